@@ -1,0 +1,1 @@
+"""Steps that make an avatar lighter. Each returns a new avatar."""

@@ -1,0 +1,1 @@
+"""The compressed streams. docs/format.md is their specification."""

@@ -1,0 +1,1 @@
+"""Files that need no Blender: the MP4, its scene graph, and the sidecar."""

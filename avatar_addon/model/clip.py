@@ -1,0 +1,113 @@
+"""Motion, sampled at explicit frames."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from . import rotations
+from .arrays import Array
+
+TRANSLATION, ROTATION, SCALE = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeTrack:
+    mesh: str
+    key: str
+    values: Array
+    """(F,)"""
+    stepped: bool = False
+    companion: str = ""
+    """The name of the `Companion` that holds this track in Blender; empty for the clip's own action."""
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A face action that plays with a clip, under its own name and over its own frames."""
+
+    name: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Each bone's change from rest, in its own axes, as a Blender pose bone holds it."""
+
+    name: str
+    frames: Array
+    """(F,) ascending, at the avatar's frame rate. They need not be whole or evenly spaced."""
+    translations: Array
+    """(F, B, 3)"""
+    rotations: Array
+    """(F, B, 4)"""
+    scales: Array
+    """(F, B, 3)"""
+    stepped: Array
+    """(B, 3) whether each bone's translation, rotation and scale hold between frames."""
+    shapes: tuple[ShapeTrack, ...] = ()
+    companions: tuple[Companion, ...] = field(default=())
+
+    @staticmethod
+    def still(name: str, frames: Array, bones: int) -> "Clip":
+        shape = (len(frames), bones)
+        turns = np.tile(rotations.NO_TURN, (*shape, 1))
+        return Clip(name, frames, np.zeros((*shape, 3)), turns, np.ones((*shape, 3)), np.zeros((bones, 3), bool))
+
+    @property
+    def span(self) -> float:
+        """Its length in frames."""
+        return float(self.frames[-1] - self.frames[0])
+
+    def bases(self) -> Array:
+        """(F, B, 4, 4)"""
+        return rotations.compose(self.translations, self.rotations, self.scales)
+
+    def with_bases(self, bases: Array) -> "Clip":
+        translations, turns, scales = rotations.decompose(bases)
+        stepped = self.stepped if len(self.stepped) == bases.shape[1] else np.zeros((bases.shape[1], 3), bool)
+        return replace(
+            self, translations=translations, rotations=rotations.without_flips(turns), scales=scales, stepped=stepped
+        )
+
+    def take(self, rows: Array | slice) -> "Clip":
+        return replace(
+            self,
+            frames=self.frames[rows],
+            translations=self.translations[rows],
+            rotations=self.rotations[rows],
+            scales=self.scales[rows],
+            shapes=tuple(replace(track, values=track.values[rows]) for track in self.shapes),
+        )
+
+    def at(self, frames: Array) -> "Clip":
+        """Resample: linear, and slerp for rotations. The ends hold."""
+        before, after, share = brackets(self.frames, frames)
+        start, end = self.take(before), self.take(after)
+        shares = share[:, None, None] * ~self.stepped
+
+        def blend(a: Array, b: Array, part: int) -> Array:
+            return a + (b - a) * shares[..., part, None]
+
+        return replace(
+            self,
+            frames=frames,
+            translations=blend(start.translations, end.translations, TRANSLATION),
+            rotations=rotations.slerp(start.rotations, end.rotations, shares[..., ROTATION]),
+            scales=blend(start.scales, end.scales, SCALE),
+            shapes=tuple(
+                a if a.stepped else replace(a, values=a.values + (b.values - a.values) * share)
+                for a, b in zip(start.shapes, end.shapes, strict=True)
+            ),
+        )
+
+    def shape_values(self, mesh: str, row: int) -> dict[str, float]:
+        return {track.key: float(track.values[row]) for track in self.shapes if track.mesh == mesh}
+
+
+def brackets(samples: Array, frames: Array) -> tuple[Array, Array, Array]:
+    """For each frame: the samples before and after it, and how far it is from one to the other."""
+    before = np.clip(np.searchsorted(samples, frames + 1e-3) - 1, 0, len(samples) - 1)
+    after = np.minimum(before + 1, len(samples) - 1)
+    share = (frames - samples[before]) / np.maximum(samples[after] - samples[before], 1e-9)
+    return before, after, np.clip(share, 0, 1)

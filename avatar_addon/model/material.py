@@ -1,0 +1,88 @@
+"""Materials as glTF has them: factors, each multiplied by an optional map."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from .arrays import Array
+
+MAP_ROLES = ("colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion")
+CHANNELS = ("rgb", "r", "g", "b", "a")
+WRAPS = ("repeat", "extend", "clip", "mirror")
+ALPHA_MODES = ("opaque", "blend", "mask")
+EXTENSIONS = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp"}
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    name: str
+    data: bytes
+    """A PNG, JPEG or WebP file."""
+    mime: str
+    size: tuple[int, int]
+    """Width and height."""
+    srgb: bool = True
+    """False for images that hold numbers, such as normal maps."""
+
+
+class ImageCodec(Protocol):
+    """Pixels are (H, W, 4) uint8 with the bottom row first, as UVs count them."""
+
+    def decode(self, image: Image) -> Array: ...
+
+    def encode(self, pixels: Array, mime: str, quality: int) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Map:
+    image: int
+    """An index into the avatar's images."""
+    channel: str = "rgb"
+    uv_map: str = ""
+    """Empty for the mesh's first."""
+    offset: tuple[float, float] = (0.0, 0.0)
+    rotation: float = 0.0
+    scale: tuple[float, float] = (1.0, 1.0)
+    wrap: str = "repeat"
+    nearest: bool = False
+
+    def place(self, uvs: Array) -> Array:
+        """Scale, turn and shift UVs into the image."""
+        cos, sin = np.cos(self.rotation), np.sin(self.rotation)
+        return (uvs * self.scale) @ np.array([[cos, sin], [-sin, cos]]) + self.offset
+
+
+@dataclass(frozen=True)
+class Material:
+    name: str
+    colour: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    alpha: float = 1.0
+    metallic: float = 0.0
+    roughness: float = 0.5
+    specular: float = 0.5
+    emission: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    normal_strength: float = 1.0
+    alpha_mode: str = "opaque"
+    cutoff: float = 0.5
+    unlit: bool = False
+    culled: bool = False
+    vertex_colour: str | None = None
+    """The colour layer that multiplies the colour; empty for the mesh's first."""
+    vertex_alpha: str | None = None
+    maps: dict[str, Map] = field(default_factory=dict)
+    """By role, from `MAP_ROLES`."""
+    extras: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """Other Principled inputs that are not at their defaults, by Blender's name for them."""
+
+
+def to_linear(srgb: Array) -> Array:
+    return np.where(srgb <= 0.04045, srgb / 12.92, ((np.maximum(srgb, 0) + 0.055) / 1.055) ** 2.4)
+
+
+def to_srgb(linear: Array) -> Array:
+    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055)
+
+
+def to_bytes(values: Array) -> Array:
+    return (np.clip(values, 0, 1) * 255 + 0.5).astype(np.uint8)

@@ -1,0 +1,160 @@
+"""A skinned polygon mesh, in world space at rest."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array, components, length, ranges, starts_of
+from .polygons import Polygons
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeKey:
+    name: str
+    vertices: Array
+    """(N,) the vertices that it moves, ascending."""
+    offsets: Array
+    """(N, 3) how far they move at value 1."""
+    value: float = 0.0
+    """Its value at rest, and in clips that do not key it."""
+    slider: tuple[float, float] = (0.0, 1.0)
+    muted: bool = False
+
+    def dense(self, count: int) -> Array:
+        offsets = np.zeros((count, 3))
+        offsets[self.vertices] = self.offsets
+        return offsets
+
+    def with_dense(self, offsets: Array) -> "ShapeKey":
+        moved = np.flatnonzero(offsets.any(axis=1))
+        return replace(self, vertices=moved, offsets=offsets[moved])
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """Each vertex's bones, heaviest first. Weights add up to 1, or to 0 for a vertex that stays at rest."""
+
+    bones: Array
+    """(V, K) indices; 0 where the weight is 0."""
+    weights: Array
+    """(V, K)"""
+
+    @staticmethod
+    def from_entries(count: int, vertices: Array, bones: Array, weights: Array) -> "Skin":
+        """Gather (vertex, bone, weight) triples; repeats are added and the sums normalised."""
+        used = weights > 0
+        span = int(bones.max(initial=0)) + 1
+        pairs, inverse = np.unique(vertices[used].astype(np.int64) * span + bones[used], return_inverse=True)
+        weights = np.bincount(inverse, weights[used], len(pairs))
+        order = np.lexsort((-weights, pairs // span))
+        vertices, bones, weights = pairs[order] // span, pairs[order] % span, weights[order]
+        sizes = np.bincount(vertices, minlength=count)
+        columns = np.arange(len(vertices)) - starts_of(sizes)[vertices]
+        shape = (count, max(1, int(sizes.max(initial=0))))
+        skin = Skin(np.zeros(shape, np.int64), np.zeros(shape))
+        skin.bones[vertices, columns] = bones
+        skin.weights[vertices, columns] = weights / np.bincount(vertices, weights, count)[vertices]
+        return skin
+
+    @staticmethod
+    def from_rows(bones: Array, weights: Array) -> "Skin":
+        """`from_entries` for (V, K) arrays in any order."""
+        return Skin.from_entries(len(bones), np.arange(len(bones)).repeat(bones.shape[1]), bones.ravel(), weights.ravel())
+
+    @staticmethod
+    def none(count: int) -> "Skin":
+        return Skin(np.zeros((count, 1), np.int64), np.zeros((count, 1)))
+
+    def entries(self) -> tuple[Array, Array, Array]:
+        vertices, columns = np.nonzero(self.weights)
+        return vertices, self.bones[vertices, columns], self.weights[vertices, columns]
+
+    def take(self, vertices: Array) -> "Skin":
+        return Skin(self.bones[vertices], self.weights[vertices])
+
+    @property
+    def most_influences(self) -> int:
+        return int(np.count_nonzero(self.weights, axis=1).max(initial=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    name: str
+    positions: Array
+    """(V, 3) with every shape key at 0."""
+    sizes: Array
+    """(F,) corners per face."""
+    corners: Array
+    """(C,) the vertex of each corner, face by face, counter-clockwise."""
+    normals: Array
+    """(C, 3) unit vectors."""
+    face_slots: Array
+    """(F,) indices into `slots`."""
+    skin: Skin
+    slots: tuple[int, ...] = (-1,)
+    """The avatar's material in each slot; -1 for none."""
+    uv_maps: dict[str, Array] = field(default_factory=dict)
+    """(C, 2) each. The first is the one that renders."""
+    colours: dict[str, Array] = field(default_factory=dict)
+    """(C, 4) linear RGBA each. The first is the one that renders."""
+    shape_keys: tuple[ShapeKey, ...] = ()
+    loose_edges: Array = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    protection: Array | None = None
+    """(V,) from 0 to 1: how much the artist wants each vertex spared by simplification. Not stored."""
+
+    @cached_property
+    def polygons(self) -> Polygons:
+        return Polygons(self.sizes, self.corners)
+
+    @property
+    def triangle_count(self) -> int:
+        return len(self.corners) - 2 * len(self.sizes)
+
+    def normal_fans(self, angle: float) -> Array:
+        """(C,) a label shared by neighbouring corners of a vertex whose normals are within `angle` radians."""
+        here = np.flatnonzero(self.polygons.opposite >= 0)
+        there = self.polygons.following[self.polygons.opposite[here]]
+        alike = length(self.normals[here] - self.normals[there]) <= angle
+        return components(len(self.corners), here[alike], there[alike])
+
+    def with_corners(self, corners: Array, sizes: Array, faces: Array) -> "Mesh":
+        """New faces made of the given old corners, each with the slot of the given old face."""
+        return replace(
+            self,
+            sizes=sizes,
+            corners=self.corners[corners],
+            normals=self.normals[corners],
+            face_slots=self.face_slots[faces],
+            uv_maps={name: values[corners] for name, values in self.uv_maps.items()},
+            colours={name: values[corners] for name, values in self.colours.items()},
+        )
+
+    def with_faces(self, faces: Array) -> "Mesh":
+        return self.with_corners(ranges(self.polygons.starts[faces], self.sizes[faces]), self.sizes[faces], faces)
+
+    def with_vertices(self, sources: Array, corners: Array, loose_edges: Array) -> "Mesh":
+        """New vertices that are copies of `sources`; `corners` and `loose_edges` are in the new numbering."""
+        count = len(self.positions)
+        return replace(
+            self,
+            positions=self.positions[sources],
+            corners=corners,
+            skin=self.skin.take(sources),
+            shape_keys=tuple(key.with_dense(key.dense(count)[sources]) for key in self.shape_keys),
+            loose_edges=loose_edges,
+            protection=None if self.protection is None else self.protection[sources],
+        )
+
+    def triangulated(self) -> "Mesh":
+        corners, faces = self.polygons.triangles(self.positions)
+        return self.with_corners(corners.ravel(), np.full(len(faces), 3), faces)
+
+    def shaped(self, values: dict[str, float] | None = None) -> Array:
+        """(V, 3) positions with the named keys at these values and the others at rest."""
+        positions = self.positions.copy()
+        for key in self.shape_keys:
+            value = (values or {}).get(key.name, key.value)
+            if value and not key.muted:
+                positions[key.vertices] += value * key.offsets
+        return positions

@@ -1,0 +1,86 @@
+"""The bones of an avatar at rest."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array
+from .rotations import affine
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """Bones, parents before children. It may be empty."""
+
+    name: str = "Armature"
+    names: tuple[str, ...] = ()
+    parents: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """(B,) indices; -1 for a root."""
+    rest: Array = field(default_factory=lambda: np.zeros((0, 4, 4)))
+    """(B, 4, 4) from bone to world space. A bone runs along its Y axis. Rigid, apart from `stretch`."""
+    lengths: Array = field(default_factory=lambda: np.zeros(0))
+    stretch: Array = field(default_factory=lambda: np.eye(3))
+    """The uneven part of the rig's scale. It is already in `rest` and in the meshes."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """Humanoid role to bone name, where the source or the artist has stated it."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def heads(self) -> Array:
+        return self.rest[:, :3, 3]
+
+    @property
+    def tails(self) -> Array:
+        return self.heads + self.rest[:, :3, 1] * self.lengths[:, None]
+
+    @cached_property
+    def rigid_rest(self) -> Array:
+        """`rest` without the stretch."""
+        return affine(np.linalg.inv(self.stretch), np.zeros(3)) @ self.rest
+
+    @cached_property
+    def unbind(self) -> Array:
+        """(B, 4, 4) from world to bone space."""
+        return np.linalg.inv(self.rest)
+
+    @cached_property
+    def local_rest(self) -> Array:
+        """(B, 4, 4) from each bone to its parent, or to the world for a root."""
+        return np.where((self.parents >= 0)[:, None, None], self.unbind[self.parents] @ self.rest, self.rest)
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.names]
+        for bone, parent in enumerate(self.parents.tolist()):
+            if parent >= 0:
+                children[parent].append(bone)
+        return children
+
+    def ancestors(self, bone: int) -> list[int]:
+        """Nearest first."""
+        found = []
+        while (bone := int(self.parents[bone])) >= 0:
+            found.append(bone)
+        return found
+
+    def subtree(self, bone: int) -> list[int]:
+        """The bone and all below it, parents first."""
+        found = [bone]
+        for member in found:
+            found.extend(self.children[member])
+        return found
+
+
+def parents_first(parents: list[int]) -> list[int]:
+    """A depth-first order of a forest, which keeps the given order among siblings."""
+    children: list[list[int]] = [[] for _ in range(len(parents) + 1)]
+    for node, parent in enumerate(parents):
+        children[parent].append(node)
+    order, stack = [], children[-1][::-1]
+    while stack:
+        order.append(stack.pop())
+        stack.extend(children[order[-1]][::-1])
+    return order

@@ -1,0 +1,1 @@
+"""What an avatar is like, in terms that all worlds share."""
