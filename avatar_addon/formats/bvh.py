@@ -1,0 +1,86 @@
+"""Check a BVH file and set it out in the one layout that Blender's importer reads reliably."""
+
+import re
+
+import numpy as np
+
+from ..model import limits
+from ..model.errors import AvaportError
+from .text import decode_text
+
+_MOTION = re.compile(r"\bMOTION\s+Frames\s*:?\s*(\d{1,12})\s+Frame\s*Time\s*:?\s*(\S+)", re.IGNORECASE)
+_TOKEN = re.compile(
+    r"\s*(?:(?P<joint>ROOT|JOINT)\s+(?P<name>[^{}\n]+?)\s*\{|(?P<end>End\s+Site)[^{}\n]*\s*\{|(?P<close>\})"
+    r"|OFFSET(?P<offset>(?:\s+[^\s{}]+){3})|CHANNELS\s+(?P<count>\d)(?P<channels>(?:\s+[XYZ](?:position|rotation))*))",
+    re.IGNORECASE,
+)
+_DEEPEST = 400  # Blender's importer recurses
+
+
+def tidy(data: bytes, name: str) -> tuple[str, float]:
+    """The file's text, and its seconds per frame."""
+
+    def refuse(fault: str) -> AvaportError:
+        return AvaportError(f'"{name}" is not a whole BVH file: {fault}. Export it again.')
+
+    text = decode_text(data).strip()
+    motion = _MOTION.search(text)
+    if not text.upper().startswith("HIERARCHY"):
+        raise refuse("it does not begin with HIERARCHY")
+    if not motion:
+        raise refuse('it has no MOTION section with "Frames" and "Frame Time"')
+    frames = limits.FRAMES.check(int(motion[1]), f'"{name}"')
+    try:
+        lines, channels = _hierarchy(text[len("HIERARCHY") : motion.start()].rstrip(), name)
+        (frame_time,) = _numbers(motion[2])
+        limits.POSES.check(frames * channels // 3, f'"{name}"')
+        values = _numbers(text[motion.end() :])
+    except ValueError as error:
+        raise refuse(str(error)) from error
+    if not 1e-4 <= frame_time <= 10:
+        raise refuse(f"its frame time is {frame_time:g} seconds")
+    if len(values) != frames * channels:
+        raise refuse(f"it promises {frames} frames of {channels} numbers and holds {len(values) / channels:g}")
+    rows = (" ".join(map(repr, row)) for row in values.reshape(frames, channels).tolist())
+    return "\n".join(["HIERARCHY", *lines, "MOTION", f"Frames: {frames}", f"Frame Time: {frame_time}", *rows, ""]), frame_time
+
+
+def _numbers(text: str) -> np.ndarray:
+    words = text.replace(",", ".").split()
+    try:
+        values = np.array(words, np.float64)
+    except ValueError as error:
+        raise ValueError(f"{str(error).rpartition(': ')[2][:40]} is not a number") from error
+    if not np.isfinite(values).all():
+        raise ValueError("it holds a value that is not a number")
+    return values
+
+
+def _hierarchy(text: str, name: str) -> tuple[list[str], int]:
+    lines: list[str] = []
+    place = depth = channels = joints = 0
+    while place < len(text):
+        token = _TOKEN.match(text, place)
+        if not token:
+            raise ValueError(f'"{text[place:].split()[0][:40]}" is out of place in its hierarchy')
+        place = token.end()
+        if token["joint"] or token["end"]:
+            lines += [f"{token['joint'].upper()} {token['name']}" if token["joint"] else "End Site", "{"]
+            depth += 1
+            joints = limits.BONES.check(joints + bool(token["joint"]), f'"{name}"')
+        elif token["close"]:
+            lines.append("}")
+            depth -= 1
+        elif token["offset"]:
+            lines.append("OFFSET " + " ".join(map(repr, _numbers(token["offset"]).tolist())))
+        else:
+            names = [word.capitalize() for word in token["channels"].split()]
+            if len(names) != int(token["count"]):
+                raise ValueError(f"a joint promises {token['count']} channels and names {len(names)}")
+            lines.append(f"CHANNELS {len(names)} {' '.join(names)}")
+            channels += len(names)
+        if not 0 <= depth <= _DEEPEST:
+            break
+    if depth or not channels:
+        raise ValueError("its braces do not pair up, or nest too deeply" if depth else "it has no channels")
+    return lines, channels

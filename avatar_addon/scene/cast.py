@@ -1,0 +1,144 @@
+"""Decide which objects of a scene are the avatar."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..model.errors import AvaportError
+from ..model.report import listed
+
+_SHOWN_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "GPENCIL", "GREASEPENCIL"}
+_LINKS = ("target", "pole_target", "object", "object_from", "object_to", "offset_object", "mirror_object")
+
+
+@dataclass(frozen=True)
+class Cast:
+    rigs: tuple[Any, ...]
+    """The avatar's armature, then any that hang from it."""
+    meshes: tuple[Any, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def lead(self) -> Any:
+        return (self.rigs or self.meshes)[0]
+
+    @property
+    def keys(self) -> list[Any]:
+        return list(dict.fromkeys(mesh.data.shape_keys for mesh in self.meshes if mesh.data.shape_keys))
+
+    def crew(self) -> list[Any]:
+        """The cast and every data-block that can move it: parents, targets and the sources of drivers."""
+        found = dict.fromkeys([*self.rigs, *self.meshes])
+        waiting = list(found)
+        while waiting:
+            for block in needs(waiting.pop()):
+                if block not in found:
+                    found[block] = None
+                    waiting.append(block)
+        return list(found)
+
+
+def ancestors(thing: Any) -> Iterator[Any]:
+    while thing := thing.parent:
+        yield thing
+
+
+def needs(block: Any) -> Iterator[Any]:
+    """The data-blocks on which this one depends directly."""
+    if block.id_type == "OBJECT":
+        bones = block.pose.bones if block.pose else ()
+        users = [*block.constraints, *block.modifiers, *(c for bone in bones for c in bone.constraints)]
+        users += [target for user in users for target in getattr(user, "targets", ())]
+        linked = [block.parent, block.data, getattr(block.data, "shape_keys", None)]
+        linked += [getattr(user, link, None) for user in users for link in _LINKS]
+        yield from (other for other in linked if hasattr(other, "id_type"))
+    for curve in drivers(block):
+        yield from (target.id for variable in curve.driver.variables for target in variable.targets if target.id)
+
+
+def drivers(block: Any) -> list[Any]:
+    animation = getattr(block, "animation_data", None)
+    return [curve for curve in animation.drivers if not curve.mute] if animation else []
+
+
+def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (), among: Any = None) -> Cast:
+    """Choose by name, else by the selection (active object first), else the rig with the most triangles."""
+    things = list(layer.objects if among is None else among)
+    widgets = {bone.custom_shape for thing in things if thing.pose for bone in thing.pose.bones}
+    shown = [t for t in things if t.type in _SHOWN_TYPES and t not in widgets and t.visible_get(view_layer=layer)]
+    meshes = [thing for thing in shown if thing.type == "MESH" and not thing.hide_render]
+    owners = {thing: _rig_of(thing) for thing in {*shown, *selected}}
+    rigs = [*(_rig_of(thing) for thing in things if thing.type == "ARMATURE"), *filter(None, owners.values())]
+    weights = {rig: sum(triangle_count(mesh) for mesh in meshes if owners[mesh] == rig) for rig in rigs}
+
+    def heaviest(options: Iterable[Any]) -> Any:
+        return max(options, key=lambda rig: (weights.get(rig, 0), rig.visible_get(view_layer=layer)), default=None)
+
+    if name is not None:
+        picked = [thing for thing in things if thing.name == name]
+        if not picked:
+            known = listed(thing.name for thing in (list(weights) or meshes))
+            raise AvaportError(f'No object is named "{name}"' + (f"; choose from {known}." if known else "."))
+    else:
+        picked = list(selected)
+    family = [t for t in things if t in picked or any(above in picked for above in ancestors(t))]
+    picked_rigs = list(dict.fromkeys(filter(None, map(_rig_of, [*picked, *family]))))
+    loose = [mesh for mesh in meshes if mesh in family and not owners[mesh]]
+    if picked_rigs:
+        rig, rivals = picked_rigs[0], picked_rigs[1:]
+    elif loose and (name is not None or not weights or any(mesh.data.shape_keys for mesh in loose)):
+        rig, rivals, meshes = None, [], _with_relatives(loose, [mesh for mesh in meshes if not owners[mesh]])
+    elif name is not None:
+        raise AvaportError(f'"{name}" is no armature and shows no mesh; name the avatar\'s armature or mesh.')
+    else:
+        rig = heaviest(weights)
+        rivals = [other for other in weights if other != rig]
+    if rig is None and not meshes:
+        raise AvaportError("The scene has no armature and no visible mesh; add or unhide an avatar first.")
+
+    members = [mesh for mesh in meshes if owners[mesh] == rig]
+    cast = Cast(tuple([rig, *(t for t in rigs_below(rig) if t in things)] if rig else []), tuple(members))
+    warnings = []
+    if rivals := [other.name for other in rivals if other not in cast.crew()]:
+        warnings.append(f'"{cast.lead.name}" was taken as the avatar, and not {listed(rivals)}; choose with --object.')
+    left = [thing for thing in shown if thing not in members and owners[thing] == rig]
+    if names := [thing.name for thing in left if thing.type == "MESH" and thing.hide_render]:
+        warnings.append(f"Left out because they are disabled in renders: {listed(names)}.")
+    if names := [thing.name for thing in left if thing.type != "MESH" and not thing.hide_render]:
+        warnings.append(f"Left out because they are not meshes: {listed(names)}. Convert them to meshes to keep them.")
+    if rig and not picked and (names := [mesh.name for mesh in meshes if not owners[mesh]]):
+        warnings.append(f'Left out because they do not follow "{rig.name}": {listed(names)}. Parent them to keep them.')
+    if names := [thing.name for thing in things if _instances(thing) and _rig_of(thing) == rig]:
+        warnings.append(f"The instances made by {listed(names)} are left out. Make them real to keep them.")
+    return Cast(cast.rigs, cast.meshes, tuple(warnings))
+
+
+def rigs_below(rig: Any) -> list[Any]:
+    return [thing for thing in rig.children_recursive if thing.type == "ARMATURE"]
+
+
+def triangle_count(thing: Any) -> int:
+    return len(thing.data.loops) - 2 * len(thing.data.polygons)
+
+
+def _instances(thing: Any) -> bool:
+    return thing.instance_type != "NONE" or any(system.settings.type == "HAIR" for system in thing.particle_systems)
+
+
+def _with_relatives(picked: list[Any], meshes: list[Any]) -> list[Any]:
+    roots = {[mesh, *ancestors(mesh)][-1] for mesh in picked}
+    return [mesh for mesh in meshes if [mesh, *ancestors(mesh)][-1] in roots]
+
+
+def _rig_of(thing: Any, depth: int = 0) -> Any:
+    """The topmost armature that deforms or carries an object."""
+    line = [thing, *ancestors(thing)]
+    skins = [m.object for link in line for m in link.modifiers if m.type == "ARMATURE" and m.object]
+    rig = next((link for link in [*skins, *line] if link.type == "ARMATURE"), None)
+    if rig:
+        return [link for link in [rig, *ancestors(rig)] if link.type == "ARMATURE"][-1]
+    followers = [c for link in line for c in link.constraints if c.type in {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}]
+    followers += [target for c in followers for target in getattr(c, "targets", ())]
+    followers += [m for m in thing.modifiers if m.type in {"SURFACE_DEFORM", "MESH_DEFORM", "HOOK", "LATTICE"}]
+    leaders = filter(None, (getattr(user, link, None) for user in followers for link in ("target", "object")))
+    return next(filter(None, (_rig_of(leader, depth + 1) for leader in leaders)), None) if depth < 4 else None

@@ -1,0 +1,83 @@
+"""Open other programs' files with Blender's own importers. This replaces the open scene."""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+
+import addon_utils
+import bpy
+
+from ..formats import bvh, vrm
+from ..model.errors import AvaportError
+from ..model.report import Report
+from . import versions
+from .read_bones import ROLES_PROPERTY
+from .reading import CREDITS_PROPERTY
+
+SUFFIXES = (".blend", ".glb", ".gltf", ".vrm", ".fbx", ".bvh", ".dae")
+_ERRORS_ONLY = 40
+
+
+def empty_scene() -> None:
+    """Start afresh, keeping the user's preferences and add-ons."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True, load_ui=False)
+
+
+def need_addon(name: str) -> None:
+    if not addon_utils.check(name)[1]:
+        addon_utils.enable(name, default_set=True)
+
+
+def load(path: Path, report: Report, *, run_scripts: bool = False) -> None:
+    suffix = path.suffix.lower()
+    try:
+        if suffix == ".blend":
+            bpy.ops.wm.open_mainfile(filepath=str(path.resolve()), load_ui=False, use_scripts=run_scripts)
+            return
+        empty_scene()
+        if suffix == ".fbx":
+            need_addon("io_scene_fbx")
+            bpy.ops.import_scene.fbx(filepath=str(path))
+        elif suffix == ".dae":
+            versions.import_collada(str(path.resolve()))
+        elif suffix == ".bvh":
+            _load_bvh(path)
+        else:
+            _load_gltf(path, report)
+    except (RuntimeError, ValueError) as error:
+        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+        reason = re.sub(r"^(\w*Error: )+", "", lines[-1] if lines else "no reason given").strip(". ")
+        raise AvaportError(f'Blender cannot read "{path}" ({reason}); save or export it again.') from error
+    if not bpy.data.objects:
+        raise AvaportError(f'Blender finds nothing in "{path}"; save or export it again.')
+
+
+def _load_bvh(path: Path) -> None:
+    """Blender's importer takes only tidy UTF-8, and misreads a file that is cut short."""
+    need_addon("io_anim_bvh")
+    text, frame_time = bvh.tidy(path.read_bytes(), str(path))
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.stem + ".bvh")
+        copy.write_text(text, encoding="utf-8")
+        bpy.ops.import_anim.bvh(filepath=str(copy), update_scene_fps=True)
+    set_frame_rate(1 / frame_time)
+
+
+def set_frame_rate(fps: float) -> None:
+    render = bpy.context.scene.render
+    render.fps = max(1, round(fps))
+    render.fps_base = render.fps / fps
+
+
+def _load_gltf(path: Path, report: Report) -> None:
+    need_addon("io_scene_gltf2")
+    versions.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=_ERRORS_ONLY)
+    extras = vrm.read_extras(path)
+    for thing in bpy.data.objects:
+        if extras.credits and thing.type in {"ARMATURE", "MESH"}:
+            thing[CREDITS_PROPERTY] = json.dumps(extras.credits)
+        if extras.roles and thing.type == "ARMATURE":
+            thing[ROLES_PROPERTY] = {role[:63]: name for role, name in extras.roles.items()}
+    if extras.dropped:
+        report.warn(f'These parts of the VRM "{path.name}" are not carried: {", ".join(extras.dropped)}.')
