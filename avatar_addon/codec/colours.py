@@ -32,7 +32,9 @@ def code_colours(coder: Coder, wedges: Wedges, source: Array | None = None) -> A
                 continue
         if base >= 0:
             even = all(colours[other] == colours[base] for other in ring)
-            copied[wedge] = coder.flag(flags[(min(len(ring), 2) * 2 + even) * 2 + copied[base]], colour == colours[base])
+            copied[wedge] = coder.flag(
+                flags[(min(len(ring), 2) * 2 + even) * 2 + copied[base]], colour == colours[base]
+            )
             if copied[wedge]:
                 colours[wedge] = colours[base]
                 continue

@@ -82,14 +82,18 @@ def code_topology(
     originals = half.backwards[copied[half.faces] > 0]
     twins = _code_twins(coder, half, np.unique(half.corners[originals]), twins.tolist())
     polygons = Polygons(
-        np.concatenate([half.sizes, half.sizes[copied > 0]]), np.concatenate([half.corners, twins[half.corners[originals]]])
+        np.concatenate([half.sizes, half.sizes[copied > 0]]),
+        np.concatenate([half.corners, twins[half.corners[originals]]]),
     )
     limits.CORNERS.check(len(polygons.corners))
     if source is not None and symmetry is not None:
         vertices = np.concatenate([vertices, symmetry.vertices[vertices[twins[count:]]]])
         vertices = np.concatenate([vertices, np.setdiff1d(np.arange(len(symmetry.vertices)), vertices)])
         keys = source.faces << 32 | source.corners
-        wanted = symmetry.faces[source.faces[corners[originals]]] << 32 | symmetry.vertices[source.corners[corners[originals]]]
+        wanted = (
+            symmetry.faces[source.faces[corners[originals]]] << 32
+            | symmetry.vertices[source.corners[corners[originals]]]
+        )
         order = np.argsort(keys)
         corners = np.concatenate([corners, order[np.searchsorted(keys[order], wanted)]])
     total = limits.VERTICES.check(len(twins) + counts(max(0, len(vertices) - len(twins))))

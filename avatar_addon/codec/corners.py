@@ -49,7 +49,9 @@ def code_corners(
         def uvs(wedges: Wedges, values: Array | None, one: int = one) -> Array:
             return code_uvs(coder, wedges, points[polygons.corners[wedges.firsts]], one, values)
 
-        uv_maps.append(layers.code(layer_counts[:, 0] > index, uv_maps, 2, uvs, source.uv_maps[index] if source else None))
+        uv_maps.append(
+            layers.code(layer_counts[:, 0] > index, uv_maps, 2, uvs, source.uv_maps[index] if source else None)
+        )
         require(np.abs(uv_maps[-1]).max(initial=0) < UV_LIMIT, "a texture coordinate lies too far away")
     colours: list[Array] = []
     for index in range(layer_counts[:, 1].max(initial=0)):

@@ -21,7 +21,14 @@ def code_turns(coder: Coder, topology: Topology, points: Array, source: Array | 
     beside[polygons.sizes[beside] != 4] = -1
     phases = (across - polygons.starts[beside] + np.arange(4)) & 1  # the neighbour's turn that runs parallel to 0
     flags = Flags()
-    rows = zip(quads.tolist(), topology.face_twins[quads].tolist(), shorter.tolist(), beside.tolist(), phases.tolist(), strict=True)
+    rows = zip(
+        quads.tolist(),
+        topology.face_twins[quads].tolist(),
+        shorter.tolist(),
+        beside.tolist(),
+        phases.tolist(),
+        strict=True,
+    )
     agreed = [1] * len(turns)
     for face, twin, context, others, shifts in rows:
         votes = [(turns[other] ^ shift, other) for other, shift in zip(others, shifts, strict=True) if other >= 0][:2]

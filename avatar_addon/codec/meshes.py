@@ -128,7 +128,9 @@ class MeshEncoder:
             for key, field in zip(self.joined.shape_keys, fields, strict=True)
             for order in [np.argsort(self.vertices[field.vertices])]
         ]
-        result = replace(self.joined, positions=points[numbers] * step + origin, skin=skin.take(numbers), shape_keys=tuple(keys))
+        result = replace(
+            self.joined, positions=points[numbers] * step + origin, skin=skin.take(numbers), shape_keys=tuple(keys)
+        )
         return Rounded(grid, points, skin, recipes, separate(result, owners_of_vertices(self.meshes), self.meshes))
 
     def _mirrored_where_close(self, exact: Array, radius: float) -> Array:
@@ -147,13 +149,17 @@ class MeshEncoder:
         code_turns(coders["positions"], topology, rounded.points, self.turns)
         progress(0.2)
         counts = _layer_counts(self.meshes, self.labels.slots)
-        code_corners(coders["corners"], topology, rounded.points, grid.mirror_axis, self.uv_ones, counts, self.attributes)
+        code_corners(
+            coders["corners"], topology, rounded.points, grid.mirror_axis, self.uv_ones, counts, self.attributes
+        )
         progress(0.6)
         if self.bones:
             code_skin(coders["skin"], topology, self.bones, grid.weight_total, rounded.skin)
         progress(0.8)
         if rounded.recipes:
-            code_shape_keys(coders["shape_keys"], Mixer(topology, grid.mirror_axis), len(rounded.recipes), rounded.recipes)
+            code_shape_keys(
+                coders["shape_keys"], Mixer(topology, grid.mirror_axis), len(rounded.recipes), rounded.recipes
+            )
         unused = {"skin": not self.bones, "shape_keys": not rounded.recipes}
         return {"connectivity": self.connectivity} | {n: c.finish() for n, c in coders.items() if not unused.get(n)}
 
@@ -181,7 +187,9 @@ def decode_meshes(
         coder.finish()
     polygons, fine = topology.polygons, grid.step / UNITS_PER_STEP
     colours = [np.column_stack([to_linear(layer[:, :3] / 255), layer[:, 3] / 255]) for layer in attributes.colours]
-    colours += [np.ones((len(polygons.corners), 4))] * (max(len(outline.colours) for outline in outlines) - len(colours))
+    colours += [np.ones((len(polygons.corners), 4))] * (
+        max(len(outline.colours) for outline in outlines) - len(colours)
+    )
     joined = Mesh(
         name="",
         positions=points * grid.step + grid.origin,
@@ -190,9 +198,13 @@ def decode_meshes(
         normals=unit(attributes.normals.astype(float)),
         face_slots=labels.slots,
         skin=skin,
-        uv_maps={str(i): layer / one for i, (layer, one) in enumerate(zip(attributes.uv_maps, grid.uv_ones, strict=True))},
+        uv_maps={
+            str(i): layer / one for i, (layer, one) in enumerate(zip(attributes.uv_maps, grid.uv_ones, strict=True))
+        },
         colours={str(index): layer for index, layer in enumerate(colours)},
-        shape_keys=tuple(ShapeKey(n, field.vertices, field.values * fine) for n, field in zip(names, fields, strict=True)),
+        shape_keys=tuple(
+            ShapeKey(n, field.vertices, field.values * fine) for n, field in zip(names, fields, strict=True)
+        ),
         loose_edges=labels.loose_edges,
     )
     owners = np.zeros(len(points), np.int64)

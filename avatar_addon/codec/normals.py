@@ -90,7 +90,9 @@ def _code_each(coder: Coder, rows: list, rings: list[list[int]], signs: list[int
             mx, my, mz = normals[twin]
             mx, my, mz = mx * signs[0], my * signs[1], mz * signs[2]
             context = alike * 2 + (mirrored[ring[0]] if ring else 1)
-            close = bool(targets) and tx * mx + ty * my + tz * mz >= _CLOSE_ENOUGH * (mx * mx + my * my + mz * mz) ** 0.5
+            close = (
+                bool(targets) and tx * mx + ty * my + tz * mz >= _CLOSE_ENOUGH * (mx * mx + my * my + mz * mz) ** 0.5
+            )
             alike = mirrored[wedge] = flag(flags[context], close)
             if alike:
                 normals.append((mx, my, mz))
@@ -127,7 +129,11 @@ def _code_each(coder: Coder, rows: list, rings: list[list[int]], signs: list[int
         ahead, total = 4 * _RADIUS * _RADIUS - u * u - v * v, 4 * _RADIUS * _RADIUS + u * u + v * v
         u, v = 4 * _RADIUS * u, 4 * _RADIUS * v
         normals.append(
-            ((ahead * x + u * ux + v * vx) // total, (ahead * y + u * uy + v * vy) // total, (ahead * z + u * uz + v * vz) // total)
+            (
+                (ahead * x + u * ux + v * vx) // total,
+                (ahead * y + u * uy + v * vy) // total,
+                (ahead * z + u * uz + v * vz) // total,
+            )
         )
     return np.array(normals, np.int64).reshape(-1, 3)
 
@@ -151,7 +157,9 @@ def _surface_normals(topology: Topology, wedges: Wedges, points: Array) -> tuple
     angle = (chord + (chord * chord * chord >> 28) + 16) >> 5  # close to the angle between the corner's edges
     weighted = face_directions(topology, points)[polygons.faces] * angle[:, None]
     shortest = np.full(count, 1 << 50)
-    np.minimum.at(shortest, wedges.polygons.corners, np.minimum(dot(edges, edges), dot(edges, edges)[polygons.preceding]))
+    np.minimum.at(
+        shortest, wedges.polygons.corners, np.minimum(dot(edges, edges), dot(edges, edges)[polygons.preceding])
+    )
     sizes = np.searchsorted(np.array([2, 4, 6, 10, 16, 28, 56]) ** 2, shortest, "right")
     return direction(sum_by(wedges.polygons.corners, weighted, count)), sizes
 

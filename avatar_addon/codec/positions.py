@@ -94,7 +94,13 @@ class _Mirror:
         x = y = z = known = missed = uneven = 0
         for other in ring:
             if (offset := self.asymmetry[other]) is not None:
-                x, y, z, known, missed = x + offset[0], y + offset[1], z + offset[2], known + 1, missed + self.missed[other]
+                x, y, z, known, missed = (
+                    x + offset[0],
+                    y + offset[1],
+                    z + offset[2],
+                    known + 1,
+                    missed + self.missed[other],
+                )
                 uneven += any(offset)
         if known:
             guess, missed = [(2 * total + known) // (2 * known) for total in (x, y, z)], missed // known

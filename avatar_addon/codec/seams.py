@@ -64,7 +64,9 @@ def _code_cuts(coder: Coder, topology: Topology, edges: Array, hints: Array, cut
         seams[vertex] = 3
     place = np.full(len(polygons.corners) + 1, -1)
     place[edges] = place[polygons.opposite[edges]] = np.arange(len(edges))
-    images = np.maximum(*(place[topology.corner_twins[polygons.following[side]]] for side in (edges, polygons.opposite[edges])))
+    images = np.maximum(
+        *(place[topology.corner_twins[polygons.following[side]]] for side in (edges, polygons.opposite[edges]))
+    )
     images[images >= np.arange(len(edges))] = -1
     flags, flag = Flags(), coder.flag
     rows = zip(starts.tolist(), ends.tolist(), images.tolist(), hints[edges].tolist(), strict=True)

@@ -32,7 +32,9 @@ def search(mixer: Mixer, goals: list[Goal]) -> tuple[list[Recipe], list[Field]]:
     recipes = []
     for goal in goals:
         mixes = [[], *_mixes(goal, sources)]
-        options = [Recipe(goal.step, mix, symmetric) for mix in (mixes[0], *mixes[1:][-1:]) for symmetric in (False, True)]
+        options = [
+            Recipe(goal.step, mix, symmetric) for mix in (mixes[0], *mixes[1:][-1:]) for symmetric in (False, True)
+        ]
         results = [_attempt(mixer, keys, goal, recipe) for recipe in options]
         best = min(range(len(options)), key=lambda index: _bits(options[index]))
         recipes.append(options[best])
@@ -53,7 +55,9 @@ def _mixes(goal: Goal, sources: list[Field]) -> list[list[tuple[int, int]]]:
     if not len(rows) or not sources:
         return []
     first, last = rows[0], rows[-1]
-    near = [code for code, s in enumerate(sources) if len(s.vertices) and s.vertices[0] <= last and s.vertices[-1] >= first]
+    near = [
+        code for code, s in enumerate(sources) if len(s.vertices) and s.vertices[0] <= last and s.vertices[-1] >= first
+    ]
     if not near:
         return []
     columns = np.array([sources[code].at(rows).ravel() for code in near]) / goal.step

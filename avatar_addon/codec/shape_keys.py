@@ -33,7 +33,9 @@ class Field:
 
     @staticmethod
     def total(parts: list["Field"]) -> "Field":
-        vertices, inverse = np.unique(np.concatenate([Field().vertices, *(p.vertices for p in parts)]), return_inverse=True)
+        vertices, inverse = np.unique(
+            np.concatenate([Field().vertices, *(p.vertices for p in parts)]), return_inverse=True
+        )
         values = sum_by(inverse, np.concatenate([Field().values, *(p.values for p in parts)]), len(vertices))
         return Field(vertices, values).where(values.any(axis=1))
 
@@ -71,7 +73,9 @@ class Mixer:
     def image(self, source: Field) -> Field:
         twins = self.topology.twins[source.vertices]
         order = np.argsort(twins)
-        return Field(twins[order], source.values[order] * np.where(np.arange(3) == self.axis, -1, 1)).where(twins[order] >= 0)
+        return Field(twins[order], source.values[order] * np.where(np.arange(3) == self.axis, -1, 1)).where(
+            twins[order] >= 0
+        )
 
     def mix(self, sources: list[tuple[int, int]], keys: list[Field]) -> Field:
         parts = [(self.image(keys[code >> 1]) if code & 1 else keys[code >> 1], gain) for code, gain in sources]
@@ -116,7 +120,9 @@ def code_shape_keys(coder: Coder, mixer: Mixer, count: int, recipes: list[Recipe
         passes: list[Field] = []
         for turn in range(1 + recipe.symmetric):
             side = mixer.second_side == bool(turn) if recipe.symmetric else None
-            remainder = remainders.code(side, bool(turn or recipe.sources), recipe.remainders[turn] if recipes else Field())
+            remainder = remainders.code(
+                side, bool(turn or recipe.sources), recipe.remainders[turn] if recipes else Field()
+            )
             passes.append(mixer.finish(mixer.start(recipe, keys, passes), remainder, step))
         keys.append(Field.total(passes))
         require(np.abs(keys[-1].values).max(initial=0) < OFFSET_LIMIT, "a shape key moves too far")
@@ -168,7 +174,9 @@ class _Remainders:
             size = abs(guess[0]) + abs(guess[1]) + abs(guess[2])
             own = wanted.get(vertex)
             if vertex not in seeds:
-                context = ((min(size, 3) * 3 + min(moving - 1, 2)) * 3 + min(len(ring) - moving, 2)) * 4 + history[vertex]
+                context = ((min(size, 3) * 3 + min(moving - 1, 2)) * 3 + min(len(ring) - moving, 2)) * 4 + history[
+                    vertex
+                ]
                 if not coder.flag(self.flags[context * 2 + mixed], own is not None):
                     history[vertex] = history[vertex] << 1 & 3
                     continue
@@ -178,7 +186,9 @@ class _Remainders:
                 expected = (4 * near + ex + ey + ez) // (7 * moving) if moving else 12
                 context = (min(abs(guess[axis]), 2) * 2 + (axis == 2 and not any(value))) * 3 + min(so_far, 2)
                 sign = -1 if guess[axis] < 0 else 1
-                step = coder.integer(self.model, context, expected + so_far, sign * (own[axis] - guess[axis]) if own else 0)
+                step = coder.integer(
+                    self.model, context, expected + so_far, sign * (own[axis] - guess[axis]) if own else 0
+                )
                 value.append(guess[axis] + sign * step)
                 miss.append((expected + 16 * abs(step)) >> 1)
                 so_far += abs(step)

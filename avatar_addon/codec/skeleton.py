@@ -62,7 +62,9 @@ def decode_skeleton(data: bytes, count: int, step: float, template: Skeleton) ->
     """`template` gives what the stream does not: the name, the stretch and the roles."""
     limits.BONES.check(count)
     zeros = np.zeros((count, 3), np.int64)
-    bones = _Bones([""] * count, [-1] * count, [-1] * count, zeros, [-1] * count, zeros.copy(), [0] * count, [0] * count)
+    bones = _Bones(
+        [""] * count, [-1] * count, [-1] * count, zeros, [-1] * count, zeros.copy(), [0] * count, [0] * count
+    )
     coder = Decoder(data)
     _code(coder, bones)
     coder.finish()

@@ -102,7 +102,9 @@ class _Blender:
         for _, bone in order[1:]:
             guess = min(total, max(1, guesses[bone] >> 6))
             size = (guess * 255 // total).bit_length()
-            context = ((size * 2 + (users[bone] == len(ring))) * 2 + (len(result) + 1 >= widest)) * 2 + (len(result) == 3)
+            context = ((size * 2 + (users[bone] == len(ring))) * 2 + (len(result) + 1 >= widest)) * 2 + (
+                len(result) == 3
+            )
             if coder.flag(self.flags[context], bone in own):
                 likely = (expected * (size + 2) >> 3) + (missed * 4 // len(result) if result else expected >> 2)
                 miss = coder.integer(self.model, size, likely, own.get(bone, 0) - guess)

@@ -65,7 +65,11 @@ def find_stencils(polygons: Polygons, count: int) -> Stencils:
         over = across if forward else np.append(ahead[crossing[:-1]], -1)  # the far end of an edge, seen from beyond
         base, side = step[:-1], back[:-1]
         beyond, opposite = over[base], over[back[side]]
-        wings = np.where(is_triangle[:total], [step[step[over[step[beyond]]]], back[over[back[beyond]]]], [back[opposite], step[step[opposite]]])
+        wings = np.where(
+            is_triangle[:total],
+            [step[step[over[step[beyond]]]], back[over[back[beyond]]]],
+            [back[opposite], step[step[opposite]]],
+        )
         offers.append(vertex[np.stack([base, side, step[base], step[step[beyond]], back[beyond], *wings], axis=1)])
     owners = np.tile(polygons.corners, 2)
     offer = np.concatenate(offers)

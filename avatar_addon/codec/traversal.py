@@ -88,7 +88,9 @@ class Traversal:
         require(size <= self.corner_count, "a face has more corners than stated")
         return size
 
-    def _follow(self, vertex: int, wanted: list[list[int]], goal: int, size: int, left: int, far: int, turn: int) -> int:
+    def _follow(
+        self, vertex: int, wanted: list[list[int]], goal: int, size: int, left: int, far: int, turn: int
+    ) -> int:
         """The end of the open edge at `vertex`, if the face takes it."""
         if not wanted[vertex]:
             return -1

@@ -87,7 +87,9 @@ def code_uvs(coder: Coder, wedges: Wedges, points: Array, one: int, source: Arra
     return np.array(uvs, np.int64).reshape(-1, 2)
 
 
-def _from_twin(uvs: list[list[int]], twins: list[int], wedge: int, guides: list[int], one: int) -> list[tuple[int, int]]:
+def _from_twin(
+    uvs: list[list[int]], twins: list[int], wedge: int, guides: list[int], one: int
+) -> list[tuple[int, int]]:
     """The twin's chart moved, flipped left to right, or reflected about any line."""
     tu, tv = uvs[twins[wedge]]
     if not guides:
@@ -114,7 +116,9 @@ def _unfolding(stencils: Stencils, points: Array) -> tuple[Array, Array]:
     hinge = np.where(stencils.classes == ACROSS_EDGE, FAR, SIDE)
     beyond = np.where(stencils.classes == IN_QUAD, FAR, BEHIND_BASE)
     base = points[stencils.bases]
-    edge, own, known = (points[others] - base for others in (stencils.places[rows, hinge], rows, stencils.places[rows, beyond]))
+    edge, own, known = (
+        points[others] - base for others in (stencils.places[rows, hinge], rows, stencils.places[rows, beyond])
+    )
     along = direction(edge)
     span = np.maximum(dot(edge, along), 1)
 

@@ -112,4 +112,6 @@ class Groups:
     def lists(self, values: Array) -> list[list[int]]:
         """Each group's `values` as a Python list, for scalar loops."""
         flat = values[self.order].tolist()
-        return [flat[start : start + size] for start, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)]
+        return [
+            flat[start : start + size] for start, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
+        ]

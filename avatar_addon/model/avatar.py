@@ -41,6 +41,8 @@ class Avatar:
     changes: tuple[Change, ...] = ()
     source_size: float | None = None
     """`size` before any change, so that a millimetre keeps its meaning."""
+    error_mm: float = 0.0
+    """How far it is from its source, apart from `changes`."""
 
     @cached_property
     def bounds(self) -> Array:
@@ -69,6 +71,9 @@ class Avatar:
     @property
     def shape_key_names(self) -> list[str]:
         return list(dict.fromkeys(key.name for mesh in self.meshes for key in mesh.shape_keys))
+
+    def with_clips(self, *clips: Clip) -> "Avatar":
+        return replace(self, clips=clips, source_size=self.size)
 
     def without_unused_images(self) -> "Avatar":
         used = sorted({texture.image for material in self.materials for texture in material.maps.values()})

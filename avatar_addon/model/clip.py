@@ -70,6 +70,16 @@ class Clip:
             self, translations=translations, rotations=rotations.without_flips(turns), scales=scales, stepped=stepped
         )
 
+    def in_axes(self, turns: Array) -> "Clip":
+        """The same motion for bones whose axes differ a little; (B, 3, 3) `turns` go from the old axes to the new."""
+        moves, axes = (np.einsum("bij,fbj->fbi", turns, v) for v in (self.translations, self.rotations[..., 1:]))
+        return replace(self, translations=moves, rotations=np.concatenate([self.rotations[..., :1], axes], axis=2))
+
+    def retimed(self, factor: float, shift: float = 0.0) -> "Clip":
+        """With every frame number shifted and then multiplied."""
+        companions = (Companion(c.name, (c.start + shift) * factor, (c.end + shift) * factor) for c in self.companions)
+        return replace(self, frames=(self.frames + shift) * factor, companions=tuple(companions))
+
     def take(self, rows: Array | slice) -> "Clip":
         return replace(
             self,

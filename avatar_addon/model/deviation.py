@@ -15,6 +15,8 @@ from .posing import patches, play, skinning_matrices
 
 SHELL_MM = 30.0
 FRAMES_AT_ONCE = 256
+MOMENTS = 24
+"""On how many frames, spread over all clips, surfaces with different triangles are compared."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,9 @@ class Skin:
     @staticmethod
     def from_rows(bones: Array, weights: Array) -> "Skin":
         """`from_entries` for (V, K) arrays in any order."""
-        return Skin.from_entries(len(bones), np.arange(len(bones)).repeat(bones.shape[1]), bones.ravel(), weights.ravel())
+        return Skin.from_entries(
+            len(bones), np.arange(len(bones)).repeat(bones.shape[1]), bones.ravel(), weights.ravel()
+        )
 
     @staticmethod
     def none(count: int) -> "Skin":
@@ -103,6 +106,11 @@ class Mesh:
     protection: Array | None = None
     """(V,) from 0 to 1: how much the artist wants each vertex spared by simplification. Not stored."""
 
+    @staticmethod
+    def empty(name: str, **parts: Any) -> "Mesh":
+        none, nowhere = np.zeros(0, np.int64), np.zeros((0, 3))
+        return Mesh(name, nowhere, none, none, nowhere, none, Skin.none(0), **parts)
+
     @cached_property
     def polygons(self) -> Polygons:
         return Polygons(self.sizes, self.corners)
@@ -110,6 +118,11 @@ class Mesh:
     @property
     def triangle_count(self) -> int:
         return len(self.corners) - 2 * len(self.sizes)
+
+    @property
+    def face_materials(self) -> Array:
+        """(F,) indices into the avatar's materials; -1 for none."""
+        return np.array(self.slots)[self.face_slots]
 
     def normal_fans(self, angle: float) -> Array:
         """(C,) a label shared by neighbouring corners of a vertex whose normals are within `angle` radians."""

@@ -37,6 +37,7 @@ class Report:
     texture_psnr_db: dict[str, float] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     budgets: list[Budget] = field(default_factory=list)
+    findings: dict[str, dict[str, str]] = field(default_factory=dict)
     credits: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -66,6 +67,11 @@ class Report:
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"budgets": [asdict(row) | {"met": row.met} for row in self.budgets]}
 
+    @staticmethod
+    def from_dict(values: dict[str, Any]) -> "Report":
+        budgets = [Budget(row["figure"], row["now"], row["limit"], row["after"]) for row in values["budgets"]]
+        return Report(**values | {"budgets": budgets, "changes": [Change(**row) for row in values["changes"]]})
+
     def sections(self) -> list[tuple[str, list[tuple[str, str]]]]:
         """Titled rows of (label, value), without the warnings and failures."""
         errors = [(_words(name.removesuffix("_mm")), f"{mm:.3f} mm") for name, mm in self.errors_mm.items()]
@@ -75,6 +81,7 @@ class Report:
             ("Credits", list(self.credits.items())),
             ("Changes", [(_words(change.kind), _change_text(change)) for change in self.changes]),
             ("Device", [(_words(row.figure), _budget_text(row)) for row in self.budgets]),
+            *((title, list(rows.items())) for title, rows in self.findings.items()),
             ("Bytes", [(_words(name), f"{count:,}") for name, count in self.parts.items()]),
             ("Measured error" + (f" (tolerance {self.tolerance_mm:g} mm)" if self.tolerance_mm else ""), errors),
             ("Files", [(path, f"{count:,} bytes") for path, count in self.files.items()]),

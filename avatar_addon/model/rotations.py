@@ -5,6 +5,7 @@ import numpy as np
 from .arrays import Array, dot, length, unit
 
 NO_TURN = np.array([1.0, 0.0, 0.0, 0.0])
+Z_TO_Y_UP = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, -1.0, 0.0]])
 
 
 def multiply(a: Array, b: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, fields
+from typing import Any
 
 from .errors import SettingsError
 
@@ -23,6 +24,7 @@ class Settings:
     bake_deformation: bool = False
     bake_materials: bool = False
     run_scripts: bool = False
+    preview: bool = False
     force: bool = False
 
     profile: str | None = None
@@ -48,7 +50,9 @@ class Settings:
         for name in ("bones", "influences", "materials", "texture_size", "lods"):
             value = getattr(self, name)
             if value is not None and (not isinstance(value, int) or value < 1):
-                raise SettingsError(f"{name.replace('_', ' ').capitalize()} must be a whole number from 1, not {value}.")
+                raise SettingsError(
+                    f"{name.replace('_', ' ').capitalize()} must be a whole number from 1, not {value}."
+                )
         if self.lods > 8:
             raise SettingsError(f"At most 8 levels of detail can be written, not {self.lods}.")
         for name in ("clips", "pin"):
@@ -57,6 +61,13 @@ class Settings:
         amount(self.triangles, 100, "Triangles")
         amount(self.frames, 100, "Frames")
         byte_count(self.max_size)
+
+    @staticmethod
+    def from_options(options: dict[str, Any]) -> "Settings":
+        """An option that is None takes its default."""
+        if unknown := options.keys() - Settings.names():
+            raise SettingsError(f'There is no option "{min(unknown)}"; there are {", ".join(Settings.names())}.')
+        return Settings(**{name: value for name, value in options.items() if value is not None})
 
     @staticmethod
     def names() -> list[str]:

@@ -18,6 +18,8 @@ Progress: TypeAlias = Callable[[float], None]
 class Status:
     label: str
     done: float = 0.0
+    announce: bool = False
+    """The label is news in itself, and is shown also where progress is not."""
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,9 @@ def _spread(polygons: Polygons, count: int, seeds: Array, matches: Array) -> tup
             pairs, onward = {}, []
             for _ in range(sizes[a]):
                 v, w = vertex[here], vertex[there]
-                if twin[v] != w and (twin[v] >= 0 or twin[w] >= 0 or pairs.setdefault(v, w) != w or pairs.setdefault(w, v) != v):
+                if twin[v] != w and (
+                    twin[v] >= 0 or twin[w] >= 0 or pairs.setdefault(v, w) != w or pairs.setdefault(w, v) != v
+                ):
                     break
                 there = behind[there]
                 if across[here] >= 0 and across[there] >= 0:

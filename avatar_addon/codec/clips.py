@@ -1,0 +1,167 @@
+"""All clips as one configuration and a list of samples, each of which decodes by itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model import rotations
+from ..model.arrays import Array, length
+from ..model.avatar import Avatar
+from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, Companion, ShapeTrack
+from ..model.errors import require
+from ..model.mesh import Mesh
+from ..model.skeleton import Skeleton
+from ..model.steps import Progress
+from . import swing_twist
+from .channels import ONE, SHAPE, UNITS_PER_STEP, Group, code_groups, code_shape_channels, grade_of, step_of
+from .cutting import list_clips
+from .entropy import Decoder, Encoder
+from .pose_search import PoseEncoder
+from .probes import skin_extremes
+from .schedule import TICKS, Listing, code_schedule
+from .tracks import SampleCoder, rebuild
+from .wavelet import Runs
+
+
+@dataclass(frozen=True)
+class ClipStreams:
+    configuration: bytes
+    samples: list[bytes]
+    seconds: list[float]
+    """How long each sample plays. Decoding does not need it."""
+
+
+def round_shapes(avatar: Avatar, budget: float) -> tuple[tuple[Clip, ...], dict[tuple[str, str], int]]:
+    """The clips with shape tracks on grids that together move a vertex by about `budget`, and those grids' grades."""
+    moved = {(track.mesh, track.key) for clip in avatar.clips for track in clip.shapes}
+    grades = {}
+    for mesh in avatar.meshes:
+        keys = [key for key in mesh.shape_keys if (mesh.name, key.name) in moved]
+        crowding = np.zeros(len(mesh.positions))
+        for key in keys:
+            crowding[key.vertices] += length(key.offsets) / (length(key.offsets).max(initial=0) or 1)
+        for key in keys:
+            reach = length(key.offsets).max(initial=0) * crowding[key.vertices].max(initial=1) ** 0.7
+            step = min(1 / 128, 2 * budget / max(reach, 1e-30))
+            grades[mesh.name, key.name] = int(grade_of(np.array(step * ONE))) & ~3
+
+    def rounded(track: ShapeTrack) -> ShapeTrack:
+        step = step_of(np.array(grades[track.mesh, track.key])) / ONE
+        return replace(track, values=(track.values / step).round() * step)
+
+    return tuple(replace(clip, shapes=tuple(map(rounded, clip.shapes))) for clip in avatar.clips), grades
+
+
+def encode_clips(
+    avatar: Avatar,
+    skeleton: Skeleton,
+    *,
+    step: float,
+    limit: float,
+    spent: list[Array],
+    shape_grades: dict[tuple[str, str], int],
+    progress: Progress,
+) -> tuple[ClipStreams, tuple[Clip, ...]]:
+    """The streams, and what they decode to.
+
+    `skeleton` is the decoded one, on a grid of `step`. `spent` is the error that each mesh's vertices already have.
+    """
+    keys = _all_keys(avatar.meshes)
+    channels = [key for key in keys if key in shape_grades]
+    listings = list_clips(avatar.clips, avatar.fps, channels)
+    stored = [c.take(slice(len(c.frames) - listing.loops)) for c, listing in zip(avatar.clips, listings, strict=True)]
+    runs = Runs(np.array([run for listing in listings for run in listing.runs]))
+    encoder = PoseEncoder(avatar, skeleton, stored, listings, runs, step / UNITS_PER_STEP)
+    encoder.encode(skin_extremes(avatar, spent), limit, progress)
+    by_clip = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in stored]
+    for index, channel in enumerate(channels):
+        values = np.concatenate([own.get(channel, 0 * c.frames) for own, c in zip(by_clip, stored, strict=True)])
+        encoder.add_plain(
+            Group(SHAPE, index, [shape_grades[channel]]), (values[:, None] * ONE).round().astype(np.int64)
+        )
+
+    coder = Encoder()
+    code_shape_channels(coder, len(keys), [index for index, key in enumerate(keys) if key in shape_grades])
+    code_schedule(coder, len(skeleton), len(channels), listings)
+    code_groups(coder, len(skeleton), len(channels), encoder.groups)
+    times = np.concatenate([np.diff(c.frames, append=c.frames[-1] + 1) for c in stored])
+    samples, seconds = [], []
+    for members in _samples(listings):
+        sample = SampleCoder(Encoder(), encoder.groups)
+        for run in members:
+            sample.run(int(runs.lengths[run]), [tracks[run] for tracks in encoder.tracks])
+        samples.append(sample.coder.finish())
+        seconds.append(float(runs.total(times)[members].sum()) / avatar.fps)
+    clips = _assemble(listings, encoder.groups, encoder.values, len(skeleton), channels, step)
+    return ClipStreams(coder.finish(), samples, seconds), clips
+
+
+def decode_clips(
+    streams: ClipStreams, bones: int, meshes: Sequence[Mesh], step: float, progress: Progress
+) -> tuple[Clip, ...]:
+    coder, keys = Decoder(streams.configuration), _all_keys(meshes)
+    channels = [keys[index] for index in code_shape_channels(coder, len(keys), [])]
+    listings = code_schedule(coder, bones, len(channels))
+    groups = code_groups(coder, bones, len(channels))
+    coder.finish()
+    lengths, samples = np.array([run for listing in listings for run in listing.runs]), _samples(listings)
+    require(len(samples) == len(streams.samples) > 0, "the clips' samples are miscounted")
+    parts = []
+    for members, data in zip(samples, streams.samples, strict=True):
+        progress(len(parts) / len(samples))
+        sample = SampleCoder(Decoder(data), groups)
+        tracks = [sample.run(length) for length in lengths[members].tolist()]
+        sample.coder.finish()
+        parts.append(rebuild(groups, Runs(lengths[members]), tracks))
+    return _assemble(listings, groups, [np.concatenate(own) for own in zip(*parts, strict=True)], bones, channels, step)
+
+
+def _all_keys(meshes: Sequence[Mesh]) -> list[tuple[str, str]]:
+    return [(mesh.name, key.name) for mesh in meshes for key in mesh.shape_keys]
+
+
+def _samples(listings: list[Listing]) -> list[Array]:
+    """The runs of each sample."""
+    opens = np.array([opens for listing in listings for opens in listing.opens_sample], bool)
+    return np.split(np.arange(len(opens)), np.flatnonzero(opens))[1:]
+
+
+def _assemble(
+    listings: list[Listing],
+    groups: list[Group],
+    values: list[Array],
+    bones: int,
+    keys: list[tuple[str, str]],
+    step: float,
+) -> tuple[Clip, ...]:
+    whole, shapes = Clip.still("", np.zeros(sum(sum(listing.runs) for listing in listings)), bones), []
+    for group, own in zip(groups, values, strict=True):
+        if group.part == TRANSLATION:
+            whole.translations[:, group.owner] = own * (step / UNITS_PER_STEP)
+        elif group.part == ROTATION:
+            whole.rotations[:, group.owner] = swing_twist.to_rotations(own / ONE, np.array(group.axis))
+        elif group.part == SCALE:
+            whole.scales[:, group.owner] = 1 + own / ONE
+        else:
+            shapes.append(own[:, 0] / ONE)
+    clips, first = [], 0
+    for listing in listings:
+        rows = first + np.arange(len(listing.ticks)) % sum(listing.runs)
+        first += sum(listing.runs)
+        clip, holders = whole.take(rows), ["", "", *(name for name, _, _ in listing.companions)]
+        tracks = zip(keys, shapes, listing.stepped[3 * bones :], listing.holders, strict=True)
+        clips.append(
+            replace(
+                clip,
+                name=listing.name,
+                frames=listing.ticks / TICKS,
+                rotations=rotations.without_flips(clip.rotations),
+                stepped=np.array(listing.stepped[: 3 * bones], bool).reshape(bones, 3),
+                shapes=tuple(ShapeTrack(*key, v[rows], bool(held), holders[by]) for key, v, held, by in tracks if by),
+                companions=tuple(
+                    Companion(name, start / TICKS, end / TICKS) for name, start, end in listing.companions
+                ),
+            )
+        )
+    return tuple(clips)
