@@ -1,12 +1,17 @@
-"""Check a BVH file and set it out in the one layout that Blender's importer reads reliably."""
+"""Write BVH files, and set out any other in the one layout that Blender's importer reads reliably."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
-from ..model import limits
+from ..model import limits, rotations
+from ..model.arrays import Array
+from ..model.clip import Clip
 from ..model.errors import AvaportError
-from .text import decode_text
+from ..model.posing import skinning_matrices
+from ..model.skeleton import Skeleton
+from ..model.text import decode_text
 
 _MOTION = re.compile(r"\bMOTION\s+Frames\s*:?\s*(\d{1,12})\s+Frame\s*Time\s*:?\s*(\S+)", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -42,7 +47,9 @@ def tidy(data: bytes, name: str) -> tuple[str, float]:
     if len(values) != frames * channels:
         raise refuse(f"it promises {frames} frames of {channels} numbers and holds {len(values) / channels:g}")
     rows = (" ".join(map(repr, row)) for row in values.reshape(frames, channels).tolist())
-    return "\n".join(["HIERARCHY", *lines, "MOTION", f"Frames: {frames}", f"Frame Time: {frame_time}", *rows, ""]), frame_time
+    return "\n".join(
+        ["HIERARCHY", *lines, "MOTION", f"Frames: {frames}", f"Frame Time: {frame_time}", *rows, ""]
+    ), frame_time
 
 
 def _numbers(text: str) -> np.ndarray:
@@ -84,3 +91,57 @@ def _hierarchy(text: str, name: str) -> tuple[list[str], int]:
     if depth or not channels:
         raise ValueError("its braces do not pair up, or nest too deeply" if depth else "it has no channels")
     return lines, channels
+
+
+def encode(skeleton: Skeleton, clip: Clip, fps: float) -> bytes:
+    """The clip's frames are whole and one apart. The file is Y up; it holds no scale."""
+    up = rotations.affine(rotations.Z_TO_Y_UP, np.zeros(3))
+    skinning = up @ skinning_matrices(skeleton, replace(clip, scales=np.ones_like(clip.scales))) @ up.T
+    heads, tails = (points @ up[:3, :3].T for points in (skeleton.heads, skeleton.tails))
+    roots = np.flatnonzero(skeleton.parents < 0).tolist()
+    lines, columns = ["HIERARCHY"], []
+
+    def write(depth: int, *words: object) -> None:
+        lines.append("\t" * depth + " ".join(f"{word:.7g}" if isinstance(word, float) else str(word) for word in words))
+
+    def open_joint(depth: int, name: str, offset: Array, slides: bool) -> None:
+        write(depth, "JOINT" if depth else "ROOT", "_".join(re.sub("[{}]", " ", name).split()) or "_")
+        write(depth, "{")
+        write(depth + 1, "OFFSET", *offset.tolist())
+        write(
+            depth + 1, "CHANNELS", "6 Xposition Yposition Zposition" if slides else 3, "Zrotation Xrotation Yrotation"
+        )
+
+    if len(roots) > 1:
+        open_joint(0, "Origin", np.zeros(3), True)
+        columns.append(np.zeros((len(clip.frames), 6)))
+    waiting = [(root, int(len(roots) > 1)) for root in reversed(roots)]
+    while waiting:
+        bone, depth = waiting.pop()
+        if bone < 0:
+            write(depth, "}")
+            continue
+        parent = skeleton.parents[bone]
+        origin, slides = heads[parent] if parent >= 0 else 0, parent < 0 or clip.translations[:, bone].any()
+        local = rotations.invert(skinning[:, parent]) @ skinning[:, bone] if parent >= 0 else skinning[:, bone]
+        open_joint(depth, skeleton.names[bone], heads[bone] - origin, slides)
+        columns += [rotations.transform(local, heads[bone]) - origin] if slides else []
+        columns.append(_zxy_degrees(local))
+        if not skeleton.children[bone]:
+            write(depth + 1, "End Site")
+            write(depth + 1, "{")
+            write(depth + 2, "OFFSET", *(tails[bone] - heads[bone]).tolist())
+            write(depth + 1, "}")
+        waiting += [(-1, depth), *((child, depth + 1) for child in reversed(skeleton.children[bone]))]
+    lines += ["}"] * (len(roots) > 1) + ["MOTION", f"Frames: {len(clip.frames)}", f"Frame Time: {1 / fps:.9g}"]
+    for row in (np.hstack(columns).round(9) + 0.0).tolist():
+        write(0, *row)
+    return "\n".join([*lines, ""]).encode()
+
+
+def _zxy_degrees(matrices: Array) -> Array:
+    y = np.arctan2(-matrices[:, 2, 0], matrices[:, 2, 2])
+    cos, sin = np.cos(y)[:, None], np.sin(y)[:, None]
+    first, last = (matrices[:, :3, 0] * a + matrices[:, :3, 2] * b for a, b in ((cos, sin), (-sin, cos)))
+    z, x = np.arctan2(first[:, 1], first[:, 0]), np.arctan2(matrices[:, 2, 1], last[:, 2])
+    return np.degrees(np.unwrap(np.column_stack([z, x, y]), axis=0))

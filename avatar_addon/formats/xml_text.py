@@ -6,7 +6,7 @@ from lxml import etree
 
 from ..model import limits
 from ..model.errors import DamagedFileError
-from .text import decode_text
+from ..model.text import decode_text
 
 Element = etree._Element
 _DECLARATION = re.compile(r"\s*<\?xml[^>]*\?>")

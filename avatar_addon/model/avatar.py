@@ -61,6 +61,11 @@ class Avatar:
         return self.size / REFERENCE_MM
 
     @property
+    def metre(self) -> float:
+        """The length of a metre. An avatar from 50 to 400 units long was modelled in centimetres."""
+        return 100.0 if 50 <= self.size <= 400 else 1.0
+
+    @property
     def triangle_count(self) -> int:
         return sum(mesh.triangle_count for mesh in self.meshes)
 

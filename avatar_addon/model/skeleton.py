@@ -1,5 +1,6 @@
 """The bones of an avatar at rest."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from .arrays import Array
 from .rotations import affine
+
+_SOCKET = re.compile(r"socket|attach|slot|mount|grip|prop(?!ert)|weapon|holder", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,11 @@ class Skeleton:
         for member in found:
             found.extend(self.children[member])
         return found
+
+
+def is_socket(name: str) -> bool:
+    """Whether a bone is named as a place to attach things, and not as a control rig's machinery."""
+    return bool(_SOCKET.search(name)) and not name.upper().startswith(("MCH", "ORG"))
 
 
 def parents_first(parents: list[int]) -> list[int]:
