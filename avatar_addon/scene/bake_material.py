@@ -28,7 +28,7 @@ def with_bake_uvs(meshes: list[Mesh], wanted: set[int]) -> list[Mesh]:
     """Add a UV map in which the faces of each wanted material do not overlap, across all meshes."""
     uvs = [np.zeros((len(mesh.corners), 2)) for mesh in meshes]
     for material in wanted:
-        faces = [np.flatnonzero(np.array(mesh.slots)[mesh.face_slots] == material) for mesh in meshes]
+        faces = [np.flatnonzero(mesh.face_materials == material) for mesh in meshes]
         charts = unwrap([mesh.with_faces(chosen) for mesh, chosen in zip(meshes, faces, strict=True)], 4 / _SIDE)
         for mesh, chosen, layer, chart in zip(meshes, faces, uvs, charts, strict=True):
             layer[np.isin(mesh.polygons.faces, chosen)] = chart
@@ -90,7 +90,7 @@ def _stand_in(stage: Stage, thing: Any, mesh: Mesh, index: int, material: Any, l
     graph = stage.layer.depsgraph
     data = bpy.data.meshes.new_from_object(stage.evaluated(thing), preserve_all_data_layers=True, depsgraph=graph)
     loan.temporary(bpy.data.meshes, data)
-    ours = (np.array(mesh.slots)[mesh.face_slots] == index)[mesh.polygons.faces]
+    ours = (mesh.face_materials == index)[mesh.polygons.faces]
     uvs = np.where(ours[:, None], mesh.uv_maps[BAKED_UV_MAP], -1)
     if np.linalg.det(stage.placement(thing)) < 0:
         uvs = uvs[mesh.polygons.backwards]

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
+
 from ..model.errors import AvaportError
 from ..model.report import listed
 
@@ -61,6 +63,18 @@ def drivers(block: Any) -> list[Any]:
     return [curve for curve in animation.drivers if not curve.mute] if animation else []
 
 
+def in_open_scene(name: str | None = None, *, by_selection: bool = False, collection: str = "") -> Cast:
+    layer = bpy.context.view_layer
+    selected = sorted(layer.objects.selected, key=lambda thing: thing != layer.objects.active) if by_selection else []
+    among = bpy.data.collections[collection].all_objects if collection else None
+    return choose(layer, name=name, selected=[] if collection else selected, among=among)
+
+
+def named_in_open_scene(name: str) -> str | None:
+    """`name`, if an armature has it."""
+    return name if getattr(bpy.context.view_layer.objects.get(name), "type", "") == "ARMATURE" else None
+
+
 def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (), among: Any = None) -> Cast:
     """Choose by name, else by the selection (active object first), else the rig with the most triangles."""
     things = list(layer.objects if among is None else among)
@@ -92,7 +106,7 @@ def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (),
         raise AvaportError(f'"{name}" is no armature and shows no mesh; name the avatar\'s armature or mesh.')
     else:
         rig = heaviest(weights)
-        rivals = [other for other in weights if other != rig]
+        rivals = [other for other in weights if other != rig and (weights[other] or not weights[rig])]
     if rig is None and not meshes:
         raise AvaportError("The scene has no armature and no visible mesh; add or unhide an avatar first.")
 

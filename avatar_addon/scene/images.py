@@ -1,7 +1,7 @@
 """Blender's images to and from the model's, and Blender's encoders."""
 
 import tempfile
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import bpy
@@ -51,7 +51,7 @@ class ImageShelf:
             limits.IMAGE_SIDE.check(max(header[1]), owner)
             return Image(source.name, data, *header, srgb=not space.is_data)
         if not (source.size[0] and source.size[1] and source.channels):
-            self.missing.append(source.filepath or source.name)
+            self.missing.append(PureWindowsPath(source.filepath).name or source.name)
             return None
         limits.IMAGE_SIDE.check(max(source.size), owner)
         pixels = _pixels(source)

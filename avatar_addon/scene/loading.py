@@ -15,13 +15,16 @@ from . import versions
 from .read_bones import ROLES_PROPERTY
 from .reading import CREDITS_PROPERTY
 
-SUFFIXES = (".blend", ".glb", ".gltf", ".vrm", ".fbx", ".bvh", ".dae")
-_ERRORS_ONLY = 40
+ERRORS_ONLY = 40
 
 
 def empty_scene() -> None:
     """Start afresh, keeping the user's preferences and add-ons."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True, load_ui=False)
+
+
+def open_files() -> list[Path]:
+    return [Path(bpy.data.filepath)] if bpy.data.filepath else []
 
 
 def need_addon(name: str) -> None:
@@ -46,11 +49,15 @@ def load(path: Path, report: Report, *, run_scripts: bool = False) -> None:
         else:
             _load_gltf(path, report)
     except (RuntimeError, ValueError) as error:
-        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
-        reason = re.sub(r"^(\w*Error: )+", "", lines[-1] if lines else "no reason given").strip(". ")
-        raise AvaportError(f'Blender cannot read "{path}" ({reason}); save or export it again.') from error
+        raise AvaportError(f'Blender cannot read "{path}" ({reason_of(error)}); save or export it again.') from error
     if not bpy.data.objects:
         raise AvaportError(f'Blender finds nothing in "{path}"; save or export it again.')
+
+
+def reason_of(error: Exception) -> str:
+    """The last words of an operator's failure, which may hold a whole traceback."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    return re.sub(r"^(\w*Error: )+", "", lines[-1] if lines else "no reason given").strip(". ")
 
 
 def _load_bvh(path: Path) -> None:
@@ -72,7 +79,7 @@ def set_frame_rate(fps: float) -> None:
 
 def _load_gltf(path: Path, report: Report) -> None:
     need_addon("io_scene_gltf2")
-    versions.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=_ERRORS_ONLY)
+    versions.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=ERRORS_ONLY)
     extras = vrm.read_extras(path)
     for thing in bpy.data.objects:
         if extras.credits and thing.type in {"ARMATURE", "MESH"}:

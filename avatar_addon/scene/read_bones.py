@@ -6,19 +6,19 @@ deforming bone that shares its name or its place, and the skeleton is joined thr
 
 import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
 
 from ..model import limits, rotations
 from ..model.arrays import Array, length
-from ..model.skeleton import Skeleton, parents_first
+from ..model.skeleton import Skeleton, is_socket, parents_first
 from .cast import ancestors, drivers
 from .stage import Stage
 from .takes import BONE_PATH
 
 ROLES_PROPERTY = "avaport_roles"
-_SOCKET = re.compile(r"socket|attach|slot|mount|grip|prop(?!ert)|weapon|holder", re.IGNORECASE)
 _LAYER_PREFIX = re.compile(r"^(def|org|mch|ctrl|ctl|fk|ik)[-_.]", re.IGNORECASE)
 
 
@@ -102,13 +102,19 @@ def _hierarchy(rig: Any, stage: Stage) -> dict[str, str | None]:
         return name == top
 
     def stand_in(control: Any) -> str | None:
-        alike = (c.name for c in control.children if c.name in kept and (c.head_local - control.head_local).length < 1e-5)
-        return control.name if control.name in kept else by_stem.get(_LAYER_PREFIX.sub("", control.name)) or next(alike, None)
+        alike = (
+            c.name for c in control.children if c.name in kept and (c.head_local - control.head_local).length < 1e-5
+        )
+        return (
+            control.name
+            if control.name in kept
+            else by_stem.get(_LAYER_PREFIX.sub("", control.name)) or next(alike, None)
+        )
 
     cut_off = [bone for bone in bones if bone.name in kept and bone.parent and bone.parent.name not in kept]
     parents.update({b.name: b.parent.name for b in bones if b.name in kept and b.parent and b.parent.name in kept})
     for bone in cut_off:
-        options = filter(None, map(stand_in, bone.parent_recursive))
+        options = filter(None, [*_ending_at(bone, bones, kept), *map(stand_in, bone.parent_recursive)])
         parents[bone.name] = next((option for option in options if not below(option, bone.name)), None)
     if len(kept) < len(bones):
         roots = [name for name, parent in parents.items() if not parent]
@@ -118,6 +124,13 @@ def _hierarchy(rig: Any, stage: Stage) -> dict[str, str | None]:
             options = (name for name in parents if not below(name, root))
             parents[root] = min(options, key=lambda name: (rig.data.bones[name].tail_local - head).length)
     return parents
+
+
+def _ending_at(bone: Any, bones: list[Any], kept: set[str]) -> list[str]:
+    """Kept bones whose tail is at this one's head, the most like it in name first."""
+    near = 1e-3 * bone.length
+    names = [other.name for other in bones if other.name in kept and (other.tail_local - bone.head_local).length < near]
+    return sorted(names, key=lambda name: -SequenceMatcher(None, name, bone.name).ratio())
 
 
 def _kept(rig: Any, stage: Stage) -> set[str]:
@@ -136,7 +149,7 @@ def _kept(rig: Any, stage: Stage) -> set[str]:
     for bone in bones:
         on_skeleton = bone.parent and bone.parent.name in kept and not _LAYER_PREFIX.match(bone.name)
         idle = not any(member.name in machinery for member in [bone, *bone.children_recursive])
-        if (on_skeleton and idle) or (_SOCKET.search(bone.name) and bone.name not in controls):
+        if (on_skeleton and idle) or (is_socket(bone.name) and bone.name not in controls):
             kept.add(bone.name)
     return kept
 

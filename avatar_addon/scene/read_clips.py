@@ -66,7 +66,9 @@ def record_takes(stage: Stage, takes: list[Take], rig: RigReading, meshes: list[
     return recordings
 
 
-def _add_shapes(recording: Recording, stage: Stage, meshes: list[Mesh], played: dict[Any, Array], steps: "_Steps") -> None:
+def _add_shapes(
+    recording: Recording, stage: Stage, meshes: list[Mesh], played: dict[Any, Array], steps: "_Steps"
+) -> None:
     take, shapes, companions = recording.take, [], {}
     for thing, mesh in zip(stage.cast.meshes, meshes, strict=True):
         key = thing.data.shape_keys

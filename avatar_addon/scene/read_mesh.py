@@ -108,7 +108,9 @@ def _surface(data: Any, world: Array) -> dict[str, Any]:
         "sizes": integers(data.polygons, "loop_total"),
         "corners": corners,
         "normals": normals,
-        "uv_maps": {layer.name: np.nan_to_num(floats(layer.uv, "vector", 2), posinf=0, neginf=0) for layer in uv_layers},
+        "uv_maps": {
+            layer.name: np.nan_to_num(floats(layer.uv, "vector", 2), posinf=0, neginf=0) for layer in uv_layers
+        },
         "colours": colours,
         "loose_edges": edges[loose],
     }

@@ -1,14 +1,14 @@
 """Read the avatar of the open scene, and leave the scene as it was."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import bpy
 
 from ..formats import sidecar
 from ..model import deformation
-from ..model.avatar import Avatar
+from ..model.avatar import Avatar, Change
 from ..model.characteristics import Characteristics
 from ..model.errors import AvaportError
 from ..model.material import Material
@@ -34,20 +34,13 @@ SIDECAR_PROPERTY = "avaport_sidecar"
 _SHARE_FOR_BAKING = 0.3
 
 
-@dataclass(frozen=True)
-class Reading:
-    avatar: Avatar
-    gap_mm: float = 0.0
-    """How far the avatar already is from the viewport."""
-
-
-def read_avatar(cast: Cast, settings: Settings, report: Report) -> Steps[Reading]:
+def read_avatar(cast: Cast, settings: Settings, report: Report) -> Steps[Avatar]:
     for warning in cast.warnings:
         report.warn(warning)
     with editable_scene() as loan:
         takes = find_takes(cast, bpy.context.scene, report, nla=settings.nla)
         stage = Stage(cast, takes, loan)
-        takes = chosen_takes(takes, settings.clips)
+        found, takes = len(takes), chosen_takes(takes, settings.clips)
         stage.rest()
         _warn_of_dead_drivers(stage, report)
         rig = read_bones(stage)
@@ -72,14 +65,15 @@ def read_avatar(cast: Cast, settings: Settings, report: Report) -> Steps[Reading
         avatar, gap_mm = yield from _close_gaps(stage, takes, avatar, rigging, settings, report)
     welded = yield from offload("Welding", lambda _: tuple(map(weld, avatar.meshes)))
     characteristics = stored_characteristics(cast.lead)
-    avatar = replace(
+    return replace(
         avatar.without_unused_images(),
         name=characteristics.name or avatar.name,
         meshes=welded,
         credits=json.loads(cast.lead.get(CREDITS_PROPERTY, "{}")),
         characteristics=characteristics,
+        changes=(Change("clips", found, len(takes)),) if len(takes) < found else (),
+        error_mm=gap_mm,
     )
-    return Reading(avatar, gap_mm)
 
 
 def stored_characteristics(lead: Any) -> Characteristics:

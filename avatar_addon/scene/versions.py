@@ -47,15 +47,26 @@ def assignment(animation: Any) -> Iterator[tuple[str, Any]]:
         yield "last_slot_identifier", animation.last_slot_identifier
 
 
-def new_channels(action: Any, owner: Any) -> tuple[Any, Any]:
-    """A slot for `owner` in `action`, and the collection to which its curves are added."""
+def channels(action: Any, owner: Any) -> tuple[Any, Any]:
+    """The slot for `owner` in `action`, and the collection to which its curves are added."""
     if not HAS_SLOTS:
         action.id_root = owner.id_type
         return None, action.fcurves
     layer = action.layers[0] if action.layers else action.layers.new("Layer")
     strip = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
-    slot = action.slots.new(owner.id_type, owner.name)
+    own = (slot for slot in action.slots if (slot.target_id_type, slot.name_display) == (owner.id_type, owner.name))
+    slot = next(own, None) or action.slots.new(owner.id_type, owner.name)
     return slot, strip.channelbag(slot, ensure=True).fcurves
+
+
+def new_curve(curves: Any, path: str, index: int, group: str = "") -> Any:
+    """`curves` comes from `channels`."""
+    if not HAS_SLOTS:
+        return curves.new(path, index=index, action_group=group)
+    curve, groups = curves.new(path, index=index), curves.data.groups
+    if group:
+        curve.group = groups.get(group) or groups.new(group)
+    return curve
 
 
 def node_tree(owner: Any, *, create: bool = False) -> Any:
