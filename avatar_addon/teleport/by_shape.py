@@ -1,0 +1,147 @@
+"""Find limbs by shape: two pairs of like chains, of which one points away from the other."""
+
+import re
+from dataclasses import dataclass
+from itertools import combinations, permutations
+
+import numpy as np
+
+from ..model.arrays import Array, length, unit
+from ..model.avatar import Avatar
+from .by_name import side_of
+from .roles import ARM, LEG, SIDES
+
+_WORDS = {
+    "UpperArm": "up(per)?.?arm|shldr|bicep",
+    "LowerArm": "(low(er)?|fore).?arm|elbow",
+    "Hand": "hand|wrist",
+    "UpperLeg": "up(per)?.?leg|thigh",
+    "LowerLeg": "low(er)?.?leg|shin|calf|knee",
+    "Foot": "foot|ankle",
+}
+_NO_LIMB = re.compile(r"hair|skirt|tail|wing|cape|coat|dress|ribbon|pole|(?-i:IK)", re.IGNORECASE)
+_MOST_PAIRS = 12
+_LONGEST_CHAIN = 14
+
+
+class Tree:
+    """A skeleton with what recognition needs to know of it. Bones that move no skin count for little."""
+
+    def __init__(self, avatar: Avatar) -> None:
+        self.skeleton = skeleton = avatar.skeleton
+        self.heads, self.mass, sums = skeleton.heads, np.zeros(len(skeleton)), np.zeros((len(skeleton), 3))
+        for mesh in avatar.meshes:
+            vertices, bones, weights = mesh.skin.entries()
+            np.add.at(self.mass, bones, weights)
+            np.add.at(sums, bones, weights[:, None] * mesh.positions[vertices])
+        self.centres = np.where(self.mass[:, None] > 0, sums / np.maximum(self.mass, 1e-9)[:, None], skeleton.tails)
+        """Of each bone's skin, or its tail if it has none."""
+        self.live = self.mass > 0 if self.mass.any() else np.ones(len(skeleton), bool)
+        self.reach, self.next = length(self.centres - self.heads), np.full(len(skeleton), -1)
+        for bone, parent in reversed(list(enumerate(skeleton.parents.tolist()))):
+            reach = self.reach[bone] + length(self.heads[bone] - self.heads[parent])
+            if parent >= 0 and self.live[bone]:
+                self.live[parent] = True
+                if self.next[parent] < 0 or reach > self.reach[parent]:
+                    self.reach[parent], self.next[parent] = reach, bone
+
+    def chain(self, bone: int) -> list[int]:
+        """Down the longest way."""
+        found = [bone]
+        while self.next[found[-1]] >= 0:
+            found.append(int(self.next[found[-1]]))
+        return found
+
+    def children(self, bone: int) -> list[int]:
+        every = self.skeleton.children[bone] if bone >= 0 else np.flatnonzero(self.skeleton.parents < 0).tolist()
+        return [child for child in every if self.live[child]]
+
+    def fork(self, *bones: int) -> int:
+        """The lowest bone above all of these, or -1."""
+        first, *others = (self.skeleton.ancestors(bone) for bone in bones)
+        return next((bone for bone in first if all(bone in line for line in others)), -1)
+
+
+@dataclass(frozen=True)
+class _Pair:
+    chains: tuple[list[int], list[int]]
+    start: Array
+    end: Array
+    size: float
+
+
+def find_limbs(tree: Tree) -> dict[str, int] | None:
+    best, best_score = None, 0.0
+    for legs, arms in permutations(_pairs(tree), 2):
+        lines = [[chain[0], *tree.skeleton.ancestors(chain[0])] for pair in (legs, arms) for chain in pair.chains]
+        if any(a[0] in b for a, b in permutations(lines, 2)):
+            continue
+        down = float(unit(legs.end - legs.start) @ unit(legs.start - arms.start))
+        score = down * legs.size * arms.size * _named(tree, legs, LEG) * _named(tree, arms, ARM)
+        if down > 0.6 and score > best_score and 0.3 < arms.size / legs.size < 3.5:
+            best, best_score = (legs, arms), score
+    if not best:
+        return None
+    legs, arms = best
+    joints = [[_joints(tree, chain, parts) for chain in pair.chains] for pair, parts in ((legs, LEG), (arms, ARM))]
+    if not all(limb for pair in joints for limb in pair):
+        return None
+    left = _left(tree, joints, unit(arms.start - legs.start))
+    roles = {}
+    for pair, parts in zip(joints, (LEG, ARM), strict=True):
+        for side, limb in zip(SIDES, sorted(pair, key=lambda limb: -tree.heads[limb[0]] @ left), strict=True):
+            roles |= {side + part: bone for part, bone in zip(parts, limb, strict=True)}
+    return roles
+
+
+def _pairs(tree: Tree) -> list[_Pair]:
+    pairs = []
+    for parent in range(-1, len(tree.skeleton)):
+        long = sorted((child for child in tree.children(parent) if tree.next[child] >= 0), key=lambda c: -tree.reach[c])
+        for a, b in combinations(long[:_MOST_PAIRS], 2):
+            chains, sizes = (tree.chain(a), tree.chain(b)), tree.reach[[a, b]]
+            spans = np.array([length(tree.heads[chain[1]] - tree.heads[chain[0]]) for chain in chains])
+            if sizes.min() > 0.6 * sizes.max() and np.ptp(spans) <= 0.15 * spans.max():
+                ends = tree.centres[[chain[-1] for chain in chains]]
+                size = sizes.min() * (0.3 if _NO_LIMB.search(tree.skeleton.names[a]) else 1)
+                pairs.append(_Pair(chains, tree.heads[[a, b]].mean(axis=0), ends.mean(axis=0), float(size)))
+    return sorted(pairs, key=lambda pair: -pair.size)[:_MOST_PAIRS]
+
+
+def _says(tree: Tree, bone: int, part: str) -> bool:
+    return bool(re.search(_WORDS[part], tree.skeleton.names[bone], re.IGNORECASE))
+
+
+def _named(tree: Tree, pair: _Pair, parts: tuple[str, ...]) -> float:
+    return 1 + sum(any(_says(tree, bone, part) for bone in chain) for part in parts for chain in pair.chains)
+
+
+def _joints(tree: Tree, chain: list[int], parts: tuple[str, ...]) -> list[int]:
+    """The three joints that cut a chain into two long and nearly equal parts, skipping few."""
+    chain = chain[:_LONGEST_CHAIN]
+    if len(chain) == 2:  # a foot or hand that hangs from the root, as in rigs made for IK
+        others = [bone for bone in np.flatnonzero(tree.live).tolist() if bone not in chain]
+        gaps = length(tree.heads[others] - tree.skeleton.tails[chain[1]])
+        if gaps.min() > 0.5 * length(tree.heads[chain[0]] - tree.heads[chain[1]]):
+            return []
+        return [*chain, others[int(gaps.argmin())]]
+
+    def score(places: tuple[int, ...]) -> float:
+        upper, lower = length(np.diff(tree.heads[[chain[place] for place in places]], axis=0))
+        firsts = [next((p for p, bone in enumerate(chain) if _says(tree, bone, part)), -1) for part in parts]
+        named = sum(first == place for first, place in zip(firsts, places, strict=True))
+        return float((upper + lower) * (1.4 - 0.2 * (places[2] - places[0]) + 0.5 * named) - abs(upper - 1.1 * lower))
+
+    return [chain[place] for place in max(combinations(range(len(chain)), 3), key=score)]
+
+
+def _left(tree: Tree, joints: list[list[list[int]]], up: Array) -> Array:
+    """By the bones' names if they tell, and otherwise by the way the feet point."""
+    limbs = [limb for pair in joints for limb in pair]
+    centre = tree.heads[[limb[0] for limb in limbs]].mean(axis=0)
+    named = sum(side_of(tree.skeleton.names[bone]) * (tree.heads[bone] - centre) for limb in limbs for bone in limb)
+    if length(named) > 0:
+        return unit(named)
+    ahead = sum(tree.centres[tree.chain(foot)[-1]] - tree.heads[foot] for _, _, foot in joints[0])
+    across = unit(tree.heads[joints[0][0][0]] - tree.heads[joints[0][1][0]])
+    return across * (1 if np.cross(up, ahead + np.array([0, -1e-6, 0])) @ across > 0 else -1)

@@ -1,0 +1,104 @@
+"""Fill in an avatar's characteristics from the avatar itself. What someone has stated outranks what is measured."""
+
+from dataclasses import replace
+
+from ..model.avatar import Avatar
+from ..model.characteristics import Characteristics, Label
+from ..model.material import ImageCodec
+from . import colouring, measuring
+from .humanoid import Humanoid, recognise
+from .labels import clip_label, face_labels
+from .roles import PARENTS
+
+GROUPS = {
+    "HeadHeight": "Head",
+    "SkinColor": "Skin",
+    "HairColor": "Hair",
+    "EyeColor": "Eyes",
+    "UpperClothesColor": "Clothes",
+    "LowerClothesColor": "Clothes",
+}
+"""The appearance group of each parameter that is not in Body."""
+
+
+def describe(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
+    """Without a codec, textured avatars get no colours."""
+    stated, humanoid = avatar.characteristics, recognise(avatar)
+    appearance = measure(avatar, humanoid, codec)
+    for group, values in stated.appearance.items():
+        appearance[group] = appearance.get(group, {}) | values
+    return replace(
+        stated,
+        name=stated.name or avatar.name,
+        appearance=appearance,
+        clips=clip_labels(avatar),
+        bones=_bone_labels(avatar, humanoid),
+        face=key_labels(avatar),
+    )
+
+
+def measure(avatar: Avatar, humanoid: Humanoid | None, codec: ImageCodec | None) -> dict[str, dict[str, str]]:
+    lengths = {"BodyHeight": measuring.height_of(avatar, humanoid) or avatar.size}
+    if humanoid:
+        lengths |= measuring.proportions(humanoid) | measuring.girths(humanoid)
+    values = {name: f"{value / avatar.metre:.4g}" for name, value in lengths.items()}
+    if humanoid and (codec or not avatar.images):
+        values |= {name: colouring.to_hex(patch.colour) for name, patch in colouring.find_colours(humanoid, codec).items()}
+    appearance: dict[str, dict[str, str]] = {}
+    for name, text in values.items():
+        appearance.setdefault(GROUPS.get(name, "Body"), {})[name] = text
+    return appearance
+
+
+def stated_only(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
+    """Without the values that measuring would give again, so that they follow the avatar when it is edited."""
+    stated, measured = avatar.characteristics, measure(avatar, recognise(avatar), codec)
+
+    def restates(name: str, text: str, own: str | None) -> bool:
+        if own and (a := colouring.from_hex(text)) is not None and (b := colouring.from_hex(own)) is not None:
+            return not colouring.apart(a, b)
+        try:
+            return abs(float(text) - float(own or "nan")) < 0.004 * float(measured["Body"]["BodyHeight"]) * (1 + 3 * ("Girth" in name))
+        except ValueError:
+            return False
+
+    appearance = {
+        group: {name: text for name, text in values.items() if not restates(name, text, measured.get(group, {}).get(name))}
+        for group, values in stated.appearance.items()
+    }
+    return replace(stated, appearance={group: values for group, values in appearance.items() if values})
+
+
+def clip_labels(avatar: Avatar) -> tuple[Label, ...]:
+    stated = {label.name: label for label in avatar.characteristics.clips}
+    return tuple(stated.get(clip.name) or clip_label(clip.name) for clip in avatar.clips)
+
+
+def key_labels(avatar: Avatar) -> tuple[Label, ...]:
+    keys = avatar.shape_key_names
+    stated = [label for label in avatar.characteristics.face if label.name in keys]
+    terms = {label.term for label in stated}
+    return (*stated, *(label for label in face_labels(keys) if label.term not in terms))
+
+
+def stated_roles(avatar: Avatar) -> dict[str, str]:
+    """The sidecar's bone map."""
+    terms = {role.lower(): role for role in PARENTS}
+    labels = [label for label in avatar.characteristics.bones if label.name in avatar.skeleton.names]
+    return {terms[label.term.lower()]: label.name for label in labels if label.term.lower() in terms}
+
+
+def _bone_labels(avatar: Avatar, humanoid: Humanoid | None) -> tuple[Label, ...]:
+    names = humanoid.names if humanoid else {}
+    labels = [Label(_bone_group(role), role[0].upper() + role[1:], name) for role, name in names.items()]
+    return (*labels, *(Label("OtherBones", "Bone", n) for n in avatar.skeleton.names if n not in names.values()))
+
+
+def _bone_group(role: str) -> str:
+    if role in {*measuring.HEAD, "neck"}:
+        return "HeadBones"
+    if role in measuring.HANDS:
+        return "HandBones"
+    if "Leg" in role or role in measuring.FEET:
+        return "DownBodyBones"
+    return "MiddleBodyBones" if role in {"hips", "spine"} else "UpperBodyBones"

@@ -1,0 +1,210 @@
+"""Recognise the humanoid in a rig: by a stated table, by a known family's names, or by shape."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..model import rotations
+from ..model.arrays import Array, length, spread, unit
+from ..model.avatar import Avatar
+from ..model.errors import AvaportError
+from ..model.posing import skinning_matrices
+from . import by_name
+from .by_shape import Tree, find_limbs
+from .roles import ARM, FINGERS, LEG, LIMBS, PARENTS, SIDES, TRUNK, parent_among
+
+_SNAP = float(np.cos(np.radians(20)))
+_FINGER_WORDS = {"Thumb": "thumb", "Index": "index|point", "Middle": "mid", "Ring": "ring", "Little": "little|pink|small"}
+
+
+@dataclass(frozen=True, eq=False)
+class Humanoid:
+    avatar: Avatar
+    roles: dict[str, int]
+    stance: Array
+    """(B, 4, 4) skinning matrices of a standing pose: the rest pose, unless that is a heap as in some captures."""
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {role: self.avatar.skeleton.names[self.roles[role]] for role in PARENTS if role in self.roles}
+
+    @cached_property
+    def heads(self) -> Array:
+        """(B, 3) in the stance."""
+        return rotations.transform(self.stance, self.avatar.skeleton.heads)
+
+    def at(self, role: str) -> Array:
+        return self.heads[self.roles[role]]
+
+    def between(self, part: str) -> Array:
+        return (self.at("left" + part) + self.at("right" + part)) / 2
+
+    def limb_length(self, parts: tuple[str, ...]) -> float:
+        joints = np.array([[self.at(side + part) for part in parts] for side in SIDES])
+        return float(length(np.diff(joints, axis=1)).sum() / 2)
+
+    @cached_property
+    def axes(self) -> Array:
+        """(3, 3) whose columns are the body's left, back and up. Blender's convention is the identity."""
+        up = _snapped(self.between("UpperArm") - self.between("Foot"), _SNAP)
+        left = sum(self.at("left" + part) - self.at("right" + part) for part in ("UpperLeg", "UpperArm"))
+        left = _snapped(left - (left @ up) * up, 0.995)
+        left = unit(left - (left @ up) * up)
+        return np.column_stack([left, np.cross(up, left), up])
+
+    def region(self, *roles: str) -> Array:
+        """(B,) the bones that have one of these roles, or hang from one with no other role between."""
+        owners = np.full(len(self.heads) + 1, -1)
+        owners[list(self.roles.values())] = list(self.roles.values())
+        for bone, parent in enumerate(self.avatar.skeleton.parents.tolist()):
+            owners[bone] = owners[bone] if owners[bone] >= 0 else owners[parent]
+        return np.isin(owners[:-1], [self.roles[role] for role in roles if role in self.roles])
+
+
+def recognise(avatar: Avatar) -> Humanoid | None:
+    skeleton = avatar.skeleton
+    if len(skeleton) < len(LIMBS):
+        return None
+    tree = Tree(avatar)
+    stated = {role: skeleton.names.index(name) for role, name in skeleton.roles.items() if role in PARENTS and name}
+    if stated.keys() >= {*LIMBS, "hips", "head"}:
+        return Humanoid(avatar, stated, _stance(avatar, stated, anyhow=True))
+    for roles in [*by_name.matches(skeleton.names), None]:
+        roles = roles or find_limbs(tree)
+        if roles and _limbs_hang_together(tree, roles) and len(stance := _stance(avatar, roles)):
+            limbs = Humanoid(avatar, roles, stance)
+            if whole := _completed(tree, limbs):
+                whole = {role: bone for role, bone in whole.items() if bone not in stated.values()} | stated
+                return Humanoid(avatar, whole, stance) if whole.keys() >= {*LIMBS, "hips", "head"} else None
+    return None
+
+
+def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
+    humanoid = recognise(avatar)
+    if not humanoid:
+        raise AvaportError(
+            f'"{source or avatar.name}" is no humanoid: it has no upright trunk with two arms and two legs. It can '
+            "still be exported. If it is one, name its bones in the Humanoid panel or with --bone-map."
+        )
+    return humanoid
+
+
+def _snapped(vector: Array, cosine: float) -> Array:
+    direction = unit(vector)
+    return np.sign(direction) * (np.abs(direction) > cosine) if np.abs(direction).max() > cosine else direction
+
+
+def _limbs_hang_together(tree: Tree, roles: dict[str, int]) -> bool:
+    limbs = [[roles[side + part] for part in parts] for side in SIDES for parts in (ARM, LEG)]
+    spans = [length(np.diff(tree.heads[limb], axis=0)).min() for limb in limbs]
+    return min(spans) > 0 and all(upper in tree.skeleton.ancestors(lower) for upper, lower, _ in limbs)
+
+
+def _stance(avatar: Avatar, roles: dict[str, int], *, anyhow: bool = False) -> Array:
+    """Empty if the legs never continue the trunk, as a four-legged animal's do not."""
+    skeleton = avatar.skeleton
+    poses = [np.tile(np.eye(4), (1, len(skeleton), 1, 1))]
+    clips = avatar.clips[:8] if not avatar.meshes else ()
+    poses += [skinning_matrices(skeleton, clip.take(spread(len(clip.frames), 200))) for clip in clips]
+    every = np.concatenate(poses)
+    shoulders, hips, knees, feet = (
+        np.stack([rotations.transform(every[:, roles[s + part]], skeleton.heads[roles[s + part]]) for s in SIDES])
+        for part in ("UpperArm", *LEG)
+    )
+    up = unit((shoulders - hips).mean(axis=0))
+    straightness = np.min([(unit(a - b) * up).sum(axis=2) for a, b in ((hips, knees), (knees, feet))], axis=(0, 1))
+    square = (unit(shoulders[0] - shoulders[1]) * unit(hips[0] - hips[1])).sum(axis=1)
+    whole = (unit(hips - feet) * up).sum(axis=2).min(axis=0)
+    if whole[0] > 0.8 and square[0] > 0.9:
+        return every[0]
+    best = int(np.argmax(straightness + square + up[:, 2]))
+    return every[best] if anyhow or whole[best] > 0.6 else every[0, :0]
+
+
+def _completed(tree: Tree, limbs: Humanoid) -> dict[str, int] | None:
+    """Add the trunk, shoulders, toes, eyes and fingers that names did not give."""
+    skeleton, roles, up = tree.skeleton, dict(limbs.roles), limbs.axes[:, 2]
+    legs, arms = ([roles[side + part] for side in SIDES] for part in ("UpperLeg", "UpperArm"))
+    hips, top = tree.fork(*legs, *arms), tree.fork(*arms)
+    if hips < 0:
+        return None
+    if roles.get("hips") not in {hips, *skeleton.ancestors(hips)}:
+        roles["hips"] = hips
+    if "head" not in roles:
+        in_limbs = {bone for limb in (*legs, *arms) for bone in (*skeleton.subtree(limb), *skeleton.ancestors(limb))}
+        roles["head"] = _head(tree, limbs, [bone for bone in skeleton.subtree(hips) if bone not in in_limbs], up)
+    line = skeleton.ancestors(roles["head"])[::-1] if roles["head"] >= 0 else []
+    if roles["hips"] not in line:
+        return None
+    line = line[line.index(roles["hips"]) + 1 :]
+    given = [roles[role] for role in TRUNK[1:-1] if role in roles]
+    if "spine" not in roles or given != [bone for bone in line if bone in given]:
+        cut = line.index(top) + 1 if top in line else len(line)
+        spine = [line[index] for index in spread(cut, 3)]
+        roles = {role: bone for role, bone in roles.items() if role not in TRUNK[1:-1]}
+        roles |= dict(zip(TRUNK[1:4], spine, strict=False)) | ({"neck": line[cut]} if line[cut:] else {})
+    for side, sign in zip(SIDES, (1, -1), strict=True):
+        collar = [bone for bone in skeleton.ancestors(roles[side + "UpperArm"]) if top in skeleton.ancestors(bone)]
+        toes = [child for child in tree.children(roles[side + "Foot"]) if child == tree.next[roles[side + "Foot"]]]
+        eyes = [b for b in _in_head(tree, roles, r"eye(?!.?(lid|brow|lash|blink))") if by_name.side_of(skeleton.names[b]) == sign]
+        found = {"Shoulder": collar[-1:], "Toes": toes, "Eye": eyes}
+        extra = {side + part: bones[0] for part, bones in found.items() if bones}
+        if not any(side + finger + "Proximal" in roles for finger in FINGERS):
+            extra |= {side + role: bone for role, bone in _fingers(tree, roles[side + "Hand"], limbs.axes).items()}
+        roles = extra | roles
+    roles = dict(zip(["jaw"], _in_head(tree, roles, "jaw"), strict=False)) | roles
+    return {role: roles[role] for role in PARENTS if role in roles and _is_sound(tree, roles, role)}
+
+
+def _is_sound(tree: Tree, roles: dict[str, int], role: str) -> bool:
+    """A lesser role must have a bone of its own, below its parent's."""
+    parent = parent_among(role, roles)
+    if role in {*LIMBS, "hips", "head"} or not parent:
+        return True
+    alone = list(roles.values()).count(roles[role]) == 1
+    return alone and (role.endswith("Shoulder") or roles[parent] in tree.skeleton.ancestors(roles[role]))
+
+
+def _head(tree: Tree, limbs: Humanoid, options: list[int], up: Array) -> int:
+    """On the middle line above the shoulders: the bone that is called so, or has most skin, or ends the neck."""
+    offsets, size = (limbs.heads - limbs.between("UpperArm")) @ limbs.axes, limbs.limb_length(LEG)
+    options = [b for b in options if tree.live[b] and abs(offsets[b, 0]) < 0.1 * size and offsets[b, 2] > -0.15 * size]
+    named = [bone for bone in options if re.search(r"head|skull", tree.skeleton.names[bone], re.IGNORECASE)]
+    if named or not options:
+        return next(iter(named), -1)
+    neck = max(options, key=lambda bone: len(tree.skeleton.subtree(bone)) + 1e-3 * (limbs.heads[bone] @ up) / size)
+    line = [bone for bone in tree.chain(neck)[:4] if bone in options]
+    forks = [bone for bone in line if len(tree.children(bone)) > 1]
+    return forks[0] if forks else max(line[1:] or line, key=lambda bone: (tree.mass[bone], bone))
+
+
+def _in_head(tree: Tree, roles: dict[str, int], pattern: str) -> list[int]:
+    below = tree.skeleton.subtree(roles["head"])[1:]
+    return [bone for bone in below if re.search(pattern, tree.skeleton.names[bone], re.IGNORECASE)]
+
+
+def _fingers(tree: Tree, hand: int, axes: Array) -> dict[str, int]:
+    """By their names, or else from the front of the body to its back."""
+    tips = [bone for bone in tree.skeleton.subtree(hand)[1:] if tree.live[bone] and tree.next[bone] < 0]
+    chains = []
+    for tip in tips:
+        chain = [tip]
+        while (above := int(tree.skeleton.parents[chain[0]])) != hand and len(tree.children(above)) == 1:
+            chain.insert(0, above)
+        chains += [chain] if len(chain) > 1 else []
+    named = {
+        finger: chain
+        for finger, words in _FINGER_WORDS.items()
+        for chain in chains
+        if any(re.search(words, tree.skeleton.names[bone], re.IGNORECASE) for bone in chain)
+    }
+    others = sorted((c for c in chains if c not in named.values()), key=lambda chain: tree.heads[chain[1]] @ axes[:, 1])
+    if len(chains) > 2:
+        named |= dict(zip((finger for finger in FINGERS if finger not in named), others, strict=False))
+    return {
+        finger + part: bone
+        for finger, chain in named.items()
+        for part, bone in zip(FINGERS[finger], chain[-3:] if tree.mass.any() else chain[:3], strict=False)
+    }
