@@ -1,0 +1,148 @@
+"""The names that scripts may rely on. docs/python-api.md describes them.
+
+Keyword `options` are the command line's, such as `tolerance=0.5` or `triangles="25%"`. `progress` is called with a
+label and a share from 0 to 1. No function but `import_avatar` changes the open scene: work on files is done in a
+second Blender.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .jobs import convert as _convert
+from .jobs import verify as _verify
+from .jobs.worker import Worker as _Worker
+from .model import steps as _steps
+from .model.report import Report
+from .model.settings import Settings as _Settings
+
+__all__ = [
+    *("AvaportError", "Report", "SettingsError", "batch", "check", "convert", "export_avatar", "import_avatar"),
+    *("info", "render", "retarget", "sprites", "teleport", "verify"),
+]  # fmt: skip
+
+_File: TypeAlias = str | os.PathLike[str]
+_Progress: TypeAlias = Callable[[str, float], None] | None
+
+
+def export_avatar(target: _File, *, progress: _Progress = None, **options: Any) -> Report:
+    """Write the open scene's avatar: the one named by `object`, else the selected one, else the largest."""
+    return _here(_convert.export_scene, options, progress, Path(target))
+
+
+def import_avatar(source: _File, *, progress: _Progress = None, **options: Any) -> Report:
+    """Add an .mp4 or .x3d avatar to the open scene, and select it."""
+    return _here(_convert.import_file, options, progress, Path(source))
+
+
+def info(source: _File) -> Report:
+    """What an .mp4 avatar holds. This needs no Blender."""
+    return _here(_convert.info, {}, None, Path(source))
+
+
+def convert(source: _File, target: _File, *, progress: _Progress = None, **options: Any) -> Report:
+    return _elsewhere("convert", options, progress, source=Path(source), target=Path(target))
+
+
+def verify(source: _File | None, file: _File, *, progress: _Progress = None, **options: Any) -> Report:
+    """Compare `file` with `source`, or with the open scene for None. `Report.ok` is the verdict."""
+    if source is None:
+        return _here(_verify.verify, options, progress, None, Path(file), options.get("tolerance"))
+    return _elsewhere(
+        "verify", options, progress, source=Path(source), file=Path(file), tolerance=options.get("tolerance")
+    )
+
+
+def check(source: _File, *, hanim: bool = False, progress: _Progress = None, **options: Any) -> Report:
+    return _elsewhere("check", options, progress, source=Path(source), hanim=hanim)
+
+
+def retarget(
+    sources: Iterable[_File],
+    onto: _File,
+    target: _File,
+    *,
+    in_place: bool = False,
+    bone_map: _File | None = None,
+    progress: _Progress = None,
+    **options: Any,
+) -> Report:
+    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
+    files = {"sources": paths, "onto": Path(onto), "target": Path(target), "bone_map": _path(bone_map)}
+    return _elsewhere("retarget", options, progress, **files, in_place=in_place)
+
+
+def teleport(
+    source: _File,
+    target: _File,
+    *,
+    to: str | None = None,
+    onto: _File | None = None,
+    bone_map: _File | None = None,
+    progress: _Progress = None,
+    **options: Any,
+) -> Report:
+    """An avatar `to` a world, or a sidecar's look `onto` a template."""
+    files = {"source": Path(source), "target": Path(target), "onto": _path(onto), "bone_map": _path(bone_map)}
+    return _elsewhere("teleport", options, progress, **files, world=to)
+
+
+def batch(
+    folder: _File,
+    target: _File,
+    *,
+    format: str = "mp4",
+    jobs: int | None = None,
+    timeout: float | None = None,
+    verify: bool = False,
+    scheduler: str | None = None,
+    progress: _Progress = None,
+    **options: Any,
+) -> Report:
+    from .jobs.batch import batch as convert_all
+
+    return _here(convert_all, options, progress, Path(folder), Path(target), format, jobs, timeout, verify, scheduler)
+
+
+def render(message: _File, target: _File, *, draft: bool = False, progress: _Progress = None, **options: Any) -> Report:
+    return _elsewhere("render", options, progress, source=Path(message), target=Path(target), draft=draft)
+
+
+def sprites(
+    source: _File,
+    target: _File,
+    *,
+    clip: str | None = None,
+    directions: int = 8,
+    size: int = 128,
+    count: int = 8,
+    progress: _Progress = None,
+    **options: Any,
+) -> Report:
+    layout = {"clip": clip, "directions": directions, "size": size, "count": count}
+    return _elsewhere("sprites", options, progress, source=Path(source), target=Path(target), **layout)
+
+
+def _path(file: _File | None) -> Path | None:
+    return None if file is None else Path(file)
+
+
+def _watch(progress: _Progress) -> Callable[[_steps.Status], None] | None:
+    return (lambda status: progress(status.label, status.done)) if progress else None
+
+
+def _here(
+    job: Callable[..., _steps.Steps[None]], options: dict[str, Any], progress: _Progress, *arguments: Any
+) -> Report:
+    report = Report()
+    _steps.run(job(report, _Settings.from_options(options), *arguments), _watch(progress))
+    return report
+
+
+def _elsewhere(job: str, options: dict[str, Any], progress: _Progress, /, **arguments: Any) -> Report:
+    settings, worker = _Settings.from_options(options), _Worker()
+    try:
+        return worker.run(job, settings, arguments, _watch(progress))
+    finally:
+        worker.close()

@@ -1,0 +1,47 @@
+"""The command line: arguments in, report out."""
+
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+
+from ..jobs import catalogue
+from ..model import steps
+from ..model.errors import SettingsError, sentence_for
+from ..model.report import Report
+from .arguments import parse
+from .terminal import Terminal
+
+_INTERRUPTED = 130
+
+
+def main(arguments: list[str], *, last: bool = False) -> int:
+    """Returns the exit code. `last` says that the process ends afterwards, so Blender stays silenced."""
+    report, code = Report(), 0
+    with Terminal(as_json="--json" in arguments, verbose="--verbose" in arguments, last=last) as terminal:
+        try:
+            job, settings, own = parse(arguments, terminal.output)
+            steps.run(catalogue.start(job, report, settings, own), lambda status: terminal.show(status, report))
+            code = int(not report.ok)
+        except SystemExit:  # after --help
+            return 0
+        except KeyboardInterrupt:
+            report.fail("Stopped. No file was left half written.")
+            code = _INTERRUPTED
+        except Exception as error:
+            if terminal.verbose:
+                traceback.print_exc()
+            report = Report(warnings=report.warnings)
+            report.fail(sentence_for(error))
+            code = 2 if isinstance(error, SettingsError) else 1
+        with suppress(BrokenPipeError):
+            terminal.finish(report)
+    return code
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Run as a program."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os._exit(main(sys.argv[1:] if arguments is None else arguments, last=True))  # bpy can crash while Python shuts down

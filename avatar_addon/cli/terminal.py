@@ -1,0 +1,87 @@
+"""What the user sees: the report on standard output, and progress and warnings on standard error."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from contextlib import ExitStack, suppress
+from typing import TextIO
+
+from ..model.report import Report
+from ..model.steps import Status
+
+_BAR = 20
+_REDRAW_SECONDS = 0.1
+
+
+class Terminal(ExitStack):
+    """While it is open, whatever Blender prints is dropped, or sent to standard error when verbose."""
+
+    def __init__(self, *, as_json: bool, verbose: bool, last: bool) -> None:
+        super().__init__()
+        self.as_json, self.verbose = as_json, verbose
+        self.output, self._errors = self._take(sys.stdout, 1, last), self._take(sys.stderr, 2, last)
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(2 if verbose else nowhere.fileno(), 1)
+            os.dup2(1, 2)
+        self._label, self._drawn, self._warned = "", 0.0, 0
+
+    def _take(self, stream: TextIO, number: int, last: bool) -> TextIO:
+        stream.flush()
+        own = os.fdopen(os.dup(number), "w", encoding=stream.encoding, errors="backslashreplace")
+        self.callback(_close, own)
+        if not last:
+            self.callback(os.dup2, own.fileno(), number)
+        self.callback(stream.flush)
+        return own
+
+    def show(self, status: Status, report: Report) -> None:
+        self._warn(report)
+        if status.announce:
+            self._line(status.label)
+        elif self._errors.isatty() and (
+            status.label != self._label or time.monotonic() - self._drawn > _REDRAW_SECONDS
+        ):
+            filled = round(_BAR * status.done)
+            text = f"[{'#' * filled}{'.' * (_BAR - filled)}] {_printable(status.label)}"
+            print(f"\r\x1b[K{text[: shutil.get_terminal_size().columns - 1]}", end="", file=self._errors, flush=True)
+            self._label, self._drawn = status.label, time.monotonic()
+
+    def finish(self, report: Report) -> None:
+        self._warn(report)
+        self._clear()
+        if self.as_json:
+            print(json.dumps(report.as_dict(), indent=2), file=self.output)
+        else:
+            for title, rows in report.sections():
+                width = min(32, max(len(label) for label, _ in rows))
+                lines = [title, *(f"  {label:<{width}}  {value}" for label, value in rows)]
+                print(*map(_printable, lines), sep="\n", file=self.output)
+        self.output.flush()
+        for failure in report.failures:
+            self._line(f"error: {failure}")
+
+    def _warn(self, report: Report) -> None:
+        for warning in report.warnings[self._warned :]:
+            self._line(f"warning: {warning}")
+        self._warned = len(report.warnings)
+
+    def _line(self, text: str) -> None:
+        self._clear()
+        print(_printable(text), file=self._errors, flush=True)
+
+    def _clear(self) -> None:
+        if self._label:
+            print("\r\x1b[K", end="", file=self._errors, flush=True)
+            self._label = ""
+
+
+def _printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(ascii(letter)[1:-1] if letter < " " or "\x7f" <= letter < "\xa0" else letter for letter in text)
+
+
+def _close(stream: TextIO) -> None:
+    with suppress(BrokenPipeError):
+        stream.close()

@@ -1,0 +1,173 @@
+"""Run jobs in another Blender, so that a crash or a hang costs one job and this one's scene is left alone.
+
+Requests and replies are lines of JSON on the child's standard input and output.
+"""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+import lxml
+
+from ..model import errors, steps
+from ..model.errors import AvaportError
+from ..model.report import Report
+from ..model.settings import Settings
+from ..model.steps import Status
+from . import catalogue
+
+_MARK = "avaport>"
+_PATH = "$path"
+_START = (
+    "import importlib, json, os, sys; name, *folders = json.loads(os.environ['AVAPORT_WORKER']); "
+    "sys.path.insert(0, folders[0]); sys.path.append(folders[1]); importlib.import_module(name + '.jobs.worker').serve()"
+)
+_POLL_SECONDS = 0.1
+
+
+class Worker:
+    """Starts its process when it is first needed, and again after that has died."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[str] | None = None
+        self._replies: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        self.peak_bytes = 0
+        """The most memory that the process has used so far, where the system tells."""
+
+    def run(
+        self,
+        job: str,
+        settings: Settings,
+        arguments: dict[str, Any],
+        watch: Callable[[Status], None] | None = None,
+        timeout: float | None = None,
+    ) -> Report:
+        """`watch` is called several times a second, and may raise to stop the job."""
+        request = {"job": job, "settings": asdict(settings), "arguments": arguments, "folder": str(Path.cwd())}
+        try:
+            self._send(json.dumps(request, default=lambda path: {_PATH: os.fspath(path)}))
+            reply = self._wait(watch, timeout)
+        except BaseException:
+            self.close()
+            raise
+        self.peak_bytes = reply["peak_bytes"]
+        if "error" in reply:
+            raise getattr(errors, reply["kind"], AvaportError)(reply["error"])
+        return Report.from_dict(reply["report"])
+
+    def _send(self, line: str) -> None:
+        if not self._process or self._process.poll() is not None:
+            self.close()
+            self._process, self._replies = _launch(), queue.Queue()
+            threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
+        assert self._process.stdin
+        try:
+            print(line, file=self._process.stdin, flush=True)
+        except OSError as error:
+            raise AvaportError("A second Blender could not be started; check the installation.") from error
+
+    def _wait(self, watch: Callable[[Status], None] | None, timeout: float | None) -> dict[str, Any]:
+        status, began = Status("Starting"), time.monotonic()
+        while timeout is None or time.monotonic() - began < timeout:
+            if watch:
+                watch(status)
+            try:
+                reply = self._replies.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if reply is None:
+                raise AvaportError(
+                    f"Blender crashed at this step: {status.label}. The file may be damaged; save it again."
+                )
+            if "status" not in reply:
+                return reply
+            status = Status(*reply["status"])
+        raise AvaportError(
+            f"It took over {timeout:g} seconds, and was stopped at this step: {status.label}. Raise --timeout."
+        )
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.terminate()
+            try:
+                process.wait(1)  # long enough to remove its drafts
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+            with suppress(OSError):
+                process.stdin and process.stdin.close()  # type: ignore[func-returns-value]
+
+
+def _launch() -> "subprocess.Popen[str]":
+    package = Path(__file__).parents[1]
+    blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
+    command = [blender, "--background", "--factory-startup", "--python-expr"] if blender else [sys.executable, "-c"]
+    where = json.dumps([package.name, str(package.parent), str(Path(lxml.__file__).parents[1])])
+    return subprocess.Popen(
+        [*command, _START],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        encoding="ascii",
+        errors="replace",
+        env=os.environ | {"AVAPORT_WORKER": where, "OPENBLAS_NUM_THREADS": "1"},
+    )
+
+
+def _listen(output: IO[str], replies: "queue.Queue[dict[str, Any] | None]") -> None:
+    with output:
+        for line in output:
+            if _MARK in line and line.endswith("\n"):
+                replies.put(json.loads(line.partition(_MARK)[2]))
+    replies.put(None)
+
+
+def serve() -> None:
+    """The child's side. It ends when its input closes, so it does not outlive its parent."""
+    replies, told = os.fdopen(os.dup(1), "w"), [0.0]
+    os.dup2(2, 1)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def reply(**values: Any) -> None:
+        print(_MARK + json.dumps(values), file=replies, flush=True)
+
+    def watch(status: Status) -> None:
+        if not status.done or time.monotonic() - told[0] > _POLL_SECONDS:
+            told[0] = time.monotonic()
+            reply(status=[status.label, status.done])
+
+    try:
+        for line in sys.stdin:
+            request = json.loads(line, object_hook=lambda table: Path(table[_PATH]) if _PATH in table else table)
+            reply(**_attempt(request, watch), peak_bytes=_peak_bytes())
+    finally:
+        os._exit(0)  # Blender's module can crash while Python shuts down
+
+
+def _attempt(request: dict[str, Any], watch: Callable[[Status], None]) -> dict[str, Any]:
+    report = Report()
+    try:
+        os.chdir(request["folder"])
+        steps.run(catalogue.start(request["job"], report, Settings(**request["settings"]), request["arguments"]), watch)
+    except Exception as error:
+        return {"error": errors.sentence_for(error), "kind": type(error).__name__}
+    return {"report": report.as_dict()}
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
