@@ -11,7 +11,14 @@ from .errors import AvaportError, SettingsError
 from .text import decode_text
 
 _MOST_BYTES = 1_000_000
-_KINDS = {str: "text in quotes", float: "a number", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
+_KINDS = {
+    str: "text in quotes",
+    float: "a number",
+    int: "a whole number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a table",
+}
 _NEEDED: Any = object()
 
 
@@ -100,4 +107,6 @@ def find(name: str, built_in: Path) -> Table:
         return Table.read(path)
     if name.lower().endswith(".toml"):
         return Table.read(Path(name))
-    raise SettingsError(f'There is no {built_in.name[:-1]} named "{name}"; give a .toml file, or one of {", ".join(files)}.')
+    raise SettingsError(
+        f'There is no {built_in.name[:-1]} named "{name}"; give a .toml file, or one of {", ".join(files)}.'
+    )

@@ -30,8 +30,14 @@ def matches(names: tuple[str, ...]) -> list[dict[str, int]]:
         bones = {plain(name): index for index, name in reversed(list(enumerate(spellings)))}
         for family in families().values():
             wanted = {role: plain(_FAMILY_PREFIX.sub("", name)) for role, name in family.items()}
-            for before, _, after in (name.partition(wanted["leftLowerArm"]) for name in bones if wanted["leftLowerArm"] in name):
-                roles = {role: bones[before + name + after] for role, name in wanted.items() if before + name + after in bones}
+            for before, _, after in (
+                name.partition(wanted["leftLowerArm"]) for name in bones if wanted["leftLowerArm"] in name
+            ):
+                roles = {
+                    role: bones[before + name + after]
+                    for role, name in wanted.items()
+                    if before + name + after in bones
+                }
                 if roles.keys() >= set(LIMBS):
                     found.append(roles)
     return sorted(found, key=lambda roles: -len(roles))

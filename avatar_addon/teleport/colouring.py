@@ -47,7 +47,9 @@ class _Surface:
 
     def on(self, *roles: str) -> Array:
         bones = self.humanoid.region(*roles)
-        return np.concatenate([_by_face(m, share_in(m, bones)[m.corners, None])[:, 0] > 0.5 for m in self.avatar.meshes])
+        return np.concatenate(
+            [_by_face(m, share_in(m, bones)[m.corners, None])[:, 0] > 0.5 for m in self.avatar.meshes]
+        )
 
     def called(self, pattern: re.Pattern[str]) -> Array:
         materials = np.array([*(bool(pattern.search(m.name)) for m in self.avatar.materials), False])
@@ -122,7 +124,11 @@ def find_colours(humanoid: Humanoid, codec: ImageCodec | None) -> dict[str, Patc
     colours = {name: surface.usual(faces) for name, (faces, _) in seen.items()}
     found = {name: c for name, c in colours.items() if c is not None and (apart(c, skin) or name == "EyeColor")}
     whites = np.array([[0.8, 0.8, 0.8], [0.0, 0.0, 0.0]])
-    patches = {"SkinColor": Patch(skin, surface.split(~hair & ~eyes), np.vstack([*(c for n, c in found.items() if n != "EyeColor"), whites]))}
+    patches = {
+        "SkinColor": Patch(
+            skin, surface.split(~hair & ~eyes), np.vstack([*(c for n, c in found.items() if n != "EyeColor"), whites])
+        )
+    }
     for name, colour in found.items():
         rivals = np.vstack([whites, skin]) if name == "EyeColor" else skin[None]
         patches[name] = Patch(colour, surface.split(seen[name][1]), rivals)

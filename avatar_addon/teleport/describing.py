@@ -43,7 +43,9 @@ def measure(avatar: Avatar, humanoid: Humanoid | None, codec: ImageCodec | None)
         lengths |= measuring.proportions(humanoid) | measuring.girths(humanoid)
     values = {name: f"{value / avatar.metre:.4g}" for name, value in lengths.items()}
     if humanoid and (codec or not avatar.images):
-        values |= {name: colouring.to_hex(patch.colour) for name, patch in colouring.find_colours(humanoid, codec).items()}
+        values |= {
+            name: colouring.to_hex(patch.colour) for name, patch in colouring.find_colours(humanoid, codec).items()
+        }
     appearance: dict[str, dict[str, str]] = {}
     for name, text in values.items():
         appearance.setdefault(GROUPS.get(name, "Body"), {})[name] = text
@@ -58,12 +60,16 @@ def stated_only(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
         if own and (a := colouring.from_hex(text)) is not None and (b := colouring.from_hex(own)) is not None:
             return not colouring.apart(a, b)
         try:
-            return abs(float(text) - float(own or "nan")) < 0.004 * float(measured["Body"]["BodyHeight"]) * (1 + 3 * ("Girth" in name))
+            return abs(float(text) - float(own or "nan")) < 0.004 * float(measured["Body"]["BodyHeight"]) * (
+                1 + 3 * ("Girth" in name)
+            )
         except ValueError:
             return False
 
     appearance = {
-        group: {name: text for name, text in values.items() if not restates(name, text, measured.get(group, {}).get(name))}
+        group: {
+            name: text for name, text in values.items() if not restates(name, text, measured.get(group, {}).get(name))
+        }
         for group, values in stated.appearance.items()
     }
     return replace(stated, appearance={group: values for group, values in appearance.items() if values})

@@ -16,7 +16,13 @@ from .by_shape import Tree, find_limbs
 from .roles import ARM, FINGERS, LEG, LIMBS, PARENTS, SIDES, TRUNK, parent_among
 
 _SNAP = float(np.cos(np.radians(20)))
-_FINGER_WORDS = {"Thumb": "thumb", "Index": "index|point", "Middle": "mid", "Ring": "ring", "Little": "little|pink|small"}
+_FINGER_WORDS = {
+    "Thumb": "thumb",
+    "Index": "index|point",
+    "Middle": "mid",
+    "Ring": "ring",
+    "Little": "little|pink|small",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +154,11 @@ def _completed(tree: Tree, limbs: Humanoid) -> dict[str, int] | None:
     for side, sign in zip(SIDES, (1, -1), strict=True):
         collar = [bone for bone in skeleton.ancestors(roles[side + "UpperArm"]) if top in skeleton.ancestors(bone)]
         toes = [child for child in tree.children(roles[side + "Foot"]) if child == tree.next[roles[side + "Foot"]]]
-        eyes = [b for b in _in_head(tree, roles, r"eye(?!.?(lid|brow|lash|blink))") if by_name.side_of(skeleton.names[b]) == sign]
+        eyes = [
+            b
+            for b in _in_head(tree, roles, r"eye(?!.?(lid|brow|lash|blink))")
+            if by_name.side_of(skeleton.names[b]) == sign
+        ]
         found = {"Shoulder": collar[-1:], "Toes": toes, "Eye": eyes}
         extra = {side + part: bones[0] for part, bones in found.items() if bones}
         if not any(side + finger + "Proximal" in roles for finger in FINGERS):

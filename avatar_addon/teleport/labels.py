@@ -80,7 +80,9 @@ EXPRESSIONS = {
     "lookRight": "",
     "jawOpen": "mouthopen mouthopenh",
 }
-_KEY_PREFIX = re.compile(r"^(vrc\.v_|viseme.?|AA_VI_\d+_|AK_\d+_|Fcl_(MTH|ALL|EYE)_|v_|[^.]{2,}\.(?=[^.]{2,}))+", re.IGNORECASE)
+_KEY_PREFIX = re.compile(
+    r"^(vrc\.v_|viseme.?|AA_VI_\d+_|AK_\d+_|Fcl_(MTH|ALL|EYE)_|v_|[^.]{2,}\.(?=[^.]{2,}))+", re.IGNORECASE
+)
 
 
 def clip_label(name: str) -> Label:

@@ -32,7 +32,9 @@ def extent(humanoid: Humanoid) -> tuple[float, float]:
     """The soles and the crown, along the body's up axis. What the hands hold does not count."""
     heights = body_points(humanoid, *(role for role in PARENTS if role not in HANDS))[:, 2]
     if not len(heights):
-        tails = (humanoid.stance @ np.column_stack([humanoid.avatar.skeleton.tails, np.ones(len(humanoid.heads))])[..., None])
+        tails = (
+            humanoid.stance @ np.column_stack([humanoid.avatar.skeleton.tails, np.ones(len(humanoid.heads))])[..., None]
+        )
         heights = np.vstack([humanoid.heads, tails[:, :3, 0]]) @ humanoid.axes[:, 2]
     return float(heights.min()), float(heights.max())
 

@@ -1,0 +1,84 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from addon_tests.support.corpus import SHARED
+from avatar_addon.sample import sample_avatar
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+ROOT = Path(__file__).parents[1]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("corpus") and not (SHARED / "corpus").is_dir():
+            item.add_marker(pytest.mark.skip(reason="../shared is not there"))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session, exitstatus):
+    session.config.exit_status = int(exitstatus)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """Blender's module can crash or hang while Python shuts down."""
+    if "bpy" in sys.modules and not hasattr(config, "workerinput"):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(getattr(config, "exit_status", 1))
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """So that the profiles and worlds of whoever runs the tests play no part."""
+    monkeypatch.setenv("AVAPORT_HOME", str(tmp_path_factory.getbasetemp() / "home"))
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return sample_avatar()
+
+
+@pytest.fixture
+def scene():
+    """An empty Blender scene at 24 fps."""
+    import bpy
+
+    bpy.ops.wm.read_factory_settings(use_empty=True)
+    return bpy.context.scene
+
+
+@pytest.fixture(scope="session")
+def avaport():
+    """Runs the command line in a process of its own."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "avatar_addon", *map(str, arguments)]
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "1"}
+        return subprocess.run(command, capture_output=True, text=True, env=environment, check=False, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def corpus_mp4(tmp_path_factory, avaport):
+    """Gives a source's MP4 at the default settings, which is made once for all test processes."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "corpus"
+
+    def made(source):
+        target = folder / f"{source.stem}.mp4"
+        if not target.exists():
+            result = avaport("convert", source, "-o", target)
+            assert result.returncode == 0, result.stderr
+        return target
+
+    return made

@@ -1,0 +1,2 @@
+def pack_to_size():
+    pass
