@@ -6,7 +6,7 @@ import unicodedata
 from functools import cache
 from pathlib import Path
 
-from .roles import LIMBS, PARENTS
+from .roles import LIMBS, PARENTS, TRUNK
 
 _FAMILY_PREFIX = re.compile(r"^(mixamorig:|DEF-|Bip01 |CC_Base_|J_(Bip|Adj)_)")
 _NUMBERING = re.compile(r"_\d+$")
@@ -24,7 +24,7 @@ def plain(name: str) -> str:
 
 
 def matches(names: tuple[str, ...]) -> list[dict[str, int]]:
-    """Every way in which a family names all four limbs, the fullest first."""
+    """Every way in which a family names all four limbs, the one that names most of the trunk first."""
     found = []
     for spellings in dict.fromkeys([names, tuple(_NUMBERING.sub("", name) for name in names)]):
         bones = {plain(name): index for index, name in reversed(list(enumerate(spellings)))}
@@ -40,7 +40,7 @@ def matches(names: tuple[str, ...]) -> list[dict[str, int]]:
                 }
                 if roles.keys() >= set(LIMBS):
                     found.append(roles)
-    return sorted(found, key=lambda roles: -len(roles))
+    return sorted(found, key=lambda roles: (-len(roles.keys() & TRUNK), -len(roles)))
 
 
 def side_of(name: str) -> int:

@@ -1,7 +1,8 @@
 """Recognise the humanoid in a rig: by a stated table, by a known family's names, or by shape."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +11,14 @@ from ..model import rotations
 from ..model.arrays import Array, length, spread, unit
 from ..model.avatar import Avatar
 from ..model.errors import AvaportError
-from ..model.posing import skinning_matrices
+from ..model.posing import skinning_matrices, world_matrices
 from . import by_name
-from .by_shape import Tree, find_limbs
+from .by_shape import Tree, digits, find_limbs
 from .roles import ARM, FINGERS, LEG, LIMBS, PARENTS, SIDES, TRUNK, parent_among
 
 _SNAP = float(np.cos(np.radians(20)))
+_HEAD_JOINT = 0.4  # of the way from the shoulders to the crown
+_PELVIS = re.compile("hip|pelvis", re.IGNORECASE)
 _FINGER_WORDS = {
     "Thumb": "thumb",
     "Index": "index|point",
@@ -74,17 +77,25 @@ def recognise(avatar: Avatar) -> Humanoid | None:
     if len(skeleton) < len(LIMBS):
         return None
     tree = Tree(avatar)
-    stated = {role: skeleton.names.index(name) for role, name in skeleton.roles.items() if role in PARENTS and name}
+    numbers = {name: bone for bone, name in enumerate(skeleton.names)}
+    stated = {role: numbers[name] for role, name in skeleton.roles.items() if role in PARENTS and name in numbers}
     if stated.keys() >= {*LIMBS, "hips", "head"}:
         return Humanoid(avatar, stated, _stance(avatar, stated, anyhow=True))
-    for roles in [*by_name.matches(skeleton.names), None]:
-        roles = roles or find_limbs(tree)
+    for roles in _limb_guesses(tree, avatar):
         if roles and _limbs_hang_together(tree, roles) and len(stance := _stance(avatar, roles)):
             limbs = Humanoid(avatar, roles, stance)
             if whole := _completed(tree, limbs):
                 whole = {role: bone for role, bone in whole.items() if bone not in stated.values()} | stated
                 return Humanoid(avatar, whole, stance) if whole.keys() >= {*LIMBS, "hips", "head"} else None
     return None
+
+
+def _limb_guesses(tree: Tree, avatar: Avatar) -> Iterator[dict[str, int] | None]:
+    yield from by_name.matches(avatar.skeleton.names)
+    yield find_limbs(tree)
+    for clip in avatar.clips[:1] if not avatar.meshes else ():  # a capture's rest pose may be a heap
+        for pose in world_matrices(avatar.skeleton, clip.take(spread(len(clip.frames), 4)).bases()):
+            yield find_limbs(Tree(replace(avatar, skeleton=replace(avatar.skeleton, rest=pose))))
 
 
 def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
@@ -137,20 +148,15 @@ def _completed(tree: Tree, limbs: Humanoid) -> dict[str, int] | None:
     if hips < 0:
         return None
     if roles.get("hips") not in {hips, *skeleton.ancestors(hips)}:
-        roles["hips"] = hips
+        options = [bone for bone in (hips, *skeleton.ancestors(hips)[:1]) if bone == hips or tree.mass[bone] > 0]
+        roles["hips"] = min(options, key=lambda bone: length(limbs.heads[bone] - limbs.between("UpperLeg")))
     if "head" not in roles:
         in_limbs = {bone for limb in (*legs, *arms) for bone in (*skeleton.subtree(limb), *skeleton.ancestors(limb))}
         roles["head"] = _head(tree, limbs, [bone for bone in skeleton.subtree(hips) if bone not in in_limbs], up)
     line = skeleton.ancestors(roles["head"])[::-1] if roles["head"] >= 0 else []
     if roles["hips"] not in line:
         return None
-    line = line[line.index(roles["hips"]) + 1 :]
-    given = [roles[role] for role in TRUNK[1:-1] if role in roles]
-    if "spine" not in roles or given != [bone for bone in line if bone in given]:
-        cut = line.index(top) + 1 if top in line else len(line)
-        spine = [line[index] for index in spread(cut, 3)]
-        roles = {role: bone for role, bone in roles.items() if role not in TRUNK[1:-1]}
-        roles |= dict(zip(TRUNK[1:4], spine, strict=False)) | ({"neck": line[cut]} if line[cut:] else {})
+    roles = _with_spine(tree, limbs, roles, line[line.index(roles["hips"]) + 1 :], top)
     for side, sign in zip(SIDES, (1, -1), strict=True):
         collar = [bone for bone in skeleton.ancestors(roles[side + "UpperArm"]) if top in skeleton.ancestors(bone)]
         toes = [child for child in tree.children(roles[side + "Foot"]) if child == tree.next[roles[side + "Foot"]]]
@@ -162,10 +168,25 @@ def _completed(tree: Tree, limbs: Humanoid) -> dict[str, int] | None:
         found = {"Shoulder": collar[-1:], "Toes": toes, "Eye": eyes}
         extra = {side + part: bones[0] for part, bones in found.items() if bones}
         if not any(side + finger + "Proximal" in roles for finger in FINGERS):
-            extra |= {side + role: bone for role, bone in _fingers(tree, roles[side + "Hand"], limbs.axes).items()}
+            extra |= {side + role: bone for role, bone in _fingers(tree, roles, side, limbs.axes).items()}
         roles = extra | roles
     roles = dict(zip(["jaw"], _in_head(tree, roles, "jaw"), strict=False)) | roles
     return {role: roles[role] for role in PARENTS if role in roles and _is_sound(tree, roles, role)}
+
+
+def _with_spine(tree: Tree, limbs: Humanoid, roles: dict[str, int], line: list[int], top: int) -> dict[str, int]:
+    """`line` runs from above the hips to below the head, and `top` carries the arms."""
+    heights = (limbs.heads - limbs.between("UpperArm")) @ limbs.axes[:, 2]
+    cut = line.index(top) + 1 if top in line else len(line)
+    if cut == len(line) > 1 and heights[line[-1]] > 0.02 * limbs.limb_length(LEG):
+        cut -= 1  # a Biped's collar bones hang from its neck
+    neck = {"neck": line[cut]} if line[cut:] else {}
+    given = [roles[role] for role in TRUNK[1:-1] if role in roles]
+    if "spine" in roles and given == [bone for bone in line if bone in given]:
+        return neck | roles if neck.get("neck") not in given else roles
+    spine = [bone for bone in line[:cut] if not _PELVIS.search(tree.skeleton.names[bone])] or line[:cut]
+    others = {role: bone for role, bone in roles.items() if role not in TRUNK[1:-1]}
+    return others | neck | {role: spine[index] for role, index in zip(TRUNK[1:4], spread(len(spine), 3), strict=False)}
 
 
 def _is_sound(tree: Tree, roles: dict[str, int], role: str) -> bool:
@@ -174,11 +195,12 @@ def _is_sound(tree: Tree, roles: dict[str, int], role: str) -> bool:
     if role in {*LIMBS, "hips", "head"} or not parent:
         return True
     alone = list(roles.values()).count(roles[role]) == 1
-    return alone and (role.endswith("Shoulder") or roles[parent] in tree.skeleton.ancestors(roles[role]))
+    above = roles[parent_among(parent, roles) or parent] if parent.endswith("Hand") else roles[parent]
+    return alone and (role.endswith("Shoulder") or above in tree.skeleton.ancestors(roles[role]))
 
 
 def _head(tree: Tree, limbs: Humanoid, options: list[int], up: Array) -> int:
-    """On the middle line above the shoulders: the bone that is called so, or has most skin, or ends the neck."""
+    """On the middle line above the shoulders: the bone that is called so, or lies where a skull joins the neck."""
     offsets, size = (limbs.heads - limbs.between("UpperArm")) @ limbs.axes, limbs.limb_length(LEG)
     options = [b for b in options if tree.live[b] and abs(offsets[b, 0]) < 0.1 * size and offsets[b, 2] > -0.15 * size]
     named = [bone for bone in options if re.search(r"head|skull", tree.skeleton.names[bone], re.IGNORECASE)]
@@ -187,7 +209,14 @@ def _head(tree: Tree, limbs: Humanoid, options: list[int], up: Array) -> int:
     neck = max(options, key=lambda bone: len(tree.skeleton.subtree(bone)) + 1e-3 * (limbs.heads[bone] @ up) / size)
     line = [bone for bone in tree.chain(neck)[:4] if bone in options]
     forks = [bone for bone in line if len(tree.children(bone)) > 1]
-    return forks[0] if forks else max(line[1:] or line, key=lambda bone: (tree.mass[bone], bone))
+    skull = np.isin(np.arange(len(offsets)), tree.skeleton.subtree(neck))
+    skin = [
+        mesh.positions[skull[mesh.skin.bones[:, 0]] & (mesh.skin.weights[:, 0] > 0)] for mesh in limbs.avatar.meshes
+    ]
+    crown = max((((points - limbs.between("UpperArm")) @ up).max() for points in skin if len(points)), default=0)
+    if forks or crown <= 0:
+        return (forks or line[::-1])[0]
+    return min(line[1:] or line, key=lambda bone: abs(offsets[bone, 2] / crown - _HEAD_JOINT))
 
 
 def _in_head(tree: Tree, roles: dict[str, int], pattern: str) -> list[int]:
@@ -195,26 +224,36 @@ def _in_head(tree: Tree, roles: dict[str, int], pattern: str) -> list[int]:
     return [bone for bone in below if re.search(pattern, tree.skeleton.names[bone], re.IGNORECASE)]
 
 
-def _fingers(tree: Tree, hand: int, axes: Array) -> dict[str, int]:
-    """By their names, or else from the front of the body to its back."""
-    tips = [bone for bone in tree.skeleton.subtree(hand)[1:] if tree.live[bone] and tree.next[bone] < 0]
-    chains = []
-    for tip in tips:
-        chain = [tip]
-        while (above := int(tree.skeleton.parents[chain[0]])) != hand and len(tree.children(above)) == 1:
-            chain.insert(0, above)
-        chains += [chain] if len(chain) > 1 else []
+def _fingers(tree: Tree, roles: dict[str, int], side: str, axes: Array) -> dict[str, int]:
+    """By their names, or else in a row from the thumb. Without a hand of its own, they fan out from the forearm."""
+    hand, forearm = roles[side + "Hand"], roles[side + "LowerArm"]
+    fanned = len(digits(tree, hand)) < 2 and tree.skeleton.parents[hand] == forearm
+    chains = digits(tree, forearm if fanned else hand)
+    if len(chains) < 2:
+        return {}
+    chains = [[bone for bone in chain if bone != hand] for chain in chains]
+    chains = [_knuckles(tree, chain, hand) for chain in chains]
     named = {
         finger: chain
         for finger, words in _FINGER_WORDS.items()
         for chain in chains
         if any(re.search(words, tree.skeleton.names[bone], re.IGNORECASE) for bone in chain)
     }
-    others = sorted((c for c in chains if c not in named.values()), key=lambda chain: tree.heads[chain[1]] @ axes[:, 1])
-    if len(chains) > 2:
+    others = [chain for chain in chains if chain not in named.values()]
+    if len(chains) > 2 and others:
+        along, tips = unit(tree.heads[hand] - tree.heads[forearm]), tree.heads[[chain[-1] for chain in others]]
+        thumb = named.get("Thumb") or others[int((tips @ (along + 0.5 * axes[:, 1])).argmin())]
+        others.sort(key=lambda chain: (chain is not thumb, length(tree.heads[chain[0]] - tree.heads[thumb[-1]])))
         named |= dict(zip((finger for finger in FINGERS if finger not in named), others, strict=False))
     return {
         finger + part: bone
         for finger, chain in named.items()
-        for part, bone in zip(FINGERS[finger], chain[-3:] if tree.mass.any() else chain[:3], strict=False)
+        for part, bone in zip(FINGERS[finger], chain, strict=False)
     }
+
+
+def _knuckles(tree: Tree, chain: list[int], hand: int) -> list[int]:
+    """Without a first bone that lies in the palm: it starts nearer the wrist than its own end, and is the longest."""
+    spans = length(np.diff(tree.heads[[hand, *chain]], axis=0))
+    in_palm = len(chain) > 2 and spans[0] < 0.8 * spans[1] and spans[1] > 1.35 * spans[2]
+    return chain[1:] if in_palm and (len(chain) > 3 or spans[0] < 0.1 * spans[1]) else chain

@@ -34,3 +34,8 @@ def parent_among(role: str, present: "dict[str, int] | dict[str, str] | set[str]
 
 def is_finger(role: str) -> bool:
     return any(finger in role for finger in FINGERS)
+
+
+def spoken(role: str) -> str:
+    """As in "left upper arm"."""
+    return "".join(f" {letter.lower()}" if letter.isupper() else letter for letter in role)

@@ -1,0 +1,176 @@
+"""Play one humanoid's clips on another."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..model import limits, rotations
+from ..model.arrays import Array
+from ..model.avatar import Avatar
+from ..model.clip import ROTATION, Clip, ShapeTrack
+from ..model.posing import bases_for
+from ..model.report import Report, listed
+from ..model.steps import Progress, unwatched
+from . import footing
+from .body import Body
+from .describing import key_labels
+from .frames import UP, aim_of, rolled, swung, twist_between
+from .humanoid import require_humanoid
+from .motion import Motion, extract
+from .roles import FINGERS, PARENTS, SIDES, TRUNK, is_finger, spoken
+from .signals import trend
+
+_EASY_TWIST = np.radians(45)  # what an elbow or a wrist takes before its skin pinches
+_NOTICED_TURN = np.cos(np.radians(3) / 2)
+_STRIDE_SECONDS = 0.6
+_FINGER_ORDER = list(FINGERS)[1:]
+
+
+def retarget(
+    source: Avatar, onto: Avatar, report: Report, *, in_place: bool = False, progress: Progress = unwatched
+) -> list[Clip]:
+    """The source's clips for the skeleton and the frame rate of `onto`, with their names and lengths in seconds."""
+    warn_of_missing_joints(source, onto, report)
+    giver, taker = Body(require_humanoid(source)), Body(require_humanoid(onto))
+    limits.POSES.check(source.frame_count * len(onto.skeleton), f'"{source.name}", played on "{onto.name}",')
+    clips = []
+    for clip in source.clips:
+        progress(len(clips) / len(source.clips))
+        skinning = _play(extract(giver, clip), taker, in_place=in_place)
+        frames = clip.frames[0] + (clip.frames - clip.frames[0]) * _rate_between(source, onto)
+        played = _as_clip(Clip.still(clip.name, frames, len(onto.skeleton)), taker, skinning)
+        stepped = played.stepped.copy()
+        for role in giver.roles.keys() & taker.roles.keys():
+            stepped[taker.roles[role], ROTATION] = clip.stepped[giver.roles[role], ROTATION]
+        clips.append(replace(played, stepped=stepped, shapes=_face_tracks(clip, source, onto)))
+    return clips
+
+
+def warn_of_missing_joints(source: Avatar, onto: Avatar, report: Report) -> None:
+    """Name the joints that the source's clips move and the avatar lacks."""
+    giver, taker = require_humanoid(source), require_humanoid(onto)
+    missing: dict[str, None] = {}
+    moving = []
+    for clip in source.clips:
+        turned = np.abs(clip.rotations[..., 0]).min(axis=0) < _NOTICED_TURN
+        roles = [role for role in PARENTS if role in giver.roles and role not in taker.roles]
+        if roles := [role for role in roles if turned[giver.roles[role]]]:
+            moving.append(clip.name)
+        for role in roles:
+            side = next((side for side in SIDES if role.startswith(side)), "")
+            has_fingers = any(is_finger(own) and own.startswith(side) for own in taker.roles)
+            missing[f"{side} fingers" if is_finger(role) and not has_fingers else spoken(role)] = None
+    if missing:
+        report.warn(
+            f'"{onto.name}" lacks joints that {listed(moving, 3)} {"moves" if len(moving) == 1 else "move"}: '
+            f"{', '.join(missing)}. The trunk's motion is shared among the bones that it has; the rest is left out."
+        )
+
+
+def _rate_between(source: Avatar, onto: Avatar) -> float:
+    """BVH files round their frame time, which would leave every frame slightly beside a whole one."""
+    rate = onto.fps / source.fps
+    return onto.fps / round(source.fps) if abs(source.fps - round(source.fps)) < 1e-5 * source.fps else rate
+
+
+def _play(motion: Motion, body: Body, *, in_place: bool) -> Array:
+    """(F, B, 4, 4) skinning matrices."""
+
+    def turn(role: str, frames: Array) -> Array:
+        return body.stage @ frames @ body.frames[role].T
+
+    def skinning_at(hips: Array) -> Array:
+        return body.skinning(turns, (hips * body.leg + body.origin) @ body.stage.T)
+
+    frames = {role: own for role in body.roles if (own := _frames_for(role, motion)) is not None}
+    turns = {body.roles[role]: turn(role, own) for role, own in frames.items()} | _trunk_turns(motion, body)
+    for side in SIDES:
+        forearm = side + "LowerArm"
+        turns |= {bone: turn(forearm, own) for bone, own in _forearm_frames(motion, body, side).items()}
+    ankle_height = min(body.height_of(side + "Foot") for side in SIDES) / body.leg
+    hips = motion.hips + np.outer(motion.hips[:, 2].clip(0, 1), UP) * (ankle_height - motion.ankle_height)
+    copied = skinning_at(hips)
+    legs = {side: _leg(body, side, copied, frames[side + "Foot"]) for side in SIDES}
+    lift, goals = footing.place_feet(motion, legs)
+    for side, leg in legs.items():
+        roles = (side + "UpperLeg", side + "LowerLeg")
+        reached = footing.reach(leg, frames[roles[0]], frames[roles[1]], goals[side] - np.outer(lift, UP))
+        turns |= {body.roles[role]: turn(role, own) for role, own in zip(roles, reached, strict=True)}
+    hips = hips + np.outer(lift, UP)
+    if in_place:
+        hips[:, :2] -= trend(motion.times, hips[:, :2], _STRIDE_SECONDS)
+    return skinning_at(hips)
+
+
+def _frames_for(role: str, motion: Motion) -> Array | None:
+    """A shoulder that the source lacks goes with the chest, and a finger with its neighbour."""
+    if role in TRUNK:
+        return None
+    if role.endswith("Shoulder") and role not in motion.frames:
+        return motion.spine.at(2)
+    finger = next((finger for finger in _FINGER_ORDER if finger in role), None)
+    options = [role]
+    if finger:
+        neighbours = sorted(
+            _FINGER_ORDER, key=lambda other: abs(_FINGER_ORDER.index(other) - _FINGER_ORDER.index(finger))
+        )
+        options = [role.replace(finger, other) for other in neighbours]
+    return next((motion.frames[option] for option in options if option in motion.frames), None)
+
+
+def _trunk_turns(motion: Motion, body: Body) -> dict[int, Array]:
+    """Each bone takes the source's frame from the same place along the spine or the neck."""
+    bones, places = body.spine
+    pelvis = motion.spine.places[0]
+    places = [(pelvis + places[0]) / 2 if len(bones) > 1 else 0.5, *places[1:]]
+    frames = {bone: motion.spine.at(place) for bone, place in zip(bones, places, strict=True)}
+    frames |= {bone: motion.neck.at(place) for bone, place in list(zip(*body.neck, strict=True))[1:]}
+    frames[body.pelvis] = frames[bones[0]]
+    return {bone: body.stage @ own @ body.upright[bone].T for bone, own in frames.items()}
+
+
+def _forearm_frames(motion: Motion, body: Body, side: str) -> dict[int, Array]:
+    """Share the hand's twist along the forearm: among twist bones, or else between the elbow and the wrist."""
+    aim, forearm = aim_of(side), motion.frames[side + "LowerArm"]
+    untwisted = swung(motion.frames[side + "UpperArm"], aim, forearm @ aim)
+    twist = twist_between(untwisted, motion.frames[side + "Hand"], aim)
+    twist = np.sign(twist) * np.minimum(np.abs(twist), 5 * (np.pi - np.abs(twist)))  # no jump at half a turn
+    if twisters := body.twisters(side):
+        shares = {body.roles[side + "LowerArm"]: 0.0} | twisters
+        return {bone: rolled(untwisted, aim, share * twist) for bone, share in shares.items()}
+    most = np.maximum(np.abs(twist) / 2, _EASY_TWIST)
+    own = twist_between(untwisted, forearm, aim) if motion.authored else twist / 2
+    own = own.clip(twist - most, twist + most).clip(-most, most)
+    return {body.roles[side + "LowerArm"]: rolled(untwisted, aim, own)}
+
+
+def _leg(body: Body, side: str, skinning: Array, foot: Array) -> footing.Leg:
+    def joint(part: str) -> Array:
+        return (body.joint(skinning, side + part) @ body.stage - body.origin) / body.leg
+
+    sole = (body.sole(side).lowest(skinning, body.stage[:, 2]) - body.origin[2]) / body.leg
+    ball = joint("Foot") + foot @ body.ball(side) / body.leg
+    return footing.Leg(joint("UpperLeg"), joint("LowerLeg"), joint("Foot"), ball, sole)
+
+
+def _as_clip(still: Clip, body: Body, skinning: Array) -> Clip:
+    bases = bases_for(body.skeleton, skinning @ body.skeleton.rest)
+    moves, turns = bases[..., :3, 3], rotations.from_matrix(bases[..., :3, :3])
+    moved, turned = np.abs(moves).max(axis=(0, 2)) > 1e-7 * body.leg, np.abs(turns[..., 1:]).max(axis=(0, 2)) > 1e-7
+    turns = np.where(turned[:, None], rotations.without_flips(turns), rotations.NO_TURN)
+    return replace(still, translations=moves * moved[:, None], rotations=turns)
+
+
+def _face_tracks(clip: Clip, source: Avatar, onto: Avatar) -> tuple[ShapeTrack, ...]:
+    """For the keys that have the same name or the same shared term."""
+    if not clip.shapes:
+        return ()
+    terms, keys = {label.name: label.term for label in key_labels(source)}, {b.term: b.name for b in key_labels(onto)}
+    own = set(onto.shape_key_names)
+    tracks = {t.key if t.key in own else keys.get(terms.get(t.key, "")): t for t in reversed(clip.shapes)}
+    return tuple(
+        ShapeTrack(mesh.name, key.name, tracks[key.name].values, tracks[key.name].stepped)
+        for mesh in onto.meshes
+        for key in mesh.shape_keys
+        if key.name in tracks
+    )
