@@ -8,10 +8,13 @@ from pathlib import Path
 from ..formats import avatar_file, files, sidecar
 from ..model import limits
 from ..model.avatar import Avatar, Change
+from ..model.characteristics import Characteristics
 from ..model.errors import AvaportError, SettingsError
 from ..model.report import Report, listed
 from ..model.settings import Settings
 from ..model.steps import Status, Steps, offload
+from ..teleport import bone_map, describing
+from ..teleport.humanoid import require_humanoid
 
 OWN_SUFFIXES = (".mp4", ".x3d")
 """Avaport reads and writes these without Blender."""
@@ -56,20 +59,43 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     return (yield from reading.read_avatar(cast.in_open_scene(settings.object), settings, report))
 
 
+def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path | None = None) -> Steps[Avatar]:
+    """`open_source` for a job that needs a humanoid, with the bone map in the given file."""
+    roles = bone_map.read(map_path) if map_path else {}
+    avatar = bone_map.applied((yield from open_source(path, settings, report)), roles, str(map_path))
+    require_humanoid(avatar, str(path))
+    return avatar
+
+
 def open_mp4(path: Path) -> Steps[avatar_file.Opened]:
     data = files.read_bytes(path)
     return (yield from offload("Decoding", lambda progress: avatar_file.unpack(data, str(path), progress)))
 
 
-def _with_sidecar(avatar: Avatar, path: Path) -> Avatar:
+def sidecar_of(path: Path) -> Path | None:
+    """The sidecar beside an avatar file, in whatever case its name is."""
     beside = sidecar.path_beside(path)
     others = (
         other for other in sorted(path.parent.glob("*.[xX][mM][lL]")) if other.name.lower() == beside.name.lower()
     )
-    found = beside if beside.exists() else next(others, None)
+    return beside if beside.exists() else next(others, None)
+
+
+def read_sidecar(path: Path) -> Characteristics:
+    return sidecar.decode(files.read_bytes(path, limits.XML_BYTES), str(path))
+
+
+def _with_sidecar(avatar: Avatar, path: Path) -> Avatar:
+    """Only what someone has stated is kept, so that what was measured follows the avatar when it is edited."""
+    found = sidecar_of(path)
     if not found:
         return avatar
-    return replace(avatar, characteristics=sidecar.decode(files.read_bytes(found, limits.XML_BYTES), str(found)))
+    avatar, codec = describing.with_stated_roles(replace(avatar, characteristics=read_sidecar(found))), None
+    if avatar.images and "bpy" in sys.modules:
+        from ..scene.images import BlenderCodec
+
+        codec = BlenderCodec()
+    return replace(avatar, characteristics=describing.stated_only(avatar, codec))
 
 
 def _with_chosen_clips(avatar: Avatar, settings: Settings) -> Avatar:

@@ -174,6 +174,11 @@ class Body:
         """Carriers first."""
         return parents_first(self.carriers.tolist())
 
+    @cached_property
+    def carried(self) -> Array:
+        """(B,) the hips, and what they carry."""
+        return np.array([_top(self.carriers, bone) == self.roles["hips"] for bone in range(len(self.carriers))])
+
     def twisters(self, side: str) -> dict[int, float]:
         """The bones that share a forearm's twist, with how far along it their skin lies."""
         forearm, hand = self.roles[side + "LowerArm"], self.roles[side + "Hand"]
@@ -190,15 +195,14 @@ class Body:
         Other bones follow their carriers, and those that the hips do not carry stay at rest.
         """
         heads, matrices = self.skeleton.heads, np.tile(np.eye(4), (len(place), len(self.skeleton), 1, 1))
-        carried = np.zeros(len(heads), bool)
         for bone in self.order:
             if (carrier := self.carriers[bone]) >= 0:
-                matrices[:, bone], carried[bone] = matrices[:, carrier], carried[carrier]
+                matrices[:, bone] = matrices[:, carrier]
             if bone in turns:
                 head = rotations.transform(matrices[:, bone], heads[bone])
-                matrices[:, bone], carried[bone] = rotations.affine(turns[bone], head - turns[bone] @ heads[bone]), True
+                matrices[:, bone] = rotations.affine(turns[bone], head - turns[bone] @ heads[bone])
         between = sum(self.joint(matrices, side + "UpperLeg") for side in SIDES) / 2
-        matrices[..., :3, 3] += (place - between)[:, None] * carried[:, None]
+        matrices[..., :3, 3] += (place - between)[:, None] * self.carried[:, None]
         return matrices
 
     def joint(self, skinning: Array, role: str) -> Array:

@@ -11,12 +11,18 @@ from ..model.avatar import Avatar
 from ..model.material import ImageCodec, to_bytes, to_linear, to_srgb
 from ..model.mesh import Mesh
 from .humanoid import Humanoid
-from .measuring import HEAD, TORSO, share_in
+from .measuring import FEET, HANDS, HEAD, TORSO, share_in
 
 _HAIR = re.compile(r"(?<!c)hair|wig|髪", re.IGNORECASE)
 _EYE = re.compile(r"eye(?!.?(lid|brow|lash|line))|iris|瞳", re.IGNORECASE)
+_HEADGEAR = re.compile(
+    r"helm|(?<![a-z])(hat|cap)(?![a-z])|(?-i:Hat|Cap)(?![a-z])|hood|crown|mask|visor|glasses", re.IGNORECASE
+)
+_SKIN = re.compile(r"skin|flesh|肌", re.IGNORECASE)
+_WHITE_AND_BLACK = np.array([[0.8, 0.8, 0.8], [0.0, 0.0, 0.0]])
 _MOST_FACES = 20_000
 _APART = 0.12
+_SPOTS = np.array([(a + 1 / 3, b + 1 / 3, 5 - a - b + 1 / 3) for a in range(6) for b in range(6 - a)]) / 6
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Patch:
     """For each mesh, (F,) whether the face may show it."""
     rivals: Array
     """(N, 3) other linear colours on those faces, which are not this one."""
+    reach: float = 0.35
+    """How far in `tone` a colour may be from it, and still be one of its shades."""
 
 
 class _Surface:
@@ -36,20 +44,18 @@ class _Surface:
 
     def __init__(self, humanoid: Humanoid, codec: ImageCodec | None) -> None:
         self.humanoid, self.avatar = humanoid, humanoid.avatar
-        pixels: dict[int, Array] = {}
+        self.pixels: dict[int, Array] = {}
         columns = []
         for mesh in self.avatar.meshes:
             points, normals = mesh.shaped(), mesh.polygons.face_normals(mesh.positions)
-            rgba = _face_colours(self.avatar, mesh, pixels, codec)
-            centres = _by_face(mesh, points[mesh.corners]) @ humanoid.axes
+            rgba = _face_colours(self.avatar, mesh, self.pixels, codec)
+            centres = by_face(mesh, points[mesh.corners]) @ humanoid.axes
             columns.append((centres, normals @ humanoid.axes, rgba[:, :3], length(normals) * rgba[:, 3]))
         self.centres, self.normals, self.colours, self.areas = map(np.concatenate, zip(*columns, strict=True))
 
     def on(self, *roles: str) -> Array:
         bones = self.humanoid.region(*roles)
-        return np.concatenate(
-            [_by_face(m, share_in(m, bones)[m.corners, None])[:, 0] > 0.5 for m in self.avatar.meshes]
-        )
+        return np.concatenate([by_face(m, share_in(m, bones)[m.corners, None])[:, 0] > 0.5 for m in self.avatar.meshes])
 
     def called(self, pattern: re.Pattern[str]) -> Array:
         materials = np.array([*(bool(pattern.search(m.name)) for m in self.avatar.materials), False])
@@ -66,11 +72,32 @@ class _Surface:
         members = rows[near[(near @ self.areas[rows]).argmax()]]
         return np.average(self.colours[members], axis=0, weights=self.areas[members])
 
+    def share(self, faces: Array, colour: Array) -> float:
+        """How much of these faces' area has about this colour."""
+        alike = length(tone(self.colours[faces]) - tone(colour)) < _APART
+        return float(self.areas[faces] @ alike / max(self.areas[faces].sum(), 1e-30))
+
+    def texels(self, faces: Array) -> tuple[Array, Array, Array]:
+        """Colours, areas and sides (the sign of x) from many points on each of these textured faces."""
+        found = [(np.zeros((0, 3)), np.zeros(0), np.zeros(0))]
+        for mesh, own in zip(self.avatar.meshes, self.split(faces), strict=True):
+            for index in set(mesh.face_materials[own].tolist()) - {-1}:
+                material = self.avatar.materials[index]
+                if (texture := material.maps.get("colour")) and texture.image in self.pixels:
+                    part = mesh.with_faces(np.flatnonzero(own & (mesh.face_materials == index))[:2000]).triangulated()
+                    uvs = _SPOTS @ raster.uvs_for(part, texture).reshape(-1, 3, 2)
+                    colours = to_linear(raster.sample(self.pixels[texture.image], uvs.reshape(-1, 2))[:, :3] / 255)
+                    areas = length(part.polygons.face_normals(part.positions))
+                    sides = (part.positions[part.corners[::3]] - self.humanoid.at("head")) @ self.humanoid.axes[:, 0]
+                    found.append((colours * material.colour, areas.repeat(len(_SPOTS)), sides.repeat(len(_SPOTS))))
+        colours, areas, sides = map(np.concatenate, zip(*found, strict=True))
+        return colours, areas, sides
+
     def split(self, faces: Array) -> list[Array]:
         return np.split(faces, np.cumsum([len(mesh.sizes) for mesh in self.avatar.meshes])[:-1])
 
 
-def _by_face(mesh: Mesh, values: Array) -> Array:
+def by_face(mesh: Mesh, values: Array) -> Array:
     return np.add.reduceat(values, mesh.polygons.starts) / mesh.sizes[:, None] if len(values) else values
 
 
@@ -81,16 +108,23 @@ def _face_colours(avatar: Avatar, mesh: Mesh, pixels: dict[int, Array], codec: I
         colours[faces] = (*material.colour, 1)
         if material.vertex_colour is not None and mesh.colours:
             layer = mesh.colours.get(material.vertex_colour, next(iter(mesh.colours.values())))
-            colours[faces, :3] *= _by_face(mesh, layer)[faces, :3]
+            colours[faces, :3] *= by_face(mesh, layer)[faces, :3]
         for role, texture in ((role, material.maps[role]) for role in ("colour", "alpha") if role in material.maps):
             if codec and texture.image not in pixels:
                 pixels[texture.image] = codec.decode(avatar.images[texture.image])
-            texels = raster.sample(pixels[texture.image], _by_face(mesh, raster.uvs_for(mesh, texture))[faces]) / 255
+            texels = raster.sample(pixels[texture.image], by_face(mesh, raster.uvs_for(mesh, texture))[faces]) / 255
             if role == "alpha":
                 colours[faces, 3] *= texels[:, 3 if texture.channel == "a" else 0]
             else:
                 colours[faces, :3] *= to_linear(texels[:, :3]) if avatar.images[texture.image].srgb else texels[:, :3]
     return colours
+
+
+def tone(linear: Array) -> Array:
+    """(..., 3) in which light and shade count for less than hue."""
+    shades = to_srgb(linear)
+    grey = shades.mean(axis=-1, keepdims=True)
+    return 0.4 * grey + 0.6 * (shades - grey) / (grey + 0.15)
 
 
 def apart(a: Array, b: Array) -> Array:
@@ -102,37 +136,64 @@ def find_colours(humanoid: Humanoid, codec: ImageCodec | None) -> dict[str, Patc
     if not any(len(mesh.sizes) for mesh in humanoid.avatar.meshes):
         return {}
     surface = _Surface(humanoid, codec)
-    head, hair = surface.on(*HEAD), surface.called(_HAIR)
-    eyes = surface.on("leftEye", "rightEye") | (surface.called(_EYE) & head)
-    if not head.any():
+    head, hair, worn = surface.on(*HEAD), surface.called(_HAIR), surface.called(_HEADGEAR)
+    eyes, bare = surface.on("leftEye", "rightEye") | (surface.called(_EYE) & head), head & ~worn
+    if not bare.any():
         return {}
-    low, high = np.percentile(surface.centres[head], [2, 98], axis=0)
+    low, high = np.percentile(surface.centres[bare], [2, 98], axis=0)
     place, facing = (surface.centres - low) / np.maximum(high - low, 1e-9), unit(surface.normals)
-    face = head & ~hair & ~eyes & (facing[:, 1] < -0.3) & (place[:, 1] < 0.5) & (place[:, 2] < 0.65)
-    skin = surface.usual(face)
-    if skin is None:
+    face = bare & ~hair & ~eyes & (facing[:, 1] < -0.3) & (place[:, 1] < 0.5) & (place[:, 2] < 0.65)
+    skin = surface.usual(face & surface.called(_SKIN) if (face & surface.called(_SKIN)).any() else face)
+    trunk, thighs = surface.on(*TORSO[1:]) & ~hair, surface.on("leftUpperLeg", "rightUpperLeg")
+    if skin is None or not _is_skin(surface, skin, face, trunk):
         return {}
-    crown = hair if hair.any() else head & (place[:, 2] > 0.6) & ((facing[:, 2] > 0.5) | (facing[:, 1] > 0.5))
-    shades = to_srgb(surface.colours)
-    iris = eyes & (facing[:, 1] < -0.7) & (shades.max(axis=1) > 0.1) & (shades.min(axis=1) < 0.55)
-    seen = {
-        "HairColor": (crown, hair | (head & ~eyes) if not hair.any() else hair | (head & ~eyes & (place[:, 2] > 0.4))),
-        "EyeColor": (iris, eyes),
-        "UpperClothesColor": (surface.on(*TORSO[1:]) & ~hair, surface.on(*TORSO)),
-        "LowerClothesColor": (surface.on("leftUpperLeg", "rightUpperLeg"), surface.on("leftUpperLeg", "rightUpperLeg")),
-    }
-    colours = {name: surface.usual(faces) for name, (faces, _) in seen.items()}
-    found = {name: c for name, c in colours.items() if c is not None and (apart(c, skin) or name == "EyeColor")}
-    whites = np.array([[0.8, 0.8, 0.8], [0.0, 0.0, 0.0]])
+    clothes = {"UpperClothesColor": trunk, "LowerClothesColor": thighs}
     patches = {
-        "SkinColor": Patch(
-            skin, surface.split(~hair & ~eyes), np.vstack([*(c for n, c in found.items() if n != "EyeColor"), whites])
-        )
+        name: Patch(colour, surface.split(faces), skin[None])
+        for name, faces in clothes.items()
+        if (colour := surface.usual(faces)) is not None and apart(colour, skin)
     }
-    for name, colour in found.items():
-        rivals = np.vstack([whites, skin]) if name == "EyeColor" else skin[None]
-        patches[name] = Patch(colour, surface.split(seen[name][1]), rivals)
-    return patches
+    crown = hair if hair.any() else bare & (place[:, 2] > 0.6) & ((facing[:, 2] > 0.5) | (facing[:, 1] > 0.5))
+    colour = surface.usual(crown)
+    if colour is not None and hair.any():
+        patches["HairColor"] = Patch(colour, surface.split(hair), np.zeros((0, 3)), reach=2.0)
+    elif colour is not None and apart(colour, skin) and surface.share(crown, colour) > 0.5:
+        patches["HairColor"] = Patch(colour, surface.split(bare & ~eyes), skin[None])
+    rivals = [patch.colour for name, patch in patches.items() if name in clothes or apart(patch.colour, skin)]
+    shades = to_srgb(surface.colours)
+    iris = surface.usual(eyes & (facing[:, 1] < -0.7) & (shades.max(axis=1) > 0.1) & (shades.min(axis=1) < 0.55))
+    if iris is not None:
+        patches["EyeColor"] = Patch(iris, surface.split(eyes), np.vstack([_WHITE_AND_BLACK, skin]))
+    elif (iris := _painted_iris(surface, face & (place[:, 2] > 0.15), skin, patches.get("HairColor"))) is not None:
+        patches["EyeColor"] = Patch(iris, surface.split(face), np.vstack([_WHITE_AND_BLACK, skin, *rivals[-1:]]))
+    shoes = surface.usual(surface.on(*FEET))
+    rivals += [shoes] if shoes is not None and apart(shoes, skin) else []
+    return {"SkinColor": Patch(skin, surface.split(~hair & ~eyes), np.vstack([*rivals, _WHITE_AND_BLACK]))} | patches
+
+
+def _is_skin(surface: _Surface, colour: Array, face: Array, trunk: Array) -> bool:
+    """Not so for a figure that is grey all over, as when its textures are missing, or for a mask."""
+    red, green, blue = to_srgb(colour)
+    if (face & surface.called(_SKIN)).any() or (red > green - 0.01 > blue - 0.04 and red > blue + 0.03):
+        return True
+    if np.ptp([red, green, blue]) < 0.03 and surface.share(trunk, colour) > 0.5:
+        return False
+    elsewhere = (surface.on(*roles) for roles in (HANDS, ("neck",), ("leftLowerArm", "rightLowerArm")))
+    return any(surface.share(faces, colour) > 0.5 for faces in elsewhere)
+
+
+def _painted_iris(surface: _Surface, faces: Array, skin: Array, hair: Patch | None) -> Array | None:
+    """A little of a strong colour on both sides of the face, with a hue that no skin, lip or hair has there."""
+    colours, areas, sides = surface.texels(faces)
+    tones = tone(colours)
+    hues = tones - tones.mean(axis=1, keepdims=True)
+    odd = (length(hues) > 0.08) & (to_srgb(colours).max(axis=1, initial=0) > 0.2)
+    for known, most in ((skin, 0.2), *([(hair.colour, 0.9)] if hair else [])):
+        odd &= unit(hues) @ unit(tone(known) - tone(known).mean()) < most
+    shares = np.array([areas[odd & own].sum() for own in (sides > 0, sides < 0)]) / max(areas.sum(), 1e-30)
+    if not 0.0005 < shares.min() <= shares.max() < min(0.08, 2.5 * shares.min()):
+        return None
+    return np.asarray(np.average(colours[odd], axis=0, weights=areas[odd]))
 
 
 def to_hex(linear: Array) -> str:

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..model.avatar import Avatar
 from ..model.characteristics import Characteristics, Label
-from ..model.material import ImageCodec
+from ..model.material import ImageCodec, to_srgb
 from . import colouring, measuring
 from .humanoid import Humanoid, recognise
 from .labels import clip_label, face_labels
@@ -19,6 +21,8 @@ GROUPS = {
     "LowerClothesColor": "Clothes",
 }
 """The appearance group of each parameter that is not in Body."""
+_BUILD = ("BodyFat", "TorsoMuscles")
+_SAME_LENGTH, _SAME_COLOUR = 0.002, 0.03  # what compression may change: a share of the height, and of sRGB's range
 
 
 def describe(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
@@ -46,6 +50,8 @@ def measure(avatar: Avatar, humanoid: Humanoid | None, codec: ImageCodec | None)
         values |= {
             name: colouring.to_hex(patch.colour) for name, patch in colouring.find_colours(humanoid, codec).items()
         }
+    keys = (key for mesh in avatar.meshes for key in mesh.shape_keys)
+    values |= {key.name: f"{key.value:.3g}" for key in keys if key.name in _BUILD and 0 < key.value <= 1}
     appearance: dict[str, dict[str, str]] = {}
     for name, text in values.items():
         appearance.setdefault(GROUPS.get(name, "Body"), {})[name] = text
@@ -56,13 +62,13 @@ def stated_only(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
     """Without the values that measuring would give again, so that they follow the avatar when it is edited."""
     stated, measured = avatar.characteristics, measure(avatar, recognise(avatar), codec)
 
+    height = float(measured["Body"]["BodyHeight"])
+
     def restates(name: str, text: str, own: str | None) -> bool:
         if own and (a := colouring.from_hex(text)) is not None and (b := colouring.from_hex(own)) is not None:
-            return not colouring.apart(a, b)
+            return bool(np.abs(to_srgb(a) - to_srgb(b)).max() < _SAME_COLOUR)
         try:
-            return abs(float(text) - float(own or "nan")) < 0.004 * float(measured["Body"]["BodyHeight"]) * (
-                1 + 3 * ("Girth" in name)
-            )
+            return abs(float(text) - float(own or "nan")) < _SAME_LENGTH * height * (4 if "Girth" in name else 1)
         except ValueError:
             return False
 
@@ -92,6 +98,15 @@ def stated_roles(avatar: Avatar) -> dict[str, str]:
     terms = {role.lower(): role for role in PARENTS}
     labels = [label for label in avatar.characteristics.bones if label.name in avatar.skeleton.names]
     return {terms[label.term.lower()]: label.name for label in labels if label.term.lower() in terms}
+
+
+def with_stated_roles(avatar: Avatar) -> Avatar:
+    """With the sidecar's bone map, if that says something other than recognition does."""
+    stated, humanoid = stated_roles(avatar), recognise(avatar)
+    if stated.items() <= (humanoid.names if humanoid else {}).items():
+        return avatar
+    others = {role: name for role, name in avatar.skeleton.roles.items() if name not in stated.values()}
+    return replace(avatar, skeleton=replace(avatar.skeleton, roles=others | stated))
 
 
 def _bone_labels(avatar: Avatar, humanoid: Humanoid | None) -> tuple[Label, ...]:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model import rotations
 from ..model.arrays import Array, dot, length, unit
 from .frames import BACK, UP, swung
 from .motion import Foot, Motion
 from .signals import fade, relaxed, speeds, trend
 
-_HELD_SECONDS, _FREE_SECONDS, _HIPS_SECONDS = 8.0, 0.04, 0.02
+_HELD_SECONDS, _FREE_SECONDS, _HIPS_SECONDS, _SWAY_SECONDS = 8.0, 0.04, 0.02, 0.05
 _STRAIGHTEST = 0.9995
 
 
@@ -31,32 +32,70 @@ class Leg:
     """(F,) the height of its lowest point."""
 
 
+def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
+    """The foot's and the toes' frames for a foot that measures `size` leg lengths from its ankle to its ball.
+
+    A larger foot than the source's turns less on the floor. Otherwise its heel or its toes would have to slide.
+    """
+    foot, frames = motion.feet[side], motion.frames[side + "Foot"]
+    excess = 1 - min(1.0, float(np.median(length(foot.ball - foot.ankle))) / max(size, 1e-9))
+    tilt = rotations.to_vector(rotations.between(UP, frames @ UP))
+    standing = excess * fade(length(tilt), 1.7, 1.0)
+    level = rotations.to_matrix(rotations.from_vector(-tilt)) @ frames
+    heading, hold = np.unwrap(np.arctan2(level[:, 1, 0], level[:, 0, 0])), _hold(motion, foot)
+    yaw = _eased(motion, -np.diff(heading) * standing[1:], hold)
+    turn = rotations.to_matrix(rotations.from_vector(np.outer(yaw, UP)))
+    back = rotations.to_matrix(rotations.from_vector(-tilt * (standing * fade(foot.height, 0.3, 0.02))[:, None]))
+    toes = {side + "Toes": turn @ motion.frames[side + "Toes"]} if side + "Toes" in motion.frames else {}
+    return {side + "Foot": turn @ back @ frames} | toes
+
+
 def place_feet(motion: Motion, legs: dict[str, Leg]) -> tuple[Array, dict[str, Array]]:
-    """(F,) how far to raise the hips, and for each side (F, 3) where the ankle should be."""
-    times, goals, contacts = motion.times, {}, {}
+    """(F, 3) how far to move the hips, and for each side where the ankle should be."""
+    goals, contacts = {}, {}
     for side, leg in legs.items():
         foot = motion.feet[side]
-        still = fade(np.minimum(speeds(times, foot.ankle), speeds(times, foot.ball)), 1.2, 0.5)
-        shift = _held(motion, foot, leg, np.maximum(still, fade(foot.height, 0.03, 0.01)))
+        shift = _eased(motion, _slips(motion, foot, leg), _hold(motion, foot))
         goals[side] = leg.ankle + np.column_stack([shift.real, shift.imag, foot.height - leg.sole])
-        contacts[side] = np.maximum(fade(foot.height, 0.12, 0.03), still)
-    lift = _lift(motion, legs, goals, contacts)
+        contacts[side] = np.maximum(fade(foot.height, 0.12, 0.03), _stillness(motion, foot))
+    sway = _sway(motion, legs, goals)
+    lift = _lift(motion, legs, {side: goal - sway for side, goal in goals.items()}, contacts)
     for side, leg in legs.items():
         free = leg.ankle[:, 2] + np.maximum(lift, -leg.sole)
         goals[side][:, 2] = free + contacts[side] * (goals[side][:, 2] - free)
-    return lift, goals
+    return sway + np.outer(lift, UP), goals
 
 
-def _held(motion: Motion, foot: Foot, leg: Leg, hold: Array) -> Array:
-    """(F,) the foot's shift along the floor, as x + iy. It pivots on its ball once the source's ankle moves."""
+def _sway(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array]) -> Array:
+    """(F, 3) the hips go along with what both feet need, smoothly."""
+    shifts = sum((goals[side] - leg.ankle)[:, :2] @ (1, 1j) for side, leg in legs.items()) / len(legs)
+    steady = np.zeros(len(motion.times) - 1)
+    sway = relaxed(motion.times, shifts, np.ones(len(shifts)), steady, steady + _SWAY_SECONDS, cyclic=motion.cyclic)
+    return np.column_stack([sway.real, sway.imag, 0 * sway.real])
+
+
+def _stillness(motion: Motion, foot: Foot) -> Array:
+    return fade(np.minimum(speeds(motion.times, foot.ankle), speeds(motion.times, foot.ball)), 1.2, 0.5)
+
+
+def _hold(motion: Motion, foot: Foot) -> Array:
+    """(F - 1,) how firmly a foot is held: when it is slow, or on the floor as in a walk on the spot."""
+    hold = np.maximum(_stillness(motion, foot), fade(foot.height, 0.03, 0.01))
+    return np.minimum(hold[1:], hold[:-1])
+
+
+def _slips(motion: Motion, foot: Foot, leg: Leg) -> Array:
+    """(F - 1,) what the foot's steps lack of the source's, as x + iy. It pivots on its ball once the ankle moves."""
     ankle_speed, ball_speed = (speeds(motion.times, points[:, :2]) for points in (foot.ankle, foot.ball))
     on_ball = fade(ankle_speed, 0.1, 0.4) * fade(ankle_speed - ball_speed, 0, 0.15)
-    slips = [np.diff((a - b)[:, :2] @ (1, 1j)) for a, b in ((foot.ankle, leg.ankle), (foot.ball, leg.ball))]
-    share, hold = (on_ball[1:] + on_ball[:-1]) / 2, np.minimum(hold[1:], hold[:-1])
-    steps = hold * (slips[0] + share * (slips[1] - slips[0]))
-    stiffness = _FREE_SECONDS * (_HELD_SECONDS / _FREE_SECONDS) ** hold
-    count = len(motion.times)
-    return relaxed(motion.times, np.zeros(count, complex), np.ones(count), steps, stiffness, cyclic=motion.cyclic)
+    ankle, ball = (np.diff((a - b)[:, :2] @ (1, 1j)) for a, b in ((foot.ankle, leg.ankle), (foot.ball, leg.ball)))
+    return ankle + (on_ball[1:] + on_ball[:-1]) / 2 * (ball - ankle)
+
+
+def _eased(motion: Motion, steps: Array, hold: Array) -> Array:
+    """(F,) a correction that takes these steps while it is held, and returns to zero when it is free."""
+    count, stiffness = len(motion.times), _FREE_SECONDS * (_HELD_SECONDS / _FREE_SECONDS) ** hold
+    return relaxed(motion.times, np.zeros(count), np.ones(count), hold * steps, stiffness, cyclic=motion.cyclic)
 
 
 def _lift(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array], contacts: dict[str, Array]) -> Array:

@@ -85,7 +85,9 @@ def recognise(avatar: Avatar) -> Humanoid | None:
         if roles and _limbs_hang_together(tree, roles) and len(stance := _stance(avatar, roles)):
             limbs = Humanoid(avatar, roles, stance)
             if whole := _completed(tree, limbs):
-                whole = {role: bone for role, bone in whole.items() if bone not in stated.values()} | stated
+                absent = {role for role, name in skeleton.roles.items() if not name} - {*LIMBS, "hips", "head"}
+                whole = {r: bone for r, bone in whole.items() if bone not in stated.values() and r not in absent}
+                whole |= stated
                 return Humanoid(avatar, whole, stance) if whole.keys() >= {*LIMBS, "hips", "head"} else None
     return None
 

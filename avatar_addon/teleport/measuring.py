@@ -12,7 +12,7 @@ TORSO = TRUNK[:4]
 HEAD = ("head", "jaw", "leftEye", "rightEye")
 HANDS = tuple(role for role in PARENTS if is_finger(role) or role.endswith("Hand"))
 FEET = tuple(side + part for side in SIDES for part in ("Foot", "Toes"))
-_GIRTHS = {"HipGirth": 0.0, "WaistGirth": 0.35, "ChestGirth": 0.75}  # from the hip joints to the shoulders
+GIRTHS = {"HipGirth": 0.0, "WaistGirth": 0.35, "ChestGirth": 0.75}  # from the hip joints to the shoulders
 _CALIPERS = np.array([np.cos(np.arange(32) * np.pi / 32), np.sin(np.arange(32) * np.pi / 32)])
 
 
@@ -69,7 +69,7 @@ def girths(humanoid: Humanoid) -> dict[str, float]:
         ends.append((mesh.shaped() @ humanoid.axes)[edges[(share_in(mesh, bones) > 0.5)[edges].all(axis=1)]])
     starts, stops = np.concatenate(ends).swapaxes(0, 1)
     found = {}
-    for name, share in _GIRTHS.items():
+    for name, share in GIRTHS.items():
         a, b = (points[:, 2] - low - share * (high - low) for points in (starts, stops))
         cut = (a > 0) != (b > 0)
         if cut.sum() > 3:

@@ -15,9 +15,10 @@ from ..model.posing import skinning_matrices
 from .body import Body
 from .frames import UP, aim_of, hinge_roll, rolled, swung
 from .roles import ARM, LEG, SIDES
-from .signals import fade, speeds
+from .signals import fade, least_within, speeds
 
 _FLAT_FRAMES = 3
+_STEP_SECONDS = 0.7
 
 
 @dataclass(frozen=True)
@@ -141,15 +142,16 @@ def _bare_foot(body: Body, side: str, frames: dict[str, Array], at: dict[str, Ar
 def _on_found_floor(body: Body, feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dict[str, Foot], Array]:
     """A capture's floor is wherever its feet rest, and is seldom level. Its start is moved to the origin."""
     lowest = np.minimum(*(foot.height for foot in feet.values()))
-    still = {side: np.minimum(speeds(times, f.ankle), speeds(times, f.ball)) < 0.3 for side, f in feet.items()}
-    rests = np.concatenate([feet[side].height[still[side]] for side in SIDES])
+    still = {side: np.minimum(speeds(times, f.ankle), speeds(times, f.ball)) < 0.45 for side, f in feet.items()}
+    resting = np.minimum(*(np.where(still[side], foot.height, np.inf) for side, foot in feet.items()))
+    rests, nearby = resting[np.isfinite(resting)], least_within(times, resting, _STEP_SECONDS)
     floor = float(np.percentile(rests, 25) if len(rests) >= _FLAT_FRAMES else np.percentile(lowest, 5))
     if body.stands_on_zero and abs(floor) > 0.15:
         floor = 0.0
     shift = np.append(hips[0, :2] * (length(hips[0, :2]) > 0.5), floor)
     placed = {}
     for side, foot in feet.items():
-        planted = still[side] & (foot.height < floor + 0.08)
+        planted = still[side] & (foot.height < np.minimum(nearby + 0.06, floor + 0.15))
         level = np.interp(times, times[planted], foot.height[planted]) if planted.any() else floor
         placed[side] = Foot(foot.ankle - shift, foot.ball - shift, np.maximum(foot.height - level, 0))
     return placed, hips - shift

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model import limits, rotations
-from ..model.arrays import Array
+from ..model.arrays import Array, length
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, Clip, ShapeTrack
 from ..model.posing import bases_for
@@ -83,6 +83,9 @@ def _play(motion: Motion, body: Body, *, in_place: bool) -> Array:
         return body.skinning(turns, (hips * body.leg + body.origin) @ body.stage.T)
 
     frames = {role: own for role in body.roles if (own := _frames_for(role, motion)) is not None}
+    for side in SIDES:
+        frames |= footing.calmed_feet(motion, side, float(length(body.ball(side))) / body.leg)
+    frames = {role: own for role, own in frames.items() if role in body.roles}
     turns = {body.roles[role]: turn(role, own) for role, own in frames.items()} | _trunk_turns(motion, body)
     for side in SIDES:
         forearm = side + "LowerArm"
@@ -91,12 +94,12 @@ def _play(motion: Motion, body: Body, *, in_place: bool) -> Array:
     hips = motion.hips + np.outer(motion.hips[:, 2].clip(0, 1), UP) * (ankle_height - motion.ankle_height)
     copied = skinning_at(hips)
     legs = {side: _leg(body, side, copied, frames[side + "Foot"]) for side in SIDES}
-    lift, goals = footing.place_feet(motion, legs)
+    shift, goals = footing.place_feet(motion, legs)
     for side, leg in legs.items():
         roles = (side + "UpperLeg", side + "LowerLeg")
-        reached = footing.reach(leg, frames[roles[0]], frames[roles[1]], goals[side] - np.outer(lift, UP))
+        reached = footing.reach(leg, frames[roles[0]], frames[roles[1]], goals[side] - shift)
         turns |= {body.roles[role]: turn(role, own) for role, own in zip(roles, reached, strict=True)}
-    hips = hips + np.outer(lift, UP)
+    hips = hips + shift
     if in_place:
         hips[:, :2] -= trend(motion.times, hips[:, :2], _STRIDE_SECONDS)
     return skinning_at(hips)
@@ -119,14 +122,21 @@ def _frames_for(role: str, motion: Motion) -> Array | None:
 
 
 def _trunk_turns(motion: Motion, body: Body) -> dict[int, Array]:
-    """Each bone takes the source's frame from the same place along the spine or the neck."""
-    bones, places = body.spine
-    pelvis = motion.spine.places[0]
-    places = [(pelvis + places[0]) / 2 if len(bones) > 1 else 0.5, *places[1:]]
-    frames = {bone: motion.spine.at(place) for bone, place in zip(bones, places, strict=True)}
+    """A spine bone leans as the source's spine does at its middle, and is twisted as at its end."""
+    (bones, ends), spine = body.spine, motion.spine
+    leaning = replace(spine, places=_middles(spine.places))
+    frames = {
+        bone: swung(spine.at(end), UP, leaning.at(middle) @ UP)
+        for bone, middle, end in zip(bones, _middles(ends), ends, strict=True)
+    }
+    frames[bones[0]] = leaning.at((leaning.places[0] + ends[0] / 2) / 2 if ends[0] > 0.4 else 0)
     frames |= {bone: motion.neck.at(place) for bone, place in list(zip(*body.neck, strict=True))[1:]}
     frames[body.pelvis] = frames[bones[0]]
     return {bone: body.stage @ own @ body.upright[bone].T for bone, own in frames.items()}
+
+
+def _middles(ends: Array) -> Array:
+    return (ends + np.append(0, ends[:-1])) / 2
 
 
 def _forearm_frames(motion: Motion, body: Body, side: str) -> dict[int, Array]:

@@ -25,6 +25,12 @@ def speeds(times: Array, points: Array) -> Array:
     return length(sampled(late, times, points) - sampled(early, times, points)) / np.maximum(late - early, 1e-9)
 
 
+def least_within(times: Array, values: Array, seconds: float) -> Array:
+    """(F,) the least value that is at most that long before or after."""
+    starts, ends = np.searchsorted(times, times - seconds), np.searchsorted(times, times + seconds, "right")
+    return np.minimum.reduceat(np.append(values, np.inf), np.column_stack([starts, ends]).ravel())[::2]
+
+
 def trend(times: Array, points: Array, seconds: float) -> Array:
     """(F, C) without what is quicker than about `seconds`. It keeps both ends, and steady travel."""
     grid = np.linspace(times[0], times[-1], min(int((times[-1] - times[0]) / _GRID) + 2, 10 * len(times) + 600))
