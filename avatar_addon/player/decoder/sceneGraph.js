@@ -1,0 +1,180 @@
+// The XML scene graph: everything about an avatar but its arrays.
+
+import { NewerFile, demand } from "./errors.js";
+import { BONES, IMAGE_SIDE, LAYERS, MESHES, SHAPE_KEYS } from "./limits.js";
+import { parseXml, unescapeName } from "./xml.js";
+
+/** @import { XmlElement } from "./xml.js" */
+/** @typedef {ReturnType<typeof readSceneGraph>} SceneGraph */
+/** @typedef {ReturnType<typeof readGrid>} Grid */
+/** @typedef {ReturnType<typeof readMesh>} MeshOutline */
+/** @typedef {MeshOutline["shapeKeys"][number]} KeyOutline */
+/** @typedef {ReturnType<typeof readMaterial>} Material */
+/** @typedef {Material["maps"][string]} MaterialMap */
+
+export const VERSION = 1;
+const ROLES = ["colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion"];
+const CHANNELS = ["rgb", "r", "g", "b", "a"];
+const WRAPS = ["repeat", "extend", "clip", "mirror"];
+const ALPHA_MODES = ["opaque", "blend", "mask"];
+const MIMES = ["image/png", "image/jpeg", "image/webp"];
+const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+
+/** @param {XmlElement} element @param {string} tag */
+const all = (element, tag) => element.children.filter((child) => child.tag === tag);
+
+/** @param {XmlElement} element @param {string} name */
+function numbers(element, name) {
+  const words = element.attributes.get(name)?.match(/\S+/g) ?? [];
+  demand(
+    words.every((word) => NUMBER.test(word) && Math.abs(+word) < 1e15),
+    `the scene graph's ${name} is not a number`,
+  );
+  return words.map(Number);
+}
+
+/** @param {XmlElement} element @param {string} name */
+const integers = (element, name) => numbers(element, name).map(Math.trunc);
+
+/**
+ * The attributes that `defaults` names, each of its default's type. `mirrorAxis` reads `mirror_axis`.
+ * @template {Record<string, unknown>} T
+ * @param {XmlElement} element
+ * @param {T} defaults
+ * @returns {T}
+ */
+function attributes(element, defaults) {
+  const entries = Object.entries(defaults).map(([key, usual]) => {
+    const name = key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+    const text = element.attributes.get(name);
+    if (text === undefined) return [key, usual];
+    if (typeof usual === "string" || usual === null) return [key, unescapeName(text)];
+    const values = numbers(element, name);
+    demand(values.length === (Array.isArray(usual) ? usual.length : 1), `the scene graph's ${name} is miscounted`);
+    return [key, Array.isArray(usual) ? values : typeof usual === "boolean" ? values[0] !== 0 : values[0]];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** @param {XmlElement[]} elements @param {string} attribute */
+function textsByName(elements, attribute) {
+  const rows = elements.map((element) => attributes(element, { name: "", [attribute]: "" }));
+  return Object.fromEntries(rows.map((row) => [row.name, row[attribute]]));
+}
+
+/** @param {XmlElement[]} elements */
+function distinctNames(elements) {
+  const names = elements.map((element) => attributes(element, { name: "" }).name);
+  demand(new Set(names).size === names.length, "two things in the scene graph have one name");
+  return names;
+}
+
+/** @param {string} text */
+export function readSceneGraph(text) {
+  const root = parseXml(text);
+  demand(root.tag === "Avaport", "its primary item is no avatar");
+  const { version } = attributes(root, { version: 0 });
+  if (version > VERSION) throw new NewerFile(String(version));
+  demand(version === VERSION, "its format version is missing");
+  const own = attributes(root, { name: "", fps: 0, size: 0, tolerance: 0, error: 0 });
+  const rig = readRig(all(root, "Rig")[0], own.name);
+  const images = all(root, "Image").map(readImage);
+  const materials = all(root, "Material").map((element) => readMaterial(element, images.length));
+  const meshElements = all(root, "Mesh");
+  MESHES.check(distinctNames(meshElements).length);
+  SHAPE_KEYS.check(meshElements.flatMap((element) => all(element, "Key")).length);
+  const meshes = meshElements.map((element) => readMesh(element, materials.length));
+  demand(own.fps >= 0.01 && own.fps <= 30_000 && own.size > 0, "its frame rate or size is impossible");
+  demand(rig.bones >= 0 && rig.step > 1e-15 && (rig.bones || meshes.length), "its rig is impossible");
+  return {
+    ...own,
+    rig,
+    meshes,
+    materials,
+    images,
+    grid: meshes.length ? readGrid(all(root, "Grid")[0]) : undefined,
+    streams: integers(root, "streams"),
+    checksums: integers(root, "crc"),
+    credits: textsByName(all(root, "Credit"), "value"),
+    changes: all(root, "Change").map((change) => attributes(change, { kind: "", before: 0, after: 0, errorMm: 0 })),
+  };
+}
+
+/** @param {XmlElement | undefined} element @param {string} name */
+function readRig(element, name) {
+  demand(element, "its scene graph has no rig");
+  const rig = attributes(element, { name, bones: 0, step: 0, stretch: [1, 0, 0, 0, 1, 0, 0, 0, 1] });
+  const [a, b, c, d, e, f, g, h, i] = rig.stretch;
+  const volume = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g);
+  demand(volume > 1e-6 && rig.stretch.every((part) => Math.abs(part) < 1e4), "the rig's scale is impossible");
+  return { ...rig, bones: BONES.check(Math.trunc(rig.bones)), roles: textsByName(all(element, "Role"), "bone") };
+}
+
+/** @param {XmlElement | undefined} element */
+function readGrid(element) {
+  demand(element, "its meshes have no grid");
+  const grid = attributes(element, { step: 0, origin: [0, 0, 0], mirrorAxis: 0, weightTotal: 0 });
+  const [mirrorAxis, weightTotal] = [grid.mirrorAxis, grid.weightTotal].map(Math.trunc);
+  const uvOnes = integers(element, "uv_ones");
+  const fits = grid.step > 0 && mirrorAxis >= 0 && mirrorAxis < 3 && weightTotal > 0 && weightTotal < 2 ** 16;
+  demand(fits && uvOnes.every((one) => one > 0 && one <= 2 ** 18), "its meshes' grid is impossible");
+  return { ...grid, mirrorAxis, weightTotal, uvOnes };
+}
+
+/** @param {XmlElement} element @param {number} materials */
+function readMesh(element, materials) {
+  const slots = integers(element, "slots");
+  demand(
+    slots.length && slots.every((slot) => slot >= -1 && slot < materials),
+    "a mesh names a material that does not exist",
+  );
+  const [uvMaps, colours] = ["UV", "Colour", "Key"].map((tag) => distinctNames(all(element, tag)));
+  LAYERS.check(Math.max(uvMaps.length, colours.length));
+  const shapeKeys = all(element, "Key").map((key) =>
+    attributes(key, { name: "", value: 0, slider: [0, 1], muted: false }),
+  );
+  return { ...attributes(element, { name: "" }), slots, uvMaps, colours, shapeKeys };
+}
+
+/** @param {XmlElement} element @param {number} images */
+function readMaterial(element, images) {
+  const noLayer = /** @type {string | null} */ (null);
+  const material = attributes(element, {
+    name: "",
+    colour: [1, 1, 1],
+    alpha: 1,
+    metallic: 0,
+    roughness: 0.5,
+    specular: 0.5,
+    emission: [0, 0, 0],
+    normalStrength: 1,
+    alphaMode: "opaque",
+    cutoff: 0.5,
+    unlit: false,
+    culled: false,
+    vertexColour: noLayer,
+    vertexAlpha: noLayer,
+  });
+  const maps = all(element, "Map").map((child) => {
+    const placing = { scale: [1, 1], rotation: 0, offset: [0, 0], wrap: "repeat", nearest: false };
+    const map = attributes(child, { role: "", image: -1, channel: "rgb", uvMap: "", ...placing });
+    const named = ROLES.includes(map.role) && CHANNELS.includes(map.channel) && WRAPS.includes(map.wrap);
+    demand(named && map.image >= 0 && map.image < images, "a material is impossible");
+    return { ...map, image: Math.trunc(map.image) };
+  });
+  demand(ALPHA_MODES.includes(material.alphaMode), "a material is impossible");
+  const inputs = all(element, "Input").map((input) => [attributes(input, { name: "" }).name, numbers(input, "value")]);
+  return {
+    ...material,
+    maps: Object.fromEntries(maps.map((map) => [map.role, map])),
+    inputs: Object.fromEntries(inputs),
+  };
+}
+
+/** @param {XmlElement} element */
+function readImage(element) {
+  const image = attributes(element, { name: "", mime: "", size: [0, 0], srgb: true });
+  demand(MIMES.includes(image.mime) && Math.min(...image.size) > 0, "an image is impossible");
+  IMAGE_SIDE.check(Math.max(...image.size), `The image "${image.name}"`);
+  return image;
+}

@@ -1,0 +1,69 @@
+// Decodes one file. The page sends its name, its chunks and then null; each part goes back when it is ready to draw.
+
+import { AvaportError, decodeParts } from "../decoder/index.js";
+import { meshBuffers } from "./buffers.js";
+import { keyframes, localBones } from "./keyframes.js";
+
+/** @import { Model } from "../decoder/index.js" */
+/** @typedef {ReturnType<typeof drawable>} DrawableModel */
+/**
+ * @typedef {{kind: "model", model: DrawableModel} | {kind: "image", index: number, bitmap: ImageBitmap}
+ *   | {kind: "clip", clip: import("./keyframes.js").Keyframes} | {kind: "end", bytes: Record<string, number>}
+ *   | {kind: "error", message: string}} Message
+ */
+
+/** @type {ImageBitmapOptions} */
+const AS_STORED = { imageOrientation: "flipY", premultiplyAlpha: "none", colorSpaceConversion: "none" };
+
+/** @param {Message} message @param {Transferable[]} transfer */
+const send = (message, transfer = []) => self.postMessage(message, { transfer });
+
+/** @param {Model} model */
+function drawable(model) {
+  return { ...model, bones: localBones(model.bones), meshes: model.meshes.map((mesh) => meshBuffers(mesh, model)) };
+}
+
+/** @param {ReadableStream<Uint8Array>} chunks @param {string} name */
+async function work(chunks, name) {
+  let model;
+  for await (const part of decodeParts(chunks, name)) {
+    if (part.kind === "model") {
+      model = drawable(part.model);
+      const arrays = model.meshes.flatMap((mesh) => [
+        { array: mesh.index },
+        ...Object.values(mesh.attributes),
+        ...mesh.keys,
+      ]);
+      send(
+        { kind: "model", model },
+        arrays.map(({ array }) => array.buffer),
+      );
+    } else if (part.kind === "image") {
+      const bitmap = await createImageBitmap(new Blob([part.data]), AS_STORED).catch(() => {
+        throw new AvaportError(
+          `"${name}" holds an image that this browser cannot decode; export it with --textures jpeg.`,
+        );
+      });
+      send({ kind: "image", index: part.index, bitmap }, [bitmap]);
+    } else if (part.kind === "end") {
+      send(part);
+    } else if (model) {
+      send({ kind: "clip", clip: keyframes(part.clip, model.bones, model.fps) });
+    }
+  }
+}
+
+self.onmessage = ({ data: name }) => {
+  const chunks = new ReadableStream({
+    start(controller) {
+      self.onmessage = ({ data }) => (data ? controller.enqueue(data) : controller.close());
+    },
+  });
+  work(chunks, name).catch((error) => {
+    const known = error instanceof AvaportError;
+    send({
+      kind: "error",
+      message: known ? error.message : `"${name}" cannot be read (${error}); try a smaller file.`,
+    });
+  });
+};

@@ -1,0 +1,83 @@
+// The rows of the side panel. Names come from the file, so they are only ever set as text.
+
+/** @import { Mesh } from "three" */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {object} properties
+ * @param {(Node | string)[]} children
+ */
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/**
+ * A list's section shows only while it has rows.
+ * @param {HTMLElement} list
+ * @param {HTMLElement[]} rows
+ */
+export function fill(list, rows) {
+  list.replaceChildren(...rows);
+  list.closest("details")?.toggleAttribute("hidden", !rows.length);
+}
+
+/** @param {string} name @param {string | undefined} term @param {() => void} choose */
+export function clipRow(name, term, choose) {
+  const radio = element("input", { type: "radio", name: "clip", onchange: choose });
+  return element("label", {}, radio, element("span", {}, name), element("small", {}, term ?? ""));
+}
+
+/**
+ * One slider for all keys of one name.
+ * @param {Mesh[]} meshes
+ * @param {Map<string, string>} terms
+ * @param {() => void} changed
+ */
+export function keySliders(meshes, terms, changed) {
+  /** @type {Map<string, {influences: number[], key: number, range: number[]}[]>} */
+  const byName = new Map();
+  for (const {
+    userData: { targetNames = [], targetRanges },
+    morphTargetInfluences: influences = [],
+  } of meshes) {
+    for (const [key, name] of targetNames.entries()) {
+      byName.set(name, [...(byName.get(name) ?? []), { influences, key, range: targetRanges[key] }]);
+    }
+  }
+  return [...byName].map(([name, targets]) => {
+    const [
+      {
+        influences,
+        key,
+        range: [min, max],
+      },
+    ] = targets;
+    const slider = element("input", { type: "range", min, max, step: "any" });
+    slider.oninput = () => {
+      for (const target of targets) target.influences[target.key] = slider.valueAsNumber;
+      changed();
+    };
+    const row = element(
+      "label",
+      {},
+      element("span", {}, name, " ", element("small", {}, terms.get(name) ?? "")),
+      slider,
+    );
+    const refresh = () => (slider.valueAsNumber = influences[key]);
+    refresh();
+    return { row, refresh };
+  });
+}
+
+/** @param {Record<string, number>} bytes */
+export function byteRows(bytes) {
+  const total = Object.values(bytes).reduce((sum, size) => sum + size, 0);
+  return Object.entries({ ...bytes, total }).map(([part, size]) => {
+    const words = part[0].toUpperCase() + part.slice(1).replace("_", " ");
+    const bar = element("progress", { max: total, value: size, ariaHidden: "true" });
+    return element("div", {}, element("span", {}, words), bar, element("span", {}, size.toLocaleString("en")));
+  });
+}
