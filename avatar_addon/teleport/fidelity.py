@@ -33,6 +33,7 @@ class Fidelity:
 
 
 def compare(source: Humanoid, clip: Clip, target: Humanoid, result: Clip) -> Fidelity:
+    clip = clip.at(clip.frames[0] + (result.frames - result.frames[0]) * clip.span / (result.span or 1))
     times, stage = clip.frames / source.avatar.fps, Body(target).stage
     before, _ = _joints(source, clip, Body(source).stage)
     after, skinning = _joints(target, result, stage)
@@ -76,7 +77,7 @@ def _planted(source: Humanoid, role: str, points: Array, times: Array) -> Array:
         return slow
     at_rest = source.at(role) @ source.axes[:, 2] / source.limb_length(LEG)
     level = at_rest if source.avatar.meshes else np.percentile(points[1:, 2][slow], 20)
-    slow &= points[1:, 2] < level + _PLANTED_HEIGHT
+    slow &= (points[1:, 2] < level + _PLANTED_HEIGHT) & (points[1:, 2] > level - 4 * _PLANTED_HEIGHT)
     starts, ends = np.flatnonzero(np.diff(slow, prepend=False, append=False)).reshape(-1, 2).T
     for start, end in zip(starts, ends, strict=True):
         slow[start:end] = times[end] - times[start] >= _PLANTED_SECONDS

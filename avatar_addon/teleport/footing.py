@@ -57,11 +57,11 @@ def place_feet(motion: Motion, legs: dict[str, Leg]) -> tuple[Array, dict[str, A
         foot = motion.feet[side]
         shift = _eased(motion, _slips(motion, foot, leg), _hold(motion, foot))
         goals[side] = leg.ankle + np.column_stack([shift.real, shift.imag, foot.height - leg.sole])
-        contacts[side] = np.maximum(fade(foot.height, 0.12, 0.03), _stillness(motion, foot))
+        contacts[side] = np.maximum(fade(np.abs(foot.height), 0.12, 0.03), _stillness(motion, foot))
     sway = _sway(motion, legs, goals)
     lift = _lift(motion, legs, {side: goal - sway for side, goal in goals.items()}, contacts)
     for side, leg in legs.items():
-        free = leg.ankle[:, 2] + np.maximum(lift, -leg.sole)
+        free = leg.ankle[:, 2] + np.maximum(lift, np.minimum(motion.feet[side].height, 0) - leg.sole)
         goals[side][:, 2] = free + contacts[side] * (goals[side][:, 2] - free)
     return sway + np.outer(lift, UP), goals
 
@@ -80,7 +80,7 @@ def _stillness(motion: Motion, foot: Foot) -> Array:
 
 def _hold(motion: Motion, foot: Foot) -> Array:
     """(F - 1,) how firmly a foot is held: when it is slow, or on the floor as in a walk on the spot."""
-    hold = np.maximum(_stillness(motion, foot), fade(foot.height, 0.03, 0.01))
+    hold = np.maximum(_stillness(motion, foot), fade(np.abs(foot.height), 0.03, 0.01))
     return np.minimum(hold[1:], hold[:-1])
 
 

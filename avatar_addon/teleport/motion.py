@@ -85,11 +85,11 @@ def extract(body: Body, clip: Clip) -> Motion:
             _aim_limb(frames, at, [side + part for part in parts], captured=not body.skinned)
     hips = (at["leftUpperLeg"] + at["rightUpperLeg"]) / 2
     if body.skinned:
-        feet = {side: _skinned_foot(body, side, skinning, frames, at, times) for side in SIDES}
+        feet = {side: _skinned_foot(body, side, skinning, frames, at) for side in SIDES}
+        feet, hips = _on_own_floor(feet, hips, times)
     else:
-        feet, hips = _on_found_floor(
-            body, {side: _bare_foot(body, side, frames, at, times) for side in SIDES}, hips, times
-        )
+        feet = {side: _bare_foot(body, side, frames, at, times) for side in SIDES}
+        feet, hips = _on_found_floor(feet, hips, times, stands_on_zero=body.stands_on_zero)
 
     def curve(bones: list[int], places: Array) -> Curve:
         return Curve(places, rotations.from_matrix(turns[:, bones] @ body.upright[bones]))
@@ -112,14 +112,25 @@ def _aim_limb(frames: dict[str, Array], at: dict[str, Array], limb: list[str], *
         frames[lower] = swung(frames[upper], aim, frames[lower] @ aim)
 
 
-def _skinned_foot(
-    body: Body, side: str, skinning: Array, frames: dict[str, Array], at: dict[str, Array], times: Array
-) -> Foot:
+def _skinned_foot(body: Body, side: str, skinning: Array, frames: dict[str, Array], at: dict[str, Array]) -> Foot:
     ankle = at[side + "Foot"]
     ball = at.get(side + "Toes", ankle + frames[side + "Foot"] @ body.ball(side) / body.leg)
-    height = (body.sole(side).lowest(skinning, body.stage[:, 2]) - body.origin[2]) / body.leg
-    resting = fade(np.abs(speeds(times, height[:, None])), 0.3, 0.1) * fade(height, 0.04, 0.02)
-    return Foot(ankle, ball, np.maximum(height * (1 - resting), 0))
+    return Foot(ankle, ball, (body.sole(side).lowest(skinning, body.stage[:, 2]) - body.origin[2]) / body.leg)
+
+
+def _on_own_floor(feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dict[str, Foot], Array]:
+    """The floor is where the avatar stands at rest. A sole that rests near it, or dips into it, is put on it."""
+    lowest = np.minimum(*(foot.height for foot in feet.values()))
+    travel = speeds(times, hips[:, :2])
+    steps = np.any([speeds(times, foot.ankle) < 0.3 * travel for foot in feet.values()], axis=0)
+    if np.abs(lowest).min() > 0.15 and np.ptp(hips[:, :2], axis=0).max() > 1 and steps.mean() > 0.2:
+        return _on_found_floor(feet, hips, times, stands_on_zero=False)  # it walks on another level
+    placed = {}
+    for side, foot in feet.items():
+        resting = fade(speeds(times, foot.height[:, None]), 0.3, 0.1) * fade(foot.height, 0.04, 0.02)
+        sunk = np.minimum(foot.height, 0) * (lowest.max() < -0.25)  # deep below it throughout, as when swimming
+        placed[side] = replace(foot, height=np.maximum(foot.height * (1 - resting), 0) + sunk)
+    return placed, hips
 
 
 def _bare_foot(body: Body, side: str, frames: dict[str, Array], at: dict[str, Array], times: Array) -> Foot:
@@ -139,14 +150,16 @@ def _bare_foot(body: Body, side: str, frames: dict[str, Array], at: dict[str, Ar
     return Foot(ankle, at.get(side + "Toes", ankle + ball), ankle[:, 2] + np.minimum(ball, heel)[:, 2] - 0.02)
 
 
-def _on_found_floor(body: Body, feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dict[str, Foot], Array]:
+def _on_found_floor(
+    feet: dict[str, Foot], hips: Array, times: Array, *, stands_on_zero: bool
+) -> tuple[dict[str, Foot], Array]:
     """A capture's floor is wherever its feet rest, and is seldom level. Its start is moved to the origin."""
     lowest = np.minimum(*(foot.height for foot in feet.values()))
     still = {side: np.minimum(speeds(times, f.ankle), speeds(times, f.ball)) < 0.45 for side, f in feet.items()}
     resting = np.minimum(*(np.where(still[side], foot.height, np.inf) for side, foot in feet.items()))
     rests, nearby = resting[np.isfinite(resting)], least_within(times, resting, _STEP_SECONDS)
     floor = float(np.percentile(rests, 25) if len(rests) >= _FLAT_FRAMES else np.percentile(lowest, 5))
-    if body.stands_on_zero and abs(floor) > 0.15:
+    if stands_on_zero and abs(floor) > 0.15:
         floor = 0.0
     shift = np.append(hips[0, :2] * (length(hips[0, :2]) > 0.5), floor)
     placed = {}

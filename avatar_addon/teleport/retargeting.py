@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model import limits, rotations
-from ..model.arrays import Array, length
+from ..model.arrays import Array, length, ranges
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, Clip, ShapeTrack
 from ..model.posing import bases_for
@@ -23,6 +23,7 @@ from .signals import trend
 _EASY_TWIST = np.radians(45)  # what an elbow or a wrist takes before its skin pinches
 _NOTICED_TURN = np.cos(np.radians(3) / 2)
 _STRIDE_SECONDS = 0.6
+_LONGEST_GAP_SECONDS = 1 / 15
 _FINGER_ORDER = list(FINGERS)[1:]
 
 
@@ -34,7 +35,7 @@ def retarget(
     giver, taker = Body(require_humanoid(source)), Body(require_humanoid(onto))
     limits.POSES.check(source.frame_count * len(onto.skeleton), f'"{source.name}", played on "{onto.name}",')
     clips = []
-    for clip in source.clips:
+    for clip in (_dense(clip, source.fps) for clip in source.clips):
         progress(len(clips) / len(source.clips))
         skinning = _play(extract(giver, clip), taker, in_place=in_place)
         frames = clip.frames[0] + (clip.frames - clip.frames[0]) * _rate_between(source, onto)
@@ -65,6 +66,17 @@ def warn_of_missing_joints(source: Avatar, onto: Avatar, report: Report) -> None
             f'"{onto.name}" lacks joints that {listed(moving, 3)} {"moves" if len(moving) == 1 else "move"}: '
             f"{', '.join(missing)}. The trunk's motion is shared among the bones that it has; the rest is left out."
         )
+
+
+def _dense(clip: Clip, fps: float) -> Clip:
+    """With frames added between keys that are far apart, since a foot is held only on frames."""
+    gaps = np.diff(clip.frames)
+    parts = np.ceil(gaps / fps / _LONGEST_GAP_SECONDS - 1e-3).clip(1, 100).astype(np.int64)
+    if parts.max(initial=1) == 1:
+        return clip
+    limits.FRAMES.check(int(parts.sum()), f'The clip "{clip.name}"')
+    within = ranges(0 * parts, parts) * np.repeat(gaps / parts, parts)
+    return clip.at(np.append(np.repeat(clip.frames[:-1], parts) + within, clip.frames[-1]))
 
 
 def _rate_between(source: Avatar, onto: Avatar) -> float:
