@@ -22,7 +22,9 @@ _LOSSLESS, _EXACT_DB = 100, 99.0
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32)
 _MOST_TEXELS_JUDGED = 500_000
 _LARGEST_WEBP = 16383
+_ROWS_AT_ONCE = 32
 _TO_LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
+_FROM_LINEAR = to_bytes(to_srgb(np.arange(65536) / 65535))
 
 
 @dataclass(frozen=True)
@@ -128,15 +130,25 @@ def as_png(avatar: Avatar, mime: str, codec: ImageCodec) -> Avatar:
     return replace(avatar, images=tuple(images))
 
 
-def shrink(avatar: Avatar, side: int, codec: ImageCodec) -> Steps[Avatar]:
+def likeness_db(avatar: Avatar, other: Avatar, codec: ImageCodec) -> float:
+    """The PSNR of all of `other`'s images together, at the sizes that `avatar` has them in."""
+    errors = []
+    for index, (image, twin) in enumerate(zip(avatar.images, other.images, strict=True)):
+        judge = _Judge(codec.decode(image), _use_of(avatar, index), image.srgb)
+        errors.append(10 ** (-judge(raster.resized(codec.decode(twin).astype(np.float32), *image.size)) / 10))
+    return float(-10 * np.log10(np.average(errors, weights=[4 if image.srgb else 1 for image in avatar.images])))
+
+
+def shrink(avatar: Avatar, side: int, codec: ImageCodec, *, square: bool = False) -> Steps[Avatar]:
     """No image is longer than `side` afterwards."""
     images, largest = list(avatar.images), max((max(image.size) for image in avatar.images), default=0)
-    if largest <= side:
+    if largest <= side and not square:
         return avatar
     for index, image in enumerate(images):
-        if max(image.size) > side:
+        longest = max(image.size)
+        width, height = (max(1, round((longest if square else own) * min(1, side / longest))) for own in image.size)
+        if (width, height) != image.size:
             yield Status("Shrinking the textures", index / len(images))
-            width, height = (max(1, round(length * side / max(image.size))) for length in image.size)
             use, pixels = _use_of(avatar, index), codec.decode(image)
             small = resample(pixels, use.texels, width, height, srgb=image.srgb, is_normal="normal" in use.roles)
             if "a" not in use.channels:
@@ -149,11 +161,28 @@ def shrink(avatar: Avatar, side: int, codec: ImageCodec) -> Steps[Avatar]:
 
 def resample(pixels: Array, used: Array, width: int, height: int, *, srgb: bool, is_normal: bool) -> Array:
     """In linear light. Texels that are unused or transparent hardly count, so that they do not bleed in."""
-    alpha = pixels[..., 3:] / np.float32(255)
-    values = _TO_LINEAR[pixels[..., :3]] if srgb else pixels[..., :3] / np.float32(255)
-    inside = np.where(raster.grown(used, 1), np.float32(1), np.float32(0.02))[..., None]
-    weights = inside * np.maximum(alpha, 0.02) if srgb else inside
-    small = raster.resized(np.dstack([values * weights, weights, alpha * inside, inside]), width, height)
+    used, narrowed = raster.grown(used, 1), []
+    for rows in (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(pixels), _ROWS_AT_ONCE)):
+        band = np.empty((*pixels[rows].shape[:2], 6), np.float32)
+        band[..., :4], band[..., 5] = linear(pixels[rows], srgb), np.where(used[rows], 1, 0.02)
+        band[..., 4] = band[..., 3] * band[..., 5]
+        band[..., 3] = band[..., 5] * np.maximum(band[..., 3], 0.02) if srgb else band[..., 5]
+        for channel in range(3):
+            band[..., channel] *= band[..., 3]
+        narrowed.append(raster.resized(band, width, len(band)))
+    small = raster.resized(np.concatenate(narrowed), width, height)
     values = small[..., :3] / small[..., 3:4]
     values = unit(2 * values - 1) / 2 + 0.5 if is_normal else to_srgb(values) if srgb else values
     return to_bytes(np.dstack([values, small[..., 4] / small[..., 5]]))
+
+
+def linear(pixels: Array, srgb: bool) -> Array:
+    if not srgb:
+        return pixels / np.float32(255)
+    values = _TO_LINEAR.take(pixels)
+    values[..., 3] = pixels[..., 3] / np.float32(255)
+    return values
+
+
+def srgb_bytes(values: Array) -> Array:
+    return _FROM_LINEAR[(values.clip(0, 1) * 65535 + 0.5).astype(np.uint16)]

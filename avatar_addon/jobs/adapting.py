@@ -1,16 +1,154 @@
-def adapt(avatar, settings, report):
-    yield from ()
+"""Fit an avatar to the settings and to a device's profile, one step after another."""
+
+from dataclasses import replace
+
+from ..adapt import atlases, devices, textures
+from ..adapt.bones import reduce_bones
+from ..adapt.frames import reduce_frames
+from ..adapt.influences import limit_influences
+from ..adapt.meshes import join_meshes, with_distinct_slots
+from ..adapt.triangles import simplify
+from ..model.avatar import Avatar
+from ..model.errors import SettingsError
+from ..model.report import Budget, Report, listed
+from ..model.settings import Settings, amount
+from ..model.skeleton import is_socket
+from ..model.steps import Steps, offload
+from ..teleport.humanoid import recognise
+from .image_codec import image_codec
+
+_FOLLOW_TRIANGLES = ("vertices", "vertices_per_material", "triangles_per_material")
+_RETRIES = 4
+_REMEDIES = {
+    "bones": "Humanoid bones, sockets and pinned bones stay; delete some in Blender.",
+    "joints_per_mesh": "Humanoid bones, sockets and pinned bones stay; split the mesh in Blender.",
+    "clip_seconds": "Shorten the clip, or leave it out with --clips.",
+    "textures": "Remove a kind of map, such as the normal map, in Blender.",
+    devices.DOWNLOAD: "Lower --texture-size, or leave clips out with --clips.",
+}
+
+
+def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
+    """Where both the settings and the profile name a figure, the lower one holds."""
+    profile = devices.load(settings.profile) if settings.profile else None
+    limits, source = profile.limits if profile else {}, avatar
+    if settings.textures == "none":
+        avatar = textures.without_textures(avatar)
+    if profile:
+        avatar = replace(avatar, meshes=tuple(map(with_distinct_slots, avatar.meshes)))
+        settings = _tightened(avatar, settings, limits)
+    if settings.frames and avatar.clips:
+        wanted = settings.frames
+        avatar = yield from offload("Choosing frames", lambda _: reduce_frames(avatar, wanted, report))
+    if settings.bones and len(avatar.skeleton) > settings.bones:
+        avatar = yield from _with_fewer_bones(avatar, settings, settings.bones, report)
+    whole, most = avatar, amount(settings.triangles, avatar.triangle_count)
+    for _ in range(_RETRIES):
+        own = Report()
+        avatar = yield from with_fewer_triangles(whole, most, settings, own)
+        avatar = yield from _with_fewer_draws(avatar, settings, limits, own)
+        share = min(
+            (limits[name] / max(1, devices.figure(avatar, name)) for name in _FOLLOW_TRIANGLES if name in limits),
+            default=1,
+        )
+        if share >= 1:
+            break
+        most = max(1, int(avatar.triangle_count * share * 0.97))
+    for warning in own.warnings:
+        report.warn(warning)
+    if influences := settings.influences:
+        avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, influences))
+    avatar = yield from _with_smaller_textures(avatar, settings, limits)
+    if profile:
+        report.budgets = devices.budgets(source, profile, avatar)
+        for row in report.budgets:
+            warn_if_over(row, profile, report)
     return avatar
 
 
-def image_codec(required=True):
-    from .sources import need_blender
+def warn_if_over(row: Budget, profile: devices.Profile, report: Report) -> None:
+    if not row.met:
+        remedy = _REMEDIES.get(row.figure, "Scale the avatar in Blender." if row.figure.endswith("_m") else "")
+        figure = row.figure.replace("_", " ")
+        report.warn(
+            f"{profile.title} allows {row.limit:g} for {figure}, and the result has {row.after:g}. {remedy}".strip()
+        )
 
-    need_blender()
-    from ..scene.images import BlenderCodec
 
-    return BlenderCodec()
+def levels_of_detail(avatar: Avatar, settings: Settings) -> list[Settings]:
+    """Each level has half the triangles of the one before."""
+    limits = devices.load(settings.profile).limits if settings.profile else {}
+    first = int(min(amount(settings.triangles, avatar.triangle_count), limits.get("triangles", avatar.triangle_count)))
+    return [settings, *(replace(settings, triangles=max(1, first >> level)) for level in range(1, settings.lods))]
 
 
-def levels_of_detail(avatar, settings):
-    return [settings]
+def with_fewer_triangles(avatar: Avatar, most: int, settings: Settings, report: Report) -> Steps[Avatar]:
+    if avatar.triangle_count <= most:
+        return avatar
+    roles = humanoid.roles if (humanoid := recognise(avatar)) else {}
+
+    def below(*names: str) -> tuple[int, ...]:
+        return tuple(bone for name in names if name in roles for bone in avatar.skeleton.subtree(roles[name]))
+
+    head, hands, symmetry = below("head"), below("leftHand", "rightHand"), settings.symmetry
+    return (
+        yield from offload(
+            "Simplifying",
+            lambda told: simplify(avatar, most, report, head=head, hands=hands, symmetry=symmetry, progress=told),
+        )
+    )
+
+
+def _tightened(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Settings:
+    def over(name: str) -> bool:
+        return name in limits and devices.figure(avatar, name) > limits[name]
+
+    def least(own: int | None, *names: str) -> int | None:
+        return min([*filter(None, [own]), *(int(limits[name]) for name in names if over(name))], default=None)
+
+    join = settings.join or over("skinned_meshes") or over("material_slots")
+    materials = least(settings.materials, "material_slots", "materials_per_mesh")
+    if join and "materials_per_mesh" in limits:
+        materials = int(min(materials or limits["materials_per_mesh"], limits["materials_per_mesh"]))
+    return replace(
+        settings,
+        triangles=least(amount(settings.triangles, avatar.triangle_count), "triangles"),
+        bones=least(settings.bones, "bones", "joints_per_mesh"),
+        influences=int(min(settings.influences or 255, limits.get("influences_per_vertex", 255))),
+        join=join,
+        materials=1 if over("textures") else materials,
+    )
+
+
+def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Report) -> Steps[Avatar]:
+    names = avatar.skeleton.names
+    if unknown := [name for name in settings.pin if name not in names]:
+        raise SettingsError(f"The avatar has no bone named {listed(unknown)} to pin; it has {listed(names, 12)}.")
+    staying = {bone for bone, name in enumerate(names) if is_socket(name) or name in settings.pin}
+    staying |= set(humanoid.roles.values()) if (humanoid := recognise(avatar)) else set()
+    result = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying))
+    if len(result.skeleton) > most and not settings.profile:
+        report.warn(f"{len(result.skeleton)} bones are left, and not {most}. {_REMEDIES['bones']}")
+    return result
+
+
+def _with_fewer_draws(avatar: Avatar, settings: Settings, limits: dict[str, float], report: Report) -> Steps[Avatar]:
+    if settings.join:
+        avatar = yield from offload("Joining the meshes", lambda _: join_meshes(avatar, report))
+    if not settings.materials:
+        return avatar
+    side = int(min(settings.texture_size or atlases.LARGEST_SIDE, limits.get("texture_size_px", atlases.LARGEST_SIDE)))
+    while side > 256 and devices.square_mb(side) > limits.get("texture_memory_mb", float("inf")):
+        side //= 2
+    return (yield from atlases.merge_materials(avatar, settings.materials, image_codec(), report, side))
+
+
+def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Steps[Avatar]:
+    largest = int(devices.figure(avatar, "texture_size_px"))
+    side = int(min(largest, settings.texture_size or largest, limits.get("texture_size_px", largest)))
+    while side > 1 and devices.texture_memory_mb(avatar, side) > limits.get("texture_memory_mb", float("inf")):
+        side = 1 << (side - 1).bit_length() - 1
+    square = "oblong_textures" in limits and devices.figure(avatar, "oblong_textures") > 0
+    if side == largest and not square:
+        return avatar
+    return (yield from textures.shrink(avatar, side, image_codec(), square=square))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..adapt import textures
+from ..adapt import devices, textures
 from ..formats import avatar_file, bvh, files, sidecar
 from ..model import timing
 from ..model.avatar import Avatar
@@ -14,11 +14,12 @@ from ..model.characteristics import Characteristics
 from ..model.clip import Clip
 from ..model.curves import Keys, choose_keys
 from ..model.errors import AvaportError, SettingsError
-from ..model.report import Report, listed
+from ..model.report import Budget, Report, listed
 from ..model.settings import Settings, byte_count
 from ..model.steps import Status, Steps, offload
 from ..teleport.describing import describe
-from .adapting import adapt, image_codec, levels_of_detail
+from .adapting import adapt, levels_of_detail, warn_if_over
+from .image_codec import image_codec, image_codec_if_any
 from .sizing import pack_to_size
 from .sources import need_blender
 
@@ -34,6 +35,8 @@ def check_target(target: Path, inputs: Iterable[Path], settings: Settings) -> No
         raise SettingsError(f'"{target}" is of no type that Avaport writes; end it in one of {", ".join(SUFFIXES)}.')
     if suffix != ".mp4" and (settings.preview or settings.max_size):
         raise SettingsError(f'A preview and a largest size apply only to .mp4 files, not to "{target.name}".')
+    if settings.profile:
+        devices.load(settings.profile)
     paths = level_paths(target, settings.lods)
     check_replaceable([*paths, *(sidecar.path_beside(path) for path in paths if suffix == ".mp4")], inputs, settings)
 
@@ -55,6 +58,7 @@ def level_paths(target: Path, count: int) -> list[Path]:
 
 def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *, alone: bool) -> Steps[None]:
     """`alone` says that Blender's open scene may be discarded."""
+    profile = devices.load(settings.profile) if settings.profile else None
     with files.writing(target.parent, report.files) as drafts:
         if target.suffix.lower() == ".mp4":
             avatar = replace(avatar, characteristics=(yield from _described(avatar)))
@@ -63,10 +67,14 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
             own = report if path == target else Report(warnings=report.warnings)
             adapted = yield from adapt(avatar, level, own)
             yield from _write(adapted, path, drafts, level, own, alone)
+    if profile and devices.DOWNLOAD in profile.limits:
+        size = round(target.stat().st_size / 2**20, 3)
+        report.budgets.append(Budget(devices.DOWNLOAD, size, profile.limits[devices.DOWNLOAD], size))
+        warn_if_over(report.budgets[-1], profile, report)
 
 
 def _described(avatar: Avatar) -> Steps[Characteristics]:
-    codec = image_codec(required=False) if avatar.images else None
+    codec = image_codec_if_any() if avatar.images else None
     yield Status("Describing the avatar")
     return describe(avatar, codec)
 
@@ -75,8 +83,6 @@ def _write(
     avatar: Avatar, path: Path, drafts: files.Drafts, settings: Settings, report: Report, alone: bool
 ) -> Steps[None]:
     suffix = path.suffix.lower()
-    if settings.textures == "none":
-        avatar = textures.without_textures(avatar)
     if suffix == ".mp4":
         yield from _write_mp4(avatar, path, drafts, settings, report)
         return

@@ -63,22 +63,25 @@ def grown(mask: Array, texels: int) -> Array:
 
 def resized(pixels: Array, width: int, height: int) -> Array:
     """(H, W, C) reals. Each new texel is the mean of the area that it covers, or a blend when enlarging."""
-    for size in (height, width):
-        old = len(pixels)
-        if size < old:
-            sums = np.concatenate([np.zeros_like(pixels[:1]), np.cumsum(pixels, axis=0, dtype=np.float32)])
-            pixels = np.diff(_between(sums, np.arange(size + 1) * old / size), axis=0) * np.float32(size / old)
-        elif size > old:
-            pixels = _between(pixels, (np.arange(size) + 0.5) * old / size - 0.5)
-        pixels = pixels.swapaxes(0, 1)
+    for axis, size in enumerate((height, width)):
+        if size != pixels.shape[axis]:
+            total = np.float32(0)
+            for texels, shares in _taps(pixels.shape[axis], size):
+                total += pixels.take(texels, axis, mode="clip") * shares.astype(np.float32).reshape(
+                    -1, *[1] * (2 - axis)
+                )
+            pixels = np.asarray(total)
     return pixels
 
 
-def _between(rows: Array, places: Array) -> Array:
-    places = places.clip(0, len(rows) - 1)
-    low = places.astype(np.int64)
-    share = (places - low).astype(np.float32)[:, None, None]
-    return rows[low] * (1 - share) + rows[np.minimum(low + 1, len(rows) - 1)] * share
+def _taps(old: int, new: int) -> list[tuple[Array, Array]]:
+    """Along one axis: which old texels make up each new one, and their shares."""
+    edges = np.arange(new + 1) * old / new
+    if new > old:
+        first, share = np.divmod((edges[1:] + edges[:-1] - 1) / 2, 1)
+        return [(first.astype(np.int64), 1 - share), (first.astype(np.int64) + 1, share)]
+    taps = [edges[:-1].astype(np.int64) + step for step in range(-(-old // new) + (old % new > 0))]
+    return [(own, (np.minimum(own + 1, edges[1:]) - np.maximum(own, edges[:-1])).clip(0) * new / old) for own in taps]
 
 
 def filled(pixels: Array, known: Array) -> Array:

@@ -1,0 +1,105 @@
+"""Remove the bones that move the skin least, hand their weights upwards, and correct the clips."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..model import rotations
+from ..model.arrays import Array, sum_by
+from ..model.avatar import Avatar, Change
+from ..model.clip import Clip
+from ..model.deviation import joint_gaps
+from ..model.mesh import Skin
+from ..model.posing import bases_for, skinning_matrices, world_matrices
+from ..model.skeleton import Skeleton
+from .poses import bends, moments, reweighting_error_mm
+
+_FRAMES_JUDGED, _BENDS = 400, 8
+_BENDS_BESIDE_CLIPS = 1e-4
+"""Where there are clips, bends only decide among bones that the clips hardly move."""
+
+
+def reduce_bones(avatar: Avatar, most: int, staying: set[int]) -> Avatar:
+    """More than `most` are left if that many are `staying`, or are roots that carry weight."""
+    skeleton = avatar.skeleton
+    kept, heirs = _choose(avatar, most, staying)
+    if kept.all():
+        return avatar
+    numbers = np.append(np.cumsum(kept) - 1, -1)
+    names = tuple(name for name, stays in zip(skeleton.names, kept, strict=True) if stays)
+    fewer = replace(
+        skeleton,
+        names=names,
+        parents=numbers[np.append(heirs, -1)[skeleton.parents[kept]]],
+        rest=skeleton.rest[kept],
+        lengths=skeleton.lengths[kept],
+        roles={role: name for role, name in skeleton.roles.items() if name in names},
+    )
+    meshes = [
+        replace(mesh, skin=Skin.from_rows(numbers[heirs[mesh.skin.bones]].clip(0), mesh.skin.weights))
+        for mesh in avatar.meshes
+    ]
+    clips = tuple(_corrected(clip, skeleton, fewer, kept) for clip in avatar.clips)
+    result = replace(avatar, skeleton=fewer, meshes=tuple(meshes), clips=clips, source_size=avatar.size)
+    error = reweighting_error_mm(avatar, result, kept)
+    for old, new in zip(avatar.clips, clips, strict=True):
+        gaps = joint_gaps(
+            skinning_matrices(skeleton, old)[:, kept], skinning_matrices(fewer, new), fewer.heads, avatar.mm
+        )
+        error = max(error, float(gaps.max(initial=0)) / avatar.mm)
+    return replace(result, changes=(*avatar.changes, Change("bones", len(skeleton), len(fewer), round(error, 4))))
+
+
+def _choose(avatar: Avatar, most: int, staying: set[int]) -> tuple[Array, Array]:
+    """Which bones are kept, and for each bone the nearest kept one at or above it, or -1."""
+    skeleton, count = avatar.skeleton, len(avatar.skeleton)
+    played = [skinning_matrices(skeleton, frame) for frame in moments(avatar, _FRAMES_JUDGED)]
+    poses = np.concatenate([bends(avatar, _BENDS) * (_BENDS_BESIDE_CLIPS**0.5 if played else 1), *played])
+    poses = poses[:, :, :3].swapaxes(0, 1).reshape(count, -1, 4)
+    carried = np.zeros((count, 4, 4))  # the second moments of the skin that each bone carries
+    for mesh in avatar.meshes:
+        vertices, bones, weights = mesh.skin.entries()
+        points = np.column_stack([mesh.shaped()[vertices], np.ones(len(vertices))]) * weights[:, None]
+        carried += sum_by(bones, points[:, :, None] * points[:, None], count)
+    parents, kept, heirs = skeleton.parents.copy(), np.ones(count, bool), np.arange(count)
+
+    def cost(bone: int) -> float:
+        if bone in staying or (parents[bone] < 0 and carried[bone].any()):
+            return np.inf
+        gaps = poses[bone] - poses[parents[bone]]
+        joins_others = (parents[kept] == bone).any()
+        return (
+            float(np.sum(gaps @ carried[bone] * gaps)) / avatar.mm**2 + 1e-6 * joins_others + 1e-3 * (parents[bone] < 0)
+        )
+
+    costs = np.array([cost(bone) for bone in range(count)])
+    while kept.sum() > most and np.isfinite(costs.min()):
+        bone = int(costs.argmin())
+        parent, children = int(parents[bone]), np.flatnonzero(kept & (parents == bone)).tolist()
+        kept[bone], costs[bone], parents[children], heirs[heirs == bone] = False, np.inf, parent, parent
+        if parent >= 0:
+            carried[parent] += carried[bone]
+            children.append(parent)
+        costs[children] = [cost(other) for other in children]
+    return kept, heirs
+
+
+def _corrected(clip: Clip, old: Skeleton, new: Skeleton, kept: Array) -> Clip:
+    """Bones that lost their parent take over its motion; the others keep their channels as they are."""
+    orphans = np.flatnonzero(~np.append(kept, True)[old.parents[kept]])
+    parts = [clip.translations[:, kept], clip.rotations[:, kept], clip.scales[:, kept]]
+    bases = bases_for(new, world_matrices(old, clip.bases())[:, kept])[:, orphans]
+    for part, values in zip(parts, rotations.decompose(bases), strict=True):
+        part[:, orphans] = values
+    channels = clip.translations, clip.rotations, clip.scales
+    moving = np.stack([np.ptp(values, axis=0).max(axis=1) > 1e-7 for values in channels], axis=1)
+    stepped = clip.stepped[kept]
+    for row, bone in zip(orphans, np.flatnonzero(kept)[orphans].tolist(), strict=True):
+        chain = [bone]
+        while (above := old.parents[chain[-1]]) >= 0 and not kept[above]:
+            chain.append(above)
+        if moving[chain[1:]].any():
+            stepped[row] = clip.stepped[chain][moving[chain]].all()
+    return replace(
+        clip, translations=parts[0], rotations=rotations.without_flips(parts[1]), scales=parts[2], stepped=stepped
+    )

@@ -1,0 +1,50 @@
+"""The poses in which adapting judges an avatar: moments of its clips, and bends of every joint."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..model import rotations
+from ..model.arrays import Array, length, spread, starts_of, unit
+from ..model.avatar import Avatar
+from ..model.clip import Clip
+from ..model.deviation import measure
+from ..model.posing import pose, skinning_matrices, world_matrices
+
+_BEND_RADIANS = 0.4
+
+
+def bends(avatar: Avatar, count: int, seed: int = 0) -> Array:
+    """(K, B, 4, 4) skinning matrices with every bone turned. They come in opposite pairs, so that none is favoured."""
+    skeleton = avatar.skeleton
+    axes = unit(np.random.default_rng(seed).normal(size=((count + 1) // 2, len(skeleton), 3)))
+    turns = rotations.to_matrix(rotations.from_vector(np.concatenate([axes, -axes])[:count] * _BEND_RADIANS))
+    return world_matrices(skeleton, rotations.affine(turns, np.zeros(3))) @ skeleton.unbind
+
+
+def moments(avatar: Avatar, count: int) -> Iterator[Clip]:
+    """Single frames, spread evenly over all clips."""
+    firsts = starts_of(np.array([len(clip.frames) for clip in avatar.clips], np.int64))
+    for row in spread(avatar.frame_count, count):
+        index = int(np.searchsorted(firsts, row, side="right")) - 1
+        yield avatar.clips[index].take(np.array([row - firsts[index]]))
+
+
+def judging_poses(avatar: Avatar, count: int, seed: int = 0) -> Array:
+    """(K, B, 4, 4) the rest pose first, then about `count` others. Each seed gives other ones."""
+    rest = np.tile(np.eye(4), (1, len(avatar.skeleton), 1, 1))
+    if not len(avatar.skeleton):
+        return rest
+    frames = list(moments(avatar, 8 * count))
+    chosen = np.random.default_rng(seed).permutation(len(frames))[: count // 4 * 2]
+    played = [skinning_matrices(avatar.skeleton, frames[index]) for index in chosen]
+    return np.concatenate([rest, bends(avatar, count - len(played), seed), *played])
+
+
+def reweighting_error_mm(old: Avatar, new: Avatar, kept: Array) -> float:
+    """How far new weights move a vertex: in the clips, or in bends if there are none. `kept` are the bones of `new`."""
+    if old.clips:
+        return measure(old, new).worst_mm
+    pairs = list(zip(old.meshes, new.meshes, strict=True))
+    gaps = (length(pose(a, bent) - pose(b, bent[kept])).max(initial=0) for bent in bends(old, 4) for a, b in pairs)
+    return float(max(gaps, default=0)) / old.mm

@@ -1,0 +1,98 @@
+"""Simplify all meshes to one budget, judged with the avatar moving."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..model.arrays import Array, length
+from ..model.avatar import Avatar, Change
+from ..model.report import Report, listed
+from ..model.steps import Progress, part, unwatched
+from .collapsing import Collapsed, Collapser
+from .fabric import Fabric
+from .layering import keep_layers_apart
+from .poses import judging_poses
+from .quadrics import Quadrics
+from .refitting import pair_up, refit
+from .surface_error import worst_gap_mm
+from .transfer import transfer_keys, transfer_looks
+
+_PROTECTED = 10_000.0
+_KEYED_MM = 0.1
+_POSES, _REFITTING_POSES = 6, 8
+_REFITS, _PARTINGS = 3, 2
+_HEAD, _HANDS, _KEYED, _FOR_DENSITY = 3.0, 2.0, 4.0, 0.7
+
+
+def simplify(
+    avatar: Avatar,
+    most: int,
+    report: Report,
+    *,
+    head: tuple[int, ...] = (),
+    hands: tuple[int, ...] = (),
+    symmetry: bool = False,
+    progress: Progress = unwatched,
+) -> Avatar:
+    """To at most `most` triangles. What the bones of `head` and `hands` move keeps more than its share."""
+    if avatar.triangle_count <= most:
+        return avatar
+    fabric = Fabric.of(avatar, symmetry)
+    if not len(fabric.surface.triangles):
+        return avatar
+    if fabric.mirror and (fabric.mirror.twins >= 0).mean() < 0.5:
+        report.warn("Less than half of the avatar mirrors the other side, so only that part was kept symmetric.")
+
+    def poses(count: int, seed: int) -> Array:
+        return fabric.in_own_units(judging_poses(avatar, count, seed))
+
+    spacing = float(np.sqrt(2 * fabric.surface.areas.sum() / most))
+    quadrics = Quadrics.of(fabric, poses(_POSES, 0), _importance(fabric, head, hands), spacing)
+    collapsed = Collapser(fabric, quadrics).reduce_to(most, part(progress, 0.1, 0.6))
+    paint, normals = quadrics.wedges[:2]
+    del quadrics
+    pairs = pair_up(fabric, collapsed)
+    for index in range(_REFITS):
+        progress(0.6 + 0.2 * index / _REFITS)
+        collapsed = refit(fabric, collapsed, pairs, poses(_REFITTING_POSES, 1 + index))
+        pairs = pair_up(fabric, collapsed)
+    for _ in range(_PARTINGS):
+        collapsed = keep_layers_apart(fabric, collapsed, pairs, poses(_POSES, 0))
+    progress(0.85)
+    keys, looks = transfer_keys(fabric, collapsed, pairs), transfer_looks(fabric, collapsed, pairs, paint, normals)
+    meshes = fabric.cut(collapsed.surface, collapsed.sources, collapsed.skin, keys, looks)
+    _announce_losses(fabric, collapsed, report)
+    result = replace(avatar, meshes=meshes, source_size=avatar.size)
+    progress(0.9)
+    change = Change("triangles", avatar.triangle_count, result.triangle_count, round(worst_gap_mm(avatar, result), 4))
+    return replace(result, changes=(*avatar.changes, change))
+
+
+def _importance(fabric: Fabric, head: tuple[int, ...], hands: tuple[int, ...]) -> Array:
+    """(N,) how many times its area each vertex's error counts."""
+    skin, keyed = fabric.skin, np.zeros(len(fabric.originals))
+    on_head, on_hands = ((skin.weights * np.isin(skin.bones, bones)).sum(axis=1) for bones in (head, hands))
+    for key in fabric.keys:
+        keyed[key.vertices] += length(key.offsets) > _KEYED_MM
+    importance = (1 + (_HEAD - 1) * on_head + (_HANDS - 1) * on_hands) * (
+        1 + _KEYED * np.sqrt(keyed / max(1, keyed.max()))
+    )
+    surface = fabric.surface  # the artist spent triangles on what matters in a face: eyes and lips
+    mean_areas = np.bincount(surface.triangles.ravel(), surface.areas.repeat(3), len(keyed)) / surface.fans.sizes.clip(
+        1
+    )
+    importance *= (surface.areas.mean() / (mean_areas + 1e-9)).clip(1, 100) ** (_FOR_DENSITY * on_head)
+    if fabric.joined.protection is not None:
+        importance *= _PROTECTED ** fabric.joined.protection[fabric.originals].clip(0, 1)
+    return importance
+
+
+def _announce_losses(fabric: Fabric, collapsed: Collapsed, report: Report) -> None:
+    parts = fabric.parts[fabric.surface.triangles[:, 0]]
+    lost = ~np.isin(parts, parts[collapsed.sources])
+    if lost.any():
+        names = listed(fabric.avatar.meshes[index].name for index in np.unique(fabric.owners[lost]))
+        report.warn(
+            f"{len(np.unique(parts[lost])):,} small separate pieces of {names} were removed to reach the triangle "
+            "budget. To keep them, raise it, or protect them with a vertex group."
+        )
