@@ -1,7 +1,7 @@
 """The container: items in `meta`, one track of timed metadata, and perhaps a video beside it."""
 
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..model.errors import require
 from .boxes import Reader, box, child, children, full_box
@@ -40,6 +40,8 @@ def write(items: list[Item], track: Track | None, video: bytes = b"") -> bytes:
     """Items are numbered from 1. `video` is a whole MP4, whose picture track is copied."""
     payload = [*(item.data for item in items), *(track.samples if track else ())]
     guest = _Guest(video) if video else None
+    if guest and track:  # players take the longest track for the film's length
+        track = replace(track, seconds=[guest.duration // len(track.samples) / _TIMESCALE] * len(track.samples))
 
     def header(start: int) -> bytes:
         end = start + sum(len(item.data) for item in items)

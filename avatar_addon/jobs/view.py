@@ -11,13 +11,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..formats import files, sidecar
-from ..model.avatar import Avatar
 from ..model.characteristics import Characteristics
 from ..model.errors import AvaportError, SettingsError
 from ..model.report import Report
 from ..model.settings import Settings
 from ..model.steps import Status, Steps
-from .sources import _with_sidecar, open_source
+from .sources import open_mp4, read_sidecar, sidecar_of
 
 _PLAYER = Path(__file__).parents[1] / "player"
 _PAGE, _AVATAR, _SIDECAR = "index.html", "avatar.mp4", "avatar" + sidecar.SUFFIX
@@ -33,11 +32,11 @@ _TYPES = {
 
 
 def view(
-    report: Report, settings: Settings, source: Path, port: int = 0, browser: bool = True, save: Path | None = None
+    report: Report, _settings: Settings, source: Path, port: int = 0, browser: bool = True, save: Path | None = None
 ) -> Steps[None]:
     """Serves until it is interrupted, unless it is to `save`."""
     site = _site(source)
-    report.describe((yield from open_source(source, settings, report)))
+    report.describe((yield from open_mp4(source)).avatar)
     if save:
         _save(site, save, source, report)
         return
@@ -88,7 +87,7 @@ def _site(source: Path) -> dict[str, bytes]:
 
 def _labels(source: Path) -> bytes:
     """Written afresh, since the page reads only the strict form, and needs nothing else of a sidecar."""
-    found = _with_sidecar(Avatar(source.stem), source).characteristics
+    found = read_sidecar(beside) if (beside := sidecar_of(source)) else Characteristics()
     return sidecar.encode(Characteristics(clips=found.clips, face=found.face), _AVATAR)
 
 

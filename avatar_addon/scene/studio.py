@@ -20,6 +20,7 @@ from ..model.framing import View
 from ..model.material import Image
 from ..model.steps import Status, Steps
 from . import versions
+from .borrowing import Loan
 from .building import Built
 from .images import BlenderCodec
 from .loading import reason_of
@@ -27,17 +28,18 @@ from .saving import own_scene
 
 _LIGHTS = (((0.6, -0.5, 0), 2.3), ((-0.2, 1.0, 0), 0.6))  # the key and the fill: turns from the camera, and strength
 _AMBIENT = 0.45
+_BLUR_PIXELS = 3
+_UNSEEN_MM = 0.2  # how far dropping keys may move the skin
 
 
 class Studio:
     """Cycles on the processor, since it alone needs no graphics driver."""
 
-    def __init__(self, built: Built, size: tuple[int, int], samples: int) -> None:
-        self.built, self.scene = built, bpy.context.scene
-        scene, render = self.scene, self.scene.render
-        render.engine, render.film_transparent, render.use_persistent_data = "CYCLES", True, True
-        render.resolution_x, render.resolution_y, render.resolution_percentage = *size, 100
-        render.image_settings.color_mode, render.dither_intensity = "RGBA", 0
+    def __init__(self, scene: Any, built: Built, size: tuple[int, int], samples: int) -> None:
+        self.built, self.scene, settings = built, scene, scene.render
+        settings.engine, settings.film_transparent, settings.use_persistent_data = "CYCLES", True, True
+        settings.resolution_x, settings.resolution_y, settings.resolution_percentage = *size, 100
+        settings.image_settings.color_mode, settings.dither_intensity = "RGBA", 0
         scene.cycles.device, scene.cycles.samples, scene.cycles.use_denoising = "CPU", samples, False
         scene.cycles.max_bounces, scene.cycles.transparent_max_bounces = 0, 16
         scene.view_settings.view_transform = "Standard"
@@ -65,40 +67,88 @@ class Studio:
         camera.data.ortho_scale, camera.data.clip_start, camera.data.clip_end = view.side, view.side / 10, view.side * 9
 
     def follow(self, views: list[View]) -> None:
-        """One for each frame from 0."""
-        self.aim(views[0])
+        """One for each frame from 0. The camera gets keys only for what changes."""
+        camera, paths = self.scene.camera, []
+        paths += ["location"] if np.ptp([view.centre for view in views], axis=0).any() else []
+        paths += ["location", "rotation_euler"] if np.ptp([view.axes for view in views], axis=0).any() else []
         for frame, view in enumerate(views):
-            self.scene.camera.location = view.centre + view.axes[:, 2] * 4 * view.side
-            self.scene.camera.keyframe_insert("location", frame=frame)
-        self.built.add(self.scene.camera.animation_data.action)
+            self.aim(view)
+            for path in dict.fromkeys(paths):
+                camera.keyframe_insert(path, frame=frame)
+        self.aim(views[0])
+        if paths:
+            self.built.add(camera.animation_data.action)
+        self.scene.frame_start, self.scene.frame_end = 0, len(views) - 1
+
+    def expose(self, frame: float, path: Path) -> None:
+        """Writes a PNG."""
+        self.scene.frame_set(int(frame // 1), subframe=float(frame % 1))
+        self.scene.render.filepath = str(path)
+        self._confine()
+        render(self.scene, write_still=True)
+
+    def _confine(self) -> None:
+        """To the part of the picture that the avatar covers. Empty pixels take most of the time otherwise."""
+        camera, settings, graph = self.scene.camera, self.scene.render, self.scene.view_layers[0].depsgraph
+        things = [thing.evaluated_get(graph) for thing in self.built.cast.meshes]
+        to_camera = camera.evaluated_get(graph).matrix_world.inverted()
+        corners = [rotations.transform(np.array(to_camera @ t.matrix_world), np.array(t.bound_box)) for t in things]
+        size = np.array([settings.resolution_x, settings.resolution_y])
+        seen = np.concatenate([*corners, np.zeros((1, 3))])[:, :2] * size.max() / camera.data.ortho_scale
+        settings.border_min_x, settings.border_min_y = ((seen.min(axis=0) - _BLUR_PIXELS) / size + 0.5).clip(0, 1)
+        settings.border_max_x, settings.border_max_y = ((seen.max(axis=0) + _BLUR_PIXELS) / size + 0.5).clip(0, 1)
+        settings.use_border = True
 
     def photograph(self, frame: float = 0.0) -> Array:
         """(H, W, 4) uint8, with straight alpha."""
-        self.scene.frame_set(int(frame // 1), subframe=float(frame % 1))
         with tempfile.TemporaryDirectory() as folder:
-            self.scene.render.filepath = str(Path(folder, "picture.png"))
-            try:
-                bpy.ops.render.render(write_still=True, scene=self.scene.name)
-            except RuntimeError as error:
-                raise AvaportError(f"Blender cannot render ({reason_of(error)}); check the installation.") from error
-            data = Path(self.scene.render.filepath).read_bytes()
+            self.expose(frame, Path(folder, "picture.png"))
+            data = Path(folder, "picture.png").read_bytes()
         header = pictures.describe(data)
         assert header
         return BlenderCodec().decode(Image("Picture", data, *header))
 
 
+def render(scene: Any, **options: bool) -> None:
+    """The operator ends by updating the context's scene, which would undo an artist's unkeyed pose."""
+    try:
+        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
+            bpy.ops.render.render(scene=scene.name, **options)
+    except RuntimeError as error:
+        raise AvaportError(f"Blender cannot render ({reason_of(error)}); check the disk's free space.") from error
+
+
 @contextmanager
 def studio(avatar: Avatar, size: tuple[int, int], samples: int, *, alone: bool) -> Iterator[Studio]:
     """The avatar plays its first clip. `alone` says that the open file may be discarded."""
-    with own_scene(avatar, choose_keys(avatar, 0)[0], alone=alone) as built:
-        yield Studio(built, size, samples)
+    keys = choose_keys(avatar, _UNSEEN_MM)[0]
+    if alone:
+        with own_scene(avatar, keys, alone=True) as built:
+            yield Studio(bpy.context.scene, built, size, samples)
+        return
+    # A job yields between frames, so by then the artist's window and names must be back as they were.
+    with Loan() as loan:
+        loan.callback(_remove_render_results, set(bpy.data.images))
+        scene, kept = loan.temporary(bpy.data.scenes, bpy.data.scenes.new("Avaport studio")), Built()
+        loan.callback(kept.remove)
+        with own_scene(avatar, keys, alone=False) as built:
+            scene.render.fps, scene.render.fps_base = bpy.context.scene.render.fps, bpy.context.scene.render.fps_base
+            scene.collection.children.link(bpy.context.scene.collection.children[0])
+            kept.cast, kept.blocks, built.blocks = built.cast, built.blocks, []
+            for number, block in enumerate(kept.blocks):
+                block.name = f"Avaport studio {number}"
+        yield Studio(scene, kept, size, samples)
+
+
+def _remove_render_results(before: set[Any]) -> None:
+    bpy.data.batch_remove([image for image in set(bpy.data.images) - before if image.type == "RENDER_RESULT"])
 
 
 def photograph_all(
     avatar: Avatar, shots: list[tuple[float, View]], size: tuple[int, int], samples: int
 ) -> Steps[Array]:
     """(N, H, W, 4) from a frame and a view each. Blender's open scene is discarded."""
-    taken = []
+    taken: list[Array] = []
     with studio(avatar, size, samples, alone=True) as own:
         for frame, view in shots:
             yield Status("Rendering", len(taken) / len(shots))

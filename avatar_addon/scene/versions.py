@@ -94,3 +94,37 @@ def write_video(settings: Any) -> None:
     if hasattr(settings, "media_type"):
         settings.media_type = "VIDEO"
     settings.file_format = "FFMPEG"
+
+
+def strips(scene: Any) -> Any:
+    editor = scene.sequence_editor_create()
+    return editor.strips if hasattr(editor, "strips") else editor.sequences
+
+
+def new_effect(scene: Any, name: str, kind: str, channel: int, start: int, frames: int) -> Any:
+    """A strip that needs no file, such as a colour or a text."""
+    own = strips(scene)
+    takes_length = "length" in own.bl_rna.functions["new_effect"].parameters
+    return own.new_effect(
+        name, kind, channel, start, **{"length": frames} if takes_length else {"frame_end": start + frames}
+    )
+
+
+def strip_frames(strip: Any) -> int:
+    return getattr(strip, _duration(strip))
+
+
+def set_strip_frames(strip: Any, frames: int) -> None:
+    setattr(strip, _duration(strip), frames)
+
+
+def _duration(strip: Any) -> str:
+    return "duration" if hasattr(strip, "duration") else "frame_final_duration"
+
+
+def stand_text_on_its_place(strip: Any) -> None:
+    """Centred, and growing upwards."""
+    if hasattr(strip, "anchor_y"):
+        strip.alignment_x, strip.anchor_x, strip.anchor_y = "CENTER", "CENTER", "BOTTOM"
+    else:
+        strip.align_x, strip.align_y = "CENTER", "BOTTOM"

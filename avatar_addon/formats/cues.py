@@ -1,0 +1,92 @@
+"""Mouth cues, as Rhubarb Lip Sync writes them: in its TSV, JSON or XML."""
+
+import csv
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..model import limits
+from ..model.errors import AvaportError, DamagedFileError, require
+from ..model.text import decode_text
+from . import files
+from .xml_text import local_name, parse
+
+SHAPES = tuple("ABCDEFGHX")
+AT_REST = "X"
+_SECONDS = re.compile(r"[0-9]{1,5}([.,][0-9]*)?|[.,][0-9]+")
+
+
+@dataclass(frozen=True)
+class Cue:
+    """The mouth takes this shape until the next cue."""
+
+    start: float
+    shape: str
+
+
+def read(path: Path) -> list[Cue]:
+    """In order of time."""
+    data = files.read_bytes(path, limits.XML_BYTES)
+    text = decode_text(data)
+    try:
+        reader = {"{": _json_rows, "<": _xml_rows}.get(text.lstrip()[:1])
+        return _cues(reader(data) if reader else _table_rows(text))
+    except DamagedFileError as error:
+        raise AvaportError(
+            f'"{path}" cannot be read as mouth cues, because {error}; write it again with Rhubarb Lip Sync.'
+        ) from error
+
+
+def _cues(rows: list[tuple[str, str, str]]) -> list[Cue]:
+    """From each cue's place in the file, its start and its shape."""
+    cues: list[Cue] = []
+    for place, start, shape in rows:
+        require(_SECONDS.fullmatch(start), f'{place} starts at "{start[:20]}", which is no time in seconds')
+        require(shape.upper() in SHAPES, f'{place} has the shape "{shape[:20]}", which is not A to H or X')
+        cue = Cue(float(start.replace(",", ".")), shape.upper())
+        require(not cues or cues[-1].start <= cue.start, f"{place} starts before the one above it")
+        if cues and cues[-1].start == cue.start:
+            cues.pop()
+        cues.append(cue)
+    require(cues, "it has none")
+    return cues
+
+
+def _table_rows(text: str) -> list[tuple[str, str, str]]:
+    delimiter = next((mark for mark in "\t; ," if re.search(rf'[0-9]"? *{mark} *"?[A-Za-z]', text)), "\t")
+    try:
+        lines = list(csv.reader(text.split("\n"), delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise DamagedFileError(f"it is no table ({error})") from error
+    rows: list[tuple[str, str, str]] = []
+    for number, line in enumerate(lines, 1):
+        cells = [cell.strip() for cell in line if cell.strip()]
+        require(cells != ["MohoSwitch1"], "it counts in frames, where TSV, JSON and XML count in seconds")
+        if cells and not cells[0].startswith("#") and (rows or re.match(r"[-+.,]?[0-9]", cells[0])):
+            rows.append((f"line {number}", cells[0], " ".join(cells[1:])))
+    return rows
+
+
+def _json_rows(data: bytes) -> list[tuple[str, str, str]]:
+    try:
+        cues = json.loads(decode_text(data))["mouthCues"]
+        return _spans([(cue["start"], cue["end"], cue["value"]) for cue in cues])
+    except (ValueError, RecursionError) as error:
+        raise DamagedFileError(f"it is not valid JSON ({error})") from error
+    except (KeyError, TypeError) as error:
+        raise DamagedFileError('it needs "mouthCues", each with a "start", an "end" and a "value"') from error
+
+
+def _xml_rows(data: bytes) -> list[tuple[str, str, str]]:
+    cues = [element for element in parse(data, "The cue file").iter() if local_name(element.tag) == "mouthCue"]
+    return _spans([(cue.get("start", ""), cue.get("end", ""), cue.text or "") for cue in cues])
+
+
+def _spans(spans: list[tuple[object, object, object]]) -> list[tuple[str, str, str]]:
+    """The mouth rests after each, which lasts no time where the next follows at once."""
+    return [
+        (f"cue {number}", str(time).strip(), str(shape).strip())
+        for number, (start, end, value) in enumerate(spans, 1)
+        for time, shape in ((start, value), (end, AT_REST))
+    ]
