@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from .jobs import convert as _convert
+from .jobs import open_scene as _open_scene
 from .jobs import verify as _verify
 from .jobs.worker import Worker as _Worker
 from .model import steps as _steps
@@ -28,12 +29,12 @@ _Progress: TypeAlias = Callable[[str, float], None] | None
 
 def export_avatar(target: _File, *, progress: _Progress = None, **options: Any) -> Report:
     """Write the open scene's avatar: the one named by `object`, else the selected one, else the largest."""
-    return _here(_convert.export_scene, options, progress, Path(target))
+    return _here(_open_scene.export_scene, options, progress, Path(target))
 
 
 def import_avatar(source: _File, *, progress: _Progress = None, **options: Any) -> Report:
     """Add an .mp4 or .x3d avatar to the open scene, and select it."""
-    return _here(_convert.import_file, options, progress, Path(source))
+    return _here(_open_scene.import_file, options, progress, Path(source))
 
 
 def info(source: _File) -> Report:
@@ -141,8 +142,5 @@ def _here(
 
 
 def _elsewhere(job: str, options: dict[str, Any], progress: _Progress, /, **arguments: Any) -> Report:
-    settings, worker = _Settings.from_options(options), _Worker()
-    try:
-        return worker.run(job, settings, arguments, _watch(progress))
-    finally:
-        worker.close()
+    with _Worker() as worker:
+        return worker.run(job, _Settings.from_options(options), arguments, _watch(progress))

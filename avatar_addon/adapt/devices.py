@@ -66,11 +66,11 @@ def budgets(avatar: Avatar, profile: Profile | None, after: Avatar | None = None
 def texture_memory_mb(avatar: Avatar, side: int | None = None) -> float:
     """With no image longer than `side`."""
     texels = sum(np.prod(i.size) * min(1, (side or max(i.size)) / max(i.size)) ** 2 for i in avatar.images)
-    return round(float(texels) * _BYTES_PER_TEXEL / 2**20, 2)
+    return memory_mb(float(texels))
 
 
-def square_mb(side: int) -> float:
-    return side**2 * _BYTES_PER_TEXEL / 2**20
+def memory_mb(texels: float) -> float:
+    return round(texels * _BYTES_PER_TEXEL / 2**20, 2)
 
 
 def _drawn_vertices(mesh: Mesh) -> list[int]:

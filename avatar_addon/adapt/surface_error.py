@@ -32,6 +32,17 @@ def typical_gap_mm(avatar: Avatar, other: Avatar) -> float:
     return float(np.sqrt(np.average(distances_mm(avatar, other, surface.at(spots)) ** 2, weights=areas + 1e-30)))
 
 
+def heat_mm(source: Avatar, other: Avatar) -> list[Array]:
+    """For each mesh of `other`: at each vertex, how far the source's vertices around it are from the surface."""
+    if not source.triangle_count or not other.triangle_count:
+        return []
+    old, new = surface_of(source), surface_of(other)
+    points, heat = old.points[np.unique(old.triangles)], np.zeros(len(new.points))
+    spots = new.nearest(points, source.mm / 2)
+    np.maximum.at(heat, new.vertices_near(spots), length(new.at(spots) - points) / source.mm)
+    return np.split(heat, np.cumsum([len(mesh.positions) for mesh in other.meshes])[:-1])
+
+
 def worst_gap_mm(source: Avatar, other: Avatar) -> float:
     """At rest, with each shape key at 1, and at moments of the clips; as `verify` measures it."""
     resting = surface_of(source), surface_of(other)

@@ -10,6 +10,8 @@ from pathlib import Path
 from ..model import limits
 from ..model.errors import AvaportError
 
+DRAFTS_PREFIX = ".avaport-"
+
 
 def check_readable(path: Path) -> None:
     if path.is_dir():
@@ -60,7 +62,7 @@ def writing(folder: Path, sizes: dict[str, int]) -> Iterator[Drafts]:
     scratch = None
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".avaport-", dir=folder))
+        scratch = Path(tempfile.mkdtemp(prefix=DRAFTS_PREFIX, dir=folder))
         drafts = Drafts(scratch)
         yield drafts
         for target, draft in drafts.paths.items():

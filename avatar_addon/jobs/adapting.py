@@ -138,7 +138,7 @@ def _with_fewer_draws(avatar: Avatar, settings: Settings, limits: dict[str, floa
     if not settings.materials:
         return avatar
     side = int(min(settings.texture_size or atlases.LARGEST_SIDE, limits.get("texture_size_px", atlases.LARGEST_SIDE)))
-    while side > 256 and devices.square_mb(side) > limits.get("texture_memory_mb", float("inf")):
+    while side > 256 and devices.memory_mb(side**2) > limits.get("texture_memory_mb", float("inf")):
         side //= 2
     return (yield from atlases.merge_materials(avatar, settings.materials, image_codec(), report, side))
 

@@ -44,6 +44,12 @@ class Worker:
         self.peak_bytes = 0
         """The most memory that the process has used so far, where the system tells."""
 
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
     def run(
         self,
         job: str,

@@ -1,10 +1,20 @@
 """One report for the panel, the terminal and `--json`."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .avatar import Avatar, Change
+
+_SHORT = {
+    "skinned_meshes": "meshes",
+    "material_slots": "materials",
+    "influences_per_vertex": "weights",
+    "texture_size_px": "image_px",
+    "texture_memory_mb": "images_mb",
+    "download_size_mb": "file_mb",
+}
 
 
 @dataclass(frozen=True)
@@ -74,15 +84,15 @@ class Report:
 
     def sections(self) -> list[tuple[str, list[tuple[str, str]]]]:
         """Titled rows of (label, value), without the warnings and failures."""
-        errors = [(_words(name.removesuffix("_mm")), f"{mm:.3f} mm") for name, mm in self.errors_mm.items()]
+        errors = [(words(name.removesuffix("_mm")), f"{mm:.3f} mm") for name, mm in self.errors_mm.items()]
         errors += [(name, f"{db:.1f} dB") for name, db in self.texture_psnr_db.items()]
         sections = [
-            (self.name or "Avatar", [(_words(name), f"{count:,}") for name, count in self.contents.items()]),
+            (self.name or "Avatar", [(words(name), f"{count:,}") for name, count in self.contents.items()]),
             ("Credits", list(self.credits.items())),
-            ("Changes", [(_words(change.kind), _change_text(change)) for change in self.changes]),
-            ("Device", [(_words(row.figure), _budget_text(row)) for row in self.budgets]),
+            ("Changes", [(words(change.kind), _change_text(change)) for change in self.changes]),
+            ("Device", [(words(row.figure), _budget_text(row)) for row in self.budgets]),
             *((title, list(rows.items())) for title, rows in self.findings.items()),
-            ("Bytes", [(_words(name), f"{count:,}") for name, count in self.parts.items()]),
+            ("Bytes", [(words(name), f"{count:,}") for name, count in self.parts.items()]),
             ("Measured error" + (f" (tolerance {self.tolerance_mm:g} mm)" if self.tolerance_mm else ""), errors),
             ("Files", [(path, f"{count:,} bytes") for path, count in self.files.items()]),
         ]
@@ -95,8 +105,10 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
 
 
-def _words(name: str) -> str:
-    return name.replace("_", " ").capitalize().replace(" mb", " (MB)").replace(" px", " (px)")
+def words(name: str, *, short: bool = False) -> str:
+    """A figure's name as a label."""
+    text = (_SHORT.get(name, name) if short else name).replace("_", " ").capitalize()
+    return re.sub(r" (mb|px|m)$", lambda unit: f" ({unit[1].replace('mb', 'MB')})", text)
 
 
 def _change_text(change: Change) -> str:

@@ -15,7 +15,7 @@ from . import versions
 from .read_bones import ROLES_PROPERTY
 from .reading import CREDITS_PROPERTY
 
-ERRORS_ONLY = 40
+_ERRORS_ONLY = 40
 
 
 def empty_scene() -> None:
@@ -25,6 +25,11 @@ def empty_scene() -> None:
 
 def open_files() -> list[Path]:
     return [Path(bpy.data.filepath)] if bpy.data.filepath else []
+
+
+def linked_files() -> list[Path]:
+    """The images, libraries and caches that the open scene takes from other files."""
+    return [Path(name) for name in bpy.utils.blend_paths(absolute=True, packed=False)]
 
 
 def need_addon(name: str) -> None:
@@ -79,7 +84,7 @@ def set_frame_rate(fps: float) -> None:
 
 def _load_gltf(path: Path, report: Report) -> None:
     need_addon("io_scene_gltf2")
-    versions.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=ERRORS_ONLY)
+    versions.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=_ERRORS_ONLY)
     extras = vrm.read_extras(path)
     for thing in bpy.data.objects:
         if extras.credits and thing.type in {"ARMATURE", "MESH"}:

@@ -42,6 +42,8 @@ def read_material(source: Any, shelf: ImageShelf) -> tuple[Material, list[str]]:
     output = tree and (tree.get_output_node("EEVEE") or tree.get_output_node("CYCLES"))
     if not output:
         plain = {"metallic": source.metallic, "roughness": source.roughness, "specular": source.specular_intensity}
+        if (source.metallic, source.specular_intensity) == (0, 0.5):  # no shine was chosen, and Cycles shows none
+            plain |= {"roughness": 1.0, "specular": 0.0}
         return replace(material, colour=tuple(source.diffuse_color[:3]), **plain), []
     reader = _Reader(shelf, material)
     reader.shader(Plug(output.inputs["Surface"]).source())

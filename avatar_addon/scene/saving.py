@@ -16,7 +16,7 @@ from . import versions
 from .borrowing import Loan, keep_unkeyed_edits, leave_edit_mode
 from .build_clips import set_keys, stash
 from .building import Built, build_avatar, select_only
-from .loading import ERRORS_ONLY, empty_scene, need_addon, reason_of, set_frame_rate
+from .loading import empty_scene, need_addon, reason_of, set_frame_rate
 from .takes import Binding
 
 _BARELY_SIMPLIFIED = 0.001
@@ -92,7 +92,6 @@ def _save_gltf(avatar: Avatar, built: Built, path: Path) -> None:
         export_tangents=False,
         use_mesh_edges=True,
         use_mesh_vertices=True,
-        export_loglevel=ERRORS_ONLY,
     )
 
 

@@ -11,7 +11,7 @@ from ..model.arrays import Array
 from . import versions
 from .borrowing import Loan, keep_unkeyed_edits, leave_edit_mode, restorer
 from .cast import Cast, drivers
-from .takes import BONE_PATH, ON_FRAME, Take
+from .takes import BONE_PATH, COPY_PROPERTY, ON_FRAME, Take
 
 _POSE_AT_REST = {
     "location": (0, 0, 0),
@@ -62,6 +62,9 @@ class Stage:
         for rig in self._rigs:
             loan.set(rig, "hide_viewport", False)  # a disabled armature is not evaluated
             loan.callback(setattr, rig.data, "pose_position", rig.data.pose_position)
+        for thing in (thing for thing in (*cast.rigs, *cast.meshes) if COPY_PROPERTY in thing):
+            loan.callback(setattr, thing, "delta_location", tuple(thing.delta_location))
+            thing.delta_location = 0, 0, 0
         for mesh in cast.meshes:
             loan.set(mesh, "show_only_shape_key", False)
 

@@ -18,6 +18,8 @@ from .cast import Cast
 CLIP_PROPERTY = "avaport_clip"
 """Set on an action that is one part of a clip, to the clip's name."""
 OWNER_PROPERTY = "avaport_owner"
+COPY_PROPERTY = "avaport_copy"
+"""Set on a copy that stands beside its original; and on its actions, to their names without a number."""
 NLA_MIX = "NLA mix"
 SIMULATIONS = {"CLOTH", "SOFT_BODY"}
 TIMED_MODIFIERS = {*SIMULATIONS, "MESH_CACHE", "MESH_SEQUENCE_CACHE", "WAVE", "OCEAN"}
@@ -92,8 +94,11 @@ def find_takes(cast: Cast, scene: Any, report: Report, *, nla: bool = False) -> 
         for slot in sorted(versions.slots(action), key=lambda slot: (action, slot) not in users):
             for owner in _owners(action, slot, users.get((action, slot), []), crew):
                 bindings.setdefault(owner, Binding(owner, action, slot))
-        if bindings:
-            takes.append(Take(action.name, action.frame_range[0], action.frame_range[1], list(bindings.values())))
+        is_copy = COPY_PROPERTY in cast.lead
+        if bindings and not (is_copy and all((action, own.slot) not in users for own in bindings.values())):
+            name = action.get(COPY_PROPERTY, "") if is_copy else ""
+            name = name if action.name.rpartition(".")[0] == name != "" else action.name
+            takes.append(Take(name, action.frame_range[0], action.frame_range[1], list(bindings.values())))
     _warn_of_missing_bones(takes, report)
     _warn_of_other_animation(cast, report)
     takes = _with_faces_joined(takes)

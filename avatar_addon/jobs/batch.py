@@ -1,0 +1,121 @@
+"""Convert a tree of files, in several Blenders at once, and redo only what has changed or failed."""
+
+import json
+import math
+import os
+import shutil
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from ..formats import files
+from ..model.errors import AvaportError, SettingsError
+from ..model.report import Report
+from ..model.settings import Settings
+from ..model.steps import Status, Steps
+from . import batch_page, sources, targets
+from .batch_crews import Order, Outcome, crew_for
+from .batch_ledger import Ledger
+
+REPORT_NAME = "avaport-report"
+_MOST_JOBS = 8
+
+
+def batch(
+    report: Report,
+    settings: Settings,
+    folder: Path,
+    target: Path,
+    format: str = "mp4",
+    jobs: int | None = None,
+    timeout: float | None = None,
+    verify: bool = False,
+    scheduler: str | None = None,
+) -> Steps[None]:
+    suffix = "." + format.lower().removeprefix(".")
+    _check(settings, folder, target, suffix, jobs, timeout, verify)
+    folder, target = folder.resolve(), target.resolve()
+    if settings.profile and Path(settings.profile).is_file():
+        settings = replace(settings, profile=str(Path(settings.profile).resolve()))  # a cluster works elsewhere
+    names = _output_names(_find_sources(folder, target), suffix, settings.lods)
+    ledger, stale_drafts = Ledger(target, settings, verify), list(target.rglob(f"{files.DRAFTS_PREFIX}*"))
+    outcomes: dict[Path, Outcome] = {}
+    orders = {}
+    for name, output in names.items():
+        yield Status("Looking for changes", (len(outcomes) + len(orders)) / len(names))
+        order = Order(folder / name, target / output, settings, verify, timeout)
+        if done := ledger.finished(order):
+            outcomes[name] = done
+        else:
+            orders[name] = replace(order, settings=replace(settings, force=settings.force or ledger.claim(order)))
+    with crew_for(min(len(orders), jobs or min(_MOST_JOBS, os.cpu_count() or 1)), scheduler) as crew:
+        for finished in crew.work(orders):
+            for name, outcome in finished:
+                outcomes[name] = outcome
+                ledger.record(orders[name], outcome)
+            yield Status(f"Converted {len(outcomes)} of {len(names)}", len(outcomes) / len(names))
+    for drafts in stale_drafts:  # of a run that was killed
+        shutil.rmtree(drafts, ignore_errors=True)
+    _write_reports(report, target, {name: outcomes[name] for name in names}, set(orders))
+
+
+def _check(
+    settings: Settings, folder: Path, target: Path, suffix: str, jobs: int | None, timeout: float | None, verify: bool
+) -> None:
+    targets.check_target(Path(os.devnull, f"avatar{suffix}"), [], settings)
+    if jobs is not None and not 1 <= jobs <= 256:
+        raise SettingsError(f"The number of jobs must be from 1 to 256, not {jobs}.")
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise SettingsError(f"The timeout must be a number of seconds above 0, not {timeout:g}.")
+    if verify and suffix != ".mp4":
+        raise SettingsError("Only .mp4 files can be verified; drop --verify, or --format.")
+    if not folder.is_dir():
+        raise AvaportError(f'"{folder}" is no folder; check the path, or use convert for one file.')
+    if target.exists() and target.samefile(folder):
+        raise SettingsError(f'"{target}" is the folder to convert; choose another for the results.')
+
+
+def _find_sources(folder: Path, target: Path) -> list[Path]:
+    """Relative to `folder`. Hidden files and the results themselves are passed over."""
+    found = []
+    for place, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and Path(place, name) != target]
+        paths = (Path(place, name) for name in names if not name.startswith("."))
+        found += [path.relative_to(folder) for path in paths if path.suffix.lower() in sources.SUFFIXES]
+    if not found:
+        raise AvaportError(
+            f'"{folder}" holds no file that Avaport reads ({", ".join(sources.SUFFIXES)}); check the path.'
+        )
+    return sorted(found)
+
+
+def _output_names(found: list[Path], suffix: str, levels: int) -> dict[Path, Path]:
+    """Inputs that share a stem keep their type in their name. Case does not tell names apart on every disk."""
+    stems, taken, names = Counter(str(path.with_suffix("")).casefold() for path in found), set[str](), {}
+    for path in sorted(found, key=lambda path: stems[str(path.with_suffix("")).casefold()]):
+        stem = (
+            path.stem if stems[str(path.with_suffix("")).casefold()] == 1 else f"{path.stem}_{path.suffix[1:].lower()}"
+        )
+        while taken & (
+            own := {str(level).casefold() for level in targets.level_paths(path.with_name(stem + suffix), levels)}
+        ):
+            stem += "_"
+        names[path] = path.with_name(stem + suffix)
+        taken |= own
+    return dict(sorted(names.items()))
+
+
+def _write_reports(report: Report, target: Path, outcomes: dict[Path, Outcome], fresh: set[Path]) -> None:
+    rows = []
+    for name, outcome in outcomes.items():
+        state = "failed" if not outcome.report.ok else "converted" if name in fresh else "unchanged"
+        rows.append({"source": name.as_posix(), "state": state, "seconds": outcome.seconds, **outcome.report.as_dict()})
+        for failure in outcome.report.failures:
+            report.fail(f"{name.as_posix()}: {failure}")
+    counts = {state: sum(row["state"] == state for row in rows) for state in ("converted", "unchanged", "failed")}
+    report.name, report.contents = "Batch", counts
+    if warned := sum(bool(outcome.report.warnings) for outcome in outcomes.values()):
+        report.warn(f"{warned} of {len(rows)} files have warnings; see {REPORT_NAME}.html.")
+    with files.writing(target, report.files) as drafts:
+        drafts.write(target / f"{REPORT_NAME}.json", json.dumps({**counts, "files": rows}, indent=1).encode())
+        drafts.write(target / f"{REPORT_NAME}.html", batch_page.page(outcomes, counts, target))

@@ -1,0 +1,61 @@
+"""One file of a batch, inside its worker."""
+
+import base64
+from pathlib import Path
+
+import numpy as np
+
+from ..formats import pictures, references
+from ..model import framing
+from ..model.arrays import Array
+from ..model.avatar import Avatar
+from ..model.report import Report
+from ..model.settings import Settings
+from ..model.steps import Steps
+from ..teleport.humanoid import recognise
+from . import verify as verifying
+from .batch_crews import EXTRAS
+from .sources import OWN_SUFFIXES, need_blender, open_source, sidecar_of
+from .targets import check_target, deliver
+
+_PIXELS, _SAMPLES = 128, 4
+
+
+def batch_item(report: Report, settings: Settings, source: Path, target: Path, verify: bool) -> Steps[None]:
+    check_target(target, [source], settings)
+    need_blender()
+    from ..scene import loading
+
+    avatar = yield from open_source(source, settings, report)
+    needs = [*references.of(source), *filter(None, [sidecar_of(source)])]
+    needs += [] if source.suffix.lower() in OWN_SUFFIXES else loading.linked_files()
+    yield from deliver(avatar, target, settings, report, alone=True)
+    if verify:
+        checked = Report()
+        yield from verifying.verify(checked, settings, source, target)
+        report.errors_mm["verified_mm"] = checked.error_mm or 0.0
+        for failure in checked.failures:
+            report.fail(failure)
+    picture = base64.b64encode(pictures.encode_png((yield from _thumbnail(avatar)))).decode()
+    report.findings[EXTRAS] = {"": picture} | {str(path): "" for path in needs}
+
+
+def _thumbnail(avatar: Avatar) -> Steps[Array]:
+    axes = framing.looking(humanoid.axes if (humanoid := recognise(avatar)) else np.eye(3), yaw=20)
+    if not avatar.triangle_count:
+        return _stick_figure(avatar, axes)
+    from ..scene.studio import photograph_all
+
+    view = framing.frame(framing.outline(avatar), axes)
+    return (yield from photograph_all(avatar.with_clips(), [(0.0, view)], (_PIXELS, _PIXELS), _SAMPLES))[0]
+
+
+def _stick_figure(avatar: Avatar, axes: Array) -> Array:
+    middle = next((clip.take(np.array([len(clip.frames) // 2])) for clip in avatar.clips), None)
+    points = framing.outline(avatar, middle)[0]
+    view, pixels = framing.frame(points, axes), np.zeros((_PIXELS, _PIXELS, 4), np.uint8)
+    ends = ((points - view.centre) @ axes[:, :2] / view.side + 0.5) * _PIXELS
+    heads, tails = (ends, ends) if avatar.meshes else np.split(ends, 2)
+    columns, rows = np.linspace(heads, tails, _PIXELS).astype(np.int64).clip(0, _PIXELS - 1).reshape(-1, 2).T
+    pixels[rows, columns] = 60, 110, 200, 255
+    return pixels

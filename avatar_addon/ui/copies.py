@@ -1,0 +1,124 @@
+"""Operators that add an avatar to the scene: the sample, or a changed copy beside the original."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, StringProperty
+
+from ..jobs import open_scene
+from ..model.report import Report
+from ..model.settings import Settings
+from ..model.steps import Steps
+from ..scene.read_mesh import HEAT_MAP
+from . import options, overview
+from .files import hidden, path_of
+from .running import JobOperator
+
+
+def scene_settings(context: Any) -> Settings:
+    saved = context.scene.avaport
+    return options.settings_of(saved, clips=overview.ticked_clips(context.scene, nla=saved.nla))
+
+
+def missing_armature(context: Any) -> str:
+    lead = context.view_layer.objects.get(overview.current().name)
+    return overview.missing_avatar() or ("" if lead and lead.type == "ARMATURE" else "This avatar has no armature")
+
+
+class AddSample(JobOperator):
+    """Add a rigged, textured avatar with shape keys and clips, to try things on"""
+
+    bl_idname, bl_label, bl_options = "avaport.add_sample", "Add Sample Avatar", {"UNDO"}
+
+    def job(self, _context: Any, report: Report) -> Steps[None]:
+        return open_scene.add_sample(report)
+
+
+class MakeAdaptedCopy(JobOperator):
+    """Put the lighter avatar beside the original, to compare them before you export"""
+
+    bl_idname, bl_label, bl_options = "avaport.adapted_copy", "Make Adapted Copy", {"UNDO"}
+
+    @classmethod
+    def obstacle(cls, _context: Any) -> str:
+        return overview.missing_avatar()
+
+    def job(self, context: Any, report: Report) -> Steps[None]:
+        return open_scene.adapted_copy(report, scene_settings(context))
+
+
+class ToggleHeatMap(bpy.types.Operator):
+    """Colour adapted copies by how far they are from the original: blue is the same, red is the furthest"""
+
+    bl_idname, bl_label, bl_options = "avaport.heat_map", "Heat Map", {"INTERNAL"}
+    before = ("SOLID", "MATERIAL")
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        cls.poll_message_set("Make an adapted copy first")
+        meshes = (thing.data for thing in context.scene.objects if thing.type == "MESH")
+        in_view = getattr(context.space_data, "type", "") == "VIEW_3D"
+        return in_view and (cls.is_on(context) or any(HEAT_MAP in mesh.attributes for mesh in meshes))
+
+    @staticmethod
+    def is_on(context: Any) -> bool:
+        return (context.space_data.shading.type, context.space_data.shading.color_type) == ("SOLID", "VERTEX")
+
+    def execute(self, context: Any) -> set[str]:
+        shading = context.space_data.shading
+        if self.is_on(context):
+            shading.color_type, shading.type = ToggleHeatMap.before[::-1]
+        else:
+            mode, shading.type = shading.type, "SOLID"
+            ToggleHeatMap.before, shading.color_type = (mode, shading.color_type), "VERTEX"
+        return {"FINISHED"}
+
+
+class _FromFile(JobOperator):
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        return missing_armature(context)
+
+    def invoke(self, context: Any, _event: Any) -> set[str]:
+        if self.filepath:
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+
+class TakeLook(_FromFile):
+    """Make a copy of this avatar with another's height, proportions and colours, from its .mpegv.xml file"""
+
+    bl_idname, bl_label, bl_options = "avaport.take_look", "Take Look", {"UNDO"}
+    __annotations__ = {
+        "filepath": hidden(StringProperty, subtype="FILE_PATH"),
+        "filter_glob": hidden(StringProperty, default="*.xml"),
+    }
+
+    def job(self, context: Any, report: Report) -> Steps[None]:
+        return open_scene.copy_with_look(report, scene_settings(context), path_of(self.filepath))
+
+
+class TakeClips(_FromFile):
+    """Make a copy of this avatar that also plays the clips of other humanoids, such as motion capture"""
+
+    bl_idname, bl_label, bl_options = "avaport.take_clips", "Take Clips", {"UNDO"}
+    __annotations__ = {
+        "filepath": hidden(StringProperty, subtype="FILE_PATH"),
+        "files": hidden(CollectionProperty, type=bpy.types.OperatorFileListElement),
+        "filter_glob": hidden(StringProperty, default="*.bvh;*.fbx;*.glb;*.gltf;*.vrm;*.blend;*.dae;*.mp4;*.x3d"),
+        "in_place": BoolProperty(
+            name="In Place", description="Take the travel out, so that the avatar walks on the spot"
+        ),
+        "only": StringProperty(
+            name="Only", description="Names or shared labels such as Walk, separated by commas. Empty takes all"
+        ),
+    }
+
+    def job(self, context: Any, report: Report) -> Steps[None]:
+        first = path_of(self.filepath)
+        paths = [Path(first.parent, file.name) for file in self.files if file.name] or [first]
+        return open_scene.copy_with_clips(
+            report, scene_settings(context), paths, options.listed_in(self.only), self.in_place
+        )

@@ -1,0 +1,220 @@
+"""Operators that write, read, check and show avatar files."""
+
+import webbrowser
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+
+from ..jobs import open_scene, verify
+from ..jobs.view import Viewer
+from ..model.errors import AvaportError
+from ..model.report import Report
+from ..model.settings import Settings
+from ..model.steps import Steps
+from ..scene import loading
+from . import options, overview
+from .running import JobOperator, shown
+
+_FORMATS = [
+    ("mp4", "Avaport (.mp4)", "The smallest file, with a description beside it"),
+    ("glb", "glTF (.glb)", "For the web and most engines"),
+    ("fbx", "FBX (.fbx)", "For Unity, VRChat and Unreal"),
+    ("blend", "Blender (.blend)", "A clean file with only the avatar"),
+    ("bvh", "Motion (.bvh)", "The skeleton and one clip"),
+    ("x3d", "H-Anim (.x3d)", "An X3D humanoid"),
+]
+_SUFFIXES = [f".{name}" for name, _, _ in _FORMATS]
+
+
+def hidden(kind: Any, **more: Any) -> Any:
+    return kind(options={"HIDDEN", "SKIP_SAVE"}, **more)
+
+
+def path_of(text: str) -> Path:
+    if not text:
+        raise AvaportError("No file is named; choose one.")
+    if text.startswith("//") and not bpy.data.filepath:
+        raise AvaportError(f'"{text}" lies beside a .blend that is not saved yet; save it, or choose a full path.')
+    return Path(bpy.path.abspath(text))
+
+
+class ExportAvatar(JobOperator):
+    """Write the avatar, with its clips, to a file. Your scene is not changed"""
+
+    bl_idname, bl_label, bl_options = "export_scene.avaport", "Export Avatar", {"PRESET"}
+    __annotations__ = options.properties() | {
+        "filepath": StringProperty(name="File", description="Where to write the avatar", subtype="FILE_PATH"),
+        "format": EnumProperty(name="Format", description="The kind of file", items=_FORMATS),
+        "world": EnumProperty(
+            name="World",
+            description="Whose bone names, rest pose and limits the avatar gets",
+            items=options.world_items,
+            options={"SKIP_SAVE"},
+        ),
+        "force": hidden(BoolProperty, description="Replace an existing .blend"),
+        "ask": hidden(BoolProperty, default=True, description="Show the file browser even if the sidebar names a file"),
+        "collection": hidden(StringProperty, description="Export the avatar in this collection"),
+        "check_existing": hidden(BoolProperty, default=True),
+        "filter_glob": hidden(StringProperty, default=";".join(f"*{suffix}" for suffix in _SUFFIXES)),
+    }
+    _browsed = False
+
+    @classmethod
+    def obstacle(cls, _context: Any) -> str:
+        return overview.missing_avatar()
+
+    def invoke(self, context: Any, _event: Any) -> set[str]:
+        saved = context.scene.avaport
+        options.copy(saved, self)
+        self.filepath = saved.filepath or bpy.path.clean_name(overview.current().name) + ".mp4"
+        suffix = Path(self.filepath).suffix.lower()
+        self.format = suffix[1:] if suffix in _SUFFIXES else "mp4"
+        if self.world != options.NONE:
+            self.filepath = f"{self.filepath.removesuffix(suffix)}_{self.world}.{self.format}"
+        if saved.filepath and not self.ask and suffix in _SUFFIXES and suffix != ".blend":
+            return self.execute(context)
+        self._browsed = True
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def check(self, _context: Any) -> bool:
+        """Keep the name's ending in step with the format."""
+        before, suffix = self.filepath, Path(self.filepath).suffix
+        if Path(before).name and suffix.lower() != f".{self.format}":
+            self.filepath = f"{before.removesuffix(suffix) if suffix.lower() in _SUFFIXES else before}.{self.format}"
+        return self.filepath != before
+
+    def draw(self, _context: Any) -> None:
+        layout = self.layout
+        layout.use_property_split, layout.use_property_decorate = True, False
+        layout.prop(self, "format")
+        options.draw_choices(layout, self)
+        layout.prop(self, "world")
+        for title, draw in (("Adapt", options.draw_adapting), ("More", options.draw_more)):
+            header, body = layout.panel(f"avaport_{title.lower()}", default_closed=True)
+            header.label(text=title)
+            if body:
+                draw(body, self)
+
+    def job(self, context: Any, report: Report) -> Steps[None]:
+        if Path(self.filepath).suffix.lower() not in _SUFFIXES:
+            self.check(context)
+        target, world = path_of(self.filepath), "" if self.world == options.NONE else self.world
+        confirmed = self._browsed and not any(target.resolve() == own.resolve() for own in loading.open_files())
+        clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
+        only_mp4 = {} if target.suffix.lower() == ".mp4" else {"preview": None, "max_size": None}
+        settings = options.settings_of(self, clips=clips, force=self.force or confirmed, **only_mp4)
+        if self._browsed and not world:
+            options.copy(self, context.scene.avaport)
+            context.scene.avaport.filepath = self.filepath
+        return open_scene.export_scene(report, settings, target, self.collection, world)
+
+    def summary(self, report: Report) -> str:
+        path, size = next(iter(report.files.items()))
+        return f"Exported {Path(path).name}, {size:,} bytes"
+
+
+class ImportAvatar(JobOperator):
+    """Add an avatar from an Avaport .mp4 or an H-Anim .x3d file to the scene"""
+
+    bl_idname, bl_label, bl_options = "import_scene.avaport", "Import Avatar", {"UNDO"}
+    __annotations__ = {
+        "filepath": hidden(StringProperty, subtype="FILE_PATH"),
+        "filter_glob": hidden(StringProperty, default="*.mp4;*.x3d"),
+    }
+
+    def invoke(self, context: Any, _event: Any) -> set[str]:
+        if self.filepath:  # it was dropped
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def job(self, _context: Any, report: Report) -> Steps[None]:
+        return open_scene.import_file(report, Settings(), path_of(self.filepath))
+
+    def summary(self, report: Report) -> str:
+        return f"Imported {report.name}"
+
+
+class AvatarFiles(bpy.types.FileHandler):
+    bl_idname, bl_label, bl_file_extensions = "AVAPORT_FH_avatar", "Avaport", ".mp4;.x3d"
+    bl_import_operator, bl_export_operator = ImportAvatar.bl_idname, ExportAvatar.bl_idname
+
+    @classmethod
+    def poll_drop(cls, context: Any) -> bool:
+        return bool(context.area and context.area.type in {"VIEW_3D", "OUTLINER"})
+
+
+def _last_mp4(context: Any) -> Path | None:
+    """The file of the last export, or else the one that the sidebar names."""
+    written = [Path(name) for name in (shown.report.files if shown.report else ())]
+    paths = written or [Path(bpy.path.abspath(context.scene.avaport.filepath))]
+    return next((path for path in paths if path.suffix.lower() == ".mp4" and path.is_file()), None)
+
+
+class _OnLastFile(JobOperator):
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        return "" if _last_mp4(context) else "Export an .mp4 first"
+
+    def file(self, context: Any) -> Path:
+        path = _last_mp4(context)
+        assert path
+        return path
+
+
+class VerifyFile(_OnLastFile):
+    """Import the exported file unseen, and compare it with your avatar on every frame"""
+
+    bl_idname, bl_label = "avaport.verify", "Verify"
+
+    def job(self, context: Any, report: Report) -> Steps[None]:
+        path = self.file(context)
+        report.files[str(path)] = path.stat().st_size
+        return verify.verify(report, Settings(), None, path)
+
+    def summary(self, report: Report) -> str:
+        report.findings["Verified"] = {"Largest difference": f"{report.error_mm:.2f} mm"}
+        return f"Verified: the file is within {report.error_mm:.2f} mm of the viewport"
+
+
+class ViewFile(_OnLastFile):
+    """Play the exported file in your web browser. Nothing leaves this computer"""
+
+    bl_idname, bl_label = "avaport.view", "View in Browser"
+    viewer = None
+
+    def job(self, context: Any, _report: Report) -> Steps[None]:
+        yield from ()
+        ViewFile.stop()
+        ViewFile.viewer = Viewer(self.file(context))
+        webbrowser.open(ViewFile.viewer.url)
+
+    def summary(self, _report: Report) -> str:
+        return f"Playing at {self.viewer and self.viewer.url}"
+
+    @staticmethod
+    def stop() -> None:
+        if ViewFile.viewer:
+            ViewFile.viewer.close()
+            ViewFile.viewer = None
+
+
+class ToggleClip(bpy.types.Operator):
+    """Choose whether this clip is exported"""
+
+    bl_idname, bl_label, bl_options = "avaport.toggle_clip", "Tick Clip", {"UNDO", "INTERNAL"}
+    __annotations__ = {"name": hidden(StringProperty), "everything": hidden(BoolProperty)}
+
+    def execute(self, context: Any) -> set[str]:
+        skipped = context.scene.avaport.skipped
+        names = overview.current().clips if self.everything else (self.name,)
+        ticking = any(name in skipped for name in names)
+        for name in names:
+            if not ticking:
+                skipped.add().name = name
+            elif name in skipped:
+                skipped.remove(skipped.find(name))
+        return {"FINISHED"}

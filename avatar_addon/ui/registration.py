@@ -1,0 +1,64 @@
+"""Everything that the add-on adds to Blender, and takes away again."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+from bpy.props import PointerProperty
+
+from .. import cli
+from . import copies, describing, files, options, overview, panels, running
+
+_CLASSES = (
+    *(options.SceneOptions, describing.Row, describing.Sheet),
+    *(files.ExportAvatar, files.ImportAvatar, files.VerifyFile, files.ViewFile, files.ToggleClip, files.AvatarFiles),
+    *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
+    *(describing.Describe, describing.SaveBoneMap, describing.LoadBoneMap),
+    *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
+    *(panels.DescriptionPanel, panels.MorePanel),
+)
+_undo = ExitStack()
+
+
+def _export_entry(menu: Any, _context: Any) -> None:
+    menu.layout.operator(files.ExportAvatar.bl_idname, text="Avaport Avatar (.mp4, .glb, .fbx, ...)")
+
+
+def _import_entry(menu: Any, _context: Any) -> None:
+    menu.layout.operator(files.ImportAvatar.bl_idname, text="Avaport Avatar (.mp4, .x3d)")
+
+
+@bpy.app.handlers.persistent
+def _forget_file(*_arguments: Any) -> None:
+    running.shown.report = None
+    overview.forget()
+
+
+def register() -> None:
+    with ExitStack() as undo:
+        for each in _CLASSES:
+            bpy.utils.register_class(each)
+            undo.callback(bpy.utils.unregister_class, each)
+        for owner, group in ((bpy.types.Scene, options.SceneOptions), (bpy.types.WindowManager, describing.Sheet)):
+            owner.avaport = PointerProperty(type=group)
+            undo.callback(delattr, owner, "avaport")
+        handlers = bpy.app.handlers
+        for listeners, function in (
+            (bpy.types.TOPBAR_MT_file_export, _export_entry),
+            (bpy.types.TOPBAR_MT_file_import, _import_entry),
+            (handlers.load_post, _forget_file),
+            *(
+                (own, overview.forget)
+                for own in (handlers.depsgraph_update_post, handlers.undo_post, handlers.redo_post)
+            ),
+        ):
+            listeners.append(function)
+            undo.callback(listeners.remove, function)
+        undo.callback(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("avaport", cli.run))
+        undo.callback(files.ViewFile.stop)
+        undo.callback(_forget_file)
+        _undo.push(undo.pop_all())
+
+
+def unregister() -> None:
+    _undo.close()

@@ -1,0 +1,150 @@
+"""Run a job from an operator: in slices while a window is open, so that it stays alive and Esc cancels."""
+
+import threading
+import time
+import traceback
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+
+from ..model import steps
+from ..model.errors import AvaportError, Cancelled, sentence_for
+from ..model.report import Report
+from ..model.steps import Offload, Status, Steps
+
+_TICK_SECONDS, _SLICE_SECONDS = 0.01, 0.15
+_LOOKING_AROUND = ("MOUSEMOVE", "INBETWEEN", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "TIMER", "WINDOW_DEACTIVATE")
+
+
+@dataclass
+class Shown:
+    """What the sidebar shows of jobs."""
+
+    status: Status | None = None
+    report: Report | None = None
+    profile: str = ""
+    """The one that `report.budgets` is for."""
+
+
+shown = Shown()
+
+
+class _Run:
+    """Blender is touched only on the main thread; array work goes to one other."""
+
+    def __init__(self, job: Steps[Any]) -> None:
+        self._job, self._pool, self._stop = job, ThreadPoolExecutor(1), threading.Event()
+        self._away: Future[Any] | None = None
+        self.status = Status("Starting")
+
+    def advance(self) -> None:
+        """For one slice of time. Raises StopIteration at the end."""
+        until = time.monotonic() + _SLICE_SECONDS
+        while time.monotonic() < until:
+            if self._away and not wait([self._away], until - time.monotonic()).done:
+                return
+            away, self._away = self._away, None
+            error = away and away.exception()
+            step = self._job.throw(error) if error else self._job.send(away and away.result())
+            self.status = step if isinstance(step, Status) else Status(step.label)
+            if isinstance(step, Offload):
+                self._away = self._pool.submit(step.work, self._progress)
+
+    def _progress(self, done: float) -> None:
+        if self._stop.is_set():
+            raise Cancelled
+        self.status = Status(self.status.label, done)
+
+    def close(self) -> None:
+        """The job puts the scene back. Array work that is under way ends at its next report of progress."""
+        self._stop.set()
+        self._pool.shutdown(wait=False)
+        self._job.close()
+
+
+class JobOperator(bpy.types.Operator):
+    """Subclasses give `job`. Scripts get it done at once; clicks get progress."""
+
+    def job(self, context: Any, report: Report) -> Steps[Any]:
+        raise NotImplementedError
+
+    def summary(self, report: Report) -> str:
+        return f"{self.bl_label}: done"
+
+    @classmethod
+    def obstacle(cls, _context: Any) -> str:
+        """Why the button is disabled, if it is."""
+        return ""
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        reason = "Another job is running; wait, or press Esc" if shown.status else cls.obstacle(context)
+        cls.poll_message_set(reason)
+        return not reason
+
+    def execute(self, context: Any) -> set[str]:
+        self._report, self._profile = Report(), getattr(self, "profile", context.scene.avaport.profile)
+        try:
+            job = self.job(context, self._report)
+            if bpy.app.background or not self.options.is_invoke or not context.window:
+                steps.run(job)
+                return self._conclude()
+        except Exception as error:
+            return self._conclude(error)
+        self._run, shown.status = _Run(job), Status("Starting")
+        self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Any, event: Any) -> set[str]:
+        if event.type == "ESC" and event.value == "PRESS":
+            self.cancel(context)
+            self.report({"WARNING"}, "Cancelled; nothing was changed")
+            return {"CANCELLED"}
+        if event.type != "TIMER":  # the scene is borrowed, so it must not be edited meanwhile
+            return {"PASS_THROUGH" if event.type.startswith(_LOOKING_AROUND) else "RUNNING_MODAL"}
+        try:
+            self._run.advance()
+        except Exception as error:
+            self.cancel(context)
+            return self._conclude(None if isinstance(error, StopIteration) else error)
+        _show(context, self._run.status)
+        return {"RUNNING_MODAL"}
+
+    def cancel(self, context: Any) -> None:
+        context.window_manager.event_timer_remove(self._timer)
+        try:
+            self._run.close()
+        finally:
+            _show(context, None)
+
+    def _conclude(self, error: Exception | None = None) -> set[str]:
+        report = Report(warnings=self._report.warnings) if error else self._report
+        if error:
+            report.fail(sentence_for(error))
+            if not isinstance(error, AvaportError):
+                traceback.print_exception(error)
+        if report != Report():
+            shown.report, shown.profile = report, self._profile
+        for warning in report.warnings:
+            self.report({"WARNING"}, warning)
+        for failure in report.failures:
+            self.report({"ERROR"}, failure)
+        if report.ok:
+            count = len(report.warnings)
+            self.report(
+                {"WARNING" if count else "INFO"},
+                self.summary(report) + (f"; {count} warning(s) in the Avaport tab" if count else ""),
+            )
+        return {"FINISHED" if report.ok else "CANCELLED"}
+
+
+def _show(context: Any, status: Status | None) -> None:
+    shown.status = status
+    if context.workspace:
+        context.workspace.status_text_set(status and f"Avaport: {status.label} {status.done:.0%}    Esc cancels")
+    for area in (area for window in context.window_manager.windows for area in window.screen.areas):
+        for region in (region for region in area.regions if (area.type, region.type) == ("VIEW_3D", "UI")):
+            region.tag_redraw()
