@@ -14,7 +14,7 @@ from ..model.skeleton import Skeleton
 from . import hanim_names
 from .hanim_nodes import Bone, distinct, name_of
 from .x3d_document import Document
-from .x3d_fields import Notes, flag, label, number, numbers
+from .x3d_fields import Notes, label, number, numbers
 from .xml_text import Element
 
 _PARTS = {"translation": 0, "rotation": 1, "scale": 2}

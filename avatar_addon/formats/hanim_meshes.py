@@ -137,7 +137,7 @@ class MeshBuilder:
                 sound = len(indices) == len(offsets) and ((indices >= 0) & (indices < len(used))).all()
                 require(
                     sound,
-                    f"{label(displacer)} has not one displacement for each of its points, or a point that does not exist",
+                    f"{label(displacer)} needs one displacement for each of its points, which must exist",
                 )
                 own = used[indices]
                 moves.setdefault(displacer, []).append(

@@ -26,6 +26,7 @@ _GROUPS = (*TRANSFORMS, "Group", "StaticGroup", "HAnimSegment", "Anchor", "Colli
 _REFERENCES = ("joints", "segments", "sites", "viewpoints", "motions", "proxy")
 _CREDITS = ("creator", "author", "rights", "license", "copyright", "authorName", "usageRestrictions")
 _DEFAULT_FPS = 30.0
+_DEEPEST = 2048
 
 
 def read(path: Path, report: Report) -> Avatar:
@@ -100,9 +101,10 @@ class _Walk:
         joints = [joint for joint in self.humanoid.iter("HAnimJoint") if not joint.get("USE")]
         bound_in_pose = not any(vector(joint, "center", 0, 0, 0).any() for joint in joints)  # as glTF converters write
         world = Y_UP.T @ np.diag([document.metre] * 3 + [1.0])
-        waiting, visits, self.space = [(line[0], world, -1, line[0], False)], 0, world
+        waiting, visits, self.space = [(line[0], world, -1, line[0], False, 0)], 0, world
         while waiting:
-            node, above, bone, owner, in_skin = waiting.pop()
+            node, above, bone, owner, in_skin, depth = waiting.pop()
+            require(depth < _DEEPEST, "its nodes nest too deeply, or one contains itself")
             visits = _NODES.check(visits + 1, f'"{document.path}"')
             if node.tag == "Shape":
                 self.shapes.append(Placed(node, above, bone, owner, in_skin))
@@ -124,7 +126,7 @@ class _Walk:
             below = [line[line.index(node) + 1]] if node in line[:-1] else self._children(node)
             for child in reversed(below):
                 skin = in_skin or child.get("containerField") == "skin"
-                waiting.append((document.resolved(child), above @ local, bone, owner, skin))
+                waiting.append((document.resolved(child), above @ local, bone, owner, skin, depth + 1))
 
     def _children(self, node: Element) -> list[Element]:
         self.unread |= {child.tag: None for child in node if child.tag in {"Inline", "ProtoInstance"}}

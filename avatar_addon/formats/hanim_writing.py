@@ -32,9 +32,7 @@ def encode(avatar: Avatar, report: Report) -> bytes:
     if len(avatar.skeleton) and not hanim_names.examine(avatar.skeleton.names).present:
         report.warn("The joints keep their own names; for H-Anim's names and rest pose, teleport --to h-anim.")
     if unused := [name for mesh in avatar.meshes for name in mesh.colours if name not in _used_layers(avatar, mesh)]:
-        report.warn(
-            f"X3D holds only the colour layers that materials show, so {listed(dict.fromkeys(unused), 3)} were left out."
-        )
+        report.warn(f"No material shows the colour layers {listed(dict.fromkeys(unused), 3)}, so X3D leaves them out.")
     root = etree.Element("X3D", profile="Immersive", version="4.0")
     head, scene = add(root, "head"), add(root, "Scene")
     add(head, "component", name="HAnim", level=1)

@@ -35,6 +35,7 @@ _SPELLINGS = {
     "neckthikness": "NeckThickness",
 }
 _UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+_UNIT_WORDS = {"metre": "m", "centimetre": "cm", "millimetre": "mm", "inch": "in", "inche": "in", "feet": "ft"}
 _NUMBER = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]{1,2})?)\s*(m|cm|mm|in|ft)?", re.IGNORECASE)
 _TALLEST_METRES = 10
 
@@ -124,22 +125,29 @@ def _read_appearance(sections: list[Element]) -> dict[str, dict[str, str]]:
     for label in _read_labels(sections, APPEARANCE_GROUPS, "BodyLook"):
         appearance.setdefault(label.group, {})[_SPELLINGS.get(label.term.lower(), label.term)] = label.name
     heights = [element for section in sections for element in section.iter() if _name(element) == "BodyHeight"]
-    scale = 1.0
-    if heights and (heights[-1].text or "").strip():
-        text = (heights[-1].text or "").strip()
+    scale, least = 1.0, 0.0
+    if heights and (text := (heights[-1].text or "").strip()):
         match = _NUMBER.fullmatch(text)
-        if not match or float(match[1].replace(",", ".")) <= 0:
+        if not match or (height := float(match[1].replace(",", "."))) <= 0:
             raise DamagedFileError(f'BodyHeight is "{text[:40]}", where a length such as 1.65 is needed')
         stated = {local_name(name).lower(): str(value) for name, value in heights[-1].attrib.items()}.get("unit", "")
-        guess = 0.01 if float(match[1].replace(",", ".")) > _TALLEST_METRES else 1.0
-        scale = _UNITS.get((match[2] or stated).strip().lower(), guess)
+        stated = _UNIT_WORDS.get(stated := stated.strip().lower().removesuffix("s").replace("meter", "metre"), stated)
+        unit = (match[2] or stated).lower()
+        if unit and unit not in _UNITS:
+            raise DamagedFileError(f'the unit of BodyHeight is "{unit[:20]}", where {", ".join(_UNITS)} are known')
+        scale = _UNITS.get(unit, 1.0)
+        if (not unit and height > _TALLEST_METRES) or (not match[2] and unit == "m" and 50 <= height <= 400):
+            scale = 0.001 if height > 1000 else 0.01
+        least = 2 * height * scale * (scale < 0.02)  # only the height may have been retyped in centimetres
+        for group in appearance.values():
+            group.pop("BodyHeight", None)
         appearance.setdefault("Body", {})["BodyHeight"] = text
     for group in appearance.values():
         for name in group.keys() & LENGTHS:
             if match := _NUMBER.fullmatch(group[name]):
-                metres = float(match[1].replace(",", ".")) * _UNITS.get((match[2] or "").lower(), scale)
-                group[name] = f"{metres:.6g}"
-    return appearance
+                value = float(match[1].replace(",", "."))
+                group[name] = f"{value * _UNITS.get((match[2] or '').lower(), scale if value > least else 1):.6g}"
+    return {name: group for name, group in appearance.items() if group}
 
 
 def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str) -> tuple[Label, ...]:
@@ -147,7 +155,12 @@ def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str)
     for child in (child for section in sections for child in section if not _name(child).lower().endswith("resources")):
         group = _name(child) if _name(child) in groups else default
         for leaf in (leaf for leaf in child.iter() if not len(leaf) and (leaf.text or "").strip()):
-            labels.append(Label(group, local_name(leaf.tag), unescape((leaf.text or "").strip())))
+            term, parent = local_name(leaf.tag), leaf.getparent()
+            if groups is ANIMATION_GROUPS and term.lower() == "name" and parent is not None:
+                term = local_name(parent.tag)  # the later form of an entry, with a Name and a Uri
+            link = groups is ANIMATION_GROUPS and term.lower() in {"uri", "url"}
+            if not link and term != "Avatar" and (term != "BodyHeight" or groups is APPEARANCE_GROUPS):
+                labels.append(Label(group, term, unescape((leaf.text or "").strip())))
     return tuple(labels)
 
 

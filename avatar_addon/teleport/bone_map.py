@@ -37,11 +37,15 @@ def read(path: Path) -> dict[str, str]:
     return roles
 
 
+def _loose(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
 def applied(avatar: Avatar, roles: dict[str, str], source: str) -> Avatar:
     """The map outranks what the avatar states. `source` names it in messages."""
     own = avatar.skeleton.names
-    loosely = {name.strip().casefold(): name for name in own}
-    roles = {role: name if name in own else loosely.get(name.strip().casefold(), name) for role, name in roles.items()}
+    loosely = {_loose(name): name for name in own}
+    roles = {role: name if name in own else loosely.get(_loose(name), name) for role, name in roles.items()}
     if unknown := [name for name in roles.values() if name and name not in own]:
         raise AvaportError(f'"{source}" names {listed(unknown)}, which "{avatar.name}" lacks; correct the bone map.')
     others = {role: name for role, name in avatar.skeleton.roles.items() if name not in roles.values()}

@@ -4,6 +4,7 @@ It shares the bone map with the retargeting, and none of its frames, contacts or
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def compare(source: Humanoid, clip: Clip, target: Humanoid, result: Clip) -> Fid
     times, stage = clip.frames / source.avatar.fps, Body(target).stage
     before, _ = _joints(source, clip, Body(source).stage)
     after, skinning = _joints(target, result, stage)
-    pairs = [(s + a, s + b) for s in SIDES for parts in (ARM, LEG) for a, b in zip(parts, parts[1:], strict=False)]
+    pairs = [(s + a, s + b) for s in SIDES for parts in (ARM, LEG) for a, b in pairwise(parts)]
     cosines = [dot(unit(before[b] - before[a]), unit(after[b] - after[a])) for a, b in pairs]
     floor, crown = extent(target)
     slides: dict[str, list[Array]] = {"Foot": [], "Toes": []}

@@ -80,7 +80,8 @@ def _stillness(motion: Motion, foot: Foot) -> Array:
 
 def _hold(motion: Motion, foot: Foot) -> Array:
     """(F - 1,) how firmly a foot is held: when it is slow, or on the floor as in a walk on the spot."""
-    hold = np.maximum(_stillness(motion, foot), fade(np.abs(foot.height), 0.03, 0.01))
+    down = fade(np.abs(foot.height), 0.03, 0.01) * fade(speeds(motion.times, foot.ankle), 7, 4)
+    hold = np.maximum(_stillness(motion, foot), down)
     return np.minimum(hold[1:], hold[:-1])
 
 
@@ -105,13 +106,14 @@ def _lift(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array], contact
     for side, leg in legs.items():
         span, away = length(leg.ankle - leg.hip), length((goals[side] - leg.hip)[:, :2])
         longest = np.maximum(span, _STRAIGHTEST * (length(leg.knee - leg.hip) + length(leg.ankle - leg.knee)))
-        standing = contacts[side] * fade((leg.hip - leg.ankle)[:, 2] / np.maximum(span, 1e-9), 0.3, 0.65)
+        steepness = (leg.hip - leg.ankle)[:, 2] / np.maximum(span, 1e-9)
+        standing = contacts[side] * fade(steepness, 0.3, 0.65)
         kept, most = (
             (goals[side] - leg.hip)[:, 2] + np.sqrt(np.maximum(reach**2 - away**2, 0.05 * reach**2))
             for reach in (span, longest)
         )
         weights, sums = weights + standing, sums + standing * kept
-        limits.append((most, standing))
+        limits.append((most, contacts[side] * fade(steepness, 0.15, 0.35)))
     steady = np.zeros(count - 1)
     lift = relaxed(motion.times, sums / weights, weights, steady, steady + _HIPS_SECONDS, cyclic=motion.cyclic)
     excess = np.max([np.maximum(lift - most, 0) * standing for most, standing in limits], axis=0)

@@ -1,6 +1,7 @@
 """Shared terms for an avatar's own names: of clips, visemes and expressions."""
 
 import re
+from itertools import pairwise
 
 from ..model.characteristics import Label
 from .by_name import plain
@@ -87,7 +88,7 @@ _KEY_PREFIX = re.compile(
 
 def clip_label(name: str) -> Label:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition("|")[2]).lower())
-    words += [a + b for a, b in zip(words, words[1:], strict=False)]
+    words += [a + b for a, b in pairwise(words)]
     for group, term, stems in _CLIP_TERMS:
         if any(re.match(stem, word) for stem in stems.split() for word in words):
             return Label(group, term, name)

@@ -12,7 +12,7 @@ TORSO = TRUNK[:4]
 HEAD = ("head", "jaw", "leftEye", "rightEye")
 HANDS = tuple(role for role in PARENTS if is_finger(role) or role.endswith("Hand"))
 FEET = tuple(side + part for side in SIDES for part in ("Foot", "Toes"))
-GIRTHS = {"HipGirth": 0.0, "WaistGirth": 0.35, "ChestGirth": 0.75}  # from the hip joints to the shoulders
+GIRTHS = {"HipGirth": 0.02, "WaistGirth": 0.35, "ChestGirth": 0.75}  # from the hip joints to the shoulders
 _CALIPERS = np.array([np.cos(np.arange(32) * np.pi / 32), np.sin(np.arange(32) * np.pi / 32)])
 
 

@@ -127,7 +127,7 @@ def _on_own_floor(feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dic
         return _on_found_floor(feet, hips, times, stands_on_zero=False)  # it walks on another level
     placed = {}
     for side, foot in feet.items():
-        resting = fade(speeds(times, foot.height[:, None]), 0.3, 0.1) * fade(foot.height, 0.04, 0.02)
+        resting = fade(speeds(times, foot.height[:, None]), 0.3, 0.1) * fade(foot.height, 0.06, 0.03)
         sunk = np.minimum(foot.height, 0) * (lowest.max() < -0.25)  # deep below it throughout, as when swimming
         placed[side] = replace(foot, height=np.maximum(foot.height * (1 - resting), 0) + sunk)
     return placed, hips

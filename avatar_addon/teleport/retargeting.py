@@ -60,11 +60,14 @@ def warn_of_missing_joints(source: Avatar, onto: Avatar, report: Report) -> None
         for role in roles:
             side = next((side for side in SIDES if role.startswith(side)), "")
             has_fingers = any(is_finger(own) and own.startswith(side) for own in taker.roles)
-            missing[f"{side} fingers" if is_finger(role) and not has_fingers else spoken(role)] = None
+            finger = next((finger for finger in FINGERS if finger in role), "")
+            whole = finger and not any(own.startswith(side + finger) for own in taker.roles)
+            part = f"{side} {finger.lower()}{' finger' * (finger != 'Thumb')}" if whole else spoken(role)
+            missing[f"{side} fingers" if finger and not has_fingers else part] = None
     if missing:
         report.warn(
             f'"{onto.name}" lacks joints that {listed(moving, 3)} {"moves" if len(moving) == 1 else "move"}: '
-            f"{', '.join(missing)}. The trunk's motion is shared among the bones that it has; the rest is left out."
+            f"{', '.join(missing)}. Its other spine bones share the trunk's motion; the rest is left out."
         )
 
 

@@ -1,5 +1,7 @@
 """The humanoid's roles, named as VRM 1.0 names them."""
 
+from itertools import pairwise
+
 SIDES = ("left", "right")
 ARM = ("UpperArm", "LowerArm", "Hand")
 LEG = ("UpperLeg", "LowerLeg", "Foot")
@@ -15,7 +17,7 @@ def _parents() -> dict[str, str | None]:
         chains += [("head", side + "Eye"), ("upperChest", *(side + part for part in ("Shoulder", *ARM)))]
         chains += [("hips", *(side + part for part in (*LEG, "Toes")))]
         chains += [(side + "Hand", *(side + finger + part for part in parts)) for finger, parts in FINGERS.items()]
-    return {role: parent for chain in chains for parent, role in zip(chain, chain[1:], strict=False) if role}
+    return {role: parent for chain in chains for parent, role in pairwise(chain) if role}
 
 
 PARENTS = _parents()

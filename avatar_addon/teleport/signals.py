@@ -52,7 +52,7 @@ def relaxed(times: Array, wanted: Array, weights: Array, steps: Array, stiffness
         return wanted
     if cyclic:  # the middle one of three turns
         wanted, weights = (np.append(np.tile(values[:-1], 3), values[-1]) for values in (wanted, weights))
-        steps, stiffness, gaps = (np.tile(values, 3) for values in (steps - steps.mean(), stiffness, gaps))
+        steps, stiffness, gaps = (np.tile(values, 3) for values in (steps, stiffness, gaps))
     pulls, springs = weights * (np.append(gaps, 0) + np.append(0, gaps)) / 2, stiffness**2 / gaps
     diagonal = (pulls + np.append(springs, 0) + np.append(0, springs)).tolist()
     values = (pulls * wanted - np.append(springs * steps, 0) + np.append(0, springs * steps)).tolist()

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model import rotations
 from ..model.arrays import Array, length, spread
 from ..model.avatar import Avatar, Change
 from ..model.clip import Clip
@@ -48,8 +47,8 @@ def carry(avatar: Avatar, world: World, report: Report, progress: Progress = unw
     report.findings["Teleport"] = {label: text for label, text in (rows | face).items() if text}
     if planned.merged:
         report.warn(
-            f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above them, and the clips "
-            f"move it up to {error:.0f} mm from where they did."
+            f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above "
+            f"them, and the clips move it up to {error:.0f} mm from where they did."
         )
     return after
 
