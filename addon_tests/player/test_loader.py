@@ -101,11 +101,17 @@ def test_maps_are_placed_and_read_as_the_file_says(page, visit):
         ({"maps": {"colour": replace(plain, rotation=np.pi / 2)}}, [GREEN, WHITE, RED, BLUE]),
         ({"maps": {"colour": replace(plain, offset=(0.5, 0.0), wrap="extend")}}, [GREEN, GREEN, WHITE, WHITE]),
         ({"maps": {"colour": replace(plain, uv_map="Flipped")}}, [WHITE, BLUE, GREEN, RED]),
-        ({"maps": {"colour": plain, "alpha": replace(plain, channel="r")}, "alpha_mode": "mask"}, [RED, CLEAR, CLEAR, WHITE]),
-        ({"maps": {"alpha": replace(plain, channel="a", offset=(0.0, -0.5), wrap="clip")}, "alpha_mode": "mask"}, [CLEAR, CLEAR, WHITE, WHITE]),
+        (
+            {"maps": {"colour": plain, "alpha": replace(plain, channel="r")}, "alpha_mode": "mask"},
+            [RED, CLEAR, CLEAR, WHITE],
+        ),
+        (
+            {"maps": {"alpha": replace(plain, channel="a", offset=(0.0, -0.5), wrap="clip")}, "alpha_mode": "mask"},
+            [CLEAR, CLEAR, WHITE, WHITE],
+        ),
         ({"vertex_colour": "Blue", "unlit": False, "specular": 0.0}, [BLUE] * 4),
         ({"colour": (0.0, 0.0, 0.0), "emission": (0.0, 1.0, 0.0), "unlit": False, "specular": 0.0}, [GREEN] * 4),
-    ]  # fmt: skip
+    ]
     uvs = np.array([(0.0, 0), (1, 0), (1, 1), (0, 1)])
     layers = {
         "uv_maps": {"UV": uvs, "Flipped": 1 - uvs},
@@ -129,17 +135,38 @@ def test_maps_are_placed_and_read_as_the_file_says(page, visit):
     np.testing.assert_allclose(quarters, [expected for _, expected in cases], atol=12)
 
 
+def test_the_stand_in_shows_nothing_and_compiles_every_shader(page, visit, sample):
+    visit(avatars.worm())
+    compiled, pixels = zip(
+        *run(
+            page,
+            f"""
+        const seen = [[renderer.info.programs.length, 0]];
+        for await (const part of new AvaportLoader().stream(new Uint8Array({list(avatars.packed(sample))}))) {{
+            if (part.kind !== "standIn" && part.kind !== "end") continue;
+            const pixels = photograph(renderer, part.avatar.scene).filter(Boolean).length;
+            seen.push([renderer.info.programs.length, pixels]);
+        }}
+        return seen;
+        """,
+        ),
+        strict=True,
+    )
+    assert compiled[0] < compiled[1] == compiled[2]
+    assert pixels[1] == 0 < pixels[2]
+
+
 def test_it_takes_gltfloaders_callbacks_and_gives_its_result(page, visit):
     visit(avatars.worm())
     found = run(
         page,
         """
-        const events = [], manager = new THREE.LoadingManager(() => events.push("all"), undefined, () => events.push("bad"));
-        const loader = new AvaportLoader(manager);
-        const { scene, animations } = await new Promise((done) => loader.load("avatar.mp4", done, () => events.push("progress")));
-        const error = await new Promise((failed) => loader.load(new TextEncoder().encode("not a movie"), null, null, failed));
-        const mesh = scene.getObjectByName("Tube");
-        return [[...new Set(events)], error instanceof AvaportError && error.message, animations.map((clip) => [clip.name, clip.duration]),
+        const events = [], note = (event) => () => events.push(event);
+        const loader = new AvaportLoader(new THREE.LoadingManager(note("all"), undefined, note("bad")));
+        const { scene, animations } = await new Promise((done) => loader.load("avatar.mp4", done, note("progress")));
+        const error = await new Promise((failed) => loader.load(new Blob(["not a movie"]), null, null, failed));
+        const mesh = scene.getObjectByName("Tube"), clips = animations.map((clip) => [clip.name, clip.duration]);
+        return [[...new Set(events)], error instanceof AvaportError && error.message, clips,
             mesh.isSkinnedMesh, mesh.morphTargetDictionary, mesh.material.map.image.width];
         """,
     )
@@ -188,7 +215,7 @@ def test_parts_arrive_before_the_download_ends_also_from_another_origin(page, pl
                 let size;
                 const onProgress = (event) => (size = event.loaded - event.total);
                 for await (const {{ kind }} of new AvaportLoader().stream("avatar.mp4", {{ onProgress }})) {{
-                    if (kinds.push([kind, size]) === 3) await fetch("release");
+                    if (kinds.push([kind, size]) === 4) await fetch("release");
                 }}
                 return kinds;
             }})""",
@@ -197,8 +224,8 @@ def test_parts_arrive_before_the_download_ends_also_from_another_origin(page, pl
         for server in (site, library):
             server.shutdown()
             server.server_close()
-    assert [kind for kind, _ in kinds] == ["model", "image", "image", "clip", "clip", "clip", "end"]
-    assert all(missing < 0 for _, missing in kinds[:3])
+    assert [kind for kind, _ in kinds] == ["standIn", "model", "image", "image", "clip", "clip", "clip", "end"]
+    assert all(missing < 0 for _, missing in kinds[:4])
 
 
 def test_the_npm_package_holds_the_modules_and_nothing_else(player):

@@ -82,6 +82,7 @@ def test_every_form_of_cues_reads_the_same(tmp_path, text):
     [
         ("0.0\tA\n0.5\tQ", 'line 2 has the shape "Q"'),
         ("0.5\tA\n0.2\tB", "line 2 starts before"),
+        ("n/a\tA\n0.5\tB", 'line 1 starts at "n/a"'),
         ("0:01\tA", 'line 1 starts at "0:01"'),
         ("MohoSwitch1\n1 X", "it counts in frames"),
         ('{"mouthCues": [1]}', 'it needs "mouthCues"'),

@@ -14,7 +14,7 @@ from .xml_text import local_name, parse
 
 SHAPES = tuple("ABCDEFGHX")
 AT_REST = "X"
-_SECONDS = re.compile(r"[0-9]{1,5}([.,][0-9]*)?|[.,][0-9]+")
+_SECONDS = re.compile(r"(\d{1,5}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ def _table_rows(text: str) -> list[tuple[str, str, str]]:
     for number, line in enumerate(lines, 1):
         cells = [cell.strip() for cell in line if cell.strip()]
         require(cells != ["MohoSwitch1"], "it counts in frames, where TSV, JSON and XML count in seconds")
-        if cells and not cells[0].startswith("#") and (rows or re.match(r"[-+.,]?[0-9]", cells[0])):
+        if not cells or cells[0].startswith("#"):
+            continue
+        if rows or re.match(r"[-+.,]?\d", cells[0]) or cells[-1].upper() in SHAPES:  # or else it is a heading
             rows.append((f"line {number}", cells[0], " ".join(cells[1:])))
     return rows
 

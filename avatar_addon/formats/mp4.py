@@ -127,7 +127,8 @@ def read(data: bytes) -> Contents:
     require(data[4:8] in {b"ftyp", b"moov", b"mdat", b"wide", b"free"}, "it is not an MP4 file")
     top = dict(reversed(list(children(whole))))
     require("moov" in top, "it is cut short")
-    tracks, video_bytes = [], 0
+    tracks: list[Track] = []
+    video_bytes = 0
     for media in (child(body, "mdia") for kind, body in children(top["moov"]) if kind == "trak"):
         (handler,), tables = Reader(child(media, "hdlr")).take(">8x4s"), child(media, "minf", "stbl")
         entry = child(Reader(child(tables, "stsd")).rest()[8:], "urim")

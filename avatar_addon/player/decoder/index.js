@@ -23,7 +23,8 @@ export { AvaportError };
  *   Model
  */
 /**
- * @typedef {{kind: "model", model: Model} | {kind: "image", index: number, data: Uint8Array<ArrayBuffer>}
+ * @typedef {{kind: "graph", graph: SceneGraph} | {kind: "model", model: Model}
+ *   | {kind: "image", index: number, data: Uint8Array<ArrayBuffer>}
  *   | {kind: "clip", clip: Clip} | {kind: "end", bytes: Record<string, number>}} Part
  */
 
@@ -47,7 +48,7 @@ export async function decode(source, name = "avatar") {
 }
 
 /**
- * The model, each image, each clip and the end, as they arrive. A part is yielded only once its checksum has passed.
+ * The scene graph, the model, each image, each clip and the end, as they arrive and pass their checksums.
  * @param {Source} source
  * @param {string} name for messages
  * @returns {AsyncGenerator<Part>}
@@ -61,6 +62,7 @@ export async function* decodeParts(source, name = "avatar") {
     const track = container.track?.uri === `urn:avaport:${VERSION}` ? container.track : null;
     demand(1 + images.length + +!!track === checksums.length, "its clips are missing");
     demand(!track || crc32(track.configuration) === checksums[images.length + 1], BAD_CHECKSUM);
+    yield { kind: "graph", graph };
     yield { kind: "model", model: await readModel(file, container.items.get(GEOMETRY_ITEM) ?? [], graph) };
     for (const [index, { mime, size }] of images.entries()) {
       const data = await itemBytes(file, container.items.get(GEOMETRY_ITEM + 1 + index) ?? []);
@@ -90,7 +92,7 @@ async function readGraph(file, { items, videoBytes }, name) {
     const advice = "use the file that Avaport wrote, since video tools strip the avatar out";
     throw new AvaportError(`"${name}" ${videoBytes ? "is a video with" : "has"} no avatar in it; ${advice}.`);
   }
-  const xml = new Download(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip")));
+  const xml = new Download(streamOf(packed).pipeThrough(new DecompressionStream("gzip")));
   await xml.reaches(XML_BYTES.most + 1).catch(() => {
     throw new Damage("its scene graph fails its checksum");
   });
@@ -145,4 +147,17 @@ function bytesPerPart({ items, track, videoBytes }, graph, total) {
   };
   const container = Object.values(sizes).reduce((left, size) => left - size, total);
   return Object.fromEntries(Object.entries({ ...sizes, container }).filter(([, size]) => size));
+}
+
+/**
+ * A Blob would do this too, but by way of another process.
+ * @param {BufferSource} bytes
+ */
+function streamOf(bytes) {
+  return new ReadableStream({
+    start(queue) {
+      queue.enqueue(bytes);
+      queue.close();
+    },
+  });
 }

@@ -9,7 +9,10 @@ export { AvaportError };
 
 /** @import { Avatar } from "./assembly.js" */
 /** @import { Message } from "./worker.js" */
-/** @typedef {string | URL | Blob | ArrayBuffer | Uint8Array<ArrayBuffer>} Source An address, or a file's contents. */
+/**
+ * @typedef {string | URL | Response | Blob | ArrayBuffer | Uint8Array<ArrayBuffer>} Source An address, or a file's
+ *   contents.
+ */
 /** @typedef {{name?: string, signal?: AbortSignal, onProgress?: (event: ProgressEvent) => void}} Options */
 
 /** @extends {Loader<Avatar, Source>} */
@@ -35,8 +38,8 @@ export class AvaportLoader extends Loader {
   }
 
   /**
-   * Yields one and the same avatar as it grows: with its "model", each "image", each "clip", and at the "end". Leaving
-   * the loop stops the download and the worker.
+   * Yields an invisible "standIn", and then one avatar as it grows: its "model", each "image", each "clip", the "end".
+   * Leaving the loop stops the download and the worker.
    * @param {Source} source
    * @param {Options} options
    */
@@ -55,7 +58,7 @@ export class AvaportLoader extends Loader {
         if (signal?.aborted) queue.error(signal.reason);
         worker.postMessage(name);
         this.#open(isAddress(source) ? item : source, stop.signal)
-          .then((response) => forward(response, worker, onProgress))
+          .then((response) => forward(response, worker, stop.signal, onProgress))
           .catch(
             (error) =>
               stop.signal.aborted || fail(`"${name}" cannot be fetched (${error.message}); check the address.`),
@@ -77,9 +80,11 @@ export class AvaportLoader extends Loader {
 
   /** @param {Source} source @param {AbortSignal} signal */
   async #open(source, signal) {
-    if (!isAddress(source)) return new Response(source);
     const credentials = this.withCredentials ? "include" : "same-origin";
-    const response = await fetch(source, { headers: this.requestHeader, credentials, signal });
+    const given = isAddress(source)
+      ? await fetch(source, { headers: this.requestHeader, credentials, signal })
+      : source;
+    const response = given instanceof Response ? given : new Response(given);
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     return response;
   }
@@ -105,11 +110,17 @@ function startWorker() {
   return new Worker(`data:text/javascript,${encodeURIComponent(script)}`, { type: "module" });
 }
 
-/** @param {Response} response @param {Worker} worker @param {Options["onProgress"]} onProgress */
-async function forward(response, worker, onProgress) {
+/**
+ * @param {Response} response
+ * @param {Worker} worker
+ * @param {AbortSignal} signal
+ * @param {Options["onProgress"]} onProgress
+ */
+async function forward(response, worker, signal, onProgress) {
   const total = Number(response.headers.get("Content-Length"));
   const reader = response.body?.getReader();
   for (let loaded = 0, chunk; (chunk = (await reader?.read())?.value);) {
+    if (signal.aborted) return reader?.cancel();
     worker.postMessage(chunk);
     loaded += chunk.length;
     onProgress?.(new ProgressEvent("progress", { lengthComputable: total > 0, loaded, total }));
@@ -123,7 +134,7 @@ async function* assemble(messages) {
   for (let part; part?.kind !== "end";) {
     part = /** @type {Message} */ ((await messages.read()).value);
     if (part.kind === "error") throw new AvaportError(part.message);
-    assembly = part.kind === "model" ? new Assembly(part.model) : /** @type {Assembly} */ (assembly);
+    assembly = "model" in part ? new Assembly(part.model) : /** @type {Assembly} */ (assembly);
     if (part.kind === "image") assembly.materials.setImage(part.index, part.bitmap);
     if (part.kind === "clip") assembly.addClip(part.clip);
     if (part.kind === "end") assembly.avatar.userData.bytes = part.bytes;

@@ -3,11 +3,13 @@
 import { AvaportError, decodeParts } from "../decoder/index.js";
 import { meshBuffers } from "./buffers.js";
 import { keyframes, localBones } from "./keyframes.js";
+import { standIn } from "./standIn.js";
 
 /** @import { Model } from "../decoder/index.js" */
 /** @typedef {ReturnType<typeof drawable>} DrawableModel */
 /**
- * @typedef {{kind: "model", model: DrawableModel} | {kind: "image", index: number, bitmap: ImageBitmap}
+ * @typedef {{kind: "standIn", model: DrawableModel} | {kind: "model", model: DrawableModel}
+ *   | {kind: "image", index: number, bitmap: ImageBitmap}
  *   | {kind: "clip", clip: import("./keyframes.js").Keyframes} | {kind: "end", bytes: Record<string, number>}
  *   | {kind: "error", message: string}} Message
  */
@@ -27,7 +29,9 @@ function drawable(model) {
 async function work(chunks, name) {
   let model;
   for await (const part of decodeParts(chunks, name)) {
-    if (part.kind === "model") {
+    if (part.kind === "graph") {
+      send({ kind: "standIn", model: drawable(standIn(part.graph)) });
+    } else if (part.kind === "model") {
       model = drawable(part.model);
       const arrays = model.meshes.flatMap((mesh) => [
         { array: mesh.index },

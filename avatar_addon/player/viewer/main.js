@@ -67,6 +67,7 @@ async function open(source, sidecar) {
   try {
     for await (const { kind, avatar } of new AvaportLoader().stream(source, { signal, onProgress })) {
       const labels = await reading;
+      if (kind === "standIn") stage.rehearse(avatar.scene);
       if (kind === "model") showModel(avatar, labels);
       if (kind === "clip") listClip(avatar.animations[avatar.animations.length - 1], labels);
       if (kind === "end") fill(page.bytes, byteRows(avatar.userData.bytes));

@@ -33,6 +33,8 @@ export class Stage {
   camera = new PerspectiveCamera(FIELD_OF_VIEW);
   /** @type {SkeletonHelper | undefined} */
   #skeleton;
+  /** Kept until the next, since its shaders go with it. @type {Object3D | undefined} */
+  #standIn;
   /** Where the avatar last was, while the camera travels with it. @type {Vector3 | undefined} */
   #followed;
 
@@ -50,11 +52,23 @@ export class Stage {
   }
 
   /**
+   * Compiles the shaders of the avatar that is on its way.
+   * @param {Object3D} standIn
+   */
+  rehearse(standIn) {
+    discard(this.#standIn);
+    this.#standIn = standIn;
+    this.renderer.render(this.scene.add(standIn), this.camera);
+    standIn.removeFromParent();
+  }
+
+  /**
    * In place of the avatar before.
    * @param {Object3D} root
    */
   show(root) {
-    if (this.#skeleton) this.#discard(this.#skeleton);
+    discard(this.#skeleton?.root);
+    this.#skeleton?.removeFromParent().dispose();
     this.#skeleton = new SkeletonHelper(root);
     this.scene.add(root, this.#skeleton);
     this.camera.position.set(0.3, 0.15, 1).add(this.controls.target);
@@ -134,17 +148,18 @@ export class Stage {
     this.camera.updateProjectionMatrix();
     this.stale = true;
   }
+}
 
-  /** @param {SkeletonHelper} skeleton */
-  #discard(skeleton) {
-    for (const mesh of meshesOf(skeleton.root)) {
-      const materials = [mesh.material].flat();
-      const textures = materials.flatMap(Object.values).filter((value) => value instanceof Texture);
-      for (const held of [mesh.geometry, ...materials, ...textures]) held.dispose();
-      if (mesh instanceof SkinnedMesh) mesh.skeleton.dispose();
-    }
-    this.scene.remove(skeleton.root, skeleton);
-    skeleton.dispose();
+/**
+ * Frees what it holds on the graphics card.
+ * @param {Object3D} [root]
+ */
+function discard(root) {
+  for (const mesh of root ? meshesOf(root.removeFromParent()) : []) {
+    const materials = [mesh.material].flat();
+    const textures = materials.flatMap(Object.values).filter((value) => value instanceof Texture);
+    for (const held of [mesh.geometry, ...materials, ...textures]) held.dispose();
+    if (mesh instanceof SkinnedMesh) mesh.skeleton.dispose();
   }
 }
 
