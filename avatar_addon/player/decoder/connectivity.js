@@ -1,5 +1,6 @@
 // The connectivity stream: the walked faces, their mirror images, and what belongs to which mesh.
 
+import { groupBy } from "./arithmetic.js";
 import { Flags, series, signedSeries } from "./entropy.js";
 import { demand } from "./errors.js";
 import { CORNERS, VERTICES } from "./limits.js";
@@ -21,17 +22,23 @@ export function readConnectivity(coder, slotMeshes) {
   const { polygons, twinFaces, originals } = withCopies(walked, copied, twins);
   const slots = readLabels(coder, polygons, slotMeshes.length, twinFaces);
   const mode = coder.below(3);
-  const paired = mode === 2 ? readLabels(coder, polygons, 2, twinFaces) : slots.map(() => mode);
+  const paired = mode === 2 ? readLabels(coder, polygons, 2, twinFaces) : new Int32Array(slots.length).fill(mode);
   const faceMeshes = slots.map((slot) => slotMeshes[slot]);
   const vertexMeshes = new Int32Array(twins.length).fill(-1);
-  polygons.vertex.forEach((v, corner) => {
-    const mesh = faceMeshes[polygons.face[corner]];
-    demand(vertexMeshes[v] < 0 || vertexMeshes[v] === mesh, "two meshes share a vertex");
-    vertexMeshes[v] = mesh;
-  });
+  assignVertices(polygons, faceMeshes, vertexMeshes);
   const looseEdges = readLoose(coder, vertexMeshes, pairs.length, slotMeshes[slotMeshes.length - 1]);
   const stencils = new Stencils(polygons);
   return { polygons, stencils, twins, twinFaces, originals, slots, paired, faceMeshes, vertexMeshes, looseEdges };
+}
+
+/** @param {Polygons} polygons @param {Int32Array} faceMeshes @param {Int32Array} vertexMeshes */
+function assignVertices({ vertex, face }, faceMeshes, vertexMeshes) {
+  for (let corner = 0; corner < vertex.length; corner++) {
+    const v = vertex[corner];
+    const mesh = faceMeshes[face[corner]];
+    demand(vertexMeshes[v] < 0 || vertexMeshes[v] === mesh, "two meshes share a vertex");
+    vertexMeshes[v] = mesh;
+  }
 }
 
 /**
@@ -74,14 +81,14 @@ function readLabels(coder, { sizes, starts, opposite, face: faceOf }, kinds, twi
 
 /** @param {RangeDecoder} coder @param {Polygons} walked @param {Int32Array} copied */
 function readTwins(coder, walked, copied) {
-  const { count, around, first } = walked;
+  const { count, around, first, vertex, face } = walked;
   const flags = new Flags(coder);
   const jumps = signedSeries(coder, 64);
   const twins = new Int32Array(2 * count).fill(-1);
   const kinds = new Uint8Array(count);
   const needed = new Uint8Array(count);
   const rims = walked.rims();
-  walked.vertex.forEach((v, corner) => (needed[v] |= copied[walked.face[corner]]));
+  for (let corner = 0; corner < vertex.length; corner++) needed[vertex[corner]] |= copied[face[corner]];
   let total = count;
   let last = 0;
   for (let v = 0; v < count; v++) {
@@ -95,14 +102,7 @@ function readTwins(coder, walked, copied) {
     } else if (flags.read(context + 1)) {
       kinds[v] = 1;
     } else {
-      const centres = [
-        ...walked
-          .neighbours(v)
-          .map((n) => twins[n])
-          .filter((n) => n >= 0 && n < count),
-        v,
-      ];
-      const options = [...new Set(centres.flatMap((n) => [...walked.neighbours(n)]))].filter((n) => twins[n] < 0);
+      const options = twinOptions(walked, twins, v);
       twin = last = options.length && flags.read(context + 2) ? options[coder.below(options.length)] : last + jumps();
       demand(twin >= 0 && twin < count && twins[twin] < 0, "a vertex's twin is impossible");
       kinds[v] = kinds[twin] = 2;
@@ -114,16 +114,36 @@ function readTwins(coder, walked, copied) {
 }
 
 /**
+ * The free vertices next to the twins of its neighbours, and then next to itself.
+ * @param {Polygons} walked
+ * @param {Int32Array} twins
+ * @param {number} v
+ */
+function twinOptions({ count, around, first }, twins, v) {
+  /** @type {Set<number>} */
+  const options = new Set();
+  for (let place = first[v]; place <= first[v + 1]; place++) {
+    const centre = place < first[v + 1] ? twins[around[place]] : v;
+    if (centre < 0 || centre >= count) continue;
+    for (let near = first[centre]; near < first[centre + 1]; near++) {
+      if (twins[around[near]] < 0) options.add(around[near]);
+    }
+  }
+  return [...options];
+}
+
+/**
  * `originals` has the corner that each corner copies.
  * @param {Polygons} walked
  * @param {Int32Array} copied
  * @param {Int32Array} twins
  */
 function withCopies(walked, copied, twins) {
-  const faces = Int32Array.from(copied.keys()).filter((face) => copied[face]);
+  const byLabel = groupBy(copied, 2);
+  const faces = byLabel.order.subarray(byLabel.starts[1]);
   const total = CORNERS.check(faces.reduce((sum, face) => sum + walked.sizes[face], walked.vertex.length));
   const sizes = new Int32Array(copied.length + faces.length);
-  const twinFaces = sizes.map(() => -1);
+  const twinFaces = new Int32Array(sizes.length).fill(-1);
   const vertex = new Int32Array(total);
   const originals = new Int32Array(total).fill(-1);
   sizes.set(walked.sizes);

@@ -66,12 +66,7 @@ export function readCorners(coder, topology, positions, grid, meshes) {
   );
   const mostColours = faceMeshes.reduce((most, mesh) => Math.max(most, colourCounts[mesh]), 0);
   const colours = readLayers(colourCounts, mostColours, 4, (wedges) => readColours(coder, wedges));
-  const wedges = readWedges(
-    coder,
-    topology,
-    faceMeshes.map(() => 1),
-    hints,
-  );
+  const wedges = readWedges(coder, topology, new Int32Array(faceMeshes.length).fill(1), hints);
   const normals = readNormals(coder, wedges, positions, facings, grid.mirrorAxis);
   return {
     uvMaps: uvs.map(({ numbers, indices }, n) => ({

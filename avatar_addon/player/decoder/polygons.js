@@ -63,11 +63,6 @@ export class Polygons {
   }
 
   /** @param {number} v */
-  neighbours(v) {
-    return this.around.subarray(this.first[v], this.first[v + 1]);
-  }
-
-  /** @param {number} v */
   ringSize(v) {
     return this.ringEnd[v] - this.first[v];
   }

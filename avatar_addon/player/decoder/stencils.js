@@ -11,23 +11,28 @@ const NO_OFFER = 127;
 /** By class. The last of each row is the extra weight. */
 const USUAL_WEIGHTS = [[64, -64], [56, 0, -24, -24], [0, 0, -48], [32], []];
 
+/** @param {Int32Array} values @param {number} last */
+function extended(values, last) {
+  const longer = new Int32Array(values.length + 1);
+  longer.set(values);
+  longer[values.length] = last;
+  return longer;
+}
+
 /** The offers that corners make in one direction. The number of corners stands for no corner. */
 class Offers {
-  /** @param {Polygons} polygons @param {boolean} forward */
-  constructor({ vertex, next, previous, opposite, sizes, face, count }, forward) {
+  /** @param {Polygons} polygons @param {Offers} [forwards] the other direction, for offers that go backwards */
+  constructor({ vertex, next, previous, opposite, sizes, face, count }, forwards) {
     const none = vertex.length;
-    /** @param {Int32Array} values @param {number} last */
-    const extended = (values, last) => {
-      const longer = new Int32Array(none + 1);
-      longer.set(values);
-      longer[none] = last;
-      return longer;
-    };
+    const forward = !forwards;
     this.sizes = sizes;
     this.face = face;
-    this.vertex = extended(vertex, count);
-    this.step = extended(forward ? next : previous, none);
-    this.back = extended(forward ? previous : next, none);
+    /** @type {Int32Array} */
+    this.vertex = forwards?.vertex ?? extended(vertex, count);
+    /** @type {Int32Array} */
+    this.step = forwards?.back ?? extended(next, none);
+    /** @type {Int32Array} */
+    this.back = forwards?.step ?? extended(previous, none);
     this.over = new Int32Array(none + 1).fill(none);
     for (let corner = 0; corner < none; corner++) {
       const across = opposite[forward ? corner : previous[corner]];
@@ -79,7 +84,8 @@ export class Stencils {
   constructor(polygons) {
     const { vertex, count } = polygons;
     const total = vertex.length;
-    const ways = [new Offers(polygons, true), new Offers(polygons, false)];
+    const forwards = new Offers(polygons);
+    const ways = [forwards, new Offers(polygons, forwards)];
     /** -1 for none. */
     this.bases = new Int32Array(count);
     /** `PLACES` for each vertex; -1 where unknown. */
