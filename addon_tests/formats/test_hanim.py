@@ -26,14 +26,17 @@ from avatar_addon.teleport.humanoid import recognise
 
 SKINNED = """<X3D version='3.3'><head><meta name='creator' content='Zoë'/></head><Scene>
 <Transform translation='1 0 0'><HAnimHumanoid name='Tiny' version='1.0' scale='2 2 2'>
- <HAnimJoint DEF='root' name='HumanoidRoot' containerField='skeleton' center='0 1 0' skinCoordIndex='0 1' skinCoordWeight='1 1'>
+ <HAnimJoint DEF='root' name='HumanoidRoot' containerField='skeleton' center='0 1 0'
+  skinCoordIndex='0 1' skinCoordWeight='1 1'>
   <HAnimJoint DEF='top' name='vl5' center='0 2 0' skinCoordIndex='2 3' skinCoordWeight='1 1'>
    <HAnimDisplacer DEF='grow' name='grow' coordIndex='3' displacements='0 0 1'/>
   </HAnimJoint>
  </HAnimJoint>
  <Coordinate DEF='points' containerField='skinCoord' point='0 0 0, 1 0 0, 1 3 0, 0 3 0'/>
- <Shape containerField='skin'><Appearance><Material diffuseColor='1 0.5 0'/><ImageTexture url='"skin.PNG"'/></Appearance>
-  <IndexedFaceSet coordIndex='0 1 2 3 -1' texCoordIndex='0 1 1 0'><Coordinate USE='points'/><TextureCoordinate point='0 0 1 1'/></IndexedFaceSet>
+ <Shape containerField='skin'>
+  <Appearance><Material diffuseColor='1 0.5 0'/><ImageTexture url='"skin.PNG"'/></Appearance>
+  <IndexedFaceSet coordIndex='0 1 2 3 -1' texCoordIndex='0 1 1 0'>
+  <Coordinate USE='points'/><TextureCoordinate point='0 0 1 1'/></IndexedFaceSet>
  </Shape>
  <HAnimJoint USE='top' containerField='joints'/>
  <HAnimMotion name='Step' joints='humanoid_root IGNORED vl5' frameDuration='0.5'

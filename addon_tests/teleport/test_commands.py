@@ -38,7 +38,8 @@ def test_teleport_follows_a_bone_map_and_passes_the_check(avaport, folder):
 
 
 def test_a_look_needs_only_its_sidecar(avaport, folder):
-    text = '<Avatar ID="7" Name="Bo"><Appereance><Body><BodyHeight>150</BodyHeight><BodyFat>high</BodyFat><NeckThikness>1.23</NeckThikness></Body></Appereance></Avatar>'
+    text = """<Avatar ID="7" Name="Bo"><Appereance><Body><BodyHeight>150</BodyHeight><BodyFat>high</BodyFat>
+        <NeckThikness>1.23</NeckThikness></Body></Appereance></Avatar>"""
     (folder / "bo.mpegv.xml").write_text(text)
     result = avaport("teleport", "bo.mpegv.xml", "--onto", "ava.x3d", "-o", "out.mp4", cwd=folder)
     assert 'warning: "Ava" could not take NeckThickness' in result.stderr

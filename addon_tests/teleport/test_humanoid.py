@@ -112,7 +112,7 @@ def test_a_four_legged_animal_is_told_that_it_is_no_humanoid():
                 bones[side + part] = (parent, (x, y, 0.5 - 0.2 * step), (x, y - 0.01, 0.35 - 0.2 * step))
                 parent = side + part
     for animal in (assembled(bones), nameless(assembled(bones)), worm()):
-        with pytest.raises(AvaportError, match="is no humanoid.*can still be exported"):
+        with pytest.raises(AvaportError, match=r"is no humanoid.*can still be exported"):
             require_humanoid(animal)
 
 

@@ -14,6 +14,7 @@ from addon_tests.support.humanoids import (
     with_loose_feet,
 )
 from avatar_addon.jobs.retarget import chosen_clips, with_clips_of
+from avatar_addon.model import rotations
 from avatar_addon.model.arrays import length, unit
 from avatar_addon.model.errors import SettingsError
 from avatar_addon.model.mesh import ShapeKey
@@ -60,6 +61,16 @@ def test_the_measure_sees_feet_that_slide_and_float(sample):
     measured = compare(recognise(source), source.clips[0], recognise(onto), result)
     assert measured.extra_slide["Foot"].mean() > 0.2
     assert measured.sole_metres.mean() > 0.03
+
+
+def test_jitter_in_a_captured_foot_does_not_shake_the_knee(sample):
+    source, onto = bare(only(sample, "Idle")), BUILDS["stubby"]
+    clip = source.clips[0].at(np.arange(1, 60, 0.25))
+    foot = source.skeleton.names.index("Foot.L")
+    noise = rotations.from_vector(np.random.default_rng(0).normal(0, 0.03, (len(clip.frames), 3)))
+    clip.rotations[:, foot] = rotations.multiply(clip.rotations[:, foot], noise)
+    knee = joints(onto, played(source.with_clips(clip), onto))["leftLowerLeg"]
+    assert length(np.diff(knee[5:-5], 2, axis=0)).max() < 0.004
 
 
 def test_an_avatar_gets_its_own_clips_back(sample):
@@ -179,5 +190,5 @@ def test_new_clips_keep_their_names_and_nothing_is_lost(sample):
 def test_clips_are_chosen_by_name_or_by_label(sample):
     library = sample.with_clips(*(replace(sample.clips[0], name=name) for name in ("Jog_Fwd", "Sprint", "Idle", "x")))
     assert [clip.name for clip in chosen_clips([library], ("run", "x"))[0].clips] == ["Jog_Fwd", "Sprint", "x"]
-    with pytest.raises(SettingsError, match='"Salute".*under the labels Run, Idle'):
+    with pytest.raises(SettingsError, match=r'"Salute".*under the labels Run, Idle'):
         chosen_clips([library], ("Salute",))

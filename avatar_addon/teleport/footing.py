@@ -17,6 +17,8 @@ from .motion import Foot, Motion
 from .signals import fade, relaxed, speeds, trend
 
 _HELD_SECONDS, _FREE_SECONDS, _HIPS_SECONDS, _SWAY_SECONDS = 8.0, 0.04, 0.02, 0.05
+_KNEE_SECONDS, _JITTER_SECONDS = 0.06, 0.04
+_TOE_LENGTH, _SPARE = 0.15, 0.005  # in leg lengths
 _STRAIGHTEST = 0.9995
 
 
@@ -46,8 +48,15 @@ def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
     yaw = _eased(motion, -np.diff(heading) * standing[1:], hold)
     turn = rotations.to_matrix(rotations.from_vector(np.outer(yaw, UP)))
     back = rotations.to_matrix(rotations.from_vector(-tilt * (standing * fade(foot.height, 0.3, 0.02))[:, None]))
-    toes = {side + "Toes": turn @ motion.frames[side + "Toes"]} if side + "Toes" in motion.frames else {}
-    return {side + "Foot": turn @ back @ frames} | toes
+    calmed = {side + "Foot": turn @ back @ frames}
+    if (toes := motion.frames.get(side + "Toes")) is not None:
+        # A capture's toes have no length, so nothing has kept them from pointing into the floor.
+        ahead, own = toes @ -BACK, standing if motion.authored else fade(length(tilt), 2.0, 1.4)
+        dip = np.minimum(ahead[:, 2] + foot.height.clip(0) / _TOE_LENGTH, 0) * own
+        calmed[side + "Toes"] = turn @ swung(
+            toes, -BACK, ahead - np.outer(dip, UP) - 0.2 * dip[:, None] * (level @ -BACK)
+        )
+    return calmed
 
 
 def place_feet(motion: Motion, legs: dict[str, Leg]) -> tuple[Array, dict[str, Array]]:
@@ -62,7 +71,11 @@ def place_feet(motion: Motion, legs: dict[str, Leg]) -> tuple[Array, dict[str, A
     lift = _lift(motion, legs, {side: goal - sway for side, goal in goals.items()}, contacts)
     for side, leg in legs.items():
         free = leg.ankle[:, 2] + np.maximum(lift, np.minimum(motion.feet[side].height, 0) - leg.sole)
-        goals[side][:, 2] = free + contacts[side] * (goals[side][:, 2] - free)
+        rise = free + contacts[side] * (goals[side][:, 2] - free) - leg.ankle[:, 2] - lift
+        smooth, close = (trend(motion.times, rise[:, None], span)[:, 0] for span in (_KNEE_SECONDS, _JITTER_SECONDS))
+        rise = smooth + _stillness(motion, motion.feet[side]) * (close - smooth)
+        deepest = np.minimum(motion.feet[side].height, 0) - leg.sole - 2 * _SPARE
+        goals[side][:, 2] = leg.ankle[:, 2] + np.maximum(lift + rise, deepest)
     return sway + np.outer(lift, UP), goals
 
 
@@ -74,15 +87,15 @@ def _sway(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array]) -> Arra
     return np.column_stack([sway.real, sway.imag, 0 * sway.real])
 
 
-def _stillness(motion: Motion, foot: Foot) -> Array:
-    return fade(np.minimum(speeds(motion.times, foot.ankle), speeds(motion.times, foot.ball)), 1.2, 0.5)
+def _stillness(motion: Motion, foot: Foot, at: Array | None = None) -> Array:
+    return fade(np.minimum(speeds(motion.times, foot.ankle, at), speeds(motion.times, foot.ball, at)), 1.2, 0.5)
 
 
 def _hold(motion: Motion, foot: Foot) -> Array:
-    """(F - 1,) how firmly a foot is held: when it is slow, or on the floor as in a walk on the spot."""
-    down = fade(np.abs(foot.height), 0.03, 0.01) * fade(speeds(motion.times, foot.ankle), 7, 4)
-    hold = np.maximum(_stillness(motion, foot), down)
-    return np.minimum(hold[1:], hold[:-1])
+    """(F - 1,) how firmly a foot is held between frames: when slow, or on the floor as in a walk on the spot."""
+    between, down = (motion.times[1:] + motion.times[:-1]) / 2, fade(np.abs(foot.height), 0.03, 0.01)
+    down = np.minimum(down[1:], down[:-1]) * fade(speeds(motion.times, foot.ankle, between), 7, 4)
+    return np.maximum(_stillness(motion, foot, between), down)
 
 
 def _slips(motion: Motion, foot: Foot, leg: Leg) -> Array:
@@ -120,7 +133,7 @@ def _lift(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array], contact
     return lift - np.maximum(excess, trend(motion.times, excess[:, None], 0.08)[:, 0])
 
 
-def reach(leg: Leg, upper: Array, lower: Array, goal: Array) -> tuple[Array, Array]:
+def reach(times: Array, leg: Leg, upper: Array, lower: Array, goal: Array) -> tuple[Array, Array]:
     """The thigh's and the shin's (F, 3, 3) frames, turned so that the ankle comes as near to `goal` as it can."""
     thigh, shin, line = length(leg.knee - leg.hip), length(leg.ankle - leg.knee), unit(leg.ankle - leg.hip)
     bulge = leg.knee - leg.hip - line * dot(leg.knee - leg.hip, line)[:, None]
@@ -128,7 +141,14 @@ def reach(leg: Leg, upper: Array, lower: Array, goal: Array) -> tuple[Array, Arr
     way = unit(goal - leg.hip)
     bulge = bulge - (line + way) * (dot(bulge, way) / np.maximum(1 + dot(line, way), 1e-6))[:, None]
     bulge = unit(bulge - way * dot(bulge, way)[:, None])
-    span = np.clip(length(goal - leg.hip), np.abs(thigh - shin) + 1e-6, thigh + shin)
+    copied, exact = (
+        np.arccos(np.clip((length(end - leg.hip) ** 2 - thigh**2 - shin**2) / (2 * thigh * shin), -1, 1))
+        for end in (leg.ankle, goal)
+    )
+    # A nearly straight knee would snap for the last millimetre, so its bend is smoothed as far as the foot can spare.
+    smooth = np.maximum(copied + trend(times, (exact - copied)[:, None], _KNEE_SECONDS)[:, 0], 0)
+    span, eased = (np.sqrt(thigh**2 + shin**2 + 2 * thigh * shin * np.cos(bend) + 1e-12) for bend in (exact, smooth))
+    span = np.minimum(span + _SPARE * np.tanh((eased - span) / _SPARE), thigh + shin)
     along = (thigh**2 - shin**2 + span**2) / (2 * span)
     knee = way * along[:, None] + bulge * np.sqrt(np.maximum(thigh**2 - along**2, 0))[:, None]
     return swung(upper, -UP, knee), swung(lower, -UP, way * span[:, None] - knee)

@@ -15,7 +15,7 @@ from ..model.posing import skinning_matrices
 from .body import Body
 from .frames import UP, aim_of, hinge_roll, rolled, swung
 from .roles import ARM, LEG, SIDES
-from .signals import fade, least_within, speeds
+from .signals import fade, least_within, speeds, trend
 
 _FLAT_FRAMES = 3
 _STEP_SECONDS = 0.7
@@ -155,7 +155,8 @@ def _on_found_floor(
 ) -> tuple[dict[str, Foot], Array]:
     """A capture's floor is wherever its feet rest, and is seldom level. Its start is moved to the origin."""
     lowest = np.minimum(*(foot.height for foot in feet.values()))
-    still = {side: np.minimum(speeds(times, f.ankle), speeds(times, f.ball)) < 0.45 for side, f in feet.items()}
+    paces = {side: np.minimum(speeds(times, foot.ankle), speeds(times, foot.ball)) for side, foot in feet.items()}
+    still = {side: pace < 0.45 for side, pace in paces.items()}
     resting = np.minimum(*(np.where(still[side], foot.height, np.inf) for side, foot in feet.items()))
     rests, nearby = resting[np.isfinite(resting)], least_within(times, resting, _STEP_SECONDS)
     floor = float(np.percentile(rests, 25) if len(rests) >= _FLAT_FRAMES else np.percentile(lowest, 5))
@@ -166,5 +167,8 @@ def _on_found_floor(
     for side, foot in feet.items():
         planted = still[side] & (foot.height < np.minimum(nearby + 0.06, floor + 0.15))
         level = np.interp(times, times[planted], foot.height[planted]) if planted.any() else floor
-        placed[side] = Foot(foot.ankle - shift, foot.ball - shift, np.maximum(foot.height - level, 0))
+        height = np.maximum(foot.height - level, 0)
+        height *= 1 - fade(paces[side], 1.0, 0.5) * fade(height, 0.1, 0.05)
+        height = np.minimum(height, trend(times, least_within(times, height, 0.02)[:, None], 0.05)[:, 0].clip(0))
+        placed[side] = Foot(foot.ankle - shift, foot.ball - shift, height)
     return placed, hips - shift

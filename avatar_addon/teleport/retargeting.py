@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model import limits, rotations
-from ..model.arrays import Array, length, ranges
+from ..model.arrays import Array, dot, length, ranges
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, Clip, ShapeTrack
 from ..model.posing import bases_for
@@ -37,7 +37,7 @@ def retarget(
     clips = []
     for clip in (_dense(clip, source.fps) for clip in source.clips):
         progress(len(clips) / len(source.clips))
-        skinning = _play(extract(giver, clip), taker, in_place=in_place)
+        skinning = np.concatenate([_play(extract(giver, shot), taker, in_place=in_place) for shot in _shots(clip)])
         frames = clip.frames[0] + (clip.frames - clip.frames[0]) * _rate_between(source, onto)
         played = _as_clip(Clip.still(clip.name, frames, len(onto.skeleton)), taker, skinning)
         stepped = played.stepped.copy()
@@ -82,6 +82,13 @@ def _dense(clip: Clip, fps: float) -> Clip:
     return clip.at(np.append(np.repeat(clip.frames[:-1], parts) + within, clip.frames[-1]))
 
 
+def _shots(clip: Clip) -> list[Clip]:
+    """Many captures begin with one frame of a T-pose, which must not be smoothed into the motion."""
+    steps = np.arccos(np.abs(dot(clip.rotations[:4][1:], clip.rotations[:4][:-1])).clip(0, 1)).sum(axis=1)
+    apart = len(steps) == 3 and steps[0] > max(1.0, 5 * steps[1:].max())
+    return [clip.take(slice(1)), clip.take(slice(1, None))] if apart else [clip]
+
+
 def _rate_between(source: Avatar, onto: Avatar) -> float:
     """BVH files round their frame time, which would leave every frame slightly beside a whole one."""
     rate = onto.fps / source.fps
@@ -112,7 +119,7 @@ def _play(motion: Motion, body: Body, *, in_place: bool) -> Array:
     shift, goals = footing.place_feet(motion, legs)
     for side, leg in legs.items():
         roles = (side + "UpperLeg", side + "LowerLeg")
-        reached = footing.reach(leg, frames[roles[0]], frames[roles[1]], goals[side] - shift)
+        reached = footing.reach(motion.times, leg, frames[roles[0]], frames[roles[1]], goals[side] - shift)
         turns |= {body.roles[role]: turn(role, own) for role, own in zip(roles, reached, strict=True)}
     hips = hips + shift
     if in_place:

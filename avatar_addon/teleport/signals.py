@@ -19,9 +19,10 @@ def sampled(times: Array, known: Array, values: Array) -> Array:
     return np.column_stack([np.interp(times, known, column) for column in values.T])
 
 
-def speeds(times: Array, points: Array) -> Array:
-    """(F,) of (F, C) points, over a span that is long enough to hide a capture's jitter."""
-    early, late = (np.clip(times + shift, times[0], times[-1]) for shift in (-_SPEED_SPAN, _SPEED_SPAN))
+def speeds(times: Array, points: Array, at: Array | None = None) -> Array:
+    """Of (F, C) points, on their frames or `at` other times, over a span that hides a capture's jitter."""
+    at = times if at is None else at
+    early, late = (np.clip(at + shift, times[0], times[-1]) for shift in (-_SPEED_SPAN, _SPEED_SPAN))
     return length(sampled(late, times, points) - sampled(early, times, points)) / np.maximum(late - early, 1e-9)
 
 
