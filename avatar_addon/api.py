@@ -15,13 +15,26 @@ from .jobs import open_scene as _open_scene
 from .jobs import verify as _verify
 from .jobs.worker import Worker as _Worker
 from .model import steps as _steps
+from .model.errors import AvaportError, SettingsError
 from .model.report import Report
 from .model.settings import Settings as _Settings
 
 __all__ = [
-    *("AvaportError", "Report", "SettingsError", "batch", "check", "convert", "export_avatar", "import_avatar"),
-    *("info", "render", "retarget", "sprites", "teleport", "verify"),
-]  # fmt: skip
+    "AvaportError",
+    "Report",
+    "SettingsError",
+    "batch",
+    "check",
+    "convert",
+    "export_avatar",
+    "import_avatar",
+    "info",
+    "render",
+    "retarget",
+    "sprites",
+    "teleport",
+    "verify",
+]
 
 _File: TypeAlias = str | os.PathLike[str]
 _Progress: TypeAlias = Callable[[str, float], None] | None

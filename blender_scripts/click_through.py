@@ -36,11 +36,11 @@ def until(condition: Callable[[], object], seconds: float = 120) -> Iterator[Non
         yield
 
 
-def press(key: str, x: int = 400, y: int = 400, target: Any = window, **held: bool) -> Iterator[None]:
-    target.event_simulate("MOUSEMOVE", "NOTHING", x=x, y=y)
+def press(key: str, x: int = 400, y: int = 400, **held: bool) -> Iterator[None]:
+    window.event_simulate("MOUSEMOVE", "NOTHING", x=x, y=y)
     yield
     for value in ("PRESS", "RELEASE"):
-        target.event_simulate(key, value, x=x, y=y, **held)
+        window.event_simulate(key, value, x=x, y=y, **held)
         yield
 
 
@@ -98,7 +98,9 @@ def accept_file_browser(path: Path) -> Iterator[None]:
     place = browser.screen.areas[0].spaces.active.params
     place.directory, place.filename = bytes(path.parent), path.name
     yield from screenshot(f"browser_{path.suffix[1:]}", settle=False)
-    yield from press("RET", browser.width // 2, browser.height // 2, browser)
+    for kind, value in (("MOUSEMOVE", "NOTHING"), ("RET", "PRESS")):  # it is gone before the key comes up
+        yield from pause(2)
+        browser.event_simulate(kind, value, x=browser.width // 2, y=browser.height // 2)
     yield from until(lambda: len(windows) == 1)
     yield from finish()
 

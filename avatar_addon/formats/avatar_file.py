@@ -38,9 +38,6 @@ class Packed:
     streams: Streams
     deviation: Deviation
 
-    def with_images(self, avatar: Avatar) -> "Packed":
-        return replace(self, graph=replace(self.graph, outline=replace(self.graph.outline, images=avatar.images)))
-
     def write(self, preview: bytes = b"") -> bytes:
         images, clips = self.graph.outline.images, self.streams.clips
         items = [mp4.Item("model/x.avaport", b"".join(self.streams.geometry.get(name, b"") for name in _GEOMETRY))]

@@ -20,7 +20,8 @@ class Ledger:
     def __init__(self, target: Path, settings: Settings, verify: bool) -> None:
         self._target, self._folder = target, target / ".avaport"
         limits = settings.profile and devices.load(settings.profile).limits
-        self._recipe, self._verify = json.dumps([__version__, asdict(replace(settings, force=False)), limits]), verify
+        settings = replace(settings, force=False, tolerance=float(settings.tolerance))
+        self._recipe, self._verify = json.dumps([__version__, asdict(settings), limits]), verify
         self._prints: dict[Path, str | None] = {}
 
     def finished(self, order: Order) -> Outcome | None:

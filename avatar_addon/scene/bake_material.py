@@ -50,6 +50,7 @@ def bake_material(
         things = [_stand_in(stage, thing, mesh, index, copy, loan) for thing, mesh in pairs if index in mesh.slots]
         for thing in things:
             scene.collection.objects.link(thing)
+        scene.view_layers[0].update()
         tree = versions.node_tree(copy)
         output = tree.get_output_node("CYCLES") or tree.get_output_node("EEVEE")
         output.target = "ALL"
@@ -59,7 +60,7 @@ def bake_material(
         canvas.image.colorspace_settings.name = "Non-Color"
 
         def bake(kind: str) -> Array:
-            chosen = {"active_object": things[0], "selected_objects": things, "selected_editable_objects": things}
+            chosen = {"object": things[0], "active_object": things[0], "selected_objects": things}
             with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **chosen):
                 bpy.ops.object.bake(type=kind, pass_filter={"COLOR", "EMIT"}, margin=8, uv_layer=BAKED_UV_MAP)  # type: ignore[arg-type]
             pixels = np.empty(_SIDE * _SIDE * 4, np.float32)

@@ -63,8 +63,12 @@ def drivers(block: Any) -> list[Any]:
     return [curve for curve in animation.drivers if not curve.mute] if animation else []
 
 
-def in_open_scene(name: str | None = None, *, by_selection: bool = False, collection: str = "") -> Cast:
+def in_open_scene(
+    name: str | None = None, *, by_selection: bool = False, collection: str = "", drawing: bool = False
+) -> Cast:
     layer = bpy.context.view_layer
+    if not drawing:
+        layer.update()  # or it lacks what a script has just added
     selected = sorted(layer.objects.selected, key=lambda thing: thing != layer.objects.active) if by_selection else []
     among = bpy.data.collections[collection].all_objects if collection else None
     return choose(layer, name=name, selected=[] if collection else selected, among=among)

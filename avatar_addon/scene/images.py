@@ -51,7 +51,7 @@ class ImageShelf:
             limits.IMAGE_SIDE.check(max(header[1]), owner)
             return Image(source.name, data, *header, srgb=not space.is_data)
         if not (source.size[0] and source.size[1] and source.channels):
-            self.missing.append(PureWindowsPath(source.filepath).name or source.name)
+            self.missing.append(PureWindowsPath(source.filepath.removeprefix("//")).name or source.name)
             return None
         limits.IMAGE_SIDE.check(max(source.size), owner)
         pixels = _pixels(source)

@@ -14,6 +14,7 @@ from ..model.report import Report
 from . import versions
 from .read_bones import ROLES_PROPERTY
 from .reading import CREDITS_PROPERTY
+from .takes import CLIP_PROPERTY
 
 _ERRORS_ONLY = 40
 
@@ -85,6 +86,8 @@ def set_frame_rate(fps: float) -> None:
 def _load_gltf(path: Path, report: Report) -> None:
     need_addon("io_scene_gltf2")
     versions.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=_ERRORS_ONLY)
+    if not versions.HAS_SLOTS:
+        _name_actions_by_track()
     extras = vrm.read_extras(path)
     for thing in bpy.data.objects:
         if extras.credits and thing.type in {"ARMATURE", "MESH"}:
@@ -93,3 +96,16 @@ def _load_gltf(path: Path, report: Report) -> None:
             thing[ROLES_PROPERTY] = {role[:63]: name for role, name in extras.roles.items()}
     if extras.dropped:
         report.warn(f'These parts of the VRM "{path.name}" are not carried: {", ".join(extras.dropped)}.')
+
+
+def _name_actions_by_track() -> None:
+    """Without slots, the importer makes an action for each animation and object, and names it after both."""
+    blocks = [*sorted(bpy.data.objects, key=lambda thing: thing.type != "ARMATURE"), *bpy.data.shape_keys]
+    named = set()
+    for track in (track for block in blocks if block.animation_data for track in block.animation_data.nla_tracks):
+        for action in (strip.action for strip in track.strips):
+            if track.name in named:
+                action[CLIP_PROPERTY] = track.name
+            else:
+                action.name = track.name
+                named.add(track.name)

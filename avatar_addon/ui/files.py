@@ -105,7 +105,7 @@ class ExportAvatar(JobOperator):
         confirmed = self._browsed and not any(target.resolve() == own.resolve() for own in loading.open_files())
         clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
         only_mp4 = {} if target.suffix.lower() == ".mp4" else {"preview": None, "max_size": None}
-        settings = options.settings_of(self, clips=clips, force=self.force or confirmed, **only_mp4)
+        settings = options.settings_of(self.properties, clips=clips, force=self.force or confirmed, **only_mp4)
         if self._browsed and not world:
             options.copy(self, context.scene.avaport)
             context.scene.avaport.filepath = self.filepath
@@ -176,7 +176,7 @@ class VerifyFile(_OnLastFile):
         return verify.verify(report, Settings(), None, path)
 
     def summary(self, report: Report) -> str:
-        report.findings["Verified"] = {"Largest difference": f"{report.error_mm:.2f} mm"}
+        report.findings["Verified"] = {"Difference": f"{report.error_mm:.2f} mm"}
         return f"Verified: the file is within {report.error_mm:.2f} mm of the viewport"
 
 

@@ -40,7 +40,7 @@ def _world_title(name: str) -> str:
 
 
 def device_items(_self: Any, _context: Any) -> list[tuple[str, str, str, int]]:
-    return _items(tuple(devices.names()), _device_title, "Any (keep everything)")
+    return _items(tuple(devices.names()), _device_title, "Any")
 
 
 def world_items(_self: Any, _context: Any) -> list[tuple[str, str, str, int]]:
@@ -122,7 +122,7 @@ def properties() -> dict[str, Any]:
         "symmetry": _switch("Keep Symmetry", "Remove the same triangles on the left and on the right"),
         "bones": _count("Bones", "The most bones. Those that move the skin least go first", 256),
         "pin": _text("Pinned Bones", "Bones that must stay, separated by commas"),
-        "influences": _count("Weights per Vertex", "The most bones that move one vertex", 8),
+        "influences": _count("Weights", "The most bones that move one vertex", 8),
         "frames": _text("Frames", "The most frames in each clip: a count such as 30, or a share such as 50%"),
         "join": _switch("Join Meshes", "Make one mesh of all of them"),
         "materials": _count("Materials", "The most materials. The others are merged into atlases", 16),
@@ -180,6 +180,7 @@ def draw_choices(layout: Any, values: Any) -> None:
 
 
 def draw_adapting(layout: Any, values: Any) -> None:
+    layout.label(text="Empty or 0 sets no limit")
     groups = (
         ("triangles", "protect", "symmetry"),
         ("bones", "pin", "influences"),

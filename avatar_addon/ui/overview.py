@@ -28,7 +28,7 @@ class _Cache:
 def current() -> Overview:
     if _Cache.overview is None:
         try:
-            chosen = cast.in_open_scene(by_selection=True)
+            chosen = cast.in_open_scene(by_selection=True, drawing=True)
         except AvaportError:
             return Overview()
         key = chosen.lead.session_uid, len(chosen.meshes), [(a.session_uid, a.name, a.users) for a in bpy.data.actions]
@@ -47,11 +47,17 @@ def forget(*_arguments: Any) -> None:
 
 
 def missing_avatar() -> str:
-    return "" if current().name else "There is no avatar in the scene; add or unhide an armature or a mesh"
+    in_scene = any(thing.type in {"ARMATURE", "MESH"} for thing in bpy.context.scene.objects)
+    return (
+        ""
+        if current().name or (in_scene and bpy.app.background)
+        else "There is no avatar in the scene; add or unhide an armature or a mesh"
+    )
 
 
 def ticked_clips(scene: Any, *, nla: bool) -> tuple[str, ...] | None:
     """None stands for all."""
+    bpy.context.view_layer.update()
     forget()
     clips = current().clips
     ticked = tuple(name for name in clips if name not in scene.avaport.skipped)

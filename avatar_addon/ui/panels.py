@@ -19,7 +19,7 @@ from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
 from .running import shown
 
 _LETTER_PIXELS, _MARGIN_PIXELS = 6.3, 70
-_OPEN_SECTIONS = ("Files", "Verified", "Changes", "Heat map", "Not taken")
+_OPEN_SECTIONS = ("Files", "Bytes", "Measured error", "Verified", "Changes", "Heat map", "Not taken")
 
 
 class _Tab(bpy.types.Panel):
@@ -101,7 +101,7 @@ class ReportPanel(_Tab):
         sections = [(title, rows) for title, rows in report.sections() if title != "Device"]
         for title, rows in sorted(sections, key=lambda section: section[0] not in _OPEN_SECTIONS):
             name = "contents" if title == report.name else title.partition(" (")[0]
-            if body := _fold(layout, name.capitalize(), closed=title not in _OPEN_SECTIONS):
+            if body := _fold(layout, name.capitalize(), closed=name not in _OPEN_SECTIONS):
                 _table(
                     body.column(align=True),
                     [(Path(a).name if title == "Files" else a, b) for a, b in rows],

@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from addon_tests.support.avatars import chain, everything, picture, tube, worm
+from addon_tests.support.measures import states
+from avatar_addon.adapt import textures
+from avatar_addon.adapt.atlases import merge_materials
+from avatar_addon.adapt.meshes import join_meshes
+from avatar_addon.formats.pictures import encode_png
+from avatar_addon.model import raster, steps
+from avatar_addon.model.avatar import Avatar
+from avatar_addon.model.clip import ShapeTrack
+from avatar_addon.model.material import Image, Map, Material, to_linear
+from avatar_addon.model.report import Report
+from avatar_addon.scene.images import BlenderCodec
+
+CODEC = BlenderCodec()
+
+
+def image_of(pixels, srgb=True):
+    return Image("Own", encode_png(np.array(pixels, np.uint8)), "image/png", np.shape(pixels)[1::-1], srgb)
+
+
+def shading(avatar, role):
+    """What a role gives at the middle of every face."""
+    found = []
+    for mesh in avatar.meshes:
+        material = avatar.materials[mesh.slots[0]]
+        values = np.ones((len(mesh.sizes), 1)) * getattr(material, role)
+        if texture := material.maps.get(role):
+            uvs = np.add.reduceat(raster.uvs_for(mesh, texture), mesh.polygons.starts) / mesh.sizes[:, None]
+            image = avatar.images[texture.image]
+            texels = raster.sample(CODEC.decode(image), uvs)[:, ["rgba".index(own) for own in texture.channel]] / 255
+            values = values * (to_linear(texels) if image.srgb and texture.channel != "a" else texels)
+        found.append(values)
+    return np.concatenate(found)
+
+
+@pytest.fixture
+def dressed():
+    skeleton = chain()
+    plain, tiled, veil, flat = (tube(skeleton, f"Mesh{index}", material=index) for index in range(4))
+    tiled = replace(tiled, uv_maps={"Unused": tiled.uv_maps["UVMap"] * 0, "Cloth": tiled.uv_maps["UVMap"] * 2 + 5.01})
+    materials = (
+        Material("Skin", colour=(0.5, 1, 1), maps={"colour": Map(0), "roughness": Map(2, "g")}),
+        Material("Cloth", metallic=1, maps={"colour": Map(0, uv_map="Cloth", scale=(2.0, 1.0), offset=(0.25, 0))}),
+        Material(
+            "Veil", alpha=0.8, alpha_mode="blend", maps={"colour": Map(1, rotation=np.pi / 2), "alpha": Map(1, "a")}
+        ),
+        Material("Lamp", colour=(0.1, 0.2, 0.3), emission=(3, 0, 1)),
+    )
+    images = (
+        picture(size=(128, 128)),
+        picture("Veil", (256, 256), True, 1),
+        picture("Rough", (128, 128), seed=2, srgb=False),
+    )
+    return Avatar("A", skeleton, (plain, tiled, veil, replace(flat, uv_maps={})), materials, images)
+
+
+def test_an_atlas_looks_the_same_in_every_role(dressed):
+    merged = steps.run(merge_materials(dressed, 1, CODEC, Report()))
+    assert len(merged.materials) == 1 and merged.materials[0].alpha_mode == "blend"
+    for role in ("colour", "alpha", "roughness", "metallic", "emission"):
+        assert np.percentile(np.abs(shading(merged, role) - shading(dressed, role)), 98) < 0.03, role
+
+
+def test_see_through_materials_stay_apart_if_they_can_and_atlases_keep_to_their_size(dressed):
+    merged = steps.run(merge_materials(dressed, 2, CODEC, report := Report(), side=256))
+    assert {material.name: material.alpha_mode for material in merged.materials} == {
+        "Atlas 1": "opaque",
+        "Veil": "blend",
+    }
+    assert max(max(image.size) for image in merged.images) <= 256 and not report.warnings
+
+
+def test_joining_keeps_each_materials_uv_map(dressed):
+    joined = join_meshes(dressed, Report())
+    texture, mesh = joined.materials[1].maps["colour"], joined.meshes[0]
+    own = raster.uvs_for(mesh, texture)[(mesh.face_materials == 1)[mesh.polygons.faces]]
+    assert len(joined.meshes) == 1 and np.array_equal(own, raster.uvs_for(dressed.meshes[1], texture))
+
+
+def test_joining_keeps_keys_apart_that_play_differently():
+    source = everything().with_clips(everything().clips[1])
+    twin = replace(source.meshes[0], name="Twin", positions=source.meshes[0].positions + 0.5)
+    clip = replace(source.clips[0], shapes=(*source.clips[0].shapes, ShapeTrack("Twin", "Swell", np.linspace(1, 0, 9))))
+    source, report = replace(source, meshes=(*source.meshes, twin), clips=(clip,)), Report()
+    joined = join_meshes(source, report)
+    assert '"Swell.Twin"' in report.warnings[0]
+    assert np.allclose(*(list(states(own))[-9:] for own in (source, joined)))
+
+
+def test_shrinking_is_in_linear_light_and_renormalises_normals():
+    board = (np.indices((8, 8)).sum(axis=0) % 2)[..., None]
+    images = (
+        image_of(np.where(board, 255, [0, 0, 0, 255])),
+        image_of(np.where(board, [218, 128, 218, 255], [37, 128, 218, 255]), False),
+    )
+    source = replace(worm(), images=images, materials=(Material("M", maps={"colour": Map(0), "normal": Map(1)}),))
+    colour, normal = (CODEC.decode(image)[1, 1] for image in steps.run(textures.shrink(source, 4, CODEC)).images)
+    assert colour == pytest.approx([188, 188, 188, 255], abs=1) and normal == pytest.approx([128, 128, 255, 255], abs=1)
+
+
+@pytest.mark.parametrize("mode", ["auto", "webp", "jpeg"])
+def test_textures_reach_their_quality_and_never_grow(mode):
+    noisy = CODEC.decode(picture(size=(256, 256))) // 2 + np.random.default_rng(0).integers(0, 3, (256, 256, 1))
+    noisy[..., 3] = 255
+    for image in (image_of(noisy), image_of([[[1, 2, 3, 255]]])):
+        source = replace(worm(), images=(image,))
+        (result,) = steps.run(textures.compress(source, mode, CODEC, Report())).images
+        used = raster.coverage(next(raster.uses_of(source, 0))[2], *image.size)
+        gaps = (CODEC.decode(result).astype(float) - CODEC.decode(image))[used][:, :3] @ [0.299, 0.587, 0.114]
+        assert np.mean(gaps**2) < 255**2 / 10**3.87 and len(result.data) <= len(image.data)
+        assert len(result.data) < len(image.data) / 3 or image.size == (1, 1)

@@ -1,0 +1,62 @@
+"""Round trips of real files, judged by a program that shares no code with ours."""
+
+import json
+
+import pytest
+
+from addon_tests.support.corpus import AVATARS, MOTIONS, SCENES, SHARED, stem
+from blender_scripts.measuring import faults_of, referee
+
+pytestmark = pytest.mark.corpus
+WARNINGS = {
+    "bendy_bones_and_preserve_volume": "bendy bones",
+    "inherit_scale_off_and_shear": "hear",
+    "packed_missing_and_generated_textures": "missing",
+    "partial_actions_and_leftover_pose": '"Tail"',
+    "unweighted_vertices": "126 vertices",
+}
+OTHER_SKELETON = {"control_rig_with_scattered_deform_bones"}
+
+
+def judged(avaport, source, file, folder):
+    assert avaport("convert", file, "-o", folder / "back.blend").returncode == 0
+    return referee(source, folder / "back.blend", picture=source.suffix != ".bvh")
+
+
+@pytest.mark.parametrize("source", [*AVATARS, *MOTIONS], ids=stem)
+def test_the_corpus_passes(avaport, corpus_mp4, tmp_path, source):
+    figures = judged(avaport, source, corpus_mp4(source), tmp_path)
+    assert not faults_of(figures, 1.0, least_db=30 if "Rocketbox" in source.name else 32)
+    assert source.suffix == ".blend" or not figures["missing_bones"]
+
+
+@pytest.mark.parametrize("source", SCENES, ids=stem)
+def test_each_awkward_scene_passes_or_is_warned_of(avaport, tmp_path, source):
+    report = json.loads(avaport("convert", source, "-o", tmp_path / "a.mp4", "--json").stdout)
+    assert report["ok"] and bool(report["warnings"]) == (source.stem in WARNINGS), report["warnings"]
+    assert WARNINGS.get(source.stem, "") in " ".join(report["warnings"])
+    if report["error_mm"] <= 1:
+        faults = faults_of(judged(avaport, source, tmp_path / "a.mp4", tmp_path), 1.0)
+        assert set(faults) <= ({"bent_mm"} if source.stem in OTHER_SKELETON else set())
+    else:
+        assert " mm" in report["warnings"][0]
+
+
+def test_bendy_bones_can_be_baked(avaport, tmp_path):
+    source = SHARED / "scenes" / "bendy_bones_and_preserve_volume.blend"
+    assert not avaport("convert", source, "-o", tmp_path / "a.mp4", "--bake-deformation").stderr
+    assert judged(avaport, source, tmp_path / "a.mp4", tmp_path)["vertices_mm"]["max"] <= 1
+
+
+def test_bones_that_do_nothing_go_and_no_vertex_moves(avaport, tmp_path):
+    source = SHARED / "scenes" / "twist_hair_and_leaf_bones.blend"
+    avaport("convert", source, "-o", tmp_path / "a.mp4", "--bones", "24")
+    figures = judged(avaport, source, tmp_path / "a.mp4", tmp_path)
+    assert figures["bones"][1] == 24 and figures["vertices_mm"]["max"] <= 1
+
+
+def test_one_material_looks_the_same(avaport, tmp_path):
+    source = SHARED / "scenes" / "mismatched_uv_maps_tiling_and_alpha.blend"
+    avaport("convert", source, "-o", tmp_path / "a.mp4", "--materials", "1", "--join")
+    figures = judged(avaport, source, tmp_path / "a.mp4", tmp_path)
+    assert figures["materials"][1] == 1 and figures["unshadowed_db"] >= 32

@@ -1,0 +1,66 @@
+import bpy
+import numpy as np
+import pytest
+
+from addon_tests.support.avatars import picture
+from addon_tests.support.scenes import figure, material
+from avatar_addon.scene.images import BlenderCodec
+
+
+def textured(body, image, socket="Base Color"):
+    tree, shader = material(body)
+    node = tree.nodes.new("ShaderNodeTexImage")
+    node.image = image
+    tree.links.new(node.outputs["Color"], shader.inputs[socket])
+    return tree, shader, node
+
+
+@pytest.mark.parametrize("kind", ["on disk", "packed", "generated", "float", "painted"])
+def test_images_of_every_origin_travel(export, tmp_path, kind):
+    path = tmp_path / "ü.png"
+    path.write_bytes(picture().data)
+    expected = BlenderCodec().decode(picture())[..., :3]
+    if kind in {"on disk", "packed"}:
+        image = bpy.data.images.load(str(path))
+    else:
+        image = bpy.data.images.new("New", 32, 32, float_buffer=kind == "float")
+        image.generated_color, expected = (0.5, 0.5, 0.5, 1), 128
+    if kind in {"painted", "float"}:
+        image.pixels, expected = [0.216 if kind == "float" else 0.5, 0, 1, 1] * 1024, (128, 0, 255)
+    if kind == "packed":
+        image.pack()
+        path.unlink()
+    textured(figure()[1], image)
+    pixels = BlenderCodec().decode(export(textures="keep").images[0])
+    assert np.abs(pixels[..., :3].astype(int) - expected).max() <= 1
+
+
+def test_a_missing_image_is_named(export):
+    image = bpy.data.images.new("Gone", 4, 4)
+    image.source, image.filepath = "FILE", "//nowhere/skin.png"
+    textured(figure()[1], image)
+    assert not export(warns=["skin.png"]).images
+
+
+def test_maps_factors_and_transforms(export):
+    tree, shader, node = textured(figure()[1], bpy.data.images.new("Sheet", 8, 8, alpha=True))
+    mapping, uvs = tree.nodes.new("ShaderNodeMapping"), tree.nodes.new("ShaderNodeUVMap")
+    mapping.inputs["Scale"].default_value, node.extension, node.interpolation = (2, 3, 1), "MIRROR", "Closest"
+    tree.links.new(uvs.outputs[0], mapping.inputs[0])
+    tree.links.new(mapping.outputs[0], node.inputs[0])
+    tree.links.new(node.outputs["Alpha"], shader.inputs["Alpha"])
+    shader.inputs["Metallic"].default_value, shader.inputs["Coat Weight"].default_value = 0.25, 0.5
+    (own,) = export().materials
+    assert (own.metallic, own.alpha_mode, own.extras["Coat Weight"]) == (0.25, "blend", (0.5,))
+    assert (own.maps["colour"].scale, own.maps["colour"].wrap, own.maps["alpha"].channel) == ((2, 3), "mirror", "a")
+
+
+def test_a_procedural_material_is_named_or_baked(export):
+    tree, shader = material(figure()[1])
+    checker = tree.nodes.new("ShaderNodeTexChecker")
+    checker.inputs["Color1"].default_value, checker.inputs["Color2"].default_value = (1, 0, 0, 1), (0, 0, 1, 1)
+    tree.links.new(checker.outputs["Color"], shader.inputs["Base Color"])
+    assert not export(warns=["Checker"]).images
+    pixels = BlenderCodec().decode(export(bake_materials=True, textures="keep").images[0])[..., :3].astype(int)
+    for colour in ((255, 0, 0), (0, 0, 255)):
+        assert (np.abs(pixels - colour).max(axis=2) < 8).mean() > 0.1

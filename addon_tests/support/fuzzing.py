@@ -1,0 +1,69 @@
+"""Our readers as functions of bytes, each with a sound input. Streams are reached behind their checksums."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+
+from addon_tests.support.avatars import everything
+from avatar_addon.codec.avatar import decode_avatar
+from avatar_addon.formats import avatar_file, bvh, mp4, scene_graph, sidecar
+from avatar_addon.model.errors import AvaportError
+from avatar_addon.model.steps import unwatched
+from avatar_addon.teleport.describing import describe
+
+
+@cache
+def _sound():
+    avatar = everything()
+    result = avatar_file.pack(avatar.with_clips(*avatar.clips[1:]), 5)
+    return avatar, result, scene_graph.decode(scene_graph.encode(replace(result.graph, checksums=(0,)))).outline
+
+
+def _decode(**changes):
+    _, sound, outline = _sound()
+    return decode_avatar(replace(sound.streams, **changes), outline, unwatched)
+
+
+def _stream(name):
+    geometry = _sound()[1].streams.geometry
+    return lambda data: _decode(geometry=geometry | {name: data}), geometry[name]
+
+
+def _clips(in_configuration):
+    clips = _sound()[1].streams.clips
+    if in_configuration:
+        return lambda data: _decode(clips=replace(clips, configuration=data)), clips.configuration
+    return lambda data: _decode(clips=replace(clips, samples=[data, *clips.samples[1:]])), clips.samples[0]
+
+
+def _graph():
+    sound = _sound()[1]
+
+    def read(data):
+        graph = scene_graph.decode(data)
+        streams = replace(sound.streams, bones=graph.bones, bone_step=graph.bone_step, grid=graph.grid)
+        return decode_avatar(streams, graph.outline, unwatched)
+
+    return read, scene_graph.encode(replace(sound.graph, checksums=(0,)))
+
+
+READERS = {
+    "boxes": lambda: (mp4.read, _sound()[1].write()),
+    "scene_graph": _graph,
+    **{
+        name: partial(_stream, name)
+        for name in ("skeleton", "connectivity", "positions", "corners", "skin", "shape_keys")
+    },
+    "configuration": partial(_clips, True),
+    "sample": partial(_clips, False),
+    "sidecar": lambda: (partial(sidecar.decode, source="a"), sidecar.encode(describe(_sound()[0], None), "a.mp4")),
+    "bvh": lambda: (partial(bvh.tidy, name="a"), bvh.encode(_sound()[0].skeleton, _sound()[0].clips[2], 30)),
+}
+
+
+def attempt(read, data):
+    """Any exception but ours goes through."""
+    with suppress(AvaportError):
+        read(data)
+        return "read"
+    return "refused"

@@ -1,0 +1,116 @@
+import bpy
+import numpy as np
+import pytest
+
+import avatar_addon
+from addon_tests.support import scenes
+from avatar_addon import api
+from avatar_addon.formats import avatar_file, sidecar
+from avatar_addon.model.settings import Settings
+from avatar_addon.ui import options, registration, running
+
+
+@pytest.fixture(autouse=True)
+def addon(scene):
+    avatar_addon.register()
+    yield
+    avatar_addon.unregister()
+
+
+def row(section, term):
+    return next(own for own in bpy.context.window_manager.avaport.rows if (own.section, own.term) == (section, term))
+
+
+def test_every_setting_and_button_has_a_tooltip():
+    own = [p for p in options.SceneOptions.bl_rna.properties if p.identifier not in {"rna_type", "name"}]
+    assert all(len(p.description) > 15 for p in own)
+    assert all(each.__doc__ for each in registration._CLASSES if issubclass(each, bpy.types.Operator))
+
+
+def test_the_panel_offers_every_setting_and_has_the_same_defaults(scene):
+    assert set(Settings.names()) - set(options.properties()) == {"object", "clips", "run_scripts", "force"}
+    assert options.settings_of(scene.avaport) == Settings()
+
+
+def test_a_disabled_button_says_why():
+    with pytest.raises(RuntimeError, match="no avatar in the scene"):
+        bpy.ops.export_scene.avaport(filepath="a.mp4")
+    with pytest.raises(RuntimeError, match=r"Export an \.mp4 first"):
+        bpy.ops.avaport.verify()
+
+
+def test_export_verify_and_import(tmp_path):
+    rig, _ = scenes.figure()
+    scenes.put_away(rig)
+    scenes.bend(rig, name="Other")
+    bpy.context.view_layer.update()
+    bpy.ops.avaport.toggle_clip(name="Bend")
+    assert bpy.ops.export_scene.avaport(filepath=str(tmp_path / "a"), tolerance=0.25) == {"FINISHED"}
+    report = api.info(tmp_path / "a.mp4")
+    assert (list(report.clips), report.tolerance_mm) == (["Other"], 0.25)
+    assert bpy.ops.avaport.verify() == {"FINISHED"} and running.shown.report.error_mm <= 0.25
+    assert bpy.ops.import_scene.avaport(filepath=str(tmp_path / "a.mp4")) == {"FINISHED"}
+    assert len(bpy.data.objects) == 4
+
+
+def test_an_error_is_one_sentence(tmp_path):
+    with pytest.raises(RuntimeError, match=r"does not exist; check the path\.\n$"):
+        bpy.ops.import_scene.avaport(filepath=str(tmp_path / "none.mp4"))
+
+
+def test_settings_are_saved_in_the_blend(scene, tmp_path):
+    scene.avaport.profile, scene.avaport.triangles = "web", "50%"
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    scene.avaport.profile = "none"
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
+    assert options.settings_of(bpy.context.scene.avaport) == Settings(profile="web", triangles="50%")
+
+
+def test_a_collection_exporter_writes_that_collections_avatar(scene, tmp_path):
+    collection = bpy.data.collections.new("Hero")
+    scene.collection.children.link(collection)
+    for thing in scenes.figure("Hero"):
+        collection.objects.link(thing)
+    scenes.skin(scenes.pipe("Large", rings=30), scenes.armature("Other"))
+    layer = bpy.context.view_layer
+    layer.active_layer_collection = layer.layer_collection.children["Hero"]
+    bpy.ops.collection.exporter_add(name="AVAPORT_FH_avatar")
+    collection.exporters[0].export_properties.filepath = str(tmp_path / "hero.mp4")
+    bpy.ops.collection.export_all()
+    assert api.info(tmp_path / "hero.mp4").name == "Hero"
+
+
+def test_an_adapted_copy_stands_aside_but_exports_as_the_original_would(scene, tmp_path):
+    rig, body = scenes.figure()
+    scene.avaport.triangles = "60"
+    bpy.context.view_layer.update()
+    bpy.ops.avaport.adapted_copy()
+    copy = bpy.context.object.children[0]
+    assert len(copy.data.polygons) <= 60 < len(body.data.polygons) and "Avaport error" in copy.data.color_attributes
+    assert scenes.evaluated(copy)[:, 0].min() > scenes.evaluated(body)[:, 0].max()
+    for lead in (copy.parent, rig):
+        api.export_avatar(tmp_path / "a.mp4", object=lead.name)
+        avatar = avatar_file.unpack((tmp_path / "a.mp4").read_bytes(), "a").avatar
+        assert [clip.name for clip in avatar.clips] == ["Bend"] and not avatar.meshes[0].colours
+        assert np.abs(avatar.bounds[:, 0]).max() < 0.2
+
+
+def test_edits_of_the_description_reach_the_sidecar(tmp_path):
+    bpy.ops.avaport.add_sample()
+    bpy.ops.avaport.describe()
+    assert row("Bones", "leftHand").text == "Hand.L" and float(row("Look", "BodyHeight").text) > 1.5
+    edits = {("Who", "Gender"): "none <given>", ("Look", "BodyHeight"): "1.9", ("Clips", "Wave"): "Salute"}
+    for (section, term), text in (edits | {("Personality", "Openness"): "0.8", ("Bones", "leftToes"): ""}).items():
+        row(section, term).text = text
+    row("Clips", "Walk").text = "two words"
+    assert row("Clips", "Walk").refused
+    api.export_avatar(tmp_path / "a.mp4", textures="none")
+    stored = sidecar.decode((tmp_path / "a.mpegv.xml").read_bytes(), "a")
+    assert (stored.gender, stored.appearance["Body"]["BodyHeight"]) == ("none <given>", "1.9")
+    assert ("Greeting", "Salute", "Wave") in [(label.group, label.term, label.name) for label in stored.clips]
+    assert "<Openness>0.8<" in stored.kept[0] and "LeftToes" not in [label.term for label in stored.bones]
+
+    bpy.ops.avaport.save_bone_map(filepath=str(tmp_path / "map.toml"))
+    row("Bones", "leftHand").text = ""
+    bpy.ops.avaport.load_bone_map(filepath=str(tmp_path / "map.toml"))
+    assert bpy.context.object["avaport_roles"]["leftHand"] == "Hand.L"

@@ -1,0 +1,86 @@
+"""What the benchmarks share: the corpus, the referee, running programs, and tables."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+PROJECT = Path(__file__).resolve().parents[1]
+SHARED = PROJECT.parent / "shared"
+AVATARS, MOTION = SHARED / "corpus" / "avatars", SHARED / "corpus" / "motion"
+PICTURES = PROJECT / "docs" / "pictures"
+NODE_TOOLS = PROJECT / "avatar_addon" / "player" / "node_modules" / ".bin"
+AVAPORT = sys.executable, "-m", "avatar_addon"
+STOCK_BLENDER = sys.executable, str(Path(__file__).with_name("stock_blender.py"))
+
+
+@dataclass(frozen=True)
+class Run:
+    output: str
+    seconds: float
+    peak_mb: float
+
+
+def run(*command: object) -> Run:
+    environment, began = os.environ | {"PYTHONPATH": str(PROJECT)}, time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=environment)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
+        return Run(output.read(), seconds, usage.ru_maxrss / 1024)
+
+
+def facts(name: str) -> Any:
+    return json.loads((SHARED / "facts" / f"{name}.json").read_text())
+
+
+def referee(source: Path, candidate: Path, *, picture: bool = False) -> dict[str, Any]:
+    options = ["--picture", candidate.with_suffix(".png")] if picture else []
+    return json.loads(run(sys.executable, SHARED / "referee.py", source, candidate, *options).output)
+
+
+def faults_of(figures: dict[str, Any], tolerance: float, least_db: float = 32) -> dict[str, object]:
+    """Why a round trip does not pass the referee."""
+    faults = {name: figures[name] for name in ("missing_clips", "retimed_clips", "missing_shape_keys") if figures[name]}
+    distances = {"vertices_mm": "max", "joints_mm": "max"} | dict.fromkeys(
+        ("rest_mm", "posed_mm", "morphed_mm", "bent_mm"), "p99"
+    )
+    for name, statistic in distances.items():
+        if figures[name] and figures[name][statistic] > tolerance * (2 if name == "bent_mm" else 1):
+            faults[name] = figures[name][statistic]
+    faults |= {
+        name: figures[name] for name, most in (("flipped", 0.01), ("uv_gap", 0.001)) if (figures[name] or 0) > most
+    }
+    if figures["triangles"][1] < figures["triangles"][0]:
+        faults["triangles"] = figures["triangles"]
+    if figures.get("unshadowed_db", least_db) < least_db:
+        faults["unshadowed_db"] = figures["unshadowed_db"]
+    return faults
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    return float(np.exp(np.mean(np.log(list(values)))))
+
+
+def print_row(*cells: object, head: bool = False) -> None:
+    """Of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    if head:
+        print("|" + " --- |" * len(cells))
+
+
+def chosen(names: Sequence[str]) -> list[str]:
+    """Those that hold a word from the command line; all, if none does."""
+    return [name for name in names if any(word in name for word in sys.argv[1:])] or list(names)
