@@ -1,7 +1,7 @@
 """Keep fewer frames: choose where the joints' paths bend, then fit the values on those frames to all the others.
 
-Each channel is weighted by how far it moves the joints below it in world space. Frames are dropped, and the rest
-nudged, by how well a straight line fits each stretch. The first and last frames and every step stay as they are.
+Frames are dropped, and the rest nudged, by how well a straight line fits each stretch of the paths in world space.
+The first and last frames and every step stay as they are.
 """
 
 from dataclasses import replace
@@ -13,10 +13,13 @@ from ..model.arrays import Array, dot, length, sum_by, unit
 from ..model.avatar import Avatar, Change
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, brackets
 from ..model.deviation import SHELL_MM, measure
+from ..model.posing import world_matrices
 from ..model.report import Report, listed
 from ..model.settings import amount
 
 _NUDGING_ROUNDS = 12
+_CHANNEL_SHARE = 0.3
+"""Channels count beside the joints' paths, since they also see twist and shape keys."""
 
 
 def reduce_frames(avatar: Avatar, wanted: int | str, report: Report) -> Avatar:
@@ -40,7 +43,8 @@ def _reduced(avatar: Avatar, clip: Clip, count: int) -> Clip:
     fixed = np.append(True, np.abs(np.diff(values[:, stepped], axis=0)).max(axis=1, initial=0) > 1e-6)
     fixed[-1] = True
     free = ~stepped & (np.ptp(values, axis=0) > 1e-7)
-    lines = _Lines(clip.frames, values[:, free] * _weights(avatar, clip)[free])
+    heads = world_matrices(avatar.skeleton, clip.bases())[..., :3, 3].reshape(len(values), -1) / avatar.mm
+    lines = _Lines(clip.frames, np.hstack([values[:, free] * _weights(avatar, clip)[free] * _CHANNEL_SHARE, heads]))
     rows = _nudged(lines, _thinned(lines, fixed, count), fixed)
     result = clip.take(rows)
     bounded = _spread(np.tile(np.arange(3) == SCALE, (len(clip.stepped), 1)), [True] * len(clip.shapes))

@@ -11,6 +11,7 @@ from .proximity import Spots, Surface
 from .refitting import Pairs, moved
 
 _LEAST_GAP_MM, _KEPT_GAP_MM, _LEAST_REACH_MM, _MOST_REACH_MM = 0.15, 1.2, 3.0, 12.0
+_MOST_CLOSING_MM = 8.0
 _ALIGNED = 0.7
 _ROUNDS = 40
 _STIFFNESS = 60.0
@@ -32,9 +33,9 @@ def keep_layers_apart(fabric: Fabric, collapsed: Collapsed, pairs: Pairs, poses:
         facing = before.normals[inner.old.triangles]
         was = dot(before.at(outer.old) - before.at(inner.old), facing)
         now = dot(after.at(outer.new) - after.at(inner.new), facing)
-        closing = np.maximum(closing, np.where(was > _LEAST_GAP_MM, np.minimum(at_rest - now, 1.0), 0))
+        closing = np.maximum(closing, np.where(was > _LEAST_GAP_MM, np.minimum(at_rest - now, _MOST_CLOSING_MM), 0))
     lacking, masses = (
-        np.maximum(wanted, closing) - at_rest,
+        np.maximum(wanted, closing + wanted / 2) - at_rest,
         np.bincount(triangles.ravel(), new.areas.repeat(3) / 3, count),
     )
     near = np.flatnonzero(lacking > -_LEAST_REACH_MM)

@@ -56,8 +56,8 @@ def simplify(
         progress(0.6 + 0.2 * index / _REFITS)
         collapsed = refit(fabric, collapsed, pairs, poses(_REFITTING_POSES, 1 + index))
         pairs = pair_up(fabric, collapsed)
-    for _ in range(_PARTINGS):
-        collapsed = keep_layers_apart(fabric, collapsed, pairs, poses(_POSES, 0))
+    for index in range(_PARTINGS):
+        collapsed = keep_layers_apart(fabric, collapsed, pairs, poses(_REFITTING_POSES, index))
     progress(0.85)
     keys, looks = transfer_keys(fabric, collapsed, pairs), transfer_looks(fabric, collapsed, pairs, paint, normals)
     meshes = fabric.cut(collapsed.surface, collapsed.sources, collapsed.skin, keys, looks)
