@@ -101,7 +101,8 @@ def _timed(
     spans = notes.numbers("companionFrames")
     companions = zip(notes.texts("companions"), spans[::2].tolist(), spans[1::2].tolist(), strict=False)
     take = _Take(notes.text("name", _clip_name(sensor)), frames, companions=tuple(Companion(*c) for c in companions))
-    wanted, shapes = (frames - frames[0]) / (seconds * fps), {}
+    wanted = (frames - frames[0]) / (seconds * fps)
+    shapes: dict[tuple[str, str], ShapeTrack] = {}
     for node, target, part, shares, values in tracks:
         sampled, stepped = _sampled(shares, document.turns(values) if part == "rotation" else values, wanted)
         if part in _PARTS:
@@ -189,13 +190,12 @@ def _as_clip(document: Document, take: _Take, bones: list[Bone], skeleton: Skele
         (shift, _), (turn, _), (scale, _) = tracks
         inward = skeleton.unbind[index] @ bone.above
         outward = rotations.invert(inward @ bone.local)
-        unscaled = rotations.decompose(
-            inward @ document.matrix(bone.node, (shift, turn, 0 * scale + stored[2])) @ outward
-        )
-        whole = rotations.decompose(inward @ document.matrix(bone.node, (shift, turn, scale)) @ outward)
         ours = "length" in Notes(bone.node) and (stored[2] == 1).all()  # its axes are those of its scale, even at zero
-        clip.translations[:, index] = whole[0]
-        clip.rotations[:, index], clip.scales[:, index] = (unscaled[1], scale) if ours else whole[1:]
+        basis = inward @ document.matrix(bone.node, (shift, turn, np.ones_like(scale) if ours else scale)) @ outward
+        parts = (
+            (basis[:, :3, 3], rotations.from_matrix(basis[:, :3, :3]), scale) if ours else rotations.decompose(basis)
+        )
+        clip.translations[:, index], clip.rotations[:, index], clip.scales[:, index] = parts
         clip.stepped[index] = [stepped for _, stepped in tracks]
     noise = 1e-9 * float(np.abs(skeleton.heads).max(initial=0))
     return replace(

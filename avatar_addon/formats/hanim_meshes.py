@@ -54,7 +54,8 @@ class MeshBuilder:
 
     def build(self, shapes: list[Placed]) -> tuple[Mesh, ...]:
         groups: dict[Element, list[_Part]] = {}
-        uses, unread, corners = Counter(placed.shape for placed in shapes), {}, 0
+        unread: dict[str, None] = {}
+        uses, corners = Counter(placed.shape for placed in shapes), 0
         skinned = any(placed.in_skin for placed in shapes)
         for placed in shapes:
             node = self._document.child(placed.shape, *SURFACES)

@@ -232,7 +232,8 @@ class _Writer:
             self._add_tracks(group, clock, clip, moved, [key for key in keyed if key in self.displacers])
 
     def _add_tracks(self, group: Element, clock: str, clip: Clip, moved: Array, keyed: list[tuple[str, str]]) -> None:
-        shares, routes = (clip.frames - clip.frames[0]) / (clip.span or 1), []
+        shares = (clip.frames - clip.frames[0]) / (clip.span or 1)
+        routes: list[tuple[str, str, str]] = []
 
         def track(tag: str, values: Array, stepped: bool, target: str, field: str) -> Element:
             keys, name = shares, f"{clock}_{len(routes)}"

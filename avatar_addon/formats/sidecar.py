@@ -125,6 +125,7 @@ def _read_appearance(sections: list[Element]) -> dict[str, dict[str, str]]:
     for label in _read_labels(sections, APPEARANCE_GROUPS, "BodyLook"):
         appearance.setdefault(label.group, {})[_SPELLINGS.get(label.term.lower(), label.term)] = label.name
     heights = [element for section in sections for element in section.iter() if _name(element) == "BodyHeight"]
+    heights = [element for element in heights if (element.text or "").strip()]
     scale, least = 1.0, 0.0
     if heights and (text := (heights[-1].text or "").strip()):
         match = _NUMBER.fullmatch(text)
@@ -167,7 +168,7 @@ def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str)
 def _kept(element: Element) -> str:
     """The section under our namespace. So are its children, unless they have one of their own."""
     own = etree.QName(element).namespace
-    copy = etree.Element(_tag(_name(element)), dict(element.attrib), nsmap={None: NAMESPACE})  # type: ignore[dict-item, arg-type]
+    copy = etree.Element(_tag(_name(element)), dict(element.items()), nsmap={None: NAMESPACE})  # type: ignore[dict-item, arg-type]
     copy.text = element.text
     copy.extend(list(element))
     for inner in copy.iterdescendants():

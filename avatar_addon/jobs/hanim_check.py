@@ -46,7 +46,8 @@ def check_hanim(source_path: Path, avatar: Avatar, report: Report) -> None:
 def _name_faults(names: tuple[str, ...], present: dict[str, int]) -> dict[str, str]:
     if not present:
         return {"Joint names": "none of them is H-Anim's"}
-    faults, absent = {}, [name for name in hanim_names.joints() if name not in present]
+    faults: dict[str, str] = {}
+    absent = [name for name in hanim_names.joints() if name not in present]
     for bone, name in enumerate(names):
         joint = hanim_names.standard(_NUMBERED.sub("", name))
         if not joint:

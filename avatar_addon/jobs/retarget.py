@@ -74,7 +74,8 @@ def with_clips_of(onto: Avatar, sources: list[Avatar], report: Report, *, in_pla
     added: list[Clip] = []
     for source in sources:
         added += yield from offload(f"Retargeting {source.name}", partial(play, source))
-    every, taken, seen = [], {clip.name for clip in (*added, *onto.clips)}, set()
+    every: list[Clip] = []
+    taken, seen = {clip.name for clip in (*added, *onto.clips)}, set()
     for clip in (*added, *onto.clips):
         name = free_name(clip.name, taken) if clip.name in seen else clip.name
         if name != clip.name:

@@ -59,6 +59,11 @@ class Body:
         usual = ups.mean(axis=0)
         return axes if axes[2, 2] < 0.7 and usual @ axes[:, 2] > max(usual[2], 0.5) else np.eye(3)
 
+    @property
+    def between_hips(self) -> Array:
+        """At rest."""
+        return self.skeleton.heads[[self.roles[side + "UpperLeg"] for side in SIDES]].mean(axis=0)
+
     def height_of(self, role: str) -> float:
         """Above the soles, in the stance."""
         return float(self.humanoid.at(role) @ self.humanoid.axes[:, 2]) - self._sole_level
@@ -204,6 +209,14 @@ class Body:
         between = sum(self.joint(matrices, side + "UpperLeg") for side in SIDES) / 2
         matrices[..., :3, 3] += (place - between)[:, None] * self.carried[:, None]
         return matrices
+
+    def on_stage(self, skinning: Array, role: str) -> Array:
+        """(F, 3) a joint in the stage's axes, from the origin, in leg lengths."""
+        return np.divide(self.joint(skinning, role) @ self.stage - self.origin, self.leg)
+
+    def sole_height(self, skinning: Array, side: str) -> Array:
+        """(F,) above the floor, in leg lengths."""
+        return (self.sole(side).lowest(skinning, self.stage[:, 2]) - self.origin[2]) / self.leg
 
     def joint(self, skinning: Array, role: str) -> Array:
         """(F, 3) in the world."""

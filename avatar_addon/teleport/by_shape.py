@@ -94,7 +94,7 @@ def find_limbs(tree: Tree) -> dict[str, int] | None:
     if not all(limb for pair in joints for limb in pair):
         return None
     left = _left(tree, joints, unit(arms.start - legs.start))
-    roles = {}
+    roles: dict[str, int] = {}
     for pair, parts in zip(joints, (LEG, ARM), strict=True):
         for side, limb in zip(SIDES, sorted(pair, key=lambda limb: -tree.heads[limb[0]] @ left), strict=True):
             roles |= {side + part: bone for part, bone in zip(parts, limb, strict=True)}
@@ -195,7 +195,8 @@ def _left(tree: Tree, joints: list[list[list[int]]], up: Array) -> Array:
     """By the bones' names if they tell, and otherwise by the way the feet point."""
     limbs = [limb for pair in joints for limb in pair]
     centre = tree.heads[[limb[0] for limb in limbs]].mean(axis=0)
-    named = sum(side_of(tree.skeleton.names[bone]) * (tree.heads[bone] - centre) for limb in limbs for bone in limb)
+    bones = [bone for limb in limbs for bone in limb]
+    named = np.array([side_of(tree.skeleton.names[bone]) for bone in bones]) @ (tree.heads[bones] - centre)
     if length(named) > 0:
         return unit(named)
     ahead = sum(tree.centres[tree.chain(foot)[-1]] - tree.heads[foot] for _, _, foot in joints[0])

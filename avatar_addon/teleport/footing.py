@@ -81,7 +81,7 @@ def place_feet(motion: Motion, legs: dict[str, Leg]) -> tuple[Array, dict[str, A
 
 def _sway(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array]) -> Array:
     """(F, 3) the hips go along with what both feet need, smoothly."""
-    shifts = sum((goals[side] - leg.ankle)[:, :2] @ (1, 1j) for side, leg in legs.items()) / len(legs)
+    shifts = np.mean([(goals[side] - leg.ankle)[:, :2] @ (1, 1j) for side, leg in legs.items()], axis=0)
     steady = np.zeros(len(motion.times) - 1)
     sway = relaxed(motion.times, shifts, np.ones(len(shifts)), steady, steady + _SWAY_SECONDS, cyclic=motion.cyclic)
     return np.column_stack([sway.real, sway.imag, 0 * sway.real])

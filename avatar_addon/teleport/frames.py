@@ -76,7 +76,7 @@ def stance_frames(humanoid: Humanoid, centres: Array) -> dict[str, Array]:
                 sound = way.any() and (following or way @ frame @ aim_of(role) > 0.5)
                 frames[role] = frame = swung(frame, aim_of(role), way) if sound else frame
         if side + "Toes" in at:
-            ahead = (at[side + "Toes"] - at[side + "Foot"]) * (1, 1, 0)
+            ahead = (at[side + "Toes"] - at[side + "Foot"]) * (1 - UP)
             clear = length(ahead) > 0.06 * humanoid.limb_length(LEG) and unit(ahead) @ -BACK > 0.6
             frames[side + "Foot"] = frames[side + "Toes"] = swung(np.eye(3), -BACK, ahead) if clear else np.eye(3)
     return frames

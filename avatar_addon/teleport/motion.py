@@ -79,7 +79,7 @@ def extract(body: Body, clip: Clip) -> Motion:
     if not np.allclose(body.skeleton.stretch, np.eye(3)):
         turns = rotations.nearest_rotation(turns)
     frames = {role: turns[:, body.roles[role]] @ frame for role, frame in body.frames.items()}
-    at = {role: (body.joint(skinning, role) @ body.stage - body.origin) / body.leg for role in body.roles}
+    at = {role: body.on_stage(skinning, role) for role in body.roles}
     for side in SIDES:
         for parts in (ARM, LEG):
             _aim_limb(frames, at, [side + part for part in parts], captured=not body.skinned)
@@ -115,7 +115,7 @@ def _aim_limb(frames: dict[str, Array], at: dict[str, Array], limb: list[str], *
 def _skinned_foot(body: Body, side: str, skinning: Array, frames: dict[str, Array], at: dict[str, Array]) -> Foot:
     ankle = at[side + "Foot"]
     ball = at.get(side + "Toes", ankle + frames[side + "Foot"] @ body.ball(side) / body.leg)
-    return Foot(ankle, ball, (body.sole(side).lowest(skinning, body.stage[:, 2]) - body.origin[2]) / body.leg)
+    return Foot(ankle, ball, body.sole_height(skinning, side))
 
 
 def _on_own_floor(feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dict[str, Foot], Array]:

@@ -132,7 +132,7 @@ def _created(body: Body, role: str, roles: dict[str, int], bones: list[_Bone]) -
 def _pelvis(body: Body, bones: list[_Bone], named: dict[int, str]) -> int:
     if body.pelvis not in named:
         return body.pelvis
-    head = sum(body.skeleton.heads[body.roles[side + "UpperLeg"]] for side in SIDES) / 2
+    head = body.between_hips
     bones.append(_spanning(body, head, head - 0.1 * body.leg * body.frames["hips"] @ UP, body.pelvis))
     return len(bones) - 1
 

@@ -17,7 +17,7 @@ from .describing import key_labels
 from .frames import UP, aim_of, rolled, swung, twist_between
 from .humanoid import require_humanoid
 from .motion import Motion, extract
-from .roles import FINGERS, PARENTS, SIDES, TRUNK, is_finger, spoken
+from .roles import FINGERS, LEG, PARENTS, SIDES, TRUNK, is_finger, spoken
 from .signals import trend
 
 _EASY_TWIST = np.radians(45)  # what an elbow or a wrist takes before its skin pinches
@@ -34,7 +34,7 @@ def retarget(
     warn_of_missing_joints(source, onto, report)
     giver, taker = Body(require_humanoid(source)), Body(require_humanoid(onto))
     limits.POSES.check(source.frame_count * len(onto.skeleton), f'"{source.name}", played on "{onto.name}",')
-    clips = []
+    clips: list[Clip] = []
     for clip in (_dense(clip, source.fps) for clip in source.clips):
         progress(len(clips) / len(source.clips))
         skinning = np.concatenate([_play(extract(giver, shot), taker, in_place=in_place) for shot in _shots(clip)])
@@ -65,10 +65,9 @@ def warn_of_missing_joints(source: Avatar, onto: Avatar, report: Report) -> None
             part = f"{side} {finger.lower()}{' finger' * (finger != 'Thumb')}" if whole else spoken(role)
             missing[f"{side} fingers" if finger and not has_fingers else part] = None
     if missing:
-        report.warn(
-            f'"{onto.name}" lacks joints that {listed(moving, 3)} {"moves" if len(moving) == 1 else "move"}: '
-            f"{', '.join(missing)}. Its other spine bones share the trunk's motion; the rest is left out."
-        )
+        shared = " The bones that its trunk has share that motion." if missing.keys() & map(spoken, TRUNK) else ""
+        verb = "moves" if len(moving) == 1 else "move"
+        report.warn(f'"{onto.name}" lacks joints that {listed(moving, 3)} {verb}: {", ".join(missing)}.{shared}')
 
 
 def _dense(clip: Clip, fps: float) -> Clip:
@@ -177,12 +176,8 @@ def _forearm_frames(motion: Motion, body: Body, side: str) -> dict[int, Array]:
 
 
 def _leg(body: Body, side: str, skinning: Array, foot: Array) -> footing.Leg:
-    def joint(part: str) -> Array:
-        return (body.joint(skinning, side + part) @ body.stage - body.origin) / body.leg
-
-    sole = (body.sole(side).lowest(skinning, body.stage[:, 2]) - body.origin[2]) / body.leg
-    ball = joint("Foot") + foot @ body.ball(side) / body.leg
-    return footing.Leg(joint("UpperLeg"), joint("LowerLeg"), joint("Foot"), ball, sole)
+    hip, knee, ankle = (body.on_stage(skinning, side + part) for part in LEG)
+    return footing.Leg(hip, knee, ankle, ankle + foot @ body.ball(side) / body.leg, body.sole_height(skinning, side))
 
 
 def _as_clip(still: Clip, body: Body, skinning: Array) -> Clip:

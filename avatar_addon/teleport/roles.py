@@ -12,7 +12,7 @@ FINGERS = {"Thumb": ("Metacarpal", "Proximal", "Distal")} | dict.fromkeys(
 
 
 def _parents() -> dict[str, str | None]:
-    chains = [(None, *TRUNK, "jaw")]
+    chains: list[tuple[str | None, ...]] = [(None, *TRUNK, "jaw")]
     for side in SIDES:
         chains += [("head", side + "Eye"), ("upperChest", *(side + part for part in ("Shoulder", *ARM)))]
         chains += [("hips", *(side + part for part in (*LEG, "Toes")))]

@@ -34,7 +34,7 @@ def carry(avatar: Avatar, world: World, report: Report, progress: Progress = unw
     moves = np.concatenate([pose, np.eye(4)[None]])[planned.leaders]
     skeleton = replace(planned.skeleton, rest=moves @ planned.skeleton.rest)
     meshes = tuple(_reweighted(moved_mesh(mesh, blended(mesh.skin, pose)), planned.heirs) for mesh in before.meshes)
-    clips = []
+    clips: list[Clip] = []
     for clip in before.clips:
         progress(len(clips) / len(before.clips))
         clips.append(_replayed(clip, before.skeleton, planned, skeleton))
@@ -93,9 +93,8 @@ def _rest_pose(body: Body, world: World) -> Array:
         foot = body.roles[side + "Foot"]
         change = feet[side] @ turns[foot].T
         turns |= {own: change @ turns[own] for own in turns if _carries(body, foot, own)}
-    between = sum(body.skeleton.heads[body.roles[side + "UpperLeg"]] for side in SIDES) / 2
     upright = body.stands_at_rest and np.allclose(body.humanoid.axes, axes, atol=1e-6)
-    pose = body.skinning({bone: turn[None] for bone, turn in turns.items()}, (between * upright)[None])
+    pose = body.skinning({bone: turn[None] for bone, turn in turns.items()}, (body.between_hips * upright)[None])
     if not upright or body.skinned:
         soles = min(float(body.sole(side).lowest(pose, UP)[0]) for side in SIDES)
         pose[0, :, 2, 3] += (body.origin[2] * upright - soles) * body.carried
