@@ -11,7 +11,7 @@ from .staging import first_clip_of, rest_pose, stage_axes
 _SIZE = (256, 256)
 _FPS = 12
 _SAMPLES = 6
-_QUALITY = "LOW"
+_QUALITY = "LOWEST"
 _SECONDS = (2.0, 4.0)
 _BACKGROUND = (0.36, 0.41, 0.5)
 _FLATTERING = ("Wave", "Walk", "Dance", "Run", "Idle")

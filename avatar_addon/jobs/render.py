@@ -32,7 +32,7 @@ _DRAFT = Settings(triangles=5000, texture_size=256)
 _DRAFT_SIDE, _DRAFT_FPS = 426, 12
 _POSE_SECONDS = 2.0
 _PITCH = 5.0
-_BUST = 0.3  # of the avatar's height
+_BUST = 0.22  # of the avatar's height
 _SUBTITLE_ROOM = 0.14  # of the picture's height
 
 

@@ -29,6 +29,8 @@ for (const [name, files] of Object.entries(loaders)) {
 const browser = await launchChromium(plan.chromium);
 results.browser = await browser.version();
 
+const pathOf = (name, loader) => `/${Buffer.from(name).toString("hex")}.${loader}`;
+
 /** In a new context, so that nothing is cached. The line slows down once three.js is there. */
 async function measure(task, line, entry) {
   const context = await browser.createBrowserContext();
@@ -44,21 +46,28 @@ async function measure(task, line, entry) {
 }
 
 try {
-  for (const { name, mp4, gltf, ...avatar } of plan.avatars) {
+  for (const { name, mp4, gltf } of plan.avatars) {
     const files = { avaport: readFileSync(mp4), ...(await peerFiles(gltf, dirname(process.argv[2]))) };
-    const own = (results.avatars[name] = {});
-    for (const [loader, data] of Object.entries(files)) {
-      own[loader] = { bytes: server.offer(`/${loader}.bin`, data), runs: [] };
-    }
-    for (let round = 0; round < plan.rounds; round++) {
+    const offered = Object.entries(files).map(([loader, data]) => [
+      loader,
+      { bytes: server.offer(pathOf(name, loader), data), runs: [] },
+    ]);
+    results.avatars[name] = Object.fromEntries(offered);
+  }
+  // Round by round, so that a busy spell of the machine does not fall on one avatar's every run.
+  for (let round = 1; round <= plan.rounds; round++) {
+    for (const avatar of plan.avatars) {
       for (const loader of Object.keys(loaders)) {
         const [script, ...extras] = Object.keys(loaders[loader]);
-        const entry = { ...avatar, script, extras, file: `/${loader}.bin` };
+        const entry = { ...avatar, script, extras, file: pathOf(avatar.name, loader) };
         const { decoding, ...place } = await measure("timeDecoding", {}, entry);
-        own[loader].runs.push({ decoding, ...(await measure("race", plan.line, { ...entry, ...place })) });
+        results.avatars[avatar.name][loader].runs.push({
+          decoding,
+          ...(await measure("race", plan.line, { ...entry, ...place })),
+        });
       }
     }
-    console.error(`Measured ${name}`);
+    console.error(`Round ${round} of ${plan.rounds} is done.`);
   }
 } finally {
   await browser.close();
