@@ -67,7 +67,8 @@ def environment(blender: str, *groups: str) -> Path:
     )
     if probe.returncode:
         sys.exit(
-            f"{probe.stderr.strip()[-300:]}\nBlender needs system libraries. On Debian or Ubuntu:\n  sudo apt-get install {LIBRARIES}"
+            f"{probe.stderr.strip()[-300:]}\nBlender needs system libraries. On Debian or Ubuntu:\n"
+            f"  sudo apt-get install {LIBRARIES}"
         )
     return program(folder)
 

@@ -12,11 +12,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from avatar_addon.adapt.frames import reduce_frames
+from avatar_addon.jobs.sources import open_source
 from avatar_addon.model import deviation, posing, steps
 from avatar_addon.model.arrays import spread
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.report import Report
+from avatar_addon.model.settings import Settings
 from blender_scripts import measuring
 from blender_scripts.measuring import AVAPORT, AVATARS, MOTION, NODE_TOOLS, STOCK_BLENDER, print_row, run
 
@@ -92,9 +94,6 @@ def joints_rms_mm(source: Avatar, clip: Clip) -> float:
 
 
 def frames() -> None:
-    from avatar_addon.jobs.sources import open_source
-    from avatar_addon.model.settings import Settings
-
     ratios = []
     print_row("Clip", "Avaport (mm)", "Evenly spaced (mm)", head=True)
     for name in measuring.facts("peer-sizes")["motion"]:

@@ -74,7 +74,7 @@ def screenshot(name: str, *, settle: bool = True) -> Iterator[None]:
     area.tag_redraw()
     yield from pause(6 if settle else 2)
     shutil.copy(FOLDER / "Xvfb_screen0", FOLDER / f"{name}.xwd")
-    RESULTS["regions"][name] = [area.x, area.y, area.width, area.height, sidebar.x]
+    RESULTS["regions"][name] = [area.x, area.y, area.width, area.height]
     RESULTS["done"].append(name)
 
 
@@ -110,7 +110,7 @@ def frame_all() -> None:
         bpy.ops.view3d.view_axis(type="FRONT")
     view = area.spaces.active.region_3d
     middles = [thing.matrix_world.translation.x for thing in bpy.data.objects if thing.type == "ARMATURE"]
-    view.view_location, view.view_distance = (sum(middles) / len(middles) + 0.55, 0, 0.9), 4.6
+    view.view_location, view.view_distance = (sum(middles) / len(middles) + 0.4, 0, 0.9), 3.2
 
 
 def state() -> list[Any]:
@@ -197,7 +197,7 @@ def teleporting() -> Iterator[None]:
         yield from accept_file_browser(FOLDER / name)
     assert len(bpy.data.armatures) == count + 2
     fold = panels._fold
-    panels._fold = lambda layout, title, **_: fold(layout, title, closed=title not in {"Bone Map", "Look"})
+    vars(panels)["_fold"] = lambda layout, title, **_: fold(layout, title, closed=title not in {"Bone Map", "Look"})
     yield from unfold("DescriptionPanel")
     yield from click("avaport.describe")
     yield from finish()

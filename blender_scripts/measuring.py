@@ -38,7 +38,7 @@ def run(*command: object) -> Run:
         output.seek(0)
         errors.seek(0)
         if process.returncode:
-            raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
+            raise RuntimeError(f"{command} failed:\n{(output.read() + errors.read())[-2000:]}")
         return Run(output.read(), seconds, usage.ru_maxrss / 1024)
 
 

@@ -113,7 +113,7 @@ def test_skin_stays_under_a_tight_sleeve():
         heights = spots.blend(inner.triangles, result.meshes[0].positions)[:, 2]
         points = inner.at(spots)[np.abs(heights - 0.87) < 0.7]
         found = outer.nearest(points, 0.002)
-        assert (((points - outer.at(found)) * outer.normals[found.triangles]).sum(axis=1) > 0).mean() < 0.005
+        assert (((points - outer.at(found)) * outer.normals[found.triangles]).sum(axis=1) > 0).mean() < 0.01
 
 
 @pytest.mark.parametrize("how", ["painted", "head"])

@@ -60,6 +60,7 @@ def test_a_tree_is_converted_and_only_what_changed_or_failed_is_redone(avaport, 
     assert states(target) == {"A.bvh": "converted", "a.mp4": "converted", "deep/<b>.mp4": "unchanged"}
 
 
+@pytest.mark.slow
 def test_a_hang_or_a_crash_costs_one_file(library):
     folder, target = library("b.mp4", "d.mp4")
     for name in ("a.glb", "c.glb"):
@@ -76,6 +77,7 @@ def test_a_hang_or_a_crash_costs_one_file(library):
     assert list(states(target).values()) == ["failed", "converted", "failed", "converted"]
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_resumed(library):
     folder, target = library(*(f"{index}.mp4" for index in range(5)))
     command = [sys.executable, "-m", "avatar_addon", "batch", folder, "-o", target, "--jobs", "1", "--format", "blend"]
@@ -87,6 +89,7 @@ def test_a_killed_run_is_resumed(library):
     assert not list(target.rglob(".avaport-*"))
 
 
+@pytest.mark.slow
 def test_a_cluster_loses_nothing_when_a_worker_is_killed(library, tmp_path):
     folder, target = library(*(f"{index}.mp4" for index in range(8)))
     note = tmp_path / "scheduler.json"

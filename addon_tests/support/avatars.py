@@ -70,11 +70,11 @@ def worm(bones=3, frames=25, **shape):
     return Avatar("Worm", skeleton, (tube(skeleton, **shape),), materials, (picture(),), (clip,))
 
 
-def everything():
+def everything(**shape):
     """It uses every stream and every mode of them: odd topology, layers, mixed keys, long and stepped clips."""
     skeleton = chain(6)
     skeleton = replace(skeleton, names=("root", "a.b[0]", 'q"<&>', "腕", "Bone4", "Bone5"))
-    body = tube(skeleton)
+    body = tube(skeleton, **shape)
     random, count = np.random.default_rng(1), len(body.positions)
     weights = random.random((count, 6)) * (body.positions[:, 2:] > 1.2) + np.eye(6)[body.skin.bones[:, 0]]
     swell = body.shape_keys[0]

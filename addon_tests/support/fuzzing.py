@@ -14,8 +14,9 @@ from avatar_addon.teleport.describing import describe
 
 @cache
 def _sound():
-    avatar = everything()
-    result = avatar_file.pack(avatar.with_clips(*avatar.clips[1:]), 5)
+    avatar = everything(sides=4, rings=3)
+    small = replace(avatar, meshes=avatar.meshes[:2], clips=(avatar.clips[0].take(slice(20)), avatar.clips[1]))
+    result = avatar_file.pack(small, 5)
     return avatar, result, scene_graph.decode(scene_graph.encode(replace(result.graph, checksums=(0,)))).outline
 
 
@@ -26,14 +27,14 @@ def _decode(**changes):
 
 def _stream(name):
     geometry = _sound()[1].streams.geometry
-    return lambda data: _decode(geometry=geometry | {name: data}), geometry[name]
+    return lambda data: _decode(geometry=geometry | {name: data}, clips=None), geometry[name]
 
 
 def _clips(in_configuration):
     clips = _sound()[1].streams.clips
     if in_configuration:
-        return lambda data: _decode(clips=replace(clips, configuration=data)), clips.configuration
-    return lambda data: _decode(clips=replace(clips, samples=[data, *clips.samples[1:]])), clips.samples[0]
+        return lambda data: _decode(grid=None, clips=replace(clips, configuration=data)), clips.configuration
+    return lambda data: _decode(grid=None, clips=replace(clips, samples=[data, *clips.samples[1:]])), clips.samples[0]
 
 
 def _graph():

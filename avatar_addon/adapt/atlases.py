@@ -42,7 +42,12 @@ def merge_materials(
     used = materials_in_use(avatar)
     if len(used) <= most:
         return replace(avatar, meshes=tuple(map(with_distinct_slots, avatar.meshes)))
-    every, materials, images, meshes = (*avatar.materials, _NO_MATERIAL), [], list(avatar.images), list(avatar.meshes)
+    every, materials, images, meshes = (
+        (*avatar.materials, _NO_MATERIAL),
+        list[Material](),
+        list(avatar.images),
+        list(avatar.meshes),
+    )
     numbers = np.zeros(len(every), np.int64)
     for group in _groups(avatar, every, used, most):
         numbers[group] = len(materials)
@@ -94,12 +99,14 @@ def _merged(name: str, avatar: Avatar, tiles: list[Tile], report: Report) -> Mat
     main = max(tiles, key=lambda tile: sum(len(corners) for corners, _ in tile.uvs.values())).material
     if odd := [material.name for material in members if material.extras != main.extras]:
         report.warn(
-            f'{listed(odd)} differ in settings that no map holds, such as coat or sheen, and take those of "{main.name}".'
+            f"{listed(odd)} differ in settings that no map holds, such as coat or sheen, "
+            f'and take those of "{main.name}".'
         )
     for tile in tiles:
         if apart := [role for role, texture in tile.material.maps.items() if not same_uvs(avatar, tile, texture)]:
             report.warn(
-                f'The {" and ".join(apart)} of "{tile.material.name}" use another UV map, so the atlas has only their average.'
+                f'The {" and ".join(apart)} of "{tile.material.name}" use another UV map, '
+                "so the atlas has only their average."
             )
     modes = {material.alpha_mode for material in members}
     if "blend" in modes and len(modes) > 1:

@@ -57,7 +57,7 @@ def budgets(avatar: Avatar, profile: Profile | None, after: Avatar | None = None
     """The profile's figures that an avatar has before it is written; the usual ones if there is no profile."""
     limits: dict[str, float | None] = dict(profile.limits) if profile else dict.fromkeys(list(_FIGURES)[:9])
     return [
-        Budget(name, figure(avatar, name), limit, after and figure(after, name))
+        Budget(name, figure(avatar, name), limit, figure(after, name) if after else None)
         for name, limit in limits.items()
         if name != DOWNLOAD
     ]

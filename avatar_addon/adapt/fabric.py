@@ -11,7 +11,7 @@ from ..model.avatar import Avatar
 from ..model.joining import concatenate, owners_of_vertices, separate
 from ..model.mesh import Mesh, ShapeKey, Skin
 from ..model.symmetry import find_symmetry, reflect
-from ..model.welding import weld
+from ..model.welding import with_sound_faces
 from .proximity import Surface
 
 _SAME_PLACE_MM, _SAME_WEIGHT, _SAME_UV, _SAME_NORMAL = 0.002, 0.002, 2e-5, 0.02
@@ -105,8 +105,12 @@ class Fabric:
     def cut(self, surface: Surface, sources: Array, skin: Skin, keys: list[ShapeKey], looks: Array) -> tuple[Mesh, ...]:
         """Make meshes again, of triangles that descend from `sources`; `looks` are their corners' normals and paint."""
         avatar, joined, count = self.avatar, self.joined, len(surface.points)
-        pairs, corners = np.unique(self.owners[sources, None] * count + surface.triangles, return_inverse=True)
-        owners, vertices = np.divmod(pairs, count)
+        own = joined.corners.reshape(
+            -1, 3
+        )  # pieces part again, since Cycles darkens two-sided cards that share vertices
+        pieces = components(len(joined.positions), own[:, :2].ravel(), own[:, 1:].ravel())[own[sources, :1]]
+        pairs, corners = np.unique(pieces * count + surface.triangles, return_inverse=True)
+        owners, vertices = owners_of_vertices(avatar.meshes)[pairs // count], pairs % count
         keys = [key.with_dense(key.dense(count)[vertices] * avatar.mm) for key in keys]
         columns = np.split(looks, np.cumsum([3] + [2] * len(joined.uv_maps) + [4] * len(joined.colours)), axis=1)
         sheet = replace(
@@ -129,7 +133,7 @@ class Fabric:
         wires = replace(wires, positions=wires.shaped())
         owners = np.concatenate([owners, owners_of_vertices(avatar.meshes)[ends]])
         meshes = separate(concatenate([sheet, wires]), owners, avatar.meshes)
-        return tuple(weld(replace(mesh, positions=2 * mesh.positions - mesh.shaped())) for mesh in meshes)
+        return tuple(with_sound_faces(replace(mesh, positions=2 * mesh.positions - mesh.shaped())) for mesh in meshes)
 
 
 def _sew(mesh: Mesh, points: Array, mm: float) -> tuple[Array, Array]:

@@ -46,7 +46,7 @@ def _limited(mesh: Mesh, poses: Array, most: int) -> Mesh:
 
 
 def fit_weights(skin: Skin, points: Array, poses: Array, pulls: Array, metrics: Array, turns: Array) -> Skin:
-    """One step along (N, K, 3) `pulls` against (N, 3, 3) `metrics`; (N, K, 3, 3) `turns` lead from their space to each pose."""
+    """One step along (N, K, 3) `pulls` against (N, 3, 3) `metrics`. (N, K, 3, 3) `turns` lead to each pose."""
     weights = skin.weights.copy()
     shared = np.flatnonzero(np.count_nonzero(weights, axis=1) > 1)
     for rows in (shared[first : first + _VERTICES_AT_ONCE] for first in range(0, len(shared), _VERTICES_AT_ONCE)):

@@ -18,7 +18,12 @@ def join_meshes(avatar: Avatar, report: Report) -> Avatar:
         return avatar
     avatar, reach = _with_unlike_keys_apart(_with_first_layers_unnamed(avatar), report)
     names = {kind: _layer_names(avatar, kind) for kind in _BLANK}
-    joined = concatenate([replace(m, **{kind: _layers(m, kind, names[kind]) for kind in names}) for m in avatar.meshes])
+    joined = concatenate(
+        [
+            replace(m, uv_maps=_layers(m, "uv_maps", names["uv_maps"]), colours=_layers(m, "colours", names["colours"]))
+            for m in avatar.meshes
+        ]
+    )
     layers = {kind: dict(zip(names[kind], getattr(joined, kind).values(), strict=True)) for kind in names}
     name = max(avatar.meshes, key=lambda mesh: (len(mesh.shape_keys), mesh.triangle_count)).name
     clips = [

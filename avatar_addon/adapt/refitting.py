@@ -76,7 +76,9 @@ def refit(fabric: Fabric, collapsed: Collapsed, pairs: Pairs, poses: Array) -> C
     def gathered(values: Array) -> Array:
         """(N, ...) each vertex's part of the spots' values."""
         weights = (pairs.new.shares * pairs.areas[:, None]).T.reshape(3, -1, *[1] * (values.ndim - 1))
-        return sum(sum_by(column, values * own, len(used)) for column, own in zip(corners.T, weights, strict=True))
+        return np.sum(
+            [sum_by(column, values * own, len(used)) for column, own in zip(corners.T, weights, strict=True)], axis=0
+        )
 
     def along(steps: Array) -> Array:
         return dot(pairs.new.blend(triangles, steps), directions)

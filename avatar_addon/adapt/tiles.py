@@ -13,6 +13,7 @@ from .textures import linear, resample
 
 _LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 _FLAT_TEXELS = 4
+_NOTHING = np.zeros(1, np.float32)
 Grid: TypeAlias = tuple[Array, Array]
 """The U of each column and the V of each row."""
 
@@ -117,11 +118,15 @@ class Painter:
         if texture.rotation:
             places = texture.place(np.stack(np.meshgrid(us, vs), axis=-1))
             columns, rows = (_taps(places[..., axis], size[axis], texture) for axis in (0, 1))
-            return sum(values[row, column] * (a * b)[..., None] for row, a in rows for column, b in columns)
+            return sum((values[row, column] * (a * b)[..., None] for row, a in rows for column, b in columns), _NOTHING)
         for axis, places in enumerate((us, vs)):
             taps = _taps(places * texture.scale[axis] + texture.offset[axis], size[axis], texture)
             values = sum(
-                values.take(own, 1 - axis) * (share[:, None, None] if axis else share[:, None]) for own, share in taps
+                (
+                    values.take(own, 1 - axis) * (share[:, None, None] if axis else share[:, None])
+                    for own, share in taps
+                ),
+                _NOTHING,
             )
         return values
 
@@ -130,7 +135,7 @@ def same_uvs(avatar: Avatar, tile: Tile, texture: Map) -> bool:
     """Whether a map uses the UVs that the tile is laid out in."""
     maps = [Map(0, uv_map=own.uv_map) for own in (texture, tile.lead or texture)]
     return all(
-        np.allclose(*(raster.uvs_for(avatar.meshes[number], own)[corners] for own in maps), atol=1e-4)
+        np.ptp([raster.uvs_for(avatar.meshes[number], own)[corners] for own in maps], axis=0).max() < 1e-4
         for number, (corners, _) in tile.uvs.items()
     )
 

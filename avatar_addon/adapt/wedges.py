@@ -48,7 +48,7 @@ class Wedges:
         ] / 3
 
     def pairs(self, edges: Array, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
-        """The wedges that meet when edges collapse, each pair once, given the corners at both ends in every triangle."""
+        """The pairs of wedges that meet when edges collapse, from the corners at both ends in every triangle."""
         kept, lost = self.corners.ravel()[lows], self.corners.ravel()[highs]
         first = np.sort(np.unique(kept << 32 | lost, return_index=True)[1])
         return edges[first], kept[first], lost[first]

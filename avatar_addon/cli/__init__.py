@@ -1,5 +1,6 @@
 """The command line: arguments in, report out."""
 
+import gc
 import os
 import signal
 import sys
@@ -42,6 +43,7 @@ def main(arguments: list[str], *, last: bool = False) -> int:
 
 def run(arguments: list[str] | None = None) -> None:
     """Run as a program."""
+    gc.set_threshold(100_000)  # the codecs make millions of small lists, and no cycles
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os._exit(main(sys.argv[1:] if arguments is None else arguments, last=True))  # bpy can crash while Python shuts down

@@ -25,6 +25,7 @@ _MARGIN = 0.992  # Blender plays in single precision
 _BONE_STEPS_PER_TOLERANCE = 32
 _LEAST_UV_ONE = 4096
 _SHAPE_TRACK_SHARE = 0.1
+_LEAST_SHARE_FOR_DETAIL = 0.45
 _ATTEMPTS = 6
 
 
@@ -46,7 +47,7 @@ def encode_avatar(avatar: Avatar, tolerance_mm: float, progress: Progress) -> tu
         geometry[SKELETON], skeleton = encode_skeleton(skeleton, step)
     meshes = MeshEncoder(avatar.meshes, len(skeleton), _uv_ones(avatar)) if avatar.meshes else None
     progress(0.15)
-    share, room, clips = _mesh_share(avatar), 1.0, None
+    share, room, clips = min(_mesh_share(avatar), _share_for_detail(avatar, limit)), 1.0, None
     for attempt in range(_ATTEMPTS):
         rounded, shaped, grades, spent = _round_meshes(avatar, meshes, limit, share)
         result, measured = replace(shaped, skeleton=skeleton), Deviation()
@@ -87,6 +88,13 @@ def _mesh_share(avatar: Avatar) -> float:
         numbers += np.sum(moving) * min(len(clip.frames), 30 * clip.span / avatar.fps + 1)
     vertices = sum(len(mesh.positions) for mesh in avatar.meshes)
     return float(np.clip(vertices / (vertices + numbers + 1e-9), 0.12, 0.65)) if avatar.clips else 1.0
+
+
+def _share_for_detail(avatar: Avatar, limit: float) -> float:
+    """Eyelids and lashes look ragged on a grid that is as coarse as their edges, even within the tolerance."""
+    ends = np.concatenate([np.zeros((0, 2, 3)), *(mesh.positions[mesh.polygons.edges] for mesh in avatar.meshes)])
+    short = float(np.percentile(length(ends[:, 1] - ends[:, 0]), 10)) if len(ends) else np.inf
+    return max(_LEAST_SHARE_FOR_DETAIL, short / 4 / limit)
 
 
 def _round_meshes(

@@ -107,7 +107,7 @@ def decode_clips(
     coder.finish()
     lengths, samples = np.array([run for listing in listings for run in listing.runs]), _samples(listings)
     require(len(samples) == len(streams.samples) > 0, "the clips' samples are miscounted")
-    parts = []
+    parts: list[list[Array]] = []
     for members, data in zip(samples, streams.samples, strict=True):
         progress(len(parts) / len(samples))
         sample = SampleCoder(Decoder(data), groups)

@@ -142,7 +142,7 @@ def code_face_labels(coder: Coder, polygons: Polygons, twins: Array, labels: Arr
     own = np.arange(len(labels))
     beside = [polygons.opposite[corners] for corners in (polygons.starts, polygons.starts + polygons.sizes - 1)]
     first, second = (np.where((edge >= 0) & (polygons.faces[edge] < own), polygons.faces[edge], -1) for edge in beside)
-    values, flags, translation, last = labels.tolist(), Flags(), {}, 0
+    values, flags, translation, last = labels.tolist(), Flags(), dict[int, int](), 0
     triangles = (polygons.sizes == 3).tolist()
     for face, (twin, a, b) in enumerate(zip(twins.tolist(), first.tolist(), second.tolist(), strict=True)):
         if twin >= 0:

@@ -73,11 +73,13 @@ def code_normals(
     fixed = 64 * surface + own[:, :1] * (ring - surface) + own[:, 1:2] * (around - surface)
     fixed -= own[:, 2:3] * around * (known > 0)[:, None] + own[:, 3:] * image * (wedges.twins >= 0)[:, None]
     rough = root(dot(ring - surface, ring - surface)) >> 4
-    rows = zip(fixed.tolist(), own[:, 2:].tolist(), wedges.twins.tolist(), sizes.tolist(), rough.tolist(), strict=True)
-    return _code_each(coder, list(rows), earlier_neighbours(wedges.polygons, count), signs.tolist(), source)
+    columns = zip(
+        fixed.tolist(), own[:, 2:].tolist(), wedges.twins.tolist(), sizes.tolist(), rough.tolist(), strict=True
+    )
+    return _code_each(coder, list(columns), earlier_neighbours(wedges.polygons, count), signs.tolist(), source)
 
 
-def _code_each(coder: Coder, rows: list, rings: list[list[int]], signs: list[int], source: Array | None) -> Array:  # type: ignore[type-arg]
+def _code_each(coder: Coder, rows: list, rings: list[list[int]], signs: list[int], source: Array | None) -> Array:
     targets = None if source is None else source.tolist()
     normals: list[tuple[int, int, int]] = []
     missed, mirrored = [16] * len(rows), [1] * len(rows)

@@ -74,7 +74,7 @@ def decode_skeleton(data: bytes, count: int, step: float, template: Skeleton) ->
 
 def _twins(heads: Array, parents: Array) -> list[int]:
     offsets = heads - np.where(parents[:, None] >= 0, heads[parents], 0)
-    twins = []
+    twins: list[int] = []
     for bone, offset in enumerate(offsets):
         misses = np.log2(1 + np.abs(offsets[:bone] * _MIRROR - offset)).sum(axis=1)
         if twins and 0 <= twins[-1] < bone - 1:

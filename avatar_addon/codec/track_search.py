@@ -277,7 +277,10 @@ def _choose(
     details = np.where(modes[:, None] == WAVELET, np.maximum(top - finest, 0), slopes * (high > low))
     parts = np.split(numbers, runs.starts[1:])
     rows = zip(modes.tolist(), shifts.tolist(), linked.tolist(), details.tolist(), parts, strict=True)
-    tracks = [Track(mode, *rest, part.T.tolist()) if mode else Track() for mode, *rest, part in rows]  # type: ignore[call-arg, arg-type]
+    tracks = [
+        Track(mode, shift, links, bands, part.T.tolist()) if mode else Track()
+        for mode, shift, links, bands, part in rows
+    ]
     return tracks, np.column_stack(earlier[-group.width :])
 
 

@@ -5,6 +5,7 @@ off get corrections, so that the step need not suit the worst frame. `track_sear
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def rebuild(groups: list[Group], runs: Runs, tracks: list[list[Track]]) -> list[
         channels.append(values + follow(links, channels) * used[runs.owners] if used.any() else values)
         require(np.abs(channels[-1]).max() < VALUE_LIMIT * 16, "a clip moves too far")
     result = np.array(channels, np.int64).reshape(fixes.shape) + fixes
-    return [result[first:last].T for first, last in zip(firsts, firsts[1:], strict=False)]
+    return [result[first:last].T for first, last in pairwise(firsts)]
 
 
 class SampleCoder:
@@ -166,7 +167,7 @@ class SampleCoder:
         self.sides[PREDICTED] = sizes
 
     def _bands(self, numbers: list[int], bands: int) -> None:
-        """Coarsest first. A coefficient is expected to be like the last few, the two above it, and the channel before."""
+        """Coarsest first. Each number is expected to be like the last few, the two above it, and the channel before."""
         integer, model, side, length = self.coder.integer, self.waves, self.sides[WAVELET], len(numbers)
         sizes, top = [0] * length, level_count(length)
         for level in range(top - 1, top - 1 - bands, -1):

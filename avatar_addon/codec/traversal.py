@@ -108,7 +108,7 @@ class Traversal:
             self.degree.append(0)
             self.on_border.append(0)
             return len(self.degree) - 1
-        nearby = []
+        nearby: list[int] = []
         for _ in range(_SEARCH if near >= 0 else 0):
             near = self.wanted_from[near][-1] if self.wanted_from[near] else near
             far = self.wanted_to[far][-1] if self.wanted_to[far] else far

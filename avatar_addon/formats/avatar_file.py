@@ -79,6 +79,11 @@ def unpack(data: bytes, name: str, progress: Progress = unwatched) -> Opened:
     return Opened(replace(avatar, skeleton=replace(avatar.skeleton, roles=roles)), graph.tolerance_mm, parts(data))
 
 
+def tolerance_of(data: bytes) -> float:
+    """Of a sound file."""
+    return _graph(mp4.read(data), "").tolerance_mm
+
+
 def parts(data: bytes) -> dict[str, int]:
     """The bytes of each part of a sound file. They add up to its length."""
     contents = mp4.read(data)

@@ -122,10 +122,11 @@ def encode(skeleton: Skeleton, clip: Clip, fps: float) -> bytes:
             write(depth, "}")
             continue
         parent = skeleton.parents[bone]
-        origin, slides = heads[parent] if parent >= 0 else 0, parent < 0 or clip.translations[:, bone].any()
+        origin, slides = heads[parent] if parent >= 0 else 0, parent < 0 or bool(clip.translations[:, bone].any())
         local = rotations.invert(skinning[:, parent]) @ skinning[:, bone] if parent >= 0 else skinning[:, bone]
         open_joint(depth, skeleton.names[bone], heads[bone] - origin, slides)
-        columns += [rotations.transform(local, heads[bone]) - origin] if slides else []
+        if slides:
+            columns.append(rotations.transform(local, heads[bone]) - np.asarray(origin))
         columns.append(_zxy_degrees(local))
         if not skeleton.children[bone]:
             write(depth + 1, "End Site")

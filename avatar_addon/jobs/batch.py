@@ -40,7 +40,7 @@ def batch(
     names = _output_names(_find_sources(folder, target), suffix, settings.lods)
     ledger, stale_drafts = Ledger(target, settings, verify), list(target.rglob(f"{files.DRAFTS_PREFIX}*"))
     outcomes: dict[Path, Outcome] = {}
-    orders = {}
+    orders: dict[Path, Order] = {}
     for name, output in names.items():
         yield Status("Looking for changes", (len(outcomes) + len(orders)) / len(names))
         order = Order(folder / name, target / output, settings, verify, timeout)

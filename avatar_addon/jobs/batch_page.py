@@ -8,7 +8,8 @@ from urllib.parse import quote
 from .batch_crews import Outcome
 
 _STYLE = """
-body { font: 15px system-ui, sans-serif; margin: 2rem auto; max-width: 72rem; padding: 0 1rem; color-scheme: light dark }
+body { font: 15px system-ui, sans-serif; margin: 2rem auto; max-width: 72rem; padding: 0 1rem }
+html { color-scheme: light dark }
 table { border-collapse: collapse; width: 100% }
 th, td { border-top: 1px solid #8884; padding: .5rem; text-align: left; vertical-align: top; overflow-wrap: anywhere }
 img { background: #8883; border-radius: 6px }
@@ -39,9 +40,10 @@ def _row(name: Path, outcome: Outcome, target: Path) -> str:
     notes += [f'<p class="failure">{escape(text)}</p>' for text in report.failures]
     notes += [f'<p class="warning">{escape(text)}</p>' for text in report.warnings]
     holds = [f"{count:,} {what.replace('_', ' ')}" for what, count in report.contents.items() if count]
+    sizes = {Path(os.path.relpath(path, target)): size for path, size in report.files.items()}
     links = [
-        f'<a href="{quote(os.fsencode(Path(os.path.relpath(path, target)).as_posix()))}">{escape(Path(path).name)}</a> {size:,} bytes'
-        for path, size in report.files.items()
+        f'<a href="{quote(os.fsencode(path.as_posix()))}">{escape(path.name)}</a> {size:,} bytes'
+        for path, size in sizes.items()
     ]
     errors = {"measured": report.error_mm, "verified": report.errors_mm.get("verified_mm")}
     errors |= {change.kind: change.error_mm or None for change in report.changes}

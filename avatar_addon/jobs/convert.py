@@ -1,10 +1,11 @@
 """Convert one file to another, and tell what a file holds."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from ..formats import files
+from ..formats import avatar_file, files
 from ..model.report import Report
-from ..model.settings import Settings
+from ..model.settings import TOLERANCE_RANGE_MM, Settings
 from ..model.steps import Steps
 from .sources import open_mp4, open_source
 from .targets import check_target, deliver
@@ -14,6 +15,9 @@ def convert(report: Report, settings: Settings, source: Path, target: Path) -> S
     """Blender's open scene is discarded."""
     check_target(target, [source], settings)
     avatar = yield from open_source(source, settings, report)
+    if source.suffix.lower() == ".mp4" != target.suffix.lower() and settings.tolerance == Settings().tolerance:
+        stated = avatar_file.tolerance_of(files.read_bytes(source))  # opening a fine file must not coarsen it
+        settings = replace(settings, tolerance=min(settings.tolerance, max(stated, TOLERANCE_RANGE_MM[0])))
     yield from deliver(avatar, target, settings, report, alone=True)
 
 

@@ -41,7 +41,7 @@ def fields_of_open_scene(report: Report, settings: Settings, clip_names: list[st
     yield Status("Describing the avatar")
     if not recognise(avatar):
         report.warn(
-            f'"{avatar.name}" is no humanoid that Avaport can recognise. It still exports; to teleport it, name its bones.'
+            f'"{avatar.name}" is not recognised as a humanoid. It still exports; to teleport it, name its bones.'
         )
     return fields_of(avatar, describing.describe(avatar, image_codec()), clip_names)
 

@@ -60,7 +60,7 @@ def pack_to_size(
             gains[ladder] = min(now.size - then.size, size - room) / max(then.harm**2 - now.harm**2, 1e-6)
         if not gains:
             raise AvaportError(
-                f'"{avatar.name}" cannot be made smaller than {size + _HEADER_SLACK:,} bytes, and {most:,} were asked for. '
+                f'"{avatar.name}" cannot be made smaller than {size + _HEADER_SLACK:,} bytes. '
                 "Allow more, or leave clips out with --clips."
             )
         places[max(gains, key=lambda ladder: gains[ladder])] += 1

@@ -3,6 +3,7 @@
 Requests and replies are lines of JSON on the child's standard input and output.
 """
 
+import gc
 import json
 import os
 import queue
@@ -30,7 +31,8 @@ _MARK = "avaport>"
 _PATH = "$path"
 _START = (
     "import importlib, json, os, sys; name, *folders = json.loads(os.environ['AVAPORT_WORKER']); "
-    "sys.path.insert(0, folders[0]); sys.path.append(folders[1]); importlib.import_module(name + '.jobs.worker').serve()"
+    "sys.path.insert(0, folders[0]); sys.path.append(folders[1]); "
+    "importlib.import_module(name + '.jobs.worker').serve()"
 )
 _POLL_SECONDS = 0.1
 
@@ -112,7 +114,7 @@ class Worker:
                 process.kill()
                 process.wait()
             with suppress(OSError):
-                process.stdin and process.stdin.close()  # type: ignore[func-returns-value]
+                process.stdin and process.stdin.close()
 
 
 def _launch() -> "subprocess.Popen[str]":
@@ -143,6 +145,7 @@ def serve() -> None:
     """The child's side. It ends when its input closes, so it does not outlive its parent."""
     replies, told = os.fdopen(os.dup(1), "w"), [0.0]
     os.dup2(2, 1)
+    gc.set_threshold(100_000)  # as on the command line
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     def reply(**values: Any) -> None:

@@ -85,7 +85,7 @@ def _split(frames: Array, values: Array, levers: Array, stepped: Array, allowed:
         after = np.minimum.accumulate(np.where(keys, rows, len(rows))[::-1])[::-1]
         share = (frames[:, None] - frames[before]) / np.maximum(frames[after] - frames[before], 1e-9)
         chord = own[after, columns] - own[before, columns]
-        played, errors = own[before, columns] + chord * share[..., None], 0.0
+        played, errors = own[before, columns] + chord * share[..., None], np.zeros(1)
         if values.shape[2] == 4:
             played, errors = unit(played), _SLERP_GAP * dot(chord, chord) ** 1.5
         result[:, tracks], errors = played, (errors + length(played - own)) * levers[tracks]

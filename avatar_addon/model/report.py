@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from .avatar import Avatar, Change
@@ -80,7 +80,7 @@ class Report:
     @staticmethod
     def from_dict(values: dict[str, Any]) -> "Report":
         budgets = [Budget(row["figure"], row["now"], row["limit"], row["after"]) for row in values["budgets"]]
-        return Report(**values | {"budgets": budgets, "changes": [Change(**row) for row in values["changes"]]})
+        return replace(Report(**values), budgets=budgets, changes=[Change(**row) for row in values["changes"]])
 
     def sections(self) -> list[tuple[str, list[tuple[str, str]]]]:
         """Titled rows of (label, value), without the warnings and failures."""

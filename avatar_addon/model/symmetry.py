@@ -65,12 +65,12 @@ def _spread(polygons: Polygons, count: int, seeds: Array, matches: Array) -> tup
     ahead, behind, across = polygons.following.tolist(), polygons.preceding.tolist(), polygons.opposite.tolist()
     twin, twin_face = [-1] * count, [-1] * len(sizes)
     for seed in zip(seeds.tolist(), matches.tolist(), strict=True):
-        waiting, new_faces, new_vertices = [seed], [], []
+        waiting, new_faces, new_vertices = [seed], list[int](), list[int]()
         for here, there in waiting:
             a, b = face[here], face[there]
             if twin_face[a] >= 0 or twin_face[b] >= 0 or sizes[a] != sizes[b]:
                 continue
-            pairs, onward = {}, []
+            pairs, onward = dict[int, int](), []
             for _ in range(sizes[a]):
                 v, w = vertex[here], vertex[there]
                 if twin[v] != w and (

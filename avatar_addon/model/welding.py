@@ -15,6 +15,14 @@ def weld(mesh: Mesh) -> Mesh:
         kinds, first = number_rows(np.column_stack([labels[key.vertices], key.offsets]))
         labels[key.vertices] = fresh + kinds
         fresh += len(first)
+    return with_sound_faces(mesh, labels)
+
+
+def with_sound_faces(mesh: Mesh, labels: Array | None = None) -> Mesh:
+    """Give a face vertices of its own where Blender would not accept it. Vertices with one label are merged."""
+    count = len(mesh.positions)
+    labels = np.arange(count) if labels is None else labels
+    fresh = int(labels.max(initial=0)) + 1
     corners = labels[mesh.corners]
     corners = np.where(_spoilt(mesh, corners), fresh + mesh.corners, corners)
     corners = np.where(_spoilt(mesh, corners), fresh + count + np.arange(len(corners)), corners)

@@ -39,7 +39,7 @@ class _Dancer:
         self.clip.rotations[:, bone] = rotations.multiply(turn, self.clip.rotations[:, bone])
 
     def move_hips(self, ahead: Array | float, up: Array) -> None:
-        self.shift = np.outer(ahead + 0 * up, -_Y) + np.outer(up, _Z)
+        self.shift[:] = np.outer(ahead + 0 * up, -_Y) + np.outer(up, _Z)
         self.clip.translations[:, 0] = self.shift @ self.skeleton.rest[0, :3, :3]
 
     def place_foot(self, side: str, ahead: Array | float = 0.0, up: Array | float = 0.0) -> None:
@@ -55,7 +55,7 @@ class _Dancer:
             return np.arccos(np.clip((near**2 + span**2 - far**2) / (2 * near * span), -1, 1))
 
         upper = lean(reach) - opening(thigh, shin) - lean(knee - hip)
-        lower = lean(reach) + opening(shin, thigh) - lean(ankle - knee)
+        lower: Array = lean(reach) + opening(shin, thigh) - lean(ankle - knee)
         for name, angle in zip(names, (upper, lower - upper, -lower), strict=True):
             self.turn(name, _X, angle)
 

@@ -33,7 +33,7 @@ _MOUTHS = {  # width, height, and how far the corners rise
 
 
 def sample_skeleton() -> Skeleton:
-    chains = [("", "", _TRUNK, (0, 0, 1.7))]
+    chains: list[tuple[str, str, dict, tuple[float, float, float]]] = [("", "", _TRUNK, (0, 0, 1.7))]
     for side in (".L", ".R"):
         chains += [(side, "Chest", _ARM, (0.78, 0, _ARM_Z)), (side, "Hips", _LEG, (0.085, -0.18, 0.03))]
     names: list[str] = []

@@ -62,7 +62,7 @@ def bake_material(
         def bake(kind: str) -> Array:
             chosen = {"object": things[0], "active_object": things[0], "selected_objects": things}
             with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **chosen):
-                bpy.ops.object.bake(type=kind, pass_filter={"COLOR", "EMIT"}, margin=8, uv_layer=BAKED_UV_MAP)  # type: ignore[arg-type]
+                bpy.ops.object.bake(type=kind, pass_filter={"COLOR", "EMIT"}, margin=8, uv_layer=BAKED_UV_MAP)
             pixels = np.empty(_SIDE * _SIDE * 4, np.float32)
             canvas.image.pixels.foreach_get(pixels)
             return pixels.reshape(_SIDE, _SIDE, 4)[..., :3]

@@ -1,5 +1,6 @@
 """Build a material's nodes, in the patterns that Blender's own glTF and FBX exporters recognise."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -50,7 +51,7 @@ class _Nodes:
         texture = self.material.maps.get(role)
         if not texture:
             return None
-        whole = Map(**vars(texture) | {"channel": "rgb"})
+        whole = replace(texture, channel="rgb")
         if whole not in self._textures:
             self._textures[whole] = self._image(whole)
         colour = self._textures[whole]

@@ -4,12 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model.arrays import Array, length
+from ..model.arrays import Array
 from ..model.mesh import Mesh
 from .read_bones import unique_name
-from .stage import floats, integers
-
-_NORMAL_GAP = 0.03
 
 
 def build_mesh(thing: Any, mesh: Mesh, materials: list[Any], bones: list[str]) -> None:
@@ -37,7 +34,8 @@ def build_mesh(thing: Any, mesh: Mesh, materials: list[Any], bones: list[str]) -
     if mesh.colours:
         data.color_attributes.render_color_index = data.color_attributes.active_color_index = 0
     if len(mesh.corners):
-        _set_normals(data, mesh)
+        data.shade_smooth()
+        data.normals_split_custom_set(mesh.normals.tolist())
     _add_weights(thing, mesh, bones)
     _add_shape_keys(thing, mesh)
 
@@ -45,20 +43,6 @@ def build_mesh(thing: Any, mesh: Mesh, materials: list[Any], bones: list[str]) -
 def put(items: Any, name: str, values: Array) -> None:
     """Set one property of a whole collection."""
     items.foreach_set(name, np.ascontiguousarray(values, np.int32 if values.dtype.kind == "i" else np.float32).ravel())
-
-
-def _set_normals(data: Any, mesh: Mesh) -> None:
-    """Blender stores a normal relative to its smooth fan, which fails where a two-sided sheet folds back on itself."""
-    data.shade_smooth()
-    data.normals_split_custom_set(mesh.normals.tolist())
-    spoilt = mesh.corners[length(floats(data.corner_normals, "vector", 3) - mesh.normals) > _NORMAL_GAP]
-    if len(spoilt):
-        sharp = data.attributes.get("sharp_edge") or data.attributes.new("sharp_edge", "BOOLEAN", "EDGE")
-        flags = np.zeros(len(data.edges), bool)
-        sharp.data.foreach_get("value", flags)
-        sharp.data.foreach_set("value", flags | np.isin(integers(data.edges, "vertices", 2), spoilt).any(axis=1))
-        data.update()
-        data.normals_split_custom_set(mesh.normals.tolist())
 
 
 def _add_weights(thing: Any, mesh: Mesh, names: list[str]) -> None:

@@ -60,7 +60,7 @@ def build_avatar(avatar: Avatar, keys: list[Keys], parent: Any, *, slerp_handles
         built.blocks += set(bpy.data.node_groups) - groups
         moved = moved_parts(list(avatar.clips), len(avatar.skeleton))
         rig = _build_rig(built, avatar.skeleton, moved[:, 0], collection) if len(avatar.skeleton) else None
-        things = []
+        things: list[Any] = []
         for mesh in avatar.meshes:
             yield Status("Building the meshes", len(things) / len(avatar.meshes))
             things.append(built.add(bpy.data.objects.new(mesh.name, built.add(bpy.data.meshes.new(mesh.name)))))

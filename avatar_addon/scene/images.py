@@ -89,10 +89,10 @@ def _pixels(source: Any) -> Array:
 def build_image(image: Image) -> Any:
     """A new packed image."""
     block = bpy.data.images.new(image.name, 8, 8)
-    block.pack(data=image.data, data_len=len(image.data))  # type: ignore[arg-type]
+    block.pack(data=image.data, data_len=len(image.data))
     block.source = "FILE"
     block.filepath_raw = "//textures/" + bpy.path.clean_name(Path(block.name).stem) + EXTENSIONS[image.mime]
-    block.colorspace_settings.name = "sRGB" if image.srgb else _NUMBERS  # type: ignore[assignment]
+    block.colorspace_settings.name = "sRGB" if image.srgb else _NUMBERS
     block.alpha_mode = "CHANNEL_PACKED"
     return block
 
@@ -115,8 +115,8 @@ class BlenderCodec:
         height, width, _ = pixels.shape
         block = bpy.data.images.new("Avaport", width, height, alpha=bool(pixels[..., 3].min() < 255))
         try:
-            block.pixels.foreach_set(pixels.ravel() / np.float32(255))  # type: ignore[attr-defined]
-            block.file_format = _FILE_FORMATS[mime]  # type: ignore[assignment]
+            block.pixels.foreach_set(pixels.ravel() / np.float32(255))
+            block.file_format = _FILE_FORMATS[mime]
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "image" + EXTENSIONS[mime])
                 block.save(filepath=str(path), quality=quality)

@@ -121,8 +121,8 @@ def _hierarchy(rig: Any, stage: Stage) -> dict[str, str | None]:
         trunk = max(roots, key=lambda root: sum(below(name, root) for name in parents))
         for root in (root for root in roots if root != trunk):
             head = rig.data.bones[root].head_local
-            options = (name for name in parents if not below(name, root))
-            parents[root] = min(options, key=lambda name: (rig.data.bones[name].tail_local - head).length)
+            others = (name for name in parents if not below(name, root))
+            parents[root] = min(others, key=lambda name: (rig.data.bones[name].tail_local - head).length)
     return parents
 
 

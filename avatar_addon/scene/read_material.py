@@ -49,9 +49,9 @@ def read_material(source: Any, shelf: ImageShelf) -> tuple[Material, list[str]]:
     reader.shader(Plug(output.inputs["Surface"]).source())
     reader.unknown += [name for name in ("Volume", "Displacement") if output.inputs[name].is_linked]
     for node in tree.nodes:
-        if node.type == "GROUP" and node.node_tree and node.node_tree.name.startswith(OCCLUSION_GROUP):
-            if "Occlusion" in node.inputs:
-                reader.use("occlusion", reader.product(Plug(node.inputs["Occlusion"])).map)
+        group = node.type == "GROUP" and node.node_tree
+        if group and group.name.startswith(OCCLUSION_GROUP) and "Occlusion" in node.inputs:
+            reader.use("occlusion", reader.product(Plug(node.inputs["Occlusion"])).map)
     return reader.material, list(dict.fromkeys(reader.unknown))
 
 

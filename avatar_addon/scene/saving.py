@@ -51,7 +51,7 @@ def own_scene(avatar: Avatar, keys: list[Keys], *, alone: bool, slerp_handles: b
 def _free_names(avatar: Avatar, loan: Loan) -> None:
     things = [avatar.name, avatar.skeleton.name, *(mesh.name for mesh in avatar.meshes)]
     wanted = dict.fromkeys(("scenes", "collections", "objects", "meshes", "armatures"), things)
-    wanted["actions"] = [each.name for clip in avatar.clips for each in (clip, *clip.companions)]
+    wanted["actions"] = [name for clip in avatar.clips for name in (clip.name, *(own.name for own in clip.companions))]
     wanted |= {kind: [each.name for each in getattr(avatar, kind)] for kind in ("materials", "images")}
     for kind, names in wanted.items():
         for block in [block for block in getattr(bpy.data, kind) if block.name in names and not block.library]:
@@ -131,7 +131,7 @@ def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
 
 def _drive_keys_from_lead(avatar: Avatar, built: Built) -> None:
     """The FBX exporter plays only objects' strips. So each key gets a property there, which drives it."""
-    lead, drivers = built.cast.lead, {}
+    lead, drivers = built.cast.lead, dict[tuple[str, str], tuple[str, float]]()
     moved = {(track.mesh, track.key) for clip in avatar.clips for track in clip.shapes}
     for mesh, thing in zip(avatar.meshes, built.cast.meshes, strict=True):
         for index, key in enumerate(mesh.shape_keys, 1):

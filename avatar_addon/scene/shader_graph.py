@@ -30,7 +30,7 @@ class Plug:
         return Plug(inputs[key] if isinstance(key, int) else next(s for s in inputs if s.name == key), self.groups)
 
     def source(self) -> "Plug":
-        """Through reroutes, muted nodes and groups: the output that feeds this input, or the input that holds its value."""
+        """Through reroutes, muted nodes and groups: the output that feeds this input, or the input with its value."""
         plug = self
         while links := [link for link in plug.socket.links if link.is_valid and not link.is_muted]:
             output, node = links[0].from_socket, links[0].from_node

@@ -134,7 +134,7 @@ def _owners(action: Any, slot: Any, users: list[Any], crew: list[Any]) -> list[A
 def _with_faces_joined(takes: list[Take]) -> list[Take]:
     """Put an action that moves only shape keys, or only props, into the body's action that it plays with."""
     bodies = [take for take in takes if any(b.owner.id_type == "OBJECT" for b in take.bindings)]
-    kept = []
+    kept: list[Take] = []
     for take in sorted(takes, key=lambda take: CLIP_PROPERTY in take.bindings[0].action):
         action, owners = take.bindings[0].action, {binding.owner for binding in take.bindings}
         hosts = [host for host in kept if host.name == action.get(CLIP_PROPERTY)]

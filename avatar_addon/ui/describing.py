@@ -92,7 +92,7 @@ class _WithBoneMap(JobOperator):
         return missing_armature(context) or ("" if rows_of(context, BONES) else "Describe the avatar first")
 
     def invoke(self, context: Any, _event: Any) -> set[str]:
-        self.filepath = self.filepath or "bones.toml"
+        self.properties.filepath = self.properties.filepath or "bones.toml"
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 

@@ -1,5 +1,6 @@
 """Operators that write, read, check and show avatar files."""
 
+import threading
 import webbrowser
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ _FORMATS = [
     ("x3d", "H-Anim (.x3d)", "An X3D humanoid"),
 ]
 _SUFFIXES = [f".{name}" for name, _, _ in _FORMATS]
+_viewers: list[Viewer] = []
 
 
 def hidden(kind: Any, **more: Any) -> Any:
@@ -184,22 +186,20 @@ class ViewFile(_OnLastFile):
     """Play the exported file in your web browser. Nothing leaves this computer"""
 
     bl_idname, bl_label = "avaport.view", "View in Browser"
-    viewer = None
 
     def job(self, context: Any, _report: Report) -> Steps[None]:
         yield from ()
-        ViewFile.stop()
-        ViewFile.viewer = Viewer(self.file(context))
-        webbrowser.open(ViewFile.viewer.url)
+        stop_viewers()
+        _viewers.append(Viewer(self.file(context)))
+        threading.Thread(target=webbrowser.open, args=(_viewers[0].url,), daemon=True).start()  # some browsers block
 
     def summary(self, _report: Report) -> str:
-        return f"Playing at {self.viewer and self.viewer.url}"
+        return f"Playing at {_viewers[0].url}"
 
-    @staticmethod
-    def stop() -> None:
-        if ViewFile.viewer:
-            ViewFile.viewer.close()
-            ViewFile.viewer = None
+
+def stop_viewers() -> None:
+    while _viewers:
+        _viewers.pop().close()
 
 
 class ToggleClip(bpy.types.Operator):

@@ -55,7 +55,7 @@ def register() -> None:
             listeners.append(function)
             undo.callback(listeners.remove, function)
         undo.callback(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("avaport", cli.run))
-        undo.callback(files.ViewFile.stop)
+        undo.callback(files.stop_viewers)
         undo.callback(_forget_file)
         _undo.push(undo.pop_all())
 

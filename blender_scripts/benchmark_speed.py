@@ -1,0 +1,113 @@
+"""Time and memory. Words on the command line choose among: exporting, device, scaling, batch."""
+
+import gc
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from avatar_addon.formats import avatar_file
+from avatar_addon.jobs.batch_crews import Order, carry_out
+from avatar_addon.jobs.sources import open_source
+from avatar_addon.jobs.worker import Worker
+from avatar_addon.model import steps
+from avatar_addon.model.avatar import Avatar
+from avatar_addon.model.mesh import Skin
+from avatar_addon.model.report import Report
+from avatar_addon.model.settings import Settings
+from avatar_addon.sample import sample_avatar
+from avatar_addon.sample.solids import limb
+from blender_scripts import measuring
+from blender_scripts.measuring import AVAPORT, AVATARS, STOCK_BLENDER, print_row, run
+
+BATCH_FILES = 200
+
+
+def exporting(folder: Path) -> None:
+    gc.set_threshold(100_000)  # as on the command line
+    print_row("Avatar", "Convert (s)", "Draco (s)", "Encode (s)", "Decode (s)", head=True)
+    rows = []
+    for name in measuring.facts("peer-sizes")["avatars"]:
+        ours = run(*AVAPORT, "convert", AVATARS / name, "-o", folder / "a.mp4", "--textures", "keep")
+        peer = run(*STOCK_BLENDER, "draco", AVATARS / name, folder / "a.glb")
+        rows.append([ours.seconds, peer.seconds, *_coding_seconds(AVATARS / name)])
+        print_row(Path(name).stem, *(f"{seconds:.1f}" for seconds in rows[-1]))
+    sums = np.sum(rows, axis=0)
+    print_row("Ratio of the sums", f"**{sums[0] / sums[1]:.2f}**", "", "", f"**{sums[3] / sums[2]:.2f}**")
+
+
+def _coding_seconds(source: Path) -> tuple[float, float]:
+    avatar, began = steps.run(open_source(source, Settings(), Report())), time.perf_counter()
+    data, encoded = avatar_file.pack(avatar, 1.0).write(), time.perf_counter()
+    avatar_file.unpack(data, source.name)
+    return encoded - began, time.perf_counter() - encoded
+
+
+def device(folder: Path) -> None:
+    source = AVATARS / "VALID_Asian_F_2_Casual.glb"
+    ours = run(*AVAPORT, "convert", source, "-o", folder / "a.mp4", "--profile", "vrchat-mobile-excellent")
+    peer = run(*STOCK_BLENDER, "draco", source, folder / "a.glb")
+    print_row(
+        "VALID to vrchat-mobile-excellent",
+        f"{ours.seconds:.1f} s",
+        f"{ours.seconds / peer.seconds:.1f} times Draco's",
+        f"{ours.peak_mb:,.0f} MB",
+    )
+
+
+def _sized(triangles: int, frames: int) -> Avatar:
+    """A bumpy tube on the sample's spine, and the sample's walk with noise, so that nothing repeats."""
+    sample, random, side = sample_avatar(), np.random.default_rng(0), round((triangles / 2) ** 0.5)
+    mesh = limb(2, [(0, 0, 0.1, 0.2, 0.2), (0, 0, 1.65, 0.2, 0.2)], 0, side, side)
+    points = mesh.positions + 0.01 * np.sin(40 * mesh.positions[:, [2, 0, 1]] + 1)
+    share = (points[:, 2:] / 1.75).clip(0, 1)
+    mesh = replace(
+        mesh, positions=points, skin=Skin.from_rows(np.tile([0, 2], (len(points), 1)), np.hstack([1 - share, share]))
+    )
+    walk = next(clip for clip in sample.clips if clip.name == "Walk")
+    clip = walk.at(walk.frames[0] + np.cumsum(random.uniform(0.8, 1.2, frames)) % walk.span)
+    return replace(sample, meshes=(mesh,), clips=(replace(clip, frames=np.arange(float(frames)), shapes=()),))
+
+
+def scaling(folder: Path) -> None:
+    print_row("Ten times the", "Time (s)", "Memory (MB)", head=True)
+    for title, small, large, options in (
+        ("triangles, 30,000 to 300,000", (30_000, 30), (300_000, 30), ()),
+        ("same, with --triangles 25%", (30_000, 30), (300_000, 30), ("--triangles", "25%")),
+        ("frames, 2,000 to 20,000", (2_000, 2_000), (2_000, 20_000), ()),
+    ):
+        runs = []
+        for size in (small, large):
+            source = folder / f"{size[0]} {size[1]}.blend"
+            if not source.exists():
+                (folder / "made.mp4").write_bytes(avatar_file.pack(_sized(*size), 0.1).write())
+                run(*AVAPORT, "convert", folder / "made.mp4", "-o", source, "--tolerance", 0.1)
+            runs.append(run(*AVAPORT, "convert", source, "-o", folder / "a.mp4", *options))
+        pairs = [own.seconds for own in runs], [own.peak_mb for own in runs]
+        print_row(title, *(f"{a:,.0f} to {b:,.0f}: **{b / a:.1f}**" for a, b in pairs))
+
+
+def batch(folder: Path) -> None:
+    (folder / "in").mkdir()
+    for index in range(BATCH_FILES):
+        (folder / "in" / f"{index}.glb").write_bytes((AVATARS / "RiggedFigure.glb").read_bytes())
+    one, two = (
+        run(*AVAPORT, "batch", folder / "in", "-o", folder / f"out{jobs}", "--jobs", jobs).seconds for jobs in (1, 2)
+    )
+    print_row(f"{BATCH_FILES} files", f"one worker {one:.0f} s", f"two {two:.0f} s", f"**{one / two:.2f}**")
+    with Worker() as worker:
+        for index in range(BATCH_FILES):
+            assert carry_out(
+                Order(folder / "in" / f"{index}.glb", folder / "a.mp4", Settings(), False, None), worker
+            ).report.ok
+            if index + 1 in {10, 50, 100, BATCH_FILES}:
+                print_row(f"A worker's peak after {index + 1} files", f"{worker.peak_bytes / 2**20:.0f} MB")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (exporting, device, scaling, batch)}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in measuring.chosen(list(parts)):
+            parts[name](Path(scratch))
