@@ -100,7 +100,9 @@ def test_an_empty_scene_is_refused(scene, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".blend", ".glb", ".fbx"])
-def test_other_formats_from_the_open_scene(worm_file, suffix):
+def test_other_formats_from_the_open_scene(scene, worm_file, suffix):
+    if suffix == ".glb":
+        scene.render.fps, scene.render.fps_base = 30, 1.001
     api.import_avatar(worm_file)
     before, target = scenes.snapshot(), worm_file.with_suffix(suffix)
     api.export_avatar(target)

@@ -20,7 +20,7 @@ from ..model.steps import Steps, offload
 from .adapting import with_fewer_triangles
 from .image_codec import image_codec
 
-_GEOMETRY = [(1, 1), (2, 1), (3, 0.6), (5, 0.35), (8, 0.2), (12, 0.1), (20, 0.05), (40, 0.02)]
+_GEOMETRY = [(1, 1), (2, 1), (5, 1), (5, 0.65), (6, 0.45), (7, 0.3), (8, 0.18), (12, 0.1), (20, 0.05), (40, 0.02)]
 """A factor on the tolerance, and a share of the triangles."""
 _TEXTURES = [(40, 1), (37, 1), (34, 1), (35, 2), (32, 2), (33, 4), (30, 4), (30, 8), (28, 16), (26, 64)]
 """A PSNR, and a divisor of the longest side."""

@@ -101,7 +101,7 @@ def _write(
 
         if suffix == ".fbx" or (suffix == ".glb" and settings.textures != "webp"):
             avatar = textures.as_png(avatar, "image/webp", image_codec())
-        avatar = {".fbx": timing.on_whole_frames, ".glb": timing.from_zero}.get(suffix, lambda same: same)(avatar)
+        avatar = {".fbx": timing.on_whole_frames, ".glb": timing.at_whole_rate}.get(suffix, lambda same: same)(avatar)
         keys = yield from needed_keys(avatar, settings, report)
         yield Status(f"Writing {path.name}")
         saving.save(avatar, keys, drafts.path_for(path), alone=alone)

@@ -153,6 +153,10 @@ def copy(source: Any, target: Any) -> None:
         setattr(target, name, getattr(source, name) or NONE if name == "profile" else getattr(source, name))
 
 
+class SkippedClip(bpy.types.PropertyGroup):
+    __annotations__ = {"name": StringProperty()}
+
+
 class SceneOptions(bpy.types.PropertyGroup):
     """Saved in the .blend, as `Scene.avaport`."""
 
@@ -168,7 +172,7 @@ class SceneOptions(bpy.types.PropertyGroup):
             items=world_items,
             options=set(),
         ),
-        "skipped": CollectionProperty(type=bpy.types.PropertyGroup, description="The clips that are not ticked"),
+        "skipped": CollectionProperty(type=SkippedClip, description="The clips that are not ticked"),
     }
 
 

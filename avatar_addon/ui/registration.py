@@ -10,7 +10,7 @@ from .. import cli
 from . import copies, describing, files, options, overview, panels, running
 
 _CLASSES = (
-    *(options.SceneOptions, describing.Row, describing.Sheet),
+    *(options.SkippedClip, options.SceneOptions, describing.Row, describing.Sheet),
     *(files.ExportAvatar, files.ImportAvatar, files.VerifyFile, files.ViewFile, files.ToggleClip, files.AvatarFiles),
     *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
     *(describing.Describe, describing.SaveBoneMap, describing.LoadBoneMap),
