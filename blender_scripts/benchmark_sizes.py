@@ -100,18 +100,28 @@ def peer_points(tool: str, plain: Path, folder: Path) -> Iterator[Point]:
 
 
 def curves(folder: Path) -> None:
-    figure = Figure(figsize=(11, 3.4), layout="constrained")
-    for axes, source in zip(figure.subplots(1, len(PLOTTED)), PLOTTED, strict=True):
+    found = {}
+    for source in PLOTTED:
         files, plain = (ours(source, tolerance, folder) for tolerance in TOLERANCES), stripped(source, folder)
-        lines = {"Avaport": [(error_of(judged(source, file)), file.stat().st_size) for file in files]}
+        lines = found[source.stem] = {
+            "Avaport": [(error_of(judged(source, file)), file.stat().st_size) for file in files]
+        }
         for tool in ("gltfpack", "Draco") if source.suffix == ".glb" else ("gltfpack",):
             lines[tool] = list(peer_points(tool, plain, folder))
         for name, points in lines.items():
             print_row(source.stem, name, *(f"{size:,} at {error:.2f} mm" for error, size in points))
+    plot(found)
+
+
+def plot(found: dict[str, dict[str, list[Point]]]) -> None:
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    for axes, (title, lines) in zip(figure.subplots(1, len(found)), found.items(), strict=True):
+        for name, points in lines.items():
             axes.plot([error for error, _ in points], [size / 1000 for _, size in points], "o-", label=name)
-        axes.set(title=source.stem, xscale="log", xlabel="Largest error (mm)", ylabel="kB", ylim=(0, None))
+        axes.set(title=title, xscale="log", xlabel="Largest error (mm)", ylabel="kB", ylim=(0, None), xlim=(0.05, 12))
+        axes.set_xticks([0.1, 1, 10], ["0.1", "1", "10"])
         axes.grid(alpha=0.3)
-        axes.legend()
+    figure.axes[0].legend()
     figure.savefig(measuring.PICTURES / "sizes.png", dpi=90)
 
 

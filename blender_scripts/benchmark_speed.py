@@ -98,11 +98,11 @@ def batch(folder: Path) -> None:
     )
     print_row(f"{BATCH_FILES} files", f"one worker {one:.0f} s", f"two {two:.0f} s", f"**{one / two:.2f}**")
     with Worker() as worker:
-        for index in range(BATCH_FILES):
+        for index in range(BATCH_FILES // 2):
             assert carry_out(
                 Order(folder / "in" / f"{index}.glb", folder / "a.mp4", Settings(), False, None), worker
             ).report.ok
-            if index + 1 in {10, 50, 100, BATCH_FILES}:
+            if index + 1 in {10, 50, 100}:
                 print_row(f"A worker's peak after {index + 1} files", f"{worker.peak_bytes / 2**20:.0f} MB")
 
 

@@ -61,6 +61,11 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     avatar = yield from _with_smaller_textures(avatar, settings, limits)
     if profile:
         report.budgets = devices.budgets(source, profile, avatar)
+        if avatar.metre != 1 and "height_m" in limits:
+            report.warn(
+                f'"{avatar.name}" is {avatar.size:.0f} units long, which were counted as centimetres. '
+                "Scale it by 0.01 in Blender, or where you import it."
+            )
         for row in report.budgets:
             warn_if_over(row, profile, report)
     return avatar

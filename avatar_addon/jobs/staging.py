@@ -16,8 +16,7 @@ from ..teleport.labels import clips_called
 def stage_axes(avatar: Avatar) -> Array:
     """(3, 3) whose columns are its left, back and up while it plays."""
     humanoid = recognise(avatar)
-    axes = Body(humanoid).stage if humanoid else np.eye(3)
-    return axes if np.linalg.det(axes) > 0.5 else np.eye(3)  # a wrong bone map can leave it no left and right
+    return Body(humanoid).stage if humanoid else np.eye(3)
 
 
 def first_clip_of(avatar: Avatar, *wanted: str) -> Clip | None:

@@ -61,7 +61,8 @@ class Humanoid:
         left = sum(self.at("left" + part) - self.at("right" + part) for part in ("UpperLeg", "UpperArm"))
         left = _snapped(left - (left @ up) * up, 0.995)
         left = unit(left - (left @ up) * up)
-        return np.column_stack([left, np.cross(up, left), up])
+        axes = np.column_stack([left, np.cross(up, left), up])
+        return axes if np.linalg.det(axes) > 0.5 else np.eye(3)  # a wrong bone map can leave it no left and right
 
     def region(self, *roles: str) -> Array:
         """(B,) the bones that have one of these roles, or hang from one with no other role between."""
@@ -105,7 +106,7 @@ def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
     if not humanoid:
         raise AvaportError(
             f'"{source or avatar.name}" is no humanoid: it has no upright trunk with two arms and two legs. It can '
-            "still be exported. If it is one, name its bones in the Humanoid panel or with --bone-map."
+            "still be exported. If it is one, name its bones under Description and Bones, or with --bone-map."
         )
     return humanoid
 

@@ -23,7 +23,6 @@ def _parents() -> dict[str, str | None]:
 PARENTS = _parents()
 """Every role, parents first."""
 LIMBS = tuple(side + part for side in SIDES for part in (*ARM, *LEG))
-REQUIRED = ("hips", "spine", "head", *LIMBS)
 CREATABLE = (*TRUNK[1:-1], *(side + part for side in SIDES for part in ("Shoulder", "Toes")))
 """Roles for which a bone can be added."""
 
