@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,11 @@ PICTURES = PROJECT / "docs" / "pictures"
 NODE_TOOLS = PROJECT / "avatar_addon" / "player" / "node_modules" / ".bin"
 AVAPORT = sys.executable, "-m", "avatar_addon"
 STOCK_BLENDER = sys.executable, str(Path(__file__).with_name("stock_blender.py"))
+_WATCH_MEMORY = (
+    "import os, sys; _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0); "
+    "print('', usage.ru_maxrss, file=sys.stderr); sys.exit(status != 0)"
+)
+"""A process inherits its parent's peak, so a small one stands between."""
 
 
 @dataclass(frozen=True)
@@ -31,15 +35,11 @@ class Run:
 
 def run(*command: object) -> Run:
     environment, began = os.environ | {"PYTHONPATH": str(PROJECT)}, time.perf_counter()
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=environment)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command} failed:\n{(output.read() + errors.read())[-2000:]}")
-        return Run(output.read(), seconds, usage.ru_maxrss / 1024)
+    watched = [sys.executable, "-S", "-c", _WATCH_MEMORY, *map(str, command)]
+    result = subprocess.run(watched, capture_output=True, text=True, env=environment, check=False)
+    if result.returncode:
+        raise RuntimeError(f"{command} failed:\n{(result.stdout + result.stderr)[-2000:]}")
+    return Run(result.stdout, time.perf_counter() - began, int(result.stderr.split()[-1]) / 1024)
 
 
 def facts(name: str) -> Any:
