@@ -263,7 +263,7 @@ def checked(parents, tmp_path):
     return report.findings
 
 
-@pytest.mark.parametrize("level, count", enumerate([1, 18, 71, 94, 146]))
+@pytest.mark.parametrize("level, count", list(enumerate([1, 18, 71, 94, 146])))
 def test_each_level_of_articulation_is_told(tmp_path, level, count):
     names = dict.fromkeys(name for name, joint in hanim_names.joints().items() if joint.level <= level)
     findings = checked({name: hanim_names.parent_among(name, names) for name in names}, tmp_path)
