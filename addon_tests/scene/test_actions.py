@@ -2,9 +2,26 @@ import bpy
 import numpy as np
 import pytest
 
-from addon_tests.support.scenes import animate, armature, bend, curves, figure, pipe, put_away, shape_key, skin
+from addon_tests.support.scenes import (
+    animate,
+    armature,
+    bend,
+    curves,
+    evaluated,
+    figure,
+    link,
+    material,
+    pipe,
+    put_away,
+    shape_key,
+    skin,
+)
+from avatar_addon import api
 from avatar_addon.model.errors import AvaportError
+from avatar_addon.model.posing import pose, skinning_matrices
 from avatar_addon.scene import versions
+from avatar_addon.scene.build_clips import stash
+from avatar_addon.scene.takes import Binding
 
 
 @pytest.fixture
@@ -96,3 +113,92 @@ def test_an_action_past_the_limit_is_refused_before_it_is_played(export, rig):
     with pytest.raises(AvaportError, match='"Bend" has 900,000 frames'):
         export()
     assert bpy.context.scene.frame_current == 1
+
+
+def carrier(rig):
+    rig.parent = link("Cart", None)
+    animate(rig.parent, "location", [(0, 0, 0), (1, 0, 0), (2, 0, 0)], (1, 7, 13)).name = "Roll"
+    return rig.parent
+
+
+def test_actions_of_several_objects_also_play_together(export, scene, rig):
+    bend(rig)
+    carrier(rig)
+    animate(shape_key(bpy.data.objects["Body"], "Smile"), "value", [0, 1, 0])
+    avatar = export()
+    assert [(clip.name, clip.span) for clip in avatar.clips] == [("Timeline", 12), ("Bend", 8), ("Roll", 12)]
+    scene.frame_set(4)
+    clip = avatar.clips[0].at(np.array([4.0]))
+    ours = pose(avatar.meshes[0], skinning_matrices(avatar.skeleton, clip)[0], clip.shape_values("Body", 0))
+    assert np.linalg.norm(evaluated(bpy.data.objects["Body"])[:, None] - ours, axis=2).min(axis=1).max() < 1e-3
+    assert not clip.companions
+
+
+def test_strips_on_tracks_of_one_name_also_play_together(export, rig):
+    bend(rig)
+    for owner in (rig, carrier(rig)):
+        animation = owner.animation_data
+        stash(Binding(owner, animation.action, versions.slot_of(animation)), "Ride")
+        put_away(owner)
+    assert [clip.name for clip in export().clips] == ["Ride", "Bend", "Roll"]
+
+
+def test_an_nla_that_plays_is_pointed_out(scene, rig, tmp_path):
+    action = bend(rig)
+    stash(Binding(rig, action, versions.slot_of(rig.animation_data)), "Bend")
+    assert not api.export_avatar(tmp_path / "a.mp4").findings
+    rig.animation_data.nla_tracks[0].mute = False
+    assert "--nla" in str(api.export_avatar(tmp_path / "a.mp4").findings)
+
+
+def test_a_driver_on_the_frame_needs_no_action(export, scene, rig):
+    scene.frame_end = 11
+    rig.pose.bones["Tip"].driver_add("location", 0).driver.expression = "frame / 50"
+    (clip,) = export().clips
+    assert np.ptp(clip.translations[:, 2, 0]) == pytest.approx(0.2, abs=2e-3)
+
+
+@pytest.mark.parametrize(("mode", "warns"), [("REPEAT", []), ("REPEAT_OFFSET", ["Manual Frame Range"])])
+def test_motion_past_the_last_key_is_named_unless_it_only_loops(export, rig, mode, warns):
+    action = animate(rig.pose.bones["Root"], "location", [(0, 0, 0), (0.1, 0, 0), (0.2, 0, 0)])
+    curves(action)[0].modifiers.new("CYCLES").mode_after = mode
+    export(warns=warns)
+    action.use_frame_range, action.frame_start, action.frame_end = True, 1, 20
+    assert export().clips[0].span == 19
+
+
+def test_time_stretching_is_named_and_cuts_nothing_off(export, scene, rig):
+    bend(rig)
+    scene.render.frame_map_new = 200
+    assert np.abs(export(warns=["Time Stretching"]).clips[0].rotations[[0, -1], 1, 0]).min() > 0.9999
+
+
+def test_a_prop_that_is_shrunk_to_nothing_just_now_keeps_its_shape(export, scene, rig):
+    prop = pipe("Wand", x=0.5)
+    prop.parent, prop.parent_type, prop.parent_bone = rig, "BONE", "Tip"
+    animate(prop, "scale", [(0, 0, 0), (1, 1, 1), (0, 0, 0)])
+    scene.frame_set(1)
+    assert np.ptp(export().meshes[1].positions, axis=0).max() == pytest.approx(1.75, abs=0.01)
+
+
+def driven(owner, path, source, data_path):
+    target = owner.driver_add(path).driver.variables.new().targets[0]
+    owner.id_data.animation_data.drivers[0].driver.type = "SUM"
+    target.id, target.data_path = source, data_path
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_driven_looks_are_named_only_if_they_change(export, rig, keyed):
+    body, rig["switch"] = bpy.data.objects["Body"], 0.0
+    bend(rig)
+    if keyed:
+        rig.keyframe_insert('["switch"]', frame=1)
+    driven(body, "hide_render", rig, '["switch"]')
+    driven(material(body)[1].inputs["Roughness"], "default_value", rig, '["switch"]')
+    export(warns=['stays for "Paint"', 'visibility of "Body"'] if keyed else [])
+
+
+def test_a_prop_that_is_hidden_just_now_is_named(export, scene, rig):
+    animate(skin(pipe("Wand", x=0.5), rig), "hide_viewport", [True, False, True])
+    scene.frame_set(1)
+    export(warns=['"Wand" is not carried, so it is left out'])

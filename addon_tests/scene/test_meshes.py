@@ -122,3 +122,18 @@ def test_hidden_meshes_and_widgets_are_left_out(export):
     rig.pose.bones["Root"].custom_shape = skin(pipe("Widget"), rig)
     link("Curve", bpy.data.curves.new("Curve", "CURVE")).parent = rig
     assert [own.name for own in export(warns=['"Curve"']).meshes] == ["Body"]
+
+
+def test_instances_of_geometry_nodes_are_named(export):
+    _, body = figure()
+    tree = body.modifiers.new("Scatter", "NODES").node_group = bpy.data.node_groups.new("Scatter", "GeometryNodeTree")
+    for side in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    kinds = "NodeGroupInput", "GeometryNodeGeometryToInstance", "GeometryNodeJoinGeometry", "NodeGroupOutput"
+    start, instance, join, end = map(tree.nodes.new, kinds)
+    for before, after in ((start, join), (join, end)):
+        tree.links.new(before.outputs[0], after.inputs[0])
+    export()
+    for before, after in ((start, instance), (instance, join)):
+        tree.links.new(before.outputs[0], after.inputs[0])
+    export(warns=["Realize Instances"])

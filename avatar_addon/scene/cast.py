@@ -1,5 +1,6 @@
 """Decide which objects of a scene are the avatar."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from ..model.errors import AvaportError
 from ..model.report import listed
 
 _SHOWN_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "GPENCIL", "GREASEPENCIL"}
+_FRAME = re.compile(r"\bframe(_current|_current_final|_float)?\b")
 _LINKS = ("target", "pole_target", "object", "object_from", "object_to", "offset_object", "mirror_object")
 
 
@@ -63,6 +65,21 @@ def drivers(block: Any) -> list[Any]:
     return [curve for curve in animation.drivers if not curve.mute] if animation else []
 
 
+def follows_time(curve: Any) -> bool:
+    """Whether a driver reads the scene's frame."""
+    driver = curve.driver
+    paths = [target.data_path for variable in driver.variables for target in variable.targets]
+    return any(map(_FRAME.search, [*paths, driver.expression] if driver.type == "SCRIPTED" else paths))
+
+
+def node_trees(tree: Any) -> Iterator[Any]:
+    """A node tree and the groups inside it."""
+    trees = [tree] if tree else []
+    for own in trees:
+        yield own
+        trees += {node.node_tree for node in own.nodes if getattr(node, "node_tree", None)}.difference(trees)
+
+
 def in_open_scene(
     name: str | None = None, *, by_selection: bool = False, collection: str = "", drawing: bool = False
 ) -> Cast:
@@ -85,8 +102,8 @@ def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (),
     widgets = {bone.custom_shape for thing in things if thing.pose for bone in thing.pose.bones}
     shown = [t for t in things if t.type in _SHOWN_TYPES and t not in widgets and t.visible_get(view_layer=layer)]
     meshes = [thing for thing in shown if thing.type == "MESH" and not thing.hide_render]
-    owners = {thing: _rig_of(thing) for thing in {*shown, *selected}}
-    rigs = [*(_rig_of(thing) for thing in things if thing.type == "ARMATURE"), *filter(None, owners.values())]
+    owners = {thing: rig_of(thing) for thing in {*shown, *selected}}
+    rigs = [*(rig_of(thing) for thing in things if thing.type == "ARMATURE"), *filter(None, owners.values())]
     weights = {rig: sum(triangle_count(mesh) for mesh in meshes if owners[mesh] == rig) for rig in rigs}
 
     def heaviest(options: Iterable[Any]) -> Any:
@@ -100,7 +117,7 @@ def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (),
     else:
         picked = list(selected)
     family = [t for t in things if t in picked or any(above in picked for above in ancestors(t))]
-    picked_rigs = list(dict.fromkeys(filter(None, map(_rig_of, [*picked, *family]))))
+    picked_rigs = list(dict.fromkeys(filter(None, map(rig_of, [*picked, *family]))))
     loose = [mesh for mesh in meshes if mesh in family and not owners[mesh]]
     if picked_rigs:
         rig, rivals = picked_rigs[0], picked_rigs[1:]
@@ -126,7 +143,7 @@ def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (),
         warnings.append(f"Left out because they are not meshes: {listed(names)}. Convert them to meshes to keep them.")
     if rig and not picked and (names := [mesh.name for mesh in meshes if not owners[mesh]]):
         warnings.append(f'Left out because they do not follow "{rig.name}": {listed(names)}. Parent them to keep them.')
-    if names := [thing.name for thing in things if _instances(thing) and _rig_of(thing) == rig]:
+    if names := [thing.name for thing in things if _instances(thing) and rig_of(thing) == rig]:
         warnings.append(f"The instances made by {listed(names)} are left out. Make them real to keep them.")
     return Cast(cast.rigs, cast.meshes, tuple(warnings))
 
@@ -148,7 +165,7 @@ def _with_relatives(picked: list[Any], meshes: list[Any]) -> list[Any]:
     return [mesh for mesh in meshes if [mesh, *ancestors(mesh)][-1] in roots]
 
 
-def _rig_of(thing: Any, depth: int = 0) -> Any:
+def rig_of(thing: Any, depth: int = 0) -> Any:
     """The topmost armature that deforms or carries an object."""
     line = [thing, *ancestors(thing)]
     skins = [m.object for link in line for m in link.modifiers if m.type == "ARMATURE" and m.object]
@@ -159,4 +176,4 @@ def _rig_of(thing: Any, depth: int = 0) -> Any:
     followers += [target for c in followers for target in getattr(c, "targets", ())]
     followers += [m for m in thing.modifiers if m.type in {"SURFACE_DEFORM", "MESH_DEFORM", "HOOK", "LATTICE"}]
     leaders = filter(None, (getattr(user, link, None) for user in followers for link in ("target", "object")))
-    return next(filter(None, (_rig_of(leader, depth + 1) for leader in leaders)), None) if depth < 4 else None
+    return next(filter(None, (rig_of(leader, depth + 1) for leader in leaders)), None) if depth < 4 else None

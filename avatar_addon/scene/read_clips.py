@@ -75,6 +75,7 @@ def _add_shapes(
         binding = next((binding for binding in take.bindings if binding.owner == key), None)
         keyed = set(binding.paths) if binding else set()
         guest = binding and binding.action.name != take.name and CLIP_PROPERTY not in binding.action
+        guest = guest and not take.combines
         for index, shape in enumerate(mesh.shape_keys, 1):
             path, values = key.key_blocks[index].path_from_id("value"), played[key][:, index]
             if path in keyed or np.abs(values - shape.value).max() > 1e-6:

@@ -28,6 +28,7 @@ from .read_mesh import read_mesh
 from .rigging import Rigging, rig_recordings
 from .stage import Stage, editable_scene
 from .takes import Take, find_takes
+from .uncarried import warn_of_uncarried
 
 CREDITS_PROPERTY = "avaport_credits"
 SIDECAR_PROPERTY = "avaport_sidecar"
@@ -39,6 +40,7 @@ def read_avatar(cast: Cast, settings: Settings, report: Report) -> Steps[Avatar]
         report.warn(warning)
     with editable_scene() as loan:
         takes = find_takes(cast, bpy.context.scene, report, nla=settings.nla)
+        warn_of_uncarried(cast, takes, bpy.context.scene, report)
         stage = Stage(cast, takes, loan)
         found, takes = len(takes), chosen_takes(takes, settings.clips)
         stage.rest()

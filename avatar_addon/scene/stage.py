@@ -20,6 +20,7 @@ _POSE_AT_REST = {
     "scale": (1, 1, 1),
 }
 _NO_AXIS_ANGLE = (0, 0, 1, 0)
+_FOLDED = 0.05  # of an object's largest keyed scale
 
 
 def floats(items: Any, name: str, *shape: int) -> Array:
@@ -39,6 +40,17 @@ def positions(mesh: Any) -> Array:
     return floats(mesh.attributes["position"].data, "vector", 3) if len(mesh.vertices) else np.zeros((0, 3))
 
 
+def _unfolded_scales(takes: list[Take]) -> dict[Any, Array]:
+    """An object that its keys have shrunk to nothing just now must rest at full size, or its shape would be lost."""
+    largest: dict[Any, Array] = {}
+    for binding in (b for take in takes for b in take.bindings if b.owner.id_type == "OBJECT"):
+        for curve in (curve for curve in binding.curves if curve.data_path == "scale"):
+            scale = largest.setdefault(binding.owner, np.array(binding.owner.scale))
+            values = [scale[curve.array_index], *(point.co.y for point in curve.keyframe_points)]
+            scale[curve.array_index] = max(values, key=abs)
+    return {thing: scale for thing, scale in largest.items() if (np.abs(thing.scale) < _FOLDED * np.abs(scale)).any()}
+
+
 class Stage:
     def __init__(self, cast: Cast, takes: list[Take], loan: Loan) -> None:
         self.cast, self.takes = cast, takes
@@ -48,6 +60,7 @@ class Stage:
         self._rigs = [block for block in self.crew if getattr(block, "pose", None)]
         self._moment = self.scene.frame_current, self.scene.frame_subframe
         self._resets: list[Callable[[], None]] = []
+        self._unfolded = _unfolded_scales(takes)
         self._as_found: dict[Any, tuple[bool, Any, Any]] = {}
 
         # Undone in reverse: the actions go back, then the frame, then the values that were set over them.
@@ -55,6 +68,8 @@ class Stage:
         keep_unkeyed_edits(loan)
         self._keep_values(loan)
         loan.callback(self._go_back)
+        if self.scene.render.frame_map_old != self.scene.render.frame_map_new:
+            loan.set(self.scene.render, "frame_map_new", self.scene.render.frame_map_old)
         owners = {binding.owner for take in takes for binding in take.bindings}
         for block in self.crew:
             if block in owners or getattr(block, "animation_data", None):
@@ -117,6 +132,8 @@ class Stage:
 
     def rest(self) -> None:
         self._stop("REST")
+        for thing, scale in self._unfolded.items():
+            thing.scale = scale
         self._go_back()
 
     def start(self, take: Take) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..model import limits
 from ..model.arrays import Array
-from ..model.report import Report, listed
+from ..model.report import Report
 from . import versions
 from .borrowing import animated_blocks, players
-from .cast import Cast
+from .cast import Cast, drivers, follows_time, node_trees
 
 CLIP_PROPERTY = "avaport_clip"
 """Set on an action that is one part of a clip, to the clip's name."""
@@ -21,8 +21,10 @@ OWNER_PROPERTY = "avaport_owner"
 COPY_PROPERTY = "avaport_copy"
 """Set on a copy that stands beside its original; and on its actions, to their names without a number."""
 NLA_MIX = "NLA mix"
+TIMELINE = "Timeline"
 SIMULATIONS = {"CLOTH", "SOFT_BODY"}
 TIMED_MODIFIERS = {*SIMULATIONS, "MESH_CACHE", "MESH_SEQUENCE_CACHE", "WAVE", "OCEAN"}
+_TIMED_NODES = {"GeometryNodeInputSceneTime", "GeometryNodeSimulationOutput"}
 BONE_PATH = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]\.?(.*)', re.DOTALL)
 CONSTANT = 0
 ON_FRAME = 1e-3
@@ -33,6 +35,10 @@ class Binding:
     owner: Any
     action: Any
     slot: Any
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.owner.animation_data and self.owner.animation_data.action == self.action)
 
     @cached_property
     def curves(self) -> list[Any]:
@@ -64,6 +70,8 @@ class Take:
     end: float
     bindings: list[Binding] = field(default_factory=list)
     mixes_nla: bool = False
+    combines: bool = False
+    """Its actions are also takes of their own."""
 
     def frames(self) -> Array:
         """The scene's frames where the keys lie on them. Otherwise the keys' times, with long gaps filled."""
@@ -99,12 +107,11 @@ def find_takes(cast: Cast, scene: Any, report: Report, *, nla: bool = False) -> 
             name = action.get(COPY_PROPERTY, "") if is_copy else ""
             name = name if action.name.rpartition(".")[0] == name != "" else action.name
             takes.append(Take(name, action.frame_range[0], action.frame_range[1], list(bindings.values())))
-    _warn_of_missing_bones(takes, report)
-    _warn_of_other_animation(cast, report)
     takes = _with_faces_joined(takes)
+    takes = [*_played_together(takes), *takes]
     if nla:
         takes += _nla_mix(crew, report)
-    if not takes and any(m.type in TIMED_MODIFIERS and m.show_viewport for t in cast.meshes for m in t.modifiers):
+    if not takes and _moves_without_keys(cast, crew):
         takes.append(Take(scene.name, scene.frame_start, scene.frame_end))
     return takes
 
@@ -152,45 +159,59 @@ def _with_faces_joined(takes: list[Take]) -> list[Take]:
     return sorted(kept, key=takes.index)
 
 
-def _occasions(take: Take) -> set[str]:
-    """Marks that two actions share when they belong together: both active, one NLA track name, or one FBX take."""
+def _played_together(takes: list[Take]) -> list[Take]:
+    """Where several objects each have an action for one occasion, none alone is what the viewport shows."""
+    groups: dict[tuple[str, str], list[Take]] = {}
+    for take in takes:
+        for occasion in _occasions(take):
+            groups.setdefault(occasion, []).append(take)
+    combined: list[Take] = []
+    for (_, name), group in sorted(groups.items()):
+        bindings = [binding for take in group for binding in take.bindings]
+        one_each = len({binding.owner for binding in bindings}) == len(bindings)
+        if len(group) > 1 and one_each and all(bindings != other.bindings for other in combined):
+            taken = {take.name for take in (*takes, *combined)}
+            name = next(own for own in (name, *(f"{name} {n + 2}" for n in range(len(taken)))) if own not in taken)
+            span = min(take.start for take in group), max(take.end for take in group)
+            combined.append(Take(name, *span, bindings, combines=True))
+    return sorted(combined, key=lambda take: not all(binding.is_active for binding in take.bindings))
+
+
+def _occasions(take: Take) -> set[tuple[str, str]]:
+    """The kind and name of what actions share when they belong together: an FBX take, an NLA track, or being active."""
     binding = take.bindings[0]
     animation, marks = binding.owner.animation_data, set()
     if animation:
         tracks = [t for t in animation.nla_tracks if any(strip.action == binding.action for strip in t.strips)]
-        marks = {f"track {t.name}" for t in tracks if not t.name.startswith(("NlaTrack", "[Action Stash]"))}
-        if animation.action == binding.action:
-            marks.add("active")
+        marks = {("track", t.name) for t in tracks if not t.name.startswith(("NlaTrack", "[Action Stash]"))}
+    if any(own.is_active for own in take.bindings):
+        marks.add(("viewport", TIMELINE))
     if "|" in take.name:
-        marks.add("take " + take.name.partition("|")[2])
+        marks.add(("take", take.name.partition("|")[2]))
     return marks
+
+
+def _moves_without_keys(cast: Cast, crew: list[Any]) -> bool:
+    modifiers = [m for thing in cast.meshes for m in thing.modifiers if m.show_viewport]
+    trees = [tree for m in modifiers for tree in node_trees(getattr(m, "node_group", None))]
+    return (
+        any(m.type in TIMED_MODIFIERS for m in modifiers)
+        or any(node.bl_idname in _TIMED_NODES for tree in trees for node in tree.nodes)
+        or any(follows_time(curve) for block in (*crew, *trees) for curve in drivers(block))
+    )
+
+
+def nla_spans(crew: list[Any]) -> list[tuple[float, float]]:
+    """The first and last frame of each strip that plays."""
+    animations = filter(None, (getattr(block, "animation_data", None) for block in crew))
+    tracks = [track for animation in animations for track in animation.nla_tracks if not track.mute or track.is_solo]
+    return [(strip.frame_start, strip.frame_end) for track in tracks for strip in track.strips if not strip.mute]
 
 
 def _nla_mix(crew: list[Any], report: Report) -> list[Take]:
     animations = [block.animation_data for block in crew if block.animation_data]
-    tracks = [track for animation in animations for track in animation.nla_tracks if not track.mute or track.is_solo]
-    spans = [(strip.frame_start, strip.frame_end) for track in tracks for strip in track.strips if not strip.mute]
-    if not spans:
+    if not (spans := nla_spans(crew)):
         report.warn("There is no NLA mix to export: no unmuted track holds a strip.")
         return []
     spans += [tuple(animation.action.frame_range) for animation in animations if animation.action]
     return [Take(NLA_MIX, float(np.min(spans)), float(np.max(spans)), mixes_nla=True)]
-
-
-def _warn_of_missing_bones(takes: list[Take], report: Report) -> None:
-    for take in takes:
-        for binding in (b for b in take.bindings if getattr(b.owner, "pose", None)):
-            matches = filter(None, map(BONE_PATH.fullmatch, set(binding.paths)))
-            names = {bpy.utils.unescape_identifier(match[1]) for match in matches}
-            if missing := sorted(names - set(binding.owner.pose.bones.keys())):
-                report.warn(f'The action "{take.name}" keys bones that the rig lacks: {listed(missing)}.')
-
-
-def _warn_of_other_animation(cast: Cast, report: Report) -> None:
-    materials = dict.fromkeys(slot.material for mesh in cast.meshes for slot in mesh.material_slots if slot.material)
-    if names := [m.name for m in materials if any(players(m)) or any(players(m.node_tree))]:
-        report.warn(f"The animation of materials is not carried: {listed(names)} keep their present look.")
-    for mesh in cast.meshes:
-        curves = [c for p in players(mesh) for c in versions.slot_curves(p.action, versions.slot_of(p))]
-        if any(curve.data_path in {"hide_viewport", "hide_render"} for curve in curves):
-            report.warn(f'The keyed visibility of "{mesh.name}" is not carried. Key a scale of zero to hide it.')
