@@ -114,6 +114,32 @@ def test_other_formats_from_the_open_scene(scene, worm_file, suffix):
     assert max(gap_mm(posed(avatar, share), posed(worm(), share)) for share in (0, 0.25, 0.5, 1)) < 1.1
 
 
+@pytest.mark.parametrize("suffix", [".glb", ".fbx"])
+@pytest.mark.parametrize(
+    ("path", "peak"), [("scale", (-1, 1, 1)), ("scale", (-1, -2, 1)), ("location", (0.2, 0.1, 0)), ("value", -0.8)]
+)
+def test_mirrored_and_sliding_bones_and_negative_keys_survive_other_formats(scene, tmp_path, suffix, path, peak):
+    rig = scenes.armature()
+    body = scenes.skin(scenes.pipe(x=0.2), rig)
+    key = scenes.shape_key(body, "Dent")
+    key.slider_min = -1
+    owner = key if path == "value" else rig.pose.bones["Middle"]
+    rest = 0 if path == "value" else tuple(getattr(owner, path))
+    scenes.animate(owner, path, [rest, peak, rest])
+    scene.frame_set(5)
+    shown = scenes.evaluated(body)
+    api.export_avatar(tmp_path / f"a{suffix}")
+    assert gap_mm(shown, posed(steps.run(sources.open_source(tmp_path / f"a{suffix}", Settings(), Report())), 0.5)) < 1
+
+
+def test_verify_does_not_mind_where_a_clip_starts(scene, tmp_path):
+    rig, _ = scenes.figure()
+    api.export_avatar(tmp_path / "a.mp4")
+    bpy.data.actions.remove(rig.animation_data.action)
+    scenes.bend(rig, frames=(11, 15, 19))
+    assert api.verify(None, tmp_path / "a.mp4").ok
+
+
 def test_bvh_holds_the_motion(worm_file):
     api.import_avatar(worm_file)
     assert "cannot hold meshes" in api.export_avatar(worm_file.with_suffix(".bvh")).warnings[0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..adapt import devices, textures
 from ..formats import avatar_file, bvh, files, sidecar
-from ..model import timing
+from ..model import quirks, timing
 from ..model.avatar import Avatar
 from ..model.characteristics import Characteristics
 from ..model.clip import Clip
@@ -21,7 +21,7 @@ from ..teleport.describing import describe
 from .adapting import adapt, levels_of_detail, warn_if_over
 from .image_codec import image_codec, image_codec_if_any
 from .sizing import pack_to_size
-from .sources import need_blender
+from .sources import need_blender, sidecar_of
 
 SUFFIXES = (".mp4", ".blend", ".glb", ".fbx", ".bvh", ".x3d")
 _LEAST_KEY_BUDGET_MM = 0.002
@@ -43,6 +43,7 @@ def check_target(target: Path, inputs: Iterable[Path], settings: Settings) -> No
 
 def check_replaceable(paths: list[Path], inputs: Iterable[Path], settings: Settings) -> None:
     sources = [path for path in inputs if path.exists()]
+    sources += filter(None, [sidecar_of(path) for path in sources if path.suffix.lower() == ".mp4"])
     for path in (path for path in paths if path.exists()):
         if path.is_dir():
             raise AvaportError(f'"{path}" is a folder; choose another name.')
@@ -101,7 +102,10 @@ def _write(
 
         if suffix == ".fbx" or (suffix == ".glb" and settings.textures != "webp"):
             avatar = textures.as_png(avatar, "image/webp", image_codec())
-        avatar = {".fbx": timing.on_whole_frames, ".glb": timing.at_whole_rate}.get(suffix, lambda same: same)(avatar)
+        if suffix == ".fbx":
+            avatar = quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar))
+        elif suffix == ".glb":
+            avatar = quirks.with_even_signs(timing.at_whole_rate(avatar))
         keys = yield from needed_keys(avatar, settings, report)
         yield Status(f"Writing {path.name}")
         saving.save(avatar, keys, drafts.path_for(path), alone=alone)

@@ -34,7 +34,7 @@ def compare(cast: Cast, avatar: Avatar, report: Report) -> Steps[Deviation]:
         scene, names = bpy.context.scene, [clip.name for clip in avatar.clips]
         takes = find_takes(cast, scene, Report(), nla=NLA_MIX in names)
         source = Stage(cast, takes, loan)
-        built = yield from build_avatar(avatar, keys, scene.collection)
+        built = yield from build_avatar(_starting_with(avatar, takes, source.fps), keys, scene.collection)
         loan.callback(built.remove)
         copy = Stage(built.cast, built.takes, loan.enter_context(Loan()))
         source.rest()
@@ -54,6 +54,13 @@ def compare(cast: Cast, avatar: Avatar, report: Report) -> Steps[Deviation]:
             report.fail(f"The clips {listed(odd)} have another length in the file.")
         surfaces, joints = yield from _compare_clips(pair, matched, everywhere=not pair.simplified)
         return Deviation(*(gap / pair.mm for gap in (rest, worst_key, surfaces, joints)))
+
+
+def _starting_with(avatar: Avatar, takes: list[Take], fps: float) -> Avatar:
+    """A clip that came through another format may count its frames from elsewhere."""
+    starts = {take.name: take.start * avatar.fps / fps for take in takes}
+    shifts = (starts.get(clip.name, clip.frames[0]) - clip.frames[0] for clip in avatar.clips)
+    return avatar.with_clips(*(clip.retimed(1, shift) for clip, shift in zip(avatar.clips, shifts, strict=True)))
 
 
 def _compare_keys(pair: "_Pair", report: Report) -> Steps[float]:

@@ -12,8 +12,10 @@ from ..formats import bvh, vrm
 from ..model.errors import AvaportError
 from ..model.report import Report
 from . import versions
+from .borrowing import players
 from .read_bones import ROLES_PROPERTY
 from .reading import CREDITS_PROPERTY
+from .stage import floats
 from .takes import CLIP_PROPERTY
 
 _ERRORS_ONLY = 40
@@ -88,6 +90,7 @@ def _load_gltf(path: Path, report: Report) -> None:
     versions.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=_ERRORS_ONLY)
     if not versions.HAS_SLOTS:
         _name_actions_by_track()
+    _widen_sliders()
     extras = vrm.read_extras(path)
     for thing in bpy.data.objects:
         if extras.credits and thing.type in {"ARMATURE", "MESH"}:
@@ -96,6 +99,18 @@ def _load_gltf(path: Path, report: Report) -> None:
             thing[ROLES_PROPERTY] = {role[:63]: name for role, name in extras.roles.items()}
     if extras.dropped:
         report.warn(f'These parts of the VRM "{path.name}" are not carried: {", ".join(extras.dropped)}.')
+
+
+def _widen_sliders() -> None:
+    """glTF's morph weights have no bounds, and Blender holds each key within its slider."""
+    for key in bpy.data.shape_keys:
+        for curve in (c for p in players(key) for c in versions.slot_curves(p.action, versions.slot_of(p))):
+            block = key.path_resolve(curve.data_path.removesuffix(".value"))
+            values = floats(curve.keyframe_points, "co", 2)[:, 1]
+            block.slider_min, block.slider_max = (
+                values.min(initial=block.slider_min),
+                values.max(initial=block.slider_max),
+            )
 
 
 def _name_actions_by_track() -> None:
