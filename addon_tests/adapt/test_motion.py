@@ -8,10 +8,12 @@ from addon_tests.support.measures import vertex_gap_mm
 from avatar_addon.adapt.bones import reduce_bones
 from avatar_addon.adapt.frames import reduce_frames
 from avatar_addon.adapt.influences import limit_influences
-from avatar_addon.model import deviation, posing, rotations
+from avatar_addon.jobs.adapting import adapt
+from avatar_addon.model import deviation, posing, rotations, steps
 from avatar_addon.model.arrays import spread
 from avatar_addon.model.mesh import Skin
 from avatar_addon.model.report import Report
+from avatar_addon.model.settings import Settings
 
 
 def rms_of_heads(source, clip):
@@ -48,6 +50,16 @@ def test_still_bones_go_first_and_nothing_moves():
         2,
     ]
     assert vertex_gap_mm(source, result) < 1e-6
+
+
+@pytest.mark.parametrize(("most", "pin", "stays"), [(4, (), False), (4, ("Socket",), True), (3, (), True)])
+def test_an_empty_socket_gives_way_only_if_then_nothing_moves(most, pin, stays):
+    source, report = worm(bones=5), Report()
+    mesh = source.meshes[0]
+    mesh = replace(mesh, skin=Skin.from_rows(mesh.skin.bones.clip(0, 3), mesh.skin.weights))
+    skeleton = replace(source.skeleton, names=(*source.skeleton.names[:4], "Socket"))
+    result = steps.run(adapt(replace(source, meshes=(mesh,), skeleton=skeleton), Settings(bones=most, pin=pin), report))
+    assert ("Socket" in result.skeleton.names) == stays == ("--pin" not in str(report.warnings))
 
 
 def test_the_bones_below_a_removed_one_keep_their_paths():

@@ -10,7 +10,6 @@ from blender_scripts.measuring import faults_of, referee
 pytestmark = pytest.mark.corpus
 WARNINGS = {
     "bendy_bones_and_preserve_volume": "bendy bones",
-    "inherit_scale_off_and_shear": "hear",
     "packed_missing_and_generated_textures": "missing",
     "partial_actions_and_leftover_pose": '"Tail"',
     "unweighted_vertices": "126 vertices",

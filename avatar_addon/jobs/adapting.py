@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..adapt import atlases, devices, textures
 from ..adapt.bones import reduce_bones
 from ..adapt.frames import reduce_frames
@@ -129,9 +131,21 @@ def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Rep
     names = avatar.skeleton.names
     if unknown := [name for name in settings.pin if name not in names]:
         raise SettingsError(f"The avatar has no bone named {listed(unknown)} to pin; it has {listed(names, 12)}.")
-    staying = {bone for bone, name in enumerate(names) if is_socket(name) or name in settings.pin}
+    staying = {bone for bone, name in enumerate(names) if name in settings.pin}
     staying |= set(humanoid.roles.values()) if (humanoid := recognise(avatar)) else set()
-    result = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying))
+    sockets = {bone for bone, name in enumerate(names) if is_socket(name)} - staying
+    result = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | sockets))
+    if sockets and result is not avatar and result.changes[-1].error_mm > settings.tolerance:
+        # Sockets give way only where that alone keeps every vertex in place.
+        carrying = {bone for mesh in avatar.meshes for bone in np.unique(mesh.skin.entries()[1]).tolist()}
+        exact = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | sockets & carrying))
+        if len(exact.skeleton) <= most and exact.changes[-1].error_mm <= settings.tolerance:
+            gone = [names[bone] for bone in sorted(sockets) if names[bone] not in exact.skeleton.names]
+            report.warn(
+                f"The empty sockets {listed(gone)} were removed, since keeping them would move the skin by "
+                f"{result.changes[-1].error_mm:.1f} mm. Pin them (--pin) to keep them."
+            )
+            return exact
     if len(result.skeleton) > most and not settings.profile:
         report.warn(f"{len(result.skeleton)} bones are left, and not {most}. {_REMEDIES['bones']}")
     return result
