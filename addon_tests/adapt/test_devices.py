@@ -40,6 +40,8 @@ def test_a_profile_of_ones_own_is_met_or_the_limit_is_named():
         ("[limits]\ntriangels = 5", "did you mean triangles"),
         ('[limits]\nbones = "9"', "bones must be a number"),
         ("", "is empty"),
+        (r'title = "C:\Users\me"', "single quotes"),
+        (r'title = "C:\music"', "single quotes"),
     ],
 )
 def test_a_mistake_in_a_profile_is_named(tmp_path, text, cause):

@@ -6,11 +6,13 @@ import tomllib
 from pathlib import Path
 
 import bpy
+import numpy as np
 import pytest
 
 import avatar_addon
 from addon_tests.support import scenes
 from avatar_addon import api
+from avatar_addon.model.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -92,6 +94,23 @@ def test_an_input_or_a_blend_is_replaced_only_by_force(avaport, source, tmp_path
         assert "--force" in avaport("convert", source, "-o", target).stderr
     assert source.read_bytes() == worm_bytes and (tmp_path / "a.blend").read_text() == "work"
     assert avaport("convert", source, "-o", source, "--force", "--textures", "none").returncode == 0
+
+
+def test_the_sidecar_of_an_input_is_an_input(source, tmp_path):
+    api.convert(source, tmp_path / "a.mp4")
+    with pytest.raises(api.AvaportError, match="is an input"):
+        api.convert(tmp_path / "a.mp4", tmp_path / "a.MP4")
+
+
+def test_scripts_may_pass_paths_and_numpy_numbers(tmp_path):
+    options = {"profile": tmp_path, "bones": np.int64(9), "tolerance": np.float32(2), "pin": {"Tail": 1}.keys()}
+    assert Settings.from_options(options) == Settings(profile=str(tmp_path), bones=9, tolerance=2, pin=("Tail",))
+
+
+def test_info_on_another_format_says_to_convert_it(tmp_path):
+    (tmp_path / "a.blend").write_text("BLENDER")
+    with pytest.raises(api.AvaportError, match="convert it to one first"):
+        api.info(tmp_path / "a.blend")
 
 
 def test_a_disk_that_fills_leaves_earlier_output(avaport, source, tmp_path):

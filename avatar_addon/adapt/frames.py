@@ -25,6 +25,8 @@ _CHANNEL_SHARE = 0.3
 def reduce_frames(avatar: Avatar, wanted: int | str, report: Report) -> Avatar:
     """`wanted` is for each clip."""
     counts = [max(2, amount(wanted, len(clip.frames))) for clip in avatar.clips]
+    if str(wanted).strip() == "1":
+        report.warn("Each clip keeps its first and last frames, so that its length stays exact.")
     clips = [_reduced(avatar, clip, count) for clip, count in zip(avatar.clips, counts, strict=True)]
     if over := [clip.name for clip, count in zip(clips, counts, strict=True) if len(clip.frames) > count]:
         report.warn(f"The clips {listed(over)} keep more frames than were asked for, so that their steps stay exact.")

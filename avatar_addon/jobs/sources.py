@@ -68,6 +68,8 @@ def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path
 
 
 def open_mp4(path: Path) -> Steps[avatar_file.Opened]:
+    if path.suffix.lower() in SUFFIXES and path.suffix.lower() != ".mp4":
+        raise AvaportError(f'"{path}" is not an .mp4 avatar, which is needed here; convert it to one first.')
     data = files.read_bytes(path)
     return (yield from offload("Decoding", lambda progress: avatar_file.unpack(data, str(path), progress)))
 

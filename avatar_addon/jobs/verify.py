@@ -39,9 +39,9 @@ def verify(
     report.tolerance_mm, report.error_mm = tolerance or opened.tolerance_mm, round(deviation.worst_mm, 4)
     report.errors_mm = {name: round(mm, 4) for name, mm in asdict(deviation).items()}
     adapted = sum(change.error_mm for change in avatar.changes)
+    allowed = f"the tolerance of {report.tolerance_mm:g} mm"
+    allowed += f" and the {adapted:.2f} mm that adapting recorded" if adapted else ""
     if deviation.worst_mm > report.tolerance_mm + adapted + _SINGLE_PRECISION_MM:
-        allowance = f" and the {adapted:.2f} mm that adapting recorded" if adapted else ""
-        report.fail(
-            f'"{file.name}" is up to {deviation.worst_mm:.2f} mm from its source, '
-            f"which is over the tolerance of {report.tolerance_mm:g} mm{allowance}."
-        )
+        report.fail(f'"{file.name}" is up to {deviation.worst_mm:.2f} mm from its source, which is over {allowed}.')
+    if report.ok:
+        report.findings["Verified"] = {"Within": allowed}

@@ -1,7 +1,9 @@
 """One settings object for the panel, the command line and scripts."""
 
 import math
+import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -44,14 +46,14 @@ class Settings:
     def __post_init__(self) -> None:
         low, high = TOLERANCE_RANGE_MM
         if not isinstance(self.tolerance, int | float) or not low <= self.tolerance <= high:
-            raise SettingsError(f"The tolerance must be from {low:g} to {high:g} mm, not {self.tolerance}.")
+            raise SettingsError(f"The tolerance must be a number from {low:g} to {high:g} mm, not {self.tolerance!r}.")
         if self.textures not in TEXTURE_MODES:
             raise SettingsError(f'Textures must be one of {", ".join(TEXTURE_MODES)}, not "{self.textures}".')
         for name in ("bones", "influences", "materials", "texture_size", "lods"):
             value = getattr(self, name)
             if value is not None and (not isinstance(value, int) or value < 1):
                 raise SettingsError(
-                    f"{name.replace('_', ' ').capitalize()} must be a whole number from 1, not {value}."
+                    f"{name.replace('_', ' ').capitalize()} must be a whole number from 1, not {value!r}."
                 )
         if self.lods > 8:
             raise SettingsError(f"At most 8 levels of detail can be written, not {self.lods}.")
@@ -67,11 +69,19 @@ class Settings:
         """An option that is None takes its default."""
         if unknown := options.keys() - Settings.names():
             raise SettingsError(f'There is no option "{min(unknown)}"; there are {", ".join(Settings.names())}.')
-        return Settings(**{name: value for name, value in options.items() if value is not None})
+        return Settings(**{name: _plain(value) for name, value in options.items() if value is not None})
 
     @staticmethod
     def names() -> list[str]:
         return [field.name for field in fields(Settings)]
+
+
+def _plain(value: Any) -> Any:
+    """Scripts also pass paths, NumPy's numbers, and names in any kind of collection."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
 
 
 def amount(wanted: int | str | None, whole: int, things: str = "The amount") -> int:

@@ -1,6 +1,7 @@
 """Read TOML as people save it, and report mistakes by key."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -40,7 +41,9 @@ class Table:
         except OSError as error:
             raise AvaportError(f'"{file}" cannot be read ({error.strerror}); check the path.') from error
         except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
-            raise AvaportError(f'"{file}" is not valid TOML ({error}); correct it.') from error
+            escape = re.search("hex value|Unescaped '\\\\'|Unicode scalar", str(error))
+            remedy = "write paths with / or in 'single quotes'" if escape else "correct it"
+            raise AvaportError(f'"{file}" is not valid TOML ({error}); {remedy}.') from error
 
     def fault(self, key: str, problem: str) -> AvaportError:
         return AvaportError(f'In "{self.file}", {self.path}{key} {problem}.')

@@ -48,7 +48,7 @@ def carry(avatar: Avatar, world: World, report: Report, progress: Progress = unw
     if planned.merged:
         report.warn(
             f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above "
-            f"them, and the clips move it up to {error:.0f} mm from where they did."
+            + (f"them, and the clips move it up to {error:.0f} mm from where they did." if error >= 1 else "them.")
         )
     return after
 
