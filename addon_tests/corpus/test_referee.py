@@ -14,7 +14,8 @@ WARNINGS = {
     "partial_actions_and_leftover_pose": '"Tail"',
     "unweighted_vertices": "126 vertices",
 }
-OTHER_SKELETON = {"control_rig_with_scattered_deform_bones"}
+OTHER_SKELETON = {"control_rig_with_scattered_deform_bones", "inherit_scale_off_and_shear"}
+"""Their bones do not simply follow their parents, so only the clips can match, and not the referee's own bends."""
 
 
 def judged(avaport, source, file, folder):
