@@ -40,22 +40,24 @@ export async function race({ script, extras, file, images, animated, centre, siz
   prefetch(extras);
   const responding = fetch(file);
   const { parts } = await import(script);
-  let first;
+  let first = Infinity;
   let textured = 0;
   let drawing;
   for await (const { kind, avatar } of parts(await responding)) {
     textured += kind === "image";
     if (kind === "standIn") {
       renderer.render(scene.add(avatar.scene), camera);
+      renderer.getContext().flush(); // as the end of a frame would
       scene.remove(avatar.scene);
       continue;
     }
     // As in any page, what has arrived is drawn on the next frame.
-    if (kind === "model") drawing = requestAnimationFrame(() => (first = show(avatar) - start));
+    cancelAnimationFrame(drawing);
+    drawing = requestAnimationFrame(() => (first = Math.min(first, show(avatar) - start)));
     if (kind === "end" || (textured === images && (!animated || kind === "clip"))) {
       cancelAnimationFrame(drawing);
       const moving = show(avatar) - start;
-      return { first: first ?? moving, moving };
+      return { first: Math.min(first, moving), moving };
     }
   }
 }

@@ -1,8 +1,8 @@
 // Names of bones and clips: each byte is guessed from what followed the same bytes before.
 
 import { Flags } from "./entropy.js";
-import { Damage } from "./errors.js";
 import { NAME_BYTES } from "./limits.js";
+import { utf8 } from "./text.js";
 
 const ORDERS = [12, 6, 4, 3, 2, 1];
 const PRIMER =
@@ -63,13 +63,4 @@ export function names(coder) {
     for (let byte; (byte = learn(readByte()));) NAME_BYTES.check(bytes.push(byte));
     return utf8(Uint8Array.from(bytes), "a name is not text");
   };
-}
-
-/** @param {Uint8Array} bytes @param {string} fault */
-export function utf8(bytes, fault) {
-  try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    throw new Damage(fault);
-  }
 }

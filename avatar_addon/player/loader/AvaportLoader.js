@@ -2,13 +2,16 @@
 
 import { Loader } from "three";
 
-import { AvaportError } from "../decoder/errors.js";
+import { Download } from "../decoder/download.js";
+import { AvaportError, explained } from "../decoder/errors.js";
+import { readHeader } from "../decoder/header.js";
 import { Assembly } from "./assembly.js";
+import { standIn } from "./standIn.js";
 
 export { AvaportError };
 
 /** @import { Avatar } from "./assembly.js" */
-/** @import { Message } from "./worker.js" */
+/** @typedef {import("./worker.js").Message | {kind: "standIn", model: import("./worker.js").DrawableModel}} Message */
 /**
  * @typedef {string | URL | Response | Blob | ArrayBuffer | Uint8Array<ArrayBuffer>} Source An address, or a file's
  *   contents.
@@ -56,13 +59,23 @@ export class AvaportLoader extends Loader {
           fail(`"${name}" cannot be decoded, because worker.js did not start; serve it beside the loader.`);
         signal?.addEventListener("abort", () => queue.error(signal.reason), { signal: stop.signal });
         if (signal?.aborted) queue.error(signal.reason);
-        worker.postMessage(name);
         this.#open(isAddress(source) ? item : source, stop.signal)
-          .then((response) => forward(response, worker, stop.signal, onProgress))
-          .catch(
-            (error) =>
-              stop.signal.aborted || fail(`"${name}" cannot be fetched (${error.message}); check the address.`),
-          );
+          .then(async (response) => {
+            // The header is read here, so that shaders can compile while the worker is still on its way.
+            const [start, whole] = counted(response, stop.signal, onProgress).tee();
+            const file = new Download(start);
+            const header = await readHeader(file, name).finally(() => file.close());
+            worker.postMessage({ header, name });
+            queue.enqueue({ kind: "standIn", model: standIn(header.graph) });
+            await whole.pipeTo(new WritableStream({ write: (chunk) => worker.postMessage(chunk) }));
+            worker.postMessage(null);
+          })
+          .catch((fault) => {
+            const error = /** @type {Error} */ (explained(fault, name));
+            const known = error instanceof AvaportError;
+            if (stop.signal.aborted) return;
+            fail(known ? error.message : `"${name}" cannot be fetched (${error.message}); check the address.`);
+          });
       },
     });
     this.manager.itemStart(item);
@@ -111,21 +124,23 @@ function startWorker() {
 }
 
 /**
+ * The body, which reports its progress and stops with the signal.
  * @param {Response} response
- * @param {Worker} worker
  * @param {AbortSignal} signal
  * @param {Options["onProgress"]} onProgress
+ * @returns {ReadableStream<Uint8Array>}
  */
-async function forward(response, worker, signal, onProgress) {
+function counted(response, signal, onProgress) {
   const total = Number(response.headers.get("Content-Length"));
-  const reader = response.body?.getReader();
-  for (let loaded = 0, chunk; (chunk = (await reader?.read())?.value);) {
-    if (signal.aborted) return reader?.cancel();
-    worker.postMessage(chunk);
-    loaded += chunk.length;
-    onProgress?.(new ProgressEvent("progress", { lengthComputable: total > 0, loaded, total }));
-  }
-  worker.postMessage(null);
+  let loaded = 0;
+  const counter = new TransformStream({
+    transform(chunk, queue) {
+      loaded += chunk.length;
+      queue.enqueue(chunk);
+      onProgress?.(new ProgressEvent("progress", { lengthComputable: total > 0, loaded, total }));
+    },
+  });
+  return (response.body ?? new Blob().stream()).pipeThrough(counter, { signal });
 }
 
 /** @param {ReadableStreamDefaultReader<Message>} messages */

@@ -1,6 +1,7 @@
 // Turns decoded meshes into vertex buffers, with Y up. This runs in the worker.
 
 import { groupBy, startsOf } from "../decoder/arithmetic.js";
+import { drawnLayers } from "./layers.js";
 import { splitFace } from "./triangles.js";
 
 /** @import { Layer } from "../decoder/corners.js" */
@@ -8,20 +9,12 @@ import { splitFace } from "./triangles.js";
 /** @import { Model } from "../decoder/index.js" */
 /** @typedef {ReturnType<typeof meshBuffers>} MeshBuffers */
 
-const MOST_UV_MAPS = 4;
 /** With the other attributes, this fills the 16 that every WebGL 2 device has. */
 const MOST_SKIN_SETS = 4;
 
 /** @param {Mesh} mesh @param {Model} model */
 export function meshBuffers(mesh, model) {
-  const materials = mesh.slots.map((slot) => model.materials[slot]);
-  /** @param {string | null | undefined} name */
-  const colourLayer = (name) => (name === "" ? mesh.colours[0] : mesh.colours.find((layer) => layer.name === name));
-  const tints = materials.map((material) => ({
-    colour: colourLayer(material?.vertexColour),
-    alpha: material?.alphaMode === "opaque" ? undefined : colourLayer(material?.vertexAlpha),
-  }));
-  const uvMaps = mesh.uvMaps.slice(0, MOST_UV_MAPS);
+  const { tints, tinted, uvMaps } = drawnLayers(mesh, model.materials);
   const colours = tints.flatMap((tint) => [tint.colour ?? [], tint.alpha ?? []].flat());
   const { index, groups, corners, slots } = weld(mesh, [...new Set([mesh.normals, ...uvMaps, ...colours])]);
   const vertices = corners.map((corner) => mesh.corners[corner]);
@@ -58,7 +51,7 @@ export function meshBuffers(mesh, model) {
     index,
     groups,
     attributes,
-    tinted: tints.map((tint) => !!(tint.colour ?? tint.alpha)),
+    tinted,
     keys: morphTargets(mesh, vertices),
   };
 }

@@ -1,15 +1,15 @@
-// Decodes one file. The page sends its name, its chunks and then null; each part goes back when it is ready to draw.
+// Decodes one file. The page sends its header and chunks, then null; each part goes back when it is ready to draw.
 
-import { AvaportError, decodeParts } from "../decoder/index.js";
+import { readBody } from "../decoder/body.js";
+import { Download } from "../decoder/download.js";
+import { AvaportError, explained } from "../decoder/errors.js";
 import { meshBuffers } from "./buffers.js";
 import { keyframes, localBones } from "./keyframes.js";
-import { standIn } from "./standIn.js";
 
 /** @import { Model } from "../decoder/index.js" */
 /** @typedef {ReturnType<typeof drawable>} DrawableModel */
 /**
- * @typedef {{kind: "standIn", model: DrawableModel} | {kind: "model", model: DrawableModel}
- *   | {kind: "image", index: number, bitmap: ImageBitmap}
+ * @typedef {{kind: "model", model: DrawableModel} | {kind: "image", index: number, bitmap: ImageBitmap}
  *   | {kind: "clip", clip: import("./keyframes.js").Keyframes} | {kind: "end", bytes: Record<string, number>}
  *   | {kind: "error", message: string}} Message
  */
@@ -25,13 +25,11 @@ function drawable(model) {
   return { ...model, bones: localBones(model.bones), meshes: model.meshes.map((mesh) => meshBuffers(mesh, model)) };
 }
 
-/** @param {ReadableStream<Uint8Array>} chunks @param {string} name */
-async function work(chunks, name) {
+/** @param {Download} file @param {import("../decoder/header.js").Header} header @param {string} name */
+async function work(file, header, name) {
   let model;
-  for await (const part of decodeParts(chunks, name)) {
-    if (part.kind === "graph") {
-      send({ kind: "standIn", model: drawable(standIn(part.graph)) });
-    } else if (part.kind === "model") {
+  for await (const part of readBody(file, header)) {
+    if (part.kind === "model") {
       model = drawable(part.model);
       const arrays = model.meshes.flatMap((mesh) => [
         { array: mesh.index },
@@ -57,13 +55,14 @@ async function work(chunks, name) {
   }
 }
 
-self.onmessage = ({ data: name }) => {
+self.onmessage = ({ data: { header, name } }) => {
   const chunks = new ReadableStream({
     start(controller) {
       self.onmessage = ({ data }) => (data ? controller.enqueue(data) : controller.close());
     },
   });
-  work(chunks, name).catch((error) => {
+  work(new Download(chunks), header, name).catch((fault) => {
+    const error = explained(fault, name);
     const known = error instanceof AvaportError;
     send({
       kind: "error",
