@@ -71,9 +71,12 @@ def finish() -> Iterator[None]:
 def screenshot(name: str, *, settle: bool = True) -> Iterator[None]:
     if settle:
         window.event_simulate("MOUSEMOVE", "NOTHING", x=20, y=200)
+    saved, path = window.scene.avaport, window.scene.avaport.filepath
+    saved.filepath = path and f"//{Path(path).name}"  # the scratch folder does not belong in a picture
     area.tag_redraw()
     yield from pause(6 if settle else 2)
     shutil.copy(FOLDER / "Xvfb_screen0", FOLDER / f"{name}.xwd")
+    saved.filepath = path
     RESULTS["regions"][name] = [area.x, area.y, area.width, area.height]
     RESULTS["done"].append(name)
 
@@ -110,7 +113,8 @@ def frame_all() -> None:
         bpy.ops.view3d.view_axis(type="FRONT")
     view = area.spaces.active.region_3d
     middles = [thing.matrix_world.translation.x for thing in bpy.data.objects if thing.type == "ARMATURE"]
-    view.view_location, view.view_distance = (sum(middles) / len(middles) + 0.4, 0, 0.9), 3.2
+    view.view_distance = max(3.2, 1.7 * len(middles))
+    view.view_location = sum(middles) / len(middles) + view.view_distance / 8, 0, 0.9
 
 
 def state() -> list[Any]:
@@ -196,6 +200,7 @@ def teleporting() -> Iterator[None]:
         yield from click(f"avaport.{operator}")
         yield from accept_file_browser(FOLDER / name)
     assert len(bpy.data.armatures) == count + 2
+    frame_all()
     fold = panels._fold
     vars(panels)["_fold"] = lambda layout, title, **_: fold(layout, title, closed=title not in {"Bone Map", "Look"})
     yield from unfold("DescriptionPanel")

@@ -93,6 +93,9 @@ def test_an_adapted_copy_stands_aside_but_exports_as_the_original_would(scene, t
         avatar = avatar_file.unpack((tmp_path / "a.mp4").read_bytes(), "a").avatar
         assert [clip.name for clip in avatar.clips] == ["Bend"] and not avatar.meshes[0].colours
         assert np.abs(avatar.bounds[:, 0]).max() < 0.2
+    scene.avaport.triangles = "40"
+    bpy.ops.avaport.adapted_copy()
+    assert scenes.evaluated(bpy.context.object.children[0])[:, 0].min() > scenes.evaluated(copy)[:, 0].max()
 
 
 def test_edits_of_the_description_reach_the_sidecar(tmp_path):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..model.arrays import Array
@@ -14,7 +15,10 @@ from .takes import COPY_PROPERTY
 _HEAT_COLOURS = np.array([[0.02, 0.1, 0.8, 1], [0.02, 0.7, 0.5, 1], [0.9, 0.8, 0.02, 1], [0.9, 0.02, 0.02, 1]])
 
 
-def set_aside(built: Built, avatar: Avatar, distance: float) -> None:
+def set_aside(built: Built, avatar: Avatar, step: float) -> None:
+    """One step beyond the original and any earlier copy."""
+    taken = [thing.delta_location.x for thing in bpy.context.scene.objects if COPY_PROPERTY in thing]
+    distance = max([0.0, *taken]) + step
     for thing in built.cast.rigs or built.cast.meshes:
         thing.delta_location.x, thing[COPY_PROPERTY] = distance, True
     for take, clip in zip(built.takes, avatar.clips, strict=True):
