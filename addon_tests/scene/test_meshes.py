@@ -1,3 +1,5 @@
+import struct
+
 import bpy
 import numpy as np
 import pytest
@@ -137,3 +139,28 @@ def test_instances_of_geometry_nodes_are_named(export):
     for before, after in ((start, instance), (instance, join)):
         tree.links.new(before.outputs[0], after.inputs[0])
     export(warns=["Realize Instances"])
+
+
+def test_a_mesh_that_appears_only_later_is_named(export, scene):
+    rig, _ = figure()
+    skin(pipe("Wall", x=0.5), rig).modifiers.new("Build", "BUILD").frame_duration = 8
+    scene.frame_set(1)
+    export(warns=['"Wall" is up to'], faithful=False)
+
+
+def test_animated_uvs_are_named(export):
+    animate(figure()[1].modifiers.new("Scroll", "UV_WARP"), "offset", [(0, 0), (1, 0), (0, 0)])
+    export(warns=["UV Warp"])
+
+
+def test_a_mesh_cache_can_be_baked(export, tmp_path):
+    _, body = figure()
+    points = np.array([vertex.co for vertex in body.data.vertices])
+    frames = np.array([points + np.sin(3 * points[:, 2:] + frame) * (0.05, 0, 0) for frame in range(12)], "<f4")
+    header = struct.pack("<12siiffi", b"POINTCACHE2", 1, len(points), 0, 1, len(frames))
+    (tmp_path / "wave.pc2").write_bytes(header + frames.tobytes())
+    cache = body.modifiers.new("Cache", "MESH_CACHE")
+    cache.cache_format, cache.filepath = "PC2", str(tmp_path / "wave.pc2")
+    body.modifiers.move(1, 0)
+    export(warns=['"Cache"'], faithful=False)
+    assert export(bake_deformation=True).clips[0].shapes

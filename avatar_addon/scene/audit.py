@@ -70,7 +70,8 @@ def _gaps(truth: Array, ours: Array) -> Array:
     if len(truth) == len(ours):
         return truth - ours
     if not len(truth) or not len(ours):
-        return np.zeros((0, 3))
+        present = np.vstack([truth, ours])  # a mesh that comes or goes is off by its own size
+        return present - present[:1]
     return np.vstack([truth - ours[nearest_points(ours, truth)], ours - truth[nearest_points(truth, ours)]])
 
 

@@ -59,6 +59,10 @@ def _warn_of_looks(cast: Cast, scene: Any, report: Report) -> None:
     materials = dict.fromkeys(slot.material for mesh in cast.meshes for slot in mesh.material_slots if slot.material)
     if names := [m.name for m in materials if any(any(_changing(block)) for block in (m, *node_trees(m.node_tree)))]:
         report.warn(f"The animation of materials is not carried, so the present look stays for {listed(names)}.")
+    for thing in cast.meshes:
+        warps = tuple(m.path_from_id() for m in thing.modifiers if m.type == "UV_WARP" and m.show_viewport)
+        if warps and any(path.startswith(warps) for path in _changing(thing)):
+            report.warn(f'The animated UV Warp of "{thing.name}" is not carried, so its UVs stay as they are now.')
     for thing in (thing for thing in scene.objects if thing.type == "MESH" and thing.animation_data):
         if (thing in cast.meshes or rig_of(thing) in cast.rigs) and _VISIBILITY.intersection(_changing(thing)):
             outcome = "always shown" if thing in cast.meshes else "left out"
