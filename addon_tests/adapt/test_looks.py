@@ -9,11 +9,14 @@ from avatar_addon.adapt import textures
 from avatar_addon.adapt.atlases import merge_materials
 from avatar_addon.adapt.meshes import join_meshes
 from avatar_addon.formats.pictures import encode_png
+from avatar_addon.jobs.sources import open_source
+from avatar_addon.jobs.targets import deliver
 from avatar_addon.model import raster, steps
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.material import Image, Map, Material, to_linear
 from avatar_addon.model.report import Report
+from avatar_addon.model.settings import Settings
 from avatar_addon.scene.images import BlenderCodec
 
 CODEC = BlenderCodec()
@@ -34,7 +37,7 @@ def shading(avatar, role):
             image = avatar.images[texture.image]
             texels = raster.sample(CODEC.decode(image), uvs)[:, ["rgba".index(own) for own in texture.channel]] / 255
             values = values * (to_linear(texels) if image.srgb and texture.channel != "a" else texels)
-        found.append(values)
+        found.append(values[:, : np.size(getattr(material, role))])
     return np.concatenate(found)
 
 
@@ -114,3 +117,38 @@ def test_textures_reach_their_quality_and_never_grow(mode):
         gaps = (CODEC.decode(result).astype(float) - CODEC.decode(image))[used][:, :3] @ [0.299, 0.587, 0.114]
         assert np.mean(gaps**2) < 255**2 / 10**3.87 and len(result.data) <= len(image.data)
         assert len(result.data) < len(image.data) / 3 or image.size == (1, 1)
+
+
+@pytest.mark.parametrize("mode", ["blend", "mask"])
+def test_an_fbx_keeps_tinted_packed_and_see_through_maps(scene, dressed, tmp_path, mode):
+    skin, _, veil, lamp = dressed.materials
+    veil = replace(veil, alpha_mode=mode, colour=(1, 0.5, 1), maps={"colour": Map(1), "alpha": Map(1, "a")})
+    source = replace(dressed, materials=(skin, Material("Flat", unlit=True, maps={"colour": Map(0)}), veil, lamp))
+    steps.run(deliver(source, tmp_path / "a.fbx", Settings(), report := Report(), alone=True))
+    assert len(report.warnings) == 1 and 'unlit; set that for "Flat"' in report.warnings[0]
+    back = steps.run(open_source(tmp_path / "a.fbx", Settings(), Report()))
+    back = replace(back, meshes=tuple(sorted(back.meshes, key=lambda mesh: mesh.name)))
+    for role in ("colour", "alpha", "roughness"):
+        wanted = shading(source, role) if (role, mode) != ("alpha", "mask") else shading(source, role) >= 0.5
+        gaps = np.abs(shading(back, role) - wanted).reshape(4, -1)[[0, 2] if role == "roughness" else slice(3)]
+        assert gaps.mean() < 0.02, role
+
+
+def test_in_a_glb_only_the_materials_that_ask_are_tinted(scene, tmp_path):
+    plain, tinted = (tube(chain(), f"Mesh{index}", material=index) for index in range(2))
+    meshes = tuple(replace(m, colours={"Red": np.tile([1.0, 0, 0, 1], (len(m.corners), 1))}) for m in (plain, tinted))
+    source = Avatar("A", chain(), meshes, (Material("Plain"), Material("Tinted", vertex_colour="Red")))
+    steps.run(deliver(source, tmp_path / "a.glb", Settings(join=True), Report(), alone=True))
+    back = steps.run(open_source(tmp_path / "a.glb", Settings(), Report()))
+    (mesh,), names = back.meshes, np.array([material.name for material in back.materials])
+    greens = next(iter(mesh.colours.values()))[:, 1]
+    assert np.array_equal(greens > 0.5, names[mesh.face_materials[mesh.polygons.faces]] == "Plain")
+
+
+def test_pixel_art_stays_crisp_in_a_filtered_atlas():
+    art = image_of(np.dstack([255 * (np.indices((4, 4)).sum(axis=0) % 2)] * 3 + [np.full((4, 4), 255)]))
+    materials = (Material("Art", maps={"colour": Map(1, nearest=True)}), Material("Soft", maps={"colour": Map(0)}))
+    meshes = tuple(tube(chain(), f"Mesh{index}", material=index) for index in range(2))
+    merged = steps.run(merge_materials(Avatar("A", chain(), meshes, materials, (picture(), art)), 1, CODEC, Report()))
+    shades = shading(replace(merged, meshes=merged.meshes[:1]), "colour")
+    assert np.mean((shades > 0.1) & (shades < 0.9)) < 0.2 < shades.mean() < 0.8

@@ -132,6 +132,16 @@ def test_mirrored_and_sliding_bones_and_negative_keys_survive_other_formats(scen
     assert gap_mm(shown, posed(steps.run(sources.open_source(tmp_path / f"a{suffix}", Settings(), Report())), 0.5)) < 1
 
 
+def test_in_a_glb_a_resting_key_stays_while_another_moves(scene, tmp_path):
+    body = scenes.pipe()
+    scenes.shape_key(body, "Stout").value = 0.7
+    scenes.animate(scenes.shape_key(body, "Blink", (0, 0.02, 0)), "value", [0, 1, 0])
+    scene.frame_set(5)
+    shown = scenes.evaluated(body)
+    api.export_avatar(tmp_path / "a.glb")
+    assert gap_mm(shown, posed(steps.run(sources.open_source(tmp_path / "a.glb", Settings(), Report())), 0.5)) < 1
+
+
 def test_verify_does_not_mind_where_a_clip_starts(scene, tmp_path):
     rig, _ = scenes.figure()
     api.export_avatar(tmp_path / "a.mp4")

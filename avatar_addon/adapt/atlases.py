@@ -18,6 +18,7 @@ from .textures import srgb_bytes
 from .tiles import Grid, Painter, Tile, same_uvs, tile_for
 
 LARGEST_SIDE = 4096
+_PIXEL_ART_SIDE = 512
 _NO_MATERIAL = Material("None", colour=(0.8, 0.8, 0.8))
 _SHEETS = {
     "Colour": {"colour": "rgb", "alpha": "a"},
@@ -55,6 +56,7 @@ def merge_materials(
             materials.append(every[group[0]])
             continue
         tiles = [tile_for(avatar, index, every[index]) for index in group]
+        tiles = tiles if _all_nearest(tiles) else list(map(_with_crisp_texels, tiles))
         name = f"Atlas {len(materials) + 1}" if most > 1 else "Atlas"
         layout = _Layout(tiles, side)
         material = _merged(name, avatar, tiles, report)
@@ -70,6 +72,16 @@ def merge_materials(
     changes = (*avatar.changes, Change("materials", len(used), len(materials)))
     merged = replace(avatar, meshes=tuple(meshes), materials=tuple(materials), images=tuple(images), changes=changes)
     return merged.without_unused_images()
+
+
+def _all_nearest(tiles: list[Tile]) -> bool:
+    return all(texture.nearest for tile in tiles for texture in tile.material.maps.values())
+
+
+def _with_crisp_texels(tile: Tile) -> Tile:
+    """Pixel art is enlarged, so that a filtered atlas blurs only the edges of its texels."""
+    factor = np.clip(_PIXEL_ART_SIDE // tile.texels.max(), 1, 32) if tile.lead and tile.lead.nearest else 1
+    return replace(tile, texels=tile.texels * factor)
 
 
 def _groups(avatar: Avatar, every: tuple[Material, ...], used: list[int], most: int) -> list[list[int]]:
@@ -157,7 +169,7 @@ def _painted(
 ) -> Steps[Material]:
     """A role that is the same everywhere stays a factor. New images are appended to `images`."""
     windows = [layout.window(index, tile) for index, tile in enumerate(tiles)]
-    nearest = all(texture.nearest for tile in tiles for texture in tile.material.maps.values())
+    nearest = _all_nearest(tiles)
     maps: dict[str, Map] = {}
     factors: dict[str, Any] = {}
     for sheet, roles in _SHEETS.items():

@@ -12,7 +12,7 @@ from ..adapt.meshes import join_meshes, with_distinct_slots
 from ..adapt.triangles import simplify
 from ..model.avatar import Avatar
 from ..model.errors import SettingsError
-from ..model.report import Budget, Report, listed
+from ..model.report import Budget, Report, listed, words
 from ..model.settings import Settings, amount
 from ..model.skeleton import is_socket
 from ..model.steps import Steps, offload
@@ -32,6 +32,9 @@ _REMEDIES = {
 
 def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     """Where both the settings and the profile name a figure, the lower one holds."""
+    names = avatar.skeleton.names
+    if unknown := [name for name in settings.pin if name not in names]:
+        raise SettingsError(f"The avatar has no bone named {listed(unknown)} to pin; it has {listed(names, 12)}.")
     profile = devices.load(settings.profile) if settings.profile else None
     limits, source = profile.limits if profile else {}, avatar
     if settings.textures == "none":
@@ -76,17 +79,10 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
 def warn_if_over(row: Budget, profile: devices.Profile, report: Report) -> None:
     if not row.met:
         remedy = _REMEDIES.get(row.figure, "Scale the avatar in Blender." if row.figure.endswith("_m") else "")
-        figure = row.figure.replace("_", " ")
+        figure = words(row.figure).lower().replace("(mb)", "(MB)")
         report.warn(
             f"{profile.title} allows {row.limit:g} for {figure}, and the result has {row.after:g}. {remedy}".strip()
         )
-
-
-def levels_of_detail(avatar: Avatar, settings: Settings) -> list[Settings]:
-    """Each level has half the triangles of the one before."""
-    limits = devices.load(settings.profile).limits if settings.profile else {}
-    first = int(min(amount(settings.triangles, avatar.triangle_count), limits.get("triangles", avatar.triangle_count)))
-    return [settings, *(replace(settings, triangles=max(1, first >> level)) for level in range(1, settings.lods))]
 
 
 def with_fewer_triangles(avatar: Avatar, most: int, settings: Settings, report: Report) -> Steps[Avatar]:
@@ -129,8 +125,6 @@ def _tightened(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> 
 
 def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Report) -> Steps[Avatar]:
     names = avatar.skeleton.names
-    if unknown := [name for name in settings.pin if name not in names]:
-        raise SettingsError(f"The avatar has no bone named {listed(unknown)} to pin; it has {listed(names, 12)}.")
     staying = {bone for bone, name in enumerate(names) if name in settings.pin}
     staying |= set(humanoid.roles.values()) if (humanoid := recognise(avatar)) else set()
     sockets = {bone for bone, name in enumerate(names) if is_socket(name)} - staying

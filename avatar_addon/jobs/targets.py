@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..adapt import devices, textures
+from ..adapt.plain_materials import with_plain_materials
 from ..formats import avatar_file, bvh, files, sidecar
 from ..model import quirks, timing
 from ..model.avatar import Avatar
@@ -18,7 +19,7 @@ from ..model.report import Budget, Report, listed
 from ..model.settings import Settings, byte_count
 from ..model.steps import Status, Steps, offload
 from ..teleport.describing import describe
-from .adapting import adapt, levels_of_detail, warn_if_over
+from .adapting import adapt, warn_if_over
 from .image_codec import image_codec, image_codec_if_any
 from .sizing import pack_to_size
 from .sources import need_blender, sidecar_of
@@ -63,11 +64,12 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
     with files.writing(target.parent, report.files) as drafts:
         if target.suffix.lower() == ".mp4":
             avatar = replace(avatar, characteristics=(yield from _described(avatar)))
-        levels = levels_of_detail(avatar, settings)
-        for path, level in zip(level_paths(target, settings.lods), levels, strict=True):
+        level = settings
+        for path in level_paths(target, settings.lods):
             own = report if path == target else Report(warnings=report.warnings)
             adapted = yield from adapt(avatar, level, own)
             yield from _write(adapted, path, drafts, level, own, alone)
+            level = replace(settings, triangles=max(1, own.contents["triangles"] // 2))
     if profile and devices.DOWNLOAD in profile.limits:
         size = round(target.stat().st_size / 2**20, 3)
         report.budgets.append(Budget(devices.DOWNLOAD, size, profile.limits[devices.DOWNLOAD], size))
@@ -87,6 +89,9 @@ def _write(
     if suffix == ".mp4":
         yield from _write_mp4(avatar, path, drafts, settings, report)
         return
+    if suffix == ".fbx":
+        need_blender()
+        avatar = with_plain_materials(avatar, image_codec(), report)
     if settings.textures in {"webp", "jpeg"} and avatar.images and suffix != ".bvh":
         avatar = yield from textures.compress(avatar, settings.textures, image_codec(), report)
     if suffix == ".bvh":
@@ -105,7 +110,7 @@ def _write(
         if suffix == ".fbx":
             avatar = quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar))
         elif suffix == ".glb":
-            avatar = quirks.with_even_signs(timing.at_whole_rate(avatar))
+            avatar = quirks.for_gltf(timing.at_whole_rate(avatar))
         keys = yield from needed_keys(avatar, settings, report)
         yield Status(f"Writing {path.name}")
         saving.save(avatar, keys, drafts.path_for(path), alone=alone)

@@ -1,0 +1,85 @@
+"""Make materials plain enough for FBX, where each input is one value or one whole image, with nothing between."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..model.arrays import Array
+from ..model.avatar import Avatar
+from ..model.material import Image, ImageCodec, Material, to_bytes
+from ..model.report import Report, listed
+from .atlases import materials_in_use
+from .textures import linear, srgb_bytes
+
+_COLOUR_ROLES = ("colour", "emission")
+_GREY_ROLES = ("metallic", "roughness", "specular")
+
+
+def with_plain_materials(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
+    """Factors, channels and cutoffs are painted into new images. What is left over is named."""
+    images = list(avatar.images)
+    materials = tuple(_plain(material, images, codec) for material in avatar.materials)
+    shown = {index: avatar.materials[index] for index in materials_in_use(avatar) if index >= 0}
+
+    def later_uvs(index: int) -> bool:
+        later = {name for mesh in avatar.meshes if index in mesh.slots for name in list(mesh.uv_maps)[1:]}
+        return any(texture.uv_map in later for texture in shown[index].maps.values())
+
+    lost = {
+        "are unlit": [m.name for m in shown.values() if m.unlit],
+        "use vertex colours": [m.name for m in shown.values() if (m.vertex_colour, m.vertex_alpha) != (None, None)],
+        "use a second UV map": [m.name for index, m in shown.items() if later_uvs(index)],
+    }
+    for trait, names in lost.items():
+        if names:
+            report.warn(f"An FBX cannot say that materials {trait}; set that for {listed(names)} where you import it.")
+    return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
+
+
+def _plain(material: Material, images: list[Image], codec: ImageCodec) -> Material:
+    """New images are appended to `images`."""
+    maps = dict(material.maps)
+    factors: dict[str, Any] = {}
+
+    def values(role: str) -> Array:
+        texture = material.maps[role]
+        pixels = linear(codec.decode(images[texture.image]), images[texture.image].srgb)
+        return pixels[..., ["rgba".index(channel) for channel in texture.channel]]
+
+    def painted(role: str, colours: Array, alpha: Array | int = 255) -> int:
+        size = images[material.maps[role].image].size
+        pixels = np.empty((*size[::-1], 4), np.uint8)
+        pixels[..., :3], pixels[..., 3] = colours, alpha
+        name, data = f"{material.name} {role}", codec.encode(pixels, "image/png", 0)
+        images.append(Image(name, data, "image/png", size, role not in _GREY_ROLES))
+        return len(images) - 1
+
+    alpha, masked = None, material.alpha_mode == "mask"
+    if material.alpha_mode == "opaque":
+        maps.pop("alpha", None)
+    elif "alpha" in maps:
+        alpha, factors["alpha"] = values("alpha").mean(axis=2) * material.alpha, 1.0
+        alpha = to_bytes(alpha >= material.cutoff if masked else alpha)
+    elif masked:
+        factors["alpha"] = float(material.alpha >= material.cutoff)
+    new_alpha = alpha is not None and (masked or material.alpha != 1 or maps["alpha"].channel != "a")
+    together = alpha is not None and maps.get("colour") == replace(maps["alpha"], channel="rgb")
+
+    for role in (role for role in (*_COLOUR_ROLES, *_GREY_ROLES) if role in maps):
+        factor = np.array(getattr(material, role), np.float32)
+        peak, carries_alpha = max(1.0, float(factor.max())), together and role == "colour"
+        if (factor != peak).any() or maps[role].channel != "rgb" or (carries_alpha and new_alpha):
+            look = values(role) * factor / peak
+            colours = srgb_bytes(look) if role in _COLOUR_ROLES else to_bytes(look)
+            image = painted(role, colours, alpha if carries_alpha and alpha is not None else 255)
+            maps[role] = replace(maps[role], image=image, channel="rgb")
+            if carries_alpha:
+                maps["alpha"], new_alpha = replace(maps[role], channel="a"), False
+        factors[role] = 1.0 if role in _GREY_ROLES else (peak if role == "emission" else 1.0,) * 3
+    if alpha is not None and new_alpha:
+        maps["alpha"] = replace(maps["alpha"], image=painted("alpha", alpha[..., None], alpha), channel="a")
+    if material.unlit:
+        factors |= {"specular": 0.0, "roughness": 1.0, "metallic": 0.0}
+    mode = "blend" if masked else material.alpha_mode
+    return replace(material, maps=maps, alpha_mode=mode, unlit=False, vertex_colour=None, vertex_alpha=None, **factors)
