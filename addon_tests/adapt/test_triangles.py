@@ -126,6 +126,13 @@ def test_what_matters_keeps_more(how):
     assert more > 1.15 * plain
 
 
+def test_a_protected_region_larger_than_the_budget_does_not_starve_the_rest():
+    source, report = dense(), Report()
+    painted = replace(source.meshes[0], protection=(source.meshes[0].positions[:, 2] > 0.9) * 1.0)
+    result = simplify(replace(source, meshes=(painted,)), 400, report)
+    assert (result.meshes[0].positions[:, 2] < 0.8).sum() > 25 and "only favoured" in report.warnings[0]
+
+
 def test_symmetry_is_kept_on_request(sample):
     def mirrored(avatar):
         points = surface_of(avatar).points

@@ -17,7 +17,8 @@ from .refitting import pair_up, refit
 from .surface_error import worst_gap_mm
 from .transfer import transfer_keys, transfer_looks
 
-_PROTECTED = 10_000.0
+_PROTECTED, _FAVOURED = 10_000.0, 10.0
+_MOST_PROTECTED = 0.75  # of the budget; past that, keeping the region whole would starve the rest
 _KEYED_MM = 0.1
 _POSES, _REFITTING_POSES = 6, 8
 _REFITS, _PARTINGS = 3, 2
@@ -41,13 +42,17 @@ def simplify(
     if not len(fabric.surface.triangles):
         return avatar
     if fabric.mirror and (fabric.mirror.twins >= 0).mean() < 0.5:
-        report.warn("Less than half of the avatar mirrors the other side, so only that part was kept symmetric.")
+        report.warn(
+            "Less than half of the avatar mirrors the other side across X, Y or Z, so only that part was kept "
+            "symmetric. If it stands at an angle, turn it to face along an axis."
+        )
 
     def poses(count: int, seed: int) -> Array:
         return fabric.in_own_units(judging_poses(avatar, count, seed))
 
     spacing = float(np.sqrt(2 * fabric.surface.areas.sum() / most))
-    quadrics = Quadrics.of(fabric, poses(_POSES, 0), _importance(fabric, head, hands), spacing)
+    importance = _importance(fabric, head, hands) * _protection(fabric, most, report)
+    quadrics = Quadrics.of(fabric, poses(_POSES, 0), importance, spacing)
     collapsed = Collapser(fabric, quadrics).reduce_to(most, part(progress, 0.1, 0.6))
     paint, normals = quadrics.wedges[:2]
     del quadrics
@@ -82,9 +87,24 @@ def _importance(fabric: Fabric, head: tuple[int, ...], hands: tuple[int, ...]) -
         1
     )
     importance *= (surface.areas.mean() / (mean_areas + 1e-9)).clip(1, 100) ** (_FOR_DENSITY * on_head)
-    if fabric.joined.protection is not None:
-        importance *= _PROTECTED ** fabric.joined.protection[fabric.originals].clip(0, 1)
     return importance
+
+
+def _protection(fabric: Fabric, most: int, report: Report) -> Array:
+    """(N,) a further factor on each vertex's error."""
+    if fabric.joined.protection is None:
+        return np.ones(len(fabric.originals))
+    painted = fabric.joined.protection[fabric.originals].clip(0, 1)
+    count = int((painted[fabric.surface.triangles].mean(axis=1) > 0.5).sum())
+    if not painted.any():
+        report.warn("The vertex group to protect is empty; paint it where detail must stay.")
+    if count <= _MOST_PROTECTED * most:
+        return _PROTECTED**painted
+    report.warn(
+        f"The protected region has {count:,} triangles, too many to keep whole within {most:,}, so it was only "
+        "favoured. Raise the budget, or paint a smaller region."
+    )
+    return _FAVOURED**painted
 
 
 def _announce_losses(fabric: Fabric, collapsed: Collapsed, report: Report) -> None:
