@@ -81,6 +81,11 @@ def test_a_height_is_read_in_metres(height):
     assert body(f"<BodyHeight{height}</BodyHeight>") == {"BodyHeight": "1.65"}
 
 
+def test_any_length_may_state_its_unit_and_colours_may_be_british():
+    found = body('<LegLength Unit="cm">80</LegLength><SkinColour>#fff</SkinColour>')
+    assert found == {"LegLength": "0.8", "SkinColor": "#fff"}
+
+
 @pytest.mark.parametrize("leg", ["80", "0.8", "800 mm"])
 def test_other_lengths_follow_a_height_in_centimetres_only_if_they_must(leg):
     assert body(f"<BodyHeight>165</BodyHeight><LegLength>{leg}</LegLength>")["LegLength"] == "0.8"

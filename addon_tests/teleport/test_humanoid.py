@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -114,6 +115,32 @@ def test_a_four_legged_animal_is_told_that_it_is_no_humanoid():
     for animal in (assembled(bones), nameless(assembled(bones)), worm()):
         with pytest.raises(AvaportError, match=r"is no humanoid.*can still be exported"):
             require_humanoid(animal)
+
+
+@pytest.mark.parametrize("skinned", [True, False])
+def test_the_feet_decide_when_names_swap_the_sides(skinned):
+    other = {"left": "right", "right": "left"}
+    swapped = renamed(figure(), lambda name, _: re.sub("left|right", lambda side: other[side[0]], name))
+    humanoid = recognise(swapped if skinned else bare(swapped))
+    assert humanoid.names["leftHand"] == "rightHand" and np.allclose(humanoid.axes, np.eye(3))
+
+
+def test_a_missing_hand_does_not_shift_the_arm():
+    humanoid = recognise(assembled({name: bone for name, bone in bones_of(figure()).items() if name != "leftHand"}))
+    assert humanoid is None
+
+
+@pytest.mark.parametrize(
+    ("roles", "fault"),
+    [
+        ({"leftUpperArm": "leftLowerArm", "leftLowerArm": "leftUpperArm"}, "second hangs from the first"),
+        ({"hips": "head", "head": "hips"}, "second hangs from the first"),
+        ({"leftHand": "rightHand"}, "no bone for its right hand"),
+    ],
+)
+def test_a_map_that_cannot_be_right_is_blamed(roles, fault):
+    with pytest.raises(AvaportError, match=fault):
+        require_humanoid(bone_map.applied(figure(), roles, "map"))
 
 
 def test_a_partial_map_corrects_and_removes_roles():

@@ -7,11 +7,14 @@ from addon_tests.support.humanoids import ArrayCodec, figure, joints, turn, with
 from avatar_addon.formats.pictures import encode_png
 from avatar_addon.model.arrays import length
 from avatar_addon.model.characteristics import Characteristics, Label
+from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.material import Image, Map, Material, to_bytes, to_srgb
 from avatar_addon.model.posing import pose, skinning_matrices
+from avatar_addon.model.report import Report
 from avatar_addon.teleport import colouring, look
 from avatar_addon.teleport.describing import describe
 from avatar_addon.teleport.reshaping import placed
+from avatar_addon.teleport.retargeting import retarget
 
 PAINTS = np.array(
     [
@@ -97,6 +100,18 @@ def test_parameters_set_shape_keys_by_name_or_by_the_template_s_sidecar(sample):
     keys = {key.name: key.value for mesh in result.meshes for key in mesh.shape_keys if key.value}
     assert keys == {"BodyFat": 1, "TorsoMuscles": 0.25, "happy": 0.5}
     assert list(refused) == ["WaistGirth", "NoseSize"]
+
+
+def test_a_clip_that_only_holds_a_key_does_not_undo_the_look(sample):
+    mesh, clip = next(m for m in sample.meshes if "BodyFat" in [key.name for key in m.shape_keys]), sample.clips[0]
+    template = sample.with_clips(replace(clip, shapes=(ShapeTrack(mesh.name, "BodyFat", 0 * clip.frames),)))
+    assert fitted(template, BodyFat="High")[0].clips[0].shape_values(mesh.name, 3) == {"BodyFat": 1}
+    assert not retarget(template, sample, Report())[0].shapes
+
+
+@pytest.mark.parametrize("text", ["#00F", "0000ff", "RGB(0, 0, 255)"])
+def test_colours_are_read_as_people_write_them(text):
+    assert colouring.from_hex(text).tolist() == [0, 0, 1]
 
 
 def test_what_makes_no_sense_is_listed_and_changes_nothing(sample):

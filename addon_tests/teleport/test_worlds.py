@@ -89,6 +89,13 @@ def test_other_bones_give_way_to_the_world_s_names_or_are_merged():
     assert '"rightTwist"' in report.warnings[0]
 
 
+@pytest.mark.parametrize(("world", "name"), [("second-life", "hand_l"), ("unreal", "hand_l.001")])
+def test_a_pinned_bone_stays_and_stays_pinned(world, name):
+    source = renamed(figure(twist=True), lambda name, _: "hand_l" if name == "leftTwist" else name)
+    result, settings = carried(source, world, Settings(pin=("hand_l",)))
+    assert name in result.skeleton.names and name in settings.pin
+
+
 def test_face_keys_and_their_tracks_are_renamed(sample):
     result, settings = carried(sample, "vrchat", Settings(pin=("Toes.L",)))
     assert {"vrc.v_aa", "vrc.v_e", "vrc.v_pp", "blink", "BodyFat"} <= set(result.shape_key_names)

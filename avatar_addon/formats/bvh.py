@@ -42,6 +42,8 @@ def tidy(data: bytes, name: str) -> tuple[str, float]:
         values = _numbers(text[motion.end() :])
     except ValueError as error:
         raise refuse(str(error)) from error
+    if not frames:
+        raise refuse("it has no frames")
     if not 1e-4 <= frame_time <= 10:
         raise refuse(f"its frame time is {frame_time:g} seconds")
     if len(values) != frames * channels:

@@ -33,6 +33,7 @@ _SPELLINGS = {
     "avataranimation": "Animation",
     "greetings": "Greeting",
     "neckthikness": "NeckThickness",
+    **{name.lower().replace("color", "colour"): name for name in _COLOURS},
 }
 _UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _UNIT_WORDS = {"metre": "m", "centimetre": "cm", "millimetre": "mm", "inch": "in", "inche": "in", "feet": "ft"}
@@ -131,11 +132,7 @@ def _read_appearance(sections: list[Element]) -> dict[str, dict[str, str]]:
         match = _NUMBER.fullmatch(text)
         if not match or (height := float(match[1].replace(",", "."))) <= 0:
             raise DamagedFileError(f'BodyHeight is "{text[:40]}", where a length such as 1.65 is needed')
-        stated = {local_name(name).lower(): str(value) for name, value in heights[-1].attrib.items()}.get("unit", "")
-        stated = _UNIT_WORDS.get(stated := stated.strip().lower().removesuffix("s").replace("meter", "metre"), stated)
-        unit = (match[2] or stated).lower()
-        if unit and unit not in _UNITS:
-            raise DamagedFileError(f'the unit of BodyHeight is "{unit[:20]}", where {", ".join(_UNITS)} are known')
+        unit = (match[2] or _unit_of(heights[-1])).lower()
         scale = _UNITS.get(unit, 1.0)
         if (not unit and height > _TALLEST_METRES) or (not match[2] and unit == "m" and 50 <= height <= 400):
             scale = 0.001 if height > 1000 else 0.01
@@ -143,12 +140,24 @@ def _read_appearance(sections: list[Element]) -> dict[str, dict[str, str]]:
         for group in appearance.values():
             group.pop("BodyHeight", None)
         appearance.setdefault("Body", {})["BodyHeight"] = text
+    others = [element for section in sections for element in section.iter() if _name(element) in LENGTHS[1:]]
+    units = {_name(element): _unit_of(element) for element in others}
     for group in appearance.values():
         for name in group.keys() & LENGTHS:
             if match := _NUMBER.fullmatch(group[name]):
                 value = float(match[1].replace(",", "."))
-                group[name] = f"{value * _UNITS.get((match[2] or '').lower(), scale if value > least else 1):.6g}"
+                unit = (match[2] or units.get(name, "")).lower()
+                group[name] = f"{value * _UNITS.get(unit, scale if value > least else 1):.6g}"
     return {name: group for name, group in appearance.items() if group}
+
+
+def _unit_of(element: Element) -> str:
+    """From its attribute; empty if it has none."""
+    stated = {local_name(name).lower(): str(value) for name, value in element.attrib.items()}.get("unit", "")
+    unit = _UNIT_WORDS.get(word := stated.strip().lower().removesuffix("s").replace("meter", "metre"), word)
+    if unit and unit not in _UNITS:
+        raise DamagedFileError(f'the unit of {_name(element)} is "{unit[:20]}", where {", ".join(_UNITS)} are known')
+    return unit
 
 
 def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str) -> tuple[Label, ...]:

@@ -1,6 +1,7 @@
 """Carry an avatar to a world, or a sidecar's look onto a world's own avatar."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..formats import sidecar
@@ -48,9 +49,8 @@ def teleport(
 def to_world(avatar: Avatar, world: str, settings: Settings, report: Report) -> Steps[tuple[Avatar, Settings]]:
     """`world` is a name or a path. The settings get its budget, unless they have a profile, and pin its bones."""
     rules = worlds.load(world)
-    carried = yield from offload("Teleporting", lambda progress: travelling.carry(avatar, rules, report, progress))
+    carried, renamed = yield from offload("Teleporting", partial(travelling.carry, avatar, rules, settings.pin, report))
     needed = [*(rules.bones[role] for role in rules.required), *filter(None, (rules.root, rules.pelvis))]
-    renamed = travelling.new_names(avatar, carried)
     pin = tuple(dict.fromkeys([*(renamed.get(name, name) for name in settings.pin), *needed]))
     return carried, replace(settings, profile=settings.profile or rules.profile, pin=pin)
 

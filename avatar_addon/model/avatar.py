@@ -8,7 +8,7 @@ import numpy as np
 from . import limits
 from .arrays import Array
 from .characteristics import Characteristics
-from .clip import Clip
+from .clip import Clip, ShapeTrack
 from .material import Image, Material
 from .mesh import Mesh
 from .skeleton import Skeleton
@@ -76,6 +76,11 @@ class Avatar:
     @property
     def shape_key_names(self) -> list[str]:
         return list(dict.fromkeys(key.name for mesh in self.meshes for key in mesh.shape_keys))
+
+    def only_rests(self, track: ShapeTrack) -> bool:
+        """Whether a track holds its key at the value that it has anyway."""
+        keys = (key for mesh in self.meshes if mesh.name == track.mesh for key in mesh.shape_keys)
+        return all(np.abs(track.values - key.value).max() < 1e-3 for key in keys if key.name == track.key)
 
     def with_clips(self, *clips: Clip) -> "Avatar":
         return replace(self, clips=clips, source_size=self.size)

@@ -113,7 +113,8 @@ def words(name: str, *, short: bool = False) -> str:
 
 def _change_text(change: Change) -> str:
     counts = f"{change.before:,} to {change.after:,}" if change.before != change.after else ""
-    return ", ".join(filter(None, [counts, f"{change.error_mm:.2f} mm at most" if change.error_mm else ""]))
+    counts += " bones" if counts and change.kind == "teleport" else ""
+    return ", ".join(filter(None, [counts, f"{change.error_mm:.2f} mm at most" if change.error_mm else ""])) or "done"
 
 
 def _budget_text(row: Budget) -> str:

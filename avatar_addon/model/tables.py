@@ -46,13 +46,13 @@ class Table:
             raise AvaportError(f'"{file}" is not valid TOML ({error}); {remedy}.') from error
 
     def fault(self, key: str, problem: str) -> AvaportError:
-        return AvaportError(f'In "{self.file}", {self.path}{key} {problem}.')
+        return AvaportError(f'In "{self.file}", {self.path}{key} {problem}{"" if problem.endswith("?") else "."}')
 
     def allow(self, keys: Iterable[str]) -> None:
         known = {_plain(key): key for key in keys}
         for key in (key for key in self.values if _plain(key) not in known):
             near = get_close_matches(_plain(key), known, 1)
-            advice = f"did you mean {known[near[0]]}" if near else f"use {', '.join(list(known.values())[:20])}"
+            advice = f"did you mean {known[near[0]]}?" if near else f"use {', '.join(list(known.values())[:20])}"
             raise self.fault(key, f"is unknown; {advice}")
 
     def get(self, key: str, kind: type, default: Any = _NEEDED) -> Any:

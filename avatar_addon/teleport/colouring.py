@@ -201,6 +201,12 @@ def to_hex(linear: Array) -> str:
 
 
 def from_hex(text: str) -> Array | None:
-    """Linear; None for text that is no #RRGGBB."""
-    match = re.fullmatch(r"#?([0-9a-fA-F]{6})", text.strip())
-    return to_linear(np.array(list(bytes.fromhex(match[1]))) / 255) if match else None
+    """Linear; None for text that is no #RRGGBB, #RGB or rgb(R, G, B)."""
+    text = "".join(text.lower().split())
+    if match := re.fullmatch(r"#?([0-9a-f]{6})|#([0-9a-f]{3})", text):
+        parts = list(bytes.fromhex(match[1] or "".join(2 * digit for digit in match[2])))
+    elif match := re.fullmatch(r"rgb\(([0-9]{1,3}),([0-9]{1,3}),([0-9]{1,3})\)", text):
+        parts = list(map(int, match.groups()))
+    else:
+        return None
+    return to_linear(np.array(parts) / 255) if max(parts) < 256 else None

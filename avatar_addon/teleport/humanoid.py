@@ -14,10 +14,11 @@ from ..model.errors import AvaportError
 from ..model.posing import skinning_matrices, world_matrices
 from . import by_name
 from .by_shape import Tree, digits, find_limbs
-from .roles import ARM, FINGERS, LEG, LIMBS, PARENTS, SIDES, TRUNK, parent_among
+from .roles import ARM, FINGERS, LEG, LIMBS, PARENTS, SIDES, TRUNK, parent_among, spoken
 
 _SNAP = float(np.cos(np.radians(20)))
 _HEAD_JOINT = 0.4  # of the way from the shoulders to the crown
+_UNLIKE_SIDES = 1.4  # as the ratio of two bones' lengths
 _PELVIS = re.compile("hip|pelvis", re.IGNORECASE)
 _FINGER_WORDS = {
     "Thumb": "thumb",
@@ -86,6 +87,7 @@ def recognise(avatar: Avatar) -> Humanoid | None:
         if roles and _limbs_hang_together(tree, roles) and len(stance := _stance(avatar, roles)):
             limbs = Humanoid(avatar, roles, stance)
             if whole := _completed(tree, limbs):
+                whole = _mirrored(whole) if _feet_point_back(tree, replace(limbs, roles=whole)) else whole
                 absent = {role for role, name in skeleton.roles.items() if not name} - {*LIMBS, "hips", "head"}
                 whole = {r: bone for r, bone in whole.items() if bone not in stated.values() and r not in absent}
                 whole |= stated
@@ -95,14 +97,65 @@ def recognise(avatar: Avatar) -> Humanoid | None:
 
 def _limb_guesses(tree: Tree, avatar: Avatar) -> Iterator[dict[str, int] | None]:
     yield from by_name.matches(avatar.skeleton.names)
-    yield find_limbs(tree)
+    yield _if_sides_agree(tree, find_limbs(tree))
     for clip in avatar.clips[:1] if not avatar.meshes else ():  # a capture's rest pose may be a heap
         for pose in world_matrices(avatar.skeleton, clip.take(spread(len(clip.frames), 4)).bases()):
             yield find_limbs(Tree(replace(avatar, skeleton=replace(avatar.skeleton, rest=pose))))
 
 
+def _if_sides_agree(tree: Tree, roles: dict[str, int] | None) -> dict[str, int] | None:
+    """Where one limb lacks a bone, the three that it has are not the other side's three."""
+    if not roles:
+        return None
+    for parts in (ARM, LEG):
+        left, right = (length(np.diff(tree.heads[[roles[s + p] for p in parts]], axis=0)) for s in SIDES)
+        if (np.maximum(left, right) > _UNLIKE_SIDES * np.minimum(left, right)).any():
+            return None
+    return roles
+
+
+def _feet_point_back(tree: Tree, humanoid: Humanoid) -> bool:
+    """They do when names put the left on the right, as in a mirrored rig."""
+    for side in SIDES:
+        foot = humanoid.roles[side + "Foot"]
+        toes = humanoid.roles.get(side + "Toes")
+        if toes is None and not tree.mass[foot]:
+            return False
+        tip = rotations.transform(humanoid.stance[foot], tree.centres[foot]) if toes is None else humanoid.heads[toes]
+        if (tip - humanoid.heads[foot]) @ humanoid.axes[:, 1] < 0.03 * humanoid.limb_length(LEG):
+            return False
+    return True
+
+
+def _mirrored(roles: dict[str, int]) -> dict[str, int]:
+    other = dict(zip(SIDES, SIDES[::-1], strict=True))
+    return {re.sub("^(left|right)", lambda side: other[side[0]], role): bone for role, bone in roles.items()}
+
+
+def _check_order(humanoid: Humanoid, name: str) -> None:
+    """Only a stated map can be out of order."""
+    skeleton, roles = humanoid.avatar.skeleton, humanoid.roles
+    for role in (*LIMBS, "head"):
+        above = "hips" if role == "head" else parent_among(role, roles) or "hips"
+        if roles[role] in skeleton.ancestors(roles[above]):
+            bone, lower = skeleton.names[roles[role]], skeleton.names[roles[above]]
+            raise AvaportError(
+                f'The bone map of "{name}" has "{bone}" as its {spoken(role)} and "{lower}" as its {spoken(above)}, '
+                "but the second hangs from the first. Correct the map."
+            )
+
+
 def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
     humanoid = recognise(avatar)
+    if humanoid and avatar.skeleton.roles:
+        _check_order(humanoid, source or avatar.name)
+    if not humanoid and (whole := recognise(replace(avatar, skeleton=replace(avatar.skeleton, roles={})))):
+        taken = set(avatar.skeleton.roles.values())
+        bare = [spoken(r) for r, bone in whole.names.items() if bone in taken and r not in avatar.skeleton.roles]
+        raise AvaportError(
+            f'The bone map of "{source or avatar.name}" leaves no bone for its {" or ".join(bare) or "limbs"}. '
+            "Correct the map."
+        )
     if not humanoid:
         raise AvaportError(
             f'"{source or avatar.name}" is no humanoid: it has no upright trunk with two arms and two legs. It can '

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from ..model.arrays import Array
 from ..model.avatar import Avatar, Change
 from ..model.characteristics import Characteristics
+from ..model.clip import ShapeTrack
 from ..model.material import ImageCodec
 from . import colouring, measuring, proportioning
 from .by_name import plain
@@ -55,7 +56,14 @@ def take_keys(fitting: Fitting) -> None:
         replace(mesh, shape_keys=tuple(replace(key, value=values.get(key.name, key.value)) for key in mesh.shape_keys))
         for mesh in avatar.meshes
     )
-    fitting.avatar = replace(avatar, meshes=tuple(meshes))
+
+    def followed(track: ShapeTrack) -> ShapeTrack:
+        """Clips from glTF hold even the keys that they do not move."""
+        holds = track.key in values and avatar.only_rests(track)
+        return replace(track, values=0 * track.values + values[track.key]) if holds else track
+
+    clips = (replace(clip, shapes=tuple(map(followed, clip.shapes))) for clip in avatar.clips)
+    fitting.avatar = replace(avatar, meshes=tuple(meshes), clips=tuple(clips))
 
 
 def take_colours(fitting: Fitting, codec: ImageCodec | None) -> None:

@@ -25,6 +25,8 @@ class Plan:
     created: list[str]
     merged: list[str]
     """Old bones whose skin went to another."""
+    new_names: dict[str, str]
+    """Of the old bones that are kept."""
 
 
 @dataclass
@@ -36,7 +38,7 @@ class _Bone:
     leader: int
 
 
-def plan(body: Body, world: World) -> Plan:
+def plan(body: Body, world: World, pin: tuple[str, ...]) -> Plan:
     old, roles = body.skeleton, _roles_for(body, world)
     bones = [
         _Bone(name, int(body.carriers[index]), old.rest[index], float(old.lengths[index]), index)
@@ -60,6 +62,7 @@ def plan(body: Body, world: World) -> Plan:
         named[top], bones[top].parent, bones[roles["hips"]].parent = world.root, -1, top
     idle = {bone for bone in above_hips if not body.tree.mass[bone]}
     kept = {bone for bone in range(len(bones)) if bone in named or (world.keeps_other_bones and bone not in idle)}
+    kept |= {bone for bone, name in enumerate(old.names) if name in pin}
 
     def survivor(bone: int) -> int:
         while bone >= 0 and bone not in kept:
@@ -87,6 +90,7 @@ def plan(body: Body, world: World) -> Plan:
         rank[[place[survivor(bone)] for bone in range(len(old))]],
         [name for bone, name in named.items() if bone >= len(old)],
         [name for bone, name in enumerate(old.names) if bone not in kept and body.tree.mass[bone] > 0],
+        {old.names[bone]: name for bone, name in zip(members, skeleton.names, strict=True) if bone < len(old)},
     )
 
 

@@ -194,7 +194,8 @@ def _face_tracks(clip: Clip, source: Avatar, onto: Avatar) -> tuple[ShapeTrack, 
         return ()
     terms, keys = {label.name: label.term for label in key_labels(source)}, {b.term: b.name for b in key_labels(onto)}
     own = set(onto.shape_key_names)
-    tracks = {t.key if t.key in own else keys.get(terms.get(t.key, "")): t for t in reversed(clip.shapes)}
+    moving = [track for track in clip.shapes if not source.only_rests(track)]
+    tracks = {t.key if t.key in own else keys.get(terms.get(t.key, "")): t for t in reversed(moving)}
     return tuple(
         ShapeTrack(mesh.name, key.name, tracks[key.name].values, tracks[key.name].stepped)
         for mesh in onto.meshes

@@ -27,10 +27,13 @@ _SLACK_DEGREES = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "Low
 _MEASURED_FRAMES, _MEASURED_VERTICES = 60, 6000
 
 
-def carry(avatar: Avatar, world: World, report: Report, progress: Progress = unwatched) -> Avatar:
+def carry(
+    avatar: Avatar, world: World, pin: tuple[str, ...], report: Report, progress: Progress = unwatched
+) -> tuple[Avatar, dict[str, str]]:
+    """Also what each kept bone is called afterwards. Bones in `pin` are kept, whatever the world allows."""
     before = _on_stage(Body(require_humanoid(avatar)), world)
     body = Body(require_humanoid(before))
-    planned, pose = plan(body, world), _rest_pose(body, world)
+    planned, pose = plan(body, world, pin), _rest_pose(body, world)
     moves = np.concatenate([pose, np.eye(4)[None]])[planned.leaders]
     skeleton = replace(planned.skeleton, rest=moves @ planned.skeleton.rest)
     meshes = tuple(_reweighted(moved_mesh(mesh, blended(mesh.skin, pose)), planned.heirs) for mesh in before.meshes)
@@ -50,13 +53,7 @@ def carry(avatar: Avatar, world: World, report: Report, progress: Progress = unw
             f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above "
             + (f"them, and the clips move it up to {error:.0f} mm from where they did." if error >= 1 else "them.")
         )
-    return after
-
-
-def new_names(before: Avatar, after: Avatar) -> dict[str, str]:
-    """What the bones that have roles are called after `carry`."""
-    roles = after.skeleton.roles
-    return {name: roles[role] for role, name in require_humanoid(before).names.items() if role in roles}
+    return after, planned.new_names
 
 
 def _on_stage(body: Body, world: World) -> Avatar:

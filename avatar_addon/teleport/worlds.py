@@ -49,7 +49,9 @@ def load(name: str) -> World:
     bones = {role: bones[role] for role in PARENTS if bones.get(role)}
     required = (*_ESSENTIAL, *_required(table))
     if unnamed := [role for role in required if role not in bones]:
-        raise table.fault(f"bones.{unnamed[0]}", "is missing; name that bone, or give a family")
+        raise table.fault(
+            f"bones.{unnamed[0]}", "is missing; name that bone" + ("" if family else ", or give a family")
+        )
     root, pelvis = (_name(table, key) for key in ("root", "pelvis"))
     face = {term: key for term, key in _names_in(table.table("face"), [*VISEMES, *EXPRESSIONS]).items() if key}
     for key, used in (("bones", [*bones.values(), root, pelvis]), ("face", list(face.values()))):
