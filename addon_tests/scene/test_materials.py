@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from addon_tests.support.avatars import picture
-from addon_tests.support.scenes import figure, material
+from addon_tests.support.scenes import armature, figure, material, mesh, skin
+from avatar_addon.model import raster
 from avatar_addon.scene.images import BlenderCodec
 
 
@@ -64,3 +65,66 @@ def test_a_procedural_material_is_named_or_baked(export):
     pixels = BlenderCodec().decode(export(bake_materials=True, textures="keep").images[0])[..., :3].astype(int)
     for colour in ((255, 0, 0), (0, 0, 255)):
         assert (np.abs(pixels - colour).max(axis=2) < 8).mean() > 0.1
+
+
+def node(tree, kind, *inputs, **named):
+    made = tree.nodes.new("ShaderNode" + kind)
+    for key, value in (*enumerate(inputs), *named.items()):
+        if isinstance(value, bpy.types.NodeSocket):
+            tree.links.new(value, made.inputs[key])
+        else:
+            made.inputs[key].default_value = value
+    return made.outputs[0]
+
+
+def show(tree, shader):
+    tree.links.new(shader, tree.get_output_node("ALL").inputs["Surface"])
+
+
+def texels(avatar, role):
+    """In the middle of every face."""
+    (own,), (mesh,) = avatar.materials, avatar.meshes
+    uvs = np.add.reduceat(raster.uvs_for(mesh, own.maps[role]), mesh.polygons.starts) / mesh.sizes[:, None]
+    return raster.sample(BlenderCodec().decode(avatar.images[own.maps[role].image]), uvs)[:, :3]
+
+
+def test_a_metal_in_a_group_with_holes_is_baked(export):
+    tree, _ = material(figure()[1])
+    inner = bpy.data.node_groups.new("Chain mail", "ShaderNodeTree")
+    inner.interface.new_socket("Shader", in_out="OUTPUT", socket_type="NodeSocketShader")
+    holes = node(inner, "TexChecker").node.outputs[1]
+    gold = node(inner, "BsdfPrincipled", (1, 0.5, 0, 1), Metallic=1)
+    mixed = node(inner, "MixShader", holes, gold, node(inner, "BsdfTransparent"))
+    inner.links.new(mixed, inner.nodes.new("NodeGroupOutput").inputs[0])
+    group = tree.nodes.new("ShaderNodeGroup")
+    group.node_tree = inner
+    show(tree, group.outputs[0])
+    avatar = export(bake_materials=True, textures="keep")
+    (own,) = avatar.materials
+    assert (own.colour, own.metallic, own.alpha_mode, list(own.maps)) == ((1, 0.5, 0), 1, "blend", ["alpha"])
+    assert 0.2 < (texels(avatar, "alpha") > 128).mean() < 0.8
+
+
+def test_baked_normals_are_in_the_tangents_of_the_baked_uv_map(export):
+    rig = armature()
+    floor = skin(mesh("Floor", [(0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)], [range(4)]), rig)
+    floor.data.uv_layers.new(name="Baked").uv.foreach_set("vector", [0, 1, 0, 0, 1, 0, 1, 1])
+    tree, shader = material(floor)
+    upright = tree.nodes.new("ShaderNodeNewGeometry").outputs["Normal"]
+    tree.links.new(node(tree, "VectorMath", upright, (0.6, 0, -0.2)), shader.inputs["Normal"])
+    assert texels(export(bake_materials=True, textures="keep"), "normal")[0] == pytest.approx([204, 128, 230], abs=3)
+
+
+def test_baking_names_what_changes_with_the_view(export):
+    tree, shader = material(figure()[1])
+    tree.links.new(node(tree, "LayerWeight"), shader.inputs["Base Color"])
+    export(bake_materials=True, warns=["Layer Weight"])
+
+
+@pytest.mark.parametrize("operation", ["MULTIPLY", "GREATER_THAN"])
+def test_a_number_used_as_a_colour_is_named(export, operation):
+    tree, shader, image = textured(figure()[1], bpy.data.images.new("Sheet", 8, 8))
+    number = node(tree, "Math", image.outputs["Color"], 0.5)
+    number.node.operation = operation
+    tree.links.new(number, shader.inputs["Base Color"])
+    export(warns=["a number used as a colour"])

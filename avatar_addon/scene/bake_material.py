@@ -1,5 +1,6 @@
 """Bake a material that has no equivalent into maps, with Cycles, on copies."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,24 +9,30 @@ import numpy as np
 
 from ..formats.pictures import encode_png
 from ..model.arrays import Array
+from ..model.errors import AvaportError
 from ..model.material import Image, Map, Material, to_bytes, to_srgb
 from ..model.mesh import Mesh
+from ..model.report import Report, listed
 from ..model.steps import Status, Steps
 from ..model.unwrapping import unwrap
 from . import versions
 from .borrowing import Loan
 from .images import ImageShelf
+from .read_bones import unique_name
 from .read_material import SCALAR_INPUTS
-from .shader_graph import Plug
+from .shader_parts import ShaderParts, nodes_by_view, own_groups
 from .stage import Stage
 
-BAKED_UV_MAP = "Baked"
 _SIDE = 1024
-_INPUTS = {"colour": "Base Color", "alpha": "Alpha", "emission": "Emission Color", **SCALAR_INPUTS}
+_MOST_UV_MAPS = 8
+_COLOUR_ROLES = {"colour", "emission"}
 
 
 def with_bake_uvs(meshes: list[Mesh], wanted: set[int]) -> list[Mesh]:
-    """Add a UV map in which the faces of each wanted material do not overlap, across all meshes."""
+    """Add a last UV map in which the faces of each wanted material do not overlap, across all meshes."""
+    if full := [mesh.name for mesh in meshes if wanted & set(mesh.slots) and len(mesh.uv_maps) >= _MOST_UV_MAPS]:
+        raise AvaportError(f"Baking needs one more UV map, and {listed(full)} cannot have more; delete one.")
+    name = unique_name("Baked", {name for mesh in meshes for name in mesh.uv_maps})
     uvs = [np.zeros((len(mesh.corners), 2)) for mesh in meshes]
     for material in wanted:
         faces = [np.flatnonzero(mesh.face_materials == material) for mesh in meshes]
@@ -33,15 +40,16 @@ def with_bake_uvs(meshes: list[Mesh], wanted: set[int]) -> list[Mesh]:
         for mesh, chosen, layer, chart in zip(meshes, faces, uvs, charts, strict=True):
             layer[np.isin(mesh.polygons.faces, chosen)] = chart
     return [
-        replace(mesh, uv_maps=mesh.uv_maps | {BAKED_UV_MAP: layer}) if wanted & set(mesh.slots) else mesh
+        replace(mesh, uv_maps=mesh.uv_maps | {name: layer}) if wanted & set(mesh.slots) else mesh
         for mesh, layer in zip(meshes, uvs, strict=True)
     ]
 
 
 def bake_material(
-    stage: Stage, source: Any, index: int, material: Material, meshes: list[Mesh], shelf: ImageShelf
+    stage: Stage, source: Any, index: int, material: Material, meshes: list[Mesh], shelf: ImageShelf, report: Report
 ) -> Steps[Material]:
     """The stage must be at rest, and the meshes come from `with_bake_uvs`."""
+    uv_map = next(list(mesh.uv_maps)[-1] for mesh in meshes if index in mesh.slots)
     with Loan() as loan:
         scene = loan.temporary(bpy.data.scenes, bpy.data.scenes.new("Avaport bake"))
         scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 4, False
@@ -52,38 +60,80 @@ def bake_material(
             scene.collection.objects.link(thing)
         scene.view_layers[0].update()
         tree = versions.node_tree(copy)
+        own_groups(tree, loan)
         output = tree.get_output_node("CYCLES") or tree.get_output_node("EEVEE")
         output.target = "ALL"
-        shader = Plug(output.inputs["Surface"]).source()
+        parts = ShaderParts(output.inputs["Surface"])
+        lost = nodes_by_view(tree) + ["a mix with glass"] * (parts.has_glass and not parts.only_glass)
         canvas = tree.nodes.active = tree.nodes.new("ShaderNodeTexImage")
         canvas.image = loan.temporary(bpy.data.images, bpy.data.images.new("Avaport", _SIDE, _SIDE, float_buffer=True))
         canvas.image.colorspace_settings.name = "Non-Color"
 
-        def bake(kind: str) -> Array:
+        def bake(kind: str, space: str = "TANGENT") -> Array:
             chosen = {"object": things[0], "active_object": things[0], "selected_objects": things}
             with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **chosen):
-                bpy.ops.object.bake(type=kind, pass_filter={"COLOR", "EMIT"}, margin=8, uv_layer=BAKED_UV_MAP)
+                bpy.ops.object.bake(type=kind, normal_space=space, margin=8, uv_layer=uv_map)
             pixels = np.empty(_SIDE * _SIDE * 4, np.float32)
             canvas.image.pixels.foreach_get(pixels)
             return pixels.reshape(_SIDE, _SIDE, 4)[..., :3]
 
-        baked: dict[str, Array] = {}
-        if shader.kind == "BSDF_PRINCIPLED" and not shader.groups:
-            inputs = shader.node.inputs
-            if inputs["Normal"].is_linked:
-                baked["normal"] = bake("NORMAL")
-            if inputs["Emission Color"].is_linked or inputs["Emission Strength"].is_linked:
-                baked["emission"] = bake("EMIT")
-            for role, name in _INPUTS.items():
-                if inputs[name].is_linked and role != "emission":
-                    yield Status(f"Baking {source.name}")
-                    tree.links.new(inputs[name].links[0].from_socket, output.inputs["Surface"])
-                    baked[role] = bake("EMIT")
-        elif material.unlit:
-            baked = {"colour": bake("EMIT")}
-        else:
-            baked = {"colour": bake("DIFFUSE"), "emission": bake("EMIT"), "roughness": bake("ROUGHNESS")}
-    return _with_maps(material, baked, shelf)
+        normals = None
+        if parts.has_normals and not parts.unlit:
+            pixels = np.pad(bake("NORMAL", "OBJECT"), ((0, 0), (0, 0), (0, 1)), constant_values=1)
+            normals = loan.temporary(bpy.data.images, bpy.data.images.new("Avaport", _SIDE, _SIDE, float_buffer=True))
+            normals.colorspace_settings.name = "Non-Color"
+            normals.pixels.foreach_set(pixels.ravel())
+        baked = yield from _qualities(parts, source.name, lambda: bake("EMIT"))
+        if normals:
+            _show_normals(tree, output, normals, things, uv_map)
+            baked["normal"] = bake("NORMAL")
+    if lost:
+        report.warn(
+            f'The material "{source.name}" was baked, but will look different, since no map holds {listed(lost)}.'
+        )
+    extras = material.extras | ({"Transmission Weight": (1.0,)} if parts.only_glass else {})
+    return _with_maps(replace(material, unlit=parts.unlit, extras=extras), baked, uv_map, shelf)
+
+
+def _qualities(parts: ShaderParts, name: str, bake: Callable[[], Array]) -> Steps[dict[str, Array]]:
+    """By role: (3,) where it is the same everywhere, else (H, W, 3)."""
+
+    def seen(quality: str) -> Steps[Array]:
+        if (constant := parts.constant(quality)) is not None:
+            return np.array(constant)
+        yield Status(f"Baking {name}")
+        parts.show(quality)
+        return bake()
+
+    def share_of(values: Array, whole: Array) -> Array:
+        """A bake is dimmed by the holes that are mixed in. A constant is not."""
+        return values if values.ndim == 1 else values / np.maximum(whole, 0.01)
+
+    cover = np.minimum((yield from seen("cover")), 1)
+    found = {"alpha": np.minimum((yield from seen("alpha")), 1)}
+    for role, quality in (
+        {"colour": "emission"} if parts.unlit else {role: role for role in sorted(_COLOUR_ROLES)}
+    ).items():
+        found[role] = share_of((yield from seen(quality)), cover)
+    if not parts.unlit:
+        lit = yield from seen("lit")
+        for role in SCALAR_INPUTS:
+            found[role] = share_of((yield from seen(role)), lit)
+    return found
+
+
+def _show_normals(tree: Any, output: Any, normals: Any, things: list[Any], uv_map: str) -> None:
+    """Cycles takes tangents from the UV map that renders, which the artist's own nodes needed until now."""
+    active = tree.nodes.active
+    image, turn, shader = (tree.nodes.new(f"ShaderNode{kind}") for kind in ("TexImage", "NormalMap", "BsdfDiffuse"))
+    image.image, turn.space, tree.nodes.active = normals, "OBJECT", active
+    tree.links.new(image.outputs[0], turn.inputs["Color"])
+    tree.links.new(turn.outputs[0], shader.inputs["Normal"])
+    tree.links.new(shader.outputs[0], output.inputs["Surface"])
+    for thing in things:
+        thing.data.uv_layers.active = thing.data.uv_layers[uv_map]
+        thing.data.uv_layers[uv_map].active_render = True
+        thing.data.update()
 
 
 def _stand_in(stage: Stage, thing: Any, mesh: Mesh, index: int, material: Any, loan: Loan) -> Any:
@@ -92,28 +142,31 @@ def _stand_in(stage: Stage, thing: Any, mesh: Mesh, index: int, material: Any, l
     data = bpy.data.meshes.new_from_object(stage.evaluated(thing), preserve_all_data_layers=True, depsgraph=graph)
     loan.temporary(bpy.data.meshes, data)
     ours = (mesh.face_materials == index)[mesh.polygons.faces]
-    uvs = np.where(ours[:, None], mesh.uv_maps[BAKED_UV_MAP], -1)
+    name, charts = list(mesh.uv_maps.items())[-1]
+    uvs = np.where(ours[:, None], charts, -1)
     if np.linalg.det(stage.placement(thing)) < 0:
         uvs = uvs[mesh.polygons.backwards]
-    data.uv_layers.new(name=BAKED_UV_MAP, do_init=False).uv.foreach_set("vector", uvs.astype(np.float32).ravel())
+    data.uv_layers.new(name=name, do_init=False).uv.foreach_set("vector", uvs.astype(np.float32).ravel())
     data.materials.clear()
     data.materials.append(material)
     copy = loan.temporary(bpy.data.objects, bpy.data.objects.new("Avaport", data))
-    copy.matrix_world = thing.matrix_world
+    copy.matrix_world, copy.color = thing.matrix_world, thing.color
     return copy
 
 
-def _with_maps(material: Material, baked: dict[str, Array], shelf: ImageShelf) -> Material:
-    maps, factors = dict(material.maps), {}
+def _with_maps(material: Material, baked: dict[str, Array], uv_map: str, shelf: ImageShelf) -> Material:
+    maps = {role: texture for role, texture in material.maps.items() if role == "occlusion"}
+    factors: dict[str, Any] = {"emission": (0.0, 0.0, 0.0), "normal_strength": 1.0}
     for role, values in baked.items():
-        is_colour, peak = role in {"colour", "emission"}, max(1.0, float(values.max()))
-        if role == "emission" and not values.any():
+        is_colour, peak = role in _COLOUR_ROLES, max(1.0, float(values.max())) if role == "emission" else 1.0
+        if values.ndim == 1 or not values.any():
+            constant = values.reshape(-1, 3)[0]
+            factors[role] = tuple(constant.tolist()) if is_colour else float(constant.mean())
             continue
         values = to_srgb(values / peak) if is_colour else values
         data = encode_png(to_bytes(np.concatenate([values, np.ones_like(values[..., :1])], axis=2)))
         image = shelf.add(Image(f"{material.name} {role}", data, "image/png", (_SIDE, _SIDE), is_colour))
-        maps[role] = Map(image, uv_map=BAKED_UV_MAP, wrap="extend")
+        maps[role] = Map(image, uv_map=uv_map, wrap="extend")
         factors["normal_strength" if role == "normal" else role] = (peak, peak, peak) if is_colour else 1.0
-    layers = {f"vertex_{role}": None for role in ("colour", "alpha") if role in baked}
-    mode = "blend" if "alpha" in baked else material.alpha_mode
-    return replace(material, maps=maps, alpha_mode=mode, **factors, **layers)  # type: ignore[arg-type]
+    mode = "blend" if "alpha" in maps or factors["alpha"] < 1 else "opaque"
+    return replace(material, maps=maps, alpha_mode=mode, vertex_colour=None, vertex_alpha=None, **factors)

@@ -59,7 +59,9 @@ class ImageShelf:
             pixels[..., :3] = to_srgb(pixels[..., :3] / np.where(pixels[..., 3:] > 0, pixels[..., 3:], 1))
         if pixels.max() > 1.01 or pixels.min() < -0.01:
             self._report.warn(f"{owner} has values outside 0 to 1, which were clipped to fit 8 bits.")
-        srgb = not space.is_data and (source.is_float or space.name == "sRGB")
+        srgb = not space.is_data and (source.is_float or not space.name.startswith("Linear"))
+        if srgb and not source.is_float and space.name != "sRGB":
+            self._report.warn(f'{owner} is in the colour space "{space.name}", and is read as sRGB. Convert it.')
         return Image(source.name, pictures.encode_png(to_bytes(pixels)), "image/png", tuple(source.size), srgb)
 
 

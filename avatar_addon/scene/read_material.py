@@ -32,6 +32,12 @@ EXTRA_DEFAULTS: dict[str, tuple[float, ...]] = {
     "Thin Film Thickness": (0,),
     "Thin Film IOR": (1.33,),
 }
+BEYOND_BAKING = {
+    "Volume",
+    "Displacement",
+    "a tinted Transparent BSDF",
+    *(f"a map on {name}" for name in EXTRA_DEFAULTS),
+}
 _LOBES = {"Subsurface": "Subsurface Weight", "Coat": "Coat Weight", "Sheen": "Sheen Weight"}
 
 
@@ -111,14 +117,22 @@ class _Reader(Reducer):
             self.shader(second if share.source().socket.name == "Is Camera Ray" else first)
         elif first.kind == "BSDF_TRANSPARENT":
             self.shader(second)
-            self._alpha(self.product(share))
+            self._see_through(first, self.product(share))
         elif (amount := self.product(share)).constant and amount.scalar in {0, 1}:
             self.shader(second if amount.scalar else first)
         elif second.kind == "BSDF_TRANSPARENT" and amount.constant:
             self.shader(first)
-            self._alpha(Product(1 - amount.factor))
+            self._see_through(second, Product(1 - amount.factor))
         else:
             self._approximate(source)
+
+    def _see_through(self, clear: Plug, alpha: Product) -> None:
+        tint = self.product(clear.input("Color"))
+        if not tint.constant or tint.factor.min() < 0.99:
+            self.unknown.append("a tinted Transparent BSDF")
+        if self.material.alpha_mode != "opaque":
+            self.unknown.append("Alpha mixed with a Transparent BSDF")
+        self._alpha(alpha)
 
     def _principled(self, source: Plug) -> None:
         self._colour(self.product(source.input("Base Color")))
@@ -159,12 +173,17 @@ class _Reader(Reducer):
         return replace(glow, factor=glow.factor * power.scalar, map=glow.map or power.map)
 
     def _colour(self, product: Product) -> None:
+        greyed = product.layer is not None or (product.map and product.map.channel == "rgb")
+        if product.cutoff is not None or (product.is_number and greyed):
+            self.unknown.append("a number used as a colour")
         self.set(colour=_triple(product.factor), vertex_colour=product.layer)
         self.use("colour", product.map)
 
     def _alpha(self, product: Product) -> None:
         if product.constant and product.scalar >= 1:
             return
+        if product.layer is not None and not product.is_number:
+            self.unknown.append("a vertex colour used as alpha")
         mode = "blend" if product.cutoff is None else "mask"
         cutoff = 0.5 if product.cutoff is None else product.cutoff
         self.set(alpha=product.scalar, vertex_alpha=product.layer, alpha_mode=mode, cutoff=cutoff)

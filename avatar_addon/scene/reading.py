@@ -23,7 +23,7 @@ from .cast import Cast, drivers
 from .images import ImageShelf
 from .read_bones import read_bones, unique_name
 from .read_clips import record_takes
-from .read_material import read_material
+from .read_material import BEYOND_BAKING, read_material
 from .read_mesh import read_mesh
 from .rigging import Rigging, rig_recordings
 from .stage import Stage, editable_scene
@@ -103,8 +103,11 @@ def _read_materials(
         report.warn(f"These images are missing and were left out: {listed(shelf.missing)}. Find or pack them.")
     if awkward and settings.bake_materials:
         meshes = with_bake_uvs(meshes, set(awkward))
-        for index in awkward:
-            materials[index] = yield from bake_material(stage, sources[index], index, materials[index], meshes, shelf)
+        for index, unknown in awkward.items():
+            source = sources[index]
+            materials[index] = yield from bake_material(stage, source, index, materials[index], meshes, shelf, report)
+            if lost := [name for name in unknown if name in BEYOND_BAKING]:
+                report.warn(f'The material "{source.name}" will look different, since {listed(lost)} cannot be baked.')
     else:
         for index, unknown in awkward.items():
             report.warn(

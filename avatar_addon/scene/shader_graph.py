@@ -69,6 +69,8 @@ class Product:
     layer: str | None = None
     cutoff: float | None = None
     """If set, the product is compared with this and becomes 0 or 1."""
+    is_number: bool = False
+    """It comes from a Math node or from a colour layer's alpha."""
 
     @property
     def constant(self) -> bool:
@@ -94,9 +96,9 @@ class Reducer:
         if kind == "TEX_IMAGE":
             return self._image(source) or _held(plug.socket)
         if kind == "VERTEX_COLOR":
-            return Product(layer=node.layer_name)
-        if kind == "ATTRIBUTE" and node.attribute_type == "GEOMETRY":
-            return Product(layer=node.attribute_name)
+            return Product(layer=node.layer_name, is_number=source.socket.name == "Alpha")
+        if kind == "ATTRIBUTE" and node.attribute_type == "GEOMETRY" and source.socket.name in {"Color", "Alpha"}:
+            return Product(layer=node.attribute_name, is_number=source.socket.name == "Alpha")
         found = None
         if kind in {"SEPARATE_COLOR", "SEPRGB"} and getattr(node, "mode", "RGB") == "RGB":
             found = self._channel(self.product(source.input(0)), list(node.outputs).index(source.socket))
@@ -130,6 +132,9 @@ class Reducer:
             return Product()
         if node.projection != "FLAT":
             self.unknown.append(f"{node.projection.lower()} projection")
+        own = node.texture_mapping
+        if (*own.translation, *own.rotation, *own.scale) != (0, 0, 0, 0, 0, 0, 1, 1, 1):
+            self.unknown.append("an image's own Texture Mapping")
         texture = Map(index, channel, wrap=_WRAPS[node.extension], nearest=node.interpolation == "Closest")
         return Product(map=self._placed(texture, source.input("Vector").source()))
 
@@ -138,7 +143,8 @@ class Reducer:
             offset, turn, scale = (self.product(source.input(name)) for name in ("Location", "Rotation", "Scale"))
             shift, angle, size = offset.factor[:2], float(turn.factor[2]), scale.factor[:2]
             inverse = source.node.vector_type == "TEXTURE"
-            if turn.factor[:2].any() or (inverse and (not size.all() or (angle and size[0] != size[1]))):
+            unusual = turn.factor[:2].any() or not source.input("Vector").source().kind
+            if unusual or (inverse and (not size.all() or (angle and size[0] != size[1]))):
                 self.unknown.append(source.node.bl_label)
             elif inverse:
                 angle, size = -angle, 1 / size
@@ -174,7 +180,7 @@ class Reducer:
             return None
         a, b = self.product(source.input(0)), self.product(source.input(1))
         if operation == "MULTIPLY":
-            return _times(a, b)
+            return (product := _times(a, b)) and replace(product, is_number=product.is_number or product.layer is None)
         return replace(a, cutoff=b.scalar) if b.constant else None
 
     def _mix(self, source: Plug) -> Product | None:
@@ -201,4 +207,5 @@ def _held(socket: Any) -> Product:
 def _times(a: Product, b: Product) -> Product | None:
     if (a.map and b.map) or (a.layer is not None and b.layer is not None) or a.cutoff or b.cutoff:
         return None
-    return Product(a.factor * b.factor, a.map or b.map, a.layer if b.layer is None else b.layer)
+    layer, is_number = a.layer if b.layer is None else b.layer, any(p.is_number and not p.constant for p in (a, b))
+    return Product(a.factor * b.factor, a.map or b.map, layer, is_number=is_number)
