@@ -8,6 +8,7 @@ from addon_tests.support.measures import states
 from avatar_addon.adapt import textures
 from avatar_addon.adapt.atlases import merge_materials
 from avatar_addon.adapt.meshes import join_meshes
+from avatar_addon.adapt.plain_materials import with_gltf_maps
 from avatar_addon.formats.pictures import encode_png
 from avatar_addon.jobs.sources import open_source
 from avatar_addon.jobs.targets import deliver
@@ -152,3 +153,24 @@ def test_pixel_art_stays_crisp_in_a_filtered_atlas():
     merged = steps.run(merge_materials(Avatar("A", chain(), meshes, materials, (picture(), art)), 1, CODEC, Report()))
     shades = shading(replace(merged, meshes=merged.meshes[:1]), "colour")
     assert np.mean((shades > 0.1) & (shades < 0.9)) < 0.2 < shades.mean() < 0.8
+
+
+def test_colour_survives_under_an_alpha_that_is_used_as_a_number():
+    pixels = CODEC.decode(picture(size=(128, 128)))
+    pixels[:, :64, 3] = 0
+    materials = (Material("Packed", metallic=1, maps={"colour": Map(0), "metallic": Map(0, "a")}),)
+    source = replace(worm(), materials=materials, images=(image_of(pixels),))
+    result = steps.run(textures.compress(source, "webp", CODEC, Report()))
+    assert result.images[0].mime == "image/webp"
+    for role in ("colour", "metallic"):
+        assert np.abs(shading(result, role) - shading(source, role)).mean() < 0.02
+
+
+def test_maps_for_gltf_are_in_the_colour_space_of_their_role():
+    maps = {"colour": Map(1), "roughness": Map(0, "g"), "emission": Map(0, "r")}
+    source = replace(worm(), materials=(Material("Odd", emission=(1, 1, 1), maps=maps),))
+    source = replace(source, images=(picture(), picture("Numbers", srgb=False)))
+    result = with_gltf_maps(source, CODEC, Report())
+    assert [result.images[own.image].srgb for own in result.materials[0].maps.values()] == [True, False, True]
+    for role in maps:
+        assert np.abs(shading(result, role) - shading(source, role)).mean() < 0.01

@@ -1,19 +1,55 @@
-"""Make materials plain enough for FBX, where each input is one value or one whole image, with nothing between."""
+"""Repaint maps for formats that fix how an image is read: glTF by its role, and FBX also with no factor on it."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..model.arrays import Array
 from ..model.avatar import Avatar
-from ..model.material import Image, ImageCodec, Material, to_bytes
+from ..model.material import Image, ImageCodec, Map, Material, to_bytes
 from ..model.report import Report, listed
 from .atlases import materials_in_use
 from .textures import linear, srgb_bytes
+from .tiles import LUMA
 
 _COLOUR_ROLES = ("colour", "emission")
 _GREY_ROLES = ("metallic", "roughness", "specular")
+
+
+def with_gltf_maps(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
+    """Colours become sRGB in three channels, and all else numbers in one."""
+    images = list(avatar.images)
+
+    @cache
+    def converted(index: int, channel: str, kind: str) -> tuple[int, str]:
+        image = images[index]
+        if kind == "normal" and not image.srgb:
+            return index, channel
+        if kind == "colour" and image.srgb and channel == "rgb":
+            return index, channel
+        if kind == "number" and (channel == "a" or (channel != "rgb" and not image.srgb)):
+            return index, channel
+        pixels = codec.decode(image)
+        if kind == "number" and not image.srgb and not np.ptp(pixels[..., :3], axis=2).any():
+            return index, channel
+        values = linear(pixels, image.srgb)[..., ["rgba".index(letter) for letter in channel]]
+        values = values @ LUMA[:, None] if kind == "number" and channel == "rgb" else values
+        pixels[..., :3], pixels[..., 3] = srgb_bytes(values) if kind == "colour" else to_bytes(values), 255
+        data = codec.encode(pixels, "image/png", 0)
+        images.append(Image(f"{image.name} {kind}", data, "image/png", image.size, kind == "colour"))
+        return len(images) - 1, "rgb"
+
+    def fitted(role: str, texture: Map) -> Map:
+        kind = "colour" if role in _COLOUR_ROLES else "normal" if role == "normal" else "number"
+        image, channel = converted(texture.image, texture.channel, kind)
+        return replace(texture, image=image, channel=channel)
+
+    if clipped := [m.name for m in avatar.materials if any(texture.wrap == "clip" for texture in m.maps.values())]:
+        report.warn(f"glTF cannot clip an image, so those of {listed(clipped)} continue past their edges.")
+    materials = tuple(replace(m, maps={role: fitted(role, t) for role, t in m.maps.items()}) for m in avatar.materials)
+    return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
 
 
 def with_plain_materials(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
@@ -69,7 +105,8 @@ def _plain(material: Material, images: list[Image], codec: ImageCodec) -> Materi
     for role in (role for role in (*_COLOUR_ROLES, *_GREY_ROLES) if role in maps):
         factor = np.array(getattr(material, role), np.float32)
         peak, carries_alpha = max(1.0, float(factor.max())), together and role == "colour"
-        if (factor != peak).any() or maps[role].channel != "rgb" or (carries_alpha and new_alpha):
+        misread = maps[role].channel != "rgb" or images[maps[role].image].srgb != (role in _COLOUR_ROLES)
+        if (factor != peak).any() or misread or (carries_alpha and new_alpha):
             look = values(role) * factor / peak
             colours = srgb_bytes(look) if role in _COLOUR_ROLES else to_bytes(look)
             image = painted(role, colours, alpha if carries_alpha and alpha is not None else 255)

@@ -33,6 +33,8 @@ class _Use:
     channels: set[str]
     roles: set[str]
     nearest: bool
+    shows_all: bool
+    """Some material shows its colour also where its alpha is zero."""
 
 
 def _use_of(avatar: Avatar, index: int) -> _Use:
@@ -43,7 +45,13 @@ def _use_of(avatar: Avatar, index: int) -> _Use:
         texels |= beyond or raster.coverage(triangles, width, height)
     channels = {channel for _, texture, _ in uses for channel in texture.channel} or set("rgba")
     nearest = any(texture.nearest for _, texture, _ in uses)
-    return _Use(texels if texels.any() else ~texels, channels, {role for role, _, _ in uses}, nearest)
+    shows_all = any(
+        material.alpha_mode == "opaque" or material.maps.get("alpha") != replace(texture, channel="a")
+        for material in avatar.materials
+        for texture in material.maps.values()
+        if texture.image == index and texture.channel != "a"
+    )
+    return _Use(texels if texels.any() else ~texels, channels, {role for role, _, _ in uses}, nearest, shows_all)
 
 
 def without_textures(avatar: Avatar) -> Avatar:
@@ -67,6 +75,8 @@ def compress(avatar: Avatar, mode: str, codec: ImageCodec, report: Report, goal_
         use, pixels = _use_of(avatar, index), codec.decode(image)
         if "a" not in use.channels:
             pixels[..., 3] = 255
+        elif use.shows_all:
+            pixels[..., 3] = np.maximum(pixels[..., 3], 1)  # WebP discards the colour of wholly clear texels
         mime = "image/jpeg" if mode == "jpeg" or max(image.size) > _LARGEST_WEBP else "image/webp"
         if mime == "image/jpeg" and pixels[..., 3].min() < 255:
             report.warn(f'The image "{image.name}" keeps its format, since JPEG cannot hold its transparency.')

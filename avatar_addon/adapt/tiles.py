@@ -11,7 +11,7 @@ from ..model.avatar import Avatar
 from ..model.material import ImageCodec, Map, Material
 from .textures import linear, resample
 
-_LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
+LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 _FLAT_TEXELS = 4
 _NOTHING = np.zeros(1, np.float32)
 Grid: TypeAlias = tuple[Array, Array]
@@ -95,7 +95,7 @@ class Painter:
         values = np.array(getattr(material, role, 1.0), np.float32).reshape(1, 1, -1)
         if role in material.maps:
             own = self._map(role)
-            values = values * (own if values.shape[2] == 3 or own.shape[2] == 1 else own @ _LUMA[:, None])
+            values = values * (own if values.shape[2] == 3 or own.shape[2] == 1 else own @ LUMA[:, None])
         return values
 
     def _map(self, role: str) -> Array:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..adapt import devices, textures
-from ..adapt.plain_materials import with_plain_materials
+from ..adapt.plain_materials import with_gltf_maps, with_plain_materials
 from ..formats import avatar_file, bvh, files, sidecar
 from ..model import quirks, timing
 from ..model.avatar import Avatar
@@ -92,6 +92,9 @@ def _write(
     if suffix == ".fbx":
         need_blender()
         avatar = with_plain_materials(avatar, image_codec(), report)
+    elif suffix == ".glb":
+        need_blender()
+        avatar = with_gltf_maps(avatar, image_codec(), report)
     if settings.textures in {"webp", "jpeg"} and avatar.images and suffix != ".bvh":
         avatar = yield from textures.compress(avatar, settings.textures, image_codec(), report)
     if suffix == ".bvh":
