@@ -7,6 +7,7 @@ import pytest
 from addon_tests.support.avatars import worm
 from avatar_addon.formats import bvh, files, vrm, xml_text
 from avatar_addon.model.errors import AvaportError
+from avatar_addon.model.text import breakable
 
 MOTION = bvh.encode(worm().skeleton, worm(frames=3).clips[0], 24).decode()
 
@@ -37,6 +38,21 @@ def test_bvh_as_people_save_it(data):
 def test_a_broken_bvh_names_the_cause(text, cause):
     with pytest.raises(AvaportError, match=cause):
         bvh.tidy(text.encode(), "a")
+
+
+def test_a_bvh_joint_with_one_rotation_gets_all_three():
+    text = "HIERARCHY\nROOT A\n{\nOFFSET 0 0 0\nCHANNELS 1 Xrotation\n}\nMOTION\nFrames: 1\nFrame Time: 0.1\n5"
+    lines = bvh.tidy(text.encode(), "a")[0].splitlines()
+    assert "CHANNELS 3 Xrotation Zrotation Yrotation" in lines and lines[-1] == "5.0 0.0 0.0"
+
+
+def test_only_runs_with_no_space_are_broken():
+    assert breakable("あいうえおかき a short line", 4) == "あいうえ\nおかき a short line"
+
+
+def test_cubic_tangents_of_a_gltf_are_named(tmp_path):
+    (tmp_path / "a.gltf").write_text(json.dumps({"animations": [{"samplers": [{"interpolation": "CUBICSPLINE"}]}]}))
+    assert "cubic" in vrm.read_extras(tmp_path / "a.gltf").dropped[0]
 
 
 def test_xml_resolves_no_entities(tmp_path):

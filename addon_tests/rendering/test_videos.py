@@ -8,14 +8,14 @@ import bpy
 import numpy as np
 import pytest
 
-from addon_tests.support import avatars
+from addon_tests.support import avatars, scenes
 from avatar_addon.formats import avatar_file, bvh
 from avatar_addon.formats.pictures import encode_png
 from avatar_addon.jobs import previewing
 from avatar_addon.jobs.render import render
 from avatar_addon.jobs.sprites import sprites
 from avatar_addon.model import steps
-from avatar_addon.model.errors import SettingsError
+from avatar_addon.model.errors import AvaportError, SettingsError
 from avatar_addon.model.material import Image
 from avatar_addon.model.report import Report
 from avatar_addon.model.settings import Settings
@@ -186,3 +186,12 @@ def test_sprites_face_every_way_and_stay_in_place(tmp_path):
 def test_wrong_sprite_options_are_refused(write_message, tmp_path, options, fault):
     with pytest.raises(SettingsError, match=fault):
         run(sprites, tmp_path / "worm.mp4", tmp_path / "sheet.png", **options)
+
+
+def test_a_sheet_does_not_replace_the_avatars_own_texture(scene, tmp_path):
+    (tmp_path / "skin.png").write_bytes(avatars.picture().data)
+    tree, _ = scenes.material(scenes.figure()[1])
+    tree.nodes.new("ShaderNodeTexImage").image = bpy.data.images.load(str(tmp_path / "skin.png"))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"), copy=True)
+    with pytest.raises(AvaportError, match="is an input"):
+        run(sprites, tmp_path / "a.blend", tmp_path / "skin.png")

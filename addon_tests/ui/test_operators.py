@@ -78,6 +78,14 @@ def test_a_collection_exporter_writes_that_collections_avatar(scene, tmp_path):
     collection.exporters[0].export_properties.filepath = str(tmp_path / "hero.mp4")
     bpy.ops.collection.export_all()
     assert api.info(tmp_path / "hero.mp4").name == "Hero"
+    for _ in range(2):
+        bpy.ops.export_scene.avaport(filepath=str(tmp_path / "hero.blend"), collection="Hero")
+    layer.layer_collection.children["Hero"].exclude = True
+    for thing in collection.objects:
+        scene.collection.objects.unlink(thing)
+    for name, fault in (("Hero", "shows no avatar"), ("Nobody", "No collection is named")):
+        with pytest.raises(RuntimeError, match=fault):
+            bpy.ops.export_scene.avaport(filepath=str(tmp_path / "hero.mp4"), collection=name)
 
 
 def test_an_adapted_copy_stands_aside_but_exports_as_the_original_would(scene, tmp_path):

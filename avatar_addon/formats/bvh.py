@@ -36,7 +36,8 @@ def tidy(data: bytes, name: str) -> tuple[str, float]:
         raise refuse('it has no MOTION section with "Frames" and "Frame Time"')
     frames = limits.FRAMES.check(int(motion[1]), f'"{name}"')
     try:
-        lines, channels = _hierarchy(text[len("HIERARCHY") : motion.start()].rstrip(), name)
+        lines, given = _hierarchy(text[len("HIERARCHY") : motion.start()].rstrip(), name)
+        channels = sum(given)
         (frame_time,) = _numbers(motion[2])
         limits.POSES.check(frames * channels // 3, f'"{name}"')
         values = _numbers(text[motion.end() :])
@@ -48,7 +49,9 @@ def tidy(data: bytes, name: str) -> tuple[str, float]:
         raise refuse(f"its frame time is {frame_time:g} seconds")
     if len(values) != frames * channels:
         raise refuse(f"it promises {frames} frames of {channels} numbers and holds {len(values) / channels:g}")
-    rows = (" ".join(map(repr, row)) for row in values.reshape(frames, channels).tolist())
+    table = np.zeros((frames, len(given)))
+    table[:, given] = values.reshape(frames, channels)
+    rows = (" ".join(map(repr, row)) for row in table.tolist())
     return "\n".join(
         ["HIERARCHY", *lines, "MOTION", f"Frames: {frames}", f"Frame Time: {frame_time}", *rows, ""]
     ), frame_time
@@ -65,9 +68,11 @@ def _numbers(text: str) -> np.ndarray:
     return values
 
 
-def _hierarchy(text: str, name: str) -> tuple[list[str], int]:
+def _hierarchy(text: str, name: str) -> tuple[list[str], list[bool]]:
+    """Its lines, and which of their channels the file has. Blender's importer needs all three rotations or none."""
     lines: list[str] = []
-    place = depth = channels = joints = 0
+    channels: list[bool] = []
+    place = depth = joints = 0
     while place < len(text):
         token = _TOKEN.match(text, place)
         if not token:
@@ -86,8 +91,10 @@ def _hierarchy(text: str, name: str) -> tuple[list[str], int]:
             names = [word.capitalize() for word in token["channels"].split()]
             if len(names) != int(token["count"]):
                 raise ValueError(f"a joint promises {token['count']} channels and names {len(names)}")
-            lines.append(f"CHANNELS {len(names)} {' '.join(names)}")
-            channels += len(names)
+            lacking = [axis + "rotation" for axis in "ZXY" if axis + "rotation" not in names]
+            added = lacking if len(lacking) < 3 else []
+            lines.append(f"CHANNELS {len(names + added)} {' '.join(names + added)}")
+            channels += [True] * len(names) + [False] * len(added)
         if not 0 <= depth <= _DEEPEST:
             break
     if depth or not channels:

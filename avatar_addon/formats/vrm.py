@@ -43,6 +43,12 @@ def read_extras(path: Path) -> Extras:
         "look-at and first-person settings": vrm.get("lookAt") or vrm.get("firstPerson"),
         "MToon shading": "VRMC_materials_mtoon" in used or "MToon" in json.dumps(vrm.get("materialProperties")),
         "node constraints": "VRMC_node_constraint" in used,
+        "material variants": "KHR_materials_variants" in used,
+        "the tangents of cubic clips (Blender's importer puts its own)": any(
+            sampler.get("interpolation") == "CUBICSPLINE"
+            for animation in document.get("animations", [])
+            for sampler in animation.get("samplers", [])
+        ),
     }
     extras.dropped = [name for name, present in features.items() if present]
     return extras

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..formats import pictures, references
+from ..formats import pictures
 from ..model import framing
 from ..model.arrays import Array
 from ..model.avatar import Avatar
@@ -15,7 +15,7 @@ from ..model.steps import Steps
 from ..teleport.humanoid import recognise
 from . import verify as verifying
 from .batch_crews import EXTRAS
-from .sources import OWN_SUFFIXES, need_blender, open_source, sidecar_of
+from .sources import files_behind, need_blender, open_source
 from .targets import check_target, deliver
 
 _PIXELS, _SAMPLES = 128, 4
@@ -24,11 +24,9 @@ _PIXELS, _SAMPLES = 128, 4
 def batch_item(report: Report, settings: Settings, source: Path, target: Path, verify: bool) -> Steps[None]:
     check_target(target, [source], settings)
     need_blender()
-    from ..scene import loading
 
     avatar = yield from open_source(source, settings, report)
-    needs = [*references.of(source), *filter(None, [sidecar_of(source)])]
-    needs += [] if source.suffix.lower() in OWN_SUFFIXES else loading.linked_files()
+    needs = files_behind(source)
     yield from deliver(avatar, target, settings, report, alone=True)
     if verify:
         checked = Report()

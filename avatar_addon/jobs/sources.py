@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from ..formats import avatar_file, files, sidecar
+from ..formats import avatar_file, files, references, sidecar
 from ..model import limits
 from ..model.avatar import Avatar, Change
 from ..model.characteristics import Characteristics
@@ -57,6 +57,16 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     yield Status(f"Opening {path.name}")
     loading.load(path, report, run_scripts=settings.run_scripts)
     return (yield from reading.read_avatar(cast.in_open_scene(settings.object), settings, report))
+
+
+def files_behind(source: Path) -> list[Path]:
+    """The other files that the source, which has just been opened, was made from."""
+    found = [*references.of(source), *filter(None, [sidecar_of(source)])]
+    if source.suffix.lower() in OWN_SUFFIXES:
+        return found
+    from ..scene import loading
+
+    return [*found, *loading.linked_files()]
 
 
 def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path | None = None) -> Steps[Avatar]:

@@ -12,7 +12,7 @@ from ..model.errors import SettingsError
 from ..model.report import Report
 from ..model.settings import Settings
 from ..model.steps import Steps
-from .sources import need_blender, open_source
+from .sources import files_behind, need_blender, open_source
 from .staging import clip_called, first_clip_of, rest_pose, stage_axes
 from .targets import check_replaceable
 
@@ -36,6 +36,7 @@ def sprites(
     index_file = target.with_suffix(".json")
     check_replaceable([target, index_file], [source], settings)
     avatar = yield from open_source(source, settings, report)
+    check_replaceable([target, index_file], files_behind(source), settings)
     need_blender()
     from ..scene.studio import photograph_all
 
@@ -92,7 +93,7 @@ def _check(target: Path, directions: int, size: int, count: int) -> None:
         raise SettingsError(f"There can be 4 or 8 directions, not {directions}.")
     for name, value, least in (("size", size, 8), ("count", count, 1)):
         if not isinstance(value, int) or value < least:
-            raise SettingsError(f"The {name} must be a whole number from {least}, not {value}.")
+            raise SettingsError(f"The {name} must be a whole number from {least}, not {value!r}.")
     if (side := size * max(count, directions)) > limits.IMAGE_SIDE.most:
         raise SettingsError(
             f"The sheet would be {side:,} pixels across, and the limit is {limits.IMAGE_SIDE.most:,}. "

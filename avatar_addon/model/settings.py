@@ -57,6 +57,9 @@ class Settings:
                 )
         if self.lods > 8:
             raise SettingsError(f"At most 8 levels of detail can be written, not {self.lods}.")
+        for name in (field.name for field in fields(self) if field.type is bool):
+            if isinstance(getattr(self, name), str):
+                raise SettingsError(f"Give {name} as True or False, not as text.")
         for name in ("clips", "pin"):
             if isinstance(getattr(self, name), str):
                 raise SettingsError(f"Give {name} as a list of names, not as one string.")

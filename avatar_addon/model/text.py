@@ -1,6 +1,7 @@
 """Text files as people save them."""
 
 import codecs
+import unicodedata
 
 
 def decode_text(data: bytes) -> str:
@@ -18,3 +19,16 @@ def decode_text(data: bytes) -> str:
     except UnicodeDecodeError:
         text = data.decode("cp1252", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0")
+
+
+def breakable(text: str, ems: int) -> str:
+    """With a line break in each run of letters that is wider than a line, as Chinese and Japanese sentences are."""
+    letters, width = [], 0.0
+    for letter in text:
+        own = 1.0 if unicodedata.east_asian_width(letter) in "WF" else 0.55
+        width = 0.0 if letter in " \n" else width + own
+        if width > ems:
+            letters.append("\n")
+            width = own
+        letters.append(letter)
+    return "".join(letters)

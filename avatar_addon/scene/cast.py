@@ -87,8 +87,17 @@ def in_open_scene(
     if not drawing:
         layer.update()  # or it lacks what a script has just added
     selected = sorted(layer.objects.selected, key=lambda thing: thing != layer.objects.active) if by_selection else []
-    among = bpy.data.collections[collection].all_objects if collection else None
+    among = _shown_in(collection, layer) if collection else None
     return choose(layer, name=name, selected=[] if collection else selected, among=among)
+
+
+def _shown_in(collection: str, layer: Any) -> list[Any]:
+    if collection not in bpy.data.collections:
+        raise AvaportError(f'No collection is named "{collection}"; check the name.')
+    things = [thing for thing in bpy.data.collections[collection].all_objects if layer.objects.get(thing.name) == thing]
+    if not any(thing.type in {"ARMATURE", "MESH"} for thing in things):
+        raise AvaportError(f'The collection "{collection}" shows no avatar; add one, or include it in the view layer.')
+    return things
 
 
 def named_in_open_scene(name: str) -> str | None:

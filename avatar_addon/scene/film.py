@@ -11,6 +11,7 @@ import bpy
 
 from ..model.errors import AvaportError
 from ..model.steps import Status, Steps
+from ..model.text import breakable
 from . import versions
 from .borrowing import Loan
 from .loading import reason_of
@@ -118,8 +119,9 @@ def _add_subtitle(scene: Any, first: int, end: int, text: str) -> None:
     if end == first:
         return
     strip = versions.new_effect(scene, "Subtitle", "TEXT", _SUBTITLES, first, end - first)
-    strip.text, strip.blend_type, strip.wrap_width, strip.location = text, "ALPHA_OVER", 0.9, (0.5, 0.04)
+    strip.blend_type, strip.wrap_width, strip.location = "ALPHA_OVER", 0.9, (0.5, 0.04)
     strip.font_size = _LETTER_SIZE * min(scene.render.resolution_x, scene.render.resolution_y)
+    strip.text = breakable(text, int(strip.wrap_width * scene.render.resolution_x / strip.font_size))
     strip.use_box, strip.box_color = True, (0, 0, 0, 0.6)
     versions.stand_text_on_its_place(strip)
 

@@ -98,7 +98,7 @@ def _load_gltf(path: Path, report: Report) -> None:
         if extras.roles and thing.type == "ARMATURE":
             thing[ROLES_PROPERTY] = {role[:63]: name for role, name in extras.roles.items()}
     if extras.dropped:
-        report.warn(f'These parts of the VRM "{path.name}" are not carried: {", ".join(extras.dropped)}.')
+        report.warn(f'These parts of "{path.name}" are not carried: {", ".join(extras.dropped)}.')
 
 
 def _widen_sliders() -> None:

@@ -104,7 +104,8 @@ class ExportAvatar(JobOperator):
         if Path(self.filepath).suffix.lower() not in _SUFFIXES:
             self.check(context)
         target, world = path_of(self.filepath), "" if self.world == options.NONE else self.world
-        confirmed = self._browsed and not any(target.resolve() == own.resolve() for own in loading.open_files())
+        chosen = self._browsed or bool(self.collection)  # a collection's exporter is set up to write again and again
+        confirmed = chosen and not any(target.resolve() == own.resolve() for own in loading.open_files())
         clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
         only_mp4 = {} if target.suffix.lower() == ".mp4" else {"preview": None, "max_size": None}
         settings = options.settings_of(self.properties, clips=clips, force=self.force or confirmed, **only_mp4)
