@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.arrays import Array
 from ..model.avatar import Avatar, Change
-from ..model.material import Image, ImageCodec, Map, Material, to_bytes
+from ..model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
 from ..model.mesh import Mesh
 from ..model.report import Report, listed
 from ..model.steps import Status, Steps
@@ -28,7 +28,6 @@ _SHEETS = {
     "Emission": {"emission": "rgb"},
 }
 """Which roles share an image, in the channels where glTF wants them."""
-_IN_SRGB = {"colour", "emission"}
 
 
 def materials_in_use(avatar: Avatar) -> list[int]:
@@ -188,11 +187,11 @@ def _painted(
             pixels = np.full((*layout.size[::-1], 4), 255, np.uint8) if pixels is None else pixels
             columns = slice(first := "rgba".index(channel[0]), first + len(channel))
             for look, (window, _) in zip(looks, windows, strict=True):
-                pixels[(*window, columns)] = srgb_bytes(look / peak) if role in _IN_SRGB else to_bytes(look)
+                pixels[(*window, columns)] = srgb_bytes(look / peak) if role in COLOUR_ROLES else to_bytes(look)
             maps[role] = Map(len(images), channel, nearest=nearest)
         if pixels is not None:
             data, size = codec.encode(pixels, "image/png", 0), (int(layout.size[0]), int(layout.size[1]))
-            images.append(Image(f"{material.name} {sheet}", data, "image/png", size, bool(roles.keys() & _IN_SRGB)))
+            images.append(Image(f"{material.name} {sheet}", data, "image/png", size, bool(roles.keys() & COLOUR_ROLES)))
     return replace(material, maps=maps, **factors)
 
 
@@ -215,8 +214,4 @@ def _rewritten(mesh: Mesh, source: Mesh, corners: Array, uvs: Array, own: Materi
     mesh = replace(mesh, uv_maps=with_first(mesh.uv_maps, "UVMap", uvs))
     if merged.vertex_colour is None and merged.vertex_alpha is None:
         return mesh
-    colours = np.ones((len(corners), 4))
-    for name, columns in ((own.vertex_colour, slice(3)), (own.vertex_alpha, slice(3, 4))):
-        if name is not None and source.colours:
-            colours[:, columns] = source.colours.get(name, next(iter(source.colours.values())))[corners, columns]
-    return replace(mesh, colours=with_first(mesh.colours, "Color", colours))
+    return replace(mesh, colours=with_first(mesh.colours, "Color", source.tints(own, corners)))

@@ -8,13 +8,12 @@ import numpy as np
 
 from ..model.arrays import Array
 from ..model.avatar import Avatar
-from ..model.material import Image, ImageCodec, Map, Material, to_bytes
+from ..model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
 from ..model.report import Report, listed
 from .atlases import materials_in_use
 from .textures import linear, srgb_bytes
 from .tiles import LUMA
 
-_COLOUR_ROLES = ("colour", "emission")
 _GREY_ROLES = ("metallic", "roughness", "specular")
 
 
@@ -42,7 +41,7 @@ def with_gltf_maps(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
         return len(images) - 1, "rgb"
 
     def fitted(role: str, texture: Map) -> Map:
-        kind = "colour" if role in _COLOUR_ROLES else "normal" if role == "normal" else "number"
+        kind = "colour" if role in COLOUR_ROLES else "normal" if role == "normal" else "number"
         image, channel = converted(texture.image, texture.channel, kind)
         return replace(texture, image=image, channel=channel)
 
@@ -102,13 +101,13 @@ def _plain(material: Material, images: list[Image], codec: ImageCodec) -> Materi
     new_alpha = alpha is not None and (masked or material.alpha != 1 or maps["alpha"].channel != "a")
     together = alpha is not None and maps.get("colour") == replace(maps["alpha"], channel="rgb")
 
-    for role in (role for role in (*_COLOUR_ROLES, *_GREY_ROLES) if role in maps):
+    for role in (role for role in (*COLOUR_ROLES, *_GREY_ROLES) if role in maps):
         factor = np.array(getattr(material, role), np.float32)
         peak, carries_alpha = max(1.0, float(factor.max())), together and role == "colour"
-        misread = maps[role].channel != "rgb" or images[maps[role].image].srgb != (role in _COLOUR_ROLES)
+        misread = maps[role].channel != "rgb" or images[maps[role].image].srgb != (role in COLOUR_ROLES)
         if (factor != peak).any() or misread or (carries_alpha and new_alpha):
             look = values(role) * factor / peak
-            colours = srgb_bytes(look) if role in _COLOUR_ROLES else to_bytes(look)
+            colours = srgb_bytes(look) if role in COLOUR_ROLES else to_bytes(look)
             image = painted(role, colours, alpha if carries_alpha and alpha is not None else 255)
             maps[role] = replace(maps[role], image=image, channel="rgb")
             if carries_alpha:

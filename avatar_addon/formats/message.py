@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ..model.errors import AvaportError
+from ..model.material import from_hex_digits
 from ..model.tables import Table
 from . import cues, files
 
@@ -124,7 +125,7 @@ def _file(table: Table, key: str) -> Path | None:
 def _background(table: Table) -> Colour | Path:
     text = table.get("background", str, "#39465c").strip()
     if digits := re.fullmatch(r"#?([0-9a-fA-F]{3}|[0-9a-fA-F]{6})", text):
-        red, green, blue = bytes.fromhex(digits[1] if len(digits[1]) == 6 else "".join(2 * d for d in digits[1]))
+        red, green, blue = from_hex_digits(digits[1])
         return red / 255, green / 255, blue / 255
     picture = _file(table, "background") if "." in text else None
     if not picture:

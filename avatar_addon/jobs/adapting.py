@@ -129,10 +129,10 @@ def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Rep
     staying |= set(humanoid.roles.values()) if (humanoid := recognise(avatar)) else set()
     sockets = {bone for bone, name in enumerate(names) if is_socket(name)} - staying
     result = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | sockets))
-    if sockets and result is not avatar and result.changes[-1].error_mm > settings.tolerance:
-        # Sockets give way only where that alone keeps every vertex in place.
-        carrying = {bone for mesh in avatar.meshes for bone in np.unique(mesh.skin.entries()[1]).tolist()}
-        exact = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | sockets & carrying))
+    empty = sockets - {bone for mesh in avatar.meshes for bone in np.unique(mesh.skin.entries()[1]).tolist()}
+    if empty and result is not avatar and result.changes[-1].error_mm > settings.tolerance:
+        # They give way only where that alone keeps every vertex in place.
+        exact = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | (sockets - empty)))
         if len(exact.skeleton) <= most and exact.changes[-1].error_mm <= settings.tolerance:
             gone = [names[bone] for bone in sorted(sockets) if names[bone] not in exact.skeleton.names]
             report.warn(

@@ -90,10 +90,8 @@ def _write(
         yield from _write_mp4(avatar, path, drafts, settings, report)
         return
     if suffix == ".fbx":
-        need_blender()
         avatar = with_plain_materials(avatar, image_codec(), report)
     elif suffix == ".glb":
-        need_blender()
         avatar = with_gltf_maps(avatar, image_codec(), report)
     if settings.textures in {"webp", "jpeg"} and avatar.images and suffix != ".bvh":
         avatar = yield from textures.compress(avatar, settings.textures, image_codec(), report)

@@ -8,6 +8,8 @@ import numpy as np
 from .arrays import Array
 
 MAP_ROLES = ("colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion")
+COLOUR_ROLES = ("colour", "emission")
+"""Their images are in sRGB; the other roles' hold numbers."""
 CHANNELS = ("rgb", "r", "g", "b", "a")
 WRAPS = ("repeat", "extend", "clip", "mirror")
 ALPHA_MODES = ("opaque", "blend", "mask")
@@ -74,6 +76,11 @@ class Material:
     """By role, from `MAP_ROLES`."""
     extras: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """Other Principled inputs that are not at their defaults, by Blender's name for them."""
+
+
+def from_hex_digits(digits: str) -> bytes:
+    """Red, green and blue from six digits, or from three that each stand twice."""
+    return bytes.fromhex(digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
 
 
 def to_linear(srgb: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, components, length, ranges, starts_of
+from .material import Material
 from .polygons import Polygons
 
 
@@ -123,6 +124,14 @@ class Mesh:
     def face_materials(self) -> Array:
         """(F,) indices into the avatar's materials; -1 for none."""
         return np.array(self.slots)[self.face_slots]
+
+    def tints(self, material: Material, corners: Array) -> Array:
+        """(C, 4) what the material takes from the colour layers at these corners; white where it takes nothing."""
+        tints = np.ones((len(corners), 4))
+        for name, columns in ((material.vertex_colour, slice(3)), (material.vertex_alpha, slice(3, 4))):
+            if name is not None and self.colours:
+                tints[:, columns] = self.colours.get(name, next(iter(self.colours.values())))[corners, columns]
+        return tints
 
     def normal_fans(self, angle: float) -> Array:
         """(C,) a label shared by neighbouring corners of a vertex whose normals are within `angle` radians."""

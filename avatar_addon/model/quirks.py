@@ -40,11 +40,9 @@ def _with_shown_colours_first(avatar: Avatar) -> Avatar:
         if not mesh.colours or all(tints[slot] == (None, None) for slot in mesh.slots):
             return mesh
         shown, owners = np.ones((len(mesh.corners), 4)), mesh.face_materials[mesh.polygons.faces]
-        for slot in set(mesh.slots):
-            for name, columns in zip(tints[slot], (slice(3), slice(3, 4)), strict=True):
-                if name is not None:
-                    layer = mesh.colours.get(name, next(iter(mesh.colours.values())))
-                    shown[owners == slot, columns] = layer[owners == slot, columns]
+        for slot in set(mesh.slots) - {-1}:
+            corners = np.flatnonzero(owners == slot)
+            shown[corners] = mesh.tints(avatar.materials[slot], corners)
         return replace(mesh, colours=mesh.colours | {next(iter(mesh.colours)): shown})
 
     materials = (

@@ -10,7 +10,7 @@ import numpy as np
 from ..formats.pictures import encode_png
 from ..model.arrays import Array
 from ..model.errors import AvaportError
-from ..model.material import Image, Map, Material, to_bytes, to_srgb
+from ..model.material import COLOUR_ROLES, Image, Map, Material, to_bytes, to_srgb
 from ..model.mesh import Mesh
 from ..model.report import Report, listed
 from ..model.steps import Status, Steps
@@ -25,7 +25,6 @@ from .stage import Stage
 
 _SIDE = 1024
 _MOST_UV_MAPS = 8
-_COLOUR_ROLES = {"colour", "emission"}
 
 
 def with_bake_uvs(meshes: list[Mesh], wanted: set[int]) -> list[Mesh]:
@@ -66,8 +65,7 @@ def bake_material(
         parts = ShaderParts(output.inputs["Surface"])
         lost = nodes_by_view(tree) + ["a mix with glass"] * (parts.has_glass and not parts.only_glass)
         canvas = tree.nodes.active = tree.nodes.new("ShaderNodeTexImage")
-        canvas.image = loan.temporary(bpy.data.images, bpy.data.images.new("Avaport", _SIDE, _SIDE, float_buffer=True))
-        canvas.image.colorspace_settings.name = "Non-Color"
+        canvas.image = _blank_image(loan)
 
         def bake(kind: str, space: str = "TANGENT") -> Array:
             chosen = {"object": things[0], "active_object": things[0], "selected_objects": things}
@@ -80,8 +78,7 @@ def bake_material(
         normals = None
         if parts.has_normals and not parts.unlit:
             pixels = np.pad(bake("NORMAL", "OBJECT"), ((0, 0), (0, 0), (0, 1)), constant_values=1)
-            normals = loan.temporary(bpy.data.images, bpy.data.images.new("Avaport", _SIDE, _SIDE, float_buffer=True))
-            normals.colorspace_settings.name = "Non-Color"
+            normals = _blank_image(loan)
             normals.pixels.foreach_set(pixels.ravel())
         baked = yield from _qualities(parts, source.name, lambda: bake("EMIT"))
         if normals:
@@ -93,6 +90,12 @@ def bake_material(
         )
     extras = material.extras | ({"Transmission Weight": (1.0,)} if parts.only_glass else {})
     return _with_maps(replace(material, unlit=parts.unlit, extras=extras), baked, uv_map, shelf)
+
+
+def _blank_image(loan: Loan) -> Any:
+    image = loan.temporary(bpy.data.images, bpy.data.images.new("Avaport", _SIDE, _SIDE, float_buffer=True))
+    image.colorspace_settings.name = "Non-Color"
+    return image
 
 
 def _qualities(parts: ShaderParts, name: str, bake: Callable[[], Array]) -> Steps[dict[str, Array]]:
@@ -111,14 +114,13 @@ def _qualities(parts: ShaderParts, name: str, bake: Callable[[], Array]) -> Step
 
     cover = np.minimum((yield from seen("cover")), 1)
     found = {"alpha": np.minimum((yield from seen("alpha")), 1)}
-    for role, quality in (
-        {"colour": "emission"} if parts.unlit else {role: role for role in sorted(_COLOUR_ROLES)}
-    ).items():
-        found[role] = share_of((yield from seen(quality)), cover)
-    if not parts.unlit:
-        lit = yield from seen("lit")
-        for role in SCALAR_INPUTS:
-            found[role] = share_of((yield from seen(role)), lit)
+    if parts.unlit:
+        return found | {"colour": share_of((yield from seen("emission")), cover)}
+    for role in COLOUR_ROLES:
+        found[role] = share_of((yield from seen(role)), cover)
+    lit = yield from seen("lit")
+    for role in SCALAR_INPUTS:
+        found[role] = share_of((yield from seen(role)), lit)
     return found
 
 
@@ -158,7 +160,7 @@ def _with_maps(material: Material, baked: dict[str, Array], uv_map: str, shelf: 
     maps = {role: texture for role, texture in material.maps.items() if role == "occlusion"}
     factors: dict[str, Any] = {"emission": (0.0, 0.0, 0.0), "normal_strength": 1.0}
     for role, values in baked.items():
-        is_colour, peak = role in _COLOUR_ROLES, max(1.0, float(values.max())) if role == "emission" else 1.0
+        is_colour, peak = role in COLOUR_ROLES, max(1.0, float(values.max())) if role == "emission" else 1.0
         if values.ndim == 1 or not values.any():
             constant = values.reshape(-1, 3)[0]
             factors[role] = tuple(constant.tolist()) if is_colour else float(constant.mean())

@@ -78,6 +78,12 @@ def players(owner: Any) -> Iterator[Any]:
                 yield strip
 
 
+def keyed_curves(owner: Any) -> Iterator[Any]:
+    """Those of its active action and of its NLA strips."""
+    for action, slot in {(player.action, versions.slot_of(player)) for player in players(owner)}:
+        yield from versions.slot_curves(action, slot)
+
+
 def animated_blocks() -> list[Any]:
     blocks = [block for kind in _ANIMATED_KINDS for block in getattr(bpy.data, kind)]
     blocks += [block.node_tree for block in blocks if getattr(block, "node_tree", None)]
@@ -87,8 +93,7 @@ def animated_blocks() -> list[Any]:
 def keep_unkeyed_edits(loan: Loan) -> None:
     """A change of frame discards values that were set by hand over an animation, anywhere in the file."""
     for block in animated_blocks():
-        playing = {(player.action, versions.slot_of(player)) for player in players(block)}
-        for path in {curve.data_path for action, slot in playing for curve in versions.slot_curves(action, slot)}:
+        for path in {curve.data_path for curve in keyed_curves(block)}:
             if restore := restorer(block, path):
                 loan.callback(restore)
 

@@ -12,7 +12,7 @@ from ..formats import bvh, vrm
 from ..model.errors import AvaportError
 from ..model.report import Report
 from . import versions
-from .borrowing import players
+from .borrowing import keyed_curves
 from .read_bones import ROLES_PROPERTY
 from .reading import CREDITS_PROPERTY
 from .stage import floats
@@ -104,7 +104,7 @@ def _load_gltf(path: Path, report: Report) -> None:
 def _widen_sliders() -> None:
     """glTF's morph weights have no bounds, and Blender holds each key within its slider."""
     for key in bpy.data.shape_keys:
-        for curve in (c for p in players(key) for c in versions.slot_curves(p.action, versions.slot_of(p))):
+        for curve in keyed_curves(key):
             block = key.path_resolve(curve.data_path.removesuffix(".value"))
             values = floats(curve.keyframe_points, "co", 2)[:, 1]
             block.slider_min, block.slider_max = (

@@ -68,8 +68,7 @@ class Stage:
         keep_unkeyed_edits(loan)
         self._keep_values(loan)
         loan.callback(self._go_back)
-        if self.scene.render.frame_map_old != self.scene.render.frame_map_new:
-            loan.set(self.scene.render, "frame_map_new", self.scene.render.frame_map_old)
+        loan.set(self.scene.render, "frame_map_new", self.scene.render.frame_map_old)  # no Time Stretching
         owners = {binding.owner for take in takes for binding in take.bindings}
         for block in self.crew:
             if block in owners or getattr(block, "animation_data", None):

@@ -7,8 +7,7 @@ from typing import Any
 import bpy
 
 from ..model.report import Report, listed
-from . import versions
-from .borrowing import players
+from .borrowing import keyed_curves
 from .cast import Cast, drivers, follows_time, node_trees, rig_of
 from .takes import BONE_PATH, Take, nla_spans
 
@@ -84,8 +83,7 @@ def _warn_of_instances(cast: Cast, report: Report) -> None:
 
 def _changing(block: Any, depth: int = 0) -> Iterator[str]:
     """The paths that are keyed, or driven by something that changes with time."""
-    for player in players(block):
-        yield from (curve.data_path for curve in versions.slot_curves(player.action, versions.slot_of(player)))
+    yield from (curve.data_path for curve in keyed_curves(block))
     if depth < _LONGEST_DRIVER_CHAIN:
         yield from (curve.data_path for curve in drivers(block) if _driver_changes(curve, depth + 1))
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..model import raster
 from ..model.arrays import Array, length, spread, unit
 from ..model.avatar import Avatar
-from ..model.material import ImageCodec, to_bytes, to_linear, to_srgb
+from ..model.material import ImageCodec, from_hex_digits, to_bytes, to_linear, to_srgb
 from ..model.mesh import Mesh
 from .humanoid import Humanoid
 from .measuring import FEET, HANDS, HEAD, TORSO, share_in
@@ -204,7 +204,7 @@ def from_hex(text: str) -> Array | None:
     """Linear; None for text that is no #RRGGBB, #RGB or rgb(R, G, B)."""
     text = "".join(text.lower().split())
     if match := re.fullmatch(r"#?([0-9a-f]{6})|#([0-9a-f]{3})", text):
-        parts = list(bytes.fromhex(match[1] or "".join(2 * digit for digit in match[2])))
+        parts = list(from_hex_digits(match[1] or match[2]))
     elif match := re.fullmatch(r"rgb\(([0-9]{1,3}),([0-9]{1,3}),([0-9]{1,3})\)", text):
         parts = list(map(int, match.groups()))
     else:

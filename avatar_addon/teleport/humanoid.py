@@ -146,12 +146,11 @@ def _check_order(humanoid: Humanoid, name: str) -> None:
 
 
 def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
-    humanoid = recognise(avatar)
-    if humanoid and avatar.skeleton.roles:
+    humanoid, stated = recognise(avatar), avatar.skeleton.roles
+    if stated and humanoid:
         _check_order(humanoid, source or avatar.name)
-    if not humanoid and (whole := recognise(replace(avatar, skeleton=replace(avatar.skeleton, roles={})))):
-        taken = set(avatar.skeleton.roles.values())
-        bare = [spoken(r) for r, bone in whole.names.items() if bone in taken and r not in avatar.skeleton.roles]
+    elif stated and (whole := recognise(replace(avatar, skeleton=replace(avatar.skeleton, roles={})))):
+        bare = [spoken(role) for role, bone in whole.names.items() if bone in stated.values() and role not in stated]
         raise AvaportError(
             f'The bone map of "{source or avatar.name}" leaves no bone for its {" or ".join(bare) or "limbs"}. '
             "Correct the map."

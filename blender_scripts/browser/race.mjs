@@ -51,14 +51,13 @@ export async function race({ script, extras, file, images, animated, centre, siz
       scene.remove(avatar.scene);
       continue;
     }
-    // As in any page, what has arrived is drawn on the next frame.
     cancelAnimationFrame(drawing);
-    drawing = requestAnimationFrame(() => (first = Math.min(first, show(avatar) - start)));
     if (kind === "end" || (textured === images && (!animated || kind === "clip"))) {
-      cancelAnimationFrame(drawing);
       const moving = show(avatar) - start;
       return { first: Math.min(first, moving), moving };
     }
+    // As in any page, what has arrived is drawn on the next frame.
+    drawing = requestAnimationFrame(() => (first = Math.min(first, show(avatar) - start)));
   }
 }
 
