@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from addon_tests.support.corpus import SHARED
-from avatar_addon.sample import sample_avatar
+from avatar_addon.create.sample import sample_avatar
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -37,7 +37,7 @@ def pytest_unconfigure(config):
 
 
 @pytest.fixture(autouse=True)
-def own_home(tmp_path_factory, monkeypatch):
+def empty_home(tmp_path_factory, monkeypatch):
     """So that the profiles and worlds of whoever runs the tests play no part."""
     monkeypatch.setenv("AVAPORT_HOME", str(tmp_path_factory.getbasetemp() / "home"))
 

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .jobs import convert as _convert
-from .jobs import open_scene as _open_scene
-from .jobs import verify as _verify
+from .core import steps as _steps
+from .core.errors import AvaportError, SettingsError
+from .core.options import Settings as _Settings
+from .core.report import Report
+from .jobs.commands import convert as _convert
+from .jobs.commands import open_scene as _open_scene
+from .jobs.commands import verify as _verify
 from .jobs.worker import Worker as _Worker
-from .model import steps as _steps
-from .model.errors import AvaportError, SettingsError
-from .model.report import Report
-from .model.settings import Settings as _Settings
 
 __all__ = [
     "AvaportError",
@@ -114,7 +114,7 @@ def batch(
     progress: _Progress = None,
     **options: Any,
 ) -> Report:
-    from .jobs.batch import batch as convert_all
+    from .jobs.commands.batch import batch as convert_all
 
     return _here(convert_all, options, progress, Path(folder), Path(target), format, jobs, timeout, verify, scheduler)
 

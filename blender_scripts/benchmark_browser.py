@@ -19,8 +19,8 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from avatar_addon import api
-from avatar_addon.formats import avatar_file
-from avatar_addon.jobs.sources import SUFFIXES
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.jobs.pipeline.sources import SUFFIXES
 
 BYTES_PER_SECOND = 1_600_000 / 8
 LOADERS = {"avaport": "Avaport", "gltfpack": "gltfpack", "draco": "Draco"}
@@ -92,8 +92,8 @@ def print_tables(results: dict[str, Any]) -> None:
     print(f"\nAdding {delay:.0f} ms for three.js itself to both sides gives a mean of {whole:.2f}.\n")
     row("Avatar", *(f"{label}, {unit}" for unit in ("bytes", "decoding ms") for label in LOADERS.values()))
     row(*["---"] * 7)
-    for name, own in results["avatars"].items():
-        row(name, *(own[loader]["bytes"] for loader in LOADERS), *best(name, "decoding"))
+    for name, timings in results["avatars"].items():
+        row(name, *(timings[loader]["bytes"] for loader in LOADERS), *best(name, "decoding"))
     row("Loader and decoder", *(results["code"][loader] for loader in LOADERS), "", "", "")
 
 

@@ -10,20 +10,22 @@ from pathlib import Path
 
 import numpy as np
 
+from avatar_addon.model.posing import outline
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from avatar_addon.jobs.image_codec import image_codec
-from avatar_addon.jobs.sources import open_source
-from avatar_addon.model import framing
-from avatar_addon.model.arrays import Array
+from addon_tests.support.fidelity import compare
+from avatar_addon.animation.retarget.retargeting import retarget
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.core.steps import run
+from avatar_addon.geometry import framing
+from avatar_addon.geometry.arrays import Array
+from avatar_addon.humanoid.body import Body
+from avatar_addon.humanoid.recognition.recognise import require_humanoid
+from avatar_addon.jobs.pipeline.blender_access import image_codec
+from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.avatar import Avatar
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.model.steps import run
-from avatar_addon.teleport.body import Body
-from avatar_addon.teleport.fidelity import compare
-from avatar_addon.teleport.humanoid import require_humanoid
-from avatar_addon.teleport.retargeting import retarget
 
 LIBRARY = "avatars/Quaternius_AnimationLibrary.gltf"
 _CMU = ("01_01", "02_01", "02_04", "02_07", "05_03", "08_05", "12_01", "35_17", "49_05")
@@ -69,15 +71,15 @@ def table_row(family: str, sources: list[Avatar], name: str, avatar: Avatar) -> 
 
 def sheet_row(avatar: Avatar, moments: list[tuple[Avatar, float]]) -> Array:
     """(H, N * W, 4) the avatar at one moment of each source's first clip."""
-    from avatar_addon.scene.studio import photograph_all
+    from avatar_addon.blender.render.studio import photograph_all
 
     clips = [(retarget(source, avatar, Report(), in_place=True)[0], share) for source, share in moments]
     poses = [clip.take(np.array([int(share * (len(clip.frames) - 1))])) for clip, share in clips]
     reel = poses[0].take(np.zeros(len(poses), int))
     reel.frames[:], reel.translations[:] = np.arange(len(poses)), [pose.translations[0] for pose in poses]
     reel.rotations[:] = [pose.rotations[0] for pose in poses]
-    axes = framing.looking(Body(require_humanoid(avatar)).stage, 30, 8)
-    view = framing.frame(framing.outline(avatar, reel), axes, _TILE[0] / _TILE[1])
+    axes = framing.looking(Body(require_humanoid(avatar)).clip_axes, 30, 8)
+    view = framing.frame(outline(avatar, reel), axes, _TILE[0] / _TILE[1])
     shots = [(float(frame), view) for frame in reel.frames]
     return np.concatenate(list(run(photograph_all(avatar.with_clips(reel), shots, _TILE, 16))), axis=1)
 

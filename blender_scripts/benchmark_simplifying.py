@@ -12,13 +12,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from avatar_addon.adapt.frames import reduce_frames
-from avatar_addon.jobs.sources import open_source
-from avatar_addon.model import deviation, posing, steps
-from avatar_addon.model.arrays import spread
+from avatar_addon.core import steps
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.geometry.arrays import spread
+from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.model import deviation, posing
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
 from blender_scripts import measuring
 from blender_scripts.measuring import AVAPORT, AVATARS, MOTION, NODE_TOOLS, STOCK_BLENDER, print_row, run
 
@@ -88,7 +89,8 @@ def side_by_side(folder: Path) -> None:
 
 def joints_rms_mm(source: Avatar, clip: Clip) -> float:
     a, b = (
-        posing.skinning_matrices(source.skeleton, own.at(source.clips[0].frames)) for own in (source.clips[0], clip)
+        posing.skinning_matrices(source.skeleton, played.at(source.clips[0].frames))
+        for played in (source.clips[0], clip)
     )
     return float(np.sqrt(np.mean(deviation.joint_gaps(a, b, source.skeleton.heads, source.mm) ** 2)) / source.mm)
 
@@ -100,7 +102,9 @@ def frames() -> None:
         source = steps.run(open_source(MOTION / name, Settings(), Report()))
         source = source.with_clips(clip := source.clips[0].take(slice(1, None)))  # without the added T-pose
         ours = reduce_frames(source, "10%", Report()).clips[0]
-        errors = [joints_rms_mm(source, own) for own in (ours, clip.take(spread(len(clip.frames), len(ours.frames))))]
+        errors = [
+            joints_rms_mm(source, reduced) for reduced in (ours, clip.take(spread(len(clip.frames), len(ours.frames))))
+        ]
         ratios.append(errors[0] / errors[1])
         print_row(Path(name).stem, *(f"{error:.2f}" for error in errors))
     print_row("Ratio", f"**{measuring.geometric_mean(ratios):.2f}**, at worst {max(ratios):.2f}", "")

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from avatar_addon.formats import avatar_file
-from avatar_addon.jobs.batch_crews import Order, carry_out
-from avatar_addon.jobs.sources import open_source
+from avatar_addon.core import steps
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.create.sample import sample_avatar
+from avatar_addon.create.sample.solids import limb
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.jobs.batch.pools import Task, run_task
+from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.worker import Worker
-from avatar_addon.model import steps
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.mesh import Skin
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.sample import sample_avatar
-from avatar_addon.sample.solids import limb
 from blender_scripts import measuring
 from blender_scripts.measuring import AVAPORT, AVATARS, STOCK_BLENDER, print_row, run
 
@@ -85,7 +85,7 @@ def scaling(folder: Path) -> None:
                 (folder / "made.mp4").write_bytes(avatar_file.pack(_sized(*size), 0.1).write())
                 run(*AVAPORT, "convert", folder / "made.mp4", "-o", source, "--tolerance", 0.1)
             runs.append(run(*AVAPORT, "convert", source, "-o", folder / "a.mp4", *options))
-        pairs = [own.seconds for own in runs], [own.peak_mb for own in runs]
+        pairs = [each.seconds for each in runs], [each.peak_mb for each in runs]
         print_row(title, *(f"{a:,.0f} to {b:,.0f}: **{b / a:.1f}**" for a, b in pairs))
 
 
@@ -99,8 +99,8 @@ def batch(folder: Path) -> None:
     print_row(f"{BATCH_FILES} files", f"one worker {one:.0f} s", f"two {two:.0f} s", f"**{one / two:.2f}**")
     with Worker() as worker:
         for index in range(BATCH_FILES // 2):
-            assert carry_out(
-                Order(folder / "in" / f"{index}.glb", folder / "a.mp4", Settings(), False, None), worker
+            assert run_task(
+                Task(folder / "in" / f"{index}.glb", folder / "a.mp4", Settings(), False, None), worker
             ).report.ok
             if index + 1 in {10, 50, 100}:
                 print_row(f"A worker's peak after {index + 1} files", f"{worker.peak_bytes / 2**20:.0f} MB")

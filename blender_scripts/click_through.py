@@ -112,13 +112,13 @@ def frame_all() -> None:
     with bpy.context.temp_override(window=window, area=area, region=viewport):
         bpy.ops.view3d.view_axis(type="FRONT")
     view = area.spaces.active.region_3d
-    middles = [thing.matrix_world.translation.x for thing in bpy.data.objects if thing.type == "ARMATURE"]
+    middles = [obj.matrix_world.translation.x for obj in bpy.data.objects if obj.type == "ARMATURE"]
     view.view_distance = max(3.2, 1.7 * len(middles))
     view.view_location = sum(middles) / len(middles) + view.view_distance / 8, 0, 0.9
 
 
 def state() -> list[Any]:
-    rigs = [thing for thing in bpy.data.objects if thing.pose]
+    rigs = [obj for obj in bpy.data.objects if obj.pose]
     poses = [[tuple(map(tuple, bone.matrix_basis)) for bone in rig.pose.bones] for rig in rigs]
     names = [[block.name for block in kind] for kind in (bpy.data.objects, bpy.data.actions, bpy.data.scenes)]
     return [

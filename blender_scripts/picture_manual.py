@@ -9,14 +9,16 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from avatar_addon import api
-from avatar_addon.jobs.sources import open_source
-from avatar_addon.model import framing, steps
-from avatar_addon.model.arrays import Array
+from avatar_addon.blender.render.studio import photograph_all
+from avatar_addon.core import steps
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.geometry import framing
+from avatar_addon.geometry.arrays import Array
+from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.material import Material
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.scene.studio import photograph_all
+from avatar_addon.model.posing import outline
 from blender_scripts import measuring, real_blender
 from blender_scripts.measuring import AVATARS, PICTURES
 
@@ -50,10 +52,12 @@ def hero(folder: Path) -> None:
         api.convert(AVATARS / name, folder / "a.mp4", **options)  # type: ignore[arg-type]
         avatar = opened(folder / "a.mp4")
         moment = [
-            own.at(own.frames[:1] + share * own.span) for own in avatar.clips if own.name.removeprefix("Robot_") == clip
+            motion.at(motion.frames[:1] + share * motion.span)
+            for motion in avatar.clips
+            if motion.name.removeprefix("Robot_") == clip
         ]
-        avatar = avatar.with_clips(*(replace(own, frames=np.zeros(1)) for own in moment))
-        points = framing.outline(avatar, next(iter(avatar.clips), None))
+        avatar = avatar.with_clips(*(replace(motion, frames=np.zeros(1)) for motion in moment))
+        points = outline(avatar, next(iter(avatar.clips), None))
         view = framing.frame(points, framing.looking(np.eye(3), 30, 5), aspect=300 / 340, room=0.13)
         sizes = (
             f"{(AVATARS / name).stat().st_size / 1000:,.0f} kB to {(folder / 'a.mp4').stat().st_size / 1000:,.0f} kB"

@@ -17,9 +17,9 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from avatar_addon import api  # noqa: E402
-from avatar_addon.formats import avatar_file  # noqa: E402
-from avatar_addon.jobs.view import Viewer  # noqa: E402
-from avatar_addon.sample import sample_avatar  # noqa: E402
+from avatar_addon.create.sample import sample_avatar  # noqa: E402
+from avatar_addon.formats.mp4 import avatar_file  # noqa: E402
+from avatar_addon.jobs.commands.view import Viewer  # noqa: E402
 
 PICTURES = ROOT / "docs" / "pictures"
 

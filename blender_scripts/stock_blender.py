@@ -19,12 +19,12 @@ def load(path: Path) -> None:
 
 def decimate() -> None:
     """In Edit Mode, since the modifier cannot be applied to a mesh with shape keys."""
-    for thing in [thing for thing in bpy.data.objects if thing.type == "MESH"]:
+    for obj in [obj for obj in bpy.data.objects if obj.type == "MESH"]:
         bpy.ops.object.select_all(action="DESELECT")
-        bpy.context.view_layer.objects.active = thing
+        bpy.context.view_layer.objects.active = obj
         bpy.ops.object.mode_set(mode="EDIT")
         bpy.ops.mesh.select_all(action="SELECT")
-        bpy.ops.mesh.remove_doubles(threshold=1e-6 * max(thing.dimensions) / max(thing.scale))
+        bpy.ops.mesh.remove_doubles(threshold=1e-6 * max(obj.dimensions) / max(obj.scale))
         bpy.ops.mesh.decimate(ratio=0.25)
         bpy.ops.object.mode_set(mode="OBJECT")
 

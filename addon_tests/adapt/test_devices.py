@@ -6,12 +6,12 @@ import pytest
 
 from addon_tests.support.avatars import everything, picture
 from avatar_addon.adapt import devices
-from avatar_addon.jobs.adapting import adapt
-from avatar_addon.model import steps
-from avatar_addon.model.errors import AvaportError
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.model.tables import Table
+from avatar_addon.core import steps
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.core.tables import Table
+from avatar_addon.jobs.pipeline.adapting import adapt
 
 
 @pytest.mark.parametrize("name", devices.names())

@@ -5,20 +5,22 @@ import pytest
 
 from addon_tests.support.avatars import chain, everything, picture, tube, worm
 from addon_tests.support.measures import states
-from avatar_addon.adapt import textures
-from avatar_addon.adapt.atlases import merge_materials
-from avatar_addon.adapt.meshes import join_meshes
-from avatar_addon.adapt.plain_materials import with_gltf_maps
-from avatar_addon.formats.pictures import encode_png
-from avatar_addon.jobs.sources import open_source
-from avatar_addon.jobs.targets import deliver
-from avatar_addon.model import raster, steps
+from avatar_addon.adapt.joining import join_meshes
+from avatar_addon.adapt.materials import textures
+from avatar_addon.adapt.materials.atlases import merge_materials
+from avatar_addon.adapt.materials.repainting import with_gltf_maps
+from avatar_addon.blender.images import BlenderCodec
+from avatar_addon.core import steps
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.geometry import raster
+from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.material import Image, Map, Material, to_linear
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.scene.images import BlenderCodec
+from avatar_addon.model.pictures import encode_png
+from avatar_addon.model.texture_use import uses_of, uvs_for
 
 CODEC = BlenderCodec()
 
@@ -34,9 +36,11 @@ def shading(avatar, role):
         material = avatar.materials[mesh.slots[0]]
         values = np.ones((len(mesh.sizes), 1)) * getattr(material, role)
         if texture := material.maps.get(role):
-            uvs = np.add.reduceat(raster.uvs_for(mesh, texture), mesh.polygons.starts) / mesh.sizes[:, None]
+            uvs = np.add.reduceat(uvs_for(mesh, texture), mesh.polygons.starts) / mesh.sizes[:, None]
             image = avatar.images[texture.image]
-            texels = raster.sample(CODEC.decode(image), uvs)[:, ["rgba".index(own) for own in texture.channel]] / 255
+            texels = (
+                raster.sample(CODEC.decode(image), uvs)[:, ["rgba".index(letter) for letter in texture.channel]] / 255
+            )
             values = values * (to_linear(texels) if image.srgb and texture.channel != "a" else texels)
         found.append(values[:, : np.size(getattr(material, role))])
     return np.concatenate(found)
@@ -82,8 +86,8 @@ def test_see_through_materials_stay_apart_if_they_can_and_atlases_keep_to_their_
 def test_joining_keeps_each_materials_uv_map(dressed):
     joined = join_meshes(dressed, Report())
     texture, mesh = joined.materials[1].maps["colour"], joined.meshes[0]
-    own = raster.uvs_for(mesh, texture)[(mesh.face_materials == 1)[mesh.polygons.faces]]
-    assert len(joined.meshes) == 1 and np.array_equal(own, raster.uvs_for(dressed.meshes[1], texture))
+    placed = uvs_for(mesh, texture)[(mesh.face_materials == 1)[mesh.polygons.faces]]
+    assert len(joined.meshes) == 1 and np.array_equal(placed, uvs_for(dressed.meshes[1], texture))
 
 
 def test_joining_keeps_keys_apart_that_play_differently():
@@ -93,7 +97,7 @@ def test_joining_keeps_keys_apart_that_play_differently():
     source, report = replace(source, meshes=(*source.meshes, twin), clips=(clip,)), Report()
     joined = join_meshes(source, report)
     assert '"Swell.Twin"' in report.warnings[0]
-    assert np.allclose(*(list(states(own))[-9:] for own in (source, joined)))
+    assert np.allclose(*(list(states(avatar))[-9:] for avatar in (source, joined)))
 
 
 def test_shrinking_is_in_linear_light_and_renormalises_normals():
@@ -114,7 +118,7 @@ def test_textures_reach_their_quality_and_never_grow(mode):
     for image in (image_of(noisy), image_of([[[1, 2, 3, 255]]])):
         source = replace(worm(), images=(image,))
         (result,) = steps.run(textures.compress(source, mode, CODEC, Report())).images
-        used = raster.coverage(next(raster.uses_of(source, 0))[2], *image.size)
+        used = raster.coverage(next(uses_of(source, 0))[2], *image.size)
         gaps = (CODEC.decode(result).astype(float) - CODEC.decode(image))[used][:, :3] @ [0.299, 0.587, 0.114]
         assert np.mean(gaps**2) < 255**2 / 10**3.87 and len(result.data) <= len(image.data)
         assert len(result.data) < len(image.data) / 3 or image.size == (1, 1)
@@ -125,7 +129,7 @@ def test_an_fbx_keeps_tinted_packed_and_see_through_maps(scene, dressed, tmp_pat
     skin, _, veil, lamp = dressed.materials
     veil = replace(veil, alpha_mode=mode, colour=(1, 0.5, 1), maps={"colour": Map(1), "alpha": Map(1, "a")})
     source = replace(dressed, materials=(skin, Material("Flat", unlit=True, maps={"colour": Map(0)}), veil, lamp))
-    steps.run(deliver(source, tmp_path / "a.fbx", Settings(), report := Report(), alone=True))
+    steps.run(deliver(source, tmp_path / "a.fbx", Settings(), report := Report(), discard_scene=True))
     assert len(report.warnings) == 1 and 'unlit; set that for "Flat"' in report.warnings[0]
     back = steps.run(open_source(tmp_path / "a.fbx", Settings(), Report()))
     back = replace(back, meshes=tuple(sorted(back.meshes, key=lambda mesh: mesh.name)))
@@ -139,7 +143,7 @@ def test_in_a_glb_only_the_materials_that_ask_are_tinted(scene, tmp_path):
     plain, tinted = (tube(chain(), f"Mesh{index}", material=index) for index in range(2))
     meshes = tuple(replace(m, colours={"Red": np.tile([1.0, 0, 0, 1], (len(m.corners), 1))}) for m in (plain, tinted))
     source = Avatar("A", chain(), meshes, (Material("Plain"), Material("Tinted", vertex_colour="Red")))
-    steps.run(deliver(source, tmp_path / "a.glb", Settings(join=True), Report(), alone=True))
+    steps.run(deliver(source, tmp_path / "a.glb", Settings(join=True), Report(), discard_scene=True))
     back = steps.run(open_source(tmp_path / "a.glb", Settings(), Report()))
     (mesh,), names = back.meshes, np.array([material.name for material in back.materials])
     greens = next(iter(mesh.colours.values()))[:, 1]
@@ -171,6 +175,6 @@ def test_maps_for_gltf_are_in_the_colour_space_of_their_role():
     source = replace(worm(), materials=(Material("Odd", emission=(1, 1, 1), maps=maps),))
     source = replace(source, images=(picture(), picture("Numbers", srgb=False)))
     result = with_gltf_maps(source, CODEC, Report())
-    assert [result.images[own.image].srgb for own in result.materials[0].maps.values()] == [True, False, True]
+    assert [result.images[texture.image].srgb for texture in result.materials[0].maps.values()] == [True, False, True]
     for role in maps:
         assert np.abs(shading(result, role) - shading(source, role)).mean() < 0.01

@@ -8,18 +8,20 @@ from addon_tests.support.measures import vertex_gap_mm
 from avatar_addon.adapt.bones import reduce_bones
 from avatar_addon.adapt.frames import reduce_frames
 from avatar_addon.adapt.influences import limit_influences
-from avatar_addon.jobs.adapting import adapt
-from avatar_addon.model import deviation, posing, rotations, steps
-from avatar_addon.model.arrays import spread
+from avatar_addon.core import steps
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.geometry import rotations
+from avatar_addon.geometry.arrays import spread
+from avatar_addon.jobs.pipeline.adapting import adapt
+from avatar_addon.model import deviation, posing
 from avatar_addon.model.mesh import Skin
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
 
 
 def rms_of_heads(source, clip):
     a, b = (
-        posing.world_matrices(source.skeleton, own.at(source.clips[0].frames).bases())
-        for own in (source.clips[0], clip)
+        posing.world_matrices(source.skeleton, played.at(source.clips[0].frames).bases())
+        for played in (source.clips[0], clip)
     )
     return np.sqrt(np.mean((a - b)[..., :3, 3] ** 2))
 
@@ -65,7 +67,7 @@ def test_an_empty_socket_gives_way_only_if_then_nothing_moves(most, pin, stays):
 def test_the_bones_below_a_removed_one_keep_their_paths():
     source = worm(bones=5)
     result = reduce_bones(source, 1, {0, 4})
-    old, new = (posing.world_matrices(own.skeleton, own.clips[0].bases())[:, -1] for own in (source, result))
+    old, new = (posing.world_matrices(avatar.skeleton, avatar.clips[0].bases())[:, -1] for avatar in (source, result))
     assert result.skeleton.names == ("Bone0", "Bone4") and np.allclose(old, new)
     assert 1 < vertex_gap_mm(source, result) <= result.changes[0].error_mm + 1e-3
 
@@ -76,6 +78,7 @@ def test_refitted_weights_beat_cutting_them_off(most, share):
     cut = [replace(m, skin=Skin.from_rows(m.skin.bones[:, :most], m.skin.weights[:, :most])) for m in source.meshes]
     result = limit_influences(source, most)
     errors = [
-        deviation.clip_gaps(source, own).by_vertex[0].mean() for own in (result, replace(source, meshes=tuple(cut)))
+        deviation.clip_gaps(source, limited).by_vertex[0].mean()
+        for limited in (result, replace(source, meshes=tuple(cut)))
     ]
     assert result.meshes[0].skin.most_influences == most and errors[0] < share * errors[1]

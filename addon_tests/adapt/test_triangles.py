@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from addon_tests.support.avatars import chain, everything, mesh_of, packed, tube, worm
 from addon_tests.support.measures import open_edges
 from avatar_addon.adapt.poses import bends
-from avatar_addon.adapt.proximity import Surface, nearest_on_triangles
-from avatar_addon.adapt.surface_error import surface_of, typical_gap_mm
-from avatar_addon.adapt.triangles import simplify
+from avatar_addon.adapt.simplify.surface_error import surface_of, typical_gap_mm
+from avatar_addon.adapt.simplify.triangles import simplify
+from avatar_addon.core.report import Report
+from avatar_addon.geometry.proximity import Surface, nearest_on_triangles
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.model.posing import pose
-from avatar_addon.model.report import Report
 
 
 def dense():
@@ -97,10 +97,10 @@ def test_custom_normals_hard_edges_and_colours_survive():
     right = (mesh.positions[mesh.corners[mesh.polygons.starts], 0] > 0.5).repeat(4)[:, None]
     mesh = replace(mesh, normals=np.where(right, [0.6, -0.8, 0], [0, -1.0, 0]), colours={"C": right * np.ones(4)})
     result = fewer(Avatar("A", meshes=(mesh,)), 60).meshes[0]
-    own = result.colours["C"][:, :1]
-    assert set(own.round(3).ravel()) == {0, 1}
-    assert result.normals == pytest.approx(np.where(own > 0.5, [0.6, -0.8, 0], [0, -1.0, 0]), abs=0.01)
-    assert result.positions[result.corners[own[:, 0] > 0.5], 0].min() == pytest.approx(8 / 15, abs=0.01)
+    reds = result.colours["C"][:, :1]
+    assert set(reds.round(3).ravel()) == {0, 1}
+    assert result.normals == pytest.approx(np.where(reds > 0.5, [0.6, -0.8, 0], [0, -1.0, 0]), abs=0.01)
+    assert result.positions[result.corners[reds[:, 0] > 0.5], 0].min() == pytest.approx(8 / 15, abs=0.01)
 
 
 def test_skin_stays_under_a_tight_sleeve():
@@ -122,7 +122,7 @@ def test_what_matters_keeps_more(how):
     mesh = source.meshes[0]
     painted = replace(source, meshes=(replace(mesh, protection=(mesh.positions[:, 2] > 1.2) * 0.5),))
     spared = fewer(painted, 400) if how == "painted" else fewer(source, 400, head=(2,))
-    plain, more = ((own.meshes[0].positions[:, 2] > 1.2).sum() for own in (fewer(source, 400), spared))
+    plain, more = ((avatar.meshes[0].positions[:, 2] > 1.2).sum() for avatar in (fewer(source, 400), spared))
     assert more > 1.15 * plain
 
 

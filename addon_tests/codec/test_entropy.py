@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avatar_addon.codec.entropy import Decoder, Encoder, Flags, Integers
-from avatar_addon.model.errors import DamagedFileError
+from avatar_addon.codec.streams.entropy import Decoder, Encoder, Flags, Integers
+from avatar_addon.core.errors import DamagedFileError
 
 SYMBOLS = st.lists(
     st.one_of(

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from addon_tests.support.avatars import chain, everything, mesh_of, packed, swaying, unpacked, worm
 from addon_tests.support.measures import vertex_gap_mm
-from avatar_addon.formats import avatar_file
-from avatar_addon.model import rotations
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.geometry import rotations
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.model.posing import skinning_matrices
@@ -47,8 +47,10 @@ def test_any_topology_survives_with_its_corner_attributes(faces, seed):
     names = np.linalg.norm(result.positions[:, None] - points, axis=2).argmin(axis=1)
     assert face_loops(result, names) == face_loops(mesh, np.arange(12))
     wanted = np.column_stack([mesh.corners, mesh.corners[mesh.polygons.following], uvs * 2000, mesh.normals * 40])
-    own = names[result.corners]
-    found = np.column_stack([own, own[result.polygons.following], result.uv_maps["UV"] * 2000, result.normals * 40])
+    originals = names[result.corners]
+    found = np.column_stack(
+        [originals, originals[result.polygons.following], result.uv_maps["UV"] * 2000, result.normals * 40]
+    )
     assert np.abs(wanted[:, None] - found).max(axis=2).min(axis=1).max() < 1
 
 

@@ -12,8 +12,8 @@ from addon_tests.support import fuzzing
 from addon_tests.support.avatars import everything, packed, unpacked
 from addon_tests.support.measures import states
 from addon_tests.support.outside import PLAYER, needs_ffmpeg, needs_node
-from avatar_addon.formats import avatar_file, mp4, scene_graph
-from avatar_addon.model.errors import AvaportError
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 DATA = (FROZEN / "version1.mp4").read_bytes()
@@ -31,7 +31,10 @@ def figures(avatar):
             *mesh.uv_maps.values(),
             *mesh.colours.values(),
         ]
-    return {name: [float(np.cos(np.arange(own.size)) @ own.ravel()) for own in group] for name, group in arrays.items()}
+    return {
+        name: [float(np.cos(np.arange(array.size)) @ array.ravel()) for array in group]
+        for name, group in arrays.items()
+    }
 
 
 def test_version_1_decodes_as_it_always_did():
@@ -51,7 +54,7 @@ def test_all_that_is_no_array_comes_back_and_the_parts_add_up():
 
 
 def test_a_long_clip_is_cut_into_samples_of_ten_seconds():
-    assert len(mp4.read(DATA).tracks[0].samples) >= 2
+    assert len(container.read(DATA).tracks[0].samples) >= 2
 
 
 @given(st.integers(0, len(DATA) - 1))
@@ -102,7 +105,9 @@ def test_ffmpeg_parses_it_and_what_it_strips_is_refused(tmp_path):
     probe = json.loads(
         subprocess.check_output(["ffprobe", "-v", "error", "-show_packets", "-of", "json", FROZEN / "version1.mp4"])
     )
-    assert [int(packet["size"]) for packet in probe["packets"]] == [len(s) for s in mp4.read(DATA).tracks[0].samples]
+    assert [int(packet["size"]) for packet in probe["packets"]] == [
+        len(s) for s in container.read(DATA).tracks[0].samples
+    ]
     subprocess.check_call(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "color=d=0.2:s=32x32", tmp_path / "video.mp4"])
     with pytest.raises(AvaportError, match="is a video with no avatar in it"):
         unpacked((tmp_path / "video.mp4").read_bytes())
@@ -116,5 +121,5 @@ def test_mp4box_finds_the_items_and_the_samples():
         const items = file.items.filter(Boolean).map((item) => item.size);
         console.log(JSON.stringify([items, file.getInfo().tracks.map((track) => track.nb_samples)])); })"""
     items, samples = json.loads(subprocess.check_output(["node", "-e", script, FROZEN / "version1.mp4"], cwd=PLAYER))
-    contents = mp4.read(DATA)
+    contents = container.read(DATA)
     assert (items, samples) == ([len(item) for item in contents.items.values()], [len(contents.tracks[0].samples)])

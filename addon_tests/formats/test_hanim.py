@@ -12,17 +12,17 @@ from hypothesis import strategies as st
 from addon_tests.support.avatars import everything, picture, worm
 from addon_tests.support.corpus import AVATAR_FOLDER, HANIM_FOLDER, SHARED
 from addon_tests.support.humanoids import assembled, figure, joints
-from avatar_addon.formats import hanim_names, hanim_reading, hanim_writing
-from avatar_addon.jobs.hanim_check import check_hanim
-from avatar_addon.model import rotations
-from avatar_addon.model.arrays import dot, length
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.report import Report
+from avatar_addon.formats.x3d import hanim_names, hanim_reading, hanim_writing
+from avatar_addon.geometry import rotations
+from avatar_addon.geometry.arrays import dot, length
+from avatar_addon.humanoid.recognition.recognise import recognise
+from avatar_addon.jobs.commands.hanim_check import check_hanim
 from avatar_addon.model.clip import Clip
-from avatar_addon.model.errors import AvaportError
 from avatar_addon.model.mesh import Skin
 from avatar_addon.model.posing import pose, skinning_matrices
-from avatar_addon.model.report import Report
 from avatar_addon.model.skeleton import Skeleton
-from avatar_addon.teleport.humanoid import recognise
 
 SKINNED = """<X3D version='3.3'><head><meta name='creator' content='Zoë'/></head><Scene>
 <Transform translation='1 0 0'><HAnimHumanoid name='Tiny' version='1.0' scale='2 2 2'>
@@ -110,7 +110,7 @@ def test_a_round_trip_keeps_everything(tmp_path, source):
             (k.name, k.value, k.muted) for k in old.shape_keys
         ]
     for old, new in zip(source.clips, back.clips, strict=True):
-        assert (new.name, new.frames.tolist(), new.companions) == (old.name, old.frames.tolist(), old.companions)
+        assert (new.name, new.frames.tolist(), new.face_actions) == (old.name, old.frames.tolist(), old.face_actions)
         between = np.linspace(old.frames[0], old.frames[-1], 14)
         for row in range(14):
             assert length(skin_at(source, old.at(between), row) - skin_at(back, new.at(between), row)).max() < 1e-5

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avatar_addon.formats import sidecar
-from avatar_addon.model.characteristics import Characteristics, Label
-from avatar_addon.model.errors import AvaportError
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.formats.mpegv import sidecar
+from avatar_addon.model.components.characteristics import Characteristics, Label
 
 FULL = Characteristics(
     identifier=7,

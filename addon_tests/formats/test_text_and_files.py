@@ -5,9 +5,11 @@ import os
 import pytest
 
 from addon_tests.support.avatars import worm
-from avatar_addon.formats import bvh, files, vrm, xml_text
-from avatar_addon.model.errors import AvaportError
-from avatar_addon.model.text import breakable
+from avatar_addon.core import files
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.text import breakable
+from avatar_addon.formats import bvh, xml_text
+from avatar_addon.formats.gltf import extras
 
 MOTION = bvh.encode(worm().skeleton, worm(frames=3).clips[0], 24).decode()
 
@@ -52,7 +54,7 @@ def test_only_runs_with_no_space_are_broken():
 
 def test_cubic_tangents_of_a_gltf_are_named(tmp_path):
     (tmp_path / "a.gltf").write_text(json.dumps({"animations": [{"samplers": [{"interpolation": "CUBICSPLINE"}]}]}))
-    assert "cubic" in vrm.read_extras(tmp_path / "a.gltf").dropped[0]
+    assert "cubic" in extras.read_extras(tmp_path / "a.gltf").dropped[0]
 
 
 def test_xml_resolves_no_entities(tmp_path):
@@ -62,14 +64,14 @@ def test_xml_resolves_no_entities(tmp_path):
 
 
 def test_a_vrms_terms_and_what_is_dropped(tmp_path):
-    own = {
+    extension = {
         "meta": {"authors": ["A", "B"], "allowRedistribution": False},
         "humanoid": {"humanBones": {"hips": {"node": 0}}},
     }
-    document = {"nodes": [{"name": "Pelvis"}], "extensions": {"VRMC_vrm": own, "VRMC_springBone": {}}}
+    document = {"nodes": [{"name": "Pelvis"}], "extensions": {"VRMC_vrm": extension, "VRMC_springBone": {}}}
     (tmp_path / "a.vrm").write_text(json.dumps(document))
     credits = {"authors": "A, B", "allowRedistribution": "false"}
-    assert vrm.read_extras(tmp_path / "a.vrm") == vrm.Extras(credits, {"hips": "Pelvis"}, ["spring bones"])
+    assert extras.read_extras(tmp_path / "a.vrm") == extras.Extras(credits, {"hips": "Pelvis"}, ["spring bones"])
 
 
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), KeyboardInterrupt()])

@@ -19,9 +19,9 @@ SAMPLE = ROOT / "addon_tests" / "frozen" / "version1.mp4"
 @pytest.fixture
 def blender():
     assert real_blender.SYSTEM.is_dir(), "make a root with Blender in it, as .ci/run does"
-    with real_blender.with_extension() as own:
-        shutil.copy(SAMPLE, own.folder / "a.mp4")
-        yield own
+    with real_blender.with_extension() as installed:
+        shutil.copy(SAMPLE, installed.folder / "a.mp4")
+        yield installed
 
 
 def test_the_extension_brings_lxml_and_a_command(blender):

@@ -12,7 +12,7 @@ import pytest
 import avatar_addon
 from addon_tests.support import scenes
 from avatar_addon import api
-from avatar_addon.model.settings import Settings
+from avatar_addon.core.options import Settings
 
 ROOT = Path(__file__).parents[2]
 

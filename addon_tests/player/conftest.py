@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from addon_tests.support import avatars
-from avatar_addon.jobs.view import Viewer
+from avatar_addon.jobs.commands.view import Viewer
 
 HERE = Path(__file__).parent
 PLAYER = HERE.parents[1] / "avatar_addon" / "player"

@@ -12,10 +12,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from addon_tests.support import avatars, corpus
-from avatar_addon.formats import avatar_file, boxes, mp4
-from avatar_addon.model import rotations
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.formats.mp4 import avatar_file, boxes, container
+from avatar_addon.geometry import rotations
 from avatar_addon.model.clip import Clip
-from avatar_addon.model.errors import AvaportError
 from avatar_addon.model.mesh import Skin
 from avatar_addon.model.skeleton import Skeleton
 
@@ -226,9 +226,9 @@ def test_damage_behind_sound_checksums_gets_the_same_verdict(decoded):
     ],
 )
 def test_a_false_scene_graph_is_refused_in_the_same_words(decoded, old, new):
-    contents = mp4.read(avatars.packed(avatars.worm(sides=4, rings=3)))
+    contents = container.read(avatars.packed(avatars.worm(sides=4, rings=3)))
     xml = gzip.decompress(contents.items[1]).decode()
     items = [gzip.compress(xml.replace(old, new).encode()), contents.items[2], contents.items[3]]
     track = replace(contents.tracks[0], seconds=[1.0])
-    data = mp4.write([mp4.Item("", item) for item in items], track)
+    data = container.write([container.Item("", item) for item in items], track)
     assert decoded(data)["refusal"] == refusal_in_python(data)

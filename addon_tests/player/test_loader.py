@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 from addon_tests.support import avatars, corpus
-from avatar_addon.formats.pictures import encode_png
-from avatar_addon.model import rotations
+from avatar_addon.geometry import rotations
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.material import Image, Map, Material
 from avatar_addon.model.mesh import Skin
+from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import pose, skinning_matrices
 
 POSING = (Path(__file__).parent / "posing.mjs").read_text()
@@ -29,7 +29,7 @@ def run(page, body):
         "evaluate",
         f"""(async () => {{
             const {{ AvaportLoader, AvaportError }} = await import("./loader/AvaportLoader.js");
-            const {{ renderer }} = (await import("./viewer/main.js")).stage;
+            const {{ renderer }} = (await import("./viewer/main.js")).clip_axes;
             const THREE = await import("three");
             {POSING.replace("export ", "").replace('import * as THREE from "three";', "")}
             const avatar = (window.loaded ??= await new AvaportLoader().load("avatar.mp4"));

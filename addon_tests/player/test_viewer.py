@@ -13,13 +13,14 @@ from urllib.parse import urlsplit
 import pytest
 
 from addon_tests.support import avatars
-from avatar_addon.formats import avatar_file, sidecar
-from avatar_addon.jobs import view
-from avatar_addon.model import steps
-from avatar_addon.model.characteristics import Characteristics, Label
-from avatar_addon.model.errors import AvaportError
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
+from avatar_addon.core import steps
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.formats.mpegv import sidecar
+from avatar_addon.jobs.commands import view
+from avatar_addon.model.components.characteristics import Characteristics, Label
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

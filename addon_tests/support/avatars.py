@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from avatar_addon.formats import avatar_file
-from avatar_addon.formats.pictures import encode_png
-from avatar_addon.model import rotations
+from avatar_addon.create.sample.solids import limb
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.geometry import rotations
+from avatar_addon.geometry.polygons import Polygons
 from avatar_addon.model.avatar import Avatar
-from avatar_addon.model.clip import Clip, Companion, ShapeTrack
+from avatar_addon.model.clip import Clip, FaceAction, ShapeTrack
 from avatar_addon.model.material import Image, Map, Material
 from avatar_addon.model.mesh import Mesh, ShapeKey, Skin
-from avatar_addon.model.polygons import Polygons
+from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.skeleton import Skeleton
-from avatar_addon.sample.solids import limb
 
 
 def chain(count=3, length=1.75):
@@ -98,8 +98,8 @@ def everything(**shape):
     short = replace(
         short,
         frames=np.array([-2, 0, 0.5, 1, 4, 5, 6, 7, 9.25]),
-        shapes=(ShapeTrack("Tube", "Swell", np.linspace(0, 1, 9), companion="Face"),),
-        companions=(Companion("Face", -2, 9.25),),
+        shapes=(ShapeTrack("Tube", "Swell", np.linspace(0, 1, 9), face_action="Face"),),
+        face_actions=(FaceAction("Face", -2, 9.25),),
     )
     loop = swaying(skeleton, "Loop", 12, seed=2).take(np.arange(13) % 12)
     materials = (

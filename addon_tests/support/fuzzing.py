@@ -6,10 +6,12 @@ from functools import cache, partial
 
 from addon_tests.support.avatars import everything
 from avatar_addon.codec.avatar import decode_avatar
-from avatar_addon.formats import avatar_file, bvh, mp4, scene_graph, sidecar
-from avatar_addon.model.errors import AvaportError
-from avatar_addon.model.steps import unwatched
-from avatar_addon.teleport.describing import describe
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.steps import unwatched
+from avatar_addon.formats import bvh
+from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
+from avatar_addon.formats.mpegv import sidecar
+from avatar_addon.teleport.look.describing import describe
 
 
 @cache
@@ -49,7 +51,7 @@ def _graph():
 
 
 READERS = {
-    "boxes": lambda: (mp4.read, _sound()[1].write()),
+    "boxes": lambda: (container.read, _sound()[1].write()),
     "scene_graph": _graph,
     **{
         name: partial(_stream, name)

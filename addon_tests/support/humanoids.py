@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from addon_tests.support.avatars import mesh_of
-from avatar_addon.formats.pictures import encode_png
-from avatar_addon.model import rotations
-from avatar_addon.model.arrays import length, unit
+from avatar_addon.geometry import rotations
+from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.mesh import Skin
+from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import skinning_matrices
 from avatar_addon.model.skeleton import Skeleton, parents_first
 
@@ -96,10 +96,12 @@ def assembled(bones, rolls=False):
 
 def bones_of(avatar):
     """What `assembled` takes."""
-    own = avatar.skeleton
+    original = avatar.skeleton
     return {
-        name: (own.names[parent] if parent >= 0 else None, head, tail)
-        for name, parent, head, tail in zip(own.names, own.parents, own.heads, own.tails, strict=True)
+        name: (original.names[parent] if parent >= 0 else None, head, tail)
+        for name, parent, head, tail in zip(
+            original.names, original.parents, original.heads, original.tails, strict=True
+        )
     }
 
 
@@ -126,9 +128,11 @@ def bare(avatar):
 def posed(avatar, name="Pose", frames=7, **turns):
     """With one clip that goes from rest to these (axis, degrees) turns, about the world's axes at rest."""
     clip = Clip.still(name, np.arange(frames) + 1.0, len(avatar.skeleton))
-    for bone, (axis, degrees) in ((avatar.skeleton.names.index(name), own) for name, own in turns.items()):
-        own = unit(np.array(axis, float)) @ avatar.skeleton.rest[bone, :3, :3]
-        clip.rotations[:, bone] = rotations.from_vector(np.outer(np.radians(np.linspace(0, degrees, frames)), own))
+    for bone, (axis, degrees) in ((avatar.skeleton.names.index(name), turn) for name, turn in turns.items()):
+        local_axis = unit(np.array(axis, float)) @ avatar.skeleton.rest[bone, :3, :3]
+        clip.rotations[:, bone] = rotations.from_vector(
+            np.outer(np.radians(np.linspace(0, degrees, frames)), local_axis)
+        )
     return avatar.with_clips(clip)
 
 

@@ -4,16 +4,16 @@ import bpy
 import numpy as np
 
 from avatar_addon import api
-from avatar_addon.formats import avatar_file
-from avatar_addon.scene import versions
+from avatar_addon.blender import compat
+from avatar_addon.formats.mp4 import avatar_file
 
 BONES = {"Root": (0, 0.6, None), "Middle": (0.6, 1.2, "Root"), "Tip": (1.2, 1.75, "Middle")}
 
 
 def link(name, data):
-    thing = bpy.data.objects.new(name, data)
-    bpy.context.scene.collection.objects.link(thing)
-    return thing
+    obj = bpy.data.objects.new(name, data)
+    bpy.context.scene.collection.objects.link(obj)
+    return obj
 
 
 def armature(name="Rig", bones=BONES):
@@ -39,21 +39,21 @@ def pipe(name="Body", x=0.0, radius=0.12, rings=10, sides=8):
     turns = np.arange(sides) * 2 * np.pi / sides
     points = [(x + radius * np.cos(t), radius * np.sin(t), z) for z in np.linspace(0, 1.75, rings) for t in turns]
     spots = [(ring * sides, side, (side + 1) % sides) for ring in range(rings - 1) for side in range(sides)]
-    thing = mesh(name, points, [(row + a, row + b, row + sides + b, row + sides + a) for row, a, b in spots])
-    uvs = thing.data.uv_layers.new(name="UVMap")
-    for loop in thing.data.loops:
+    obj = mesh(name, points, [(row + a, row + b, row + sides + b, row + sides + a) for row, a, b in spots])
+    uvs = obj.data.uv_layers.new(name="UVMap")
+    for loop in obj.data.loops:
         uvs.uv[loop.index].vector = loop.vertex_index % sides / sides, loop.vertex_index // sides / rings
-    return thing
+    return obj
 
 
-def skin(thing, rig, names=tuple(BONES)):
+def skin(obj, rig, names=tuple(BONES)):
     for name, middle in zip(names, np.linspace(0.3, 1.5, len(names)), strict=True):
-        group = thing.vertex_groups.new(name=name)
-        for vertex in thing.data.vertices:
+        group = obj.vertex_groups.new(name=name)
+        for vertex in obj.data.vertices:
             group.add([vertex.index], max(0.0, 1 - abs(vertex.co.z - middle) / 0.6), "REPLACE")
-    thing.parent = rig
-    thing.modifiers.new("Armature", "ARMATURE").object = rig
-    return thing
+    obj.parent = rig
+    obj.modifiers.new("Armature", "ARMATURE").object = rig
+    return obj
 
 
 def animate(owner, path, values, frames=(1, 5, 9)):
@@ -77,13 +77,13 @@ def put_away(rig):
 
 
 def curves(action):
-    return [curve for slot in versions.slots(action) for curve in versions.slot_curves(action, slot)]
+    return [curve for slot in compat.slots(action) for curve in compat.slot_curves(action, slot)]
 
 
-def shape_key(thing, name, offset=(0.05, 0, 0), above=1.0):
-    if not thing.data.shape_keys:
-        thing.shape_key_add(name="Basis")
-    block = thing.shape_key_add(name=name, from_mix=False)
+def shape_key(obj, name, offset=(0.05, 0, 0), above=1.0):
+    if not obj.data.shape_keys:
+        obj.shape_key_add(name="Basis")
+    block = obj.shape_key_add(name=name, from_mix=False)
     block.value = 0
     for point in block.data:
         if point.co.z > above:
@@ -98,17 +98,17 @@ def figure(name="Rig", mesh_name="Body"):
     return rig, body
 
 
-def material(thing, name="Paint"):
+def material(obj, name="Paint"):
     """Returns its node tree and its Principled node."""
     block = bpy.data.materials.new(name)
-    thing.data.materials.append(block)
-    tree = versions.node_tree(block, create=True)
+    obj.data.materials.append(block)
+    tree = compat.node_tree(block, create=True)
     return tree, next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
 
 
-def evaluated(thing):
-    own = thing.evaluated_get(bpy.context.evaluated_depsgraph_get())
-    return np.array([own.matrix_world @ vertex.co for vertex in own.data.vertices])
+def evaluated(obj):
+    shown = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    return np.array([shown.matrix_world @ vertex.co for vertex in shown.data.vertices])
 
 
 def _properties(struct):
@@ -119,9 +119,11 @@ def _properties(struct):
             return value
         return np.round(np.array(value, float), 5).tolist()
 
-    own = [p for p in struct.bl_rna.properties if p.type != "COLLECTION" and not p.is_readonly]
+    editable = [p for p in struct.bl_rna.properties if p.type != "COLLECTION" and not p.is_readonly]
     return {
-        p.identifier: plain(getattr(struct, p.identifier)) for p in own if p.identifier not in {"tag", "dimensions"}
+        p.identifier: plain(getattr(struct, p.identifier))
+        for p in editable
+        if p.identifier not in {"tag", "dimensions"}
     }
 
 
@@ -135,13 +137,13 @@ def snapshot():
     state["context"] = bpy.context.mode, bpy.context.object, bpy.context.selected_objects, scene.frame_current_final
     parts = [scene.render, *data.objects, *data.armatures, *data.images]
     parts += [block for key in data.shape_keys for block in key.key_blocks]
-    for thing in data.objects:
-        parts += [*thing.modifiers, *(thing.pose.bones if thing.pose else ())]
+    for obj in data.objects:
+        parts += [*obj.modifiers, *(obj.pose.bones if obj.pose else ())]
     for block in (*data.objects, *data.shape_keys):
         state[repr(block)] = bool(block.animation_data)
         parts += [block.animation_data, *block.animation_data.drivers] if block.animation_data else []
     state |= {f"{index} {part!r}": _properties(part) for index, part in enumerate(parts)}
-    return state | {thing.name: evaluated(thing).round(5).tolist() for thing in scene.objects if thing.type == "MESH"}
+    return state | {obj.name: evaluated(obj).round(5).tolist() for obj in scene.objects if obj.type == "MESH"}
 
 
 def export(path, *, warns=(), faithful=True, **options):

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 from addon_tests.support.corpus import AVATAR_FOLDER, AVATARS, MOTION_FOLDER, SHARED, stem
+from addon_tests.support.fidelity import compare
 from addon_tests.support.humanoids import degrees_between, joints, nameless, turn, turns_of
-from avatar_addon.jobs.image_codec import image_codec
-from avatar_addon.jobs.sources import open_source
-from avatar_addon.model.arrays import length
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.model.steps import run
-from avatar_addon.teleport.describing import describe
-from avatar_addon.teleport.fidelity import compare
-from avatar_addon.teleport.humanoid import recognise
-from avatar_addon.teleport.retargeting import retarget
-from avatar_addon.teleport.roles import LIMBS
+from avatar_addon.animation.retarget.retargeting import retarget
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.core.steps import run
+from avatar_addon.geometry.arrays import length
+from avatar_addon.humanoid.recognition.recognise import recognise
+from avatar_addon.humanoid.roles import LIMBS
+from avatar_addon.jobs.pipeline.blender_access import image_codec
+from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.teleport.look.describing import describe
 
 pytestmark = pytest.mark.corpus
 LIBRARY = AVATAR_FOLDER / "Quaternius_AnimationLibrary.gltf"

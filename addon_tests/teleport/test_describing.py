@@ -7,19 +7,19 @@ from hypothesis import strategies as st
 
 from addon_tests.support.avatars import everything, packed, worm
 from addon_tests.support.humanoids import ArrayCodec, assembled, bare, bones_of, figure, nameless, turn
-from avatar_addon.formats import sidecar
-from avatar_addon.jobs.sources import open_source
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.core.steps import run
+from avatar_addon.formats.mpegv import sidecar
+from avatar_addon.humanoid.labels import clip_label, face_labels
+from avatar_addon.humanoid.recognition.recognise import recognise
+from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.avatar import Avatar
-from avatar_addon.model.characteristics import Characteristics
+from avatar_addon.model.components.characteristics import Characteristics
+from avatar_addon.model.edits import placed
 from avatar_addon.model.material import Material
 from avatar_addon.model.mesh import Mesh
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.model.steps import run
-from avatar_addon.teleport.describing import describe
-from avatar_addon.teleport.humanoid import recognise
-from avatar_addon.teleport.labels import clip_label, face_labels
-from avatar_addon.teleport.reshaping import placed
+from avatar_addon.teleport.look.describing import describe
 
 
 def values(avatar):

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 from addon_tests.support.humanoids import ArrayCodec, figure, joints, turn, with_loose_feet
-from avatar_addon.formats.pictures import encode_png
-from avatar_addon.model.arrays import length
-from avatar_addon.model.characteristics import Characteristics, Label
+from avatar_addon.animation.retarget.retargeting import retarget
+from avatar_addon.core.report import Report
+from avatar_addon.geometry.arrays import length
 from avatar_addon.model.clip import ShapeTrack
+from avatar_addon.model.components.characteristics import Characteristics, Label
+from avatar_addon.model.edits import placed
 from avatar_addon.model.material import Image, Map, Material, to_bytes, to_srgb
+from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import pose, skinning_matrices
-from avatar_addon.model.report import Report
-from avatar_addon.teleport import colouring, look
-from avatar_addon.teleport.describing import describe
-from avatar_addon.teleport.reshaping import placed
-from avatar_addon.teleport.retargeting import retarget
+from avatar_addon.teleport.look import colour_regions, personalising
+from avatar_addon.teleport.look.describing import describe
 
 PAINTS = np.array(
     [
@@ -31,13 +31,13 @@ PAINTS = np.array(
 
 
 def fitted(template, **wanted):
-    fitting = look.Fitting.begin(
+    fitting = personalising.Fitting.begin(
         template, Characteristics(name="Guest", appearance={"Body": {k: str(v) for k, v in wanted.items()}})
     )
-    look.take_colours(fitting, ArrayCodec())
-    look.take_keys(fitting)
-    look.take_proportions(fitting)
-    return look.finish(fitting), fitting.refused
+    personalising.take_colours(fitting, ArrayCodec())
+    personalising.take_keys(fitting)
+    personalising.take_proportions(fitting)
+    return personalising.finish(fitting), fitting.refused
 
 
 def measured(avatar):
@@ -48,7 +48,7 @@ def measured(avatar):
 
 
 def is_near(text, wanted):
-    return np.abs(to_srgb(colouring.from_hex(text)) - to_srgb(colouring.from_hex(wanted))).max() < 0.03
+    return np.abs(to_srgb(colour_regions.from_hex(text)) - to_srgb(colour_regions.from_hex(wanted))).max() < 0.03
 
 
 @pytest.mark.parametrize("template", ["sample", "lying in centimetres", "loose feet"])
@@ -73,8 +73,8 @@ def test_a_height_alone_scales_everything(sample):
 
 
 def test_lengths_that_do_not_add_up_leave_the_height_right(sample):
-    own = {name: text for name, text in measured(sample).items() if not name.endswith("Color")}
-    result, refused = fitted(sample, **own | {"BodyHeight": 2.1})
+    lengths = {name: text for name, text in measured(sample).items() if not name.endswith("Color")}
+    result, refused = fitted(sample, **lengths | {"BodyHeight": 2.1})
     assert np.ptp(result.bounds[:, 2]) == pytest.approx(2.1) and "LegLength" in refused
 
 
@@ -111,7 +111,7 @@ def test_a_clip_that_only_holds_a_key_does_not_undo_the_look(sample):
 
 @pytest.mark.parametrize("text", ["#00F", "0000ff", "RGB(0, 0, 255)"])
 def test_colours_are_read_as_people_write_them(text):
-    assert colouring.from_hex(text).tolist() == [0, 0, 1]
+    assert colour_regions.from_hex(text).tolist() == [0, 0, 1]
 
 
 def test_what_makes_no_sense_is_listed_and_changes_nothing(sample):
@@ -157,4 +157,4 @@ def test_hair_changes_without_the_shirt_that_shares_its_paint(sample, way):
     template = repainted(sample, way)
     found = measured(fitted(template, HairColor="#FFE040", SkinColor="#8A5A3E")[0])
     assert is_near(found["HairColor"], "#FFE040") and is_near(found["SkinColor"], "#8A5A3E")
-    assert is_near(found["UpperClothesColor"], colouring.to_hex(PAINTS[4]))
+    assert is_near(found["UpperClothesColor"], colour_regions.to_hex(PAINTS[4]))

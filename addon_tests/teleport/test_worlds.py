@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 
 from addon_tests.support.humanoids import assembled, bones_of, figure, joints, posed, renamed, turn, with_loose_feet
 from avatar_addon.adapt import devices
-from avatar_addon.formats import hanim_names
-from avatar_addon.jobs.teleport import to_world
-from avatar_addon.model.arrays import length, unit
-from avatar_addon.model.errors import AvaportError
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.core.steps import run
+from avatar_addon.formats.x3d import hanim_names
+from avatar_addon.geometry.arrays import length, unit
+from avatar_addon.humanoid.roles import LIMBS, parent_among
+from avatar_addon.jobs.commands.teleport import to_world
+from avatar_addon.model.edits import placed
 from avatar_addon.model.posing import pose, skinning_matrices
-from avatar_addon.model.report import Report
-from avatar_addon.model.settings import Settings
-from avatar_addon.model.steps import run
-from avatar_addon.teleport import worlds
-from avatar_addon.teleport.reshaping import placed
-from avatar_addon.teleport.roles import LIMBS, parent_among
+from avatar_addon.teleport.worlds import definitions
 
 SHIPPED = ["h-anim", "mixamo", "second-life", "unreal", "vrchat", "vrm-humanoid"]
 X, Y, Z = np.eye(3)
@@ -33,8 +33,8 @@ def carried(avatar, world, settings=None):
 
 
 def test_the_shipped_worlds_have_budgets_that_exist():
-    assert worlds.names() == SHIPPED
-    profiles = {name: worlds.load(name).profile for name in SHIPPED}
+    assert definitions.names() == SHIPPED
+    profiles = {name: definitions.load(name).profile for name in SHIPPED}
     assert {name for name, profile in profiles.items() if profile and devices.load(profile)} == {
         "vrchat",
         "second-life",
@@ -44,7 +44,7 @@ def test_the_shipped_worlds_have_budgets_that_exist():
 @pytest.mark.parametrize("build", BUILDS)
 @pytest.mark.parametrize("name", SHIPPED)
 def test_names_hierarchy_and_rest_pose_are_the_world_s_and_clips_stay_right(name, build):
-    source, world = BUILDS[build], worlds.load(name)
+    source, world = BUILDS[build], definitions.load(name)
     result, _ = carried(placed(source, turn(Z, 180), 100.0, np.zeros(3)), name)
     skeleton, facing = result.skeleton, turn(Z, 90 if name == "second-life" else 0)
     place = {role: skeleton.names.index(bone) for role, bone in skeleton.roles.items()}
@@ -84,7 +84,7 @@ def test_other_bones_give_way_to_the_world_s_names_or_are_merged():
     assert {"hand_l", "hand_l.001", "rightTwist"} <= set(carried(source, "unreal")[0].skeleton.names)
     report = Report()
     merged, _ = run(to_world(source, "second-life", Settings(), report))
-    assert set(merged.skeleton.names) <= set(worlds.load("second-life").bones.values())
+    assert set(merged.skeleton.names) <= set(definitions.load("second-life").bones.values())
     assert merged.meshes[0].skin.weights.sum(axis=1) == pytest.approx(1)
     assert '"rightTwist"' in report.warnings[0]
 
@@ -134,7 +134,7 @@ def test_a_world_of_one_s_own_is_a_file(tmp_path):
 def test_a_faulty_world_is_explained(tmp_path, text, fault):
     (tmp_path / "w.toml").write_text(text)
     with pytest.raises(AvaportError, match=fault):
-        worlds.load(str(tmp_path / "w.toml"))
+        definitions.load(str(tmp_path / "w.toml"))
 
 
 @given(
@@ -162,7 +162,7 @@ def test_any_world_is_refused_or_works(tmp_path_factory, values):
     path = tmp_path_factory.getbasetemp() / "any.toml"
     path.write_text("\n".join(['family = "vrm"', *(f"{key} = {value}" for key, value in values.items())]))
     try:
-        world = worlds.load(str(path))
+        world = definitions.load(str(path))
     except AvaportError as error:
         assert "any.toml" in str(error)
     else:

@@ -5,8 +5,9 @@ import pytest
 import avatar_addon
 from addon_tests.support import scenes
 from avatar_addon import api
-from avatar_addon.formats import avatar_file, sidecar
-from avatar_addon.model.settings import Settings
+from avatar_addon.core.options import Settings
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.formats.mpegv import sidecar
 from avatar_addon.ui import options, registration, running
 
 
@@ -18,12 +19,14 @@ def addon(scene):
 
 
 def row(section, term):
-    return next(own for own in bpy.context.window_manager.avaport.rows if (own.section, own.term) == (section, term))
+    return next(
+        each for each in bpy.context.window_manager.avaport.rows if (each.section, each.term) == (section, term)
+    )
 
 
 def test_every_setting_and_button_has_a_tooltip():
-    own = [p for p in options.SceneOptions.bl_rna.properties if p.identifier not in {"rna_type", "name"}]
-    assert all(len(p.description) > 15 for p in own)
+    saved = [p for p in options.SceneOptions.bl_rna.properties if p.identifier not in {"rna_type", "name"}]
+    assert all(len(p.description) > 15 for p in saved)
     assert all(each.__doc__ for each in registration._CLASSES if issubclass(each, bpy.types.Operator))
 
 
@@ -69,8 +72,8 @@ def test_settings_are_saved_in_the_blend(scene, tmp_path):
 def test_a_collection_exporter_writes_that_collections_avatar(scene, tmp_path):
     collection = bpy.data.collections.new("Hero")
     scene.collection.children.link(collection)
-    for thing in scenes.figure("Hero"):
-        collection.objects.link(thing)
+    for obj in scenes.figure("Hero"):
+        collection.objects.link(obj)
     scenes.skin(scenes.pipe("Large", rings=30), scenes.armature("Other"))
     layer = bpy.context.view_layer
     layer.active_layer_collection = layer.layer_collection.children["Hero"]
@@ -81,8 +84,8 @@ def test_a_collection_exporter_writes_that_collections_avatar(scene, tmp_path):
     for _ in range(2):
         bpy.ops.export_scene.avaport(filepath=str(tmp_path / "hero.blend"), collection="Hero")
     layer.layer_collection.children["Hero"].exclude = True
-    for thing in collection.objects:
-        scene.collection.objects.unlink(thing)
+    for obj in collection.objects:
+        scene.collection.objects.unlink(obj)
     for name, fault in (("Hero", "shows no avatar"), ("Nobody", "No collection is named")):
         with pytest.raises(RuntimeError, match=fault):
             bpy.ops.export_scene.avaport(filepath=str(tmp_path / "hero.mp4"), collection=name)

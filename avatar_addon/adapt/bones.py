@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model import rotations
-from ..model.arrays import Array, sum_by
-from ..model.avatar import Avatar, Change
+from ..core.report import Change
+from ..geometry import rotations
+from ..geometry.arrays import Array, sum_by
+from ..model.avatar import Avatar
 from ..model.clip import Clip
 from ..model.deviation import joint_gaps
 from ..model.mesh import Skin
@@ -22,7 +23,7 @@ _BENDS_BESIDE_CLIPS = 1e-4
 def reduce_bones(avatar: Avatar, most: int, staying: set[int]) -> Avatar:
     """More than `most` are left if that many are `staying`, or are roots that carry weight."""
     skeleton = avatar.skeleton
-    kept, heirs = _choose(avatar, most, staying)
+    kept, merged_into = _choose(avatar, most, staying)
     if kept.all():
         return avatar
     numbers = np.append(np.cumsum(kept) - 1, -1)
@@ -30,13 +31,13 @@ def reduce_bones(avatar: Avatar, most: int, staying: set[int]) -> Avatar:
     fewer = replace(
         skeleton,
         names=names,
-        parents=numbers[np.append(heirs, -1)[skeleton.parents[kept]]],
+        parents=numbers[np.append(merged_into, -1)[skeleton.parents[kept]]],
         rest=skeleton.rest[kept],
         lengths=skeleton.lengths[kept],
         roles={role: name for role, name in skeleton.roles.items() if name in names},
     )
     meshes = [
-        replace(mesh, skin=Skin.from_rows(numbers[heirs[mesh.skin.bones]].clip(0), mesh.skin.weights))
+        replace(mesh, skin=Skin.from_rows(numbers[merged_into[mesh.skin.bones]].clip(0), mesh.skin.weights))
         for mesh in avatar.meshes
     ]
     clips = tuple(_corrected(clip, skeleton, fewer, kept) for clip in avatar.clips)
@@ -61,7 +62,7 @@ def _choose(avatar: Avatar, most: int, staying: set[int]) -> tuple[Array, Array]
         vertices, bones, weights = mesh.skin.entries()
         points = np.column_stack([mesh.shaped()[vertices], np.ones(len(vertices))]) * weights[:, None]
         carried += sum_by(bones, points[:, :, None] * points[:, None], count)
-    parents, kept, heirs = skeleton.parents.copy(), np.ones(count, bool), np.arange(count)
+    parents, kept, merged_into = skeleton.parents.copy(), np.ones(count, bool), np.arange(count)
 
     def cost(bone: int) -> float:
         if bone in staying or (parents[bone] < 0 and carried[bone].any()):
@@ -76,12 +77,12 @@ def _choose(avatar: Avatar, most: int, staying: set[int]) -> tuple[Array, Array]
     while kept.sum() > most and np.isfinite(costs.min()):
         bone = int(costs.argmin())
         parent, children = int(parents[bone]), np.flatnonzero(kept & (parents == bone)).tolist()
-        kept[bone], costs[bone], parents[children], heirs[heirs == bone] = False, np.inf, parent, parent
+        kept[bone], costs[bone], parents[children], merged_into[merged_into == bone] = False, np.inf, parent, parent
         if parent >= 0:
             carried[parent] += carried[bone]
             children.append(parent)
         costs[children] = [cost(other) for other in children]
-    return kept, heirs
+    return kept, merged_into
 
 
 def _corrected(clip: Clip, old: Skeleton, new: Skeleton, kept: Array) -> Clip:

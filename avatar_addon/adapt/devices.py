@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model import tables
-from ..model.arrays import number_rows
+from ..core import tables
+from ..core.report import Budget
+from ..geometry.arrays import number_rows
 from ..model.avatar import Avatar
 from ..model.mesh import Mesh
-from ..model.report import Budget
 
 _FOLDER = Path(__file__).with_name("profiles")
 _BYTES_PER_TEXEL = 4 / 3
@@ -26,12 +26,12 @@ class Profile:
 
 
 def names() -> list[str]:
-    return list(tables.shelf(_FOLDER))
+    return list(tables.files_by_name("profile", _FOLDER))
 
 
 def load(name: str) -> Profile:
     """By name, or from a path."""
-    table = tables.find(name, _FOLDER)
+    table = tables.find("profile", name, _FOLDER)
     table.allow(["title", "date", "sources", "limits"])
     given, plain = table.table("limits"), [*(name for name in _FIGURES if name != "oblong_textures"), DOWNLOAD]
     given.allow([*plain, "bounds_m", "textures_square"])

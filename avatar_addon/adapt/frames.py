@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model import rotations
-from ..model.arrays import Array, dot, length, sum_by, unit
-from ..model.avatar import Avatar, Change
+from ..core.options import amount
+from ..core.report import Change, Report, listed
+from ..geometry import rotations
+from ..geometry.arrays import Array, dot, length, sum_by, unit
+from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, brackets
 from ..model.deviation import SHELL_MM, measure
 from ..model.posing import world_matrices
-from ..model.report import Report, listed
-from ..model.settings import amount
 
 _NUDGING_ROUNDS = 12
 _CHANNEL_SHARE = 0.3
@@ -54,9 +54,9 @@ def _reduced(avatar: Avatar, clip: Clip, count: int) -> Clip:
     for _ in range(2):  # the second round mends what slerp does differently from a straight blend
         played = result.at(clip.frames)
         signs = np.where(dot(played.rotations, clip.rotations) < 0, -1, 1)[..., None]
-        gaps, own = values - _channels(replace(played, rotations=played.rotations * signs)), _channels(result)
-        own[1:-1, free] += _inner_values(clip.frames, clip.frames[rows], gaps[:, free])
-        result = _with_channels(result, own.clip(low, high))
+        gaps, fitted = values - _channels(replace(played, rotations=played.rotations * signs)), _channels(result)
+        fitted[1:-1, free] += _inner_values(clip.frames, clip.frames[rows], gaps[:, free])
+        result = _with_channels(result, fitted.clip(low, high))
     return result
 
 
@@ -69,7 +69,9 @@ def _channels(clip: Clip) -> Array:
 def _with_channels(clip: Clip, values: Array) -> Clip:
     first = 10 * len(clip.stepped)
     moves, turns, scales = np.split(values[:, :first].reshape(len(values), -1, 10), [3, 7], axis=2)
-    shapes = tuple(replace(track, values=own) for track, own in zip(clip.shapes, values[:, first:].T, strict=True))
+    shapes = tuple(
+        replace(track, values=column) for track, column in zip(clip.shapes, values[:, first:].T, strict=True)
+    )
     return replace(clip, translations=moves, rotations=unit(turns), scales=scales, shapes=shapes)
 
 

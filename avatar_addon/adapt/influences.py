@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.arrays import Array, dot
-from ..model.avatar import Avatar, Change
+from ..core.report import Change
+from ..geometry.arrays import Array, dot
+from ..model.avatar import Avatar
 from ..model.mesh import Mesh, Skin
 from .poses import judging_poses, reweighting_error_mm
 
@@ -35,13 +36,13 @@ def _limited(mesh: Mesh, poses: Array, most: int) -> Mesh:
         options = _options(skin, points[rows], poses).reshape(*skin.weights.shape, -1)
         curvature = options @ options.swapaxes(1, 2)
         curvature += (1e-4 * np.trace(curvature, axis1=1, axis2=2) + 1e-18)[:, None, None] * np.eye(options.shape[1])
-        own = skin.weights
-        while (over := np.count_nonzero(own, axis=1) > most).any():
-            inverse = np.linalg.inv(_bordered(curvature, own > 0))
-            harm = np.where(own > 0, own**2 / np.abs(np.einsum("nii->ni", inverse)[:, :-1]).clip(1e-30), np.inf)
-            allowed = (own > 0) & ~(over[:, None] & (np.arange(own.shape[1]) == harm.argmin(axis=1)[:, None]))
-            own = _least(curvature, np.einsum("nij,nj->ni", curvature, skin.weights), allowed)
-        weights[rows] = own
+        limited = skin.weights
+        while (over := np.count_nonzero(limited, axis=1) > most).any():
+            inverse = np.linalg.inv(_bordered(curvature, limited > 0))
+            harm = np.where(limited > 0, limited**2 / np.abs(np.einsum("nii->ni", inverse)[:, :-1]).clip(1e-30), np.inf)
+            allowed = (limited > 0) & ~(over[:, None] & (np.arange(limited.shape[1]) == harm.argmin(axis=1)[:, None]))
+            limited = _least(curvature, np.einsum("nij,nj->ni", curvature, skin.weights), allowed)
+        weights[rows] = limited
     return replace(mesh, skin=Skin.from_rows(mesh.skin.bones, weights))
 
 
@@ -50,13 +51,13 @@ def fit_weights(skin: Skin, points: Array, poses: Array, pulls: Array, metrics: 
     weights = skin.weights.copy()
     shared = np.flatnonzero(np.count_nonzero(weights, axis=1) > 1)
     for rows in (shared[first : first + _VERTICES_AT_ONCE] for first in range(0, len(shared), _VERTICES_AT_ONCE)):
-        own = skin.take(rows)
-        options = (_options(own, points[rows], poses).swapaxes(1, 2) @ turns[rows]).swapaxes(1, 2)
-        flat = options.reshape(*own.weights.shape, -1)
+        part = skin.take(rows)
+        options = (_options(part, points[rows], poses).swapaxes(1, 2) @ turns[rows]).swapaxes(1, 2)
+        flat = options.reshape(*part.weights.shape, -1)
         curvature = (options @ metrics[rows, None]).reshape(flat.shape) @ flat.swapaxes(1, 2)
         curvature += _SLIDING * flat @ flat.swapaxes(1, 2) + _RIDGE_MM**2 * len(poses) * np.eye(flat.shape[1])
-        slope = dot(flat, pulls[rows].reshape(len(rows), 1, -1)) + np.einsum("nij,nj->ni", curvature, own.weights)
-        weights[rows] = _least(curvature, slope, own.weights > 0)
+        slope = dot(flat, pulls[rows].reshape(len(rows), 1, -1)) + np.einsum("nij,nj->ni", curvature, part.weights)
+        weights[rows] = _least(curvature, slope, part.weights > 0)
     return Skin.from_rows(skin.bones, weights)
 
 

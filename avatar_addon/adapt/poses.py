@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..model import rotations
-from ..model.arrays import Array, length, spread, starts_of, unit
+from ..geometry import rotations
+from ..geometry.arrays import Array, length, spread, starts_of, unit
 from ..model.avatar import Avatar
 from ..model.clip import Clip
 from ..model.deviation import measure

@@ -7,10 +7,10 @@ import sys
 import traceback
 from contextlib import suppress
 
+from ..core import steps
+from ..core.errors import SettingsError, sentence_for
+from ..core.report import Report
 from ..jobs import catalogue
-from ..model import steps
-from ..model.errors import SettingsError, sentence_for
-from ..model.report import Report
 from .arguments import parse
 from .terminal import Terminal
 
@@ -22,8 +22,10 @@ def main(arguments: list[str], *, last: bool = False) -> int:
     report, code = Report(), 0
     with Terminal(as_json="--json" in arguments, verbose="--verbose" in arguments, last=last) as terminal:
         try:
-            job, settings, own = parse(arguments, terminal.output)
-            steps.run(catalogue.start(job, report, settings, own), lambda status: terminal.show(status, report))
+            job, settings, job_arguments = parse(arguments, terminal.output)
+            steps.run(
+                catalogue.start(job, report, settings, job_arguments), lambda status: terminal.show(status, report)
+            )
             code = int(not report.ok)
         except SystemExit:  # after --help
             return 0

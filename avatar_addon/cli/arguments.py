@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from .. import __version__
-from ..model.errors import SettingsError
-from ..model.settings import TEXTURE_MODES, Settings
+from ..core.errors import SettingsError
+from ..core.options import TEXTURE_MODES, Settings
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,10 +21,10 @@ def parse(arguments: list[str], output: TextIO) -> tuple[str, Settings, dict[str
         values = vars(_parser().parse_args(arguments))
     job = values.pop("command")
     options = {name: values.pop(name) for name in Settings.names() if name in values}
-    own = {name: value for name, value in values.items() if name not in {"json", "verbose"}}
+    job_arguments = {name: value for name, value in values.items() if name not in {"json", "verbose"}}
     if job == "verify":
-        own["tolerance"] = options.get("tolerance")
-    return job, Settings.from_options(options), own
+        job_arguments["tolerance"] = options.get("tolerance")
+    return job, Settings.from_options(options), job_arguments
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,14 +33,14 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str, *inputs: tuple[str, str], output: str = "") -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        subparser = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         for dest, metavar in inputs:
-            own.add_argument(dest, metavar=metavar, type=Path, nargs="+" if dest == "sources" else None)
+            subparser.add_argument(dest, metavar=metavar, type=Path, nargs="+" if dest == "sources" else None)
         if output:
-            own.add_argument("-o", "--output", dest="target", type=Path, required=True, metavar=output)
-        own.add_argument("--json", action="store_true", help="print the report as one JSON document")
-        own.add_argument("--verbose", action="store_true", help="show Blender's own messages")
-        return own
+            subparser.add_argument("-o", "--output", dest="target", type=Path, required=True, metavar=output)
+        subparser.add_argument("--json", action="store_true", help="print the report as one JSON document")
+        subparser.add_argument("--verbose", action="store_true", help="show Blender's own messages")
+        return subparser
 
     _converting(
         command("convert", "export, import and adapt; extensions choose the formats", ("source", "IN"), output="OUT")

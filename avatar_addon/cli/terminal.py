@@ -8,8 +8,8 @@ import time
 from contextlib import ExitStack, suppress
 from typing import TextIO
 
-from ..model.report import Report
-from ..model.steps import Status
+from ..core.report import Report
+from ..core.steps import Status
 
 _BAR = 20
 _REDRAW_SECONDS = 0.1
@@ -29,12 +29,12 @@ class Terminal(ExitStack):
 
     def _take(self, stream: TextIO, number: int, last: bool) -> TextIO:
         stream.flush()
-        own = os.fdopen(os.dup(number), "w", encoding=stream.encoding, errors="backslashreplace")
-        self.callback(_close, own)
+        duplicate = os.fdopen(os.dup(number), "w", encoding=stream.encoding, errors="backslashreplace")
+        self.callback(_close, duplicate)
         if not last:
-            self.callback(os.dup2, own.fileno(), number)
+            self.callback(os.dup2, duplicate.fileno(), number)
         self.callback(stream.flush)
-        return own
+        return duplicate
 
     def show(self, status: Status, report: Report) -> None:
         self._warn(report)

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..core.steps import Progress, part
+from ..geometry.arrays import Array, length, spread
 from ..model import deviation
-from ..model.arrays import Array, length, spread
 from ..model.avatar import Avatar
 from ..model.deviation import Deviation
 from ..model.mesh import Mesh
 from ..model.posing import pose, skinning_matrices
-from ..model.steps import Progress, part
 from .clips import ClipStreams, decode_clips, encode_clips, round_shapes
 from .meshes import Grid, MeshEncoder, Precision, Rounded, decode_meshes
-from .skeleton import decode_skeleton, encode_skeleton
-from .skin import quantise_skin
+from .streams.meshes.skin import quantise_skin
+from .streams.skeleton import decode_skeleton, encode_skeleton
 
 SKELETON = "skeleton"
 _MARGIN = 0.992  # Blender plays in single precision
@@ -141,9 +141,9 @@ def _weight_total(avatar: Avatar, budget: float) -> int:
     worst = 0.0
     for mesh in avatar.meshes if poses else ():
         blended = np.flatnonzero(mesh.skin.weights[:, 0] < 1)
-        own = replace(mesh, positions=mesh.positions[blended], skin=mesh.skin.take(blended), shape_keys=())
-        rough = replace(own, skin=quantise_skin(own.skin, 255))
-        worst = max(worst, *(float(length(pose(own, m) - pose(rough, m)).max(initial=0)) for m in poses))
+        exact = replace(mesh, positions=mesh.positions[blended], skin=mesh.skin.take(blended), shape_keys=())
+        rough = replace(exact, skin=quantise_skin(exact.skin, 255))
+        worst = max(worst, *(float(length(pose(exact, m) - pose(rough, m)).max(initial=0)) for m in poses))
     return int(np.clip(255 * worst / budget, 255, 2**16 - 1))
 
 

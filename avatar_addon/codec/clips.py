@@ -5,23 +5,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model import rotations
-from ..model.arrays import Array, length
+from ..core.errors import require
+from ..core.steps import Progress
+from ..geometry import rotations
+from ..geometry.arrays import Array, length
 from ..model.avatar import Avatar
-from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, Companion, ShapeTrack
-from ..model.errors import require
+from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, FaceAction, ShapeTrack
 from ..model.mesh import Mesh
 from ..model.skeleton import Skeleton
-from ..model.steps import Progress
-from . import swing_twist
-from .channels import ONE, SHAPE, UNITS_PER_STEP, Group, code_groups, code_shape_channels, grade_of, step_of
-from .cutting import list_clips
-from .entropy import Decoder, Encoder
-from .pose_search import PoseEncoder
-from .probes import skin_extremes
-from .schedule import TICKS, Listing, code_schedule
-from .tracks import SampleCoder, rebuild
-from .wavelet import Runs
+from .search.pose_search import PoseEncoder
+from .search.probes import skin_extremes
+from .search.segmenting import list_clips
+from .streams.clips import swing_twist
+from .streams.clips.channels import (
+    ONE,
+    SHAPE,
+    UNITS_PER_STEP,
+    Group,
+    code_groups,
+    code_shape_channels,
+    grade_of,
+    step_of,
+)
+from .streams.clips.schedule import TICKS, Listing, code_schedule
+from .streams.clips.tracks import SampleCoder, rebuild
+from .streams.clips.wavelet import Runs
+from .streams.entropy import Decoder, Encoder
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,9 @@ def encode_clips(
     encoder.encode(skin_extremes(avatar, spent), limit, progress)
     by_clip = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in stored]
     for index, channel in enumerate(channels):
-        values = np.concatenate([own.get(channel, 0 * c.frames) for own, c in zip(by_clip, stored, strict=True)])
+        values = np.concatenate(
+            [shape_values.get(channel, 0 * c.frames) for shape_values, c in zip(by_clip, stored, strict=True)]
+        )
         encoder.add_plain(
             Group(SHAPE, index, [shape_grades[channel]]), (values[:, None] * ONE).round().astype(np.int64)
         )
@@ -114,7 +125,9 @@ def decode_clips(
         tracks = [sample.run(length) for length in lengths[members].tolist()]
         sample.coder.finish()
         parts.append(rebuild(groups, Runs(lengths[members]), tracks))
-    return _assemble(listings, groups, [np.concatenate(own) for own in zip(*parts, strict=True)], bones, channels, step)
+    return _assemble(
+        listings, groups, [np.concatenate(pieces) for pieces in zip(*parts, strict=True)], bones, channels, step
+    )
 
 
 def _all_keys(meshes: Sequence[Mesh]) -> list[tuple[str, str]]:
@@ -136,20 +149,20 @@ def _assemble(
     step: float,
 ) -> tuple[Clip, ...]:
     whole, shapes = Clip.still("", np.zeros(sum(sum(listing.runs) for listing in listings)), bones), []
-    for group, own in zip(groups, values, strict=True):
+    for group, numbers in zip(groups, values, strict=True):
         if group.part == TRANSLATION:
-            whole.translations[:, group.owner] = own * (step / UNITS_PER_STEP)
+            whole.translations[:, group.owner] = numbers * (step / UNITS_PER_STEP)
         elif group.part == ROTATION:
-            whole.rotations[:, group.owner] = swing_twist.to_rotations(own / ONE, np.array(group.axis))
+            whole.rotations[:, group.owner] = swing_twist.to_rotations(numbers / ONE, np.array(group.axis))
         elif group.part == SCALE:
-            whole.scales[:, group.owner] = 1 + own / ONE
+            whole.scales[:, group.owner] = 1 + numbers / ONE
         else:
-            shapes.append(own[:, 0] / ONE)
+            shapes.append(numbers[:, 0] / ONE)
     clips, first = [], 0
     for listing in listings:
         rows = first + np.arange(len(listing.ticks)) % sum(listing.runs)
         first += sum(listing.runs)
-        clip, holders = whole.take(rows), ["", "", *(name for name, _, _ in listing.companions)]
+        clip, holders = whole.take(rows), ["", "", *(name for name, _, _ in listing.face_actions)]
         tracks = zip(keys, shapes, listing.stepped[3 * bones :], listing.holders, strict=True)
         clips.append(
             replace(
@@ -159,8 +172,8 @@ def _assemble(
                 rotations=rotations.without_flips(clip.rotations),
                 stepped=np.array(listing.stepped[: 3 * bones], bool).reshape(bones, 3),
                 shapes=tuple(ShapeTrack(*key, v[rows], bool(held), holders[by]) for key, v, held, by in tracks if by),
-                companions=tuple(
-                    Companion(name, start / TICKS, end / TICKS) for name, start, end in listing.companions
+                face_actions=tuple(
+                    FaceAction(name, start / TICKS, end / TICKS) for name, start, end in listing.face_actions
                 ),
             )
         )

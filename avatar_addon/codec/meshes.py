@@ -8,26 +8,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model import limits
-from ..model.arrays import Array, inverse_order, length, number_rows, unit
-from ..model.errors import AvaportError, require
+from ..core import limits
+from ..core.errors import AvaportError, require
+from ..core.steps import Progress
+from ..geometry.arrays import Array, inverse_order, length, number_rows, unit
+from ..geometry.polygons import Polygons
+from ..geometry.symmetry import find_symmetry, reflect
 from ..model.joining import concatenate, owners_of_vertices, separate
 from ..model.material import to_bytes, to_linear, to_srgb
 from ..model.mesh import Mesh, ShapeKey, Skin
-from ..model.polygons import Polygons
-from ..model.steps import Progress
-from ..model.symmetry import find_symmetry, reflect
-from .connectivity import Topology, code_face_labels, code_topology
-from .corners import Attributes, code_corners
-from .cuts import code_turns
-from .entropy import Coder, Decoder, Encoder, Series, below
-from .fixed import COORDINATE_LIMIT
-from .positions import code_positions
-from .quads import pair_triangles
-from .shape_key_search import Goal, search
-from .shape_keys import UNITS_PER_STEP, Field, Mixer, Recipe, code_shape_keys
-from .skin import code_skin, quantise_skin
-from .uvs import UV_LIMIT
+from .search.quads import pair_triangles
+from .search.shape_key_search import Goal, search
+from .streams.entropy import Coder, Decoder, Encoder, Series, below
+from .streams.meshes.connectivity import Topology, code_face_labels, code_topology
+from .streams.meshes.corners import Attributes, code_corners
+from .streams.meshes.face_starts import code_turns
+from .streams.meshes.fixed_point import COORDINATE_LIMIT
+from .streams.meshes.positions import code_positions
+from .streams.meshes.shape_keys import UNITS_PER_STEP, Field, Mixer, Recipe, code_shape_keys
+from .streams.meshes.skin import code_skin, quantise_skin
+from .streams.meshes.uvs import UV_LIMIT
 
 STREAMS = ("connectivity", "positions", "corners", "skin", "shape_keys")
 _SAME_NORMAL = 1e-3

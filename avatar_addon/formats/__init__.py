@@ -1,1 +1,1 @@
-"""Files that need no Blender: the MP4, its scene graph, and the sidecar."""
+"""File formats, as bytes to and from the model. None needs Blender."""

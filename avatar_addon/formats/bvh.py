@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model import limits, rotations
-from ..model.arrays import Array
+from ..core import limits
+from ..core.errors import AvaportError
+from ..core.text import decode_text
+from ..geometry import rotations
+from ..geometry.arrays import Array
 from ..model.clip import Clip
-from ..model.errors import AvaportError
 from ..model.posing import skinning_matrices
 from ..model.skeleton import Skeleton
-from ..model.text import decode_text
 
 _MOTION = re.compile(r"\bMOTION\s+Frames\s*:?\s*(\d{1,12})\s+Frame\s*Time\s*:?\s*(\S+)", re.IGNORECASE)
 _TOKEN = re.compile(

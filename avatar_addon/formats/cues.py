@@ -6,10 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..model import limits
-from ..model.errors import AvaportError, DamagedFileError, require
-from ..model.text import decode_text
-from . import files
+from ..core import files, limits
+from ..core.errors import AvaportError, DamagedFileError, require
+from ..core.text import decode_text
 from .xml_text import local_name, parse
 
 SHAPES = tuple("ABCDEFGHX")

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from ..model.errors import AvaportError
+from ..core import files
+from ..core.errors import AvaportError
+from ..core.tables import Table
 from ..model.material import from_hex_digits
-from ..model.tables import Table
-from . import cues, files
+from . import cues
 
 Colour: TypeAlias = tuple[float, float, float]
 """sRGB, from 0 to 1."""

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..model.text import decode_text
+from ..core.text import decode_text
 
 _X3D_PICTURE = re.compile(r"[^\"'<>;]{1,255}\.(?:png|jpe?g|webp)(?=[\"'&])", re.IGNORECASE)
 

@@ -4,9 +4,9 @@ import re
 
 from lxml import etree
 
-from ..model import limits
-from ..model.errors import DamagedFileError
-from ..model.text import decode_text
+from ..core import limits
+from ..core.errors import DamagedFileError
+from ..core.text import decode_text
 
 Element = etree._Element
 _DECLARATION = re.compile(r"\s*<\?xml[^>]*\?>")

@@ -1,1 +1,1 @@
-"""One module for each thing that a user asks for."""
+"""Commands, and the pipeline that they run."""

@@ -6,26 +6,15 @@ Each takes a report to fill, the settings, and its own arguments, and may discar
 from importlib import import_module
 from typing import Any
 
-from ..model.report import Report
-from ..model.settings import Settings
-from ..model.steps import Steps
+from ..core.options import Settings
+from ..core.report import Report
+from ..core.steps import Steps
 
-_MODULES = {
-    "convert": "convert",
-    "info": "convert",
-    "verify": "verify",
-    "check": "check",
-    "demo": "demo",
-    "retarget": "retarget",
-    "teleport": "teleport",
-    "batch": "batch",
-    "batch_item": "batch_item",
-    "view": "view",
-    "render": "render",
-    "sprites": "sprites",
-}
+_MODULES = {"info": "commands.convert", "batch_item": "batch.batch_item"}
+"""Every other job is the function of its name, in the module of its name among the commands."""
 
 
 def start(job: str, report: Report, settings: Settings, arguments: dict[str, Any]) -> Steps[None]:
-    steps: Steps[None] = getattr(import_module(f".{_MODULES[job]}", __package__), job)(report, settings, **arguments)
+    module = import_module("." + _MODULES.get(job, f"commands.{job}"), __package__)
+    steps: Steps[None] = getattr(module, job)(report, settings, **arguments)
     return steps

@@ -20,11 +20,11 @@ from typing import IO, Any
 
 import lxml
 
-from ..model import errors, steps
-from ..model.errors import AvaportError
-from ..model.report import Report
-from ..model.settings import Settings
-from ..model.steps import Status
+from ..core import errors, steps
+from ..core.errors import AvaportError
+from ..core.options import Settings
+from ..core.report import Report
+from ..core.steps import Status
 from . import catalogue
 
 _MARK = "avaport>"

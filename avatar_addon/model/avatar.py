@@ -5,25 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from . import limits
-from .arrays import Array
-from .characteristics import Characteristics
+from ..core import limits
+from ..core.report import Change, Report
+from ..geometry.arrays import Array
 from .clip import Clip, ShapeTrack
+from .components.characteristics import Characteristics
 from .material import Image, Material
 from .mesh import Mesh
 from .skeleton import Skeleton
 
 REFERENCE_MM = 1750.0
-
-
-@dataclass(frozen=True)
-class Change:
-    """One step that moved the avatar away from its source, and the error that it measured."""
-
-    kind: str
-    before: int
-    after: int
-    error_mm: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +83,21 @@ class Avatar:
             for m in self.materials
         )
         return replace(self, materials=materials, images=tuple(self.images[index] for index in used))
+
+    def summarise(self, report: Report) -> None:
+        """Enter what it holds."""
+        report.name, report.credits, report.changes = self.name, dict(self.credits), list(self.changes)
+        report.clips = {clip.name: round(clip.span / self.fps, 6) for clip in self.clips}
+        report.contents = {
+            "triangles": self.triangle_count,
+            "meshes": len(self.meshes),
+            "bones": len(self.skeleton),
+            "shape_keys": len(self.shape_key_names),
+            "materials": len(self.materials),
+            "textures": len(self.images),
+            "clips": len(self.clips),
+            "frames": self.frame_count,
+        }
 
     def check_limits(self) -> None:
         """Whatever passes here can be written and read back."""

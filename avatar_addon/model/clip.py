@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from . import rotations
-from .arrays import Array
+from ..geometry import rotations
+from ..geometry.arrays import Array
 
 TRANSLATION, ROTATION, SCALE = range(3)
 
@@ -17,12 +17,12 @@ class ShapeTrack:
     values: Array
     """(F,)"""
     stepped: bool = False
-    companion: str = ""
-    """The name of the `Companion` that holds this track in Blender; empty for the clip's own action."""
+    face_action: str = ""
+    """The name of the `FaceAction` that holds this track in Blender; empty for the clip's own action."""
 
 
 @dataclass(frozen=True)
-class Companion:
+class FaceAction:
     """A face action that plays with a clip, under its own name and over its own frames."""
 
     name: str
@@ -46,7 +46,7 @@ class Clip:
     stepped: Array
     """(B, 3) whether each bone's translation, rotation and scale hold between frames."""
     shapes: tuple[ShapeTrack, ...] = ()
-    companions: tuple[Companion, ...] = field(default=())
+    face_actions: tuple[FaceAction, ...] = field(default=())
 
     @staticmethod
     def still(name: str, frames: Array, bones: int) -> "Clip":
@@ -77,8 +77,10 @@ class Clip:
 
     def retimed(self, factor: float, shift: float = 0.0) -> "Clip":
         """With every frame number shifted and then multiplied."""
-        companions = (Companion(c.name, (c.start + shift) * factor, (c.end + shift) * factor) for c in self.companions)
-        return replace(self, frames=(self.frames + shift) * factor, companions=tuple(companions))
+        face_actions = (
+            FaceAction(c.name, (c.start + shift) * factor, (c.end + shift) * factor) for c in self.face_actions
+        )
+        return replace(self, frames=(self.frames + shift) * factor, face_actions=tuple(face_actions))
 
     def take(self, rows: Array | slice) -> "Clip":
         return replace(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, length
+from ..geometry.arrays import Array, length
 from .avatar import Avatar
 from .clip import Clip
 from .mesh import Mesh

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .arrays import Array, starts_of
+from ..geometry.arrays import Array, starts_of
 from .mesh import Mesh, ShapeKey, Skin
 
 
@@ -19,15 +19,15 @@ def concatenate(meshes: Sequence[Mesh]) -> Mesh:
         return np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
 
     def layers(kind: str, blank: tuple[float, ...]) -> dict[str, Array]:
-        own = [list(getattr(mesh, kind).values()) for mesh in meshes]
+        by_mesh = [list(getattr(mesh, kind).values()) for mesh in meshes]
         return {
             str(index): np.concatenate(
                 [
                     values[index] if index < len(values) else np.tile(blank, (len(mesh.corners), 1))
-                    for mesh, values in zip(meshes, own, strict=True)
+                    for mesh, values in zip(meshes, by_mesh, strict=True)
                 ]
             )
-            for index in range(max(map(len, own)))
+            for index in range(max(map(len, by_mesh)))
         }
 
     by_name: dict[str, list[tuple[ShapeKey, int]]] = {}
@@ -74,11 +74,11 @@ def separate(joined: Mesh, owners: Array, outlines: Sequence[Mesh]) -> tuple[Mes
         vertices = np.flatnonzero(owners == index)
         numbers[vertices] = np.arange(len(vertices))
         part, skin = joined.with_faces(np.flatnonzero(face_owners == index)), joined.skin.take(vertices)
-        own_keys = []
+        mesh_keys = []
         for key in outline.shape_keys:
             whole = keys[key.name]
             ours = owners[whole.vertices] == index
-            own_keys.append(replace(key, vertices=numbers[whole.vertices[ours]], offsets=whole.offsets[ours]))
+            mesh_keys.append(replace(key, vertices=numbers[whole.vertices[ours]], offsets=whole.offsets[ours]))
         width = max(1, skin.most_influences)
         meshes.append(
             replace(
@@ -91,7 +91,7 @@ def separate(joined: Mesh, owners: Array, outlines: Sequence[Mesh]) -> tuple[Mes
                 skin=Skin(skin.bones[:, :width], skin.weights[:, :width]),
                 uv_maps=dict(zip(outline.uv_maps, part.uv_maps.values(), strict=False)),
                 colours=dict(zip(outline.colours, part.colours.values(), strict=False)),
-                shape_keys=tuple(own_keys),
+                shape_keys=tuple(mesh_keys),
                 loose_edges=numbers[joined.loose_edges[owners[joined.loose_edges[:, 0]] == index]],
                 protection=None if joined.protection is None else joined.protection[vertices],
             )

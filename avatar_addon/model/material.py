@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .arrays import Array
+from ..geometry.arrays import Array
 
 MAP_ROLES = ("colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion")
 COLOUR_ROLES = ("colour", "emission")

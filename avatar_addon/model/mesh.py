@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, components, length, ranges, starts_of
+from ..geometry.arrays import Array, components, length, ranges, starts_of
+from ..geometry.polygons import Polygons
 from .material import Material
-from .polygons import Polygons
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .arrays import Array, Groups
+from ..geometry.arrays import Array, Groups, spread
+from ..geometry.rotations import invert, transform
+from .avatar import Avatar
 from .clip import Clip
 from .mesh import Mesh, Skin
-from .rotations import invert, transform
 from .skeleton import Skeleton
+
+_OUTLINE_POINTS = 600
 
 
 def world_matrices(skeleton: Skeleton, bases: Array) -> Array:
@@ -74,5 +77,19 @@ def play(mesh: Mesh, vertices: Array, matrices: Array, values: dict[str, Array])
         moved = levers.reshape(len(points), -1) @ moves.reshape(len(used) * 4, 3 * frames)
         return points[:, :, None] + moved.reshape(-1, 3, frames)
     shaped = points[:, :, None] + np.stack([o for o, _ in moving], axis=2) @ np.stack([v for _, v in moving])
-    own = (weights @ moves.reshape(len(used), 12 * frames)).reshape(-1, 4, 3, frames)
-    return shaped + np.einsum("ncrf,ncf->nrf", own[:, :3], shaped) + own[:, 3]
+    vertex_moves = (weights @ moves.reshape(len(used), 12 * frames)).reshape(-1, 4, 3, frames)
+    return shaped + np.einsum("ncrf,ncf->nrf", vertex_moves[:, :3], shaped) + vertex_moves[:, 3]
+
+
+def outline(avatar: Avatar, clip: Clip | None = None) -> Array:
+    """(F, N, 3) points spread over the avatar, on each frame of a clip, or at rest."""
+    clip = clip or Clip.still("", np.zeros(1), len(avatar.skeleton))
+    matrices, parts = skinning_matrices(avatar.skeleton, clip), []
+    for mesh in (mesh for mesh in avatar.meshes if len(mesh.positions)):
+        most = max(20, _OUTLINE_POINTS * mesh.triangle_count // max(1, avatar.triangle_count))
+        ends = mesh.positions.argmin(axis=0), mesh.positions.argmax(axis=0)
+        vertices = np.unique(np.concatenate([spread(len(mesh.positions), most), *ends]))
+        values = {track.key: track.values for track in clip.shapes if track.mesh == mesh.name}
+        parts.append(play(mesh, vertices, matrices, values).transpose(2, 0, 1))
+    bones = [transform(matrices, points) for points in (avatar.skeleton.heads, avatar.skeleton.tails)]
+    return np.concatenate(parts or bones, axis=1)

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array
-from .rotations import affine
+from ..geometry.arrays import Array
+from ..geometry.rotations import affine
 
 _SOCKET = re.compile(r"socket|attach|slot|mount|grip|prop(?!ert)|weapon|holder", re.IGNORECASE)
 

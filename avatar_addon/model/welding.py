@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, number_by_first_use, number_rows, sum_by
+from ..geometry.arrays import Array, number_by_first_use, number_rows, sum_by
 from .mesh import Mesh
 
 

@@ -1,1 +1,1 @@
-"""What an avatar is like, in terms that all worlds share."""
+"""Carry an avatar, or its look, to another world."""

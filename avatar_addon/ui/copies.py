@@ -6,11 +6,11 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
-from ..jobs import open_scene
-from ..model.report import Report
-from ..model.settings import Settings
-from ..model.steps import Steps
-from ..scene.read_mesh import HEAT_MAP
+from ..blender.read.meshes import HEAT_MAP
+from ..core.options import Settings
+from ..core.report import Report
+from ..core.steps import Steps
+from ..jobs.commands import open_scene
 from . import options, overview
 from .files import hidden, path_of
 from .running import JobOperator
@@ -57,7 +57,7 @@ class ToggleHeatMap(bpy.types.Operator):
     @classmethod
     def poll(cls, context: Any) -> bool:
         cls.poll_message_set("Make an adapted copy first")
-        meshes = (thing.data for thing in context.scene.objects if thing.type == "MESH")
+        meshes = (obj.data for obj in context.scene.objects if obj.type == "MESH")
         in_view = getattr(context.space_data, "type", "") == "VIEW_3D"
         return in_view and (cls.is_on(context) or any(HEAT_MAP in mesh.attributes for mesh in meshes))
 

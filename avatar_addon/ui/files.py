@@ -8,13 +8,13 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 
-from ..jobs import open_scene, verify
-from ..jobs.view import Viewer
-from ..model.errors import AvaportError
-from ..model.report import Report
-from ..model.settings import Settings
-from ..model.steps import Steps
-from ..scene import loading
+from ..blender import loading
+from ..core.errors import AvaportError
+from ..core.options import Settings
+from ..core.report import Report
+from ..core.steps import Steps
+from ..jobs.commands import open_scene, verify
+from ..jobs.commands.view import Viewer
 from . import options, overview
 from .running import JobOperator, shown
 
@@ -105,7 +105,7 @@ class ExportAvatar(JobOperator):
             self.check(context)
         target, world = path_of(self.filepath), "" if self.world == options.NONE else self.world
         chosen = self._browsed or bool(self.collection)  # a collection's exporter is set up to write again and again
-        confirmed = chosen and not any(target.resolve() == own.resolve() for own in loading.open_files())
+        confirmed = chosen and not any(target.resolve() == opened.resolve() for opened in loading.open_files())
         clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
         only_mp4 = {} if target.suffix.lower() == ".mp4" else {"preview": None, "max_size": None}
         settings = options.settings_of(self.properties, clips=clips, force=self.force or confirmed, **only_mp4)

@@ -9,9 +9,9 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ..adapt import devices
-from ..model.errors import AvaportError
-from ..model.settings import TOLERANCE_RANGE_MM, Settings
-from ..teleport import worlds
+from ..core.errors import AvaportError
+from ..core.options import TOLERANCE_RANGE_MM, Settings
+from ..teleport.worlds import definitions
 
 NONE = "none"
 _PRECISIONS = {"FINE": 0.1, "STANDARD": 1.0, "SMALL": 5.0}
@@ -36,7 +36,7 @@ def _device_title(name: str) -> str:
 
 
 def _world_title(name: str) -> str:
-    return worlds.load(name).title
+    return definitions.load(name).title
 
 
 def device_items(_self: Any, _context: Any) -> list[tuple[str, str, str, int]]:
@@ -44,7 +44,7 @@ def device_items(_self: Any, _context: Any) -> list[tuple[str, str, str, int]]:
 
 
 def world_items(_self: Any, _context: Any) -> list[tuple[str, str, str, int]]:
-    return _items(tuple(worlds.names()), _world_title, "None")
+    return _items(tuple(definitions.names()), _world_title, "None")
 
 
 def _count(name: str, tooltip: str, most: int) -> Any:

@@ -6,10 +6,10 @@ from typing import Any
 import bpy
 
 from ..adapt import devices
-from ..model.errors import AvaportError
-from ..model.report import Report
-from ..scene import cast, inventory
-from ..scene.takes import NLA_MIX, find_takes
+from ..blender.read import inventory, selection
+from ..blender.read.takes import NLA_MIX, find_takes
+from ..core.errors import AvaportError
+from ..core.report import Report
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class _Cache:
 def current() -> Overview:
     if _Cache.overview is None:
         try:
-            chosen = cast.in_open_scene(by_selection=True, drawing=True)
+            chosen = selection.in_open_scene(by_selection=True, drawing=True)
         except AvaportError:
             return Overview()
         key = chosen.lead.session_uid, len(chosen.meshes), [(a.session_uid, a.name, a.users) for a in bpy.data.actions]
@@ -47,7 +47,7 @@ def forget(*_arguments: Any) -> None:
 
 
 def missing_avatar() -> str:
-    in_scene = any(thing.type in {"ARMATURE", "MESH"} for thing in bpy.context.scene.objects)
+    in_scene = any(obj.type in {"ARMATURE", "MESH"} for obj in bpy.context.scene.objects)
     return (
         ""
         if current().name or (in_scene and bpy.app.background)

@@ -8,15 +8,15 @@ from typing import Any
 import bpy
 
 from ..adapt import devices
-from ..jobs.description import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
-from ..model.errors import AvaportError
-from ..model.report import Budget, words
-from ..teleport.roles import is_finger
+from ..core.errors import AvaportError
+from ..core.report import Budget, words
+from ..humanoid.roles import is_finger
+from ..jobs.commands.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
 from . import options, overview
 from .copies import AddSample, MakeAdaptedCopy, TakeClips, TakeLook, ToggleHeatMap
-from .describing import Describe, LoadBoneMap, SaveBoneMap, lead_of, rows_of
 from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
 from .running import shown
+from .sidecar_editor import Describe, LoadBoneMap, SaveBoneMap, lead_of, rows_of
 
 _LETTER_PIXELS, _MARGIN_PIXELS = 6.3, 70
 _OPEN_SECTIONS = ("Files", "Bytes", "Measured error", "Verified", "Changes", "Heat map", "Not taken")

@@ -7,13 +7,13 @@ import bpy
 from bpy.props import PointerProperty
 
 from .. import cli
-from . import copies, describing, files, options, overview, panels, running
+from . import copies, files, options, overview, panels, running, sidecar_editor
 
 _CLASSES = (
-    *(options.SkippedClip, options.SceneOptions, describing.Row, describing.Sheet),
+    *(options.SkippedClip, options.SceneOptions, sidecar_editor.Row, sidecar_editor.Sheet),
     *(files.ExportAvatar, files.ImportAvatar, files.VerifyFile, files.ViewFile, files.ToggleClip, files.AvatarFiles),
     *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
-    *(describing.Describe, describing.SaveBoneMap, describing.LoadBoneMap),
+    *(sidecar_editor.Describe, sidecar_editor.SaveBoneMap, sidecar_editor.LoadBoneMap),
     *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
     *(panels.DescriptionPanel, panels.MorePanel),
 )
@@ -39,7 +39,7 @@ def register() -> None:
         for each in _CLASSES:
             bpy.utils.register_class(each)
             undo.callback(bpy.utils.unregister_class, each)
-        for owner, group in ((bpy.types.Scene, options.SceneOptions), (bpy.types.WindowManager, describing.Sheet)):
+        for owner, group in ((bpy.types.Scene, options.SceneOptions), (bpy.types.WindowManager, sidecar_editor.Sheet)):
             owner.avaport = PointerProperty(type=group)
             undo.callback(delattr, owner, "avaport")
         handlers = bpy.app.handlers
@@ -48,8 +48,8 @@ def register() -> None:
             (bpy.types.TOPBAR_MT_file_import, _import_entry),
             (handlers.load_post, _forget_file),
             *(
-                (own, overview.forget)
-                for own in (handlers.depsgraph_update_post, handlers.undo_post, handlers.redo_post)
+                (event, overview.forget)
+                for event in (handlers.depsgraph_update_post, handlers.undo_post, handlers.redo_post)
             ),
         ):
             listeners.append(function)

@@ -9,10 +9,10 @@ from typing import Any
 
 import bpy
 
-from ..model import steps
-from ..model.errors import AvaportError, Cancelled, sentence_for
-from ..model.report import Report
-from ..model.steps import Offload, Status, Steps
+from ..core import steps
+from ..core.errors import AvaportError, Cancelled, sentence_for
+from ..core.report import Report
+from ..core.steps import Offload, Status, Steps
 
 _TICK_SECONDS, _SLICE_SECONDS = 0.01, 0.15
 _LOOKING_AROUND = ("MOUSEMOVE", "INBETWEEN", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "TIMER", "WINDOW_DEACTIVATE")
@@ -103,7 +103,7 @@ class JobOperator(bpy.types.Operator):
             self.cancel(context)
             self.report({"WARNING"}, "Cancelled; nothing was changed")
             return {"CANCELLED"}
-        if event.type != "TIMER":  # the scene is borrowed, so it must not be edited meanwhile
+        if event.type != "TIMER":  # the job has changed the scene for a while, so it must not be edited meanwhile
             return {"PASS_THROUGH" if event.type.startswith(_LOOKING_AROUND) else "RUNNING_MODAL"}
         try:
             self._run.advance()

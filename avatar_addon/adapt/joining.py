@@ -1,0 +1,120 @@
+"""Join all meshes into one that looks and moves the same."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.report import Change, Report, listed
+from ..geometry.arrays import Array, length, number_by_first_use
+from ..model.avatar import Avatar
+from ..model.joining import concatenate
+from ..model.mesh import Mesh, ShapeKey
+
+_BLANK = {"uv_maps": (0.0, 0.0), "colours": (1.0, 1.0, 1.0, 1.0)}
+
+
+def join_meshes(avatar: Avatar, report: Report) -> Avatar:
+    if len(avatar.meshes) < 2:
+        return avatar
+    avatar, reach = _with_unlike_keys_apart(_with_first_layers_unnamed(avatar), report)
+    names = {kind: _layer_names(avatar, kind) for kind in _BLANK}
+    joined = concatenate(
+        [
+            replace(m, uv_maps=_layers(m, "uv_maps", names["uv_maps"]), colours=_layers(m, "colours", names["colours"]))
+            for m in avatar.meshes
+        ]
+    )
+    layers = {kind: dict(zip(names[kind], getattr(joined, kind).values(), strict=True)) for kind in names}
+    name = max(avatar.meshes, key=lambda mesh: (len(mesh.shape_keys), mesh.triangle_count)).name
+    clips = [
+        replace(clip, shapes=tuple({track.key: replace(track, mesh=name) for track in clip.shapes}.values()))
+        for clip in avatar.clips
+    ]
+    mesh = with_distinct_slots(replace(joined, name=name, uv_maps=layers["uv_maps"], colours=layers["colours"]))
+    change = Change("meshes", len(avatar.meshes), 1, round(reach / avatar.mm, 4))
+    return replace(avatar, meshes=(mesh,), clips=tuple(clips), changes=(*avatar.changes, change))
+
+
+def with_distinct_slots(mesh: Mesh) -> Mesh:
+    """One slot for each material in use."""
+    face_slots, first = number_by_first_use(mesh.face_materials)
+    return replace(mesh, face_slots=face_slots, slots=tuple(mesh.face_materials[first].tolist()) or (-1,))
+
+
+def _with_first_layers_unnamed(avatar: Avatar) -> Avatar:
+    """A material that names the layer that renders anyway can share one layer with all the others."""
+
+    def unnamed(name: str, kind: str, material: int) -> str:
+        layers = [list(getattr(mesh, kind)) for mesh in avatar.meshes if material in mesh.slots]
+        return name if any(name in layer_names[1:] for layer_names in layers) else ""
+
+    materials = [
+        replace(
+            m,
+            maps={role: replace(t, uv_map=unnamed(t.uv_map, "uv_maps", index)) for role, t in m.maps.items()},
+            vertex_colour=m.vertex_colour and unnamed(m.vertex_colour, "colours", index),
+            vertex_alpha=m.vertex_alpha and unnamed(m.vertex_alpha, "colours", index),
+        )
+        for index, m in enumerate(avatar.materials)
+    ]
+    return replace(avatar, materials=tuple(materials))
+
+
+def _layer_names(avatar: Avatar, kind: str) -> list[str]:
+    layers = [layer_names for mesh in avatar.meshes if (layer_names := list(getattr(mesh, kind)))]
+    others = list(dict.fromkeys(name for layer_names in layers for name in layer_names[1:]))
+    first = layers[0][0] if layers else ""
+    while first in others:
+        first += "_"
+    return [first, *others] if layers else []
+
+
+def _layers(mesh: Mesh, kind: str, names: list[str]) -> dict[str, Array]:
+    present = getattr(mesh, kind)
+    first = next(iter(present.values()), np.tile(_BLANK[kind], (len(mesh.corners), 1)))
+    return {name: present.get(name, first) if index else first for index, name in enumerate(names)}
+
+
+def _with_unlike_keys_apart(avatar: Avatar, report: Report) -> tuple[Avatar, float]:
+    """Keys of one name become one key, unless they rest or play differently. Also how far the renamed ones reach."""
+    tracks = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in avatar.clips]
+
+    def behaviour(mesh: Mesh, key: ShapeKey) -> Array:
+        resting = [np.full(len(clip.frames), key.value) for clip in avatar.clips]
+        played = (by_key.get((mesh.name, key.name), rest) for by_key, rest in zip(tracks, resting, strict=True))
+        return np.concatenate([[key.value, key.muted], *played])
+
+    first: dict[str, Array] = {}
+    renamed, reach = {}, 0.0
+    for mesh in avatar.meshes:
+        for key in (key for key in mesh.shape_keys if len(key.vertices)):
+            played_values = behaviour(mesh, key)
+            if not np.allclose(first.setdefault(key.name, played_values), played_values, atol=1e-4):
+                renamed[mesh.name, key.name] = f"{key.name}.{mesh.name}"
+                reach = max(reach, float(length(key.offsets).max()))
+    if renamed:
+        report.warn(f"Shape keys of one name play differently on two meshes, so {listed(renamed.values())} were added.")
+    idle = {
+        (m.name, key.name) for m in avatar.meshes for key in m.shape_keys if not len(key.vertices) and key.name in first
+    }
+    meshes = [
+        replace(
+            m,
+            shape_keys=tuple(
+                replace(key, name=renamed.get((m.name, key.name), key.name))
+                for key in m.shape_keys
+                if (m.name, key.name) not in idle
+            ),
+        )
+        for m in avatar.meshes
+    ]
+    clips = [
+        replace(
+            clip,
+            shapes=tuple(
+                replace(t, key=renamed.get((t.mesh, t.key), t.key)) for t in clip.shapes if (t.mesh, t.key) not in idle
+            ),
+        )
+        for clip in avatar.clips
+    ]
+    return replace(avatar, meshes=tuple(meshes), clips=tuple(clips)), reach

@@ -1,0 +1,1 @@
+"""Fewer materials, and smaller textures."""

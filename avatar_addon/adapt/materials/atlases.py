@@ -1,0 +1,217 @@
+"""Merge materials into atlases that look the same."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ...core.report import Change, Report, listed
+from ...core.steps import Status, Steps
+from ...geometry.arrays import Array
+from ...geometry.packing import pack
+from ...model.avatar import Avatar
+from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
+from ...model.mesh import Mesh
+from ..joining import with_distinct_slots
+from .textures import srgb_bytes
+from .tiles import Grid, Painter, Tile, same_uvs, tile_for
+
+LARGEST_SIDE = 4096
+_PIXEL_ART_SIDE = 512
+_NO_MATERIAL = Material("None", colour=(0.8, 0.8, 0.8))
+_SHEETS = {
+    "Colour": {"colour": "rgb", "alpha": "a"},
+    "Normal": {"normal": "rgb"},
+    "Surface": {"occlusion": "r", "roughness": "g", "metallic": "b"},
+    "Specular": {"specular": "a"},
+    "Emission": {"emission": "rgb"},
+}
+"""Which roles share an image, in the channels where glTF wants them."""
+
+
+def materials_in_use(avatar: Avatar) -> list[int]:
+    """-1 stands for faces that have none."""
+    return sorted({index for mesh in avatar.meshes for index in np.unique(mesh.face_materials).tolist()})
+
+
+def merge_materials(
+    avatar: Avatar, most: int, codec: ImageCodec, report: Report, side: int = LARGEST_SIDE
+) -> Steps[Avatar]:
+    """At most `most` materials are left, and no atlas is longer than `side`."""
+    used = materials_in_use(avatar)
+    if len(used) <= most:
+        return replace(avatar, meshes=tuple(map(with_distinct_slots, avatar.meshes)))
+    every, materials, images, meshes = (
+        (*avatar.materials, _NO_MATERIAL),
+        list[Material](),
+        list(avatar.images),
+        list(avatar.meshes),
+    )
+    numbers = np.zeros(len(every), np.int64)
+    for group in _groups(avatar, every, used, most):
+        numbers[group] = len(materials)
+        if len(group) == 1:
+            materials.append(every[group[0]])
+            continue
+        tiles = [tile_for(avatar, index, every[index]) for index in group]
+        tiles = tiles if _all_nearest(tiles) else list(map(_with_crisp_texels, tiles))
+        name = f"Atlas {len(materials) + 1}" if most > 1 else "Atlas"
+        layout = _Layout(tiles, side)
+        material = _merged(name, avatar, tiles, report)
+        material = yield from _painted(material, avatar, tiles, layout, codec, images)
+        materials.append(material)
+        for tile, corner, size in zip(tiles, layout.origins, layout.sizes, strict=True):
+            for number, (corners, uvs) in tile.uvs.items():
+                uvs = (corner + (uvs - tile.low) / (tile.high - tile.low) * size) / layout.size
+                meshes[number] = _rewritten(
+                    meshes[number], avatar.meshes[number], corners, uvs, tile.material, material
+                )
+    meshes = [with_distinct_slots(replace(m, slots=tuple(numbers[list(m.slots)].tolist()))) for m in meshes]
+    changes = (*avatar.changes, Change("materials", len(used), len(materials)))
+    merged = replace(avatar, meshes=tuple(meshes), materials=tuple(materials), images=tuple(images), changes=changes)
+    return merged.without_unused_images()
+
+
+def _all_nearest(tiles: list[Tile]) -> bool:
+    return all(texture.nearest for tile in tiles for texture in tile.material.maps.values())
+
+
+def _with_crisp_texels(tile: Tile) -> Tile:
+    """Pixel art is enlarged, so that a filtered atlas blurs only the edges of its texels."""
+    factor = np.clip(_PIXEL_ART_SIDE // tile.texels.max(), 1, 32) if tile.lead and tile.lead.nearest else 1
+    return replace(tile, texels=tile.texels * factor)
+
+
+def _groups(avatar: Avatar, every: tuple[Material, ...], used: list[int], most: int) -> list[list[int]]:
+    """Join the two groups that are most alike and smallest, again and again."""
+
+    def traits(material: Material) -> tuple[Any, ...]:
+        return material.alpha_mode == "blend", material.unlit, material.extras, material.alpha_mode, material.culled
+
+    def texels(group: list[int]) -> int:
+        images = {texture.image for index in group for texture in every[index].maps.values()}
+        return sum(int(np.prod(avatar.images[image].size)) for image in images) + len(group)
+
+    groups = [[index] for index in used]
+    while len(groups) > most:
+        sizes, kinds = [texels(group) for group in groups], [traits(every[group[0]]) for group in groups]
+        *_, a, b = min(
+            ([x != y for x, y in zip(kinds[a], kinds[b], strict=True)], sizes[a] + sizes[b], a, b)
+            for a, b in combinations(range(len(groups)), 2)
+        )
+        groups[a] += groups.pop(b)
+    return groups
+
+
+def _merged(name: str, avatar: Avatar, tiles: list[Tile], report: Report) -> Material:
+    """All but the factors and the maps."""
+    members = [tile.material for tile in tiles]
+    main = max(tiles, key=lambda tile: sum(len(corners) for corners, _ in tile.uvs.values())).material
+    if odd := [material.name for material in members if material.extras != main.extras]:
+        report.warn(
+            f"{listed(odd)} differ in settings that no map holds, such as coat or sheen, "
+            f'and take those of "{main.name}".'
+        )
+    for tile in tiles:
+        if apart := [role for role, texture in tile.material.maps.items() if not same_uvs(avatar, tile, texture)]:
+            report.warn(
+                f'The {" and ".join(apart)} of "{tile.material.name}" use another UV map, '
+                "so the atlas has only their average."
+            )
+    modes = {material.alpha_mode for material in members}
+    if "blend" in modes and len(modes) > 1:
+        report.warn(
+            f'"{name}" holds both solid and see-through materials, which some engines draw in the wrong order. '
+            "Allow one more material to keep them apart."
+        )
+    return Material(
+        name,
+        alpha_mode=next(mode for mode in ("blend", "mask", "opaque") if mode in modes),
+        unlit=all(material.unlit for material in members),
+        culled=all(material.culled for material in members),
+        vertex_colour="" if any(material.vertex_colour is not None for material in members) else None,
+        vertex_alpha="" if any(material.vertex_alpha is not None for material in members) else None,
+        extras=main.extras,
+    )
+
+
+class _Layout:
+    """Where each tile lies, in texels. A margin around it continues its picture, so that mipmaps do not bleed."""
+
+    def __init__(self, tiles: list[Tile], side: int) -> None:
+        texels = np.array([tile.texels for tile in tiles], float)
+        scale = min(1.0, side / max(np.sqrt(texels.prod(axis=1).sum()), texels.max()))
+        self.margin = int(np.clip(min(side, texels.max()) // 256, 2, 8))
+        while True:
+            self.sizes = np.maximum(np.floor(texels * scale), np.minimum(texels, 2)).astype(np.int64)
+            origins, _ = pack(self.sizes + 2.0 * self.margin)
+            self.origins = origins.round().astype(np.int64) + self.margin
+            self.size = ((self.origins + self.sizes).max(axis=0) + self.margin + 3) // 4 * 4
+            if self.size.max() <= side or self.sizes.max() <= 2:
+                break
+            scale *= max(0.96, side / self.size.max()) * 0.999
+        if scale < 1:
+            self.size = np.maximum(self.size, np.where(self.size > 0.9 * side, side, 0))
+
+    def window(self, index: int, tile: Tile) -> tuple[tuple[slice, slice], Grid]:
+        (x, y), size, margin = self.origins[index] - self.margin, self.sizes[index], self.margin
+        us, vs = (
+            low + (np.arange(-margin, count + margin) + 0.5) * (high - low) / count
+            for low, high, count in zip(tile.low, tile.high, size, strict=True)
+        )
+        return (slice(y, y + len(vs)), slice(x, x + len(us))), (us, vs)
+
+
+def _painted(
+    material: Material, avatar: Avatar, tiles: list[Tile], layout: _Layout, codec: ImageCodec, images: list[Image]
+) -> Steps[Material]:
+    """A role that is the same everywhere stays a factor. New images are appended to `images`."""
+    windows = [layout.window(index, tile) for index, tile in enumerate(tiles)]
+    nearest = _all_nearest(tiles)
+    maps: dict[str, Map] = {}
+    factors: dict[str, Any] = {}
+    for sheet, roles in _SHEETS.items():
+        yield Status("Merging the materials", list(_SHEETS).index(sheet) / len(_SHEETS))
+        painters = [Painter(avatar, codec, tile, grid) for tile, (_, grid) in zip(tiles, windows, strict=True)]
+        pixels = None
+        for role, channel in roles.items():
+            looks = [_cut(p.paint(role, material.unlit), role, p.tile.material, material) for p in painters]
+            flat = all(look.shape[:2] == (1, 1) and np.allclose(look, looks[0][:1, :1]) for look in looks)
+            peak = np.maximum(1, max(look.max() for look in looks)) if role == "emission" else 1.0
+            factor = looks[0].ravel() if flat else np.full(len(channel), peak)
+            if hasattr(material, role):
+                factors[role] = tuple(factor.tolist()) if len(channel) == 3 else float(factor[0])
+            if flat or (material.unlit and sheet != "Colour"):
+                continue
+            pixels = np.full((*layout.size[::-1], 4), 255, np.uint8) if pixels is None else pixels
+            columns = slice(first := "rgba".index(channel[0]), first + len(channel))
+            for look, (window, _) in zip(looks, windows, strict=True):
+                pixels[(*window, columns)] = srgb_bytes(look / peak) if role in COLOUR_ROLES else to_bytes(look)
+            maps[role] = Map(len(images), channel, nearest=nearest)
+        if pixels is not None:
+            data, size = codec.encode(pixels, "image/png", 0), (int(layout.size[0]), int(layout.size[1]))
+            images.append(Image(f"{material.name} {sheet}", data, "image/png", size, bool(roles.keys() & COLOUR_ROLES)))
+    return replace(material, maps=maps, **factors)
+
+
+def _cut(look: Array, role: str, member: Material, merged: Material) -> Array:
+    """A masked material keeps its outline under the atlas's cutoff, or under blending."""
+    if role != "alpha" or member.alpha_mode != "mask":
+        return look
+    return look >= member.cutoff if merged.alpha_mode == "blend" else (look - member.cutoff + merged.cutoff).clip(0, 1)
+
+
+def _rewritten(mesh: Mesh, source: Mesh, corners: Array, uvs: Array, member: Material, merged: Material) -> Mesh:
+    """The first UV map now leads into the atlas. The first colour layer is white where `member` did not use it."""
+
+    def with_first(layers: dict[str, Array], name: str, values: Array) -> dict[str, Array]:
+        name, first = next(iter(layers.items()), (name, np.ones((len(mesh.corners), values.shape[1]))))
+        first = first.copy()
+        first[corners] = values
+        return layers | {name: first}
+
+    mesh = replace(mesh, uv_maps=with_first(mesh.uv_maps, "UVMap", uvs))
+    if merged.vertex_colour is None and merged.vertex_alpha is None:
+        return mesh
+    return replace(mesh, colours=with_first(mesh.colours, "Color", source.tints(member, corners)))

@@ -1,0 +1,121 @@
+"""Repaint maps for formats that fix how an image is read: glTF by its role, and FBX also with no factor on it."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ...core.report import Report, listed
+from ...geometry.arrays import Array
+from ...model.avatar import Avatar
+from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
+from .atlases import materials_in_use
+from .textures import linear, srgb_bytes
+from .tiles import LUMA
+
+_GREY_ROLES = ("metallic", "roughness", "specular")
+
+
+def with_gltf_maps(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
+    """Colours become sRGB in three channels, and all else numbers in one."""
+    images = list(avatar.images)
+
+    @cache
+    def converted(index: int, channel: str, kind: str) -> tuple[int, str]:
+        image = images[index]
+        if kind == "normal" and not image.srgb:
+            return index, channel
+        if kind == "colour" and image.srgb and channel == "rgb":
+            return index, channel
+        if kind == "number" and (channel == "a" or (channel != "rgb" and not image.srgb)):
+            return index, channel
+        pixels = codec.decode(image)
+        if kind == "number" and not image.srgb and not np.ptp(pixels[..., :3], axis=2).any():
+            return index, channel
+        values = linear(pixels, image.srgb)[..., ["rgba".index(letter) for letter in channel]]
+        values = values @ LUMA[:, None] if kind == "number" and channel == "rgb" else values
+        pixels[..., :3], pixels[..., 3] = srgb_bytes(values) if kind == "colour" else to_bytes(values), 255
+        data = codec.encode(pixels, "image/png", 0)
+        images.append(Image(f"{image.name} {kind}", data, "image/png", image.size, kind == "colour"))
+        return len(images) - 1, "rgb"
+
+    def fitted(role: str, texture: Map) -> Map:
+        kind = "colour" if role in COLOUR_ROLES else "normal" if role == "normal" else "number"
+        image, channel = converted(texture.image, texture.channel, kind)
+        return replace(texture, image=image, channel=channel)
+
+    if clipped := [m.name for m in avatar.materials if any(texture.wrap == "clip" for texture in m.maps.values())]:
+        report.warn(f"glTF cannot clip an image, so those of {listed(clipped)} continue past their edges.")
+    materials = tuple(replace(m, maps={role: fitted(role, t) for role, t in m.maps.items()}) for m in avatar.materials)
+    return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
+
+
+def with_plain_materials(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
+    """Factors, channels and cutoffs are painted into new images. What is left over is named."""
+    images = list(avatar.images)
+    materials = tuple(_plain(material, images, codec) for material in avatar.materials)
+    shown = {index: avatar.materials[index] for index in materials_in_use(avatar) if index >= 0}
+
+    def later_uvs(index: int) -> bool:
+        later = {name for mesh in avatar.meshes if index in mesh.slots for name in list(mesh.uv_maps)[1:]}
+        return any(texture.uv_map in later for texture in shown[index].maps.values())
+
+    lost = {
+        "are unlit": [m.name for m in shown.values() if m.unlit],
+        "use vertex colours": [m.name for m in shown.values() if (m.vertex_colour, m.vertex_alpha) != (None, None)],
+        "use a second UV map": [m.name for index, m in shown.items() if later_uvs(index)],
+    }
+    for trait, names in lost.items():
+        if names:
+            report.warn(f"An FBX cannot say that materials {trait}; set that for {listed(names)} where you import it.")
+    return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
+
+
+def _plain(material: Material, images: list[Image], codec: ImageCodec) -> Material:
+    """New images are appended to `images`."""
+    maps = dict(material.maps)
+    factors: dict[str, Any] = {}
+
+    def values(role: str) -> Array:
+        texture = material.maps[role]
+        pixels = linear(codec.decode(images[texture.image]), images[texture.image].srgb)
+        return pixels[..., ["rgba".index(channel) for channel in texture.channel]]
+
+    def painted(role: str, colours: Array, alpha: Array | int = 255) -> int:
+        size = images[material.maps[role].image].size
+        pixels = np.empty((*size[::-1], 4), np.uint8)
+        pixels[..., :3], pixels[..., 3] = colours, alpha
+        name, data = f"{material.name} {role}", codec.encode(pixels, "image/png", 0)
+        images.append(Image(name, data, "image/png", size, role not in _GREY_ROLES))
+        return len(images) - 1
+
+    alpha, masked = None, material.alpha_mode == "mask"
+    if material.alpha_mode == "opaque":
+        maps.pop("alpha", None)
+    elif "alpha" in maps:
+        alpha, factors["alpha"] = values("alpha").mean(axis=2) * material.alpha, 1.0
+        alpha = to_bytes(alpha >= material.cutoff if masked else alpha)
+    elif masked:
+        factors["alpha"] = float(material.alpha >= material.cutoff)
+    new_alpha = alpha is not None and (masked or material.alpha != 1 or maps["alpha"].channel != "a")
+    together = alpha is not None and maps.get("colour") == replace(maps["alpha"], channel="rgb")
+
+    for role in (role for role in (*COLOUR_ROLES, *_GREY_ROLES) if role in maps):
+        factor = np.array(getattr(material, role), np.float32)
+        peak, carries_alpha = max(1.0, float(factor.max())), together and role == "colour"
+        misread = maps[role].channel != "rgb" or images[maps[role].image].srgb != (role in COLOUR_ROLES)
+        if (factor != peak).any() or misread or (carries_alpha and new_alpha):
+            look = values(role) * factor / peak
+            colours = srgb_bytes(look) if role in COLOUR_ROLES else to_bytes(look)
+            image = painted(role, colours, alpha if carries_alpha and alpha is not None else 255)
+            maps[role] = replace(maps[role], image=image, channel="rgb")
+            if carries_alpha:
+                maps["alpha"], new_alpha = replace(maps[role], channel="a"), False
+        factors[role] = 1.0 if role in _GREY_ROLES else (peak if role == "emission" else 1.0,) * 3
+    if alpha is not None and new_alpha:
+        maps["alpha"] = replace(maps["alpha"], image=painted("alpha", alpha[..., None], alpha), channel="a")
+    if material.unlit:
+        factors |= {"specular": 0.0, "roughness": 1.0, "metallic": 0.0}
+    mode = "blend" if masked else material.alpha_mode
+    return replace(material, maps=maps, alpha_mode=mode, unlit=False, vertex_colour=None, vertex_alpha=None, **factors)

@@ -1,0 +1,1 @@
+"""Fewer triangles, judged with the avatar moving."""

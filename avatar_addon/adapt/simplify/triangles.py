@@ -1,0 +1,118 @@
+"""Simplify all meshes to one budget, judged with the avatar moving."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.report import Change, Report, listed
+from ...core.steps import Progress, part, unwatched
+from ...geometry.arrays import Array, length
+from ...model.avatar import Avatar
+from ..poses import judging_poses
+from .collapsing import Collapsed, Collapser
+from .layering import keep_layers_apart
+from .quadrics import Quadrics
+from .refitting import pair_up, refit
+from .surface_error import worst_gap_mm
+from .transfer import transfer_keys, transfer_looks
+from .welded_mesh import WeldedMesh
+
+_PROTECTED, _FAVOURED = 10_000.0, 10.0
+_MOST_PROTECTED = 0.75  # of the budget; past that, keeping the region whole would starve the rest
+_KEYED_MM = 0.1
+_POSES, _REFITTING_POSES = 6, 8
+_REFITS, _PARTINGS = 3, 2
+_HEAD, _HANDS, _KEYED, _FOR_DENSITY = 3.0, 2.0, 4.0, 0.7
+
+
+def simplify(
+    avatar: Avatar,
+    most: int,
+    report: Report,
+    *,
+    head: tuple[int, ...] = (),
+    hands: tuple[int, ...] = (),
+    symmetry: bool = False,
+    progress: Progress = unwatched,
+) -> Avatar:
+    """To at most `most` triangles. What the bones of `head` and `hands` move keeps more than its share."""
+    if avatar.triangle_count <= most:
+        return avatar
+    welded = WeldedMesh.of(avatar, symmetry)
+    if not len(welded.surface.triangles):
+        return avatar
+    if welded.mirror and (welded.mirror.twins >= 0).mean() < 0.5:
+        report.warn(
+            "Less than half of the avatar mirrors the other side across X, Y or Z, so only that part was kept "
+            "symmetric. If it stands at an angle, turn it to face along an axis."
+        )
+
+    def poses(count: int, seed: int) -> Array:
+        return welded.in_own_units(judging_poses(avatar, count, seed))
+
+    spacing = float(np.sqrt(2 * welded.surface.areas.sum() / most))
+    importance = _importance(welded, head, hands) * _protection(welded, most, report)
+    quadrics = Quadrics.of(welded, poses(_POSES, 0), importance, spacing)
+    collapsed = Collapser(welded, quadrics).reduce_to(most, part(progress, 0.1, 0.6))
+    paint, normals = quadrics.wedges[:2]
+    del quadrics
+    pairs = pair_up(welded, collapsed)
+    for index in range(_REFITS):
+        progress(0.6 + 0.2 * index / _REFITS)
+        collapsed = refit(welded, collapsed, pairs, poses(_REFITTING_POSES, 1 + index))
+        pairs = pair_up(welded, collapsed)
+    for index in range(_PARTINGS):
+        collapsed = keep_layers_apart(welded, collapsed, pairs, poses(_REFITTING_POSES, index))
+    progress(0.85)
+    keys, looks = transfer_keys(welded, collapsed, pairs), transfer_looks(welded, collapsed, pairs, paint, normals)
+    meshes = welded.cut(collapsed.surface, collapsed.sources, collapsed.skin, keys, looks)
+    _announce_losses(welded, collapsed, report)
+    result = replace(avatar, meshes=meshes, source_size=avatar.size)
+    progress(0.9)
+    change = Change("triangles", avatar.triangle_count, result.triangle_count, round(worst_gap_mm(avatar, result), 4))
+    return replace(result, changes=(*avatar.changes, change))
+
+
+def _importance(welded: WeldedMesh, head: tuple[int, ...], hands: tuple[int, ...]) -> Array:
+    """(N,) how many times its area each vertex's error counts."""
+    skin, keyed = welded.skin, np.zeros(len(welded.originals))
+    on_head, on_hands = ((skin.weights * np.isin(skin.bones, bones)).sum(axis=1) for bones in (head, hands))
+    for key in welded.keys:
+        keyed[key.vertices] += length(key.offsets) > _KEYED_MM
+    importance = (1 + (_HEAD - 1) * on_head + (_HANDS - 1) * on_hands) * (
+        1 + _KEYED * np.sqrt(keyed / max(1, keyed.max()))
+    )
+    surface = welded.surface  # the artist spent triangles on what matters in a face: eyes and lips
+    mean_areas = np.bincount(surface.triangles.ravel(), surface.areas.repeat(3), len(keyed)) / surface.fans.sizes.clip(
+        1
+    )
+    importance *= (surface.areas.mean() / (mean_areas + 1e-9)).clip(1, 100) ** (_FOR_DENSITY * on_head)
+    return importance
+
+
+def _protection(welded: WeldedMesh, most: int, report: Report) -> Array:
+    """(N,) a further factor on each vertex's error."""
+    if welded.joined.protection is None:
+        return np.ones(len(welded.originals))
+    painted = welded.joined.protection[welded.originals].clip(0, 1)
+    count = int((painted[welded.surface.triangles].mean(axis=1) > 0.5).sum())
+    if not painted.any():
+        report.warn("The vertex group to protect is empty; paint it where detail must stay.")
+    if count <= _MOST_PROTECTED * most:
+        return _PROTECTED**painted
+    report.warn(
+        f"The protected region has {count:,} triangles, too many to keep whole within {most:,}, so it was only "
+        "favoured. Raise the budget, or paint a smaller region."
+    )
+    return _FAVOURED**painted
+
+
+def _announce_losses(welded: WeldedMesh, collapsed: Collapsed, report: Report) -> None:
+    parts = welded.parts[welded.surface.triangles[:, 0]]
+    lost = ~np.isin(parts, parts[collapsed.sources])
+    if lost.any():
+        names = listed(welded.avatar.meshes[index].name for index in np.unique(welded.owners[lost]))
+        report.warn(
+            f"{len(np.unique(parts[lost])):,} small separate pieces of {names} were removed to reach the triangle "
+            "budget. To keep them, raise it, or protect them with a vertex group."
+        )

@@ -1,0 +1,1 @@
+"""Play one humanoid's clips on another."""

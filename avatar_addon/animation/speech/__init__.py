@@ -1,0 +1,1 @@
+"""Faces that speak and show feeling."""

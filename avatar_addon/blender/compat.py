@@ -1,0 +1,130 @@
+"""Everything that differs between the supported Blenders. Each test is for the feature, not the number."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+
+from ..core.errors import AvaportError
+
+HAS_SLOTS = "slots" in bpy.types.Action.bl_rna.properties
+NODES_ARE_OPTIONAL = not getattr(bpy.types.Material.bl_rna.properties.get("use_nodes"), "is_deprecated", False)
+
+
+def slots(action: Any) -> list[Any]:
+    """Without slots, an action has one nameless slot: None."""
+    return list(action.slots) if HAS_SLOTS else [None]
+
+
+def slot_curves(action: Any, slot: Any) -> list[Any]:
+    if not HAS_SLOTS:
+        return list(action.fcurves)
+    bags = (strip.channelbag(slot) for layer in action.layers for strip in layer.strips) if slot else ()
+    return [curve for bag in bags if bag for curve in bag.fcurves]
+
+
+def slot_name(slot: Any) -> str:
+    return slot.name_display if slot else ""
+
+
+def slot_of(player: Any) -> Any:
+    """The slot that animation data, or an NLA strip, plays."""
+    return player.action_slot if HAS_SLOTS else None
+
+
+def assign(player: Any, action: Any, slot: Any) -> None:
+    player.action = action
+    if HAS_SLOTS and action:
+        player.action_slot = slot
+
+
+def assignment(animation: Any) -> Iterator[tuple[str, Any]]:
+    """The properties that say what plays, in the order in which to set them."""
+    yield "action", animation.action
+    if HAS_SLOTS:
+        if animation.action:
+            yield "action_slot", animation.action_slot
+        yield "last_slot_identifier", animation.last_slot_identifier
+
+
+def channels(action: Any, owner: Any) -> tuple[Any, Any]:
+    """The slot for `owner` in `action`, and the collection to which its curves are added."""
+    if not HAS_SLOTS:
+        action.id_root = owner.id_type
+        return None, action.fcurves
+    layer = action.layers[0] if action.layers else action.layers.new("Layer")
+    strip = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
+    fitting = (slot for slot in action.slots if (slot.target_id_type, slot.name_display) == (owner.id_type, owner.name))
+    slot = next(fitting, None) or action.slots.new(owner.id_type, owner.name)
+    return slot, strip.channelbag(slot, ensure=True).fcurves
+
+
+def new_curve(curves: Any, path: str, index: int, group: str = "") -> Any:
+    """`curves` comes from `channels`."""
+    if not HAS_SLOTS:
+        return curves.new(path, index=index, action_group=group)
+    curve, groups = curves.new(path, index=index), curves.data.groups
+    if group:
+        curve.group = groups.get(group) or groups.new(group)
+    return curve
+
+
+def node_tree(owner: Any, *, create: bool = False) -> Any:
+    """The nodes that a material or world renders with, or None."""
+    if NODES_ARE_OPTIONAL and not owner.use_nodes:
+        if not create:
+            return None
+        owner.use_nodes = True
+    return owner.node_tree
+
+
+def import_collada(path: str) -> None:
+    if "collada_import" not in dir(bpy.ops.wm):
+        raise AvaportError(f'This Blender cannot read COLLADA, so use Blender 4.5 for "{path}", or save it as .glb.')
+    getattr(bpy.ops.wm, "collada_import")(filepath=path)  # noqa: B009 - absent from newer stubs
+
+
+def call(operator: Any, **options: Any) -> Any:
+    """Run one of Blender's importers or exporters with those of the options that this version has."""
+    known = operator.get_rna_type().properties
+    return operator(**{name: value for name, value in options.items() if name in known})
+
+
+def write_video(settings: Any) -> None:
+    if hasattr(settings, "media_type"):
+        settings.media_type = "VIDEO"
+    settings.file_format = "FFMPEG"
+
+
+def strips(scene: Any) -> Any:
+    editor = scene.sequence_editor_create()
+    return editor.strips if hasattr(editor, "strips") else editor.sequences
+
+
+def new_effect(scene: Any, name: str, kind: str, channel: int, start: int, frames: int) -> Any:
+    """A strip that needs no file, such as a colour or a text."""
+    collection = strips(scene)
+    takes_length = "length" in collection.bl_rna.functions["new_effect"].parameters
+    return collection.new_effect(
+        name, kind, channel, start, **{"length": frames} if takes_length else {"frame_end": start + frames}
+    )
+
+
+def strip_frames(strip: Any) -> int:
+    return getattr(strip, _duration(strip))
+
+
+def set_strip_frames(strip: Any, frames: int) -> None:
+    setattr(strip, _duration(strip), frames)
+
+
+def _duration(strip: Any) -> str:
+    return "duration" if hasattr(strip, "duration") else "frame_final_duration"
+
+
+def stand_text_on_its_place(strip: Any) -> None:
+    """Centred, and growing upwards."""
+    if hasattr(strip, "anchor_y"):
+        strip.alignment_x, strip.anchor_x, strip.anchor_y = "CENTER", "CENTER", "BOTTOM"
+    else:
+        strip.align_x, strip.align_y = "CENTER", "BOTTOM"

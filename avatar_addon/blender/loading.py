@@ -1,0 +1,127 @@
+"""Open other programs' files with Blender's own importers. This replaces the open scene."""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+
+import addon_utils
+import bpy
+
+from ..core.errors import AvaportError
+from ..core.report import Report
+from ..formats import bvh
+from ..formats.gltf.extras import read_extras
+from . import compat
+from .read.bones import ROLES_PROPERTY
+from .read.evaluator import floats
+from .read.reading import CREDITS_PROPERTY
+from .read.takes import CLIP_PROPERTY
+from .rollback import keyed_curves
+
+_ERRORS_ONLY = 40
+
+
+def empty_scene() -> None:
+    """Start afresh, keeping the user's preferences and add-ons."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True, load_ui=False)
+
+
+def open_files() -> list[Path]:
+    return [Path(bpy.data.filepath)] if bpy.data.filepath else []
+
+
+def linked_files() -> list[Path]:
+    """The images, libraries and caches that the open scene takes from other files."""
+    return [Path(name) for name in bpy.utils.blend_paths(absolute=True, packed=False)]
+
+
+def need_addon(name: str) -> None:
+    if not addon_utils.check(name)[1]:
+        addon_utils.enable(name, default_set=True)
+
+
+def load(path: Path, report: Report, *, run_scripts: bool = False) -> None:
+    suffix = path.suffix.lower()
+    try:
+        if suffix == ".blend":
+            bpy.ops.wm.open_mainfile(filepath=str(path.resolve()), load_ui=False, use_scripts=run_scripts)
+            return
+        empty_scene()
+        if suffix == ".fbx":
+            need_addon("io_scene_fbx")
+            bpy.ops.import_scene.fbx(filepath=str(path))
+        elif suffix == ".dae":
+            compat.import_collada(str(path.resolve()))
+        elif suffix == ".bvh":
+            _load_bvh(path)
+        else:
+            _load_gltf(path, report)
+    except (RuntimeError, ValueError) as error:
+        raise AvaportError(f'Blender cannot read "{path}" ({reason_of(error)}); save or export it again.') from error
+    if not bpy.data.objects:
+        raise AvaportError(f'Blender finds nothing in "{path}"; save or export it again.')
+
+
+def reason_of(error: Exception) -> str:
+    """The last words of an operator's failure, which may hold a whole traceback."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    return re.sub(r"^(\w*Error: )+", "", lines[-1] if lines else "no reason given").strip(". ")
+
+
+def _load_bvh(path: Path) -> None:
+    """Blender's importer takes only tidy UTF-8, and misreads a file that is cut short."""
+    need_addon("io_anim_bvh")
+    text, frame_time = bvh.tidy(path.read_bytes(), str(path))
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.stem + ".bvh")
+        copy.write_text(text, encoding="utf-8")
+        bpy.ops.import_anim.bvh(filepath=str(copy), update_scene_fps=True)
+    set_frame_rate(1 / frame_time)
+
+
+def set_frame_rate(fps: float) -> None:
+    render = bpy.context.scene.render
+    render.fps = max(1, round(fps))
+    render.fps_base = render.fps / fps
+
+
+def _load_gltf(path: Path, report: Report) -> None:
+    need_addon("io_scene_gltf2")
+    compat.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=_ERRORS_ONLY)
+    if not compat.HAS_SLOTS:
+        _name_actions_by_track()
+    _widen_sliders()
+    extras = read_extras(path)
+    for obj in bpy.data.objects:
+        if extras.credits and obj.type in {"ARMATURE", "MESH"}:
+            obj[CREDITS_PROPERTY] = json.dumps(extras.credits)
+        if extras.roles and obj.type == "ARMATURE":
+            obj[ROLES_PROPERTY] = {role[:63]: name for role, name in extras.roles.items()}
+    if extras.dropped:
+        report.warn(f'These parts of "{path.name}" are not carried: {", ".join(extras.dropped)}.')
+
+
+def _widen_sliders() -> None:
+    """glTF's morph weights have no bounds, and Blender holds each key within its slider."""
+    for key in bpy.data.shape_keys:
+        for curve in keyed_curves(key):
+            block = key.path_resolve(curve.data_path.removesuffix(".value"))
+            values = floats(curve.keyframe_points, "co", 2)[:, 1]
+            block.slider_min, block.slider_max = (
+                values.min(initial=block.slider_min),
+                values.max(initial=block.slider_max),
+            )
+
+
+def _name_actions_by_track() -> None:
+    """Without slots, the importer makes an action for each animation and object, and names it after both."""
+    blocks = [*sorted(bpy.data.objects, key=lambda obj: obj.type != "ARMATURE"), *bpy.data.shape_keys]
+    named = set()
+    for track in (track for block in blocks if block.animation_data for track in block.animation_data.nla_tracks):
+        for action in (strip.action for strip in track.strips):
+            if track.name in named:
+                action[CLIP_PROPERTY] = track.name
+            else:
+                action.name = track.name
+                named.add(track.name)

@@ -1,0 +1,1 @@
+"""From a scene to an avatar. The scene is left as it was."""

@@ -1,0 +1,34 @@
+"""Count what an avatar's objects hold without reading it, under the names that device profiles use."""
+
+from typing import Any
+
+import bpy
+
+from .. import compat
+from .selection import AvatarObjects, triangle_count
+
+
+def count(objects: AvatarObjects) -> tuple[dict[str, float], int]:
+    """The figures, and the texels of all images."""
+    graph = bpy.context.view_layer.depsgraph
+    materials = {slot.material for mesh in objects.meshes for slot in mesh.material_slots if slot.material}
+    sizes = [
+        tuple(image.size)
+        for image in {image for material in materials for image in _images(compat.node_tree(material))}
+    ]
+    figures: dict[str, float] = {
+        "triangles": sum(triangle_count(mesh.evaluated_get(graph)) for mesh in objects.meshes),
+        "bones": sum(bone.use_deform for rig in objects.rigs for bone in rig.data.bones),
+        "shape_keys": len({block.name for key in objects.keys for block in key.key_blocks[1:]}),
+        "skinned_meshes": len(objects.meshes),
+        "material_slots": sum(max(1, len(mesh.material_slots)) for mesh in objects.meshes),
+        "textures": len(sizes),
+        "texture_size_px": max(map(max, sizes), default=0),
+    }
+    return figures, sum(width * height for width, height in sizes)
+
+
+def _images(tree: Any) -> list[Any]:
+    nodes = list(tree.nodes) if tree else []
+    direct = [node.image for node in nodes if node.type == "TEX_IMAGE" and node.image]
+    return direct + [image for node in nodes if node.type == "GROUP" for image in _images(node.node_tree)]

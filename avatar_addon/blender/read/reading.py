@@ -1,0 +1,163 @@
+"""Read the avatar of the open scene, and leave the scene as it was."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import bpy
+
+from ...animation import deformation
+from ...core.errors import AvaportError
+from ...core.options import Settings
+from ...core.report import Change, Report, listed
+from ...core.steps import Status, Steps, offload
+from ...formats.mpegv import sidecar
+from ...model.avatar import Avatar
+from ...model.components.characteristics import Characteristics
+from ...model.material import Material
+from ...model.mesh import Mesh
+from ...model.welding import weld
+from ..images import ImageReader
+from .audit import audit, causes
+from .bones import read_bones, unique_name
+from .clips import record_takes
+from .evaluator import Evaluator, editable_scene
+from .materials.baking import bake_material, with_bake_uvs
+from .materials.principled import BEYOND_BAKING, read_material
+from .meshes import read_mesh
+from .rigging import Rigging, rig_recordings
+from .selection import AvatarObjects, drivers
+from .takes import Take, find_takes
+from .uncarried import warn_of_uncarried
+
+CREDITS_PROPERTY = "avaport_credits"
+SIDECAR_PROPERTY = "avaport_sidecar"
+_SHARE_FOR_BAKING = 0.3
+
+
+def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> Steps[Avatar]:
+    for warning in objects.warnings:
+        report.warn(warning)
+    with editable_scene() as rollback:
+        takes = find_takes(objects, bpy.context.scene, report, nla=settings.nla)
+        warn_of_uncarried(objects, takes, bpy.context.scene, report)
+        evaluator = Evaluator(objects, takes, rollback)
+        found, takes = len(takes), chosen_takes(takes, settings.clips)
+        evaluator.rest()
+        _warn_of_dead_drivers(evaluator, report)
+        rig = read_bones(evaluator)
+        sources: list[Any] = []
+        meshes: list[Mesh] = []
+        for obj in objects.meshes:
+            yield Status("Reading the meshes", len(meshes) / len(objects.meshes))
+            mesh = yield from read_mesh(evaluator, obj, rig, sources, settings.protect, report)
+            meshes.append(replace(mesh, name=unique_name(mesh.name, [other.name for other in meshes])))
+        if not len(rig.skeleton) and not any(len(mesh.positions) for mesh in meshes):
+            raise AvaportError(f'"{objects.lead.name}" has no bones and no vertices; choose another object.')
+        if settings.protect and all(mesh.protection is None for mesh in meshes):
+            raise AvaportError(f'No mesh has a vertex group named "{settings.protect}"; check the name to protect.')
+        image_reader = ImageReader(report)
+        materials, meshes = yield from _read_materials(evaluator, sources, meshes, image_reader, settings, report)
+        avatar = Avatar(
+            objects.lead.name, rig.skeleton, tuple(meshes), materials, tuple(image_reader.images), fps=evaluator.fps
+        )
+        avatar.check_limits()
+        recordings = yield from record_takes(evaluator, takes, rig, meshes)
+        evaluator.rest()
+        rigging = rig_recordings(evaluator, rig, meshes, recordings, avatar.mm, report)
+        avatar = replace(avatar, skeleton=rigging.skeleton, meshes=tuple(rigging.meshes), clips=tuple(rigging.clips))
+        avatar, gap_mm = yield from _close_gaps(evaluator, takes, avatar, rigging, settings, report)
+    welded = yield from offload("Welding", lambda _: tuple(map(weld, avatar.meshes)))
+    characteristics = stored_characteristics(objects.lead)
+    return replace(
+        avatar.without_unused_images(),
+        name=characteristics.name or avatar.name,
+        meshes=welded,
+        credits=json.loads(objects.lead.get(CREDITS_PROPERTY, "{}")),
+        characteristics=characteristics,
+        changes=(Change("clips", found, len(takes)),) if len(takes) < found else (),
+        error_mm=gap_mm,
+    )
+
+
+def stored_characteristics(lead: Any) -> Characteristics:
+    text = lead.get(SIDECAR_PROPERTY)
+    return sidecar.decode(text.encode(), f'the description of "{lead.name}"') if text else Characteristics()
+
+
+def chosen_takes(takes: list[Take], names: tuple[str, ...] | None) -> list[Take]:
+    if names is None:
+        return takes
+    if unknown := [name for name in names if name not in {take.name for take in takes}]:
+        known = listed((take.name for take in takes), 12) or "none"
+        raise AvaportError(f"The avatar has no clip named {listed(unknown)}; it has {known}.")
+    return [take for take in takes if take.name in names]
+
+
+def _read_materials(
+    evaluator: Evaluator,
+    sources: list[Any],
+    meshes: list[Mesh],
+    image_reader: ImageReader,
+    settings: Settings,
+    report: Report,
+) -> Steps[tuple[tuple[Material, ...], list[Mesh]]]:
+    readings = [read_material(source, image_reader) for source in sources]
+    materials = [material for material, _ in readings]
+    shown = {mesh.slots[slot] for mesh in meshes for slot in set(mesh.face_slots.tolist())}
+    awkward = {index: unknown for index, (_, unknown) in enumerate(readings) if unknown and index in shown}
+    if image_reader.missing:
+        report.warn(f"These images are missing and were left out: {listed(image_reader.missing)}. Find or pack them.")
+    if awkward and settings.bake_materials:
+        meshes = with_bake_uvs(meshes, set(awkward))
+        for index, unknown in awkward.items():
+            source = sources[index]
+            materials[index] = yield from bake_material(
+                evaluator, source, index, materials[index], meshes, image_reader, report
+            )
+            if lost := [name for name in unknown if name in BEYOND_BAKING]:
+                report.warn(f'The material "{source.name}" will look different, since {listed(lost)} cannot be baked.')
+    else:
+        for index, unknown in awkward.items():
+            report.warn(
+                f'The material "{materials[index].name}" will look different, since {listed(unknown)} cannot be '
+                "carried. Bake Materials (--bake-materials) turns it into textures."
+            )
+    return tuple(materials), meshes
+
+
+def _close_gaps(
+    evaluator: Evaluator, takes: list[Take], avatar: Avatar, rigging: Rigging, settings: Settings, report: Report
+) -> Steps[tuple[Avatar, float]]:
+    """Measure each mesh against the viewport, bake the difference if asked, and warn of what is left."""
+    gaps = yield from audit(evaluator, takes, avatar, rigging, keep=settings.bake_deformation)
+    for index, gap in gaps.items():
+        remedy = "Bake Deformation (--bake-deformation) carries it."
+        if settings.bake_deformation:
+            remedy = "Baking could not carry all of it; apply or remove the cause."
+            goal = _SHARE_FOR_BAKING * settings.tolerance
+            if gap.remainders is not None and gap.mm > goal:
+                arguments = avatar, index, gap.remainders, goal
+                avatar, gap.mm = yield from offload("Baking", lambda _: deformation.carry(*arguments))  # noqa: B023
+        if gap.mm > settings.tolerance / 2:
+            why = (
+                " and ".join(causes(evaluator.objects.meshes[index], rigging)) or "something other than plain skinning"
+            )
+            name = avatar.meshes[index].name
+            report.warn(f'"{name}" is up to {gap.mm:.1f} mm from the viewport, because of {why}. {remedy}')
+    if rigging.shear_mm > settings.tolerance / 2:
+        report.warn(
+            f"Shear in the bones {listed(rigging.sheared)} cannot be carried, and their joints are up to "
+            f"{rigging.shear_mm:.1f} mm off. Scale their parents evenly, or turn off Inherit Scale."
+        )
+    return avatar, max([rigging.shear_mm if rigging.sheared else 0.0, *(gap.mm for gap in gaps.values())])
+
+
+def _warn_of_dead_drivers(evaluator: Evaluator, report: Report) -> None:
+    curves = [curve for block in evaluator.dependencies for curve in drivers(block)]
+    scripted = [c.data_path for c in curves if c.driver.type == "SCRIPTED" and not c.driver.is_simple_expression]
+    if scripted and bpy.app.autoexec_fail:
+        report.warn(
+            f"The drivers of {listed(scripted, 3)} need Python scripts, which were not allowed to run. "
+            "If you trust the file, allow them (--run-scripts)."
+        )

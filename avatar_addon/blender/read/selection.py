@@ -1,0 +1,192 @@
+"""Decide which objects of a scene are the avatar."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+
+from ...core.errors import AvaportError
+from ...core.report import listed
+
+_SHOWN_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "GPENCIL", "GREASEPENCIL"}
+_FRAME = re.compile(r"\bframe(_current|_current_final|_float)?\b")
+_LINKS = ("target", "pole_target", "object", "object_from", "object_to", "offset_object", "mirror_object")
+
+
+@dataclass(frozen=True)
+class AvatarObjects:
+    rigs: tuple[Any, ...]
+    """The avatar's armature, then any that hang from it."""
+    meshes: tuple[Any, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def lead(self) -> Any:
+        return (self.rigs or self.meshes)[0]
+
+    @property
+    def keys(self) -> list[Any]:
+        return list(dict.fromkeys(mesh.data.shape_keys for mesh in self.meshes if mesh.data.shape_keys))
+
+    def dependencies(self) -> list[Any]:
+        """These objects and every data-block that can move it: parents, targets and the sources of drivers."""
+        found = dict.fromkeys([*self.rigs, *self.meshes])
+        waiting = list(found)
+        while waiting:
+            for block in needs(waiting.pop()):
+                if block not in found:
+                    found[block] = None
+                    waiting.append(block)
+        return list(found)
+
+
+def ancestors(obj: Any) -> Iterator[Any]:
+    while obj := obj.parent:
+        yield obj
+
+
+def needs(block: Any) -> Iterator[Any]:
+    """The data-blocks on which this one depends directly."""
+    if block.id_type == "OBJECT":
+        bones = block.pose.bones if block.pose else ()
+        users = [*block.constraints, *block.modifiers, *(c for bone in bones for c in bone.constraints)]
+        users += [target for user in users for target in getattr(user, "targets", ())]
+        linked = [block.parent, block.data, getattr(block.data, "shape_keys", None)]
+        linked += [getattr(user, link, None) for user in users for link in _LINKS]
+        yield from (other for other in linked if hasattr(other, "id_type"))
+    for curve in drivers(block):
+        yield from (target.id for variable in curve.driver.variables for target in variable.targets if target.id)
+
+
+def drivers(block: Any) -> list[Any]:
+    animation = getattr(block, "animation_data", None)
+    return [curve for curve in animation.drivers if not curve.mute] if animation else []
+
+
+def follows_time(curve: Any) -> bool:
+    """Whether a driver reads the scene's frame."""
+    driver = curve.driver
+    paths = [target.data_path for variable in driver.variables for target in variable.targets]
+    return any(map(_FRAME.search, [*paths, driver.expression] if driver.type == "SCRIPTED" else paths))
+
+
+def node_trees(tree: Any) -> Iterator[Any]:
+    """A node tree and the groups inside it."""
+    trees = [tree] if tree else []
+    for reached in trees:
+        yield reached
+        trees += {node.node_tree for node in reached.nodes if getattr(node, "node_tree", None)}.difference(trees)
+
+
+def in_open_scene(
+    name: str | None = None, *, by_selection: bool = False, collection: str = "", drawing: bool = False
+) -> AvatarObjects:
+    layer = bpy.context.view_layer
+    if not drawing:
+        layer.update()  # or it lacks what a script has just added
+    selected = sorted(layer.objects.selected, key=lambda obj: obj != layer.objects.active) if by_selection else []
+    among = _shown_in(collection, layer) if collection else None
+    return choose(layer, name=name, selected=[] if collection else selected, among=among)
+
+
+def _shown_in(collection: str, layer: Any) -> list[Any]:
+    if collection not in bpy.data.collections:
+        raise AvaportError(f'No collection is named "{collection}"; check the name.')
+    candidates = [obj for obj in bpy.data.collections[collection].all_objects if layer.objects.get(obj.name) == obj]
+    if not any(obj.type in {"ARMATURE", "MESH"} for obj in candidates):
+        raise AvaportError(f'The collection "{collection}" shows no avatar; add one, or include it in the view layer.')
+    return candidates
+
+
+def named_in_open_scene(name: str) -> str | None:
+    """`name`, if an armature has it."""
+    return name if getattr(bpy.context.view_layer.objects.get(name), "type", "") == "ARMATURE" else None
+
+
+def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (), among: Any = None) -> AvatarObjects:
+    """Choose by name, else by the selection (active object first), else the rig with the most triangles."""
+    candidates = list(layer.objects if among is None else among)
+    widgets = {bone.custom_shape for obj in candidates if obj.pose for bone in obj.pose.bones}
+    shown = [t for t in candidates if t.type in _SHOWN_TYPES and t not in widgets and t.visible_get(view_layer=layer)]
+    meshes = [obj for obj in shown if obj.type == "MESH" and not obj.hide_render]
+    owners = {obj: rig_of(obj) for obj in {*shown, *selected}}
+    rigs = [*(rig_of(obj) for obj in candidates if obj.type == "ARMATURE"), *filter(None, owners.values())]
+    weights = {rig: sum(triangle_count(mesh) for mesh in meshes if owners[mesh] == rig) for rig in rigs}
+
+    def heaviest(options: Iterable[Any]) -> Any:
+        return max(options, key=lambda rig: (weights.get(rig, 0), rig.visible_get(view_layer=layer)), default=None)
+
+    if name is not None:
+        picked = [obj for obj in candidates if obj.name == name]
+        if not picked:
+            known = listed(obj.name for obj in (list(weights) or meshes))
+            raise AvaportError(f'No object is named "{name}"' + (f"; choose from {known}." if known else "."))
+    else:
+        picked = list(selected)
+    family = [t for t in candidates if t in picked or any(above in picked for above in ancestors(t))]
+    picked_rigs = list(dict.fromkeys(filter(None, map(rig_of, [*picked, *family]))))
+    loose = [mesh for mesh in meshes if mesh in family and not owners[mesh]]
+    if picked_rigs:
+        rig, rivals = picked_rigs[0], picked_rigs[1:]
+    elif loose and (name is not None or not weights or any(mesh.data.shape_keys for mesh in loose)):
+        rig, rivals, meshes = None, [], _with_relatives(loose, [mesh for mesh in meshes if not owners[mesh]])
+    elif name is not None:
+        raise AvaportError(f'"{name}" is no armature and shows no mesh; name the avatar\'s armature or mesh.')
+    else:
+        rig = heaviest(weights)
+        rivals = [other for other in weights if other != rig and (weights[other] or not weights[rig])]
+    if rig is None and not meshes:
+        raise AvaportError("The scene has no armature and no visible mesh; add or unhide an avatar first.")
+
+    members = [mesh for mesh in meshes if owners[mesh] == rig]
+    objects = AvatarObjects(
+        tuple([rig, *(t for t in rigs_below(rig) if t in candidates)] if rig else []), tuple(members)
+    )
+    warnings = []
+    if rivals := [other.name for other in rivals if other not in objects.dependencies()]:
+        warnings.append(
+            f'"{objects.lead.name}" was taken as the avatar, and not {listed(rivals)}; choose with --object.'
+        )
+    left = [obj for obj in shown if obj not in members and owners[obj] == rig]
+    if names := [obj.name for obj in left if obj.type == "MESH" and obj.hide_render]:
+        warnings.append(f"Left out because they are disabled in renders: {listed(names)}.")
+    if names := [obj.name for obj in left if obj.type != "MESH" and not obj.hide_render]:
+        warnings.append(f"Left out because they are not meshes: {listed(names)}. Convert them to meshes to keep them.")
+    if rig and not picked and (names := [mesh.name for mesh in meshes if not owners[mesh]]):
+        warnings.append(f'Left out because they do not follow "{rig.name}": {listed(names)}. Parent them to keep them.')
+    if names := [obj.name for obj in candidates if _instances(obj) and rig_of(obj) == rig]:
+        warnings.append(f"The instances made by {listed(names)} are left out. Make them real to keep them.")
+    return AvatarObjects(objects.rigs, objects.meshes, tuple(warnings))
+
+
+def rigs_below(rig: Any) -> list[Any]:
+    return [obj for obj in rig.children_recursive if obj.type == "ARMATURE"]
+
+
+def triangle_count(obj: Any) -> int:
+    return len(obj.data.loops) - 2 * len(obj.data.polygons)
+
+
+def _instances(obj: Any) -> bool:
+    return obj.instance_type != "NONE" or any(system.settings.type == "HAIR" for system in obj.particle_systems)
+
+
+def _with_relatives(picked: list[Any], meshes: list[Any]) -> list[Any]:
+    roots = {[mesh, *ancestors(mesh)][-1] for mesh in picked}
+    return [mesh for mesh in meshes if [mesh, *ancestors(mesh)][-1] in roots]
+
+
+def rig_of(obj: Any, depth: int = 0) -> Any:
+    """The topmost armature that deforms or carries an object."""
+    line = [obj, *ancestors(obj)]
+    skins = [m.object for link in line for m in link.modifiers if m.type == "ARMATURE" and m.object]
+    rig = next((link for link in [*skins, *line] if link.type == "ARMATURE"), None)
+    if rig:
+        return [link for link in [rig, *ancestors(rig)] if link.type == "ARMATURE"][-1]
+    followers = [c for link in line for c in link.constraints if c.type in {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}]
+    followers += [target for c in followers for target in getattr(c, "targets", ())]
+    followers += [m for m in obj.modifiers if m.type in {"SURFACE_DEFORM", "MESH_DEFORM", "HOOK", "LATTICE"}]
+    leaders = filter(None, (getattr(user, link, None) for user in followers for link in ("target", "object")))
+    return next(filter(None, (rig_of(leader, depth + 1) for leader in leaders)), None) if depth < 4 else None

@@ -1,0 +1,97 @@
+"""Name the motion that the viewport shows and no clip can hold."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+
+from ...core.report import Report, listed
+from ..rollback import keyed_curves
+from .selection import AvatarObjects, drivers, follows_time, node_trees, rig_of
+from .takes import BONE_PATH, Take, nla_spans
+
+_VISIBILITY = {"hide_viewport", "hide_render"}
+_PLAIN_CYCLES = {"NONE", "REPEAT", "MIRROR"}
+_LONGEST_DRIVER_CHAIN = 4
+
+
+def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: Any, report: Report) -> None:
+    if not any(take.mixes_nla for take in takes) and nla_spans(objects.dependencies()):
+        report.findings["Not exported"] = {"The NLA's mix of its strips": "--nla adds it as a clip"}
+    takes = [take for take in takes if not take.combines]
+    _warn_of_missing_bones(takes, report)
+    _warn_of_motion_past_keys(takes, scene, report)
+    _warn_of_looks(objects, scene, report)
+    _warn_of_instances(objects, report)
+    if takes and scene.render.frame_map_old != scene.render.frame_map_new:
+        report.warn("Time Stretching is not carried: clips play at the scene's frame rate. Scale their keys instead.")
+
+
+def _warn_of_missing_bones(takes: list[Take], report: Report) -> None:
+    for take in takes:
+        for binding in (b for b in take.bindings if getattr(b.owner, "pose", None)):
+            matches = filter(None, map(BONE_PATH.fullmatch, set(binding.paths)))
+            names = {bpy.utils.unescape_identifier(match[1]) for match in matches}
+            if missing := sorted(names - set(binding.owner.pose.bones.keys())):
+                report.warn(f'The action "{take.name}" keys bones that the rig lacks: {listed(missing)}.')
+
+
+def _warn_of_motion_past_keys(takes: list[Take], scene: Any, report: Report) -> None:
+    def goes_on(curve: Any) -> bool:
+        modifiers = [
+            m for m in curve.modifiers if not m.mute and m.type in {"CYCLES", "NOISE", "GENERATOR", "FNGENERATOR"}
+        ]
+        drifting = (m.type != "CYCLES" or not {m.mode_before, m.mode_after} <= _PLAIN_CYCLES for m in modifiers)
+        return any(drifting) or (curve.extrapolation == "LINEAR" and len(curve.keyframe_points) > 1)
+
+    for take in (take for take in takes if scene.frame_start < take.start - 1 or scene.frame_end > take.end + 1):
+        playing = [b for b in take.bindings if b.is_active and not b.action.use_frame_range]
+        if any(goes_on(curve) for binding in playing for curve in binding.curves):
+            report.warn(
+                f'The action "{take.name}" goes on moving outside its keys, and its clip holds only frames '
+                f"{take.start:g} to {take.end:g}. Give it a Manual Frame Range to carry more."
+            )
+
+
+def _warn_of_looks(objects: AvatarObjects, scene: Any, report: Report) -> None:
+    materials = dict.fromkeys(slot.material for mesh in objects.meshes for slot in mesh.material_slots if slot.material)
+    if names := [m.name for m in materials if any(any(_changing(block)) for block in (m, *node_trees(m.node_tree)))]:
+        report.warn(f"The animation of materials is not carried, so the present look stays for {listed(names)}.")
+    for obj in objects.meshes:
+        warps = tuple(m.path_from_id() for m in obj.modifiers if m.type == "UV_WARP" and m.show_viewport)
+        if warps and any(path.startswith(warps) for path in _changing(obj)):
+            report.warn(f'The animated UV Warp of "{obj.name}" is not carried, so its UVs stay as they are now.')
+    for obj in (obj for obj in scene.objects if obj.type == "MESH" and obj.animation_data):
+        if (obj in objects.meshes or rig_of(obj) in objects.rigs) and _VISIBILITY.intersection(_changing(obj)):
+            outcome = "always shown" if obj in objects.meshes else "left out"
+            report.warn(
+                f'The changing visibility of "{obj.name}" is not carried, so it is {outcome}. '
+                "Leave it visible, and key a scale of zero to hide it."
+            )
+
+
+def _warn_of_instances(objects: AvatarObjects, report: Report) -> None:
+    makers = {obj for obj in objects.meshes if any(m.type == "NODES" and m.show_viewport for m in obj.modifiers)}
+    shown = bpy.context.evaluated_depsgraph_get().object_instances if makers else ()
+    if found := makers & {instance.parent.original for instance in shown if instance.is_instance}:
+        report.warn(
+            f"What the geometry nodes of {listed(sorted(obj.name for obj in found))} make beside a mesh is left "
+            "out. End them with Realize Instances, and turn curves and points into meshes."
+        )
+
+
+def _changing(block: Any, depth: int = 0) -> Iterator[str]:
+    """The paths that are keyed, or driven by something that changes with time."""
+    yield from (curve.data_path for curve in keyed_curves(block))
+    if depth < _LONGEST_DRIVER_CHAIN:
+        yield from (curve.data_path for curve in drivers(block) if _driver_changes(curve, depth + 1))
+
+
+def _driver_changes(curve: Any, depth: int) -> bool:
+    for variable in curve.driver.variables:
+        for target in (target for target in variable.targets if target.id):
+            read = re.sub(r"(\[\d+\]|\.[xyzw])$", "", target.data_path)
+            if any(variable.type != "SINGLE_PROP" or path == read for path in _changing(target.id, depth)):
+                return True
+    return follows_time(curve)

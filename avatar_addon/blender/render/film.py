@@ -1,0 +1,132 @@
+"""Cut a studio's pictures together with a background, subtitles and sound, in Blender's video sequencer."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...core.errors import AvaportError
+from ...core.steps import Status, Steps
+from ...core.text import breakable
+from .. import compat
+from ..loading import reason_of
+from ..rollback import Rollback
+from .studio import Studio, render
+
+_BACKGROUND, _AVATAR, _SUBTITLES, _SOUND = 1, 2, 3, 4  # the sequencer's channels
+_LETTER_SIZE = 0.055  # of the picture's shorter side
+
+
+@dataclass(frozen=True)
+class Edit:
+    frames: int
+    background: tuple[float, float, float] | Path
+    """An sRGB colour, or a picture that is scaled to cover it."""
+    subtitles: list[tuple[float, float, str]] = field(default_factory=list)
+    """From a start to an end in seconds."""
+    sound: Path | None = None
+    quality: str = "HIGH"
+
+
+def shoot(studio: Studio, edit: Edit) -> Steps[bytes]:
+    """An MP4 with H.264. Frames are rendered one by one, so that the job can be followed and stopped."""
+    with tempfile.TemporaryDirectory() as folder, _cutting_room(studio, edit) as scene:
+        pictures = [Path(folder, f"{frame:06}.png") for frame in range(edit.frames)]
+        for frame, picture in enumerate(pictures):
+            yield Status("Rendering", frame / edit.frames)
+            studio.expose(frame, picture)
+        yield Status("Encoding the video")
+        strip = compat.strips(scene).new_image("Avatar", str(pictures[0]), _AVATAR, 0)
+        for picture in pictures[1:]:
+            strip.elements.append(picture.name)
+        strip.blend_type, scene.render.filepath = "ALPHA_OVER", str(Path(folder, "video.mp4"))
+        render(scene, animation=True)
+        return Path(folder, "video.mp4").read_bytes()
+
+
+def save(studio: Studio, edit: Edit, path: Path, final: Path) -> None:
+    """The open file, with a scene that renders the same video. It is written to `path`, to be moved to `final`."""
+    with _cutting_room(studio, edit) as scene:
+        strip = compat.strips(scene).new_scene("Avatar", studio.scene, _AVATAR, 0)
+        strip.blend_type, scene.render.filepath = "ALPHA_OVER", f"//{final.stem} render.mp4"
+        studio.scene.name, scene.name = "Avatar", "Video"
+        for sound in bpy.data.sounds:
+            sound.pack()
+        try:
+            bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
+        except RuntimeError as error:
+            raise AvaportError(f'Blender cannot write "{final}" ({reason_of(error)}); check the disk.') from error
+
+
+def sound_seconds(path: Path) -> float:
+    if not bpy.app.build_options.audaspace:
+        raise AvaportError("This Blender was built without sound; use Blender itself, or bpy 4.5 or newer.")
+    with Rollback() as rollback:
+        scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Sound"))
+        scene.render.fps = 100
+        with suppress(RuntimeError):  # some versions refuse what they cannot read, and others make one frame of it
+            if (frames := compat.strip_frames(_add_sound(scene, path, rollback))) > 1:
+                return frames / 100
+    raise AvaportError(f'"{path}" is no sound that Blender reads; give a WAV, Ogg, FLAC or MP3 file.')
+
+
+def picture_size(path: Path) -> tuple[int, int]:
+    with Rollback() as rollback:
+        image = rollback.temporary(bpy.data.images, bpy.data.images.load(str(path.resolve())))
+        if image.source == "MOVIE" or not all(image.size):
+            raise AvaportError(f'"{path}" is no picture that Blender reads; give a PNG, JPEG or WebP file.')
+        return image.size[0], image.size[1]
+
+
+@contextmanager
+def _cutting_room(studio: Studio, edit: Edit) -> Iterator[Any]:
+    """A scene that has everything but the avatar."""
+    with Rollback() as rollback:
+        scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Video"))
+        settings = scene.render
+        for name in ("resolution_x", "resolution_y", "resolution_percentage", "fps", "fps_base", "dither_intensity"):
+            setattr(settings, name, getattr(studio.scene.render, name))
+        scene.frame_start, scene.frame_end, scene.frame_current = 0, edit.frames - 1, 0
+        scene.view_settings.view_transform = "Standard"
+        compat.write_video(settings.image_settings)
+        video = settings.ffmpeg
+        video.format, video.codec, video.constant_rate_factor = "MPEG4", "H264", edit.quality
+        video.audio_codec, video.gopsize = "AAC" if edit.sound else "NONE", 4 * settings.fps
+        _add_background(scene, edit)
+        for start, end, text in edit.subtitles:
+            _add_subtitle(scene, round(start * settings.fps), round(end * settings.fps), text)
+        if edit.sound:
+            _add_sound(scene, edit.sound, rollback)
+        yield scene
+
+
+def _add_background(scene: Any, edit: Edit) -> None:
+    if not isinstance(edit.background, Path):
+        compat.new_effect(scene, "Background", "COLOR", _BACKGROUND, 0, edit.frames).color = edit.background
+        return
+    strip = compat.strips(scene).new_image("Background", str(edit.background.resolve()), _BACKGROUND, 0)
+    compat.set_strip_frames(strip, edit.frames)
+    width, height = picture_size(edit.background)
+    scale = max(scene.render.resolution_x / width, scene.render.resolution_y / height)
+    strip.transform.scale_x = strip.transform.scale_y = scale
+
+
+def _add_subtitle(scene: Any, first: int, end: int, text: str) -> None:
+    if end == first:
+        return
+    strip = compat.new_effect(scene, "Subtitle", "TEXT", _SUBTITLES, first, end - first)
+    strip.blend_type, strip.wrap_width, strip.location = "ALPHA_OVER", 0.9, (0.5, 0.04)
+    strip.font_size = _LETTER_SIZE * min(scene.render.resolution_x, scene.render.resolution_y)
+    strip.text = breakable(text, int(strip.wrap_width * scene.render.resolution_x / strip.font_size))
+    strip.use_box, strip.box_color = True, (0, 0, 0, 0.6)
+    compat.stand_text_on_its_place(strip)
+
+
+def _add_sound(scene: Any, path: Path, rollback: Rollback) -> Any:
+    strip = compat.strips(scene).new_sound("Sound", str(path.resolve()), _SOUND, 0)
+    rollback.temporary(bpy.data.sounds, strip.sound)
+    return strip

@@ -1,0 +1,107 @@
+"""Change the artist's data for a while, and put every change back."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+import numpy as np
+
+from . import compat
+
+_CUSTOM_PROPERTY = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
+_ANIMATED_KINDS = (
+    *("objects", "shape_keys", "armatures", "meshes", "materials", "node_groups", "cameras", "lights", "worlds"),
+    *("scenes", "curves", "lattices"),
+)
+
+
+class Rollback(ExitStack):
+    """Undoes its changes, last first, when it closes."""
+
+    def set(self, owner: Any, name: str, value: Any) -> None:
+        before = getattr(owner, name)
+        if before != value:
+            setattr(owner, name, value)
+            self.callback(setattr, owner, name, before)
+
+    def keep(self, items: Any, name: str, width: int) -> None:
+        """Restore one float property of a whole collection."""
+        values = np.empty(len(items) * width, np.float32)
+        items.foreach_get(name, values)
+        self.callback(items.foreach_set, name, values)
+
+    def temporary(self, collection: Any, block: Any) -> Any:
+        """Remove a new data-block again."""
+        self.callback(collection.remove, block)
+        return block
+
+
+def restorer(owner: Any, path: str) -> Callable[[], None] | None:
+    """A function that gives a property the value that it has now; None if the path leads nowhere."""
+    try:
+        value = owner.path_resolve(path)
+        custom = _CUSTOM_PROPERTY.fullmatch(path)
+        head, name = (custom[1], bpy.utils.unescape_identifier(custom[2])) if custom else path.rpartition(".")[::2]
+        holder = owner.path_resolve(head) if head else owner
+    except ValueError:
+        return None
+
+    def plain(item: Any) -> Any:
+        return tuple(item) if hasattr(item, "__len__") and not isinstance(item, str) else item
+
+    kept = plain(value)
+
+    def restore() -> None:
+        if plain(holder[name] if custom else getattr(holder, name)) == kept:
+            return
+        if custom:
+            holder[name] = kept
+            owner.update_tag()
+        else:
+            setattr(holder, name, kept)
+
+    return restore
+
+
+def players(owner: Any) -> Iterator[Any]:
+    """The animation data of `owner` and its NLA strips, where they hold an action."""
+    animation = getattr(owner, "animation_data", None)
+    if animation:
+        if animation.action:
+            yield animation
+        strips = [strip for track in animation.nla_tracks for strip in track.strips]
+        for strip in strips:
+            strips.extend(strip.strips)
+            if strip.action:
+                yield strip
+
+
+def keyed_curves(owner: Any) -> Iterator[Any]:
+    """Those of its active action and of its NLA strips."""
+    for action, slot in {(player.action, compat.slot_of(player)) for player in players(owner)}:
+        yield from compat.slot_curves(action, slot)
+
+
+def animated_blocks() -> list[Any]:
+    blocks = [block for kind in _ANIMATED_KINDS for block in getattr(bpy.data, kind)]
+    blocks += [block.node_tree for block in blocks if getattr(block, "node_tree", None)]
+    return [block for block in blocks if getattr(block, "animation_data", None)]
+
+
+def keep_unkeyed_edits(rollback: Rollback) -> None:
+    """A change of frame discards values that were set by hand over an animation, anywhere in the file."""
+    for block in animated_blocks():
+        for path in {curve.data_path for curve in keyed_curves(block)}:
+            if restore := restorer(block, path):
+                rollback.callback(restore)
+
+
+def leave_edit_mode(rollback: Rollback) -> None:
+    """Edits reach the data only when their mode ends."""
+    active = bpy.context.view_layer.objects.active
+    if active and active.mode not in {"OBJECT", "POSE"}:
+        mode = active.mode
+        bpy.ops.object.mode_set(mode="OBJECT")
+        rollback.callback(lambda: bpy.ops.object.mode_set(mode=mode))

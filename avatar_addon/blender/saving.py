@@ -1,0 +1,159 @@
+"""Write .blend, .glb and .fbx files with Blender's own exporters, from a scene that exists only meanwhile."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ..animation.keys import Keys
+from ..core import steps
+from ..core.errors import AvaportError
+from ..model.avatar import Avatar
+from ..model.material import EXTENSIONS
+from . import compat
+from .build.building import Built, build_avatar, select_only
+from .build.clips import set_keys, stash
+from .loading import empty_scene, need_addon, reason_of, set_frame_rate
+from .read.takes import Binding
+from .rollback import Rollback, keep_unkeyed_edits, leave_edit_mode
+
+_BARELY_SIMPLIFIED = 0.001
+
+
+@contextmanager
+def separate_scene(
+    avatar: Avatar, keys: list[Keys], *, discard_scene: bool, slerp_handles: bool = True
+) -> Iterator[Built]:
+    """The avatar in a scene of its own, with its exact names. `discard_scene` lets it empty the open file."""
+    with Rollback() as rollback:
+        if discard_scene:
+            empty_scene()
+            scene = bpy.context.scene
+        else:
+            leave_edit_mode(rollback)
+            _free_names(avatar, rollback)
+            scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new(avatar.name))
+            window = bpy.context.window or bpy.context.window_manager.windows[0]
+            keep_unkeyed_edits(rollback)
+            rollback.callback(setattr, window, "view_layer", window.view_layer)
+            rollback.set(window, "scene", scene)
+            rollback.enter_context(
+                bpy.context.temp_override(window=window, scene=scene, view_layer=scene.view_layers[0])
+            )
+        set_frame_rate(avatar.fps)
+        built = steps.run(build_avatar(avatar, keys, scene.collection, slerp_handles=slerp_handles))
+        rollback.callback(built.remove)
+        select_only(built)
+        if built.takes:
+            scene.frame_start, scene.frame_end = round(built.takes[0].start), round(built.takes[0].end)
+            scene.frame_set(scene.frame_start)
+        yield built
+
+
+def _free_names(avatar: Avatar, rollback: Rollback) -> None:
+    object_names = [avatar.name, avatar.skeleton.name, *(mesh.name for mesh in avatar.meshes)]
+    wanted = dict.fromkeys(("scenes", "collections", "objects", "meshes", "armatures"), object_names)
+    wanted["actions"] = [
+        name for clip in avatar.clips for name in (clip.name, *(action.name for action in clip.face_actions))
+    ]
+    wanted |= {kind: [each.name for each in getattr(avatar, kind)] for kind in ("materials", "images")}
+    for kind, names in wanted.items():
+        for block in [block for block in getattr(bpy.data, kind) if block.name in names and not block.library]:
+            rollback.set(block, "name", "Avaport set aside")
+
+
+def save(avatar: Avatar, keys: list[Keys], path: Path, *, discard_scene: bool) -> None:
+    suffix = path.suffix.lower()
+    try:
+        with separate_scene(avatar, keys, discard_scene=discard_scene, slerp_handles=suffix != ".glb") as built:
+            if suffix == ".glb":
+                _save_gltf(avatar, built, path)
+            elif suffix == ".fbx":
+                _save_fbx(avatar, built, path)
+            elif discard_scene:
+                bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
+            else:
+                bpy.data.libraries.write(str(path), {bpy.context.scene}, compress=True)
+    except RuntimeError as error:
+        raise AvaportError(f'Blender cannot write "{path.name}" ({reason_of(error)}); check the disk.') from error
+
+
+def _save_gltf(avatar: Avatar, built: Built, path: Path) -> None:
+    need_addon("io_scene_gltf2")
+    _at_rest(avatar, built)
+    compat.call(
+        bpy.ops.export_scene.gltf,
+        filepath=str(path),
+        export_format="GLB",
+        use_active_scene=True,
+        export_copyright="; ".join(
+            text if term == "copyright" else f"{term}: {text}" for term, text in avatar.credits.items()
+        ),
+        export_force_sampling=False,
+        export_anim_single_armature=False,
+        export_merge_animation="ACTION",
+        export_all_influences=True,
+        export_tangents=False,
+        use_mesh_edges=True,
+        use_mesh_vertices=True,
+    )
+
+
+def _at_rest(avatar: Avatar, built: Built) -> None:
+    for binding in built.takes[0].bindings if built.takes else ():
+        binding.owner.animation_data.action = None
+    for bone in (bone for rig in built.objects.rigs for bone in rig.pose.bones):
+        bone.matrix_basis.identity()
+    for mesh, obj in zip(avatar.meshes, built.objects.meshes, strict=True):
+        for index, key in enumerate(mesh.shape_keys, 1):
+            obj.data.shape_keys.key_blocks[index].value = key.value
+    bpy.context.view_layer.update()
+
+
+def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
+    need_addon("io_scene_fbx")
+    _at_rest(avatar, built)
+    _drive_keys_from_lead(avatar, built)
+    for track in built.objects.lead.animation_data.nla_tracks if built.objects.lead.animation_data else ():
+        track.mute = False
+    images = [block for block in built.blocks if block.id_type == "IMAGE"]
+    for index, (block, image) in enumerate(zip(images, avatar.images, strict=True)):
+        block.filepath_raw = f"//{index}_{bpy.path.clean_name(Path(image.name).stem)}{EXTENSIONS[image.mime]}"
+    compat.call(
+        bpy.ops.export_scene.fbx,
+        filepath=str(path),
+        add_leaf_bones=False,
+        use_mesh_modifiers=False,
+        apply_scale_options="FBX_SCALE_UNITS",
+        path_mode="COPY",
+        embed_textures=True,
+        bake_anim=bool(built.takes),
+        bake_anim_use_all_actions=False,
+        bake_anim_simplify_factor=_BARELY_SIMPLIFIED,
+    )
+
+
+def _drive_keys_from_lead(avatar: Avatar, built: Built) -> None:
+    """The FBX exporter plays only objects' strips. So each key gets a property there, which drives it."""
+    lead, drivers = built.objects.lead, dict[tuple[str, str], tuple[str, float]]()
+    moved = {(track.mesh, track.key) for clip in avatar.clips for track in clip.shapes}
+    for mesh, obj in zip(avatar.meshes, built.objects.meshes, strict=True):
+        for index, key in enumerate(mesh.shape_keys, 1):
+            if (mesh.name, key.name) in moved:
+                name = f"key {len(drivers)}"
+                lead[name], drivers[mesh.name, key.name] = float(key.value), (f'["{name}"]', key.value)
+                driver = obj.data.shape_keys.key_blocks[index].driver_add("value").driver
+                driver.type, target = "SUM", driver.variables.new().targets[0]
+                target.id, target.data_path = lead, f'["{name}"]'
+    for clip, take in zip(avatar.clips, built.takes, strict=True) if drivers else ():
+        body = next((binding for binding in take.bindings if binding.owner == lead), None)
+        action = body.action if body else built.add(bpy.data.actions.new(clip.name))
+        slot, curves = compat.channels(action, lead)
+        tracks = {(track.mesh, track.key): track.values for track in clip.shapes}
+        for channel, (path, resting) in drivers.items():
+            values = tracks.get(channel, np.full(len(clip.frames), resting))
+            set_keys([compat.new_curve(curves, path, 0)], clip.frames, values[:, None])
+        if not body:
+            stash(Binding(lead, action, slot), clip.name)

@@ -1,0 +1,137 @@
+"""The encoder's walk down the skeleton.
+
+Each bone is coded against where its decoded parent has put it, so that errors do not add up along a limb.
+"""
+
+import numpy as np
+
+from ...core.steps import Progress
+from ...geometry import rotations
+from ...geometry.arrays import Array, length, spread, starts_of
+from ...model.avatar import Avatar
+from ...model.clip import ROTATION, SCALE, TRANSLATION, Clip
+from ...model.posing import skinning_matrices
+from ...model.skeleton import Skeleton
+from ..streams.clips import swing_twist
+from ..streams.clips.channels import ONE, Group, grade_of, step_of
+from ..streams.clips.schedule import Listing
+from ..streams.clips.tracks import Track
+from ..streams.clips.wavelet import Runs
+from .probes import Probes, Watch
+from .track_search import Goal, plain_tracks, search
+
+_SCALE_SHARE = 0.1
+_AXIS_RADIUS = 24
+
+
+class PoseEncoder:
+    """`groups`, `tracks[group][run]` and the decoded `values[group]` are the result."""
+
+    def __init__(
+        self, avatar: Avatar, skeleton: Skeleton, clips: list[Clip], listings: list[Listing], runs: Runs, unit: float
+    ) -> None:
+        self.skeleton, self.runs, self.unit, self.mm = skeleton, runs, unit, avatar.mm
+        self.starts = starts_of(np.array([len(clip.frames) for clip in clips]))
+        self.wanted = np.concatenate([skinning_matrices(avatar.skeleton, clip) for clip in clips]) @ skeleton.rest
+        self.stepped = np.repeat([clip.stepped for clip in clips], [len(each.runs) for each in listings], axis=0)
+        turns = (skeleton.unbind @ avatar.skeleton.rest)[:, :3, :3]  # rounding has turned each bone's axes a little
+        clips = [clip.in_axes(turns) for clip in clips]
+        self.translations, self.rotations, self.scales = (
+            np.concatenate([getattr(clip, part) for clip in clips]) for part in ("translations", "rotations", "scales")
+        )
+        self.groups: list[Group] = []
+        self.tracks: list[list[Track]] = []
+        self.values: list[Array] = []
+        self._channels: list[Array] = []
+
+    def encode(self, skins: list[tuple[Array, float]], limit: float, progress: Progress) -> None:
+        skeleton, runs = self.skeleton, self.runs
+        locals_ = skeleton.local_rest @ rotations.compose(self.translations, self.rotations, self.scales)
+        low, high = runs.range(locals_[..., :3, :3])
+        still = ((high - low).max(axis=(2, 3)) < 1e-3) & (runs.lengths > 1)[:, None]
+        watch = Watch(skeleton, locals_, still[runs.owners], skins, limit, self.mm)
+        world: dict[int, Array] = {-1: np.broadcast_to(np.eye(4), (len(locals_), 4, 4))}
+        for bone, parent in enumerate(skeleton.parents.tolist()):
+            progress(bone / len(skeleton))
+            probes = watch.all(bone)
+            above = world[parent] @ skeleton.local_rest[bone]
+            scales = self._scales(bone, probes)
+            if watch.slides[bone]:
+                above = above @ self._slide(bone, above, watch.head(bone))
+            turns = self._turn(bone, above, scales, probes)
+            world[bone] = above @ rotations.affine(turns * scales[:, None], np.zeros(3))
+
+    def add_plain(self, group: Group, values: Array) -> None:
+        self._add(group, plain_tracks(group, self.runs, values, self._channels), values)
+
+    def _add(self, group: Group, tracks: list[Track], values: Array) -> None:
+        self.groups.append(group)
+        self.tracks.append(tracks)
+        self.values.append(values)
+
+    def _search(self, group: Group, goal: Goal) -> Array:
+        tracks, values = search(group, self.runs, goal, self._channels)
+        if any(track.mode for track in tracks):
+            self._add(group, tracks, values)
+        else:
+            del self._channels[-3:]
+        return values
+
+    def _scales(self, bone: int, probes: Probes) -> Array:
+        """Children cannot undo an error of scale, so its step suits everything that hangs from the bone."""
+        changes = (self.scales[:, bone] - 1) * ONE
+        if not changes.any():
+            return self.scales[:, bone]
+        below = self.wanted[:, self.skeleton.subtree(bone)][..., :3, 3] - self.wanted[:, bone, None, :3, 3]
+        reach = length(below).max() + length(probes.points).max() * max(1, np.abs(self.wanted[:, bone, :3, :3]).max())
+        grade = int(grade_of(np.array(min(1 / 64, 2 * _SCALE_SHARE * probes.limits.min() / reach) * ONE))) & ~3
+        step = step_of(np.array(grade))
+        values = (changes / step).round().astype(np.int64) * step
+        if values.any():
+            self.add_plain(Group(SCALE, bone, [grade] * 3), values)
+        return 1 + values / ONE
+
+    def _slide(self, bone: int, above: Array, head: Probes) -> Array:
+        slopes = (above[:, :3, :3] * self.unit / head.limits[..., None])[:, None]
+        at_zero = ((above[:, :3, 3] - self.wanted[:, bone, :3, 3]) / head.limits)[:, None]
+
+        def errors(rows: Array | slice, values: Array) -> Array:
+            return at_zero[rows] + np.einsum("fpij,fj->fpi", slopes[rows], values)
+
+        source = self.translations[:, bone] / self.unit
+        goal = Goal(
+            source, errors(slice(None), source), slopes, errors, head.burdens, self.stepped[:, bone, TRANSLATION]
+        )
+        values = self._search(Group(TRANSLATION, bone), goal)
+        return rotations.affine(np.broadcast_to(np.eye(3), (len(values), 3, 3)), values * self.unit)
+
+    def _turn(self, bone: int, above: Array, scales: Array, probes: Probes) -> Array:
+        weights = 1 / probes.limits[..., None]
+        levers, wanted = probes.points * weights, self.wanted[:, bone]
+        at_head = (above - wanted)[:, None, :3, 3] * weights - levers @ wanted[:, :3, :3].swapaxes(1, 2)
+        levers = levers * scales[:, None]
+        if length(at_head + levers @ above[:, :3, :3].swapaxes(1, 2)).max() <= 1:
+            return np.broadcast_to(np.eye(3), (len(above), 3, 3))
+        axis = _twist_axis(levers)
+
+        def matrices(values: Array) -> Array:
+            return rotations.to_matrix(swing_twist.to_rotations(values / ONE, axis))
+
+        def errors(rows: Array | slice, values: Array) -> Array:
+            return at_head[rows] + levers[rows] @ (above[rows, :3, :3] @ matrices(values)).swapaxes(1, 2)
+
+        source, nudge = swing_twist.to_angles(self.rotations[:, bone], axis, self.starts) * ONE, ONE * 1e-5
+        at_source = errors(slice(None), source)
+        slopes = np.stack([errors(slice(None), source + nudge * way) - at_source for way in np.eye(3)], axis=3) / nudge
+        goal = Goal(source, at_source, slopes, errors, probes.burdens, self.stepped[:, bone, ROTATION])
+        return matrices(self._search(Group(ROTATION, bone, axis=tuple(axis.tolist())), goal))
+
+
+def _twist_axis(levers: Array) -> Array:
+    """The bone's own Y, unless what it moves lies clearly along another line."""
+    points = levers[spread(len(levers), 16)].reshape(-1, 3)
+    axis = np.linalg.eigh((points * length(points)[:, None]).T @ points)[1][:, 2]
+    widths = [length(np.cross(points, line)).max() for line in (axis, np.array([0.0, 1.0, 0.0]))]
+    if widths[0] > 0.85 * widths[1]:
+        return np.array([0, 1, 0])
+    return (axis * (_AXIS_RADIUS if axis[1] >= 0 else -_AXIS_RADIUS)).round().astype(np.int64)

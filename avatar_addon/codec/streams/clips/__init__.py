@@ -1,0 +1,1 @@
+"""The streams of the clips. docs/format-clips.md specifies them."""

@@ -1,0 +1,1 @@
+"""The streams of the meshes. docs/format-meshes.md specifies them."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, limits, options, the report, steps, names and whole files."""

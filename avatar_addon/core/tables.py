@@ -1,0 +1,115 @@
+"""Read TOML as people save it, and report mistakes by key."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from .errors import AvaportError, SettingsError
+from .text import decode_text
+
+_MOST_BYTES = 1_000_000
+_KINDS = {
+    str: "text in quotes",
+    float: "a number",
+    int: "a whole number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a table",
+}
+_NEEDED: Any = object()
+
+
+class Table:
+    """Keys match whatever their case, and with hyphens for underscores."""
+
+    def __init__(self, values: dict[str, Any], file: Path, path: str = "") -> None:
+        self.values, self.file, self.path = values, file, path
+        self._plain = {_plain(key): value for key, value in values.items()}
+
+    @staticmethod
+    def read(file: Path) -> "Table":
+        try:
+            with file.open("rb") as stream:
+                data = stream.read(_MOST_BYTES + 1)
+            if len(data) > _MOST_BYTES:
+                raise AvaportError(f'"{file}" is over {_MOST_BYTES:,} bytes, too long for its kind; check the path.')
+            return Table(tomllib.loads(decode_text(data)), file)
+        except OSError as error:
+            raise AvaportError(f'"{file}" cannot be read ({error.strerror}); check the path.') from error
+        except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+            escape = re.search("hex value|Unescaped '\\\\'|Unicode scalar", str(error))
+            remedy = "write paths with / or in 'single quotes'" if escape else "correct it"
+            raise AvaportError(f'"{file}" is not valid TOML ({error}); {remedy}.') from error
+
+    def fault(self, key: str, problem: str) -> AvaportError:
+        return AvaportError(f'In "{self.file}", {self.path}{key} {problem}{"" if problem.endswith("?") else "."}')
+
+    def allow(self, keys: Iterable[str]) -> None:
+        known = {_plain(key): key for key in keys}
+        for key in (key for key in self.values if _plain(key) not in known):
+            near = get_close_matches(_plain(key), known, 1)
+            advice = f"did you mean {known[near[0]]}?" if near else f"use {', '.join(list(known.values())[:20])}"
+            raise self.fault(key, f"is unknown; {advice}")
+
+    def get(self, key: str, kind: type, default: Any = _NEEDED) -> Any:
+        if _plain(key) not in self._plain:
+            if default is _NEEDED:
+                raise self.fault(key, f"is missing; give it {_KINDS[kind]}")
+            return default
+        value = self._plain[_plain(key)]
+        if type(value) is not kind and (kind, type(value)) != (float, int):
+            raise self.fault(key, f"must be {_KINDS[kind]}")
+        return value
+
+    def number(self, key: str, low: float, high: float, default: Any = _NEEDED, kind: type = float) -> Any:
+        value = self.get(key, kind, default)
+        if value is not default and not low <= value <= high:
+            raise self.fault(key, f"must be from {low:g} to {high:g}")
+        return value
+
+    def choice(self, key: str, options: Iterable[str], default: Any = _NEEDED) -> Any:
+        value = self.get(key, str, default)
+        if value is default:
+            return value
+        match = next((option for option in options if option.lower() == value.strip().lower()), None)
+        if match is None:
+            raise self.fault(key, f"must be one of {', '.join(options)}")
+        return match
+
+    def table(self, key: str) -> "Table":
+        return Table(self.get(key, dict, {}), self.file, f"{self.path}{key}.")
+
+    def tables(self, key: str) -> list["Table"]:
+        rows = self.get(key, list, [])
+        if not all(isinstance(row, dict) for row in rows):
+            raise self.fault(key, f"must be written as [[{key}]] sections")
+        return [Table(row, self.file, f"{self.path}{key}[{number}].") for number, row in enumerate(rows, 1)]
+
+    def __contains__(self, key: str) -> bool:
+        return _plain(key) in self._plain
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def files_by_name(kind: str, built_in: Path) -> dict[str, Path]:
+    """The data files of one kind by name: ours, and the user's from the folder that is named after the kind."""
+    users = Path(os.environ.get("AVAPORT_HOME") or os.path.expanduser("~/.config/avaport"), f"{kind}s")  # noqa: PTH111
+    return {
+        path.stem.lower(): path for folder in (built_in, users) for path in sorted(folder.glob("*.[tT][oO][mM][lL]"))
+    }
+
+
+def find(kind: str, name: str, built_in: Path) -> Table:
+    """By name, or by path."""
+    files = files_by_name(kind, built_in)
+    if path := files.get(name.strip().lower().replace("_", "-")) or files.get(name.lower()):
+        return Table.read(path)
+    if name.lower().endswith(".toml"):
+        return Table.read(Path(name))
+    raise SettingsError(f'There is no {kind} named "{name}"; give a .toml file, or one of {", ".join(files)}.')

@@ -1,0 +1,140 @@
+"""The avatar file. docs/format.md specifies it.
+
+Checksums form a tree: gzip's covers the scene graph, which holds one for each item and for the clips'
+configuration, from which each sample's own continues.
+"""
+
+import zlib
+from dataclasses import dataclass, replace
+
+from ...codec.avatar import SKELETON, Streams, decode_avatar, encode_avatar
+from ...codec.clips import ClipStreams
+from ...codec.meshes import STREAMS
+from ...core import limits
+from ...core.errors import AvaportError, DamagedFileError, NewerFileError, require
+from ...core.steps import Progress, unwatched
+from ...model import pictures
+from ...model.avatar import Avatar
+from ...model.deviation import Deviation
+from . import container, scene_graph
+from .scene_graph import SceneGraph
+
+URI = f"urn:avaport:{scene_graph.VERSION}"
+_GEOMETRY = (SKELETON, *STREAMS)
+_GZIP = 31
+
+
+@dataclass(frozen=True)
+class Opened:
+    avatar: Avatar
+    tolerance_mm: float
+    parts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A file that only lacks its container."""
+
+    graph: SceneGraph
+    streams: Streams
+    deviation: Deviation
+
+    def write(self, preview: bytes = b"") -> bytes:
+        images, clips = self.graph.outline.images, self.streams.clips
+        items = [
+            container.Item("model/x.avaport", b"".join(self.streams.geometry.get(name, b"") for name in _GEOMETRY))
+        ]
+        items += [container.Item(image.mime, image.data) for image in images]
+        checksums, track = [zlib.crc32(item.data) for item in items], None
+        if clips:
+            checksums.append(zlib.crc32(clips.configuration))
+            samples = [sample + _seal(sample, checksums[-1], index) for index, sample in enumerate(clips.samples)]
+            track = container.Track(URI, clips.configuration, samples, clips.seconds)
+        xml = scene_graph.encode(replace(self.graph, checksums=tuple(checksums)))
+        limits.XML_BYTES.check(len(xml))
+        packed = bytearray(zlib.compress(xml, 9, _GZIP))
+        packed[9] = 255  # the header's "unknown system", so that every system writes the same bytes
+        return container.write([container.Item("text/xml", bytes(packed), "gzip"), *items], track, preview)
+
+
+def pack(avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched) -> Packed:
+    """An error that the avatar already has counts against the tolerance, unless it takes over half of it."""
+    avatar.check_limits()
+    spent = avatar.error_mm if avatar.error_mm <= tolerance_mm / 2 else 0
+    streams, deviation = encode_avatar(avatar, tolerance_mm - spent, progress)
+    outline = replace(avatar, error_mm=avatar.error_mm + deviation.worst_mm)
+    sizes = tuple(len(streams.geometry.get(name, b"")) for name in _GEOMETRY)
+    graph = SceneGraph(outline, tolerance_mm, streams.bones, streams.bone_step, streams.grid, sizes, ())
+    return Packed(graph, streams, deviation)
+
+
+def unpack(data: bytes, name: str, progress: Progress = unwatched) -> Opened:
+    """`name` is for messages."""
+    try:
+        contents = container.read(data)
+        graph = _graph(contents, name)
+        avatar = decode_avatar(*_checked(contents, graph), progress)
+    except DamagedFileError as error:
+        raise AvaportError(f'"{name}" cannot be read, because {error}; copy or export it again.') from error
+    except NewerFileError as error:
+        raise AvaportError(f'"{name}" has format version {error}, and needs a newer Avaport; update it.') from error
+    roles = {role: bone for role, bone in avatar.skeleton.roles.items() if bone in avatar.skeleton.names}
+    return Opened(replace(avatar, skeleton=replace(avatar.skeleton, roles=roles)), graph.tolerance_mm, parts(data))
+
+
+def tolerance_of(data: bytes) -> float:
+    """Of a sound file."""
+    return _graph(container.read(data), "").tolerance_mm
+
+
+def parts(data: bytes) -> dict[str, int]:
+    """The bytes of each part of a sound file. They add up to its length."""
+    contents = container.read(data)
+    sizes = dict(zip(_GEOMETRY, _graph(contents, "").stream_sizes, strict=True))
+    sizes["clips"] = sum(len(part) for track in contents.tracks for part in (track.configuration, *track.samples))
+    sizes["textures"] = sum(len(item) for number, item in contents.items.items() if number > 2)
+    sizes |= {"preview": contents.video_bytes, "scene_graph": len(contents.items[1])}
+    return {name: size for name, size in (sizes | {"container": len(data) - sum(sizes.values())}).items() if size}
+
+
+def _graph(contents: container.Contents, name: str) -> SceneGraph:
+    if 1 not in contents.items or (contents.video_bytes and not contents.items[1].startswith(b"\x1f\x8b")):
+        kind = "is a video with" if contents.video_bytes else "has"
+        raise AvaportError(
+            f'"{name}" {kind} no avatar in it; use the file that Avaport wrote, since video tools strip the avatar out.'
+        )
+    inflater = zlib.decompressobj(_GZIP)
+    try:
+        xml = inflater.decompress(contents.items[1], limits.XML_BYTES.most + 1)
+    except zlib.error as error:
+        raise DamagedFileError("its scene graph fails its checksum") from error
+    limits.XML_BYTES.check(len(xml), f'"{name}"')
+    require(inflater.eof and not inflater.unused_data, "its scene graph is cut short")
+    return scene_graph.decode(xml)
+
+
+def _checked(contents: container.Contents, graph: SceneGraph) -> tuple[Streams, Avatar]:
+    outline = graph.outline
+    items = [contents.items.get(number, b"") for number in range(2, 3 + len(outline.images))]
+    configurations = [track.configuration for track in contents.tracks if track.uri == URI]
+    require(len(items) + len(configurations) == len(graph.checksums), "its clips are missing")
+    require(tuple(map(zlib.crc32, items + configurations)) == graph.checksums, "a part fails its checksum")
+    clips = None
+    if configurations:
+        samples = contents.tracks[0].samples
+        sealed = all(_seal(s[:-4], graph.checksums[-1], index) == s[-4:] for index, s in enumerate(samples))
+        require(sealed, "a clip fails its checksum")
+        clips = ClipStreams(configurations[0], [sample[:-4] for sample in samples], [])
+    sizes, geometry, start = graph.stream_sizes, {}, 0
+    require(
+        len(sizes) == len(_GEOMETRY) and min(sizes) >= 0 and sum(sizes) == len(items[0]), "its streams are miscounted"
+    )
+    for stream, size in zip(_GEOMETRY, sizes, strict=True):
+        geometry[stream] = items[0][start : (start := start + size)]
+    images = tuple(replace(image, data=data) for image, data in zip(outline.images, items[1:], strict=True))
+    require(all(pictures.describe(i.data) == (i.mime, i.size) for i in images), "an image is not what it claims")
+    return Streams(graph.bones, graph.bone_step, graph.grid, geometry, clips), replace(outline, images=images)
+
+
+def _seal(sample: bytes, checksum: int, index: int) -> bytes:
+    return zlib.crc32(sample, (checksum + index) & 0xFFFFFFFF).to_bytes(4, "big")

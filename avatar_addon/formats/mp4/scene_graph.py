@@ -1,0 +1,216 @@
+"""The XML scene graph: everything about an avatar but its arrays, with a checksum for each of those."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from lxml import etree
+
+from ...codec.meshes import Grid
+from ...core import limits
+from ...core.errors import DamagedFileError, NewerFileError, require
+from ...core.report import Change
+from ...model.avatar import Avatar
+from ...model.material import ALPHA_MODES, CHANNELS, EXTENSIONS, MAP_ROLES, WRAPS, Image, Map, Material
+from ...model.mesh import Mesh, ShapeKey
+from ...model.skeleton import Skeleton
+from ..xml_text import Element, escape, parse, unescape
+
+VERSION = 1
+ROOT = "Avaport"
+_LARGEST_NUMBER = 1e15
+
+
+@dataclass(frozen=True)
+class SceneGraph:
+    outline: Avatar
+    """With empty meshes and images, and no bones or clips."""
+    tolerance_mm: float
+    bones: int
+    bone_step: float
+    grid: Grid | None
+    stream_sizes: tuple[int, ...]
+    checksums: tuple[int, ...]
+    """Of the geometry item, of each image, and of the clips' configuration if there is one."""
+
+
+def encode(graph: SceneGraph) -> bytes:
+    avatar, skeleton = graph.outline, graph.outline.skeleton
+    root = etree.Element(ROOT)
+    _set(root, version=VERSION, name=avatar.name, fps=avatar.fps, size=avatar.size, tolerance=graph.tolerance_mm)
+    _set(root, error=round(avatar.error_mm, 3), streams=graph.stream_sizes, crc=graph.checksums)
+    stretch = None if np.array_equal(skeleton.stretch, np.eye(3)) else tuple(skeleton.stretch.ravel().tolist())
+    name = None if skeleton.name == avatar.name else skeleton.name
+    rig = _add(root, "Rig", name=name, bones=graph.bones, step=graph.bone_step, stretch=stretch)
+    for role, bone in skeleton.roles.items():
+        _add(rig, "Role", name=role, bone=bone)
+    if graph.grid:
+        _add(root, "Grid", **vars(graph.grid))
+    for mesh in avatar.meshes:
+        element = _add(root, "Mesh", name=mesh.name, slots=mesh.slots)
+        for tag, names in (("UV", mesh.uv_maps), ("Colour", mesh.colours)):
+            for layer in names:
+                _add(element, tag, name=layer)
+        for key in mesh.shape_keys:
+            _add(element, "Key", name=key.name, **_changed(key))
+    for material in avatar.materials:
+        element = _add(root, "Material", name=material.name, **_changed(material))
+        for role, texture in material.maps.items():
+            _add(element, "Map", role=role, image=texture.image, **_changed(texture))
+        for extra, value in material.extras.items():
+            _add(element, "Input", name=extra, value=value)
+    for image in avatar.images:
+        _add(root, "Image", name=image.name, mime=image.mime, size=image.size, **_changed(image))
+    for term, text in avatar.credits.items():
+        _add(root, "Credit", name=term, value=text)
+    for change in avatar.changes:
+        _add(root, "Change", **vars(change) | {"error_mm": math.ceil(change.error_mm * 1000) / 1000})
+    return etree.tostring(root, encoding="UTF-8", xml_declaration=False)
+
+
+def _defaults(kind: type) -> dict[str, Any]:
+    """The fields that are attributes unless they have these values."""
+    return {f.name: f.default for f in fields(kind) if isinstance(f.default, int | float | str | tuple | None)}
+
+
+def _changed(record: Any) -> dict[str, Any]:
+    values = {name: getattr(record, name) for name in _defaults(type(record))}
+    return {name: value for name, value in values.items() if value != _defaults(type(record))[name]}
+
+
+def _add(parent: Element, tag: str, /, **values: Any) -> Element:
+    return _set(etree.SubElement(parent, tag), **values)
+
+
+def _set(element: Element, /, **values: Any) -> Element:
+    for name, value in values.items():
+        if isinstance(value, str):
+            element.set(name, escape(value))
+        elif value is not None:
+            numbers = value if isinstance(value, tuple) else (value,)
+            element.set(name, " ".join(f"{n:.7g}" if isinstance(n, float) else str(int(n)) for n in numbers))
+    return element
+
+
+def decode(data: bytes) -> SceneGraph:
+    root = parse(data, "The scene graph")
+    require(root.tag == ROOT, "its primary item is no avatar")
+    if (version := _get(root, "version", 0)) > VERSION:
+        raise NewerFileError(version)
+    require(version == VERSION, "its format version is missing")
+    name, rig = _get(root, "name", ""), root.find("Rig")
+    if rig is None:
+        raise DamagedFileError("its scene graph has no rig")
+    stretch = np.reshape(_get(rig, "stretch", tuple(np.eye(3).ravel().tolist())), (3, 3))
+    require(1e-6 < np.linalg.det(stretch) and np.abs(stretch).max() < 1e4, "the rig's scale is impossible")  # noqa: SIM300
+    roles = {_get(role, "name", ""): _get(role, "bone", "") for role in rig.iterfind("Role")}
+    images = tuple(map(_image, root.iterfind("Image")))
+    materials = tuple(_material(element, len(images)) for element in root.iterfind("Material"))
+    limits.MESHES.check(len(root.findall("Mesh")))
+    limits.SHAPE_KEYS.check(len(root.findall("Mesh/Key")))
+    outline = Avatar(
+        name=name,
+        skeleton=Skeleton(_get(rig, "name", name), stretch=stretch, roles=roles),
+        meshes=tuple(_mesh(element, len(materials)) for element in root.iterfind("Mesh")),
+        materials=materials,
+        images=images,
+        fps=_get(root, "fps", 0.0),
+        credits={_get(credit, "name", ""): _get(credit, "value", "") for credit in root.iterfind("Credit")},
+        changes=tuple(
+            Change(_get(c, "kind", ""), _get(c, "before", 0), _get(c, "after", 0), _get(c, "error_mm", 0.0))
+            for c in root.iterfind("Change")
+        ),
+        source_size=_get(root, "size", 0.0),
+        error_mm=_get(root, "error", 0.0),
+    )
+    _require_distinct([mesh.name for mesh in outline.meshes])
+    bones, step = _get(rig, "bones", 0), _get(rig, "step", 0.0)
+    require(0.01 <= outline.fps <= 30_000 and (outline.source_size or 0) > 0, "its frame rate or size is impossible")
+    require(bones >= 0 and step > 1e-15 and (bones or outline.meshes), "its rig is impossible")
+    grid = _grid(root.find("Grid")) if outline.meshes else None
+    sizes, checksums = (tuple(_numbers(root, attribute, int)) for attribute in ("streams", "crc"))
+    return SceneGraph(outline, _get(root, "tolerance", 0.0), bones, step, grid, sizes, checksums)
+
+
+def _grid(element: Element | None) -> Grid:
+    if element is None:
+        raise DamagedFileError("its meshes have no grid")
+    values = {name: _get(element, name, 0) for name in ("mirror_axis", "weight_total")}
+    ones = tuple(_numbers(element, "uv_ones", int))
+    grid = Grid(_get(element, "step", 0.0), _get(element, "origin", (0.0, 0.0, 0.0)), uv_ones=ones, **values)
+    fits = grid.step > 0 and 0 <= grid.mirror_axis < 3 and 0 < grid.weight_total < 1 << 16
+    require(fits and all(0 < one <= 1 << 18 for one in ones), "its meshes' grid is impossible")
+    return grid
+
+
+def _mesh(element: Element, materials: int) -> Mesh:
+    slots = tuple(_numbers(element, "slots", int))
+    require(slots and all(-1 <= slot < materials for slot in slots), "a mesh names a material that does not exist")
+    uv_maps, colours, keys = ([_get(e, "name", "") for e in element.iterfind(tag)] for tag in ("UV", "Colour", "Key"))
+    limits.LAYERS.check(max(len(uv_maps), len(colours)))
+    for names in (uv_maps, colours, keys):
+        _require_distinct(names)
+    nothing = np.zeros(0, np.int64)
+    options = [_options(key, ShapeKey) for key in element.iterfind("Key")]
+    return Mesh.empty(
+        _get(element, "name", ""),
+        slots=slots,
+        uv_maps=dict.fromkeys(uv_maps, nothing),
+        colours=dict.fromkeys(colours, nothing),
+        shape_keys=tuple(
+            ShapeKey(name, nothing, nothing, **key_options) for name, key_options in zip(keys, options, strict=True)
+        ),
+    )
+
+
+def _material(element: Element, images: int) -> Material:
+    maps = {_get(m, "role", ""): Map(_get(m, "image", -1), **_options(m, Map)) for m in element.iterfind("Map")}
+    extras = {_get(extra, "name", ""): tuple(_numbers(extra, "value", float)) for extra in element.iterfind("Input")}
+    material = Material(_get(element, "name", ""), maps=maps, extras=extras, **_options(element, Material))
+    fits = all(0 <= t.image < images and t.channel in CHANNELS and t.wrap in WRAPS for t in maps.values())
+    require(fits and maps.keys() <= set(MAP_ROLES) and material.alpha_mode in ALPHA_MODES, "a material is impossible")
+    return material
+
+
+def _image(element: Element) -> Image:
+    image = Image(
+        _get(element, "name", ""),
+        b"",
+        _get(element, "mime", ""),
+        _get(element, "size", (0, 0)),
+        **_options(element, Image),
+    )
+    require(image.mime in EXTENSIONS and min(image.size) > 0, "an image is impossible")
+    limits.IMAGE_SIDE.check(max(image.size), f'The image "{image.name}"')
+    return image
+
+
+def _options(element: Element, kind: type) -> dict[str, Any]:
+    return {name: _get(element, name, default) for name, default in _defaults(kind).items()}
+
+
+def _get(element: Element, name: str, default: Any) -> Any:
+    """An attribute, of the same type as its default."""
+    text = element.get(name)
+    if text is None:
+        return default
+    if isinstance(default, str | None):
+        return unescape(text).replace("\0", "")
+    defaults = default if isinstance(default, tuple) else (default,)
+    numbers = _numbers(element, name, type(defaults[0]))
+    require(len(numbers) == len(defaults), f"the scene graph's {name} is miscounted")
+    return tuple(numbers) if isinstance(default, tuple) else numbers[0]
+
+
+def _numbers(element: Element, name: str, kind: type) -> list[Any]:
+    try:
+        numbers = [float(word) for word in element.get(name, "").split()]
+    except ValueError as error:
+        raise DamagedFileError(f"the scene graph's {name} is not a number") from error
+    require(all(abs(number) < _LARGEST_NUMBER for number in numbers), f"the scene graph's {name} is not a number")
+    return [kind(number) for number in numbers]
+
+
+def _require_distinct(names: list[str]) -> None:
+    require(len(set(names)) == len(names), "two things in the scene graph have one name")

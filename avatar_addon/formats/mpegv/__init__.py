@@ -1,0 +1,1 @@
+"""The sidecar, in MPEG-V's vocabulary."""

@@ -1,0 +1,1 @@
+"""X3D, and the H-Anim humanoids in it."""

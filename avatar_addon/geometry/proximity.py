@@ -1,0 +1,177 @@
+"""The nearest points on a triangle mesh, for many queries at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array, Groups, dot, length, starts_of, unit
+
+_QUERIES_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Spots:
+    """Points on a mesh."""
+
+    triangles: Array
+    """(S,)"""
+    shares: Array
+    """(S, 3) barycentric."""
+
+    def take(self, rows: Array) -> "Spots":
+        return Spots(self.triangles[rows], self.shares[rows])
+
+    def joined(self, other: "Spots") -> "Spots":
+        return Spots(np.concatenate([self.triangles, other.triangles]), np.concatenate([self.shares, other.shares]))
+
+    def blend(self, corners: Array, values: Array) -> Array:
+        """(S, C) interpolate the rows of `values` that (T, 3) `corners` name."""
+        return np.einsum("sc,scd->sd", self.shares, values.take(corners.take(self.triangles, axis=0), axis=0))
+
+
+def nearest_on_triangles(points: Array, corners: Array) -> tuple[Array, Array]:
+    """For (N, 3) points and their own (N, 3, 3) triangles: barycentric shares, and squared distances."""
+    first, second, spoke = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], points - corners[:, 0]
+    a, b, c, d, e = dot(first, first), dot(first, second), dot(second, second), dot(first, spoke), dot(second, spoke)
+    area = np.maximum(a * c - b * b, 1e-30)
+    u, v = (c * d - b * e) / area, (a * e - b * d) / area
+    best = np.where((u >= 0) & (v >= 0) & (u + v <= 1), -(u * d + v * e), np.inf)
+    across = ((a - b - d + e) / np.maximum(a - 2 * b + c, 1e-30)).clip(0, 1)
+    for s, t in (((d / (a + 1e-30)).clip(0, 1), 0.0), (0.0, (e / (c + 1e-30)).clip(0, 1)), (1 - across, across)):
+        cost = s * (s * a + 2 * (t * b - d)) + t * (t * c - 2 * e)
+        better = cost < best
+        u, v, best = np.where(better, s, u), np.where(better, t, v), np.minimum(best, cost)
+    gaps = spoke - u[:, None] * first - v[:, None] * second
+    return np.stack([1 - u - v, u, v], axis=1), dot(gaps, gaps)
+
+
+def area_normals(corners: Array) -> Array:
+    """Of (T, 3, 3) triangles; each as long as its area."""
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+
+
+def first_least(costs: Array, sizes: Array) -> Array:
+    """The index of the least cost in each of these runs, none of which is empty."""
+    starts = starts_of(sizes)
+    rows = np.flatnonzero(costs <= np.repeat(np.minimum.reduceat(costs, starts), sizes))
+    return rows[np.searchsorted(rows, starts)]
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    points: Array
+    triangles: Array
+    resting: "Surface | None" = None
+    """The same triangles in another pose, whose search order is good enough for this one."""
+
+    @cached_property
+    def corners(self) -> Array:
+        return self.points[self.triangles]
+
+    @cached_property
+    def areas(self) -> Array:
+        return length(area_normals(self.corners))
+
+    @cached_property
+    def normals(self) -> Array:
+        return unit(area_normals(self.corners))
+
+    @cached_property
+    def fans(self) -> Groups:
+        return Groups(self.triangles.ravel(), len(self.points))
+
+    def at(self, spots: Spots) -> Array:
+        return spots.blend(self.triangles, self.points)
+
+    def vertices_near(self, spots: Spots) -> Array:
+        return self.triangles[spots.triangles, spots.shares.argmax(axis=1)]
+
+    def scatter(self, counts: Array) -> tuple[Spots, Array]:
+        """So many well-spread spots on each triangle, and the area that each stands for."""
+        triangles = np.repeat(np.arange(len(counts)), counts)
+        ranks = np.arange(len(triangles)) - starts_of(counts)[triangles]
+        sector, size = ranks // 3, np.maximum(counts[triangles] // 3, 1)
+        reach, turn = np.sqrt((sector + 0.5) / size) * 0.999, (0.5 + sector * 0.618034) % 1
+        shares = (1 - reach[:, None]) / 3 + reach[:, None] * np.stack([turn, 1 - turn, 0 * turn], axis=1)
+        shares = np.take_along_axis(shares, (np.arange(3) + ranks[:, None]) % 3, axis=1)
+        shares[counts[triangles] == 1] = 1 / 3
+        return Spots(triangles, shares), (self.areas / np.maximum(counts, 1))[triangles]
+
+    def walk(self, queries: Array, starts: Array, facing: Array | None = None, steps: int = 4) -> Spots:
+        """Descend along the surface from a vertex for each query, so as not to jump to a lip or a layer nearby.
+
+        Triangles that look away from `facing` count as further off.
+        """
+        spots = Spots(np.zeros(len(queries), np.int64), np.zeros((len(queries), 3)))
+        for first in range(0, len(queries), _QUERIES_AT_ONCE):
+            rows = np.arange(first, min(first + _QUERIES_AT_ONCE, len(queries)))
+            hubs = starts[rows]
+            for _ in range(steps):
+                owners, members = self.fans.gather(hubs)
+                options, asking = members // 3, rows[owners]
+                shares, costs = nearest_on_triangles(queries.take(asking, 0), self.corners.take(options, 0))
+                if facing is not None:
+                    away = dot(facing.take(asking, 0), self.normals.take(options, 0)) < 0
+                    costs = np.where(away, 16 * costs + self.areas[options], costs)
+                best = first_least(costs, self.fans.sizes[hubs])
+                spots.triangles[rows], spots.shares[rows] = options[best], shares[best]
+                onward = self.vertices_near(spots.take(rows))
+                going = (onward != hubs) & (shares[best].min(axis=1) < 1e-6)
+                rows, hubs = rows[going], onward[going]
+                if not len(rows):
+                    break
+        return spots
+
+    @cached_property
+    def _order(self) -> Array:
+        """The triangles, halved again and again along their longest side. Some repeat, to make a power of two."""
+        size = 1 << (len(self.triangles) - 1).bit_length()
+        order, centres = np.arange(size) * len(self.triangles) // size, self.corners.mean(axis=1)
+        for level in range(size.bit_length() - 1):
+            coordinates = centres.T.take(order, axis=1).reshape(3, 1 << level, -1)
+            along = coordinates[np.ptp(coordinates, axis=2).argmax(axis=0), np.arange(1 << level)]
+            order = np.take_along_axis(order.reshape(along.shape), along.argsort(axis=1), axis=1).ravel()
+        return order
+
+    @cached_property
+    def _tree(self) -> tuple[Array, list[tuple[Array, Array]]]:
+        """The order of the leaves, and each level's boxes from the root down."""
+        order = (self.resting or self)._order
+        corners = self.points.take(self.triangles.take(order, axis=0).T, axis=0)
+        levels = [(corners.min(axis=0), corners.max(axis=0))]
+        while len(levels[-1][0]) > 1:
+            low, high = levels[-1]
+            levels.append((np.minimum(low[::2], low[1::2]), np.maximum(high[::2], high[1::2])))
+        return order, levels[::-1]
+
+    def within(self, queries: Array, radii: Array) -> tuple[Array, Spots, Array]:
+        """Each triangle within a query's radius: the query, ascending; the nearest spot; its squared distance."""
+        (order, levels), found = self._tree, []
+        for first in range(0, max(1, len(queries)), _QUERIES_AT_ONCE):
+            rows = np.arange(first, min(first + _QUERIES_AT_ONCE, len(queries)))
+            nodes = np.zeros(len(rows), np.int64)
+            for low, high in levels[1:]:
+                rows, nodes = rows.repeat(2), (2 * nodes[:, None] + [0, 1]).ravel()
+                points = queries.take(rows, 0)
+                gaps = points - np.minimum(np.maximum(points, low.take(nodes, 0)), high.take(nodes, 0))
+                near = dot(gaps, gaps) <= radii[rows] ** 2
+                rows, nodes = rows[near], nodes[near]
+            shares, squares = nearest_on_triangles(queries[rows], self.points[self.triangles[order[nodes]]])
+            near = squares <= radii[rows] ** 2
+            found.append((rows[near], order[nodes[near]], shares[near], squares[near]))
+        rows, triangles, shares, squares = map(np.concatenate, zip(*found, strict=True))
+        return rows, Spots(triangles, shares), squares
+
+    def nearest(self, queries: Array, radius: float) -> Spots:
+        """Anywhere on the surface. `radius` is a guess at the least of the distances."""
+        spots, waiting = Spots(np.zeros(len(queries), np.int64), np.zeros((len(queries), 3))), np.arange(len(queries))
+        for doubling in range(200):
+            rows, found, squares = self.within(queries[waiting], np.full(len(waiting), radius * 1.5**doubling))
+            if len(rows):
+                rows, sizes = np.unique(rows, return_counts=True)
+                best = first_least(squares, sizes)
+                spots.triangles[waiting[rows]], spots.shares[waiting[rows]] = found.triangles[best], found.shares[best]
+            if not len(waiting := np.delete(waiting, rows)):
+                break
+        return spots

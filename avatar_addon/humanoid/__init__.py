@@ -1,0 +1,1 @@
+"""What a humanoid is: its roles, how to recognise them, and its measures."""

@@ -1,0 +1,52 @@
+"""A bone map as a TOML file: one line for each role, with its bone's name."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.errors import AvaportError
+from ..core.report import listed
+from ..core.tables import Table
+from ..model.avatar import Avatar
+from .roles import PARENTS
+
+
+def encode(roles: dict[str, str]) -> bytes:
+    """An empty name says that the avatar has no such bone."""
+    lines = [f"{role} = {_quoted(roles[role])}" for role in PARENTS if role in roles]
+    return "\n".join(["[bones]", *lines, ""]).encode()
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False).replace("\x7f", "\\u007f")  # JSON's escapes are TOML's too
+
+
+def read(path: Path) -> dict[str, str]:
+    """Bone names by role. The heading `[bones]` may be left out."""
+    table = Table.read(path)
+    if "bones" in table:
+        table.allow(["bones"])
+        table = table.table("bones")
+    table.allow(PARENTS)
+    roles: dict[str, str] = {role: table.get(role, str) for role in PARENTS if role in table}
+    if not roles:
+        raise AvaportError(f'"{path}" names no bones; write lines such as hips = "Pelvis".')
+    for role, name in roles.items():
+        if name and (first := next(other for other in roles if roles[other] == name)) != role:
+            raise table.fault(role, f'names "{name}", as {first} does; give each role a bone of its own')
+    return roles
+
+
+def _loose(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def applied(avatar: Avatar, roles: dict[str, str], source: str) -> Avatar:
+    """The map outranks what the avatar states. `source` names it in messages."""
+    names = avatar.skeleton.names
+    loosely = {_loose(name): name for name in names}
+    roles = {role: name if name in names else loosely.get(_loose(name), name) for role, name in roles.items()}
+    if unknown := [name for name in roles.values() if name and name not in names]:
+        raise AvaportError(f'"{source}" names {listed(unknown)}, which "{avatar.name}" lacks; correct the bone map.')
+    others = {role: name for role, name in avatar.skeleton.roles.items() if name not in roles.values()}
+    return replace(avatar, skeleton=replace(avatar.skeleton, roles=others | roles))

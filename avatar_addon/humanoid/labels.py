@@ -1,0 +1,126 @@
+"""Shared terms for an avatar's own names: of clips, visemes and expressions."""
+
+import re
+from itertools import pairwise
+
+from ..model.avatar import Avatar
+from ..model.components.characteristics import Label
+from .recognition.by_name import plain
+
+# The first row with a word that begins one of the name's words wins.
+_CLIP_TERMS = (
+    ("BodyExpression", "TPose", "tpose"),
+    ("Fighting", "Die", "death die dying dead"),
+    ("Dance", "Dance", "danc samba salsa twerk"),
+    ("CommonActions", "Sit", "sit"),
+    ("CommonActions", "Lie", "lie lying sleep"),
+    ("Moves", "Swim", "swim"),
+    ("Moves", "Jump", "jump hop leap"),
+    ("Moves", "Crouch", "crouch squat sneak kneel"),
+    ("CommonActions", "Talk", "talk speak"),
+    ("Walk", "Run", "run jog sprint"),
+    ("Walk", "Walk", "walk stroll march"),
+    ("Greeting", "Salute", "salut"),
+    ("Greeting", "Wave", "wave waving hello greet bye"),
+    ("Greeting", "Bow", "bow"),
+    ("Greeting", "Cheer", "cheer"),
+    ("Congratulations", "Clap", "clap applau"),
+    ("Congratulations", "ThumbsUp", "thumbsup victory"),
+    ("Idle", "Idle", "idle breath survey standing"),
+    ("Fighting", "Shoot", "shoot fire aim reload"),
+    ("Fighting", "Throw", "throw"),
+    ("Fighting", "Kick", "kick"),
+    ("Fighting", "Punch", "punch jab"),
+    ("Fighting", "Block", "block parry"),
+    ("Fighting", "Attack", "attack slash stab fight sword"),
+    ("Fighting", "Hit", "hit hurt"),
+    ("Fighting", "Spell", "spell cast"),
+    ("Moves", "Dodge", "dodge roll dash"),
+    ("Moves", "Climb", "climb"),
+    ("Moves", "Fly", "fly"),
+    ("Moves", "Fall", "fall land"),
+    ("Moves", "Turn", "turn"),
+    ("Hearing", "Listen", "listen"),
+    ("Smoke", "Smoke", "smok"),
+    *(("CommonActions", term, term.lower()) for term in ("Drink", "Eat", "Read", "Push", "PickUp", "Interact")),
+    ("CommonActions", "Type", "type typing"),
+    ("CommonActions", "Write", "writ"),
+    ("BodyExpression", "Yes", "yes nod agree"),
+    ("BodyExpression", "No", "no$ disagree"),
+    ("BodyExpression", "Shrug", "shrug"),
+    *(("FacialExpression", term, term.lower()) for term in ("Smile", "Blink", "Laugh", "Cry", "Angry", "Sad")),
+)
+VISEMES = ("sil", "PP", "FF", "TH", "DD", "kk", "CH", "SS", "nn", "RR", "aa", "E", "ih", "oh", "ou")
+"""In the order that MPEG-4, Oculus and VRChat share."""
+_OTHER_VISEME_NAMES = {
+    "aa": "a あ aeaah",
+    "E": "ee え axeh",
+    "ih": "i い tdih",
+    "oh": "o お aoah",
+    "ou": "u う uwuh",
+    "PP": "mbp mpbuph",
+    "FF": "fv fvh",
+    "kk": "kgh",
+    "CH": "shchh",
+    "SS": "sh",
+}
+EXPRESSIONS = {
+    "neutral": "",
+    "happy": "joy smile mouthsmile 笑い",
+    "sad": "sorrow sadness 困る",
+    "angry": "anger 怒り",
+    "relaxed": "fun なごみ",
+    "surprised": "surprise びっくり",
+    "fear": "",
+    "disgust": "",
+    "blink": "eyesclosed まばたき",
+    "blinkLeft": "blinkl eyeblinkleft eyeblinkl leyecloseh ウィンク",
+    "blinkRight": "blinkr eyeblinkright eyeblinkr reyecloseh ウィンク右",
+    "lookUp": "",
+    "lookDown": "",
+    "lookLeft": "",
+    "lookRight": "",
+    "jawOpen": "mouthopen mouthopenh",
+}
+_KEY_PREFIX = re.compile(
+    r"^(vrc\.v_|viseme.?|AA_VI_\d+_|AK_\d+_|Fcl_(MTH|ALL|EYE)_|v_|[^.]{2,}\.(?=[^.]{2,}))+", re.IGNORECASE
+)
+
+
+def clip_label(name: str) -> Label:
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition("|")[2]).lower())
+    words += [a + b for a, b in pairwise(words)]
+    for group, term, stems in _CLIP_TERMS:
+        if any(re.match(stem, word) for stem in stems.split() for word in words):
+            return Label(group, term, name)
+    return Label("SpecificActions", "Clip", name)
+
+
+def clips_called(wanted: str, labels: tuple[Label, ...]) -> list[str]:
+    """The clip of that name, or else those under that shared term, the most plainly named first."""
+    exact = [label.name for label in labels if label.name == wanted]
+    alike = [label.name for label in labels if wanted.lower() in {label.name.lower(), label.term.lower()}]
+    return exact[:1] or sorted(dict.fromkeys(alike), key=len)
+
+
+def face_labels(keys: list[str]) -> tuple[Label, ...]:
+    terms = [("Visemes", term, _OTHER_VISEME_NAMES.get(term, "")) for term in VISEMES]
+    terms += [("Expressions", term, others) for term, others in EXPRESSIONS.items()]
+    stems = [(plain(_KEY_PREFIX.sub("", key)), key) for key in keys]
+    labels = []
+    for group, term, others in terms:
+        found = (key for spelling in (term.lower(), *others.split()) for stem, key in stems if stem == spelling)
+        labels += [Label(group, term, key) for key in list(found)[:1]]
+    return tuple(labels)
+
+
+def clip_labels(avatar: Avatar) -> tuple[Label, ...]:
+    stated = {label.name: label for label in avatar.characteristics.clips}
+    return tuple(stated.get(clip.name) or clip_label(clip.name) for clip in avatar.clips)
+
+
+def key_labels(avatar: Avatar) -> tuple[Label, ...]:
+    keys = avatar.shape_key_names
+    stated = [label for label in avatar.characteristics.face if label.name in keys]
+    terms = {label.term for label in stated}
+    return (*stated, *(label for label in face_labels(keys) if label.term not in terms))

@@ -1,0 +1,1 @@
+"""Find the humanoid's roles among a rig's bones."""

@@ -1,0 +1,1 @@
+"""A batch's workers, ledger and report page."""

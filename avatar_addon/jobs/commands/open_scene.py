@@ -1,0 +1,128 @@
+"""Jobs on the avatar of the open scene. It is only read: each result is a file, or a copy beside it."""
+
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...adapt.simplify.surface_error import heat_mm
+from ...core.errors import AvaportError
+from ...core.options import Settings
+from ...core.report import Report
+from ...core.steps import Progress, Status, Steps, offload
+from ...create.sample import sample_avatar
+from ...humanoid.recognition.recognise import require_humanoid
+from ...model.avatar import Avatar
+from ..pipeline.adapting import adapt
+from ..pipeline.blender_access import need_blender
+from ..pipeline.sources import OWN_SUFFIXES, check_source, open_source
+from ..pipeline.targets import check_target, deliver, needed_keys
+from ..worker import Worker
+from .retarget import chosen_clips, with_clips_of
+from .teleport import to_world, with_look
+
+_FAITHFUL = Settings(tolerance=0.01)
+
+
+def read(settings: Settings, report: Report, collection: str = "") -> Steps[Avatar]:
+    """The avatar that `settings.object` names, else the collection's, else the selected one, else the largest."""
+    need_blender()
+    from ...blender.read import reading, selection
+
+    chosen = selection.in_open_scene(settings.object, by_selection=True, collection=collection)
+    return (yield from reading.read_avatar(chosen, settings, report))
+
+
+def export_scene(
+    report: Report, settings: Settings, target: Path, collection: str = "", world: str = ""
+) -> Steps[None]:
+    need_blender()
+    from ...blender import loading
+
+    check_target(target, loading.open_files(), settings)
+    avatar = yield from read(settings, report, collection)
+    if world:
+        avatar, settings = yield from to_world(avatar, world, settings, report)
+    yield from deliver(avatar, target, settings, report, discard_scene=False)
+
+
+def import_file(report: Report, settings: Settings, source: Path) -> Steps[None]:
+    check_source(source)
+    if source.suffix.lower() not in OWN_SUFFIXES:
+        raise AvaportError(f'"{source}" is not an .mp4 or .x3d avatar; use Blender\'s own importer for it.')
+    need_blender()
+    yield from _add((yield from open_source(source, settings, report)), report)
+
+
+def add_sample(report: Report) -> Steps[None]:
+    yield Status("Making the sample avatar")
+    yield from _add(sample_avatar(), report)
+
+
+def adapted_copy(report: Report, settings: Settings) -> Steps[None]:
+    source = yield from read(settings, report)
+    result = yield from adapt(source, settings, report)
+    if result.changes == source.changes and not settings.profile:
+        raise AvaportError("These settings change nothing; choose a device, or lower a figure under Adapt.")
+    heat = yield from offload("Measuring", lambda _: heat_mm(source, result))
+    if heat:
+        report.findings["Heat map"] = {"Blue": "0 mm", "Red": f"{_hottest(heat):.2f} mm and more"}
+    yield from _add(
+        replace(result, name=f"{source.name} adapted"), report, source, [gaps / _hottest(heat) for gaps in heat]
+    )
+
+
+def _hottest(heat: list[np.ndarray]) -> float:
+    return max(0.1, float(np.percentile(np.concatenate([[0], *heat]), 98)))
+
+
+def copy_with_look(report: Report, settings: Settings, sidecar: Path) -> Steps[None]:
+    template = yield from read(settings, report)
+    yield from _add((yield from with_look(template, sidecar, report)), report, template)
+
+
+def copy_with_clips(
+    report: Report, settings: Settings, sources: list[Path], wanted: tuple[str, ...], in_place: bool
+) -> Steps[None]:
+    """With all clips of the sources, or those of the `wanted` names and shared labels."""
+    for path in sources:
+        check_source(path)
+    onto, givers = (yield from read(settings, report)), []
+    require_humanoid(onto)
+    for path in sources:
+        givers.append((yield from _open_elsewhere(path)))
+        require_humanoid(givers[-1], str(path))
+        if not givers[-1].clips:
+            raise AvaportError(f'"{path}" has no clips; choose a file with motion.')
+    givers = chosen_clips(givers, wanted) if wanted else givers
+    yield from _add((yield from with_clips_of(onto, givers, report, in_place=in_place)), report, onto)
+
+
+def _open_elsewhere(path: Path) -> Steps[Avatar]:
+    """Blender's importers would replace the open scene, so a second Blender runs them."""
+    if path.suffix.lower() in OWN_SUFFIXES:
+        return (yield from open_source(path, Settings(), Report()))
+
+    def convert(target: Path, progress: Progress) -> None:
+        with Worker() as worker:
+            settings = Settings(tolerance=0.1, textures="none")
+            worker.run("convert", settings, {"source": path, "target": target}, lambda status: progress(status.done))
+
+    with tempfile.TemporaryDirectory() as folder:
+        yield from offload(f"Opening {path.name}", partial(convert, Path(folder, "clips.mp4")))
+        return (yield from open_source(Path(folder, "clips.mp4"), Settings(), Report()))
+
+
+def _add(
+    avatar: Avatar, report: Report, beside: Avatar | None = None, heat: list[np.ndarray] | None = None
+) -> Steps[None]:
+    from ...blender.build import building, copies
+
+    built = yield from building.add_to_open_scene(avatar, (yield from needed_keys(avatar, _FAITHFUL, Report())))
+    if beside:
+        copies.set_aside(built, avatar, float(beside.bounds[1, 0] - avatar.bounds[0, 0] + 0.1 * beside.size))
+    for obj, mesh_heat in zip(built.objects.meshes, heat or [], strict=False):
+        copies.paint_heat(obj.data, mesh_heat)
+    avatar.summarise(report)

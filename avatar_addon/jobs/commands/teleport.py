@@ -1,0 +1,73 @@
+"""Carry an avatar to a world, or a sidecar's look onto a world's own avatar."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from ...core.errors import AvaportError, SettingsError
+from ...core.options import Settings
+from ...core.report import Report
+from ...core.steps import Status, Steps, offload
+from ...formats.mpegv import sidecar
+from ...model.avatar import Avatar
+from ...teleport.look import personalising
+from ...teleport.worlds import carrying, definitions
+from ..pipeline.blender_access import image_codec
+from ..pipeline.sources import open_humanoid, read_sidecar, sidecar_of
+from ..pipeline.targets import check_target, deliver
+
+
+def teleport(
+    report: Report,
+    settings: Settings,
+    source: Path,
+    target: Path,
+    world: str | None = None,
+    onto: Path | None = None,
+    bone_map: Path | None = None,
+) -> Steps[None]:
+    """`bone_map` is for the avatar that is changed: the source, or the template."""
+    if (world is None) == (onto is None):
+        raise SettingsError("Give either a world to go to, or a template to put the look onto.")
+    is_sidecar = source.suffix.lower() == ".xml"
+    if onto:
+        beside = source if is_sidecar else sidecar_of(source)
+        if not beside:
+            raise AvaportError(f'"{source}" is no sidecar and has none; give the {sidecar.SUFFIX} file of an export.')
+        check_target(target, [source, beside, onto], settings)
+        read_sidecar(beside)  # its faults are told before the template is opened
+        avatar = yield from with_look((yield from open_humanoid(onto, settings, report, bone_map)), beside, report)
+    else:
+        if is_sidecar:
+            raise SettingsError(f'"{source}" holds only a look; put it on a template with --onto, or give the avatar.')
+        check_target(target, [source], settings)
+        definitions.load(world or "")
+        avatar = yield from open_humanoid(source, settings, report, bone_map)
+        avatar, settings = yield from to_world(avatar, world or "", settings, report)
+    yield from deliver(avatar, target, settings, report, discard_scene=True)
+
+
+def to_world(avatar: Avatar, world: str, settings: Settings, report: Report) -> Steps[tuple[Avatar, Settings]]:
+    """`world` is a name or a path. The settings get its budget, unless they have a profile, and pin its bones."""
+    rules = definitions.load(world)
+    carried, renamed = yield from offload("Teleporting", partial(carrying.carry, avatar, rules, settings.pin, report))
+    needed = [*(rules.bones[role] for role in rules.required), *filter(None, (rules.root, rules.pelvis))]
+    pin = tuple(dict.fromkeys([*(renamed.get(name, name) for name in settings.pin), *needed]))
+    return carried, replace(settings, profile=settings.profile or rules.profile, pin=pin)
+
+
+def with_look(template: Avatar, sidecar_path: Path, report: Report) -> Steps[Avatar]:
+    fitting = personalising.Fitting.begin(template, read_sidecar(sidecar_path))
+    if not fitting.waiting:
+        raise AvaportError(f'"{sidecar_path}" describes no look; give a sidecar with an Appearance section.')
+    yield Status("Recolouring")
+    personalising.take_colours(fitting, image_codec() if template.images else None)
+    personalising.take_keys(fitting)
+    yield from offload("Reshaping", lambda _: personalising.take_proportions(fitting))
+    avatar = personalising.finish(fitting)
+    report.findings |= {
+        title: rows for title, rows in (("Taken", fitting.taken), ("Not taken", fitting.refused)) if rows
+    }
+    if fitting.refused:
+        report.warn(f'"{template.name}" could not take {", ".join(fitting.refused)}; the report says why.')
+    return avatar

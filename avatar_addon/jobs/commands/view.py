@@ -1,0 +1,147 @@
+"""Play an avatar in a browser: from a server on loopback, or as a static site."""
+
+import sys
+import threading
+import time
+import webbrowser
+from contextlib import ExitStack, closing, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ...core import files
+from ...core.errors import AvaportError, SettingsError
+from ...core.options import Settings
+from ...core.report import Report
+from ...core.steps import Status, Steps
+from ...formats.mpegv import sidecar
+from ...model.components.characteristics import Characteristics
+from ..pipeline.sources import open_mp4, read_sidecar, sidecar_of
+
+_PLAYER = Path(__file__).parents[2] / "player"
+_PAGE, _AVATAR, _SIDECAR = "index.html", "avatar.mp4", "avatar" + sidecar.SUFFIX
+_OUR_PAGE = b'content="Avaport viewer"'
+_HOST = "127.0.0.1"
+_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".mp4": "video/mp4",
+    ".xml": "application/xml",
+}
+
+
+def view(
+    report: Report, _settings: Settings, source: Path, port: int = 0, browser: bool = True, save: Path | None = None
+) -> Steps[None]:
+    """Serves until it is interrupted, unless it is to `save`."""
+    site = _site(source)
+    (yield from open_mp4(source)).avatar.summarise(report)
+    if save:
+        _save(site, save, source, report)
+        return
+    with closing(Viewer(source, port)) as viewer, suppress(KeyboardInterrupt):
+        report.findings["Viewer"] = {"Address": viewer.url}
+        yield Status(f"Playing {source.name} at {viewer.url} until you press Ctrl+C.", announce=True)
+        if browser:  # on a thread, because some browsers return only when they are closed
+            threading.Thread(target=webbrowser.open, args=(viewer.url,), daemon=True).start()
+        while True:
+            time.sleep(1)
+
+
+class Viewer:
+    """Serves the page and one avatar at `url` from a thread of its own, until it is closed."""
+
+    def __init__(self, source: Path, port: int = 0) -> None:
+        if not 0 <= port <= 65535:
+            raise SettingsError(f"The port must be from 0 to 65535, not {port}.")
+        site = _site(source)
+        try:
+            self._server = _Server(port, site)
+        except OSError as error:
+            raise AvaportError(f"Port {port} cannot be used ({error.strerror}); choose another with --port.") from error
+        self.url = f"http://{_HOST}:{self._server.server_address[1]}/"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def _site(source: Path) -> dict[str, bytes]:
+    """Every file by its path in the site. Nothing else is ever served."""
+    files.check_readable(source)
+    if source.suffix.lower() != ".mp4":
+        raise AvaportError(f'"{source}" is not an .mp4 avatar; convert it first.')
+    if not (_PLAYER / "vendor" / "three.js").is_file():
+        raise AvaportError(
+            "The viewer needs three.js, which this copy of Avaport was built without. "
+            f'Install Node.js, and run "npm install --omit=dev" and "npm run vendor" in "{_PLAYER}".'
+        )
+    folders = ("decoder", "loader", "viewer", "vendor")
+    paths = [path for folder in folders for path in sorted((_PLAYER / folder).glob("[!.]*.*"))]
+    site = {path.relative_to(_PLAYER).as_posix(): path.read_bytes() for path in (*paths, _PLAYER / "LICENSE")}
+    site[_PAGE] = site.pop(f"viewer/{_PAGE}")
+    return site | {_AVATAR: files.read_bytes(source), _SIDECAR: _labels(source)}
+
+
+def _labels(source: Path) -> bytes:
+    """Written afresh, since the page reads only the strict form, and needs nothing else of a sidecar."""
+    found = read_sidecar(beside) if (beside := sidecar_of(source)) else Characteristics()
+    return sidecar.encode(Characteristics(clips=found.clips, face=found.face), _AVATAR)
+
+
+def _save(site: dict[str, bytes], folder: Path, source: Path, report: Report) -> None:
+    page, avatar = folder / _PAGE, folder / _AVATAR
+    if avatar.exists() and avatar.samefile(source):
+        site = {name: data for name, data in site.items() if name not in {_AVATAR, _SIDECAR}}
+    taken = next((folder / name for name in sorted(site) if (folder / name).exists()), None)
+    if taken and not (page.is_file() and _OUR_PAGE in page.read_bytes()):
+        raise AvaportError(f'"{taken}" exists, and is no part of an earlier viewer; choose an empty folder.')
+    sizes: dict[str, int] = {}
+    with ExitStack() as stack:
+        parents = sorted({(folder / name).parent for name in site})
+        drafts = {parent: stack.enter_context(files.writing(parent, sizes)) for parent in parents}
+        for name, data in site.items():
+            drafts[(folder / name).parent].write(folder / name, data)
+    report.files[str(folder)] = sum(sizes.values())
+
+
+class _Server(ThreadingHTTPServer):
+    allow_reuse_address = sys.platform != "win32"  # there it would share a port that is taken
+
+    def __init__(self, port: int, site: dict[str, bytes]) -> None:
+        super().__init__((_HOST, port), _Handler)
+        self.site = site
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+
+    def do_GET(self) -> None:
+        with suppress(ConnectionError):  # the tab was closed
+            self.wfile.write(self._begin())
+
+    def do_HEAD(self) -> None:
+        self._begin()
+
+    def _begin(self) -> bytes:
+        """Sends the headers, and returns the body."""
+        name = self.path.partition("?")[0].removeprefix("/") or _PAGE
+        # Any other name for this host would be a web site's that has pointed itself here.
+        ours = self.headers.get("Host", _HOST).partition(":")[0].lower() in {_HOST, "localhost"}
+        status = (
+            HTTPStatus.FORBIDDEN if not ours else HTTPStatus.OK if name in self.server.site else HTTPStatus.NOT_FOUND
+        )
+        body = self.server.site[name] if status == HTTPStatus.OK else b""
+        self.send_response(status)
+        self.send_header("Content-Type", _TYPES.get(PurePosixPath(name).suffix, "text/plain"))
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-cache")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+        return body
+
+    def log_message(self, *_arguments: Any) -> None:
+        """Requests are no news."""

@@ -1,0 +1,1 @@
+"""What all commands share: open, adapt and write."""

@@ -1,0 +1,168 @@
+"""Fit an avatar to the settings and to a device's profile, one step after another."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...adapt import devices
+from ...adapt.bones import reduce_bones
+from ...adapt.frames import reduce_frames
+from ...adapt.influences import limit_influences
+from ...adapt.joining import join_meshes, with_distinct_slots
+from ...adapt.materials import atlases, textures
+from ...adapt.simplify.triangles import simplify
+from ...core.errors import SettingsError
+from ...core.options import Settings, amount
+from ...core.report import Budget, Report, listed, words
+from ...core.steps import Steps, offload
+from ...humanoid.recognition.recognise import recognise
+from ...model.avatar import Avatar
+from ...model.skeleton import is_socket
+from .blender_access import image_codec
+
+_FOLLOW_TRIANGLES = ("vertices", "vertices_per_material", "triangles_per_material")
+_RETRIES = 4
+_REMEDIES = {
+    "bones": "Humanoid bones, sockets and pinned bones stay; delete some in Blender.",
+    "joints_per_mesh": "Humanoid bones, sockets and pinned bones stay; split the mesh in Blender.",
+    "clip_seconds": "Shorten the clip, or leave it out with --clips.",
+    "textures": "Remove a kind of map, such as the normal map, in Blender.",
+    devices.DOWNLOAD: "Lower --texture-size, or leave clips out with --clips.",
+}
+
+
+def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
+    """Where both the settings and the profile name a figure, the lower one holds."""
+    names = avatar.skeleton.names
+    if unknown := [name for name in settings.pin if name not in names]:
+        raise SettingsError(f"The avatar has no bone named {listed(unknown)} to pin; it has {listed(names, 12)}.")
+    profile = devices.load(settings.profile) if settings.profile else None
+    limits, source = profile.limits if profile else {}, avatar
+    if settings.textures == "none":
+        avatar = textures.without_textures(avatar)
+    if profile:
+        avatar = replace(avatar, meshes=tuple(map(with_distinct_slots, avatar.meshes)))
+        settings = _tightened(avatar, settings, limits)
+    if settings.frames and avatar.clips:
+        wanted = settings.frames
+        avatar = yield from offload("Choosing frames", lambda _: reduce_frames(avatar, wanted, report))
+    if settings.bones and len(avatar.skeleton) > settings.bones:
+        avatar = yield from _with_fewer_bones(avatar, settings, settings.bones, report)
+    whole, most = avatar, amount(settings.triangles, avatar.triangle_count)
+    for _ in range(_RETRIES):
+        attempt = Report()
+        avatar = yield from with_fewer_triangles(whole, most, settings, attempt)
+        avatar = yield from _with_fewer_draws(avatar, settings, limits, attempt)
+        share = min(
+            (limits[name] / max(1, devices.figure(avatar, name)) for name in _FOLLOW_TRIANGLES if name in limits),
+            default=1,
+        )
+        if share >= 1:
+            break
+        most = max(1, int(avatar.triangle_count * share * 0.97))
+    for warning in attempt.warnings:
+        report.warn(warning)
+    if influences := settings.influences:
+        avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, influences))
+    avatar = yield from _with_smaller_textures(avatar, settings, limits)
+    if profile:
+        report.budgets = devices.budgets(source, profile, avatar)
+        if avatar.metre != 1 and "height_m" in limits:
+            report.warn(
+                f'"{avatar.name}" is {avatar.size:.0f} units long, which were counted as centimetres. '
+                "Scale it by 0.01 in Blender, or where you import it."
+            )
+        for row in report.budgets:
+            warn_if_over(row, profile, report)
+    return avatar
+
+
+def warn_if_over(row: Budget, profile: devices.Profile, report: Report) -> None:
+    if not row.met:
+        remedy = _REMEDIES.get(row.figure, "Scale the avatar in Blender." if row.figure.endswith("_m") else "")
+        figure = words(row.figure).lower().replace("(mb)", "(MB)")
+        report.warn(
+            f"{profile.title} allows {row.limit:g} for {figure}, and the result has {row.after:g}. {remedy}".strip()
+        )
+
+
+def with_fewer_triangles(avatar: Avatar, most: int, settings: Settings, report: Report) -> Steps[Avatar]:
+    if avatar.triangle_count <= most:
+        return avatar
+    roles = humanoid.roles if (humanoid := recognise(avatar)) else {}
+
+    def below(*names: str) -> tuple[int, ...]:
+        return tuple(bone for name in names if name in roles for bone in avatar.skeleton.subtree(roles[name]))
+
+    head, hands, symmetry = below("head"), below("leftHand", "rightHand"), settings.symmetry
+    return (
+        yield from offload(
+            "Simplifying",
+            lambda told: simplify(avatar, most, report, head=head, hands=hands, symmetry=symmetry, progress=told),
+        )
+    )
+
+
+def _tightened(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Settings:
+    def over(name: str) -> bool:
+        return name in limits and devices.figure(avatar, name) > limits[name]
+
+    def least(asked: int | None, *names: str) -> int | None:
+        return min([*filter(None, [asked]), *(int(limits[name]) for name in names if over(name))], default=None)
+
+    join = settings.join or over("skinned_meshes") or over("material_slots")
+    materials = least(settings.materials, "material_slots", "materials_per_mesh")
+    if join and "materials_per_mesh" in limits:
+        materials = int(min(materials or limits["materials_per_mesh"], limits["materials_per_mesh"]))
+    return replace(
+        settings,
+        triangles=least(amount(settings.triangles, avatar.triangle_count), "triangles"),
+        bones=least(settings.bones, "bones", "joints_per_mesh"),
+        influences=int(min(settings.influences or 255, limits.get("influences_per_vertex", 255))),
+        join=join,
+        materials=1 if over("textures") else materials,
+    )
+
+
+def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Report) -> Steps[Avatar]:
+    names = avatar.skeleton.names
+    staying = {bone for bone, name in enumerate(names) if name in settings.pin}
+    staying |= set(humanoid.roles.values()) if (humanoid := recognise(avatar)) else set()
+    sockets = {bone for bone, name in enumerate(names) if is_socket(name)} - staying
+    result = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | sockets))
+    empty = sockets - {bone for mesh in avatar.meshes for bone in np.unique(mesh.skin.entries()[1]).tolist()}
+    if empty and result is not avatar and result.changes[-1].error_mm > settings.tolerance:
+        # They give way only where that alone keeps every vertex in place.
+        exact = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | (sockets - empty)))
+        if len(exact.skeleton) <= most and exact.changes[-1].error_mm <= settings.tolerance:
+            gone = [names[bone] for bone in sorted(sockets) if names[bone] not in exact.skeleton.names]
+            report.warn(
+                f"The empty sockets {listed(gone)} were removed, since keeping them would move the skin by "
+                f"{result.changes[-1].error_mm:.1f} mm. Pin them (--pin) to keep them."
+            )
+            return exact
+    if len(result.skeleton) > most and not settings.profile:
+        report.warn(f"{len(result.skeleton)} bones are left, and not {most}. {_REMEDIES['bones']}")
+    return result
+
+
+def _with_fewer_draws(avatar: Avatar, settings: Settings, limits: dict[str, float], report: Report) -> Steps[Avatar]:
+    if settings.join:
+        avatar = yield from offload("Joining the meshes", lambda _: join_meshes(avatar, report))
+    if not settings.materials:
+        return avatar
+    side = int(min(settings.texture_size or atlases.LARGEST_SIDE, limits.get("texture_size_px", atlases.LARGEST_SIDE)))
+    while side > 256 and devices.memory_mb(side**2) > limits.get("texture_memory_mb", float("inf")):
+        side //= 2
+    return (yield from atlases.merge_materials(avatar, settings.materials, image_codec(), report, side))
+
+
+def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Steps[Avatar]:
+    largest = int(devices.figure(avatar, "texture_size_px"))
+    side = int(min(largest, settings.texture_size or largest, limits.get("texture_size_px", largest)))
+    while side > 1 and devices.texture_memory_mb(avatar, side) > limits.get("texture_memory_mb", float("inf")):
+        side = 1 << (side - 1).bit_length() - 1
+    square = "oblong_textures" in limits and devices.figure(avatar, "oblong_textures") > 0
+    if side == largest and not square:
+        return avatar
+    return (yield from textures.shrink(avatar, side, image_codec(), square=square))

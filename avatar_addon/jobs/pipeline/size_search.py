@@ -1,0 +1,94 @@
+"""Find the least visible loss that fits a number of bytes.
+
+Geometry and textures each have a ladder of ever coarser rungs, whose harm is put in one unit: millimetres of RMS
+error. The search steps down whichever ladder saves more bytes for its harm, and keeps the best pair that fits.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from ...adapt.materials import textures
+from ...adapt.simplify.surface_error import typical_gap_mm
+from ...core.errors import AvaportError
+from ...core.options import TOLERANCE_RANGE_MM, Settings
+from ...core.report import Report
+from ...core.steps import Steps, offload
+from ...formats.mp4 import avatar_file
+from ...model.avatar import Avatar
+from .adapting import with_fewer_triangles
+from .blender_access import image_codec
+
+_GEOMETRY = [(1, 1), (2, 1), (5, 1), (5, 0.65), (6, 0.45), (7, 0.3), (8, 0.18), (12, 0.1), (20, 0.05), (40, 0.02)]
+"""A factor on the tolerance, and a share of the triangles."""
+_TEXTURES = [(40, 1), (37, 1), (34, 1), (35, 2), (32, 2), (33, 4), (30, 4), (30, 8), (28, 16), (26, 64)]
+"""A PSNR, and a divisor of the longest side."""
+_RMS_PER_TOLERANCE = 0.25
+_MM_AT_40_DB = 0.3
+_HEADER_SLACK = 64
+
+
+@dataclass(frozen=True)
+class _Rung:
+    size: int
+    harm: float
+    avatar: Avatar
+    report: Report
+    tolerance: float = 0.0
+
+
+def pack_to_size(
+    avatar: Avatar, most: int, preview: bytes, settings: Settings, report: Report
+) -> Steps[avatar_file.Packed]:
+    lengths = len(_GEOMETRY), len(_TEXTURES) if avatar.images and settings.textures != "keep" else 1
+    ladders: tuple[list[_Rung], list[_Rung]] = [], []
+
+    def reach(ladder: int, rung: int) -> Steps[None]:
+        if len(ladders[ladder]) == rung < lengths[ladder]:
+            made = _pictures(avatar, rung, settings) if ladder else _geometry(avatar, rung, preview, settings)
+            ladders[ladder].append((yield from made))
+
+    places, room = [0, 0], most - _HEADER_SLACK
+    for ladder in (0, 1):
+        yield from reach(ladder, 0)
+    while (size := ladders[0][places[0]].size + ladders[1][places[1]].size) > room:
+        gains = {}
+        for ladder in (ladder for ladder in (0, 1) if places[ladder] + 1 < lengths[ladder]):
+            yield from reach(ladder, places[ladder] + 1)
+            now, then = ladders[ladder][places[ladder] :][:2]
+            gains[ladder] = min(now.size - then.size, size - room) / max(then.harm**2 - now.harm**2, 1e-6)
+        if not gains:
+            raise AvaportError(
+                f'"{avatar.name}" cannot be made smaller than {size + _HEADER_SLACK:,} bytes. '
+                "Allow more, or leave clips out with --clips."
+            )
+        places[max(gains, key=lambda ladder: gains[ladder])] += 1
+    fitting = ((a, b) for a, b in product(*ladders) if a.size + b.size <= room)
+    shape, look = min(fitting, key=lambda pair: pair[0].harm ** 2 + pair[1].harm ** 2)
+    report.texture_psnr_db = look.report.texture_psnr_db
+    for warning in (*shape.report.warnings, *look.report.warnings):
+        report.warn(warning)
+    changes = (*shape.avatar.changes, *look.avatar.changes[len(avatar.changes) :])
+    chosen = replace(shape.avatar, images=look.avatar.images, changes=changes)
+    return (yield from offload("Compressing", lambda told: avatar_file.pack(chosen, shape.tolerance, told)))
+
+
+def _geometry(avatar: Avatar, rung: int, preview: bytes, settings: Settings) -> Steps[_Rung]:
+    (factor, share), report = _GEOMETRY[rung], Report()
+    tolerance = min(settings.tolerance * factor, TOLERANCE_RANGE_MM[1])
+    fewer = yield from with_fewer_triangles(avatar, max(12, int(avatar.triangle_count * share)), settings, report)
+    packed = yield from offload("Trying sizes", lambda told: avatar_file.pack(fewer, tolerance, told))
+    parts = avatar_file.parts(packed.write(preview))
+    harm = np.hypot(_RMS_PER_TOLERANCE * tolerance, 0 if fewer is avatar else typical_gap_mm(avatar, fewer))
+    return _Rung(sum(parts.values()) - parts.get("textures", 0), float(harm), fewer, report, tolerance)
+
+
+def _pictures(avatar: Avatar, rung: int, settings: Settings) -> Steps[_Rung]:
+    (goal, divisor), report, result, harm = _TEXTURES[rung], Report(), avatar, 0.0
+    if avatar.images and settings.textures != "keep":
+        codec, longest = image_codec(), max(max(image.size) for image in avatar.images)
+        result = yield from textures.shrink(avatar, max(4, longest // divisor), codec)
+        result = yield from textures.compress(result, settings.textures, codec, report, goal)
+        harm = _MM_AT_40_DB * 10 ** ((40 - textures.likeness_db(avatar, result, codec)) / 20)
+    return _Rung(sum(map(len, {image.data for image in result.images})), harm, result, report)

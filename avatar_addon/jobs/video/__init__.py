@@ -1,0 +1,1 @@
+"""What previews, sprites and messages share."""

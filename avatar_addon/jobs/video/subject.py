@@ -1,0 +1,38 @@
+"""What previews, sprites and messages share: which clip to show, and which way the avatar faces."""
+
+import numpy as np
+
+from ...core.errors import SettingsError
+from ...core.report import listed
+from ...geometry.arrays import Array
+from ...humanoid.body import Body
+from ...humanoid.labels import clip_labels, clips_called
+from ...humanoid.recognition.recognise import recognise
+from ...model.avatar import Avatar
+from ...model.clip import Clip
+
+
+def facing_axes(avatar: Avatar) -> Array:
+    """(3, 3) whose columns are its left, back and up while it plays."""
+    humanoid = recognise(avatar)
+    return Body(humanoid).clip_axes if humanoid else np.eye(3)
+
+
+def first_clip_of(avatar: Avatar, *wanted: str) -> Clip | None:
+    """By the first of these names or shared labels that it has."""
+    labels = clip_labels(avatar)
+    name = next((name for word in wanted for name in clips_called(word, labels)), None)
+    return next((clip for clip in avatar.clips if clip.name == name), None)
+
+
+def clip_called(avatar: Avatar, wanted: str) -> Clip:
+    if clip := first_clip_of(avatar, wanted, wanted.strip()):
+        return clip
+    terms = dict.fromkeys(label.term for label in clip_labels(avatar) if label.term != "Clip")
+    known = listed((clip.name for clip in avatar.clips), 12) or "none"
+    labelled = f", under the labels {', '.join(terms)}" if terms else ""
+    raise SettingsError(f'"{avatar.name}" has no clip named or labelled "{wanted}"; it has {known}{labelled}.')
+
+
+def rest_pose(avatar: Avatar) -> Clip:
+    return Clip.still("Rest", np.zeros(1), len(avatar.skeleton))

@@ -1,0 +1,1 @@
+"""The parts of an avatar that refer to its bones, shape keys and materials by name."""

@@ -1,0 +1,1 @@
+"""Describe how an avatar looks, and give that look to another."""

@@ -1,0 +1,158 @@
+"""Give a world's own avatar the look that a sidecar describes."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from ...core.report import Change
+from ...geometry.arrays import Array
+from ...humanoid import measuring
+from ...humanoid.recognition.by_name import plain
+from ...humanoid.recognition.recognise import require_humanoid
+from ...model.avatar import Avatar
+from ...model.clip import ShapeTrack
+from ...model.components.characteristics import Characteristics
+from ...model.material import ImageCodec
+from . import colour_regions, proportioning
+from .recolouring import recoloured
+
+_COLOURS = ("SkinColor", "HairColor", "EyeColor")
+_LEVELS = {"low": 0.0, "medium": 0.5, "high": 1.0}
+_BUILD = ("BodyFat", "TorsoMuscles", "BodyThickness")
+_HEIGHTS = (0.01, 100.0)
+_LONGEST_SHARE = {"NeckLength": 0.3, "Shoulders": 0.6, "HipWidth": 0.5} | dict.fromkeys(measuring.GIRTHS, 3.0)
+_NEAR = 0.05
+
+
+@dataclass
+class Fitting:
+    """A look on its way onto a template. Each step takes the parameters that it can."""
+
+    avatar: Avatar
+    look: Characteristics
+    waiting: dict[str, str]
+    taken: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+    """With the reason."""
+
+    @staticmethod
+    def begin(template: Avatar, look: Characteristics) -> "Fitting":
+        names = require_humanoid(template).names  # stated, so that new proportions cannot change the map
+        waiting = {name: text for values in look.appearance.values() for name, text in values.items()}
+        return Fitting(replace(template, skeleton=replace(template.skeleton, roles=names)), look, waiting)
+
+
+def take_keys(fitting: Fitting) -> None:
+    """A parameter sets the shape key of its own name, or the one that the template's sidecar lists under it."""
+    avatar, values = fitting.avatar, {}
+    keys = {plain(key): key for key in avatar.shape_key_names}
+    keys |= {plain(label.term): label.name for label in avatar.characteristics.face if label.name in keys.values()}
+    measured = {"BodyHeight", *proportioning.LENGTHS, *measuring.GIRTHS, *_COLOURS}
+    for name in [name for name in fitting.waiting if plain(name) in keys and name not in measured]:
+        text = fitting.waiting.pop(name)
+        value = _LEVELS.get(text.lower(), _number(text))
+        if 0 <= value <= 1:
+            values[keys[plain(name)]], fitting.taken[name] = value, f'{text}, as the shape key "{keys[plain(name)]}"'
+        else:
+            fitting.refused[name] = f'"{text[:40]}" is not low, medium, high or a number from 0 to 1'
+    meshes = (
+        replace(mesh, shape_keys=tuple(replace(key, value=values.get(key.name, key.value)) for key in mesh.shape_keys))
+        for mesh in avatar.meshes
+    )
+
+    def followed(track: ShapeTrack) -> ShapeTrack:
+        """Clips from glTF hold even the keys that they do not move."""
+        holds = track.key in values and avatar.only_rests(track)
+        return replace(track, values=0 * track.values + values[track.key]) if holds else track
+
+    clips = (replace(clip, shapes=tuple(map(followed, clip.shapes))) for clip in avatar.clips)
+    fitting.avatar = replace(avatar, meshes=tuple(meshes), clips=tuple(clips))
+
+
+def take_colours(fitting: Fitting, codec: ImageCodec | None) -> None:
+    wanted = {name: fitting.waiting.pop(name) for name in _COLOURS if name in fitting.waiting}
+    patches = colour_regions.find_colours(require_humanoid(fitting.avatar), codec) if wanted else {}
+    changes: list[tuple[colour_regions.Patch, Array]] = []
+    for name, text in wanted.items():
+        if (colour := colour_regions.from_hex(text)) is None:
+            fitting.refused[name] = f'"{text[:40]}" is no colour such as #C68642'
+        elif name not in patches:
+            fitting.refused[name] = "the template has none that can be told apart"
+        else:
+            changes.append((patches[name], colour))
+            fitting.taken[name] = colour_regions.to_hex(colour)
+    fitting.avatar = recoloured(fitting.avatar, changes, codec) if changes else fitting.avatar
+
+
+def take_proportions(fitting: Fitting) -> None:
+    humanoid, metre = require_humanoid(fitting.avatar), fitting.avatar.metre
+    present_height = measuring.height_of(fitting.avatar, humanoid) / metre
+    wanted = _lengths(fitting, ["BodyHeight"], *_HEIGHTS)
+    height = wanted.get("BodyHeight", present_height)
+    for name in (*proportioning.LENGTHS, *measuring.GIRTHS):
+        wanted |= _lengths(fitting, [name], 0.005 * height, _LONGEST_SHARE.get(name, 0.8) * height)
+    if build := [name for name in _BUILD if name in fitting.taken]:
+        for name in [name for name in measuring.GIRTHS if wanted.pop(name, None)]:
+            fitting.refused[name] = f"left to {' and '.join(build)}"
+    if not wanted or not present_height:
+        return
+    lengths = {name: value for name, value in wanted.items() if name in proportioning.LENGTHS}
+    if not humanoid.avatar.meshes:
+        lengths = {}  # a bare skeleton's rest pose may be a heap, with no directions to stretch along
+    humanoid = replace(humanoid, avatar=proportioning.resized(humanoid, height, lengths))
+    if girths := {name: value for name, value in wanted.items() if name in measuring.GIRTHS}:
+        humanoid = replace(humanoid, avatar=proportioning.with_girths(humanoid, girths))
+    fitting.avatar = humanoid.avatar
+    reached = measuring.proportions(humanoid) | measuring.girths(humanoid)
+    reached["BodyHeight"] = measuring.height_of(humanoid.avatar, humanoid)
+    for name, value in wanted.items():
+        if name not in reached:
+            fitting.refused[name] = "it cannot be measured on the template"
+        elif abs(reached[name] / value - 1) > _NEAR:
+            fitting.refused[name] = f"{value:.3f} m was asked for, and {reached[name]:.3f} m reached"
+        else:
+            fitting.taken[name] = f"{reached[name]:.3f} m"
+
+
+def finish(fitting: Fitting) -> Avatar:
+    """With the look's name and character. What can be measured is measured afresh on export."""
+    fitting.refused |= dict.fromkeys(fitting.waiting, "the template has no shape key or part for it")
+    avatar, look = fitting.avatar, fitting.look
+    template, sizes = avatar.characteristics, {"BodyHeight", *proportioning.LENGTHS, *measuring.GIRTHS}
+    appearance = {
+        group: {name: text for name, text in values.items() if name not in sizes and name not in fitting.taken}
+        for group, values in template.appearance.items()
+    }
+    for group, values in look.appearance.items():
+        taken = {
+            name: text for name, text in values.items() if name in fitting.taken and name not in {*sizes, *_COLOURS}
+        }
+        appearance[group] = appearance.get(group, {}) | taken
+    characteristics = replace(
+        template,
+        identifier=look.identifier,
+        name=look.name or template.name,
+        gender=look.gender or template.gender,
+        family=template.family if look.family is None else look.family,
+        appearance={group: values for group, values in appearance.items() if values},
+        kept=look.kept or template.kept,
+    )
+    change = Change("teleport", len(avatar.skeleton), len(avatar.skeleton))
+    return replace(avatar, characteristics=characteristics, changes=(*avatar.changes, change), source_size=None)
+
+
+def _lengths(fitting: Fitting, names: list[str], low: float, high: float) -> dict[str, float]:
+    found = {}
+    for name in (name for name in names if name in fitting.waiting):
+        text = fitting.waiting.pop(name)
+        if low <= _number(text) <= high:
+            found[name] = _number(text)
+        else:
+            fitting.refused[name] = f'"{text[:40]}" is no length from {low:.2g} to {high:.3g} m'
+    return found
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -1,0 +1,1 @@
+"""Give an avatar another world's conventions."""

@@ -1,0 +1,158 @@
+"""Carry a whole avatar into a world's conventions. Its joints go where they went, in every clip."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.names import free_name
+from ...core.report import Change, Report, listed
+from ...core.steps import Progress, unwatched
+from ...geometry.arrays import Array, length, spread
+from ...humanoid.body import Body
+from ...humanoid.labels import key_labels
+from ...humanoid.recognition.recognise import require_humanoid
+from ...humanoid.role_axes import UP, aim_of, swung
+from ...humanoid.roles import ARM, LEG, SIDES
+from ...model.avatar import Avatar
+from ...model.clip import Clip
+from ...model.edits import moved_mesh, placed
+from ...model.mesh import Mesh, Skin
+from ...model.posing import bases_for, blended, play, skinning_matrices
+from ...model.skeleton import Skeleton
+from .definitions import World
+from .skeleton_plan import Plan, plan
+
+_SLACK_DEGREES = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "LowerLeg": 15}
+"""A part that is this near to the world's rest pose is left alone, since each turn costs the skin a little."""
+_MEASURED_FRAMES, _MEASURED_VERTICES = 60, 6000
+
+
+def carry(
+    avatar: Avatar, world: World, pin: tuple[str, ...], report: Report, progress: Progress = unwatched
+) -> tuple[Avatar, dict[str, str]]:
+    """Also what each kept bone is called afterwards. Bones in `pin` are kept, whatever the world allows."""
+    before = _placed_in(Body(require_humanoid(avatar)), world)
+    body = Body(require_humanoid(before))
+    planned, pose = plan(body, world, pin), _rest_pose(body, world)
+    moves = np.concatenate([pose, np.eye(4)[None]])[planned.leaders]
+    skeleton = replace(planned.skeleton, rest=moves @ planned.skeleton.rest)
+    meshes = tuple(
+        _reweighted(moved_mesh(mesh, blended(mesh.skin, pose)), planned.merged_into) for mesh in before.meshes
+    )
+    clips: list[Clip] = []
+    for clip in before.clips:
+        progress(len(clips) / len(before.clips))
+        clips.append(_replayed(clip, before.skeleton, planned, skeleton))
+    after = replace(before, skeleton=skeleton, meshes=meshes, clips=tuple(clips))
+    error = _skin_error(before, after) / before.mm
+    change = Change("teleport", len(avatar.skeleton), len(skeleton), round(error, 3))
+    after = replace(after, changes=(*avatar.changes, change), characteristics=replace(after.characteristics, bones=()))
+    after, face = _with_face_names(after, world)
+    rows = {"World": world.title, "Bones named": str(len(skeleton.roles)), "Bones created": ", ".join(planned.created)}
+    report.findings["Teleport"] = {label: text for label, text in (rows | face).items() if text}
+    if planned.merged:
+        report.warn(
+            f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above "
+            + (f"them, and the clips move it up to {error:.0f} mm from where they did." if error >= 1 else "them.")
+        )
+    return after, planned.new_names
+
+
+def _placed_in(body: Body, world: World) -> Avatar:
+    """Facing the world's way, in metres, on the origin. One that is nearly there is not shifted."""
+    avatar, stated = body.avatar, replace(body.skeleton, roles=body.humanoid.names)
+    turn, scale = _axes_of(world) @ body.clip_axes.T, 1 / avatar.metre
+    aside = np.array([*[length(body.origin[:2]) > 0.25 * body.leg] * 2, abs(body.origin[2]) > 0.05 * body.leg])
+    return placed(replace(avatar, skeleton=stated), turn, scale, -scale * _axes_of(world) @ (body.origin * aside))
+
+
+def _axes_of(world: World) -> Array:
+    back = -np.array(world.facing, float)
+    return np.column_stack([np.cross(back, UP), back, UP])
+
+
+def _rest_pose(body: Body, world: World) -> Array:
+    """(B, 4, 4) skinning matrices that stand the avatar up, with its arms as the world has them."""
+    axes, down = _axes_of(world), np.radians(world.arm_degrees)
+    turns = {bone: axes @ body.upright[bone].T for bone in (*body.spine[0], *body.neck[0], *body.roles.values())}
+    feet = {side: turns[body.roles[side + "Foot"]] for side in SIDES}
+    for side in SIDES:
+        arm = swung(np.eye(3), aim_of(side), np.cos(down) * aim_of(side) - np.sin(down) * UP)
+        for parts, wanted in ((ARM, arm), (LEG[:2], np.eye(3))):
+            for part in parts:
+                bone, frame = body.roles[side + part], body.frames[side + part]
+                aimed = axes @ wanted @ frame.T
+                if part != "Hand":  # a limb keeps its own roll
+                    aimed = (
+                        swung(turns[bone] @ frame, aim_of(side + part), axes @ wanted @ aim_of(side + part)) @ frame.T
+                    )
+                if np.trace(aimed.T @ turns[bone]) < 1 + 2 * np.cos(np.radians(_SLACK_DEGREES[part])):
+                    change = aimed @ turns[bone].T
+                    turns |= {below: change @ turns[below] for below in turns if _carries(body, bone, below)}
+        foot = body.roles[side + "Foot"]
+        change = feet[side] @ turns[foot].T
+        turns |= {below: change @ turns[below] for below in turns if _carries(body, foot, below)}
+    upright = body.stands_at_rest and np.allclose(body.humanoid.axes, axes, atol=1e-6)
+    pose = body.skinning({bone: turn[None] for bone, turn in turns.items()}, (body.between_hips * upright)[None])
+    if not upright or body.skinned:
+        soles = min(float(body.sole(side).lowest(pose, UP)[0]) for side in SIDES)
+        pose[0, :, 2, 3] += (body.origin[2] * upright - soles) * body.carried
+    return pose[0]
+
+
+def _carries(body: Body, top: int, bone: int) -> bool:
+    while bone >= 0 and bone != top:
+        bone = body.carriers[bone]
+    return bone == top
+
+
+def _reweighted(mesh: Mesh, merged_into: Array) -> Mesh:
+    return replace(mesh, skin=Skin.from_rows(merged_into[mesh.skin.bones], mesh.skin.weights))
+
+
+def _replayed(clip: Clip, old: Skeleton, planned: Plan, skeleton: Skeleton) -> Clip:
+    skinning = np.concatenate([skinning_matrices(old, clip), np.tile(np.eye(4), (len(clip.frames), 1, 1, 1))], axis=1)
+    fitted = clip.with_bases(bases_for(skeleton, skinning[:, planned.leaders] @ planned.skeleton.rest))
+    noise = 1e-9 * float(np.abs(skeleton.heads).max())
+    return replace(
+        fitted,
+        translations=np.where(np.abs(fitted.translations) < noise, 0.0, fitted.translations),
+        scales=np.where(np.abs(fitted.scales - 1) < 1e-9, 1.0, fitted.scales),
+        stepped=clip.stepped[planned.leaders] & (planned.leaders >= 0)[:, None],
+    )
+
+
+def _skin_error(before: Avatar, after: Avatar) -> float:
+    """The most that sampled vertices differ on sampled frames. Blended skin depends a little on the rest pose."""
+    worst, most = 0.0, max(2, _MEASURED_FRAMES // max(1, len(before.clips)))
+    for clips in zip(before.clips, after.clips, strict=True):
+        rows = spread(len(clips[0].frames), most)
+        old, new = (skinning_matrices(a.skeleton, c.take(rows)) for a, c in zip((before, after), clips, strict=True))
+        for a, b in zip(before.meshes, after.meshes, strict=True):
+            if len(vertices := spread(len(a.positions), _MEASURED_VERTICES)):
+                gaps = play(a, vertices, old, {}) - play(b, vertices, new, {})
+                worst = max(worst, float(np.linalg.norm(gaps, axis=1).max()))
+    return worst
+
+
+def _with_face_names(avatar: Avatar, world: World) -> tuple[Avatar, dict[str, str]]:
+    labels = key_labels(avatar)
+    keys = {label.term: label.name for label in labels}
+    names = {keys[term]: name for term, name in reversed(world.face.items()) if term in keys}
+    taken = set(names.values())
+    names |= {key: free_name(key, taken) for key in avatar.shape_key_names if key not in names}
+    renamed = replace(
+        avatar,
+        meshes=tuple(
+            replace(m, shape_keys=tuple(replace(key, name=names[key.name]) for key in m.shape_keys))
+            for m in avatar.meshes
+        ),
+        clips=tuple(
+            replace(c, shapes=tuple(replace(track, key=names.get(track.key, track.key)) for track in c.shapes))
+            for c in avatar.clips
+        ),
+        characteristics=replace(avatar.characteristics, face=tuple(replace(b, name=names[b.name]) for b in labels)),
+    )
+    found = [name for name in world.face.values() if name in names.values()]
+    lacking = [name for name in world.face.values() if name not in found]
+    return renamed, {"Face keys named": ", ".join(found), "Face keys lacking": ", ".join(lacking)}

@@ -1,0 +1,136 @@
+"""Edit the avatar's description and bone map. The fields live in the window; each edit is stored on the avatar."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, StringProperty
+
+from ..blender.read.bones import ROLES_PROPERTY
+from ..blender.read.reading import SIDECAR_PROPERTY, stored_characteristics
+from ..core import files
+from ..core.errors import AvaportError
+from ..core.report import Report, listed
+from ..core.steps import Steps
+from ..formats.mpegv import sidecar
+from ..humanoid import bone_map
+from ..jobs.commands import sidecar_fields
+from ..jobs.commands.sidecar_fields import BONES, Field
+from . import overview
+from .copies import missing_armature, scene_settings
+from .files import hidden, path_of
+from .running import JobOperator, shown
+
+
+def lead_of(context: Any) -> Any:
+    return context.view_layer.objects.get(overview.current().name)
+
+
+def rows_of(context: Any, section: str) -> list[Any]:
+    """None, unless they describe the present avatar."""
+    sheet = context.window_manager.avaport
+    return [row for row in sheet.rows if row.section == section] if sheet.owner == overview.current().name else []
+
+
+def _store(row: Any, context: Any) -> None:
+    lead = context.view_layer.objects.get(context.window_manager.avaport.owner)
+    if not lead:
+        return
+    if row.section == BONES:
+        for other in rows_of(context, BONES):
+            if row.text and other.text == row.text and other.term != row.term:
+                other.text = ""
+        lead[ROLES_PROPERTY] = {other.term: other.text for other in rows_of(context, BONES)}
+        return
+    try:
+        data = sidecar.encode(
+            sidecar_fields.edited(stored_characteristics(lead), Field(row.section, row.term, row.text))
+        )
+        sidecar.decode(data, row.term)
+    except AvaportError as error:
+        shown.report, row.refused = Report(ok=False, failures=[str(error)]), True
+    else:
+        lead[SIDECAR_PROPERTY], row.refused = data.decode(), False
+
+
+class Row(bpy.types.PropertyGroup):
+    __annotations__ = {
+        "section": StringProperty(),
+        "term": StringProperty(),
+        "refused": BoolProperty(),
+        "text": StringProperty(
+            name="Value",
+            description="Lengths are in metres, and colours like #c08060. What you enter outranks what is measured",
+            update=_store,
+        ),
+    }
+
+
+class Sheet(bpy.types.PropertyGroup):
+    __annotations__ = {"owner": StringProperty(), "rows": CollectionProperty(type=Row)}
+
+
+class Describe(JobOperator):
+    """Measure the avatar and recognise its bones, so that you can correct and add to the result"""
+
+    bl_idname, bl_label = "avaport.describe", "Describe Avatar"
+
+    @classmethod
+    def obstacle(cls, _context: Any) -> str:
+        return overview.missing_avatar()
+
+    def job(self, context: Any, report: Report) -> Steps[None]:
+        settings, now, sheet = scene_settings(context), overview.current(), context.window_manager.avaport
+        fields = yield from sidecar_fields.fields_of_open_scene(report, settings, list(now.clips))
+        sheet.owner = ""  # so that filling in is no edit
+        sheet.rows.clear()
+        for field in fields:
+            row = sheet.rows.add()
+            row.section, row.term, row.text = field.section, field.term, field.text
+        sheet.owner = now.name
+
+
+class _WithBoneMap(JobOperator):
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        return missing_armature(context) or ("" if rows_of(context, BONES) else "Describe the avatar first")
+
+    def invoke(self, context: Any, _event: Any) -> set[str]:
+        self.properties.filepath = self.properties.filepath or "bones.toml"
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+
+def _map_file(**more: Any) -> dict[str, Any]:
+    return {
+        "filepath": hidden(StringProperty, subtype="FILE_PATH"),
+        "filter_glob": hidden(StringProperty, default="*.toml"),
+        **more,
+    }
+
+
+class SaveBoneMap(_WithBoneMap):
+    """Write the bone map to a file, for other avatars with this rig and for --bone-map"""
+
+    bl_idname, bl_label = "avaport.save_bone_map", "Save Bone Map"
+    __annotations__ = _map_file(check_existing=hidden(BoolProperty, default=True))
+
+    def job(self, context: Any, _report: Report) -> Steps[None]:
+        yield from ()
+        path = path_of(bpy.path.ensure_ext(self.filepath, ".toml"))
+        with files.writing(path.parent, {}) as drafts:
+            drafts.write(path, bone_map.encode({row.term: row.text for row in rows_of(context, BONES)}))
+
+
+class LoadBoneMap(_WithBoneMap):
+    """Take the bone map from a file"""
+
+    bl_idname, bl_label, bl_options = "avaport.load_bone_map", "Load Bone Map", {"UNDO"}
+    __annotations__ = _map_file()
+
+    def job(self, context: Any, _report: Report) -> Steps[None]:
+        yield from ()
+        roles, lead = bone_map.read(path_of(self.filepath)), lead_of(context)
+        if unknown := [name for name in roles.values() if name and name not in lead.data.bones]:
+            raise AvaportError(f'The bone map names {listed(unknown)}, which "{lead.name}" lacks; choose another file.')
+        for row in (row for row in rows_of(context, BONES) if row.term in roles):
+            row.text = roles[row.term]
