@@ -20,7 +20,9 @@ BLENDERS = {
     "5.2": ("3.13", ["bpy==5.2.*"]),
 }
 LXML = "lxml==6.0.2"
-WHEEL_PLATFORMS = ("win_amd64", "macosx_10_13_x86_64", "macosx_11_0_arm64", "manylinux2014_x86_64")
+PURE_WHEELS = ("charset-normalizer==3.5.3", "cattrs==26.2.1", "attrs==26.1.0", "typing-extensions==4.16.0")
+"""Blender's own builds have some of these, and those of Linux distributions do not."""
+WHEEL_PLATFORMS = ("win_amd64", "win_arm64", "macosx_10_13_x86_64", "macosx_11_0_arm64", "manylinux2014_x86_64")
 WHEEL_PYTHONS = ("3.11", "3.13")
 LIBRARIES = "libx11-6 libxrender1 libxfixes3 libxi6 libxkbcommon0 libsm6 libgl1 libxxf86vm1 libgomp1"
 
@@ -50,16 +52,16 @@ def python_for(version: str) -> str:
 
 
 def environment(blender: str, *groups: str) -> Path:
-    """The Python of an environment with bpy, lxml and these dependency groups of pyproject.toml."""
+    """The Python of an environment with bpy, the wheels and these dependency groups of pyproject.toml."""
     (python, wanted), folder = BLENDERS[blender], BUILD / f"blender-{blender}"
-    uv, recipe = program(tools(), "uv"), (ROOT / "pyproject.toml").read_text() + LXML
+    uv, recipe = program(tools(), "uv"), (ROOT / "pyproject.toml").read_text() + LXML + str(PURE_WHEELS)
     if not program(folder).exists():
         run(uv, "venv", "--quiet", "--clear", "--python", python_for(python), folder)
     for group in ("blender", *groups):  # marked as done, since uv would install the mislabelled bpy 4 again each time
         mark = folder / f"{group}.installed"
         if not mark.exists() or mark.read_text() != recipe:
             print(f"Installing the {group} packages into {folder.relative_to(ROOT)}", file=sys.stderr)
-            what = [*wanted, LXML] if group == "blender" else ["--group", group]
+            what = [*wanted, LXML, *PURE_WHEELS] if group == "blender" else ["--group", group]
             run(uv, "pip", "install", "--quiet", "--python", program(folder), *what)
             mark.write_text(recipe)
     probe = subprocess.run(
@@ -84,21 +86,25 @@ def player(*, development: bool) -> None:
 
 
 def stage_wheels() -> list[Path]:
-    folder = BUILD / "wheels" / LXML.replace("==", "-")
-    if not (folder / "complete").exists():
+    folder, recipe = BUILD / "wheels", str((LXML, PURE_WHEELS, WHEEL_PLATFORMS, WHEEL_PYTHONS))
+    mark = folder / "complete"
+    if not mark.exists() or mark.read_text() != recipe:
+        shutil.rmtree(folder, ignore_errors=True)
+        download: list[str | Path] = [
+            program(tools()),
+            "-m",
+            "pip",
+            "download",
+            "--quiet",
+            "--disable-pip-version-check",
+            "--no-deps",
+        ]
+        download += ["--only-binary=:all:", "--dest", folder]
+        run(*download, "--platform", "any", *PURE_WHEELS)
         for python in WHEEL_PYTHONS:
             for platform in WHEEL_PLATFORMS:
-                target = [
-                    "--only-binary=:all:",
-                    "--python-version",
-                    python,
-                    "--platform",
-                    platform,
-                    "--dest",
-                    str(folder),
-                ]
-                run(program(tools()), "-m", "pip", "download", "--quiet", "--disable-pip-version-check", *target, LXML)
-        (folder / "complete").touch()
+                run(*download, "--python-version", python, "--platform", platform, LXML)
+        mark.write_text(recipe)
     return sorted(folder.glob("*.whl"))
 
 

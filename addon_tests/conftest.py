@@ -1,13 +1,16 @@
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from addon_tests.support.corpus import SHARED
+from avatar_addon import api, cli
 from avatar_addon.create.sample import sample_avatar
+from avatar_addon.jobs.worker import Worker
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -57,7 +60,7 @@ def scene():
 
 
 @pytest.fixture(scope="session")
-def avaport():
+def avaport_process():
     """Runs the command line in a process of its own."""
 
     def run(*arguments, **options):
@@ -68,8 +71,36 @@ def avaport():
     return run
 
 
+@pytest.fixture
+def avaport(capfd):
+    """Runs the command line in this process, which saves starting Blender. The open scene may be discarded."""
+
+    def run(*arguments, cwd="."):
+        capfd.readouterr()
+        with chdir(cwd), redirect_stdout(sys.__stdout__), redirect_stderr(sys.__stderr__):
+            code = cli.main(list(map(str, arguments)))
+        return subprocess.CompletedProcess(arguments, code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_second_blender():
+    """The API starts a Blender for each call, and the tests of one process share it."""
+
+    class Lasting(Worker):
+        def __exit__(self, *_error):
+            pass
+
+    worker = Lasting()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(api, "_Worker", lambda: worker)
+        yield
+    worker.close()
+
+
 @pytest.fixture(scope="session")
-def corpus_mp4(tmp_path_factory, avaport):
+def corpus_mp4(tmp_path_factory, avaport_process):
     """Gives a source's MP4 at the default settings, which is made once for all test processes."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "corpus"
@@ -77,7 +108,7 @@ def corpus_mp4(tmp_path_factory, avaport):
     def made(source):
         target = folder / f"{source.stem}.mp4"
         if not target.exists():
-            result = avaport("convert", source, "-o", target)
+            result = avaport_process("convert", source, "-o", target)
             assert result.returncode == 0, result.stderr
         return target
 

@@ -8,13 +8,15 @@ second Blender.
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 from .core import steps as _steps
 from .core.errors import AvaportError, SettingsError
+from .core.options import Keywords as _Keywords
 from .core.options import Settings as _Settings
 from .core.report import Report
-from .jobs.commands import convert as _convert
+from .jobs import catalogue as _catalogue
+from .jobs.commands import info as _info
 from .jobs.commands import open_scene as _open_scene
 from .jobs.commands import verify as _verify
 from .jobs.worker import Worker as _Worker
@@ -40,35 +42,33 @@ _File: TypeAlias = str | os.PathLike[str]
 _Progress: TypeAlias = Callable[[str, float], None] | None
 
 
-def export_avatar(target: _File, *, progress: _Progress = None, **options: Any) -> Report:
+def export_avatar(target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
     """Write the open scene's avatar: the one named by `object`, else the selected one, else the largest."""
     return _here(_open_scene.export_scene, options, progress, Path(target))
 
 
-def import_avatar(source: _File, *, progress: _Progress = None, **options: Any) -> Report:
-    """Add an .mp4 or .x3d avatar to the open scene, and select it."""
-    return _here(_open_scene.import_file, options, progress, Path(source))
+def import_avatar(source: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
+    """Add the avatar of a file that Avaport reads directly to the open scene, and select it."""
+    return _warned(_here(_open_scene.import_file, options, progress, Path(source)), "import_avatar", options)
 
 
 def info(source: _File) -> Report:
     """What an .mp4 avatar holds. This needs no Blender."""
-    return _here(_convert.info, {}, None, Path(source))
+    return _here(_info.info, {}, None, Path(source))
 
 
-def convert(source: _File, target: _File, *, progress: _Progress = None, **options: Any) -> Report:
+def convert(source: _File, target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
     return _elsewhere("convert", options, progress, source=Path(source), target=Path(target))
 
 
-def verify(source: _File | None, file: _File, *, progress: _Progress = None, **options: Any) -> Report:
+def verify(source: _File | None, file: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
     """Compare `file` with `source`, or with the open scene for None. `Report.ok` is the verdict."""
     if source is None:
-        return _here(_verify.verify, options, progress, None, Path(file), options.get("tolerance"))
-    return _elsewhere(
-        "verify", options, progress, source=Path(source), file=Path(file), tolerance=options.get("tolerance")
-    )
+        return _warned(_here(_verify.verify, options, progress, None, Path(file)), "verify", options)
+    return _elsewhere("verify", options, progress, source=Path(source), file=Path(file))
 
 
-def check(source: _File, *, hanim: bool = False, progress: _Progress = None, **options: Any) -> Report:
+def check(source: _File, *, hanim: bool = False, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
     return _elsewhere("check", options, progress, source=Path(source), hanim=hanim)
 
 
@@ -80,7 +80,7 @@ def retarget(
     in_place: bool = False,
     bone_map: _File | None = None,
     progress: _Progress = None,
-    **options: Any,
+    **options: Unpack[_Keywords],
 ) -> Report:
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
     files = {"sources": paths, "onto": Path(onto), "target": Path(target), "bone_map": _path(bone_map)}
@@ -95,7 +95,7 @@ def teleport(
     onto: _File | None = None,
     bone_map: _File | None = None,
     progress: _Progress = None,
-    **options: Any,
+    **options: Unpack[_Keywords],
 ) -> Report:
     """An avatar `to` a world, or a sidecar's look `onto` a template."""
     files = {"source": Path(source), "target": Path(target), "onto": _path(onto), "bone_map": _path(bone_map)}
@@ -112,14 +112,16 @@ def batch(
     verify: bool = False,
     scheduler: str | None = None,
     progress: _Progress = None,
-    **options: Any,
+    **options: Unpack[_Keywords],
 ) -> Report:
     from .jobs.commands.batch import batch as convert_all
 
     return _here(convert_all, options, progress, Path(folder), Path(target), format, jobs, timeout, verify, scheduler)
 
 
-def render(message: _File, target: _File, *, draft: bool = False, progress: _Progress = None, **options: Any) -> Report:
+def render(
+    message: _File, target: _File, *, draft: bool = False, progress: _Progress = None, **options: Unpack[_Keywords]
+) -> Report:
     return _elsewhere("render", options, progress, source=Path(message), target=Path(target), draft=draft)
 
 
@@ -132,7 +134,7 @@ def sprites(
     size: int = 128,
     count: int = 8,
     progress: _Progress = None,
-    **options: Any,
+    **options: Unpack[_Keywords],
 ) -> Report:
     layout = {"clip": clip, "directions": directions, "size": size, "count": count}
     return _elsewhere("sprites", options, progress, source=Path(source), target=Path(target), **layout)
@@ -146,14 +148,23 @@ def _watch(progress: _Progress) -> Callable[[_steps.Status], None] | None:
     return (lambda status: progress(status.label, status.done)) if progress else None
 
 
-def _here(
-    job: Callable[..., _steps.Steps[None]], options: dict[str, Any], progress: _Progress, *arguments: Any
-) -> Report:
+def _here(job: Callable[..., _steps.Steps[None]], options: _Keywords, progress: _Progress, *arguments: Any) -> Report:
     report = Report()
     _steps.run(job(report, _Settings.from_options(options), *arguments), _watch(progress))
     return report
 
 
-def _elsewhere(job: str, options: dict[str, Any], progress: _Progress, /, **arguments: Any) -> Report:
+def _elsewhere(job: str, options: _Keywords, progress: _Progress, /, **arguments: Any) -> Report:
     with _Worker() as worker:
-        return worker.run(job, _Settings.from_options(options), arguments, _watch(progress))
+        used = {option.name for option in _catalogue.options_of(job)}
+        settings = _Settings.from_options(options)
+        settings = settings.without(option for option in settings.given() if option.name not in used)
+        return _warned(worker.run(job, settings, arguments, _watch(progress)), job, options)
+
+
+def _warned(report: Report, command: str, options: _Keywords) -> Report:
+    """Every function takes every option, so that one set of them serves `convert` and `verify` alike."""
+    used = _catalogue.options_of(command)
+    if unused := [option.name for option in _Settings.from_options(options).given() if option not in used]:
+        report.warn(f"{command} has no use for {', '.join(unused)}.")
+    return report

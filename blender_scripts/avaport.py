@@ -8,21 +8,23 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+_LIBRARIES = ("lxml", "charset_normalizer", "cattrs")
 _SYSTEMS = {"win32": "win_", "darwin": "macosx"}
 
 
-def _use_staged_lxml() -> bool:
-    """Blender has no lxml of its own."""
-    python, system = "cp{}{}".format(*sys.version_info[:2]), _SYSTEMS.get(sys.platform, "manylinux")
-    wheels = sorted(ROOT.glob(f"build/wheels/*/lxml-*-{python}-*{system}*.whl"), reverse=True)
-    machines = platform.machine().lower(), "universal2"
-    if not (wheel := next((wheel for wheel in wheels if wheel.stem.endswith(machines)), None)):
+def _use_staged_wheels() -> bool:
+    """They are unpacked together into one folder, as Blender does for an extension."""
+    folder, python = ROOT / "build" / "wheels", "cp{}{}".format(*sys.version_info[:2])
+    compiled = folder.glob(f"*-{python}-*{_SYSTEMS.get(sys.platform, 'manylinux')}*.whl")
+    wheels = [wheel for wheel in compiled if wheel.stem.endswith((platform.machine().lower(), "universal2"))]
+    if not wheels:
         return False
-    unpacked = wheel.with_suffix("")
+    unpacked = folder / python
     if not unpacked.exists():
-        draft = wheel.with_name(f"draft-{os.getpid()}")
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(draft)
+        draft = folder / f"draft-{os.getpid()}"
+        for wheel in (*wheels, *folder.glob("*-none-any.whl")):
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(draft)
         if not unpacked.exists():
             draft.rename(unpacked)
     sys.path.append(str(unpacked))
@@ -30,9 +32,9 @@ def _use_staged_lxml() -> bool:
 
 
 def main() -> None:
-    if not importlib.util.find_spec("lxml") and not _use_staged_lxml():
+    if not all(map(importlib.util.find_spec, _LIBRARIES)) and not _use_staged_wheels():
         print(
-            f'error: This Blender has no lxml. Run "python {ROOT / "build.py"} extension" once to fetch it.',
+            f'error: This Blender lacks libraries. Run "python {ROOT / "build.py"} extension" once to fetch them.',
             file=sys.stderr,
         )
         sys.stderr.flush()

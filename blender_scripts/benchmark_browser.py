@@ -16,11 +16,12 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
+from avatar_addon.jobs.pipeline import registry
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from avatar_addon import api
 from avatar_addon.formats.mp4 import avatar_file
-from avatar_addon.jobs.pipeline.sources import SUFFIXES
 
 BYTES_PER_SECOND = 1_600_000 / 8
 LOADERS = {"avaport": "Avaport", "gltfpack": "gltfpack", "draco": "Draco"}
@@ -37,7 +38,7 @@ def main() -> None:
     if not options.chromium or not shutil.which("node"):
         parser.error("install Node.js and Chromium, or name the browser with --chromium")
     with tempfile.TemporaryDirectory() as scratch:
-        sources = [source for source in options.sources if source.suffix.lower() in SUFFIXES]
+        sources = [source for source in options.sources if source.suffix.lower() in registry.READ]
         avatars = [entry for source in sources if (entry := prepare(source, options.keep or Path(scratch)))]
         if not avatars:
             parser.error("none of these avatars has textures")

@@ -1,6 +1,6 @@
 """Retarget captures and a clip library onto avatars, and print the table of docs/teleport.md.
 
-python blender_scripts/benchmark_retarget.py CORPUS [--sheet OUT.jpg]
+python blender_scripts/benchmark_retarget.py [--sheet OUT.jpg]
 """
 
 import argparse
@@ -26,6 +26,7 @@ from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.jobs.pipeline.blender_access import image_codec
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.avatar import Avatar
+from blender_scripts import corpus
 
 LIBRARY = "avatars/Quaternius_AnimationLibrary.gltf"
 _CMU = ("01_01", "02_01", "02_04", "02_07", "05_03", "08_05", "12_01", "35_17", "49_05")
@@ -94,11 +95,11 @@ def write_sheet(rows: list[Array], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="the folder that holds avatars/ and motion/")
     parser.add_argument("--sheet", type=Path, help="also render a contact sheet")
     arguments = parser.parse_args()
+    corpus.fetch()
     names = [*(name for files in FAMILIES.values() for name in files), *(f"avatars/{name}" for name in AVATARS)]
-    read = {name: run(open_source(arguments.corpus / name, Settings(), Report())) for name in names}
+    read = {name: run(open_source(corpus.FOLDER / name, Settings(), Report())) for name in names}
     print("| Clips | Avatar | Degrees | Worst clip | Ankle slide | Toe slide | Soles, mean cm | Soles, most cm |")
     print("| --- | --- |" + " ---: |" * 6)
     for name in AVATARS:

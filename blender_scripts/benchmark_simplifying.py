@@ -20,8 +20,10 @@ from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model import deviation, posing
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
-from blender_scripts import measuring
-from blender_scripts.measuring import AVAPORT, AVATARS, MOTION, NODE_TOOLS, STOCK_BLENDER, print_row, run
+from avatar_addon.model.leaps import without_calibration
+from blender_scripts import corpus, measuring
+from blender_scripts.corpus import NODE_TOOLS
+from blender_scripts.measuring import AVAPORT, AVATARS, MOTION, STOCK_BLENDER, print_row, run
 
 FIGURES = ("posed_mm", "bent_mm", "morphed_mm")
 PICTURED = ("KayKit_Knight", "Godot_Mannequiny")
@@ -48,7 +50,7 @@ def candidates(source: Path, folder: Path) -> dict[str, Path]:
 
 
 def triangles(folder: Path) -> None:
-    recorded = measuring.facts("peer-simplification")["avatars"]
+    recorded = corpus.MANIFEST["peer-simplification"]["avatars"]
     ratios: dict[str, list[float]] = {name: [] for name in (*FIGURES, "ours", "peer")}
     print_row("Avatar", "Posed (mm)", "Bent (mm)", "Shape keys (mm)", "PSNR (dB)", head=True)
     for name in measuring.chosen(list(recorded)):
@@ -98,9 +100,9 @@ def joints_rms_mm(source: Avatar, clip: Clip) -> float:
 def frames() -> None:
     ratios = []
     print_row("Clip", "Avaport (mm)", "Evenly spaced (mm)", head=True)
-    for name in measuring.facts("peer-sizes")["motion"]:
+    for name in corpus.MANIFEST["peer-sizes"]["motion"]:
         source = steps.run(open_source(MOTION / name, Settings(), Report()))
-        source = source.with_clips(clip := source.clips[0].take(slice(1, None)))  # without the added T-pose
+        source = source.with_clips(clip := without_calibration(source.clips[0]))
         ours = reduce_frames(source, "10%", Report()).clips[0]
         errors = [
             joints_rms_mm(source, reduced) for reduced in (ours, clip.take(spread(len(clip.frames), len(ours.frames))))
@@ -111,6 +113,7 @@ def frames() -> None:
 
 
 if __name__ == "__main__":
+    corpus.fetch()
     if "frames" not in sys.argv:
         with tempfile.TemporaryDirectory() as scratch:
             triangles(Path(scratch))

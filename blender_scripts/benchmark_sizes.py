@@ -12,8 +12,9 @@ from pathlib import Path
 import brotli
 from matplotlib.figure import Figure
 
-from blender_scripts import measuring
-from blender_scripts.measuring import AVAPORT, AVATARS, MOTION, NODE_TOOLS, STOCK_BLENDER, print_row, run
+from blender_scripts import corpus, measuring
+from blender_scripts.corpus import NODE_TOOLS
+from blender_scripts.measuring import AVAPORT, AVATARS, MOTION, STOCK_BLENDER, print_row, run
 
 PLOTTED = (AVATARS / "CesiumMan.glb", AVATARS / "Quaternius_Female.glb", MOTION / "02_01.bvh")
 TOLERANCES, BITS = (0.3, 1, 3, 10), (9, 10, 12, 14)
@@ -31,7 +32,7 @@ def judged(source: Path, file: Path) -> dict:
 
 
 def table(folder: Path) -> None:
-    peers = measuring.facts("peer-sizes")
+    peers = corpus.MANIFEST["peer-sizes"]
     for title, place, key, tolerance in (
         ("Avatar, 1 mm", AVATARS, "peer_bytes", 1),
         ("Motion, 1 mm", MOTION, "peer_bytes_1mm", 1),
@@ -41,7 +42,9 @@ def table(folder: Path) -> None:
         factors = []
         for name, row in peers["avatars" if place == AVATARS else "motion"].items():
             size = (file := ours(place / name, tolerance, folder)).stat().st_size
-            faults = measuring.faults_of(judged(place / name, file), tolerance)
+            faults = (
+                measuring.faults_of(judged(place / name, file), tolerance) if measuring.REFEREE.exists() else "not run"
+            )
             factors.append(row[key] / size)
             print_row(Path(name).stem, f"{size:,}", f"{row[key]:,}", f"{factors[-1]:.2f}", faults or "passes")
         print_row("Geometric mean", "", "", f"**{measuring.geometric_mean(factors):.2f}**", "")
@@ -126,6 +129,7 @@ def plot(found: dict[str, dict[str, list[Point]]]) -> None:
 
 
 if __name__ == "__main__":
+    corpus.fetch()
     with tempfile.TemporaryDirectory() as scratch:
         for part in (table, curves):
             if sys.argv[1:] in ([], [part.__name__]):

@@ -19,7 +19,7 @@ from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.worker import Worker
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.mesh import Skin
-from blender_scripts import measuring
+from blender_scripts import corpus, measuring
 from blender_scripts.measuring import AVAPORT, AVATARS, STOCK_BLENDER, print_row, run
 
 BATCH_FILES = 200
@@ -29,7 +29,7 @@ def exporting(folder: Path) -> None:
     gc.set_threshold(100_000)  # as on the command line
     print_row("Avatar", "Convert (s)", "Draco (s)", "Encode (s)", "Decode (s)", head=True)
     rows = []
-    for name in measuring.facts("peer-sizes")["avatars"]:
+    for name in corpus.MANIFEST["peer-sizes"]["avatars"]:
         ours = run(*AVAPORT, "convert", AVATARS / name, "-o", folder / "a.mp4", "--textures", "keep")
         peer = run(*STOCK_BLENDER, "draco", AVATARS / name, folder / "a.glb")
         rows.append([ours.seconds, peer.seconds, *_coding_seconds(AVATARS / name)])
@@ -107,6 +107,7 @@ def batch(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    corpus.fetch()
     parts = {part.__name__: part for part in (exporting, device, scaling, batch)}
     with tempfile.TemporaryDirectory() as scratch:
         for name in measuring.chosen(list(parts)):

@@ -50,7 +50,7 @@ def find(operator: str) -> Generator[None, None, tuple[int, int]]:
         window.event_simulate("MOUSEMOVE", "NOTHING", x=sidebar.x + 60, y=y)
         yield
         with bpy.context.temp_override(window=window, area=area, region=sidebar):
-            if bpy.ops.ui.copy_python_command_button.poll():
+            if bpy.ops.ui.copy_python_command_button.poll():  # type: ignore[call-arg]
                 bpy.ops.ui.copy_python_command_button()
                 if operator in bpy.context.window_manager.clipboard:
                     return sidebar.x + 60, y
@@ -119,7 +119,7 @@ def frame_all() -> None:
 
 def state() -> list[Any]:
     rigs = [obj for obj in bpy.data.objects if obj.pose]
-    poses = [[tuple(map(tuple, bone.matrix_basis)) for bone in rig.pose.bones] for rig in rigs]
+    poses = [[tuple(map(tuple, bone.matrix_basis)) for bone in rig.pose.bones] for rig in rigs]  # type: ignore[call-overload]
     names = [[block.name for block in kind] for kind in (bpy.data.objects, bpy.data.actions, bpy.data.scenes)]
     return [
         names,
@@ -219,7 +219,7 @@ def session() -> Iterator[None]:
     space.show_region_ui, space.shading.color_type, space.overlay.show_bones = True, "TEXTURE", False
     bpy.context.preferences.system.viewport_aa = "OFF"
     yield from pause(10)
-    sidebar.active_panel_category = "Avaport"
+    sidebar.active_panel_category = "Avaport"  # type: ignore[assignment]
     for part in (exporting, importing, adapting, teleporting):
         yield from part()
 

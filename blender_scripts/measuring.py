@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-PROJECT = Path(__file__).resolve().parents[1]
-SHARED = PROJECT.parent / "shared"
-AVATARS, MOTION = SHARED / "corpus" / "avatars", SHARED / "corpus" / "motion"
+from blender_scripts.corpus import FOLDER, PROJECT, SHARED
+
+AVATARS, MOTION = FOLDER / "avatars", FOLDER / "motion"
+REFEREE = SHARED / "referee.py"
 PICTURES = PROJECT / "docs" / "pictures"
-NODE_TOOLS = PROJECT / "avatar_addon" / "player" / "node_modules" / ".bin"
 AVAPORT = sys.executable, "-m", "avatar_addon"
 STOCK_BLENDER = sys.executable, str(Path(__file__).with_name("stock_blender.py"))
 _WATCH_MEMORY = (
@@ -42,13 +42,11 @@ def run(*command: object) -> Run:
     return Run(result.stdout, time.perf_counter() - began, int(result.stderr.split()[-1]) / 1024)
 
 
-def facts(name: str) -> Any:
-    return json.loads((SHARED / "facts" / f"{name}.json").read_text())
-
-
 def referee(source: Path, candidate: Path, *, picture: bool = False) -> dict[str, Any]:
+    if not REFEREE.exists():
+        sys.exit(f"This part needs the referee, {REFEREE}.")
     options = ["--picture", candidate.with_suffix(".png")] if picture else []
-    return json.loads(run(sys.executable, SHARED / "referee.py", source, candidate, *options).output)
+    return json.loads(run(sys.executable, REFEREE, source, candidate, *options).output)
 
 
 def faults_of(figures: dict[str, Any], tolerance: float, least_db: float = 32) -> dict[str, object]:

@@ -19,7 +19,7 @@ from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.material import Material
 from avatar_addon.model.posing import outline
-from blender_scripts import measuring, real_blender
+from blender_scripts import corpus, measuring, real_blender
 from blender_scripts.measuring import AVATARS, PICTURES
 
 PAPER = 236, 238, 242
@@ -100,6 +100,7 @@ def panels(_folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    corpus.fetch()
     parts = {part.__name__: part for part in (hero, face, panels)}
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in measuring.chosen(list(parts)):

@@ -24,7 +24,7 @@ def decimate() -> None:
         bpy.context.view_layer.objects.active = obj
         bpy.ops.object.mode_set(mode="EDIT")
         bpy.ops.mesh.select_all(action="SELECT")
-        bpy.ops.mesh.remove_doubles(threshold=1e-6 * max(obj.dimensions) / max(obj.scale))
+        bpy.ops.mesh.remove_doubles(threshold=1e-6 * max(obj.dimensions) / max(obj.scale))  # type: ignore[call-overload]
         bpy.ops.mesh.decimate(ratio=0.25)
         bpy.ops.object.mode_set(mode="OBJECT")
 

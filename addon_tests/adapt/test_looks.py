@@ -112,7 +112,7 @@ def test_shrinking_is_in_linear_light_and_renormalises_normals():
 
 
 @pytest.mark.parametrize("mode", ["auto", "webp", "jpeg"])
-def test_textures_reach_their_quality_and_never_grow(mode):
+def test_textures_reach_their_quality_and_never_grow_unasked(mode):
     noisy = CODEC.decode(picture(size=(256, 256))) // 2 + np.random.default_rng(0).integers(0, 3, (256, 256, 1))
     noisy[..., 3] = 255
     for image in (image_of(noisy), image_of([[[1, 2, 3, 255]]])):
@@ -120,7 +120,8 @@ def test_textures_reach_their_quality_and_never_grow(mode):
         (result,) = steps.run(textures.compress(source, mode, CODEC, Report())).images
         used = raster.coverage(next(uses_of(source, 0))[2], *image.size)
         gaps = (CODEC.decode(result).astype(float) - CODEC.decode(image))[used][:, :3] @ [0.299, 0.587, 0.114]
-        assert np.mean(gaps**2) < 255**2 / 10**3.87 and len(result.data) <= len(image.data)
+        assert np.mean(gaps**2) < 255**2 / 10**3.87
+        assert len(result.data) <= len(image.data) if mode == "auto" else result.mime == f"image/{mode}"
         assert len(result.data) < len(image.data) / 3 or image.size == (1, 1)
 
 
@@ -174,7 +175,7 @@ def test_maps_for_gltf_are_in_the_colour_space_of_their_role():
     maps = {"colour": Map(1), "roughness": Map(0, "g"), "emission": Map(0, "r")}
     source = replace(worm(), materials=(Material("Odd", emission=(1, 1, 1), maps=maps),))
     source = replace(source, images=(picture(), picture("Numbers", srgb=False)))
-    result = with_gltf_maps(source, CODEC, Report())
+    result = with_gltf_maps(source, CODEC)
     assert [result.images[texture.image].srgb for texture in result.materials[0].maps.values()] == [True, False, True]
     for role in maps:
         assert np.abs(shading(result, role) - shading(source, role)).mean() < 0.01

@@ -9,6 +9,7 @@ from avatar_addon.animation.speech import face
 from avatar_addon.geometry import framing
 from avatar_addon.geometry.arrays import length
 from avatar_addon.model import stick_figure
+from avatar_addon.model.leaps import without_calibration
 from avatar_addon.model.posing import outline
 
 UP = np.array([0.0, 0, 1])
@@ -54,8 +55,8 @@ def test_only_a_leap_from_the_first_frame_counts_as_calibration(sample):
     idle = clips_of(sample)["Idle"]
     turns = idle.rotations.copy()
     turns[0] = (1, 0, 0, 0)
-    assert mixing.without_calibration(sample, replace(idle, rotations=turns)).frames[0] == idle.frames[1]
-    assert all(mixing.without_calibration(sample, clip) is clip for clip in sample.clips)
+    assert without_calibration(replace(idle, rotations=turns)).frames[0] == idle.frames[1]
+    assert all(without_calibration(clip) is clip for clip in sample.clips)
 
 
 def test_the_camera_follows_only_an_avatar_that_travels(sample):

@@ -13,7 +13,7 @@ from avatar_addon.geometry import rotations
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.humanoid.recognition.recognise import recognise
 from avatar_addon.jobs.commands.retarget import chosen_clips, with_clips_of
-from avatar_addon.model.edits import placed
+from avatar_addon.model import edits
 from avatar_addon.model.mesh import ShapeKey
 
 X, Y, Z = np.eye(3)
@@ -22,7 +22,7 @@ BUILDS = {
     "a-pose": figure(arms_down=45, rolls=True, twist=True),
     "stubby": figure(thigh=0.23, shin=0.15, foot=0.15, hips=0.15),
     "loose feet": with_loose_feet(figure(spine=1)),
-    "turned, in centimetres": placed(figure(spine=5), turn(Z, 90), 100.0, np.array([30.0, 0, 0])),
+    "turned, in centimetres": edits.transform(figure(spine=5), turn(Z, 90), 100.0, np.array([30.0, 0, 0])),
 }
 
 
@@ -81,7 +81,7 @@ def test_an_a_pose_with_rolled_bones_reaches_the_t_pose_untwisted():
 
 def test_travel_is_scaled_by_leg_length_and_turned_to_the_avatar_s_facing(sample):
     source = only(sample, "Walk")
-    onto = placed(sample, turn(Z, 90), 2.0, np.zeros(3))
+    onto = edits.transform(sample, turn(Z, 90), 2.0, np.zeros(3))
     hips = joints(onto, played(source, onto))["Hips"]
     assert hips[-1] - hips[0] == pytest.approx([1.8, 0, 0], abs=0.01)
 
@@ -105,13 +105,13 @@ def test_feet_that_hang_from_the_root_stay_on_their_shins(sample):
 
 
 def test_an_avatar_that_lies_at_rest_stands_up(sample):
-    onto = placed(figure(), turn(X, -90), 1.0, np.zeros(3))
+    onto = edits.transform(figure(), turn(X, -90), 1.0, np.zeros(3))
     at = joints(onto, played(only(sample, "Idle"), onto))
     assert (at["head"][0, 2], at["leftToes"][0, 2]) == pytest.approx((1.52, 0.02), abs=0.02)
 
 
 def test_a_capture_s_floor_is_found_and_its_start_is_moved_to_the_avatar(sample):
-    source = placed(bare(only(sample, "Walk")), np.eye(3), 30.0, np.array([0, 0, -27.0]))
+    source = edits.transform(bare(only(sample, "Walk")), np.eye(3), 30.0, np.array([0, 0, -27.0]))
     source.clips[0].translations[:, 0] += np.array([200, 90, 31]) @ source.skeleton.rest[0, :3, :3]
     at = joints(figure(), played(source, figure()))
     assert at["hips"][0, :2] == pytest.approx([0, 0], abs=0.03)

@@ -14,6 +14,8 @@ WARNINGS = {
     "partial_actions_and_leftover_pose": '"Tail"',
     "unweighted_vertices": "126 vertices",
 }
+MAY_BE_OFF = {"bendy_bones_and_preserve_volume"}
+"""They must own up to as much as the referee finds."""
 OTHER_SKELETON = {"control_rig_with_scattered_deform_bones", "inherit_scale_off_and_shear"}
 """Their bones do not simply follow their parents, so only the clips can match, and not the referee's own bends."""
 
@@ -35,11 +37,12 @@ def test_each_awkward_scene_passes_or_is_warned_of(avaport, tmp_path, source):
     report = json.loads(avaport("convert", source, "-o", tmp_path / "a.mp4", "--json").stdout)
     assert report["ok"] and bool(report["warnings"]) == (source.stem in WARNINGS), report["warnings"]
     assert WARNINGS.get(source.stem, "") in " ".join(report["warnings"])
-    if report["error_mm"] <= 1:
-        faults = faults_of(judged(avaport, source, tmp_path / "a.mp4", tmp_path), 1.0)
-        assert set(faults) <= ({"bent_mm"} if source.stem in OTHER_SKELETON else set())
+    figures = judged(avaport, source, tmp_path / "a.mp4", tmp_path)
+    if source.stem in MAY_BE_OFF:
+        assert " mm" in report["warnings"][0] and report["error_mm"] >= 0.95 * figures["vertices_mm"]["max"]
     else:
-        assert " mm" in report["warnings"][0]
+        assert report["error_mm"] <= 1
+        assert set(faults_of(figures, 1.0)) <= ({"bent_mm"} if source.stem in OTHER_SKELETON else set())
 
 
 def test_bendy_bones_can_be_baked(avaport, tmp_path):

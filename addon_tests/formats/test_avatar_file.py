@@ -1,6 +1,6 @@
 import json
 import subprocess
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from addon_tests.support import fuzzing
-from addon_tests.support.avatars import everything, packed, unpacked
+from addon_tests.support.avatars import everything, packed, unpacked, worm
 from addon_tests.support.measures import states
 from addon_tests.support.outside import PLAYER, needs_ffmpeg, needs_node
+from avatar_addon.codec.versions import STREAM_SETS
 from avatar_addon.core.errors import AvaportError
-from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
+from avatar_addon.formats.mp4 import avatar_file, container
+from avatar_addon.formats.mp4.schema import SCHEMAS
+from avatar_addon.model.material import CHANNELS, MAP_ROLES, WRAPS, Image, Map, Material
+from avatar_addon.model.mesh import ShapeKey
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 DATA = (FROZEN / "version1.mp4").read_bytes()
@@ -86,12 +90,44 @@ def test_damage_behind_the_checksums_gives_only_our_own_errors(reader, edits):
     assert fuzzing.attempt(read, bytes(data)) in {"read", "refused"}
 
 
-def test_a_newer_version_is_refused_in_words(monkeypatch):
+def test_a_later_version_leaves_version_1_readable_and_is_refused_in_words_before_its_time(monkeypatch):
+    later, last = max(SCHEMAS) + 1, SCHEMAS[max(SCHEMAS)]
     with monkeypatch.context() as patch:
-        patch.setattr(scene_graph, "VERSION", 2)
-        data = packed(everything().with_clips())
-    with pytest.raises(AvaportError, match="format version 2, and needs a newer Avaport"):
+        patch.setitem(SCHEMAS, later, replace(last, material={**last.material, "roughness": 0.9}))
+        patch.setitem(STREAM_SETS, later, replace(STREAM_SETS[1], geometry=STREAM_SETS[1].geometry[::-1]))
+        data = packed(worm(frames=3))
+        assert unpacked(data).materials == worm().materials
+        assert unpacked(DATA).materials == SOUND.materials and figures(unpacked(DATA)) == figures(SOUND)
+    with pytest.raises(AvaportError, match=f"format version {later}, and needs a newer Avaport"):
         unpacked(data)
+
+
+def test_the_schema_has_every_field_of_the_model():
+    """A field that is new needs a new version, or it would be lost in silence."""
+    schema = SCHEMAS[max(SCHEMAS)]
+    stored = {
+        ShapeKey: {"name", "vertices", "offsets", *schema.key},
+        Material: {"name", "maps", "extras", *schema.material},
+        Map: {"image", *schema.map},
+        Image: {"name", "data", "mime", "size", *schema.image},
+    }
+    assert stored == {kind: {each.name for each in fields(kind)} for kind in stored}
+    assert (schema.map_roles, schema.channels, schema.wraps) == (MAP_ROLES, CHANNELS, WRAPS)
+
+
+def test_the_samples_streams_do_not_grow(sample):
+    """Lower a figure when it shrinks."""
+    parts = avatar_file.parts(packed(sample))
+    recorded = {
+        "skeleton": 111,
+        "connectivity": 119,
+        "positions": 3027,
+        "corners": 3038,
+        "skin": 202,
+        "shape_keys": 1851,
+        "clips": 1245,
+    }
+    assert {name: parts[name] for name in recorded if parts[name] >= 1.02 * recorded[name]} == {}
 
 
 def test_counts_past_the_limits_are_refused_before_allocating():

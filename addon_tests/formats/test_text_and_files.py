@@ -77,7 +77,7 @@ def test_a_vrms_terms_and_what_is_dropped(tmp_path):
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), KeyboardInterrupt()])
 def test_a_full_disk_or_an_interrupt_leaves_earlier_output(tmp_path, fault):
     (tmp_path / "a").write_text("old")
-    with pytest.raises((AvaportError, KeyboardInterrupt)), files.writing(tmp_path, {}) as drafts:
+    with pytest.raises(type(fault)), files.writing(tmp_path, {}) as drafts:
         drafts.write(tmp_path / "a", b"new")
         raise fault
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]

@@ -23,7 +23,7 @@ from avatar_addon.humanoid import bone_map
 from avatar_addon.humanoid.recognition.by_name import families
 from avatar_addon.humanoid.recognition.recognise import recognise, require_humanoid
 from avatar_addon.humanoid.roles import LIMBS, PARENTS
-from avatar_addon.model.edits import placed
+from avatar_addon.model import edits
 from avatar_addon.model.mesh import Skin
 
 
@@ -69,7 +69,7 @@ def test_cmu_is_not_taken_for_mixamo():
 )
 @pytest.mark.parametrize("axis, degrees", [((0, 0, 1), 0), ((0, 0, 1), 180), ((1, 0, 0), 90), ((0, 0, 1), 63)])
 def test_shape_alone_tells_every_role_whichever_way_it_faces(build, axis, degrees):
-    avatar = placed(figure(**build), turn(axis, degrees), 100.0, np.array([5.0, 0, 0]))
+    avatar = edits.transform(figure(**build), turn(axis, degrees), 100.0, np.array([5.0, 0, 0]))
     assert found_by_shape(avatar) == true_roles(avatar)
 
 

@@ -11,6 +11,7 @@ import pytest
 
 import avatar_addon
 from addon_tests.support import scenes
+from addon_tests.support.avatars import packed, worm
 from avatar_addon import api
 from avatar_addon.core.options import Settings
 
@@ -44,7 +45,13 @@ def test_a_largest_size_is_met_or_refused(source, tmp_path):
     api.convert(source, tmp_path / "a.mp4", max_size=f"{most / 1000}kB")
     assert 0.75 * most < (tmp_path / "a.mp4").stat().st_size <= most
     with pytest.raises(api.AvaportError, match="cannot be made smaller than"):
-        api.convert(source, tmp_path / "b.mp4", max_size=100)
+        api.convert(_tiny(tmp_path), tmp_path / "b.mp4", max_size=100)
+
+
+def _tiny(folder):
+    """Every rung of the size search is quick on it."""
+    (folder / "tiny.mp4").write_bytes(packed(worm(sides=3, rings=2, frames=3)))
+    return folder / "tiny.mp4"
 
 
 def test_check_prints_the_table(avaport, source, tmp_path):
@@ -113,23 +120,23 @@ def test_info_on_another_format_says_to_convert_it(tmp_path):
         api.info(tmp_path / "a.blend")
 
 
-def test_a_disk_that_fills_leaves_earlier_output(avaport, source, tmp_path):
+def test_a_disk_that_fills_leaves_earlier_output(avaport_process, source, tmp_path):
     (tmp_path / "a.mp4").write_text("old")
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)), "restore_signals": False}
-    result = avaport("convert", source, "-o", tmp_path / "a.mp4", "--textures", "none", **limit)
+    result = avaport_process("convert", source, "-o", tmp_path / "a.mp4", "--textures", "none", **limit)
     assert "Nothing can be written" in result.stderr and (tmp_path / "a.mp4").read_text() == "old"
 
 
-def test_a_blend_runs_no_scripts_unless_asked(avaport, scene, tmp_path):
+def test_a_blend_runs_no_scripts_unless_asked(avaport_process, scene, tmp_path):
     _, body = scenes.figure()
     scenes.shape_key(body, "Lean").driver_add("value").driver.expression = "[0.5][0]"
     text = bpy.data.texts.new("start.py")
     text.write(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     text.use_module = True
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
-    result = avaport("convert", tmp_path / "a.blend", "-o", tmp_path / "a.mp4")
+    result = avaport_process("convert", tmp_path / "a.blend", "-o", tmp_path / "a.mp4")
     assert "--run-scripts" in result.stderr and not (tmp_path / "ran").exists()
-    assert not avaport("convert", tmp_path / "a.blend", "-o", tmp_path / "a.mp4", "--run-scripts").stderr
+    assert not avaport_process("convert", tmp_path / "a.blend", "-o", tmp_path / "a.mp4", "--run-scripts").stderr
     assert (tmp_path / "ran").exists()
 
 

@@ -10,6 +10,7 @@ from avatar_addon.geometry import rotations
 from avatar_addon.geometry.polygons import Polygons
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip, FaceAction, ShapeTrack
+from avatar_addon.model.components.credits import Credits
 from avatar_addon.model.material import Image, Map, Material
 from avatar_addon.model.mesh import Mesh, ShapeKey, Skin
 from avatar_addon.model.pictures import encode_png
@@ -108,7 +109,9 @@ def everything(**shape):
     )
     images = (picture(size=(8, 8), alpha=True), picture("Rough", (4, 4), srgb=False))
     clips = (long, short, replace(loop, frames=np.arange(13.0)))
-    return Avatar("Everything", skeleton, (body, odd, cut), materials, images, clips, 30.0, {"author": "Avaport"})
+    return Avatar(
+        "Everything", skeleton, (body, odd, cut), materials, images, clips, 30.0, (Credits({"author": "Avaport"}),)
+    )
 
 
 def packed(avatar, tolerance=1.0):

@@ -10,6 +10,7 @@ from avatar_addon.geometry import rotations
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
+from avatar_addon.model.components.humanoid_map import HumanoidMap
 from avatar_addon.model.mesh import Skin
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import skinning_matrices
@@ -114,7 +115,7 @@ def with_loose_feet(avatar):
 
 def renamed(avatar, name_for):
     names = tuple(name_for(name, index) for index, name in enumerate(avatar.skeleton.names))
-    return replace(avatar, skeleton=replace(avatar.skeleton, names=names, roles={}))
+    return replace(avatar, skeleton=replace(avatar.skeleton, names=names)).with_components(HumanoidMap())
 
 
 def nameless(avatar):

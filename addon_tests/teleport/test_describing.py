@@ -14,9 +14,9 @@ from avatar_addon.formats.mpegv import sidecar
 from avatar_addon.humanoid.labels import clip_label, face_labels
 from avatar_addon.humanoid.recognition.recognise import recognise
 from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.model import edits
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.components.characteristics import Characteristics
-from avatar_addon.model.edits import placed
 from avatar_addon.model.material import Material
 from avatar_addon.model.mesh import Mesh
 from avatar_addon.teleport.look.describing import describe
@@ -28,7 +28,7 @@ def values(avatar):
 
 @pytest.mark.parametrize("scale, degrees", [(1, 0), (100, 90)])
 def test_lengths_are_in_metres_whichever_way_it_lies(scale, degrees):
-    found = values(placed(figure(arms_down=40), turn((1, 0, 0), degrees), scale, np.zeros(3)))
+    found = values(edits.transform(figure(arms_down=40), turn((1, 0, 0), degrees), scale, np.zeros(3)))
     expected = {"BodyHeight": 1.74, "ArmLength": 0.54, "LegLength": 0.84, "TorsoLength": 0.46, "NeckLength": 0.14}
     expected |= {"HeadHeight": 0.22, "Shoulders": 0.34, "HipWidth": 0.18, "WaistGirth": 0.16}
     assert {name: float(found[name]) for name in expected} == pytest.approx(expected, abs=0.002)
@@ -97,7 +97,7 @@ def test_a_mangled_rig_is_still_described(random, named, skinned):
 def test_an_import_keeps_what_was_edited_and_lets_the_rest_follow_the_avatar(tmp_path):
     avatar = figure(twist=True)
     (tmp_path / "a.mp4").write_bytes(packed(avatar))
-    text = sidecar.encode(describe(replace(avatar, characteristics=Characteristics(gender="Female")), None)).decode()
+    text = sidecar.encode(describe(avatar.with_components(Characteristics(gender="Female")), None)).decode()
     text = text.replace(">0.54<", ">0.6<").replace("<LeftHand>leftHand<", "<LeftHand>leftTwist<")
     (tmp_path / "A.MPEGV.XML").write_text(text)
     opened = run(open_source(tmp_path / "a.mp4", Settings(), Report()))
@@ -106,4 +106,4 @@ def test_an_import_keeps_what_was_edited_and_lets_the_rest_follow_the_avatar(tmp
         {"Body": {"ArmLength": "0.6"}},
     )
     assert recognise(opened).names["leftHand"] == "leftTwist"
-    assert values(placed(opened, np.eye(3), 0.5, np.zeros(3)))["BodyHeight"] == "0.87"
+    assert values(edits.transform(opened, np.eye(3), 0.5, np.zeros(3)))["BodyHeight"] == "0.87"

@@ -7,9 +7,9 @@ from addon_tests.support.humanoids import ArrayCodec, figure, joints, turn, with
 from avatar_addon.animation.retarget.retargeting import retarget
 from avatar_addon.core.report import Report
 from avatar_addon.geometry.arrays import length
+from avatar_addon.model import edits
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.components.characteristics import Characteristics, Label
-from avatar_addon.model.edits import placed
 from avatar_addon.model.material import Image, Map, Material, to_bytes, to_srgb
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import pose, skinning_matrices
@@ -41,7 +41,7 @@ def fitted(template, **wanted):
 
 
 def measured(avatar):
-    unstated = replace(avatar, characteristics=Characteristics())
+    unstated = avatar.with_components(Characteristics())
     return {
         name: text for group in describe(unstated, ArrayCodec()).appearance.values() for name, text in group.items()
     }
@@ -55,7 +55,9 @@ def is_near(text, wanted):
 def test_height_and_proportions_are_taken(sample, template):
     templates = {
         "sample": sample,
-        "lying in centimetres": placed(figure(arms_down=45, twist=True), turn((1, 0, 0), 90), 100.0, np.zeros(3)),
+        "lying in centimetres": edits.transform(
+            figure(arms_down=45, twist=True), turn((1, 0, 0), 90), 100.0, np.zeros(3)
+        ),
         "loose feet": with_loose_feet(figure()),
     }
     wanted = {"BodyHeight": 1.3, "ArmLength": 0.36, "LegLength": 0.5, "TorsoLength": 0.37, "NeckLength": 0.07}
@@ -95,7 +97,7 @@ def test_a_walk_with_longer_legs_keeps_its_feet_planted(sample):
 
 
 def test_parameters_set_shape_keys_by_name_or_by_the_template_s_sidecar(sample):
-    template = replace(sample, characteristics=Characteristics(face=(Label("Expressions", "Cheeks", "happy"),)))
+    template = sample.with_components(Characteristics(face=(Label("Expressions", "Cheeks", "happy"),)))
     result, refused = fitted(template, BodyFat="High", TorsoMuscles="0,25", Cheeks="medium", WaistGirth=0.7, NoseSize=3)
     keys = {key.name: key.value for mesh in result.meshes for key in mesh.shape_keys if key.value}
     assert keys == {"BodyFat": 1, "TorsoMuscles": 0.25, "happy": 0.5}

@@ -15,7 +15,7 @@ from avatar_addon.formats.x3d import hanim_names
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.humanoid.roles import LIMBS, parent_among
 from avatar_addon.jobs.commands.teleport import to_world
-from avatar_addon.model.edits import placed
+from avatar_addon.model import edits
 from avatar_addon.model.posing import pose, skinning_matrices
 from avatar_addon.teleport.worlds import definitions
 
@@ -45,10 +45,10 @@ def test_the_shipped_worlds_have_budgets_that_exist():
 @pytest.mark.parametrize("name", SHIPPED)
 def test_names_hierarchy_and_rest_pose_are_the_world_s_and_clips_stay_right(name, build):
     source, world = BUILDS[build], definitions.load(name)
-    result, _ = carried(placed(source, turn(Z, 180), 100.0, np.zeros(3)), name)
+    result, _ = carried(edits.transform(source, turn(Z, 180), 100.0, np.zeros(3)), name)
     skeleton, facing = result.skeleton, turn(Z, 90 if name == "second-life" else 0)
-    place = {role: skeleton.names.index(bone) for role, bone in skeleton.roles.items()}
-    assert skeleton.roles.items() <= world.bones.items() and place.keys() >= set(world.required)
+    place = {role: skeleton.names.index(bone) for role, bone in result.roles.items()}
+    assert result.roles.items() <= world.bones.items() and place.keys() >= set(world.required)
     for role, bone in place.items():
         expected = world.bones.get(parent_among(role, place), world.root)
         expected = world.pelvis if world.pelvis and role.endswith("UpperLeg") else expected
@@ -106,7 +106,7 @@ def test_face_keys_and_their_tracks_are_renamed(sample):
 
 
 def test_an_avatar_that_lies_stands_on_the_origin():
-    result, _ = carried(replace(placed(figure(), turn(X, -90), 1.0, np.array([3.0, 0, 0]))), "mixamo")
+    result, _ = carried(replace(edits.transform(figure(), turn(X, -90), 1.0, np.array([3.0, 0, 0]))), "mixamo")
     assert result.bounds == pytest.approx(figure().bounds, abs=1e-6)
 
 
@@ -166,4 +166,4 @@ def test_any_world_is_refused_or_works(tmp_path_factory, values):
     except AvaportError as error:
         assert "any.toml" in str(error)
     else:
-        assert carried(BUILDS["sparse"], path)[0].skeleton.roles.keys() >= set(world.required)
+        assert carried(BUILDS["sparse"], path)[0].roles.keys() >= set(world.required)

@@ -5,7 +5,7 @@ import pytest
 import avatar_addon
 from addon_tests.support import scenes
 from avatar_addon import api
-from avatar_addon.core.options import Settings
+from avatar_addon.core.options import OPTIONS, Settings
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mpegv import sidecar
 from avatar_addon.ui import options, registration, running
@@ -31,8 +31,8 @@ def test_every_setting_and_button_has_a_tooltip():
 
 
 def test_the_panel_offers_every_setting_and_has_the_same_defaults(scene):
-    assert set(Settings.names()) - set(options.properties()) == {"object", "clips", "run_scripts", "force"}
-    assert options.settings_of(scene.avaport) == Settings()
+    assert set(OPTIONS) - set(options.properties()) == {"object", "clips", "run_scripts", "force"}
+    assert options.settings_of(scene.avaport) == Settings(tolerance=1)
 
 
 def test_a_disabled_button_says_why():
@@ -66,7 +66,7 @@ def test_settings_are_saved_in_the_blend(scene, tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
     scene.avaport.profile = "none"
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
-    assert options.settings_of(bpy.context.scene.avaport) == Settings(profile="web", triangles="50%")
+    assert options.settings_of(bpy.context.scene.avaport) == Settings(tolerance=1, profile="web", triangles="50%")
 
 
 def test_a_collection_exporter_writes_that_collections_avatar(scene, tmp_path):

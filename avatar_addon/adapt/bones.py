@@ -7,10 +7,10 @@ import numpy as np
 from ..core.report import Change
 from ..geometry import rotations
 from ..geometry.arrays import Array, sum_by
+from ..model import edits
 from ..model.avatar import Avatar
 from ..model.clip import Clip
 from ..model.deviation import joint_gaps
-from ..model.mesh import Skin
 from ..model.posing import bases_for, skinning_matrices, world_matrices
 from ..model.skeleton import Skeleton
 from .poses import bends, moments, reweighting_error_mm
@@ -23,25 +23,13 @@ _BENDS_BESIDE_CLIPS = 1e-4
 def reduce_bones(avatar: Avatar, most: int, staying: set[int]) -> Avatar:
     """More than `most` are left if that many are `staying`, or are roots that carry weight."""
     skeleton = avatar.skeleton
-    kept, merged_into = _choose(avatar, most, staying)
-    if kept.all():
+    staying_bones = _choose(avatar, most, staying)
+    if staying_bones.all():
         return avatar
-    numbers = np.append(np.cumsum(kept) - 1, -1)
-    names = tuple(name for name, stays in zip(skeleton.names, kept, strict=True) if stays)
-    fewer = replace(
-        skeleton,
-        names=names,
-        parents=numbers[np.append(merged_into, -1)[skeleton.parents[kept]]],
-        rest=skeleton.rest[kept],
-        lengths=skeleton.lengths[kept],
-        roles={role: name for role, name in skeleton.roles.items() if name in names},
-    )
-    meshes = [
-        replace(mesh, skin=Skin.from_rows(numbers[merged_into[mesh.skin.bones]].clip(0), mesh.skin.weights))
-        for mesh in avatar.meshes
-    ]
+    arrangement = edits.arrange_bones(skeleton, staying_bones)
+    fewer, kept = arrangement.skeleton, arrangement.sources
     clips = tuple(_corrected(clip, skeleton, fewer, kept) for clip in avatar.clips)
-    result = replace(avatar, skeleton=fewer, meshes=tuple(meshes), clips=clips, source_size=avatar.size)
+    result = replace(edits.remap_bones(avatar, arrangement, clips), source_size=avatar.size)
     error = reweighting_error_mm(avatar, result, kept)
     for old, new in zip(avatar.clips, clips, strict=True):
         gaps = joint_gaps(
@@ -51,8 +39,8 @@ def reduce_bones(avatar: Avatar, most: int, staying: set[int]) -> Avatar:
     return replace(result, changes=(*avatar.changes, Change("bones", len(skeleton), len(fewer), round(error, 4))))
 
 
-def _choose(avatar: Avatar, most: int, staying: set[int]) -> tuple[Array, Array]:
-    """Which bones are kept, and for each bone the nearest kept one at or above it, or -1."""
+def _choose(avatar: Avatar, most: int, staying: set[int]) -> Array:
+    """(B,) which bones are kept."""
     skeleton, count = avatar.skeleton, len(avatar.skeleton)
     played = [skinning_matrices(skeleton, frame) for frame in moments(avatar, _FRAMES_JUDGED)]
     poses = np.concatenate([bends(avatar, _BENDS) * (_BENDS_BESIDE_CLIPS**0.5 if played else 1), *played])
@@ -62,7 +50,7 @@ def _choose(avatar: Avatar, most: int, staying: set[int]) -> tuple[Array, Array]
         vertices, bones, weights = mesh.skin.entries()
         points = np.column_stack([mesh.shaped()[vertices], np.ones(len(vertices))]) * weights[:, None]
         carried += sum_by(bones, points[:, :, None] * points[:, None], count)
-    parents, kept, merged_into = skeleton.parents.copy(), np.ones(count, bool), np.arange(count)
+    parents, kept = skeleton.parents.copy(), np.ones(count, bool)
 
     def cost(bone: int) -> float:
         if bone in staying or (parents[bone] < 0 and carried[bone].any()):
@@ -77,17 +65,17 @@ def _choose(avatar: Avatar, most: int, staying: set[int]) -> tuple[Array, Array]
     while kept.sum() > most and np.isfinite(costs.min()):
         bone = int(costs.argmin())
         parent, children = int(parents[bone]), np.flatnonzero(kept & (parents == bone)).tolist()
-        kept[bone], costs[bone], parents[children], merged_into[merged_into == bone] = False, np.inf, parent, parent
+        kept[bone], costs[bone], parents[children] = False, np.inf, parent
         if parent >= 0:
             carried[parent] += carried[bone]
             children.append(parent)
         costs[children] = [cost(other) for other in children]
-    return kept, merged_into
+    return kept
 
 
 def _corrected(clip: Clip, old: Skeleton, new: Skeleton, kept: Array) -> Clip:
-    """Bones that lost their parent take over its motion; the others keep their channels as they are."""
-    orphans = np.flatnonzero(~np.append(kept, True)[old.parents[kept]])
+    """`kept` lists the old bones that are left. Those that lost their parent take over its motion."""
+    orphans = np.flatnonzero(~np.isin(old.parents[kept], [-1, *kept]))
     parts = [clip.translations[:, kept], clip.rotations[:, kept], clip.scales[:, kept]]
     bases = bases_for(new, world_matrices(old, clip.bases())[:, kept])[:, orphans]
     for part, values in zip(parts, rotations.decompose(bases), strict=True):
@@ -95,9 +83,9 @@ def _corrected(clip: Clip, old: Skeleton, new: Skeleton, kept: Array) -> Clip:
     channels = clip.translations, clip.rotations, clip.scales
     moving = np.stack([np.ptp(values, axis=0).max(axis=1) > 1e-7 for values in channels], axis=1)
     stepped = clip.stepped[kept]
-    for row, bone in zip(orphans, np.flatnonzero(kept)[orphans].tolist(), strict=True):
+    for row, bone in zip(orphans, kept[orphans].tolist(), strict=True):
         chain = [bone]
-        while (above := old.parents[chain[-1]]) >= 0 and not kept[above]:
+        while (above := old.parents[chain[-1]]) >= 0 and above not in kept:
             chain.append(above)
         if moving[chain[1:]].any():
             stepped[row] = clip.stepped[chain][moving[chain]].all()

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.options import amount
+from ..core.option_kinds import amount
 from ..core.report import Change, Report, listed
 from ..geometry import rotations
 from ..geometry.arrays import Array, dot, length, sum_by, unit
+from ..geometry.solvers import solve_tridiagonal
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, brackets
 from ..model.deviation import SHELL_MM, measure
@@ -137,11 +138,5 @@ def _inner_values(frames: Array, kept: Array, values: Array) -> Array:
     count, rest = len(kept), 1 - share
     diagonal = (np.bincount(before, rest**2, count) + np.bincount(after, share**2, count))[1:-1]
     beside = np.bincount(before, rest * share, count)[1:-1]
-    solved = (sum_by(before, values * rest[:, None], count) + sum_by(after, values * share[:, None], count))[1:-1]
-    for row in range(1, len(solved)):
-        factor = beside[row - 1] / diagonal[row - 1]
-        diagonal[row] -= factor * beside[row - 1]
-        solved[row] -= factor * solved[row - 1]
-    for row in reversed(range(len(solved))):
-        solved[row] = (solved[row] - (beside[row] * solved[row + 1] if row + 1 < len(solved) else 0)) / diagonal[row]
-    return solved
+    sums = (sum_by(before, values * rest[:, None], count) + sum_by(after, values * share[:, None], count))[1:-1]
+    return solve_tridiagonal(diagonal, beside[:-1], sums)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.report import Change, Report, listed
 from ..geometry.arrays import Array, length, number_by_first_use
+from ..model import edits
 from ..model.avatar import Avatar
 from ..model.joining import concatenate
 from ..model.mesh import Mesh, ShapeKey
@@ -26,13 +27,10 @@ def join_meshes(avatar: Avatar, report: Report) -> Avatar:
     )
     layers = {kind: dict(zip(names[kind], getattr(joined, kind).values(), strict=True)) for kind in names}
     name = max(avatar.meshes, key=lambda mesh: (len(mesh.shape_keys), mesh.triangle_count)).name
-    clips = [
-        replace(clip, shapes=tuple({track.key: replace(track, mesh=name) for track in clip.shapes}.values()))
-        for clip in avatar.clips
-    ]
     mesh = with_distinct_slots(replace(joined, name=name, uv_maps=layers["uv_maps"], colours=layers["colours"]))
     change = Change("meshes", len(avatar.meshes), 1, round(reach / avatar.mm, 4))
-    return replace(avatar, meshes=(mesh,), clips=tuple(clips), changes=(*avatar.changes, change))
+    result = edits.remap_meshes(avatar, [mesh], {old.name: name for old in avatar.meshes})
+    return replace(result, changes=(*avatar.changes, change))
 
 
 def with_distinct_slots(mesh: Mesh) -> Mesh:
@@ -97,24 +95,4 @@ def _with_unlike_keys_apart(avatar: Avatar, report: Report) -> tuple[Avatar, flo
     idle = {
         (m.name, key.name) for m in avatar.meshes for key in m.shape_keys if not len(key.vertices) and key.name in first
     }
-    meshes = [
-        replace(
-            m,
-            shape_keys=tuple(
-                replace(key, name=renamed.get((m.name, key.name), key.name))
-                for key in m.shape_keys
-                if (m.name, key.name) not in idle
-            ),
-        )
-        for m in avatar.meshes
-    ]
-    clips = [
-        replace(
-            clip,
-            shapes=tuple(
-                replace(t, key=renamed.get((t.mesh, t.key), t.key)) for t in clip.shapes if (t.mesh, t.key) not in idle
-            ),
-        )
-        for clip in avatar.clips
-    ]
-    return replace(avatar, meshes=tuple(meshes), clips=tuple(clips)), reach
+    return edits.rename_shape_keys(avatar, {**renamed, **dict.fromkeys(idle)}), reach

@@ -16,8 +16,6 @@ from ..model.clip import Clip, ShapeTrack
 from ..model.posing import outline
 
 _SEAMLESS = 0.03  # of the avatar's size
-_LEAP = 0.15  # likewise
-_CALIBRATION_FRAMES = 8
 _SHORTEST_MOTION_SECONDS = 0.15
 _COASTING = 0.2  # of the blend
 
@@ -41,15 +39,6 @@ def loops(avatar: Avatar, clip: Clip) -> bool:
     """Whether it ends in the pose that it starts in, wherever that is."""
     first, last = outline(avatar, clip.take(np.array([0, -1])))
     return bool(length(last - first - (last - first).mean(axis=0)).max() < _SEAMLESS * avatar.size)
-
-
-def without_calibration(avatar: Avatar, clip: Clip) -> Clip:
-    """Many captures begin with one frame of a T-pose, from which they leap into the motion."""
-    if len(clip.frames) < _CALIBRATION_FRAMES:
-        return clip
-    leap, *steps = length(np.diff(outline(avatar, clip.take(slice(_CALIBRATION_FRAMES))), axis=0)).max(axis=1)
-    sudden = leap > max(_LEAP * avatar.size, 8 * max(steps)) and clip.frames[1] - clip.frames[0] < avatar.fps / 20
-    return clip.take(slice(1, None)) if sudden else clip
 
 
 def chain(avatar: Avatar, parts: list[tuple[Clip, float]], fps: float, blend: float, up: Array) -> Avatar:

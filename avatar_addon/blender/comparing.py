@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy import types
 from mathutils.bvhtree import BVHTree
 
 from ..animation.keys import choose_keys
@@ -64,7 +64,7 @@ def _starting_with(avatar: Avatar, takes: list[Take], fps: float) -> Avatar:
 
 
 def _compare_keys(pair: "_Pair", report: Report) -> Steps[float]:
-    def blocks(evaluator: Evaluator) -> list[Any]:
+    def blocks(evaluator: Evaluator) -> list[types.ShapeKey]:
         return [block for key in evaluator.objects.keys if key.use_relative for block in key.key_blocks[1:]]
 
     names = list(dict.fromkeys(block.name for block in blocks(pair.source)))
@@ -154,7 +154,7 @@ class _Pair:
         if len(points) == len(self.at_rest[side]) and side in self.nearest:  # only what has moved since rest
             used = used[(points[used] != self.at_rest[side][used]).any(axis=1)]
         self.nearest[side] = used
-        return max((tree.find_nearest(point)[3] or 0.0 for point in points[used].tolist()), default=0.0)
+        return max((tree.find_nearest(point)[3] or 0.0 for point in points[used].tolist()), default=0.0)  # type: ignore[attr-defined]
 
 
 def _points(evaluator: Evaluator) -> Array:

@@ -1,44 +1,58 @@
 """Everything that differs between the supported Blenders. Each test is for the feature, not the number."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import bpy
+from bpy import types
 
 from ..core.errors import AvaportError
 
-HAS_SLOTS = "slots" in bpy.types.Action.bl_rna.properties
-NODES_ARE_OPTIONAL = not getattr(bpy.types.Material.bl_rna.properties.get("use_nodes"), "is_deprecated", False)
+# As text, since not every Blender has these types.
+Slot: TypeAlias = "types.ActionSlot | None"
+Strip: TypeAlias = "types.TextStrip | types.ImageStrip | types.SoundStrip | types.ColorStrip"
+Curves: TypeAlias = "types.ActionFCurves | types.ActionChannelbagFCurves"
+Items: TypeAlias = "types.bpy_prop_collection[Any]"
+Player: TypeAlias = "types.AnimData | types.NlaStrip"
+Animated: TypeAlias = "types.Object | types.Key | types.Armature | types.Material | types.NodeTree"
+"""A data-block that can have animation data."""
+
+HAS_SLOTS = "slots" in types.Action.bl_rna.properties
+NODES_ARE_OPTIONAL = not getattr(types.Material.bl_rna.properties.get("use_nodes"), "is_deprecated", False)
 
 
-def slots(action: Any) -> list[Any]:
+def slots(action: types.Action) -> list[Slot]:
     """Without slots, an action has one nameless slot: None."""
     return list(action.slots) if HAS_SLOTS else [None]
 
 
-def slot_curves(action: Any, slot: Any) -> list[Any]:
+def slot_curves(action: types.Action, slot: Slot) -> list[types.FCurve]:
     if not HAS_SLOTS:
         return list(action.fcurves)
-    bags = (strip.channelbag(slot) for layer in action.layers for strip in layer.strips) if slot else ()
+    bags = (
+        (cast("types.ActionKeyframeStrip", strip).channelbag(slot) for layer in action.layers for strip in layer.strips)
+        if slot
+        else ()
+    )
     return [curve for bag in bags if bag for curve in bag.fcurves]
 
 
-def slot_name(slot: Any) -> str:
+def slot_name(slot: Slot) -> str:
     return slot.name_display if slot else ""
 
 
-def slot_of(player: Any) -> Any:
+def slot_of(player: Player) -> Slot:
     """The slot that animation data, or an NLA strip, plays."""
     return player.action_slot if HAS_SLOTS else None
 
 
-def assign(player: Any, action: Any, slot: Any) -> None:
+def assign(player: Player, action: types.Action, slot: Slot) -> None:
     player.action = action
     if HAS_SLOTS and action:
         player.action_slot = slot
 
 
-def assignment(animation: Any) -> Iterator[tuple[str, Any]]:
+def assignment(animation: types.AnimData) -> Iterator[tuple[str, Any]]:
     """The properties that say what plays, in the order in which to set them."""
     yield "action", animation.action
     if HAS_SLOTS:
@@ -47,7 +61,7 @@ def assignment(animation: Any) -> Iterator[tuple[str, Any]]:
         yield "last_slot_identifier", animation.last_slot_identifier
 
 
-def channels(action: Any, owner: Any) -> tuple[Any, Any]:
+def channels(action: types.Action, owner: Animated) -> tuple[Slot, Curves]:
     """The slot for `owner` in `action`, and the collection to which its curves are added."""
     if not HAS_SLOTS:
         action.id_root = owner.id_type
@@ -56,26 +70,31 @@ def channels(action: Any, owner: Any) -> tuple[Any, Any]:
     strip = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
     fitting = (slot for slot in action.slots if (slot.target_id_type, slot.name_display) == (owner.id_type, owner.name))
     slot = next(fitting, None) or action.slots.new(owner.id_type, owner.name)
-    return slot, strip.channelbag(slot, ensure=True).fcurves
+    return slot, cast("types.ActionKeyframeStrip", strip).channelbag(slot, ensure=True).fcurves
 
 
-def new_curve(curves: Any, path: str, index: int, group: str = "") -> Any:
+def new_curve(curves: Curves, path: str, index: int, group: str = "") -> types.FCurve:
     """`curves` comes from `channels`."""
     if not HAS_SLOTS:
-        return curves.new(path, index=index, action_group=group)
+        return cast(types.ActionFCurves, curves).new(path, index=index, action_group=group)
     curve, groups = curves.new(path, index=index), curves.data.groups
     if group:
         curve.group = groups.get(group) or groups.new(group)
     return curve
 
 
-def node_tree(owner: Any, *, create: bool = False) -> Any:
+def node_tree(owner: types.Material | types.World, *, create: bool = False) -> types.ShaderNodeTree | None:
     """The nodes that a material or world renders with, or None."""
     if NODES_ARE_OPTIONAL and not owner.use_nodes:
         if not create:
             return None
         owner.use_nodes = True
     return owner.node_tree
+
+
+def pixels(image: types.Image) -> "types.bpy_prop_array[float]":
+    """The stubs take them for one number."""
+    return cast("types.bpy_prop_array[float]", image.pixels)
 
 
 def import_collada(path: str) -> None:
@@ -90,18 +109,18 @@ def call(operator: Any, **options: Any) -> Any:
     return operator(**{name: value for name, value in options.items() if name in known})
 
 
-def write_video(settings: Any) -> None:
+def write_video(settings: types.ImageFormatSettings) -> None:
     if hasattr(settings, "media_type"):
         settings.media_type = "VIDEO"
     settings.file_format = "FFMPEG"
 
 
-def strips(scene: Any) -> Any:
+def strips(scene: types.Scene) -> Any:
     editor = scene.sequence_editor_create()
     return editor.strips if hasattr(editor, "strips") else editor.sequences
 
 
-def new_effect(scene: Any, name: str, kind: str, channel: int, start: int, frames: int) -> Any:
+def new_effect(scene: types.Scene, name: str, kind: str, channel: int, start: int, frames: int) -> Strip:
     """A strip that needs no file, such as a colour or a text."""
     collection = strips(scene)
     takes_length = "length" in collection.bl_rna.functions["new_effect"].parameters
@@ -110,21 +129,21 @@ def new_effect(scene: Any, name: str, kind: str, channel: int, start: int, frame
     )
 
 
-def strip_frames(strip: Any) -> int:
+def strip_frames(strip: types.Strip) -> int:
     return getattr(strip, _duration(strip))
 
 
-def set_strip_frames(strip: Any, frames: int) -> None:
+def set_strip_frames(strip: types.Strip, frames: int) -> None:
     setattr(strip, _duration(strip), frames)
 
 
-def _duration(strip: Any) -> str:
+def _duration(strip: types.Strip) -> str:
     return "duration" if hasattr(strip, "duration") else "frame_final_duration"
 
 
-def stand_text_on_its_place(strip: Any) -> None:
+def stand_text_on_its_place(strip: types.Strip) -> None:
     """Centred, and growing upwards."""
     if hasattr(strip, "anchor_y"):
-        strip.alignment_x, strip.anchor_x, strip.anchor_y = "CENTER", "CENTER", "BOTTOM"
+        strip.alignment_x, strip.anchor_x, strip.anchor_y = "CENTER", "CENTER", "BOTTOM"  # type: ignore[attr-defined]
     else:
-        strip.align_x, strip.align_y = "CENTER", "BOTTOM"
+        strip.align_x, strip.align_y = "CENTER", "BOTTOM"  # type: ignore[attr-defined]

@@ -2,10 +2,10 @@
 
 import tempfile
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ..core import limits
 from ..core.errors import AvaportError
@@ -13,6 +13,7 @@ from ..core.report import Report
 from ..geometry.arrays import Array
 from ..model import pictures
 from ..model.material import EXTENSIONS, Image, to_bytes, to_srgb
+from . import compat
 
 _FILE_FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP"}
 _NUMBERS = "Non-Color"
@@ -24,10 +25,10 @@ class ImageReader:
     def __init__(self, report: Report) -> None:
         self.images: list[Image] = []
         self.missing: list[str] = []
-        self._places: dict[Any, int | None] = {}
+        self._places: dict[types.Image, int | None] = {}
         self._report = report
 
-    def index(self, source: Any) -> int | None:
+    def index(self, source: types.Image) -> int | None:
         """None if the image has no pixels."""
         if source not in self._places:
             image = self._read(source)
@@ -41,7 +42,7 @@ class ImageReader:
         self.images.append(image)
         return len(self.images) - 1
 
-    def _read(self, source: Any) -> Image | None:
+    def _read(self, source: types.Image) -> Image | None:
         space, owner = source.colorspace_settings, f'The image "{source.name}"'
         if source.source not in {"FILE", "GENERATED"}:
             self._report.warn(f"{owner} is tiled or moving, and only its first picture is carried.")
@@ -62,10 +63,12 @@ class ImageReader:
         srgb = not space.is_data and (source.is_float or not space.name.startswith("Linear"))
         if srgb and not source.is_float and space.name != "sRGB":
             self._report.warn(f'{owner} is in the colour space "{space.name}", and is read as sRGB. Convert it.')
-        return Image(source.name, pictures.encode_png(to_bytes(pixels)), "image/png", tuple(source.size), srgb)
+        return Image(
+            source.name, pictures.encode_png(to_bytes(pixels)), "image/png", (source.size[0], source.size[1]), srgb
+        )
 
 
-def _file_bytes(source: Any) -> bytes:
+def _file_bytes(source: types.Image) -> bytes:
     """The image's file, unless it has been painted on since."""
     if source.is_dirty or source.source != "FILE":
         return b""
@@ -78,23 +81,23 @@ def _file_bytes(source: Any) -> bytes:
         return b""
 
 
-def _pixels(source: Any) -> Array:
+def _pixels(source: types.Image) -> Array:
     width, height = source.size
     values = np.empty(width * height * source.channels, np.float32)
-    source.pixels.foreach_get(values)
+    compat.pixels(source).foreach_get(values)
     values = np.nan_to_num(values, copy=False).reshape(height, width, -1)
     if source.channels == 4:
         return values
     return np.concatenate([np.broadcast_to(values[..., :3], (height, width, 3)), np.ones((height, width, 1))], axis=2)
 
 
-def build_image(image: Image) -> Any:
+def build_image(image: Image) -> types.Image:
     """A new packed image."""
     block = bpy.data.images.new(image.name, 8, 8)
     block.pack(data=image.data, data_len=len(image.data))
     block.source = "FILE"
     block.filepath_raw = "//textures/" + bpy.path.clean_name(Path(block.name).stem) + EXTENSIONS[image.mime]
-    block.colorspace_settings.name = "sRGB" if image.srgb else _NUMBERS
+    block.colorspace_settings.name = "sRGB" if image.srgb else _NUMBERS  # type: ignore[assignment]
     block.alpha_mode = "CHANNEL_PACKED"
     return block
 
@@ -117,8 +120,8 @@ class BlenderCodec:
         height, width, _ = pixels.shape
         block = bpy.data.images.new("Avaport", width, height, alpha=bool(pixels[..., 3].min() < 255))
         try:
-            block.pixels.foreach_set(pixels.ravel() / np.float32(255))
-            block.file_format = _FILE_FORMATS[mime]
+            compat.pixels(block).foreach_set(pixels.ravel() / np.float32(255))
+            block.file_format = _FILE_FORMATS[mime]  # type: ignore[assignment]
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "image" + EXTENSIONS[mime])
                 block.save(filepath=str(path), quality=quality)

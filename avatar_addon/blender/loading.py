@@ -3,6 +3,8 @@
 import json
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import addon_utils
@@ -13,9 +15,8 @@ from ..core.report import Report
 from ..formats import bvh
 from ..formats.gltf.extras import read_extras
 from . import compat
-from .read.bones import ROLES_PROPERTY
+from .properties import CREDITS_PROPERTY, ROLES_PROPERTY
 from .read.evaluator import floats
-from .read.reading import CREDITS_PROPERTY
 from .read.takes import CLIP_PROPERTY
 from .rollback import keyed_curves
 
@@ -41,26 +42,47 @@ def need_addon(name: str) -> None:
         addon_utils.enable(name, default_set=True)
 
 
-def load(path: Path, report: Report, *, run_scripts: bool = False) -> None:
-    suffix = path.suffix.lower()
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        if suffix == ".blend":
-            bpy.ops.wm.open_mainfile(filepath=str(path.resolve()), load_ui=False, use_scripts=run_scripts)
-            return
-        empty_scene()
-        if suffix == ".fbx":
-            need_addon("io_scene_fbx")
-            bpy.ops.import_scene.fbx(filepath=str(path))
-        elif suffix == ".dae":
-            compat.import_collada(str(path.resolve()))
-        elif suffix == ".bvh":
-            _load_bvh(path)
-        else:
-            _load_gltf(path, report)
+        yield
     except (RuntimeError, ValueError) as error:
         raise AvaportError(f'Blender cannot read "{path}" ({reason_of(error)}); save or export it again.') from error
+
+
+@contextmanager
+def _importing(path: Path) -> Iterator[None]:
+    with _reading(path):
+        empty_scene()
+        yield
     if not bpy.data.objects:
         raise AvaportError(f'Blender finds nothing in "{path}"; save or export it again.')
+
+
+def load_blend(path: Path, *, run_scripts: bool) -> None:
+    with _reading(path):
+        bpy.ops.wm.open_mainfile(filepath=str(path.resolve()), load_ui=False, use_scripts=run_scripts)
+
+
+def load_fbx(path: Path) -> None:
+    with _importing(path):
+        need_addon("io_scene_fbx")
+        bpy.ops.import_scene.fbx(filepath=str(path.resolve()))
+
+
+def load_collada(path: Path) -> None:
+    with _importing(path):
+        compat.import_collada(str(path.resolve()))
+
+
+def load_bvh(path: Path) -> None:
+    with _importing(path):
+        _load_bvh(path)
+
+
+def load_gltf(path: Path, report: Report) -> None:
+    with _importing(path):
+        _load_gltf(path.resolve(), report)
 
 
 def reason_of(error: Exception) -> str:

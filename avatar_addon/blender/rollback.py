@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 import bpy
 import numpy as np
+from bpy import types
 
 from . import compat
 
@@ -17,28 +18,31 @@ _ANIMATED_KINDS = (
 )
 
 
+_Block = TypeVar("_Block", bound=types.ID)
+
+
 class Rollback(ExitStack):
     """Undoes its changes, last first, when it closes."""
 
-    def set(self, owner: Any, name: str, value: Any) -> None:
+    def set(self, owner: object, name: str, value: Any) -> None:
         before = getattr(owner, name)
         if before != value:
             setattr(owner, name, value)
             self.callback(setattr, owner, name, before)
 
-    def keep(self, items: Any, name: str, width: int) -> None:
+    def keep(self, items: compat.Items, name: str, width: int) -> None:
         """Restore one float property of a whole collection."""
         values = np.empty(len(items) * width, np.float32)
         items.foreach_get(name, values)
         self.callback(items.foreach_set, name, values)
 
-    def temporary(self, collection: Any, block: Any) -> Any:
+    def temporary(self, collection: Any, block: _Block) -> _Block:
         """Remove a new data-block again."""
         self.callback(collection.remove, block)
         return block
 
 
-def restorer(owner: Any, path: str) -> Callable[[], None] | None:
+def restorer(owner: compat.Animated, path: str) -> Callable[[], None] | None:
     """A function that gives a property the value that it has now; None if the path leads nowhere."""
     try:
         value = owner.path_resolve(path)
@@ -65,7 +69,7 @@ def restorer(owner: Any, path: str) -> Callable[[], None] | None:
     return restore
 
 
-def players(owner: Any) -> Iterator[Any]:
+def players(owner: types.ID) -> Iterator[compat.Player]:
     """The animation data of `owner` and its NLA strips, where they hold an action."""
     animation = getattr(owner, "animation_data", None)
     if animation:
@@ -78,13 +82,13 @@ def players(owner: Any) -> Iterator[Any]:
                 yield strip
 
 
-def keyed_curves(owner: Any) -> Iterator[Any]:
+def keyed_curves(owner: types.ID) -> Iterator[types.FCurve]:
     """Those of its active action and of its NLA strips."""
     for action, slot in {(player.action, compat.slot_of(player)) for player in players(owner)}:
         yield from compat.slot_curves(action, slot)
 
 
-def animated_blocks() -> list[Any]:
+def animated_blocks() -> list[compat.Animated]:
     blocks = [block for kind in _ANIMATED_KINDS for block in getattr(bpy.data, kind)]
     blocks += [block.node_tree for block in blocks if getattr(block, "node_tree", None)]
     return [block for block in blocks if getattr(block, "animation_data", None)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ..animation.keys import Keys
 from ..core import steps
@@ -64,20 +65,30 @@ def _free_names(avatar: Avatar, rollback: Rollback) -> None:
             rollback.set(block, "name", "Avaport set aside")
 
 
-def save(avatar: Avatar, keys: list[Keys], path: Path, *, discard_scene: bool) -> None:
-    suffix = path.suffix.lower()
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        with separate_scene(avatar, keys, discard_scene=discard_scene, slerp_handles=suffix != ".glb") as built:
-            if suffix == ".glb":
-                _save_gltf(avatar, built, path)
-            elif suffix == ".fbx":
-                _save_fbx(avatar, built, path)
-            elif discard_scene:
-                bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
-            else:
-                bpy.data.libraries.write(str(path), {bpy.context.scene}, compress=True)
+        yield
     except RuntimeError as error:
         raise AvaportError(f'Blender cannot write "{path.name}" ({reason_of(error)}); check the disk.') from error
+
+
+def save_blend(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
+    with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene):
+        if discard_scene:
+            bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
+        else:
+            bpy.data.libraries.write(str(path), {bpy.context.scene}, compress=True)
+
+
+def save_glb(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
+    with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene, slerp_handles=False) as built:
+        _save_gltf(avatar, built, path)
+
+
+def save_fbx(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
+    with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene) as built:
+        _save_fbx(avatar, built, path)
 
 
 def _save_gltf(avatar: Avatar, built: Built, path: Path) -> None:
@@ -118,7 +129,7 @@ def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
     _drive_keys_from_lead(avatar, built)
     for track in built.objects.lead.animation_data.nla_tracks if built.objects.lead.animation_data else ():
         track.mute = False
-    images = [block for block in built.blocks if block.id_type == "IMAGE"]
+    images = [block for block in built.blocks if isinstance(block, types.Image)]
     for index, (block, image) in enumerate(zip(images, avatar.images, strict=True)):
         block.filepath_raw = f"//{index}_{bpy.path.clean_name(Path(image.name).stem)}{EXTENSIONS[image.mime]}"
     compat.call(

@@ -1,9 +1,26 @@
-"""Keep names apart as Blender does."""
+"""Keep names apart, as Blender does."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+_LONGEST_STEM = 59  # bytes; Blender holds 63
 
 
-def free_name(name: str, taken: set[str]) -> str:
-    """The name, or else the first of name.001, name.002 and so on that is free. It is then taken too."""
-    stem = name.encode()[:59].decode(errors="ignore")  # Blender holds 63 bytes
-    options = (f"{stem}.{number:03}" if number else name for number in range(len(taken) + 1))
-    taken.add(free := next(option for option in options if option not in taken))
-    return free
+def distinct(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+    """A name that is taken or repeated becomes the first of name.001, name.002 and so on that nothing else has."""
+    given, numbers, result = set(taken), Counter[str](), []
+    avoided = given.union(names)
+    for name in names:
+        if name in given:
+            stem = name.encode()[:_LONGEST_STEM].decode(errors="ignore")
+            while name in avoided:
+                numbers[stem] += 1
+                name = f"{stem}.{numbers[stem]:03}"
+        result.append(name)
+        given.add(name)
+        avoided.add(name)
+    return result
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    return distinct([name], taken)[0]

@@ -1,82 +1,163 @@
-"""One settings object for the panel, the command line and scripts."""
+"""Every option, declared once. The command line, the panel, the API's keywords and the manual's table follow."""
 
-import math
 import os
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, TypedDict
 
 from .errors import SettingsError
+from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number, Scope, Size, Switch, Text
 
-TEXTURE_MODES = ("auto", "keep", "webp", "jpeg", "none")
 TOLERANCE_RANGE_MM = (0.01, 100.0)
-_BYTE_UNITS = {"": 1, "b": 1, "k": 10**3, "kb": 10**3, "m": 10**6, "mb": 10**6, "kib": 2**10, "mib": 2**20}
+DEFAULT_TOLERANCE_MM = 1.0
+_SCENE, _MESHES, _AVATAR_FILE = Scope.SCENE_INPUT, Scope.MESH_OUTPUT, Scope.AVATAR_FILE_OUTPUT
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Kind
+    label: str
+    help: str
+    step: Literal["reading", "adapting", "writing"]
+    """A command takes the options of the steps that it runs."""
+    scopes: tuple[Scope, ...] = ()
+    panel: Literal["top", "adapt", "more"] | None = None
+    """The part of the panel that shows it."""
+    name: str = ""
+    default: Any = None
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+def _option(default: Any, *declaration: Any, **more: Any) -> Any:
+    return field(default=default, metadata={"option": Option(*declaration, **more)})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Each field is the command line's option of the same name; docs/command-line.md explains them."""
+    """An option that has its default counts as not given."""
 
-    tolerance: float = 1.0
-    textures: str = "auto"
-    object: str | None = None
-    clips: tuple[str, ...] | None = None
-    nla: bool = False
-    bake_deformation: bool = False
-    bake_materials: bool = False
-    run_scripts: bool = False
-    preview: bool = False
-    force: bool = False
-
-    profile: str | None = None
-    triangles: int | str | None = None
-    protect: str | None = None
-    symmetry: bool = False
-    bones: int | None = None
-    pin: tuple[str, ...] = ()
-    influences: int | None = None
-    frames: int | str | None = None
-    join: bool = False
-    materials: int | None = None
-    texture_size: int | None = None
-    max_size: int | str | None = None
-    lods: int = 1
+    # fmt: off
+    tolerance: float | None = _option(
+        None, Number("MM", *TOLERANCE_RANGE_MM), "Millimetres",
+        "The most that a vertex or joint may move, on an avatar 1.75 m tall", "reading", panel="top",
+    )
+    object: str | None = _option(
+        None, Text("NAME"), "Object", "The avatar's armature or mesh, where a file has several", "reading", (_SCENE,)
+    )
+    clips: tuple[str, ...] | None = _option(
+        None, Names("NAME", may_be_empty=True), "Clips", "Only these clips; with no name, none", "reading"
+    )
+    nla: bool = _option(
+        False, Switch(), "NLA Mix", "Add what the NLA editor plays as one more clip", "reading", (_SCENE,), "more"
+    )
+    bake_deformation: bool = _option(
+        False, Switch(), "Bake Deformation", "Carry cloth, bendy bones and Preserve Volume as extra shape keys",
+        "reading", (_SCENE, _MESHES), "more",
+    )
+    bake_materials: bool = _option(
+        False, Switch(), "Bake Materials", "Turn procedural materials into textures",
+        "reading", (_SCENE, _MESHES), "more"
+    )
+    run_scripts: bool = _option(
+        False, Switch(), "Run Scripts", "Trust a .blend to run its Python drivers and scripts", "reading", (_SCENE,)
+    )
+    profile: str | None = _option(
+        None, NameOrPath("NAME"), "Device", "Meet a device's limits: a profile's name, or a file of your own",
+        "adapting", panel="top",
+    )
+    triangles: int | str | None = _option(
+        None, Amount("N|P%"), "Triangles",
+        "The most triangles in all meshes together: a count such as 5000, or a share such as 25%",
+        "adapting", (_MESHES,), "adapt",
+    )
+    protect: str | None = _option(
+        None, Text("GROUP"), "Protect", "A vertex group. Where it is painted, more triangles are kept",
+        "adapting", (_SCENE, _MESHES), "adapt",
+    )
+    symmetry: bool = _option(
+        False, Switch(), "Keep Symmetry", "Remove the same triangles on the left and on the right",
+        "adapting", (_MESHES,), "adapt",
+    )
+    bones: int | None = _option(
+        None, Count("N", 256), "Bones", "The most bones. Those that move the skin least go first",
+        "adapting", panel="adapt"
+    )
+    pin: tuple[str, ...] = _option((), Names("BONE"), "Pinned Bones", "Bones that must stay", "adapting", panel="adapt")
+    influences: int | None = _option(
+        None, Count("N", 8), "Weights", "The most bones that move one vertex", "adapting", (_MESHES,), "adapt"
+    )
+    frames: int | str | None = _option(
+        None, Amount("N|P%"), "Frames", "The most frames in each clip: a count such as 30, or a share such as 50%",
+        "adapting", panel="adapt",
+    )
+    join: bool = _option(
+        False, Switch(), "Join Meshes", "Make one mesh of all of them", "adapting", (_MESHES,), "adapt"
+    )
+    materials: int | None = _option(
+        None, Count("N", 16), "Materials", "The most materials. The others are merged into atlases",
+        "adapting", (_MESHES,), "adapt",
+    )
+    texture_size: int | None = _option(
+        None, Count("PX", 4096), "Texture Size", "The longest side of any image, in pixels",
+        "adapting", (_MESHES,), "adapt"
+    )
+    textures: str = _option(
+        "auto",
+        Choice("MODE", (
+            ("auto", "Automatic", "The smallest that still looks the same"),
+            ("keep", "Keep", "Exactly as they are"),
+            ("webp", "WebP", "Small, with transparency"),
+            ("jpeg", "JPEG", "For programs that cannot read WebP"),
+            ("none", "None", "Leave all images out"),
+        )),
+        "Textures", "How images are stored", "writing", (_MESHES,), "more",
+    )
+    max_size: int | str | None = _option(
+        None, Size("BYTES"), "Largest File", "A size such as 200kB. The least visible loss that fits is found",
+        "writing", (_AVATAR_FILE,), "more",
+    )
+    lods: int = _option(
+        1, Count("N", 8, most=8), "Levels of Detail",
+        "Write this many files, each with half the triangles of the one before",
+        "writing", (_MESHES,), "more",
+    )
+    preview: bool = _option(
+        False, Switch(), "Video Preview", "Add a short video, so that file browsers show who is inside",
+        "writing", (_AVATAR_FILE,), "more",
+    )
+    force: bool = _option(
+        False, Switch(), "Force", "Replace a .blend, an input, or a file that is not Avaport's", "writing"
+    )
+    # fmt: on
 
     def __post_init__(self) -> None:
-        low, high = TOLERANCE_RANGE_MM
-        if not isinstance(self.tolerance, int | float) or not low <= self.tolerance <= high:
-            raise SettingsError(f"The tolerance must be a number from {low:g} to {high:g} mm, not {self.tolerance!r}.")
-        if self.textures not in TEXTURE_MODES:
-            raise SettingsError(f'Textures must be one of {", ".join(TEXTURE_MODES)}, not "{self.textures}".')
-        for name in ("bones", "influences", "materials", "texture_size", "lods"):
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, int) or value < 1):
-                raise SettingsError(
-                    f"{name.replace('_', ' ').capitalize()} must be a whole number from 1, not {value!r}."
-                )
-        if self.lods > 8:
-            raise SettingsError(f"At most 8 levels of detail can be written, not {self.lods}.")
-        for name in (field.name for field in fields(self) if field.type is bool):
-            if isinstance(getattr(self, name), str):
-                raise SettingsError(f"Give {name} as True or False, not as text.")
-        for name in ("clips", "pin"):
-            if isinstance(getattr(self, name), str):
-                raise SettingsError(f"Give {name} as a list of names, not as one string.")
-        amount(self.triangles, 100, "Triangles")
-        amount(self.frames, 100, "Frames")
-        byte_count(self.max_size)
+        for option in self.given():
+            option.kind.check(getattr(self, option.name), option.name)
+
+    @property
+    def tolerance_mm(self) -> float:
+        return self.tolerance or DEFAULT_TOLERANCE_MM
+
+    def given(self) -> list[Option]:
+        return [option for option in OPTIONS.values() if getattr(self, option.name) != option.default]
+
+    def without(self, options: Iterable[Option]) -> "Settings":
+        return replace(self, **{option.name: option.default for option in options})
 
     @staticmethod
-    def from_options(options: dict[str, Any]) -> "Settings":
+    def from_options(options: Mapping[str, Any]) -> "Settings":
         """An option that is None takes its default."""
-        if unknown := options.keys() - Settings.names():
-            raise SettingsError(f'There is no option "{min(unknown)}"; there are {", ".join(Settings.names())}.')
+        if unknown := options.keys() - OPTIONS.keys():
+            raise SettingsError(f'There is no option "{min(unknown)}"; there are {", ".join(OPTIONS)}.')
         return Settings(**{name: _plain(value) for name, value in options.items() if value is not None})
 
-    @staticmethod
-    def names() -> list[str]:
-        return [field.name for field in fields(Settings)]
+
+OPTIONS: dict[str, Option] = {
+    each.name: replace(each.metadata["option"], name=each.name, default=each.default) for each in fields(Settings)
+}
 
 
 def _plain(value: Any) -> Any:
@@ -87,23 +168,31 @@ def _plain(value: Any) -> Any:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
 
 
-def amount(wanted: int | str | None, whole: int, what: str = "The amount") -> int:
-    """Resolve a count such as 3000, or a share such as "25%", of `whole`. None is all of it."""
-    if wanted is None:
-        return whole
-    text = str(wanted).strip()
-    if re.fullmatch(r"[0-9]{1,12}", text) and int(text) > 0:
-        return min(int(text), whole)
-    share = re.fullmatch(r"([0-9]*\.?[0-9]+) *%", text)
-    if share and 0 < float(share[1]) <= 100:
-        return min(whole, max(1, math.floor(whole * float(share[1]) / 100 + 1e-9)))
-    raise SettingsError(f'{what} must be a count such as 3000 or a share such as 25%, not "{wanted}".')
+class Keywords(TypedDict, total=False):
+    """The options as the API's keywords, for type checkers."""
 
-
-def byte_count(wanted: int | str | None) -> int | None:
-    if wanted is None:
-        return None
-    match = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) *([a-z]*)", str(wanted).strip().lower())
-    if not match or match[2] not in _BYTE_UNITS or float(match[1]) * _BYTE_UNITS[match[2]] < 1:
-        raise SettingsError(f'The size must be in bytes, or like 200kB or 1.5MB, not "{wanted}".')
-    return int(float(match[1]) * _BYTE_UNITS[match[2]])
+    # Begin generated keywords
+    tolerance: float | None
+    object: str | None
+    clips: Iterable[str] | None
+    nla: bool | None
+    bake_deformation: bool | None
+    bake_materials: bool | None
+    run_scripts: bool | None
+    profile: str | os.PathLike[str] | None
+    triangles: int | str | None
+    protect: str | None
+    symmetry: bool | None
+    bones: int | None
+    pin: Iterable[str] | None
+    influences: int | None
+    frames: int | str | None
+    join: bool | None
+    materials: int | None
+    texture_size: int | None
+    textures: str | None
+    max_size: int | str | None
+    lods: int | None
+    preview: bool | None
+    force: bool | None
+    # End generated

@@ -1,24 +1,20 @@
 """Text files as people save them."""
 
-import codecs
+import math
 import unicodedata
+
+from charset_normalizer import from_bytes
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932", "cp1251"]
+"""A few names among many numbers are too little to tell more of them apart."""
 
 
 def decode_text(data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32 with or without a byte order mark, else Windows-1252; line ends become newlines."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0")
+    """Line ends become newlines."""
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Bytes above 127 are hardly ever valid UTF-8 by chance, however odd the letters that they spell.
+    text = str(max(matches, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0, default=""))
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").rstrip("\x1a\0")
 
 
 def breakable(text: str, ems: int) -> str:

@@ -1,6 +1,5 @@
 """Mouth cues, as Rhubarb Lip Sync writes them: in its TSV, JSON or XML."""
 
-import csv
 import json
 import re
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from .xml_text import local_name, parse
 
 SHAPES = tuple("ABCDEFGHX")
 AT_REST = "X"
+_CELL = re.compile(r'(?:[^\s;,"]|(?<=\d),(?=\d))+')  # a comma between digits is a decimal one
 _SECONDS = re.compile(r"(\d{1,5}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?")
 
 
@@ -53,14 +53,9 @@ def _cues(rows: list[tuple[str, str, str]]) -> list[Cue]:
 
 
 def _table_rows(text: str) -> list[tuple[str, str, str]]:
-    delimiter = next((mark for mark in "\t; ," if re.search(rf'[0-9]"? *{mark} *"?[A-Za-z]', text)), "\t")
-    try:
-        lines = list(csv.reader(text.split("\n"), delimiter=delimiter, skipinitialspace=True))
-    except csv.Error as error:
-        raise DamagedFileError(f"it is no table ({error})") from error
     rows: list[tuple[str, str, str]] = []
-    for number, line in enumerate(lines, 1):
-        cells = [cell.strip() for cell in line if cell.strip()]
+    for number, line in enumerate(text.split("\n"), 1):
+        cells = _CELL.findall(line)
         require(cells != ["MohoSwitch1"], "it counts in frames, where TSV, JSON and XML count in seconds")
         if not cells or cells[0].startswith("#"):
             continue

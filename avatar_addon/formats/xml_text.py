@@ -1,6 +1,8 @@
 """Parse XML safely, and carry any name through it."""
 
 import re
+from functools import partial
+from typing import Any
 
 from lxml import etree
 
@@ -9,24 +11,15 @@ from ..core.errors import DamagedFileError
 from ..core.text import decode_text
 
 Element = etree._Element
-_DECLARATION = re.compile(r"\s*<\?xml[^>]*\?>")
-_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-F]{4}_)|^\s|\s\Z")
 _ESCAPED = re.compile(r"_x([0-9A-F]{4})_")
 
 
 def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES) -> Element:
-    """Resolves no entities and fetches nothing. The bytes outrank a declaration that a re-save has made false."""
+    """Resolves no entities and fetches nothing."""
     limit.check(len(data), owner)
-    text = decode_text(data)
-    declared = _ENCODING.match(data)
-    if declared and text.encode() != data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"):
-        try:
-            text = data.decode(declared[1].decode())
-        except (LookupError, ValueError):
-            text = decode_text(data)
-    declaration = _DECLARATION.match(text)
-    parser = etree.XMLParser(
+    parser = partial(
+        etree.XMLParser,
         resolve_entities=False,
         no_network=True,
         load_dtd=False,
@@ -34,13 +27,15 @@ def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES) -> El
         remove_pis=True,
         huge_tree=limit is not limits.XML_BYTES,
     )
-    if "<!ENTITY" in text:
-        raise DamagedFileError("it declares entities, which are never resolved")
     try:
-        root = etree.fromstring(text[declaration.end() if declaration else 0 :].encode("utf-8", "replace"), parser)
+        try:
+            root = etree.fromstring(data, parser())
+        except etree.XMLSyntaxError:  # an editor may have saved it in another encoding than it declares
+            root = etree.fromstring(decode_text(data).lstrip().encode(), parser(encoding="utf-8"))
     except etree.XMLSyntaxError as error:
         raise DamagedFileError(f"it is not well-formed XML ({error.msg})") from error
-    if any(not isinstance(node.tag, str) for node in root.iter()):
+    declarations: Any = root.getroottree().docinfo.internalDTD
+    if (declarations is not None and declarations.entities()) or any(not isinstance(n.tag, str) for n in root.iter()):
         raise DamagedFileError("it uses entities, which are never resolved")
     return root
 

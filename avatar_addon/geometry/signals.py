@@ -3,6 +3,7 @@
 import numpy as np
 
 from .arrays import Array, length
+from .solvers import solve_tridiagonal
 
 _SPEED_SPAN = 1 / 60
 _GRID = 1 / 60
@@ -55,16 +56,10 @@ def relaxed(times: Array, wanted: Array, weights: Array, steps: Array, stiffness
         wanted, weights = (np.append(np.tile(values[:-1], 3), values[-1]) for values in (wanted, weights))
         steps, stiffness, gaps = (np.tile(values, 3) for values in (steps, stiffness, gaps))
     pulls, springs = weights * (np.append(gaps, 0) + np.append(0, gaps)) / 2, stiffness**2 / gaps
-    diagonal = (pulls + np.append(springs, 0) + np.append(0, springs)).tolist()
-    values = (pulls * wanted - np.append(springs * steps, 0) + np.append(0, springs * steps)).tolist()
-    links = springs.tolist()
-    for row, link in enumerate(links):  # the Thomas algorithm
-        diagonal[row + 1] -= link * link / diagonal[row]
-        values[row + 1] += link * values[row] / diagonal[row]
-    values[-1] /= diagonal[-1]
-    for row in reversed(range(len(links))):
-        values[row] = (values[row] + links[row] * values[row + 1]) / diagonal[row]
+    diagonal = pulls + np.append(springs, 0) + np.append(0, springs)
+    values = pulls * wanted - np.append(springs * steps, 0) + np.append(0, springs * steps)
+    curve = solve_tridiagonal(diagonal, -springs, values)
     if not cyclic:
-        return np.array(values)
-    turn = np.array(values[count - 1 : 2 * count - 1])
+        return curve
+    turn = curve[count - 1 : 2 * count - 1]
     return turn - (turn[-1] - turn[0]) * (times - times[0]) / (times[-1] - times[0])

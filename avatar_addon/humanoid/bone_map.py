@@ -1,13 +1,13 @@
 """A bone map as a TOML file: one line for each role, with its bone's name."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import AvaportError
 from ..core.report import listed
 from ..core.tables import Table
 from ..model.avatar import Avatar
+from ..model.components.humanoid_map import HumanoidMap
 from .roles import PARENTS
 
 
@@ -48,5 +48,4 @@ def applied(avatar: Avatar, roles: dict[str, str], source: str) -> Avatar:
     roles = {role: name if name in names else loosely.get(_loose(name), name) for role, name in roles.items()}
     if unknown := [name for name in roles.values() if name and name not in names]:
         raise AvaportError(f'"{source}" names {listed(unknown)}, which "{avatar.name}" lacks; correct the bone map.')
-    others = {role: name for role, name in avatar.skeleton.roles.items() if name not in roles.values()}
-    return replace(avatar, skeleton=replace(avatar.skeleton, roles=others | roles))
+    return avatar.with_components(avatar.component(HumanoidMap).overruled(roles))

@@ -26,7 +26,7 @@ _CLIP_TERMS = (
     ("Greeting", "Cheer", "cheer"),
     ("Congratulations", "Clap", "clap applau"),
     ("Congratulations", "ThumbsUp", "thumbsup victory"),
-    ("Idle", "Idle", "idle breath survey standing"),
+    ("Idle", "Idle", "idle breath"),
     ("Fighting", "Shoot", "shoot fire aim reload"),
     ("Fighting", "Throw", "throw"),
     ("Fighting", "Kick", "kick"),

@@ -3,18 +3,32 @@
 Each takes a report to fill, the settings, and its own arguments, and may discard Blender's open scene.
 """
 
+from collections.abc import Collection
 from importlib import import_module
 from typing import Any
 
-from ..core.options import Settings
+from ..core.options import OPTIONS, Option, Settings
 from ..core.report import Report
 from ..core.steps import Steps
 
-_MODULES = {"info": "commands.convert", "batch_item": "batch.batch_item"}
-"""Every other job is the function of its name, in the module of its name among the commands."""
+_READING = {name for name, option in OPTIONS.items() if option.step == "reading"}
+_OPTIONS_OF: dict[str, Collection[str]] = {
+    **dict.fromkeys(("convert", "retarget", "teleport", "batch"), OPTIONS),
+    "verify": {"tolerance", "object", "run_scripts"},
+    "check": {*_READING, "profile"},
+    "render": {*_READING, "force"} - {"object"},
+    "sprites": {*_READING, "force"},
+    "demo": {"force"},
+    "import_avatar": _READING,
+}
+
+
+def options_of(command: str) -> list[Option]:
+    return [option for name, option in OPTIONS.items() if name in _OPTIONS_OF.get(command, ())]
 
 
 def start(job: str, report: Report, settings: Settings, arguments: dict[str, Any]) -> Steps[None]:
-    module = import_module("." + _MODULES.get(job, f"commands.{job}"), __package__)
-    steps: Steps[None] = getattr(module, job)(report, settings, **arguments)
+    """A job is the function of its name, in the module of its name. One that is no command has its folder before it."""
+    module = import_module("." + (job if "." in job else f"commands.{job}"), __package__)
+    steps: Steps[None] = getattr(module, job.rpartition(".")[2])(report, settings, **arguments)
     return steps

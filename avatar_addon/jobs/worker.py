@@ -12,13 +12,12 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
-
-import lxml
 
 from ..core import errors, steps
 from ..core.errors import AvaportError
@@ -31,7 +30,7 @@ _MARK = "avaport>"
 _PATH = "$path"
 _START = (
     "import importlib, json, os, sys; name, *folders = json.loads(os.environ['AVAPORT_WORKER']); "
-    "sys.path.insert(0, folders[0]); sys.path.append(folders[1]); "
+    "sys.path.insert(0, folders[0]); sys.path.extend(folders[1:]); "
     "importlib.import_module(name + '.jobs.worker').serve()"
 )
 _POLL_SECONDS = 0.1
@@ -70,7 +69,10 @@ class Worker:
             raise
         self.peak_bytes = reply["peak_bytes"]
         if "error" in reply:
-            raise getattr(errors, reply["kind"], AvaportError)(reply["error"])
+            failure = getattr(errors, reply["kind"], AvaportError)(reply["error"])
+            if reply["traceback"]:
+                failure.add_note(reply["traceback"])
+            raise failure
         return Report.from_dict(reply["report"])
 
     def _send(self, line: str) -> None:
@@ -121,7 +123,7 @@ def _launch() -> "subprocess.Popen[str]":
     package = Path(__file__).parents[1]
     blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
     command = [blender, "--background", "--factory-startup", "--python-expr"] if blender else [sys.executable, "-c"]
-    where = json.dumps([package.name, str(package.parent), str(Path(lxml.__file__).parents[1])])
+    where = json.dumps([package.name, str(package.parent), *filter(None, sys.path)])  # where the wheels are
     return subprocess.Popen(
         [*command, _START],
         stdin=subprocess.PIPE,
@@ -168,9 +170,13 @@ def _attempt(request: dict[str, Any], watch: Callable[[Status], None]) -> dict[s
     report = Report()
     try:
         os.chdir(request["folder"])
-        steps.run(catalogue.start(request["job"], report, Settings(**request["settings"]), request["arguments"]), watch)
+        steps.run(
+            catalogue.start(request["job"], report, Settings.from_options(request["settings"]), request["arguments"]),
+            watch,
+        )
     except Exception as error:
-        return {"error": errors.sentence_for(error), "kind": type(error).__name__}
+        trace = "" if isinstance(error, AvaportError) else traceback.format_exc()
+        return {"error": errors.sentence_for(error), "kind": type(error).__name__, "traceback": trace}
     return {"report": report.as_dict()}
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,11 +11,15 @@ from ..core.report import Change, Report
 from ..geometry.arrays import Array
 from .clip import Clip, ShapeTrack
 from .components.characteristics import Characteristics
+from .components.component import Component
+from .components.credits import Credits
+from .components.humanoid_map import HumanoidMap
 from .material import Image, Material
 from .mesh import Mesh
 from .skeleton import Skeleton
 
 REFERENCE_MM = 1750.0
+_Kind = TypeVar("_Kind", bound=Component)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +31,39 @@ class Avatar:
     images: tuple[Image, ...] = ()
     clips: tuple[Clip, ...] = ()
     fps: float = 24.0
-    credits: dict[str, str] = field(default_factory=dict)
-    """Author and licence terms."""
-    characteristics: Characteristics = field(default_factory=Characteristics)
+    components: tuple[Component, ...] = ()
+    """At most one of each kind."""
     changes: tuple[Change, ...] = ()
     source_size: float | None = None
     """`size` before any change, so that a millimetre keeps its meaning."""
     error_mm: float = 0.0
     """How far it is from its source, apart from `changes`."""
+    tolerance_mm: float | None = None
+    """What the file that it was read from promises."""
+
+    def component(self, kind: type[_Kind]) -> _Kind:
+        """An empty one, if it has none."""
+        return next((each for each in self.components if isinstance(each, kind)), None) or kind()
+
+    def has(self, kind: type[Component]) -> bool:
+        return any(isinstance(each, kind) for each in self.components)
+
+    def with_components(self, *components: Component) -> "Avatar":
+        """Each takes the place of its kind. An empty one is not kept."""
+        by_kind = {type(each): each for each in (*self.components, *components)}
+        return replace(self, components=tuple(each for kind, each in by_kind.items() if each != kind()))
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return self.component(HumanoidMap).bones
+
+    @property
+    def credits(self) -> dict[str, str]:
+        return self.component(Credits).terms
+
+    @property
+    def characteristics(self) -> Characteristics:
+        return self.component(Characteristics)
 
     @cached_property
     def bounds(self) -> Array:
@@ -110,6 +140,14 @@ class Avatar:
         limits.CLIPS.check(len(self.clips))
         tracks = {(track.mesh, track.key) for clip in self.clips for track in clip.shapes}
         limits.POSES.check(limits.FRAMES.check(self.frame_count) * (len(self.skeleton) + len(tracks)))
+        names = [
+            *self.skeleton.names,
+            *self.shape_key_names,
+            *(m.name for m in self.meshes),
+            *(c.name for c in self.clips),
+        ]
+        for name in names:
+            limits.NAME_BYTES.check(len(name.encode()), f'The name "{name[:40]}"')
         for mesh in self.meshes:
             limits.LAYERS.check(max(len(mesh.uv_maps), len(mesh.colours)), f'The mesh "{mesh.name}"')
             limits.WEIGHTS.check(vertices * mesh.skin.weights.shape[1])

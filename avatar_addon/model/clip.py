@@ -1,9 +1,13 @@
 """Motion, sampled at explicit frames."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 
+from ..core.errors import SettingsError
+from ..core.report import listed
 from ..geometry import rotations
 from ..geometry.arrays import Array
 
@@ -123,3 +127,19 @@ def brackets(samples: Array, frames: Array) -> tuple[Array, Array, Array]:
     after = np.minimum(before + 1, len(samples) - 1)
     share = (frames - samples[before]) / np.maximum(samples[after] - samples[before], 1e-9)
     return before, after, np.clip(share, 0, 1)
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+_ClipLike = TypeVar("_ClipLike", bound=_Named)
+
+
+def chosen_by_name(clips: Sequence[_ClipLike], names: Sequence[str] | None) -> list[_ClipLike]:
+    """None chooses all."""
+    known = [clip.name for clip in clips]
+    if unknown := [name for name in names or () if name not in known]:
+        raise SettingsError(f"The avatar has no clip named {listed(unknown)}; it has {listed(known, 12) or 'none'}.")
+    return [clip for clip in clips if names is None or clip.name in names]

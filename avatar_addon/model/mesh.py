@@ -1,5 +1,6 @@
 """A skinned polygon mesh, in world space at rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -132,6 +133,12 @@ class Mesh:
             if name is not None and self.colours:
                 tints[:, columns] = self.colours.get(name, next(iter(self.colours.values())))[corners, columns]
         return tints
+
+    def shown_colours(self, materials: Sequence[Material]) -> list[str | None]:
+        """For each slot, the colour layer that it shows."""
+        names = [*(m.vertex_alpha if m.vertex_colour is None else m.vertex_colour for m in materials), None]
+        first = next(iter(self.colours), None)
+        return [name if name is None or name in self.colours else first for name in (names[s] for s in self.slots)]
 
     def normal_fans(self, angle: float) -> Array:
         """(C,) a label shared by neighbouring corners of a vertex whose normals are within `angle` radians."""

@@ -25,8 +25,6 @@ class Skeleton:
     lengths: Array = field(default_factory=lambda: np.zeros(0))
     stretch: Array = field(default_factory=lambda: np.eye(3))
     """The uneven part of the rig's scale. It is already in `rest` and in the meshes."""
-    roles: dict[str, str] = field(default_factory=dict)
-    """Humanoid role to bone name, where the source or the artist has stated it."""
 
     def __len__(self) -> int:
         return len(self.names)

@@ -1,9 +1,8 @@
 """Operators that add an avatar to the scene: the sample, or a changed copy beside the original."""
 
 from pathlib import Path
-from typing import Any
 
-import bpy
+from bpy import types
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
 from ..blender.read.meshes import HEAT_MAP
@@ -11,17 +10,18 @@ from ..core.options import Settings
 from ..core.report import Report
 from ..core.steps import Steps
 from ..jobs.commands import open_scene
+from ..jobs.pipeline import registry
 from . import options, overview
-from .files import hidden, path_of
+from .files import file_filter, hidden, path_of
 from .running import JobOperator
 
 
-def scene_settings(context: Any) -> Settings:
+def scene_settings(context: types.Context) -> Settings:
     saved = context.scene.avaport
     return options.settings_of(saved, clips=overview.ticked_clips(context.scene, nla=saved.nla))
 
 
-def missing_armature(context: Any) -> str:
+def missing_armature(context: types.Context) -> str:
     lead = context.view_layer.objects.get(overview.current().name)
     return overview.missing_avatar() or ("" if lead and lead.type == "ARMATURE" else "This avatar has no armature")
 
@@ -31,7 +31,7 @@ class AddSample(JobOperator):
 
     bl_idname, bl_label, bl_options = "avaport.add_sample", "Add Sample Avatar", {"UNDO"}
 
-    def job(self, _context: Any, report: Report) -> Steps[None]:
+    def job(self, _context: types.Context, report: Report) -> Steps[None]:
         return open_scene.add_sample(report)
 
 
@@ -41,31 +41,31 @@ class MakeAdaptedCopy(JobOperator):
     bl_idname, bl_label, bl_options = "avaport.adapted_copy", "Make Adapted Copy", {"UNDO"}
 
     @classmethod
-    def obstacle(cls, _context: Any) -> str:
+    def obstacle(cls, _context: types.Context) -> str:
         return overview.missing_avatar()
 
-    def job(self, context: Any, report: Report) -> Steps[None]:
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
         return open_scene.adapted_copy(report, scene_settings(context))
 
 
-class ToggleHeatMap(bpy.types.Operator):
+class ToggleHeatMap(types.Operator):
     """Colour adapted copies by how far they are from the original: blue is the same, red is the furthest"""
 
     bl_idname, bl_label, bl_options = "avaport.heat_map", "Heat Map", {"INTERNAL"}
     before = ("SOLID", "MATERIAL")
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: types.Context) -> bool:
         cls.poll_message_set("Make an adapted copy first")
         meshes = (obj.data for obj in context.scene.objects if obj.type == "MESH")
         in_view = getattr(context.space_data, "type", "") == "VIEW_3D"
         return in_view and (cls.is_on(context) or any(HEAT_MAP in mesh.attributes for mesh in meshes))
 
     @staticmethod
-    def is_on(context: Any) -> bool:
+    def is_on(context: types.Context) -> bool:
         return (context.space_data.shading.type, context.space_data.shading.color_type) == ("SOLID", "VERTEX")
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: types.Context) -> set[str]:
         shading = context.space_data.shading
         if self.is_on(context):
             shading.color_type, shading.type = ToggleHeatMap.before[::-1]
@@ -77,10 +77,10 @@ class ToggleHeatMap(bpy.types.Operator):
 
 class _FromFile(JobOperator):
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: types.Context) -> str:
         return missing_armature(context)
 
-    def invoke(self, context: Any, _event: Any) -> set[str]:
+    def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         if self.filepath:
             return self.execute(context)
         context.window_manager.fileselect_add(self)
@@ -96,7 +96,7 @@ class TakeLook(_FromFile):
         "filter_glob": hidden(StringProperty, default="*.xml"),
     }
 
-    def job(self, context: Any, report: Report) -> Steps[None]:
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
         return open_scene.copy_with_look(report, scene_settings(context), path_of(self.filepath))
 
 
@@ -106,8 +106,8 @@ class TakeClips(_FromFile):
     bl_idname, bl_label, bl_options = "avaport.take_clips", "Take Clips", {"UNDO"}
     __annotations__ = {
         "filepath": hidden(StringProperty, subtype="FILE_PATH"),
-        "files": hidden(CollectionProperty, type=bpy.types.OperatorFileListElement),
-        "filter_glob": hidden(StringProperty, default="*.bvh;*.fbx;*.glb;*.gltf;*.vrm;*.blend;*.dae;*.mp4;*.x3d"),
+        "files": hidden(CollectionProperty, type=types.OperatorFileListElement),
+        "filter_glob": hidden(StringProperty, default=file_filter(registry.READ)),
         "in_place": BoolProperty(
             name="In Place", description="Take the travel out, so that the avatar walks on the spot"
         ),
@@ -116,7 +116,7 @@ class TakeClips(_FromFile):
         ),
     }
 
-    def job(self, context: Any, report: Report) -> Steps[None]:
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
         first = path_of(self.filepath)
         paths = [Path(first.parent, file.name) for file in self.files if file.name] or [first]
         return open_scene.copy_with_clips(

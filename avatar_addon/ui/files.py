@@ -2,10 +2,12 @@
 
 import threading
 import webbrowser
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy import types
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 
 from ..blender import loading
@@ -15,23 +17,20 @@ from ..core.report import Report
 from ..core.steps import Steps
 from ..jobs.commands import open_scene, verify
 from ..jobs.commands.view import Viewer
+from ..jobs.pipeline import registry
 from . import options, overview
 from .running import JobOperator, shown
 
-_FORMATS = [
-    ("mp4", "Avaport (.mp4)", "The smallest file, with a description beside it"),
-    ("glb", "glTF (.glb)", "For the web and most engines"),
-    ("fbx", "FBX (.fbx)", "For Unity, VRChat and Unreal"),
-    ("blend", "Blender (.blend)", "A clean file with only the avatar"),
-    ("bvh", "Motion (.bvh)", "The skeleton and one clip"),
-    ("x3d", "H-Anim (.x3d)", "An X3D humanoid"),
-]
-_SUFFIXES = [f".{name}" for name, _, _ in _FORMATS]
+_FORMATS = [(each.name, f"{each.title} ({ending})", each.purpose) for ending, each in registry.WRITTEN.items()]
 _viewers: list[Viewer] = []
 
 
 def hidden(kind: Any, **more: Any) -> Any:
     return kind(options={"HIDDEN", "SKIP_SAVE"}, **more)
+
+
+def file_filter(endings: Iterable[str]) -> str:
+    return ";".join(f"*{ending}" for ending in endings)
 
 
 def path_of(text: str) -> Path:
@@ -59,36 +58,38 @@ class ExportAvatar(JobOperator):
         "ask": hidden(BoolProperty, default=True, description="Show the file browser even if the sidebar names a file"),
         "collection": hidden(StringProperty, description="Export the avatar in this collection"),
         "check_existing": hidden(BoolProperty, default=True),
-        "filter_glob": hidden(StringProperty, default=";".join(f"*{suffix}" for suffix in _SUFFIXES)),
+        "filter_glob": hidden(StringProperty, default=file_filter(registry.WRITTEN)),
     }
     _browsed = False
 
     @classmethod
-    def obstacle(cls, _context: Any) -> str:
+    def obstacle(cls, _context: types.Context) -> str:
         return overview.missing_avatar()
 
-    def invoke(self, context: Any, _event: Any) -> set[str]:
+    def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         saved = context.scene.avaport
         options.copy(saved, self)
         self.filepath = saved.filepath or bpy.path.clean_name(overview.current().name) + ".mp4"
         suffix = Path(self.filepath).suffix.lower()
-        self.format = suffix[1:] if suffix in _SUFFIXES else "mp4"
+        self.format = suffix[1:] if suffix in registry.WRITTEN else "mp4"
         if self.world != options.NONE:
             self.filepath = f"{self.filepath.removesuffix(suffix)}_{self.world}.{self.format}"
-        if saved.filepath and not self.ask and suffix in _SUFFIXES and suffix != ".blend":
+        if saved.filepath and not self.ask and suffix in registry.WRITTEN and not registry.WRITTEN[suffix].holds_work:
             return self.execute(context)
         self._browsed = True
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def check(self, _context: Any) -> bool:
+    def check(self, _context: types.Context) -> bool:
         """Keep the name's ending in step with the format."""
         before, suffix = self.filepath, Path(self.filepath).suffix
         if Path(before).name and suffix.lower() != f".{self.format}":
-            self.filepath = f"{before.removesuffix(suffix) if suffix.lower() in _SUFFIXES else before}.{self.format}"
+            self.filepath = (
+                f"{before.removesuffix(suffix) if suffix.lower() in registry.WRITTEN else before}.{self.format}"
+            )
         return self.filepath != before
 
-    def draw(self, _context: Any) -> None:
+    def draw(self, _context: types.Context) -> None:
         layout = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
         layout.prop(self, "format")
@@ -100,15 +101,19 @@ class ExportAvatar(JobOperator):
             if body:
                 draw(body, self)
 
-    def job(self, context: Any, report: Report) -> Steps[None]:
-        if Path(self.filepath).suffix.lower() not in _SUFFIXES:
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
+        if Path(self.filepath).suffix.lower() not in registry.WRITTEN:
             self.check(context)
         target, world = path_of(self.filepath), "" if self.world == options.NONE else self.world
         chosen = self._browsed or bool(self.collection)  # a collection's exporter is set up to write again and again
         confirmed = chosen and not any(target.resolve() == opened.resolve() for opened in loading.open_files())
         clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
-        only_mp4 = {} if target.suffix.lower() == ".mp4" else {"preview": None, "max_size": None}
-        settings = options.settings_of(self.properties, clips=clips, force=self.force or confirmed, **only_mp4)
+        settings = options.settings_of(self.properties, clips=clips, force=self.force or confirmed)
+        if self.options.is_invoke or self.collection:  # the panel keeps its settings from one format to the next
+            unused = registry.inapplicable(settings, [target], as_input=False)
+            settings = settings.without(unused)
+            for reason in unused.values():
+                report.warn(f"{reason}.")
         if self._browsed and not world:
             options.copy(self, context.scene.avaport)
             context.scene.avaport.filepath = self.filepath
@@ -120,49 +125,49 @@ class ExportAvatar(JobOperator):
 
 
 class ImportAvatar(JobOperator):
-    """Add an avatar from an Avaport .mp4 or an H-Anim .x3d file to the scene"""
+    """Add an avatar from a file to the scene"""
 
     bl_idname, bl_label, bl_options = "import_scene.avaport", "Import Avatar", {"UNDO"}
     __annotations__ = {
         "filepath": hidden(StringProperty, subtype="FILE_PATH"),
-        "filter_glob": hidden(StringProperty, default="*.mp4;*.x3d"),
+        "filter_glob": hidden(StringProperty, default=file_filter(registry.READ_DIRECTLY)),
     }
 
-    def invoke(self, context: Any, _event: Any) -> set[str]:
+    def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         if self.filepath:  # it was dropped
             return self.execute(context)
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def job(self, _context: Any, report: Report) -> Steps[None]:
+    def job(self, _context: types.Context, report: Report) -> Steps[None]:
         return open_scene.import_file(report, Settings(), path_of(self.filepath))
 
     def summary(self, report: Report) -> str:
         return f"Imported {report.name}"
 
 
-class AvatarFiles(bpy.types.FileHandler):
-    bl_idname, bl_label, bl_file_extensions = "AVAPORT_FH_avatar", "Avaport", ".mp4;.x3d"
+class AvatarFiles(types.FileHandler):
+    bl_idname, bl_label, bl_file_extensions = "AVAPORT_FH_avatar", "Avaport", ";".join(registry.READ_DIRECTLY)
     bl_import_operator, bl_export_operator = ImportAvatar.bl_idname, ExportAvatar.bl_idname
 
     @classmethod
-    def poll_drop(cls, context: Any) -> bool:
+    def poll_drop(cls, context: types.Context) -> bool:
         return bool(context.area and context.area.type in {"VIEW_3D", "OUTLINER"})
 
 
-def _last_mp4(context: Any) -> Path | None:
+def _last_mp4(context: types.Context) -> Path | None:
     """The file of the last export, or else the one that the sidebar names."""
     written = [Path(name) for name in (shown.report.files if shown.report else ())]
     paths = written or [Path(bpy.path.abspath(context.scene.avaport.filepath))]
-    return next((path for path in paths if path.suffix.lower() == ".mp4" and path.is_file()), None)
+    return next((path for path in paths if registry.format_of(path) is registry.AVATAR_FILE and path.is_file()), None)
 
 
 class _OnLastFile(JobOperator):
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: types.Context) -> str:
         return "" if _last_mp4(context) else "Export an .mp4 first"
 
-    def file(self, context: Any) -> Path:
+    def file(self, context: types.Context) -> Path:
         path = _last_mp4(context)
         assert path
         return path
@@ -173,7 +178,7 @@ class VerifyFile(_OnLastFile):
 
     bl_idname, bl_label = "avaport.verify", "Verify"
 
-    def job(self, context: Any, report: Report) -> Steps[None]:
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
         path = self.file(context)
         report.files[str(path)] = path.stat().st_size
         return verify.verify(report, Settings(), None, path)
@@ -188,7 +193,7 @@ class ViewFile(_OnLastFile):
 
     bl_idname, bl_label = "avaport.view", "View in Browser"
 
-    def job(self, context: Any, _report: Report) -> Steps[None]:
+    def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
         stop_viewers()
         _viewers.append(Viewer(self.file(context)))
@@ -203,13 +208,13 @@ def stop_viewers() -> None:
         _viewers.pop().close()
 
 
-class ToggleClip(bpy.types.Operator):
+class ToggleClip(types.Operator):
     """Choose whether this clip is exported"""
 
     bl_idname, bl_label, bl_options = "avaport.toggle_clip", "Tick Clip", {"UNDO", "INTERNAL"}
     __annotations__ = {"name": hidden(StringProperty), "everything": hidden(BoolProperty)}
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: types.Context) -> set[str]:
         skipped = context.scene.avaport.skipped
         names = overview.current().clips if self.everything else (self.name,)
         ticking = any(name in skipped for name in names)

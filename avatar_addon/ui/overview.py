@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import bpy
+from bpy import types
 
 from ..adapt import devices
 from ..blender.read import inventory, selection
@@ -55,7 +56,7 @@ def missing_avatar() -> str:
     )
 
 
-def ticked_clips(scene: Any, *, nla: bool) -> tuple[str, ...] | None:
+def ticked_clips(scene: types.Scene, *, nla: bool) -> tuple[str, ...] | None:
     """None stands for all."""
     bpy.context.view_layer.update()
     forget()

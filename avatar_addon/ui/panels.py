@@ -3,9 +3,8 @@
 import re
 import textwrap
 from pathlib import Path
-from typing import Any
 
-import bpy
+from bpy import types
 
 from ..adapt import devices
 from ..core.errors import AvaportError
@@ -16,16 +15,16 @@ from . import options, overview
 from .copies import AddSample, MakeAdaptedCopy, TakeClips, TakeLook, ToggleHeatMap
 from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
 from .running import shown
-from .sidecar_editor import Describe, LoadBoneMap, SaveBoneMap, lead_of, rows_of
+from .sidecar_editor import Describe, LoadBoneMap, Row, SaveBoneMap, lead_of, rows_of
 
 _LETTER_PIXELS, _MARGIN_PIXELS = 6.3, 70
 _OPEN_SECTIONS = ("Files", "Bytes", "Measured error", "Verified", "Changes", "Heat map", "Not taken")
 
 
-class _Tab(bpy.types.Panel):
+class _Tab(types.Panel):
     bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Avaport"
 
-    def form(self) -> Any:
+    def form(self) -> types.UILayout:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
         return self.layout
 
@@ -34,14 +33,14 @@ class _Folded(_Tab):
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
-    def poll(cls, _context: Any) -> bool:
+    def poll(cls, _context: types.Context) -> bool:
         return not shown.status and bool(overview.current().name)
 
 
 class ExportPanel(_Tab):
     bl_idname, bl_label = "AVAPORT_PT_export", "Export"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: types.Context) -> None:
         layout, saved = self.form(), context.scene.avaport
         if status := shown.status:
             layout.progress(factor=status.done, text=status.label)
@@ -66,7 +65,7 @@ class ExportPanel(_Tab):
         button.operator(ExportAvatar.bl_idname, text="Export", icon="EXPORT").ask = False
 
 
-def _draw_budgets(layout: Any, context: Any, profile: str, figures: dict[str, float]) -> None:
+def _draw_budgets(layout: types.UILayout, context: types.Context, profile: str, figures: dict[str, float]) -> None:
     try:
         limits = devices.load(profile).limits
     except AvaportError as error:
@@ -85,10 +84,10 @@ class ReportPanel(_Tab):
     bl_idname, bl_label = "AVAPORT_PT_report", "Report"
 
     @classmethod
-    def poll(cls, _context: Any) -> bool:
+    def poll(cls, _context: types.Context) -> bool:
         return bool(shown.report) and not shown.status
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: types.Context) -> None:
         layout, report = self.layout, shown.report
         assert report
         for messages, icon in ((report.failures, "CANCEL"), (report.warnings, "ERROR")):
@@ -112,7 +111,7 @@ class ReportPanel(_Tab):
 class ClipsPanel(_Folded):
     bl_idname, bl_label = "AVAPORT_PT_clips", "Clips"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: types.Context) -> None:
         clips, skipped = overview.current().clips, context.scene.avaport.skipped
         if not clips:
             _paragraph(self.layout, context, "No action moves this avatar.", "INFO")
@@ -128,7 +127,7 @@ class ClipsPanel(_Folded):
 class AdaptPanel(_Folded):
     bl_idname, bl_label = "AVAPORT_PT_adapt", "Adapt"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: types.Context) -> None:
         layout = self.form()
         layout.operator(MakeAdaptedCopy.bl_idname, icon="DUPLICATE")
         layout.operator(ToggleHeatMap.bl_idname, icon="COLOR", depress=ToggleHeatMap.is_on(context))
@@ -138,7 +137,7 @@ class AdaptPanel(_Folded):
 class TeleportPanel(_Folded):
     bl_idname, bl_label = "AVAPORT_PT_teleport", "Teleport"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: types.Context) -> None:
         layout, saved = self.form(), context.scene.avaport
         layout.prop(saved, "world")
         row, world = layout.row(), saved.world or options.NONE
@@ -153,7 +152,7 @@ class TeleportPanel(_Folded):
 class DescriptionPanel(_Folded):
     bl_idname, bl_label = "AVAPORT_PT_description", "Description and Bones"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: types.Context) -> None:
         layout = self.form()
         layout.operator(Describe.bl_idname, icon="VIEWZOOM")
         _draw_rows(layout, rows_of(context, WHO))
@@ -177,14 +176,14 @@ class DescriptionPanel(_Folded):
 class MorePanel(_Folded):
     bl_idname, bl_label = "AVAPORT_PT_more", "More"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: types.Context) -> None:
         options.draw_more(self.form(), context.scene.avaport)
         self.layout.separator()
         self.layout.operator(ImportAvatar.bl_idname, text="Import Avatar...", icon="IMPORT")
         self.layout.operator(AddSample.bl_idname, icon="OUTLINER_OB_ARMATURE")
 
 
-def _draw_rows(layout: Any, rows: list[Any], armature: Any = None) -> None:
+def _draw_rows(layout: types.UILayout, rows: list[Row], armature: types.Armature | None = None) -> None:
     column = layout.column(align=True)
     column.use_property_split = False
     for row in rows:
@@ -204,14 +203,14 @@ def _spaced(term: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", term).title()
 
 
-def _fold(layout: Any, title: str, *, closed: bool = True) -> Any:
+def _fold(layout: types.UILayout, title: str, *, closed: bool = True) -> types.UILayout | None:
     """The body of a section, or None while it is folded away."""
     header, body = layout.panel(f"avaport_{title.lower()}"[:60], default_closed=closed)
     header.label(text=title)
     return body
 
 
-def _table(layout: Any, rows: list[Any], first: float = 0.5) -> None:
+def _table(layout: types.UILayout, rows: list[tuple[str, ...]], first: float = 0.5) -> None:
     for label, *values in rows:
         line = layout.split(factor=first, align=True)
         line.scale_y = 0.85
@@ -223,7 +222,7 @@ def _table(layout: Any, rows: list[Any], first: float = 0.5) -> None:
             cell.label(text=value, translate=False)
 
 
-def _paragraph(layout: Any, context: Any, text: str, icon: str) -> None:
+def _paragraph(layout: types.UILayout, context: types.Context, text: str, icon: str) -> None:
     width = (context.region.width / context.preferences.system.ui_scale - _MARGIN_PIXELS) / _LETTER_PIXELS
     column = layout.column(align=True)
     column.scale_y = 0.85

@@ -4,9 +4,11 @@ from contextlib import ExitStack
 from typing import Any
 
 import bpy
+from bpy import types
 from bpy.props import PointerProperty
 
 from .. import cli
+from ..jobs.pipeline import registry
 from . import copies, files, options, overview, panels, running, sidecar_editor
 
 _CLASSES = (
@@ -20,12 +22,12 @@ _CLASSES = (
 _undo = ExitStack()
 
 
-def _export_entry(menu: Any, _context: Any) -> None:
+def _export_entry(menu: types.Menu, _context: types.Context) -> None:
     menu.layout.operator(files.ExportAvatar.bl_idname, text="Avaport Avatar (.mp4, .glb, .fbx, ...)")
 
 
-def _import_entry(menu: Any, _context: Any) -> None:
-    menu.layout.operator(files.ImportAvatar.bl_idname, text="Avaport Avatar (.mp4, .x3d)")
+def _import_entry(menu: types.Menu, _context: types.Context) -> None:
+    menu.layout.operator(files.ImportAvatar.bl_idname, text=f"Avaport Avatar ({', '.join(registry.READ_DIRECTLY)})")
 
 
 @bpy.app.handlers.persistent
@@ -39,13 +41,13 @@ def register() -> None:
         for each in _CLASSES:
             bpy.utils.register_class(each)
             undo.callback(bpy.utils.unregister_class, each)
-        for owner, group in ((bpy.types.Scene, options.SceneOptions), (bpy.types.WindowManager, sidecar_editor.Sheet)):
+        for owner, group in ((types.Scene, options.SceneOptions), (types.WindowManager, sidecar_editor.Sheet)):
             owner.avaport = PointerProperty(type=group)
             undo.callback(delattr, owner, "avaport")
         handlers = bpy.app.handlers
         for listeners, function in (
-            (bpy.types.TOPBAR_MT_file_export, _export_entry),
-            (bpy.types.TOPBAR_MT_file_import, _import_entry),
+            (types.TOPBAR_MT_file_export, _export_entry),
+            (types.TOPBAR_MT_file_import, _import_entry),
             (handlers.load_post, _forget_file),
             *(
                 (event, overview.forget)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import bpy
+from bpy import types
 
 from ..core import steps
 from ..core.errors import AvaportError, Cancelled, sentence_for
@@ -64,27 +65,27 @@ class _Run:
         self._job.close()
 
 
-class JobOperator(bpy.types.Operator):
+class JobOperator(types.Operator):
     """Subclasses give `job`. Scripts get it done at once; clicks get progress."""
 
-    def job(self, context: Any, report: Report) -> Steps[Any]:
+    def job(self, context: types.Context, report: Report) -> Steps[Any]:
         raise NotImplementedError
 
     def summary(self, report: Report) -> str:
         return f"{self.bl_label}: done"
 
     @classmethod
-    def obstacle(cls, _context: Any) -> str:
+    def obstacle(cls, _context: types.Context) -> str:
         """Why the button is disabled, if it is."""
         return ""
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: types.Context) -> bool:
         reason = "Another job is running; wait, or press Esc" if shown.status else cls.obstacle(context)
         cls.poll_message_set(reason)
         return not reason
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: types.Context) -> set[str]:
         self._report, self._profile = Report(), getattr(self, "profile", context.scene.avaport.profile)
         try:
             job = self.job(context, self._report)
@@ -98,7 +99,7 @@ class JobOperator(bpy.types.Operator):
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, event: Any) -> set[str]:
+    def modal(self, context: types.Context, event: types.Event) -> set[str]:
         if event.type == "ESC" and event.value == "PRESS":
             self.cancel(context)
             self.report({"WARNING"}, "Cancelled; nothing was changed")
@@ -113,7 +114,7 @@ class JobOperator(bpy.types.Operator):
         _show(context, self._run.status)
         return {"RUNNING_MODAL"}
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: types.Context) -> None:
         context.window_manager.event_timer_remove(self._timer)
         try:
             self._run.close()
@@ -141,7 +142,7 @@ class JobOperator(bpy.types.Operator):
         return {"FINISHED" if report.ok else "CANCELLED"}
 
 
-def _show(context: Any, status: Status | None) -> None:
+def _show(context: types.Context, status: Status | None) -> None:
     shown.status = status
     if context.workspace:
         context.workspace.status_text_set(status and f"Avaport: {status.label} {status.done:.0%}    Esc cancels")

@@ -3,10 +3,10 @@
 from typing import Any
 
 import bpy
+from bpy import types
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
-from ..blender.read.bones import ROLES_PROPERTY
-from ..blender.read.reading import SIDECAR_PROPERTY, stored_characteristics
+from ..blender.properties import ROLES_PROPERTY, SIDECAR_PROPERTY, stored_characteristics
 from ..core import files
 from ..core.errors import AvaportError
 from ..core.report import Report, listed
@@ -21,17 +21,17 @@ from .files import hidden, path_of
 from .running import JobOperator, shown
 
 
-def lead_of(context: Any) -> Any:
+def lead_of(context: types.Context) -> types.Object:
     return context.view_layer.objects.get(overview.current().name)
 
 
-def rows_of(context: Any, section: str) -> list[Any]:
+def rows_of(context: types.Context, section: str) -> list["Row"]:
     """None, unless they describe the present avatar."""
     sheet = context.window_manager.avaport
     return [row for row in sheet.rows if row.section == section] if sheet.owner == overview.current().name else []
 
 
-def _store(row: Any, context: Any) -> None:
+def _store(row: "Row", context: types.Context) -> None:
     lead = context.view_layer.objects.get(context.window_manager.avaport.owner)
     if not lead:
         return
@@ -52,7 +52,7 @@ def _store(row: Any, context: Any) -> None:
         lead[SIDECAR_PROPERTY], row.refused = data.decode(), False
 
 
-class Row(bpy.types.PropertyGroup):
+class Row(types.PropertyGroup):
     __annotations__ = {
         "section": StringProperty(),
         "term": StringProperty(),
@@ -65,7 +65,7 @@ class Row(bpy.types.PropertyGroup):
     }
 
 
-class Sheet(bpy.types.PropertyGroup):
+class Sheet(types.PropertyGroup):
     __annotations__ = {"owner": StringProperty(), "rows": CollectionProperty(type=Row)}
 
 
@@ -75,10 +75,10 @@ class Describe(JobOperator):
     bl_idname, bl_label = "avaport.describe", "Describe Avatar"
 
     @classmethod
-    def obstacle(cls, _context: Any) -> str:
+    def obstacle(cls, _context: types.Context) -> str:
         return overview.missing_avatar()
 
-    def job(self, context: Any, report: Report) -> Steps[None]:
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
         settings, now, sheet = scene_settings(context), overview.current(), context.window_manager.avaport
         fields = yield from sidecar_fields.fields_of_open_scene(report, settings, list(now.clips))
         sheet.owner = ""  # so that filling in is no edit
@@ -91,10 +91,10 @@ class Describe(JobOperator):
 
 class _WithBoneMap(JobOperator):
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: types.Context) -> str:
         return missing_armature(context) or ("" if rows_of(context, BONES) else "Describe the avatar first")
 
-    def invoke(self, context: Any, _event: Any) -> set[str]:
+    def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         self.properties.filepath = self.properties.filepath or "bones.toml"
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
@@ -114,7 +114,7 @@ class SaveBoneMap(_WithBoneMap):
     bl_idname, bl_label = "avaport.save_bone_map", "Save Bone Map"
     __annotations__ = _map_file(check_existing=hidden(BoolProperty, default=True))
 
-    def job(self, context: Any, _report: Report) -> Steps[None]:
+    def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
         path = path_of(bpy.path.ensure_ext(self.filepath, ".toml"))
         with files.writing(path.parent, {}) as drafts:
@@ -127,7 +127,7 @@ class LoadBoneMap(_WithBoneMap):
     bl_idname, bl_label, bl_options = "avaport.load_bone_map", "Load Bone Map", {"UNDO"}
     __annotations__ = _map_file()
 
-    def job(self, context: Any, _report: Report) -> Steps[None]:
+    def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
         roles, lead = bone_map.read(path_of(self.filepath)), lead_of(context)
         if unknown := [name for name in roles.values() if name and name not in lead.data.bones]:

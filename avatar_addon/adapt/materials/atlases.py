@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ...core.names import free_name
 from ...core.report import Change, Report, listed
 from ...core.steps import Status, Steps
 from ...geometry.arrays import Array
 from ...geometry.packing import pack
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
 from ...model.mesh import Mesh
@@ -48,7 +50,7 @@ def merge_materials(
         list(avatar.images),
         list(avatar.meshes),
     )
-    numbers = np.zeros(len(every), np.int64)
+    numbers = np.full(len(every), -1)
     for group in _groups(avatar, every, used, most):
         numbers[group] = len(materials)
         if len(group) == 1:
@@ -56,7 +58,7 @@ def merge_materials(
             continue
         tiles = [tile_for(avatar, index, every[index]) for index in group]
         tiles = tiles if _all_nearest(tiles) else list(map(_with_crisp_texels, tiles))
-        name = f"Atlas {len(materials) + 1}" if most > 1 else "Atlas"
+        name = free_name(f"Atlas {len(materials) + 1}", (m.name for m in every)) if most > 1 else "Atlas"
         layout = _Layout(tiles, side)
         material = _merged(name, avatar, tiles, report)
         material = yield from _painted(material, avatar, tiles, layout, codec, images)
@@ -67,10 +69,11 @@ def merge_materials(
                 meshes[number] = _rewritten(
                     meshes[number], avatar.meshes[number], corners, uvs, tile.material, material
                 )
-    meshes = [with_distinct_slots(replace(m, slots=tuple(numbers[list(m.slots)].tolist()))) for m in meshes]
+    merged = edits.remap_materials(replace(avatar, meshes=tuple(meshes), images=tuple(images)), materials, numbers)
     changes = (*avatar.changes, Change("materials", len(used), len(materials)))
-    merged = replace(avatar, meshes=tuple(meshes), materials=tuple(materials), images=tuple(images), changes=changes)
-    return merged.without_unused_images()
+    return replace(
+        merged, meshes=tuple(map(with_distinct_slots, merged.meshes)), changes=changes
+    ).without_unused_images()
 
 
 def _all_nearest(tiles: list[Tile]) -> bool:

@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core.report import Report, listed
 from ...geometry.arrays import Array
 from ...model.avatar import Avatar
 from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
-from .atlases import materials_in_use
 from .textures import linear, srgb_bytes
 from .tiles import LUMA
 
 _GREY_ROLES = ("metallic", "roughness", "specular")
 
 
-def with_gltf_maps(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
+def with_gltf_maps(avatar: Avatar, codec: ImageCodec) -> Avatar:
     """Colours become sRGB in three channels, and all else numbers in one."""
     images = list(avatar.images)
 
@@ -45,30 +43,14 @@ def with_gltf_maps(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
         image, channel = converted(texture.image, texture.channel, kind)
         return replace(texture, image=image, channel=channel)
 
-    if clipped := [m.name for m in avatar.materials if any(texture.wrap == "clip" for texture in m.maps.values())]:
-        report.warn(f"glTF cannot clip an image, so those of {listed(clipped)} continue past their edges.")
     materials = tuple(replace(m, maps={role: fitted(role, t) for role, t in m.maps.items()}) for m in avatar.materials)
     return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
 
 
-def with_plain_materials(avatar: Avatar, codec: ImageCodec, report: Report) -> Avatar:
-    """Factors, channels and cutoffs are painted into new images. What is left over is named."""
+def with_plain_materials(avatar: Avatar, codec: ImageCodec) -> Avatar:
+    """Factors, channels and cutoffs are painted into new images."""
     images = list(avatar.images)
     materials = tuple(_plain(material, images, codec) for material in avatar.materials)
-    shown = {index: avatar.materials[index] for index in materials_in_use(avatar) if index >= 0}
-
-    def later_uvs(index: int) -> bool:
-        later = {name for mesh in avatar.meshes if index in mesh.slots for name in list(mesh.uv_maps)[1:]}
-        return any(texture.uv_map in later for texture in shown[index].maps.values())
-
-    lost = {
-        "are unlit": [m.name for m in shown.values() if m.unlit],
-        "use vertex colours": [m.name for m in shown.values() if (m.vertex_colour, m.vertex_alpha) != (None, None)],
-        "use a second UV map": [m.name for index, m in shown.items() if later_uvs(index)],
-    }
-    for trait, names in lost.items():
-        if names:
-            report.warn(f"An FBX cannot say that materials {trait}; set that for {listed(names)} where you import it.")
     return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
 
 

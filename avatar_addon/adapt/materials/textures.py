@@ -70,7 +70,7 @@ def without_textures(avatar: Avatar) -> Avatar:
 
 
 def compress(avatar: Avatar, mode: str, codec: ImageCodec, report: Report, goal_db: float = COLOUR_DB) -> Steps[Avatar]:
-    """`mode` is auto, webp or jpeg. An image that cannot be made smaller stays as it came."""
+    """`mode` is auto, webp or jpeg. An image stays as it came where that is smallest, and the mode allows."""
     images = list(avatar.images)
     for index, image in enumerate(images):
         use, pixels = _use_of(avatar, index), codec.decode(image)
@@ -87,27 +87,29 @@ def compress(avatar: Avatar, mode: str, codec: ImageCodec, report: Report, goal_
         smooth = (
             pixels if kept.mean() > 0.9 else (raster.filled(pixels.astype(np.float32), kept) + 0.5).astype(np.uint8)
         )
-        options, goal = [(image.data, image.mime, _EXACT_DB)], goal_db - _DATA_DB_LESS * (not image.srgb)
+        may_stay, goal = mode == "auto" or image.mime == mime, goal_db - _DATA_DB_LESS * (not image.srgb)
+        original, options = (image.data, image.mime, _EXACT_DB), []
         low, high, quality = 0, _LOSSLESS, 80
         while high - low > max(1, (_LOSSLESS - high) // 6) and (mode == "jpeg" or not use.nearest):
             yield Status("Compressing the textures", index / len(images))
             data = codec.encode(smooth, mime, quality)
             reached = judge(codec.decode(replace(image, data=data, mime=mime)))
-            if reached >= goal or (mode == "jpeg" and quality == _LOSSLESS - 1):
+            if reached >= goal:
                 options.append((data, mime, reached))
-            if reached < goal and len(data) >= len(image.data):
+            if reached < goal and may_stay and len(data) >= len(image.data):
                 break
             low, high = (low, quality) if reached >= goal else (quality, high)
             guess = _LOSSLESS - (_LOSSLESS - quality) * 1.2 ** float(np.clip(reached - goal, -12, 12))
             quality = int(np.clip(round(guess), low + 1 + (high - low) // 5, high - 1 - (high - low) // 5))
-        smallest = min(len(option[0]) for option in options)
-        if mime == "image/webp" and (
-            len(options) == 1 or (image.mime == "image/png" and smallest > len(image.data) / 4)
-        ):
+        smallest = min(len(option[0]) for option in (original, *options))
+        flat_art = image.mime == "image/png" and smallest > len(image.data) / 4
+        if (mime == "image/webp" and (flat_art or not options)) or not (options or may_stay):
             data = codec.encode(pixels, mime, _LOSSLESS)
-            if (reached := judge(codec.decode(replace(image, data=data, mime=mime)))) >= goal:
+            if (reached := judge(codec.decode(replace(image, data=data, mime=mime)))) >= goal or not may_stay:
                 options.append((data, mime, reached))
-        data, mime, reached = min(options, key=lambda option: len(option[0]))
+        if mode == "webp" and mime != "image/webp":
+            report.warn(f'The image "{image.name}" is too large for WebP, and became a JPEG.')
+        data, mime, reached = min([*[original] * may_stay, *options], key=lambda option: len(option[0]))
         images[index] = replace(image, data=data, mime=mime)
         report.texture_psnr_db[image.name] = round(reached, 1)
     return replace(avatar, images=tuple(images))

@@ -8,7 +8,7 @@ from ...core import limits
 from ...core.report import Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry import rotations
-from ...geometry.arrays import Array, dot, length, ranges
+from ...geometry.arrays import Array, length, ranges
 from ...geometry.signals import trend
 from ...humanoid.body import Body
 from ...humanoid.labels import key_labels
@@ -17,6 +17,7 @@ from ...humanoid.role_axes import UP, aim_of, rolled, swung, twist_between
 from ...humanoid.roles import FINGERS, LEG, PARENTS, SIDES, TRUNK, is_finger, spoken
 from ...model.avatar import Avatar
 from ...model.clip import ROTATION, Clip, ShapeTrack
+from ...model.leaps import without_calibration
 from ...model.posing import bases_for
 from . import footing
 from .motion import Motion, extract
@@ -83,10 +84,9 @@ def _dense(clip: Clip, fps: float) -> Clip:
 
 
 def _shots(clip: Clip) -> list[Clip]:
-    """Many captures begin with one frame of a T-pose, which must not be smoothed into the motion."""
-    steps = np.arccos(np.abs(dot(clip.rotations[:4][1:], clip.rotations[:4][:-1])).clip(0, 1)).sum(axis=1)
-    apart = len(steps) == 3 and steps[0] > max(1.0, 5 * steps[1:].max())
-    return [clip.take(slice(1)), clip.take(slice(1, None))] if apart else [clip]
+    """A capture's added T-pose must not be smoothed into the motion."""
+    motion = without_calibration(clip)
+    return [clip] if motion is clip else [clip.take(slice(1)), motion]
 
 
 def _rate_between(source: Avatar, onto: Avatar) -> float:

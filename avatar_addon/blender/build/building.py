@@ -1,33 +1,32 @@
 """Build an avatar in a scene, as an ordinary editable rig. A failure leaves nothing behind."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar, cast
 
 import bpy
 import numpy as np
+from bpy import types
 from mathutils import Matrix
 
 from ...animation.keys import Keys
 from ...core.steps import Status, Steps
-from ...formats.mpegv import sidecar
 from ...geometry import rotations
 from ...geometry.arrays import Array, length
 from ...model.avatar import Avatar
-from ...model.components.characteristics import Characteristics
 from ...model.skeleton import Skeleton
 from .. import compat
 from ..images import build_image
-from ..read.bones import ROLES_PROPERTY
-from ..read.reading import CREDITS_PROPERTY, SIDECAR_PROPERTY
+from ..properties import store_components
 from ..read.selection import AvatarObjects
 from ..read.takes import Take
 from ..rollback import Rollback
 from .clips import ActionBuilder, moved_parts
 from .materials import build_material
 from .meshes import build_mesh
+
+_Block = TypeVar("_Block", bound=types.ID)
 
 
 @dataclass
@@ -36,9 +35,9 @@ class Built:
     bones: list[str] = field(default_factory=list)
     """As Blender has named them."""
     takes: list[Take] = field(default_factory=list)
-    blocks: list[Any] = field(default_factory=list)
+    blocks: list[types.ID] = field(default_factory=list)
 
-    def add(self, block: Any) -> Any:
+    def add(self, block: _Block) -> _Block:
         self.blocks.append(block)
         return block
 
@@ -47,7 +46,9 @@ class Built:
         self.blocks.clear()
 
 
-def build_avatar(avatar: Avatar, keys: list[Keys], parent: Any, *, slerp_handles: bool = True) -> Steps[Built]:
+def build_avatar(
+    avatar: Avatar, keys: list[Keys], parent: types.Collection, *, slerp_handles: bool = True
+) -> Steps[Built]:
     """Into a new collection inside `parent`, which the current view layer shows. Clips take the scene's frame rate."""
     built, groups = Built(), set(bpy.data.node_groups)
     try:
@@ -60,7 +61,7 @@ def build_avatar(avatar: Avatar, keys: list[Keys], parent: Any, *, slerp_handles
         built.blocks += set(bpy.data.node_groups) - groups
         moved = moved_parts(list(avatar.clips), len(avatar.skeleton))
         rig = _build_rig(built, avatar.skeleton, moved[:, 0], collection) if len(avatar.skeleton) else None
-        mesh_objects: list[Any] = []
+        mesh_objects: list[types.Object] = []
         for mesh in avatar.meshes:
             yield Status("Building the meshes", len(mesh_objects) / len(avatar.meshes))
             mesh_objects.append(built.add(bpy.data.objects.new(mesh.name, built.add(bpy.data.meshes.new(mesh.name)))))
@@ -68,9 +69,9 @@ def build_avatar(avatar: Avatar, keys: list[Keys], parent: Any, *, slerp_handles
             build_mesh(mesh_objects[-1], mesh, materials, built.bones)
             if rig:
                 mesh_objects[-1].parent, mesh_objects[-1].matrix_parent_inverse = rig, rig.matrix_basis.inverted()
-                mesh_objects[-1].modifiers.new("Armature", "ARMATURE").object = rig
+                cast(types.ArmatureModifier, mesh_objects[-1].modifiers.new("Armature", "ARMATURE")).object = rig
         built.objects = AvatarObjects((rig,) if rig else (), tuple(mesh_objects))
-        _annotate(built.objects.lead, avatar)
+        store_components(built.objects.lead, avatar)
         yield from _build_clips(built, avatar, keys, moved, slerp_handles)
     except BaseException:
         built.remove()
@@ -87,16 +88,7 @@ def add_to_open_scene(avatar: Avatar, keys: list[Keys]) -> Steps[Built]:
     return built
 
 
-def _annotate(lead: Any, avatar: Avatar) -> None:
-    if avatar.credits:
-        lead[CREDITS_PROPERTY] = json.dumps(avatar.credits)
-    if avatar.characteristics != Characteristics():
-        lead[SIDECAR_PROPERTY] = sidecar.encode(avatar.characteristics).decode()
-    if avatar.skeleton.roles:
-        lead[ROLES_PROPERTY] = {role[:63]: name for role, name in avatar.skeleton.roles.items() if role.isascii()}
-
-
-def _build_rig(built: Built, skeleton: Skeleton, slides: Array, collection: Any) -> Any:
+def _build_rig(built: Built, skeleton: Skeleton, slides: Array, collection: types.Collection) -> types.Object:
     rig = built.add(bpy.data.objects.new(skeleton.name, built.add(bpy.data.armatures.new(skeleton.name))))
     collection.objects.link(rig)
     rig.show_in_front, rig.data.display_type = True, "STICK" if len(skeleton) > 80 else "OCTAHEDRAL"
@@ -121,7 +113,7 @@ def _build_rig(built: Built, skeleton: Skeleton, slides: Array, collection: Any)
 
 
 @contextmanager
-def _editing(rig: Any) -> Iterator[None]:
+def _editing(rig: types.Object) -> Iterator[None]:
     layer = bpy.context.view_layer
     with Rollback() as rollback:
         for other in [obj for obj in layer.objects if obj and obj.select_get()]:

@@ -1,10 +1,11 @@
 """Turn clips into actions. Each is stashed on a muted NLA track of its name, which tells exporters who plays it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ...animation.keys import Keys
 from ...geometry import rotations
@@ -36,7 +37,12 @@ class ActionBuilder:
     """Every clip keys all `moved` parts, so that changing the action leaves no pose behind."""
 
     def __init__(
-        self, rig: Any, bones: list[str], moved: Array, keys: dict[tuple[str, str], Any], new: Callable[[str], Any]
+        self,
+        rig: types.Object,
+        bones: list[str],
+        moved: Array,
+        keys: dict[tuple[str, str], types.ShapeKey],
+        new: Callable[[str], types.Action],
     ) -> None:
         self.rig, self.bones, self.moved, self.keys, self.new = rig, bones, moved, keys, new
         self.slerp_handles = True
@@ -45,7 +51,7 @@ class ActionBuilder:
         take = Take(clip.name, clip.frames[0], clip.frames[-1])
         actions, channels = {"": self.new(clip.name)}, {}
 
-        def curves_of(owner: Any, holder: str = "") -> Any:
+        def curves_of(owner: compat.Animated, holder: str = "") -> compat.Curves:
             if owner not in channels:
                 action = actions[holder] = actions.get(holder) or self.new(holder)
                 if not compat.HAS_SLOTS and action.fcurves:
@@ -73,14 +79,16 @@ class ActionBuilder:
             )
             if holder and track.face_action:
                 frames = np.unique([*spans[holder], *frames.clip(*spans[holder])])
-            curve = compat.new_curve(curves_of(block.id_data, holder), block.path_from_id("value"), 0)
+            curve = compat.new_curve(curves_of(cast(types.Key, block.id_data), holder), block.path_from_id("value"), 0)
             set_keys([curve], frames, np.interp(frames, clip.frames, track.values)[:, None], track.stepped)
         for binding in take.bindings:
             stash(binding, actions[""].name)
         return take
 
 
-def set_keys(curves: list[Any], frames: Array, values: Array, stepped: bool = False, slerp: bool = False) -> None:
+def set_keys(
+    curves: list[types.FCurve], frames: Array, values: Array, stepped: bool = False, slerp: bool = False
+) -> None:
     kinds, handles = np.full(len(frames), CONSTANT if stepped else _LINEAR), None
     if slerp and not stepped:
         handles = _slerp_handles(frames, values, kinds)
@@ -118,5 +126,5 @@ def stash(binding: Binding, name: str) -> None:
     start = binding.action.frame_range[0]
     strip = track.strips.new(name, int(start), binding.action)
     compat.assign(strip, binding.action, binding.slot)
-    strip.action_frame_start, strip.action_frame_end = binding.action.frame_range
+    strip.action_frame_start, strip.action_frame_end = binding.action.frame_range[:]
     strip.name = name

@@ -1,12 +1,14 @@
 """A copy that stands beside its original. Exporting it ignores where it stands, and its heat map."""
 
-from typing import Any
+from typing import cast
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ...geometry.arrays import Array
 from ...model.avatar import Avatar
+from ..read.evaluator import mesh_data
 from ..read.meshes import HEAT_MAP
 from ..read.takes import COPY_PROPERTY
 from .building import Built
@@ -17,7 +19,7 @@ _HEAT_COLOURS = np.array([[0.02, 0.1, 0.8, 1], [0.02, 0.7, 0.5, 1], [0.9, 0.8, 0
 
 def set_aside(built: Built, avatar: Avatar, step: float) -> None:
     """One step beyond the original and any earlier copy."""
-    taken = [obj.delta_location.x for obj in bpy.context.scene.objects if COPY_PROPERTY in obj]
+    taken = [obj.delta_location.x for obj in bpy.context.scene.objects if obj.get(COPY_PROPERTY)]
     distance = max([0.0, *taken]) + step
     for obj in built.objects.rigs or built.objects.meshes:
         obj.delta_location.x, obj[COPY_PROPERTY] = distance, True
@@ -26,9 +28,14 @@ def set_aside(built: Built, avatar: Avatar, step: float) -> None:
             binding.action[COPY_PROPERTY] = clip.name  # Blender has numbered it, since the original has the name
 
 
-def paint_heat(data: Any, heat: Array) -> None:
+def paint_heat(obj: types.Object, heat: Array) -> None:
     """`heat` is from 0 to 1 for each vertex."""
+    data = mesh_data(obj)
     marks = np.linspace(0, 1, len(_HEAT_COLOURS))
     colours = np.column_stack([np.interp(heat, marks, channel) for channel in _HEAT_COLOURS.T])
-    put(data.color_attributes.new(HEAT_MAP, "BYTE_COLOR", "POINT").data, "color", colours)
+    put(
+        cast(types.ByteColorAttribute, data.color_attributes.new(HEAT_MAP, "BYTE_COLOR", "POINT")).data,
+        "color",
+        colours,
+    )
     data.color_attributes.active_color_name = HEAT_MAP

@@ -1,18 +1,21 @@
 """Build a material's nodes, in the patterns that Blender's own glTF and FBX exporters recognise."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import bpy
+from bpy import types
 
 from ...model.material import Map, Material
 from .. import compat
 from ..read.materials.principled import EXTRA_DEFAULTS, OCCLUSION_GROUP, SCALAR_INPUTS
 
 _COLUMN, _ROW = 300, 300
+_Input: TypeAlias = "types.NodeSocket | float | tuple[float, ...]"
+"""An output socket, or a plain value where no node is needed."""
 
 
-def build_material(block: Any, material: Material, images: list[Any]) -> None:
+def build_material(block: types.Material, material: Material, images: list[types.Image]) -> None:
     """`block` is a new Blender material, and `images` are the avatar's."""
     block.use_backface_culling = material.culled
     block.diffuse_color = (*material.colour, material.alpha)
@@ -27,12 +30,10 @@ def build_material(block: Any, material: Material, images: list[Any]) -> None:
 
 
 class _Nodes:
-    """Each method returns an output socket, or a plain value where no node is needed."""
-
-    def __init__(self, tree: Any, material: Material, images: list[Any]) -> None:
+    def __init__(self, tree: types.ShaderNodeTree, material: Material, images: list[types.Image]) -> None:
         tree.nodes.clear()
         self.tree, self.material, self.images = tree, material, images
-        self._textures: dict[Map, Any] = {}
+        self._textures: dict[Map, types.NodeSocket] = {}
 
     def add(self, kind: str, inputs: dict[Any, Any] | None = None, **properties: Any) -> Any:
         node = self.tree.nodes.new("ShaderNode" + kind)
@@ -41,13 +42,13 @@ class _Nodes:
         shown = [socket for socket in node.inputs if socket.enabled]
         for key, value in (inputs or {}).items():
             socket = shown[key] if isinstance(key, int) else node.inputs[key]
-            if isinstance(value, bpy.types.NodeSocket):
+            if isinstance(value, types.NodeSocket):
                 self.tree.links.new(value, socket)
             elif value is not None:
                 socket.default_value = (*value, 1.0) if socket.type == "RGBA" else value
         return next((socket for socket in node.outputs if socket.enabled), node.inputs[0] if node.inputs else None)
 
-    def texture(self, role: str) -> Any:
+    def texture(self, role: str) -> types.NodeSocket | None:
         texture = self.material.maps.get(role)
         if not texture:
             return None
@@ -60,7 +61,7 @@ class _Nodes:
         split = next((link.to_node for link in colour.links if link.to_node.type == "SEPARATE_COLOR"), None)
         return (split or self.add("SeparateColor", {0: colour}).node).outputs["rgb".index(texture.channel)]
 
-    def _image(self, texture: Map) -> Any:
+    def _image(self, texture: Map) -> types.NodeSocket:
         placed = (texture.offset, texture.rotation, texture.scale) != ((0, 0), 0, (1, 1))
         uvs = self.add("UVMap", uv_map=texture.uv_map) if placed or texture.uv_map else None
         if placed:
@@ -70,14 +71,14 @@ class _Nodes:
         sampling = {"extension": texture.wrap.upper(), "interpolation": "Closest" if texture.nearest else "Linear"}
         return self.add("TexImage", {0: uvs}, image=self.images[texture.image], **sampling)
 
-    def colour(self, role: str, factor: tuple[float, ...], layer: str | None = None) -> Any:
+    def colour(self, role: str, factor: tuple[float, ...], layer: str | None = None) -> _Input:
         terms = [self.texture(role), None if layer is None else self.add("VertexColor", layer_name=layer)]
         terms = [*filter(None, terms), *([factor] if factor != (1, 1, 1) or not any(terms) else [])]
         while len(terms) > 1:
             terms[:2] = [self.add("Mix", {0: 1.0, 1: terms[0], 2: terms[1]}, data_type="RGBA", blend_type="MULTIPLY")]
         return terms[0]
 
-    def scalar(self, role: str, layer: str | None = None) -> Any:
+    def scalar(self, role: str, layer: str | None = None) -> _Input:
         factor = getattr(self.material, role)
         terms = [
             self.texture(role),
@@ -88,7 +89,7 @@ class _Nodes:
             terms[:2] = [self.add("Math", {0: terms[0], 1: terms[1]}, operation="MULTIPLY")]
         return terms[0]
 
-    def alpha(self) -> Any:
+    def alpha(self) -> "_Input | None":
         if self.material.alpha_mode == "opaque":
             return None
         alpha = self.scalar("alpha", self.material.vertex_alpha)
@@ -97,12 +98,12 @@ class _Nodes:
             return self.add("Math", {0: 1.0, 1: below}, operation="SUBTRACT")
         return alpha
 
-    def unlit(self, colour: Any, alpha: Any) -> Any:
+    def unlit(self, colour: _Input, alpha: "_Input | None") -> types.NodeSocket:
         glow = self.add("Emission", {0: colour})
         seen = self.add("MixShader", {0: self.add("LightPath"), 1: self.add("BsdfTransparent"), 2: glow})
         return seen if alpha is None else self.add("MixShader", {0: alpha, 1: self.add("BsdfTransparent"), 2: seen})
 
-    def principled(self, colour: Any, alpha: Any) -> Any:
+    def principled(self, colour: _Input, alpha: "_Input | None") -> types.NodeSocket:
         material = self.material
         inputs = {"Base Color": colour, "Alpha": alpha} | {
             name: self.scalar(role) for role, name in SCALAR_INPUTS.items()
@@ -124,7 +125,7 @@ class _Nodes:
         return shader
 
 
-def _occlusion_group() -> Any:
+def _occlusion_group() -> types.NodeTree:
     """Blender does not shade with an occlusion map; its glTF exporter looks for one on a group of this name."""
     group = bpy.data.node_groups.get(OCCLUSION_GROUP)
     if not group or "Occlusion" not in group.interface.items_tree:
@@ -133,7 +134,7 @@ def _occlusion_group() -> Any:
     return group
 
 
-def _arrange(output: Any) -> None:
+def _arrange(output: types.Node) -> None:
     column, depth = [output], 0
     while column:
         for row, node in enumerate(column):

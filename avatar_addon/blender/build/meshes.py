@@ -1,15 +1,15 @@
 """Fill a Blender mesh object from the model's."""
 
-from typing import Any
-
 import numpy as np
+from bpy import types
 
+from ...core.names import free_name
 from ...geometry.arrays import Array
 from ...model.mesh import Mesh
-from ..read.bones import unique_name
+from .. import compat
 
 
-def build_mesh(obj: Any, mesh: Mesh, materials: list[Any], bones: list[str]) -> None:
+def build_mesh(obj: types.Object, mesh: Mesh, materials: list[types.Material], bones: list[str]) -> None:
     """`obj` has a new, empty mesh. `materials` and `bones` are the avatar's, as Blender has them."""
     data = obj.data
     data.vertices.add(len(mesh.positions))
@@ -40,12 +40,12 @@ def build_mesh(obj: Any, mesh: Mesh, materials: list[Any], bones: list[str]) -> 
     _add_shape_keys(obj, mesh)
 
 
-def put(items: Any, name: str, values: Array) -> None:
+def put(items: compat.Items, name: str, values: Array) -> None:
     """Set one property of a whole collection."""
     items.foreach_set(name, np.ascontiguousarray(values, np.int32 if values.dtype.kind == "i" else np.float32).ravel())
 
 
-def _add_weights(obj: Any, mesh: Mesh, names: list[str]) -> None:
+def _add_weights(obj: types.Object, mesh: Mesh, names: list[str]) -> None:
     """One call for each bone and weight, which is several times faster than one for each vertex."""
     vertices, bones, weights = mesh.skin.entries()
     order = np.lexsort((weights, bones))
@@ -56,9 +56,9 @@ def _add_weights(obj: Any, mesh: Mesh, names: list[str]) -> None:
         groups[bone_list[start]].add(vertex_list[start:end], weight_list[start], "REPLACE")
 
 
-def _add_shape_keys(obj: Any, mesh: Mesh) -> None:
+def _add_shape_keys(obj: types.Object, mesh: Mesh) -> None:
     if mesh.shape_keys:
-        obj.shape_key_add(name=unique_name("Basis", [key.name for key in mesh.shape_keys]), from_mix=False)
+        obj.shape_key_add(name=free_name("Basis", [key.name for key in mesh.shape_keys]), from_mix=False)
     for key in mesh.shape_keys:
         block = obj.shape_key_add(name=key.name, from_mix=False)
         put(block.points, "co", mesh.positions + key.dense(len(mesh.positions)))

@@ -1,9 +1,9 @@
 """Measure how far plain skinning is from what Blender evaluates, and say why."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from bpy import types
 
 from ...core.errors import AvaportError
 from ...core.report import listed
@@ -79,9 +79,9 @@ def _gaps(truth: Array, ours: Array) -> Array:
     return np.vstack([truth - ours[nearest_points(ours, truth)], ours - truth[nearest_points(truth, ours)]])
 
 
-def causes(obj: Any, rigging: Rigging) -> list[str]:
+def causes(obj: types.Object, rigging: Rigging) -> list[str]:
     """The features of a mesh that plain skinning may not reproduce."""
-    skins = [m for m in obj.modifiers if m.type == "ARMATURE" and m.show_viewport and m.object]
+    skins = [m for m in obj.modifiers if isinstance(m, types.ArmatureModifier) and m.show_viewport and m.object]
     groups = {group.name for group in obj.vertex_groups}
     bendy = [b.name for m in skins for b in m.object.data.bones if b.bbone_segments > 1 and b.name in groups]
     stack = list(obj.modifiers)

@@ -5,28 +5,29 @@ deforming bone that shares its name or its place, and the skeleton is joined thr
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from typing import Any
 
 import numpy as np
+from bpy import types
 
 from ...core import limits
+from ...core.names import distinct
 from ...geometry import rotations
 from ...geometry.arrays import Array, length
-from ...model.skeleton import Skeleton, is_socket, parents_first
+from ...model.edits import arrange_bones
+from ...model.skeleton import Skeleton, is_socket
 from .evaluator import Evaluator
 from .selection import ancestors, drivers
 from .takes import BONE_PATH
 
-ROLES_PROPERTY = "avaport_roles"
 _LAYER_PREFIX = re.compile(r"^(def|org|mch|ctrl|ctl|fk|ik)[-_.]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class RigReading:
     skeleton: Skeleton
-    sources: list[tuple[Any, str]]
+    sources: list[tuple[types.Object, str]]
     """The armature and the bone's name in it, for each bone of the skeleton."""
     picks: Array
     """Where each bone is among the pose bones of all the avatar's rigs, end to end."""
@@ -52,34 +53,21 @@ def read_bones(evaluator: Evaluator) -> RigReading:
         for name, parent in _hierarchy(rig, evaluator).items():
             parents[place[rig, name]] = place[rig, parent] if parent else hook
     limits.BONES.check(len(parents), f'The armature "{rigs[0].name}"')
-    kept = sorted(parents)
-    rank = {bone: index for index, bone in enumerate(kept)}
-    picks = np.array(kept, np.int64)[parents_first([rank.get(parents[bone], -1) for bone in kept])]
-    rank = {bone: index for index, bone in enumerate(picks.tolist())}
-    sources = [sources[bone] for bone in picks]
-
     stretch = _uneven_part(evaluator.placement(rigs[0])[:3, :3])
-    even = rotations.affine(np.linalg.inv(stretch), np.zeros(3)) @ world[picks]
+    even = rotations.affine(np.linalg.inv(stretch), np.zeros(3)) @ world
     axes = even[:, :3, :3] * np.where(np.linalg.det(even[:, :3, :3])[:, None, None] < 0, [-1, 1, 1], 1)
     rigid = rotations.affine(rotations.nearest_rotation(axes), even[:, :3, 3])
-    names: list[str] = []
-    for _, name in sources:
-        names.append(unique_name(name, names))
-    skeleton = Skeleton(
+    draft = Skeleton(
         name=rigs[0].name,
-        names=tuple(names),
-        parents=np.array([rank.get(parents[bone], -1) for bone in picks.tolist()], np.int64),
+        names=tuple(name for _, name in sources),
+        parents=np.array([parents.get(bone, -1) for bone in range(len(sources))], np.int64),
         rest=rotations.affine(stretch, np.zeros(3)) @ rigid,
         lengths=np.array([rig.data.bones[name].length for rig, name in sources]) * length(even[:, :3, 1]),
         stretch=stretch,
-        roles={role: name for role, name in dict(rigs[0].get(ROLES_PROPERTY, {})).items() if name in names},
     )
-    return RigReading(skeleton, sources, picks)
-
-
-def unique_name(name: str, taken: Any) -> str:
-    candidates = (f"{name}.{number:03}" if number else name for number in range(len(taken) + 1))
-    return next(candidate for candidate in candidates if candidate not in taken)
+    arrangement = arrange_bones(draft, np.isin(np.arange(len(sources)), list(parents)))
+    skeleton = replace(arrangement.skeleton, names=tuple(distinct(arrangement.skeleton.names)))
+    return RigReading(skeleton, [sources[bone] for bone in arrangement.sources], arrangement.sources)
 
 
 def _uneven_part(linear: Array) -> Array:
@@ -90,7 +78,7 @@ def _uneven_part(linear: Array) -> Array:
     return axes * (scales / np.cbrt(scales.prod())) @ axes.T
 
 
-def _hierarchy(rig: Any, evaluator: Evaluator) -> dict[str, str | None]:
+def _hierarchy(rig: types.Object, evaluator: Evaluator) -> dict[str, str | None]:
     """The kept bones and their parents."""
     bones = list(rig.data.bones)
     kept = _kept(rig, evaluator)
@@ -102,7 +90,7 @@ def _hierarchy(rig: Any, evaluator: Evaluator) -> dict[str, str | None]:
             name = parents[name]
         return name == top
 
-    def stand_in(control: Any) -> str | None:
+    def stand_in(control: types.Bone) -> str | None:
         alike = (
             c.name for c in control.children if c.name in kept and (c.head_local - control.head_local).length < 1e-5
         )
@@ -127,14 +115,14 @@ def _hierarchy(rig: Any, evaluator: Evaluator) -> dict[str, str | None]:
     return parents
 
 
-def _ending_at(bone: Any, bones: list[Any], kept: set[str]) -> list[str]:
+def _ending_at(bone: types.Bone, bones: list[types.Bone], kept: set[str]) -> list[str]:
     """Kept bones whose tail is at this one's head, the most like it in name first."""
     near = 1e-3 * bone.length
     names = [other.name for other in bones if other.name in kept and (other.tail_local - bone.head_local).length < near]
     return sorted(names, key=lambda name: -SequenceMatcher(None, name, bone.name).ratio())
 
 
-def _kept(rig: Any, evaluator: Evaluator) -> set[str]:
+def _kept(rig: types.Object, evaluator: Evaluator) -> set[str]:
     """Deforming bones and sockets. A rig that has no controls keeps every bone."""
     bones = list(rig.data.bones)
     deforming = {bone.name for bone in bones if bone.use_deform}
@@ -155,7 +143,7 @@ def _kept(rig: Any, evaluator: Evaluator) -> set[str]:
     return kept
 
 
-def _steering_bones(rig: Any, evaluator: Evaluator) -> set[str]:
+def _steering_bones(rig: types.Object, evaluator: Evaluator) -> set[str]:
     """Bones that constraints or drivers read."""
     constraints = [constraint for bone in rig.pose.bones for constraint in bone.constraints]
     constraints += [target for constraint in constraints for target in getattr(constraint, "targets", ())]

@@ -1,10 +1,10 @@
 """Bake takes by letting Blender play them, so that constraints and drivers are in the result."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ...core import limits
 from ...core.errors import AvaportError
@@ -12,6 +12,7 @@ from ...core.steps import Status, Steps
 from ...geometry.arrays import Array
 from ...model.clip import ROTATION, SCALE, TRANSLATION, FaceAction, ShapeTrack
 from ...model.mesh import Mesh
+from .. import compat
 from .bones import RigReading
 from .evaluator import Evaluator
 from .selection import drivers
@@ -69,14 +70,14 @@ def record_takes(
 
 
 def _add_shapes(
-    recording: Recording, evaluator: Evaluator, meshes: list[Mesh], played: dict[Any, Array], steps: "_Steps"
+    recording: Recording, evaluator: Evaluator, meshes: list[Mesh], played: dict[types.Key, Array], steps: "_Steps"
 ) -> None:
     take, shapes, face_actions = recording.take, [], {}
     for obj, mesh in zip(evaluator.objects.meshes, meshes, strict=True):
         key = obj.data.shape_keys
         binding = next((binding for binding in take.bindings if binding.owner == key), None)
         keyed = set(binding.paths) if binding else set()
-        guest = binding and binding.action.name != take.name and CLIP_PROPERTY not in binding.action
+        guest = binding and binding.action.name != take.name and not binding.action.get(CLIP_PROPERTY)
         guest = guest and not take.combines
         for index, shape in enumerate(mesh.shape_keys, 1):
             path, values = key.key_blocks[index].path_from_id("value"), played[key][:, index]
@@ -84,7 +85,7 @@ def _add_shapes(
                 face_action = binding.action.name if binding and guest and path in keyed else ""
                 shapes.append(ShapeTrack(mesh.name, shape.name, values, (key, path) in steps.held, face_action))
                 if binding and face_action:
-                    face_actions[face_action] = FaceAction(face_action, *binding.action.frame_range)
+                    face_actions[face_action] = FaceAction(face_action, *binding.action.frame_range[:])
     recording.shapes, recording.face_actions = tuple(shapes), tuple(face_actions.values())
 
 
@@ -95,8 +96,8 @@ class _Steps:
         indirect = any(drivers(block) for block in evaluator.dependencies) or any(
             bone.constraints for rig in evaluator.objects.rigs for bone in rig.pose.bones
         )
-        holds: dict[tuple[Any, str], list[Array]] = {}
-        jumps: dict[tuple[Any, str], list[Array]] = {}
+        holds: dict[tuple[compat.Animated, str], list[Array]] = {}
+        jumps: dict[tuple[compat.Animated, str], list[Array]] = {}
         for binding in take.bindings:
             for path, curve, (frames, held) in zip(binding.paths, binding.curves, binding.keys, strict=True):
                 holds.setdefault((binding.owner, path), []).append(held)
@@ -123,7 +124,7 @@ class _Steps:
 
     def of_bones(self, rig: RigReading) -> Array:
         stepped = np.full((len(rig.skeleton), 3), self.everything)
-        places = {source: index for index, source in enumerate(rig.sources)}
+        places: dict[tuple[compat.Animated, str], int] = {source: index for index, source in enumerate(rig.sources)}
         for owner, path in self.held:
             if (part := self._bone_part(path)) and (owner, part[0]) in places:
                 stepped[places[owner, part[0]], part[1]] = True

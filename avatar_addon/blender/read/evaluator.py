@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeVar, cast
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ...geometry.arrays import Array
 from .. import compat
@@ -23,32 +24,41 @@ _NO_AXIS_ANGLE = (0, 0, 1, 0)
 _FOLDED = 0.05  # of an object's largest keyed scale
 
 
-def floats(items: Any, name: str, *shape: int) -> Array:
+_Block = TypeVar("_Block", bound=types.ID)
+
+
+def floats(items: compat.Items, name: str, *shape: int) -> Array:
     """One float property of a whole collection."""
     values = np.empty(len(items) * int(np.prod(shape)), np.float32)
     items.foreach_get(name, values)
     return values.reshape(len(items), *shape).astype(np.float64)
 
 
-def integers(items: Any, name: str, *shape: int) -> Array:
+def integers(items: compat.Items, name: str, *shape: int) -> Array:
     values = np.empty(len(items) * int(np.prod(shape)), np.int32)
     items.foreach_get(name, values)
     return values.reshape(len(items), *shape).astype(np.int64)
 
 
-def positions(mesh: Any) -> Array:
-    return floats(mesh.attributes["position"].data, "vector", 3) if len(mesh.vertices) else np.zeros((0, 3))
+def mesh_data(obj: types.Object) -> types.Mesh:
+    assert isinstance(obj.data, types.Mesh)
+    return obj.data
 
 
-def _unfolded_scales(takes: list[Take]) -> dict[Any, Array]:
+def positions(mesh: types.Mesh) -> Array:
+    stored = cast(types.FloatVectorAttribute, mesh.attributes.get("position"))
+    return floats(stored.data, "vector", 3) if len(mesh.vertices) else np.zeros((0, 3))
+
+
+def _unfolded_scales(takes: list[Take]) -> dict[compat.Animated, Array]:
     """An object that its keys have shrunk to nothing just now must rest at full size, or its shape would be lost."""
-    largest: dict[Any, Array] = {}
+    largest: dict[compat.Animated, Array] = {}
     for binding in (b for take in takes for b in take.bindings if b.owner.id_type == "OBJECT"):
         for curve in (curve for curve in binding.curves if curve.data_path == "scale"):
             scale = largest.setdefault(binding.owner, np.array(binding.owner.scale))
             values = [scale[curve.array_index], *(point.co.y for point in curve.keyframe_points)]
             scale[curve.array_index] = max(values, key=abs)
-    return {obj: scale for obj, scale in largest.items() if (np.abs(obj.scale) < _FOLDED * np.abs(scale)).any()}
+    return {obj: scale for obj, scale in largest.items() if (np.abs(obj.scale[:]) < _FOLDED * np.abs(scale)).any()}
 
 
 class Evaluator:
@@ -61,7 +71,7 @@ class Evaluator:
         self._moment = self.scene.frame_current, self.scene.frame_subframe
         self._resets: list[Callable[[], None]] = []
         self._unfolded = _unfolded_scales(takes)
-        self._as_found: dict[Any, tuple[bool, Any, Any]] = {}
+        self._as_found: dict[compat.Animated, tuple[bool, types.Action | None, compat.Slot]] = {}
 
         # Undone in reverse: the actions go back, then the frame, then the values that were set over them.
         rollback.callback(self.layer.update)
@@ -76,8 +86,8 @@ class Evaluator:
         for rig in self._rigs:
             rollback.set(rig, "hide_viewport", False)  # a disabled armature is not evaluated
             rollback.callback(setattr, rig.data, "pose_position", rig.data.pose_position)
-        for obj in (obj for obj in (*objects.rigs, *objects.meshes) if COPY_PROPERTY in obj):
-            rollback.callback(setattr, obj, "delta_location", tuple(obj.delta_location))
+        for obj in (obj for obj in (*objects.rigs, *objects.meshes) if obj.get(COPY_PROPERTY)):
+            rollback.callback(setattr, obj, "delta_location", obj.delta_location.copy())
             obj.delta_location = 0, 0, 0
         for mesh in objects.meshes:
             rollback.set(mesh, "show_only_shape_key", False)
@@ -102,7 +112,7 @@ class Evaluator:
             else:
                 self._resets.append(restore)
 
-    def _take_over_animation(self, block: Any, rollback: Rollback) -> None:
+    def _take_over_animation(self, block: compat.Animated, rollback: Rollback) -> None:
         if not block.animation_data:
             block.animation_data_create()
             rollback.callback(block.animation_data_clear)
@@ -132,7 +142,7 @@ class Evaluator:
     def rest(self) -> None:
         self._stop("REST")
         for obj, scale in self._unfolded.items():
-            obj.scale = scale
+            obj.scale = scale.tolist()
         self._go_back()
 
     def start(self, take: Take) -> None:
@@ -148,22 +158,22 @@ class Evaluator:
         whole = int(np.floor(frame + ON_FRAME / 10))
         self.scene.frame_set(whole, subframe=max(0.0, float(frame - whole)))
 
-    def evaluated(self, block: Any) -> Any:
+    def evaluated(self, block: _Block) -> _Block:
         return block.evaluated_get(self.layer.depsgraph)
 
-    def placement(self, obj: Any) -> Array:
+    def placement(self, obj: types.Object) -> Array:
         return np.array(self.evaluated(obj).matrix_world)
 
-    def bone_matrices(self, rig: Any) -> Array:
+    def bone_matrices(self, rig: types.Object) -> Array:
         """(B, 4, 4) in world space, in the order of the rig's pose bones."""
         return self.placement(rig) @ floats(self.evaluated(rig).pose.bones, "matrix", 4, 4).transpose(0, 2, 1)
 
-    def key_values(self, key: Any) -> Array:
+    def key_values(self, key: types.Key) -> Array:
         return floats(self.evaluated(key).key_blocks, "value")
 
-    def world_positions(self, obj: Any) -> Array:
+    def world_positions(self, obj: types.Object) -> Array:
         world = self.placement(obj)
-        return positions(self.evaluated(obj).data) @ world[:3, :3].T + world[:3, 3]
+        return positions(mesh_data(self.evaluated(obj))) @ world[:3, :3].T + world[:3, 3]
 
     @contextmanager
     def bones_only(self) -> Iterator[None]:

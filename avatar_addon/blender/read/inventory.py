@@ -1,8 +1,7 @@
 """Count what an avatar's objects hold without reading it, under the names that device profiles use."""
 
-from typing import Any
-
 import bpy
+from bpy import types
 
 from .. import compat
 from .selection import AvatarObjects, triangle_count
@@ -28,7 +27,9 @@ def count(objects: AvatarObjects) -> tuple[dict[str, float], int]:
     return figures, sum(width * height for width, height in sizes)
 
 
-def _images(tree: Any) -> list[Any]:
+def _images(tree: types.NodeTree) -> list[types.Image]:
     nodes = list(tree.nodes) if tree else []
-    direct = [node.image for node in nodes if node.type == "TEX_IMAGE" and node.image]
-    return direct + [image for node in nodes if node.type == "GROUP" for image in _images(node.node_tree)]
+    direct = [node.image for node in nodes if isinstance(node, types.ShaderNodeTexImage) and node.image]
+    return direct + [
+        image for node in nodes if isinstance(node, types.ShaderNodeGroup) for image in _images(node.node_tree)
+    ]

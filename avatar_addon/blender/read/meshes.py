@@ -1,10 +1,11 @@
 """Read one mesh as its modifiers leave it, in world space, with its weights and shape keys."""
 
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import bmesh
 import numpy as np
+from bpy import types
 from mathutils.kdtree import KDTree
 
 from ...core import limits
@@ -15,24 +16,33 @@ from ...geometry.arrays import Array, length, unit
 from ...model.mesh import Mesh, ShapeKey, Skin
 from ..rollback import Rollback
 from .bones import RigReading
-from .evaluator import Evaluator, floats, integers, positions
+from .evaluator import Evaluator, floats, integers, mesh_data, positions
 from .takes import SIMULATIONS
 
 HEAT_MAP = "Avaport error"
 _LEAST_TOTAL_WEIGHT = 1e-4  # below this, Blender's Armature modifier leaves a vertex alone
 
 
-def reshaping_modifiers(obj: Any) -> list[Any]:
+def reshaping_modifiers(obj: types.Object) -> list[types.Modifier]:
     return [m for m in obj.modifiers if m.show_viewport and m.type not in {"ARMATURE", "COLLISION"}]
 
 
-def skinning_rigs(obj: Any) -> list[Any]:
-    rigs = [m.object for m in obj.modifiers if m.type == "ARMATURE" and m.show_viewport and m.use_vertex_groups]
+def skinning_rigs(obj: types.Object) -> list[types.Object]:
+    rigs = [
+        m.object
+        for m in obj.modifiers
+        if isinstance(m, types.ArmatureModifier) and m.show_viewport and m.use_vertex_groups
+    ]
     return [*rigs, obj.parent] if obj.parent_type == "ARMATURE" else rigs
 
 
 def read_mesh(
-    evaluator: Evaluator, obj: Any, rig: RigReading, materials: list[Any], protect: str | None, report: Report
+    evaluator: Evaluator,
+    obj: types.Object,
+    rig: RigReading,
+    materials: list[types.Material],
+    protect: str | None,
+    report: Report,
 ) -> Steps[Mesh]:
     """The evaluator must be at rest. Materials that are new are appended to `materials`."""
     limits.VERTICES.check(len(obj.data.vertices), f'The mesh "{obj.name}"')
@@ -89,7 +99,7 @@ def read_mesh(
     return mesh
 
 
-def _surface(data: Any, world: Array) -> dict[str, Any]:
+def _surface(data: types.Mesh, world: Array) -> dict[str, Any]:
     corners = integers(data.loops, "vertex_index")
     normals = floats(data.corner_normals, "vector", 3) if len(corners) else np.zeros((0, 3))
     normals = np.nan_to_num(unit(normals @ np.linalg.pinv(world[:3, :3])))
@@ -101,7 +111,7 @@ def _surface(data: Any, world: Array) -> dict[str, Any]:
     default = data.color_attributes.default_color_name
     colours = {}
     for layer in sorted(data.color_attributes, key=lambda layer: layer.name != default):
-        values = np.nan_to_num(floats(layer.data, "color", 4))
+        values = np.nan_to_num(floats(cast(types.FloatColorAttribute, layer).data, "color", 4))
         if layer.name != HEAT_MAP:
             colours[layer.name] = values[corners] if layer.domain == "POINT" else values
     return {
@@ -116,7 +126,7 @@ def _surface(data: Any, world: Array) -> dict[str, Any]:
     }
 
 
-def _slots(evaluated: Any, data: Any, materials: list[Any]) -> dict[str, Any]:
+def _slots(evaluated: types.Object, data: types.Mesh, materials: list[types.Material]) -> dict[str, Any]:
     slots = []
     for slot in evaluated.material_slots:
         material = slot.material and slot.material.original
@@ -127,7 +137,7 @@ def _slots(evaluated: Any, data: Any, materials: list[Any]) -> dict[str, Any]:
     return {"slots": tuple(slots), "face_slots": integers(data.polygons, "material_index").clip(0, len(slots) - 1)}
 
 
-def _group_weights(data: Any) -> tuple[Array, Array, Array]:
+def _group_weights(data: types.Mesh) -> tuple[Array, Array, Array]:
     """(vertex, group, weight) triples. BMesh's deform layer is the fastest way to them."""
     editable = bmesh.new()
     try:
@@ -147,7 +157,7 @@ def _one_group(groups: tuple[Array, Array, Array], index: int, count: int) -> Ar
     return np.bincount(vertices[indices == index], weights[indices == index], count).astype(float)
 
 
-def _skin(obj: Any, count: int, groups: tuple[Array, Array, Array], rig: RigReading) -> Skin:
+def _skin(obj: types.Object, count: int, groups: tuple[Array, Array, Array], rig: RigReading) -> Skin:
     rigs = skinning_rigs(obj)
     deforming = {n: i for i, (owner, n) in enumerate(rig.sources) if owner in rigs and owner.data.bones[n].use_deform}
     bone_of_group = np.array([*(deforming.get(group.name, -1) for group in obj.vertex_groups), -1])
@@ -158,13 +168,13 @@ def _skin(obj: Any, count: int, groups: tuple[Array, Array, Array], rig: RigRead
     return Skin.from_entries(count, vertices, bones, weights)
 
 
-def _stored_offsets(obj: Any, block: Any, groups: tuple[Array, Array, Array]) -> Array:
+def _stored_offsets(obj: types.Object, block: types.ShapeKey, groups: tuple[Array, Array, Array]) -> Array:
     offsets = floats(block.points, "co", 3) - floats(block.relative_key.points, "co", 3)
     mask = obj.vertex_groups.get(block.vertex_group)
     return offsets * _one_group(groups, mask.index, len(offsets))[:, None] if mask else offsets
 
 
-def _evaluate_key(evaluator: Evaluator, obj: Any, block: Any) -> Array:
+def _evaluate_key(evaluator: Evaluator, obj: types.Object, block: types.ShapeKey) -> Array:
     with Rollback() as rollback:
         rollback.callback(setattr, block, "value", block.value)
         rollback.set(block, "slider_min", min(block.slider_min, 0.0))
@@ -172,17 +182,17 @@ def _evaluate_key(evaluator: Evaluator, obj: Any, block: Any) -> Array:
         rollback.set(block, "mute", False)
         block.value = 1.0
         evaluator.layer.update()
-        return positions(evaluator.evaluated(obj).data)
+        return positions(mesh_data(evaluator.evaluated(obj)))
 
 
-def _follow_nearest(obj: Any, block: Any, rest: Array, moved: Array) -> Array:
+def _follow_nearest(obj: types.Object, block: types.ShapeKey, rest: Array, moved: Array) -> Array:
     """Where the rest vertices go when a key changes how many there are, as a Mirror's or Weld's merging can.
 
     Each follows the nearest stored vertex, mirrored as the modifiers mirror it, and then settles on the result.
     """
-    stored = positions(obj.data)
-    offsets = _stored_offsets(obj, block, _group_weights(obj.data))
-    for modifier in (m for m in reshaping_modifiers(obj) if m.type == "MIRROR"):
+    stored = positions(mesh_data(obj))
+    offsets = _stored_offsets(obj, block, _group_weights(mesh_data(obj)))
+    for modifier in (m for m in reshaping_modifiers(obj) if isinstance(m, types.MirrorModifier)):
         for axis in np.flatnonzero(list(modifier.use_axis)):
             flip = np.where(np.arange(3) == axis, -1, 1)
             stored, offsets = np.vstack([stored, stored * flip]), np.vstack([offsets, offsets * flip])

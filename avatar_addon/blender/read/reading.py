@@ -1,25 +1,25 @@
 """Read the avatar of the open scene, and leave the scene as it was."""
 
-import json
 from dataclasses import replace
-from typing import Any
 
 import bpy
+from bpy import types
 
 from ...animation import deformation
 from ...core.errors import AvaportError
+from ...core.names import free_name
 from ...core.options import Settings
 from ...core.report import Change, Report, listed
 from ...core.steps import Status, Steps, offload
-from ...formats.mpegv import sidecar
 from ...model.avatar import Avatar
-from ...model.components.characteristics import Characteristics
+from ...model.clip import chosen_by_name
 from ...model.material import Material
 from ...model.mesh import Mesh
 from ...model.welding import weld
 from ..images import ImageReader
+from ..properties import with_stored_components
 from .audit import audit, causes
-from .bones import read_bones, unique_name
+from .bones import read_bones
 from .clips import record_takes
 from .evaluator import Evaluator, editable_scene
 from .materials.baking import bake_material, with_bake_uvs
@@ -30,8 +30,6 @@ from .selection import AvatarObjects, drivers
 from .takes import Take, find_takes
 from .uncarried import warn_of_uncarried
 
-CREDITS_PROPERTY = "avaport_credits"
-SIDECAR_PROPERTY = "avaport_sidecar"
 _SHARE_FOR_BAKING = 0.3
 
 
@@ -42,16 +40,16 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         takes = find_takes(objects, bpy.context.scene, report, nla=settings.nla)
         warn_of_uncarried(objects, takes, bpy.context.scene, report)
         evaluator = Evaluator(objects, takes, rollback)
-        found, takes = len(takes), chosen_takes(takes, settings.clips)
+        found, takes = len(takes), chosen_by_name(takes, settings.clips)
         evaluator.rest()
         _warn_of_dead_drivers(evaluator, report)
         rig = read_bones(evaluator)
-        sources: list[Any] = []
+        sources: list[types.Material] = []
         meshes: list[Mesh] = []
         for obj in objects.meshes:
             yield Status("Reading the meshes", len(meshes) / len(objects.meshes))
             mesh = yield from read_mesh(evaluator, obj, rig, sources, settings.protect, report)
-            meshes.append(replace(mesh, name=unique_name(mesh.name, [other.name for other in meshes])))
+            meshes.append(replace(mesh, name=free_name(mesh.name, [other.name for other in meshes])))
         if not len(rig.skeleton) and not any(len(mesh.positions) for mesh in meshes):
             raise AvaportError(f'"{objects.lead.name}" has no bones and no vertices; choose another object.')
         if settings.protect and all(mesh.protection is None for mesh in meshes):
@@ -68,35 +66,19 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         avatar = replace(avatar, skeleton=rigging.skeleton, meshes=tuple(rigging.meshes), clips=tuple(rigging.clips))
         avatar, gap_mm = yield from _close_gaps(evaluator, takes, avatar, rigging, settings, report)
     welded = yield from offload("Welding", lambda _: tuple(map(weld, avatar.meshes)))
-    characteristics = stored_characteristics(objects.lead)
+    avatar = with_stored_components(avatar, objects.lead)
     return replace(
         avatar.without_unused_images(),
-        name=characteristics.name or avatar.name,
+        name=avatar.characteristics.name or avatar.name,
         meshes=welded,
-        credits=json.loads(objects.lead.get(CREDITS_PROPERTY, "{}")),
-        characteristics=characteristics,
         changes=(Change("clips", found, len(takes)),) if len(takes) < found else (),
         error_mm=gap_mm,
     )
 
 
-def stored_characteristics(lead: Any) -> Characteristics:
-    text = lead.get(SIDECAR_PROPERTY)
-    return sidecar.decode(text.encode(), f'the description of "{lead.name}"') if text else Characteristics()
-
-
-def chosen_takes(takes: list[Take], names: tuple[str, ...] | None) -> list[Take]:
-    if names is None:
-        return takes
-    if unknown := [name for name in names if name not in {take.name for take in takes}]:
-        known = listed((take.name for take in takes), 12) or "none"
-        raise AvaportError(f"The avatar has no clip named {listed(unknown)}; it has {known}.")
-    return [take for take in takes if take.name in names]
-
-
 def _read_materials(
     evaluator: Evaluator,
-    sources: list[Any],
+    sources: list[types.Material],
     meshes: list[Mesh],
     image_reader: ImageReader,
     settings: Settings,
@@ -135,17 +117,17 @@ def _close_gaps(
         remedy = "Bake Deformation (--bake-deformation) carries it."
         if settings.bake_deformation:
             remedy = "Baking could not carry all of it; apply or remove the cause."
-            goal = _SHARE_FOR_BAKING * settings.tolerance
+            goal = _SHARE_FOR_BAKING * settings.tolerance_mm
             if gap.remainders is not None and gap.mm > goal:
                 arguments = avatar, index, gap.remainders, goal
                 avatar, gap.mm = yield from offload("Baking", lambda _: deformation.carry(*arguments))  # noqa: B023
-        if gap.mm > settings.tolerance / 2:
+        if gap.mm > settings.tolerance_mm / 2:
             why = (
                 " and ".join(causes(evaluator.objects.meshes[index], rigging)) or "something other than plain skinning"
             )
             name = avatar.meshes[index].name
             report.warn(f'"{name}" is up to {gap.mm:.1f} mm from the viewport, because of {why}. {remedy}')
-    if rigging.shear_mm > settings.tolerance / 2:
+    if rigging.shear_mm > settings.tolerance_mm / 2:
         report.warn(
             f"Shear in the bones {listed(rigging.sheared)} cannot be carried, and their joints are up to "
             f"{rigging.shear_mm:.1f} mm off. Scale their parents evenly, or turn off Inherit Scale."

@@ -5,19 +5,21 @@ between the two undoes that scale, which no translation, rotation and scale of t
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from bpy import types
 
+from ...core.names import free_name
 from ...core.report import Report, listed
 from ...geometry import rotations
 from ...geometry.arrays import Array
 from ...model.clip import Clip
 from ...model.deviation import joint_gaps
+from ...model.edits import Arrangement, arrange_bones, reweighted
 from ...model.mesh import Mesh, Skin
 from ...model.posing import bases_for, world_matrices
-from ...model.skeleton import Skeleton, parents_first
-from .bones import RigReading, unique_name
+from ...model.skeleton import Skeleton
+from .bones import RigReading
 from .clips import Recording
 from .evaluator import Evaluator
 from .meshes import skinning_rigs
@@ -68,9 +70,9 @@ def rig_recordings(
             "when the avatar moves, as they do in Blender. Give them weights to make them follow."
         )
     nodes.add_scale_helpers()
-    skeleton, order = nodes.skeleton()
-    rank = np.argsort(order)
-    carried = [_renumbered(mesh, rank) for mesh in carried] if len(skeleton) else carried
+    arrangement = nodes.arranged()
+    skeleton, order = arrangement.skeleton, arrangement.sources
+    carried = [reweighted(mesh, arrangement) for mesh in carried]
     truth = nodes.skinning[:, order]
     clips, gaps, done = [], np.zeros(len(skeleton)), 0
     for recording in recordings:
@@ -84,11 +86,7 @@ def rig_recordings(
     return Rigging(skeleton, carried, clips, sheared, float(gaps.max(initial=0)), adrift)
 
 
-def _renumbered(mesh: Mesh, rank: Array) -> Mesh:
-    return replace(mesh, skin=Skin(np.where(mesh.skin.weights > 0, rank[mesh.skin.bones], 0), mesh.skin.weights))
-
-
-def _hook(obj: Any, rig: RigReading) -> int:
+def _hook(obj: types.Object, rig: RigReading) -> int:
     """The bone from which an object hangs, or -1."""
     for link in (obj, *ancestors(obj)):
         hooks = [(link.parent, link.parent_bone)] if link.parent_type == "BONE" else []
@@ -116,7 +114,7 @@ def _fitted(clip: Clip, skeleton: Skeleton, skinning: Array) -> Clip:
 def _without_noise(clip: Clip, extent: float) -> Clip:
     """Blender evaluates in single precision, which makes still channels tremble."""
 
-    def settled(values: Array, rest: Any, noise: float) -> Array:
+    def settled(values: Array, rest: Array | float, noise: float) -> Array:
         return np.where((np.abs(values - rest) < noise).all(axis=(0, 2))[None, :, None], rest, values)
 
     return replace(
@@ -149,7 +147,7 @@ class _Nodes:
         return self._add(name, hook, rotations.affine(axes, placement[:3, 3]), 100 * self.mm, moves)
 
     def _add(self, name: str, parent: int, rest: Array, length: float, skinning: Array) -> int:
-        self.names.append(unique_name(name, self.names))
+        self.names.append(free_name(name, self.names))
         self.parents.append(parent)
         self.rest.append(rest)
         self.lengths.append(length)
@@ -174,18 +172,15 @@ class _Nodes:
                     helpers[parent] = self._add(name, parent, self.rest[parent], length, skinning)
                 self.parents[bone] = helpers[parent]
 
-    def skeleton(self) -> tuple[Skeleton, Array]:
-        """With parents first, and which node each of its bones was."""
-        order = np.array(parents_first(self.parents), np.int64)
-        rank = np.append(np.argsort(order), -1)
-        skeleton = replace(
+    def arranged(self) -> Arrangement:
+        draft = replace(
             self.start,
-            names=tuple(self.names[node] for node in order),
-            parents=rank[np.array(self.parents, np.int64)[order]],
-            rest=np.array(self.rest).reshape(-1, 4, 4)[order],
-            lengths=np.array(self.lengths)[order],
+            names=tuple(self.names),
+            parents=np.array(self.parents, np.int64),
+            rest=np.array(self.rest).reshape(-1, 4, 4),
+            lengths=np.array(self.lengths),
         )
-        return skeleton, order
+        return arrange_bones(draft)
 
 
 def _shear(above: Array, below: Array) -> float:

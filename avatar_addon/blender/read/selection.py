@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import bpy
+from bpy import types
 
 from ...core.errors import AvaportError
 from ...core.report import listed
+from .. import compat
 
 _SHOWN_TYPES = {"MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "GPENCIL", "GREASEPENCIL"}
 _FRAME = re.compile(r"\bframe(_current|_current_final|_float)?\b")
@@ -17,22 +19,22 @@ _LINKS = ("target", "pole_target", "object", "object_from", "object_to", "offset
 
 @dataclass(frozen=True)
 class AvatarObjects:
-    rigs: tuple[Any, ...]
+    rigs: tuple[types.Object, ...]
     """The avatar's armature, then any that hang from it."""
-    meshes: tuple[Any, ...]
+    meshes: tuple[types.Object, ...]
     warnings: tuple[str, ...] = ()
 
     @property
-    def lead(self) -> Any:
+    def lead(self) -> types.Object:
         return (self.rigs or self.meshes)[0]
 
     @property
-    def keys(self) -> list[Any]:
+    def keys(self) -> list[types.Key]:
         return list(dict.fromkeys(mesh.data.shape_keys for mesh in self.meshes if mesh.data.shape_keys))
 
-    def dependencies(self) -> list[Any]:
+    def dependencies(self) -> list[compat.Animated]:
         """These objects and every data-block that can move it: parents, targets and the sources of drivers."""
-        found = dict.fromkeys([*self.rigs, *self.meshes])
+        found: dict[compat.Animated, None] = dict.fromkeys([*self.rigs, *self.meshes])
         waiting = list(found)
         while waiting:
             for block in needs(waiting.pop()):
@@ -42,12 +44,12 @@ class AvatarObjects:
         return list(found)
 
 
-def ancestors(obj: Any) -> Iterator[Any]:
+def ancestors(obj: types.Object) -> Iterator[types.Object]:
     while obj := obj.parent:
         yield obj
 
 
-def needs(block: Any) -> Iterator[Any]:
+def needs(block: compat.Animated) -> Iterator[compat.Animated]:
     """The data-blocks on which this one depends directly."""
     if block.id_type == "OBJECT":
         bones = block.pose.bones if block.pose else ()
@@ -55,29 +57,34 @@ def needs(block: Any) -> Iterator[Any]:
         users += [target for user in users for target in getattr(user, "targets", ())]
         linked = [block.parent, block.data, getattr(block.data, "shape_keys", None)]
         linked += [getattr(user, link, None) for user in users for link in _LINKS]
-        yield from (other for other in linked if hasattr(other, "id_type"))
+        yield from (cast("compat.Animated", other) for other in linked if hasattr(other, "id_type"))
     for curve in drivers(block):
-        yield from (target.id for variable in curve.driver.variables for target in variable.targets if target.id)
+        yield from (
+            cast("compat.Animated", target.id)
+            for variable in curve.driver.variables
+            for target in variable.targets
+            if target.id
+        )
 
 
-def drivers(block: Any) -> list[Any]:
+def drivers(block: types.ID) -> list[types.FCurve]:
     animation = getattr(block, "animation_data", None)
     return [curve for curve in animation.drivers if not curve.mute] if animation else []
 
 
-def follows_time(curve: Any) -> bool:
+def follows_time(curve: types.FCurve) -> bool:
     """Whether a driver reads the scene's frame."""
     driver = curve.driver
     paths = [target.data_path for variable in driver.variables for target in variable.targets]
     return any(map(_FRAME.search, [*paths, driver.expression] if driver.type == "SCRIPTED" else paths))
 
 
-def node_trees(tree: Any) -> Iterator[Any]:
+def node_trees(tree: types.NodeTree) -> Iterator[types.NodeTree]:
     """A node tree and the groups inside it."""
     trees = [tree] if tree else []
     for reached in trees:
         yield reached
-        trees += {node.node_tree for node in reached.nodes if getattr(node, "node_tree", None)}.difference(trees)
+        trees += {getattr(node, "node_tree", None) for node in reached.nodes}.difference([None, *trees])
 
 
 def in_open_scene(
@@ -91,7 +98,7 @@ def in_open_scene(
     return choose(layer, name=name, selected=[] if collection else selected, among=among)
 
 
-def _shown_in(collection: str, layer: Any) -> list[Any]:
+def _shown_in(collection: str, layer: types.ViewLayer) -> list[types.Object]:
     if collection not in bpy.data.collections:
         raise AvaportError(f'No collection is named "{collection}"; check the name.')
     candidates = [obj for obj in bpy.data.collections[collection].all_objects if layer.objects.get(obj.name) == obj]
@@ -105,7 +112,13 @@ def named_in_open_scene(name: str) -> str | None:
     return name if getattr(bpy.context.view_layer.objects.get(name), "type", "") == "ARMATURE" else None
 
 
-def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (), among: Any = None) -> AvatarObjects:
+def choose(
+    layer: types.ViewLayer,
+    *,
+    name: str | None = None,
+    selected: Iterable[types.Object] = (),
+    among: list[types.Object] | None = None,
+) -> AvatarObjects:
     """Choose by name, else by the selection (active object first), else the rig with the most triangles."""
     candidates = list(layer.objects if among is None else among)
     widgets = {bone.custom_shape for obj in candidates if obj.pose for bone in obj.pose.bones}
@@ -115,7 +128,7 @@ def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (),
     rigs = [*(rig_of(obj) for obj in candidates if obj.type == "ARMATURE"), *filter(None, owners.values())]
     weights = {rig: sum(triangle_count(mesh) for mesh in meshes if owners[mesh] == rig) for rig in rigs}
 
-    def heaviest(options: Iterable[Any]) -> Any:
+    def heaviest(options: Iterable[types.Object]) -> types.Object | None:
         return max(options, key=lambda rig: (weights.get(rig, 0), rig.visible_get(view_layer=layer)), default=None)
 
     if name is not None:
@@ -145,9 +158,9 @@ def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (),
         tuple([rig, *(t for t in rigs_below(rig) if t in candidates)] if rig else []), tuple(members)
     )
     warnings = []
-    if rivals := [other.name for other in rivals if other not in objects.dependencies()]:
+    if names := [other.name for other in rivals if other not in objects.dependencies()]:
         warnings.append(
-            f'"{objects.lead.name}" was taken as the avatar, and not {listed(rivals)}; choose with --object.'
+            f'"{objects.lead.name}" was taken as the avatar, and not {listed(names)}; choose with --object.'
         )
     left = [obj for obj in shown if obj not in members and owners[obj] == rig]
     if names := [obj.name for obj in left if obj.type == "MESH" and obj.hide_render]:
@@ -161,31 +174,33 @@ def choose(layer: Any, *, name: str | None = None, selected: Iterable[Any] = (),
     return AvatarObjects(objects.rigs, objects.meshes, tuple(warnings))
 
 
-def rigs_below(rig: Any) -> list[Any]:
+def rigs_below(rig: types.Object) -> list[types.Object]:
     return [obj for obj in rig.children_recursive if obj.type == "ARMATURE"]
 
 
-def triangle_count(obj: Any) -> int:
+def triangle_count(obj: types.Object) -> int:
     return len(obj.data.loops) - 2 * len(obj.data.polygons)
 
 
-def _instances(obj: Any) -> bool:
+def _instances(obj: types.Object) -> bool:
     return obj.instance_type != "NONE" or any(system.settings.type == "HAIR" for system in obj.particle_systems)
 
 
-def _with_relatives(picked: list[Any], meshes: list[Any]) -> list[Any]:
+def _with_relatives(picked: list[types.Object], meshes: list[types.Object]) -> list[types.Object]:
     roots = {[mesh, *ancestors(mesh)][-1] for mesh in picked}
     return [mesh for mesh in meshes if [mesh, *ancestors(mesh)][-1] in roots]
 
 
-def rig_of(obj: Any, depth: int = 0) -> Any:
+def rig_of(obj: types.Object, depth: int = 0) -> types.Object | None:
     """The topmost armature that deforms or carries an object."""
     line = [obj, *ancestors(obj)]
-    skins = [m.object for link in line for m in link.modifiers if m.type == "ARMATURE" and m.object]
+    skins = [m.object for link in line for m in link.modifiers if isinstance(m, types.ArmatureModifier) and m.object]
     rig = next((link for link in [*skins, *line] if link.type == "ARMATURE"), None)
     if rig:
         return [link for link in [rig, *ancestors(rig)] if link.type == "ARMATURE"][-1]
-    followers = [c for link in line for c in link.constraints if c.type in {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}]
+    followers: list[types.bpy_struct] = [
+        c for link in line for c in link.constraints if c.type in {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
+    ]
     followers += [target for c in followers for target in getattr(c, "targets", ())]
     followers += [m for m in obj.modifiers if m.type in {"SURFACE_DEFORM", "MESH_DEFORM", "HOOK", "LATTICE"}]
     leaders = filter(None, (getattr(user, link, None) for user in followers for link in ("target", "object")))

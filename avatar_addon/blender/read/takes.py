@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ...core import limits
+from ...core.names import free_name
 from ...core.report import Report
 from ...geometry.arrays import Array
 from .. import compat
@@ -32,16 +33,16 @@ ON_FRAME = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Binding:
-    owner: Any
-    action: Any
-    slot: Any
+    owner: compat.Animated
+    action: types.Action
+    slot: compat.Slot
 
     @property
     def is_active(self) -> bool:
         return bool(self.owner.animation_data and self.owner.animation_data.action == self.action)
 
     @cached_property
-    def curves(self) -> list[Any]:
+    def curves(self) -> list[types.FCurve]:
         return [curve for curve in compat.slot_curves(self.action, self.slot) if not curve.mute]
 
     @cached_property
@@ -90,19 +91,19 @@ class Take:
         return np.union1d(keys, whole[lonely])
 
 
-def find_takes(objects: AvatarObjects, scene: Any, report: Report, *, nla: bool = False) -> list[Take]:
+def find_takes(objects: AvatarObjects, scene: types.Scene, report: Report, *, nla: bool = False) -> list[Take]:
     dependencies = [block for block in objects.dependencies() if hasattr(block, "animation_data")]
-    users: dict[tuple[Any, Any], list[Any]] = {}
+    users: dict[tuple[types.Action, compat.Slot], list[compat.Animated]] = {}
     for block in animated_blocks():
         for player in players(block):
             users.setdefault((player.action, compat.slot_of(player)), []).append(block)
     takes = []
     for action in bpy.data.actions:
-        bindings: dict[Any, Binding] = {}
+        bindings: dict[compat.Animated, Binding] = {}
         for slot in sorted(compat.slots(action), key=lambda slot: (action, slot) not in users):
             for owner in _owners(action, slot, users.get((action, slot), []), dependencies):
                 bindings.setdefault(owner, Binding(owner, action, slot))
-        is_copy = COPY_PROPERTY in objects.lead
+        is_copy = bool(objects.lead.get(COPY_PROPERTY))
         if bindings and not (is_copy and all((action, binding.slot) not in users for binding in bindings.values())):
             name = action.get(COPY_PROPERTY, "") if is_copy else ""
             name = name if action.name.rpartition(".")[0] == name != "" else action.name
@@ -116,7 +117,7 @@ def find_takes(objects: AvatarObjects, scene: Any, report: Report, *, nla: bool 
     return takes
 
 
-def resolves(owner: Any, path: str) -> bool:
+def resolves(owner: compat.Animated, path: str) -> bool:
     try:
         owner.path_resolve(path)
     except ValueError:
@@ -124,7 +125,9 @@ def resolves(owner: Any, path: str) -> bool:
     return True
 
 
-def _owners(action: Any, slot: Any, users: list[Any], dependencies: list[Any]) -> list[Any]:
+def _owners(
+    action: types.Action, slot: compat.Slot, users: list[compat.Animated], dependencies: list[compat.Animated]
+) -> list[compat.Animated]:
     """A slot drives those of the dependencies that use it. One that nobody uses drives whoever it fits best."""
     paths = {curve.data_path for curve in compat.slot_curves(action, slot)}
     if users:
@@ -142,7 +145,7 @@ def _with_faces_joined(takes: list[Take]) -> list[Take]:
     """Put an action that moves only shape keys, or only props, into the body's action that it plays with."""
     bodies = [take for take in takes if any(b.owner.id_type == "OBJECT" for b in take.bindings)]
     kept: list[Take] = []
-    for take in sorted(takes, key=lambda take: CLIP_PROPERTY in take.bindings[0].action):
+    for take in sorted(takes, key=lambda take: bool(take.bindings[0].action.get(CLIP_PROPERTY))):
         action, owners = take.bindings[0].action, {binding.owner for binding in take.bindings}
         hosts = [host for host in kept if host.name == action.get(CLIP_PROPERTY)]
         if not hosts and take not in bodies:
@@ -170,10 +173,7 @@ def _played_together(takes: list[Take]) -> list[Take]:
         bindings = [binding for take in group for binding in take.bindings]
         one_each = len({binding.owner for binding in bindings}) == len(bindings)
         if len(group) > 1 and one_each and all(bindings != other.bindings for other in combined):
-            taken = {take.name for take in (*takes, *combined)}
-            name = next(
-                option for option in (name, *(f"{name} {n + 2}" for n in range(len(taken)))) if option not in taken
-            )
+            name = free_name(name, (take.name for take in (*takes, *combined)))
             span = min(take.start for take in group), max(take.end for take in group)
             combined.append(Take(name, *span, bindings, combines=True))
     return sorted(combined, key=lambda take: not all(binding.is_active for binding in take.bindings))
@@ -193,7 +193,7 @@ def _occasions(take: Take) -> set[tuple[str, str]]:
     return marks
 
 
-def _moves_without_keys(objects: AvatarObjects, dependencies: list[Any]) -> bool:
+def _moves_without_keys(objects: AvatarObjects, dependencies: list[compat.Animated]) -> bool:
     modifiers = [m for obj in objects.meshes for m in obj.modifiers if m.show_viewport]
     trees = [tree for m in modifiers for tree in node_trees(getattr(m, "node_group", None))]
     return (
@@ -203,17 +203,17 @@ def _moves_without_keys(objects: AvatarObjects, dependencies: list[Any]) -> bool
     )
 
 
-def nla_spans(dependencies: list[Any]) -> list[tuple[float, float]]:
+def nla_spans(dependencies: list[compat.Animated]) -> list[tuple[float, float]]:
     """The first and last frame of each strip that plays."""
     animations = filter(None, (getattr(block, "animation_data", None) for block in dependencies))
     tracks = [track for animation in animations for track in animation.nla_tracks if not track.mute or track.is_solo]
     return [(strip.frame_start, strip.frame_end) for track in tracks for strip in track.strips if not strip.mute]
 
 
-def _nla_mix(dependencies: list[Any], report: Report) -> list[Take]:
+def _nla_mix(dependencies: list[compat.Animated], report: Report) -> list[Take]:
     animations = [block.animation_data for block in dependencies if block.animation_data]
     if not (spans := nla_spans(dependencies)):
         report.warn("There is no NLA mix to export: no unmuted track holds a strip.")
         return []
-    spans += [tuple(animation.action.frame_range) for animation in animations if animation.action]
+    spans += [(a.action.frame_range[0], a.action.frame_range[1]) for a in animations if a.action]
     return [Take(NLA_MIX, float(np.min(spans)), float(np.max(spans)), mixes_nla=True)]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import bpy
+from bpy import types
 
 from ...core.report import Report, listed
 from ..rollback import keyed_curves
@@ -16,7 +16,7 @@ _PLAIN_CYCLES = {"NONE", "REPEAT", "MIRROR"}
 _LONGEST_DRIVER_CHAIN = 4
 
 
-def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: Any, report: Report) -> None:
+def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: types.Scene, report: Report) -> None:
     if not any(take.mixes_nla for take in takes) and nla_spans(objects.dependencies()):
         report.findings["Not exported"] = {"The NLA's mix of its strips": "--nla adds it as a clip"}
     takes = [take for take in takes if not take.combines]
@@ -37,12 +37,15 @@ def _warn_of_missing_bones(takes: list[Take], report: Report) -> None:
                 report.warn(f'The action "{take.name}" keys bones that the rig lacks: {listed(missing)}.')
 
 
-def _warn_of_motion_past_keys(takes: list[Take], scene: Any, report: Report) -> None:
-    def goes_on(curve: Any) -> bool:
+def _warn_of_motion_past_keys(takes: list[Take], scene: types.Scene, report: Report) -> None:
+    def goes_on(curve: types.FCurve) -> bool:
         modifiers = [
             m for m in curve.modifiers if not m.mute and m.type in {"CYCLES", "NOISE", "GENERATOR", "FNGENERATOR"}
         ]
-        drifting = (m.type != "CYCLES" or not {m.mode_before, m.mode_after} <= _PLAIN_CYCLES for m in modifiers)
+        drifting = (
+            not isinstance(m, types.FModifierCycles) or not {m.mode_before, m.mode_after} <= _PLAIN_CYCLES
+            for m in modifiers
+        )
         return any(drifting) or (curve.extrapolation == "LINEAR" and len(curve.keyframe_points) > 1)
 
     for take in (take for take in takes if scene.frame_start < take.start - 1 or scene.frame_end > take.end + 1):
@@ -54,7 +57,7 @@ def _warn_of_motion_past_keys(takes: list[Take], scene: Any, report: Report) -> 
             )
 
 
-def _warn_of_looks(objects: AvatarObjects, scene: Any, report: Report) -> None:
+def _warn_of_looks(objects: AvatarObjects, scene: types.Scene, report: Report) -> None:
     materials = dict.fromkeys(slot.material for mesh in objects.meshes for slot in mesh.material_slots if slot.material)
     if names := [m.name for m in materials if any(any(_changing(block)) for block in (m, *node_trees(m.node_tree)))]:
         report.warn(f"The animation of materials is not carried, so the present look stays for {listed(names)}.")
@@ -81,14 +84,14 @@ def _warn_of_instances(objects: AvatarObjects, report: Report) -> None:
         )
 
 
-def _changing(block: Any, depth: int = 0) -> Iterator[str]:
+def _changing(block: types.ID, depth: int = 0) -> Iterator[str]:
     """The paths that are keyed, or driven by something that changes with time."""
     yield from (curve.data_path for curve in keyed_curves(block))
     if depth < _LONGEST_DRIVER_CHAIN:
         yield from (curve.data_path for curve in drivers(block) if _driver_changes(curve, depth + 1))
 
 
-def _driver_changes(curve: Any, depth: int) -> bool:
+def _driver_changes(curve: types.FCurve, depth: int) -> bool:
     for variable in curve.driver.variables:
         for target in (target for target in variable.targets if target.id):
             read = re.sub(r"(\[\d+\]|\.[xyzw])$", "", target.data_path)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import bpy
+from bpy import types
 
 from ...core.errors import AvaportError
 from ...core.steps import Status, Steps
@@ -29,7 +30,7 @@ class Edit:
     subtitles: list[tuple[float, float, str]] = field(default_factory=list)
     """From a start to an end in seconds."""
     sound: Path | None = None
-    quality: str = "HIGH"
+    quality: Literal["HIGH", "LOWEST"] = "HIGH"
 
 
 def shoot(studio: Studio, edit: Edit) -> Steps[bytes]:
@@ -83,7 +84,7 @@ def picture_size(path: Path) -> tuple[int, int]:
 
 
 @contextmanager
-def _cutting_room(studio: Studio, edit: Edit) -> Iterator[Any]:
+def _cutting_room(studio: Studio, edit: Edit) -> Iterator[types.Scene]:
     """A scene that has everything but the avatar."""
     with Rollback() as rollback:
         scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Video"))
@@ -91,7 +92,7 @@ def _cutting_room(studio: Studio, edit: Edit) -> Iterator[Any]:
         for name in ("resolution_x", "resolution_y", "resolution_percentage", "fps", "fps_base", "dither_intensity"):
             setattr(settings, name, getattr(studio.scene.render, name))
         scene.frame_start, scene.frame_end, scene.frame_current = 0, edit.frames - 1, 0
-        scene.view_settings.view_transform = "Standard"
+        scene.view_settings.view_transform = "Standard"  # type: ignore[assignment]
         compat.write_video(settings.image_settings)
         video = settings.ffmpeg
         video.format, video.codec, video.constant_rate_factor = "MPEG4", "H264", edit.quality
@@ -104,7 +105,7 @@ def _cutting_room(studio: Studio, edit: Edit) -> Iterator[Any]:
         yield scene
 
 
-def _add_background(scene: Any, edit: Edit) -> None:
+def _add_background(scene: types.Scene, edit: Edit) -> None:
     if not isinstance(edit.background, Path):
         compat.new_effect(scene, "Background", "COLOR", _BACKGROUND, 0, edit.frames).color = edit.background
         return
@@ -115,7 +116,7 @@ def _add_background(scene: Any, edit: Edit) -> None:
     strip.transform.scale_x = strip.transform.scale_y = scale
 
 
-def _add_subtitle(scene: Any, first: int, end: int, text: str) -> None:
+def _add_subtitle(scene: types.Scene, first: int, end: int, text: str) -> None:
     if end == first:
         return
     strip = compat.new_effect(scene, "Subtitle", "TEXT", _SUBTITLES, first, end - first)
@@ -126,7 +127,7 @@ def _add_subtitle(scene: Any, first: int, end: int, text: str) -> None:
     compat.stand_text_on_its_place(strip)
 
 
-def _add_sound(scene: Any, path: Path, rollback: Rollback) -> Any:
+def _add_sound(scene: types.Scene, path: Path, rollback: Rollback) -> compat.Strip:
     strip = compat.strips(scene).new_sound("Sound", str(path.resolve()), _SOUND, 0)
     rollback.temporary(bpy.data.sounds, strip.sound)
     return strip

@@ -8,6 +8,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy import types
 from mathutils import Matrix
 
 from ...animation.keys import choose_keys
@@ -35,26 +36,26 @@ _UNSEEN_MM = 0.2  # how far dropping keys may move the skin
 class Studio:
     """Cycles on the processor, since it alone needs no graphics driver."""
 
-    def __init__(self, scene: Any, built: Built, size: tuple[int, int], samples: int) -> None:
+    def __init__(self, scene: types.Scene, built: Built, size: tuple[int, int], samples: int) -> None:
         self.built, self.scene, settings = built, scene, scene.render
-        settings.engine, settings.film_transparent, settings.use_persistent_data = "CYCLES", True, True
+        settings.engine, settings.film_transparent, settings.use_persistent_data = "CYCLES", True, True  # type: ignore[assignment]
         settings.resolution_x, settings.resolution_y, settings.resolution_percentage = *size, 100
         settings.image_settings.color_mode, settings.dither_intensity = "RGBA", 0
         scene.cycles.device, scene.cycles.samples, scene.cycles.use_denoising = "CPU", samples, False
         scene.cycles.max_bounces, scene.cycles.transparent_max_bounces = 0, 16
-        scene.view_settings.view_transform = "Standard"
+        scene.view_settings.view_transform = "Standard"  # type: ignore[assignment]
         scene.world = built.add(bpy.data.worlds.new("Studio"))
         sky = next(node for node in compat.node_tree(scene.world, create=True).nodes if node.type == "BACKGROUND")
-        sky.inputs[0].default_value = (_AMBIENT, _AMBIENT, _AMBIENT, 1)
-        scene.camera = self._add("Camera", bpy.data.cameras.new("Camera"))
-        scene.camera.data.type = "ORTHO"
+        sky.inputs[0].default_value = (_AMBIENT, _AMBIENT, _AMBIENT, 1)  # type: ignore[attr-defined]
+        lens = bpy.data.cameras.new("Camera")
+        scene.camera, lens.type = self._add("Camera", lens), "ORTHO"
         for (pitch, yaw, roll), strength in _LIGHTS:
             sun = self._add("Sun", bpy.data.lights.new("Sun", "SUN"))
             sun.parent, sun.rotation_euler, sun.data.energy = scene.camera, (-pitch, yaw, roll), strength
         for obj in built.objects.meshes:
             obj.visible_diffuse = obj.visible_glossy = obj.visible_shadow = False  # so that few samples suffice
 
-    def _add(self, name: str, data: Any) -> Any:
+    def _add(self, name: str, data: types.Camera | types.Light) -> types.Object:
         obj = self.built.add(bpy.data.objects.new(name, self.built.add(data)))
         self.scene.collection.objects.link(obj)
         return obj
@@ -111,7 +112,7 @@ class Studio:
         return BlenderCodec().decode(Image("Picture", data, *header))
 
 
-def render(scene: Any, **options: bool) -> None:
+def render(scene: types.Scene, **options: Any) -> None:
     """The operator ends by updating the context's scene, which would undo an artist's unkeyed pose."""
     try:
         with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
@@ -142,7 +143,7 @@ def studio(avatar: Avatar, size: tuple[int, int], samples: int, *, discard_scene
         yield Studio(scene, kept, size, samples)
 
 
-def _remove_render_results(before: set[Any]) -> None:
+def _remove_render_results(before: set[types.Image]) -> None:
     bpy.data.batch_remove([image for image in set(bpy.data.images) - before if image.type == "RENDER_RESULT"])
 
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...model.clip import Clip
+from ...model.leaps import leaps
 from ..streams.clips.schedule import TICKS, Listing, to_ticks
 from ..streams.clips.wavelet import LONGEST_RUN
 
 SAMPLE_SECONDS = 10
-_JUMP = 12
+_SUDDENNESS = 12
 
 
 def list_clips(clips: tuple[Clip, ...], fps: float, channels: list[tuple[str, str]]) -> list[Listing]:
@@ -26,7 +27,7 @@ def list_clips(clips: tuple[Clip, ...], fps: float, channels: list[tuple[str, st
             face_actions=[(c.name, round(c.start * TICKS), round(c.end * TICKS)) for c in clip.face_actions],
         )
         ticks = listing.ticks[: len(listing.ticks) - listing.loops]
-        for run in _runs(ticks, _jumps(clip, len(ticks)), longest):
+        for run in _runs(ticks, leaps(clip.take(slice(len(ticks))), _SUDDENNESS), longest):
             span = run[-1] - run[0] + TICKS
             listing.runs.append(len(run))
             listing.opens_sample.append(bool(filled + span > longest * 1.02))
@@ -39,17 +40,6 @@ def _loops(clip: Clip) -> bool:
     ends = clip.take(np.array([0, -1]))
     tracks = [ends.bases(), *(track.values for track in ends.shapes)]
     return len(clip.frames) > 1 and all(np.allclose(first, last, rtol=0, atol=2e-6) for first, last in tracks)
-
-
-def _jumps(clip: Clip, count: int) -> Array:
-    """Frames at which the whole pose leaps, as after the T-pose that opens many captures."""
-    if count < 8:
-        return np.zeros(0, np.int64)
-    turns = clip.rotations[:count]
-    speeds = np.sqrt(np.maximum(1 - np.abs((turns[1:] * turns[:-1]).sum(axis=2)), 0)).sum(axis=1)
-    padded = np.pad(speeds, 2)
-    around = np.max([padded[:-4], padded[1:-3], padded[3:-1], padded[4:]], axis=0)
-    return np.flatnonzero((speeds > _JUMP * around) & (speeds > 0.3) & (around > 0)) + 1
 
 
 def _runs(ticks: Array, jumps: Array, longest: float) -> list[Array]:

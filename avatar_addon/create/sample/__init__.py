@@ -2,6 +2,7 @@
 
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
+from ...model.components.credits import Credits
 from .clips import FPS, sample_clips
 from .figure import sample_meshes, sample_skeleton
 from .paint import sample_images, sample_materials
@@ -17,6 +18,5 @@ def sample_avatar() -> Avatar:
         images=sample_images(),
         clips=sample_clips(skeleton),
         fps=FPS,
-        credits={"author": "The Avaport project", "licence": "CC0-1.0"},
-        characteristics=Characteristics(name="Ava"),
+        components=(Credits({"author": "The Avaport project", "licence": "CC0-1.0"}), Characteristics(name="Ava")),
     )

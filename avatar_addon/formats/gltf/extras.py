@@ -5,6 +5,7 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 _THUMBS_OF_VRM0 = {"ThumbProximal": "ThumbMetacarpal", "ThumbIntermediate": "ThumbProximal"}
 _NOT_TERMS = {"texture", "thumbnailImage"}
@@ -20,10 +21,7 @@ class Extras:
 
 def read_extras(path: Path) -> Extras:
     """Call this after Blender has accepted the file. Tables that are malformed are passed over."""
-    with path.open("rb") as file:
-        head = file.read(20)
-        text = file.read(struct.unpack_from("<I", head, 12)[0]) if head.startswith(b"glTF") else head + file.read()
-    document, extras = json.loads(text), Extras()
+    document, extras = _document(path), Extras()
     if notice := _table(document, "asset").get("copyright"):
         extras.credits["copyright"] = str(notice)
     extensions = _table(document, "extensions")
@@ -69,3 +67,18 @@ def _human_bones(table: Any) -> dict[str, Any]:
         return bones
     renamed = {side + old: side + new for side in ("left", "right") for old, new in _THUMBS_OF_VRM0.items()}
     return {renamed.get(role, role): node for role, node in bones.items()}
+
+
+def references(path: Path) -> list[Path]:
+    """The buffers and images beside a file that has been read without fault."""
+    document = _document(path)
+    names = [part.get("uri", "") for kind in ("buffers", "images") for part in document.get(kind, [])]
+    return [path.parent / unquote(name) for name in names if name and ":" not in name[:8]]
+
+
+def _document(path: Path) -> Any:
+    with path.open("rb") as file:
+        head = file.read(20)
+        return json.loads(
+            file.read(struct.unpack_from("<I", head, 12)[0]) if head.startswith(b"glTF") else head + file.read()
+        )

@@ -7,20 +7,19 @@ configuration, from which each sample's own continues.
 import zlib
 from dataclasses import dataclass, replace
 
-from ...codec.avatar import SKELETON, Streams, decode_avatar, encode_avatar
+from ...codec.avatar import Streams, encode_avatar
 from ...codec.clips import ClipStreams
-from ...codec.meshes import STREAMS
+from ...codec.versions import STREAM_SETS
 from ...core import limits
 from ...core.errors import AvaportError, DamagedFileError, NewerFileError, require
 from ...core.steps import Progress, unwatched
-from ...model import pictures
+from ...model import edits, pictures
 from ...model.avatar import Avatar
 from ...model.deviation import Deviation
 from . import container, scene_graph
 from .scene_graph import SceneGraph
+from .schema import SCHEMAS
 
-URI = f"urn:avaport:{scene_graph.VERSION}"
-_GEOMETRY = (SKELETON, *STREAMS)
 _GZIP = 31
 
 
@@ -41,15 +40,14 @@ class Packed:
 
     def write(self, preview: bytes = b"") -> bytes:
         images, clips = self.graph.outline.images, self.streams.clips
-        items = [
-            container.Item("model/x.avaport", b"".join(self.streams.geometry.get(name, b"") for name in _GEOMETRY))
-        ]
+        geometry = (self.streams.geometry.get(name, b"") for name in STREAM_SETS[self.graph.version].geometry)
+        items = [container.Item("model/x.avaport", b"".join(geometry))]
         items += [container.Item(image.mime, image.data) for image in images]
         checksums, track = [zlib.crc32(item.data) for item in items], None
         if clips:
             checksums.append(zlib.crc32(clips.configuration))
             samples = [sample + _seal(sample, checksums[-1], index) for index, sample in enumerate(clips.samples)]
-            track = container.Track(URI, clips.configuration, samples, clips.seconds)
+            track = container.Track(_uri(self.graph), clips.configuration, samples, clips.seconds)
         xml = scene_graph.encode(replace(self.graph, checksums=tuple(checksums)))
         limits.XML_BYTES.check(len(xml))
         packed = bytearray(zlib.compress(xml, 9, _GZIP))
@@ -63,8 +61,9 @@ def pack(avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched) ->
     spent = avatar.error_mm if avatar.error_mm <= tolerance_mm / 2 else 0
     streams, deviation = encode_avatar(avatar, tolerance_mm - spent, progress)
     outline = replace(avatar, error_mm=avatar.error_mm + deviation.worst_mm)
-    sizes = tuple(len(streams.geometry.get(name, b"")) for name in _GEOMETRY)
-    graph = SceneGraph(outline, tolerance_mm, streams.bones, streams.bone_step, streams.grid, sizes, ())
+    version = max(SCHEMAS)
+    sizes = tuple(len(streams.geometry.get(name, b"")) for name in STREAM_SETS[version].geometry)
+    graph = SceneGraph(version, outline, tolerance_mm, streams.bones, streams.bone_step, streams.grid, sizes, ())
     return Packed(graph, streams, deviation)
 
 
@@ -73,24 +72,19 @@ def unpack(data: bytes, name: str, progress: Progress = unwatched) -> Opened:
     try:
         contents = container.read(data)
         graph = _graph(contents, name)
-        avatar = decode_avatar(*_checked(contents, graph), progress)
+        avatar = STREAM_SETS[graph.version].decode(*_checked(contents, graph), progress)
     except DamagedFileError as error:
         raise AvaportError(f'"{name}" cannot be read, because {error}; copy or export it again.') from error
     except NewerFileError as error:
         raise AvaportError(f'"{name}" has format version {error}, and needs a newer Avaport; update it.') from error
-    roles = {role: bone for role, bone in avatar.skeleton.roles.items() if bone in avatar.skeleton.names}
-    return Opened(replace(avatar, skeleton=replace(avatar.skeleton, roles=roles)), graph.tolerance_mm, parts(data))
-
-
-def tolerance_of(data: bytes) -> float:
-    """Of a sound file."""
-    return _graph(container.read(data), "").tolerance_mm
+    return Opened(edits.without_dangling_names(avatar), graph.tolerance_mm, parts(data))
 
 
 def parts(data: bytes) -> dict[str, int]:
     """The bytes of each part of a sound file. They add up to its length."""
     contents = container.read(data)
-    sizes = dict(zip(_GEOMETRY, _graph(contents, "").stream_sizes, strict=True))
+    graph = _graph(contents, "")
+    sizes = dict(zip(STREAM_SETS[graph.version].geometry, graph.stream_sizes, strict=True))
     sizes["clips"] = sum(len(part) for track in contents.tracks for part in (track.configuration, *track.samples))
     sizes["textures"] = sum(len(item) for number, item in contents.items.items() if number > 2)
     sizes |= {"preview": contents.video_bytes, "scene_graph": len(contents.items[1])}
@@ -116,7 +110,7 @@ def _graph(contents: container.Contents, name: str) -> SceneGraph:
 def _checked(contents: container.Contents, graph: SceneGraph) -> tuple[Streams, Avatar]:
     outline = graph.outline
     items = [contents.items.get(number, b"") for number in range(2, 3 + len(outline.images))]
-    configurations = [track.configuration for track in contents.tracks if track.uri == URI]
+    configurations = [track.configuration for track in contents.tracks if track.uri == _uri(graph)]
     require(len(items) + len(configurations) == len(graph.checksums), "its clips are missing")
     require(tuple(map(zlib.crc32, items + configurations)) == graph.checksums, "a part fails its checksum")
     clips = None
@@ -125,15 +119,17 @@ def _checked(contents: container.Contents, graph: SceneGraph) -> tuple[Streams, 
         sealed = all(_seal(s[:-4], graph.checksums[-1], index) == s[-4:] for index, s in enumerate(samples))
         require(sealed, "a clip fails its checksum")
         clips = ClipStreams(configurations[0], [sample[:-4] for sample in samples], [])
-    sizes, geometry, start = graph.stream_sizes, {}, 0
-    require(
-        len(sizes) == len(_GEOMETRY) and min(sizes) >= 0 and sum(sizes) == len(items[0]), "its streams are miscounted"
-    )
-    for stream, size in zip(_GEOMETRY, sizes, strict=True):
+    names, sizes, geometry, start = STREAM_SETS[graph.version].geometry, graph.stream_sizes, {}, 0
+    require(len(sizes) == len(names) and min(sizes) >= 0 and sum(sizes) == len(items[0]), "its streams are miscounted")
+    for stream, size in zip(names, sizes, strict=True):
         geometry[stream] = items[0][start : (start := start + size)]
     images = tuple(replace(image, data=data) for image, data in zip(outline.images, items[1:], strict=True))
     require(all(pictures.describe(i.data) == (i.mime, i.size) for i in images), "an image is not what it claims")
     return Streams(graph.bones, graph.bone_step, graph.grid, geometry, clips), replace(outline, images=images)
+
+
+def _uri(graph: SceneGraph) -> str:
+    return f"urn:avaport:{graph.version}"
 
 
 def _seal(sample: bytes, checksum: int, index: int) -> bytes:

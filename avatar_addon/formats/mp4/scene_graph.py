@@ -1,7 +1,7 @@
 """The XML scene graph: everything about an avatar but its arrays, with a checksum for each of those."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,21 @@ from ...core import limits
 from ...core.errors import DamagedFileError, NewerFileError, require
 from ...core.report import Change
 from ...model.avatar import Avatar
-from ...model.material import ALPHA_MODES, CHANNELS, EXTENSIONS, MAP_ROLES, WRAPS, Image, Map, Material
+from ...model.components.credits import Credits
+from ...model.components.humanoid_map import HumanoidMap
+from ...model.material import Image, Map, Material
 from ...model.mesh import Mesh, ShapeKey
 from ...model.skeleton import Skeleton
 from ..xml_text import Element, escape, parse, unescape
+from .schema import SCHEMAS, Attributes, Schema
 
-VERSION = 1
 ROOT = "Avaport"
 _LARGEST_NUMBER = 1e15
 
 
 @dataclass(frozen=True)
 class SceneGraph:
+    version: int
     outline: Avatar
     """With empty meshes and images, and no bones or clips."""
     tolerance_mm: float
@@ -36,47 +39,43 @@ class SceneGraph:
 
 
 def encode(graph: SceneGraph) -> bytes:
-    avatar, skeleton = graph.outline, graph.outline.skeleton
+    avatar, skeleton, schema = graph.outline, graph.outline.skeleton, SCHEMAS[graph.version]
     root = etree.Element(ROOT)
-    _set(root, version=VERSION, name=avatar.name, fps=avatar.fps, size=avatar.size, tolerance=graph.tolerance_mm)
+    _set(root, version=graph.version, name=avatar.name, fps=avatar.fps, size=avatar.size, tolerance=graph.tolerance_mm)
     _set(root, error=round(avatar.error_mm, 3), streams=graph.stream_sizes, crc=graph.checksums)
     stretch = None if np.array_equal(skeleton.stretch, np.eye(3)) else tuple(skeleton.stretch.ravel().tolist())
     name = None if skeleton.name == avatar.name else skeleton.name
     rig = _add(root, "Rig", name=name, bones=graph.bones, step=graph.bone_step, stretch=stretch)
-    for role, bone in skeleton.roles.items():
+    for role, bone in avatar.roles.items():
         _add(rig, "Role", name=role, bone=bone)
-    if graph.grid:
-        _add(root, "Grid", **vars(graph.grid))
+    if grid := graph.grid:
+        element = _add(root, "Grid", step=grid.step, origin=grid.origin, mirror_axis=grid.mirror_axis)
+        _set(element, weight_total=grid.weight_total, uv_ones=grid.uv_ones)
     for mesh in avatar.meshes:
         element = _add(root, "Mesh", name=mesh.name, slots=mesh.slots)
         for tag, names in (("UV", mesh.uv_maps), ("Colour", mesh.colours)):
             for layer in names:
                 _add(element, tag, name=layer)
         for key in mesh.shape_keys:
-            _add(element, "Key", name=key.name, **_changed(key))
+            _add(element, "Key", name=key.name, **_changed(key, schema.key))
     for material in avatar.materials:
-        element = _add(root, "Material", name=material.name, **_changed(material))
+        element = _add(root, "Material", name=material.name, **_changed(material, schema.material))
         for role, texture in material.maps.items():
-            _add(element, "Map", role=role, image=texture.image, **_changed(texture))
+            _add(element, "Map", role=role, image=texture.image, **_changed(texture, schema.map))
         for extra, value in material.extras.items():
             _add(element, "Input", name=extra, value=value)
     for image in avatar.images:
-        _add(root, "Image", name=image.name, mime=image.mime, size=image.size, **_changed(image))
+        _add(root, "Image", name=image.name, mime=image.mime, size=image.size, **_changed(image, schema.image))
     for term, text in avatar.credits.items():
         _add(root, "Credit", name=term, value=text)
     for change in avatar.changes:
-        _add(root, "Change", **vars(change) | {"error_mm": math.ceil(change.error_mm * 1000) / 1000})
+        error = math.ceil(round(change.error_mm * 1000, 6)) / 1000
+        _add(root, "Change", kind=change.kind, before=change.before, after=change.after, error_mm=error)
     return etree.tostring(root, encoding="UTF-8", xml_declaration=False)
 
 
-def _defaults(kind: type) -> dict[str, Any]:
-    """The fields that are attributes unless they have these values."""
-    return {f.name: f.default for f in fields(kind) if isinstance(f.default, int | float | str | tuple | None)}
-
-
-def _changed(record: Any) -> dict[str, Any]:
-    values = {name: getattr(record, name) for name in _defaults(type(record))}
-    return {name: value for name, value in values.items() if value != _defaults(type(record))[name]}
+def _changed(record: object, attributes: Attributes) -> dict[str, Any]:
+    return {name: value for name, absent in attributes.items() if (value := getattr(record, name)) != absent}
 
 
 def _add(parent: Element, tag: str, /, **values: Any) -> Element:
@@ -96,41 +95,42 @@ def _set(element: Element, /, **values: Any) -> Element:
 def decode(data: bytes) -> SceneGraph:
     root = parse(data, "The scene graph")
     require(root.tag == ROOT, "its primary item is no avatar")
-    if (version := _get(root, "version", 0)) > VERSION:
+    if (version := _get(root, "version", 0)) > max(SCHEMAS):
         raise NewerFileError(version)
-    require(version == VERSION, "its format version is missing")
-    name, rig = _get(root, "name", ""), root.find("Rig")
+    require(version in SCHEMAS, "its format version is missing")
+    schema, name, rig = SCHEMAS[version], _get(root, "name", ""), root.find("Rig")
     if rig is None:
         raise DamagedFileError("its scene graph has no rig")
     stretch = np.reshape(_get(rig, "stretch", tuple(np.eye(3).ravel().tolist())), (3, 3))
     require(1e-6 < np.linalg.det(stretch) and np.abs(stretch).max() < 1e4, "the rig's scale is impossible")  # noqa: SIM300
     roles = {_get(role, "name", ""): _get(role, "bone", "") for role in rig.iterfind("Role")}
-    images = tuple(map(_image, root.iterfind("Image")))
-    materials = tuple(_material(element, len(images)) for element in root.iterfind("Material"))
+    credits = {_get(credit, "name", ""): _get(credit, "value", "") for credit in root.iterfind("Credit")}
+    images = tuple(_image(element, schema) for element in root.iterfind("Image"))
+    materials = tuple(_material(element, schema, len(images)) for element in root.iterfind("Material"))
     limits.MESHES.check(len(root.findall("Mesh")))
     limits.SHAPE_KEYS.check(len(root.findall("Mesh/Key")))
     outline = Avatar(
         name=name,
-        skeleton=Skeleton(_get(rig, "name", name), stretch=stretch, roles=roles),
-        meshes=tuple(_mesh(element, len(materials)) for element in root.iterfind("Mesh")),
+        skeleton=Skeleton(_get(rig, "name", name), stretch=stretch),
+        meshes=tuple(_mesh(element, schema, len(materials)) for element in root.iterfind("Mesh")),
         materials=materials,
         images=images,
         fps=_get(root, "fps", 0.0),
-        credits={_get(credit, "name", ""): _get(credit, "value", "") for credit in root.iterfind("Credit")},
         changes=tuple(
             Change(_get(c, "kind", ""), _get(c, "before", 0), _get(c, "after", 0), _get(c, "error_mm", 0.0))
             for c in root.iterfind("Change")
         ),
         source_size=_get(root, "size", 0.0),
         error_mm=_get(root, "error", 0.0),
-    )
+        tolerance_mm=_get(root, "tolerance", 0.0),
+    ).with_components(HumanoidMap(roles), Credits(credits))
     _require_distinct([mesh.name for mesh in outline.meshes])
     bones, step = _get(rig, "bones", 0), _get(rig, "step", 0.0)
     require(0.01 <= outline.fps <= 30_000 and (outline.source_size or 0) > 0, "its frame rate or size is impossible")
     require(bones >= 0 and step > 1e-15 and (bones or outline.meshes), "its rig is impossible")
     grid = _grid(root.find("Grid")) if outline.meshes else None
     sizes, checksums = (tuple(_numbers(root, attribute, int)) for attribute in ("streams", "crc"))
-    return SceneGraph(outline, _get(root, "tolerance", 0.0), bones, step, grid, sizes, checksums)
+    return SceneGraph(version, outline, _get(root, "tolerance", 0.0), bones, step, grid, sizes, checksums)
 
 
 def _grid(element: Element | None) -> Grid:
@@ -144,7 +144,7 @@ def _grid(element: Element | None) -> Grid:
     return grid
 
 
-def _mesh(element: Element, materials: int) -> Mesh:
+def _mesh(element: Element, schema: Schema, materials: int) -> Mesh:
     slots = tuple(_numbers(element, "slots", int))
     require(slots and all(-1 <= slot < materials for slot in slots), "a mesh names a material that does not exist")
     uv_maps, colours, keys = ([_get(e, "name", "") for e in element.iterfind(tag)] for tag in ("UV", "Colour", "Key"))
@@ -152,7 +152,7 @@ def _mesh(element: Element, materials: int) -> Mesh:
     for names in (uv_maps, colours, keys):
         _require_distinct(names)
     nothing = np.zeros(0, np.int64)
-    options = [_options(key, ShapeKey) for key in element.iterfind("Key")]
+    options = [_options(key, schema.key) for key in element.iterfind("Key")]
     return Mesh.empty(
         _get(element, "name", ""),
         slots=slots,
@@ -164,30 +164,33 @@ def _mesh(element: Element, materials: int) -> Mesh:
     )
 
 
-def _material(element: Element, images: int) -> Material:
-    maps = {_get(m, "role", ""): Map(_get(m, "image", -1), **_options(m, Map)) for m in element.iterfind("Map")}
+def _material(element: Element, schema: Schema, images: int) -> Material:
+    maps = {_get(m, "role", ""): Map(_get(m, "image", -1), **_options(m, schema.map)) for m in element.iterfind("Map")}
     extras = {_get(extra, "name", ""): tuple(_numbers(extra, "value", float)) for extra in element.iterfind("Input")}
-    material = Material(_get(element, "name", ""), maps=maps, extras=extras, **_options(element, Material))
-    fits = all(0 <= t.image < images and t.channel in CHANNELS and t.wrap in WRAPS for t in maps.values())
-    require(fits and maps.keys() <= set(MAP_ROLES) and material.alpha_mode in ALPHA_MODES, "a material is impossible")
+    material = Material(_get(element, "name", ""), maps=maps, extras=extras, **_options(element, schema.material))
+    fits = all(0 <= t.image < images and t.channel in schema.channels and t.wrap in schema.wraps for t in maps.values())
+    require(
+        fits and maps.keys() <= set(schema.map_roles) and material.alpha_mode in schema.alpha_modes,
+        "a material is impossible",
+    )
     return material
 
 
-def _image(element: Element) -> Image:
+def _image(element: Element, schema: Schema) -> Image:
     image = Image(
         _get(element, "name", ""),
         b"",
         _get(element, "mime", ""),
         _get(element, "size", (0, 0)),
-        **_options(element, Image),
+        **_options(element, schema.image),
     )
-    require(image.mime in EXTENSIONS and min(image.size) > 0, "an image is impossible")
+    require(image.mime in schema.image_types and min(image.size) > 0, "an image is impossible")
     limits.IMAGE_SIDE.check(max(image.size), f'The image "{image.name}"')
     return image
 
 
-def _options(element: Element, kind: type) -> dict[str, Any]:
-    return {name: _get(element, name, default) for name, default in _defaults(kind).items()}
+def _options(element: Element, attributes: Attributes) -> dict[str, Any]:
+    return {name: _get(element, name, absent) for name, absent in attributes.items()}
 
 
 def _get(element: Element, name: str, default: Any) -> Any:

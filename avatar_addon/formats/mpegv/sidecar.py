@@ -47,6 +47,10 @@ _NUMBER = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]{1,2}
 _TALLEST_METRES = 10
 
 
+def is_named_as_one(path: Path) -> bool:
+    return path.suffix.lower() == ".xml"
+
+
 def path_beside(avatar_file: Path) -> Path:
     return avatar_file.with_name(avatar_file.stem + SUFFIX)
 

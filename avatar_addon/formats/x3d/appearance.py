@@ -241,3 +241,9 @@ def _data_at(url: str, folder: Path) -> bytes:
         return files.read_bytes(path)
     except (binascii.Error, ValueError, OSError, StopIteration, AvaportError):
         return b""
+
+
+def references(path: Path) -> list[Path]:
+    """The images beside a file that has been read without fault."""
+    urls = (url for node in Document(path).root.iter("ImageTexture") for url in strings(node, "url"))
+    return [path.parent / unquote(url) for url in urls if ":" not in url]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core import limits
 from ...core.errors import require
+from ...core.names import distinct
 from ...core.report import Report, listed
 from ...geometry import rotations
 from ...geometry.arrays import Array
@@ -16,7 +17,7 @@ from ..xml_text import Element
 from . import hanim_names
 from .document import Document
 from .fields import Notes, label, number, numbers
-from .hanim_nodes import Bone, distinct, name_of
+from .hanim_nodes import Bone, name_of
 
 _PARTS = {"translation": 0, "rotation": 1, "scale": 2}
 _WIDTHS = {"translation": 3, "rotation": 4, "scale": 3, "weight": 1}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core import limits
 from ...core.errors import require
+from ...core.names import distinct
 from ...core.report import Report, listed
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, sum_by, unit
@@ -16,7 +17,7 @@ from ..xml_text import Element
 from .appearance import Appearances
 from .document import Document
 from .fields import Notes, flag, integers, label, number, numbers
-from .hanim_nodes import distinct, name_of
+from .hanim_nodes import name_of
 from .surfaces import COORDINATES, SURFACES, Surface, Surfaces
 
 _MARKERS = 3  # a sphere that a skinned figure shows this often marks its joints

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from ...core import limits
 from ...geometry.arrays import Array
 from ..xml_text import Element
 
@@ -25,15 +24,3 @@ class Bone:
 
 def name_of(node: Element) -> str:
     return node.get("name", "").strip() or node.get("DEF", "").strip().removeprefix("hanim_") or node.tag
-
-
-def distinct(names: list[str]) -> list[str]:
-    """A repeated name is numbered, as Blender would."""
-    taken, counts, result = set(names), dict.fromkeys(names, -1), []
-    for name in names:
-        limits.NAME_BYTES.check(len(name.encode()), f'The name "{name[:40]}"')
-        counts[name] += 1
-        while counts[name] and f"{name}.{counts[name]:03}" in taken:
-            counts[name] += 1
-        result.append(f"{name}.{counts[name]:03}" if counts[name] else name)
-    return result

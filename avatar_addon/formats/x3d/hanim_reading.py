@@ -10,17 +10,20 @@ import numpy as np
 
 from ...core import limits
 from ...core.errors import AvaportError, DamagedFileError, require
+from ...core.names import distinct
 from ...core.report import Report, listed
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, unit
 from ...model.avatar import Avatar
+from ...model.components.credits import Credits
+from ...model.components.humanoid_map import HumanoidMap
 from ...model.skeleton import Skeleton
 from ..xml_text import Element
 from . import hanim_clips
 from .document import TRANSFORMS, Document
 from .fields import Y_UP, Notes, integers, strings, vector
 from .hanim_meshes import MeshBuilder, Placed
-from .hanim_nodes import Bone, distinct
+from .hanim_nodes import Bone
 
 _NODES = limits.Limit("nodes, counting each USE", 100_000)
 _GROUPS = (*TRANSFORMS, "Group", "StaticGroup", "HAnimSegment", "Anchor", "Collision", "Billboard", "Switch", "LOD")
@@ -66,14 +69,13 @@ def _read(document: Document, report: Report) -> Avatar:
     require(0.01 <= fps <= 30_000, "its frame rate is impossible")
     avatar = Avatar(
         name=name,
-        skeleton=replace(skeleton, roles=roles),
+        skeleton=skeleton,
         meshes=meshes,
         materials=tuple(builder.appearances.materials),
         images=tuple(builder.appearances.images),
         clips=hanim_clips.read(document, humanoid, walk.bones, skeleton, builder.keys, fps, report),
         fps=fps,
-        credits=notes.pairs("credits") if notes else _credits(document, humanoid),
-    )
+    ).with_components(HumanoidMap(roles), Credits(notes.pairs("credits") if notes else _credits(document, humanoid)))
     avatar.check_limits()
     return avatar
 

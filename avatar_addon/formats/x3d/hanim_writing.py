@@ -6,7 +6,7 @@ A joint's `scaleOrientation` holds its bone's axes, which makes X3D's transform 
 import numpy as np
 from lxml import etree
 
-from ...core.report import Report, listed
+from ...core.report import Report
 from ...geometry import rotations
 from ...geometry.arrays import Array, Groups, number_rows, ranges, starts_of
 from ...model.avatar import Avatar
@@ -31,8 +31,6 @@ def encode(avatar: Avatar, report: Report) -> bytes:
     avatar.check_limits()
     if len(avatar.skeleton) and not hanim_names.examine(avatar.skeleton.names).present:
         report.warn("The joints keep their own names; for H-Anim's names and rest pose, teleport --to h-anim.")
-    if unused := [name for mesh in avatar.meshes for name in mesh.colours if name not in _used_layers(avatar, mesh)]:
-        report.warn(f"No material shows the colour layers {listed(dict.fromkeys(unused), 3)}, so X3D leaves them out.")
     root = etree.Element("X3D", profile="Immersive", version="4.0")
     head, scene = add(root, "head"), add(root, "Scene")
     add(head, "component", name="HAnim", level=1)
@@ -56,15 +54,6 @@ def encode(avatar: Avatar, report: Report) -> bytes:
     return etree.tostring(root, xml_declaration=True, encoding="UTF-8", doctype=_DOCTYPE) + b"\n"
 
 
-def _used_layers(avatar: Avatar, mesh: Mesh) -> list[str | None]:
-    """For each slot, the colour layer that it shows."""
-    names = [(m.vertex_alpha if m.vertex_colour is None else m.vertex_colour) for m in avatar.materials] + [None]
-    return [
-        None if names[slot] is None else names[slot] if names[slot] in mesh.colours else next(iter(mesh.colours), None)
-        for slot in mesh.slots
-    ]
-
-
 class _Writer:
     def __init__(self, avatar: Avatar, scene: Element) -> None:
         self.avatar, self.scene, skeleton = avatar, scene, avatar.skeleton
@@ -86,7 +75,7 @@ class _Writer:
             name=avatar.name,
             rig=skeleton.name,
             fps=avatar.fps,
-            roles=flattened(skeleton.roles.items()) or None,
+            roles=flattened(avatar.roles.items()) or None,
             credits=flattened(avatar.credits.items()) or None,
         )
 
@@ -142,7 +131,7 @@ class _Writer:
         for mesh, first, mesh_normals in zip(meshes, self.firsts.tolist(), by_mesh, strict=True):
             group = add(self.humanoid, "Group", DEF=self._name("mesh", mesh.name), containerField="skin")
             add_notes(group, name=mesh.name, points=(first, len(mesh.positions)), uvMaps=list(mesh.uv_maps) or None)
-            for slot, layer in enumerate(_used_layers(self.avatar, mesh)):
+            for slot, layer in enumerate(mesh.shown_colours(self.avatar.materials)):
                 if len(faces := np.flatnonzero(mesh.face_slots == slot)):
                     rows = ranges(mesh.polygons.starts[faces], mesh.sizes[faces])
                     self._add_shape(group, mesh.with_faces(faces), mesh.slots[slot], first, mesh_normals[rows], layer)

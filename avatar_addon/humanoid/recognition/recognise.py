@@ -11,6 +11,7 @@ from ...core.errors import AvaportError
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, spread, unit
 from ...model.avatar import Avatar
+from ...model.components.humanoid_map import HumanoidMap
 from ...model.posing import skinning_matrices, world_matrices
 from ..roles import ARM, FINGERS, LEG, LIMBS, PARENTS, SIDES, TRUNK, parent_among, spoken
 from . import by_name
@@ -80,7 +81,7 @@ def recognise(avatar: Avatar) -> Humanoid | None:
         return None
     tree = Tree(avatar)
     numbers = {name: bone for bone, name in enumerate(skeleton.names)}
-    stated = {role: numbers[name] for role, name in skeleton.roles.items() if role in PARENTS and name in numbers}
+    stated = {role: numbers[name] for role, name in avatar.roles.items() if role in PARENTS and name in numbers}
     if stated.keys() >= {*LIMBS, "hips", "head"}:
         return Humanoid(avatar, stated, _stance(avatar, stated, anyhow=True))
     for roles in _limb_guesses(tree, avatar):
@@ -88,7 +89,7 @@ def recognise(avatar: Avatar) -> Humanoid | None:
             limbs = Humanoid(avatar, roles, stance)
             if whole := _completed(tree, limbs):
                 whole = _mirrored(whole) if _feet_point_back(tree, replace(limbs, roles=whole)) else whole
-                absent = {role for role, name in skeleton.roles.items() if not name} - {*LIMBS, "hips", "head"}
+                absent = {role for role, name in avatar.roles.items() if not name} - {*LIMBS, "hips", "head"}
                 whole = {r: bone for r, bone in whole.items() if bone not in stated.values() and r not in absent}
                 whole |= stated
                 return Humanoid(avatar, whole, stance) if whole.keys() >= {*LIMBS, "hips", "head"} else None
@@ -146,10 +147,10 @@ def _check_order(humanoid: Humanoid, name: str) -> None:
 
 
 def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
-    humanoid, stated = recognise(avatar), avatar.skeleton.roles
+    humanoid, stated = recognise(avatar), avatar.roles
     if stated and humanoid:
         _check_order(humanoid, source or avatar.name)
-    elif stated and (whole := recognise(replace(avatar, skeleton=replace(avatar.skeleton, roles={})))):
+    elif stated and (whole := recognise(avatar.with_components(HumanoidMap()))):
         bare = [spoken(role) for role, bone in whole.names.items() if bone in stated.values() and role not in stated]
         raise AvaportError(
             f'The bone map of "{source or avatar.name}" leaves no bone for its {" or ".join(bare) or "limbs"}. '

@@ -1,6 +1,7 @@
 """One file of a batch, inside its worker."""
 
 import base64
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.posing import outline
 from ..commands import verify as verifying
+from ..pipeline import registry
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import files_behind, open_source
 from ..pipeline.targets import check_target, deliver
@@ -25,6 +27,10 @@ _PIXELS, _SAMPLES = 128, 4
 
 def batch_item(report: Report, settings: Settings, source: Path, target: Path, verify: bool) -> Steps[None]:
     check_target(target, [source], settings)
+    unused = registry.inapplicable(settings, [source], as_input=True)
+    for reason in unused.values():
+        report.warn(f"{reason}.")
+    settings = settings.without(unused)
     need_blender()
 
     avatar = yield from open_source(source, settings, report)
@@ -32,7 +38,7 @@ def batch_item(report: Report, settings: Settings, source: Path, target: Path, v
     yield from deliver(avatar, target, settings, report, discard_scene=True)
     if verify:
         checked = Report()
-        yield from verifying.verify(checked, settings, source, target)
+        yield from verifying.verify(checked, replace(settings, tolerance=None), source, target)
         report.errors_mm["verified_mm"] = checked.error_mm or 0.0
         for failure in checked.failures:
             report.fail(failure)

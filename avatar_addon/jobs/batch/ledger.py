@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ... import __version__
 from ...adapt import devices
 from ...core import files
+from ...core.errors import SettingsError
 from ...core.options import Settings
 from ...core.report import Report
+from ..pipeline import registry
 from .pools import Outcome, Task
 
 
@@ -19,9 +21,7 @@ class Ledger:
 
     def __init__(self, target: Path, settings: Settings, verify: bool) -> None:
         self._target, self._folder = target, target / ".avaport"
-        limits = settings.profile and devices.load(settings.profile).limits
-        settings = replace(settings, force=False, tolerance=float(settings.tolerance))
-        self._recipe, self._verify = json.dumps([__version__, asdict(settings), limits]), verify
+        self._limits, self._verify = settings.profile and devices.load(settings.profile).limits, verify
         self._prints: dict[Path, str | None] = {}
 
     def finished(self, task: Task) -> Outcome | None:
@@ -30,14 +30,17 @@ class Ledger:
         self._prints[task.source] = _fingerprint(task.source)  # before the work, in case it changes meanwhile
         try:
             outcome = Outcome(**entry["outcome"] | {"report": Report.from_dict(entry["outcome"]["report"])})
-            same = entry["state"] == self._state(task, outcome) and entry["verified"] >= self._verify
-        except (KeyError, TypeError):
+            recipe, *fingerprints = entry["state"]
+            version, options, limits = json.loads(recipe)
+            state = [json.dumps([version, _as_given(Settings.from_options(options), task), limits]), *fingerprints]
+            same = state == self._state(task, outcome) and entry["verified"] >= self._verify
+        except (KeyError, TypeError, ValueError, AttributeError, SettingsError):
             return None
         return outcome if same and outcome.report.ok and str(task.target) in outcome.report.files else None
 
     def claim(self, task: Task) -> bool:
         """Whether the target is the batch's own, and so may be replaced."""
-        if task.target.suffix != ".blend":
+        if not registry.target_format(task.target).holds_work:
             return False
         if not task.target.exists():
             self._write(task, {"ours": True})
@@ -49,7 +52,8 @@ class Ledger:
 
     def _state(self, task: Task, outcome: Outcome) -> list[str | None]:
         others = [_fingerprint(Path(name)) for name in (*outcome.needs, *outcome.report.files)]
-        return [self._recipe, self._prints[task.source], *others]
+        recipe = json.dumps([__version__, _as_given(task.settings, task), self._limits])
+        return [recipe, self._prints[task.source], *others]
 
     def _path(self, task: Task) -> Path:
         name = task.target.relative_to(self._target).as_posix().encode(errors="surrogateescape")
@@ -64,6 +68,15 @@ class Ledger:
     def _write(self, task: Task, entry: dict[str, Any]) -> None:
         with files.writing(self._folder, {}) as drafts:
             drafts.write(self._path(task), json.dumps(entry).encode())
+
+
+def _as_given(settings: Settings, task: Task) -> dict[str, Any]:
+    """The options that shape a result. Defaults are left out, so that a new option outdates no entry."""
+    options = {option.name: getattr(settings, option.name) for option in settings.given() if option.name != "force"}
+    from_avatar_file = registry.format_of(task.source) is registry.AVATAR_FILE
+    if settings.tolerance or not from_avatar_file or registry.target_format(task.target).is_avatar_file:
+        options["tolerance"] = float(settings.tolerance_mm)  # else it is the source's own
+    return dict(sorted(options.items()))
 
 
 def _fingerprint(path: Path) -> str | None:

@@ -39,6 +39,8 @@ class Outcome:
     """A PNG in base 64."""
     needs: list[str] = field(default_factory=list)
     """The other files that the source refers to."""
+    traceback: str = ""
+    """Of a failure that nobody foresaw."""
 
 
 class _Workers(threading.local):
@@ -55,9 +57,10 @@ _on_cluster = _Workers([])
 def run_task(task: Task, worker: Worker | None = None, watch: Callable[[Status], None] | None = None) -> Outcome:
     began, arguments = time.monotonic(), {"source": task.source, "target": task.target, "verify": task.verify}
     try:
-        report = (worker or _on_cluster.worker).run("batch_item", task.settings, arguments, watch, task.timeout)
+        report = (worker or _on_cluster.worker).run("batch.batch_item", task.settings, arguments, watch, task.timeout)
     except (AvaportError, OSError) as error:
-        report = Report(ok=False, failures=[sentence_for(error)])
+        failed = Report(ok=False, failures=[sentence_for(error)])
+        return Outcome(failed, round(time.monotonic() - began, 2), traceback="".join(getattr(error, "__notes__", ())))
     extras = report.findings.pop(EXTRAS, {})
     return Outcome(report, round(time.monotonic() - began, 2), extras.pop("", ""), list(extras))
 

@@ -1,9 +1,9 @@
 """Convert a tree of files, in several Blenders at once, and redo only what has changed or failed."""
 
 import json
+import logging
 import math
 import os
-import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from ...core.steps import Status, Steps
 from ..batch import report_page
 from ..batch.ledger import Ledger
 from ..batch.pools import Outcome, Task, pool_for
-from ..pipeline import sources, targets
+from ..pipeline import registry, targets
 
 REPORT_NAME = "avaport-report"
 _MOST_JOBS = 8
@@ -39,7 +39,8 @@ def batch(
     if settings.profile and Path(settings.profile).is_file():
         settings = replace(settings, profile=str(Path(settings.profile).resolve()))  # a cluster works elsewhere
     names = _output_names(_find_sources(folder, target), suffix, settings.lods)
-    ledger, stale_drafts = Ledger(target, settings, verify), list(target.rglob(f"{files.DRAFTS_PREFIX}*"))
+    registry.refuse_inapplicable(settings, list(names), as_input=True)
+    ledger, earlier_drafts = Ledger(target, settings, verify), files.find_drafts(target)
     outcomes: dict[Path, Outcome] = {}
     tasks: dict[Path, Task] = {}
     for name, output in names.items():
@@ -53,10 +54,12 @@ def batch(
         for finished in pool.work(tasks):
             for name, outcome in finished:
                 outcomes[name] = outcome
+                if outcome.traceback:
+                    logging.getLogger("avaport").error("%s: %s", name, outcome.traceback)
                 ledger.record(tasks[name], outcome)
             yield Status(f"Converted {len(outcomes)} of {len(names)}", len(outcomes) / len(names))
-    for drafts in stale_drafts:  # of a run that was killed
-        shutil.rmtree(drafts, ignore_errors=True)
+    for drafts in earlier_drafts:
+        files.remove_if_abandoned(drafts)
     _write_reports(report, target, {name: outcomes[name] for name in names}, set(tasks))
 
 
@@ -68,7 +71,7 @@ def _check(
         raise SettingsError(f"The number of jobs must be from 1 to 256, not {jobs}.")
     if timeout is not None and not 0 < timeout < math.inf:
         raise SettingsError(f"The timeout must be a number of seconds above 0, not {timeout:g}.")
-    if verify and suffix != ".mp4":
+    if verify and not registry.WRITTEN[suffix].is_avatar_file:
         raise SettingsError("Only .mp4 files can be verified; drop --verify, or --format.")
     if not folder.is_dir():
         raise AvaportError(f'"{folder}" is no folder; check the path, or use convert for one file.')
@@ -82,11 +85,9 @@ def _find_sources(folder: Path, target: Path) -> list[Path]:
     for place, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".") and Path(place, name) != target]
         paths = (Path(place, name) for name in names if not name.startswith("."))
-        found += [path.relative_to(folder) for path in paths if path.suffix.lower() in sources.SUFFIXES]
+        found += [path.relative_to(folder) for path in paths if registry.format_of(path)]
     if not found:
-        raise AvaportError(
-            f'"{folder}" holds no file that Avaport reads ({", ".join(sources.SUFFIXES)}); check the path.'
-        )
+        raise AvaportError(f'"{folder}" holds no file that Avaport reads ({", ".join(registry.READ)}); check the path.')
     return sorted(found)
 
 

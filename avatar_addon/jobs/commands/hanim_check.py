@@ -10,6 +10,7 @@ from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.skeleton import Skeleton
 from ...teleport.worlds import definitions
+from ..pipeline import registry
 
 _NUMBERED = re.compile(r"\.\d{3}$")
 
@@ -34,7 +35,9 @@ def check_hanim(source_path: Path, avatar: Avatar, report: Report) -> None:
         renamed = [world.bones[role] for role in {*humanoid.roles, *world.required} if role in world.bones]
         rows["With teleport --to h-anim"] = f"level {hanim_names.examine((*renamed, world.pelvis)).level}"
     faults = _name_faults(names, found.present) | _hierarchy_faults(avatar.skeleton, found.present)
-    version = hanim_reading.stated_version(source_path) if source_path.suffix.lower() == ".x3d" else ""
+    version = (
+        hanim_reading.stated_version(source_path) if registry.format_of(source_path) is registry.READ[".x3d"] else ""
+    )
     if old and new:
         faults["Versions"] = f'mixed: "{old[0]}" is of version 1, and "{new[0]}" of version 2'
     elif (version.startswith("2") and old) or (version.startswith("1") and new):

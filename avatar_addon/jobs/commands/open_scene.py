@@ -15,10 +15,12 @@ from ...core.steps import Progress, Status, Steps, offload
 from ...create.sample import sample_avatar
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
+from ..pipeline import registry
 from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
-from ..pipeline.sources import OWN_SUFFIXES, check_source, open_source
-from ..pipeline.targets import check_target, deliver, needed_keys
+from ..pipeline.sources import check_sources, open_source
+from ..pipeline.targets import check_target, deliver
+from ..pipeline.writers import needed_keys
 from ..worker import Worker
 from .retarget import chosen_clips, with_clips_of
 from .teleport import to_world, with_look
@@ -49,9 +51,9 @@ def export_scene(
 
 
 def import_file(report: Report, settings: Settings, source: Path) -> Steps[None]:
-    check_source(source)
-    if source.suffix.lower() not in OWN_SUFFIXES:
-        raise AvaportError(f'"{source}" is not an .mp4 or .x3d avatar; use Blender\'s own importer for it.')
+    if not registry.source_format(source).read:
+        endings = " or ".join(registry.READ_DIRECTLY)
+        raise AvaportError(f'"{source}" is not an {endings} avatar; use Blender\'s own importer for it.')
     need_blender()
     yield from _add((yield from open_source(source, settings, report)), report)
 
@@ -87,8 +89,7 @@ def copy_with_clips(
     report: Report, settings: Settings, sources: list[Path], wanted: tuple[str, ...], in_place: bool
 ) -> Steps[None]:
     """With all clips of the sources, or those of the `wanted` names and shared labels."""
-    for path in sources:
-        check_source(path)
+    check_sources(sources, Settings())
     onto, givers = (yield from read(settings, report)), []
     require_humanoid(onto)
     for path in sources:
@@ -102,7 +103,7 @@ def copy_with_clips(
 
 def _open_elsewhere(path: Path) -> Steps[Avatar]:
     """Blender's importers would replace the open scene, so a second Blender runs them."""
-    if path.suffix.lower() in OWN_SUFFIXES:
+    if registry.source_format(path).read:
         return (yield from open_source(path, Settings(), Report()))
 
     def convert(target: Path, progress: Progress) -> None:
@@ -124,5 +125,5 @@ def _add(
     if beside:
         copies.set_aside(built, avatar, float(beside.bounds[1, 0] - avatar.bounds[0, 0] + 0.1 * beside.size))
     for obj, mesh_heat in zip(built.objects.meshes, heat or [], strict=False):
-        copies.paint_heat(obj.data, mesh_heat)
+        copies.paint_heat(obj, mesh_heat)
     avatar.summarise(report)

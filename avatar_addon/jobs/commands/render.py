@@ -24,7 +24,9 @@ from ...humanoid.recognition.recognise import require_humanoid
 from ...model import stick_figure
 from ...model.avatar import Avatar
 from ...model.clip import Clip
+from ...model.leaps import without_calibration
 from ...model.posing import outline
+from ..pipeline import registry
 from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import open_source
@@ -42,10 +44,12 @@ _SUBTITLE_ROOM = 0.14  # of the picture's height
 
 def render(report: Report, settings: Settings, source: Path, target: Path, draft: bool = False) -> Steps[None]:
     """Blender's open scene is discarded."""
-    if target.suffix.lower() not in {".mp4", ".blend"}:
+    written = registry.format_of(target)
+    if not written or not (written.is_avatar_file or written.holds_work):
         raise SettingsError(f'A message becomes a video or a scene, so "{target}" must end in .mp4 or .blend.')
     message = messages.read(source)
     check_replaceable([target], message.inputs, settings)
+    registry.refuse_inapplicable(settings, message.inputs, as_input=True)
     need_blender()
     from ...blender.render import film, studio
 
@@ -55,7 +59,9 @@ def render(report: Report, settings: Settings, source: Path, target: Path, draft
     with blaming(message.table, "sound"):
         heard = film.sound_seconds(message.sound) if message.sound else 0.0
     with blaming(message.table, "avatar"):
-        avatar = yield from open_source(message.avatar, replace(settings, object=message.object), report)
+        avatar = yield from open_source(
+            message.avatar, replace(registry.applicable(settings, message.avatar), object=message.object), report
+        )
     message, axes = _drafted(message) if draft else message, facing_axes(avatar)
     clips = yield from _clips(message, avatar, settings, report)
     seconds = _seconds(message, avatar, clips, heard, report)
@@ -68,14 +74,14 @@ def render(report: Report, settings: Settings, source: Path, target: Path, draft
         actor = yield from adapt(actor, _DRAFT, Report())
 
     lines = [(*span, part.subtitle) for span, part in zip(spans, message.parts, strict=True) if part.subtitle]
-    edit = film.Edit(len(views), message.background, lines, message.sound)
+    edit = film.Edit(len(views), message.background, lines, message.sound)  # type: ignore[arg-type]
     samples = _DRAFT_SAMPLES if draft else _SAMPLES
     with (
         files.writing(target.parent, report.files) as drafts,
         studio.studio(actor, message.size, samples, discard_scene=True) as lit,
     ):
         lit.follow(views)
-        if target.suffix.lower() == ".blend":
+        if written.holds_work:
             film.save(lit, edit, drafts.path_for(target), target)
         else:
             drafts.write(target, (yield from film.shoot(lit, edit)))
@@ -97,10 +103,10 @@ def _clips(message: Message, avatar: Avatar, settings: Settings, report: Report)
         if file not in givers:
             with blaming(part.table, "file"):
                 require_humanoid(avatar, str(message.avatar))
-                givers[file] = yield from open_source(file, replace(settings, object=None), Report())
+                givers[file] = yield from open_source(file, registry.applicable(settings, file), Report())
                 require_humanoid(givers[file], str(file))
         giver = givers[file]
-        clip = mixing.without_calibration(giver, _clip_of(part, giver))
+        clip = without_calibration(_clip_of(part, giver))
         if giver is not avatar:
             clip = yield from _retargeted(giver.with_clips(clip), avatar, report)
         clips.append(clip)

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from ...animation.retarget import retargeting
 from ...core.errors import AvaportError, SettingsError
-from ...core.names import free_name
+from ...core.names import distinct
 from ...core.options import Settings
 from ...core.report import Report, listed
 from ...core.steps import Progress, Steps, offload
 from ...humanoid.labels import clip_labels, clips_called
 from ...model.avatar import Avatar
 from ...model.clip import Clip
-from ..pipeline.sources import check_source, open_humanoid
+from ..pipeline import features, registry
+from ..pipeline.sources import check_sources, open_humanoid
 from ..pipeline.targets import check_target, deliver
 
 
@@ -28,19 +29,20 @@ def retarget(
 ) -> Steps[None]:
     """`settings.clips` chooses among the sources' clips, by name or shared label. The avatar keeps its own."""
     check_target(target, [*sources, onto], settings)
-    for path in (*sources, onto):
-        check_source(path)
-    avatar = yield from open_humanoid(onto, replace(settings, clips=None), report, bone_map)
+    shared = Settings(nla=settings.nla, run_scripts=settings.run_scripts)
+    check_sources([*sources, onto], shared)
+    check_sources([onto], settings.without(shared.given()))
+    avatar = yield from open_humanoid(onto, registry.applicable(replace(settings, clips=None), onto), report, bone_map)
     givers = []
     for path in sources:
         unheard = Report()  # what is said of a source's materials or credits does not concern its motion
-        giver = yield from open_humanoid(path, Settings(nla=settings.nla, run_scripts=settings.run_scripts), unheard)
+        giver = yield from open_humanoid(path, registry.applicable(shared, path), unheard)
         if not giver.clips:
             raise AvaportError(f'"{path}" has no clips; give a file with motion, and the avatar after --onto.')
         givers.append(giver)
     givers = givers if settings.clips is None else chosen_clips(givers, settings.clips)
     result = yield from with_clips_of(avatar, givers, report, in_place=in_place)
-    if target.suffix.lower() == ".bvh":  # it holds the first clip only
+    if features.MORE_CLIPS not in registry.target_format(target).carries:
         result = result.with_clips(*(result.clips[len(avatar.clips) :] or result.clips))
     yield from deliver(result, target, replace(settings, clips=None), report, discard_scene=True)
 
@@ -74,16 +76,14 @@ def with_clips_of(onto: Avatar, sources: list[Avatar], report: Report, *, in_pla
     for source in sources:
         added += yield from offload(f"Retargeting {source.name}", partial(play, source))
     every: list[Clip] = []
-    taken, seen = {clip.name for clip in (*added, *onto.clips)}, set()
-    for clip in (*added, *onto.clips):
-        name = free_name(clip.name, taken) if clip.name in seen else clip.name
+    clips = (*added, *onto.clips)
+    for clip, name in zip(clips, distinct([clip.name for clip in clips]), strict=True):
         if name != clip.name:
             whose = "the avatar's own" if len(every) >= len(added) else "the later one"
             report.warn(f'Two clips are named "{clip.name}"; {whose} is now "{name}".')
-        seen.add(name)
         every.append(replace(clip, name=name))
     new = {clip.name for clip in added}
     labels = [label for label in onto.characteristics.clips if label.name not in new]
     labels += [label for source in sources for label in source.characteristics.clips if label.name in new]
     result = onto.with_clips(*every[len(added) :], *every[: len(added)])
-    return replace(result, characteristics=replace(onto.characteristics, clips=tuple(labels)))
+    return result.with_components(replace(onto.characteristics, clips=tuple(labels)))

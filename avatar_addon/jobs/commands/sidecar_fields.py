@@ -48,7 +48,7 @@ def fields_of_open_scene(report: Report, settings: Settings, clip_names: list[st
 
 
 def fields_of(avatar: Avatar, whole: Characteristics, clip_names: list[str]) -> list[Field]:
-    roles = humanoid.names if (humanoid := recognise(avatar)) else avatar.skeleton.roles
+    roles = humanoid.names if (humanoid := recognise(avatar)) else avatar.roles
     look = {term: text for values in whole.appearance.values() for term, text in values.items()}
     stated = {label.name: label for label in avatar.characteristics.clips}
     face = dict.fromkeys((*labels.VISEMES, *labels.EXPRESSIONS), "") | {label.term: label.name for label in whole.face}

@@ -14,6 +14,7 @@ from ...core.report import Report
 from ...core.steps import Steps
 from ...geometry import framing
 from ...model import pictures, stick_figure
+from ...model.leaps import without_calibration
 from ...model.posing import outline
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import files_behind, open_source
@@ -48,7 +49,7 @@ def sprites(
     if not chosen:
         report.warn(f'"{avatar.name}" has no clips, so the sheet shows its rest pose.')
     axes, shown = facing_axes(avatar), stick_figure.visible(avatar)
-    chosen = mixing.without_calibration(shown, chosen or rest_pose(avatar))
+    chosen = without_calibration(chosen or rest_pose(avatar))
     count, loops = count if chosen.span else 1, mixing.loops(shown, chosen)
     shares = np.linspace(0, 1, count, endpoint=not loops)  # a loop's end is its start
     frames = chosen.frames[0] + chosen.span * shares

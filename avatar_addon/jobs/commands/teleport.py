@@ -12,8 +12,10 @@ from ...formats.mpegv import sidecar
 from ...model.avatar import Avatar
 from ...teleport.look import personalising
 from ...teleport.worlds import carrying, definitions
+from ..pipeline import sidecars
 from ..pipeline.blender_access import image_codec
-from ..pipeline.sources import open_humanoid, read_sidecar, sidecar_of
+from ..pipeline.sidecars import read_sidecar
+from ..pipeline.sources import open_humanoid
 from ..pipeline.targets import check_target, deliver
 
 
@@ -29,9 +31,9 @@ def teleport(
     """`bone_map` is for the avatar that is changed: the source, or the template."""
     if (world is None) == (onto is None):
         raise SettingsError("Give either a world to go to, or a template to put the look onto.")
-    is_sidecar = source.suffix.lower() == ".xml"
+    is_sidecar = sidecar.is_named_as_one(source)
     if onto:
-        beside = source if is_sidecar else sidecar_of(source)
+        beside = source if is_sidecar else sidecars.find_beside(source)
         if not beside:
             raise AvaportError(f'"{source}" is no sidecar and has none; give the {sidecar.SUFFIX} file of an export.')
         check_target(target, [source, beside, onto], settings)

@@ -17,7 +17,9 @@ from ...core.report import Report
 from ...core.steps import Status, Steps
 from ...formats.mpegv import sidecar
 from ...model.components.characteristics import Characteristics
-from ..pipeline.sources import open_mp4, read_sidecar, sidecar_of
+from ..pipeline import sidecars
+from ..pipeline.sidecars import read_sidecar
+from ..pipeline.sources import open_mp4
 
 _PLAYER = Path(__file__).parents[2] / "player"
 _PAGE, _AVATAR, _SIDECAR = "index.html", "avatar.mp4", "avatar" + sidecar.SUFFIX
@@ -88,7 +90,7 @@ def _site(source: Path) -> dict[str, bytes]:
 
 def _labels(source: Path) -> bytes:
     """Written afresh, since the page reads only the strict form, and needs nothing else of a sidecar."""
-    found = read_sidecar(beside) if (beside := sidecar_of(source)) else Characteristics()
+    found = read_sidecar(beside) if (beside := sidecars.find_beside(source)) else Characteristics()
     return sidecar.encode(Characteristics(clips=found.clips, face=found.face), _AVATAR)
 
 

@@ -12,7 +12,8 @@ from ...adapt.joining import join_meshes, with_distinct_slots
 from ...adapt.materials import atlases, textures
 from ...adapt.simplify.triangles import simplify
 from ...core.errors import SettingsError
-from ...core.options import Settings, amount
+from ...core.option_kinds import amount
+from ...core.options import Settings
 from ...core.report import Budget, Report, listed, words
 from ...core.steps import Steps, offload
 from ...humanoid.recognition.recognise import recognise
@@ -131,10 +132,10 @@ def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Rep
     sockets = {bone for bone, name in enumerate(names) if is_socket(name)} - staying
     result = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | sockets))
     empty = sockets - {bone for mesh in avatar.meshes for bone in np.unique(mesh.skin.entries()[1]).tolist()}
-    if empty and result is not avatar and result.changes[-1].error_mm > settings.tolerance:
+    if empty and result is not avatar and result.changes[-1].error_mm > settings.tolerance_mm:
         # They give way only where that alone keeps every vertex in place.
         exact = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | (sockets - empty)))
-        if len(exact.skeleton) <= most and exact.changes[-1].error_mm <= settings.tolerance:
+        if len(exact.skeleton) <= most and exact.changes[-1].error_mm <= settings.tolerance_mm:
             gone = [names[bone] for bone in sorted(sockets) if names[bone] not in exact.skeleton.names]
             report.warn(
                 f"The empty sockets {listed(gone)} were removed, since keeping them would move the skin by "

@@ -5,6 +5,7 @@ error. The search steps down whichever ladder saves more bytes for its harm, and
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -49,34 +50,42 @@ def pack_to_size(
             made = _pictures(avatar, rung, settings) if ladder else _geometry(avatar, rung, preview, settings)
             ladders[ladder].append((yield from made))
 
+    def best_within(room: int) -> Steps[tuple[_Rung, _Rung]]:
+        while (size := ladders[0][places[0]].size + ladders[1][places[1]].size) > room:
+            gains = {}
+            for ladder in (ladder for ladder in (0, 1) if places[ladder] + 1 < lengths[ladder]):
+                yield from reach(ladder, places[ladder] + 1)
+                now, then = ladders[ladder][places[ladder] :][:2]
+                gains[ladder] = min(now.size - then.size, size - room) / max(then.harm**2 - now.harm**2, 1e-6)
+            if not gains:
+                raise AvaportError(
+                    f'"{avatar.name}" cannot be made smaller than {size + most - room:,} bytes. '
+                    "Allow more, or leave clips out with --clips."
+                )
+            places[max(gains, key=lambda ladder: gains[ladder])] += 1
+        fitting = ((a, b) for a, b in product(*ladders) if a.size + b.size <= room)
+        return min(fitting, key=lambda pair: pair[0].harm ** 2 + pair[1].harm ** 2)
+
     places, room = [0, 0], most - _HEADER_SLACK
     for ladder in (0, 1):
         yield from reach(ladder, 0)
-    while (size := ladders[0][places[0]].size + ladders[1][places[1]].size) > room:
-        gains = {}
-        for ladder in (ladder for ladder in (0, 1) if places[ladder] + 1 < lengths[ladder]):
-            yield from reach(ladder, places[ladder] + 1)
-            now, then = ladders[ladder][places[ladder] :][:2]
-            gains[ladder] = min(now.size - then.size, size - room) / max(then.harm**2 - now.harm**2, 1e-6)
-        if not gains:
-            raise AvaportError(
-                f'"{avatar.name}" cannot be made smaller than {size + _HEADER_SLACK:,} bytes. '
-                "Allow more, or leave clips out with --clips."
-            )
-        places[max(gains, key=lambda ladder: gains[ladder])] += 1
-    fitting = ((a, b) for a, b in product(*ladders) if a.size + b.size <= room)
-    shape, look = min(fitting, key=lambda pair: pair[0].harm ** 2 + pair[1].harm ** 2)
+    while True:  # the rungs' sizes are estimates, and only the written file counts
+        shape, look = yield from best_within(room)
+        changes = (*shape.avatar.changes, *look.avatar.changes[len(avatar.changes) :])
+        chosen = replace(shape.avatar, images=look.avatar.images, changes=changes)
+        packed = yield from offload("Compressing", partial(avatar_file.pack, chosen, shape.tolerance))
+        if (excess := len(packed.write(preview)) - most) <= 0:
+            break
+        room = shape.size + look.size - excess
     report.texture_psnr_db = look.report.texture_psnr_db
     for warning in (*shape.report.warnings, *look.report.warnings):
         report.warn(warning)
-    changes = (*shape.avatar.changes, *look.avatar.changes[len(avatar.changes) :])
-    chosen = replace(shape.avatar, images=look.avatar.images, changes=changes)
-    return (yield from offload("Compressing", lambda told: avatar_file.pack(chosen, shape.tolerance, told)))
+    return packed
 
 
 def _geometry(avatar: Avatar, rung: int, preview: bytes, settings: Settings) -> Steps[_Rung]:
     (factor, share), report = _GEOMETRY[rung], Report()
-    tolerance = min(settings.tolerance * factor, TOLERANCE_RANGE_MM[1])
+    tolerance = min(settings.tolerance_mm * factor, TOLERANCE_RANGE_MM[1])
     fewer = yield from with_fewer_triangles(avatar, max(12, int(avatar.triangle_count * share)), settings, report)
     packed = yield from offload("Trying sizes", lambda told: avatar_file.pack(fewer, tolerance, told))
     parts = avatar_file.parts(packed.write(preview))
@@ -91,4 +100,4 @@ def _pictures(avatar: Avatar, rung: int, settings: Settings) -> Steps[_Rung]:
         result = yield from textures.shrink(avatar, max(4, longest // divisor), codec)
         result = yield from textures.compress(result, settings.textures, codec, report, goal)
         harm = _MM_AT_40_DB * 10 ** ((40 - textures.likeness_db(avatar, result, codec)) / 20)
-    return _Rung(sum(map(len, {image.data for image in result.images})), harm, result, report)
+    return _Rung(sum(len(image.data) for image in result.images), harm, result, report)

@@ -7,6 +7,7 @@ from ...core.steps import Steps
 from ...geometry import framing
 from ...model import stick_figure
 from ...model.avatar import Avatar
+from ...model.leaps import without_calibration
 from ...model.posing import outline
 from ..pipeline.blender_access import need_blender
 from .subject import facing_axes, first_clip_of, rest_pose
@@ -14,7 +15,6 @@ from .subject import facing_axes, first_clip_of, rest_pose
 _SIZE = (256, 256)
 _FPS = 12
 _SAMPLES = 6
-_QUALITY = "LOWEST"
 _SECONDS = (2.0, 4.0)
 _BACKGROUND = (0.36, 0.41, 0.5)
 _FLATTERING = ("Wave", "Walk", "Dance", "Run", "Idle")
@@ -31,7 +31,7 @@ def preview_video(avatar: Avatar) -> Steps[bytes]:
     clip = first_clip_of(motions, *_FLATTERING) or next(iter(motions.clips), None)
     shortest, longest = _SECONDS
     if clip:
-        clip = mixing.without_calibration(avatar, clip)
+        clip = without_calibration(clip)
         once = clip.span / avatar.fps
         part = (clip, min(longest, once * np.ceil(shortest / once)))
     else:
@@ -45,4 +45,4 @@ def preview_video(avatar: Avatar) -> Steps[bytes]:
         views = framing.around(points[0], [framing.looking(axes, yaw, _PITCH) for yaw in yaws], points[0].mean(axis=0))
     with studio.studio(moving, _SIZE, _SAMPLES, discard_scene=False) as lit:
         lit.follow(views)
-        return (yield from film.shoot(lit, film.Edit(len(views), _BACKGROUND, quality=_QUALITY)))
+        return (yield from film.shoot(lit, film.Edit(len(views), _BACKGROUND, quality="LOWEST")))

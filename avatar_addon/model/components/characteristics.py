@@ -1,6 +1,10 @@
 """What an avatar is like, in the vocabulary of the MPEG-V avatar proposal."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from .component import BoneEdit, Component, MeshEdit
 
 APPEARANCE_GROUPS = (
     *("Body", "Head", "Eyes", "Ears", "Nose", "MouthLip", "Skin", "Facial", "Nail", "BodyLook", "Hair"),
@@ -23,7 +27,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Characteristics:
+class Characteristics(Component):
     identifier: int = 1
     name: str = ""
     gender: str = ""
@@ -35,3 +39,14 @@ class Characteristics:
     face: tuple[Label, ...] = ()
     kept: tuple[str, ...] = ()
     """Whole elements named in `KEPT_SECTIONS`, as XML. They pass through unread."""
+
+    def follow_bones(self, edit: BoneEdit) -> Self:
+        return replace(self, bones=_renamed(self.bones, edit.kept))
+
+    def follow_meshes(self, edit: MeshEdit) -> Self:
+        names = {old: new for (_, old), (_, new) in reversed(list(edit.keys.items()))}  # the first mesh's key counts
+        return replace(self, face=_renamed(self.face, names))
+
+
+def _renamed(labels: tuple[Label, ...], names: Mapping[str, str]) -> tuple[Label, ...]:
+    return tuple(replace(label, name=names[label.name]) for label in labels if label.name in names)

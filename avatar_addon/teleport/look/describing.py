@@ -10,6 +10,7 @@ from ...humanoid.recognition.recognise import Humanoid, recognise
 from ...humanoid.roles import PARENTS
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
+from ...model.components.humanoid_map import HumanoidMap
 from ...model.material import ImageCodec, to_srgb
 from . import colour_regions
 
@@ -101,8 +102,7 @@ def with_stated_roles(avatar: Avatar) -> Avatar:
     stated, humanoid = stated_roles(avatar), recognise(avatar)
     if stated.items() <= (humanoid.names if humanoid else {}).items():
         return avatar
-    others = {role: name for role, name in avatar.skeleton.roles.items() if name not in stated.values()}
-    return replace(avatar, skeleton=replace(avatar.skeleton, roles=others | stated))
+    return avatar.with_components(avatar.component(HumanoidMap).overruled(stated))
 
 
 def _bone_labels(avatar: Avatar, humanoid: Humanoid | None) -> tuple[Label, ...]:

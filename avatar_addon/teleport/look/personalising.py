@@ -11,6 +11,7 @@ from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
 from ...model.components.characteristics import Characteristics
+from ...model.components.humanoid_map import HumanoidMap
 from ...model.material import ImageCodec
 from . import colour_regions, proportioning
 from .recolouring import recoloured
@@ -38,7 +39,7 @@ class Fitting:
     def begin(template: Avatar, look: Characteristics) -> "Fitting":
         names = require_humanoid(template).names  # stated, so that new proportions cannot change the map
         waiting = {name: text for values in look.appearance.values() for name, text in values.items()}
-        return Fitting(replace(template, skeleton=replace(template.skeleton, roles=names)), look, waiting)
+        return Fitting(template.with_components(HumanoidMap(names)), look, waiting)
 
 
 def take_keys(fitting: Fitting) -> None:
@@ -137,7 +138,7 @@ def finish(fitting: Fitting) -> Avatar:
         kept=look.kept or template.kept,
     )
     change = Change("teleport", len(avatar.skeleton), len(avatar.skeleton))
-    return replace(avatar, characteristics=characteristics, changes=(*avatar.changes, change), source_size=None)
+    return replace(avatar.with_components(characteristics), changes=(*avatar.changes, change), source_size=None)
 
 
 def _lengths(fitting: Fitting, names: list[str], low: float, high: float) -> dict[str, float]:

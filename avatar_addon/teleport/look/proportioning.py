@@ -11,8 +11,9 @@ from ...humanoid import measuring
 from ...humanoid.body import Body
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.roles import ARM, LEG, SIDES
+from ...model import edits
 from ...model.avatar import Avatar
-from ...model.edits import moved_mesh, placed
+from ...model.edits import moved_mesh
 from ...model.posing import blended
 
 LENGTHS = ("ArmLength", "LegLength", "TorsoLength", "NeckLength", "HeadHeight", "Shoulders", "HipWidth")
@@ -45,7 +46,7 @@ def resized(humanoid: Humanoid, height: float, lengths: dict[str, float]) -> Ava
     now = replace(humanoid, avatar=avatar)
     scale = height / measuring.height_of(avatar, now)
     floor = measuring.extent(now)[0] * humanoid.axes[:, 2]
-    return placed(avatar, np.eye(3), scale, floor * (1 - scale))
+    return edits.transform(avatar, np.eye(3), scale, floor * (1 - scale))
 
 
 def _stretched(body: Body, factors: dict[str, float], *, clips: bool) -> Avatar:
@@ -65,9 +66,7 @@ def _stretched(body: Body, factors: dict[str, float], *, clips: bool) -> Avatar:
     travels = (body.carriers != skeleton.parents) | (body.carriers < 0) | ~body.carried
     strides = np.where(travels, factors["LegLength"], 1)[:, None]
     return replace(
-        avatar,
-        skeleton=skeleton,
-        meshes=tuple(moved_mesh(mesh, blended(mesh.skin, warps)) for mesh in avatar.meshes),
+        edits.reshape(avatar, warps, skeleton),
         clips=tuple(replace(clip, translations=clip.translations * strides) for clip in avatar.clips),
     )
 

@@ -8,6 +8,7 @@ from ...core.names import free_name
 from ...geometry import raster
 from ...geometry.arrays import Array, length
 from ...geometry.signals import fade
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.material import Image, ImageCodec, Material, to_bytes, to_linear, to_srgb
 from ...model.mesh import Mesh
@@ -25,7 +26,8 @@ def recoloured(avatar: Avatar, changes: list[tuple[Patch, Array]], codec: ImageC
     for patch, _ in changes:
         for index in range(len(avatar.materials)):
             if _spills(avatar, index, patch, codec):
-                avatar = _with_own_material(avatar, index, _chosen(avatar, index, patch))
+                avatar = edits.split_material(avatar, index, _chosen(avatar, index, patch))
+                avatar = _with_unshared_image(avatar, len(avatar.materials) - 1)
     for index, material in enumerate(avatar.materials):
         applicable = [(patch, colour) for patch, colour in changes if any(map(np.any, _chosen(avatar, index, patch)))]
         if applicable and "colour" in material.maps:
@@ -73,25 +75,7 @@ def _spills(avatar: Avatar, index: int, patch: Patch, codec: ImageCodec | None) 
     return bool((_shifted(colours, patch, patch.colour)[1] > 0.5).sum() > _STRAY_FACES)
 
 
-def _with_own_material(avatar: Avatar, index: int, chosen: list[Array]) -> Avatar:
-    material = avatar.materials[index]
-    material = replace(material, name=free_name(material.name, {other.name for other in avatar.materials}))
-    meshes = tuple(
-        replace(
-            mesh,
-            slots=(*mesh.slots, len(avatar.materials)),
-            face_slots=np.where(in_patch, len(mesh.slots), mesh.face_slots),
-        )
-        if in_patch.any()
-        else mesh
-        for mesh, in_patch in zip(avatar.meshes, chosen, strict=True)
-    )
-    return _with_own_image(
-        replace(avatar, meshes=meshes, materials=(*avatar.materials, material)), len(avatar.materials)
-    )
-
-
-def _with_own_image(avatar: Avatar, index: int) -> Avatar:
+def _with_unshared_image(avatar: Avatar, index: int) -> Avatar:
     """So that painting the material's colour changes no other material."""
     material, others = avatar.materials[index], avatar.materials[:index] + avatar.materials[index + 1 :]
     texture = material.maps.get("colour")
@@ -119,7 +103,7 @@ def _with_texture_painted(avatar: Avatar, index: int, changes: list[tuple[Patch,
     """A tint is folded into the texture, which could otherwise never become lighter than the tint."""
     tint = np.array(avatar.materials[index].colour)
     if tinted := not np.allclose(tint, 1):
-        avatar = _with_colour(_with_own_image(avatar, index), index, np.ones(3))
+        avatar = _with_colour(_with_unshared_image(avatar, index), index, np.ones(3))
     material = avatar.materials[index]
     place = material.maps["colour"].image
     image = avatar.images[place]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.names import free_name
+from ...core.names import distinct
 from ...core.report import Change, Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry.arrays import Array, length, spread
@@ -13,11 +13,11 @@ from ...humanoid.labels import key_labels
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.role_axes import UP, aim_of, swung
 from ...humanoid.roles import ARM, LEG, SIDES
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
-from ...model.edits import moved_mesh, placed
-from ...model.mesh import Mesh, Skin
-from ...model.posing import bases_for, blended, play, skinning_matrices
+from ...model.components.humanoid_map import HumanoidMap
+from ...model.posing import bases_for, play, skinning_matrices
 from ...model.skeleton import Skeleton
 from .definitions import World
 from .skeleton_plan import Plan, plan
@@ -35,20 +35,18 @@ def carry(
     body = Body(require_humanoid(before))
     planned, pose = plan(body, world, pin), _rest_pose(body, world)
     moves = np.concatenate([pose, np.eye(4)[None]])[planned.leaders]
-    skeleton = replace(planned.skeleton, rest=moves @ planned.skeleton.rest)
-    meshes = tuple(
-        _reweighted(moved_mesh(mesh, blended(mesh.skin, pose)), planned.merged_into) for mesh in before.meshes
-    )
+    skeleton = replace(planned.arrangement.skeleton, rest=moves @ planned.arrangement.skeleton.rest)
     clips: list[Clip] = []
     for clip in before.clips:
         progress(len(clips) / len(before.clips))
         clips.append(_replayed(clip, before.skeleton, planned, skeleton))
-    after = replace(before, skeleton=skeleton, meshes=meshes, clips=tuple(clips))
+    posed = edits.reshape(before, pose, replace(before.skeleton, rest=pose @ before.skeleton.rest))
+    after = edits.remap_bones(posed, replace(planned.arrangement, skeleton=skeleton), clips)
+    after = after.with_components(HumanoidMap(planned.roles), replace(after.characteristics, bones=()))
     error = _skin_error(before, after) / before.mm
     change = Change("teleport", len(avatar.skeleton), len(skeleton), round(error, 3))
-    after = replace(after, changes=(*avatar.changes, change), characteristics=replace(after.characteristics, bones=()))
-    after, face = _with_face_names(after, world)
-    rows = {"World": world.title, "Bones named": str(len(skeleton.roles)), "Bones created": ", ".join(planned.created)}
+    after, face = _with_face_names(replace(after, changes=(*avatar.changes, change)), world)
+    rows = {"World": world.title, "Bones named": str(len(planned.roles)), "Bones created": ", ".join(planned.created)}
     report.findings["Teleport"] = {label: text for label, text in (rows | face).items() if text}
     if planned.merged:
         report.warn(
@@ -60,10 +58,10 @@ def carry(
 
 def _placed_in(body: Body, world: World) -> Avatar:
     """Facing the world's way, in metres, on the origin. One that is nearly there is not shifted."""
-    avatar, stated = body.avatar, replace(body.skeleton, roles=body.humanoid.names)
+    avatar = body.avatar.with_components(HumanoidMap(body.humanoid.names))
     turn, scale = _axes_of(world) @ body.clip_axes.T, 1 / avatar.metre
     aside = np.array([*[length(body.origin[:2]) > 0.25 * body.leg] * 2, abs(body.origin[2]) > 0.05 * body.leg])
-    return placed(replace(avatar, skeleton=stated), turn, scale, -scale * _axes_of(world) @ (body.origin * aside))
+    return edits.transform(avatar, turn, scale, -scale * _axes_of(world) @ (body.origin * aside))
 
 
 def _axes_of(world: World) -> Array:
@@ -106,13 +104,9 @@ def _carries(body: Body, top: int, bone: int) -> bool:
     return bone == top
 
 
-def _reweighted(mesh: Mesh, merged_into: Array) -> Mesh:
-    return replace(mesh, skin=Skin.from_rows(merged_into[mesh.skin.bones], mesh.skin.weights))
-
-
 def _replayed(clip: Clip, old: Skeleton, planned: Plan, skeleton: Skeleton) -> Clip:
     skinning = np.concatenate([skinning_matrices(old, clip), np.tile(np.eye(4), (len(clip.frames), 1, 1, 1))], axis=1)
-    fitted = clip.with_bases(bases_for(skeleton, skinning[:, planned.leaders] @ planned.skeleton.rest))
+    fitted = clip.with_bases(bases_for(skeleton, skinning[:, planned.leaders] @ planned.arrangement.skeleton.rest))
     noise = 1e-9 * float(np.abs(skeleton.heads).max())
     return replace(
         fitted,
@@ -139,19 +133,11 @@ def _with_face_names(avatar: Avatar, world: World) -> tuple[Avatar, dict[str, st
     labels = key_labels(avatar)
     keys = {label.term: label.name for label in labels}
     names = {keys[term]: name for term, name in reversed(world.face.items()) if term in keys}
-    taken = set(names.values())
-    names |= {key: free_name(key, taken) for key in avatar.shape_key_names if key not in names}
-    renamed = replace(
-        avatar,
-        meshes=tuple(
-            replace(m, shape_keys=tuple(replace(key, name=names[key.name]) for key in m.shape_keys))
-            for m in avatar.meshes
-        ),
-        clips=tuple(
-            replace(c, shapes=tuple(replace(track, key=names.get(track.key, track.key)) for track in c.shapes))
-            for c in avatar.clips
-        ),
-        characteristics=replace(avatar.characteristics, face=tuple(replace(b, name=names[b.name]) for b in labels)),
+    others = [key for key in avatar.shape_key_names if key not in names]
+    names |= dict(zip(others, distinct(others, names.values()), strict=True))
+    renamed = edits.rename_shape_keys(
+        avatar.with_components(replace(avatar.characteristics, face=labels)),
+        {(mesh.name, key.name): names[key.name] for mesh in avatar.meshes for key in mesh.shape_keys},
     )
     found = [name for name in world.face.values() if name in names.values()]
     lacking = [name for name in world.face.values() if name not in found]

@@ -4,24 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.names import free_name
+from ...core.names import distinct
 from ...geometry import rotations
 from ...geometry.arrays import Array, length
 from ...humanoid.body import Body
 from ...humanoid.role_axes import BACK, UP
 from ...humanoid.roles import PARENTS, SIDES, TRUNK, parent_among
-from ...model.skeleton import Skeleton, parents_first
+from ...model.edits import Arrangement, arrange_bones
 from .definitions import World
 
 
 @dataclass(frozen=True)
 class Plan:
-    skeleton: Skeleton
-    """Still in the avatar's own rest pose."""
+    arrangement: Arrangement
+    """Its skeleton is still in the avatar's own rest pose."""
+    roles: dict[str, str]
     leaders: Array
     """(B,) for each new bone, the old one whose motion it has; -1 for none."""
-    merged_into: Array
-    """For each old bone, the new one that takes its skin."""
     created: list[str]
     merged: list[str]
     """Old bones whose skin went to another."""
@@ -63,34 +62,23 @@ def plan(body: Body, world: World, pin: tuple[str, ...]) -> Plan:
     idle = {bone for bone in above_hips if not body.tree.mass[bone]}
     kept = {bone for bone in range(len(bones)) if bone in named or (world.keeps_other_bones and bone not in idle)}
     kept |= {bone for bone, name in enumerate(old.names) if name in pin}
-
-    def survivor(bone: int) -> int:
-        while bone >= 0 and bone not in kept:
-            bone = bones[bone].parent
-        return top if bone < 0 else bone
-
-    members = sorted(kept, key=lambda bone: bone != top)
-    place = {bone: index for index, bone in enumerate(members)}
-    parents = [-1 if bone == top else place[survivor(bones[bone].parent)] for bone in members]
-    order = parents_first(parents)
-    rank = np.append(np.argsort(order), -1)
-    members = [members[index] for index in order]
-    taken = set(named.values())
-    skeleton = replace(
+    others = sorted(kept - named.keys())
+    names = named | dict(zip(others, distinct([bones[bone].name for bone in others], named.values()), strict=True))
+    draft = replace(
         old,
-        names=tuple(named.get(bone) or free_name(bones[bone].name, taken) for bone in members),
-        parents=rank[np.array(parents)[order]],
-        rest=np.array([bones[bone].rest for bone in members]),
-        lengths=np.array([bones[bone].length for bone in members]),
-        roles={role: world.bones[role] for role in PARENTS if role in roles},
+        names=tuple(names.get(bone, "") for bone in range(len(bones))),
+        parents=np.array([-1 if index == top else top if b.parent < 0 else b.parent for index, b in enumerate(bones)]),
+        rest=np.array([bone.rest for bone in bones]),
+        lengths=np.array([bone.length for bone in bones]),
     )
+    arrangement = arrange_bones(draft, np.isin(np.arange(len(bones)), list(kept)))
     return Plan(
-        skeleton,
-        np.array([bones[bone].leader for bone in members]),
-        rank[[place[survivor(bone)] for bone in range(len(old))]],
+        arrangement,
+        {role: world.bones[role] for role in PARENTS if role in roles},
+        np.array([bones[bone].leader for bone in arrangement.sources]),
         [name for bone, name in named.items() if bone >= len(old)],
         [name for bone, name in enumerate(old.names) if bone not in kept and body.tree.mass[bone] > 0],
-        {old.names[bone]: name for bone, name in zip(members, skeleton.names, strict=True) if bone < len(old)},
+        {old.names[bone]: name for bone, name in names.items() if bone < len(old)},
     )
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, cast
 
 import bpy
 import numpy as np
+from bpy import types
 
 from ....core.errors import AvaportError
+from ....core.names import free_name
 from ....core.report import Report, listed
 from ....core.steps import Status, Steps
 from ....geometry.arrays import Array
@@ -18,7 +20,6 @@ from ....model.unwrapping import unwrap
 from ... import compat
 from ...images import ImageReader
 from ...rollback import Rollback
-from ..bones import unique_name
 from ..evaluator import Evaluator
 from .principled import SCALAR_INPUTS
 from .shader_parts import ShaderParts, copy_groups, nodes_by_view
@@ -31,7 +32,7 @@ def with_bake_uvs(meshes: list[Mesh], wanted: set[int]) -> list[Mesh]:
     """Add a last UV map in which the faces of each wanted material do not overlap, across all meshes."""
     if full := [mesh.name for mesh in meshes if wanted & set(mesh.slots) and len(mesh.uv_maps) >= _MOST_UV_MAPS]:
         raise AvaportError(f"Baking needs one more UV map, and {listed(full)} cannot have more; delete one.")
-    name = unique_name("Baked", {name for mesh in meshes for name in mesh.uv_maps})
+    name = free_name("Baked", {name for mesh in meshes for name in mesh.uv_maps})
     uvs = [np.zeros((len(mesh.corners), 2)) for mesh in meshes]
     for material in wanted:
         faces = [np.flatnonzero(mesh.face_materials == material) for mesh in meshes]
@@ -46,7 +47,7 @@ def with_bake_uvs(meshes: list[Mesh], wanted: set[int]) -> list[Mesh]:
 
 def bake_material(
     evaluator: Evaluator,
-    source: Any,
+    source: types.Material,
     index: int,
     material: Material,
     meshes: list[Mesh],
@@ -57,7 +58,7 @@ def bake_material(
     uv_map = next(list(mesh.uv_maps)[-1] for mesh in meshes if index in mesh.slots)
     with Rollback() as rollback:
         scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Avaport bake"))
-        scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 4, False
+        scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 4, False  # type: ignore[assignment]
         copy = rollback.temporary(bpy.data.materials, source.copy())
         pairs = zip(evaluator.objects.meshes, meshes, strict=True)
         stand_ins = [
@@ -68,26 +69,30 @@ def bake_material(
         scene.view_layers[0].update()
         tree = compat.node_tree(copy)
         copy_groups(tree, rollback)
-        output = tree.get_output_node("CYCLES") or tree.get_output_node("EEVEE")
+        output = cast(types.ShaderNodeOutputMaterial, tree.get_output_node("CYCLES") or tree.get_output_node("EEVEE"))
         output.target = "ALL"
         parts = ShaderParts(output.inputs["Surface"])
         lost = nodes_by_view(tree) + ["a mix with glass"] * (parts.has_glass and not parts.only_glass)
-        canvas = tree.nodes.active = tree.nodes.new("ShaderNodeTexImage")
+        canvas = tree.nodes.active = cast(types.ShaderNodeTexImage, tree.nodes.new("ShaderNodeTexImage"))
         canvas.image = _blank_image(rollback)
 
-        def bake(kind: str, space: str = "TANGENT") -> Array:
-            chosen = {"object": stand_ins[0], "active_object": stand_ins[0], "selected_objects": stand_ins}
+        def bake(kind: Literal["EMIT", "NORMAL"], space: Literal["TANGENT", "OBJECT"] = "TANGENT") -> Array:
+            chosen: dict[str, Any] = {
+                "object": stand_ins[0],
+                "active_object": stand_ins[0],
+                "selected_objects": stand_ins,
+            }
             with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **chosen):
                 bpy.ops.object.bake(type=kind, normal_space=space, margin=8, uv_layer=uv_map)
             pixels = np.empty(_SIDE * _SIDE * 4, np.float32)
-            canvas.image.pixels.foreach_get(pixels)
+            compat.pixels(canvas.image).foreach_get(pixels)
             return pixels.reshape(_SIDE, _SIDE, 4)[..., :3]
 
         normals = None
         if parts.has_normals and not parts.unlit:
             pixels = np.pad(bake("NORMAL", "OBJECT"), ((0, 0), (0, 0), (0, 1)), constant_values=1)
             normals = _blank_image(rollback)
-            normals.pixels.foreach_set(pixels.ravel())
+            compat.pixels(normals).foreach_set(pixels.ravel())
         baked = yield from _qualities(parts, source.name, lambda: bake("EMIT"))
         if normals:
             _show_normals(tree, output, normals, stand_ins, uv_map)
@@ -100,9 +105,9 @@ def bake_material(
     return _with_maps(replace(material, unlit=parts.unlit, extras=extras), baked, uv_map, image_reader)
 
 
-def _blank_image(rollback: Rollback) -> Any:
+def _blank_image(rollback: Rollback) -> types.Image:
     image = rollback.temporary(bpy.data.images, bpy.data.images.new("Avaport", _SIDE, _SIDE, float_buffer=True))
-    image.colorspace_settings.name = "Non-Color"
+    image.colorspace_settings.name = "Non-Color"  # type: ignore[assignment]
     return image
 
 
@@ -132,11 +137,13 @@ def _qualities(parts: ShaderParts, name: str, bake: Callable[[], Array]) -> Step
     return found
 
 
-def _show_normals(tree: Any, output: Any, normals: Any, stand_ins: list[Any], uv_map: str) -> None:
+def _show_normals(
+    tree: types.ShaderNodeTree, output: types.Node, normals: types.Image, stand_ins: list[types.Object], uv_map: str
+) -> None:
     """Cycles takes tangents from the UV map that renders, which the artist's own nodes needed until now."""
     active = tree.nodes.active
     image, turn, shader = (tree.nodes.new(f"ShaderNode{kind}") for kind in ("TexImage", "NormalMap", "BsdfDiffuse"))
-    image.image, turn.space, tree.nodes.active = normals, "OBJECT", active
+    image.image, turn.space, tree.nodes.active = normals, "OBJECT", active  # type: ignore[attr-defined]
     tree.links.new(image.outputs[0], turn.inputs["Color"])
     tree.links.new(turn.outputs[0], shader.inputs["Normal"])
     tree.links.new(shader.outputs[0], output.inputs["Surface"])
@@ -146,7 +153,9 @@ def _show_normals(tree: Any, output: Any, normals: Any, stand_ins: list[Any], uv
         obj.data.update()
 
 
-def _stand_in(evaluator: Evaluator, obj: Any, mesh: Mesh, index: int, material: Any, rollback: Rollback) -> Any:
+def _stand_in(
+    evaluator: Evaluator, obj: types.Object, mesh: Mesh, index: int, material: types.Material, rollback: Rollback
+) -> types.Object:
     """A copy in the object's own space, where procedural textures lie. Other materials' faces are off the canvas."""
     graph = evaluator.layer.depsgraph
     data = bpy.data.meshes.new_from_object(evaluator.evaluated(obj), preserve_all_data_layers=True, depsgraph=graph)

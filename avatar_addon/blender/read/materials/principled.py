@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from bpy import types
 
+from ....geometry.arrays import Array
 from ....model.material import Map, Material
 from ... import compat
 from ...images import ImageReader
@@ -41,27 +43,31 @@ BEYOND_BAKING = {
 _LOBES = {"Subsurface": "Subsurface Weight", "Coat": "Coat Weight", "Sheen": "Sheen Weight"}
 
 
-def read_material(source: Any, image_reader: ImageReader) -> tuple[Material, list[str]]:
+def read_material(source: types.Material, image_reader: ImageReader) -> tuple[Material, list[str]]:
     """The material, and the nodes in it that have no equivalent."""
     material = Material(source.name, culled=source.use_backface_culling)
     tree = compat.node_tree(source)
     output = tree and (tree.get_output_node("EEVEE") or tree.get_output_node("CYCLES"))
     if not output:
-        plain = {"metallic": source.metallic, "roughness": source.roughness, "specular": source.specular_intensity}
+        plain: dict[str, Any] = {
+            "metallic": source.metallic,
+            "roughness": source.roughness,
+            "specular": source.specular_intensity,
+        }
         if (source.metallic, source.specular_intensity) == (0, 0.5):  # no shine was chosen, and Cycles shows none
             plain |= {"roughness": 1.0, "specular": 0.0}
-        return replace(material, colour=tuple(source.diffuse_color[:3]), **plain), []
+        return replace(material, colour=_triple(source.diffuse_color), **plain), []
     reader = _Reader(image_reader, material)
     reader.shader(Plug(output.inputs["Surface"]).source())
     reader.unknown += [name for name in ("Volume", "Displacement") if output.inputs[name].is_linked]
     for node in tree.nodes:
-        group = node.type == "GROUP" and node.node_tree
+        group = isinstance(node, types.ShaderNodeGroup) and node.node_tree
         if group and group.name.startswith(OCCLUSION_GROUP) and "Occlusion" in node.inputs:
             reader.use("occlusion", reader.product(Plug(node.inputs["Occlusion"])).map)
     return reader.material, list(dict.fromkeys(reader.unknown))
 
 
-def _triple(values: Any) -> tuple[float, float, float]:
+def _triple(values: "Array | types.bpy_prop_array[float]") -> tuple[float, float, float]:
     return float(values[0]), float(values[1]), float(values[2])
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from bpy import types
 
 from ....geometry.arrays import Array
 from ....model.material import Map
+from ... import compat
 from ...images import ImageReader
 
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
@@ -17,8 +19,8 @@ _WRAPS = {"REPEAT": "repeat", "EXTEND": "extend", "CLIP": "clip", "MIRROR": "mir
 class Plug:
     """A socket, and the group nodes inside which it is seen."""
 
-    socket: Any
-    groups: tuple[Any, ...] = ()
+    socket: types.NodeSocket
+    groups: tuple[types.Node, ...] = ()
 
     @property
     def node(self) -> Any:
@@ -39,7 +41,7 @@ class Plug:
                 if node.mute and not passed:
                     break
                 plug = Plug((passed or node.inputs)[0], plug.groups)
-            elif node.type == "GROUP" and (exits := _exits(node)):
+            elif isinstance(node, types.ShaderNodeGroup) and (exits := _exits(node)):
                 plug = Plug(_namesake(exits[0].inputs, output), (*plug.groups, node))
             elif node.type == "GROUP_INPUT" and plug.groups:
                 plug = Plug(_namesake(plug.groups[-1].inputs, output), plug.groups[:-1])
@@ -53,12 +55,12 @@ class Plug:
         return self.node.type if self.socket.is_output else ""
 
 
-def _exits(group: Any) -> list[Any]:
+def _exits(group: types.ShaderNodeGroup) -> list[types.Node]:
     nodes = group.node_tree.nodes if group.node_tree else ()
-    return [node for node in nodes if node.type == "GROUP_OUTPUT" and node.is_active_output]
+    return [node for node in nodes if node.type == "GROUP_OUTPUT" and node.is_active_output]  # type: ignore[attr-defined]
 
 
-def _namesake(sockets: Any, other: Any) -> Any:
+def _namesake(sockets: compat.Items, other: types.NodeSocket) -> types.NodeSocket:
     return next(socket for socket in sockets if socket.identifier == other.identifier)
 
 
@@ -199,7 +201,7 @@ class Reducer:
         return None
 
 
-def _held(socket: Any) -> Product:
+def _held(socket: types.NodeSocket) -> Product:
     value = np.array(getattr(socket, "default_value", 0.0), np.float64).ravel()
     return Product(np.resize(value[:3], 3))
 

@@ -4,9 +4,10 @@ Every shader at the end of the mix gets an Emission node in its place. The mixin
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import bpy
+from bpy import types
 
 from ...rollback import Rollback
 from ..selection import node_trees
@@ -22,14 +23,14 @@ _BY_VIEW = {"LAYER_WEIGHT", "FRESNEL", "SHADERTORGB", "CAMERA"}
 _OUTPUTS_BY_VIEW = {"Backfacing", "Incoming", "Reflection", "Camera", "Window"}
 
 
-def copy_groups(tree: Any, rollback: Rollback) -> None:
+def copy_groups(tree: types.ShaderNodeTree, rollback: Rollback) -> None:
     """Give a copied tree copies of its groups, so that they can be rewired."""
-    for node in (node for node in tree.nodes if node.type == "GROUP" and node.node_tree):
+    for node in (node for node in tree.nodes if isinstance(node, types.ShaderNodeGroup) and node.node_tree):
         node.node_tree = rollback.temporary(bpy.data.node_groups, node.node_tree.copy())
         copy_groups(node.node_tree, rollback)
 
 
-def nodes_by_view(tree: Any) -> list[str]:
+def nodes_by_view(tree: types.ShaderNodeTree) -> list[str]:
     """Those whose result changes with the camera or the light, which no texture can hold."""
     links = [link for group in node_trees(tree) for link in group.links]
     used = (link for link in links if link.from_node.type in _BY_VIEW or link.from_socket.name in _OUTPUTS_BY_VIEW)
@@ -37,7 +38,7 @@ def nodes_by_view(tree: Any) -> list[str]:
 
 
 class ShaderParts:
-    def __init__(self, surface: Any) -> None:
+    def __init__(self, surface: types.NodeSocket) -> None:
         """`surface` is the output's socket, in a tree that has its `copy_groups`."""
         self.shaders = list(dict.fromkeys(_shaders(Plug(surface))))
         kinds = {shader.type for shader in self.shaders}
@@ -46,7 +47,7 @@ class ShaderParts:
         self.has_normals = any(
             shader.inputs["Normal"].is_linked for shader in self.shaders if "Normal" in shader.inputs
         )
-        self._lamps: dict[Any, Any] = {}
+        self._lamps: dict[types.Node, types.Node] = {}
 
     def constant(self, quality: str) -> tuple[float, ...] | None:
         """Its red, green and blue, if they are the same everywhere."""
@@ -62,7 +63,7 @@ class ShaderParts:
     def show(self, quality: str) -> None:
         """Make the material glow with it."""
         for shader in self.shaders:
-            tree = shader.id_data
+            tree = cast(types.NodeTree, shader.id_data)
             if shader not in self._lamps:
                 self._lamps[shader] = tree.nodes.new("ShaderNodeEmission")
                 for socket in [link.to_socket for link in shader.outputs[0].links]:
@@ -74,12 +75,12 @@ class ShaderParts:
                 if getattr(term, "is_linked", False):
                     tree.links.new(term.links[0].from_socket, socket)
                 elif socket.type == "RGBA" and not hasattr(value, "__len__"):
-                    socket.default_value = value, value, value, 1
+                    socket.default_value = value, value, value, 1  # type: ignore[attr-defined]
                 else:
-                    socket.default_value = value
+                    socket.default_value = value  # type: ignore[attr-defined]
 
 
-def _shaders(plug: Plug) -> Iterator[Any]:
+def _shaders(plug: Plug) -> Iterator[types.Node]:
     source = plug.source()
     if source.kind in _MIXERS:
         for socket in (socket for socket in source.node.inputs if socket.type == "SHADER"):
@@ -94,7 +95,7 @@ def _shaders(plug: Plug) -> Iterator[Any]:
         yield glow
 
 
-def _terms(shader: Any, quality: str) -> tuple[Any, Any]:
+def _terms(shader: types.Node, quality: str) -> tuple[Any, Any]:
     """A colour and a strength, each a socket or a number."""
     inputs, kind = shader.inputs, shader.type
     if kind in _CLEAR:

@@ -1,0 +1,35 @@
+"""An avatar's components, as custom properties of its leading object. Their names are saved in people's files."""
+
+import json
+
+from bpy import types
+
+from ..formats.mpegv import sidecar
+from ..model.avatar import Avatar
+from ..model.components.characteristics import Characteristics
+from ..model.components.credits import Credits
+from ..model.components.humanoid_map import HumanoidMap
+
+ROLES_PROPERTY = "avaport_roles"
+CREDITS_PROPERTY = "avaport_credits"
+SIDECAR_PROPERTY = "avaport_sidecar"
+
+
+def store_components(lead: types.Object, avatar: Avatar) -> None:
+    if avatar.has(Credits):
+        lead[CREDITS_PROPERTY] = json.dumps(avatar.credits)
+    if avatar.has(Characteristics):
+        lead[SIDECAR_PROPERTY] = sidecar.encode(avatar.characteristics).decode()
+    if avatar.has(HumanoidMap):
+        lead[ROLES_PROPERTY] = {role[:63]: name for role, name in avatar.roles.items() if role.isascii()}
+
+
+def with_stored_components(avatar: Avatar, lead: types.Object) -> Avatar:
+    roles = {role: name for role, name in dict(lead.get(ROLES_PROPERTY, {})).items() if name in avatar.skeleton.names}
+    credits = json.loads(lead.get(CREDITS_PROPERTY, "{}"))
+    return avatar.with_components(HumanoidMap(roles), Credits(credits), stored_characteristics(lead))
+
+
+def stored_characteristics(lead: types.Object) -> Characteristics:
+    text = lead.get(SIDECAR_PROPERTY)
+    return sidecar.decode(text.encode(), f'the description of "{lead.name}"') if text else Characteristics()

@@ -1,0 +1,134 @@
+"""The kinds of value that an option can have. Each checks a value, and says how it is typed."""
+
+import math
+import re
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, ClassVar
+
+from .errors import SettingsError
+
+_BYTE_UNITS = {"": 1, "b": 1, "k": 10**3, "kb": 10**3, "m": 10**6, "mb": 10**6, "kib": 2**10, "mib": 2**20}
+
+
+class Scope(Enum):
+    """What a format must be or hold for an option to apply. Each format states its scopes."""
+
+    SCENE_INPUT = "input that is opened as a Blender scene"
+    MESH_OUTPUT = "output that holds meshes"
+    AVATAR_FILE_OUTPUT = "output in Avaport's own format"
+
+    @property
+    def is_of_input(self) -> bool:
+        return self is Scope.SCENE_INPUT
+
+
+@dataclass(frozen=True)
+class Kind:
+    metavar: str = ""
+    annotation: ClassVar[str] = "str"
+    """The type of its keyword in the API."""
+
+    def check(self, value: Any, label: str) -> None:
+        if not isinstance(value, str):
+            raise SettingsError(f"Give {label} as text, not {value!r}.")
+
+
+class Text(Kind):
+    pass
+
+
+class NameOrPath(Kind):
+    annotation = "str | os.PathLike[str]"
+
+
+class Switch(Kind):
+    annotation = "bool"
+
+    def check(self, value: Any, label: str) -> None:
+        if isinstance(value, str):
+            raise SettingsError(f"Give {label} as True or False, not as text.")
+
+
+@dataclass(frozen=True)
+class Names(Kind):
+    may_be_empty: bool = False
+    annotation = "Iterable[str]"
+
+    def check(self, value: Any, label: str) -> None:
+        if not isinstance(value, tuple) or not all(isinstance(name, str) for name in value):
+            raise SettingsError(f"Give {label} as a list of names, not as {value!r}.")
+
+
+@dataclass(frozen=True)
+class Choice(Kind):
+    choices: tuple[tuple[str, str, str], ...] = ()
+    """Each one's value, label and help. A .blend saves a choice by its place, so new ones go last."""
+
+    @property
+    def values(self) -> list[str]:
+        return [value for value, _, _ in self.choices]
+
+    def check(self, value: Any, label: str) -> None:
+        if str(value) not in self.values:
+            raise SettingsError(f'Give {label} as one of {", ".join(self.values)}, not "{value}".')
+
+
+@dataclass(frozen=True)
+class Number(Kind):
+    low: float = 0.0
+    high: float = math.inf
+    annotation = "float"
+
+    def check(self, value: Any, label: str) -> None:
+        if not isinstance(value, int | float) or not self.low <= value <= self.high:
+            raise SettingsError(f"Give {label} as a number from {self.low:g} to {self.high:g}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Count(Kind):
+    usual_most: int = 100
+    """Where the panel's slider ends."""
+    most: int | None = None
+    annotation = "int"
+
+    def check(self, value: Any, label: str) -> None:
+        if not isinstance(value, int) or not 1 <= value <= (self.most or value):
+            span = f"from 1 to {self.most}" if self.most else "from 1"
+            raise SettingsError(f"Give {label} as a whole number {span}, not {value!r}.")
+
+
+class Amount(Kind):
+    annotation = "int | str"
+
+    def check(self, value: Any, label: str) -> None:
+        amount(value, 100, label.capitalize())
+
+
+class Size(Kind):
+    annotation = "int | str"
+
+    def check(self, value: Any, label: str) -> None:
+        byte_count(value)
+
+
+def amount(wanted: int | str | None, whole: int, what: str = "The amount") -> int:
+    """Resolve a count such as 3000, or a share such as "25%", of `whole`. None is all of it."""
+    if wanted is None:
+        return whole
+    text = str(wanted).strip()
+    if re.fullmatch(r"[0-9]{1,12}", text) and int(text) > 0:
+        return min(int(text), whole)
+    share = re.fullmatch(r"([0-9]*\.?[0-9]+) *%", text)
+    if share and 0 < float(share[1]) <= 100:
+        return min(whole, max(1, math.floor(whole * float(share[1]) / 100 + 1e-9)))
+    raise SettingsError(f'{what} must be a count such as 3000 or a share such as 25%, not "{wanted}".')
+
+
+def byte_count(wanted: int | str | None) -> int | None:
+    if wanted is None:
+        return None
+    match = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) *([a-z]*)", str(wanted).strip().lower())
+    if not match or match[2] not in _BYTE_UNITS or float(match[1]) * _BYTE_UNITS[match[2]] < 1:
+        raise SettingsError(f'The size must be in bytes, or like 200kB or 1.5MB, not "{wanted}".')
+    return int(float(match[1]) * _BYTE_UNITS[match[2]])

@@ -1,0 +1,85 @@
+"""What an avatar may have that a format may lack. A format lists those that it carries, and the rest are warned of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...adapt.materials.atlases import materials_in_use
+from ...model.avatar import Avatar
+from ...model.material import Material
+
+
+@dataclass(frozen=True)
+class Feature:
+    users: Callable[[Avatar], list[str]]
+    """The names of what has it."""
+    warning: str
+    """With {format} and {names}."""
+    within: "Feature | None" = None
+    """Where that is lost as well, this is not worth a warning of its own."""
+
+
+def _materials_where(test: Callable[[Material], object]) -> Callable[[Avatar], list[str]]:
+    return lambda avatar: [m.name for i in materials_in_use(avatar) if i >= 0 and test(m := avatar.materials[i])]
+
+
+def _scaled_bones(avatar: Avatar) -> list[str]:
+    scaled = np.zeros(len(avatar.skeleton), bool)
+    for clip in avatar.clips:
+        scaled |= np.abs(clip.scales - 1).max(axis=(0, 2)) > 1e-3
+    return [avatar.skeleton.names[bone] for bone in np.flatnonzero(scaled)]
+
+
+def _on_later_uv_maps(avatar: Avatar) -> list[str]:
+    names = (
+        avatar.materials[index].name
+        for mesh in avatar.meshes
+        for index in np.unique(mesh.face_materials[mesh.face_materials >= 0]).tolist()
+        if any(texture.uv_map in list(mesh.uv_maps)[1:] for texture in avatar.materials[index].maps.values())
+    )
+    return list(dict.fromkeys(names))
+
+
+def _unshown_colour_layers(avatar: Avatar) -> list[str]:
+    unshown = (name for m in avatar.meshes for name in m.colours if name not in m.shown_colours(avatar.materials))
+    return list(dict.fromkeys(unshown))
+
+
+MESHES = Feature(lambda avatar: [mesh.name for mesh in avatar.meshes], "{format} cannot hold meshes.")
+MORE_CLIPS = Feature(
+    lambda avatar: [avatar.clips[0].name] if len(avatar.clips) > 1 else [],
+    "{format} holds one clip, so only {names} was written; choose with --clips.",
+)
+BONE_SCALE = Feature(_scaled_bones, "{format} cannot hold the scale of bones, which {names} have.")
+SPACES_IN_NAMES = Feature(
+    lambda avatar: [name for name in avatar.skeleton.names if len(name.split()) > 1],
+    "{format} has no spaces in names, so {names} were written with underscores.",
+)
+UNLIT = Feature(
+    _materials_where(lambda material: material.unlit),
+    "{format} cannot say that materials are unlit; set that for {names} where you import it.",
+    MESHES,
+)
+VERTEX_COLOURS = Feature(
+    _materials_where(lambda material: (material.vertex_colour, material.vertex_alpha) != (None, None)),
+    "{format} cannot say that materials use vertex colours; set that for {names} where you import it.",
+    MESHES,
+)
+LATER_UV_MAPS = Feature(
+    _on_later_uv_maps,
+    "{format} cannot say that materials use a second UV map; set that for {names} where you import it.",
+    MESHES,
+)
+CLIPPED_IMAGES = Feature(
+    _materials_where(lambda material: any(texture.wrap == "clip" for texture in material.maps.values())),
+    "{format} cannot clip an image, so those of {names} continue past their edges.",
+    MESHES,
+)
+UNSHOWN_COLOURS = Feature(
+    _unshown_colour_layers, "No material shows the colour layers {names}, so {format} leaves them out.", MESHES
+)
+EVERY_FEATURE = (
+    *(MESHES, MORE_CLIPS, BONE_SCALE, SPACES_IN_NAMES),
+    *(UNLIT, VERTEX_COLOURS, LATER_UV_MAPS, CLIPPED_IMAGES, UNSHOWN_COLOURS),
+)

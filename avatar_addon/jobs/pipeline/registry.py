@@ -1,0 +1,174 @@
+"""Every format, stated once: its endings, its reader and writer, and what it can carry."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...core import files
+from ...core.errors import AvaportError, SettingsError
+from ...core.option_kinds import Scope
+from ...core.options import Option, Settings
+from ...core.report import Report, listed
+from ...core.steps import Steps
+from ...formats.gltf import extras
+from ...formats.x3d import appearance, hanim_reading, hanim_writing
+from ...model.avatar import Avatar
+from ...model.components.component import Component
+from . import features, readers, sidecars, writers
+from .features import Feature
+from .writers import Delivery
+
+_EVERYTHING = frozenset[Feature | type[Component]]([*features.EVERY_FEATURE, Component])
+_RIG_AND_MESHES = frozenset([features.MESHES, features.MORE_CLIPS, features.BONE_SCALE, features.SPACES_IN_NAMES])
+_SHADING = frozenset([features.UNLIT, features.VERTEX_COLOURS, features.LATER_UV_MAPS])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    title: str
+    purpose: str
+    endings: tuple[str, ...]
+    """All are read, and the first is written."""
+    read: Callable[[Path, Report], Steps[Avatar]] | None = None
+    load: Callable[[Path, Settings, Report], None] | None = None
+    """In place of `read`: it replaces Blender's open scene with the file."""
+    references: Callable[[Path], list[Path]] = lambda _path: []
+    """The other files that one refers to, beside those that Blender knows of."""
+    write: Callable[[Avatar, Delivery], Steps[Avatar]] | None = None
+    """It returns the avatar as the file has it."""
+    carries: frozenset[Feature | type[Component]] = frozenset()
+    is_avatar_file: bool = False
+    """It has a sidecar, and states its tolerance."""
+    holds_work: bool = False
+    """People edit such files, so one is replaced only by force."""
+
+    @property
+    def name(self) -> str:
+        return self.endings[0].removeprefix(".")
+
+    def has(self, scope: Scope) -> bool:
+        return {
+            Scope.SCENE_INPUT: bool(self.load),
+            Scope.MESH_OUTPUT: features.MESHES in self.carries,
+            Scope.AVATAR_FILE_OUTPUT: self.is_avatar_file,
+        }[scope]
+
+    def warn_of_losses(self, avatar: Avatar, report: Report) -> None:
+        for feature in (feature for feature in features.EVERY_FEATURE if feature not in self.carries):
+            if (feature.within is None or feature.within in self.carries) and (names := feature.users(avatar)):
+                report.warn(feature.warning.format(format=self.title, names=listed(names)))
+        kinds = tuple(kind for kind in self.carries if isinstance(kind, type))
+        if lost := [each.title for each in avatar.components if each.title and not isinstance(each, kinds)]:
+            report.warn(f"{self.title} cannot hold the avatar's {', '.join(lost)}.")
+
+
+# Export presets save a format by its place among those that are written, so new ones go last.
+FORMATS = (
+    Format(
+        title="Avaport",
+        purpose="The smallest file, with a description beside it",
+        endings=(".mp4",),
+        read=readers.read_mp4,
+        references=lambda path: list(filter(None, [sidecars.find_beside(path)])),
+        write=writers.write_mp4,
+        carries=_EVERYTHING,
+        is_avatar_file=True,
+    ),
+    Format(
+        title="glTF",
+        purpose="For the web and most engines",
+        endings=(".glb", ".gltf", ".vrm"),
+        load=readers.load_gltf,
+        references=extras.references,
+        write=writers.write_glb,
+        carries=_RIG_AND_MESHES | _SHADING | {features.UNSHOWN_COLOURS},
+    ),
+    Format(
+        title="FBX",
+        purpose="For Unity, VRChat and Unreal",
+        endings=(".fbx",),
+        load=readers.load_fbx,
+        write=writers.write_fbx,
+        carries=_RIG_AND_MESHES | {features.CLIPPED_IMAGES, features.UNSHOWN_COLOURS},
+    ),
+    Format(
+        title="Blender",
+        purpose="A clean file with only the avatar",
+        endings=(".blend",),
+        load=readers.load_blend,
+        write=writers.write_blend,
+        carries=_EVERYTHING,
+        holds_work=True,
+    ),
+    Format(
+        title="BVH",
+        purpose="The skeleton and one clip",
+        endings=(".bvh",),
+        load=readers.load_bvh,
+        write=writers.write_bvh,
+    ),
+    Format(
+        title="X3D",
+        purpose="An H-Anim humanoid",
+        endings=(".x3d",),
+        read=readers.plainly(hanim_reading.read),
+        references=appearance.references,
+        write=writers.plainly(hanim_writing.encode),
+        carries=_RIG_AND_MESHES | _SHADING | {features.CLIPPED_IMAGES},
+    ),
+    Format(
+        title="COLLADA",
+        purpose="Only where Blender still reads it: not in version 5",
+        endings=(".dae",),
+        load=readers.load_collada,
+    ),
+)
+AVATAR_FILE = FORMATS[0]
+READ = {ending: each for each in FORMATS for ending in each.endings}
+READ_DIRECTLY = {ending: each for ending, each in READ.items() if each.read}
+"""These leave Blender's open scene alone."""
+WRITTEN = {each.endings[0]: each for each in FORMATS if each.write}
+
+
+def format_of(path: Path) -> Format | None:
+    return READ.get(path.suffix.lower())
+
+
+def source_format(path: Path) -> Format:
+    files.check_readable(path)
+    if not (found := format_of(path)):
+        raise AvaportError(f'"{path}" is of no type that Avaport reads; give one of {", ".join(READ)}.')
+    return found
+
+
+def target_format(path: Path) -> Format:
+    if not (found := WRITTEN.get(path.suffix.lower())):
+        raise SettingsError(f'"{path}" is of no type that Avaport writes; end it in one of {", ".join(WRITTEN)}.')
+    return found
+
+
+def endings_with(scope: Scope) -> list[str]:
+    return [ending for ending, each in (READ if scope.is_of_input else WRITTEN).items() if each.has(scope)]
+
+
+def inapplicable(settings: Settings, paths: Sequence[Path], *, as_input: bool) -> dict[Option, str]:
+    """The options that are given, and apply to none of these files; each with the reason."""
+    formats, reasons = list(filter(None, map(format_of, paths))), {}
+    for option in settings.given() if formats else ():
+        for scope in (scope for scope in option.scopes if scope.is_of_input == as_input):
+            if not any(each.has(scope) for each in formats):
+                reasons[option] = (
+                    f"{option.label} ({option.flag}) applies only to {scope.value} ({', '.join(endings_with(scope))}), "
+                    f"not to {listed((path.name for path in paths), 3)}"
+                )
+    return reasons
+
+
+def refuse_inapplicable(settings: Settings, paths: Sequence[Path], *, as_input: bool) -> None:
+    for reason in inapplicable(settings, paths, as_input=as_input).values():
+        raise SettingsError(f"{reason}; leave it out.")
+
+
+def applicable(settings: Settings, source: Path) -> Settings:
+    """For one of several inputs: without the options that are meant for the others."""
+    return settings.without(inapplicable(settings, [source], as_input=True))

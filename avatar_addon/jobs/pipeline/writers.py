@@ -1,0 +1,139 @@
+"""The formats' writers as steps of a job. Each fits the avatar to its format, and writes a draft."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from ...adapt.materials import textures
+from ...adapt.materials.repainting import with_gltf_maps, with_plain_materials
+from ...animation import timing
+from ...animation.keys import Keys, choose_keys
+from ...core import files
+from ...core.errors import AvaportError
+from ...core.option_kinds import byte_count
+from ...core.options import Settings
+from ...core.report import Report
+from ...core.steps import Status, Steps, offload
+from ...formats import bvh, quirks
+from ...formats.mp4 import avatar_file
+from ...formats.mpegv import sidecar
+from ...model.avatar import Avatar
+from ..video.preview import preview_video
+from ..video.subject import rest_pose
+from .blender_access import image_codec, need_blender
+from .size_search import pack_to_size
+
+_LEAST_KEY_BUDGET_MM = 0.002
+_KEY_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One file to write."""
+
+    path: Path
+    drafts: files.Drafts
+    settings: Settings
+    report: Report
+    discard_scene: bool
+    """Whether Blender's open scene may be emptied."""
+
+
+def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    settings, report = to.settings, to.report
+    preview = (yield from preview_video(avatar)) if settings.preview else b""
+    if most := byte_count(settings.max_size):
+        packed = yield from pack_to_size(avatar, most, preview, settings, report)
+    else:
+        if avatar.images and settings.textures != "keep":
+            avatar = yield from textures.compress(avatar, settings.textures, image_codec(), report)
+        packed = yield from offload("Compressing", lambda told: avatar_file.pack(avatar, settings.tolerance_mm, told))
+    data, written = packed.write(preview), packed.graph.outline
+    to.drafts.write(to.path, data)
+    to.drafts.write(sidecar.path_beside(to.path), sidecar.encode(avatar.characteristics, to.path.name))
+    report.parts, report.tolerance_mm = avatar_file.parts(data), packed.graph.tolerance_mm
+    report.errors_mm = {name: round(mm, 4) for name, mm in asdict(packed.deviation).items()}
+    report.errors_mm |= {"before_writing_mm": round(avatar.error_mm, 4)} if avatar.error_mm else {}
+    report.error_mm = round(written.error_mm, 4)
+    if packed.deviation.worst_mm > packed.graph.tolerance_mm:
+        report.warn(
+            f"Compression is up to {packed.deviation.worst_mm:.2f} mm off, because bones scale or shape keys add up "
+            "to many times the avatar's size. Lower the tolerance."
+        )
+    return written
+
+
+def write_blend(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    need_blender()
+    from ...blender.saving import save_blend
+
+    return (yield from _through_blender(save_blend, (yield from _with_asked_images(avatar, to)), to))
+
+
+def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    codec = image_codec()
+    from ...blender.saving import save_glb
+
+    avatar = yield from _with_asked_images(with_gltf_maps(avatar, codec), to)
+    if to.settings.textures != "webp":
+        avatar = textures.as_png(avatar, "image/webp", codec)
+    return (yield from _through_blender(save_glb, quirks.for_gltf(timing.at_whole_rate(avatar)), to))
+
+
+def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    codec = image_codec()
+    from ...blender.saving import save_fbx
+
+    avatar = textures.as_png(
+        (yield from _with_asked_images(with_plain_materials(avatar, codec), to)), "image/webp", codec
+    )
+    return (yield from _through_blender(save_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to))
+
+
+def plainly(encode: Callable[[Avatar, Report], bytes]) -> Callable[[Avatar, Delivery], Steps[Avatar]]:
+    """For a writer that takes the avatar as it is."""
+
+    def write(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+        avatar = yield from _with_asked_images(avatar, to)
+        to.drafts.write(to.path, (yield from offload("Writing", lambda _: encode(avatar, to.report))))
+        return avatar
+
+    return write
+
+
+def write_bvh(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    if not len(avatar.skeleton):
+        raise AvaportError(
+            f'"{avatar.name}" has no bones, and "{to.path.name}" can hold nothing else; choose another type.'
+        )
+    clip = avatar.clips[0] if avatar.clips else rest_pose(avatar)
+    motion = timing.on_whole_frames(replace(avatar.with_clips(clip), meshes=(), materials=(), images=()))
+    to.drafts.write(
+        to.path, (yield from offload("Writing", lambda _: bvh.encode(motion.skeleton, motion.clips[0], motion.fps)))
+    )
+    return motion
+
+
+def needed_keys(avatar: Avatar, settings: Settings, report: Report) -> Steps[list[Keys]]:
+    """Dropping keys may take what is left of the tolerance."""
+    budget = max(_LEAST_KEY_BUDGET_MM, _KEY_SHARE * settings.tolerance_mm - avatar.error_mm)
+    keys, error = yield from offload("Choosing keys", lambda _: choose_keys(avatar, budget))
+    report.tolerance_mm, report.error_mm = settings.tolerance_mm, round(avatar.error_mm + error, 4)
+    report.errors_mm = {"before_writing_mm": round(avatar.error_mm, 4), "dropped_keys_mm": round(error, 4)}
+    return keys
+
+
+def _with_asked_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    """Only the avatar file compresses them unasked."""
+    if to.settings.textures not in {"webp", "jpeg"} or not avatar.images:
+        return avatar
+    return (yield from textures.compress(avatar, to.settings.textures, image_codec(), to.report))
+
+
+def _through_blender(
+    save: Callable[[Avatar, list[Keys], Path, bool], None], avatar: Avatar, to: Delivery
+) -> Steps[Avatar]:
+    keys = yield from needed_keys(avatar, to.settings, to.report)
+    yield Status(f"Writing {to.path.name}")
+    save(avatar, keys, to.drafts.path_for(to.path), to.discard_scene)
+    return avatar

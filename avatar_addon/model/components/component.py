@@ -1,0 +1,65 @@
+"""What every component can do: follow an edit of the things that it names. `model/edits.py` makes the edits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Self, TypeAlias
+
+from ...geometry.arrays import Array
+
+ShapeKeyName: TypeAlias = tuple[str, str]
+"""The names of a mesh and of one of its keys."""
+
+
+@dataclass(frozen=True)
+class BoneEdit:
+    kept: Mapping[str, str]
+    """The new name of each bone that is still there."""
+    merged: Mapping[str, str] = field(default_factory=dict)
+    """For a bone that is gone, the one that took its skin."""
+
+
+@dataclass(frozen=True)
+class MeshEdit:
+    meshes: Mapping[str, str]
+    """The new name of each mesh that is still there. Meshes that were joined get the same."""
+    keys: Mapping[ShapeKeyName, ShapeKeyName]
+    """Likewise for each shape key."""
+
+
+@dataclass(frozen=True)
+class MaterialEdit:
+    successors: Mapping[str, tuple[str, ...]]
+    """For each material that is still in use, those that now cover its faces."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """A change of the rest pose, as (4, 4) matrices in world space."""
+
+    whole: Array
+    bones: Mapping[str, Array]
+    """For what each bone carries; `whole` is part of them."""
+
+
+@dataclass(frozen=True)
+class Component:
+    """A subclass overrides the methods for what it refers to. Points are in world space at rest."""
+
+    title: ClassVar[str] = ""
+    """What a warning calls it where a format lacks it. One that only describes the avatar has none."""
+
+    def follow_bones(self, edit: BoneEdit) -> Self:
+        return self
+
+    def follow_meshes(self, edit: MeshEdit) -> Self:
+        return self
+
+    def follow_materials(self, edit: MaterialEdit) -> Self:
+        return self
+
+    def follow_move(self, move: Move) -> Self:
+        return self
+
+    def needed_bones(self) -> set[str]:
+        """Those that it cannot do without, though they may move no skin."""
+        return set()
