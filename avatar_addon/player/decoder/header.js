@@ -1,11 +1,12 @@
-// The start of a file: where its parts lie, and its scene graph.
+// The start of a file: where its parts lie, its format version, and its scene graph.
 
 import { itemBytes, readContainer } from "./container.js";
 import { Download } from "./download.js";
 import { AvaportError, Damage, demand } from "./errors.js";
 import { XML_BYTES } from "./limits.js";
-import { VERSION, readSceneGraph } from "./sceneGraph.js";
 import { utf8 } from "./text.js";
+import { decoderOf } from "./versions.js";
+import { numbers, parseXml } from "./xml.js";
 
 /** @typedef {Awaited<ReturnType<typeof readContainer>>} Container */
 /** @typedef {Awaited<ReturnType<typeof readHeader>>} Header */
@@ -13,14 +14,28 @@ import { utf8 } from "./text.js";
 /** @param {Download} file @param {string} name for messages */
 export async function readHeader(file, name) {
   const container = await readContainer(file);
-  const graph = await readGraph(file, container, name);
-  const track = container.track?.uri === `urn:avaport:${VERSION}` ? container.track : undefined;
+  const root = parseXml(await readGraphText(file, container, name));
+  const version = versionOf(root);
+  const { trackUri, readSceneGraph } = decoderOf(version);
+  const graph = readSceneGraph(root);
+  const track = container.track?.uri === trackUri ? container.track : undefined;
   demand(1 + graph.images.length + +!!track === graph.checksums.length, "its clips are missing");
-  return { ...container, track, graph };
+  return { ...container, version, track, graph };
+}
+
+/**
+ * All that the scene graphs of different versions must have in common.
+ * @param {import("./xml.js").XmlElement} root
+ */
+function versionOf(root) {
+  demand(root.tag === "Avaport", "its primary item is no avatar");
+  const stated = root.attributes.has("version") ? numbers(root, "version") : [0];
+  demand(stated.length === 1, "the scene graph's version is miscounted");
+  return stated[0];
 }
 
 /** @param {Download} file @param {Container} container @param {string} name */
-async function readGraph(file, { items, videoBytes }, name) {
+async function readGraphText(file, { items, videoBytes }, name) {
   const packed = await itemBytes(file, items.get(1) ?? []);
   if (!items.has(1) || (videoBytes && (packed[0] !== 0x1f || packed[1] !== 0x8b))) {
     const advice = "use the file that Avaport wrote, since video tools strip the avatar out";
@@ -32,7 +47,7 @@ async function readGraph(file, { items, videoBytes }, name) {
   });
   xml.close();
   const text = await xml.bytes(0, XML_BYTES.check(xml.length, `"${name}"`));
-  return readSceneGraph(utf8(text, "its scene graph is not text"));
+  return utf8(text, "its scene graph is not text");
 }
 
 /**

@@ -1,15 +1,16 @@
 // Decodes an Avaport avatar file, as docs/format.md specifies it. It needs neither three.js nor a browser.
 
-import { readBody } from "./body.js";
 import { Download } from "./download.js";
 import { AvaportError, explained } from "./errors.js";
 import { readHeader } from "./header.js";
+import { decoderOf } from "./versions.js";
 
 export { AvaportError };
 
 /** @import { Source } from "./download.js" */
-/** @typedef {import("./body.js").Model} Model */
-/** @typedef {{kind: "graph", graph: import("./sceneGraph.js").SceneGraph} | import("./body.js").BodyPart} Part */
+/** @typedef {import("./version1/body.js").Model} Model */
+/** @typedef {import("./version1/sceneGraph.js").SceneGraph} SceneGraph */
+/** @typedef {{kind: "graph", graph: SceneGraph} | import("./version1/body.js").BodyPart} Part */
 
 /**
  * The whole avatar. A file that cannot be read rejects with an `AvaportError`.
@@ -38,7 +39,7 @@ export async function* decodeParts(source, name = "avatar") {
   try {
     const header = await readHeader(file, name);
     yield { kind: "graph", graph: header.graph };
-    yield* readBody(file, header);
+    yield* decoderOf(header.version).readBody(file, header);
   } catch (error) {
     throw explained(error, name);
   } finally {

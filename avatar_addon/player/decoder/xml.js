@@ -10,6 +10,7 @@ const ATTRIBUTE = String.raw`\s+(${NAME})\s*=\s*("[^"<]*"|'[^'<]*')`;
 const IGNORED = String.raw`[^<]+|<!--[^]*?-->|<\?[^]*?\?>|<!\[CDATA\[[^]*?\]\]>`;
 const OPENING = String.raw`<(?<tag>${NAME})(?<list>(?:${ATTRIBUTE})*)\s*(?<empty>/?)>`;
 const TOKEN = String.raw`${IGNORED}|</(?<closed>${NAME})\s*>|${OPENING}`;
+const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const ENTITIES = new Map(Object.entries({ amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" }));
 
 /** @param {string} text */
@@ -46,6 +47,16 @@ function resolve(_whole, name = "") {
   const letter = code > 0 && code <= 0x10ffff ? String.fromCodePoint(code) : ENTITIES.get(name);
   demand(letter, ILL_FORMED);
   return letter;
+}
+
+/** @param {XmlElement} element @param {string} name */
+export function numbers(element, name) {
+  const words = element.attributes.get(name)?.match(/\S+/g) ?? [];
+  demand(
+    words.every((word) => NUMBER.test(word) && Math.abs(+word) < 1e15),
+    `the scene graph's ${name} is not a number`,
+  );
+  return words.map(Number);
 }
 
 /**

@@ -2,8 +2,8 @@
 
 import { inverse, multiply } from "../decoder/rotations.js";
 
-/** @import { Clip } from "../decoder/clips.js" */
-/** @import { Bone } from "../decoder/skeleton.js" */
+/** @import { Clip } from "../decoder/version1/clips.js" */
+/** @import { Bone } from "../decoder/version1/skeleton.js" */
 /** @typedef {ReturnType<typeof localBones>[number]} LocalBone */
 /** @typedef {ReturnType<typeof keyframes>} Keyframes */
 

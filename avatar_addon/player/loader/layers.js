@@ -5,7 +5,7 @@ const MOST_UV_MAPS = 4;
 /**
  * @template {{name: string}} Layer
  * @param {{slots: number[], uvMaps: Layer[], colours: Layer[]}} mesh
- * @param {import("../decoder/sceneGraph.js").Material[]} materials
+ * @param {import("../decoder/version1/sceneGraph.js").Material[]} materials
  */
 export function drawnLayers(mesh, materials) {
   /** @param {string | null | undefined} name */

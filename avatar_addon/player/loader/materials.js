@@ -19,7 +19,7 @@ import {
 
 import { addSkinSets } from "./skinning.js";
 
-/** @import { Material, MaterialMap } from "../decoder/sceneGraph.js" */
+/** @import { Material, MaterialMap } from "../decoder/version1/sceneGraph.js" */
 /** @import { MeshBuffers } from "./buffers.js" */
 /** @import { DrawableModel } from "./worker.js" */
 

@@ -1,6 +1,6 @@
 // Faces as half-edges. A corner stands for the half-edge from its vertex to that of the next corner.
 
-import { groupBy, startsOf } from "./arithmetic.js";
+import { groupBy, startsOf } from "../arithmetic.js";
 
 export class Polygons {
   /**

@@ -1,8 +1,8 @@
 // Normals: a step on a hexagonal grid around a prediction from the surface itself.
 
-import { divide, isqrt, mirrorSigns, setDirection, squared } from "./arithmetic.js";
+import { divide, isqrt, mirrorSigns, setDirection, squared } from "../arithmetic.js";
 import { Flags, Integers, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 import { checkedWeight } from "./stencils.js";
 
 /** @import { RangeDecoder } from "./entropy.js" */

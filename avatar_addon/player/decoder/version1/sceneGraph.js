@@ -1,10 +1,11 @@
 // The XML scene graph: everything about an avatar but its arrays.
+// Files leave out the defaults below, so none may change.
 
-import { NewerFile, demand } from "./errors.js";
-import { BONES, IMAGE_SIDE, LAYERS, MESHES, SHAPE_KEYS } from "./limits.js";
-import { parseXml, unescapeName } from "./xml.js";
+import { demand } from "../errors.js";
+import { BONES, IMAGE_SIDE, LAYERS, MESHES, SHAPE_KEYS } from "../limits.js";
+import { numbers, unescapeName } from "../xml.js";
 
-/** @import { XmlElement } from "./xml.js" */
+/** @import { XmlElement } from "../xml.js" */
 /** @typedef {ReturnType<typeof readSceneGraph>} SceneGraph */
 /** @typedef {ReturnType<typeof readGrid>} Grid */
 /** @typedef {ReturnType<typeof readMesh>} MeshOutline */
@@ -12,26 +13,14 @@ import { parseXml, unescapeName } from "./xml.js";
 /** @typedef {ReturnType<typeof readMaterial>} Material */
 /** @typedef {Material["maps"][string]} MaterialMap */
 
-export const VERSION = 1;
 const ROLES = ["colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion"];
 const CHANNELS = ["rgb", "r", "g", "b", "a"];
 const WRAPS = ["repeat", "extend", "clip", "mirror"];
 const ALPHA_MODES = ["opaque", "blend", "mask"];
 const MIMES = ["image/png", "image/jpeg", "image/webp"];
-const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
 /** @param {XmlElement} element @param {string} tag */
 const all = (element, tag) => element.children.filter((child) => child.tag === tag);
-
-/** @param {XmlElement} element @param {string} name */
-function numbers(element, name) {
-  const words = element.attributes.get(name)?.match(/\S+/g) ?? [];
-  demand(
-    words.every((word) => NUMBER.test(word) && Math.abs(+word) < 1e15),
-    `the scene graph's ${name} is not a number`,
-  );
-  return words.map(Number);
-}
 
 /** @param {XmlElement} element @param {string} name */
 const integers = (element, name) => numbers(element, name).map(Math.trunc);
@@ -69,25 +58,20 @@ function distinctNames(elements) {
   return names;
 }
 
-/** @param {string} text */
-export function readSceneGraph(text) {
-  const root = parseXml(text);
-  demand(root.tag === "Avaport", "its primary item is no avatar");
-  const { version } = attributes(root, { version: 0 });
-  if (version > VERSION) throw new NewerFile(String(version));
-  demand(version === VERSION, "its format version is missing");
-  const own = attributes(root, { name: "", fps: 0, size: 0, tolerance: 0, error: 0 });
-  const rig = readRig(all(root, "Rig")[0], own.name);
+/** @param {XmlElement} root */
+export function readSceneGraph(root) {
+  const summary = attributes(root, { name: "", fps: 0, size: 0, tolerance: 0, error: 0 });
+  const rig = readRig(all(root, "Rig")[0], summary.name);
   const images = all(root, "Image").map(readImage);
   const materials = all(root, "Material").map((element) => readMaterial(element, images.length));
   const meshElements = all(root, "Mesh");
   MESHES.check(distinctNames(meshElements).length);
   SHAPE_KEYS.check(meshElements.flatMap((element) => all(element, "Key")).length);
   const meshes = meshElements.map((element) => readMesh(element, materials.length));
-  demand(own.fps >= 0.01 && own.fps <= 30_000 && own.size > 0, "its frame rate or size is impossible");
+  demand(summary.fps >= 0.01 && summary.fps <= 30_000 && summary.size > 0, "its frame rate or size is impossible");
   demand(rig.bones >= 0 && rig.step > 1e-15 && (rig.bones || meshes.length), "its rig is impossible");
   return {
-    ...own,
+    ...summary,
     rig,
     meshes,
     materials,

@@ -1,16 +1,16 @@
 // The parts of a file that follow its header, each as it arrives and passes its checksum.
 
-import { crc32 } from "./checksum.js";
+import { crc32 } from "../checksum.js";
 import { readClips } from "./clips.js";
-import { itemBytes, sizeOf, topBoxes } from "./container.js";
-import { demand } from "./errors.js";
+import { itemBytes, sizeOf, topBoxes } from "../container.js";
+import { demand } from "../errors.js";
 import { STREAMS, readGeometry } from "./geometry.js";
-import { describePicture } from "./pictures.js";
+import { describePicture } from "../pictures.js";
 
 /** @import { Clip } from "./clips.js" */
-/** @import { Extent } from "./container.js" */
-/** @import { Download } from "./download.js" */
-/** @import { Header } from "./header.js" */
+/** @import { Extent } from "../container.js" */
+/** @import { Download } from "../download.js" */
+/** @import { Header } from "../header.js" */
 /** @import { SceneGraph } from "./sceneGraph.js" */
 /**
  * @typedef {Omit<SceneGraph, "meshes" | "grid" | "streams" | "checksums"> & Awaited<ReturnType<typeof readGeometry>>}
@@ -21,6 +21,7 @@ import { describePicture } from "./pictures.js";
  *   | {kind: "clip", clip: Clip} | {kind: "end", bytes: Record<string, number>}} BodyPart
  */
 
+export const TRACK_URI = "urn:avaport:1";
 const GEOMETRY_ITEM = 2;
 const BAD_CHECKSUM = "a part fails its checksum";
 

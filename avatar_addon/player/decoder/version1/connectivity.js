@@ -1,9 +1,9 @@
 // The connectivity stream: the walked faces, their mirror images, and what belongs to which mesh.
 
-import { groupBy } from "./arithmetic.js";
+import { groupBy } from "../arithmetic.js";
 import { Flags, series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
-import { CORNERS, VERTICES } from "./limits.js";
+import { demand } from "../errors.js";
+import { CORNERS, VERTICES } from "../limits.js";
 import { Polygons } from "./polygons.js";
 import { Stencils } from "./stencils.js";
 import { readWalk } from "./walk.js";

@@ -1,8 +1,8 @@
 // Vertex colours, as four bytes for each wedge.
 
-import { clip } from "./arithmetic.js";
+import { clip } from "../arithmetic.js";
 import { Flags, Integers } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 import { Predictor, Stencils } from "./stencils.js";
 
 /** @param {import("./entropy.js").RangeDecoder} coder @param {import("./wedges.js").Wedges} wedges */

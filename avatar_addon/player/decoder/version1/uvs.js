@@ -1,8 +1,8 @@
 // UVs: predicted by unfolding the surface, or from the wedge on the other side of the mirror.
 
-import { clip, divide, isqrt, setDirection, squared } from "./arithmetic.js";
+import { clip, divide, isqrt, setDirection, squared } from "../arithmetic.js";
 import { Integers } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 import { PLACES, Predictor, Stencils } from "./stencils.js";
 
 /** @import { Wedges } from "./wedges.js" */

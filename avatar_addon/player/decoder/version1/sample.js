@@ -1,8 +1,8 @@
 // A sample stream: the integer values of every channel, over one or more runs of frames.
 
-import { bits, clip, divide } from "./arithmetic.js";
+import { bits, clip, divide } from "../arithmetic.js";
 import { Flags, Integers, series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 
 /** @import { Channel, Group } from "./configuration.js" */
 

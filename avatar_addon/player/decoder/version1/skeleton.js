@@ -1,9 +1,9 @@
 // The skeleton stream: names, parents and heads, and then each bone's direction and roll.
 
 import { Flags, series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 import { names } from "./names.js";
-import { aimY, multiply, turn } from "./rotations.js";
+import { aimY, multiply, turn } from "../rotations.js";
 
 /** @import { RangeDecoder } from "./entropy.js" */
 /**

@@ -2,8 +2,8 @@
 
 import { ROTATION, SCALE, SHAPE, TRANSLATION, readConfiguration } from "./configuration.js";
 import { readStream } from "./entropy.js";
-import { demand } from "./errors.js";
-import { aimY, inverse, multiply, turn } from "./rotations.js";
+import { demand } from "../errors.js";
+import { aimY, inverse, multiply, turn } from "../rotations.js";
 import { Sample } from "./sample.js";
 
 /** @import { Group, Listing } from "./configuration.js" */

@@ -1,8 +1,8 @@
 // The clips' configuration stream: which clips there are, and how their channels are quantised and linked.
 
 import { Flags, series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
-import { CLIPS, FRAMES, MESHES, POSES } from "./limits.js";
+import { demand } from "../errors.js";
+import { CLIPS, FRAMES, MESHES, POSES } from "../limits.js";
 import { names } from "./names.js";
 
 /** @import { RangeDecoder } from "./entropy.js" */

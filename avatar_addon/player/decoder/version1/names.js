@@ -1,8 +1,8 @@
 // Names of bones and clips: each byte is guessed from what followed the same bytes before.
 
 import { Flags } from "./entropy.js";
-import { NAME_BYTES } from "./limits.js";
-import { utf8 } from "./text.js";
+import { NAME_BYTES } from "../limits.js";
+import { utf8 } from "../text.js";
 
 const ORDERS = [12, 6, 4, 3, 2, 1];
 const PRIMER =

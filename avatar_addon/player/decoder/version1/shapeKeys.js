@@ -1,10 +1,10 @@
 // The shape keys stream: each key is a mix of earlier keys, plus a remainder that spreads from seed vertices.
 
-import { mirrorSigns, taxicab } from "./arithmetic.js";
+import { mirrorSigns, taxicab } from "../arithmetic.js";
 import { isSecond } from "./connectivity.js";
 import { Flags, Integers, series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
-import { MOVED_VERTICES } from "./limits.js";
+import { demand } from "../errors.js";
+import { MOVED_VERTICES } from "../limits.js";
 import { Predictor } from "./stencils.js";
 
 /** @import { Topology } from "./connectivity.js" */

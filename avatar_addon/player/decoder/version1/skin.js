@@ -1,10 +1,10 @@
 // The skin stream: each vertex's bones and weights, copied, mirrored or blended from its neighbours'.
 
-import { bits, clip } from "./arithmetic.js";
+import { bits, clip } from "../arithmetic.js";
 import { isSecond } from "./connectivity.js";
 import { Flags, Integers, series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
-import { WEIGHTS } from "./limits.js";
+import { demand } from "../errors.js";
+import { WEIGHTS } from "../limits.js";
 import { Predictor } from "./stencils.js";
 
 /** @import { Topology } from "./connectivity.js" */

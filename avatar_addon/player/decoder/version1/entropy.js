@@ -1,7 +1,7 @@
 // The adaptive binary range decoder, and the models that turn its bits into integers.
 
-import { POWERS_OF_TWO, bits, clip, isqrt } from "./arithmetic.js";
-import { demand } from "./errors.js";
+import { POWERS_OF_TWO, bits, clip, isqrt } from "../arithmetic.js";
+import { demand } from "../errors.js";
 
 const { floor, max, min } = Math;
 const PADDING = 3;

@@ -1,7 +1,7 @@
 // Stencils: which lower vertices predict the value at a vertex, and with what weights.
 
 import { Flags, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 
 /** @import { Polygons } from "./polygons.js" */
 

@@ -1,9 +1,9 @@
 // The positions stream: each vertex on the grid, and then the corner at which each face begins.
 
-import { divide, mirrorSigns, squared, taxicab } from "./arithmetic.js";
+import { divide, mirrorSigns, squared, taxicab } from "../arithmetic.js";
 import { isSecond } from "./connectivity.js";
 import { Flags, Integers } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 import { PLACES, Predictor } from "./stencils.js";
 
 /** @import { Topology } from "./connectivity.js" */

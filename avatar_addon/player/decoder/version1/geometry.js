@@ -1,10 +1,10 @@
 // The six streams of the geometry item, and the parting of their one mesh into the avatar's.
 
-import { groupBy } from "./arithmetic.js";
+import { groupBy } from "../arithmetic.js";
 import { readConnectivity } from "./connectivity.js";
 import { readCorners } from "./corners.js";
 import { readStream } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 import { readPositions } from "./positions.js";
 import { readShapeKeys } from "./shapeKeys.js";
 import { readSkeleton } from "./skeleton.js";

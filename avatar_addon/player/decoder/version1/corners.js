@@ -1,9 +1,9 @@
 // The corners stream: UV maps, colour layers and normals.
 
-import { clip, setDirection, squared } from "./arithmetic.js";
+import { clip, setDirection, squared } from "../arithmetic.js";
 import { readColours } from "./colours.js";
 import { series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
+import { demand } from "../errors.js";
 import { readNormals } from "./normals.js";
 import { readUvs } from "./uvs.js";
 import { readWedges } from "./wedges.js";

@@ -1,8 +1,8 @@
 // The walk: faces are added one by one along the open edges of those before.
 
 import { Flags, series } from "./entropy.js";
-import { demand } from "./errors.js";
-import { VERTICES } from "./limits.js";
+import { demand } from "../errors.js";
+import { VERTICES } from "../limits.js";
 import { Polygons } from "./polygons.js";
 
 const { min } = Math;
