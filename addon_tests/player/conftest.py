@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from addon_tests.player.pages import SMALL
 from addon_tests.support import avatars
 from avatar_addon.jobs.view import Viewer
 
@@ -70,7 +71,8 @@ def visit(page, tmp_path):
     """Opens the viewer on a file or an avatar. The page must log no fault, and ask no other server."""
     viewers = []
 
-    def opened(source):
+    def opened(source, screen=SMALL):
+        page("setViewport", screen)
         if not isinstance(source, Path):
             (tmp_path / "shown.mp4").write_bytes(avatars.packed(source))
             source = tmp_path / "shown.mp4"

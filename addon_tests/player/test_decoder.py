@@ -4,6 +4,7 @@ import base64
 import gzip
 import re
 import struct
+import subprocess
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from avatar_addon.model.mesh import Skin
 from avatar_addon.model.skeleton import Skeleton
 
 FROZEN = sorted((Path(__file__).parents[1] / "frozen").glob("*.mp4"))
+RELEASED = sorted((corpus.SHARED / "released").glob("*/*.mp4"))
 PARTS = ("translation", "rotation", "scale")
 
 
@@ -156,6 +158,31 @@ def test_the_corpus_decodes_alike(decode_in_node, corpus_mp4, source):
     assert_same_avatar(decode_in_node(corpus_mp4(source)), corpus_mp4(source).read_bytes())
 
 
+@pytest.mark.corpus
+@pytest.mark.parametrize("path", RELEASED, ids=corpus.stem)
+def test_released_files_decode_alike(decode_in_node, path):
+    assert_same_avatar(decode_in_node(path), path.read_bytes())
+
+
+def with_graph_edit(old, new):
+    contents = mp4.read(avatars.packed(avatars.worm(sides=4, rings=3)))
+    xml = gzip.decompress(contents.items[1]).decode()
+    items = [gzip.compress(xml.replace(old, new).encode()), contents.items[2], contents.items[3]]
+    return mp4.write([mp4.Item("", item) for item in items], replace(contents.tracks[0], seconds=[1.0]))
+
+
+def test_a_further_version_leaves_the_first_readable(node, tmp_path):
+    paths = [FROZEN[0], tmp_path / "next.mp4", tmp_path / "newer.mp4"]
+    for path, version in zip(paths[1:], (98, 99), strict=True):
+        path.write_bytes(with_graph_edit('version="1"', f'version="{version}"'))
+    script = Path(__file__).with_name("furtherVersion.mjs")
+    assert subprocess.check_output(["node", script, "98", *paths], text=True).splitlines() == [
+        "Everything, with 3 meshes and 3 clips",
+        "read by the further version",
+        '"test.mp4" has format version 99, and needs a newer Avaport; update it.',
+    ]
+
+
 def test_headers_may_come_last_and_a_box_may_have_a_long_size(decoded, small):
     top = {kind: bytes(body) for kind, body in boxes.children(memoryview(small))}
     gap = len(small) - len(top["mdat"]) - len(top["ftyp"]) - 32
@@ -215,6 +242,7 @@ def test_damage_behind_sound_checksums_gets_the_same_verdict(decoded):
     ("old", "new"),
     [
         ('version="1"', 'version="2"'),
+        ('version="1"', ""),
         ('fps="24"', 'fps="nan"'),
         ('slots="0"', 'slots="7"'),
         ('bones="3"', 'bones="5000"'),
@@ -226,9 +254,5 @@ def test_damage_behind_sound_checksums_gets_the_same_verdict(decoded):
     ],
 )
 def test_a_false_scene_graph_is_refused_in_the_same_words(decoded, old, new):
-    contents = mp4.read(avatars.packed(avatars.worm(sides=4, rings=3)))
-    xml = gzip.decompress(contents.items[1]).decode()
-    items = [gzip.compress(xml.replace(old, new).encode()), contents.items[2], contents.items[3]]
-    track = replace(contents.tracks[0], seconds=[1.0])
-    data = mp4.write([mp4.Item("", item) for item in items], track)
+    data = with_graph_edit(old, new)
     assert decoded(data)["refusal"] == refusal_in_python(data)

@@ -231,7 +231,9 @@ def test_parts_arrive_before_the_download_ends_also_from_another_origin(page, pl
 def test_the_npm_package_holds_the_modules_and_nothing_else(player):
     listing = subprocess.run(["npm", "pack", "--dry-run", "--json"], cwd=player, capture_output=True, check=True).stdout
     modules = {
-        path.relative_to(player).as_posix() for folder in ("decoder", "loader") for path in (player / folder).iterdir()
+        path.relative_to(player).as_posix()
+        for folder in ("decoder", "loader")
+        for path in (player / folder).rglob("*.js")
     }
     assert {file["path"] for file in json.loads(listing)[0]["files"]} == modules | {
         "LICENSE",

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from addon_tests.player.pages import of_stage, texts
 from addon_tests.support import avatars
 from avatar_addon.formats import avatar_file, sidecar
 from avatar_addon.jobs import view
@@ -28,19 +29,11 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def worm_file(tmp_path):
     worm = avatars.worm()
     clips = (*worm.clips, avatars.swaying(worm.skeleton, MARKUP, 49, seed=1))
-    path = tmp_path / "my worm #1.mp4"
+    path = tmp_path / "my worm #1 &amp; 'é'.mp4"
     path.write_bytes(avatars.packed(replace(worm, name=MARKUP, clips=clips)))
     labels = Characteristics(clips=(Label("Dance", "Dance", "Sway"),), face=(Label("Visemes", "aa", "Swell"),))
     sidecar.path_beside(path).write_bytes(sidecar.encode(labels))
     return path
-
-
-def texts(page, selector):
-    return page("evaluate", f"[...document.querySelectorAll('{selector}')].map((element) => element.textContent)")
-
-
-def of_stage(page, expression):
-    return page("evaluate", f"import('./viewer/main.js').then(({{ stage }}) => {expression})")
 
 
 def get(url, path, **headers):
@@ -55,7 +48,8 @@ def test_it_plays_the_first_clip_and_lists_what_the_file_holds(page, visit, worm
     page("waitForFunction", "document.querySelector('#time').valueAsNumber > 0.2")
     assert texts(page, "#clips label:has(:checked) :is(span, small)") == ["Sway", "Dance"]
     assert texts(page, "#clips span") == ["Rest pose", "Sway", MARKUP]
-    assert texts(page, "#name, #keys span, img") == [MARKUP, "Swell aa"]
+    assert texts(page, "#name, #keys span, img") == [worm_file.stem, "Swell aa"]
+    assert page("evaluate", "document.title") == worm_file.stem
     sizes = [*avatar_file.parts(worm_file.read_bytes()).values(), worm_file.stat().st_size]
     assert texts(page, "#bytes span:last-child") == [f"{size:,}" for size in sizes]
     assert of_stage(page, "stage.renderer.info.render.triangles") >= avatars.worm().triangle_count
@@ -69,13 +63,19 @@ def test_the_keyboard_reaches_every_control(page, visit, worm_file):
     visit(worm_file)
     press("Tab", "Space")
     assert texts(page, "#play") == ["Play"]
-    angle, distance = of_stage(page, "[stage.controls.getAzimuthalAngle(), stage.controls.getDistance()]")
+    angle, distance = of_stage(page, "[controls.getAzimuthalAngle(), controls.getDistance()]")
     press("ArrowLeft", "+")
-    assert of_stage(page, "stage.controls.getAzimuthalAngle()") > angle + 0.1
-    assert of_stage(page, "stage.controls.getDistance()") < 0.9 * distance
+    assert of_stage(page, "controls.getAzimuthalAngle()") > angle + 0.1
+    assert of_stage(page, "controls.getDistance()") < 0.9 * distance
+    height = of_stage(page, "controls.target.y")
+    page("keyboard.down", "Shift")
+    press("ArrowDown")
+    page("keyboard.up", "Shift")
+    assert of_stage(page, "controls.target.y") > height + 0.05
     press("Tab", "Tab", "End")
     assert texts(page, "#clock") == ["1.00 / 1.00 s"]
-    press("Tab", "Space", "Tab", "Space", "Tab", "Tab", "ArrowDown", "Tab", "Tab", "End")
+    press("Tab", "Space", "Tab", "Space", "Tab", "Space", "Tab", "Tab", "ArrowDown", "Tab", "Tab", "End")
+    assert of_stage(page, "controls.getDistance()") == pytest.approx(distance)
     assert texts(page, "#clock") == ["0.00 / 2.00 s"]
     tube, lines = "stage.scene.getObjectByName('Tube')", "stage.scene.getObjectByProperty('type', 'SkeletonHelper')"
     assert of_stage(page, f"[{lines}.visible, {tube}.material.wireframe, {tube}.morphTargetInfluences]") == [
@@ -83,32 +83,6 @@ def test_the_keyboard_reaches_every_control(page, visit, worm_file):
         True,
         [1],
     ]
-
-
-def test_another_file_can_be_dropped_or_chosen(page, visit, worm_file):
-    visit(replace(avatars.worm(), name="First", clips=()))
-    assert texts(page, "#name, #clips span") == ["First"]
-    page(
-        "evaluate",
-        f"""{{ const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([new Uint8Array({list(worm_file.read_bytes()[:900])})], "cut.mp4"));
-            document.body.dispatchEvent(new DragEvent("drop", {{ dataTransfer, bubbles: true }})); }}""",
-    )
-    page("waitForSelector", "#status.failed")
-    assert texts(page, "#status") == ['"cut.mp4" cannot be read, because it is cut short; copy or export it again.']
-    page("upload", "#files", sidecar.path_beside(worm_file), worm_file)
-    page("waitForSelector", "#status:empty")
-    assert texts(page, "#name, #clips small") == [MARKUP, "", "Dance", ""]
-    assert of_stage(page, "stage.scene.getObjectsByProperty('isMesh', true).length") == 1
-
-
-def test_it_fits_a_phone(page, visit, worm_file):
-    page("setViewport", {"width": 360, "height": 700})
-    visit(worm_file)
-    width, picture = page("evaluate", "[document.body.scrollWidth, canvas.getBoundingClientRect().toJSON()]")
-    page("setViewport", {"width": 800, "height": 500})
-    assert width == picture["width"] == 360
-    assert picture["height"] > 350
 
 
 def test_only_this_avatars_files_are_offered(player, worm_file):
@@ -146,7 +120,13 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
     save(site)
     save(site)
     saved = {path.relative_to(site).as_posix(): path.read_bytes() for path in site.rglob("*") if path.is_file()}
-    assert {"index.html", "avatar.mp4", "vendor/three.js", "vendor/LICENSE.txt", "loader/worker.js"} <= saved.keys()
+    assert {
+        "index.html",
+        "avatar.mp4",
+        "vendor/three.js",
+        "vendor/LICENSE.txt",
+        "decoder/version1/body.js",
+    } <= saved.keys()
     with closing(view.Viewer(worm_file)) as viewer:
         assert all(get(viewer.url, f"/{name}") == (200, data) for name, data in saved.items())
     (tmp_path / "index.html").write_text("mine")

@@ -5,6 +5,7 @@ import threading
 import time
 import webbrowser
 from contextlib import ExitStack, closing, suppress
+from html import escape
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path, PurePosixPath
@@ -79,16 +80,22 @@ def _site(source: Path) -> dict[str, bytes]:
             f'Install Node.js, and run "npm install --omit=dev" and "npm run vendor" in "{_PLAYER}".'
         )
     folders = ("decoder", "loader", "viewer", "vendor")
-    paths = [path for folder in folders for path in sorted((_PLAYER / folder).glob("[!.]*.*"))]
+    paths = [path for folder in folders for path in sorted((_PLAYER / folder).rglob("[!.]*.*"))]
     site = {path.relative_to(_PLAYER).as_posix(): path.read_bytes() for path in (*paths, _PLAYER / "LICENSE")}
-    site[_PAGE] = site.pop(f"viewer/{_PAGE}")
+    site[_PAGE] = _named(site.pop(f"viewer/{_PAGE}"), source.name)
     return site | {_AVATAR: files.read_bytes(source), _SIDECAR: _labels(source)}
+
+
+def _named(page: bytes, name: str) -> bytes:
+    """The avatar is served under one fixed name, so the page is told the real one."""
+    stated = f'data-file="{escape(name)}"'.encode(errors="replace")
+    return page.replace(f'data-file="{_AVATAR}"'.encode(), stated)
 
 
 def _labels(source: Path) -> bytes:
     """Written afresh, since the page reads only the strict form, and needs nothing else of a sidecar."""
     found = read_sidecar(beside) if (beside := sidecar_of(source)) else Characteristics()
-    return sidecar.encode(Characteristics(clips=found.clips, face=found.face), _AVATAR)
+    return sidecar.encode(Characteristics(clips=found.clips, bones=found.bones, face=found.face), _AVATAR)
 
 
 def _save(site: dict[str, bytes], folder: Path, source: Path, report: Report) -> None:

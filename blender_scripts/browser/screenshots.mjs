@@ -17,6 +17,7 @@ for (const [name, screen] of Object.entries(SCREENS)) {
     [...document.querySelectorAll("#clips label")].find((row) => row.textContent.startsWith("Wave")).click();
     Object.assign(document.querySelector("#time"), { value: 1 }).dispatchEvent(new Event("input"));
     if (withSkeleton) document.querySelector("#skeleton").click();
+    document.querySelector("aside").scrollTop = 0;
     return new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
   }, !!screen.hasTouch);
   await page.screenshot({ path: join(folder, `${name}.webp`), quality: 80 });

@@ -2,7 +2,7 @@
 
 import { drawnLayers } from "./layers.js";
 
-/** @param {import("../decoder/version1/sceneGraph.js").SceneGraph} graph @returns {import("./worker.js").DrawableModel} */
+/** @param {import("../decoder/index.js").SceneGraph} graph @returns {import("./worker.js").DrawableModel} */
 export function standIn(graph) {
   const bone = { name: "", parent: -1, position: [0, 0, 0], quaternion: [0, 0, 0, 1], length: 0 };
   const meshes = graph.meshes.map(({ name, slots, shapeKeys, ...layers }) => {

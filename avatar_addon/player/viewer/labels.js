@@ -1,23 +1,51 @@
-// The shared terms that a sidecar gives an avatar's clips and shape keys.
+// The shared terms that a sidecar gives an avatar's clips, shape keys and bones.
 
 import { unescapeName } from "../decoder/xml.js";
 
-/** @typedef {{clips: Map<string, string>, keys: Map<string, string>}} Labels Terms by name. */
+/**
+ * @typedef {object} Labels
+ * @property {Map<string, string>} clips Terms by name
+ * @property {Map<string, string>} keys Terms by name
+ * @property {Record<string, string>} roles Bone names by their VRM roles
+ * @property {string} link The name of the file that the sidecar was written for
+ */
+
+/** @type {Labels} */
+export const NO_LABELS = { clips: new Map(), keys: new Map(), roles: {}, link: "" };
 
 /**
- * No text gives no labels.
  * @param {string} text
+ * @param {string} name for messages
  * @returns {Labels}
  */
-export function readLabels(text = "<Avatar/>") {
+export function readLabels(text, name) {
   const sidecar = new DOMParser().parseFromString(text.trim(), "application/xml");
   if (sidecar.querySelector("parsererror")) {
-    throw new Error("The sidecar is not well-formed XML, so nothing is labelled; correct it, or save it as UTF-8.");
+    throw new Error(`"${name}" is not well-formed XML, so it labels nothing; correct it, or save it as UTF-8.`);
   }
-  /** @param {string} section */
+  if (!sidecar.querySelector("Avatar")) {
+    throw new Error(`"${name}" is no sidecar; give the .mpegv.xml that was written with the avatar.`);
+  }
+  /** @param {string} section @returns {[name: string, term: string][]} */
   function termsIn(section) {
     const leaves = [...sidecar.querySelectorAll(`${section} > * > *`)].filter((leaf) => leaf.localName !== "Clip");
-    return new Map(leaves.map((leaf) => [unescapeName(leaf.textContent.trim()), leaf.localName]));
+    return leaves.map((leaf) => [unescapeName(leaf.textContent.trim()), leaf.localName]);
   }
-  return { clips: termsIn("Animation"), keys: termsIn("FaceFeaturesControl") };
+  const roles = termsIn("BodyFeaturesControl").map(([bone, term]) => [term[0].toLowerCase() + term.slice(1), bone]);
+  return {
+    clips: new Map(termsIn("Animation")),
+    keys: new Map(termsIn("FaceFeaturesControl")),
+    roles: Object.fromEntries(roles),
+    link: fileNameIn(sidecar.querySelector("AvatarURL")?.textContent.trim() ?? ""),
+  };
+}
+
+/** @param {string} address */
+function fileNameIn(address) {
+  const name = address.slice(address.lastIndexOf("/") + 1);
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name; // typed by hand, with a bare percent sign
+  }
 }

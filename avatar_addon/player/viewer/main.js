@@ -1,39 +1,23 @@
 // The viewer page: it plays the avatar beside it, or any that is dropped on it.
 
-import { Group } from "three";
-
 import { AvaportLoader } from "../loader/AvaportLoader.js";
-import { readLabels } from "./labels.js";
-import { byteRows, clipRow, fill, keySliders } from "./panel.js";
-import { Playback } from "./playback.js";
-import { Stage, meshesOf } from "./stage.js";
+import { listenToKeys } from "./keyboard.js";
+import { page, say } from "./page.js";
+import { choiceRow, fill } from "./panel.js";
+import { Presentation } from "./presentation.js";
+import { Sidecars, stemOf } from "./sidecars.js";
+import { Stage } from "./stage.js";
 
-/** @import { AnimationClip } from "three" */
-/** @import { Avatar } from "../loader/assembly.js" */
-/** @import { Labels } from "./labels.js" */
+/** @typedef {{name: string, source: string | File}} AvatarFile */
 
-const FRAMING_POSES = 8;
-const TURN = Math.PI / 18;
-/** Right, up and zoom for each key. @type {Record<string, [number, number, number]>} */
-const ORBIT_KEYS = {
-  ArrowLeft: [TURN, 0, 1],
-  ArrowRight: [-TURN, 0, 1],
-  ArrowUp: [0, -TURN, 1],
-  ArrowDown: [0, TURN, 1],
-  "+": [0, 0, 0.85],
-  "=": [0, 0, 0.85],
-  "-": [0, 0, 1 / 0.85],
-};
-
-/** The elements that have an id. */
-const page = /** @type {Record<string, HTMLInputElement & HTMLCanvasElement>} */ (
-  Object.fromEntries([...document.querySelectorAll("[id]")].map((element) => [element.id, element]))
-);
 export const stage = openStage();
-let playback = new Playback(new Group());
-let loading = new AbortController();
-/** @type {ReturnType<typeof keySliders>} */
-let sliders = [];
+const sidecars = new Sidecars();
+/** @type {{file: AvatarFile, presentation: Presentation, loading: AbortController} | undefined} */
+let shown;
+/** The last that was asked for. Only it may speak, or take the stage. @type {AbortController | undefined} */
+let newest;
+/** The files that were given together last. @type {AvatarFile[]} */
+let offered = [];
 
 function openStage() {
   try {
@@ -44,153 +28,126 @@ function openStage() {
   }
 }
 
-/** @param {string} text */
-function say(text, failed = false) {
-  page.status.textContent = text;
-  page.status.classList.toggle("failed", failed);
-}
-
-/** @param {string | File} source @param {Promise<string> | undefined} sidecar */
-async function open(source, sidecar) {
-  loading.abort();
-  const { signal } = (loading = new AbortController());
-  let complaint = "";
-  const reading = Promise.resolve(sidecar)
-    .then(readLabels)
-    .catch((error) => {
-      complaint = error.message;
-      return readLabels();
-    });
+/**
+ * On an empty stage, parts show as they arrive. An avatar on show gives way only to a file that has proved whole.
+ * @param {AvatarFile} file
+ * @param {Promise<string[]>} complaints about its sidecars, once they are read
+ */
+async function open(file, complaints = Promise.resolve([])) {
+  if (newest !== shown?.loading) newest?.abort();
+  const loading = (newest = new AbortController());
+  /** @type {typeof say} */
+  const tell = (...message) => void (loading === newest && say(...message));
   /** @param {ProgressEvent} event */
-  const onProgress = ({ loaded, total }) => total && say(`Loading, ${Math.round((100 * loaded) / total)}%`);
-  say("Loading");
+  const onProgress = ({ loaded, total }) => total && tell(`Loading, ${Math.round((100 * loaded) / total)}%`);
+  const parts = new AvaportLoader().stream(file.source, { name: file.name, signal: loading.signal, onProgress });
+  tell("Loading");
   try {
-    for await (const { kind, avatar } of new AvaportLoader().stream(source, { signal, onProgress })) {
-      const labels = await reading;
+    for await (const { kind, avatar } of parts) {
+      await complaints;
+      loading.signal.throwIfAborted();
       if (kind === "standIn") stage.rehearse(avatar.scene);
-      if (kind === "model") showModel(avatar, labels);
-      if (kind === "clip") listClip(avatar.animations[avatar.animations.length - 1], labels);
-      if (kind === "end") fill(page.bytes, byteRows(avatar.userData.bytes));
-      stage.stale = true;
+      else if (shown?.loading === loading) shown.presentation.catchUp();
+      else if (!shown || kind === "end") present(file, avatar, loading);
     }
-    say(complaint, !!complaint);
+    const text = (await complaints).join(" ");
+    tell(text, !!text);
   } catch (error) {
-    if (!signal.aborted) say(/** @type {Error} */ (error).message, true);
+    tell(/** @type {Error} */ (error).message, true);
   }
+  if (loading === newest) listOffered();
 }
 
-/** @param {Avatar} avatar @param {Labels} labels */
-function showModel({ scene, asset, userData }, labels) {
-  const meshes = meshesOf(scene);
-  page.name.textContent = document.title = userData.name;
-  page.credits.textContent = asset.copyright;
-  page.skeleton.checked ||= !meshes.length;
-  playback = new Playback(scene);
-  sliders = keySliders(meshes, labels.keys, () => (stage.stale = true));
-  fill(
-    page.keys,
-    sliders.map((slider) => slider.row),
-  );
-  fill(page.clips, []);
-  fill(page.bytes, []);
-  stage.show(scene);
+/** @param {AvatarFile} file @param {import("../loader/assembly.js").Avatar} avatar @param {AbortController} loading */
+function present(file, avatar, loading) {
+  shown?.loading.abort();
+  shown = { file, loading, presentation: new Presentation(stage, avatar, file.name, sidecars.labelsOf(file.name)) };
   applySwitches();
-  showTime();
+}
+
+function listOffered() {
+  const hadFocus = page.avatars.contains(document.activeElement);
+  const rows = offered.map((file) => choiceRow("avatar", file.name, "", file === shown?.file, () => open(file)));
+  fill(page.avatars, rows.length > 1 ? rows : []);
+  if (hadFocus) /** @type {HTMLElement | null} */ (page.avatars.querySelector(":checked"))?.focus();
+}
+
+/** @param {File[]} files */
+async function openFiles(files) {
+  const xmlFiles = files.filter((file) => /\.xml$/i.test(file.name));
+  const others = files.filter((file) => !xmlFiles.includes(file));
+  const mp4Files = others.filter((file) => /\.mp4$/i.test(file.name));
+  // With no .mp4 among them, the loader is the one to say what the file is.
+  const avatars = (mp4Files.length ? mp4Files : others.slice(0, 1)).map((file) => ({ name: file.name, source: file }));
+  if (avatars.length) offered = avatars;
+  const complaints = takeSidecars(xmlFiles);
+  if (avatars.length) return open(avatars[0], complaints);
+  if (!xmlFiles.length) return;
+  const text = (await complaints).join(" ");
+  say(text, !!text);
 }
 
 /**
- * The first clip starts to play at once.
- * @param {AnimationClip} clip
- * @param {Labels} labels
+ * Gives a sentence for each that labels nothing. One that comes before its avatar is kept for it.
+ * @param {File[]} files
  */
-function listClip(clip, labels) {
-  const row = clipRow(clip.name, labels.clips.get(clip.name), () => choose(clip));
-  if (page.clips.children.length) {
-    page.clips.append(row);
-  } else {
-    fill(page.clips, [clipRow("Rest pose", "", () => choose()), row]);
-    row.querySelector("input")?.click();
+async function takeSidecars(files) {
+  const complaints = [];
+  for (const file of files) {
+    try {
+      const sidecar = sidecars.add(file.name, await file.text());
+      const avatars = [...offered, ...(shown ? [shown.file] : [])];
+      if (avatars.some(({ name }) => sidecars.of(name) === sidecar)) continue;
+      const advice = `drop "${stemOf(file.name)}.mp4" too, or name the sidecar after its avatar`;
+      complaints.push(`"${file.name}" belongs to no avatar here; ${advice}.`);
+    } catch (error) {
+      complaints.push(/** @type {Error} */ (error).message);
+    }
   }
+  shown?.presentation.relabel(sidecars.labelsOf(shown.file.name));
+  return complaints;
 }
 
-/** @param {AnimationClip} [clip] */
-function choose(clip) {
-  playback.choose(clip);
-  const poses = Array.from({ length: FRAMING_POSES }, (_, pose) => {
-    playback.seek(playback.duration * (1 - pose / (FRAMING_POSES - 1)));
-    return stage.bounds();
-  });
-  stage.frame(poses);
-  showTime();
-}
-
-function showTime() {
-  const { time, duration, playing } = playback;
-  const text = duration ? `${time.toFixed(2)} / ${duration.toFixed(2)} s` : "";
-  page.play.disabled = page.time.disabled = !duration;
-  page.play.textContent = playing && duration ? "Pause" : "Play";
-  Object.assign(page.time, { max: duration, value: time, ariaValueText: text });
-  page.clock.textContent = text;
-  for (const slider of sliders) slider.refresh();
-  stage.stale = true;
-}
-
-function togglePlay() {
-  playback.playing = !playback.playing;
-  showTime();
+/** @param {string} name of the avatar's file before it was served */
+async function takeServedSidecar(name) {
+  try {
+    const response = await fetch("avatar.mpegv.xml");
+    if (!response.ok) return [];
+    const { labels } = sidecars.add(`${stemOf(name)}.mpegv.xml`, await response.text());
+    labels.link = name; // it says "avatar.mp4", which a dropped file may be called too
+    return [];
+  } catch (error) {
+    return [/** @type {Error} */ (error).message];
+  }
 }
 
 function applySwitches() {
   stage.style({ skeleton: page.skeleton.checked, wireframe: page.wireframe.checked });
 }
 
-/** @param {FileList | null | undefined} list */
-function openFiles(list) {
-  const files = [...(list ?? [])];
-  const sidecar = files.find((file) => /\.xml$/i.test(file.name));
-  const avatar = files.find((file) => /\.mp4$/i.test(file.name)) ?? files.find((file) => file !== sidecar);
-  if (avatar) open(avatar, sidecar?.text());
-  else if (sidecar) say(`"${sidecar.name}" is only the sidecar; give the .mp4 with it.`, true);
-}
-
+const togglePlay = () => shown?.presentation.togglePlay();
+listenToKeys(stage, togglePlay);
 page.play.onclick = togglePlay;
+page.reset.onclick = () => shown?.presentation.resetView();
+page.time.oninput = () => shown?.presentation.pauseAt(page.time.valueAsNumber);
 page.skeleton.onchange = page.wireframe.onchange = applySwitches;
-page.files.onchange = () => openFiles(page.files.files);
-page.time.oninput = () => {
-  playback.playing = false;
-  playback.seek(page.time.valueAsNumber);
-  showTime();
+page.files.onchange = () => {
+  openFiles([...(page.files.files ?? [])]);
+  page.files.value = ""; // or choosing the same file again would do nothing
 };
-document.onkeydown = (event) => {
-  if (
-    event.ctrlKey ||
-    event.metaKey ||
-    event.altKey ||
-    (event.target !== page.canvas && event.target !== document.body)
-  ) {
-    return;
-  }
-  if (event.key === " ") togglePlay();
-  else if (event.key in ORBIT_KEYS) stage.orbit(...ORBIT_KEYS[event.key]);
-  else return;
-  event.preventDefault();
-};
-document.ondragover =
-  document.ondragleave =
-  document.ondrop =
-    (event) => {
-      event.preventDefault();
-      document.body.classList.toggle("dropping", event.type === "dragover");
-      if (event.type === "drop") openFiles(event.dataTransfer?.files);
-    };
+for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
+  document.addEventListener(type, (event) => {
+    event.preventDefault();
+    document.body.classList.toggle("dropping", type === "dragover");
+    if (type === "drop") openFiles([...(event.dataTransfer?.files ?? [])]);
+  });
+}
 
 let before = performance.now();
 stage.renderer.setAnimationLoop((now) => {
-  if (playback.advance(Math.max(0, now - before) / 1000)) showTime();
+  shown?.presentation.advance(Math.max(0, now - before) / 1000);
   before = now;
   stage.draw();
 });
-open(
-  "avatar.mp4",
-  fetch("avatar.mpegv.xml").then((response) => (response.ok ? response.text() : "<Avatar/>")),
-);
+offered = [{ name: document.body.dataset.file ?? "", source: "avatar.mp4" }];
+open(offered[0], takeServedSidecar(offered[0].name));

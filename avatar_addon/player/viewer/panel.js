@@ -24,10 +24,16 @@ export function fill(list, rows) {
   list.closest("details")?.toggleAttribute("hidden", !rows.length);
 }
 
-/** @param {string} name @param {string | undefined} term @param {() => void} choose */
-export function clipRow(name, term, choose) {
-  const radio = element("input", { type: "radio", name: "clip", onchange: choose });
-  return element("label", {}, radio, element("span", {}, name), element("small", {}, term ?? ""));
+/**
+ * @param {string} group
+ * @param {string} name
+ * @param {string} term
+ * @param {boolean} checked
+ * @param {() => void} choose
+ */
+export function choiceRow(group, name, term, checked, choose) {
+  const radio = element("input", { type: "radio", name: group, checked, onchange: choose });
+  return element("label", {}, radio, element("span", {}, name), element("small", {}, term));
 }
 
 /**

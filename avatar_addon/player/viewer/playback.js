@@ -7,6 +7,8 @@ export class Playback {
   /** In seconds. */
   time = 0;
   duration = 0;
+  /** @type {import("three").AnimationClip | undefined} */
+  clip;
   /** @type {import("three").AnimationAction | undefined} */
   #action;
 
@@ -18,6 +20,7 @@ export class Playback {
   /** @param {import("three").AnimationClip} [clip] none for the rest pose */
   choose(clip) {
     this.mixer.stopAllAction();
+    this.clip = clip;
     this.#action = clip && this.mixer.clipAction(clip).play();
     this.duration = clip?.duration ?? 0;
     this.seek(0);

@@ -1,52 +1,54 @@
-// The picture: lights, the orbiting camera, and the avatar on show.
+// The picture: lights, the ground, and the avatar on show.
 
 import {
-  Box3,
   DirectionalLight,
+  Group,
   HemisphereLight,
-  PerspectiveCamera,
+  InstancedMesh,
   Scene,
   SkeletonHelper,
   SkinnedMesh,
-  Spherical,
   Texture,
   Vector3,
   WebGLRenderer,
 } from "three";
-import { OrbitControls } from "three/addons/controls/OrbitControls.js";
 
-/** @import { Mesh, Object3D } from "three" */
+import { Ground } from "./ground.js";
+import { meshesOf, spread } from "./parts.js";
+import { StickFigure } from "./stickFigure.js";
+import { Viewpoint } from "./viewpoint.js";
 
-const FIELD_OF_VIEW = 30;
-const MARGIN = 1.15;
+/** @import { Object3D } from "three" */
+
 const POINTS_PER_MESH = 240;
-
-/** @param {Object3D} root */
-export function meshesOf(root) {
-  return /** @type {Mesh[]} */ (root.getObjectsByProperty("isMesh", true));
-}
 
 export class Stage {
   /** Whether the picture is out of date. A still one is not drawn again, which spares a phone's battery. */
   stale = true;
   scene = new Scene();
-  camera = new PerspectiveCamera(FIELD_OF_VIEW);
+  ground = new Ground();
+  /** @type {Object3D} */
+  avatar = new Group();
   /** @type {SkeletonHelper | undefined} */
   #skeleton;
+  /** @type {StickFigure | undefined} */
+  #figure;
   /** Kept until the next, since its shaders go with it. @type {Object3D | undefined} */
   #standIn;
-  /** Where the avatar last was, while the camera travels with it. @type {Vector3 | undefined} */
-  #followed;
 
   /** @param {HTMLCanvasElement} canvas */
   constructor(canvas) {
     this.canvas = canvas;
     this.renderer = new WebGLRenderer({ canvas, alpha: true, antialias: true });
-    this.controls = new OrbitControls(this.camera, canvas);
-    this.controls.addEventListener("change", () => (this.stale = true));
+    this.viewpoint = new Viewpoint(canvas);
+    this.viewpoint.controls.addEventListener("change", () => (this.stale = true));
     const key = new DirectionalLight(0xffffff, 2);
     key.position.set(-1, 1.2, 2);
-    this.scene.add(this.camera.add(key, key.target), new HemisphereLight(0xffffff, 0x70747c, 1.5));
+    this.scene.add(
+      this.viewpoint.camera.add(key, key.target),
+      new HemisphereLight(0xffffff, 0x70747c, 1.5),
+      this.ground,
+    );
     new ResizeObserver(() => this.#resize()).observe(canvas);
     this.#resize();
   }
@@ -58,85 +60,54 @@ export class Stage {
   rehearse(standIn) {
     discard(this.#standIn);
     this.#standIn = standIn;
-    this.renderer.render(this.scene.add(standIn), this.camera);
+    this.renderer.render(this.scene.add(standIn), this.viewpoint.camera);
     standIn.removeFromParent();
   }
 
   /**
    * In place of the avatar before.
-   * @param {Object3D} root
+   * @param {Object3D} avatar at rest
    */
-  show(root) {
-    discard(this.#skeleton?.root);
+  show(avatar) {
+    discard(this.avatar);
+    discard(this.#figure);
     this.#skeleton?.removeFromParent().dispose();
-    this.#skeleton = new SkeletonHelper(root);
-    this.scene.add(root, this.#skeleton);
-    this.camera.position.set(0.3, 0.15, 1).add(this.controls.target);
-    this.frame([this.bounds()]);
+    this.avatar = avatar;
+    this.#skeleton = new SkeletonHelper(avatar);
+    this.#figure = meshesOf(avatar).length ? undefined : new StickFigure(avatar);
+    this.scene.add(avatar, this.#skeleton, ...(this.#figure ? [this.#figure] : []));
+    this.ground.fit(this.viewpoint.meet(this.outline()));
+    this.stale = true;
   }
 
   /** @param {{skeleton: boolean, wireframe: boolean}} switches */
   style({ skeleton, wireframe }) {
     if (this.#skeleton) this.#skeleton.visible = skeleton;
-    for (const material of meshesOf(this.scene).flatMap((mesh) => mesh.material)) {
+    for (const material of meshesOf(this.#figure ?? this.avatar).flatMap((mesh) => mesh.material)) {
       Object.assign(material, { wireframe });
     }
     this.stale = true;
   }
 
-  /** Roughly, of the avatar as it is posed now. */
-  bounds() {
-    const box = new Box3();
-    const point = new Vector3();
-    this.scene.updateMatrixWorld();
-    for (const mesh of meshesOf(this.scene)) {
-      const { count } = mesh.geometry.attributes.position;
-      const stride = Math.ceil(count / POINTS_PER_MESH);
-      for (let vertex = 0; vertex < count; vertex += stride) box.expandByPoint(mesh.getVertexPosition(vertex, point));
-    }
-    for (const bone of box.isEmpty() ? (this.#skeleton?.bones ?? []) : []) {
-      box.expandByPoint(bone.getWorldPosition(point));
-    }
-    return box.isEmpty() ? box.expandByPoint(point) : box;
-  }
-
-  /**
-   * Fits all these poses into the picture. The camera travels with an avatar that goes far.
-   * @param {Box3[]} poses
-   */
-  frame(poses) {
-    const joined = (/** @type {Box3[]} */ boxes) => boxes.reduce((all, box) => all.union(box), new Box3());
-    const across = (/** @type {Box3} */ box) => box.getSize(new Vector3()).length();
-    const onTheSpot = joined(poses.map((box) => box.clone().translate(footing(box).negate())));
-    const travels = across(joined(poses)) > 1.5 * across(onTheSpot);
-    const box = travels ? onTheSpot : joined(poses);
-    const { camera, controls } = this;
-    const size = box.getSize(new Vector3());
-    const depth = Math.max(size.x, size.z);
-    const height = Math.max(size.y, depth / camera.aspect) || 1;
-    const distance = (MARGIN * height) / 2 / Math.tan((FIELD_OF_VIEW * Math.PI) / 360) + size.z / 2;
-    camera.position.sub(controls.target).setLength(distance).add(box.getCenter(controls.target));
-    Object.assign(camera, { near: distance / 100, far: distance * 50 }).updateProjectionMatrix();
-    Object.assign(controls, { minDistance: distance / 30, maxDistance: distance * 20 }).update();
-    this.#followed = travels ? new Vector3() : undefined;
-    this.stale = true;
-  }
-
-  /** @param {number} right in radians @param {number} up @param {number} zoom a factor of the distance */
-  orbit(right, up, zoom) {
-    const offset = this.camera.position.sub(this.controls.target);
-    const { radius, phi, theta } = new Spherical().setFromVector3(offset);
-    offset.setFromSpherical(new Spherical(radius * zoom, phi - up, theta + right).makeSafe()).add(this.controls.target);
-    this.controls.update();
+  /** Some points of the avatar as it is posed now; at least one. */
+  outline() {
+    this.avatar.updateMatrixWorld();
+    const points =
+      this.#figure?.sticks().flat() ??
+      meshesOf(this.avatar).flatMap((mesh) => {
+        const vertices = spread(mesh.geometry.attributes.position.count, POINTS_PER_MESH);
+        return vertices.map((vertex) => mesh.getVertexPosition(vertex, new Vector3()));
+      });
+    return points.length ? points : [new Vector3()];
   }
 
   draw() {
     if (!this.stale) return;
-    if (this.#followed) {
-      const step = footing(this.bounds()).sub(this.#followed);
-      for (const point of [this.camera.position, this.controls.target, this.#followed]) point.add(step);
-    }
-    this.renderer.render(this.scene, this.camera);
+    this.avatar.updateMatrixWorld();
+    this.#figure?.update();
+    if (this.viewpoint.travels) this.viewpoint.follow(this.outline());
+    this.ground.position.copy(this.viewpoint.anchor);
+    this.renderer.render(this.scene, this.viewpoint.camera);
     this.stale = false;
   }
 
@@ -144,8 +115,7 @@ export class Stage {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!width || !height) return;
     this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2));
-    this.camera.aspect = width / height;
-    this.camera.updateProjectionMatrix();
+    Object.assign(this.viewpoint.camera, { aspect: width / height }).updateProjectionMatrix();
     this.stale = true;
   }
 }
@@ -160,13 +130,6 @@ function discard(root) {
     const textures = materials.flatMap(Object.values).filter((value) => value instanceof Texture);
     for (const held of [mesh.geometry, ...materials, ...textures]) held.dispose();
     if (mesh instanceof SkinnedMesh) mesh.skeleton.dispose();
+    if (mesh instanceof InstancedMesh) mesh.dispose();
   }
-}
-
-/**
- * The point on the ground below a box's middle.
- * @param {Box3} box
- */
-function footing(box) {
-  return box.getCenter(new Vector3()).setY(0);
 }

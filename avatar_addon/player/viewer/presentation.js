@@ -1,0 +1,148 @@
+// One avatar on show: its clip, the view of it, and its rows in the panel.
+
+import { Facing } from "./facing.js";
+import { page } from "./page.js";
+import { byteRows, choiceRow, fill, keySliders } from "./panel.js";
+import { meanOf, meshesOf } from "./parts.js";
+import { Playback } from "./playback.js";
+import { stemOf } from "./sidecars.js";
+
+/** @import { AnimationClip } from "three" */
+/** @import { Avatar } from "../loader/assembly.js" */
+/** @import { Labels } from "./labels.js" */
+/** @import { Stage } from "./stage.js" */
+
+const SAMPLED_POSES = 8;
+/** The front is the mean over this long, since a capture's first frame is often a T-pose that faces elsewhere. */
+const FACING_SECONDS = 1;
+
+export class Presentation {
+  #stage;
+  #avatar;
+  #labels;
+  #facing;
+  #playback;
+  /** @type {ReturnType<typeof keySliders>} */
+  #sliders = [];
+  #listedClips = 0;
+
+  /** @param {Stage} stage @param {Avatar} avatar @param {string} fileName @param {Labels} labels */
+  constructor(stage, avatar, fileName, labels) {
+    this.#stage = stage;
+    this.#avatar = avatar;
+    this.#labels = labels;
+    this.#facing = new Facing(avatar.scene);
+    this.#playback = new Playback(avatar.scene);
+    page.name.textContent = document.title = stemOf(fileName);
+    page.credits.textContent = avatar.asset.copyright;
+    page.reset.disabled = false;
+    stage.show(avatar.scene);
+    this.#listKeys();
+    fill(page.clips, []);
+    this.resetView();
+    this.catchUp();
+  }
+
+  /** Shows the parts that have arrived since. The first clip starts to play at once. */
+  catchUp() {
+    const { animations, userData } = this.#avatar;
+    if (animations.length && !this.#listedClips) {
+      this.#choose(animations[0]);
+      if (!this.#stage.viewpoint.moved) this.resetView();
+      fill(page.clips, [choiceRow("clip", "Rest pose", "", false, () => this.#choose())]);
+    }
+    page.clips.append(...animations.slice(this.#listedClips).map((clip) => this.#clipRow(clip)));
+    this.#listedClips = animations.length;
+    fill(page.bytes, Object.keys(userData.bytes).length ? byteRows(userData.bytes) : []);
+    this.#showTime();
+  }
+
+  /** @param {Labels} labels */
+  relabel(labels) {
+    if (labels === this.#labels) return;
+    this.#labels = labels;
+    this.#listKeys();
+    [...page.clips.children].slice(1).forEach((row, index) => {
+      row.replaceWith(this.#clipRow(this.#avatar.animations[index]));
+    });
+    if (!this.#stage.viewpoint.moved) this.resetView();
+  }
+
+  /** Shows the whole clip, from the avatar's front as it is now. */
+  resetView() {
+    const { time, duration } = this.#playback;
+    const roles = { ...this.#avatar.userData.roles, ...this.#labels.roles };
+    const fronts = this.#sample(time, Math.min(time + FACING_SECONDS, duration), () => this.#facing.front(roles));
+    this.#stage.viewpoint.frame(this.#outlines(), meanOf(fronts));
+    this.#stage.stale = true;
+  }
+
+  togglePlay() {
+    this.#playback.playing = !this.#playback.playing;
+    this.#showTime();
+  }
+
+  /** @param {number} time */
+  pauseAt(time) {
+    this.#playback.playing = false;
+    this.#playback.seek(time);
+    this.#showTime();
+  }
+
+  /** @param {number} seconds */
+  advance(seconds) {
+    if (this.#playback.advance(seconds)) this.#showTime();
+  }
+
+  /** @param {AnimationClip} [clip] */
+  #choose(clip) {
+    this.#playback.choose(clip);
+    this.#stage.viewpoint.attend(this.#outlines());
+    this.#showTime();
+  }
+
+  #outlines() {
+    return this.#sample(0, this.#playback.duration, () => this.#stage.outline());
+  }
+
+  /**
+   * Measures the avatar at several moments of its clip, and leaves it as it was.
+   * @template T
+   * @param {number} start
+   * @param {number} end
+   * @param {() => T} measure
+   */
+  #sample(start, end, measure) {
+    const { time, duration } = this.#playback;
+    const results = Array.from({ length: duration ? SAMPLED_POSES : 1 }, (_, pose) => {
+      this.#playback.seek(start + ((end - start) * (pose + 0.5)) / SAMPLED_POSES);
+      this.#avatar.scene.updateMatrixWorld();
+      return measure();
+    });
+    this.#playback.seek(time);
+    return results;
+  }
+
+  /** @param {AnimationClip} clip */
+  #clipRow(clip) {
+    const term = this.#labels.clips.get(clip.name) ?? "";
+    return choiceRow("clip", clip.name, term, clip === this.#playback.clip, () => this.#choose(clip));
+  }
+
+  #listKeys() {
+    this.#sliders = keySliders(meshesOf(this.#avatar.scene), this.#labels.keys, () => (this.#stage.stale = true));
+    const rows = this.#sliders.map((slider) => slider.row);
+    fill(page.keys, rows);
+  }
+
+  #showTime() {
+    const { time, duration, playing } = this.#playback;
+    const text = duration ? `${time.toFixed(2)} / ${duration.toFixed(2)} s` : "";
+    page.play.disabled = page.time.disabled = !duration;
+    page.play.textContent = playing && duration ? "Pause" : "Play";
+    Object.assign(page.time, { max: duration, value: time, ariaValueText: text });
+    page.clock.textContent = text;
+    for (const slider of this.#sliders) slider.refresh();
+    this.#stage.stale = true;
+  }
+}
