@@ -8,26 +8,66 @@ from urllib.parse import quote
 from .batch_crews import Outcome
 
 _STYLE = """
-body { font: 15px system-ui, sans-serif; margin: 2rem auto; max-width: 72rem; padding: 0 1rem }
-html { color-scheme: light dark }
-table { border-collapse: collapse; width: 100% }
-th, td { border-top: 1px solid #8884; padding: .5rem; text-align: left; vertical-align: top; overflow-wrap: anywhere }
-img { background: #8883; border-radius: 6px }
-p { margin: 0 0 .3rem }
-.failure { color: #d22 } .warning { color: #a60 } .figure { white-space: nowrap }
+:root { color-scheme: light dark; color: #1b1d22; background: #fff;
+  --quiet: #565c68; --link: #0b57c2; --failure: #b3151b; --warning: #7d4b00 }
+@media (prefers-color-scheme: dark) {
+  :root { color: #e8eaee; background: #16181d;
+    --quiet: #aab1bd; --link: #8fbcff; --failure: #ff9d96; --warning: #f0bd62 }
+}
+body { font: 15px/1.4 system-ui, sans-serif; margin: 1.5rem auto; max-width: 72rem; padding: 0 1rem }
+table { border-collapse: collapse; table-layout: fixed; width: 100% }
+th, td { padding: .5rem; text-align: left; vertical-align: top; overflow-wrap: anywhere }
+tbody tr { border-top: 1px solid #8886 }
+th.picture { width: 128px } th.holds { width: 9rem } th.files { width: 22% } th.deviation { width: 10rem }
+img { display: block; max-width: 100%; background: #8883; border-radius: 6px }
+p { margin: 0 0 .4rem }
+a { color: var(--link) }
+small, .key { color: var(--quiet) } small { display: block }
+.failure { color: var(--failure) } .warning { color: var(--warning) }
+.failure, .warning { border-left: 3px solid; padding-left: .5rem }
+@media (max-width: 56rem) {
+  table, tbody { display: block }
+  thead, td:empty { display: none }
+  tbody tr { display: flex; flex-wrap: wrap; gap: .5rem 1rem; padding: .75rem 0 }
+  td { flex: 1 1 8rem; min-width: 0; padding: 0 }
+  td.avatar { flex-basis: 100%; order: -1 } td.files { flex-basis: 14rem }
+  td[data-heading]::before { content: attr(data-heading); display: block; font-weight: bold }
+}
 """
+# Browsers ignore `download` on a page that is opened from disk, and would give the avatar to their video player.
+_SCRIPT = r"""
+for (const link of location.protocol === "file:" ? document.querySelectorAll("a[href$='.mp4' i]") : []) {
+  const note = document.createElement("small");
+  note.role = "status";
+  link.parentNode.append(note);
+  link.onclick = (event) => {
+    event.preventDefault();
+    const path = new URLSearchParams("path=" + link.pathname.replaceAll("+", "%2B")).get("path");
+    note.textContent = `It is on this computer: ${path.replace(/^\/(?=\w:)/, "")}. Play it with "avaport view".`;
+  };
+}
+"""
+_HEADINGS = {"holds": "Holds", "files": "Files", "deviation": "Largest deviation"}
+_KEY = (
+    "The largest deviation is how far the result strays from its source, in millimetres on an avatar 1.75 m tall. "
+    "An .mp4 here is an avatar: play it with <code>avaport view</code>, since a video player cannot."
+)
 
 
 def page(outcomes: dict[Path, Outcome], counts: dict[str, int], target: Path) -> bytes:
-    """Failures come first."""
-    ordered = sorted(outcomes.items(), key=lambda item: item[1].report.ok)
+    """Failures come first, and then files with warnings."""
+    ordered = sorted(outcomes.items(), key=lambda item: (item[1].report.ok, not item[1].report.warnings))
     summary = ", ".join(f"{count:,} {state}" for state, count in counts.items())
+    if warned := sum(bool(outcome.report.warnings) for outcome in outcomes.values()):
+        summary += f"; {warned:,} with warnings"
+    headings = "".join(f'<th class="{column}">{heading}</th>' for column, heading in _HEADINGS.items())
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>Avaport batch</title><style>{_STYLE}</style></head>
-<body><h1>Avaport batch</h1><p>{summary}</p>
-<table><tr><th></th><th>Avatar</th><th>Holds</th><th>Files</th><th>Error</th></tr>
-{"".join(_row(name, outcome, target) for name, outcome in ordered)}</table></body></html>
+<title>Avaport batch</title><link rel="icon" href="data:,"><style>{_STYLE}</style></head>
+<body><h1>Avaport batch</h1><p id="summary">{summary}</p><p class="key">{_KEY}</p>
+<table><thead><tr><th class="picture" aria-label="Picture"></th><th>Avatar</th>{headings}</tr></thead><tbody>
+{"".join(_row(name, outcome, target) for name, outcome in ordered)}</tbody></table>
+<script>{_SCRIPT}</script></body></html>
 """.encode(errors="replace")
 
 
@@ -37,16 +77,28 @@ def _row(name: Path, outcome: Outcome, target: Path) -> str:
         f'<img alt="" width="128" src="data:image/png;base64,{escape(outcome.thumbnail)}">' if outcome.thumbnail else ""
     )
     notes = [f"<p><b>{escape(name.as_posix())}</b></p>"]
-    notes += [f'<p class="failure">{escape(text)}</p>' for text in report.failures]
-    notes += [f'<p class="warning">{escape(text)}</p>' for text in report.warnings]
-    holds = [f"{count:,} {what.replace('_', ' ')}" for what, count in report.contents.items() if count]
-    sizes = {Path(os.path.relpath(path, target)): size for path, size in report.files.items()}
-    links = [
-        f'<a href="{quote(os.fsencode(path.as_posix()))}">{escape(path.name)}</a> {size:,} bytes'
-        for path, size in sizes.items()
-    ]
-    errors = {"measured": report.error_mm, "verified": report.errors_mm.get("verified_mm")}
-    errors |= {change.kind: change.error_mm or None for change in report.changes}
-    figures = holds, links, [f"{escape(what)} {mm:.2f} mm" for what, mm in errors.items() if mm is not None]
-    cells = "".join(f'<td class="figure">{"<br>".join(lines)}</td>' for lines in figures)
-    return f"<tr><td>{picture}</td><td>{''.join(notes)}</td>{cells}</tr>\n"
+    notes += [f'<p class="failure"><b>Failed:</b> {escape(text)}</p>' for text in report.failures]
+    notes += [f'<p class="warning"><b>Warning:</b> {escape(text)}</p>' for text in report.warnings]
+    deviations = {"measured": report.error_mm, "verified": report.errors_mm.get("verified_mm")}
+    deviations |= {change.kind: change.error_mm or None for change in report.changes}
+    figures = {
+        "holds": "<br>".join(_counted(count, what) for what, count in report.contents.items() if count),
+        "files": "".join(_link(Path(os.path.relpath(path, target)), size) for path, size in report.files.items()),
+        "deviation": "<br>".join(
+            f"{escape(what)} {mm:.2f}&nbsp;mm" for what, mm in deviations.items() if mm is not None
+        ),
+    }
+    cells = [f'<td class="{column}" data-heading="{_HEADINGS[column]}">{text}</td>' for column, text in figures.items()]
+    # A file that failed outright has no figures, so its message gets their room.
+    span, cells = (1, cells) if any(figures.values()) else (1 + len(cells), [])
+    return f'<tr><td>{picture}</td><td class="avatar" colspan="{span}">{"".join(notes)}</td>{"".join(cells)}</tr>\n'
+
+
+def _counted(count: int, plural: str) -> str:
+    singular = "mesh" if plural == "meshes" else plural.removesuffix("s")
+    return f"{count:,} {singular if count == 1 else plural}".replace("_", " ")
+
+
+def _link(path: Path, size: int) -> str:
+    address = quote(os.fsencode(path.as_posix()))
+    return f'<p><a href="{address}" download>{escape(path.name)}</a> <small>{size:,} bytes</small></p>'
