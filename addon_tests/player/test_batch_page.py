@@ -18,6 +18,7 @@ from avatar_addon.model.report import Report
 LONG = "Knight_of_the_round_table_final_v2_retopologised_LOD0+1"
 MARKUP = "<img src=x onerror=alert(1)>"
 CONTENT = b"an avatar"
+NARROW = pytest.param({"width": 900, "height": 700}, marks=pytest.mark.slow)
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +54,7 @@ def luminance(colour):
     return np.where(shares <= 0.04045, shares / 12.92, ((shares + 0.055) / 1.055) ** 2.4) @ [0.2126, 0.7152, 0.0722]
 
 
-@pytest.mark.parametrize("screen", [DESKTOP, {"width": 900, "height": 700}, PHONE], ids=["desktop", "narrow", "phone"])
+@pytest.mark.parametrize("screen", [DESKTOP, NARROW, PHONE], ids=["desktop", "narrow", "phone"])
 def test_long_names_leave_every_column_readable(page, report_file, screen):
     page("setViewport", screen)
     page("goto", report_file.as_uri())
@@ -95,6 +96,7 @@ def test_on_disk_an_mp4_link_says_where_the_file_is(page, report_file):
     assert page("evaluate", "location.href") == report_file.as_uri()
 
 
+@pytest.mark.slow
 def test_on_a_server_an_mp4_link_downloads(page, report_file, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=report_file.parent)) as site:
         threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()

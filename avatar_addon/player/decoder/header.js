@@ -5,7 +5,7 @@ import { Download } from "./download.js";
 import { AvaportError, Damage, demand } from "./errors.js";
 import { XML_BYTES } from "./limits.js";
 import { utf8 } from "./text.js";
-import { decoderOf } from "./versions.js";
+import { formatOf } from "./versions.js";
 import { numbers, parseXml } from "./xml.js";
 
 /** @typedef {Awaited<ReturnType<typeof readContainer>>} Container */
@@ -16,7 +16,7 @@ export async function readHeader(file, name) {
   const container = await readContainer(file);
   const root = parseXml(await readGraphText(file, container, name));
   const version = versionOf(root);
-  const { trackUri, readSceneGraph } = decoderOf(version);
+  const { trackUri, readSceneGraph } = formatOf(version);
   const graph = readSceneGraph(root);
   const track = container.track?.uri === trackUri ? container.track : undefined;
   demand(1 + graph.images.length + +!!track === graph.checksums.length, "its clips are missing");

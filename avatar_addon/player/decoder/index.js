@@ -1,9 +1,9 @@
 // Decodes an Avaport avatar file, as docs/format.md specifies it. It needs neither three.js nor a browser.
 
+import { readBody } from "./bodies.js";
 import { Download } from "./download.js";
 import { AvaportError, explained } from "./errors.js";
 import { readHeader } from "./header.js";
-import { decoderOf } from "./versions.js";
 
 export { AvaportError };
 
@@ -39,7 +39,7 @@ export async function* decodeParts(source, name = "avatar") {
   try {
     const header = await readHeader(file, name);
     yield { kind: "graph", graph: header.graph };
-    yield* decoderOf(header.version).readBody(file, header);
+    yield* readBody(file, header);
   } catch (error) {
     throw explained(error, name);
   } finally {

@@ -1,15 +1,15 @@
-// The decoder of each format version. A released version's folder is frozen: a new version gets a row and a folder.
+// The format versions that can be read. A released version's folder is frozen: a new one gets a folder and a row.
 
 import { NewerFile, demand } from "./errors.js";
-import { TRACK_URI, readBody } from "./version1/body.js";
-import { readSceneGraph } from "./version1/sceneGraph.js";
+import { TRACK_URI, readSceneGraph } from "./version1/sceneGraph.js";
 
-export const VERSIONS = new Map([[1, { trackUri: TRACK_URI, readSceneGraph, readBody }]]);
+/** What reads each version's header. `bodies.js` has the readers of the rest. */
+export const VERSIONS = new Map([[1, { trackUri: TRACK_URI, readSceneGraph }]]);
 
 /** @param {number} version as a file states it */
-export function decoderOf(version) {
+export function formatOf(version) {
   if (version > Math.max(...VERSIONS.keys())) throw new NewerFile(String(version));
-  const decoder = VERSIONS.get(version);
-  demand(decoder, "its format version is missing");
-  return decoder;
+  const format = VERSIONS.get(version);
+  demand(format, "its format version is missing");
+  return format;
 }

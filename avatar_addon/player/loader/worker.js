@@ -1,8 +1,8 @@
 // Decodes one file. The page sends its header and chunks, then null; each part goes back when it is ready to draw.
 
+import { readBody } from "../decoder/bodies.js";
 import { Download } from "../decoder/download.js";
 import { AvaportError, explained } from "../decoder/errors.js";
-import { decoderOf } from "../decoder/versions.js";
 import { meshBuffers } from "./buffers.js";
 import { keyframes, localBones } from "./keyframes.js";
 
@@ -28,7 +28,7 @@ function drawable(model) {
 /** @param {Download} file @param {import("../decoder/header.js").Header} header @param {string} name */
 async function work(file, header, name) {
   let model;
-  for await (const part of decoderOf(header.version).readBody(file, header)) {
+  for await (const part of readBody(file, header)) {
     if (part.kind === "model") {
       model = drawable(part.model);
       const arrays = model.meshes.flatMap((mesh) => [

@@ -62,7 +62,10 @@ export function sidesByShape(root) {
     const drop = (/** @type {Object3D} */ bone) => headOf(bone.parent ?? bone).y - headOf(bone).y;
     return bones.filter((bone) => drop(bone) > FOOT_SHARE * (top - bottom)).at(-1) ?? bones[1];
   });
-  return { pairs: [0, 1].map((joint) => legs.map((leg) => leg.bones[joint])), ankles };
+  // Knees swing past each other, so they serve only where both legs start at one point.
+  const [hips, knees] = [0, 1].map((joint) => legs.map((leg) => leg.bones[joint]));
+  const apart = headOf(hips[0]).distanceTo(headOf(hips[1])) > legs[0].length / 50;
+  return { pairs: [apart ? hips : knees], ankles };
 }
 
 /**

@@ -21,7 +21,6 @@ import { describePicture } from "../pictures.js";
  *   | {kind: "clip", clip: Clip} | {kind: "end", bytes: Record<string, number>}} BodyPart
  */
 
-export const TRACK_URI = "urn:avaport:1";
 const GEOMETRY_ITEM = 2;
 const BAD_CHECKSUM = "a part fails its checksum";
 

@@ -13,6 +13,7 @@ import { numbers, unescapeName } from "../xml.js";
 /** @typedef {ReturnType<typeof readMaterial>} Material */
 /** @typedef {Material["maps"][string]} MaterialMap */
 
+export const TRACK_URI = "urn:avaport:1";
 const ROLES = ["colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion"];
 const CHANNELS = ["rgb", "r", "g", "b", "a"];
 const WRAPS = ["repeat", "extend", "clip", "mirror"];
