@@ -1,6 +1,6 @@
 // Decodes one file. The page sends its header and chunks, then null; each part goes back when it is ready to draw.
 
-import { readBody } from "../decoder/body.js";
+import { readBody } from "../decoder/bodies.js";
 import { Download } from "../decoder/download.js";
 import { AvaportError, explained } from "../decoder/errors.js";
 import { meshBuffers } from "./buffers.js";

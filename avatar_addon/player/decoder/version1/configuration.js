@@ -1,8 +1,8 @@
 // The clips' configuration stream: which clips there are, and how their channels are quantised and linked.
 
 import { Flags, series, signedSeries } from "./entropy.js";
-import { demand } from "./errors.js";
-import { CLIPS, FRAMES, MESHES, POSES } from "./limits.js";
+import { demand } from "../errors.js";
+import { CLIPS, FRAMES, MESHES, POSES } from "../limits.js";
 import { names } from "./names.js";
 
 /** @import { RangeDecoder } from "./entropy.js" */
@@ -71,15 +71,15 @@ function readSchedule(coder, bones, shapes) {
       runs.push({ length, opens: flags.read(6) });
       left -= length;
     }
-    const companions = MESHES.check(counts()); // they matter only to Blender
-    for (let companion = 0; companion < companions; companion++) {
+    const faceActions = MESHES.check(counts()); // they matter only to Blender
+    for (let action = 0; action < faceActions; action++) {
       readName();
       readTime(start);
       readTime(ticks[size - 1]);
     }
     const held = Array.from({ length: shapes }, () => holders());
     demand(
-      held.every((holder) => holder < 2 + companions),
+      held.every((holder) => holder < 2 + faceActions),
       "a track's action does not exist",
     );
     const stepped = new Uint8Array(3 * bones + shapes);
