@@ -80,8 +80,8 @@ def player(*, development: bool) -> None:
     if not (npm := shutil.which("npm")):
         print("warning: npm was not found, so the browser viewer is left out.", file=sys.stderr)
         return
-    omit = [] if development or (PLAYER / "node_modules" / "eslint").exists() else ["--omit=dev"]
-    run(npm, "install", "--silent", "--no-audit", "--no-fund", *omit, folder=PLAYER)
+    if development:
+        run(npm, "install", "--silent", "--no-audit", "--no-fund", folder=PLAYER)
     run(npm, "run", "--silent", "vendor", folder=PLAYER)
 
 

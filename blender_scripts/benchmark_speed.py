@@ -14,7 +14,6 @@ from avatar_addon.core.report import Report
 from avatar_addon.create.sample import sample_avatar
 from avatar_addon.create.sample.solids import limb
 from avatar_addon.formats.mp4 import avatar_file
-from avatar_addon.jobs.batch.pools import Task, run_task
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.worker import Worker
 from avatar_addon.model.avatar import Avatar
@@ -99,9 +98,8 @@ def batch(folder: Path) -> None:
     print_row(f"{BATCH_FILES} files", f"one worker {one:.0f} s", f"two {two:.0f} s", f"**{one / two:.2f}**")
     with Worker() as worker:
         for index in range(BATCH_FILES // 2):
-            assert run_task(
-                Task(folder / "in" / f"{index}.glb", folder / "a.mp4", Settings(), False, None), worker
-            ).report.ok
+            arguments = {"source": folder / "in" / f"{index}.glb", "target": folder / "a.mp4", "verify": False}
+            assert worker.run("batch.batch_item", Settings(), arguments).ok
             if index + 1 in {10, 50, 100}:
                 print_row(f"A worker's peak after {index + 1} files", f"{worker.peak_bytes / 2**20:.0f} MB")
 

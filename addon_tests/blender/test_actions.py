@@ -198,7 +198,12 @@ def test_driven_looks_are_named_only_if_they_change(export, rig, keyed):
     export(warns=['stays for "Paint"', 'visibility of "Body"'] if keyed else [])
 
 
-def test_a_prop_that_is_hidden_just_now_is_named(export, scene, rig):
-    animate(skin(pipe("Wand", x=0.5), rig), "hide_viewport", [True, False, True])
+@pytest.mark.parametrize("path", ["hide_viewport", "hide_render"])
+def test_a_prop_appears_and_vanishes_on_the_same_frames(export, scene, rig, path):
+    bend(rig)
+    animate(skin(pipe("Wand", x=0.5), rig), path, [True, False, True], (1, 4, 7))
     scene.frame_set(1)
-    export(warns=['"Wand" is not carried, so it is left out'])
+    avatar = export()
+    clip, wand = avatar.clips[0].at(np.array([1, 3, 3.9, 4, 6, 6.9, 7, 9])), avatar.meshes[1]
+    sizes = [np.ptp(pose(wand, matrices), axis=0).max() for matrices in skinning_matrices(avatar.skeleton, clip)]
+    assert [size > 1 for size in sizes] == [0, 0, 0, 1, 1, 1, 0, 0] and max(sizes[:2] + sizes[-2:]) < 0.002

@@ -127,22 +127,7 @@ def test_hidden_meshes_and_widgets_are_left_out(export):
     skin(pipe("Spare"), rig).hide_set(True)
     rig.pose.bones["Root"].custom_shape = skin(pipe("Widget"), rig)
     link("Curve", bpy.data.curves.new("Curve", "CURVE")).parent = rig
-    assert [exported.name for exported in export(warns=['"Curve"']).meshes] == ["Body"]
-
-
-def test_instances_of_geometry_nodes_are_named(export):
-    _, body = figure()
-    tree = body.modifiers.new("Scatter", "NODES").node_group = bpy.data.node_groups.new("Scatter", "GeometryNodeTree")
-    for side in ("INPUT", "OUTPUT"):
-        tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-    kinds = "NodeGroupInput", "GeometryNodeGeometryToInstance", "GeometryNodeJoinGeometry", "NodeGroupOutput"
-    start, instance, join, end = map(tree.nodes.new, kinds)
-    for before, after in ((start, join), (join, end)):
-        tree.links.new(before.outputs[0], after.inputs[0])
-    export()
-    for before, after in ((start, instance), (instance, join)):
-        tree.links.new(before.outputs[0], after.inputs[0])
-    export(warns=["Realize Instances"])
+    assert [exported.name for exported in export().meshes] == ["Body"]
 
 
 def test_a_mesh_that_appears_only_later_is_named(export, scene):

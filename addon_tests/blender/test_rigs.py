@@ -71,7 +71,7 @@ def test_bones_that_do_not_inherit(export):
     rig, _ = figure()
     rig.data.bones["Middle"].inherit_scale, rig.data.bones["Tip"].use_inherit_rotation = "NONE", False
     animate(rig.pose.bones["Root"], "scale", [(1, 1, 1), (1.5, 1.5, 1.5), (1, 1, 1)])
-    export()
+    export(warns=["do not inherit"])
 
 
 def _bendy(rig, _body):

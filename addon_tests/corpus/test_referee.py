@@ -10,6 +10,7 @@ from blender_scripts.measuring import faults_of, referee
 pytestmark = pytest.mark.corpus
 WARNINGS = {
     "bendy_bones_and_preserve_volume": "bendy bones",
+    "inherit_scale_off_and_shear": "do not inherit",
     "packed_missing_and_generated_textures": "missing",
     "partial_actions_and_leftover_pose": '"Tail"',
     "unweighted_vertices": "126 vertices",

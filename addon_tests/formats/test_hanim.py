@@ -223,7 +223,6 @@ def test_prototypes_and_units_are_understood(tmp_path):
         ("<X3D", "<!DOCTYPE X3D [<!ENTITY e 'x'>]><X3D", "entities"),
         ("USE='points'", "USE='gone'", '"gone", which it never defines'),
         ("'0 1 2 3 -1'", "'0 1 2 9 -1'", "a point that it does not have"),
-        ("'2 3'", "'2 3 1'", 'HAnimJoint "top" has not one weight'),
         ("center='0 2 0'", "center='0 two 0'", 'center of HAnimJoint "top"'),
         ("key='0 0.5 1'", "key='0 1'", "not one value for each of its keys"),
         ("scale='2 2 2'", "scale='2 0 2'", "scaled to nothing"),

@@ -89,34 +89,68 @@ def test_a_killed_run_is_resumed(library):
     assert not list(target.rglob(".avaport-*"))
 
 
-@pytest.mark.slow
-def test_a_cluster_loses_nothing_when_a_worker_is_killed(library, tmp_path):
-    folder, target = library(*(f"{index}.mp4" for index in range(8)))
-    note = tmp_path / "scheduler.json"
+@pytest.fixture
+def cluster(tmp_path):
+    """Starts a scheduler and workers on this machine. Gives its address and the workers' processes."""
+    note, processes = tmp_path / "scheduler.json", []
 
     def start(role, *options):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1", "--no-dashboard"]
         command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", note, *options]
-        return subprocess.Popen(command, env=ENVIRONMENT, start_new_session=True, stderr=subprocess.DEVNULL)
+        processes.append(subprocess.Popen(command, env=ENVIRONMENT, start_new_session=True, stderr=subprocess.DEVNULL))
 
-    processes = [
-        start("scheduler", "--port", "0"),
-        *(start("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)),
-    ]
-    try:
+    def with_workers(count, *options):
+        start("scheduler", "--port", "0")
+        for _ in range(count):
+            start("worker", "--no-nanny", "--nthreads", "1", *options)
         with Client(scheduler_file=str(note), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            address = client.scheduler.address
+            client.wait_for_workers(count, timeout=60)
+            return client.scheduler.address, processes[1:]
 
-        def kill_one(label, _done):
-            if label == "Converted 2 of 8" and processes[1].poll() is None:
-                os.killpg(processes[1].pid, signal.SIGKILL)
-                processes[1].wait()
+    yield with_workers
+    for process in (process for process in processes if process.poll() is None):
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
-        assert api.batch(folder, target, scheduler=address, progress=kill_one).ok
-        assert processes[1].returncode == -signal.SIGKILL
-        assert all(api.info(target / f"{index}.mp4").clips for index in range(8))
-    finally:
-        for process in (process for process in processes if process.poll() is None):
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+
+@pytest.mark.slow
+def test_a_cluster_loses_nothing_when_a_worker_is_killed(library, cluster):
+    folder, target = library(*(f"{index}.mp4" for index in range(8)))
+    address, (doomed, survivor) = cluster(2)
+
+    def kill_one(label, _done):
+        if label == "Converted 2 of 8" and doomed.poll() is None:
+            os.killpg(doomed.pid, signal.SIGKILL)
+            doomed.wait()
+
+    assert api.batch(folder, target, scheduler=address, progress=kill_one).ok
+    assert doomed.returncode == -signal.SIGKILL and not psutil.Process(survivor.pid).children()
+    assert all(api.info(target / f"{index}.mp4").clips for index in range(8))
+
+
+@pytest.mark.slow
+def test_an_interrupt_stops_a_clusters_blenders(library, cluster):
+    folder, target = library(*(f"{index}.mp4" for index in range(8)))
+    address, (worker,) = cluster(1)
+
+    def interrupt(label, _done):
+        if label == "Converted 1 of 8":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        api.batch(folder, target, scheduler=address, progress=interrupt)
+    assert not psutil.Process(worker.pid).children() and len(list(target.glob("*.mp4"))) <= 2
+
+
+@pytest.mark.slow
+def test_a_clusters_blenders_are_held_to_its_memory_limit(library, cluster):
+    report = api.batch(*library("a.mp4"), scheduler=cluster(1, "--memory-limit", "200MiB")[0])
+    assert "--memory-limit" in report.failures[0]
+
+
+def test_an_output_from_before_is_named_when_its_source_fails(library):
+    folder, target = library("a.mp4")
+    (folder / "a.mp4").write_bytes(b"broken")
+    target.mkdir()
+    (target / "a.mp4").write_bytes(b"old")
+    assert not api.batch(folder, target).ok and "left from before" in (target / "avaport-report.html").read_text()

@@ -1,23 +1,30 @@
 """Our readers as functions of bytes, each with a sound input. Streams are reached behind their checksums."""
 
+import re
+import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
-from addon_tests.support.avatars import everything
+from addon_tests.support.avatars import everything, worm
 from avatar_addon.codec.avatar import decode_avatar
 from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.report import Report
 from avatar_addon.core.steps import unwatched
-from avatar_addon.formats import bvh
+from avatar_addon.formats import cues, message
+from avatar_addon.formats.bvh import reading as bvh_reading
+from avatar_addon.formats.bvh import writing as bvh_writing
 from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
 from avatar_addon.formats.mpegv import sidecar
+from avatar_addon.formats.x3d import hanim_reading, hanim_writing
 from avatar_addon.teleport.look.describing import describe
 
 
 @cache
 def _sound():
-    avatar = everything(sides=4, rings=3)
-    small = replace(avatar, meshes=avatar.meshes[:2], clips=(avatar.clips[0].take(slice(20)), avatar.clips[1]))
+    avatar = everything(sides=3, rings=2)
+    small = replace(avatar, meshes=avatar.meshes[:2], clips=(avatar.clips[0].take(slice(9)), avatar.clips[1]))
     result = avatar_file.pack(small, 5)
     return avatar, result, scene_graph.decode(scene_graph.encode(replace(result.graph, checksums=(0,)))).outline
 
@@ -29,7 +36,8 @@ def _decode(**changes):
 
 def _stream(name):
     geometry = _sound()[1].streams.geometry
-    return lambda data: _decode(geometry=geometry | {name: data}, clips=None), geometry[name]
+    alone = {"grid": None} if name == "skeleton" else {}
+    return lambda data: _decode(geometry=geometry | {name: data}, clips=None, **alone), geometry[name]
 
 
 def _clips(in_configuration):
@@ -50,6 +58,32 @@ def _graph():
     return read, scene_graph.encode(replace(sound.graph, checksums=(0,)))
 
 
+def _from_file(name, read, seed):
+    folder = tempfile.TemporaryDirectory()
+
+    def saved_and_read(data):
+        Path(folder.name, name).write_bytes(data)
+        return read(Path(folder.name, name))
+
+    return saved_and_read, seed
+
+
+def _x3d():
+    seed = hanim_writing.encode(worm(bones=2, frames=2, sides=3, rings=2), Report())
+    return _from_file("a.x3d", lambda path: hanim_reading.read(path, Report()), re.sub(rb"(\.\d\d)\d+", rb"\1", seed))
+
+
+_MESSAGE = b"""avatar = "a.toml"
+background = "#123"
+shot = "bust"
+[mouth]
+A = "Open"
+[[clip]]
+name = "Wave"
+seconds = 2
+subtitle = "Hello"
+expression = { Smile = 0.5 }
+"""
 READERS = {
     "boxes": lambda: (container.read, _sound()[1].write()),
     "scene_graph": _graph,
@@ -59,8 +93,14 @@ READERS = {
     },
     "configuration": partial(_clips, True),
     "sample": partial(_clips, False),
+    "cues": partial(_from_file, "a.tsv", cues.read, b"0.00\tX\n0.25\tA\n0,5\tB\n"),
+    "message": partial(_from_file, "a.toml", message.read, _MESSAGE),
+    "x3d": _x3d,
     "sidecar": lambda: (partial(sidecar.decode, source="a"), sidecar.encode(describe(_sound()[0], None), "a.mp4")),
-    "bvh": lambda: (partial(bvh.tidy, name="a"), bvh.encode(_sound()[0].skeleton, _sound()[0].clips[2], 30)),
+    "bvh": lambda: (
+        partial(bvh_reading.decode, path=Path("a"), report=Report()),
+        bvh_writing.encode(_sound()[0].skeleton, _sound()[0].clips[2].take(slice(2)), 30),
+    ),
 }
 
 

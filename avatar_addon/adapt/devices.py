@@ -56,8 +56,13 @@ def figure(avatar: Avatar, name: str) -> float:
 def budgets(avatar: Avatar, profile: Profile | None, after: Avatar | None = None) -> list[Budget]:
     """The profile's figures that an avatar has before it is written; the usual ones if there is no profile."""
     limits: dict[str, float | None] = dict(profile.limits) if profile else dict.fromkeys(list(_FIGURES)[:9])
+
+    def counted(measured: Avatar, name: str) -> float:
+        apart = name == "skinned_meshes" and "basic_meshes" in limits  # else that is the limit for all meshes
+        return figure(measured, name) - (figure(measured, "basic_meshes") if apart else 0)
+
     return [
-        Budget(name, figure(avatar, name), limit, figure(after, name) if after else None)
+        Budget(name, counted(avatar, name), limit, counted(after, name) if after else None)
         for name, limit in limits.items()
         if name != DOWNLOAD
     ]
@@ -80,6 +85,18 @@ def _drawn_vertices(mesh: Mesh) -> list[int]:
     return np.bincount(slots[number_rows(np.column_stack([mesh.corners, slots, *layers]))[1]], minlength=1).tolist()
 
 
+def _is_basic(mesh: Mesh) -> bool:
+    """Whether an engine draws it with no skinning."""
+    return not mesh.shape_keys and not mesh.skin.weights.any()
+
+
+def _uncompressed_mb(avatar: Avatar) -> float:
+    """As an engine holds it: textures, vertices with tangents and weights, triangles and shape keys."""
+    vertices = sum(sum(_drawn_vertices(mesh)) * (72 + 8 * len(mesh.uv_maps)) for mesh in avatar.meshes)
+    moved = sum(len(key.vertices) for mesh in avatar.meshes for key in mesh.shape_keys)
+    return round(texture_memory_mb(avatar) + (vertices + 12 * avatar.triangle_count + 40 * moved) / 2**20, 2)
+
+
 def _most(per_mesh: Callable[[Mesh], float]) -> Callable[[Avatar], float]:
     return lambda avatar: int(max(map(per_mesh, avatar.meshes), default=0))
 
@@ -99,5 +116,7 @@ _FIGURES: dict[str, Callable[[Avatar], float]] = {
     "materials_per_mesh": _most(lambda mesh: len(mesh.slots)),
     "vertices_per_material": _most(lambda mesh: max(_drawn_vertices(mesh))),
     "triangles_per_material": _most(lambda mesh: np.bincount(mesh.face_slots, mesh.sizes - 2, 1).max()),
+    "basic_meshes": lambda avatar: sum(map(_is_basic, avatar.meshes)),
+    "uncompressed_size_mb": _uncompressed_mb,
     "clip_seconds": lambda avatar: round(max((clip.span for clip in avatar.clips), default=0) / avatar.fps, 3),
 }

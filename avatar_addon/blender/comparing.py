@@ -15,14 +15,17 @@ from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread
 from ..model.avatar import Avatar
 from ..model.deviation import MOMENTS, Deviation, joint_gaps
+from . import compat
 from .build.building import build_avatar
 from .read.evaluator import Evaluator, editable_scene, integers
 from .read.meshes import nearest_points
 from .read.selection import AvatarObjects
+from .read.stand_ins import with_stand_ins
 from .read.takes import NLA_MIX, Take, find_takes
 from .rollback import Rollback
 
 _SAME_LENGTH_SECONDS = 0.002
+_SHRUNK_MM = 1.0
 _MOST_PAIRS_BY_NUMPY = 4_000_000
 
 
@@ -32,6 +35,7 @@ def compare(objects: AvatarObjects, avatar: Avatar, report: Report) -> Steps[Dev
     keys, _ = yield from offload("Preparing", lambda _: choose_keys(avatar, 0))
     with editable_scene() as rollback:
         scene, names = bpy.context.scene, [clip.name for clip in avatar.clips]
+        objects = with_stand_ins(objects, rollback, Report())
         takes = find_takes(objects, scene, Report(), nla=NLA_MIX in names)
         source = Evaluator(objects, takes, rollback)
         built = yield from build_avatar(_starting_with(avatar, takes, source.fps), keys, scene.collection)
@@ -94,6 +98,7 @@ def _compare_clips(pair: "_Pair", matched: list[tuple[Take, Take]], *, everywher
         for frame in take_frames:
             yield Status("Comparing the clips", done / total)
             pair.source.go(frame)
+            pair.hidden = [index for index, mask in pair.source.hidden(take, np.array([frame])).items() if mask[0]]
             joints = max(joints, pair.joint_gap())
             if everywhere or done in moments:
                 surfaces = max(surfaces, pair.surface_gap(surfaces))
@@ -112,10 +117,12 @@ class _Pair:
         rests = list(self._matrices())
         self.heads, self.unbind = rests[0][:, :3, 3], [rotations.invert(rest) for rest in rests]
         self.at_rest = [_points(evaluator) for evaluator in (source, copy)]
-        self.mm = avatar.mm
+        self.mm = avatar.mm / compat.metres_per_unit(source.scene)
         if len(self.at_rest[0]):
             self.mm = replace(avatar, source_size=float(np.ptp(self.at_rest[0], axis=0).max())).mm
         self.nearest: dict[int, Array] = {}
+        self.hidden: list[int] = []
+        """The source's meshes that keys hide just now."""
 
     def _matrices(self) -> Iterator[Array]:
         for side, evaluator in enumerate((self.source, self.copy)):
@@ -131,8 +138,20 @@ class _Pair:
         points = [_points(evaluator) for evaluator in (self.source, self.copy)]
         if not all(map(len, points)):
             return 0.0
+        if self.hidden:
+            points = self._as_seen(*points)
         gap = self._to_faces if self.simplified else self._to_vertices
         return max(gap(side, points[side], points[1 - side], known) for side in (0, 1))
+
+    def _as_seen(self, ours: Array, theirs: Array) -> list[Array]:
+        """What is hidden in the source, or has shrunk to a point in the copy, is moved onto something that shows."""
+        counts = [len(self.source.evaluated(obj).data.vertices) for obj in self.source.objects.meshes]
+        unseen = [np.isin(np.repeat(np.arange(len(counts)), counts), self.hidden), np.zeros(len(theirs), bool)]
+        triangles = _triangles(self.copy)
+        unseen[1][triangles] = True
+        unseen[1][triangles[length(np.ptp(theirs[triangles], axis=1)) > _SHRUNK_MM * self.mm]] = False
+        pairs = zip((ours, theirs), unseen, strict=True)
+        return [np.where(gone[:, None], 0 if gone.all() else points[gone.argmin()], points) for points, gone in pairs]
 
     def _to_vertices(self, side: int, points: Array, others: Array, known: float) -> float:
         """Each vertex keeps its partner from the last pose until that is too far away."""

@@ -147,3 +147,8 @@ def stand_text_on_its_place(strip: types.Strip) -> None:
         strip.alignment_x, strip.anchor_x, strip.anchor_y = "CENTER", "CENTER", "BOTTOM"  # type: ignore[attr-defined]
     else:
         strip.align_x, strip.align_y = "CENTER", "BOTTOM"  # type: ignore[attr-defined]
+
+
+def metres_per_unit(scene: types.Scene) -> float:
+    units = scene.unit_settings
+    return 1.0 if units.system == "NONE" else float(f"{units.scale_length:.6g}")

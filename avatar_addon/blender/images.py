@@ -1,6 +1,7 @@
 """Blender's images to and from the model's, and Blender's encoders."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 import bpy
@@ -10,12 +11,16 @@ from bpy import types
 from ..core import limits
 from ..core.errors import AvaportError
 from ..core.report import Report
+from ..formats import wholeness
 from ..geometry.arrays import Array
 from ..model import pictures
 from ..model.material import EXTENSIONS, Image, to_bytes, to_srgb
 from . import compat
+from .failures import explained
+from .rollback import Rollback
 
 _FILE_FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP"}
+_FIRST_TILE, _TILES_IN_A_ROW, _LARGEST_STITCHED = 1001, 10, 8192
 _NUMBERS = "Non-Color"
 
 
@@ -27,6 +32,8 @@ class ImageReader:
         self.missing: list[str] = []
         self._places: dict[types.Image, int | None] = {}
         self._report = report
+        self.grids: dict[types.Image, tuple[int, int]] = {}
+        """The columns and rows of UDIM tiles in an image that was stitched from them."""
 
     def index(self, source: types.Image) -> int | None:
         """None if the image has no pixels."""
@@ -44,8 +51,10 @@ class ImageReader:
 
     def _read(self, source: types.Image) -> Image | None:
         space, owner = source.colorspace_settings, f'The image "{source.name}"'
+        if source.source == "TILED" and not source.is_dirty and (tiles := _tile_files(source)):
+            return self._stitched(source, tiles)
         if source.source not in {"FILE", "GENERATED"}:
-            self._report.warn(f"{owner} is tiled or moving, and only its first picture is carried.")
+            self._report.warn(f"{owner} moves, or has tiles that are not saved; only its first picture is carried.")
         data = _file_bytes(source)
         header = pictures.describe(data)
         if header and (space.is_data or space.name == "sRGB"):
@@ -66,6 +75,47 @@ class ImageReader:
         return Image(
             source.name, pictures.encode_png(to_bytes(pixels)), "image/png", (source.size[0], source.size[1]), srgb
         )
+
+    def _stitched(self, source: types.Image, tiles: dict[int, bytes]) -> Image:
+        """All tiles get the size of the largest."""
+        rows, columns = np.divmod(np.array(list(tiles)) - _FIRST_TILE, _TILES_IN_A_ROW)
+        grid, largest = (
+            np.array([columns.max(), rows.max()]) + 1,
+            np.max([t.size[:] for t in source.tiles], axis=0).clip(1),
+        )
+        width, height = np.minimum(largest, _LARGEST_STITCHED // grid).clip(1).tolist()
+        if (largest > (width, height)).any():
+            self._report.warn(
+                f'The tiles of "{source.name}" were shrunk to {width} by {height} pixels, to fit one image.'
+            )
+        pixels, srgb = np.zeros((grid[1], height, grid[0], width, 4), np.uint8), True
+        pixels[..., 3] = 255
+        for (number, data), row, column in zip(tiles.items(), rows, columns, strict=True):
+            with Rollback() as rollback:
+                block = rollback.temporary(bpy.data.images, bpy.data.images.new(f"{source.name} {number}", 8, 8))
+                block.pack(data=data, data_len=len(data))
+                block.source, block.alpha_mode = "FILE", source.alpha_mode
+                block.colorspace_settings.name = source.colorspace_settings.name
+                if all(block.size) and tuple(block.size) != (width, height):
+                    block.scale(width, height)
+                if tile := self._read(block):
+                    pixels[row, :, column], srgb = BlenderCodec().decode(tile), tile.srgb
+        self.missing += [f"{source.name} {tile.number}" for tile in source.tiles if tile.number not in tiles]
+        self.grids[source], whole = (int(grid[0]), int(grid[1])), pixels.reshape(grid[1] * height, -1, 4)
+        return Image(source.name, pictures.encode_png(whole), "image/png", (whole.shape[1], whole.shape[0]), srgb)
+
+
+def _tile_files(source: types.Image) -> dict[int, bytes]:
+    """Those that are packed or on disk, by their number."""
+    found = {packed.tile_number: bytes(packed.packed_file.data) for packed in source.packed_files}
+    pattern = bpy.path.abspath(source.filepath, library=source.library)
+    for number in {tile.number for tile in source.tiles} - set(found):
+        row, column = divmod(number - _FIRST_TILE, _TILES_IN_A_ROW)
+        with suppress(OSError):
+            found[number] = Path(
+                pattern.replace("<UDIM>", str(number)).replace("<UVTILE>", f"u{column + 1}_v{row + 1}")
+            ).read_bytes()
+    return {number: data for number, data in sorted(found.items()) if data}
 
 
 def _file_bytes(source: types.Image) -> bytes:
@@ -124,7 +174,10 @@ class BlenderCodec:
             block.file_format = _FILE_FORMATS[mime]  # type: ignore[assignment]
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "image" + EXTENSIONS[mime])
-                block.save(filepath=str(path), quality=quality)
-                return path.read_bytes()
+                with explained("Blender cannot compress an image", "check the temporary folder's disk"):
+                    block.save(filepath=str(path), quality=quality)
+                data = path.read_bytes()
+            wholeness.require_whole(wholeness.picture_is_whole(data), "a compressed image")
+            return data
         finally:
             bpy.data.images.remove(block)

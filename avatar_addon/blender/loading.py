@@ -1,10 +1,8 @@
 """Open other programs' files with Blender's own importers. This replaces the open scene."""
 
 import json
-import re
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import addon_utils
@@ -12,9 +10,9 @@ import bpy
 
 from ..core.errors import AvaportError
 from ..core.report import Report
-from ..formats import bvh
 from ..formats.gltf.extras import read_extras
 from . import compat
+from .failures import explained
 from .properties import CREDITS_PROPERTY, ROLES_PROPERTY
 from .read.evaluator import floats
 from .read.takes import CLIP_PROPERTY
@@ -42,12 +40,8 @@ def need_addon(name: str) -> None:
         addon_utils.enable(name, default_set=True)
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, ValueError) as error:
-        raise AvaportError(f'Blender cannot read "{path}" ({reason_of(error)}); save or export it again.') from error
+def _reading(path: Path) -> AbstractContextManager[None]:
+    return explained(f'Blender cannot read "{path}"', "save or export it again")
 
 
 @contextmanager
@@ -75,31 +69,9 @@ def load_collada(path: Path) -> None:
         compat.import_collada(str(path.resolve()))
 
 
-def load_bvh(path: Path) -> None:
-    with _importing(path):
-        _load_bvh(path)
-
-
 def load_gltf(path: Path, report: Report) -> None:
     with _importing(path):
         _load_gltf(path.resolve(), report)
-
-
-def reason_of(error: Exception) -> str:
-    """The last words of an operator's failure, which may hold a whole traceback."""
-    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
-    return re.sub(r"^(\w*Error: )+", "", lines[-1] if lines else "no reason given").strip(". ")
-
-
-def _load_bvh(path: Path) -> None:
-    """Blender's importer takes only tidy UTF-8, and misreads a file that is cut short."""
-    need_addon("io_anim_bvh")
-    text, frame_time = bvh.tidy(path.read_bytes(), str(path))
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, path.stem + ".bvh")
-        copy.write_text(text, encoding="utf-8")
-        bpy.ops.import_anim.bvh(filepath=str(copy), update_scene_fps=True)
-    set_frame_rate(1 / frame_time)
 
 
 def set_frame_rate(fps: float) -> None:

@@ -1,7 +1,7 @@
 """Write .blend, .glb and .fbx files with Blender's own exporters, from a scene that exists only meanwhile."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import bpy
@@ -10,13 +10,14 @@ from bpy import types
 
 from ..animation.keys import Keys
 from ..core import steps
-from ..core.errors import AvaportError
+from ..formats import fbx, wholeness
 from ..model.avatar import Avatar
 from ..model.material import EXTENSIONS
 from . import compat
 from .build.building import Built, build_avatar, select_only
 from .build.clips import set_keys, stash
-from .loading import empty_scene, need_addon, reason_of, set_frame_rate
+from .failures import explained
+from .loading import empty_scene, need_addon, set_frame_rate
 from .read.takes import Binding
 from .rollback import Rollback, keep_unkeyed_edits, leave_edit_mode
 
@@ -65,20 +66,23 @@ def _free_names(avatar: Avatar, rollback: Rollback) -> None:
             rollback.set(block, "name", "Avaport set aside")
 
 
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise AvaportError(f'Blender cannot write "{path.name}" ({reason_of(error)}); check the disk.') from error
+def _writing(path: Path) -> AbstractContextManager[None]:
+    return explained(f'Blender cannot write "{path.name}"', "check the disk")
 
 
 def save_blend(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
-    with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene):
-        if discard_scene:
-            bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
+    with separate_scene(avatar, keys, discard_scene=discard_scene):
+        write_blend(path, only=None if discard_scene else bpy.context.scene)
+
+
+def write_blend(path: Path, only: types.Scene | None = None) -> None:
+    """A copy of the open file, or one of its scenes."""
+    with _writing(path):
+        if only:
+            bpy.data.libraries.write(str(path), {only}, compress=True)
         else:
-            bpy.data.libraries.write(str(path), {bpy.context.scene}, compress=True)
+            bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
+    wholeness.require_whole(wholeness.blend_is_whole(path), f'"{path.name}"')
 
 
 def save_glb(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
@@ -89,6 +93,7 @@ def save_glb(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) 
 def save_fbx(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
     with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene) as built:
         _save_fbx(avatar, built, path)
+    path.write_bytes(fbx.without_folders(path.read_bytes()))
 
 
 def _save_gltf(avatar: Avatar, built: Built, path: Path) -> None:

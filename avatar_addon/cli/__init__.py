@@ -1,8 +1,5 @@
 """The command line: arguments in, report out."""
 
-import gc
-import os
-import signal
 import sys
 import traceback
 from contextlib import suppress
@@ -10,7 +7,7 @@ from contextlib import suppress
 from ..core import steps
 from ..core.errors import SettingsError, sentence_for
 from ..core.report import Report
-from ..jobs import catalogue
+from ..jobs import catalogue, process
 from .arguments import parse
 from .terminal import Terminal
 
@@ -38,14 +35,12 @@ def main(arguments: list[str], *, last: bool = False) -> int:
             report = Report(warnings=report.warnings)
             report.fail(sentence_for(error))
             code = 2 if isinstance(error, SettingsError) else 1
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # the pipe or the terminal may be gone
             terminal.finish(report)
     return code
 
 
 def run(arguments: list[str] | None = None) -> None:
     """Run as a program."""
-    gc.set_threshold(100_000)  # the codecs make millions of small lists, and no cycles
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    os._exit(main(sys.argv[1:] if arguments is None else arguments, last=True))  # bpy can crash while Python shuts down
+    process.begin()
+    process.end(main(sys.argv[1:] if arguments is None else arguments, last=True))

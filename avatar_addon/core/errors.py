@@ -1,5 +1,7 @@
 """Failures that are the user's to know about. Each message names the object and the remedy."""
 
+import errno
+
 
 class AvaportError(Exception):
     """The job cannot be done; the message says why."""
@@ -29,6 +31,8 @@ def sentence_for(error: Exception) -> str:
         return "Memory ran out; close other programs, or export fewer clips or meshes."
     if isinstance(error, OSError) and error.filename:
         return f'"{error.filename}" cannot be used ({error.strerror}); check the path and its permissions.'
+    if isinstance(error, OSError) and error.errno in {errno.ENOSPC, errno.EFBIG, errno.EDQUOT}:
+        return f"A file could not be written ({error.strerror}), so nothing was replaced; free some space."
     return f"Avaport failed unexpectedly ({type(error).__name__}: {error}). Run it with --verbose, and report that."
 
 

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.names import distinct
 from ..geometry import rotations
+from ..model import edits
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, Clip, ShapeTrack
 from ..model.mesh import Mesh
@@ -79,3 +81,10 @@ def with_sliding_bones_aside(avatar: Avatar) -> Avatar:
         _ASIDE_MM * avatar.mm * (rest[skeleton.parents[bones], :3, 0] + rest[skeleton.parents[bones], :3, 2])
     )
     return replace(avatar, skeleton=replace(skeleton, rest=rest))
+
+
+def with_meshes_named_apart(avatar: Avatar) -> Avatar:
+    """Engines find what a clip moves by its name."""
+    old = [mesh.name for mesh in avatar.meshes]
+    names = dict(zip(old, distinct(old, avatar.skeleton.names), strict=True))
+    return edits.remap_meshes(avatar, [replace(mesh, name=names[mesh.name]) for mesh in avatar.meshes], names)

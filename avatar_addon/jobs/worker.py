@@ -3,13 +3,13 @@
 Requests and replies are lines of JSON on the child's standard input and output.
 """
 
-import gc
 import json
 import os
 import queue
-import signal
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import traceback
@@ -24,14 +24,14 @@ from ..core.errors import AvaportError
 from ..core.options import Settings
 from ..core.report import Report
 from ..core.steps import Status
-from . import catalogue
+from . import catalogue, process
 
 _MARK = "avaport>"
 _PATH = "$path"
 _START = (
     "import importlib, json, os, sys; name, *folders = json.loads(os.environ['AVAPORT_WORKER']); "
     "sys.path.insert(0, folders[0]); sys.path.extend(folders[1:]); "
-    "importlib.import_module(name + '.jobs.worker').serve()"
+    "importlib.import_module(name + '.jobs.{module}').serve()"
 )
 _POLL_SECONDS = 0.1
 
@@ -42,6 +42,7 @@ class Worker:
     def __init__(self) -> None:
         self._process: subprocess.Popen[str] | None = None
         self._replies: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        self._temporary = ""
         self.peak_bytes = 0
         """The most memory that the process has used so far, where the system tells."""
 
@@ -75,10 +76,15 @@ class Worker:
             raise failure
         return Report.from_dict(reply["report"])
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
     def _send(self, line: str) -> None:
         if not self._process or self._process.poll() is not None:
             self.close()
-            self._process, self._replies = _launch(), queue.Queue()
+            self._temporary = tempfile.mkdtemp(prefix="avaport-")  # a Blender that is killed cannot tidy up
+            self._process, self._replies = launch("worker", self._temporary), queue.Queue()
             threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
         assert self._process.stdin
         try:
@@ -107,31 +113,33 @@ class Worker:
         )
 
     def close(self) -> None:
-        if process := self._process:
+        if child := self._process:
             self._process = None
-            process.terminate()
+            child.terminate()
             try:
-                process.wait(1)  # long enough to remove its drafts
+                child.wait(1)  # long enough to remove its drafts
             except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+                child.kill()
+                child.wait()
             with suppress(OSError):
-                process.stdin and process.stdin.close()
+                child.stdin and child.stdin.close()
+            shutil.rmtree(self._temporary, ignore_errors=True)
 
 
-def _launch() -> "subprocess.Popen[str]":
+def launch(module: str, temporary: str) -> "subprocess.Popen[str]":
+    """Another Blender, which calls `serve` in a module of this package."""
     package = Path(__file__).parents[1]
     blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
     command = [blender, "--background", "--factory-startup", "--python-expr"] if blender else [sys.executable, "-c"]
     where = json.dumps([package.name, str(package.parent), *filter(None, sys.path)])  # where the wheels are
     return subprocess.Popen(
-        [*command, _START],
+        [*command, _START.format(module=module)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         encoding="ascii",
         errors="replace",
-        env=os.environ | {"AVAPORT_WORKER": where, "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | {"AVAPORT_WORKER": where, "OPENBLAS_NUM_THREADS": "1", "TMPDIR": temporary, "TEMP": temporary},
     )
 
 
@@ -147,8 +155,7 @@ def serve() -> None:
     """The child's side. It ends when its input closes, so it does not outlive its parent."""
     replies, told = os.fdopen(os.dup(1), "w"), [0.0]
     os.dup2(2, 1)
-    gc.set_threshold(100_000)  # as on the command line
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    process.begin()
 
     def reply(**values: Any) -> None:
         print(_MARK + json.dumps(values), file=replies, flush=True)
@@ -163,7 +170,7 @@ def serve() -> None:
             request = json.loads(line, object_hook=lambda table: Path(table[_PATH]) if _PATH in table else table)
             reply(**_attempt(request, watch), peak_bytes=_peak_bytes())
     finally:
-        os._exit(0)  # Blender's module can crash while Python shuts down
+        process.end(0)
 
 
 def _attempt(request: dict[str, Any], watch: Callable[[Status], None]) -> dict[str, Any]:

@@ -74,6 +74,15 @@ class Clip:
             self, translations=translations, rotations=rotations.without_flips(turns), scales=scales, stepped=stepped
         )
 
+    def of_bones(self, sources: Array) -> "Clip":
+        """For another list of bones: each moves as the old bone of that number, or stays still for -1."""
+        still = Clip.still(self.name, self.frames, 1)
+        parts = ("translations", "rotations", "scales")
+        tracks = {
+            name: np.concatenate([getattr(self, name), getattr(still, name)], axis=1)[:, sources] for name in parts
+        }
+        return replace(self, stepped=np.concatenate([self.stepped, still.stepped])[sources], **tracks)
+
     def in_axes(self, turns: Array) -> "Clip":
         """The same motion for bones whose axes differ a little; (B, 3, 3) `turns` go from the old axes to the new."""
         moves, axes = (np.einsum("bij,fbj->fbi", turns, v) for v in (self.translations, self.rotations[..., 1:]))

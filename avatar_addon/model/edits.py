@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.names import free_name
+from ..core.names import distinct, free_name
 from ..geometry import rotations
 from ..geometry.arrays import Array, length, unit
 from .avatar import Avatar
@@ -65,6 +65,21 @@ def remap_bones(avatar: Avatar, arrangement: Arrangement, clips: Iterable[Clip])
     meshes = tuple(reweighted(mesh, arrangement) for mesh in avatar.meshes)
     result = replace(avatar, skeleton=arrangement.skeleton, meshes=meshes, clips=tuple(clips))
     return result.with_components(*(each.follow_bones(BoneEdit(kept, merged)) for each in avatar.components))
+
+
+def add_bones(avatar: Avatar, names: Sequence[str], parents: Array, rest: Array, lengths: Array) -> Avatar:
+    """They stay still in all clips, and get free names. Skins and `parents` may already count them after the others."""
+    old = avatar.skeleton
+    draft = replace(
+        old,
+        names=(*old.names, *distinct(names, old.names)),
+        parents=np.append(old.parents, parents).astype(np.int64),
+        rest=np.concatenate([old.rest, rest]),
+        lengths=np.append(old.lengths, lengths),
+    )
+    arrangement = arrange_bones(draft)
+    sources = np.where(arrangement.sources < len(old), arrangement.sources, -1)
+    return remap_bones(avatar, arrangement, (clip.of_bones(sources) for clip in avatar.clips))
 
 
 def rename_shape_keys(avatar: Avatar, names: Mapping[ShapeKeyName, str | None]) -> Avatar:

@@ -1,12 +1,13 @@
 """Where in its images a surface lies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ..geometry.arrays import Array
 from .avatar import Avatar
-from .material import Map
+from .material import Map, Material
 from .mesh import Mesh
 
 
@@ -23,3 +24,34 @@ def uses_of(avatar: Avatar, image: int) -> Iterator[tuple[str, Map, Array]]:
             for mesh in (mesh for mesh in avatar.meshes if index in mesh.slots):
                 corners, faces = mesh.polygons.triangles(mesh.positions)
                 yield role, texture, uvs_for(mesh, texture)[corners[mesh.face_materials[faces] == index]]
+
+
+def placement_of(texture: Map) -> Map:
+    """Only its offset, rotation and scale."""
+    return Map(0, offset=texture.offset, rotation=texture.rotation, scale=texture.scale)
+
+
+def has_mixed_placements(material: Material) -> bool:
+    """Whether two maps lie differently on one UV map."""
+    maps = material.maps.values()
+    return len({(texture.uv_map, placement_of(texture)) for texture in maps}) > len({t.uv_map for t in maps})
+
+
+def with_placements_in_uvs(avatar: Avatar, wanted: Callable[[Map], bool] = lambda _texture: True) -> Avatar:
+    """The same look from moved UVs, for each material that has a wanted map and whose maps lie alike."""
+    materials, meshes = list(avatar.materials), list(avatar.meshes)
+    for index, material in enumerate(materials):
+        placed = [texture for texture in material.maps.values() if placement_of(texture) != Map(0)]
+        if not any(map(wanted, placed)) or has_mixed_placements(material):
+            continue
+        for number, mesh in enumerate(meshes):
+            covered, first = (mesh.face_materials == index)[mesh.polygons.faces, None], next(iter(mesh.uv_maps), None)
+            layers = {texture.uv_map if texture.uv_map in mesh.uv_maps else first: texture for texture in placed}
+            moved = {
+                name: np.where(covered, layers[name].place(uvs), uvs) if name in layers else uvs
+                for name, uvs in mesh.uv_maps.items()
+            }
+            meshes[number] = replace(mesh, uv_maps=moved)
+        maps = {r: replace(t, offset=(0.0, 0.0), rotation=0.0, scale=(1.0, 1.0)) for r, t in material.maps.items()}
+        materials[index] = replace(material, maps=maps)
+    return replace(avatar, materials=tuple(materials), meshes=tuple(meshes))

@@ -1,7 +1,5 @@
 """Operators that write, read, check and show avatar files."""
 
-import threading
-import webbrowser
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,13 +14,13 @@ from ..core.options import Settings
 from ..core.report import Report
 from ..core.steps import Steps
 from ..jobs.commands import open_scene, verify
-from ..jobs.commands.view import Viewer
 from ..jobs.pipeline import registry
+from ..jobs.viewer_process import ViewerProcess
 from . import options, overview
 from .running import JobOperator, shown
 
 _FORMATS = [(each.name, f"{each.title} ({ending})", each.purpose) for ending, each in registry.WRITTEN.items()]
-_viewers: list[Viewer] = []
+_viewers: list[ViewerProcess] = []
 
 
 def hidden(kind: Any, **more: Any) -> Any:
@@ -196,8 +194,8 @@ class ViewFile(_OnLastFile):
     def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
         stop_viewers()
-        _viewers.append(Viewer(self.file(context)))
-        threading.Thread(target=webbrowser.open, args=(_viewers[0].url,), daemon=True).start()  # some browsers block
+        _viewers.append(ViewerProcess(self.file(context)))
+        bpy.ops.wm.url_open(url=_viewers[0].url)
 
     def summary(self, _report: Report) -> str:
         return f"Playing at {_viewers[0].url}"

@@ -61,7 +61,7 @@ class _Run:
     def close(self) -> None:
         """The job puts the scene back. Array work that is under way ends at its next report of progress."""
         self._stop.set()
-        self._pool.shutdown(wait=False)
+        self._pool.shutdown()  # Blender lets no thread outlive its script
         self._job.close()
 
 

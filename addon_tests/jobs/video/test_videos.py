@@ -15,7 +15,7 @@ from avatar_addon.core import steps
 from avatar_addon.core.errors import AvaportError, SettingsError
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
-from avatar_addon.formats import bvh
+from avatar_addon.formats.bvh import writing as bvh_writing
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.jobs.commands.render import render
 from avatar_addon.jobs.commands.sprites import sprites
@@ -67,7 +67,7 @@ def test_a_draft_is_smaller_and_lasts_as_long_as_its_sound(write_message, watch,
 def test_a_scene_holds_the_retargeted_clip_and_the_face_and_renders(write_message, watch, sample, tmp_path):
     (tmp_path / "ava.mp4").write_bytes(avatars.packed(replace(sample, clips=())))
     walk = next(clip for clip in sample.clips if clip.name == "Walk")
-    (tmp_path / "stroll.bvh").write_bytes(bvh.encode(sample.skeleton, walk, sample.fps))
+    (tmp_path / "stroll.bvh").write_bytes(bvh_writing.encode(sample.skeleton, walk, sample.fps))
     (tmp_path / "cues.tsv").write_text("0.00\tX\n0.30\tD\n0.80\tX\n")
     clips = '[[clip]]\nfile = "stroll.bvh"\nname = "Walk"\nseconds = 2\nexpression = "Happy"\nsubtitle = "Hi"'
     run(render, write_message(SMALL.replace("worm", "ava") + 'cues = "cues.tsv"\n' + clips), tmp_path / "out.blend")

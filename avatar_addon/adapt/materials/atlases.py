@@ -16,6 +16,7 @@ from ...model.avatar import Avatar
 from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
 from ...model.mesh import Mesh
 from ..joining import with_distinct_slots
+from .sides import has_inside_out_parts, with_backs
 from .textures import srgb_bytes
 from .tiles import Grid, Painter, Tile, same_uvs, tile_for
 
@@ -50,7 +51,7 @@ def merge_materials(
         list(avatar.images),
         list(avatar.meshes),
     )
-    numbers = np.full(len(every), -1)
+    numbers, needing_backs = np.full(len(every), -1), list[int]()
     for group in _groups(avatar, every, used, most):
         numbers[group] = len(materials)
         if len(group) == 1:
@@ -61,6 +62,9 @@ def merge_materials(
         name = free_name(f"Atlas {len(materials) + 1}", (m.name for m in every)) if most > 1 else "Atlas"
         layout = _Layout(tiles, side)
         material = _merged(name, avatar, tiles, report)
+        if not material.culled and any(every[i].culled and has_inside_out_parts(avatar, i) for i in group):
+            material = replace(material, culled=True)
+            needing_backs += [index for index in group if not every[index].culled]
         material = yield from _painted(material, avatar, tiles, layout, codec, images)
         materials.append(material)
         for tile, corner, size in zip(tiles, layout.origins, layout.sizes, strict=True):
@@ -69,6 +73,7 @@ def merge_materials(
                 meshes[number] = _rewritten(
                     meshes[number], avatar.meshes[number], corners, uvs, tile.material, material
                 )
+    meshes = [with_backs(mesh, np.isin(mesh.face_materials, needing_backs)) for mesh in meshes]
     merged = edits.remap_materials(replace(avatar, meshes=tuple(meshes), images=tuple(images)), materials, numbers)
     changes = (*avatar.changes, Change("materials", len(used), len(materials)))
     return replace(

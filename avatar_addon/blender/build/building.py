@@ -14,6 +14,7 @@ from ...animation.keys import Keys
 from ...core.steps import Status, Steps
 from ...geometry import rotations
 from ...geometry.arrays import Array, length
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.skeleton import Skeleton
 from .. import compat
@@ -50,6 +51,8 @@ def build_avatar(
     avatar: Avatar, keys: list[Keys], parent: types.Collection, *, slerp_handles: bool = True
 ) -> Steps[Built]:
     """Into a new collection inside `parent`, which the current view layer shows. Clips take the scene's frame rate."""
+    if (metres := compat.metres_per_unit(bpy.context.scene)) != 1:
+        avatar = edits.transform(avatar, np.eye(3), 1 / metres, np.zeros(3))
     built, groups = Built(), set(bpy.data.node_groups)
     try:
         collection = built.add(bpy.data.collections.new(avatar.name))

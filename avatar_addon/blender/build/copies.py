@@ -8,6 +8,7 @@ from bpy import types
 
 from ...geometry.arrays import Array
 from ...model.avatar import Avatar
+from .. import compat
 from ..read.evaluator import mesh_data
 from ..read.meshes import HEAT_MAP
 from ..read.takes import COPY_PROPERTY
@@ -20,7 +21,7 @@ _HEAT_COLOURS = np.array([[0.02, 0.1, 0.8, 1], [0.02, 0.7, 0.5, 1], [0.9, 0.8, 0
 def set_aside(built: Built, avatar: Avatar, step: float) -> None:
     """One step beyond the original and any earlier copy."""
     taken = [obj.delta_location.x for obj in bpy.context.scene.objects if obj.get(COPY_PROPERTY)]
-    distance = max([0.0, *taken]) + step
+    distance = max([0.0, *taken]) + step / compat.metres_per_unit(bpy.context.scene)
     for obj in built.objects.rigs or built.objects.meshes:
         obj.delta_location.x, obj[COPY_PROPERTY] = distance, True
     for take, clip in zip(built.takes, avatar.clips, strict=True):

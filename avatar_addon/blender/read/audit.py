@@ -14,6 +14,7 @@ from ...model.posing import pose, skinning_matrices
 from .evaluator import Evaluator
 from .meshes import nearest_points, reshaping_modifiers
 from .rigging import Rigging
+from .stand_ins import name_of
 from .takes import Take
 
 NOISE_MM = 0.05
@@ -97,6 +98,6 @@ def causes(obj: types.Object, rigging: Rigging) -> list[str]:
         f"the modifiers {listed(m.name for m in late)}": late,
         "absolute shape keys": keys and not keys.use_relative,
         f"shear in the bones {listed(rigging.sheared)}": rigging.sheared,
-        "its object moving apart from its rig": obj.name in rigging.adrift,
+        "its object moving apart from its rig": name_of(obj) in rigging.adrift,
     }
     return [cause for cause, present in found.items() if present]

@@ -11,7 +11,7 @@ from bpy import types
 from ...geometry.arrays import Array
 from .. import compat
 from ..rollback import Rollback, keep_unkeyed_edits, leave_edit_mode, restorer
-from .selection import AvatarObjects, drivers
+from .selection import VISIBILITY, AvatarObjects, drivers
 from .takes import BONE_PATH, COPY_PROPERTY, ON_FRAME, Take
 
 _POSE_AT_REST = {
@@ -91,6 +91,26 @@ class Evaluator:
             obj.delta_location = 0, 0, 0
         for mesh in objects.meshes:
             rollback.set(mesh, "show_only_shape_key", False)
+        self._hiding = {obj: {path: getattr(obj, path) for path in VISIBILITY} for obj in self._keep_shown(rollback)}
+        for switched in self._hiding:
+            rollback.set(switched, "hide_viewport", False)
+
+    def _keep_shown(self, rollback: Rollback) -> set[compat.Animated]:
+        """A hidden object is not evaluated, so `hidden` reads the keys that would hide it. Returns their owners."""
+        bindings = [b for take in self.takes for b in take.bindings if b.owner in self.objects.meshes]
+        curves = [(b.owner, curve) for b in bindings for curve in b.curves if curve.data_path in VISIBILITY]
+        for _, curve in curves:
+            rollback.set(curve, "mute", True)
+        return {owner for owner, _ in curves}
+
+    def hidden(self, take: Take, frames: Array) -> dict[int, Array]:
+        """(F,) for each mesh that keys show and hide, by its index."""
+        found = {}
+        for obj, now in self._hiding.items():
+            curves = {c.data_path: c for b in take.bindings if b.owner == obj for c in b.curves}
+            rows = [[curves[p].evaluate(frame) >= 0.5 if p in curves else now[p] for p in now] for frame in frames]
+            found[self.objects.meshes.index(obj)] = np.any(rows, axis=1)
+        return dict(sorted(found.items()))
 
     def _keep_values(self, rollback: Rollback) -> None:
         for rig in self._rigs:
@@ -106,6 +126,8 @@ class Evaluator:
             if (bone and bone[2] in {*_POSE_AT_REST, "rotation_axis_angle"}) or not (restore := restorer(owner, path)):
                 continue
             rollback.callback(restore)
+            if path in VISIBILITY and owner in self.objects.meshes:
+                continue
             if owner.id_type == "KEY" and path.endswith(".value"):
                 block = owner.path_resolve(path.removesuffix(".value"))
                 self._resets.append(lambda block=block: setattr(block, "value", 0.0))  # type: ignore[misc]
@@ -162,7 +184,11 @@ class Evaluator:
         return block.evaluated_get(self.layer.depsgraph)
 
     def placement(self, obj: types.Object) -> Array:
-        return np.array(self.evaluated(obj).matrix_world)
+        matrix = np.array(self.evaluated(obj).matrix_world)
+        for instancer in reversed(self.objects.instancers):
+            matrix[:3, 3] -= instancer.instance_collection.instance_offset
+            matrix = np.array(self.evaluated(instancer).matrix_world) @ matrix
+        return matrix
 
     def bone_matrices(self, rig: types.Object) -> Array:
         """(B, 4, 4) in world space, in the order of the rig's pose bones."""

@@ -3,19 +3,23 @@
 from dataclasses import replace
 
 import bpy
+import numpy as np
 from bpy import types
 
 from ...animation import deformation
+from ...animation.visibility import with_vanishing_mesh
 from ...core.errors import AvaportError
 from ...core.names import free_name
 from ...core.options import Settings
 from ...core.report import Change, Report, listed
 from ...core.steps import Status, Steps, offload
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import chosen_by_name
 from ...model.material import Material
 from ...model.mesh import Mesh
 from ...model.welding import weld
+from .. import compat
 from ..images import ImageReader
 from ..properties import with_stored_components
 from .audit import audit, causes
@@ -27,6 +31,7 @@ from .materials.principled import BEYOND_BAKING, read_material
 from .meshes import read_mesh
 from .rigging import Rigging, rig_recordings
 from .selection import AvatarObjects, drivers
+from .stand_ins import name_of, with_borrowed_weights, with_stand_ins
 from .takes import Take, find_takes
 from .uncarried import warn_of_uncarried
 
@@ -37,6 +42,7 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
     for warning in objects.warnings:
         report.warn(warning)
     with editable_scene() as rollback:
+        objects = with_stand_ins(objects, rollback, report)
         takes = find_takes(objects, bpy.context.scene, report, nla=settings.nla)
         warn_of_uncarried(objects, takes, bpy.context.scene, report)
         evaluator = Evaluator(objects, takes, rollback)
@@ -49,7 +55,8 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         for obj in objects.meshes:
             yield Status("Reading the meshes", len(meshes) / len(objects.meshes))
             mesh = yield from read_mesh(evaluator, obj, rig, sources, settings.protect, report)
-            meshes.append(replace(mesh, name=free_name(mesh.name, [other.name for other in meshes])))
+            meshes.append(replace(mesh, name=free_name(name_of(obj), [other.name for other in meshes])))
+        meshes = with_borrowed_weights(objects, meshes)
         if not len(rig.skeleton) and not any(len(mesh.positions) for mesh in meshes):
             raise AvaportError(f'"{objects.lead.name}" has no bones and no vertices; choose another object.')
         if settings.protect and all(mesh.protection is None for mesh in meshes):
@@ -65,6 +72,11 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         rigging = rig_recordings(evaluator, rig, meshes, recordings, avatar.mm, report)
         avatar = replace(avatar, skeleton=rigging.skeleton, meshes=tuple(rigging.meshes), clips=tuple(rigging.clips))
         avatar, gap_mm = yield from _close_gaps(evaluator, takes, avatar, rigging, settings, report)
+        hidden = [evaluator.hidden(take, clip.frames) for take, clip in zip(takes, avatar.clips, strict=True)]
+    for index in hidden[0] if hidden else ():
+        avatar = with_vanishing_mesh(avatar, index, [each[index] for each in hidden])
+    if (metres := compat.metres_per_unit(bpy.context.scene)) != 1:
+        avatar = edits.transform(avatar, np.eye(3), metres, np.zeros(3))
     welded = yield from offload("Welding", lambda _: tuple(map(weld, avatar.meshes)))
     avatar = with_stored_components(avatar, objects.lead)
     return replace(

@@ -58,7 +58,7 @@ def rig_recordings(
             hook = _hook(obj, rig)
             if owners and hook < 0:
                 stranded[mesh.name] = int(free.sum())
-            carrier = nodes.carrier(obj.name, hook, moves[obj], evaluator.placement(obj), mesh.positions)
+            carrier = nodes.carrier(mesh.name, hook, moves[obj], evaluator.placement(obj), mesh.positions)
             if carrier >= 0:
                 skin = Skin(mesh.skin.bones.copy(), mesh.skin.weights.copy())
                 skin.bones[free, 0], skin.weights[free, 0] = carrier, 1

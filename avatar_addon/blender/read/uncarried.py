@@ -8,10 +8,10 @@ from bpy import types
 
 from ...core.report import Report, listed
 from ..rollback import keyed_curves
-from .selection import AvatarObjects, drivers, follows_time, node_trees, rig_of
+from .selection import VISIBILITY, AvatarObjects, drivers, follows_time, missing_libraries, node_trees, rig_of
+from .stand_ins import instance_makers, name_of
 from .takes import BONE_PATH, Take, nla_spans
 
-_VISIBILITY = {"hide_viewport", "hide_render"}
 _PLAIN_CYCLES = {"NONE", "REPEAT", "MIRROR"}
 _LONGEST_DRIVER_CHAIN = 4
 
@@ -24,6 +24,9 @@ def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: types.Sc
     _warn_of_motion_past_keys(takes, scene, report)
     _warn_of_looks(objects, scene, report)
     _warn_of_instances(objects, report)
+    _warn_of_inheritance(objects, report)
+    if sentence := missing_libraries():
+        report.warn(sentence)
     if takes and scene.render.frame_map_old != scene.render.frame_map_new:
         report.warn("Time Stretching is not carried: clips play at the scene's frame rate. Scale their keys instead.")
 
@@ -66,21 +69,26 @@ def _warn_of_looks(objects: AvatarObjects, scene: types.Scene, report: Report) -
         if warps and any(path.startswith(warps) for path in _changing(obj)):
             report.warn(f'The animated UV Warp of "{obj.name}" is not carried, so its UVs stay as they are now.')
     for obj in (obj for obj in scene.objects if obj.type == "MESH" and obj.animation_data):
-        if (obj in objects.meshes or rig_of(obj) in objects.rigs) and _VISIBILITY.intersection(_changing(obj)):
+        driven = any(curve.data_path in VISIBILITY and _driver_changes(curve, 1) for curve in drivers(obj))
+        if driven and (obj in objects.meshes or rig_of(obj) in objects.rigs):
             outcome = "always shown" if obj in objects.meshes else "left out"
-            report.warn(
-                f'The changing visibility of "{obj.name}" is not carried, so it is {outcome}. '
-                "Leave it visible, and key a scale of zero to hide it."
-            )
+            report.warn(f'The driven visibility of "{obj.name}" is not carried, so it is {outcome}. Key it instead.')
 
 
 def _warn_of_instances(objects: AvatarObjects, report: Report) -> None:
-    makers = {obj for obj in objects.meshes if any(m.type == "NODES" and m.show_viewport for m in obj.modifiers)}
-    shown = bpy.context.evaluated_depsgraph_get().object_instances if makers else ()
-    if found := makers & {instance.parent.original for instance in shown if instance.is_instance}:
+    if found := instance_makers(objects):
         report.warn(
-            f"What the geometry nodes of {listed(sorted(obj.name for obj in found))} make beside a mesh is left "
-            "out. End them with Realize Instances, and turn curves and points into meshes."
+            f"What the geometry nodes of {listed(map(name_of, found))} make beside meshes, curves and instances is "
+            "left out. Turn points and volumes into meshes."
+        )
+
+
+def _warn_of_inheritance(objects: AvatarObjects, report: Report) -> None:
+    bones = [pose.bone for rig in objects.rigs for pose in rig.pose.bones if not pose.constraints and pose.parent]
+    if names := [b.name for b in bones if b.use_deform and (not b.use_inherit_rotation or b.inherit_scale != "FULL")]:
+        report.warn(
+            f"The bones {listed(names)} do not inherit all of their parents' rotation and scale. The clips keep that, "
+            "but in new poses they will. Set Inherit Rotation and Inherit Scale again where you pose them."
         )
 
 

@@ -13,9 +13,10 @@ from bpy import types
 from ...core.errors import AvaportError
 from ...core.steps import Status, Steps
 from ...core.text import breakable
+from ...formats import wholeness
 from .. import compat
-from ..loading import reason_of
 from ..rollback import Rollback
+from ..saving import write_blend
 from .studio import Studio, render
 
 _BACKGROUND, _AVATAR, _SUBTITLES, _SOUND = 1, 2, 3, 4  # the sequencer's channels
@@ -44,9 +45,12 @@ def shoot(studio: Studio, edit: Edit) -> Steps[bytes]:
         strip = compat.strips(scene).new_image("Avatar", str(pictures[0]), _AVATAR, 0)
         for picture in pictures[1:]:
             strip.elements.append(picture.name)
-        strip.blend_type, scene.render.filepath = "ALPHA_OVER", str(Path(folder, "video.mp4"))
+        video = Path(folder, "video.mp4")
+        strip.blend_type, scene.render.filepath = "ALPHA_OVER", str(video)
         render(scene, animation=True)
-        return Path(folder, "video.mp4").read_bytes()
+        data = video.read_bytes() if video.exists() else b""
+    wholeness.require_whole(wholeness.video_is_whole(data, edit.frames), "the video")
+    return data
 
 
 def save(studio: Studio, edit: Edit, path: Path, final: Path) -> None:
@@ -57,10 +61,7 @@ def save(studio: Studio, edit: Edit, path: Path, final: Path) -> None:
         studio.scene.name, scene.name = "Avatar", "Video"
         for sound in bpy.data.sounds:
             sound.pack()
-        try:
-            bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
-        except RuntimeError as error:
-            raise AvaportError(f'Blender cannot write "{final}" ({reason_of(error)}); check the disk.') from error
+        write_blend(path)
 
 
 def sound_seconds(path: Path) -> float:

@@ -12,8 +12,8 @@ from bpy import types
 from mathutils import Matrix
 
 from ...animation.keys import choose_keys
-from ...core.errors import AvaportError
 from ...core.steps import Status, Steps
+from ...formats import wholeness
 from ...geometry import rotations
 from ...geometry.arrays import Array
 from ...geometry.framing import View
@@ -22,8 +22,8 @@ from ...model.avatar import Avatar
 from ...model.material import Image
 from .. import compat
 from ..build.building import Built
+from ..failures import explained
 from ..images import BlenderCodec
-from ..loading import reason_of
 from ..rollback import Rollback
 from ..saving import separate_scene
 
@@ -87,6 +87,7 @@ class Studio:
         self.scene.render.filepath = str(path)
         self._confine()
         render(self.scene, write_still=True)
+        wholeness.require_whole(path.exists() and wholeness.picture_is_whole(path.read_bytes()), "a rendered picture")
 
     def _confine(self) -> None:
         """To the part of the picture that the avatar covers. Empty pixels take most of the time otherwise."""
@@ -114,11 +115,11 @@ class Studio:
 
 def render(scene: types.Scene, **options: Any) -> None:
     """The operator ends by updating the context's scene, which would undo an artist's unkeyed pose."""
-    try:
-        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
-            bpy.ops.render.render(scene=scene.name, **options)
-    except RuntimeError as error:
-        raise AvaportError(f"Blender cannot render ({reason_of(error)}); check the disk's free space.") from error
+    with (
+        explained("Blender cannot render", "check the disk's free space"),
+        bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]),
+    ):
+        bpy.ops.render.render(scene=scene.name, **options)
 
 
 @contextmanager

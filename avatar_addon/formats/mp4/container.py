@@ -40,15 +40,17 @@ def write(items: list[Item], track: Track | None, video: bytes = b"") -> bytes:
     """Items are numbered from 1. `video` is a whole MP4, whose picture track is copied."""
     payload = [*(item.data for item in items), *(track.samples if track else ())]
     guest = _Guest(video) if video else None
+    timescale = guest.timescale if guest else _TIMESCALE
     if guest and track:  # players take the longest track for the film's length
-        track = replace(track, seconds=[guest.duration // len(track.samples) / _TIMESCALE] * len(track.samples))
+        each = guest.duration * _TIMESCALE // timescale // len(track.samples)
+        track = replace(track, seconds=[each / _TIMESCALE] * len(track.samples))
 
     def header(start: int) -> bytes:
         end = start + sum(len(item.data) for item in items)
-        tracks = [_track(track, end)] if track else []
+        tracks = [_track(track, end, timescale)] if track else []
         tracks += [guest.track(len(tracks) + 1, start + sum(map(len, payload)))] if guest else []
         duration = guest.duration if guest else sum(_durations(track)) if track else 0
-        times = struct.pack(">8xIIIH10x", _TIMESCALE, duration, 1 << 16, 256)
+        times = struct.pack(">8xIIIH10x", timescale, duration, 1 << 16, 256)
         movie = full_box("mvhd", times, _MATRIX, struct.pack(">24xI", len(tracks) + 1))
         return box("ftyp", b"isom\0\0\0\0isomiso2mp42") + _meta(items, start) + box("moov", movie, *tracks)
 
@@ -63,7 +65,7 @@ def _meta(items: list[Item], start: int) -> bytes:
     places, entries = [], []
     for number, item in enumerate(items, 1):
         places.append(struct.pack(">HHHII", number, 0, 1, start, len(item.data)))
-        words = "\0".join(["", item.mime, *([item.encoding] if item.encoding else []), ""])
+        words = "\0".join(["", item.mime, item.encoding, ""])  # mp4box.js reads the encoding, though it is optional
         entries.append(full_box("infe", struct.pack(">HH4s", number, 0, b"mime"), words.encode(), version=2))
         start += len(item.data)
     count = struct.pack(">H", len(items))
@@ -75,7 +77,7 @@ def _durations(track: Track) -> list[int]:
     return [min(max(1, round(seconds * _TIMESCALE)), 2**31 // len(track.seconds)) for seconds in track.seconds]
 
 
-def _track(track: Track, start: int) -> bytes:
+def _track(track: Track, start: int, movie_timescale: int) -> bytes:
     def table(kind: str, *numbers: int) -> bytes:
         return full_box(kind, struct.pack(f">{len(numbers)}I", *numbers))
 
@@ -91,26 +93,27 @@ def _track(track: Track, start: int) -> bytes:
     sources = box("dinf", full_box("dref", struct.pack(">I", 1), full_box("url ", flags=1)))
     times = full_box("mdhd", struct.pack(">8xIIH2x", _TIMESCALE, sum(durations), _UNDETERMINED_LANGUAGE))
     media = box("mdia", times, _handler(b"meta"), box("minf", full_box("nmhd"), sources, box("stbl", *tables)))
-    return box(
-        "trak", full_box("tkhd", struct.pack(">8xI4xI16x", 1, sum(durations)), _MATRIX, bytes(8), flags=3), media
-    )
+    header = struct.pack(">8xI4xI16x", 1, sum(durations) * movie_timescale // _TIMESCALE)
+    return box("trak", full_box("tkhd", header, _MATRIX, bytes(8), flags=3), media)
 
 
 class _Guest:
-    """The first track of a video file that FFmpeg's library wrote, whose movie also counts in milliseconds."""
+    """The first track of a video file. Its movie's timescale becomes ours, since the track counts in that."""
 
     def __init__(self, data: bytes) -> None:
         whole = memoryview(data)
         self.media = bytes(Reader(child(whole, "mdat")).rest())
         self._start, self._body = data.index(self.media), Reader(child(whole, "moov", "trak")).rest()
-        (self.duration,) = Reader(child(whole, "moov", "mvhd")).take(">16xI")
+        header = Reader(child(whole, "moov", "mvhd"))
+        self.timescale, self.duration = header.take(">16xIQ" if header.version() else ">8xII")
 
     def track(self, number: int, start: int) -> bytes:
         def moved(kind: str, body: memoryview) -> bytes:
             if kind in _ON_THE_WAY_TO_OFFSETS or kind == "trak":
                 return box(kind, *(moved(*inner) for inner in children(body)))
             if kind == "tkhd":
-                return box(kind, bytes(body[:12]), struct.pack(">I", number), bytes(body[16:]))
+                at = 20 if body[0] else 12  # version 1 has longer dates
+                return box(kind, bytes(body[:at]), struct.pack(">I", number), bytes(body[at + 4 :]))
             if kind == "stco":
                 offsets = (
                     struct.pack(">I", max(0, o + start - self._start)) for (o,) in struct.iter_unpack(">I", body[8:])
@@ -140,6 +143,13 @@ def read(data: bytes) -> Contents:
     return Contents(_items(whole, top["meta"][4:]) if "meta" in top else {}, tracks, video_bytes)
 
 
+def video_frames(data: bytes) -> int:
+    """Of the first track. All of them must be there."""
+    whole = memoryview(data)
+    list(children(whole))
+    return len(_samples(whole, child(whole, "moov", "trak", "mdia", "minf", "stbl")))
+
+
 def _count(reader: Reader, size: int = 4) -> int:
     count = reader.number(size)
     require(count <= _MOST_ENTRIES, "a table is too long")
@@ -152,15 +162,16 @@ def _items(whole: memoryview, meta: memoryview) -> dict[int, bytes]:
     reader, items, total = Reader(child(meta, "iloc")), {}, 0
     version, widths = reader.version(), reader.number(2)
     offset_size, length_size, base_size, index_size = (widths >> shift & 15 for shift in (12, 8, 4, 0))
-    require(length_size > 0, "an item has no length")
     for _ in range(_count(reader, 4 if version == 2 else 2)):
         number, method = reader.number(4 if version == 2 else 2), reader.number(2 if version else 0) & 15
+        require(method < 2, "an item is made of other items, which is not read")
         store = Reader(child(meta, "idat")).rest() if method else whole
         reader.number(2)
         base, parts = reader.number(base_size), []
         for _ in range(reader.number(2)):
             reader.number(index_size if version else 0)
             start, size = base + reader.number(offset_size), reader.number(length_size)
+            size = size or max(1, len(store) - start)  # none stands for all that follows
             total += size
             require(start + size <= len(store) and total <= len(whole), "it is cut short")
             parts.append(store[start : start + size])

@@ -16,6 +16,7 @@ from ...core.errors import AvaportError, require
 from ...core.report import Report
 from ...geometry.arrays import Array
 from ...model import pictures
+from ...model.avatar import Avatar
 from ...model.material import ALPHA_MODES, CHANNELS, MAP_ROLES, WRAPS, Image, Map, Material, to_linear
 from ..xml_text import Element
 from .document import Document
@@ -29,19 +30,61 @@ _TEXTURE_FIELDS = {
     "roughness": "metallicRoughnessTexture",
 }
 _MATERIALS = ("PhysicalMaterial", "UnlitMaterial", "Material", "TwoSidedMaterial")
+_BOUNDARY_MODES = {
+    "repeat": "REPEAT",
+    "extend": "CLAMP_TO_EDGE",
+    "clip": "CLAMP_TO_BOUNDARY",
+    "mirror": "MIRRORED_REPEAT",
+}
 _PNG_WITH_ALPHA = (b"\x04", b"\x06")
 
 
-def add_images(parent: Element, images: tuple[Image, ...]) -> None:
+def add_images(parent: Element, images: tuple[Image, ...], materials: tuple[Material, ...]) -> None:
     """In shapes that are never drawn, so that each is defined once, also where X3D has no field for its use."""
     hidden = add(parent, "Switch", whichChoice=-1)
     for index, image in enumerate(images):
-        url = f"data:{image.mime};base64,{base64.b64encode(image.data).decode()}"
-        texture = add(add(add(hidden, "Shape"), "Appearance"), "ImageTexture", DEF=f"image_{index}", url=[url])
+        texture = add(add(add(hidden, "Shape"), "Appearance"), "ImageTexture", DEF=f"image_{index}", url=[_url(image)])
         add_notes(texture, name=image.name, srgb=image.srgb)
+        _set_sampling(texture, _first_use(materials, index))
 
 
-def add_appearance(shape: Element, material: Material, name: str) -> None:
+def _first_use(materials: tuple[Material, ...], image: int) -> Map:
+    return next((t for material in materials for t in material.maps.values() if t.image == image), Map(image))
+
+
+def _url(image: Image) -> str:
+    return f"data:{image.mime};base64,{base64.b64encode(image.data).decode()}"
+
+
+def _add_texture(node: Element, texture: Map, field: str, avatar: Avatar) -> None:
+    """Sampling belongs to the texture's node, so an image that is sampled in two ways is written twice."""
+    first = _first_use(avatar.materials, texture.image)
+    if (first.wrap, first.nearest) == (texture.wrap, texture.nearest):
+        add(node, "ImageTexture", USE=f"image_{texture.image}", containerField=field)
+    else:
+        _set_sampling(
+            add(node, "ImageTexture", url=[_url(avatar.images[texture.image])], containerField=field), texture
+        )
+
+
+def _set_sampling(node: Element, texture: Map) -> None:
+    if texture.wrap in {"extend", "clip"}:
+        node.attrib.update({"repeatS": "false", "repeatT": "false"})
+    if texture.nearest or texture.wrap in {"mirror", "clip"}:
+        mode = _BOUNDARY_MODES[texture.wrap]
+        filters = ("NEAREST_PIXEL",) * 2 if texture.nearest else ("AVG_PIXEL", "AVG_PIXEL_AVG_MIPMAP")
+        add(
+            node,
+            "TextureProperties",
+            boundaryModeS=mode,
+            boundaryModeT=mode,
+            magnificationFilter=filters[0],
+            minificationFilter=filters[1],
+            generateMipMaps=not texture.nearest,
+        )
+
+
+def add_appearance(shape: Element, material: Material, name: str, avatar: Avatar) -> None:
     appearance = add(
         shape, "Appearance", DEF=name, alphaMode=material.alpha_mode.upper(), alphaCutoff=_share(material.cutoff)
     )
@@ -76,7 +119,7 @@ def add_appearance(shape: Element, material: Material, name: str) -> None:
         )
     for role, field in {"colour": "emissiveTexture"}.items() if material.unlit else _TEXTURE_FIELDS.items():
         if (texture := material.maps.get(role)) and (role != "roughness" or texture.channel == "g"):
-            add(node, "ImageTexture", USE=f"image_{texture.image}", containerField=field)
+            _add_texture(node, texture, field, avatar)
             if texture.uv_map:
                 node.set(field + "Mapping", token(texture.uv_map))
     if (texture := material.maps.get("colour")) and not np.allclose(texture.place(np.eye(3, 2)), np.eye(3, 2)):
@@ -193,7 +236,15 @@ class Appearances:
         for role, texture in textures.items():
             if texture is not None and (image := self._image(texture, srgb=role in {"colour", "emission"})) is not None:
                 wrap = "repeat" if flag(texture, "repeatS", True) else "extend"
-                maps[role] = Map(image, {"roughness": "g", "occlusion": "r"}.get(role, "rgb"), wrap=wrap)
+                stated = document.child(texture, "TextureProperties")
+                sampling = {} if stated is None else {name: str(text).strip('" ') for name, text in stated.items()}
+                wrap = {mode: name for name, mode in _BOUNDARY_MODES.items()}.get(
+                    sampling.get("boundaryModeS", ""), wrap
+                )
+                nearest = sampling.get("magnificationFilter") == "NEAREST_PIXEL"
+                maps[role] = Map(
+                    image, {"roughness": "g", "occlusion": "r"}.get(role, "rgb"), wrap=wrap, nearest=nearest
+                )
         if "roughness" in maps:
             maps["metallic"] = replace(maps["roughness"], channel="b")
         if "colour" in maps and self._has_alpha(maps["colour"], appearance):

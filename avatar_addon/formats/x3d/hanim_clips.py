@@ -150,6 +150,8 @@ def _captured(document: Document, motion: Element, bones: list[Bone], fps: float
         return None
     first, last = (max(0, int(number(motion, name, 0))) for name in ("startFrame", "endFrame"))
     rows = rows[first : last + 1 if last > first else None] if first < len(rows) else rows
+    increment = int(number(motion, "frameIncrement", 1))
+    rows = rows[::increment] if increment else rows[:1]
     duration = number(motion, "frameDuration", 0.1)
     require(1e-4 <= duration <= 100, f"the frameDuration of {label(motion)} is not a length of time")
     limits.POSES.check(len(rows) * len(bones))

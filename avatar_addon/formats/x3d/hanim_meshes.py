@@ -18,9 +18,10 @@ from .appearance import Appearances
 from .document import Document
 from .fields import Notes, flag, integers, label, number, numbers
 from .hanim_nodes import name_of
-from .surfaces import COORDINATES, SURFACES, Surface, Surfaces
+from .surfaces import COORDINATES, SURFACES, Surface, Surfaces, default_uvs
 
 _MARKERS = 3  # a sphere that a skinned figure shows this often marks its joints
+_ROUNDING = 0.02
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,11 @@ class _Part:
 
 
 class MeshBuilder:
-    def __init__(self, document: Document, humanoid: Element, joints: dict[Element, int], report: Report) -> None:
+    def __init__(
+        self, document: Document, humanoid: Element, joints: dict[Element, int], anchor: int, report: Report
+    ) -> None:
+        """`anchor` is the number of a bone that stays at rest. It takes what a point's weights lack of 1."""
+        self._anchor, self.needs_anchor = anchor, False
         self._document, self._humanoid, self._joints, self._report = document, humanoid, joints, report
         self._surfaces, self.appearances = Surfaces(document), Appearances(document, report)
         self._skin_points = document.child(humanoid, *COORDINATES, field="skinCoord")
@@ -83,6 +88,8 @@ class MeshBuilder:
         colours = surface.colours
         if colours is not None and not self.appearances.is_linear(appearance):
             colours = np.column_stack([to_linear(colours[:, :3]), colours[:, 3]])
+        if not surface.uvs and appearance is not None and appearance.find(".//ImageTexture") is not None:
+            surface = replace(surface, uvs=[("", default_uvs(node, surface))])
         normals = unit(surface.normals @ np.linalg.inv(linear))
         surface = replace(
             surface,
@@ -103,7 +110,11 @@ class MeshBuilder:
         for joint, bone in self._joints.items():
             vertices, weights = integers(joint, "skinCoordIndex"), numbers(joint, "skinCoordWeight")
             vertices = vertices[: len(vertices) - (vertices[-1:] == -1).sum()]  # some writers end it as a face is ended
-            require(len(weights) in {0, len(vertices)}, f"{label(joint)} has not one weight for each of its points")
+            if len(weights) not in {0, len(vertices)}:
+                self._report.warn(
+                    f"{label(joint)} has {len(vertices)} points and {len(weights)} weights; the surplus was left out."
+                )
+                vertices, weights = vertices[: len(weights)], weights[: len(vertices)]
             require(((vertices >= 0) & (vertices < count)).all(), f"{label(joint)} weights a point that the skin lacks")
             if bone >= 0:
                 entries.append(
@@ -111,6 +122,12 @@ class MeshBuilder:
                 )
         vertices, bones, weights = map(np.concatenate, zip(*entries, strict=True))
         limits.WEIGHTS.check(count * int(np.bincount(vertices, minlength=1).max()))
+        totals = np.bincount(vertices, weights.clip(0), count)
+        if over := int((totals > 1 + _ROUNDING).sum()):
+            self._report.warn(f"The weights of {over} points add up to more than 1, and were scaled down to it.")
+        short = np.flatnonzero((totals > 0) & (totals < 1 - _ROUNDING))
+        self.needs_anchor, anchor = bool(len(short)), np.full(len(short), self._anchor)
+        vertices, bones, weights = map(np.append, (vertices, bones, weights), (short, anchor, 1 - totals[short]))
         return Skin.from_entries(count, vertices, bones, weights.astype(float))
 
     def _mesh(self, name: str, owner: Element, parts: list[_Part], weights: Skin) -> Mesh:

@@ -14,6 +14,7 @@ from ...core.names import distinct
 from ...core.report import Report, listed
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, unit
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
@@ -21,12 +22,13 @@ from ...model.skeleton import Skeleton
 from ..xml_text import Element
 from . import hanim_clips
 from .document import TRANSFORMS, Document
-from .fields import Y_UP, Notes, integers, strings, vector
+from .fields import Y_UP, Notes, flag, integers, strings, vector
 from .hanim_meshes import MeshBuilder, Placed
 from .hanim_nodes import Bone
 
 _NODES = limits.Limit("nodes, counting each USE", 100_000)
 _GROUPS = (*TRANSFORMS, "Group", "StaticGroup", "HAnimSegment", "Anchor", "Collision", "Billboard", "Switch", "LOD")
+_NO_CHILDREN = ("Metadata", "ROUTE", "IS", "ProtoDeclare", "ExternProtoDeclare", "IMPORT", "EXPORT")
 _REFERENCES = ("joints", "segments", "sites", "viewpoints", "motions", "proxy")
 _CREDITS = ("creator", "author", "rights", "license", "copyright", "authorName", "usageRestrictions")
 _DEFAULT_FPS = 30.0
@@ -62,7 +64,7 @@ def _read(document: Document, report: Report) -> Avatar:
         report.warn(f'"{name}" has {listed(walk.unread)} nodes, which are not read.')
     skeleton = replace(_skeleton(document, walk), name=notes.text("rig", name))
     roles = {role: bone for role, bone in notes.pairs("roles").items() if bone in skeleton.names}
-    builder = MeshBuilder(document, humanoid, walk.joints, report)
+    builder = MeshBuilder(document, humanoid, walk.joints, len(skeleton), report)
     meshes = builder.build(walk.shapes)
     require(meshes or len(skeleton), "its humanoid has neither joints nor shapes")
     fps = notes.number("fps", _DEFAULT_FPS)
@@ -76,6 +78,8 @@ def _read(document: Document, report: Report) -> Avatar:
         clips=hanim_clips.read(document, humanoid, walk.bones, skeleton, builder.keys, fps, report),
         fps=fps,
     ).with_components(HumanoidMap(roles), Credits(notes.pairs("credits") if notes else _credits(document, humanoid)))
+    if builder.needs_anchor:
+        avatar = edits.add_bones(avatar, ["Anchor"], np.array([-1]), np.eye(4)[None], skeleton.lengths[:1])
     avatar.check_limits()
     return avatar
 
@@ -139,8 +143,10 @@ class _Walk:
         children = [child for child in children if child.get("containerField") not in _REFERENCES]
         if node.tag == "Switch":
             choice = int(next(iter(integers(node, "whichChoice")), -1))
-            return children[choice : choice + 1] if choice >= 0 else []
-        return children[:1] if node.tag == "LOD" else children
+            every = [c for c in node if not c.tag.startswith(_NO_CHILDREN) and c.get("containerField") != "metadata"]
+            children = [child for child in every[choice : choice + 1] if choice >= 0 and child in children]
+        children = children[:1] if node.tag == "LOD" else children
+        return [c for c in children if c.tag == "HAnimJoint" or flag(self.document.resolved(c), "visible", True)]
 
 
 def _skeleton(document: Document, walk: _Walk) -> Skeleton:

@@ -12,6 +12,7 @@ from ...geometry.arrays import Array, Groups, number_rows, ranges, starts_of
 from ...model.avatar import Avatar
 from ...model.clip import ROTATION, Clip
 from ...model.mesh import Mesh
+from ...model.texture_use import with_placements_in_uvs
 from ..xml_text import Element, escape
 from . import hanim_names
 from .appearance import add_appearance, add_images
@@ -29,6 +30,8 @@ _RESTS = (0.0, rotations.NO_TURN, 1.0)
 def encode(avatar: Avatar, report: Report) -> bytes:
     """Images are inside the file. Each clip has a TimeSensor, and the first one plays."""
     avatar.check_limits()
+    # X3D turns and then scales, and Blender does the reverse.
+    avatar = with_placements_in_uvs(avatar, lambda texture: bool(texture.rotation) and len(set(texture.scale)) > 1)
     if len(avatar.skeleton) and not hanim_names.examine(avatar.skeleton.names).present:
         report.warn("The joints keep their own names; for H-Anim's names and rest pose, teleport --to h-anim.")
     root = etree.Element("X3D", profile="Immersive", version="4.0")
@@ -45,7 +48,7 @@ def encode(avatar: Avatar, report: Report) -> bytes:
         position=middle + np.array([0, 0, 1.6 * avatar.size]),
     )
     if avatar.images:
-        add_images(scene, avatar.images)
+        add_images(scene, avatar.images, avatar.materials)
     writer = _Writer(avatar, scene)
     writer.add_joints()
     writer.add_skin()
@@ -148,7 +151,7 @@ class _Writer:
             add(shape, "Appearance", USE=name)
         elif material >= 0:
             self._defined.add(name)
-            add_appearance(shape, self.avatar.materials[material], name)
+            add_appearance(shape, self.avatar.materials[material], name, self.avatar)
         uvs = np.hstack([np.zeros((len(part.corners), 0)), *part.uv_maps.values()]).round(6)
         uv_numbers, uv_rows = number_rows(uvs) if part.uv_maps else (normals, normals)
         shades = part.colours[layer].clip(0, 1).round(5) if layer is not None else uvs

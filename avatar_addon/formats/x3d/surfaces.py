@@ -173,7 +173,7 @@ def _solid(node: Element) -> Surface:
         profile = np.array([(number(node, "bottomRadius", 1), -half)])
     else:
         profile = np.array([(radius, -half), (radius, half)])
-    turns = (np.arange(sides) + 0.5) * 2 * np.pi / sides
+    turns = (np.arange(sides) + 0.5 * (node.tag == "Box")) * 2 * np.pi / sides
     rings = profile[:, None, :1] * np.column_stack([np.sin(turns), 0 * turns, np.cos(turns)]) + profile[:, None, 1:] * (
         0,
         1,
@@ -186,3 +186,23 @@ def _solid(node: Element) -> Surface:
     caps = np.column_stack([there[0], here[0], bottom, here[-1], there[-1], top]).ravel()
     sizes, corners = np.repeat([4, 3], [len(quads) // 4, 2 * sides]), np.concatenate([quads, caps])
     return Surface(node, points, sizes, corners, _creased(points, sizes, corners, 0.7))
+
+
+def default_uvs(node: Element, surface: Surface) -> Array:
+    """(C, 2) what X3D gives a surface that has none."""
+    points, polygons = surface.points[surface.corners], Polygons(surface.sizes, surface.corners)
+    low, sides = points.min(axis=0), np.ptp(points, axis=0)
+    if node.tag not in SOLIDS:  # along the two longest sides of its box
+        axes = np.argsort(-sides, kind="stable")[:2]
+        return (points - low)[:, axes] / (sides.max() or 1)
+    x, y, z = (2 * (points - low) / np.where(sides > 0, sides, 1) - 1).T
+    facing = unit(polygons.face_normals(surface.points))[polygons.faces]
+    caps = np.column_stack([x, -z * np.sign(facing[:, 1])]) / 2 + 0.5
+    if node.tag == "Box":
+        around, up = (x * facing[:, 2] - z * facing[:, 0]) / 2 + 0.5, y / 2 + 0.5
+    else:  # counter-clockwise from the back; each face stays on one side of the seam
+        middle = np.arctan2(-facing[:, 0], -facing[:, 2]) / (2 * np.pi) % 1
+        turn = (np.arctan2(-x, -z) / (2 * np.pi) - middle + 0.5) % 1 - 0.5
+        around = middle + np.where(np.hypot(x, z) > 1e-6, turn, 0)
+        up = np.arcsin(y.clip(-1, 1)) / np.pi + 0.5 if node.tag == "Sphere" else y / 2 + 0.5
+    return np.where(np.abs(facing[:, 1:2]) > 1 - 1e-9, caps, np.column_stack([around, up]))

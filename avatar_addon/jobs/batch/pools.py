@@ -2,9 +2,10 @@
 
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -13,7 +14,6 @@ from typing import Any
 from ...core.errors import AvaportError, Cancelled, sentence_for
 from ...core.options import Settings
 from ...core.report import Report
-from ...core.steps import Status
 from ..worker import Worker
 
 EXTRAS = "Batch item"
@@ -43,26 +43,68 @@ class Outcome:
     """Of a failure that nobody foresaw."""
 
 
-class _Workers(threading.local):
-    """One Blender for each thread, reused from file to file."""
+class _Blenders:
+    """Those of one batch in one process. They are reused from file to file."""
 
-    def __init__(self, every: list[Worker]) -> None:
-        self.worker = Worker()
-        every.append(self.worker)
+    def __init__(self, most_bytes: int = 0) -> None:
+        self._most_bytes, self._stopping, self._changed = most_bytes, False, threading.Condition()
+        self._idle, self._busy = list[Worker](), 0
+
+    def run(self, task: Task) -> Outcome:
+        with self._changed:
+            worker, self._busy = self._idle.pop() if self._idle else Worker(), self._busy + 1
+        began, arguments = time.monotonic(), {"source": task.source, "target": task.target, "verify": task.verify}
+        try:
+            self._watch(worker)
+            report = worker.run(
+                "batch.batch_item", task.settings, arguments, lambda _: self._watch(worker), task.timeout
+            )
+        except (AvaportError, OSError) as error:
+            failed, notes = Report(ok=False, failures=[sentence_for(error)]), getattr(error, "__notes__", ())
+            return Outcome(failed, round(time.monotonic() - began, 2), traceback="".join(notes))
+        finally:
+            with self._changed:
+                self._idle.append(worker)
+                self._busy -= 1
+                self._changed.notify_all()
+        extras = report.findings.pop(EXTRAS, {})
+        return Outcome(report, round(time.monotonic() - began, 2), extras.pop("", ""), list(extras))
+
+    def _watch(self, worker: Worker) -> None:
+        if self._stopping:
+            raise Cancelled
+        if self._most_bytes and worker.pid:
+            import psutil  # it comes with Dask, which counts only its own process
+
+            with suppress(psutil.Error):
+                if psutil.Process(worker.pid).memory_info().rss > self._most_bytes:
+                    raise AvaportError(
+                        f"It needs more than the {self._most_bytes / 2**20:.0f} MB that its Dask worker may use; "
+                        "raise the worker's --memory-limit."
+                    )
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.wait_for(lambda: not self._busy)
+            while self._idle:
+                self._idle.pop().close()
 
 
-_on_cluster = _Workers([])
+_by_batch: dict[str, _Blenders] = {}
+"""In a Dask worker. A batch's entry stays, so that a task which starts late finds it stopped."""
 
 
-def run_task(task: Task, worker: Worker | None = None, watch: Callable[[Status], None] | None = None) -> Outcome:
-    began, arguments = time.monotonic(), {"source": task.source, "target": task.target, "verify": task.verify}
-    try:
-        report = (worker or _on_cluster.worker).run("batch.batch_item", task.settings, arguments, watch, task.timeout)
-    except (AvaportError, OSError) as error:
-        failed = Report(ok=False, failures=[sentence_for(error)])
-        return Outcome(failed, round(time.monotonic() - began, 2), traceback="".join(getattr(error, "__notes__", ())))
-    extras = report.findings.pop(EXTRAS, {})
-    return Outcome(report, round(time.monotonic() - began, 2), extras.pop("", ""), list(extras))
+def _run_on_cluster(batch: str, task: Task) -> Outcome | None:
+    from distributed import get_worker
+
+    with suppress(Cancelled):
+        return _by_batch.setdefault(batch, _Blenders(get_worker().memory_manager.memory_limit or 0)).run(task)
+    return None
+
+
+def _stop_on_cluster(batch: str) -> None:
+    _by_batch.setdefault(batch, _Blenders()).stop()
 
 
 @dataclass(frozen=True)
@@ -97,25 +139,17 @@ def pool_for(count: int, scheduler: str | None) -> Iterator[Pool]:
 
 @contextmanager
 def _local(count: int) -> Iterator[Pool]:
-    every: list[Worker] = []
-    workers, stopping, threads = _Workers(every), threading.Event(), ThreadPoolExecutor(count)
-
-    def watch(_status: Status) -> None:
-        if stopping.is_set():
-            raise Cancelled
-
+    blenders, threads = _Blenders(), ThreadPoolExecutor(count)
     try:
-        yield Pool(lambda task: threads.submit(lambda: run_task(task, workers.worker, watch)))
+        yield Pool(lambda task: threads.submit(blenders.run, task))
     finally:
-        stopping.set()
+        blenders.stop()
         threads.shutdown(cancel_futures=True)
-        for worker in every:
-            worker.close()
 
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Pool]:
-    """Dask gives the files of a worker that dies to another."""
+    """Dask gives the files of a worker that dies to another. It cannot stop a task, so the workers are told to."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -124,5 +158,10 @@ def _cluster(address: str) -> Iterator[Pool]:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise AvaportError(f'No Dask scheduler answers at "{address}"; start one, or check the address.') from error
+    batch = uuid.uuid4().hex
     with client:
-        yield Pool(lambda task: client.submit(run_task, task, pure=False))
+        try:
+            yield Pool(lambda task: client.submit(_run_on_cluster, batch, task, pure=False))
+        finally:
+            with suppress(OSError):  # the scheduler may be gone
+                client.run(_stop_on_cluster, batch, on_error="ignore")

@@ -54,6 +54,8 @@ def batch(
         for finished in pool.work(tasks):
             for name, outcome in finished:
                 outcomes[name] = outcome
+                if not outcome.report.ok and not outcome.report.files and tasks[name].target.exists():
+                    outcome.report.warn(f'"{names[name].as_posix()}" is left from before, and may be out of date.')
                 if outcome.traceback:
                     logging.getLogger("avaport").error("%s: %s", name, outcome.traceback)
                 ledger.record(tasks[name], outcome)

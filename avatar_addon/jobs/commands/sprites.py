@@ -8,7 +8,7 @@ import numpy as np
 
 from ...animation import mixing
 from ...core import files, limits
-from ...core.errors import SettingsError
+from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
@@ -40,6 +40,10 @@ def sprites(
     _check(target, directions, size, count)
     index_file = target.with_suffix(".json")
     check_replaceable([target, index_file], [source], settings)
+    if index_file.exists() and not settings.force and not _is_index(index_file):
+        raise AvaportError(
+            f'"{index_file}" exists and is no sprite index; choose another name, or replace it with --force.'
+        )
     avatar = yield from open_source(source, settings, report)
     check_replaceable([target, index_file], files_behind(source), settings)
     need_blender()
@@ -89,6 +93,13 @@ def sprites(
         drafts.write(index_file, json.dumps(index, indent=2).encode() + b"\n")
     avatar.summarise(report)
     report.findings["Sprites"] = {"Clip": chosen.name, "Directions": str(directions), "In each": str(count)}
+
+
+def _is_index(path: Path) -> bool:
+    try:
+        return {"image", "pivot", "directions"} <= set(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def _check(target: Path, directions: int, size: int, count: int) -> None:

@@ -20,7 +20,7 @@ from ...formats.mpegv import sidecar
 from ...model.components.characteristics import Characteristics
 from ..pipeline import sidecars
 from ..pipeline.sidecars import read_sidecar
-from ..pipeline.sources import open_mp4
+from ..pipeline.sources import open_mp4, require_avatar_file
 
 _PLAYER = Path(__file__).parents[2] / "player"
 _PAGE, _AVATAR, _SIDECAR = "index.html", "avatar.mp4", "avatar" + sidecar.SUFFIX
@@ -74,13 +74,11 @@ class Viewer:
 
 def _site(source: Path) -> dict[str, bytes]:
     """Every file by its path in the site. Nothing else is ever served."""
-    files.check_readable(source)
-    if source.suffix.lower() != ".mp4":
-        raise AvaportError(f'"{source}" is not an .mp4 avatar; convert it first.')
+    require_avatar_file(source)
     if not (_PLAYER / "vendor" / "three.js").is_file():
         raise AvaportError(
             "The viewer needs three.js, which this copy of Avaport was built without. "
-            f'Install Node.js, and run "npm install --omit=dev" and "npm run vendor" in "{_PLAYER}".'
+            f'Install Node.js, and run "npm run vendor" in "{_PLAYER}".'
         )
     folders = ("decoder", "loader", "viewer", "vendor")
     paths = [path for folder in folders for path in sorted((_PLAYER / folder).rglob("[!.]*.*"))]

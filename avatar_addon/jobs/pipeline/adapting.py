@@ -50,17 +50,18 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     if settings.bones and len(avatar.skeleton) > settings.bones:
         avatar = yield from _with_fewer_bones(avatar, settings, settings.bones, report)
     whole, most = avatar, amount(settings.triangles, avatar.triangle_count)
+    allowed = most if settings.triangles else limits.get("triangles")
     for _ in range(_RETRIES):
         attempt = Report()
         avatar = yield from with_fewer_triangles(whole, most, settings, attempt)
+        simplified = avatar.triangle_count
         avatar = yield from _with_fewer_draws(avatar, settings, limits, attempt)
-        share = min(
-            (limits[name] / max(1, devices.figure(avatar, name)) for name in _FOLLOW_TRIANGLES if name in limits),
-            default=1,
-        )
-        if share >= 1:
+        shares = [limits[name] / max(1, devices.figure(avatar, name)) for name in _FOLLOW_TRIANGLES if name in limits]
+        if allowed and avatar.triangle_count > simplified:  # an atlas has given faces their backs
+            shares.append(allowed / avatar.triangle_count)
+        if (share := min(shares, default=1)) >= 1:
             break
-        most = max(1, int(avatar.triangle_count * share * 0.97))
+        most = max(1, int(simplified * share * 0.97))
     for warning in attempt.warnings:
         report.warn(warning)
     if influences := settings.influences:
@@ -105,13 +106,15 @@ def with_fewer_triangles(avatar: Avatar, most: int, settings: Settings, report: 
 
 
 def _tightened(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Settings:
+    exceeded = {row.figure for row in devices.budgets(avatar, devices.Profile("", limits)) if not row.met}
+
     def over(name: str) -> bool:
-        return name in limits and devices.figure(avatar, name) > limits[name]
+        return name in exceeded
 
     def least(asked: int | None, *names: str) -> int | None:
         return min([*filter(None, [asked]), *(int(limits[name]) for name in names if over(name))], default=None)
 
-    join = settings.join or over("skinned_meshes") or over("material_slots")
+    join = settings.join or over("skinned_meshes") or over("basic_meshes") or over("material_slots")
     materials = least(settings.materials, "material_slots", "materials_per_mesh")
     if join and "materials_per_mesh" in limits:
         materials = int(min(materials or limits["materials_per_mesh"], limits["materials_per_mesh"]))

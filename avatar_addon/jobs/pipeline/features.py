@@ -8,6 +8,7 @@ import numpy as np
 from ...adapt.materials.atlases import materials_in_use
 from ...model.avatar import Avatar
 from ...model.material import Material
+from ...model.texture_use import has_mixed_placements
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,16 @@ CLIPPED_IMAGES = Feature(
     "{format} cannot clip an image, so those of {names} continue past their edges.",
     MESHES,
 )
+MIXED_PLACEMENTS = Feature(
+    _materials_where(has_mixed_placements),
+    "The maps of {names} are placed differently on one UV map, which readers of {format} do not agree on; "
+    "give them one Mapping node.",
+    MESHES,
+)
 UNSHOWN_COLOURS = Feature(
     _unshown_colour_layers, "No material shows the colour layers {names}, so {format} leaves them out.", MESHES
 )
 EVERY_FEATURE = (
     *(MESHES, MORE_CLIPS, BONE_SCALE, SPACES_IN_NAMES),
-    *(UNLIT, VERTEX_COLOURS, LATER_UV_MAPS, CLIPPED_IMAGES, UNSHOWN_COLOURS),
+    *(UNLIT, VERTEX_COLOURS, LATER_UV_MAPS, CLIPPED_IMAGES, MIXED_PLACEMENTS, UNSHOWN_COLOURS),
 )

@@ -44,12 +44,6 @@ def load_fbx(path: Path, _settings: Settings, _report: Report) -> None:
     loading.load_fbx(path)
 
 
-def load_bvh(path: Path, _settings: Settings, _report: Report) -> None:
-    from ...blender import loading
-
-    loading.load_bvh(path)
-
-
 def load_collada(path: Path, _settings: Settings, _report: Report) -> None:
     from ...blender import loading
 

@@ -10,6 +10,7 @@ from ...core.option_kinds import Scope
 from ...core.options import Option, Settings
 from ...core.report import Report, listed
 from ...core.steps import Steps
+from ...formats.bvh import reading as bvh_reading
 from ...formats.gltf import extras
 from ...formats.x3d import appearance, hanim_reading, hanim_writing
 from ...model.avatar import Avatar
@@ -81,7 +82,7 @@ FORMATS = (
         load=readers.load_gltf,
         references=extras.references,
         write=writers.write_glb,
-        carries=_RIG_AND_MESHES | _SHADING | {features.UNSHOWN_COLOURS},
+        carries=_RIG_AND_MESHES | _SHADING | {features.UNSHOWN_COLOURS, features.MIXED_PLACEMENTS},
     ),
     Format(
         title="FBX",
@@ -104,7 +105,7 @@ FORMATS = (
         title="BVH",
         purpose="The skeleton and one clip",
         endings=(".bvh",),
-        load=readers.load_bvh,
+        read=readers.plainly(bvh_reading.read),
         write=writers.write_bvh,
     ),
     Format(

@@ -3,7 +3,11 @@
 from pathlib import Path
 
 from ...core import files, limits
-from ...formats.mpegv import sidecar
+from ...core.errors import AvaportError
+from ...core.options import Settings
+from ...core.report import Report, listed
+from ...formats.mp4 import avatar_file
+from ...formats.mpegv import hand_edits, sidecar
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
 from ...model.material import ImageCodec
@@ -38,3 +42,40 @@ def described(avatar: Avatar) -> Avatar:
 
 def _codec_for(avatar: Avatar) -> ImageCodec | None:
     return image_codec_if_any() if avatar.images else None
+
+
+def encode_for(avatar: Avatar, path: Path, settings: Settings, report: Report) -> bytes:
+    """The sidecar of an avatar file that is about to be written, with what a hand has entered in the one before."""
+    typed = typed_entries(path, settings)
+    names = {
+        "clips": [clip.name for clip in avatar.clips],
+        "bones": avatar.skeleton.names,
+        "face": avatar.shape_key_names,
+    }
+    if gone := [label.name for part in names for label in getattr(typed, part) if label.name not in names[part]]:
+        report.warn(f"The sidecar has hand-written entries for {listed(gone)}, which the avatar lacks; remove them.")
+    data = sidecar.encode(hand_edits.overlaid(avatar.characteristics, typed), path.name)
+    by_hand = hand_edits.marks_of(typed) - hand_edits.marks_of(Characteristics())
+    if by_hand:
+        report.findings["Sidecar"] = {"Hand-written entries kept": str(len(by_hand))}
+    return hand_edits.marked(data, hand_edits.marks_of(sidecar.decode(data, path.name)) - by_hand)
+
+
+def typed_entries(path: Path, settings: Settings) -> Characteristics:
+    """Those of an avatar file's sidecar that Avaport did not write."""
+    if not (found := find_beside(path)):
+        return Characteristics()
+    try:
+        whole = read_sidecar(found)
+    except AvaportError as error:
+        if settings.force:
+            return Characteristics()
+        raise AvaportError(f"{error} It may hold your edits, so only --force replaces it.") from error
+    if (written := hand_edits.marks_in(found.read_bytes())) is not None:
+        return hand_edits.unmarked(whole, written)
+    try:  # without marks, what its avatar would give counts as written
+        earlier = avatar_file.unpack(files.read_bytes(path), str(path)).avatar
+    except AvaportError:
+        return whole
+    stated = describing.stated_only(earlier.with_components(whole), _codec_for(earlier))
+    return hand_edits.unmarked(stated, hand_edits.marks_of(described(earlier).characteristics))

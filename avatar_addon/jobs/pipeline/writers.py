@@ -14,12 +14,15 @@ from ...core.option_kinds import byte_count
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Status, Steps, offload
-from ...formats import bvh, quirks
+from ...formats import quirks
+from ...formats.bvh import writing as bvh_writing
 from ...formats.mp4 import avatar_file
 from ...formats.mpegv import sidecar
 from ...model.avatar import Avatar
+from ...model.texture_use import with_placements_in_uvs
 from ..video.preview import preview_video
 from ..video.subject import rest_pose
+from . import sidecars
 from .blender_access import image_codec, need_blender
 from .size_search import pack_to_size
 
@@ -41,6 +44,7 @@ class Delivery:
 
 def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     settings, report = to.settings, to.report
+    description = sidecars.encode_for(avatar, to.path, settings, report)
     preview = (yield from preview_video(avatar)) if settings.preview else b""
     if most := byte_count(settings.max_size):
         packed = yield from pack_to_size(avatar, most, preview, settings, report)
@@ -50,7 +54,7 @@ def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         packed = yield from offload("Compressing", lambda told: avatar_file.pack(avatar, settings.tolerance_mm, told))
     data, written = packed.write(preview), packed.graph.outline
     to.drafts.write(to.path, data)
-    to.drafts.write(sidecar.path_beside(to.path), sidecar.encode(avatar.characteristics, to.path.name))
+    to.drafts.write(sidecars.find_beside(to.path) or sidecar.path_beside(to.path), description)
     report.parts, report.tolerance_mm = avatar_file.parts(data), packed.graph.tolerance_mm
     report.errors_mm = {name: round(mm, 4) for name, mm in asdict(packed.deviation).items()}
     report.errors_mm |= {"before_writing_mm": round(avatar.error_mm, 4)} if avatar.error_mm else {}
@@ -87,6 +91,7 @@ def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     avatar = textures.as_png(
         (yield from _with_asked_images(with_plain_materials(avatar, codec), to)), "image/webp", codec
     )
+    avatar = with_placements_in_uvs(quirks.with_meshes_named_apart(avatar))
     return (yield from _through_blender(save_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to))
 
 
@@ -109,7 +114,8 @@ def write_bvh(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     clip = avatar.clips[0] if avatar.clips else rest_pose(avatar)
     motion = timing.on_whole_frames(replace(avatar.with_clips(clip), meshes=(), materials=(), images=()))
     to.drafts.write(
-        to.path, (yield from offload("Writing", lambda _: bvh.encode(motion.skeleton, motion.clips[0], motion.fps)))
+        to.path,
+        (yield from offload("Writing", lambda _: bvh_writing.encode(motion.skeleton, motion.clips[0], motion.fps))),
     )
     return motion
 

@@ -12,10 +12,9 @@ const contents = `
 `;
 
 await build({
-  stdin: { contents, resolveDir: fileURLToPath(player) },
+  stdin: { contents, resolveDir: fileURLToPath(new URL("tools", player)) },
   outfile: fileURLToPath(new URL("vendor/three.js", player)),
   bundle: true,
   format: "esm",
-  minify: true,
 });
 copyFileSync(new URL("../LICENSE", import.meta.resolve("three")), new URL("vendor/LICENSE.txt", player));

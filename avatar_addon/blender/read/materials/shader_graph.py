@@ -138,7 +138,13 @@ class Reducer:
         if (*mapping.translation, *mapping.rotation, *mapping.scale) != (0, 0, 0, 0, 0, 0, 1, 1, 1):
             self.unknown.append("an image's own Texture Mapping")
         texture = Map(index, channel, wrap=_WRAPS[node.extension], nearest=node.interpolation == "Closest")
-        return Product(map=self._placed(texture, source.input("Vector").source()))
+        texture = self._placed(texture, source.input("Vector").source())
+        if grid := self.image_reader.grids.get(node.image):
+            if texture.rotation and grid[0] != grid[1]:
+                self.unknown.append("a turned UDIM image")
+            (u, v), (width, height) = (np.divide(pair, grid).tolist() for pair in (texture.offset, texture.scale))
+            texture = replace(texture, offset=(u, v), scale=(width, height), wrap="extend")
+        return Product(map=texture)
 
     def _placed(self, texture: Map, source: Plug) -> Map:
         if source.kind == "MAPPING" and source.node.vector_type in {"POINT", "TEXTURE"}:

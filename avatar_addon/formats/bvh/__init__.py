@@ -1,0 +1,1 @@
+"""Biovision's motion files. They are Y up, and state no unit."""
