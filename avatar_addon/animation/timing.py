@@ -14,12 +14,6 @@ def from_zero(avatar: Avatar) -> Avatar:
     return replace(avatar, clips=tuple(clip.retimed(1, -clip.frames[0]) for clip in avatar.clips))
 
 
-def at_whole_rate(avatar: Avatar) -> Avatar:
-    """From frame 0, at a whole number of frames a second. Blender's glTF exporter mistimes other rates."""
-    fps = max(1, round(avatar.fps))
-    return replace(avatar, clips=tuple(clip.retimed(fps / avatar.fps) for clip in from_zero(avatar).clips), fps=fps)
-
-
 def on_whole_frames(avatar: Avatar) -> Avatar:
     """Sample every clip on whole frames from 0, at the lowest rate that hits the clips' frames, or else their ends."""
     clips = from_zero(avatar).clips

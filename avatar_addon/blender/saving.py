@@ -1,4 +1,4 @@
-"""Write .blend, .glb and .fbx files with Blender's own exporters, from a scene that exists only meanwhile."""
+"""Write .blend and .fbx files with Blender's own exporters, from a scene that exists only meanwhile."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -25,9 +25,7 @@ _BARELY_SIMPLIFIED = 0.001
 
 
 @contextmanager
-def separate_scene(
-    avatar: Avatar, keys: list[Keys], *, discard_scene: bool, slerp_handles: bool = True
-) -> Iterator[Built]:
+def separate_scene(avatar: Avatar, keys: list[Keys], *, discard_scene: bool) -> Iterator[Built]:
     """The avatar in a scene of its own, with its exact names. `discard_scene` lets it empty the open file."""
     with Rollback() as rollback:
         if discard_scene:
@@ -45,7 +43,7 @@ def separate_scene(
                 bpy.context.temp_override(window=window, scene=scene, view_layer=scene.view_layers[0])
             )
         set_frame_rate(avatar.fps)
-        built = steps.run(build_avatar(avatar, keys, scene.collection, slerp_handles=slerp_handles))
+        built = steps.run(build_avatar(avatar, keys, scene.collection))
         rollback.callback(built.remove)
         select_only(built)
         if built.takes:
@@ -85,36 +83,10 @@ def write_blend(path: Path, only: types.Scene | None = None) -> None:
     wholeness.require_whole(wholeness.blend_is_whole(path), f'"{path.name}"')
 
 
-def save_glb(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
-    with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene, slerp_handles=False) as built:
-        _save_gltf(avatar, built, path)
-
-
 def save_fbx(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
     with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene) as built:
         _save_fbx(avatar, built, path)
     path.write_bytes(fbx.without_folders(path.read_bytes()))
-
-
-def _save_gltf(avatar: Avatar, built: Built, path: Path) -> None:
-    need_addon("io_scene_gltf2")
-    _at_rest(avatar, built)
-    compat.call(
-        bpy.ops.export_scene.gltf,
-        filepath=str(path),
-        export_format="GLB",
-        use_active_scene=True,
-        export_copyright="; ".join(
-            text if term == "copyright" else f"{term}: {text}" for term, text in avatar.credits.items()
-        ),
-        export_force_sampling=False,
-        export_anim_single_armature=False,
-        export_merge_animation="ACTION",
-        export_all_influences=True,
-        export_tangents=False,
-        use_mesh_edges=True,
-        use_mesh_vertices=True,
-    )
 
 
 def _at_rest(avatar: Avatar, built: Built) -> None:

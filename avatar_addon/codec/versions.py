@@ -15,6 +15,5 @@ class StreamSet:
     decode: Callable[[Streams, Avatar, Progress], Avatar]
 
 
-STREAM_SETS = {
-    1: StreamSet(("skeleton", "connectivity", "positions", "corners", "skin", "shape_keys"), decode_avatar),
-}
+_VERSION_1 = StreamSet(("skeleton", "connectivity", "positions", "corners", "skin", "shape_keys"), decode_avatar)
+STREAM_SETS = {1: _VERSION_1, 2: _VERSION_1}

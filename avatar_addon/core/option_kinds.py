@@ -17,6 +17,7 @@ class Scope(Enum):
     SCENE_INPUT = "input that is opened as a Blender scene"
     MESH_OUTPUT = "output that holds meshes"
     AVATAR_FILE_OUTPUT = "output in Avaport's own format"
+    VRM_OUTPUT = "output that is a VRM"
 
     @property
     def is_of_input(self) -> bool:

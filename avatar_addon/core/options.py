@@ -10,7 +10,7 @@ from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number
 
 TOLERANCE_RANGE_MM = (0.01, 100.0)
 DEFAULT_TOLERANCE_MM = 1.0
-_SCENE, _MESHES, _AVATAR_FILE = Scope.SCENE_INPUT, Scope.MESH_OUTPUT, Scope.AVATAR_FILE_OUTPUT
+_SCENE, _MESHES, _AVATAR_FILE, _VRM = Scope.SCENE_INPUT, Scope.MESH_OUTPUT, Scope.AVATAR_FILE_OUTPUT, Scope.VRM_OUTPUT
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Option:
     step: Literal["reading", "adapting", "writing"]
     """A command takes the options of the steps that it runs."""
     scopes: tuple[Scope, ...] = ()
-    panel: Literal["top", "adapt", "more"] | None = None
-    """The part of the panel that shows it."""
+    panel: Literal["top", "format", "adapt", "more"] | None = None
+    """The part of the panel that shows it. Those of "format" show only while they apply."""
     name: str = ""
     default: Any = None
 
@@ -128,6 +128,24 @@ class Settings:
         False, Switch(), "Video Preview", "Add a short video, so that file browsers show who is inside",
         "writing", (_AVATAR_FILE,), "more",
     )
+    vrm_version: str | int = _option(
+        "auto",
+        Choice("0|1", (
+            ("auto", "Automatic", "That of the source, or else 1.0"),
+            ("0", "VRM 0.x", "For VSeeFace and other older apps"),
+            ("1", "VRM 1.0", "The current version"),
+        )),
+        "VRM Version", "Which VRM to write; by default that of the source, or else 1", "writing", (_VRM,), "format",
+    )
+    author: str | None = _option(
+        None, Text("NAME"), "Author", "Who made the avatar. It is added to any that the source names",
+        "writing", (_VRM,), "format",
+    )
+    licence: tuple[str, ...] = _option(
+        (), Names("TERM=VALUE"), "Licence",
+        "VRM 1.0 terms, such as avatarPermission=everyone. A source's can only become stricter",
+        "writing", (_VRM,), "format",
+    )
     force: bool = _option(
         False, Switch(), "Force", "Replace a .blend, an input, or a file that is not Avaport's", "writing"
     )
@@ -194,5 +212,8 @@ class Keywords(TypedDict, total=False):
     max_size: int | str | None
     lods: int | None
     preview: bool | None
+    vrm_version: str | None
+    author: str | None
+    licence: Iterable[str] | None
     force: bool | None
     # End generated

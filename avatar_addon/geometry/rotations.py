@@ -127,3 +127,11 @@ def invert(matrices: Array) -> Array:
 def transform(matrices: Array, points: Array) -> Array:
     """Apply each matrix to its point."""
     return np.einsum("...ij,...j->...i", matrices[..., :3, :3], points) + matrices[..., :3, 3]
+
+
+def uneven_part(linear: Array) -> Array:
+    """The symmetric matrix that is left of a transform without its rotation, mirror and mean scale."""
+    axes, scales, _ = np.linalg.svd(linear)
+    if scales[2] < 1e-9 * scales[0] or scales[0] - scales[2] < 1e-5 * scales[0]:
+        return np.eye(3)
+    return axes * (scales / np.cbrt(scales.prod())) @ axes.T

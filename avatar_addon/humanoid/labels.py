@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from ..model.avatar import Avatar
 from ..model.components.characteristics import Label
+from ..model.components.expressions import Expressions
 from .recognition.by_name import plain
 
 # The first row with a word that begins one of the name's words wins.
@@ -103,10 +104,15 @@ def clips_called(wanted: str, labels: tuple[Label, ...]) -> list[str]:
     return exact[:1] or sorted(dict.fromkeys(alike), key=len)
 
 
+def key_stem(key: str) -> str:
+    """Without its maker's prefix, its capitals and its separators."""
+    return plain(_KEY_PREFIX.sub("", key))
+
+
 def face_labels(keys: list[str]) -> tuple[Label, ...]:
     terms = [("Visemes", term, _OTHER_VISEME_NAMES.get(term, "")) for term in VISEMES]
     terms += [("Expressions", term, others) for term, others in EXPRESSIONS.items()]
-    stems = [(plain(_KEY_PREFIX.sub("", key)), key) for key in keys]
+    stems = [(key_stem(key), key) for key in keys]
     labels = []
     for group, term, others in terms:
         found = (key for spelling in (term.lower(), *others.split()) for stem, key in stems if stem == spelling)
@@ -122,5 +128,14 @@ def clip_labels(avatar: Avatar) -> tuple[Label, ...]:
 def key_labels(avatar: Avatar) -> tuple[Label, ...]:
     keys = avatar.shape_key_names
     stated = [label for label in avatar.characteristics.face if label.name in keys]
+    presets = {"E": "ee"}  # an expression that is one whole key says what that key is
+    bound = {
+        e.name: names.pop() for e in avatar.component(Expressions).items if len(names := {b.key for b in e.keys}) == 1
+    }
+    for group, group_terms in (("Visemes", VISEMES), ("Expressions", EXPRESSIONS)):
+        free = (
+            term for term in group_terms if presets.get(term, term) in bound and all(term != x.term for x in stated)
+        )
+        stated += [Label(group, term, bound[presets.get(term, term)]) for term in list(free)]
     terms = {label.term for label in stated}
     return (*stated, *(label for label in face_labels(keys) if label.term not in terms))

@@ -23,6 +23,8 @@ def _parents() -> dict[str, str | None]:
 PARENTS = _parents()
 """Every role, parents first."""
 LIMBS = tuple(side + part for side in SIDES for part in (*ARM, *LEG))
+VRM_BONES = {1: ("hips", "spine", "head", *LIMBS), 0: ("hips", "spine", "chest", "neck", "head", *LIMBS)}
+"""Those that each version of VRM requires."""
 CREATABLE = (*TRUNK[1:-1], *(side + part for side in SIDES for part in ("Shoulder", "Toes")))
 """Roles for which a bone can be added."""
 

@@ -116,7 +116,8 @@ class Avatar:
 
     def summarise(self, report: Report) -> None:
         """Enter what it holds."""
-        report.name, report.credits, report.changes = self.name, dict(self.credits), list(self.changes)
+        report.name, report.changes = self.name, list(self.changes)
+        report.credits = {term: text for term, text in self.credits.items() if text}
         report.clips = {clip.name: round(clip.span / self.fps, 6) for clip in self.clips}
         report.contents = {
             "triangles": self.triangle_count,

@@ -152,3 +152,26 @@ def chosen_by_name(clips: Sequence[_ClipLike], names: Sequence[str] | None) -> l
     if unknown := [name for name in names or () if name not in known]:
         raise SettingsError(f"The avatar has no clip named {listed(unknown)}; it has {listed(known, 12) or 'none'}.")
     return [clip for clip in clips if names is None or clip.name in names]
+
+
+def without_noise(clip: Clip, extent: float) -> Clip:
+    """Single precision makes still channels tremble. `extent` is how far from the origin the bones go."""
+
+    def settled(values: Array, rest: Array | float, noise: float) -> Array:
+        return np.where((np.abs(values - rest) < noise).all(axis=(0, 2))[None, :, None], rest, values)
+
+    return replace(
+        clip,
+        translations=settled(clip.translations, 0.0, 2e-6 * extent),
+        rotations=settled(clip.rotations, rotations.NO_TURN, 2e-6),
+        scales=settled(clip.scales, 1.0, 1e-5),
+    )
+
+
+def moved_parts(clips: Sequence[Clip], bones: int) -> Array:
+    """(B, 3) whether any clip takes each bone's translation, rotation and scale away from rest."""
+    moved, rest = np.zeros((bones, 3), bool), Clip.still("", np.zeros(1), bones)
+    for clip in clips:
+        for part, name in enumerate(("translations", "rotations", "scales")):
+            moved[:, part] |= (np.abs(getattr(clip, name) - getattr(rest, name)) > 1e-9).any(axis=(0, 2))
+    return moved

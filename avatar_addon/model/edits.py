@@ -13,7 +13,7 @@ from .clip import Clip
 from .components.component import BoneEdit, MaterialEdit, MeshEdit, Move, ShapeKeyName
 from .material import Material
 from .mesh import Mesh, Skin
-from .posing import blended
+from .posing import bases_for, blended, skinning_matrices
 from .skeleton import Skeleton, parents_first
 
 
@@ -179,6 +179,14 @@ def transform(avatar: Avatar, turn: Array, scale: float, shift: Array) -> Avatar
     )
     move = Move(matrix, dict.fromkeys(skeleton.names, matrix))
     return result.with_components(*(each.follow_move(move) for each in avatar.components))
+
+
+def with_bone_axes(avatar: Avatar, axes: Array) -> Avatar:
+    """The same joints and motion for bones with other (B, 3, 3) axes, and no stretch. Uneven scale may differ."""
+    old = avatar.skeleton
+    skeleton = replace(old, rest=rotations.affine(axes, old.heads), stretch=np.eye(3))
+    clips = (c.with_bases(bases_for(skeleton, skinning_matrices(old, c) @ skeleton.rest)) for c in avatar.clips)
+    return replace(avatar, skeleton=skeleton, clips=tuple(clips))
 
 
 def reshape(avatar: Avatar, matrices: Array, skeleton: Skeleton) -> Avatar:

@@ -1,14 +1,16 @@
 """Materials as glTF has them: factors, each multiplied by an optional map."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
 from ..geometry.arrays import Array
 
 MAP_ROLES = ("colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion")
-COLOUR_ROLES = ("colour", "emission")
+TOON_ROLES = ("shade", "shading_shift", "rim", "matcap", "outline_width", "uv_mask")
+"""Only toon materials have them. The matcap lies on the view, not on UVs."""
+COLOUR_ROLES = ("colour", "emission", "shade", "rim", "matcap")
 """Their images are in sRGB; the other roles' hold numbers."""
 CHANNELS = ("rgb", "r", "g", "b", "a")
 WRAPS = ("repeat", "extend", "clip", "mirror")
@@ -56,6 +58,36 @@ class Map:
 
 
 @dataclass(frozen=True)
+class Toon:
+    """VRM's MToon, with its defaults. Colours are linear, and speeds are along glTF's UVs, whose V goes down."""
+
+    shade: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    shading_shift: float = 0.0
+    shading_shift_scale: float = 1.0
+    """Its map times this is added to `shading_shift`."""
+    toony: float = 0.9
+    gi_equalisation: float = 0.9
+    matcap: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    rim: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    rim_power: float = 5.0
+    rim_lift: float = 0.0
+    rim_lighting: float = 1.0
+    outline: Literal["none", "worldCoordinates", "screenCoordinates"] = "none"
+    outline_width: float = 0.0
+    outline_colour: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    outline_lighting: float = 1.0
+    scroll_u: float = 0.0
+    scroll_v: float = 0.0
+    spin: float = 0.0
+    writes_depth: bool = False
+    queue_offset: int = 0
+
+    @property
+    def moves(self) -> bool:
+        return any((self.scroll_u, self.scroll_v, self.spin))
+
+
+@dataclass(frozen=True)
 class Material:
     name: str
     colour: tuple[float, float, float] = (1.0, 1.0, 1.0)
@@ -73,9 +105,16 @@ class Material:
     """The colour layer that multiplies the colour; empty for the mesh's first."""
     vertex_alpha: str | None = None
     maps: dict[str, Map] = field(default_factory=dict)
-    """By role, from `MAP_ROLES`."""
+    """By role, from `MAP_ROLES` and `TOON_ROLES`."""
     extras: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """Other Principled inputs that are not at their defaults, by Blender's name for them."""
+    toon: Toon | None = None
+    """Such a material is also `unlit`, which is how it shows where there is no toon shading."""
+
+    @property
+    def surface_maps(self) -> dict[str, Map]:
+        """Those that lie on UVs."""
+        return {role: texture for role, texture in self.maps.items() if role != "matcap"}
 
 
 def from_hex_digits(digits: str) -> bytes:

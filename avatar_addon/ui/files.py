@@ -20,6 +20,8 @@ from . import options, overview
 from .running import JobOperator, shown
 
 _FORMATS = [(each.name, f"{each.title} ({ending})", each.purpose) for ending, each in registry.WRITTEN.items()]
+_DROPPED = [ending for ending in registry.READ_DIRECTLY if ending not in {".glb", ".gltf", ".bvh"}]
+"""Blender has importers of its own for the others."""
 _viewers: list[ViewerProcess] = []
 
 
@@ -145,7 +147,7 @@ class ImportAvatar(JobOperator):
 
 
 class AvatarFiles(types.FileHandler):
-    bl_idname, bl_label, bl_file_extensions = "AVAPORT_FH_avatar", "Avaport", ";".join(registry.READ_DIRECTLY)
+    bl_idname, bl_label, bl_file_extensions = "AVAPORT_FH_avatar", "Avaport", ";".join(_DROPPED)
     bl_import_operator, bl_export_operator = ImportAvatar.bl_idname, ExportAvatar.bl_idname
 
     @classmethod

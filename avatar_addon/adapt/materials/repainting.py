@@ -1,22 +1,32 @@
 """Repaint maps for formats that fix how an image is read: glTF by its role, and FBX also with no factor on it."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
+from ...geometry import raster
 from ...geometry.arrays import Array
 from ...model.avatar import Avatar
 from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
 from .textures import linear, srgb_bytes
 from .tiles import LUMA
 
+_SHARED_IMAGES = (
+    {"colour": "rgb", "alpha": "a"},
+    {"roughness": "g", "metallic": "b"},
+    {"occlusion": "r"},
+    {"specular": "a"},
+    {"shading_shift": "r"},
+    {"outline_width": "g"},
+    {"uv_mask": "b"},
+)
 _GREY_ROLES = ("metallic", "roughness", "specular")
 
 
 def with_gltf_maps(avatar: Avatar, codec: ImageCodec) -> Avatar:
-    """Colours become sRGB in three channels, and all else numbers in one."""
+    """Colours become sRGB in three channels, and all else numbers in the image and channel where glTF has them."""
     images = list(avatar.images)
 
     @cache
@@ -44,7 +54,41 @@ def with_gltf_maps(avatar: Avatar, codec: ImageCodec) -> Avatar:
         return replace(texture, image=image, channel=channel)
 
     materials = tuple(replace(m, maps={role: fitted(role, t) for role, t in m.maps.items()}) for m in avatar.materials)
+    materials = tuple(reduce(partial(_packed, images=images, codec=codec), _SHARED_IMAGES, m) for m in materials)
     return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
+
+
+def _packed(material: Material, channels: dict[str, str], images: list[Image], codec: ImageCodec) -> Material:
+    """The roles of one image, laid as the first of them is. A channel that is read and has no map becomes white."""
+    maps = {role: material.maps[role] for role in channels if role in material.maps}
+    unread = {
+        "alpha": material.alpha_mode == "opaque",
+        "metallic": not material.metallic,
+        "roughness": not material.roughness,
+    }
+    wanted = [role for role in channels if not unread.get(role)]
+    if not (present := [role for role in wanted if role in maps]):
+        return replace(material, maps={role: t for role, t in material.maps.items() if role not in channels})
+    lead = maps[present[0]]
+    image, placed = images[lead.image], {role: replace(lead, channel=channels[role]) for role in present}
+    is_grey = "alpha" not in channels and "specular" not in channels and lead.channel == "rgb"
+    fits = all(maps[role] == (lead if is_grey else placed[role]) for role in present)
+    lacks = [role for role in wanted if role not in maps]
+    if lacks == ["alpha"] and (image.mime == "image/jpeg" or codec.decode(image)[..., 3].min() == 255):
+        lacks = []
+    if lacks or not fits:
+        width, height = np.max([images[maps[role].image].size for role in present], axis=0).tolist()
+        pixels = np.full((height, width, 4), 255, np.uint8)
+        for role in present:
+            source = raster.resized(codec.decode(images[maps[role].image]).astype(np.float32), width, height).round()
+            columns = ["rgba".index(letter) for letter in channels[role]]
+            pixels[..., columns] = source[
+                ..., ["rgba".index(letter) for letter in maps[role].channel[: len(columns)]]
+            ].clip(0, 255)
+        data = codec.encode(pixels, "image/png", 0)
+        images.append(Image(f"{material.name} {present[0]}", data, "image/png", (width, height), "colour" in channels))
+        placed = {role: replace(texture, image=len(images) - 1) for role, texture in placed.items()}
+    return replace(material, maps={role: t for role, t in material.maps.items() if role not in channels} | placed)
 
 
 def with_plain_materials(avatar: Avatar, codec: ImageCodec) -> Avatar:
@@ -101,3 +145,18 @@ def _plain(material: Material, images: list[Image], codec: ImageCodec) -> Materi
         factors |= {"specular": 0.0, "roughness": 1.0, "metallic": 0.0}
     mode = "blend" if masked else material.alpha_mode
     return replace(material, maps=maps, alpha_mode=mode, unlit=False, vertex_colour=None, vertex_alpha=None, **factors)
+
+
+def without_toon(avatar: Avatar) -> Avatar:
+    """Toon materials become plainly unlit ones."""
+    if not any(material.toon for material in avatar.materials):
+        return avatar
+    materials = (
+        replace(
+            m, toon=None, emission=(0.0, 0.0, 0.0), maps={r: t for r, t in m.maps.items() if r in {"colour", "alpha"}}
+        )
+        if m.toon
+        else m
+        for m in avatar.materials
+    )
+    return replace(avatar, materials=tuple(materials)).without_unused_images()

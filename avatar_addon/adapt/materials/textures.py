@@ -13,6 +13,7 @@ from ...core.steps import Status, Steps
 from ...geometry import raster
 from ...geometry.arrays import Array, unit
 from ...model.avatar import Avatar
+from ...model.components.thumbnail import Thumbnail
 from ...model.material import Image, ImageCodec, to_bytes, to_linear, to_srgb
 from ...model.texture_use import uses_of
 
@@ -134,13 +135,16 @@ class _Judge:
 
 def as_png(avatar: Avatar, mime: str, codec: ImageCodec) -> Avatar:
     """Convert the images of one type, for programs that cannot read it."""
-    images = [
-        replace(i, data=codec.encode(codec.decode(i), "image/png", _LOSSLESS), mime="image/png")
-        if i.mime == mime
-        else i
-        for i in avatar.images
-    ]
-    return replace(avatar, images=tuple(images))
+
+    def converted(image: Image) -> Image:
+        if image.mime != mime:
+            return image
+        return replace(image, data=codec.encode(codec.decode(image), "image/png", _LOSSLESS), mime="image/png")
+
+    thumbnail = avatar.component(Thumbnail).image
+    return replace(avatar, images=tuple(map(converted, avatar.images))).with_components(
+        Thumbnail(thumbnail and converted(thumbnail))
+    )
 
 
 def likeness_db(avatar: Avatar, other: Avatar, codec: ImageCodec) -> float:

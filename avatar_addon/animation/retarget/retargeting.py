@@ -17,8 +17,10 @@ from ...humanoid.role_axes import UP, aim_of, rolled, swung, twist_between
 from ...humanoid.roles import FINGERS, LEG, PARENTS, SIDES, TRUNK, is_finger, spoken
 from ...model.avatar import Avatar
 from ...model.clip import ROTATION, Clip, ShapeTrack
+from ...model.components.acting import Acting
 from ...model.leaps import without_calibration
 from ...model.posing import bases_for
+from .. import acting
 from . import footing
 from .motion import Motion, extract
 
@@ -45,7 +47,9 @@ def retarget(
         stepped = played.stepped.copy()
         for role in giver.roles.keys() & taker.roles.keys():
             stepped[taker.roles[role], ROTATION] = clip.stepped[giver.roles[role], ROTATION]
-        clips.append(replace(played, stepped=stepped, shapes=_face_tracks(clip, source, onto)))
+        played = replace(played, stepped=stepped, shapes=_face_tracks(clip, source, onto))
+        act = source.component(Acting).clips.get(clip.name)
+        clips.append(acting.played(act, played, taker.humanoid, report) if act else played)
     return clips
 
 

@@ -16,6 +16,7 @@ from ...geometry import rotations
 from ...geometry.arrays import Array, length
 from ...model import edits
 from ...model.avatar import Avatar
+from ...model.clip import moved_parts
 from ...model.skeleton import Skeleton
 from .. import compat
 from ..images import build_image
@@ -23,7 +24,7 @@ from ..properties import store_components
 from ..read.selection import AvatarObjects
 from ..read.takes import Take
 from ..rollback import Rollback
-from .clips import ActionBuilder, moved_parts
+from .clips import ActionBuilder
 from .materials import build_material
 from .meshes import build_mesh
 
@@ -47,9 +48,7 @@ class Built:
         self.blocks.clear()
 
 
-def build_avatar(
-    avatar: Avatar, keys: list[Keys], parent: types.Collection, *, slerp_handles: bool = True
-) -> Steps[Built]:
+def build_avatar(avatar: Avatar, keys: list[Keys], parent: types.Collection) -> Steps[Built]:
     """Into a new collection inside `parent`, which the current view layer shows. Clips take the scene's frame rate."""
     if (metres := compat.metres_per_unit(bpy.context.scene)) != 1:
         avatar = edits.transform(avatar, np.eye(3), 1 / metres, np.zeros(3))
@@ -75,7 +74,7 @@ def build_avatar(
                 cast(types.ArmatureModifier, mesh_objects[-1].modifiers.new("Armature", "ARMATURE")).object = rig
         built.objects = AvatarObjects((rig,) if rig else (), tuple(mesh_objects))
         store_components(built.objects.lead, avatar)
-        yield from _build_clips(built, avatar, keys, moved, slerp_handles)
+        yield from _build_clips(built, avatar, keys, moved)
     except BaseException:
         built.remove()
         raise
@@ -131,7 +130,7 @@ def _editing(rig: types.Object) -> Iterator[None]:
                 bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _build_clips(built: Built, avatar: Avatar, keys: list[Keys], moved: Array, slerp_handles: bool) -> Steps[None]:
+def _build_clips(built: Built, avatar: Avatar, keys: list[Keys], moved: Array) -> Steps[None]:
     rig, render = next(iter(built.objects.rigs), None), bpy.context.scene.render
     blocks = {
         (mesh.name, key.name): obj.data.shape_keys.key_blocks[index]
@@ -139,7 +138,6 @@ def _build_clips(built: Built, avatar: Avatar, keys: list[Keys], moved: Array, s
         for index, key in enumerate(mesh.shape_keys, 1)
     }
     builder = ActionBuilder(rig, built.bones, moved, blocks, lambda name: built.add(bpy.data.actions.new(name)))
-    builder.slerp_handles = slerp_handles
     stored = np.array([rig.matrix_basis @ rig.data.bones[name].matrix_local for name in built.bones] if rig else [])
     turns = (np.linalg.inv(stored.reshape(-1, 4, 4)) @ avatar.skeleton.rest)[:, :3, :3]  # Blender keeps rolls roughly
     factor = render.fps / render.fps_base / avatar.fps

@@ -20,15 +20,6 @@ _PARTS = (("location", 0.0), ("rotation_quaternion", rotations.NO_TURN), ("scale
 _WIDE_TURN = 0.1  # in radians; up to here, Blender's blend of quaternions is as good as slerp
 
 
-def moved_parts(clips: list[Clip], bones: int) -> Array:
-    """(B, 3) whether any clip changes each bone's translation, rotation and scale."""
-    moved = np.zeros((bones, 3), bool)
-    for clip in clips:
-        for part, (values, (_, rest)) in enumerate(zip(_values(clip), _PARTS, strict=True)):
-            moved[:, part] |= (np.abs(values - rest) > 1e-9).any(axis=(0, 2))
-    return moved
-
-
 def _values(clip: Clip) -> tuple[Array, Array, Array]:
     return clip.translations, clip.rotations, clip.scales
 
@@ -45,7 +36,6 @@ class ActionBuilder:
         new: Callable[[str], types.Action],
     ) -> None:
         self.rig, self.bones, self.moved, self.keys, self.new = rig, bones, moved, keys, new
-        self.slerp_handles = True
 
     def build(self, clip: Clip, keys: Keys) -> Take:
         take = Take(clip.name, clip.frames[0], clip.frames[-1])
@@ -69,7 +59,7 @@ class ActionBuilder:
             rows, name = keys.bones[:, bone, part], self.bones[bone]
             path = f'pose.bones["{bpy.utils.escape_identifier(name)}"].{_PARTS[part][0]}'
             curves = [compat.new_curve(curves_of(self.rig), path, i, name) for i in range(4 if part == ROTATION else 3)]
-            values, slerp = _values(clip)[part][rows, bone], part == ROTATION and self.slerp_handles
+            values, slerp = _values(clip)[part][rows, bone], part == ROTATION
             set_keys(curves, clip.frames[rows], values, clip.stepped[bone, part], slerp)
         spans = {face_action.name: (face_action.start, face_action.end) for face_action in clip.face_actions}
         for index, track in enumerate(clip.shapes):

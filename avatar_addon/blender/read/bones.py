@@ -53,7 +53,7 @@ def read_bones(evaluator: Evaluator) -> RigReading:
         for name, parent in _hierarchy(rig, evaluator).items():
             parents[place[rig, name]] = place[rig, parent] if parent else hook
     limits.BONES.check(len(parents), f'The armature "{rigs[0].name}"')
-    stretch = _uneven_part(evaluator.placement(rigs[0])[:3, :3])
+    stretch = rotations.uneven_part(evaluator.placement(rigs[0])[:3, :3])
     even = rotations.affine(np.linalg.inv(stretch), np.zeros(3)) @ world
     axes = even[:, :3, :3] * np.where(np.linalg.det(even[:, :3, :3])[:, None, None] < 0, [-1, 1, 1], 1)
     rigid = rotations.affine(rotations.nearest_rotation(axes), even[:, :3, 3])
@@ -68,14 +68,6 @@ def read_bones(evaluator: Evaluator) -> RigReading:
     arrangement = arrange_bones(draft, np.isin(np.arange(len(sources)), list(parents)))
     skeleton = replace(arrangement.skeleton, names=tuple(distinct(arrangement.skeleton.names)))
     return RigReading(skeleton, [sources[bone] for bone in arrangement.sources], arrangement.sources)
-
-
-def _uneven_part(linear: Array) -> Array:
-    """The symmetric matrix that is left of a transform without its rotation, mirror and mean scale."""
-    axes, scales, _ = np.linalg.svd(linear)
-    if scales[2] < 1e-9 * scales[0] or scales[0] - scales[2] < 1e-5 * scales[0]:
-        return np.eye(3)
-    return axes * (scales / np.cbrt(scales.prod())) @ axes.T
 
 
 def _hierarchy(rig: types.Object, evaluator: Evaluator) -> dict[str, str | None]:

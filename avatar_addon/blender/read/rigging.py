@@ -13,7 +13,7 @@ from ...core.names import free_name
 from ...core.report import Report, listed
 from ...geometry import rotations
 from ...geometry.arrays import Array
-from ...model.clip import Clip
+from ...model.clip import Clip, without_noise
 from ...model.deviation import joint_gaps
 from ...model.edits import Arrangement, arrange_bones, reweighted
 from ...model.mesh import Mesh, Skin
@@ -108,21 +108,7 @@ def _fitted(clip: Clip, skeleton: Skeleton, skinning: Array) -> Clip:
             bases[:, bone] = rotations.compose(*rotations.decompose(rotations.invert(above) @ wanted[:, bone]))
             wanted[:, bone] = above @ bases[:, bone]
         fitted = clip.with_bases(bases)
-    return _without_noise(fitted, float(np.abs(wanted[..., :3, 3]).max(initial=0)))
-
-
-def _without_noise(clip: Clip, extent: float) -> Clip:
-    """Blender evaluates in single precision, which makes still channels tremble."""
-
-    def settled(values: Array, rest: Array | float, noise: float) -> Array:
-        return np.where((np.abs(values - rest) < noise).all(axis=(0, 2))[None, :, None], rest, values)
-
-    return replace(
-        clip,
-        translations=settled(clip.translations, 0.0, 2e-6 * extent),
-        rotations=settled(clip.rotations, rotations.NO_TURN, 2e-6),
-        scales=settled(clip.scales, 1.0, 1e-5),
-    )
+    return without_noise(fitted, float(np.abs(wanted[..., :3, 3]).max(initial=0)))
 
 
 class _Nodes:

@@ -5,7 +5,6 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 _THUMBS_OF_VRM0 = {"ThumbProximal": "ThumbMetacarpal", "ThumbIntermediate": "ThumbProximal"}
 _NOT_TERMS = {"texture", "thumbnailImage"}
@@ -67,13 +66,6 @@ def _human_bones(table: Any) -> dict[str, Any]:
         return bones
     renamed = {side + old: side + new for side in ("left", "right") for old, new in _THUMBS_OF_VRM0.items()}
     return {renamed.get(role, role): node for role, node in bones.items()}
-
-
-def references(path: Path) -> list[Path]:
-    """The buffers and images beside a file that has been read without fault."""
-    document = _document(path)
-    names = [part.get("uri", "") for kind in ("buffers", "images") for part in document.get(kind, [])]
-    return [path.parent / unquote(name) for name in names if name and ":" not in name[:8]]
 
 
 def _document(path: Path) -> Any:

@@ -15,10 +15,10 @@ from ...core.errors import AvaportError, DamagedFileError, NewerFileError, requi
 from ...core.steps import Progress, unwatched
 from ...model import edits, pictures
 from ...model.avatar import Avatar
+from ...model.components.thumbnail import Thumbnail
 from ...model.deviation import Deviation
 from . import container, scene_graph
 from .scene_graph import SceneGraph
-from .schema import SCHEMAS
 
 _GZIP = 31
 
@@ -28,6 +28,8 @@ class Opened:
     avatar: Avatar
     tolerance_mm: float
     parts: dict[str, int]
+    skipped: tuple[str, ...] = ()
+    """The kinds of component that this release does not know."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,12 @@ def pack(avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched) ->
     spent = avatar.error_mm if avatar.error_mm <= tolerance_mm / 2 else 0
     streams, deviation = encode_avatar(avatar, tolerance_mm - spent, progress)
     outline = replace(avatar, error_mm=avatar.error_mm + deviation.worst_mm)
-    version = max(SCHEMAS)
+    version, thumbnail = scene_graph.lowest_version(avatar), avatar.component(Thumbnail).image
+    outline = replace(outline, images=(*avatar.images, *filter(None, [thumbnail])))
     sizes = tuple(len(streams.geometry.get(name, b"")) for name in STREAM_SETS[version].geometry)
-    graph = SceneGraph(version, outline, tolerance_mm, streams.bones, streams.bone_step, streams.grid, sizes, ())
+    graph = SceneGraph(
+        version, outline, tolerance_mm, streams.bones, streams.bone_step, streams.grid, sizes, (), bool(thumbnail)
+    )
     return Packed(graph, streams, deviation)
 
 
@@ -77,7 +82,9 @@ def unpack(data: bytes, name: str, progress: Progress = unwatched) -> Opened:
         raise AvaportError(f'"{name}" cannot be read, because {error}; copy or export it again.') from error
     except NewerFileError as error:
         raise AvaportError(f'"{name}" has format version {error}, and needs a newer Avaport; update it.') from error
-    return Opened(edits.without_dangling_names(avatar), graph.tolerance_mm, parts(data))
+    if graph.has_thumbnail:
+        avatar = replace(avatar, images=avatar.images[:-1]).with_components(Thumbnail(avatar.images[-1]))
+    return Opened(edits.without_dangling_names(avatar), graph.tolerance_mm, parts(data), graph.skipped)
 
 
 def parts(data: bytes) -> dict[str, int]:

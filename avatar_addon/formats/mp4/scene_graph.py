@@ -1,7 +1,7 @@
 """The XML scene graph: everything about an avatar but its arrays, with a checksum for each of those."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,11 @@ from ...core import limits
 from ...core.errors import DamagedFileError, NewerFileError, require
 from ...core.report import Change
 from ...model.avatar import Avatar
+from ...model.components import storage
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import Image, Map, Material
+from ...model.components.thumbnail import Thumbnail
+from ...model.material import Image, Map, Material, Toon
 from ...model.mesh import Mesh, ShapeKey
 from ...model.skeleton import Skeleton
 from ..xml_text import Element, escape, parse, unescape
@@ -36,6 +38,15 @@ class SceneGraph:
     stream_sizes: tuple[int, ...]
     checksums: tuple[int, ...]
     """Of the geometry item, of each image, and of the clips' configuration if there is one."""
+    has_thumbnail: bool = False
+    """It is the last of the images."""
+    skipped: tuple[str, ...] = ()
+    """The kinds of component that this release does not know."""
+
+
+def lowest_version(avatar: Avatar) -> int:
+    is_alive = storage.texts_of(avatar.components) or avatar.has(Thumbnail) or any(m.toon for m in avatar.materials)
+    return min(version for version, schema in SCHEMAS.items() if schema.has_components or not is_alive)
 
 
 def encode(graph: SceneGraph) -> bytes:
@@ -62,12 +73,17 @@ def encode(graph: SceneGraph) -> bytes:
         element = _add(root, "Material", name=material.name, **_changed(material, schema.material))
         for role, texture in material.maps.items():
             _add(element, "Map", role=role, image=texture.image, **_changed(texture, schema.map))
+        if material.toon:
+            _add(element, "Toon", **_changed(material.toon, schema.toon))
         for extra, value in material.extras.items():
             _add(element, "Input", name=extra, value=value)
     for image in avatar.images:
         _add(root, "Image", name=image.name, mime=image.mime, size=image.size, **_changed(image, schema.image))
     for term, text in avatar.credits.items():
         _add(root, "Credit", name=term, value=text)
+    _set(root, thumbnail=graph.has_thumbnail or None)
+    for kind, text in storage.texts_of(avatar.components).items():
+        _add(root, "Component", kind=kind, value=text)
     for change in avatar.changes:
         error = math.ceil(round(change.error_mm * 1000, 6)) / 1000
         _add(root, "Change", kind=change.kind, before=change.before, after=change.after, error_mm=error)
@@ -109,6 +125,7 @@ def decode(data: bytes) -> SceneGraph:
     materials = tuple(_material(element, schema, len(images)) for element in root.iterfind("Material"))
     limits.MESHES.check(len(root.findall("Mesh")))
     limits.SHAPE_KEYS.check(len(root.findall("Mesh/Key")))
+    stored = {_get(c, "kind", ""): _get(c, "value", "") for c in root.iterfind("Component") if schema.has_components}
     outline = Avatar(
         name=name,
         skeleton=Skeleton(_get(rig, "name", name), stretch=stretch),
@@ -123,14 +140,19 @@ def decode(data: bytes) -> SceneGraph:
         source_size=_get(root, "size", 0.0),
         error_mm=_get(root, "error", 0.0),
         tolerance_mm=_get(root, "tolerance", 0.0),
-    ).with_components(HumanoidMap(roles), Credits(credits))
+    ).with_components(HumanoidMap(roles), Credits(credits), *storage.from_texts(stored))
     _require_distinct([mesh.name for mesh in outline.meshes])
     bones, step = _get(rig, "bones", 0), _get(rig, "step", 0.0)
     require(0.01 <= outline.fps <= 30_000 and (outline.source_size or 0) > 0, "its frame rate or size is impossible")
     require(bones >= 0 and step > 1e-15 and (bones or outline.meshes), "its rig is impossible")
     grid = _grid(root.find("Grid")) if outline.meshes else None
     sizes, checksums = (tuple(_numbers(root, attribute, int)) for attribute in ("streams", "crc"))
-    return SceneGraph(version, outline, _get(root, "tolerance", 0.0), bones, step, grid, sizes, checksums)
+    has_thumbnail = bool(schema.has_components and images and _get(root, "thumbnail", False))
+    last_is_used = any(texture.image == len(images) - 1 for m in materials for texture in m.maps.values())
+    require(not (has_thumbnail and last_is_used), "a material is impossible")
+    skipped = tuple(kind for kind in stored if kind not in storage.KINDS)
+    tolerance = _get(root, "tolerance", 0.0)
+    return SceneGraph(version, outline, tolerance, bones, step, grid, sizes, checksums, has_thumbnail, skipped)
 
 
 def _grid(element: Element | None) -> Grid:
@@ -168,6 +190,9 @@ def _material(element: Element, schema: Schema, images: int) -> Material:
     maps = {_get(m, "role", ""): Map(_get(m, "image", -1), **_options(m, schema.map)) for m in element.iterfind("Map")}
     extras = {_get(extra, "name", ""): tuple(_numbers(extra, "value", float)) for extra in element.iterfind("Input")}
     material = Material(_get(element, "name", ""), maps=maps, extras=extras, **_options(element, schema.material))
+    if schema.toon and (stated := element.find("Toon")) is not None:
+        material = replace(material, toon=(toon := Toon(**_options(stated, schema.toon))))
+        require(toon.outline in schema.outlines, "a material is impossible")
     fits = all(0 <= t.image < images and t.channel in schema.channels and t.wrap in schema.wraps for t in maps.values())
     require(
         fits and maps.keys() <= set(schema.map_roles) and material.alpha_mode in schema.alpha_modes,

@@ -1,7 +1,7 @@
 """What the scene graph of each version may say. It is written out, so that a change to the model cannot change it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 Attributes: TypeAlias = Mapping[str, Any]
@@ -19,6 +19,9 @@ class Schema:
     wraps: tuple[str, ...]
     alpha_modes: tuple[str, ...]
     image_types: tuple[str, ...]
+    toon: Attributes = field(default_factory=dict)
+    outlines: tuple[str, ...] = ()
+    has_components: bool = False
 
 
 _VERSION_1 = Schema(
@@ -54,5 +57,32 @@ _VERSION_1 = Schema(
     alpha_modes=("opaque", "blend", "mask"),
     image_types=("image/png", "image/jpeg", "image/webp"),
 )
-SCHEMAS = {1: _VERSION_1}
-"""The highest is the one that is written."""
+_VERSION_2 = replace(
+    _VERSION_1,
+    map_roles=(*_VERSION_1.map_roles, "shade", "shading_shift", "rim", "matcap", "outline_width", "uv_mask"),
+    toon={
+        "shade": (1.0, 1.0, 1.0),
+        "shading_shift": 0.0,
+        "shading_shift_scale": 1.0,
+        "toony": 0.9,
+        "gi_equalisation": 0.9,
+        "matcap": (1.0, 1.0, 1.0),
+        "rim": (0.0, 0.0, 0.0),
+        "rim_power": 5.0,
+        "rim_lift": 0.0,
+        "rim_lighting": 1.0,
+        "outline": "none",
+        "outline_width": 0.0,
+        "outline_colour": (0.0, 0.0, 0.0),
+        "outline_lighting": 1.0,
+        "scroll_u": 0.0,
+        "scroll_v": 0.0,
+        "spin": 0.0,
+        "writes_depth": False,
+        "queue_offset": 0,
+    },
+    outlines=("none", "worldCoordinates", "screenCoordinates"),
+    has_components=True,
+)
+SCHEMAS = {1: _VERSION_1, 2: _VERSION_2}
+"""An avatar is written in the lowest that holds all of it."""

@@ -19,7 +19,7 @@ def verify(report: Report, settings: Settings, source: Path | None, file: Path) 
     """Against the open scene if there is no `source`. The tolerance is the file's own unless one is given."""
     check_sources([source] if source else [], settings)
     opened = yield from open_mp4(file)
-    is_direct = source and registry.source_format(source).read
+    is_direct = source and registry.source_format(source).read and not settings.object
     original = (yield from open_source(source, Settings(), Report())) if source and is_direct else None
     avatar = replace(opened.avatar, changes=_changes_since(original.changes if original else (), opened.avatar.changes))
     if any(change.kind == "teleport" for change in avatar.changes):

@@ -4,7 +4,8 @@ import importlib.util
 import sys
 
 from ...core.errors import AvaportError
-from ...model.material import ImageCodec
+from ...geometry.arrays import Array
+from ...model.material import Image, ImageCodec
 
 
 def need_blender() -> None:
@@ -32,3 +33,13 @@ def image_codec_if_any() -> ImageCodec | None:
         return image_codec()
     except AvaportError:
         return None
+
+
+class LazyCodec:
+    """It starts Blender only if an image has to be decoded or encoded after all."""
+
+    def decode(self, image: Image) -> Array:
+        return image_codec().decode(image)
+
+    def encode(self, pixels: Array, mime: str, quality: int) -> bytes:
+        return image_codec().encode(pixels, mime, quality)

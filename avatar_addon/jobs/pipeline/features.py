@@ -62,6 +62,9 @@ UNLIT = Feature(
     "{format} cannot say that materials are unlit; set that for {names} where you import it.",
     MESHES,
 )
+TOON = Feature(
+    _materials_where(lambda material: material.toon), "{format} cannot hold toon shading, so {names} are flat.", MESHES
+)
 VERTEX_COLOURS = Feature(
     _materials_where(lambda material: (material.vertex_colour, material.vertex_alpha) != (None, None)),
     "{format} cannot say that materials use vertex colours; set that for {names} where you import it.",
@@ -88,5 +91,5 @@ UNSHOWN_COLOURS = Feature(
 )
 EVERY_FEATURE = (
     *(MESHES, MORE_CLIPS, BONE_SCALE, SPACES_IN_NAMES),
-    *(UNLIT, VERTEX_COLOURS, LATER_UV_MAPS, CLIPPED_IMAGES, MIXED_PLACEMENTS, UNSHOWN_COLOURS),
+    *(UNLIT, TOON, VERTEX_COLOURS, LATER_UV_MAPS, CLIPPED_IMAGES, MIXED_PLACEMENTS, UNSHOWN_COLOURS),
 )

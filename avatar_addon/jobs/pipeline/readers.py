@@ -5,11 +5,13 @@ from pathlib import Path
 
 from ...core import files
 from ...core.options import Settings
-from ...core.report import Report
+from ...core.report import Report, listed
 from ...core.steps import Steps, offload
 from ...formats.mp4 import avatar_file
+from ...formats.vrm import reading as vrm_reading
 from ...model.avatar import Avatar
 from . import sidecars
+from .blender_access import need_blender
 
 
 def decode_mp4(path: Path) -> Steps[avatar_file.Opened]:
@@ -17,13 +19,26 @@ def decode_mp4(path: Path) -> Steps[avatar_file.Opened]:
     return (yield from offload("Decoding", lambda progress: avatar_file.unpack(data, str(path), progress)))
 
 
-def read_mp4(path: Path, _report: Report) -> Steps[Avatar]:
-    return sidecars.with_sidecar((yield from decode_mp4(path)).avatar, path)
+def read_mp4(path: Path, report: Report) -> Steps[Avatar]:
+    opened = yield from decode_mp4(path)
+    if opened.skipped:
+        report.warn(f'"{path.name}" has {listed(opened.skipped)}, which are left out; a newer Avaport reads them.')
+    return sidecars.with_sidecar(opened.avatar, path)
 
 
 def plainly(read: Callable[[Path, Report], Avatar]) -> Callable[[Path, Report], Steps[Avatar]]:
     """For a reader that needs nothing but its file."""
     return lambda path, report: offload("Reading", lambda _: read(path, report))
+
+
+def read_gltf(path: Path, report: Report) -> Steps[Avatar]:
+    data, draco = files.read_bytes(path), None
+    if b"KHR_draco_mesh_compression" in data:
+        need_blender()
+        from ...blender.draco import decoder
+
+        draco = decoder()
+    return (yield from offload("Reading", lambda _: vrm_reading.decode(data, path, report, draco)))
 
 
 def load_blend(path: Path, settings: Settings, _report: Report) -> None:

@@ -11,11 +11,12 @@ from ...core.options import Option, Settings
 from ...core.report import Report, listed
 from ...core.steps import Steps
 from ...formats.bvh import reading as bvh_reading
-from ...formats.gltf import extras
+from ...formats.gltf import document
 from ...formats.x3d import appearance, hanim_reading, hanim_writing
 from ...model.avatar import Avatar
+from ...model.components.acting import Acting
 from ...model.components.component import Component
-from . import features, readers, sidecars, writers
+from . import features, gltf_writers, readers, sidecars, writers
 from .features import Feature
 from .writers import Delivery
 
@@ -32,9 +33,11 @@ class Format:
     """All are read, and the first is written."""
     read: Callable[[Path, Report], Steps[Avatar]] | None = None
     load: Callable[[Path, Settings, Report], None] | None = None
-    """In place of `read`: it replaces Blender's open scene with the file."""
+    """It replaces Blender's open scene with the file. Where there is a `read` too, only an option needs this."""
     references: Callable[[Path], list[Path]] = lambda _path: []
     """The other files that one refers to, beside those that Blender knows of."""
+    prepare: Callable[[Avatar, Settings, Report], Steps[Avatar]] | None = None
+    """What the avatar must become before it is adapted."""
     write: Callable[[Avatar, Delivery], Steps[Avatar]] | None = None
     """It returns the avatar as the file has it."""
     carries: frozenset[Feature | type[Component]] = frozenset()
@@ -52,6 +55,7 @@ class Format:
             Scope.SCENE_INPUT: bool(self.load),
             Scope.MESH_OUTPUT: features.MESHES in self.carries,
             Scope.AVATAR_FILE_OUTPUT: self.is_avatar_file,
+            Scope.VRM_OUTPUT: self.write is gltf_writers.write_vrm,
         }[scope]
 
     def warn_of_losses(self, avatar: Avatar, report: Report) -> None:
@@ -59,7 +63,8 @@ class Format:
             if (feature.within is None or feature.within in self.carries) and (names := feature.users(avatar)):
                 report.warn(feature.warning.format(format=self.title, names=listed(names)))
         kinds = tuple(kind for kind in self.carries if isinstance(kind, type))
-        if lost := [each.title for each in avatar.components if each.title and not isinstance(each, kinds)]:
+        lost = [each.title for each in avatar.components if each.title and not isinstance(each, kinds)]
+        if lost and (features.MESHES in self.carries or not avatar.meshes):
             report.warn(f"{self.title} cannot hold the avatar's {', '.join(lost)}.")
 
 
@@ -78,10 +83,11 @@ FORMATS = (
     Format(
         title="glTF",
         purpose="For the web and most engines",
-        endings=(".glb", ".gltf", ".vrm"),
+        endings=(".glb", ".gltf"),
+        read=readers.read_gltf,
         load=readers.load_gltf,
-        references=extras.references,
-        write=writers.write_glb,
+        references=document.references,
+        write=gltf_writers.write_glb,
         carries=_RIG_AND_MESHES | _SHADING | {features.UNSHOWN_COLOURS, features.MIXED_PLACEMENTS},
     ),
     Format(
@@ -116,6 +122,26 @@ FORMATS = (
         references=appearance.references,
         write=writers.plainly(hanim_writing.encode),
         carries=_RIG_AND_MESHES | _SHADING | {features.CLIPPED_IMAGES},
+    ),
+    Format(
+        title="VRM",
+        purpose="For VTubing and social apps, with expressions, springs and toon shading",
+        endings=(".vrm",),
+        read=readers.read_gltf,
+        load=readers.load_gltf,
+        references=document.references,
+        prepare=gltf_writers.prepare_vrm,
+        write=gltf_writers.write_vrm,
+        carries=_RIG_AND_MESHES | _SHADING | {features.MIXED_PLACEMENTS, features.TOON, Component},
+    ),
+    Format(
+        title="VRM animation",
+        purpose="One clip that any VRM can play",
+        endings=(".vrma",),
+        read=readers.read_gltf,
+        references=document.references,
+        write=gltf_writers.write_vrma,
+        carries=frozenset([features.SPACES_IN_NAMES, Acting]),
     ),
     Format(
         title="COLLADA",

@@ -29,8 +29,9 @@ def check_sources(paths: Sequence[Path], settings: Settings) -> None:
 def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
     """Formats that are not read directly replace Blender's open scene."""
     check_sources([path], settings)
-    if read := registry.source_format(path).read:
-        return _with_chosen_clips((yield from read(path, report)), settings)
+    found = registry.source_format(path)
+    if found.read and not (found.load and (settings.object or settings.protect)):
+        return _with_chosen_clips((yield from found.read(path, report)), settings)
     yield from load_source(path, settings, report)
     from ...blender.read import reading, selection
 
@@ -49,7 +50,7 @@ def load_source(path: Path, settings: Settings, report: Report) -> Steps[None]:
 def files_behind(source: Path) -> list[Path]:
     """The other files that the source, which has just been opened, was made from."""
     found = registry.source_format(source)
-    if not found.load:
+    if found.read:
         return found.references(source)
     from ...blender import loading
 

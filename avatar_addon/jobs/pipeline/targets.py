@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...adapt import devices
+from ...adapt.materials.repainting import without_toon
 from ...core import files
 from ...core.errors import AvaportError
 from ...core.options import TOLERANCE_RANGE_MM, Settings
 from ...core.report import Budget, Report
 from ...core.steps import Status, Steps
 from ...formats.mpegv import sidecar
+from ...formats.vrm import licence
 from ...model.avatar import Avatar
-from . import registry, sidecars
+from . import features, registry, sidecars
 from .adapting import adapt, warn_if_over
 from .writers import Delivery
 
@@ -56,11 +58,15 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
         if written.is_avatar_file:
             yield Status("Describing the avatar")
             avatar = sidecars.described(avatar)  # while it has all its detail; the labels follow each edit
+        if written.prepare:
+            avatar = yield from written.prepare(avatar, settings, report)
         level = settings
         for path in level_paths(target, settings.lods):
             level_report = report if path == target else Report(warnings=report.warnings)
             adapted = yield from adapt(avatar, level, level_report)
             written.warn_of_losses(adapted, level_report)
+            _warn_if_changes_are_barred(adapted, level_report)
+            adapted = adapted if features.TOON in written.carries else without_toon(adapted)
             result = yield from written.write(adapted, Delivery(path, drafts, level, level_report, discard_scene))
             result.summarise(level_report)
             level = replace(settings, triangles=max(1, result.triangle_count // 2))
@@ -68,3 +74,12 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
         size = round(target.stat().st_size / 2**20, 3)
         report.budgets.append(Budget(devices.DOWNLOAD, size, profile.limits[devices.DOWNLOAD], size))
         warn_if_over(report.budgets[-1], profile, report)
+
+
+def _warn_if_changes_are_barred(avatar: Avatar, report: Report) -> None:
+    """Converting is no change, and clips are no part of a VRM."""
+    changed = any(change.kind not in {"clips", "frames"} for change in avatar.changes)
+    if changed and (term := licence.bar_to_changes(avatar.credits)):
+        report.warn(
+            f'"{avatar.name}" was changed, and its licence says "{term}". Ask its author before you use or share it.'
+        )

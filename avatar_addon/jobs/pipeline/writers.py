@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ...adapt.materials import textures
-from ...adapt.materials.repainting import with_gltf_maps, with_plain_materials
+from ...adapt.materials.repainting import with_plain_materials
 from ...animation import timing
 from ...animation.keys import Keys, choose_keys
 from ...core import files
@@ -64,24 +64,14 @@ def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
             f"Compression is up to {packed.deviation.worst_mm:.2f} mm off, because bones scale or shape keys add up "
             "to many times the avatar's size. Lower the tolerance."
         )
-    return written
+    return replace(written, images=written.images[: len(avatar.images)])
 
 
 def write_blend(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     need_blender()
     from ...blender.saving import save_blend
 
-    return (yield from _through_blender(save_blend, (yield from _with_asked_images(avatar, to)), to))
-
-
-def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    codec = image_codec()
-    from ...blender.saving import save_glb
-
-    avatar = yield from _with_asked_images(with_gltf_maps(avatar, codec), to)
-    if to.settings.textures != "webp":
-        avatar = textures.as_png(avatar, "image/webp", codec)
-    return (yield from _through_blender(save_glb, quirks.for_gltf(timing.at_whole_rate(avatar)), to))
+    return (yield from _through_blender(save_blend, (yield from with_asked_images(avatar, to)), to))
 
 
 def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
@@ -89,7 +79,7 @@ def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     from ...blender.saving import save_fbx
 
     avatar = textures.as_png(
-        (yield from _with_asked_images(with_plain_materials(avatar, codec), to)), "image/webp", codec
+        (yield from with_asked_images(with_plain_materials(avatar, codec), to)), "image/webp", codec
     )
     avatar = with_placements_in_uvs(quirks.with_meshes_named_apart(avatar))
     return (yield from _through_blender(save_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to))
@@ -99,7 +89,7 @@ def plainly(encode: Callable[[Avatar, Report], bytes]) -> Callable[[Avatar, Deli
     """For a writer that takes the avatar as it is."""
 
     def write(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-        avatar = yield from _with_asked_images(avatar, to)
+        avatar = yield from with_asked_images(avatar, to)
         to.drafts.write(to.path, (yield from offload("Writing", lambda _: encode(avatar, to.report))))
         return avatar
 
@@ -129,7 +119,7 @@ def needed_keys(avatar: Avatar, settings: Settings, report: Report) -> Steps[lis
     return keys
 
 
-def _with_asked_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+def with_asked_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     """Only the avatar file compresses them unasked."""
     if to.settings.textures not in {"webp", "jpeg"} or not avatar.images:
         return avatar

@@ -1,13 +1,20 @@
 """What every component can do: follow an edit of the things that it names. `model/edits.py` makes the edits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self, TypeAlias
 
-from ...geometry.arrays import Array
+import numpy as np
+
+from ...geometry.arrays import Array, length, unit
 
 ShapeKeyName: TypeAlias = tuple[str, str]
 """The names of a mesh and of one of its keys."""
+Vector: TypeAlias = tuple[float, float, float]
+
+
+def vector(values: Array | Sequence[float]) -> Vector:
+    return float(values[0]), float(values[1]), float(values[2])
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,10 @@ class BoneEdit:
     """The new name of each bone that is still there."""
     merged: Mapping[str, str] = field(default_factory=dict)
     """For a bone that is gone, the one that took its skin."""
+
+    def carrier(self, bone: str) -> str:
+        """The bone that now carries what this one did; empty if none does."""
+        return self.kept.get(bone) or self.merged.get(bone, "")
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,16 @@ class Move:
     whole: Array
     bones: Mapping[str, Array]
     """For what each bone carries; `whole` is part of them."""
+
+    def point(self, bone: str, point: Vector) -> Vector:
+        return vector(self.bones.get(bone, self.whole)[:3] @ (*point, 1.0))
+
+    def direction(self, bone: str, direction: Vector) -> Vector:
+        """With no bone, as the whole avatar turns."""
+        return vector(unit(self.bones.get(bone, self.whole)[:3, :3] @ direction) * length(np.array(direction)))
+
+    def scale(self, bone: str) -> float:
+        return float(np.cbrt(abs(np.linalg.det(self.bones.get(bone, self.whole)[:3, :3]))))
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from ...geometry.arrays import Array, length, spread
 from ...humanoid.body import Body
 from ...humanoid.labels import key_labels
 from ...humanoid.recognition.recognise import require_humanoid
-from ...humanoid.role_axes import UP, aim_of, swung
-from ...humanoid.roles import ARM, LEG, SIDES
+from ...humanoid.role_axes import BACK, UP, aim_of, swung
+from ...humanoid.roles import ARM, LEG, PARENTS, SIDES, is_finger
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
@@ -24,6 +24,7 @@ from .skeleton_plan import Plan, plan
 
 _SLACK_DEGREES = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "LowerLeg": 15}
 """A part that is this near to the world's rest pose is left alone, since each turn costs the skin a little."""
+_EXACT_SLACK_DEGREES = {"UpperLeg": 5, "LowerLeg": 8}
 _MEASURED_FRAMES, _MEASURED_VERTICES = 60, 6000
 
 
@@ -61,6 +62,7 @@ def _placed_in(body: Body, world: World) -> Avatar:
     avatar = body.avatar.with_components(HumanoidMap(body.humanoid.names))
     turn, scale = _axes_of(world) @ body.clip_axes.T, 1 / avatar.metre
     aside = np.array([*[length(body.origin[:2]) > 0.25 * body.leg] * 2, abs(body.origin[2]) > 0.05 * body.leg])
+    aside[2] |= world.rest_pose == "exact"
     return edits.transform(avatar, turn, scale, -scale * _axes_of(world) @ (body.origin * aside))
 
 
@@ -71,7 +73,9 @@ def _axes_of(world: World) -> Array:
 
 def _rest_pose(body: Body, world: World) -> Array:
     """(B, 4, 4) skinning matrices that stand the avatar up, with its arms as the world has them."""
-    axes, down = _axes_of(world), np.radians(world.arm_degrees)
+    if world.rest_pose == "own":
+        return np.tile(np.eye(4), (len(body.skeleton), 1, 1))
+    axes, down, exact = _axes_of(world), np.radians(world.arm_degrees), world.rest_pose == "exact"
     turns = {bone: axes @ body.upright[bone].T for bone in (*body.spine[0], *body.neck[0], *body.roles.values())}
     feet = {side: turns[body.roles[side + "Foot"]] for side in SIDES}
     for side in SIDES:
@@ -84,17 +88,25 @@ def _rest_pose(body: Body, world: World) -> Array:
                     aimed = (
                         swung(turns[bone] @ frame, aim_of(side + part), axes @ wanted @ aim_of(side + part)) @ frame.T
                     )
-                if np.trace(aimed.T @ turns[bone]) < 1 + 2 * np.cos(np.radians(_SLACK_DEGREES[part])):
+                slack = _EXACT_SLACK_DEGREES.get(part, 0) if exact else _SLACK_DEGREES[part]
+                if np.trace(aimed.T @ turns[bone]) < 1 + 2 * np.cos(np.radians(slack)):
                     change = aimed @ turns[bone].T
                     turns |= {below: change @ turns[below] for below in turns if _carries(body, bone, below)}
         foot = body.roles[side + "Foot"]
-        change = feet[side] @ turns[foot].T
+        change = (axes @ body.frames[side + "Foot"].T if exact else feet[side]) @ turns[foot].T
         turns |= {below: change @ turns[below] for below in turns if _carries(body, foot, below)}
+        for role in (
+            role for role in PARENTS if exact and role in body.roles and role.startswith(side) and is_finger(role)
+        ):
+            bone, frame = body.roles[role], body.frames[role]
+            way = axes @ arm @ (aim_of(role) - BACK * ("Thumb" in role))
+            change = swung(turns[bone] @ frame, aim_of(role), way) @ frame.T @ turns[bone].T
+            turns |= {below: change @ turns[below] for below in turns if _carries(body, bone, below)}
     upright = body.stands_at_rest and np.allclose(body.humanoid.axes, axes, atol=1e-6)
     pose = body.skinning({bone: turn[None] for bone, turn in turns.items()}, (body.between_hips * upright)[None])
-    if not upright or body.skinned:
+    if not upright or body.skinned or exact:
         soles = min(float(body.sole(side).lowest(pose, UP)[0]) for side in SIDES)
-        pose[0, :, 2, 3] += (body.origin[2] * upright - soles) * body.carried
+        pose[0, :, 2, 3] += (body.origin[2] * (upright and not exact) - soles) * body.carried
     return pose[0]
 
 

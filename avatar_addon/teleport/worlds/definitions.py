@@ -12,7 +12,18 @@ from ...humanoid.roles import CREATABLE, LIMBS, PARENTS
 
 FACINGS = {"-Y": (0, -1, 0), "+X": (1, 0, 0), "+Y": (0, 1, 0), "-X": (-1, 0, 0)}
 _FOLDER = Path(__file__).with_name("built_in")
-_KEYS = ("title", "family", "profile", "required", "root", "pelvis", "facing", "arm_degrees", "other_bones")
+_KEYS = (
+    "title",
+    "family",
+    "profile",
+    "required",
+    "root",
+    "pelvis",
+    "facing",
+    "arm_degrees",
+    "rest_pose",
+    "other_bones",
+)
 _LONGEST_NAME = 63  # bytes, in Blender
 _ESSENTIAL = ("hips", "head", *LIMBS)
 
@@ -29,6 +40,7 @@ class World:
     pelvis: str
     facing: tuple[int, int, int]
     arm_degrees: float
+    rest_pose: str
     keeps_other_bones: bool
     face: dict[str, str]
     """Shape key names by shared term."""
@@ -65,6 +77,7 @@ def load(name: str) -> World:
         pelvis=pelvis,
         facing=FACINGS[table.choice("facing", FACINGS, "-Y")],
         arm_degrees=table.number("arm_degrees", 0, 90, 0.0),
+        rest_pose=table.choice("rest_pose", ("near", "exact", "own"), "near"),
         keeps_other_bones=table.choice("other_bones", ("keep", "merge"), "keep") == "keep",
         face=face,
         profile=_profile(table),

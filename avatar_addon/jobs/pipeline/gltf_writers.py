@@ -1,0 +1,90 @@
+"""The writers of glTF, VRM and VRM animation as steps of a job. They need Blender only to repaint an image."""
+
+from dataclasses import replace
+
+from ...adapt.influences import limit_influences
+from ...adapt.materials import textures
+from ...adapt.materials.repainting import with_gltf_maps
+from ...animation import acting
+from ...core.errors import AvaportError, SettingsError
+from ...core.options import Settings
+from ...core.report import Report, listed
+from ...core.steps import Steps, offload
+from ...formats.gltf import writing
+from ...formats.vrm import animation, licence, new_writing, old_writing
+from ...humanoid.recognition.recognise import require_humanoid
+from ...model.avatar import Avatar
+from ...model.components.credits import Credits
+from ...model.components.vrm_origin import VrmOrigin
+from ...teleport import vrm_fitting
+from .blender_access import LazyCodec
+from .writers import Delivery, needed_keys, with_asked_images
+
+_VRM_INFLUENCES = 4
+
+
+def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    avatar = yield from with_asked_images(with_gltf_maps(avatar, LazyCodec()), to)
+    if to.settings.textures != "webp":
+        avatar = textures.as_png(avatar, "image/webp", LazyCodec())
+    keys = yield from needed_keys(avatar, to.settings, to.report)
+    to.drafts.write(to.path, (yield from offload("Writing", lambda _: writing.encode(avatar, keys))))
+    return avatar
+
+
+def vrm_version(avatar: Avatar, settings: Settings) -> int:
+    if settings.vrm_version != "auto":
+        return int(settings.vrm_version)
+    stated = avatar.component(VrmOrigin).version
+    return int(not licence.are_old(avatar.credits)) if stated is None else stated
+
+
+def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
+    if settings.textures == "webp":
+        raise SettingsError("VRM apps do not read WebP; choose other --textures.")
+    version, terms = (
+        vrm_version(avatar, settings),
+        licence.with_given(avatar.credits, settings.author, settings.licence),
+    )
+    if not licence.has_author(terms):
+        report.warn('A VRM must name its author, so "Unknown" was written; give Author (--author).')
+    if avatar.clips:
+        names = listed(clip.name for clip in avatar.clips)
+        report.warn(f"A VRM holds no clips, so {names} were left out; write each as a .vrma.")
+    report.findings["VRM"] = {"Version": "1.0" if version else "0.x"}
+    avatar = yield from offload("Posing", lambda _: vrm_fitting.as_vrm(avatar, version, report))
+    return avatar.with_components(
+        Credits(terms), VrmOrigin(1 if version else 0) if avatar.has(VrmOrigin) else VrmOrigin()
+    )
+
+
+def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    version, codec = vrm_version(avatar, to.settings), LazyCodec()
+    avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, _VRM_INFLUENCES))
+    avatar = textures.as_png((yield from with_asked_images(with_gltf_maps(avatar, codec), to)), "image/webp", codec)
+    if not version and (lost := old_writing.losses(avatar)):
+        to.report.warn(
+            f"VRM 0.x cannot hold these parts of the avatar: {'; '.join(lost)}. VRM 1.0 can (--vrm-version 1)."
+        )
+    if not licence.are_a_vrms(avatar.credits):
+        avatar = avatar.with_components(Credits(licence.terms_of(licence.new_meta(avatar.credits, avatar.name))))
+    to.drafts.write(
+        to.path, (yield from offload("Writing", lambda _: (new_writing if version else old_writing).encode(avatar)))
+    )
+    to.report.error_mm = round(avatar.error_mm, 4)
+    return avatar
+
+
+def write_vrma(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    if not avatar.clips:
+        raise AvaportError(
+            f'"{avatar.name}" has no clips, and "{to.path.name}" can hold nothing else; choose another type.'
+        )
+    act = acting.act_of(avatar.clips[0], require_humanoid(avatar))
+    posed = yield from offload(
+        "Posing", lambda _: vrm_fitting.as_vrm_animation(avatar.with_clips(replace(avatar.clips[0], shapes=())))
+    )
+    motion = new_writing.with_unturned_bones(replace(posed, meshes=(), materials=(), images=()))
+    (keys,) = yield from needed_keys(motion, to.settings, to.report)
+    to.drafts.write(to.path, animation.encode(motion, keys, act))
+    return motion

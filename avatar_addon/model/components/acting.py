@@ -1,0 +1,43 @@
+"""What a clip does with expressions and with the gaze, apart from any one face."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from .component import Component
+
+
+@dataclass(frozen=True)
+class Curve:
+    seconds: tuple[float, ...] = (0.0,)
+    """From the clip's start."""
+    values: tuple[float, ...] = (0.0,)
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.seconds) == len(self.values):
+            raise ValueError("a curve needs one value for each of its times")
+
+    @staticmethod
+    def of(seconds: Array, values: Array) -> "Curve":
+        """Without the keys in the middle of a level stretch."""
+        changes = np.diff(values, prepend=np.inf, append=np.inf) != 0
+        kept = changes[:-1] | changes[1:]
+        return Curve(tuple(seconds[kept].tolist()), tuple(values[kept].tolist()))
+
+    def at(self, seconds: Array) -> Array:
+        return np.asarray(np.interp(seconds, self.seconds, self.values))
+
+
+@dataclass(frozen=True)
+class Act:
+    expressions: dict[str, Curve] = field(default_factory=dict)
+    gaze: tuple[Curve, Curve] | None = None
+    """Degrees to the avatar's left, and down."""
+
+
+@dataclass(frozen=True)
+class Acting(Component):
+    title = "clips' expressions and gaze"
+    clips: dict[str, Act] = field(default_factory=dict)
+    """By the clip's name."""

@@ -1,0 +1,64 @@
+"""Components as JSON, for the avatar file and for a .blend. docs/format.md specifies it.
+
+The names of the kinds and of their fields are saved in people's files. A new field needs a default.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from cattrs import BaseValidationError, Converter
+
+from ...core.errors import DamagedFileError
+from .acting import Acting
+from .component import Component
+from .constraints import Constraints
+from .expressions import Expressions
+from .first_person import FirstPerson
+from .gaze import Gaze
+from .springs import Springs
+from .vrm_origin import VrmOrigin
+
+KINDS: Mapping[str, type[Component]] = {
+    "expressions": Expressions,
+    "gaze": Gaze,
+    "first_person": FirstPerson,
+    "springs": Springs,
+    "constraints": Constraints,
+    "vrm_origin": VrmOrigin,
+    "acting": Acting,
+}
+_LARGEST = 1e15
+_Record = TypeVar("_Record")
+
+
+def _finite(value: Any, _type: Any) -> float:
+    if not abs(number := float(value)) < _LARGEST:
+        raise ValueError(value)
+    return number
+
+
+_converter = Converter()
+_converter.register_unstructure_hook(float, lambda value: round(float(f"{value:.7g}"), 9) + 0.0)
+_converter.register_structure_hook(float, _finite)
+
+
+def texts_of(components: tuple[Component, ...]) -> dict[str, str]:
+    """By the name of their kind; of those that are stored this way."""
+    return {name: to_text(each) for name, kind in KINDS.items() for each in components if type(each) is kind}
+
+
+def from_texts(texts: Mapping[str, str]) -> list[Component]:
+    """Kinds that are unknown are passed over."""
+    return [from_text(text, KINDS[name], name) for name, text in texts.items() if name in KINDS]
+
+
+def to_text(record: object) -> str:
+    return json.dumps(_converter.unstructure(record), separators=(",", ":"))
+
+
+def from_text(text: str, kind: type[_Record], name: str) -> _Record:
+    try:
+        return _converter.structure(json.loads(text), kind)
+    except (BaseValidationError, ValueError, TypeError, RecursionError) as error:
+        raise DamagedFileError(f'its component "{name}" is impossible') from error
