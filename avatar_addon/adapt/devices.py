@@ -10,6 +10,7 @@ from ..core import tables
 from ..core.report import Budget
 from ..geometry.arrays import number_rows
 from ..model.avatar import Avatar
+from ..model.components.springs import Springs
 from ..model.mesh import Mesh
 
 _FOLDER = Path(__file__).with_name("profiles")
@@ -116,6 +117,7 @@ _FIGURES: dict[str, Callable[[Avatar], float]] = {
     "materials_per_mesh": _most(lambda mesh: len(mesh.slots)),
     "vertices_per_material": _most(lambda mesh: max(_drawn_vertices(mesh))),
     "triangles_per_material": _most(lambda mesh: np.bincount(mesh.face_slots, mesh.sizes - 2, 1).max()),
+    "spring_joints": lambda avatar: sum(len(chain.joints) + 1 for chain in avatar.component(Springs).chains),
     "basic_meshes": lambda avatar: sum(map(_is_basic, avatar.meshes)),
     "uncompressed_size_mb": _uncompressed_mb,
     "clip_seconds": lambda avatar: round(max((clip.span for clip in avatar.clips), default=0) / avatar.fps, 3),

@@ -8,6 +8,8 @@ from ..core.report import Change, Report, listed
 from ..geometry.arrays import Array, length, number_by_first_use
 from ..model import edits
 from ..model.avatar import Avatar
+from ..model.components.expressions import Expressions
+from ..model.components.first_person import FirstPerson
 from ..model.joining import concatenate
 from ..model.mesh import Mesh, ShapeKey
 
@@ -29,6 +31,10 @@ def join_meshes(avatar: Avatar, report: Report) -> Avatar:
     name = max(avatar.meshes, key=lambda mesh: (len(mesh.shape_keys), mesh.triangle_count)).name
     mesh = with_distinct_slots(replace(joined, name=name, uv_maps=layers["uv_maps"], colours=layers["colours"]))
     change = Change("meshes", len(avatar.meshes), 1, round(reach / avatar.mm, 4))
+    if len({avatar.component(FirstPerson).meshes.get(old.name, "auto") for old in avatar.meshes}) > 1:
+        report.warn(
+            "The meshes had different first-person settings; now the wearer sees all but what the head carries."
+        )
     result = edits.remap_meshes(avatar, [mesh], {old.name: name for old in avatar.meshes})
     return replace(result, changes=(*avatar.changes, change))
 
@@ -77,10 +83,13 @@ def _with_unlike_keys_apart(avatar: Avatar, report: Report) -> tuple[Avatar, flo
     """Keys of one name become one key, unless they rest or play differently. Also how far the renamed ones reach."""
     tracks = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in avatar.clips]
 
+    expressions = avatar.component(Expressions).items
+
     def behaviour(mesh: Mesh, key: ShapeKey) -> Array:
         resting = [np.full(len(clip.frames), key.value) for clip in avatar.clips]
         played = (by_key.get((mesh.name, key.name), rest) for by_key, rest in zip(tracks, resting, strict=True))
-        return np.concatenate([[key.value, key.muted], *played])
+        bound = [sum(b.weight for b in each.keys if (b.mesh, b.key) == (mesh.name, key.name)) for each in expressions]
+        return np.concatenate([[key.value, key.muted], *played, bound])
 
     first: dict[str, Array] = {}
     renamed, reach = {}, 0.0

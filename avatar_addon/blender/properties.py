@@ -1,6 +1,7 @@
 """An avatar's components, as custom properties of its leading object. Their names are saved in people's files."""
 
 import json
+from dataclasses import dataclass
 
 from bpy import types
 
@@ -9,10 +10,21 @@ from ..model.avatar import Avatar
 from ..model.components.characteristics import Characteristics
 from ..model.components.credits import Credits
 from ..model.components.humanoid_map import HumanoidMap
+from ..model.material import Toon
 
 ROLES_PROPERTY = "avaport_roles"
 CREDITS_PROPERTY = "avaport_credits"
 SIDECAR_PROPERTY = "avaport_sidecar"
+THUMBNAIL_PROPERTY = "avaport_thumbnail"
+TOON_PROPERTY = "avaport_toon"
+"""On a material. Its other maps lead into reroute nodes with this name and their role."""
+
+
+@dataclass(frozen=True)
+class KeptToon:
+    toon: Toon
+    emission: tuple[float, float, float]
+    normal_strength: float
 
 
 def store_components(lead: types.Object, avatar: Avatar) -> None:

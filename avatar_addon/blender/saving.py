@@ -106,7 +106,7 @@ def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
     _drive_keys_from_lead(avatar, built)
     for track in built.objects.lead.animation_data.nla_tracks if built.objects.lead.animation_data else ():
         track.mute = False
-    images = [block for block in built.blocks if isinstance(block, types.Image)]
+    images = [block for block in built.blocks if isinstance(block, types.Image)][: len(avatar.images)]
     for index, (block, image) in enumerate(zip(images, avatar.images, strict=True)):
         block.filepath_raw = f"//{index}_{bpy.path.clean_name(Path(image.name).stem)}{EXTENSIONS[image.mime]}"
     compat.call(

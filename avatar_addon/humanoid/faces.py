@@ -38,9 +38,10 @@ _EYE_RANGES = {"inner": 10.0, "outer": 12.0, "down": 10.0, "up": 8.0}
 
 
 def expressions_of(avatar: Avatar) -> Expressions:
-    """Its own, or else the presets that its keys can make, and each other key under its name."""
-    if avatar.has(Expressions) or avatar.has(VrmOrigin):
-        return avatar.component(Expressions)
+    """Its own. Unless it came as a VRM, also the presets that its keys can make, and each other key under its name."""
+    own = avatar.component(Expressions)
+    if avatar.has(VrmOrigin):
+        return own
     terms, stems = (
         {each.term: each.name for each in key_labels(avatar)},
         {key_stem(k): k for k in avatar.shape_key_names},
@@ -60,7 +61,8 @@ def expressions_of(avatar: Avatar) -> Expressions:
         keys = ((mesh, key) for mesh in avatar.meshes for key in mesh.shape_keys if len(key.vertices) and not key.muted)
         return tuple(KeyBind(mesh.name, key.name, mix[key.name]) for mesh, key in keys if key.name in mix)
 
-    return Expressions(tuple(Expression(name, bound) for name, mix in mixes.items() if (bound := binds(mix))))
+    made = {name: Expression(name, bound) for name, mix in mixes.items() if (bound := binds(mix))}
+    return Expressions(tuple((made | {each.name: each for each in own.items}).values()))
 
 
 def gaze_of(humanoid: Humanoid) -> Gaze:

@@ -7,8 +7,11 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from .avatar import Avatar
+from .components.expressions import Expressions
 from .material import Map, Material
 from .mesh import Mesh
+
+_WHOLE_IMAGE = np.array([[(0, 0), (1, 0), (1, 1)], [(0, 0), (1, 1), (0, 1)]], float)
 
 
 def uvs_for(mesh: Mesh, texture: Map) -> Array:
@@ -17,10 +20,19 @@ def uvs_for(mesh: Mesh, texture: Map) -> Array:
     return texture.place(np.zeros((len(mesh.corners), 2)) if uvs is None else uvs)
 
 
+def moving_materials(avatar: Avatar) -> set[str]:
+    """The names of those whose maps slide over the surface."""
+    scrolling = {material.name for material in avatar.materials if material.toon and material.toon.moves}
+    return scrolling | avatar.component(Expressions).shifted_materials
+
+
 def uses_of(avatar: Avatar, image: int) -> Iterator[tuple[str, Map, Array]]:
     """The role, the map and the (T, 3, 2) triangles of each use of an image."""
+    moving = moving_materials(avatar)
     for index, material in enumerate(avatar.materials):
         for role, texture in ((role, t) for role, t in material.maps.items() if t.image == image):
+            if role == "matcap" or material.name in moving:
+                yield role, texture, _WHOLE_IMAGE
             for mesh in (mesh for mesh in avatar.meshes if index in mesh.slots):
                 corners, faces = mesh.polygons.triangles(mesh.positions)
                 yield role, texture, uvs_for(mesh, texture)[corners[mesh.face_materials[faces] == index]]

@@ -95,6 +95,7 @@ class ExportAvatar(JobOperator):
         layout.prop(self, "format")
         options.draw_choices(layout, self)
         layout.prop(self, "world")
+        options.draw_format(layout, self)
         for title, draw in (("Adapt", options.draw_adapting), ("More", options.draw_more)):
             header, body = layout.panel(f"avaport_{title.lower()}", default_closed=True)
             header.label(text=title)
@@ -112,7 +113,7 @@ class ExportAvatar(JobOperator):
         if self.options.is_invoke or self.collection:  # the panel keeps its settings from one format to the next
             unused = registry.inapplicable(settings, [target], as_input=False)
             settings = settings.without(unused)
-            for reason in unused.values():
+            for reason in (reason for option, reason in unused.items() if option.panel != "format"):
                 report.warn(f"{reason}.")
         if self._browsed and not world:
             options.copy(self, context.scene.avaport)

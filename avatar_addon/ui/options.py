@@ -154,6 +154,10 @@ def draw_adapting(layout: types.UILayout, values: types.bpy_struct) -> None:
     _draw_part(layout, values, "adapt")
 
 
+def draw_format(layout: types.UILayout, values: types.bpy_struct) -> None:
+    _draw_part(layout, values, "format")
+
+
 def draw_more(layout: types.UILayout, values: types.bpy_struct) -> None:
     _draw_part(layout, values, "more")
 
@@ -162,6 +166,9 @@ def _draw_part(layout: types.UILayout, values: types.bpy_struct, part: str) -> N
     """What does not apply to the chosen file is greyed."""
     written = registry.WRITTEN.get(Path(values.filepath).suffix.lower())
     for option in (option for option in _SHOWN if option.panel == part):
+        applies = written and all(written.has(scope) for scope in option.scopes if not scope.is_of_input)
+        if part == "format" and not applies:
+            continue
         row = layout.row()
-        row.active = not written or all(written.has(scope) for scope in option.scopes if not scope.is_of_input)
+        row.active = bool(applies or not written)
         row.prop(values, option.name, **({"placeholder": "All"} if isinstance(option.kind, Amount) else {}))

@@ -11,7 +11,10 @@ from ..core.errors import AvaportError
 from ..core.report import Budget, words
 from ..humanoid.roles import is_finger
 from ..jobs.commands.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
+from ..model.components.expressions import Expressions
+from ..model.components.springs import Springs
 from . import options, overview
+from .alive import EditExpression, EditSpring, component_of
 from .copies import AddSample, MakeAdaptedCopy, TakeClips, TakeLook, ToggleHeatMap
 from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
 from .running import shown
@@ -58,6 +61,7 @@ class ExportPanel(_Tab):
         _table(box, [(words(name), f"{count:,}") for name, count in (*counts, ("clips", len(now.clips)))])
         options.draw_choices(layout, saved)
         layout.prop(saved, "filepath", placeholder="Ask me")
+        options.draw_format(layout, saved)
         if saved.profile not in {options.NONE, ""}:
             _draw_budgets(layout.box().column(align=True), context, saved.profile, now.figures)
         button = layout.row()
@@ -171,6 +175,31 @@ class DescriptionPanel(_Folded):
         }.items():
             if (rows := rows_of(context, section)) and (body := _fold(layout, title)):
                 _draw_rows(body, rows)
+
+
+class AlivePanel(_Folded):
+    bl_idname, bl_label = "AVAPORT_PT_alive", "Expressions and Springs"
+
+    def draw(self, context: types.Context) -> None:
+        try:
+            expressions, springs = component_of(context, Expressions).items, component_of(context, Springs).chains
+        except AvaportError as error:
+            _paragraph(self.layout, context, str(error), "ERROR")
+            return
+        faces = [each.name + (f" ({len(each.keys)})" if each.keys else "") for each in expressions]
+        chains = [f"{chain.joints[0].bone} ({len(chain.joints)})" for chain in springs]
+        for title, names, edit, adding in (
+            ("Expressions", faces, EditExpression, "Add from Shape Keys..."),
+            ("Springs", chains, EditSpring, "Add from Selected Bones..."),
+        ):
+            if body := _fold(self.layout, title, closed=False):
+                column = body.column(align=True)
+                for index, name in enumerate(names):
+                    row = column.row(align=True)
+                    row.operator(edit.bl_idname, text=name, translate=False).index = index
+                    removal = row.operator(edit.bl_idname, text="", icon="X")
+                    removal.index, removal.remove = index, True
+                body.operator(edit.bl_idname, text=adding, icon="ADD")
 
 
 class MorePanel(_Folded):

@@ -9,7 +9,7 @@ from bpy.props import PointerProperty
 
 from .. import cli
 from ..jobs.pipeline import registry
-from . import copies, files, options, overview, panels, running, sidecar_editor
+from . import alive, copies, files, options, overview, panels, running, sidecar_editor
 
 _CLASSES = (
     *(options.SkippedClip, options.SceneOptions, sidecar_editor.Row, sidecar_editor.Sheet),
@@ -17,13 +17,13 @@ _CLASSES = (
     *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
     *(sidecar_editor.Describe, sidecar_editor.SaveBoneMap, sidecar_editor.LoadBoneMap),
     *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
-    *(panels.DescriptionPanel, panels.MorePanel),
+    *(alive.EditExpression, alive.EditSpring, panels.DescriptionPanel, panels.AlivePanel, panels.MorePanel),
 )
 _undo = ExitStack()
 
 
 def _export_entry(menu: types.Menu, _context: types.Context) -> None:
-    menu.layout.operator(files.ExportAvatar.bl_idname, text="Avaport Avatar (.mp4, .glb, .fbx, ...)")
+    menu.layout.operator(files.ExportAvatar.bl_idname, text="Avaport Avatar (.mp4, .glb, .vrm, .fbx, ...)")
 
 
 def _import_entry(menu: types.Menu, _context: types.Context) -> None:

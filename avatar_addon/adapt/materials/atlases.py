@@ -9,12 +9,14 @@ import numpy as np
 from ...core.names import free_name
 from ...core.report import Change, Report, listed
 from ...core.steps import Status, Steps
-from ...geometry.arrays import Array
+from ...geometry.arrays import Array, length
 from ...geometry.packing import pack
 from ...model import edits
 from ...model.avatar import Avatar
-from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
+from ...model.components.expressions import Expressions
+from ...model.material import COLOUR_ROLES, TOON_ROLES, Image, ImageCodec, Map, Material, to_bytes
 from ...model.mesh import Mesh
+from ...model.texture_use import moving_materials
 from ..joining import with_distinct_slots
 from .sides import has_inside_out_parts, with_backs
 from .textures import srgb_bytes
@@ -22,6 +24,8 @@ from .tiles import Grid, Painter, Tile, same_uvs, tile_for
 
 LARGEST_SIDE = 4096
 _PIXEL_ART_SIDE = 512
+_MOSTLY_SOLID = 0.25  # the share of the surface below which blended parts give way
+_TOON_SHEETS = ("Colour", "Normal", "Emission", "Shade", "Rim", "Toon")
 _NO_MATERIAL = Material("None", colour=(0.8, 0.8, 0.8))
 _SHEETS = {
     "Colour": {"colour": "rgb", "alpha": "a"},
@@ -29,6 +33,9 @@ _SHEETS = {
     "Surface": {"occlusion": "r", "roughness": "g", "metallic": "b"},
     "Specular": {"specular": "a"},
     "Emission": {"emission": "rgb"},
+    "Shade": {"shade": "rgb"},
+    "Rim": {"rim": "rgb"},
+    "Toon": {"shading_shift": "r", "outline_width": "g"},
 }
 """Which roles share an image, in the channels where glTF wants them."""
 
@@ -52,14 +59,20 @@ def merge_materials(
         list(avatar.meshes),
     )
     numbers, needing_backs = np.full(len(every), -1), list[int]()
-    for group in _groups(avatar, every, used, most):
+    animated = moving_materials(avatar) | avatar.component(Expressions).tinted_materials
+    apart = [index for index in used if every[index].name in animated]
+    groups = _groups(avatar, every, [index for index in used if index not in apart], max(1, most - len(apart)))
+    if len(groups) + len(apart) > most:
+        names = listed(every[index].name for index in apart)
+        report.warn(f"{names} stay out of the atlas, since expressions or UV animation change them.")
+    for group in [*groups, *([index] for index in apart)]:
         numbers[group] = len(materials)
         if len(group) == 1:
             materials.append(every[group[0]])
             continue
         tiles = [tile_for(avatar, index, every[index]) for index in group]
         tiles = tiles if _all_nearest(tiles) else list(map(_with_crisp_texels, tiles))
-        name = free_name(f"Atlas {len(materials) + 1}", (m.name for m in every)) if most > 1 else "Atlas"
+        name = free_name(f"Atlas {len(materials) + 1}", (m.name for m in every)) if most > 1 or apart else "Atlas"
         layout = _Layout(tiles, side)
         material = _merged(name, avatar, tiles, report)
         if not material.culled and any(every[i].culled and has_inside_out_parts(avatar, i) for i in group):
@@ -95,7 +108,8 @@ def _groups(avatar: Avatar, every: tuple[Material, ...], used: list[int], most: 
     """Join the two groups that are most alike and smallest, again and again."""
 
     def traits(material: Material) -> tuple[Any, ...]:
-        return material.alpha_mode == "blend", material.unlit, material.extras, material.alpha_mode, material.culled
+        blended, shading = material.alpha_mode == "blend", (material.unlit, bool(material.toon), material.extras)
+        return blended, *shading, material.alpha_mode, material.culled, _unmapped_toon(material)
 
     def texels(group: list[int]) -> int:
         images = {texture.image for index in group for texture in every[index].maps.values()}
@@ -116,19 +130,28 @@ def _merged(name: str, avatar: Avatar, tiles: list[Tile], report: Report) -> Mat
     """All but the factors and the maps."""
     members = [tile.material for tile in tiles]
     main = max(tiles, key=lambda tile: sum(len(corners) for corners, _ in tile.uvs.values())).material
-    if odd := [material.name for material in members if material.extras != main.extras]:
+    if odd := [m.name for m in members if (m.extras, _unmapped_toon(m)) != (main.extras, _unmapped_toon(main))]:
         report.warn(
-            f"{listed(odd)} differ in settings that no map holds, such as coat or sheen, "
+            f"{listed(odd)} differ in settings that no map holds, such as coat, sheen or an outline's colour, "
             f'and take those of "{main.name}".'
         )
     for tile in tiles:
-        if apart := [role for role, texture in tile.material.maps.items() if not same_uvs(avatar, tile, texture)]:
+        if apart := [
+            role for role, texture in tile.material.surface_maps.items() if not same_uvs(avatar, tile, texture)
+        ]:
             report.warn(
                 f'The {" and ".join(apart)} of "{tile.material.name}" use another UV map, '
                 "so the atlas has only their average."
             )
     modes = {material.alpha_mode for material in members}
-    if "blend" in modes and len(modes) > 1:
+    blended = [tile for tile in tiles if tile.material.alpha_mode == "blend"]
+    if blended and _area(avatar, blended) < _MOSTLY_SOLID * _area(avatar, tiles):
+        modes = modes - {"blend"} | {"mask"}
+        report.warn(
+            f'In "{name}", {listed(tile.material.name for tile in blended)} are cut out and no longer blended, so that '
+            "the rest stays solid. Allow one more material to keep them apart."
+        )
+    elif "blend" in modes and len(modes) > 1:
         report.warn(
             f'"{name}" holds both solid and see-through materials, which some engines draw in the wrong order. '
             "Allow one more material to keep them apart."
@@ -136,12 +159,31 @@ def _merged(name: str, avatar: Avatar, tiles: list[Tile], report: Report) -> Mat
     return Material(
         name,
         alpha_mode=next(mode for mode in ("blend", "mask", "opaque") if mode in modes),
-        unlit=all(material.unlit for material in members),
+        unlit=bool(main.toon) or all(material.unlit for material in members),
+        toon=main.toon
+        and replace(
+            main.toon,
+            outline=next((m.toon.outline for m in (main, *members) if m.toon and m.toon.outline != "none"), "none"),
+        ),
+        maps={role: texture for role, texture in main.maps.items() if role == "matcap"},
         culled=all(material.culled for material in members),
         vertex_colour="" if any(material.vertex_colour is not None for material in members) else None,
         vertex_alpha="" if any(material.vertex_alpha is not None for material in members) else None,
         extras=main.extras,
     )
+
+
+def _unmapped_toon(material: Material) -> tuple[object, ...]:
+    if not (toon := material.toon):
+        return ()
+    outline = (toon.outline, toon.outline_colour) if toon.outline != "none" else ()
+    return round(toon.toony, 1), material.maps.get("matcap"), outline
+
+
+def _area(avatar: Avatar, tiles: list[Tile]) -> float:
+    areas = [length(mesh.polygons.face_normals(mesh.positions)) / mesh.sizes for mesh in avatar.meshes]
+    parts = ((number, corners) for tile in tiles for number, (corners, _) in tile.uvs.items())
+    return sum(float(areas[number][avatar.meshes[number].polygons.faces[corners]].sum()) for number, corners in parts)
 
 
 class _Layout:
@@ -177,20 +219,27 @@ def _painted(
     """A role that is the same everywhere stays a factor. New images are appended to `images`."""
     windows = [layout.window(index, tile) for index, tile in enumerate(tiles)]
     nearest = _all_nearest(tiles)
-    maps: dict[str, Map] = {}
-    factors: dict[str, Any] = {}
+    maps, factors, toon_factors = dict(material.maps), dict[str, Any](), dict[str, Any]()
     for sheet, roles in _SHEETS.items():
+        if sheet not in _TOON_SHEETS if material.toon else roles.keys() & TOON_ROLES:
+            continue
         yield Status("Merging the materials", list(_SHEETS).index(sheet) / len(_SHEETS))
         painters = [Painter(avatar, codec, tile, grid) for tile, (_, grid) in zip(tiles, windows, strict=True)]
         pixels = None
         for role, channel in roles.items():
             looks = [_cut(p.paint(role, material.unlit), role, p.tile.material, material) for p in painters]
             flat = all(look.shape[:2] == (1, 1) and np.allclose(look, looks[0][:1, :1]) for look in looks)
-            peak = np.maximum(1, max(look.max() for look in looks)) if role == "emission" else 1.0
+            lowest = float(min(look.min() for look in looks)) if role == "shading_shift" else 0.0  # its map is added
+            looks = [look - lowest for look in looks]
+            highest = float(max(look.max() for look in looks))
+            peak = {"emission": max(1.0, highest), "outline_width": highest, "shading_shift": highest}.get(role, 1.0)
             factor = looks[0].ravel() if flat else np.full(len(channel), peak)
-            if hasattr(material, role):
-                factors[role] = tuple(factor.tolist()) if len(channel) == 3 else float(factor[0])
-            if flat or (material.unlit and sheet != "Colour"):
+            if role == "shading_shift":
+                toon_factors |= {role: lowest, "shading_shift_scale": peak or 1.0}
+            elif role in TOON_ROLES or hasattr(material, role):
+                value = tuple(factor.tolist()) if len(channel) == 3 else float(factor[0])
+                (toon_factors if role in TOON_ROLES else factors)[role] = value
+            if flat or (material.unlit and not material.toon and sheet != "Colour"):
                 continue
             pixels = np.full((*layout.size[::-1], 4), 255, np.uint8) if pixels is None else pixels
             columns = slice(first := "rgba".index(channel[0]), first + len(channel))
@@ -200,7 +249,7 @@ def _painted(
         if pixels is not None:
             data, size = codec.encode(pixels, "image/png", 0), (int(layout.size[0]), int(layout.size[1]))
             images.append(Image(f"{material.name} {sheet}", data, "image/png", size, bool(roles.keys() & COLOUR_ROLES)))
-    return replace(material, maps=maps, **factors)
+    return replace(material, maps=maps, toon=material.toon and replace(material.toon, **toon_factors), **factors)
 
 
 def _cut(look: Array, role: str, member: Material, merged: Material) -> Array:

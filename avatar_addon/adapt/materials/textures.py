@@ -25,6 +25,7 @@ _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.
 _MOST_TEXELS_JUDGED = 500_000
 _LARGEST_WEBP = 16383
 _ROWS_AT_ONCE = 32
+_THUMBNAIL_QUALITY, _LEAST_THUMBNAIL = 88, 128
 _TO_LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
 _FROM_LINEAR = to_bytes(to_srgb(np.arange(65536) / 65535))
 
@@ -67,7 +68,7 @@ def without_textures(avatar: Avatar) -> Avatar:
         )
         for material in avatar.materials
     ]
-    return replace(avatar, materials=tuple(materials), images=())
+    return replace(avatar, materials=tuple(materials), images=()).with_components(Thumbnail())
 
 
 def compress(avatar: Avatar, mode: str, codec: ImageCodec, report: Report, goal_db: float = COLOUR_DB) -> Steps[Avatar]:
@@ -113,7 +114,28 @@ def compress(avatar: Avatar, mode: str, codec: ImageCodec, report: Report, goal_
         data, mime, reached = min([*[original] * may_stay, *options], key=lambda option: len(option[0]))
         images[index] = replace(image, data=data, mime=mime)
         report.texture_psnr_db[image.name] = round(reached, 1)
-    return replace(avatar, images=tuple(images))
+    return _with_compressed_thumbnail(replace(avatar, images=tuple(images)), mode, codec)
+
+
+def _with_compressed_thumbnail(avatar: Avatar, mode: str, codec: ImageCodec) -> Avatar:
+    if not (image := avatar.component(Thumbnail).image) or image.mime != "image/png":
+        return avatar
+    pixels, mime = codec.decode(image), "image/jpeg" if mode == "jpeg" else "image/webp"
+    if mime == "image/jpeg" and pixels[..., 3].min() < 255:
+        return avatar
+    packed = replace(image, data=codec.encode(pixels, mime, _THUMBNAIL_QUALITY), mime=mime)
+    return avatar.with_components(Thumbnail(min(image, packed, key=lambda each: len(each.data))))
+
+
+def with_smaller_thumbnail(avatar: Avatar, side: int, codec: ImageCodec) -> Avatar:
+    if not (image := avatar.component(Thumbnail).image) or max(image.size) <= (side := max(side, _LEAST_THUMBNAIL)):
+        return avatar
+    width, height = (max(1, extent * side // max(image.size)) for extent in image.size)
+    small = resample(codec.decode(image), np.ones(image.size[::-1], bool), width, height, srgb=True, is_normal=False)
+    mime = "image/jpeg" if small[..., 3].min() == 255 else "image/png"
+    return avatar.with_components(
+        Thumbnail(Image(image.name, codec.encode(small, mime, _THUMBNAIL_QUALITY), mime, (width, height)))
+    )
 
 
 class _Judge:

@@ -7,12 +7,13 @@ import numpy as np
 
 from ...geometry.arrays import Array, components, number_rows, unit
 from ...model.avatar import Avatar
-from ...model.material import ImageCodec, Map, Material
+from ...model.material import TOON_ROLES, ImageCodec, Map, Material, Toon
 from ...model.texture_use import uvs_for
 from .textures import linear, resample
 
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 _FLAT_TEXELS = 4
+_PLAIN_SHADE = 0.6
 _NOTHING = np.zeros(1, np.float32)
 Grid: TypeAlias = tuple[Array, Array]
 """The U of each column and the V of each row."""
@@ -35,14 +36,14 @@ class Tile:
 
 def _lead(material: Material) -> Map | None:
     """The map whose UVs the tile is laid out in."""
-    return material.maps.get("colour", next(iter(material.maps.values()), None))
+    return material.maps.get("colour", next(iter(material.surface_maps.values()), None))
 
 
 def tile_for(avatar: Avatar, index: int, material: Material) -> Tile:
     lead, uvs = _lead(material), {}
     repeats = all(
         texture.wrap == "repeat" and not texture.rotation and np.allclose(texture.scale, np.round(texture.scale))
-        for texture in material.maps.values()
+        for texture in material.surface_maps.values()
     )
     for number, mesh in enumerate(avatar.meshes):
         corners = np.flatnonzero((mesh.face_materials == index)[mesh.polygons.faces])
@@ -55,7 +56,7 @@ def tile_for(avatar: Avatar, index: int, material: Material) -> Tile:
     if not lead:
         return Tile(material, uvs, np.full(2, -0.5), np.full(2, 0.5), np.full(2, _FLAT_TEXELS))
     together = np.concatenate([patch for _, patch in uvs.values()])
-    densities = [np.abs(avatar.images[t.image].size * np.array(t.scale)) for t in material.maps.values()]
+    densities = [np.abs(avatar.images[t.image].size * np.array(t.scale)) for t in material.surface_maps.values()]
     density = np.maximum(np.max(densities, axis=0), 1)
     low, high = np.floor(together.min(axis=0) * density), np.floor(together.max(axis=0) * density) + 1
     return Tile(material, uvs, low / density, high / density, high - low)
@@ -87,6 +88,10 @@ class Painter:
             return self.paint("colour", True)
         if glows and role in {"colour", "specular", "metallic"}:
             return np.zeros((1, 1, 3 if role == "colour" else 1))
+        if role in TOON_ROLES:
+            return self._toon(role)
+        if role == "emission" and material.unlit and not material.toon:
+            return np.zeros((1, 1, 3))
         if role == "normal":
             if role not in material.maps:
                 return np.array([[[0.5, 0.5, 1.0]]])
@@ -99,6 +104,16 @@ class Painter:
             mapped = self._map(role)
             values = values * (mapped if values.shape[2] == 3 or mapped.shape[2] == 1 else mapped @ LUMA[:, None])
         return values
+
+    def _toon(self, role: str) -> Array:
+        """Among toon materials, an unlit one has no shade, and a lit one a plain one."""
+        material, toon = self.tile.material, self.tile.material.toon or Toon()
+        mapped = self._map(role) if role in material.maps else np.ones((1, 1, 1), np.float32)
+        if role == "shading_shift":
+            return (toon.shading_shift + mapped * toon.shading_shift_scale * (role in material.maps)).clip(-1, 1)
+        if role == "shade" and not material.toon:
+            return self.paint("colour", True) * (1 if material.unlit else _PLAIN_SHADE)
+        return mapped * np.array(getattr(toon, role), np.float32) * (role != "outline_width" or toon.outline != "none")
 
     def _map(self, role: str) -> Array:
         texture, lead = self.tile.material.maps[role], self.tile.lead

@@ -17,10 +17,12 @@ from ...geometry.arrays import Array, length
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import moved_parts
+from ...model.components import storage
+from ...model.components.thumbnail import Thumbnail
 from ...model.skeleton import Skeleton
-from .. import compat
+from .. import compat, components
 from ..images import build_image
-from ..properties import store_components
+from ..properties import THUMBNAIL_PROPERTY, store_components
 from ..read.selection import AvatarObjects
 from ..read.takes import Take
 from ..rollback import Rollback
@@ -73,7 +75,7 @@ def build_avatar(avatar: Avatar, keys: list[Keys], parent: types.Collection) -> 
                 mesh_objects[-1].parent, mesh_objects[-1].matrix_parent_inverse = rig, rig.matrix_basis.inverted()
                 cast(types.ArmatureModifier, mesh_objects[-1].modifiers.new("Armature", "ARMATURE")).object = rig
         built.objects = AvatarObjects((rig,) if rig else (), tuple(mesh_objects))
-        store_components(built.objects.lead, avatar)
+        _store_components(built, avatar, materials)
         yield from _build_clips(built, avatar, keys, moved)
     except BaseException:
         built.remove()
@@ -88,6 +90,27 @@ def add_to_open_scene(avatar: Avatar, keys: list[Keys]) -> Steps[Built]:
     built = yield from build_avatar(avatar, keys, bpy.context.scene.collection)
     select_only(built)
     return built
+
+
+def _store_components(built: Built, avatar: Avatar, materials: list[types.Material]) -> None:
+    lead, objects, skeleton = built.objects.lead, built.objects.meshes, avatar.skeleton
+    pairs = list(zip(avatar.meshes, objects, strict=True))
+    named = components.renamed(
+        components.moved(avatar.components, skeleton.names, skeleton.unbind),
+        dict(zip(skeleton.names, built.bones, strict=True)),
+        {mesh.name: obj.name for mesh, obj in pairs},
+        {material.name: block.name for material, block in zip(avatar.materials, materials, strict=True)},
+        keys={
+            (m.name, k.name): obj.data.shape_keys.key_blocks[i].name
+            for m, obj in pairs
+            for i, k in enumerate(m.shape_keys, 1)
+        },
+    )
+    store_components(lead, avatar.with_components(*named))
+    if storage.texts_of(avatar.components):
+        components.store(lead, objects, named)
+    if thumbnail := avatar.component(Thumbnail).image:
+        lead[THUMBNAIL_PROPERTY] = built.add(build_image(thumbnail))
 
 
 def _build_rig(built: Built, skeleton: Skeleton, slides: Array, collection: types.Collection) -> types.Object:

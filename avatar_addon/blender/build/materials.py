@@ -6,8 +6,11 @@ from typing import Any, TypeAlias
 import bpy
 from bpy import types
 
+from ...core.report import words
+from ...model.components import storage
 from ...model.material import Map, Material
 from .. import compat
+from ..properties import TOON_PROPERTY, KeptToon
 from ..read.materials.principled import EXTRA_DEFAULTS, OCCLUSION_GROUP, SCALAR_INPUTS
 
 _COLUMN, _ROW = 300, 300
@@ -26,7 +29,20 @@ def build_material(block: types.Material, material: Material, images: list[types
     output = nodes.add("OutputMaterial", {"Surface": surface}).node
     if "occlusion" in material.maps:
         nodes.add("Group", {0: nodes.texture("occlusion")}, node_tree=_occlusion_group())
-    _arrange(output)
+    _arrange([output, *_keep_toon(block, material, nodes)])
+
+
+def _keep_toon(block: types.Material, material: Material, nodes: "_Nodes") -> list[types.Node]:
+    """Blender shows it flat. What that does not use is kept beside the shader."""
+    if not material.toon:
+        return []
+    block[TOON_PROPERTY] = storage.to_text(KeptToon(material.toon, material.emission, material.normal_strength))
+    roles = (role for role in material.maps if role not in {"colour", "alpha"})
+    ends = {role: nodes.tree.nodes.new("NodeReroute") for role in roles}
+    for role, end in ends.items():
+        end.name, end.label = f"{TOON_PROPERTY} {role}", words(role)
+        nodes.tree.links.new(nodes.texture(role), end.inputs[0])
+    return list(ends.values())
 
 
 class _Nodes:
@@ -134,8 +150,8 @@ def _occlusion_group() -> types.NodeTree:
     return group
 
 
-def _arrange(output: types.Node) -> None:
-    column, depth = [output], 0
+def _arrange(ends: list[types.Node]) -> None:
+    column, depth = ends, 0
     while column:
         for row, node in enumerate(column):
             node.location, node.select = (-depth * _COLUMN, -row * _ROW), False

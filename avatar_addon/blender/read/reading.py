@@ -16,14 +16,16 @@ from ...core.steps import Status, Steps, offload
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import chosen_by_name
+from ...model.components.component import BoneEdit, Component
+from ...model.components.thumbnail import Thumbnail
 from ...model.material import Material
 from ...model.mesh import Mesh
 from ...model.welding import weld
-from .. import compat
+from .. import compat, components
 from ..images import ImageReader
-from ..properties import with_stored_components
+from ..properties import THUMBNAIL_PROPERTY, with_stored_components
 from .audit import audit, causes
-from .bones import read_bones
+from .bones import RigReading, read_bones
 from .clips import record_takes
 from .evaluator import Evaluator, editable_scene
 from .materials.baking import bake_material, with_bake_uvs
@@ -66,6 +68,7 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         avatar = Avatar(
             objects.lead.name, rig.skeleton, tuple(meshes), materials, tuple(image_reader.images), fps=evaluator.fps
         )
+        avatar = avatar.with_components(*_stored_components(evaluator, rig, report))
         avatar.check_limits()
         recordings = yield from record_takes(evaluator, takes, rig, meshes)
         evaluator.rest()
@@ -86,6 +89,18 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         changes=(Change("clips", found, len(takes)),) if len(takes) < found else (),
         error_mm=gap_mm,
     )
+
+
+def _stored_components(evaluator: Evaluator, rig: RigReading, report: Report) -> list[Component]:
+    """The evaluator must be at rest."""
+    lead, skeleton = evaluator.objects.lead, rig.skeleton
+    edit = BoneEdit({name: skeleton.names[bone] for bone, (owner, name) in enumerate(rig.sources) if owner == lead})
+    local = [each.follow_bones(edit) for each in components.stored(lead, evaluator.objects.meshes, report)]
+    scale = np.cbrt(abs(np.linalg.det(evaluator.placement(lead)[:3, :3])))
+    reader, image = ImageReader(report), lead.get(THUMBNAIL_PROPERTY)
+    has_thumbnail = isinstance(image, types.Image) and reader.index(image) is not None
+    found = components.moved(local, skeleton.names, skeleton.rest * (scale, scale, scale, 1))
+    return [*found, Thumbnail(reader.images[0] if has_thumbnail else None)]
 
 
 def _read_materials(

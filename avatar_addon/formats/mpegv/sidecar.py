@@ -1,6 +1,7 @@
 """The sidecar: an avatar's characteristics as XML. It is written strictly, to `sidecar.xsd`, and read leniently."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -55,8 +56,8 @@ def path_beside(avatar_file: Path) -> Path:
     return avatar_file.with_name(avatar_file.stem + SUFFIX)
 
 
-def encode(characteristics: Characteristics, link: str = "") -> bytes:
-    """`link` is the name of the avatar's MP4."""
+def encode(characteristics: Characteristics, link: str = "", credits: Mapping[str, str] | None = None) -> bytes:
+    """`link` is the name of the avatar's MP4. `credits` are for people to read; only those in the MP4 count."""
     root = etree.Element(_tag("Avatar"), nsmap={None: NAMESPACE})  # type: ignore[dict-item]
     family = "" if characteristics.family is None else str(characteristics.family)
     attributes = {"ID": str(characteristics.identifier), "Family": family}
@@ -81,6 +82,8 @@ def encode(characteristics: Characteristics, link: str = "") -> bytes:
     _write_labels(_child(control, "BodyFeaturesControl"), BONE_GROUPS, list(characteristics.bones))
     _write_labels(_child(control, "FaceFeaturesControl"), FACE_GROUPS, list(characteristics.face))
     places += [_child(root, local_name(element.tag)) for element in kept[len(early) :]]
+    for term, text in (credits or {}).items():
+        _child(root, "Credit").attrib.update({"Term": escape(term), "Value": escape(text)})
     etree.indent(root)  # before the kept sections arrive, whose spacing is their own
     for place, element in zip(places, kept, strict=True):
         element.tail = place.tail

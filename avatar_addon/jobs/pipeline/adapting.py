@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...adapt import devices
+from ...adapt import devices, springs
 from ...adapt.bones import reduce_bones
 from ...adapt.frames import reduce_frames
 from ...adapt.influences import limit_influences
@@ -18,14 +18,16 @@ from ...core.report import Budget, Report, listed, words
 from ...core.steps import Steps, offload
 from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
+from ...model.components.constraints import Constraints
 from ...model.skeleton import is_socket
-from .blender_access import image_codec
+from .blender_access import LazyCodec, image_codec
 
 _FOLLOW_TRIANGLES = ("vertices", "vertices_per_material", "triangles_per_material")
 _RETRIES = 4
 _REMEDIES = {
-    "bones": "Humanoid bones, sockets and pinned bones stay; delete some in Blender.",
+    "bones": "Humanoid bones, sockets, colliders and pinned bones stay; delete some in Blender.",
     "joints_per_mesh": "Humanoid bones, sockets and pinned bones stay; split the mesh in Blender.",
+    "spring_joints": "Lower --bones, or remove springs in the panel.",
     "clip_seconds": "Shorten the clip, or leave it out with --clips.",
     "textures": "Remove a kind of map, such as the normal map, in Blender.",
     devices.DOWNLOAD: "Lower --texture-size, or leave clips out with --clips.",
@@ -48,7 +50,10 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
         wanted = settings.frames
         avatar = yield from offload("Choosing frames", lambda _: reduce_frames(avatar, wanted, report))
     if settings.bones and len(avatar.skeleton) > settings.bones:
-        avatar = yield from _with_fewer_bones(avatar, settings, settings.bones, report)
+        tipped = springs.with_tips(avatar)
+        fewer = yield from _with_fewer_bones(tipped, settings, settings.bones, report)
+        avatar = yield from offload("Refitting the springs", lambda _: springs.refitted(tipped, fewer, report))
+        _warn_of_lost_constraints(tipped, avatar, report)
     whole, most = avatar, amount(settings.triangles, avatar.triangle_count)
     allowed = most if settings.triangles else limits.get("triangles")
     for _ in range(_RETRIES):
@@ -67,6 +72,8 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     if influences := settings.influences:
         avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, influences))
     avatar = yield from _with_smaller_textures(avatar, settings, limits)
+    if side := settings.texture_size or int(limits.get("texture_size_px", 0)):
+        avatar = textures.with_smaller_thumbnail(avatar, side // 2, LazyCodec())
     if profile:
         report.budgets = devices.budgets(source, profile, avatar)
         if avatar.metre != 1 and "height_m" in limits:
@@ -132,7 +139,9 @@ def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Rep
     names = avatar.skeleton.names
     staying = {bone for bone, name in enumerate(names) if name in settings.pin}
     staying |= set(humanoid.roles.values()) if (humanoid := recognise(avatar)) else set()
+    staying |= {names.index(name) for each in avatar.components for name in each.needed_bones()}
     sockets = {bone for bone, name in enumerate(names) if is_socket(name)} - staying
+    staying |= springs.first_joints(avatar, most - len(staying | sockets))
     result = yield from offload("Removing bones", lambda _: reduce_bones(avatar, most, staying | sockets))
     empty = sockets - {bone for mesh in avatar.meshes for bone in np.unique(mesh.skin.entries()[1]).tolist()}
     if empty and result is not avatar and result.changes[-1].error_mm > settings.tolerance_mm:
@@ -148,6 +157,11 @@ def _with_fewer_bones(avatar: Avatar, settings: Settings, most: int, report: Rep
     if len(result.skeleton) > most and not settings.profile:
         report.warn(f"{len(result.skeleton)} bones are left, and not {most}. {_REMEDIES['bones']}")
     return result
+
+
+def _warn_of_lost_constraints(before: Avatar, after: Avatar, report: Report) -> None:
+    if gone := [each.bone for each in before.component(Constraints).items if each.bone not in after.skeleton.names]:
+        report.warn(f"The bones {listed(gone)} were removed with their constraints; pin them (--pin) to keep them.")
 
 
 def _with_fewer_draws(avatar: Avatar, settings: Settings, limits: dict[str, float], report: Report) -> Steps[Avatar]:

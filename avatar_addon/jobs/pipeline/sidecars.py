@@ -54,7 +54,11 @@ def encode_for(avatar: Avatar, path: Path, settings: Settings, report: Report) -
     }
     if gone := [label.name for part in names for label in getattr(typed, part) if label.name not in names[part]]:
         report.warn(f"The sidecar has hand-written entries for {listed(gone)}, which the avatar lacks; remove them.")
-    data = sidecar.encode(hand_edits.overlaid(avatar.characteristics, typed), path.name)
+    data = sidecar.encode(
+        hand_edits.overlaid(avatar.characteristics, typed),
+        path.name,
+        {t: text for t, text in avatar.credits.items() if text},
+    )
     by_hand = hand_edits.marks_of(typed) - hand_edits.marks_of(Characteristics())
     if by_hand:
         report.findings["Sidecar"] = {"Hand-written entries kept": str(len(by_hand))}

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from bpy import types
 
+from ....core.errors import AvaportError, DamagedFileError
 from ....geometry.arrays import Array
-from ....model.material import Map, Material
+from ....model.components import storage
+from ....model.material import TOON_ROLES, Map, Material
 from ... import compat
 from ...images import ImageReader
+from ...properties import TOON_PROPERTY, KeptToon
 from .shader_graph import Plug, Product, Reducer
 
 SCALAR_INPUTS = {"metallic": "Metallic", "roughness": "Roughness", "specular": "Specular IOR Level"}
@@ -64,7 +67,20 @@ def read_material(source: types.Material, image_reader: ImageReader) -> tuple[Ma
         group = isinstance(node, types.ShaderNodeGroup) and node.node_tree
         if group and group.name.startswith(OCCLUSION_GROUP) and "Occlusion" in node.inputs:
             reader.use("occlusion", reader.product(Plug(node.inputs["Occlusion"])).map)
+    if source.get(TOON_PROPERTY) and reader.material.unlit:
+        _read_toon(reader, source, tree)
     return reader.material, list(dict.fromkeys(reader.unknown))
+
+
+def _read_toon(reader: "_Reader", source: types.Material, tree: types.NodeTree) -> None:
+    try:
+        kept = storage.from_text(str(source[TOON_PROPERTY]), KeptToon, TOON_PROPERTY)
+    except DamagedFileError as error:
+        raise AvaportError(f'The material "{source.name}" cannot be read: {error}. Remove that property.') from error
+    reader.set(toon=kept.toon, emission=kept.emission, normal_strength=kept.normal_strength)
+    for role in ("normal", "emission", *TOON_ROLES):
+        if end := tree.nodes.get(f"{TOON_PROPERTY} {role}"):
+            reader.use(role, reader.product(Plug(end.inputs[0])).map)
 
 
 def _triple(values: "Array | types.bpy_prop_array[float]") -> tuple[float, float, float]:
