@@ -176,6 +176,6 @@ def test_maps_for_gltf_are_in_the_colour_space_of_their_role():
     source = replace(worm(), materials=(Material("Odd", emission=(1, 1, 1), maps=maps),))
     source = replace(source, images=(picture(), picture("Numbers", srgb=False)))
     result = with_gltf_maps(source, CODEC)
-    assert [result.images[texture.image].srgb for texture in result.materials[0].maps.values()] == [True, False, True]
+    assert [result.images[result.materials[0].maps[role].image].srgb for role in maps] == [True, False, True]
     for role in maps:
         assert np.abs(shading(result, role) - shading(source, role)).mean() < 0.01

@@ -1,7 +1,5 @@
 """From an avatar to Blender's data and to other programs' files."""
 
-import json
-import subprocess
 from dataclasses import replace
 
 import bpy
@@ -10,7 +8,7 @@ import pytest
 
 from addon_tests.support import scenes
 from addon_tests.support.avatars import everything, packed, worm
-from addon_tests.support.outside import PLAYER, needs_node
+from addon_tests.support.outside import gltf_errors, needs_node
 from avatar_addon import api
 from avatar_addon.blender.build import building
 from avatar_addon.core import steps
@@ -176,7 +174,4 @@ def test_keys_that_the_tolerance_does_not_need_are_dropped(scene, tmp_path):
 def test_glb_passes_khronos_validator(scene, tmp_path, options):
     steps.run(open_scene.add_sample(Report()))
     api.export_avatar(tmp_path / "a.glb", **options)
-    script = """require("gltf-validator").validateBytes(new Uint8Array(require("fs").readFileSync(process.argv[1])))
-        .then((report) => console.log(JSON.stringify(report.issues)))"""
-    issues = json.loads(subprocess.check_output(["node", "-e", script, tmp_path / "a.glb"], cwd=PLAYER))
-    assert issues["numErrors"] == 0, [message for message in issues["messages"] if message["severity"] == 0]
+    assert not gltf_errors(tmp_path / "a.glb")

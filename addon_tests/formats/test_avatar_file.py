@@ -9,14 +9,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from addon_tests.support import fuzzing
+from addon_tests.support.alive import alive
 from addon_tests.support.avatars import everything, packed, unpacked, worm
 from addon_tests.support.measures import states
 from addon_tests.support.outside import PLAYER, needs_ffmpeg, needs_node
 from avatar_addon.codec.versions import STREAM_SETS
 from avatar_addon.core.errors import AvaportError
-from avatar_addon.formats.mp4 import avatar_file, container
+from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
 from avatar_addon.formats.mp4.schema import SCHEMAS
-from avatar_addon.model.material import CHANNELS, MAP_ROLES, WRAPS, Image, Map, Material
+from avatar_addon.model.components.expressions import Expressions
+from avatar_addon.model.components.springs import Springs
+from avatar_addon.model.components.storage import KINDS, texts_of
+from avatar_addon.model.components.thumbnail import Thumbnail
+from avatar_addon.model.material import CHANNELS, MAP_ROLES, TOON_ROLES, WRAPS, Image, Map, Material, Toon
 from avatar_addon.model.mesh import ShapeKey
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -47,6 +52,27 @@ def test_version_1_decodes_as_it_always_did():
     assert avatar.skeleton.names == ("root", "a.b[0]", 'q"<&>', "腕", "Bone4", "Bone5")
     assert [(clip.name, clip.span) for clip in avatar.clips] == [("Long", 399), ("Stepped", 11.25), ("Loop", 12)]
     assert avatar.materials[0].maps["colour"].scale == (2, 1) and avatar.credits == {"author": "Avaport"}
+
+
+def test_version_2_decodes_as_it_always_did():
+    avatar, expected = (
+        unpacked((FROZEN / "version2.mp4").read_bytes()),
+        json.loads((FROZEN / "version2.json").read_text()),
+    )
+    assert {kind: json.loads(text) for kind, text in texts_of(avatar.components).items()} == expected
+    assert avatar.materials[0].toon.outline_width == 0.002 and avatar.component(Thumbnail).image.size == (8, 8)
+
+
+def test_only_an_avatar_that_needs_version_2_gets_it():
+    assert [avatar_file.pack(each, 5).graph.version for each in (worm(frames=3), alive())] == [1, 2]
+
+
+def test_an_unknown_component_is_skipped_and_named(monkeypatch, avaport, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setitem(KINDS, "cloth", patch.delitem(KINDS, "springs") or Springs)
+        (tmp_path / "a.mp4").write_bytes(packed(alive()))
+    assert '"cloth"' in avaport("check", tmp_path / "a.mp4").stderr
+    assert unpacked((tmp_path / "a.mp4").read_bytes()).has(Expressions)
 
 
 def test_all_that_is_no_array_comes_back_and_the_parts_add_up():
@@ -95,6 +121,7 @@ def test_a_later_version_leaves_version_1_readable_and_is_refused_in_words_befor
     with monkeypatch.context() as patch:
         patch.setitem(SCHEMAS, later, replace(last, material={**last.material, "roughness": 0.9}))
         patch.setitem(STREAM_SETS, later, replace(STREAM_SETS[1], geometry=STREAM_SETS[1].geometry[::-1]))
+        patch.setattr(scene_graph, "lowest_version", lambda _avatar: later)
         data = packed(worm(frames=3))
         assert unpacked(data).materials == worm().materials
         assert unpacked(DATA).materials == SOUND.materials and figures(unpacked(DATA)) == figures(SOUND)
@@ -107,12 +134,13 @@ def test_the_schema_has_every_field_of_the_model():
     schema = SCHEMAS[max(SCHEMAS)]
     stored = {
         ShapeKey: {"name", "vertices", "offsets", *schema.key},
-        Material: {"name", "maps", "extras", *schema.material},
+        Material: {"name", "maps", "extras", "toon", *schema.material},
+        Toon: set(schema.toon),
         Map: {"image", *schema.map},
         Image: {"name", "data", "mime", "size", *schema.image},
     }
     assert stored == {kind: {each.name for each in fields(kind)} for kind in stored}
-    assert (schema.map_roles, schema.channels, schema.wraps) == (MAP_ROLES, CHANNELS, WRAPS)
+    assert (schema.map_roles, schema.channels, schema.wraps) == (MAP_ROLES + TOON_ROLES, CHANNELS, WRAPS)
 
 
 def test_the_samples_streams_do_not_grow(sample):

@@ -1,13 +1,18 @@
 """Our readers as functions of bytes, each with a sound input. Streams are reached behind their checksums."""
 
+import json
 import re
+import struct
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from addon_tests.support.alive import alive
 from addon_tests.support.avatars import everything, worm
+from addon_tests.support.glb import parts_of
+from avatar_addon.animation.keys import choose_keys
 from avatar_addon.codec.avatar import decode_avatar
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
@@ -15,8 +20,13 @@ from avatar_addon.core.steps import unwatched
 from avatar_addon.formats import cues, message
 from avatar_addon.formats.bvh import reading as bvh_reading
 from avatar_addon.formats.bvh import writing as bvh_writing
+from avatar_addon.formats.gltf import meshopt
+from avatar_addon.formats.gltf import writing as gltf_writing
+from avatar_addon.formats.gltf.entries import Entry
 from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
 from avatar_addon.formats.mpegv import sidecar
+from avatar_addon.formats.vrm import new_writing, old_writing
+from avatar_addon.formats.vrm import reading as vrm_reading
 from avatar_addon.formats.x3d import hanim_reading, hanim_writing
 from avatar_addon.teleport.look.describing import describe
 
@@ -73,6 +83,24 @@ def _x3d():
     return _from_file("a.x3d", lambda path: hanim_reading.read(path, Report()), re.sub(rb"(\.\d\d)\d+", rb"\1", seed))
 
 
+def _gltf(data):
+    """Only the JSON is the input, so that changes of its length reach the reader."""
+    root, binary = parts_of(data)
+
+    def read(text):
+        body = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(binary), b"BIN\0") + binary
+        return vrm_reading.decode(struct.pack("<4sII", b"glTF", 2, 12 + len(body)) + body, Path("a.glb"), Report())
+
+    return read, json.dumps(root, separators=(",", ":")).encode()
+
+
+def _meshopt(data):
+    """The first byte chooses the mode."""
+    mode, kind = divmod(int.from_bytes(data[:1], "big") % 12, 4)
+    view = {"count": 15, "byteStride": 4, "mode": ("ATTRIBUTES", "TRIANGLES", "INDICES")[mode]}
+    return meshopt.decode(data[1:], Entry(view | {"filter": ("NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL")[kind]}))
+
+
 _MESSAGE = b"""avatar = "a.toml"
 background = "#123"
 shot = "bust"
@@ -96,6 +124,12 @@ READERS = {
     "cues": partial(_from_file, "a.tsv", cues.read, b"0.00\tX\n0.25\tA\n0,5\tB\n"),
     "message": partial(_from_file, "a.toml", message.read, _MESSAGE),
     "x3d": _x3d,
+    "gltf": lambda: _gltf(
+        gltf_writing.encode(small := worm(bones=2, frames=2, sides=3, rings=2), choose_keys(small, 0)[0])
+    ),
+    "vrm0": lambda: _gltf(old_writing.encode(alive())),
+    "vrm1": lambda: _gltf(new_writing.encode(alive())),
+    "meshopt": lambda: (_meshopt, bytes([0, 0xA0, 1, 0x5B, *[0] * 3, 9, 0, 0, 0, *[0] * 32])),
     "sidecar": lambda: (partial(sidecar.decode, source="a"), sidecar.encode(describe(_sound()[0], None), "a.mp4")),
     "bvh": lambda: (
         partial(bvh_reading.decode, path=Path("a"), report=Report()),

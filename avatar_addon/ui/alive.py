@@ -75,7 +75,9 @@ class EditExpression(_Edit):
 
     bl_idname, bl_label = "avaport.edit_expression", "Expression"
     __annotations__ = _ENTRY | {
-        "name": StringProperty(name="Name", description="A preset, or a name of your own", search=lambda *_: PRESETS),
+        "name": StringProperty(
+            name="Name", description="A preset, or a name of your own", search=lambda _self, _context, _typed: PRESETS
+        ),
         "shape_keys": StringProperty(name="Shape Keys", description="Such as: Smile=1, Squint=0.4"),
         "binary": BoolProperty(name="On or Off", description="Nothing between"),
         **{

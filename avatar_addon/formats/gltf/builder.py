@@ -74,7 +74,7 @@ class Builder:
             entry |= (
                 {"bufferView": self.view(values.tobytes(), target)}
                 if target
-                else self._pooled("keys", values.tobytes())
+                else self._pooled("matrices" if values.shape[1] == 16 else "keys", values.tobytes())
             )
         return self.add_once("accessors", entry)
 

@@ -129,7 +129,7 @@ def _qualities(parts: ShaderParts, name: str, bake: Callable[[], Array]) -> Step
     found = {"alpha": np.minimum((yield from seen("alpha")), 1)}
     if parts.unlit:
         return found | {"colour": share_of((yield from seen("emission")), cover)}
-    for role in COLOUR_ROLES:
+    for role in ("colour", "emission"):
         found[role] = share_of((yield from seen(role)), cover)
     lit = yield from seen("lit")
     for role in SCALAR_INPUTS:
