@@ -17,6 +17,7 @@ from avatar_addon.formats.vrm import reading
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.humanoid.body import Body
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
+from avatar_addon.humanoid.role_axes import aim_of
 from avatar_addon.humanoid.roles import ARM, LEG, SIDES
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.components.expressions import Expressions
@@ -76,6 +77,10 @@ def test_a_phone_version_keeps_every_expression_and_swings(avaport, probe, tmp_p
     assert all(0.8 * whole[name] <= light[name] <= 1.25 * whole[name] for name in whole)
 
 
+def degrees_between(a, b):
+    return np.degrees(np.arccos(min(1, unit(a) @ unit(b))))
+
+
 def reaches(avatar):
     def reach(expression, mesh):
         return length(
@@ -87,6 +92,8 @@ def reaches(avatar):
 
 @pytest.mark.parametrize("source", MOTIONS, ids=stem)
 def test_a_capture_as_vrma_plays_on_godette(avaport, probe, tmp_path, source):
+    """A .vrma turns limbs from wherever an avatar rests them, and her thighs rest 10 degrees from upright."""
+    godette = require_humanoid(reading.decode(GODETTE.read_bytes(), GODETTE, Report()))
     clip = converted(avaport, source, tmp_path / "a.vrma")
     avatar = steps.run(open_source(source, Settings(), Report()))
     body, motion = Body(require_humanoid(avatar)), avatar.clips[0]
@@ -98,7 +105,8 @@ def test_a_capture_as_vrma_plays_on_godette(avaport, probe, tmp_path, source):
         ):
             x, y, z = np.subtract(theirs[lower], theirs[upper])
             ours = (body.joint(skinning, lower) - body.joint(skinning, upper))[0] @ body.clip_axes
-            assert np.degrees(np.arccos(unit(ours) @ unit(np.array([-x, z, y])))) < 8, upper
+            resting = degrees_between(godette.at(lower) - godette.at(upper), aim_of(upper))
+            assert degrees_between(ours, np.array([-x, z, y])) < resting + 0.5, upper
     assert not gltf_errors(clip)
 
 

@@ -1,5 +1,6 @@
 """An animated message, as its TOML file states it. docs/videos.md lists the keys."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,7 +118,7 @@ def _file(table: Table, key: str) -> Path | None:
         raise table.fault(key, "must name a file; write / between folders")
     path = table.file.parent / (Path(text).expanduser() if text.startswith("~/") else text)
     with blaming(table, key):
-        if path.is_dir():
+        if os.path.isdir(path):  # noqa: PTH112 - it also answers for a name that is too long
             raise AvaportError(f'"{path}" is a folder; name a file.')
         files.check_readable(path)
     return path

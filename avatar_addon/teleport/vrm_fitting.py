@@ -43,7 +43,10 @@ def as_vrm(avatar: Avatar, version: int, report: Report) -> Avatar:
 def as_vrm_animation(avatar: Avatar) -> Avatar:
     """Only the humanoid's bones are left. Players scale travel by the hips' height, so any unit does."""
     pose = "own" if _stands_as_a_vrm(avatar) else "exact"
-    avatar = _posed(avatar, VRM_BONES[1], pose, Report(), keeps_other_bones=False)
+    # Many avatars have no upper chest, and three-vrm then drops its turn instead of passing it on.
+    avatar = _posed(
+        avatar, VRM_BONES[1], pose, Report(), keeps_other_bones=False, without="upperChest" * (pose != "own")
+    )
     (least, usual, most), height = (
         _USUAL_HIPS_M,
         avatar.skeleton.heads[avatar.skeleton.names.index(avatar.roles["hips"]), 2],
@@ -69,13 +72,16 @@ def _stands_as_a_vrm(avatar: Avatar) -> bool:
     return avatar.has(VrmOrigin) and avatar.roles == humanoid.names and min(arms) > _LEVEL_ARM and all(hangs)
 
 
-def _posed(avatar: Avatar, required: tuple[str, ...], pose: str, report: Report, *, keeps_other_bones: bool) -> Avatar:
+def _posed(
+    avatar: Avatar, required: tuple[str, ...], pose: str, report: Report, *, keeps_other_bones: bool, without: str = ""
+) -> Avatar:
     own = require_humanoid(avatar).names
     others = [role for role in PARENTS if role not in own]
+    names = own | dict(zip(others, distinct(others, avatar.skeleton.names), strict=True))
     world = replace(
         definitions.load("vrm-humanoid"),
         title="VRM",
-        bones=own | dict(zip(others, distinct(others, avatar.skeleton.names), strict=True)),
+        bones={role: name for role, name in names.items() if role != without},
         required=tuple(role for role in PARENTS if role in required),
         rest_pose=pose,
         keeps_other_bones=keeps_other_bones,

@@ -60,6 +60,8 @@ def transfer_keys(welded: WeldedMesh, collapsed: Collapsed, pairs: Pairs) -> lis
     project = _Projection(pairs, welded.surface.triangles, collapsed.surface.triangles, count)
     for key in welded.keys:
         offsets = project(key.dense(count), _KEY_DAMPING)
+        reach = length(key.offsets).max(initial=0)  # a fit overshoots at the rim of what moves
+        offsets *= np.minimum(1, reach / np.maximum(length(offsets), 1e-12))[:, None]
         keys.append(key.with_dense(offsets * (length(offsets) > _STILL_MM)[:, None]))
     return keys
 
