@@ -41,11 +41,11 @@ def node():
 
 @pytest.fixture(scope="session")
 def player(node):
-    """The player's folder, with its packages and its copy of three.js."""
+    """The player's folder, with its packages and its copies of three.js and three-vrm."""
     if not (PLAYER / "node_modules" / "puppeteer-core").is_dir():
         pytest.skip("npm install has not been run in avatar_addon/player")
-    if not (PLAYER / "vendor" / "three.js").is_file():
-        subprocess.run(["node", PLAYER / "tools" / "vendor.js"], check=True)
+    if not (PLAYER / "vendor" / "three-vrm.js").is_file():
+        subprocess.run([shutil.which("npm"), "run", "--silent", "vendor"], cwd=PLAYER, check=True)
     return PLAYER
 
 
@@ -88,4 +88,4 @@ def visit(page, tmp_path):
         viewer.close()
     log = page("takeLog")
     assert not log["faults"]
-    assert all(url.startswith(("data:", *(viewer.url for viewer in viewers))) for url in log["requests"])
+    assert all(url.startswith(("data:", "blob:", *(viewer.url for viewer in viewers))) for url in log["requests"])

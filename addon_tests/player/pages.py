@@ -2,7 +2,9 @@
 
 import base64
 import json
+from pathlib import Path
 
+POSING = (Path(__file__).parent / "posing.mjs").read_text()
 DESKTOP = {"width": 1280, "height": 720}
 PHONE = {"width": 360, "height": 700, "isMobile": True, "hasTouch": True}
 SMALL = {"width": 300, "height": 320}
@@ -22,6 +24,22 @@ def of_stage(page, expression):
             stage.draw();
             return {expression};
         }})""",
+    )
+
+
+def run(page, body):
+    """Runs the body of an async function, which has the viewer's file as `avatar`."""
+    return page(
+        "evaluate",
+        f"""(async () => {{
+            const {{ AvaportLoader, AvaportError }} = await import("./loader/AvaportLoader.js");
+            const {{ renderer }} = (await import("./viewer/main.js")).stage;
+            const THREE = await import("three");
+            {POSING.replace("export ", "").replace('import * as THREE from "three";', "")}
+            const avatar = (window.loaded ??= await new AvaportLoader().load("avatar.mp4"));
+            renderer.setAnimationLoop(null);
+            {body}
+        }})()""",
     )
 
 

@@ -2,22 +2,26 @@
 
 import base64
 import gzip
+import json
 import re
 import struct
 import subprocess
 from dataclasses import asdict, replace
 from pathlib import Path
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from addon_tests.player.puppets import puppet
 from addon_tests.support import avatars, corpus
 from avatar_addon.core.errors import AvaportError
-from avatar_addon.formats import mp4
-from avatar_addon.formats.mp4 import avatar_file, boxes
+from avatar_addon.formats.mp4 import avatar_file, boxes, container
 from avatar_addon.geometry import rotations
 from avatar_addon.model.clip import Clip
+from avatar_addon.model.components import storage
+from avatar_addon.model.components.thumbnail import Thumbnail
 from avatar_addon.model.mesh import Skin
 from avatar_addon.model.skeleton import Skeleton
 
@@ -35,10 +39,12 @@ def assert_same(ours, theirs, unit=1.0):
     assert_allclose(ours, theirs, rtol=0, atol=1e-10 * unit)
 
 
+def snake_case(name):
+    return re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), name)
+
+
 def snake_cased(values):
-    return {
-        re.sub("[A-Z]", lambda m: "_" + m[0].lower(), k): tuple(v) if type(v) is list else v for k, v in values.items()
-    }
+    return {snake_case(name): tuple(value) if type(value) is list else value for name, value in values.items()}
 
 
 def assert_same_mesh(ours, mesh, size):
@@ -107,12 +113,19 @@ def assert_same_avatar(ours, data):
         assert_same_mesh(own, mesh, avatar.size)
     for own, clip in zip(ours["clips"], avatar.clips, strict=True):
         assert_same_clip(own, clip, avatar)
-    for own, image in zip(ours["images"], avatar.images, strict=True):
+    stored = {kind: json.loads(text) for kind, text in storage.texts_of(avatar.components).items()}
+    text = json.dumps(ours.get("components", {}))
+    assert json.loads(re.sub(r'"(override\w+|gravityDirection)":', lambda field: snake_case(field[0]), text)) == stored
+    pictures = [*avatar.images, avatar.component(Thumbnail).image]
+    for own, image in zip([*ours["images"], ours.get("thumbnail")], pictures, strict=True):
+        if own is image is None:
+            continue
         assert snake_cased(own) | {"data": numbers(own["data"]).astype(np.uint8).tobytes()} == vars(image)
     for own, material in zip(ours["materials"], avatar.materials, strict=True):
         maps = {texture.pop("role"): snake_cased(texture) for texture in own.pop("maps").values()}
         extras = {name: tuple(value) for name, value in own.pop("inputs").items()}
-        assert snake_cased(own) | {"maps": maps, "extras": extras} == asdict(material)
+        toon = snake_cased(own.pop("toon")) if "toon" in own else None
+        assert snake_cased(own) | {"maps": maps, "extras": extras, "toon": toon} == asdict(material)
 
 
 def without_bones():
@@ -141,7 +154,7 @@ def small():
     return avatars.packed(replace(avatars.worm(sides=6, rings=5), images=(avatars.picture(size=(2, 2)),)))
 
 
-@pytest.mark.parametrize("build", [avatars.everything, without_bones, without_meshes])
+@pytest.mark.parametrize("build", [avatars.everything, without_bones, without_meshes, puppet])
 def test_built_avatars_decode_alike_whole_and_in_chunks(decoded, build):
     data = avatars.packed(build())
     assert decoded(data, 37) == decoded(data)
@@ -165,11 +178,12 @@ def test_released_files_decode_alike(decode_in_node, path):
     assert_same_avatar(decode_in_node(path), path.read_bytes())
 
 
-def with_graph_edit(old, new):
-    contents = mp4.read(avatars.packed(avatars.worm(sides=4, rings=3)))
+def with_graph_edit(old, new, avatar=None):
+    contents = container.read(avatars.packed(avatar or avatars.worm(sides=4, rings=3)))
     xml = gzip.decompress(contents.items[1]).decode()
-    items = [gzip.compress(xml.replace(old, new).encode()), contents.items[2], contents.items[3]]
-    return mp4.write([mp4.Item("", item) for item in items], replace(contents.tracks[0], seconds=[1.0]))
+    assert old in xml
+    items = [gzip.compress(xml.replace(old, new).encode()), *(contents.items[n] for n in sorted(contents.items)[1:])]
+    return container.write([container.Item("", item) for item in items], replace(contents.tracks[0], seconds=[1.0]))
 
 
 def test_a_further_version_leaves_the_first_readable(node, tmp_path):
@@ -243,6 +257,8 @@ def test_damage_behind_sound_checksums_gets_the_same_verdict(decoded):
     ("old", "new"),
     [
         ('version="1"', 'version="2"'),
+        ('version="1"', 'version="3"'),
+        ('role="colour"', 'role="shade"'),
         ('version="1"', ""),
         ('fps="24"', 'fps="nan"'),
         ('slots="0"', 'slots="7"'),
@@ -256,4 +272,50 @@ def test_damage_behind_sound_checksums_gets_the_same_verdict(decoded):
 )
 def test_a_false_scene_graph_is_refused_in_the_same_words(decoded, old, new):
     data = with_graph_edit(old, new)
+    assert decoded(data)["refusal"] == refusal_in_python(data)
+
+
+def with_component(kind, text):
+    """It comes last, so it is the one of its kind that counts."""
+    return with_graph_edit(
+        "</Avaport>", f"<Component kind={quoteattr(kind)} value={quoteattr(text)}/></Avaport>", puppet()
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("gaze", "{"),
+        ("gaze", '{"origin": [0, 1]}'),
+        ("gaze", '{"origin": [0, 1, 1e999]}'),
+        ("gaze", '{"kind": "stare"}'),
+        ("expressions", '{"items": [{}]}'),
+        ("expressions", '{"items": null}'),
+        ("springs", '{"groups": [{"name": "", "colliders": [0]}]}'),
+        ("acting", '{"clips": {"Sway": {"expressions": {"aa": {"seconds": [0, 1]}}}}}'),
+        pytest.param("constraints", "[" * 100_000, id="deep"),
+    ],
+)
+def test_a_damaged_component_is_refused_in_the_same_words(decoded, kind, text):
+    data = with_component(kind, text)
+    assert f'its component "{kind}" is impossible' in refusal_in_python(data)
+    assert decoded(data)["refusal"] == refusal_in_python(data)
+
+
+@pytest.mark.parametrize("text", ["null", "[]", "7", '"text"', ""])
+def test_a_component_that_is_no_object_is_refused(decoded, text):
+    assert 'its component "springs" is impossible' in decoded(with_component("springs", text))["refusal"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"), [("tail_wagging", "{"), ("constructor", "{}"), ("gaze", '{"head": "Bone2", "squint": 1}')]
+)
+def test_unknown_components_and_fields_are_skipped(decoded, kind, text):
+    data = with_component(kind, text)
+    assert_same_avatar(decoded(data), data)
+
+
+@pytest.mark.parametrize(("old", "new"), [('outline="world', 'outline="wild'), ('image="0"', 'image="1"')])
+def test_a_false_toon_material_is_refused_in_the_same_words(decoded, old, new):
+    data = with_graph_edit(old, new, puppet())
     assert decoded(data)["refusal"] == refusal_in_python(data)

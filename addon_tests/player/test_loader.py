@@ -6,11 +6,11 @@ import threading
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from addon_tests.player.pages import run
 from addon_tests.support import avatars, corpus
 from avatar_addon.geometry import rotations
 from avatar_addon.model.avatar import Avatar
@@ -19,24 +19,6 @@ from avatar_addon.model.material import Image, Map, Material
 from avatar_addon.model.mesh import Skin
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import pose, skinning_matrices
-
-POSING = (Path(__file__).parent / "posing.mjs").read_text()
-
-
-def run(page, body):
-    """Runs the body of an async function, which has the viewer's file as `avatar`."""
-    return page(
-        "evaluate",
-        f"""(async () => {{
-            const {{ AvaportLoader, AvaportError }} = await import("./loader/AvaportLoader.js");
-            const {{ renderer }} = (await import("./viewer/main.js")).clip_axes;
-            const THREE = await import("three");
-            {POSING.replace("export ", "").replace('import * as THREE from "three";', "")}
-            const avatar = (window.loaded ??= await new AvaportLoader().load("avatar.mp4"));
-            renderer.setAnimationLoop(null);
-            {body}
-        }})()""",
-    )
 
 
 def assert_posed_as_in_python(page, avatar, index, share):
@@ -232,7 +214,7 @@ def test_the_npm_package_holds_the_modules_and_nothing_else(player):
     listing = subprocess.run(["npm", "pack", "--dry-run", "--json"], cwd=player, capture_output=True, check=True).stdout
     modules = {
         path.relative_to(player).as_posix()
-        for folder in ("decoder", "loader")
+        for folder in ("alive", "decoder", "loader")
         for path in (player / folder).rglob("*.js")
     }
     assert {file["path"] for file in json.loads(listing)[0]["files"]} == modules | {

@@ -13,6 +13,7 @@ from avatar_addon.humanoid.recognition.recognise import recognise
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.components.characteristics import Characteristics, Label
+from avatar_addon.model.components.humanoid_map import HumanoidMap
 from avatar_addon.model.posing import world_matrices
 
 ASIDE = np.degrees(0.3)
@@ -23,8 +24,8 @@ def figure(sample, degrees=0, rename=str, roles=None, clips=()):
     """The sample's bones alone, turned about the vertical."""
     turn = rotations.affine(rotations.to_matrix(rotations.from_vector(np.radians([0, 0, degrees]))), np.zeros(3))
     names = tuple(map(rename, sample.skeleton.names))
-    skeleton = replace(sample.skeleton, names=names, rest=turn @ sample.skeleton.rest, roles=roles or {})
-    return Avatar("root", skeleton, clips=clips)
+    skeleton = replace(sample.skeleton, names=names, rest=turn @ sample.skeleton.rest)
+    return Avatar("root", skeleton, clips=clips).with_components(HumanoidMap(roles or {}))
 
 
 def moving(sample, name, forward=0.0, degrees=0):

@@ -126,6 +126,9 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
         "avatar.mp4",
         "vendor/three.js",
         "vendor/LICENSE.txt",
+        "vendor/three-vrm.js",
+        "vendor/LICENSE-three-vrm.txt",
+        "alive/index.js",
         "decoder/version1/body.js",
     } <= saved.keys()
     with closing(view.Viewer(worm_file)) as viewer:

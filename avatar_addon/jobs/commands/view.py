@@ -75,12 +75,12 @@ class Viewer:
 def _site(source: Path) -> dict[str, bytes]:
     """Every file by its path in the site. Nothing else is ever served."""
     require_avatar_file(source)
-    if not (_PLAYER / "vendor" / "three.js").is_file():
+    if not all((_PLAYER / "vendor" / name).is_file() for name in ("three.js", "three-vrm.js")):
         raise AvaportError(
-            "The viewer needs three.js, which this copy of Avaport was built without. "
+            "The viewer needs three.js and three-vrm, which this copy of Avaport was built without. "
             f'Install Node.js, and run "npm run vendor" in "{_PLAYER}".'
         )
-    folders = ("decoder", "loader", "viewer", "vendor")
+    folders = ("alive", "decoder", "loader", "viewer", "vendor")
     paths = [path for folder in folders for path in sorted((_PLAYER / folder).rglob("[!.]*.*"))]
     site = {path.relative_to(_PLAYER).as_posix(): path.read_bytes() for path in (*paths, _PLAYER / "LICENSE")}
     site[_PAGE] = _named(site.pop(f"viewer/{_PAGE}"), source.name)

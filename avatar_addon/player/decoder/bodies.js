@@ -4,7 +4,7 @@
 import { readBody as readVersion1 } from "./version1/body.js";
 
 /** @type {Record<number, typeof readVersion1>} */
-const READERS = { 1: readVersion1 };
+const READERS = { 1: readVersion1, 2: readVersion1 };
 
 /** @param {import("./download.js").Download} file @param {import("./header.js").Header} header */
 export function readBody(file, header) {

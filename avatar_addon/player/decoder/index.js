@@ -8,8 +8,9 @@ import { readHeader } from "./header.js";
 export { AvaportError };
 
 /** @import { Source } from "./download.js" */
-/** @typedef {import("./version1/body.js").Model} Model */
-/** @typedef {import("./version1/sceneGraph.js").SceneGraph} SceneGraph */
+/** @import { Additions } from "./version2/sceneGraph.js" */
+/** @typedef {Omit<import("./version1/body.js").Model, "materials"> & Additions} Model */
+/** @typedef {Omit<import("./version1/sceneGraph.js").SceneGraph, "materials"> & Additions} SceneGraph */
 /** @typedef {{kind: "graph", graph: SceneGraph} | import("./version1/body.js").BodyPart} Part */
 
 /**
@@ -20,12 +21,15 @@ export { AvaportError };
 export async function decode(source, name = "avatar") {
   const parts = [];
   for await (const part of decodeParts(source, name)) parts.push(part);
-  const [{ model }] = parts.filter((part) => part.kind === "model");
+  /** @type {Model} */
+  const { hasThumbnail, ...model } = parts.filter((part) => part.kind === "model")[0].model;
   const [{ bytes }] = parts.filter((part) => part.kind === "end");
   const images = parts
     .filter((part) => part.kind === "image")
     .map(({ index, data }) => ({ ...model.images[index], data }));
-  return { ...model, images, clips: parts.filter((part) => part.kind === "clip").map((part) => part.clip), bytes };
+  const thumbnail = hasThumbnail ? images.pop() : undefined;
+  const clips = parts.filter((part) => part.kind === "clip").map((part) => part.clip);
+  return { ...model, images, ...(thumbnail && { thumbnail }), clips, bytes };
 }
 
 /**

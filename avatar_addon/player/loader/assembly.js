@@ -39,7 +39,9 @@ export class Assembly {
 
   /** @param {DrawableModel} model */
   constructor(model) {
-    const { name, fps, size, tolerance, error, credits, changes } = model;
+    const { name, fps, size, tolerance, error, credits, changes, components = {} } = model;
+    const { expressions, gaze, springs, constraints } = components;
+    const alive = !!(expressions ?? gaze ?? springs ?? constraints) || model.materials.some(({ toon }) => toon);
     const scene = new Group();
     this.materials = new Materials(model);
     this.bones = model.bones.map((bone) => this.#named(new Bone(), bone.name));
@@ -59,7 +61,25 @@ export class Assembly {
           .map((credit) => credit.join(": "))
           .join("; "),
       },
-      userData: { name, fps, size, tolerance, error, credits, changes, roles: model.rig.roles, bytes },
+      userData: {
+        name,
+        fps,
+        size,
+        tolerance,
+        error,
+        credits,
+        changes,
+        roles: model.rig.roles,
+        components,
+        alive,
+        bytes,
+      },
+      /** What the objects were made from, for the alive module. */
+      associations: {
+        bones: new Map(this.bones.map((bone, index) => [bone, model.bones[index]])),
+        meshes: this.meshes,
+        materials: this.materials.recipes,
+      },
     };
   }
 

@@ -4,6 +4,7 @@ import {
   ClampToEdgeWrapping,
   DoubleSide,
   FrontSide,
+  Matrix3,
   MeshBasicMaterial,
   MeshPhysicalMaterial,
   MeshStandardMaterial,
@@ -19,9 +20,14 @@ import {
 
 import { addSkinSets } from "./skinning.js";
 
-/** @import { Material, MaterialMap } from "../decoder/version1/sceneGraph.js" */
+/** @import { MaterialMap } from "../decoder/version1/sceneGraph.js" */
+/** @import { Material } from "../decoder/version2/sceneGraph.js" */
 /** @import { MeshBuffers } from "./buffers.js" */
 /** @import { DrawableModel } from "./worker.js" */
+/**
+ * What a three.js material was made from. It has a texture for every role, also for those that it does not draw.
+ * @typedef {{source: Material, textures: Record<string, Texture>, skinSets: number[]}} Recipe
+ */
 
 /**
  * For each role: three.js's property, the channel that it reads there, its shader chunk, and a harmless pixel.
@@ -37,8 +43,12 @@ const ROLES = {
   specular: ["specularIntensityMap", "a", "lights_physical_fragment", [255, 255, 255, 255]],
   occlusion: ["aoMap", "r", "aomap_fragment", [255, 255, 255, 255]],
 };
+/** For the toon roles, which only the alive module draws. */
+const BLACK = [0, 0, 0, 255];
 
 export class Materials {
+  /** @type {Map<import("three").Material, Recipe>} */
+  recipes = new Map();
   /** @type {Map<string, import("three").Material>} */
   #made = new Map();
   /** @type {{image: number, texture: Texture}[]} */
@@ -66,12 +76,14 @@ export class Materials {
       ? plainMaterial(source)
       : new MeshStandardMaterial({ color: 0xe7e7e7, roughness: 0.5, side: DoubleSide });
     material.vertexColors = mesh.tinted[slot];
-    maps.forEach((map, n) => {
+    const textures = Object.fromEntries(maps.map((map, n) => [map.role, this.#texture(map, uvChannels[n])]));
+    const drawn = maps.filter((map) => map.role in ROLES);
+    for (const map of drawn) {
       const [property] = ROLES[map.role];
       const unused = map.role === "alpha" && source?.alphaMode === "opaque";
-      if (property in material && !unused) Object.assign(material, { [property]: this.#texture(map, uvChannels[n]) });
-    });
-    const edits = maps.flatMap((map) => shaderEdit(map, source?.alphaMode !== "opaque"));
+      if (property in material && !unused) Object.assign(material, { [property]: textures[map.role] });
+    }
+    const edits = drawn.flatMap((map) => shaderEdit(map, source?.alphaMode !== "opaque"));
     if (edits.length || skinSets.length) {
       material.customProgramCacheKey = () => JSON.stringify([edits, skinSets]);
       material.onBeforeCompile = (shader) => {
@@ -80,6 +92,7 @@ export class Materials {
       };
     }
     this.#made.set(key, material);
+    if (source) this.recipes.set(material, { source, textures, skinSets });
     return material;
   }
 
@@ -97,20 +110,27 @@ export class Materials {
   }
 
   /** @param {MaterialMap} map @param {number} channel */
-  #texture({ role, image, scale: [width, height], rotation, offset: [u, v], wrap, nearest }, channel) {
-    const texture = new Texture(new ImageData(Uint8ClampedArray.from(ROLES[role][3]), 1, 1));
+  #texture(map, channel) {
+    const { role, image, wrap, nearest } = map;
+    const pixel = ROLES[role === "shade" ? "colour" : role]?.[3] ?? BLACK;
+    const texture = new Texture(new ImageData(Uint8ClampedArray.from(pixel), 1, 1));
     const { name, srgb } = this.model.images[image];
-    const cos = Math.cos(rotation);
-    const sin = Math.sin(rotation);
     Object.assign(texture, { name, channel, flipY: false, matrixAutoUpdate: false, needsUpdate: true });
     texture.colorSpace = srgb ? SRGBColorSpace : NoColorSpace;
-    texture.matrix.set(cos * width, -sin * height, u, sin * width, cos * height, v, 0, 0, 1);
+    texture.matrix.copy(placement(map));
     texture.wrapS = texture.wrapT =
       wrap === "repeat" ? RepeatWrapping : wrap === "mirror" ? MirroredRepeatWrapping : ClampToEdgeWrapping;
     if (nearest) Object.assign(texture, { magFilter: NearestFilter, minFilter: NearestMipmapLinearFilter });
     this.#textures.push({ image, texture });
     return texture;
   }
+}
+
+/** @param {Pick<MaterialMap, "scale" | "rotation" | "offset">} map */
+export function placement({ scale: [width, height], rotation, offset: [u, v] }) {
+  const cos = Math.cos(rotation);
+  const sin = Math.sin(rotation);
+  return new Matrix3(cos * width, -sin * height, u, sin * width, cos * height, v, 0, 0, 1);
 }
 
 /**
@@ -131,7 +151,7 @@ function plainMaterial(source) {
   material.opacity = alphaMode === "opaque" ? 1 : source.alpha;
   material.alphaTest = alphaMode === "mask" ? source.cutoff : 0;
   material.transparent = alphaMode === "blend";
-  material.depthWrite = !material.transparent;
+  material.depthWrite = !material.transparent || !!source.toon?.writesDepth;
   if (material instanceof MeshStandardMaterial) {
     material.metalness = source.metallic;
     material.roughness = source.roughness;
@@ -151,15 +171,24 @@ function plainMaterial(source) {
  * @param {boolean} seeThrough
  * @returns {[string, string][]}
  */
-function shaderEdit({ role, channel, wrap }, seeThrough) {
-  const [property, usual, chunk] = ROLES[role];
-  const code = ShaderChunk[chunk].replace(
-    new RegExp(String.raw`texture2D\( ${property}, (\w+) \)`, "g"),
-    (lookup, uv) => {
-      let texel = wrap === "clip" ? `(${lookup} * float(${uv} == clamp(${uv}, 0.0, 1.0)))` : lookup;
-      if (channel !== usual) texel = channel === "rgb" ? `vec4(luminance(${texel}.rgb))` : `vec4(${texel}.${channel})`;
-      return role === "colour" && seeThrough ? `vec4(${texel}.rgb, 1.0)` : texel;
-    },
-  );
+function shaderEdit(map, seeThrough) {
+  const [property, usual, chunk] = ROLES[map.role];
+  const code = withLookups(ShaderChunk[chunk], property, usual, map, seeThrough);
   return code === ShaderChunk[chunk] ? [] : [[`#include <${chunk}>`, code]];
+}
+
+/**
+ * Shader code that reads a sampler as its map says.
+ * @param {string} code
+ * @param {string} sampler
+ * @param {string} usual the channel that the code reads
+ * @param {MaterialMap} map
+ * @param {boolean} seeThrough
+ */
+export function withLookups(code, sampler, usual, { role, channel, wrap }, seeThrough) {
+  return code.replace(new RegExp(String.raw`texture2D\( ${sampler}, (\w+) \)`, "g"), (lookup, uv) => {
+    let texel = wrap === "clip" ? `(${lookup} * float(${uv} == clamp(${uv}, 0.0, 1.0)))` : lookup;
+    if (channel !== usual) texel = channel === "rgb" ? `vec4(luminance(${texel}.rgb))` : `vec4(${texel}.${channel})`;
+    return role === "colour" && seeThrough ? `vec4(${texel}.rgb, 1.0)` : texel;
+  });
 }

@@ -2,7 +2,7 @@
 
 import { Matrix4, SkinnedMesh, Vector4 } from "three";
 
-/** @import { BufferGeometry, Vector3, WebGLProgramParametersWithUniforms } from "three" */
+/** @import { BufferGeometry, Vector3 } from "three" */
 
 const [start, moved, sum] = [new Vector4(), new Vector4(), new Vector4()];
 const matrix = new Matrix4();
@@ -40,7 +40,7 @@ export class WideSkinnedMesh extends SkinnedMesh {
   }
 }
 
-/** @param {WebGLProgramParametersWithUniforms} shader @param {number[]} sets */
+/** @param {{vertexShader: string}} shader @param {number[]} sets */
 export function addSkinSets(shader, sets) {
   const declarations = sets.map((set) => `attribute vec4 skinIndex${set};\nattribute vec4 skinWeight${set};\n`);
   const terms = sets.map(

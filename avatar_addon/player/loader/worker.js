@@ -41,6 +41,7 @@ async function work(file, header, name) {
         arrays.map(({ array }) => array.buffer),
       );
     } else if (part.kind === "image") {
+      if (header.graph.hasThumbnail && part.index === header.graph.images.length - 1) continue;
       const bitmap = await createImageBitmap(new Blob([part.data]), AS_STORED).catch(() => {
         throw new AvaportError(
           `"${name}" holds an image that this browser cannot decode; export it with --textures jpeg.`,

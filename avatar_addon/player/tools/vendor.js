@@ -1,4 +1,4 @@
-// Fills vendor/ with the viewer's copy of three.js, so that the page needs no network.
+// Fills vendor/ with the viewer's copies of three.js and three-vrm, so that the page needs no network.
 
 import { copyFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
@@ -6,15 +6,23 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const player = new URL("..", import.meta.url);
-const contents = `
-  export * from "three";
-  export { OrbitControls } from "three/addons/controls/OrbitControls.js";
-`;
+const LIBRARIES = [
+  {
+    name: "three",
+    file: "three.js",
+    licence: "LICENSE.txt",
+    more: 'export { OrbitControls } from "three/addons/controls/OrbitControls.js";',
+  },
+  { name: "@pixiv/three-vrm", file: "three-vrm.js", licence: "LICENSE-three-vrm.txt", external: ["three"] },
+];
 
-await build({
-  stdin: { contents, resolveDir: fileURLToPath(new URL("tools", player)) },
-  outfile: fileURLToPath(new URL("vendor/three.js", player)),
-  bundle: true,
-  format: "esm",
-});
-copyFileSync(new URL("../LICENSE", import.meta.resolve("three")), new URL("vendor/LICENSE.txt", player));
+for (const { name, file, licence, more = "", external = [] } of LIBRARIES) {
+  await build({
+    stdin: { contents: `export * from "${name}"; ${more}`, resolveDir: fileURLToPath(new URL("tools", player)) },
+    outfile: fileURLToPath(new URL(`vendor/${file}`, player)),
+    bundle: true,
+    format: "esm",
+    external,
+  });
+  copyFileSync(new URL("../LICENSE", import.meta.resolve(name)), new URL(`vendor/${licence}`, player));
+}

@@ -8,6 +8,8 @@ import { Presentation } from "./presentation.js";
 import { Sidecars, stemOf } from "./sidecars.js";
 import { Stage } from "./stage.js";
 
+/** @import { Avatar } from "../loader/assembly.js" */
+/** @typedef {typeof import("../alive/index.js").Alive} AliveClass */
 /** @typedef {{name: string, source: string | File}} AvatarFile */
 
 export const stage = openStage();
@@ -41,16 +43,20 @@ async function open(file, complaints = Promise.resolve([])) {
   /** @param {ProgressEvent} event */
   const onProgress = ({ loaded, total }) => total && tell(`Loading, ${Math.round((100 * loaded) / total)}%`);
   const parts = new AvaportLoader().stream(file.source, { name: file.name, signal: loading.signal, onProgress });
+  /** @type {string[]} */
+  const remarks = [];
+  let Alive;
   tell("Loading");
   try {
     for await (const { kind, avatar } of parts) {
+      if (kind === "standIn" && avatar.userData.alive) Alive = await fetchAlive(remarks);
       await complaints;
       loading.signal.throwIfAborted();
-      if (kind === "standIn") stage.rehearse(avatar.scene);
+      if (kind === "standIn") rehearse(avatar, Alive);
       else if (shown?.loading === loading) shown.presentation.catchUp();
-      else if (!shown || kind === "end") present(file, avatar, loading);
+      else if (!shown || kind === "end") present(file, avatar, loading, Alive);
     }
-    const text = (await complaints).join(" ");
+    const text = [...(await complaints), ...remarks].join(" ");
     tell(text, !!text);
   } catch (error) {
     tell(/** @type {Error} */ (error).message, true);
@@ -58,10 +64,29 @@ async function open(file, complaints = Promise.resolve([])) {
   if (loading === newest) listOffered();
 }
 
-/** @param {AvatarFile} file @param {import("../loader/assembly.js").Avatar} avatar @param {AbortController} loading */
-function present(file, avatar, loading) {
+/**
+ * Only an avatar that has a use for three-vrm downloads it. It can be shown without.
+ * @param {string[]} remarks to which a failure is added
+ */
+async function fetchAlive(remarks) {
+  try {
+    return (await import("../alive/index.js")).Alive;
+  } catch {
+    remarks.push("Toon shading, expressions and springs are off, because their code did not load; reload the page.");
+  }
+}
+
+/** @param {Avatar} standIn @param {AliveClass} [Alive] */
+function rehearse(standIn, Alive) {
+  if (Alive) new Alive(standIn); // for its materials
+  stage.rehearse(standIn.scene);
+}
+
+/** @param {AvatarFile} file @param {Avatar} avatar @param {AbortController} loading @param {AliveClass} [Alive] */
+function present(file, avatar, loading, Alive) {
+  const [labels, alive] = [sidecars.labelsOf(file.name), Alive && new Alive(avatar)];
   shown?.loading.abort();
-  shown = { file, loading, presentation: new Presentation(stage, avatar, file.name, sidecars.labelsOf(file.name)) };
+  shown = { file, loading, presentation: new Presentation(stage, avatar, file.name, labels, alive) };
   applySwitches();
 }
 

@@ -78,6 +78,22 @@ export function keySliders(meshes, terms, changed) {
   });
 }
 
+/** @param {Map<string, number>} weights by the expression's name */
+export function expressionSliders(weights) {
+  return [...weights.keys()].map((name) => {
+    const slider = element("input", { type: "range", min: 0, max: 1, step: "any" });
+    slider.oninput = () => weights.set(name, slider.valueAsNumber);
+    const refresh = () => (slider.valueAsNumber = weights.get(name) ?? 0);
+    refresh();
+    return { row: element("label", {}, element("span", {}, name), slider), refresh };
+  });
+}
+
+/** @param {string[][]} terms each with its value */
+export function termRows(terms) {
+  return terms.map(([term, value]) => element("li", {}, element("span", {}, `${term}: `), value));
+}
+
 /** @param {Record<string, number>} bytes */
 export function byteRows(bytes) {
   const total = Object.values(bytes).reduce((sum, size) => sum + size, 0);

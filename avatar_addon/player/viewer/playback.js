@@ -10,7 +10,7 @@ export class Playback {
   /** @type {import("three").AnimationClip | undefined} */
   clip;
   /** @type {import("three").AnimationAction | undefined} */
-  #action;
+  action;
 
   /** @param {import("three").Object3D} root */
   constructor(root) {
@@ -21,7 +21,7 @@ export class Playback {
   choose(clip) {
     this.mixer.stopAllAction();
     this.clip = clip;
-    this.#action = clip && this.mixer.clipAction(clip).play();
+    this.action = clip && this.mixer.clipAction(clip).play();
     this.duration = clip?.duration ?? 0;
     this.seek(0);
   }
@@ -29,7 +29,7 @@ export class Playback {
   /** @param {number} time */
   seek(time) {
     this.time = Math.min(Math.max(time, 0), this.duration);
-    if (this.#action) this.#action.time = this.time;
+    if (this.action) this.action.time = this.time;
     this.mixer.update(0);
   }
 

@@ -1,13 +1,15 @@
 // One avatar on show: its clip, the view of it, and its rows in the panel.
 
 import { Facing } from "./facing.js";
+import { readCredits } from "./licence.js";
 import { page } from "./page.js";
-import { byteRows, choiceRow, fill, keySliders } from "./panel.js";
+import { byteRows, choiceRow, expressionSliders, fill, keySliders, termRows } from "./panel.js";
 import { meanOf, meshesOf } from "./parts.js";
 import { Playback } from "./playback.js";
 import { stemOf } from "./sidecars.js";
 
 /** @import { AnimationClip } from "three" */
+/** @import { Alive } from "../alive/index.js" */
 /** @import { Avatar } from "../loader/assembly.js" */
 /** @import { Labels } from "./labels.js" */
 /** @import { Stage } from "./stage.js" */
@@ -20,21 +22,37 @@ export class Presentation {
   #stage;
   #avatar;
   #labels;
+  #alive;
   #facing;
   #playback;
   /** @type {ReturnType<typeof keySliders>} */
   #sliders = [];
+  #expressionSliders;
   #listedClips = 0;
 
-  /** @param {Stage} stage @param {Avatar} avatar @param {string} fileName @param {Labels} labels */
-  constructor(stage, avatar, fileName, labels) {
+  /**
+   * @param {Stage} stage
+   * @param {Avatar} avatar
+   * @param {string} fileName
+   * @param {Labels} labels
+   * @param {Alive} [alive]
+   */
+  constructor(stage, avatar, fileName, labels, alive) {
+    this.#alive = alive;
     this.#stage = stage;
     this.#avatar = avatar;
     this.#labels = labels;
     this.#facing = new Facing(avatar.scene);
     this.#playback = new Playback(avatar.scene);
     page.name.textContent = document.title = stemOf(fileName);
-    page.credits.textContent = avatar.asset.copyright;
+    const { byline, terms } = readCredits(avatar.userData.credits);
+    page.credits.textContent = byline;
+    fill(page.terms, termRows(terms));
+    this.#expressionSliders = expressionSliders(alive?.expressions ?? new Map());
+    fill(
+      page.expressions,
+      this.#expressionSliders.map((slider) => slider.row),
+    );
     page.reset.disabled = false;
     stage.show(avatar.scene);
     this.#listKeys();
@@ -86,16 +104,26 @@ export class Presentation {
   pauseAt(time) {
     this.#playback.playing = false;
     this.#playback.seek(time);
+    this.#alive?.reset();
     this.#showTime();
   }
 
   /** @param {number} seconds */
   advance(seconds) {
+    const before = this.#playback.time;
     if (this.#playback.advance(seconds)) this.#showTime();
+    if (!this.#alive) return;
+    const { pointer, viewpoint } = this.#stage;
+    if (viewpoint.travels && this.#playback.time < before) this.#alive.reset(); // it has jumped back to its start
+    this.#alive.target = pointer.pointIn(viewpoint);
+    if (!this.#alive.update(seconds, this.#playback.action)) return;
+    for (const slider of [...this.#sliders, ...this.#expressionSliders]) slider.refresh();
+    this.#stage.stale = true;
   }
 
   /** @param {AnimationClip} [clip] */
   #choose(clip) {
+    this.#alive?.reset();
     this.#playback.choose(clip);
     this.#stage.viewpoint.attend(this.#outlines());
     this.#showTime();
@@ -120,6 +148,7 @@ export class Presentation {
       return measure();
     });
     this.#playback.seek(time);
+    this.#avatar.scene.updateMatrixWorld();
     return results;
   }
 

@@ -6,6 +6,7 @@ import {
   HemisphereLight,
   InstancedMesh,
   Scene,
+  ShaderMaterial,
   SkeletonHelper,
   SkinnedMesh,
   Texture,
@@ -15,6 +16,7 @@ import {
 
 import { Ground } from "./ground.js";
 import { meshesOf, spread } from "./parts.js";
+import { Pointer } from "./pointer.js";
 import { StickFigure } from "./stickFigure.js";
 import { Viewpoint } from "./viewpoint.js";
 
@@ -41,6 +43,7 @@ export class Stage {
     this.canvas = canvas;
     this.renderer = new WebGLRenderer({ canvas, alpha: true, antialias: true });
     this.viewpoint = new Viewpoint(canvas);
+    this.pointer = new Pointer(canvas);
     this.viewpoint.controls.addEventListener("change", () => (this.stale = true));
     const key = new DirectionalLight(0xffffff, 2);
     key.position.set(-1, 1.2, 2);
@@ -127,7 +130,8 @@ export class Stage {
 function discard(root) {
   for (const mesh of root ? meshesOf(root.removeFromParent()) : []) {
     const materials = [mesh.material].flat();
-    const textures = materials.flatMap(Object.values).filter((value) => value instanceof Texture);
+    const uniforms = materials.flatMap((each) => (each instanceof ShaderMaterial ? Object.values(each.uniforms) : []));
+    const textures = [...materials, ...uniforms].flatMap(Object.values).filter((value) => value instanceof Texture);
     for (const held of [mesh.geometry, ...materials, ...textures]) held.dispose();
     if (mesh instanceof SkinnedMesh) mesh.skeleton.dispose();
     if (mesh instanceof InstancedMesh) mesh.dispose();

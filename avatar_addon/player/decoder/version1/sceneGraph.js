@@ -14,14 +14,14 @@ import { numbers, unescapeName } from "../xml.js";
 /** @typedef {Material["maps"][string]} MaterialMap */
 
 export const TRACK_URI = "urn:avaport:1";
-const ROLES = ["colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion"];
+export const ROLES = ["colour", "alpha", "normal", "metallic", "roughness", "emission", "specular", "occlusion"];
 const CHANNELS = ["rgb", "r", "g", "b", "a"];
 const WRAPS = ["repeat", "extend", "clip", "mirror"];
 const ALPHA_MODES = ["opaque", "blend", "mask"];
 const MIMES = ["image/png", "image/jpeg", "image/webp"];
 
 /** @param {XmlElement} element @param {string} tag */
-const all = (element, tag) => element.children.filter((child) => child.tag === tag);
+export const all = (element, tag) => element.children.filter((child) => child.tag === tag);
 
 /** @param {XmlElement} element @param {string} name */
 const integers = (element, name) => numbers(element, name).map(Math.trunc);
@@ -33,7 +33,7 @@ const integers = (element, name) => numbers(element, name).map(Math.trunc);
  * @param {T} defaults
  * @returns {T}
  */
-function attributes(element, defaults) {
+export function attributes(element, defaults) {
   const entries = Object.entries(defaults).map(([key, usual]) => {
     const name = key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
     const text = element.attributes.get(name);
@@ -59,12 +59,12 @@ function distinctNames(elements) {
   return names;
 }
 
-/** @param {XmlElement} root */
-export function readSceneGraph(root) {
+/** @param {XmlElement} root @param {string[]} roles of maps; a later version has more */
+export function readSceneGraph(root, roles = ROLES) {
   const summary = attributes(root, { name: "", fps: 0, size: 0, tolerance: 0, error: 0 });
   const rig = readRig(all(root, "Rig")[0], summary.name);
   const images = all(root, "Image").map(readImage);
-  const materials = all(root, "Material").map((element) => readMaterial(element, images.length));
+  const materials = all(root, "Material").map((element) => readMaterial(element, images.length, roles));
   const meshElements = all(root, "Mesh");
   MESHES.check(distinctNames(meshElements).length);
   SHAPE_KEYS.check(meshElements.flatMap((element) => all(element, "Key")).length);
@@ -121,8 +121,8 @@ function readMesh(element, materials) {
   return { ...attributes(element, { name: "" }), slots, uvMaps, colours, shapeKeys };
 }
 
-/** @param {XmlElement} element @param {number} images */
-function readMaterial(element, images) {
+/** @param {XmlElement} element @param {number} images @param {string[]} roles */
+function readMaterial(element, images, roles) {
   const noLayer = /** @type {string | null} */ (null);
   const material = attributes(element, {
     name: "",
@@ -143,7 +143,7 @@ function readMaterial(element, images) {
   const maps = all(element, "Map").map((child) => {
     const placing = { scale: [1, 1], rotation: 0, offset: [0, 0], wrap: "repeat", nearest: false };
     const map = attributes(child, { role: "", image: -1, channel: "rgb", uvMap: "", ...placing });
-    const named = ROLES.includes(map.role) && CHANNELS.includes(map.channel) && WRAPS.includes(map.wrap);
+    const named = roles.includes(map.role) && CHANNELS.includes(map.channel) && WRAPS.includes(map.wrap);
     demand(named && map.image >= 0 && map.image < images, "a material is impossible");
     return { ...map, image: Math.trunc(map.image) };
   });

@@ -1,0 +1,71 @@
+// The bones as components speak of them: by their own names, and in the world at rest with Z up.
+
+import { Vector3 } from "three";
+
+/** @import { Object3D } from "three" */
+/** @import { Avatar } from "../loader/assembly.js" */
+
+/** In radians: a millimetre at the end of a metre. */
+const SLIGHTEST_TURN = 1e-3;
+
+/** @param {number[]} vector with Z up */
+export const upright = ([x, y, z]) => new Vector3(x, z, -y);
+
+export class Rig {
+  #bones;
+  #byName;
+
+  /** @param {Avatar} avatar */
+  constructor({ scene, associations: { bones } }) {
+    this.scene = scene;
+    this.#bones = bones;
+    this.#byName = new Map([...bones].map(([bone, { name }]) => [name, bone]));
+  }
+
+  /** @param {string | undefined} name @returns {Object3D | undefined} */
+  bone(name) {
+    return name ? this.#byName.get(name) : undefined;
+  }
+
+  /** Puts the bones at rest, and gives a function that poses them as they were. */
+  rest() {
+    const posed = [...this.#bones].map(([bone, rest]) => {
+      const was = [bone.position.clone(), bone.quaternion.clone(), bone.scale.clone()];
+      bone.position.fromArray(rest.position);
+      bone.quaternion.fromArray(rest.quaternion);
+      bone.scale.setScalar(1);
+      return () => [bone.position, bone.quaternion, bone.scale].forEach((part, n) => part.fromArray(was[n].toArray()));
+    });
+    this.scene.updateWorldMatrix(true, true);
+    return () => posed.forEach((restore) => restore());
+  }
+
+  /**
+   * In an object's own space, while the rig is at rest.
+   * @param {Object3D} owner
+   * @param {number[]} point
+   */
+  point(owner, point) {
+    return owner.worldToLocal(this.scene.localToWorld(upright(point)));
+  }
+
+  /** Likewise, and of length 1. @param {Object3D} owner @param {number[]} direction */
+  direction(owner, direction) {
+    return this.point(owner, direction)
+      .sub(this.point(owner, [0, 0, 0]))
+      .normalize();
+  }
+}
+
+/**
+ * A function that says whether any of the bones has visibly turned since it last said so.
+ * @param {Object3D[]} bones
+ */
+export function turnWatcher(bones) {
+  const seen = bones.map((bone) => bone.quaternion.clone());
+  return () => {
+    const turned = bones.some((bone, n) => bone.quaternion.clone().normalize().angleTo(seen[n]) > SLIGHTEST_TURN);
+    if (turned) bones.forEach((bone, n) => seen[n].copy(bone.quaternion).normalize());
+    return turned;
+  };
+}

@@ -1,0 +1,62 @@
+// Version 1's scene graph, with toon shading, components and a thumbnail.
+// Files leave out the defaults below, so none may change.
+
+import { demand } from "../errors.js";
+import { ROLES, all, attributes, readSceneGraph as readVersion1 } from "../version1/sceneGraph.js";
+import { readComponents } from "./components.js";
+
+/** @import { XmlElement } from "../xml.js" */
+/** @typedef {ReturnType<typeof readToon>} Toon */
+/** @typedef {import("../version1/sceneGraph.js").Material & {toon?: Toon}} Material */
+/**
+ * What a version 1 file lacks. With `hasThumbnail`, the last image is the thumbnail.
+ * @typedef {{materials: Material[], components?: import("./components.js").Components, hasThumbnail?: boolean}}
+ *   Additions
+ */
+
+export const TRACK_URI = "urn:avaport:2";
+const TOON_ROLES = ["shade", "shading_shift", "rim", "matcap", "outline_width", "uv_mask"];
+const OUTLINES = ["none", "worldCoordinates", "screenCoordinates"];
+
+/** @param {XmlElement} root */
+export function readSceneGraph(root) {
+  const graph = readVersion1(root, [...ROLES, ...TOON_ROLES]);
+  const materials = all(root, "Material").map((element, index) => {
+    const [toon] = all(element, "Toon");
+    return { ...graph.materials[index], ...(toon && { toon: readToon(toon) }) };
+  });
+  const texts = all(root, "Component").map((element) => attributes(element, { kind: "", value: "" }));
+  const components = readComponents(new Map(texts.map(({ kind, value }) => [kind, value])));
+  const last = graph.images.length - 1;
+  const hasThumbnail = last >= 0 && attributes(root, { thumbnail: false }).thumbnail;
+  const lastIsUsed = materials.some(({ maps }) => Object.values(maps).some((map) => map.image === last));
+  demand(!(hasThumbnail && lastIsUsed), "a material is impossible");
+  return { ...graph, materials, components, hasThumbnail };
+}
+
+/** @param {XmlElement} element */
+function readToon(element) {
+  const toon = attributes(element, {
+    shade: [1, 1, 1],
+    shadingShift: 0,
+    shadingShiftScale: 1,
+    toony: 0.9,
+    giEqualisation: 0.9,
+    matcap: [1, 1, 1],
+    rim: [0, 0, 0],
+    rimPower: 5,
+    rimLift: 0,
+    rimLighting: 1,
+    outline: "none",
+    outlineWidth: 0,
+    outlineColour: [0, 0, 0],
+    outlineLighting: 1,
+    scrollU: 0,
+    scrollV: 0,
+    spin: 0,
+    writesDepth: false,
+    queueOffset: 0,
+  });
+  demand(OUTLINES.includes(toon.outline), "a material is impossible");
+  return { ...toon, queueOffset: Math.trunc(toon.queueOffset) };
+}
