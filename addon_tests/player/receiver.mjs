@@ -1,7 +1,7 @@
 // Runs in the viewer's page: one avatar as three-vrm loads its .vrm, beside the same as the player loads its .mp4.
 
 import { VRMLoaderPlugin, VRMUtils } from "@pixiv/three-vrm";
-import { Quaternion, Vector3 } from "three";
+import { Object3D, Quaternion, Vector3 } from "three";
 import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
 
 const STEP = 1 / 60;
@@ -23,7 +23,7 @@ export async function loadBoth(vrmText, { AvaportLoader, Alive }) {
     scene: vrm.scene,
     joints: [...(vrm.springBoneManager?.joints ?? [])],
     set: (name, weight) => vrm.expressionManager.setValue(name, weight),
-    look: (point) => vrm.lookAt.lookAt(new Vector3(...point)),
+    look: (point) => (vrm.lookAt.target = new Object3D()).position.set(...point),
     sway: (radians) => (vrm.humanoid.getNormalizedBoneNode("hips").rotation.y = radians),
     update: (seconds) => vrm.update(seconds),
   };

@@ -1,13 +1,16 @@
 // Bones that turn as others do.
 
 import { VRMAimConstraint, VRMNodeConstraintManager, VRMRollConstraint, VRMRotationConstraint } from "@pixiv/three-vrm";
+import { Bone, Quaternion } from "three";
 
 import { turnWatcher } from "./rig.js";
 
+/** @import { Object3D } from "three" */
 /** @import { Components } from "../decoder/version2/components.js" */
 /** @import { Rig } from "./rig.js" */
 
 const KINDS = { roll: VRMRollConstraint, aim: VRMAimConstraint, rotation: VRMRotationConstraint };
+const Y_UP = new Quaternion(-Math.SQRT1_2, 0, 0, Math.SQRT1_2);
 
 export class Constraints {
   #manager = new VRMNodeConstraintManager();
@@ -18,7 +21,7 @@ export class Constraints {
     for (const item of new Map(items.map((item) => [item.bone, item])).values()) {
       const [bone, source] = [rig.bone(item.bone), rig.bone(item.source)];
       if (!bone || !source) continue;
-      const constraint = new KINDS[item.kind](bone, source);
+      const constraint = new KINDS[item.kind](bone, item.kind === "roll" ? withYUp(source) : source);
       const parts = rig.direction(bone, item.axis).toArray();
       const nearest = parts.map(Math.abs).indexOf(Math.max(...parts.map(Math.abs)));
       const axis = /** @type {const} */ (["X", "Y", "Z"])[nearest];
@@ -42,4 +45,14 @@ export class Constraints {
     this.#manager.update();
     return this.#turned();
   }
+}
+
+/**
+ * A roll reads its source's turn in the parent's axes. Above a root bone, those have Z up here, and Y up in a VRM.
+ * @param {Object3D} bone
+ * @returns {Object3D}
+ */
+function withYUp(bone) {
+  if (bone.parent instanceof Bone) return bone;
+  return Object.create(bone, { quaternion: { get: () => Y_UP.clone().multiply(bone.quaternion) } });
 }
