@@ -15,11 +15,12 @@ _DRAFTS_PREFIX, _LOCK = ".avaport-", ".lock"
 
 
 def check_readable(path: Path) -> None:
-    if path.is_dir():
-        raise AvaportError(f'"{path}" is a folder; name a file, or use batch for a whole folder.')
-    with _reading(path), path.open("rb") as file:
-        if not file.read(1):
-            raise AvaportError(f'"{path}" is empty; save or copy it again.')
+    with _reading(path):
+        if path.is_dir():
+            raise AvaportError(f'"{path}" is a folder; name a file, or use batch for a whole folder.')
+        with path.open("rb") as file:
+            if not file.read(1):
+                raise AvaportError(f'"{path}" is empty; save or copy it again.')
 
 
 def read_bytes(path: Path, limit: limits.Limit = limits.FILE_BYTES) -> bytes:
