@@ -36,6 +36,8 @@ from .selection import AvatarObjects, drivers
 from .stand_ins import name_of, with_borrowed_weights, with_stand_ins
 from .takes import Take, find_takes
 from .uncarried import warn_of_uncarried
+from .vrm_addon.outlines import hide_outlines
+from .vrm_addon.reading import read_set_up, with_lacking
 
 _SHARE_FOR_BAKING = 0.3
 
@@ -44,6 +46,7 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
     for warning in objects.warnings:
         report.warn(warning)
     with editable_scene() as rollback:
+        hide_outlines(objects, rollback)
         objects = with_stand_ins(objects, rollback, report)
         takes = find_takes(objects, bpy.context.scene, report, nla=settings.nla)
         warn_of_uncarried(objects, takes, bpy.context.scene, report)
@@ -69,6 +72,8 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
             objects.lead.name, rig.skeleton, tuple(meshes), materials, tuple(image_reader.images), fps=evaluator.fps
         )
         avatar = avatar.with_components(*_stored_components(evaluator, rig, report))
+        set_up = read_set_up(avatar, evaluator, rig, report)
+        avatar = with_lacking(avatar, set_up)
         avatar.check_limits()
         recordings = yield from record_takes(evaluator, takes, rig, meshes)
         evaluator.rest()
@@ -81,7 +86,7 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
     if (metres := compat.metres_per_unit(bpy.context.scene)) != 1:
         avatar = edits.transform(avatar, np.eye(3), metres, np.zeros(3))
     welded = yield from offload("Welding", lambda _: tuple(map(weld, avatar.meshes)))
-    avatar = with_stored_components(avatar, objects.lead)
+    avatar = with_lacking(with_stored_components(avatar, objects.lead), set_up)  # even empty ones replace their kind
     return replace(
         avatar.without_unused_images(),
         name=avatar.characteristics.name or avatar.name,

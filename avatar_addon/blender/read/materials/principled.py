@@ -13,6 +13,7 @@ from ....model.material import TOON_ROLES, Map, Material
 from ... import compat
 from ...images import ImageReader
 from ...properties import TOON_PROPERTY, KeptToon
+from ..vrm_addon.mtoon import read_mtoon
 from .shader_graph import Plug, Product, Reducer
 
 SCALAR_INPUTS = {"metallic": "Metallic", "roughness": "Roughness", "specular": "Specular IOR Level"}
@@ -48,6 +49,8 @@ _LOBES = {"Subsurface": "Subsurface Weight", "Coat": "Coat Weight", "Sheen": "Sh
 
 def read_material(source: types.Material, image_reader: ImageReader) -> tuple[Material, list[str]]:
     """The material, and the nodes in it that have no equivalent."""
+    if toon := read_mtoon(source, image_reader):
+        return toon, []
     material = Material(source.name, culled=source.use_backface_culling)
     tree = compat.node_tree(source)
     output = tree and (tree.get_output_node("EEVEE") or tree.get_output_node("CYCLES"))
