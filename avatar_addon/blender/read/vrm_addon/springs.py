@@ -22,7 +22,9 @@ def new_springs(table: Group, targets: Targets, report: Report) -> Springs:
     rows = table.rows("collider_groups")
     places = {uuid: index for index, uuid in enumerate(colliders)}
     groups = (
-        ColliderGroup(row.text("vrm_name"), _among((c.text("collider_uuid") for c in row.rows("colliders")), places))
+        ColliderGroup(
+            row.text("vrm_name"), _among((c.text("collider_uuid") for c in row.rows("colliders")), places, targets)
+        )
         for row in rows
     )
     chains = (_new_chain(row, _places(rows), targets, report) for row in table.rows("springs"))
@@ -57,7 +59,9 @@ def _new_chain(entry: Group, groups: Mapping[str, int], targets: Targets, report
         for bone in line[:-1]
     )
     tail, tip = skeleton.names[line[-1]], vector(skeleton.heads[line[-1]])
-    return Chain(name, tuple(joints), tail, tip, targets.bone(entry.group("center")), _groups_hit(entry, groups))
+    return Chain(
+        name, tuple(joints), tail, tip, targets.bone(entry.group("center")), _groups_hit(entry, groups, targets)
+    )
 
 
 def _new_collider(entry: Group, targets: Targets) -> Collider | None:
@@ -95,9 +99,9 @@ def old_springs(table: Group, targets: Targets) -> Springs:
         groups.append(ColliderGroup("", tuple(range(first, len(colliders)))))
     for row in table.rows("bone_groups"):
         direction = vector(HALF_TURN @ np.array(row.numbers("gravity_dir", 0, 0, 0)))
-        forces = (row.number(name) for name in ("stiffiness", "drag_force", "gravity_power"))
-        joint = Joint("", next(forces), next(forces), next(forces), direction, row.number("hit_radius"))
-        centre, hit = targets.bone(row.group("center")), _groups_hit(row, _places(rows))
+        stiffness, drag, gravity = map(row.number, ("stiffiness", "drag_force", "gravity_power"))
+        joint = Joint("", stiffness, drag, gravity, direction, row.number("hit_radius"))
+        centre, hit = targets.bone(row.group("center")), _groups_hit(row, _places(rows), targets)
         for root in filter(None, map(targets.bone, row.rows("bones"))):
             for line in _lines(root, targets, taken):
                 joints = tuple(replace(joint, bone=targets.skeleton.names[each]) for each in line)
@@ -123,11 +127,15 @@ def _places(rows: list[Group]) -> dict[str, int]:
     return {row.text("uuid"): index for index, row in enumerate(rows)}
 
 
-def _groups_hit(spring: Group, places: Mapping[str, int]) -> tuple[int, ...]:
+def _groups_hit(spring: Group, places: Mapping[str, int], targets: Targets) -> tuple[int, ...]:
     """Up to the add-on's 3.23, a spring of VRM 0.x names a group as "bone#uuid"."""
     rows = spring.rows("collider_groups")
-    return _among((row.text("collider_group_uuid") or row.text("value").rpartition("#")[2] for row in rows), places)
+    uuids = (row.text("collider_group_uuid") or row.text("value").rpartition("#")[2] for row in rows)
+    return _among(uuids, places, targets)
 
 
-def _among(uuids: Iterable[str], places: Mapping[str, int]) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(places[uuid] for uuid in uuids if uuid and uuid in places))
+def _among(uuids: Iterable[str], places: Mapping[str, int], targets: Targets) -> tuple[int, ...]:
+    named = dict.fromkeys(filter(None, uuids))
+    if named.keys() - places.keys():
+        targets.missing.append("some colliders")
+    return tuple(places[uuid] for uuid in named if uuid in places)
