@@ -12,6 +12,7 @@ from ..model.components.expressions import Expressions
 from ..model.components.first_person import FirstPerson
 from ..model.joining import concatenate
 from ..model.mesh import Mesh, ShapeKey
+from ..model.texture_use import with_first_layers_unnamed
 
 _BLANK = {"uv_maps": (0.0, 0.0), "colours": (1.0, 1.0, 1.0, 1.0)}
 
@@ -19,7 +20,7 @@ _BLANK = {"uv_maps": (0.0, 0.0), "colours": (1.0, 1.0, 1.0, 1.0)}
 def join_meshes(avatar: Avatar, report: Report) -> Avatar:
     if len(avatar.meshes) < 2:
         return avatar
-    avatar, reach = _with_unlike_keys_apart(_with_first_layers_unnamed(avatar), report)
+    avatar, reach = _with_unlike_keys_apart(with_first_layers_unnamed(avatar), report)
     names = {kind: _layer_names(avatar, kind) for kind in _BLANK}
     joined = concatenate(
         [
@@ -43,25 +44,6 @@ def with_distinct_slots(mesh: Mesh) -> Mesh:
     """One slot for each material in use."""
     face_slots, first = number_by_first_use(mesh.face_materials)
     return replace(mesh, face_slots=face_slots, slots=tuple(mesh.face_materials[first].tolist()) or (-1,))
-
-
-def _with_first_layers_unnamed(avatar: Avatar) -> Avatar:
-    """A material that names the layer that renders anyway can share one layer with all the others."""
-
-    def unnamed(name: str, kind: str, material: int) -> str:
-        layers = [list(getattr(mesh, kind)) for mesh in avatar.meshes if material in mesh.slots]
-        return name if any(name in layer_names[1:] for layer_names in layers) else ""
-
-    materials = [
-        replace(
-            m,
-            maps={role: replace(t, uv_map=unnamed(t.uv_map, "uv_maps", index)) for role, t in m.maps.items()},
-            vertex_colour=m.vertex_colour and unnamed(m.vertex_colour, "colours", index),
-            vertex_alpha=m.vertex_alpha and unnamed(m.vertex_alpha, "colours", index),
-        )
-        for index, m in enumerate(avatar.materials)
-    ]
-    return replace(avatar, materials=tuple(materials))
 
 
 def _layer_names(avatar: Avatar, kind: str) -> list[str]:

@@ -22,6 +22,7 @@ from .read.meshes import nearest_points
 from .read.selection import AvatarObjects
 from .read.stand_ins import with_stand_ins
 from .read.takes import NLA_MIX, Take, find_takes
+from .read.vrm_addon.outlines import hide_outlines
 from .rollback import Rollback
 
 _SAME_LENGTH_SECONDS = 0.002
@@ -35,6 +36,7 @@ def compare(objects: AvatarObjects, avatar: Avatar, report: Report) -> Steps[Dev
     keys, _ = yield from offload("Preparing", lambda _: choose_keys(avatar, 0))
     with editable_scene() as rollback:
         scene, names = bpy.context.scene, [clip.name for clip in avatar.clips]
+        hide_outlines(objects, rollback)
         objects = with_stand_ins(objects, rollback, Report())
         takes = find_takes(objects, scene, Report(), nla=NLA_MIX in names)
         source = Evaluator(objects, takes, rollback)

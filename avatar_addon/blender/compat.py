@@ -129,19 +129,19 @@ def new_effect(scene: types.Scene, name: str, kind: str, channel: int, start: in
     )
 
 
-def strip_frames(strip: types.Strip) -> int:
+def strip_frames(strip: "types.Strip") -> int:
     return getattr(strip, _duration(strip))
 
 
-def set_strip_frames(strip: types.Strip, frames: int) -> None:
+def set_strip_frames(strip: "types.Strip", frames: int) -> None:
     setattr(strip, _duration(strip), frames)
 
 
-def _duration(strip: types.Strip) -> str:
+def _duration(strip: "types.Strip") -> str:
     return "duration" if hasattr(strip, "duration") else "frame_final_duration"
 
 
-def stand_text_on_its_place(strip: types.Strip) -> None:
+def stand_text_on_its_place(strip: "types.Strip") -> None:
     """Centred, and growing upwards."""
     if hasattr(strip, "anchor_y"):
         strip.alignment_x, strip.anchor_x, strip.anchor_y = "CENTER", "CENTER", "BOTTOM"  # type: ignore[attr-defined]

@@ -67,3 +67,22 @@ def with_placements_in_uvs(avatar: Avatar, wanted: Callable[[Map], bool] = lambd
         maps = {r: replace(t, offset=(0.0, 0.0), rotation=0.0, scale=(1.0, 1.0)) for r, t in material.maps.items()}
         materials[index] = replace(material, maps=maps)
     return replace(avatar, materials=tuple(materials), meshes=tuple(meshes))
+
+
+def with_first_layers_unnamed(avatar: Avatar) -> Avatar:
+    """A material that names the layer that renders anyway can share one layer with all the others."""
+
+    def unnamed(name: str, kind: str, material: int) -> str:
+        layers = [list(getattr(mesh, kind)) for mesh in avatar.meshes if material in mesh.slots]
+        return name if any(name in layer_names[1:] for layer_names in layers) else ""
+
+    materials = [
+        replace(
+            m,
+            maps={role: replace(t, uv_map=unnamed(t.uv_map, "uv_maps", index)) for role, t in m.maps.items()},
+            vertex_colour=m.vertex_colour and unnamed(m.vertex_colour, "colours", index),
+            vertex_alpha=m.vertex_alpha and unnamed(m.vertex_alpha, "colours", index),
+        )
+        for index, m in enumerate(avatar.materials)
+    ]
+    return replace(avatar, materials=tuple(materials))

@@ -16,6 +16,7 @@ from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.components.credits import Credits
 from ...model.components.vrm_origin import VrmOrigin
+from ...model.texture_use import with_first_layers_unnamed
 from ...teleport import vrm_fitting
 from .blender_access import LazyCodec
 from .writers import Delivery, needed_keys, with_asked_images
@@ -24,7 +25,7 @@ _VRM_INFLUENCES = 4
 
 
 def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    avatar = yield from with_asked_images(with_gltf_maps(avatar, LazyCodec()), to)
+    avatar = yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar), LazyCodec()), to)
     if to.settings.textures != "webp":
         avatar = textures.as_png(avatar, "image/webp", LazyCodec())
     keys = yield from needed_keys(avatar, to.settings, to.report)
@@ -61,7 +62,11 @@ def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Ava
 def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     version, codec = vrm_version(avatar, to.settings), LazyCodec()
     avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, _VRM_INFLUENCES))
-    avatar = textures.as_png((yield from with_asked_images(with_gltf_maps(avatar, codec), to)), "image/webp", codec)
+    avatar = textures.as_png(
+        (yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar), codec), to)),
+        "image/webp",
+        codec,
+    )
     if not version and (lost := old_writing.losses(avatar)):
         to.report.warn(
             f"VRM 0.x cannot hold these parts of the avatar: {'; '.join(lost)}. VRM 1.0 can (--vrm-version 1)."
