@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from addon_tests.support import scenes
 from addon_tests.support.avatars import everything, packed, picture, worm
 from addon_tests.support.glb import edited, parts_of
 from addon_tests.support.measures import vertex_gap_mm
@@ -22,6 +23,7 @@ from avatar_addon.formats.gltf import writing
 from avatar_addon.formats.vrm import reading
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model import edits
+from avatar_addon.model.components.root_unit import RootUnit
 from avatar_addon.model.material import Map, Material
 from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.model.posing import world_matrices
@@ -232,3 +234,15 @@ def test_a_separate_alpha_map_joins_the_colours_image(scene):
 def test_a_broken_file_names_the_cause(change, cause):
     with pytest.raises(AvaportError, match=cause):
         read(edited(GLB, change))
+
+
+def test_a_rig_that_its_root_scales_to_metres_is_in_metres_and_goes_back_as_it_came(avaport, scene, tmp_path):
+    import bpy
+
+    (tmp_path / "a.glb").write_bytes(data := written(WORM.with_components(RootUnit(0.01))))
+    assert [node["scale"] for node in parts_of(data)[0]["nodes"] if "scale" in node] == [[0.01] * 3]
+    assert vertex_gap_mm(WORM, read(data)) < 0.01 and read(data).component(RootUnit).scale == 0.01
+    bpy.ops.import_scene.gltf(filepath=str(tmp_path / "a.glb"), disable_bone_shape=True)
+    assert scenes.export(tmp_path / "a.mp4").size == pytest.approx(WORM.size, abs=0.002)
+    assert not avaport("convert", tmp_path / "a.mp4", "-o", tmp_path / "a.blend").returncode
+    assert vertex_gap_mm(WORM, steps.run(open_source(tmp_path / "a.blend", Settings(), Report()))) < 1

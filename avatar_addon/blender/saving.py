@@ -11,6 +11,7 @@ from bpy import types
 from ..animation.keys import Keys
 from ..core import steps
 from ..formats import fbx, wholeness
+from ..model import edits
 from ..model.avatar import Avatar
 from ..model.material import EXTENSIONS
 from . import compat
@@ -69,7 +70,10 @@ def _writing(path: Path) -> AbstractContextManager[None]:
 
 
 def save_blend(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
-    with separate_scene(avatar, keys, discard_scene=discard_scene):
+    scale = edits.root_unit_of(avatar)
+    with separate_scene(edits.under_root_scale(avatar, scale), keys, discard_scene=discard_scene) as built:
+        if scale != 1:
+            built.objects.lead.pose.bones[built.bones[0]].scale = scale, scale, scale
         write_blend(path, only=None if discard_scene else bpy.context.scene)
 
 

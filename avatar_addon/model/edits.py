@@ -11,6 +11,7 @@ from ..geometry.arrays import Array, length, unit
 from .avatar import Avatar
 from .clip import Clip
 from .components.component import BoneEdit, MaterialEdit, MeshEdit, Move, ShapeKeyName
+from .components.root_unit import RootUnit
 from .material import Material
 from .mesh import Mesh, Skin
 from .posing import bases_for, blended, skinning_matrices
@@ -209,3 +210,20 @@ def moved_mesh(mesh: Mesh, matrices: Array) -> Mesh:
         normals=np.where(length(normals)[:, None] > 0, unit(normals), mesh.normals),
         shape_keys=tuple(keys),
     )
+
+
+def root_unit_of(avatar: Avatar) -> float:
+    """The scale that its root may have in a file. All must hang from that root, and a world has its own units."""
+    carried = (avatar.skeleton.parents < 0).sum() == 1 and all(mesh.skin.weights[:, 0].all() for mesh in avatar.meshes)
+    is_own = all(change.kind != "teleport" for change in avatar.changes)
+    return avatar.component(RootUnit).scale if carried and is_own else 1.0
+
+
+def under_root_scale(avatar: Avatar, scale: float) -> Avatar:
+    """It looks and moves as before when its one root is scaled by this much, as its clips now do."""
+    if scale == 1:
+        return avatar
+    result = transform(avatar, np.eye(3), 1 / scale, avatar.skeleton.heads[0] * (1 - 1 / scale))
+    factors = np.where(avatar.skeleton.parents < 0, scale, 1)[:, None]
+    clips = (replace(c, translations=c.translations * factors, scales=c.scales * factors) for c in result.clips)
+    return replace(result, clips=tuple(clips))

@@ -9,6 +9,7 @@ import numpy as np
 from bpy import types
 
 from ...geometry.arrays import Array
+from ...model.components.root_unit import RootUnit
 from .. import compat
 from ..rollback import Rollback, keep_unkeyed_edits, leave_edit_mode, restorer
 from .selection import VISIBILITY, AvatarObjects, drivers
@@ -61,6 +62,20 @@ def _unfolded_scales(takes: list[Take]) -> dict[compat.Animated, Array]:
     return {obj: scale for obj, scale in largest.items() if (np.abs(obj.scale[:]) < _FOLDED * np.abs(scale)).any()}
 
 
+def _roots(objects: AvatarObjects) -> list[types.PoseBone]:
+    return [bone for rig in objects.rigs for bone in rig.pose.bones if not bone.parent]
+
+
+def _root_scale(objects: AvatarObjects, takes: list[Take]) -> float:
+    if len(roots := _roots(objects)) != 1:
+        return 1.0
+    path, bindings = roots[0].path_from_id("scale"), (binding for take in takes for binding in take.bindings)
+    keyed = [
+        point.co.y for b in bindings for curve in b.curves if curve.data_path == path for point in curve.keyframe_points
+    ]
+    return RootUnit.of(np.array([*roots[0].scale, *keyed])).scale  # type: ignore[misc]
+
+
 class Evaluator:
     def __init__(self, objects: AvatarObjects, takes: list[Take], rollback: Rollback) -> None:
         self.objects, self.takes = objects, takes
@@ -71,6 +86,8 @@ class Evaluator:
         self._moment = self.scene.frame_current, self.scene.frame_subframe
         self._resets: list[Callable[[], None]] = []
         self._unfolded = _unfolded_scales(takes)
+        self.root_scale = _root_scale(objects, takes)
+        """The unit of a rig that glTF's importer has brought to metres by its root's pose."""
         self._as_found: dict[compat.Animated, tuple[bool, types.Action | None, compat.Slot]] = {}
 
         # Undone in reverse: the actions go back, then the frame, then the values that were set over them.
@@ -160,6 +177,8 @@ class Evaluator:
             rig.update_tag()
         for reset in self._resets:
             reset()
+        for bone in _roots(self.objects) if self.root_scale != 1 else ():
+            bone.scale = (self.root_scale,) * 3
 
     def rest(self) -> None:
         self._stop("REST")

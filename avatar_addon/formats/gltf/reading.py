@@ -17,6 +17,7 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.credits import Credits
+from ...model.components.root_unit import RootUnit
 from ...model.material import Material
 from ...model.mesh import Mesh, ShapeKey
 from . import clip_reading
@@ -97,6 +98,8 @@ def read_scene(nodes: Nodes, report: Report, bones: set[int] | None = None) -> S
     if (error := max(gaps) / avatar.mm) > _SHEAR_MM:
         report.warn(f"Shear from unevenly scaled nodes cannot be carried, and joints are up to {error:.1f} mm off.")
         avatar = replace(avatar, error_mm=error)
+    if len(rig.skeleton):
+        avatar = avatar.with_components(RootUnit.of(nodes.stored[rig.bone_nodes[0]][2]))
     notice = root.table("asset").text("copyright")
     return Scene(
         avatar.with_components(Credits({"copyright": notice} if notice else {})), rig, meshes, textures, animations

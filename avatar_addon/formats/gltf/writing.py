@@ -6,9 +6,9 @@ from ...animation.keys import Keys
 from ...core.names import free_name
 from ...geometry import rotations
 from ...geometry.arrays import Array
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.component import Vector
-from ...model.edits import moved_mesh
 from ...model.mesh import Mesh
 from .builder import Builder, Json, stated
 from .clip_writing import add_clips
@@ -20,7 +20,10 @@ TO_Y_UP = FROM_Y_UP.T
 
 
 def encode(avatar: Avatar, keys: list[Keys]) -> bytes:
-    scene = SceneWriter(avatar)
+    scale = edits.root_unit_of(avatar)
+    scene = SceneWriter(avatar := edits.under_root_scale(avatar, scale))
+    if scale != 1:
+        scene.node(scene.bones[avatar.skeleton.names[0]])["scale"] = [scale] * 3
     add_clips(scene.builder, avatar, keys, scene.local, list(scene.bones.values()), scene.meshes)
     return scene.builder.finish()
 
@@ -92,7 +95,7 @@ class SceneWriter:
         skeleton, bone = self.avatar.skeleton, carrier_of(mesh)
         is_prop = bone is not None and bone >= 0
         space = skeleton.unbind[bone] if is_prop else TO_Y_UP
-        placed = moved_mesh(mesh, np.broadcast_to(space[:3], (len(mesh.positions), 3, 4)))
+        placed = edits.moved_mesh(mesh, np.broadcast_to(space[:3], (len(mesh.positions), 3, 4)))
         entry = mesh_entry(self.builder, self.avatar, placed, len(self._joints) if bone is None else 0, for_vrm=for_vrm)
         parent = self._joints[bone] if bone is not None and is_prop else None
         node = (self.add_node if mesh.name in self.bones else self._node)(mesh.name, parent, np.eye(4))

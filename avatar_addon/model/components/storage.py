@@ -16,6 +16,7 @@ from .constraints import Constraints
 from .expressions import Expressions
 from .first_person import FirstPerson
 from .gaze import Gaze
+from .root_unit import RootUnit
 from .springs import Springs
 from .vrm_origin import VrmOrigin
 
@@ -27,6 +28,7 @@ KINDS: Mapping[str, type[Component]] = {
     "constraints": Constraints,
     "vrm_origin": VrmOrigin,
     "acting": Acting,
+    "root_unit": RootUnit,
 }
 _LARGEST = 1e15
 _Record = TypeVar("_Record")
