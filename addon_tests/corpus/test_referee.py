@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from addon_tests.support.corpus import AVATARS, MOTIONS, SCENES, SHARED, stem
+from addon_tests.support.corpus import AVATARS, MOTIONS, SCENES, SHARED, as_blender_should_see, stem
 from blender_scripts.measuring import faults_of, referee
 
 pytestmark = pytest.mark.corpus
@@ -23,7 +23,7 @@ OTHER_SKELETON = {"control_rig_with_scattered_deform_bones", "inherit_scale_off_
 
 def judged(avaport, source, file, folder):
     assert avaport("convert", file, "-o", folder / "back.blend").returncode == 0
-    return referee(source, folder / "back.blend", picture=source.suffix != ".bvh")
+    return referee(as_blender_should_see(source, folder), folder / "back.blend", picture=source.suffix != ".bvh")
 
 
 @pytest.mark.parametrize("source", [*AVATARS, *MOTIONS], ids=stem)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from addon_tests.support.corpus import AVATAR_FOLDER, AVATARS, MOTIONS, SHARED, stem
+from addon_tests.support.corpus import AVATAR_FOLDER, AVATARS, MOTIONS, SHARED, as_blender_should_see, stem
 from addon_tests.support.outside import PLAYER, differences, gltf_errors, needs_node
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
@@ -140,4 +140,4 @@ def test_glb_passes_the_validator_and_the_referee(avaport, tmp_path, source):
     target = converted(avaport, source, tmp_path / "a.glb")
     assert not gltf_errors(target)
     if source.stem.startswith(REFEREED):
-        assert not faults_of(referee(source, target, picture=True), 1.0)
+        assert not faults_of(referee(as_blender_should_see(source, tmp_path), target, picture=True), 1.0)

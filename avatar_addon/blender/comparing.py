@@ -15,7 +15,6 @@ from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread
 from ..model import edits
 from ..model.avatar import Avatar
-from ..model.components.root_unit import RootUnit
 from ..model.deviation import MOMENTS, Deviation, joint_gaps
 from . import compat
 from .build.building import build_avatar
@@ -42,8 +41,8 @@ def compare(objects: AvatarObjects, avatar: Avatar, report: Report) -> Steps[Dev
         objects = with_stand_ins(objects, rollback, Report())
         takes = find_takes(objects, scene, Report(), nla=NLA_MIX in names)
         source = Evaluator(objects, takes, rollback)
-        scale = edits.root_unit_of(avatar.with_components(RootUnit(source.root_scale)))
-        avatar = edits.under_root_scale(avatar, scale)
+        root = edits.root_unit_of(avatar.with_components(source.root_unit))
+        avatar = edits.under_root_unit(avatar, root)
         built = yield from build_avatar(_starting_with(avatar, takes, source.fps), keys, scene.collection)
         rollback.callback(built.remove)
         copy = Evaluator(built.objects, built.takes, rollback.enter_context(Rollback()))
@@ -63,7 +62,7 @@ def compare(objects: AvatarObjects, avatar: Avatar, report: Report) -> Steps[Dev
         ]:
             report.fail(f"The clips {listed(odd)} have another length in the file.")
         surfaces, joints = yield from _compare_clips(pair, matched, everywhere=not pair.simplified)
-        return Deviation(*(gap / pair.mm for gap in (rest, worst_key, surfaces / scale, joints / scale)))
+        return Deviation(*(gap / pair.mm for gap in (rest, worst_key, surfaces / root.scale, joints / root.scale)))
 
 
 def _starting_with(avatar: Avatar, takes: list[Take], fps: float) -> Avatar:

@@ -70,10 +70,11 @@ def _writing(path: Path) -> AbstractContextManager[None]:
 
 
 def save_blend(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
-    scale = edits.root_unit_of(avatar)
-    with separate_scene(edits.under_root_scale(avatar, scale), keys, discard_scene=discard_scene) as built:
-        if scale != 1:
-            built.objects.lead.pose.bones[built.bones[0]].scale = scale, scale, scale
+    avatar = edits.under_root_unit(avatar, root := edits.root_unit_of(avatar))
+    with separate_scene(avatar, keys, discard_scene=discard_scene) as built:
+        if root.scale != 1:
+            bone = built.objects.lead.pose.bones[built.bones[0]]
+            bone.scale, bone.location = (root.scale,) * 3, edits.root_shift(avatar, root).tolist()
         write_blend(path, only=None if discard_scene else bpy.context.scene)
 
 

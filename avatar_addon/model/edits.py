@@ -212,18 +212,26 @@ def moved_mesh(mesh: Mesh, matrices: Array) -> Mesh:
     )
 
 
-def root_unit_of(avatar: Avatar) -> float:
-    """The scale that its root may have in a file. All must hang from that root, and a world has its own units."""
+def root_unit_of(avatar: Avatar) -> RootUnit:
+    """The one that its root may have in a file. All must hang from that root, and a world has its own units."""
     carried = (avatar.skeleton.parents < 0).sum() == 1 and all(mesh.skin.weights[:, 0].all() for mesh in avatar.meshes)
     is_own = all(change.kind != "teleport" for change in avatar.changes)
-    return avatar.component(RootUnit).scale if carried and is_own else 1.0
+    return avatar.component(RootUnit) if carried and is_own else RootUnit()
 
 
-def under_root_scale(avatar: Avatar, scale: float) -> Avatar:
-    """It looks and moves as before when its one root is scaled by this much, as its clips now do."""
-    if scale == 1:
+def under_root_unit(avatar: Avatar, root: RootUnit) -> Avatar:
+    """It looks and moves as before when its one root is posed with that scale and `root_shift`, as its clips now do."""
+    if root.scale == 1:
         return avatar
-    result = transform(avatar, np.eye(3), 1 / scale, avatar.skeleton.heads[0] * (1 - 1 / scale))
-    factors = np.where(avatar.skeleton.parents < 0, scale, 1)[:, None]
-    clips = (replace(c, translations=c.translations * factors, scales=c.scales * factors) for c in result.clips)
+    result = transform(avatar, np.eye(3), 1 / root.scale, avatar.skeleton.heads[0] * (1 - 1 / root.scale) + root.shift)
+    is_root = (avatar.skeleton.parents < 0)[:, None]
+    factors, shifts = np.where(is_root, root.scale, 1), root_shift(result, root) * is_root
+    clips = (
+        replace(c, translations=c.translations * factors + shifts, scales=c.scales * factors) for c in result.clips
+    )
     return replace(result, clips=tuple(clips))
+
+
+def root_shift(avatar: Avatar, root: RootUnit) -> Array:
+    """In the bone's own axes."""
+    return np.asarray(-avatar.skeleton.unbind[0, :3, :3] @ root.shift)

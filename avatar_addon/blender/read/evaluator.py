@@ -66,14 +66,15 @@ def _roots(objects: AvatarObjects) -> list[types.PoseBone]:
     return [bone for rig in objects.rigs for bone in rig.pose.bones if not bone.parent]
 
 
-def _root_scale(objects: AvatarObjects, takes: list[Take]) -> float:
+def _root_unit(objects: AvatarObjects, takes: list[Take]) -> RootUnit:
     if len(roots := _roots(objects)) != 1:
-        return 1.0
+        return RootUnit()
     path, bindings = roots[0].path_from_id("scale"), (binding for take in takes for binding in take.bindings)
     keyed = [
         point.co.y for b in bindings for curve in b.curves if curve.data_path == path for point in curve.keyframe_points
     ]
-    return RootUnit.of(np.array([*roots[0].scale, *keyed])).scale  # type: ignore[misc]
+    axes = np.array(objects.rigs[0].matrix_world @ roots[0].bone.matrix_local)[:3, :3]
+    return RootUnit.of(np.array([*roots[0].scale, *keyed]), -axes @ np.array(roots[0].location))  # type: ignore[misc]
 
 
 class Evaluator:
@@ -86,8 +87,9 @@ class Evaluator:
         self._moment = self.scene.frame_current, self.scene.frame_subframe
         self._resets: list[Callable[[], None]] = []
         self._unfolded = _unfolded_scales(takes)
-        self.root_scale = _root_scale(objects, takes)
+        self.root_unit = _root_unit(objects, takes)
         """The unit of a rig that glTF's importer has brought to metres by its root's pose."""
+        self._root_places = {bone: bone.location.copy() for bone in _roots(objects) if self.root_unit.scale != 1}
         self._as_found: dict[compat.Animated, tuple[bool, types.Action | None, compat.Slot]] = {}
 
         # Undone in reverse: the actions go back, then the frame, then the values that were set over them.
@@ -177,8 +179,8 @@ class Evaluator:
             rig.update_tag()
         for reset in self._resets:
             reset()
-        for bone in _roots(self.objects) if self.root_scale != 1 else ():
-            bone.scale = (self.root_scale,) * 3
+        for bone, place in self._root_places.items():
+            bone.scale, bone.location = (self.root_unit.scale,) * 3, place
 
     def rest(self) -> None:
         self._stop("REST")

@@ -17,7 +17,6 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import chosen_by_name
 from ...model.components.component import BoneEdit, Component
-from ...model.components.root_unit import RootUnit
 from ...model.components.thumbnail import Thumbnail
 from ...model.material import Material
 from ...model.mesh import Mesh
@@ -84,8 +83,8 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         hidden = [evaluator.hidden(take, clip.frames) for take, clip in zip(takes, avatar.clips, strict=True)]
     for index in hidden[0] if hidden else ():
         avatar = with_vanishing_mesh(avatar, index, [each[index] for each in hidden])
-    avatar = avatar.with_components(RootUnit(evaluator.root_scale))
-    avatar = edits.under_root_scale(avatar, 1 / edits.root_unit_of(avatar))
+    avatar = avatar.with_components(evaluator.root_unit)
+    avatar = edits.under_root_unit(avatar, edits.root_unit_of(avatar).inverted())
     if (metres := compat.metres_per_unit(bpy.context.scene)) != 1:
         avatar = edits.transform(avatar, np.eye(3), metres, np.zeros(3))
     welded = yield from offload("Welding", lambda _: tuple(map(weld, avatar.meshes)))

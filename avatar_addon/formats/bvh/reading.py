@@ -25,7 +25,7 @@ _TOKEN = re.compile(
     r"|CHANNELS\s+(?P<count>\d{1,2})(?P<channels>(?:[\s,;]+[XYZ](?:position|rotation|scale))*))",
     re.IGNORECASE,
 )
-_SHORTEST_BONE = 0.001
+_SHORTEST_BONE, _STUB = 0.001, (0, 0.1, 0)
 _LARGEST = 1e12
 
 
@@ -70,13 +70,7 @@ def decode(data: bytes, path: Path, report: Report) -> Avatar:
     skeleton = _skeleton(path.stem, joints)
     clip = _clip(path.stem, joints, skeleton, values.reshape(frames, width))
     upright = edits.transform(Avatar(path.stem, skeleton, clips=(clip,)), rotations.Z_TO_Y_UP.T, 1.0, np.zeros(3))
-    return replace(upright, fps=_rate(frame_time))
-
-
-def _rate(frame_time: float) -> float:
-    """0.033333 means 30."""
-    rate = 1 / frame_time
-    return float(round(rate) if abs(rate - round(rate)) < 5e-5 * rate else rate)
+    return replace(upright, fps=float(1 / frame_time))
 
 
 def _numbers(text: str, width: int) -> Array:
@@ -138,9 +132,7 @@ def _skeleton(name: str, joints: list[_Joint]) -> Skeleton:
     for bone, joint in enumerate(joints):
         heads[bone] += heads[joint.parent] if joint.parent >= 0 else 0
         ways[bone] = ways[bone] if joint.end is None else joint.end
-    sound = length(ways) >= _SHORTEST_BONE
-    usual = np.array([0, length(ways[sound]).mean() if sound.any() else 0.1, 0])
-    ways = np.where(sound[:, None], ways, np.where((below & sound[parents])[:, None], ways[parents], usual))
+    ways = np.where(length(ways)[:, None] > _SHORTEST_BONE, ways, _STUB)
     axes = rotations.to_matrix(rotations.between(np.array([0.0, 1.0, 0.0]), ways))
     names = distinct([joint.name or "Joint" for joint in joints])
     return Skeleton(name, tuple(names), parents, rotations.affine(axes, heads), length(ways))

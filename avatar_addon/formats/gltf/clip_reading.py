@@ -9,7 +9,7 @@ from ...core.errors import require
 from ...core.names import distinct
 from ...core.report import Report
 from ...geometry import rotations
-from ...geometry.arrays import Array, length, unit
+from ...geometry.arrays import Array, dot, length, unit
 from ...model.clip import Clip, ShapeTrack, brackets, without_noise
 from ...model.mesh import Mesh
 from ...model.posing import world_matrices
@@ -29,6 +29,8 @@ class Channel:
     values: Array
     """(K, 3, W) for a cubic one, with each value between its tangents; else (K, 1, W). Quaternions begin with W."""
     stepped: bool
+    spherical: bool
+    """glTF lets a turn between keys be a slerp, as VRM apps have it, or a normalised line, as Blender has it."""
 
     def at(self, seconds: Array) -> Array:
         is_plain = self.values.shape[1] == 1
@@ -44,12 +46,15 @@ class Channel:
             leaning = span * s * (1 - s) * ((1 - s) * start[:, 2] - s * end[:, 0])
             values = start[:, 1] + (end[:, 1] - start[:, 1]) * s * s * (3 - 2 * s) + leaning
             return unit(values) if self.path == "rotation" else np.asarray(values)
-        if self.path == "rotation":
-            return rotations.slerp(unit(start[:, 0]), unit(end[:, 0]), s[:, 0])
-        return np.asarray(start[:, 0] + (end[:, 0] - start[:, 0]) * s)
+        start, end = start[:, 0], end[:, 0]
+        if self.path != "rotation":
+            return np.asarray(start + (end - start) * s)
+        if self.spherical:
+            return rotations.slerp(unit(start), unit(end), s[:, 0])
+        return unit(start * (1 - s) + end * np.copysign(s, dot(start, end)[:, None]))
 
 
-def read_channels(nodes: Nodes, report: Report) -> dict[str, list[Channel]]:
+def read_channels(nodes: Nodes, report: Report, *, spherical: bool) -> dict[str, list[Channel]]:
     """Of each animation, by its name."""
     document, shown, total = nodes.document, set(nodes.order), 0
     limits.CLIPS.check(document.root.count("animations"), f'"{document.path}"')
@@ -63,13 +68,13 @@ def read_channels(nodes: Nodes, report: Report) -> dict[str, list[Channel]]:
                 report.warn(f'What the clip "{name}" does to materials, lights or cameras is not carried.')
             elif node in shown:
                 sampler = animation.row("samplers", channel.need("sampler", animation.count("samplers")))
-                channels.append(_channel(nodes, node, path, sampler))
+                channels.append(_channel(nodes, node, path, sampler, spherical))
                 total = limits.POSES.check(total + channels[-1].values.size // 10, f'"{document.path}"')
         found |= {name: channels} if channels else {}
     return found
 
 
-def _channel(nodes: Nodes, node: int, path: str, sampler: Entry) -> Channel:
+def _channel(nodes: Nodes, node: int, path: str, sampler: Entry, spherical: bool) -> Channel:
     kind = sampler.choice("interpolation", ("LINEAR", "STEP", "CUBICSPLINE"), "LINEAR")
     width, per_key = {"weights": 1, "rotation": 4}.get(path, 3), 3 if kind == "CUBICSPLINE" else 1
     seconds, values = (
@@ -82,7 +87,8 @@ def _channel(nodes: Nodes, node: int, path: str, sampler: Entry) -> Channel:
         not spare and (each == 1 or (each and path == "weights")), f"{sampler.place} has not one value for each time"
     )
     values = values.reshape(len(seconds), per_key, -1)
-    return Channel(node, path, seconds, values[..., [3, 0, 1, 2]] if path == "rotation" else values, kind == "STEP")
+    values = values[..., [3, 0, 1, 2]] if path == "rotation" else values
+    return Channel(node, path, seconds, values, kind == "STEP", spherical)
 
 
 def moving_nodes(nodes: Nodes, animations: dict[str, list[Channel]]) -> set[int]:

@@ -2,6 +2,7 @@
 
 import json
 import struct
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def read_extras(path: Path) -> Extras:
     vrm = _table(extensions, "VRMC_vrm") or _table(extensions, "VRM")
     for name, value in _table(vrm, "meta").items():
         if name not in _NOT_TERMS and value not in ("", None, []):
-            words = ", ".join(map(str, value)) if isinstance(value, list) else value
+            words = "; ".join(map(str, value)) if isinstance(value, list) else value
             extras.credits[name] = words if isinstance(words, str) else json.dumps(words)
     nodes = document.get("nodes", [])
     for role, node in _human_bones(_table(vrm, "humanoid").get("humanBones")).items():
@@ -74,3 +75,10 @@ def _document(path: Path) -> Any:
         return json.loads(
             file.read(struct.unpack_from("<I", head, 12)[0]) if head.startswith(b"glTF") else head + file.read()
         )
+
+
+CREDITS = "avaportCredits"
+
+
+def notice_of(credits: Mapping[str, str]) -> str:
+    return "; ".join(text if term == "copyright" else f"{term}: {text}" for term, text in credits.items() if text)

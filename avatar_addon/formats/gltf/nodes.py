@@ -99,9 +99,9 @@ class Rig:
     def __init__(self, nodes: Nodes, wanted: set[int], name: str, *, in_bind_pose: bool) -> None:
         self.nodes = nodes
         self.local = nodes.stored_matrices.copy()
-        for node in (
-            node for node in wanted if np.abs(nodes.stored[node][2]).min() < 1e-6
-        ):  # hidden until a clip plays
+        self.hidden = [node for node in sorted(wanted) if np.abs(nodes.stored[node][2]).min() < 1e-6]
+        """By a scale of zero, mostly until a clip plays."""
+        for node in self.hidden:
             self.local[node] = rotations.compose(*nodes.stored[node][:2], np.ones(3))
         for skin in reversed(range(len(nodes.skins))) if in_bind_pose else ():
             unbind = dict(zip(nodes.joints[skin], nodes.unbind(skin), strict=True))
@@ -135,6 +135,15 @@ class Rig:
         names = distinct([self.nodes.name(node) for node in self.bone_nodes])
         name = self.nodes.entries[holder].text("name")[:_LONGEST_NAME] or name if holder >= 0 else name
         return Skeleton(name, tuple(names), parents, rest, _lengths(rest[:, :3, 3], parents), stretch)
+
+    def root_shift(self) -> Array:
+        """To where the last skin has bound the first bone, which is where Blender lets it rest."""
+        nodes, root = self.nodes, self.bone_nodes[0]
+        skin = max((skin for skin, joints in enumerate(nodes.joints) if root in joints), default=None)
+        if skin is None:
+            return np.zeros(3)
+        bound = rotations.invert(nodes.unbind(skin)[nodes.joints[skin].index(root)])
+        return np.asarray((self.world[nodes.parents[root]] @ bound - self.world[root])[:3, 3])
 
     def point(self, node: int, local: tuple[float, ...]) -> Vector:
         """In the world, at rest."""

@@ -23,6 +23,7 @@ from ...model.mesh import Mesh, ShapeKey
 from . import clip_reading
 from .clip_reading import Channel
 from .entries import Entry
+from .extras import CREDITS, notice_of
 from .material_reading import Textures, read_material
 from .mesh_reading import MeshReader
 from .nodes import Nodes, Rig
@@ -67,7 +68,7 @@ def read_scene(nodes: Nodes, report: Report, bones: set[int] | None = None) -> S
         report.warn(f'These parts of "{document.path.name}" are not carried: {", ".join(lost)}.')
     if bones is None:
         _keep_one_character(nodes, report)
-    animations = clip_reading.read_channels(nodes, report)
+    animations = clip_reading.read_channels(nodes, report, spherical=bones is not None)
     shown = [node for node in nodes.order if nodes.entries[node].index("mesh", "meshes") is not None]
     limits.MESHES.check(len(shown), f'"{document.path}"')
     skins = {nodes.entries[node].index("skin", "skins") for node in shown} if shown else range(len(nodes.skins))
@@ -76,6 +77,8 @@ def read_scene(nodes: Nodes, report: Report, bones: set[int] | None = None) -> S
     moving = clip_reading.moving_nodes(nodes, animations)
     wanted |= moving & carrying if carrying or bones else set(nodes.below(moving))
     rig = Rig(nodes, wanted, "Armature", in_bind_pose=bones is None)
+    if bones is not None and (hidden := [rig.names[node] for node in rig.hidden if node in rig.names]):
+        report.warn(f"A bone at rest cannot have a scale of zero, so what {listed(hidden)} hid is shown; delete it.")
     stated = (nodes.entries[n].text("name") or nodes.entries[n].target("mesh", "meshes").text("name") for n in shown)
     names, reader = distinct([name[:200] or f"Mesh_{index}" for index, name in enumerate(stated)]), MeshReader(rig)
     meshes = {node: reader.read(node, name) for node, name in zip(shown, names, strict=True)}
@@ -99,11 +102,19 @@ def read_scene(nodes: Nodes, report: Report, bones: set[int] | None = None) -> S
         report.warn(f"Shear from unevenly scaled nodes cannot be carried, and joints are up to {error:.1f} mm off.")
         avatar = replace(avatar, error_mm=error)
     if len(rig.skeleton):
-        avatar = avatar.with_components(RootUnit.of(nodes.stored[rig.bone_nodes[0]][2]))
-    notice = root.table("asset").text("copyright")
-    return Scene(
-        avatar.with_components(Credits({"copyright": notice} if notice else {})), rig, meshes, textures, animations
-    )
+        avatar = avatar.with_components(RootUnit.of(nodes.stored[rig.bone_nodes[0]][2], rig.root_shift()))
+    return Scene(avatar.with_components(_credits(root.table("asset"))), rig, meshes, textures, animations)
+
+
+def _credits(asset: Entry) -> Credits:
+    """Term by term where Avaport has written them, so that a licence is not loosened on its way through."""
+    notice, extras = asset.text("copyright"), asset.values.get("extras")
+    terms = extras.get(CREDITS) if isinstance(extras, dict) else None
+    if isinstance(terms, dict) and all(isinstance(text, str) for text in terms.values()):
+        stated = asset.table("extras").table(CREDITS)
+        if notice == notice_of(terms := {term: stated.text(term) for term in terms if term.isprintable()}):
+            return Credits(terms)
+    return Credits({"copyright": notice} if notice else {})
 
 
 def finished(avatar: Avatar) -> Avatar:

@@ -12,6 +12,7 @@ from ...model.components.component import Vector
 from ...model.mesh import Mesh
 from .builder import Builder, Json, stated
 from .clip_writing import add_clips
+from .extras import CREDITS, notice_of
 from .material_writing import MaterialWriter
 from .mesh_writing import carrier_of, mesh_entry
 from .nodes import FROM_Y_UP
@@ -20,10 +21,10 @@ TO_Y_UP = FROM_Y_UP.T
 
 
 def encode(avatar: Avatar, keys: list[Keys]) -> bytes:
-    scale = edits.root_unit_of(avatar)
-    scene = SceneWriter(avatar := edits.under_root_scale(avatar, scale))
-    if scale != 1:
-        scene.node(scene.bones[avatar.skeleton.names[0]])["scale"] = [scale] * 3
+    scene = SceneWriter(avatar := edits.under_root_unit(avatar, root := edits.root_unit_of(avatar)))
+    if root.scale != 1:
+        place = rotations.transform(scene.local[0], edits.root_shift(avatar, root))
+        scene.node(scene.bones[avatar.skeleton.names[0]]).update(scale=[root.scale] * 3, translation=place.tolist())
     add_clips(scene.builder, avatar, keys, scene.local, list(scene.bones.values()), scene.meshes)
     return scene.builder.finish()
 
@@ -33,10 +34,8 @@ class SceneWriter:
 
     def __init__(self, avatar: Avatar, *, for_vrm: bool = False) -> None:
         self.avatar, self.builder, skeleton = avatar, Builder(), avatar.skeleton
-        notice = "; ".join(
-            text if term == "copyright" else f"{term}: {text}" for term, text in avatar.credits.items() if text
-        )
-        self.builder.root["asset"] |= {} if for_vrm else stated(copyright=notice)
+        if not for_vrm and (notice := notice_of(avatar.credits)):
+            self.builder.root["asset"] |= {"copyright": notice, "extras": {CREDITS: dict(avatar.credits)}}
         self.materials = MaterialWriter(self.builder, avatar)
         self.builder.root |= {"scene": 0, "scenes": [{"name": avatar.name, "nodes": []}]}
         self.world, holder = TO_Y_UP @ skeleton.rest, np.eye(4)

@@ -8,7 +8,7 @@ from ...animation.keys import Keys
 from ...geometry import rotations
 from ...geometry.arrays import Array
 from ...model.avatar import Avatar
-from ...model.clip import ROTATION, TRANSLATION
+from ...model.clip import ROTATION, TRANSLATION, moved_parts, without_noise
 from ...model.components.acting import Act, Acting, Curve
 from ...model.components.humanoid_map import HumanoidMap
 from ..gltf.builder import stated
@@ -50,12 +50,15 @@ def encode(avatar: Avatar, keys: Keys, act: Act) -> bytes:
     roles = {role: bone for role, bone in avatar.roles.items() if role not in _EYES}
     scene, clip = SceneWriter(avatar.with_components(HumanoidMap(roles))), avatar.clips[0]
     animation, seconds = Animation(scene.builder, clip.name), (clip.frames - clip.frames[0]) / avatar.fps
+    moved = moved_parts([without_noise(clip, 1.0)], len(avatar.skeleton))  # apps layer a partial clip over another
+    moved[avatar.skeleton.names.index(roles["hips"]), ROTATION] |= not (moved.any() or act.expressions or act.gaze)
     for role, name in roles.items():
         bone = avatar.skeleton.names.index(name)
         rows, held = keys.bones[:, bone], clip.stepped[bone].tolist()
         turns = clip.rotations[rows[:, ROTATION], bone]
-        animation.add(scene.bones[name], "rotation", seconds[rows[:, ROTATION]], turns, stepped=held[ROTATION])
-        if role == "hips":
+        if moved[bone, ROTATION]:
+            animation.add(scene.bones[name], "rotation", seconds[rows[:, ROTATION]], turns, stepped=held[ROTATION])
+        if role == "hips" and moved[bone, TRANSLATION]:
             places = scene.local[bone, :3, 3] + clip.translations[rows[:, TRANSLATION], bone]
             animation.add(
                 scene.bones[name], "translation", seconds[rows[:, TRANSLATION]], places, stepped=held[TRANSLATION]

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from ...core.errors import SettingsError
 
@@ -156,13 +156,21 @@ def _upgraded(terms: Mapping[str, str]) -> dict[str, str]:
     if kind.startswith("CC"):
         deed = "publicdomain/zero/1.0" if kind == "CC0" else f"licenses/{kind[3:].lower().replace('_', '-')}/4.0"
         links.append(f"https://creativecommons.org/{deed}/")
-    ranks = {
+    ranks: dict[str, int] = {
         "avatarPermission": _OLD_USERS.index(user) if user in _OLD_USERS else 0,
         "commercialUsage": terms.get("commercialUssageName") == "Allow" and "_NC" not in kind,
         "creditNotation": kind == "CC0",
         "modification": 0 if bar_to_changes(terms) else 2 if is_free else kind.startswith("CC"),
         "allowRedistribution": is_free,
     } | {new: terms.get(old) == "Allow" for old, new in _OLD_USES.items()}
+    address, _, query = terms.get("otherLicenseUrl", "").partition("?")
+    if address == LICENCE_URL:  # as `old_meta` has put them
+        links, stated = links[1:], dict(parse_qsl(query))
+        ranks |= {
+            name: _rank(stated, name) for name in PERMISSIONS if name not in {"avatarPermission", *_OLD_USES.values()}
+        }
+        ranks["allowRedistribution"] *= kind == "Other"
+        ranks["commercialUsage"] = min(ranks["commercialUsage"], 1 + (terms.get("commercialUssageName") == "Allow"))
     return (
         {new: terms[old] for old, new in _OLD_TEXTS.items() if terms.get(old)}
         | {name: PERMISSIONS[name][rank] for name, rank in ranks.items()}
@@ -181,6 +189,7 @@ def old_meta(terms: Mapping[str, str], name: str) -> dict[str, Any]:
     new, terms = new_meta(terms, name), _upgraded(terms)
     query = urlencode({term: values[_rank(terms, term)] for term, values in PERMISSIONS.items()})
     notices = [*new.get("references", ()), new.get("copyrightInformation"), new.get("thirdPartyLicenses")]
+    least_for_profit = 1 if "commercialUssageName=Allow" in terms.get(_ORIGINAL, "") else 2
     return {old: "Allow" if new.get(term) else "Disallow" for old, term in _OLD_USES.items()} | {
         "title": new["name"],
         "version": new.get("version", ""),
@@ -188,7 +197,7 @@ def old_meta(terms: Mapping[str, str], name: str) -> dict[str, Any]:
         "contactInformation": new.get("contactInformation", ""),
         "reference": _APART.join(filter(None, notices)),
         "allowedUserName": _OLD_USERS[_rank(terms, "avatarPermission")],
-        "commercialUssageName": "Allow" if new.get("commercialUsage") == "corporation" else "Disallow",
+        "commercialUssageName": "Allow" if _rank(terms, "commercialUsage") >= least_for_profit else "Disallow",
         "otherPermissionUrl": new.get("otherLicenseUrl", ""),
         "licenseName": "Other" if new.get("allowRedistribution") else "Redistribution_Prohibited",
         "otherLicenseUrl": f"{LICENCE_URL}?{query}",
