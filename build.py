@@ -20,7 +20,13 @@ BLENDERS = {
     "5.2": ("3.13", ["bpy==5.2.*"]),
 }
 LXML = "lxml==6.0.2"
-PURE_WHEELS = ("charset-normalizer==3.5.3", "cattrs==26.2.1", "attrs==26.1.0", "typing-extensions==4.16.0")
+PURE_WHEELS = (
+    "charset-normalizer==3.5.3",
+    "c3d==0.6.0",
+    "cattrs==26.2.1",
+    "attrs==26.1.0",
+    "typing-extensions==4.16.0",
+)
 """Blender's own builds have some of these, and those of Linux distributions do not."""
 WHEEL_PLATFORMS = ("win_amd64", "win_arm64", "macosx_10_13_x86_64", "macosx_11_0_arm64", "manylinux2014_x86_64")
 WHEEL_PYTHONS = ("3.11", "3.13")

@@ -31,6 +31,7 @@ __all__ = [
     "export_avatar",
     "import_avatar",
     "info",
+    "mix",
     "render",
     "retarget",
     "sprites",
@@ -85,6 +86,26 @@ def retarget(
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
     files = {"sources": paths, "onto": Path(onto), "target": Path(target), "bone_map": _path(bone_map)}
     return _elsewhere("retarget", options, progress, **files, in_place=in_place)
+
+
+def mix(
+    source: _File,
+    target: _File,
+    *,
+    play: Iterable[_File],
+    layers: Iterable[str] = (),
+    reach: Iterable[str] = (),
+    along: Iterable[str] = (),
+    speed: float | None = None,
+    bone_map: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Each list holds what the command line takes, such as "Walk=4" and "Wave=right-arm"."""
+    given = {"play": play, "layers": layers, "reach": reach, "along": along}
+    words = {key: [str(x) for x in ([v] if isinstance(v, str | os.PathLike) else v)] for key, v in given.items()}
+    files = {"source": Path(source), "target": Path(target), "bone_map": _path(bone_map)}
+    return _elsewhere("mix", options, progress, **files, **words, speed=speed)
 
 
 def teleport(

@@ -11,13 +11,15 @@ from pathlib import Path
 
 from addon_tests.support.alive import alive
 from addon_tests.support.avatars import everything, worm
+from addon_tests.support.builds import BUILDS, walking
 from addon_tests.support.glb import parts_of
+from addon_tests.support.markers import c3d_of, markers_on
 from avatar_addon.animation.keys import choose_keys
 from avatar_addon.codec.avatar import decode_avatar
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
 from avatar_addon.core.steps import unwatched
-from avatar_addon.formats import cues, message
+from avatar_addon.formats import c3d, cues, message
 from avatar_addon.formats.bvh import reading as bvh_reading
 from avatar_addon.formats.bvh import writing as bvh_writing
 from avatar_addon.formats.gltf import meshopt
@@ -131,6 +133,10 @@ READERS = {
     "vrm1": lambda: _gltf(new_writing.encode(alive())),
     "meshopt": lambda: (_meshopt, bytes([0, 0xA0, 1, 0x5B, *[0] * 3, 9, 0, 0, 0, *[0] * 32])),
     "sidecar": lambda: (partial(sidecar.decode, source="a"), sidecar.encode(describe(_sound()[0], None), "a.mp4")),
+    "c3d": lambda: (
+        partial(c3d.decode, path=Path("a"), report=Report(), stated={}),
+        c3d_of({name: track[:12] for name, track in markers_on(walking(BUILDS["usual"][0])).items()}),
+    ),
     "bvh": lambda: (
         partial(bvh_reading.decode, path=Path("a"), report=Report()),
         bvh_writing.encode(_sound()[0].skeleton, _sound()[0].clips[2].take(slice(2)), 30),

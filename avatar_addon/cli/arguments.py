@@ -63,7 +63,20 @@ def _parser() -> argparse.ArgumentParser:
     where = teleport.add_mutually_exclusive_group(required=True)
     where.add_argument("--to", dest="world", metavar="WORLD", help="a world's name, or a file of your own")
     where.add_argument("--onto", type=Path, metavar="TEMPLATE", help="the avatar that takes the look of IN, a sidecar")
-    for humanoid in (retarget, teleport):
+    mix = command(
+        "mix", "make one clip of several: in turn, in layers, along a path", ("source", "AVATAR"), output="OUT"
+    )
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    mix.add_argument(
+        "--play", metavar="CLIP[=SECONDS]", help="names, labels or files, in turn", required=True, **several
+    )
+    mix.add_argument(
+        "--layer", dest="layers", metavar="CLIP=PARTS[@START-END]", help="over those parts; later ones win", **several
+    )
+    mix.add_argument("--reach", metavar="HAND=POINT[@START-END]", help="as in right-hand=0.3,-0.4,1.2", **several)
+    mix.add_argument("--along", metavar="CURVE|X,Y", help="a curve of the scene, or points", **several)
+    mix.add_argument("--speed", type=float, metavar="M/S", help="default: the clip's own")
+    for humanoid in (retarget, teleport, mix):
         humanoid.add_argument(
             "--bone-map", type=Path, metavar="FILE", help="the avatar's bones, as the panel saves them"
         )

@@ -15,13 +15,14 @@ class Scope(Enum):
     """What a format must be or hold for an option to apply. Each format states its scopes."""
 
     SCENE_INPUT = "input that is opened as a Blender scene"
+    MARKER_INPUT = "input that holds markers"
     MESH_OUTPUT = "output that holds meshes"
     AVATAR_FILE_OUTPUT = "output in Avaport's own format"
     VRM_OUTPUT = "output that is a VRM"
 
     @property
     def is_of_input(self) -> bool:
-        return self is Scope.SCENE_INPUT
+        return self in {Scope.SCENE_INPUT, Scope.MARKER_INPUT}
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ class Names(Kind):
     def check(self, value: Any, label: str) -> None:
         if not isinstance(value, tuple) or not all(isinstance(name, str) for name in value):
             raise SettingsError(f"Give {label} as a list of names, not as {value!r}.")
+
+
+class Span(Names):
+    annotation = "Iterable[float] | str"
+
+    def check(self, value: Any, label: str) -> None:
+        span_of(value)
 
 
 @dataclass(frozen=True)
@@ -133,3 +141,13 @@ def byte_count(wanted: int | str | None) -> int | None:
     if not match or match[2] not in _BYTE_UNITS or float(match[1]) * _BYTE_UNITS[match[2]] < 1:
         raise SettingsError(f'The size must be in bytes, or like 200kB or 1.5MB, not "{wanted}".')
     return int(float(match[1]) * _BYTE_UNITS[match[2]])
+
+
+def span_of(wanted: object) -> tuple[float, float]:
+    """Seconds such as (1, 2.5), "1 2.5", "1-2.5" or "1:2.5". An end that is left out is infinite."""
+    text = " ".join(map(str, wanted)) if isinstance(wanted, tuple) else str(wanted)
+    number = r"(\d{1,9}\.?\d{0,20}|\.\d{1,20})"
+    match = re.fullmatch(rf"{number}?(?:(?: ?[-:,] ?| ){number}?)?", " ".join(text.split()))
+    if not match or not any(match.groups()) or (start := float(match[1] or 0)) >= (end := float(match[2] or "inf")):
+        raise SettingsError(f'Give seconds as a start and a later end, such as 0.5-2, not "{text}".')
+    return start, end

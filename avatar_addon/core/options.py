@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypedDict
 
 from .errors import SettingsError
-from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number, Scope, Size, Switch, Text
+from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number, Scope, Size, Span, Switch, Text
 
 TOLERANCE_RANGE_MM = (0.01, 100.0)
 DEFAULT_TOLERANCE_MM = 1.0
@@ -18,7 +18,7 @@ class Option:
     kind: Kind
     label: str
     help: str
-    step: Literal["reading", "adapting", "writing"]
+    step: Literal["reading", "finishing", "adapting", "writing"]
     """A command takes the options of the steps that it runs."""
     scopes: tuple[Scope, ...] = ()
     panel: Literal["top", "format", "adapt", "more"] | None = None
@@ -63,6 +63,22 @@ class Settings:
     )
     run_scripts: bool = _option(
         False, Switch(), "Run Scripts", "Trust a .blend to run its Python drivers and scripts", "reading", (_SCENE,)
+    )
+    marker_map: str | None = _option(
+        None, NameOrPath("FILE"), "Marker Map", "A TOML file that names markers which Avaport does not know",
+        "reading", (Scope.MARKER_INPUT,),
+    )
+    subject: str | None = _option(
+        None, Text("NAME"), "Subject", "Whose markers to read, where a capture has several people",
+        "reading", (Scope.MARKER_INPUT,),
+    )
+    name: str | None = _option(None, Text("NAME"), "Clip Name", "What the one clip is called", "finishing")
+    trim: tuple[str | float, ...] | str = _option(
+        (), Span("SECONDS"), "Trim", "Keep the part of each clip from a start to an end, such as 0.5 2", "finishing"
+    )
+    loop: bool = _option(False, Switch(), "Loop", "Find each clip's cycle, and close it", "finishing")
+    fps: float | None = _option(
+        None, Number("RATE", 1, 1000), "Frame Rate", "Resample the clips to this many frames a second", "finishing"
     )
     profile: str | None = _option(
         None, NameOrPath("NAME"), "Device", "Meet a device's limits: a profile's name, or a file of your own",
@@ -197,6 +213,12 @@ class Keywords(TypedDict, total=False):
     bake_deformation: bool | None
     bake_materials: bool | None
     run_scripts: bool | None
+    marker_map: str | os.PathLike[str] | None
+    subject: str | None
+    name: str | None
+    trim: Iterable[float] | str | None
+    loop: bool | None
+    fps: float | None
     profile: str | os.PathLike[str] | None
     triangles: int | str | None
     protect: str | None

@@ -45,7 +45,7 @@ class Message:
     fps: int
     shot: str
     turn: float
-    blend: float
+    blend: float | None
     sound: Path | None
     cues: list[cues.Cue]
     mouth: dict[str, str]
@@ -77,7 +77,7 @@ def read(path: Path) -> Message:
         fps=table.number("fps", 1, 120, 24, int),
         shot=table.choice("shot", ("body", "bust"), "body"),
         turn=table.number("turn", -360, 360, 15),
-        blend=table.number("blend", 0, 10, 0.4),
+        blend=table.number("blend", 0, 10, 0) if "blend" in table else None,
         sound=sound,
         cues=mouth_cues,
         mouth={shape: mouth.get(shape, str) for shape in cues.SHAPES if shape in mouth},

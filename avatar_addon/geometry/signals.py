@@ -43,6 +43,20 @@ def trend(times: Array, points: Array, seconds: float) -> Array:
     return sampled(times, grid, smooth)
 
 
+def envelope(times: Array, values: Array, seconds: float) -> Array:
+    """(F,) a smooth curve that is nowhere below the values, and leaves them about `seconds` early."""
+    if len(times) < 2:
+        return values
+    widened = -least_within(times, -values, seconds)
+    return np.maximum(trend(times, widened[:, None], seconds)[:, 0], values)
+
+
+def stretches(times: Array, mask: Array) -> list[tuple[float, float]]:
+    """The first and last time of each run of a (F,) mask."""
+    starts, ends = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
+    return list(zip(times[starts].tolist(), times[ends - 1].tolist(), strict=True))
+
+
 def relaxed(times: Array, wanted: Array, weights: Array, steps: Array, stiffness: Array, *, cyclic: bool) -> Array:
     """(F,) the curve that stays near `wanted` and changes by `steps`, by least squares.
 

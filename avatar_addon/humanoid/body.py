@@ -190,6 +190,26 @@ class Body:
         """(B,) the hips, and what they carry."""
         return np.array([_top(self.carriers, bone) == self.roles["hips"] for bone in range(len(self.carriers))])
 
+    def carried_by(self, role: str) -> Array:
+        """The role's bone, and all that go along with it."""
+        inside = np.arange(len(self.carriers)) == self.roles[role]
+        for bone in self.order:
+            inside[bone] |= self.carriers[bone] >= 0 and inside[self.carriers[bone]]
+        return np.flatnonzero(inside)
+
+    @cached_property
+    def root(self) -> int | None:
+        """A bone above the hips that has no skin and lies well below them. Engines take a clip's travel from it."""
+        hips, heights = self.roles["hips"], self.humanoid.heads @ self.humanoid.axes[:, 2]
+        above = self.skeleton.ancestors(hips)[::-1]
+        bones = [bone for bone in above if heights[bone] < heights[hips] - 0.5 * self.leg and not self.carried[bone]]
+        return next((bone for bone in bones if "root" in self.skeleton.names[bone].lower()), next(iter(bones), None))
+
+    @cached_property
+    def to_floor(self) -> Array:
+        """(4, 4) from the world into the clips' axes, from the origin, in leg lengths."""
+        return rotations.affine(self.clip_axes.T / self.leg, -self.origin / self.leg)
+
     def twisters(self, side: str) -> dict[int, float]:
         """The bones that share a forearm's twist, with how far along it their skin lies."""
         forearm, hand = self.roles[side + "LowerArm"], self.roles[side + "Hand"]

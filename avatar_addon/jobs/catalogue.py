@@ -13,7 +13,7 @@ from ..core.steps import Steps
 
 _READING = {name for name, option in OPTIONS.items() if option.step == "reading"}
 _OPTIONS_OF: dict[str, Collection[str]] = {
-    **dict.fromkeys(("convert", "retarget", "teleport", "batch"), OPTIONS),
+    **dict.fromkeys(("convert", "retarget", "mix", "teleport", "batch"), OPTIONS),
     "verify": {"tolerance", "object", "run_scripts"},
     "check": {*_READING, "profile"},
     "render": {*_READING, "force"} - {"object"},

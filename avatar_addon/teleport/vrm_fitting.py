@@ -8,6 +8,7 @@ from ..core.names import distinct, free_name
 from ..core.report import Report
 from ..geometry.arrays import unit
 from ..humanoid import faces
+from ..humanoid.completing import completed
 from ..humanoid.recognition.recognise import require_humanoid
 from ..humanoid.role_axes import aim_of
 from ..humanoid.roles import PARENTS, SIDES, VRM_BONES, parent_among
@@ -26,7 +27,7 @@ _USUAL_HIPS_M = (0.2, 0.95, 3.0)  # the least, the usual and the most
 
 def as_vrm(avatar: Avatar, version: int, report: Report) -> Avatar:
     """It has no clips afterwards."""
-    avatar = replace(avatar, clips=())
+    avatar = completed(replace(avatar, clips=()))
     humanoid, rows = require_humanoid(avatar), report.findings.setdefault("VRM", {})
     stands = _stands_as_a_vrm(avatar)
     if not stands or not humanoid.roles.keys() >= set(VRM_BONES[version]):

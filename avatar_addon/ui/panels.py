@@ -13,7 +13,7 @@ from ..humanoid.roles import is_finger
 from ..jobs.commands.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
 from ..model.components.expressions import Expressions
 from ..model.components.springs import Springs
-from . import options, overview
+from . import mixer, options, overview
 from .alive import EditExpression, EditSpring, component_of
 from .copies import AddSample, MakeAdaptedCopy, TakeClips, TakeLook, ToggleHeatMap
 from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
@@ -151,6 +151,13 @@ class TeleportPanel(_Folded):
         layout.separator()
         layout.operator(TakeClips.bl_idname, text="Take Clips From...", icon="ACTION")
         layout.operator(TakeLook.bl_idname, text="Take Look From...", icon="USER")
+
+
+class MixPanel(_Folded):
+    bl_idname, bl_label = "AVAPORT_PT_mix", "Mix"
+
+    def draw(self, context: types.Context) -> None:
+        mixer.draw(self.form(), context)
 
 
 class DescriptionPanel(_Folded):

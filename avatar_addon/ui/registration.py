@@ -9,14 +9,16 @@ from bpy.props import PointerProperty
 
 from .. import cli
 from ..jobs.pipeline import registry
-from . import alive, copies, files, options, overview, panels, running, sidecar_editor
+from . import alive, copies, files, mixer, options, overview, panels, running, sidecar_editor
 
 _CLASSES = (
     *(options.SkippedClip, options.SceneOptions, sidecar_editor.Row, sidecar_editor.Sheet),
     *(files.ExportAvatar, files.ImportAvatar, files.VerifyFile, files.ViewFile, files.ToggleClip, files.AvatarFiles),
+    *(mixer.MixRow, mixer.MixSettings, mixer.EditMix, mixer.MakeMix),
     *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
     *(sidecar_editor.Describe, sidecar_editor.SaveBoneMap, sidecar_editor.LoadBoneMap),
     *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
+    panels.MixPanel,
     *(alive.EditExpression, alive.EditSpring, panels.DescriptionPanel, panels.AlivePanel, panels.MorePanel),
 )
 _undo = ExitStack()
@@ -44,6 +46,8 @@ def register() -> None:
         for owner, group in ((types.Scene, options.SceneOptions), (types.WindowManager, sidecar_editor.Sheet)):
             owner.avaport = PointerProperty(type=group)
             undo.callback(delattr, owner, "avaport")
+        types.Scene.avaport_mix = PointerProperty(type=mixer.MixSettings)
+        undo.callback(delattr, types.Scene, "avaport_mix")
         handlers = bpy.app.handlers
         for listeners, function in (
             (types.TOPBAR_MT_file_export, _export_entry),

@@ -59,14 +59,18 @@ def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
     return calmed
 
 
-def place_feet(motion: Motion, legs: dict[str, Leg]) -> tuple[Array, dict[str, Array]]:
-    """(F, 3) how far to move the hips, and for each side where the ankle should be."""
+def place_feet(motion: Motion, legs: dict[str, Leg], apart: Array) -> tuple[Array, dict[str, Array]]:
+    """(F, 3) how far to move the hips, and for each side where the ankle should be.
+
+    `apart` (F,) is how much further the left foot should be from the right, as x + iy.
+    """
     goals, contacts = {}, {}
     for side, leg in legs.items():
         foot = motion.feet[side]
-        shift = _eased(motion, _slips(motion, foot, leg), _hold(motion, foot))
+        aside = apart * (0.5 if side == "left" else -0.5)
+        shift = _eased(motion, _slips(motion, foot, leg), _hold(motion, foot), aside)
         goals[side] = leg.ankle + np.column_stack([shift.real, shift.imag, foot.height - leg.sole])
-        contacts[side] = np.maximum(fade(np.abs(foot.height), 0.12, 0.03), _stillness(motion, foot))
+        contacts[side] = contact(motion, side)
     sway = _sway(motion, legs, goals)
     lift = _lift(motion, legs, {side: goal - sway for side, goal in goals.items()}, contacts)
     for side, leg in legs.items():
@@ -77,6 +81,11 @@ def place_feet(motion: Motion, legs: dict[str, Leg]) -> tuple[Array, dict[str, A
         deepest = np.minimum(motion.feet[side].height, 0) - leg.sole - 2 * _SPARE
         goals[side][:, 2] = leg.ankle[:, 2] + np.maximum(lift + rise, deepest)
     return sway + np.outer(lift, UP), goals
+
+
+def contact(motion: Motion, side: str) -> Array:
+    """(F,) from 0 to 1: how much a foot is down, or rests on something."""
+    return np.maximum(fade(np.abs(motion.feet[side].height), 0.12, 0.03), _stillness(motion, motion.feet[side]))
 
 
 def _sway(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array]) -> Array:
@@ -106,10 +115,10 @@ def _slips(motion: Motion, foot: Foot, leg: Leg) -> Array:
     return ankle + (on_ball[1:] + on_ball[:-1]) / 2 * (ball - ankle)
 
 
-def _eased(motion: Motion, steps: Array, hold: Array) -> Array:
-    """(F,) a correction that takes these steps while it is held, and returns to zero when it is free."""
+def _eased(motion: Motion, steps: Array, hold: Array, free: Array | float = 0.0) -> Array:
+    """(F,) a correction that takes these steps while it is held, and returns to `free` when it is not."""
     count, stiffness = len(motion.times), _FREE_SECONDS * (_HELD_SECONDS / _FREE_SECONDS) ** hold
-    return relaxed(motion.times, np.zeros(count), np.ones(count), hold * steps, stiffness, cyclic=motion.cyclic)
+    return relaxed(motion.times, np.zeros(count) + free, np.ones(count), hold * steps, stiffness, cyclic=motion.cyclic)
 
 
 def _lift(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array], contacts: dict[str, Array]) -> Array:

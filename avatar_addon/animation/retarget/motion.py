@@ -71,7 +71,8 @@ class Motion:
         return same and len(self.times) > 2 and abs(self.hips[0, 2] - self.hips[-1, 2]) < 0.01
 
 
-def extract(body: Body, clip: Clip) -> Motion:
+def extract(body: Body, clip: Clip) -> tuple[Motion, Array]:
+    """Also the body's (F, B, 4, 4) skinning matrices, into the motion's space."""
     skinning = skinning_matrices(body.skeleton, clip)
     unscaled = replace(clip, scales=np.ones_like(clip.scales))
     rigid = skinning if np.allclose(clip.scales, 1) else skinning_matrices(body.skeleton, unscaled)
@@ -96,7 +97,9 @@ def extract(body: Body, clip: Clip) -> Motion:
 
     spine = curve([body.pelvis, *body.spine[0][1:]], body.spine[1])
     ankle_height = min(body.height_of(side + "Foot") for side in SIDES) / body.leg
-    return Motion(times, frames, spine, curve(*body.neck), hips, feet, ankle_height, body.skinned)
+    placed = body.to_floor @ skinning
+    placed[..., :3, 3] += (hips - (at["leftUpperLeg"] + at["rightUpperLeg"]) / 2)[:, None]
+    return Motion(times, frames, spine, curve(*body.neck), hips, feet, ankle_height, body.skinned), placed
 
 
 def _aim_limb(frames: dict[str, Array], at: dict[str, Array], limb: list[str], *, captured: bool) -> None:

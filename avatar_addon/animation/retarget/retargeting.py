@@ -9,24 +9,26 @@ from ...core.report import Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, ranges
-from ...geometry.signals import trend
+from ...geometry.signals import envelope, stretches, trend
 from ...humanoid.body import Body
+from ...humanoid.completing import completed
 from ...humanoid.labels import key_labels
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.role_axes import UP, aim_of, rolled, swung, twist_between
 from ...humanoid.roles import FINGERS, LEG, PARENTS, SIDES, TRUNK, is_finger, spoken
+from ...humanoid.volumes import Volumes
 from ...model.avatar import Avatar
 from ...model.clip import ROTATION, Clip, ShapeTrack
 from ...model.components.acting import Acting
 from ...model.leaps import without_calibration
 from ...model.posing import bases_for
 from .. import acting
-from . import footing
+from . import clearance, contacts, footing, travel
 from .motion import Motion, extract
+from .touches import Touches, find_touches
 
 _EASY_TWIST = np.radians(45)  # what an elbow or a wrist takes before its skin pinches
 _NOTICED_TURN = np.cos(np.radians(3) / 2)
-_STRIDE_SECONDS = 0.6
 _LONGEST_GAP_SECONDS = 1 / 15
 _FINGER_ORDER = list(FINGERS)[1:]
 
@@ -35,26 +37,63 @@ def retarget(
     source: Avatar, onto: Avatar, report: Report, *, in_place: bool = False, progress: Progress = unwatched
 ) -> list[Clip]:
     """The source's clips for the skeleton and the frame rate of `onto`, with their names and lengths in seconds."""
+    own_bones, (source, onto) = onto.skeleton.names, map(completed, (source, onto))
     warn_of_missing_joints(source, onto, report)
-    giver, taker = Body(require_humanoid(source)), Body(require_humanoid(onto))
+    giver, taker = (Volumes(Body(require_humanoid(each))) for each in (source, onto))
     limits.POSES.check(source.frame_count * len(onto.skeleton), f'"{source.name}", played on "{onto.name}",')
     clips: list[Clip] = []
     for clip in (_dense(clip, source.fps) for clip in source.clips):
         progress(len(clips) / len(source.clips))
-        skinning = np.concatenate([_play(extract(giver, shot), taker, in_place=in_place) for shot in _shots(clip)])
+        *first, (skinning, unmet) = (_solved(shot, giver, taker, in_place=in_place) for shot in _shots(clip))
         frames = clip.frames[0] + (clip.frames - clip.frames[0]) * _rate_between(source, onto)
-        played = _as_clip(Clip.still(clip.name, frames, len(onto.skeleton)), taker, skinning)
+        _warn_of_unmet(clip.name, onto, frames[-len(skinning) :], unmet, report)
+        skinning = np.concatenate([*(each for each, _ in first), skinning])
+        played = _as_clip(Clip.still(clip.name, frames, len(onto.skeleton)), taker.body, skinning)
         stepped = played.stepped.copy()
-        for role in giver.roles.keys() & taker.roles.keys():
-            stepped[taker.roles[role], ROTATION] = clip.stepped[giver.roles[role], ROTATION]
+        for role in giver.body.roles.keys() & taker.body.roles.keys():
+            stepped[taker.body.roles[role], ROTATION] = clip.stepped[giver.body.roles[role], ROTATION]
         played = replace(played, stepped=stepped, shapes=_face_tracks(clip, source, onto))
         act = source.component(Acting).clips.get(clip.name)
-        clips.append(acting.played(act, played, taker.humanoid, report) if act else played)
+        played = acting.played(act, played, taker.body.humanoid, report) if act else played
+        clips.append(played.of_bones(np.array([onto.skeleton.names.index(name) for name in own_bones])))
     return clips
+
+
+def _solved(clip: Clip, giver: Volumes, taker: Volumes, *, in_place: bool) -> tuple[Array, dict[str, Array]]:
+    """(F, B, 4, 4) skinning matrices, and the frames on which something could not be met."""
+    (motion, theirs), body, unmet = extract(giver.body, clip), taker.body, {}
+    touches = find_touches(giver, theirs, motion) if body.skinned else None
+    skinning = body.to_floor @ _play(motion, taker, touches)
+    if touches:
+        unmet = contacts.settle(taker, skinning, motion, touches)
+    travel.move_props(body, skinning, giver.body, theirs)
+    if in_place and len(motion.times) > 1:
+        hips = np.mean([body.joint(skinning, side + "UpperLeg") for side in SIDES], axis=0)
+        moved = body.carried | (np.ptp(skinning, axis=0).max(axis=(1, 2)) > 0)
+        path = trend(motion.times, hips * (1 - UP), travel.STRIDE_SECONDS)
+        skinning[:, moved] = (
+            rotations.affine(np.tile(np.eye(3), (len(path), 1, 1)), -path)[:, None] @ skinning[:, moved]
+        )
+    elif not in_place:
+        travel.move_root(body, skinning, motion.times, giver.body, theirs)
+    return np.linalg.inv(body.to_floor) @ skinning, unmet
+
+
+def _warn_of_unmet(name: str, onto: Avatar, frames: Array, unmet: dict[str, Array], report: Report) -> None:
+    def spans(mask: Array) -> str:
+        found = [
+            f"{first:.0f}" + f" to {last:.0f}" * (round(last) > round(first)) for first, last in stretches(frames, mask)
+        ]
+        return ", ".join(found[:4]) + f" and {len(found) - 4} more times" * (len(found) > 4)
+
+    if unmet:
+        faults = "; ".join(f"{words} on frames {spans(mask)}" for words, mask in unmet.items())
+        report.warn(f'The proportions of "{onto.name}" do not allow all of "{name}": {faults}.')
 
 
 def warn_of_missing_joints(source: Avatar, onto: Avatar, report: Report) -> None:
     """Name the joints that the source's clips move and the avatar lacks."""
+    source, onto = completed(source), completed(onto)
     giver, taker = require_humanoid(source), require_humanoid(onto)
     missing: dict[str, None] = {}
     moving = []
@@ -99,8 +138,9 @@ def _rate_between(source: Avatar, onto: Avatar) -> float:
     return onto.fps / round(source.fps) if abs(source.fps - round(source.fps)) < 1e-5 * source.fps else rate
 
 
-def _play(motion: Motion, body: Body, *, in_place: bool) -> Array:
-    """(F, B, 4, 4) skinning matrices."""
+def _play(motion: Motion, volumes: Volumes, touches: Touches | None) -> Array:
+    """(F, B, 4, 4) skinning matrices with the source's directions, and with the feet placed."""
+    body = volumes.body
 
     def turn(role: str, frames: Array) -> Array:
         return body.clip_axes @ frames @ body.frames[role].T
@@ -122,15 +162,17 @@ def _play(motion: Motion, body: Body, *, in_place: bool) -> Array:
     hips = motion.hips + np.outer(motion.hips[:, 2].clip(0, 1), UP) * (ankle_height - motion.ankle_height)
     copied = skinning_at(hips)
     legs = {side: _leg(body, side, copied, frames[side + "Foot"]) for side in SIDES}
-    shift, goals = footing.place_feet(motion, legs)
+    apart = np.zeros(len(hips))
+    if touches:
+        placed = body.to_floor @ copied
+        overlap = envelope(motion.times, (clearance.leg_overlap(volumes, placed) - touches.leg_overlap).clip(0), 0.3)
+        apart = overlap * (clearance.across_hips(volumes, placed)[:, :2] @ (1, 1j))
+    shift, goals = footing.place_feet(motion, legs, apart)
     for side, leg in legs.items():
         roles = (side + "UpperLeg", side + "LowerLeg")
         reached = footing.reach(motion.times, leg, frames[roles[0]], frames[roles[1]], goals[side] - shift)
         turns |= {body.roles[role]: turn(role, role_frames) for role, role_frames in zip(roles, reached, strict=True)}
-    hips = hips + shift
-    if in_place:
-        hips[:, :2] -= trend(motion.times, hips[:, :2], _STRIDE_SECONDS)
-    return skinning_at(hips)
+    return skinning_at(hips + shift)
 
 
 def _frames_for(role: str, motion: Motion) -> Array | None:

@@ -115,12 +115,12 @@ def _pairs(tree: Tree) -> list[_Pair]:
     return sorted(pairs, key=lambda pair: -pair.size)[:_MOST_PAIRS]
 
 
-def _says(tree: Tree, bone: int, part: str) -> bool:
+def says(tree: Tree, bone: int, part: str) -> bool:
     return bool(re.search(_WORDS[part], tree.skeleton.names[bone], re.IGNORECASE))
 
 
 def _named(tree: Tree, pair: _Pair, parts: tuple[str, ...]) -> float:
-    return 1 + sum(any(_says(tree, bone, part) for bone in chain) for part in parts for chain in pair.chains)
+    return 1 + sum(any(says(tree, bone, part) for bone in chain) for part in parts for chain in pair.chains)
 
 
 def _joints(tree: Tree, chain: list[int], parts: tuple[str, ...], pair: _Pair) -> list[int]:
@@ -160,7 +160,7 @@ def _joints(tree: Tree, chain: list[int], parts: tuple[str, ...], pair: _Pair) -
 
 def _place_named(tree: Tree, chain: list[int], part: str) -> int:
     """The first bone that is called so. Where a wrist and a hand follow each other, the wrist only twists."""
-    places = [place for place, bone in enumerate(chain) if _says(tree, bone, part)]
+    places = [place for place, bone in enumerate(chain) if says(tree, bone, part)]
     if len(places) > 1 and "hand" not in tree.skeleton.names[chain[places[0]]].lower() and part == "Hand":
         elbow, wrist, hand = tree.heads[[chain[max(0, places[0] - 1)], chain[places[0]], chain[places[1]]]]
         return places[int(length(hand - wrist) > 0.1 * length(wrist - elbow))]

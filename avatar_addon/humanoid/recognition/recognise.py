@@ -159,7 +159,8 @@ def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
     if not humanoid:
         raise AvaportError(
             f'"{source or avatar.name}" is no humanoid: it has no upright trunk with two arms and two legs. It can '
-            "still be exported. If it is one, name its bones under Description and Bones, or with --bone-map."
+            "still be exported. If it is one, name its bones in Blender under Description and Bones; retarget and "
+            "teleport also take a --bone-map."
         )
     return humanoid
 

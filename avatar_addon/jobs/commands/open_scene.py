@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from ...adapt.simplify.surface_error import heat_mm
+from ...animation.recipe import Recipe
 from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Progress, Status, Steps, offload
 from ...create.sample import sample_avatar
+from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ..pipeline import registry
@@ -22,7 +24,8 @@ from ..pipeline.sources import check_sources, open_source
 from ..pipeline.targets import check_target, deliver
 from ..pipeline.writers import needed_keys
 from ..worker import Worker
-from .retarget import chosen_clips, with_clips_of
+from . import mix
+from .retarget import as_giver, chosen_clips, with_clips_of
 from .teleport import to_world, with_look
 
 _FAITHFUL = Settings(tolerance=0.01)
@@ -91,14 +94,27 @@ def copy_with_clips(
     """With all clips of the sources, or those of the `wanted` names and shared labels."""
     check_sources(sources, Settings())
     onto, givers = (yield from read(settings, report)), []
-    require_humanoid(onto)
+    require_humanoid(completed(onto))
     for path in sources:
-        givers.append((yield from _open_elsewhere(path)))
-        require_humanoid(givers[-1], str(path))
-        if not givers[-1].clips:
-            raise AvaportError(f'"{path}" has no clips; choose a file with motion.')
+        givers.append((yield from _giver(path)))
     givers = chosen_clips(givers, wanted) if wanted else givers
     yield from _add((yield from with_clips_of(onto, givers, report, in_place=in_place)), report, onto)
+
+
+def copy_with_mix(report: Report, settings: Settings, recipe: Recipe) -> Steps[None]:
+    recipe, givers = mix.with_scene_guides(recipe), {}
+    onto = yield from read(replace(settings, clips=None), report)
+    for word, path in mix.files_in(recipe).items():
+        givers[word] = yield from _giver(path)
+    result = yield from mix.with_mix(onto, recipe, givers, Settings(name=settings.name), report)
+    stays = recipe.along or recipe.reaches  # beside the original, it would miss its curve and its points
+    yield from _add(result.with_clips(result.clips[-1], *result.clips[:-1]), report, None if stays else onto)
+
+
+def _giver(path: Path) -> Steps[Avatar]:
+    giver = yield from _open_elsewhere(path)
+    require_humanoid(completed(giver), str(path))
+    return as_giver(giver, path)
 
 
 def _open_elsewhere(path: Path) -> Steps[Avatar]:

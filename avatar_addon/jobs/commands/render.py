@@ -19,6 +19,7 @@ from ...formats import message as messages
 from ...formats.message import LONGEST_SECONDS, Message, Part, blaming
 from ...geometry import framing
 from ...geometry.arrays import Array
+from ...humanoid.completing import completed
 from ...humanoid.labels import key_labels
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import stick_figure
@@ -36,6 +37,7 @@ from ..video.subject import clip_called, facing_axes, first_clip_of, rest_pose
 _SAMPLES, _DRAFT_SAMPLES = 8, 3
 _DRAFT = Settings(triangles=5000, texture_size=256)
 _DRAFT_SIDE, _DRAFT_FPS = 426, 12
+_FACE_SECONDS = 0.4
 _POSE_SECONDS = 2.0
 _PITCH = 5.0
 _BUST = 0.22  # of the avatar's height
@@ -67,7 +69,7 @@ def render(report: Report, settings: Settings, source: Path, target: Path, draft
     seconds = _seconds(message, avatar, clips, heard, report)
     spans = list(pairwise([0.0, *accumulate(seconds)]))
     parts = list(zip(clips, seconds, strict=True))
-    actor = mixing.chain(stick_figure.visible(avatar), parts, message.fps, message.blend, axes[:, 2])
+    actor = mixing.chain(stick_figure.visible(avatar), parts, message.fps, message.blend)
     actor = _with_face(actor.with_clips(replace(actor.clips[0], name=source.stem)), message, spans)
     views = _views(actor, message, axes)
     if draft:
@@ -102,9 +104,9 @@ def _clips(message: Message, avatar: Avatar, settings: Settings, report: Report)
         file = part.file or message.avatar
         if file not in givers:
             with blaming(part.table, "file"):
-                require_humanoid(avatar, str(message.avatar))
+                require_humanoid(completed(avatar), str(message.avatar))
                 givers[file] = yield from open_source(file, registry.applicable(settings, file), Report())
-                require_humanoid(givers[file], str(file))
+                require_humanoid(completed(givers[file]), str(file))
         giver = givers[file]
         clip = without_calibration(_clip_of(part, giver))
         if giver is not avatar:
@@ -150,7 +152,10 @@ def _with_face(actor: Avatar, message: Message, spans: list[tuple[float, float]]
         (*span, {_key(actor, name, part.table, "expression"): value for name, value in part.expression.items()})
         for span, part in zip(spans, message.parts, strict=True)
     ]
-    actor, table = face.expressing(actor, faces, message.blend), message.table
+    actor, table = (
+        face.expressing(actor, faces, _FACE_SECONDS if message.blend is None else message.blend),
+        message.table,
+    )
     mouths = face.mouth_keys(actor)
     mouths |= {shape: (_key(actor, name, table.table("mouth"), shape), 1.0) for shape, name in message.mouth.items()}
     if not message.cues:

@@ -4,15 +4,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ...animation import finishing
 from ...animation.retarget import retargeting
 from ...core.errors import AvaportError, SettingsError
 from ...core.names import distinct
+from ...core.option_kinds import Scope
 from ...core.options import Settings
 from ...core.report import Report, listed
 from ...core.steps import Progress, Steps, offload
 from ...humanoid.labels import clip_labels, clips_called
 from ...model.avatar import Avatar
 from ...model.clip import Clip
+from ...model.leaps import without_calibration
 from ..pipeline import features, registry
 from ..pipeline.sources import check_sources, open_humanoid
 from ..pipeline.targets import check_target, deliver
@@ -29,22 +32,46 @@ def retarget(
 ) -> Steps[None]:
     """`settings.clips` chooses among the sources' clips, by name or shared label. The avatar keeps its own."""
     check_target(target, [*sources, onto], settings)
-    shared = Settings(nla=settings.nla, run_scripts=settings.run_scripts)
+    shared = source_settings(settings)
     check_sources([*sources, onto], shared)
     check_sources([onto], settings.without(shared.given()))
     avatar = yield from open_humanoid(onto, registry.applicable(replace(settings, clips=None), onto), report, bone_map)
     givers = []
     for path in sources:
-        unheard = Report()  # what is said of a source's materials or credits does not concern its motion
-        giver = yield from open_humanoid(path, registry.applicable(shared, path), unheard)
-        if not giver.clips:
-            raise AvaportError(f'"{path}" has no clips; give a file with motion, and the avatar after --onto.')
-        givers.append(giver)
+        givers.append((yield from open_giver(path, shared)))
     givers = givers if settings.clips is None else chosen_clips(givers, settings.clips)
-    result = yield from with_clips_of(avatar, givers, report, in_place=in_place)
-    if features.MORE_CLIPS not in registry.target_format(target).carries:
-        result = result.with_clips(*(result.clips[len(avatar.clips) :] or result.clips))
-    yield from deliver(result, target, replace(settings, clips=None), report, discard_scene=True)
+    result = yield from with_clips_of(avatar, givers, report, in_place=in_place, settings=settings)
+    yield from deliver_clips(result, len(result.clips) - len(avatar.clips), target, settings, report)
+
+
+def source_settings(settings: Settings) -> Settings:
+    """Those that also hold for the files that clips come from."""
+    shared = {"nla", "run_scripts", "marker_map", "subject"}
+    return settings.without(option for option in settings.given() if option.name not in shared)
+
+
+def open_giver(path: Path, settings: Settings) -> Steps[Avatar]:
+    unheard = Report()  # what is said of a source's materials or credits does not concern its motion
+    return as_giver((yield from open_humanoid(path, registry.applicable(settings, path), unheard)), path)
+
+
+def as_giver(avatar: Avatar, path: Path) -> Avatar:
+    """Its only clip is named after the file, where its own name says nothing."""
+    if not avatar.clips:
+        raise AvaportError(f'"{path}" has no clips; give a file with motion, and the avatar after --onto.')
+    is_nameless = len(avatar.clips) == 1 and finishing.says_nothing(avatar.clips[0].name)
+    return finishing.renamed(avatar, path.stem) if is_nameless else avatar
+
+
+def deliver_clips(avatar: Avatar, new: int, target: Path, settings: Settings, report: Report) -> Steps[None]:
+    """Its last `new` clips are the job's result, and are finished already."""
+    written = registry.target_format(target)
+    if written.has(Scope.VRM_OUTPUT):
+        raise SettingsError(f'A VRM holds no clips, so "{target.name}" would be without them; write a .vrma.')
+    if new and features.MORE_CLIPS not in written.carries:
+        avatar = avatar.with_clips(*avatar.clips[-new:])
+    rest = replace(settings, clips=None, name=None, trim=(), loop=False, fps=None)
+    yield from deliver(avatar, target, rest, report, discard_scene=True)
 
 
 def chosen_clips(sources: list[Avatar], wanted: tuple[str, ...]) -> list[Avatar]:
@@ -64,12 +91,29 @@ def chosen_clips(sources: list[Avatar], wanted: tuple[str, ...]) -> list[Avatar]
     ]
 
 
-def with_clips_of(onto: Avatar, sources: list[Avatar], report: Report, *, in_place: bool = False) -> Steps[Avatar]:
+def _prepared(source: Avatar, settings: Settings, report: Report) -> Avatar:
+    clips = [without_calibration(clip) for clip in source.clips]
+    for whole, clip in zip(source.clips, clips, strict=True):
+        if clip is not whole:
+            report.findings.setdefault("Calibration", {})[clip.name] = (
+                "its first frame, a calibration pose, was dropped"
+            )
+    source = finishing.cut(source.with_clips(*clips), settings, report)
+    return finishing.renamed(source, settings.name) if settings.name and source.clips else source
+
+
+def with_clips_of(
+    onto: Avatar, sources: list[Avatar], report: Report, *, in_place: bool = False, settings: Settings | None = None
+) -> Steps[Avatar]:
     """The new clips follow the avatar's own, and keep their names: a namesake of its own is numbered."""
 
     def play(source: Avatar, progress: Progress) -> list[Clip]:
         return retargeting.retarget(source, onto, report, in_place=in_place, progress=progress)
 
+    settings = settings or Settings()
+    if settings.name:
+        finishing.check_one_clip([clip.name for source in sources for clip in source.clips])
+    sources = [_prepared(source, settings, report) for source in sources]
     for source in sources:
         retargeting.warn_of_missing_joints(source, onto, report)
     added: list[Clip] = []
@@ -86,4 +130,5 @@ def with_clips_of(onto: Avatar, sources: list[Avatar], report: Report, *, in_pla
     labels = [label for label in onto.characteristics.clips if label.name not in new]
     labels += [label for source in sources for label in source.characteristics.clips if label.name in new]
     result = onto.with_clips(*every[len(added) :], *every[: len(added)])
+    result = finishing.at_rate(result, settings.fps, len(onto.clips))
     return result.with_components(replace(onto.characteristics, clips=tuple(labels)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...adapt.materials.atlases import materials_in_use
+from ...formats.vrm import licence
 from ...model.avatar import Avatar
 from ...model.material import Material
 from ...model.texture_use import has_mixed_placements
@@ -89,7 +90,12 @@ MIXED_PLACEMENTS = Feature(
 UNSHOWN_COLOURS = Feature(
     _unshown_colour_layers, "No material shows the colour layers {names}, so {format} leaves them out.", MESHES
 )
+LICENCE = Feature(
+    lambda avatar: [avatar.name] if licence.are_a_vrms(avatar.credits) else [],
+    "{format} cannot hold the author and licence of {names}, which still apply; pass them on with the file.",
+    MESHES,
+)
 EVERY_FEATURE = (
-    *(MESHES, MORE_CLIPS, BONE_SCALE, SPACES_IN_NAMES),
+    *(MESHES, MORE_CLIPS, BONE_SCALE, SPACES_IN_NAMES, LICENCE),
     *(UNLIT, TOON, VERTEX_COLOURS, LATER_UV_MAPS, CLIPPED_IMAGES, MIXED_PLACEMENTS, UNSHOWN_COLOURS),
 )

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ...adapt.influences import limit_influences
 from ...adapt.materials import textures
 from ...adapt.materials.repainting import with_gltf_maps
@@ -12,6 +14,7 @@ from ...core.report import Report, listed
 from ...core.steps import Steps, offload
 from ...formats.gltf import writing
 from ...formats.vrm import animation, licence, new_writing, old_writing
+from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.components.credits import Credits
@@ -21,6 +24,7 @@ from ...teleport import vrm_fitting
 from .blender_access import LazyCodec
 from .writers import Delivery, needed_keys, with_asked_images
 
+_USUAL_HEIGHTS_M = 0.3, 3.0
 _VRM_INFLUENCES = 4
 
 
@@ -51,9 +55,14 @@ def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Ava
         report.warn('A VRM must name its author, so "Unknown" was written; give Author (--author).')
     if avatar.clips:
         names = listed(clip.name for clip in avatar.clips)
-        report.warn(f"A VRM holds no clips, so {names} were left out; write each as a .vrma.")
+        report.warn(f"A VRM holds no clips, so it is without {names}; write each as a .vrma.")
     report.findings["VRM"] = {"Version": "1.0" if version else "0.x"}
     avatar = yield from offload("Posing", lambda _: vrm_fitting.as_vrm(avatar, version, report))
+    least, most = _USUAL_HEIGHTS_M
+    if not avatar.has(VrmOrigin) and not least < (height := np.ptp(avatar.bounds[:, 2])) < most:
+        report.warn(
+            f'"{avatar.name}" will be {height:.2g} m tall in VRM apps; scale it in Blender if it is not meant to be.'
+        )
     return avatar.with_components(
         Credits(terms), VrmOrigin(1 if version else 0) if avatar.has(VrmOrigin) else VrmOrigin()
     )
@@ -85,6 +94,7 @@ def write_vrma(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         raise AvaportError(
             f'"{avatar.name}" has no clips, and "{to.path.name}" can hold nothing else; choose another type.'
         )
+    avatar = completed(avatar)
     act = acting.act_of(avatar.clips[0], require_humanoid(avatar))
     posed = yield from offload(
         "Posing", lambda _: vrm_fitting.as_vrm_animation(avatar.with_clips(replace(avatar.clips[0], shapes=())))

@@ -7,6 +7,7 @@ from ...core import files
 from ...core.options import Settings
 from ...core.report import Report, listed
 from ...core.steps import Steps, offload
+from ...formats import c3d
 from ...formats.mp4 import avatar_file
 from ...formats.vrm import reading as vrm_reading
 from ...model.avatar import Avatar
@@ -19,19 +20,19 @@ def decode_mp4(path: Path) -> Steps[avatar_file.Opened]:
     return (yield from offload("Decoding", lambda progress: avatar_file.unpack(data, str(path), progress)))
 
 
-def read_mp4(path: Path, report: Report) -> Steps[Avatar]:
+def read_mp4(path: Path, _settings: Settings, report: Report) -> Steps[Avatar]:
     opened = yield from decode_mp4(path)
     if opened.skipped:
         report.warn(f'"{path.name}" has {listed(opened.skipped)}, which are left out; a newer Avaport reads them.')
     return sidecars.with_sidecar(opened.avatar, path)
 
 
-def plainly(read: Callable[[Path, Report], Avatar]) -> Callable[[Path, Report], Steps[Avatar]]:
+def plainly(read: Callable[[Path, Report], Avatar]) -> Callable[[Path, Settings, Report], Steps[Avatar]]:
     """For a reader that needs nothing but its file."""
-    return lambda path, report: offload("Reading", lambda _: read(path, report))
+    return lambda path, _settings, report: offload("Reading", lambda _: read(path, report))
 
 
-def read_gltf(path: Path, report: Report) -> Steps[Avatar]:
+def read_gltf(path: Path, _settings: Settings, report: Report) -> Steps[Avatar]:
     data, draco = files.read_bytes(path), None
     if b"KHR_draco_mesh_compression" in data:
         need_blender()
@@ -39,6 +40,11 @@ def read_gltf(path: Path, report: Report) -> Steps[Avatar]:
 
         draco = decoder()
     return (yield from offload("Reading", lambda _: vrm_reading.decode(data, path, report, draco)))
+
+
+def read_c3d(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
+    marker_map = Path(settings.marker_map) if settings.marker_map else None
+    return offload("Fitting a skeleton", lambda _: c3d.read(path, report, marker_map, settings.subject))
 
 
 def load_blend(path: Path, settings: Settings, _report: Report) -> None:

@@ -31,7 +31,7 @@ class Format:
     purpose: str
     endings: tuple[str, ...]
     """All are read, and the first is written."""
-    read: Callable[[Path, Report], Steps[Avatar]] | None = None
+    read: Callable[[Path, Settings, Report], Steps[Avatar]] | None = None
     load: Callable[[Path, Settings, Report], None] | None = None
     """It replaces Blender's open scene with the file. Where there is a `read` too, only an option needs this."""
     references: Callable[[Path], list[Path]] = lambda _path: []
@@ -53,6 +53,7 @@ class Format:
     def has(self, scope: Scope) -> bool:
         return {
             Scope.SCENE_INPUT: bool(self.load),
+            Scope.MARKER_INPUT: self.read is readers.read_c3d,
             Scope.MESH_OUTPUT: features.MESHES in self.carries,
             Scope.AVATAR_FILE_OUTPUT: self.is_avatar_file,
             Scope.VRM_OUTPUT: self.write is gltf_writers.write_vrm,
@@ -88,7 +89,7 @@ FORMATS = (
         load=readers.load_gltf,
         references=document.references,
         write=gltf_writers.write_glb,
-        carries=_RIG_AND_MESHES | _SHADING | {features.UNSHOWN_COLOURS, features.MIXED_PLACEMENTS},
+        carries=_RIG_AND_MESHES | _SHADING | {features.UNSHOWN_COLOURS, features.MIXED_PLACEMENTS, features.LICENCE},
     ),
     Format(
         title="FBX",
@@ -121,7 +122,7 @@ FORMATS = (
         read=readers.plainly(hanim_reading.read),
         references=appearance.references,
         write=writers.plainly(hanim_writing.encode),
-        carries=_RIG_AND_MESHES | _SHADING | {features.CLIPPED_IMAGES},
+        carries=_RIG_AND_MESHES | _SHADING | {features.CLIPPED_IMAGES, features.LICENCE},
     ),
     Format(
         title="VRM",
@@ -132,7 +133,7 @@ FORMATS = (
         references=document.references,
         prepare=gltf_writers.prepare_vrm,
         write=gltf_writers.write_vrm,
-        carries=_RIG_AND_MESHES | _SHADING | {features.MIXED_PLACEMENTS, features.TOON, Component},
+        carries=_RIG_AND_MESHES | _SHADING | {features.MIXED_PLACEMENTS, features.TOON, features.LICENCE, Component},
     ),
     Format(
         title="VRM animation",
@@ -149,6 +150,7 @@ FORMATS = (
         endings=(".dae",),
         load=readers.load_collada,
     ),
+    Format(title="C3D", purpose="The markers of a motion capture", endings=(".c3d",), read=readers.read_c3d),
 )
 AVATAR_FILE = FORMATS[0]
 READ = {ending: each for each in FORMATS for ending in each.endings}

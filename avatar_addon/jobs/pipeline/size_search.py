@@ -18,6 +18,7 @@ from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...formats.mp4 import avatar_file
 from ...model.avatar import Avatar
+from ...model.components.thumbnail import Thumbnail
 from .adapting import with_fewer_triangles
 from .blender_access import image_codec
 
@@ -28,6 +29,7 @@ _TEXTURES = [(40, 1), (37, 1), (34, 1), (35, 2), (32, 2), (33, 4), (30, 4), (30,
 _RMS_PER_TOLERANCE = 0.25
 _MM_AT_40_DB = 0.3
 _HEADER_SLACK = 64
+_THUMBNAIL_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class _Rung:
 def pack_to_size(
     avatar: Avatar, most: int, preview: bytes, settings: Settings, report: Report
 ) -> Steps[avatar_file.Packed]:
+    avatar = _with_modest_thumbnail(avatar, most * _THUMBNAIL_SHARE, report)
     lengths = len(_GEOMETRY), len(_TEXTURES) if avatar.images and settings.textures != "keep" else 1
     ladders: tuple[list[_Rung], list[_Rung]] = [], []
 
@@ -60,7 +63,7 @@ def pack_to_size(
             if not gains:
                 raise AvaportError(
                     f'"{avatar.name}" cannot be made smaller than {size + most - room:,} bytes. '
-                    "Allow more, or leave clips out with --clips."
+                    + ("Allow more, or leave clips out with --clips." if avatar.clips else "Allow more.")
                 )
             places[max(gains, key=lambda ladder: gains[ladder])] += 1
         fitting = ((a, b) for a, b in product(*ladders) if a.size + b.size <= room)
@@ -81,6 +84,18 @@ def pack_to_size(
     for warning in (*shape.report.warnings, *look.report.warnings):
         report.warn(warning)
     return packed
+
+
+def _with_modest_thumbnail(avatar: Avatar, most: float, report: Report) -> Avatar:
+    """Nobody wants the avatar itself coarsened for its picture's sake."""
+    if not (image := avatar.component(Thumbnail).image) or len(image.data) <= most:
+        return avatar
+    for halvings in range(1, max(image.size).bit_length()):
+        smaller = textures.with_smaller_thumbnail(avatar, max(image.size) >> halvings, image_codec())
+        if (small := smaller.component(Thumbnail).image) and len(small.data) <= most:
+            return smaller
+    report.warn(f'The thumbnail of "{avatar.name}" was left out, to make room for the avatar.')
+    return avatar.with_components(Thumbnail())
 
 
 def _geometry(avatar: Avatar, rung: int, preview: bytes, settings: Settings) -> Steps[_Rung]:

@@ -11,6 +11,7 @@ from ...core.report import Change, Report
 from ...core.steps import Status, Steps
 from ...formats.mp4 import avatar_file
 from ...humanoid import bone_map
+from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.clip import chosen_by_name
@@ -31,7 +32,7 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     check_sources([path], settings)
     found = registry.source_format(path)
     if found.read and not (found.load and (settings.object or settings.protect)):
-        return _with_chosen_clips((yield from found.read(path, report)), settings)
+        return _with_chosen_clips((yield from found.read(path, settings, report)), settings)
     yield from load_source(path, settings, report)
     from ...blender.read import reading, selection
 
@@ -61,7 +62,7 @@ def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path
     """`open_source` for a job that needs a humanoid, with the bone map in the given file."""
     roles = bone_map.read(map_path) if map_path else {}
     avatar = bone_map.applied((yield from open_source(path, settings, report)), roles, str(map_path))
-    require_humanoid(avatar, str(path))
+    require_humanoid(completed(avatar), str(path))
     return avatar
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...adapt import devices
 from ...adapt.materials.repainting import without_toon
+from ...animation import finishing
 from ...core import files
 from ...core.errors import AvaportError
 from ...core.options import TOLERANCE_RANGE_MM, Settings
@@ -54,6 +55,7 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
         settings = replace(
             settings, tolerance=min(settings.tolerance_mm, max(avatar.tolerance_mm, TOLERANCE_RANGE_MM[0]))
         )
+    avatar = finishing.finished(avatar, settings, report)
     with files.writing(target.parent, report.files) as drafts:
         if written.is_avatar_file:
             yield Status("Describing the avatar")
@@ -65,9 +67,9 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
             level_report = report if path == target else Report(warnings=report.warnings)
             adapted = yield from adapt(avatar, level, level_report)
             written.warn_of_losses(adapted, level_report)
-            _warn_if_changes_are_barred(adapted, level_report)
             adapted = adapted if features.TOON in written.carries else without_toon(adapted)
             result = yield from written.write(adapted, Delivery(path, drafts, level, level_report, discard_scene))
+            _warn_if_changes_are_barred(result, level_report)
             result.summarise(level_report)
             level = replace(settings, triangles=max(1, result.triangle_count // 2))
     if profile and devices.DOWNLOAD in profile.limits:

@@ -36,7 +36,7 @@ def preview_video(avatar: Avatar) -> Steps[bytes]:
         part = (clip, min(longest, once * np.ceil(shortest / once)))
     else:
         part = (rest_pose(avatar), (shortest + longest) / 2)
-    moving = mixing.chain(avatar, [part], _FPS, 0.3, axes[:, 2])
+    moving = mixing.chain(avatar, [part], _FPS, 0.3)
     points = outline(moving, moving.clips[0])
     if clip:
         views = framing.track(points, framing.looking(axes, _YAW, _PITCH), axes[:, 2], 1.0, _FPS // 2)

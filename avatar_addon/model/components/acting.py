@@ -35,6 +35,14 @@ class Act:
     gaze: tuple[Curve, Curve] | None = None
     """Degrees to the avatar's left, and down."""
 
+    def between(self, start: float, end: float) -> "Act":
+        def cut(curve: Curve) -> Curve:
+            seconds = np.unique(np.clip([start, *curve.seconds, end], start, end))
+            return Curve.of(seconds - start, curve.at(seconds))
+
+        gaze = (cut(self.gaze[0]), cut(self.gaze[1])) if self.gaze else None
+        return Act({name: cut(curve) for name, curve in self.expressions.items()}, gaze)
+
 
 @dataclass(frozen=True)
 class Acting(Component):

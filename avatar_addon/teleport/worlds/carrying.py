@@ -9,6 +9,7 @@ from ...core.report import Change, Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry.arrays import Array, length, spread
 from ...humanoid.body import Body
+from ...humanoid.completing import completed
 from ...humanoid.labels import key_labels
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.role_axes import BACK, UP, aim_of, swung
@@ -17,6 +18,7 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.humanoid_map import HumanoidMap
+from ...model.components.springs import Springs
 from ...model.posing import bases_for, play, skinning_matrices
 from ...model.skeleton import Skeleton
 from .definitions import World
@@ -32,7 +34,7 @@ def carry(
     avatar: Avatar, world: World, pin: tuple[str, ...], report: Report, progress: Progress = unwatched
 ) -> tuple[Avatar, dict[str, str]]:
     """Also what each kept bone is called afterwards. Bones in `pin` are kept, whatever the world allows."""
-    before = _placed_in(Body(require_humanoid(avatar)), world)
+    before = _placed_in(Body(require_humanoid(completed(avatar))), world)
     body = Body(require_humanoid(before))
     planned, pose = plan(body, world, pin), _rest_pose(body, world)
     moves = np.concatenate([pose, np.eye(4)[None]])[planned.leaders]
@@ -54,6 +56,9 @@ def carry(
             f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above "
             + (f"them, and the clips move it up to {error:.0f} mm from where they did." if error >= 1 else "them.")
         )
+    had, has = (len(each.component(Springs).chains) for each in (avatar, after))
+    if has < had:
+        report.warn(f"{had - has} of the avatar's {had} springs went with their bones; keep them with --pin.")
     return after, planned.new_names
 
 

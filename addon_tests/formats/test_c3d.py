@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from addon_tests.support.builds import BUILDS, walking
+from addon_tests.support.humanoids import joints, turn
+from addon_tests.support.markers import c3d_of, markers_on
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.report import Report
+from avatar_addon.formats import c3d
+from avatar_addon.geometry.arrays import dot, unit
+
+WALK = walking(BUILDS["usual"][0], strides=2)
+MARKERS = markers_on(WALK)
+FILE = c3d_of(MARKERS)
+LIMBS = (("UpperArm", "LowerArm"), ("LowerArm", "Hand"), ("UpperLeg", "LowerLeg"), ("LowerLeg", "Foot"))
+
+
+def read(data, **options):
+    return c3d.decode(data, Path("walk.c3d"), Report(), options.pop("stated", {}), **options)
+
+
+def places(avatar):
+    return np.array(list(joints(avatar, avatar.clips[0]).values()))
+
+
+def test_the_fitted_limbs_point_as_those_that_wore_the_markers():
+    ours, theirs = (joints(each, each.clips[0]) for each in (read(FILE), WALK))
+    for a, b in ((side + a, side + b) for side in ("left", "right") for a, b in LIMBS):
+        assert dot(unit(ours[b] - ours[a]), unit(theirs[b] - theirs[a])).min() > np.cos(np.radians(10)), a
+
+
+def test_units_axes_and_spellings_change_nothing():
+    axes = turn((1, 0, 0), -90) @ turn((0, 0, 1), 90)
+    other = {f"Anna:{name.replace('ASI', 'FWT').lower()} ": track @ axes.T for name, track in MARKERS.items()}
+    assert np.allclose(places(read(c3d_of(other, unit="m"))), places(read(FILE)), atol=1e-3)
+
+
+def test_a_gap_is_filled_from_the_neighbours():
+    hidden = np.where((np.abs(np.arange(len(MARKERS["LTOE"])) - 20) < 6)[:, None], np.nan, MARKERS["LTOE"])
+    assert np.abs(places(read(c3d_of(MARKERS | {"LTOE": hidden}))) - places(read(FILE))).max() < 0.03
+
+
+def test_unknown_markers_are_listed_and_a_map_names_them(tmp_path):
+    (tmp_path / "a.c3d").write_bytes(c3d_of({name.replace("LKNE", "Knie"): t for name, t in MARKERS.items()}))
+    with pytest.raises(AvaportError, match=r'lacks the markers LKNE.*"Knie".*--marker-map'):
+        c3d.read(tmp_path / "a.c3d", Report())
+    (tmp_path / "map.toml").write_text('LKNE = "knie"')
+    assert np.allclose(places(c3d.read(tmp_path / "a.c3d", Report(), tmp_path / "map.toml")), places(read(FILE)))
+
+
+def test_several_subjects_are_listed_and_one_is_chosen():
+    data = c3d_of({f"{who}:{name}": t * size for who, size in (("Ann", 1), ("Bo", 0.5)) for name, t in MARKERS.items()})
+    with pytest.raises(AvaportError, match=r'"Ann".*"Bo".*--subject'):
+        read(data)
+    assert read(data, subject="bo").size == pytest.approx(read(FILE).size / 2, rel=0.01)
+
+
+@pytest.mark.parametrize("size", [0, 100, 700, len(FILE) - 2000])
+def test_a_cut_file_is_refused(size):
+    with pytest.raises(AvaportError, match="not a whole C3D file"):
+        read(FILE[:size])
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(0, 2500), st.binary(min_size=1, max_size=4))
+def test_a_damaged_file_is_refused_or_gives_finite_numbers(place, damage):
+    try:
+        avatar = read(FILE[:place] + damage + FILE[place + len(damage) :])
+    except AvaportError as error:
+        assert "walk.c3d" in str(error)
+    else:
+        assert np.isfinite(places(avatar)).all()

@@ -1,0 +1,1 @@
+"""From the markers of an optical capture to a humanoid's motion."""

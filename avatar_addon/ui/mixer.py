@@ -1,0 +1,107 @@
+"""The panel's mixer: rows of clips that play in turn or in layers, a path, and a point to reach."""
+
+from dataclasses import replace
+
+from bpy import types
+from bpy.props import CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from ..animation import recipe as recipes
+from ..animation.layers import PARTS
+from ..core.report import Report
+from ..core.steps import Steps
+from ..humanoid.roles import SIDES
+from ..jobs.commands import open_scene
+from . import overview
+from .copies import missing_armature, scene_settings
+from .running import JobOperator
+
+_IN_TURN = "in-turn"
+
+
+def _seconds(name: str, description: str) -> object:
+    return FloatProperty(name=name, description=description, min=0, max=3600, step=10, options=set())
+
+
+class MixRow(types.PropertyGroup):
+    __annotations__ = {
+        "clip": StringProperty(name="Clip", search=lambda *_: list(overview.current().clips)),
+        "part": EnumProperty(
+            name="Plays",
+            items=[  # a .blend saves these by their place, so new parts go last
+                (_IN_TURN, "In Turn", "The whole body, after the clips above it"),
+                *((part, part.replace("-", " ").title(), "Laid over the rows above it") for part in PARTS),
+            ],
+            options=set(),
+        ),
+        "start": _seconds("From", "The second at which the layer begins"),
+        "seconds": _seconds("Seconds", "How long it plays. At 0 a clip plays once, and a layer to the end"),
+    }
+
+
+class MixSettings(types.PropertyGroup):
+    __annotations__ = {
+        "rows": CollectionProperty(type=MixRow),
+        "path": StringProperty(name="Path", description="A curve to walk along"),
+        "speed": FloatProperty(name="Speed", description="In metres a second; 0 keeps the clip's own", min=0, max=100),
+        **{side: StringProperty(name=f"{side.title()} Hand", description="An object to reach for") for side in SIDES},
+        "clip_name": StringProperty(name="Name", default="Mix"),
+    }
+
+
+class EditMix(types.Operator):
+    """Add a clip to the mix, or take this one out"""
+
+    bl_idname, bl_label, bl_options = "avaport.edit_mix", "Add Clip", {"UNDO", "INTERNAL"}
+    __annotations__ = {"remove": IntProperty(default=-1, options={"SKIP_SAVE"})}
+
+    def execute(self, context: types.Context) -> set[str]:
+        rows = context.scene.avaport_mix.rows
+        if self.remove >= 0:
+            rows.remove(self.remove)
+        else:
+            rows.add().clip = next(iter(overview.current().clips), "")
+        return {"FINISHED"}
+
+
+class MakeMix(JobOperator):
+    """Make a copy of this avatar with one more clip, mixed from its others"""
+
+    bl_idname, bl_label, bl_options = "avaport.mix", "Make Mix", {"UNDO"}
+
+    @classmethod
+    def obstacle(cls, context: types.Context) -> str:
+        plays = any(row.clip and row.part == _IN_TURN for row in context.scene.avaport_mix.rows)
+        return missing_armature(context) or ("" if plays else "Add a clip that plays in turn")
+
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
+        saved = context.scene.avaport_mix
+        rows, settings = [row for row in saved.rows if row.clip], scene_settings(context)
+        recipe = recipes.Recipe(
+            [(row.clip, row.seconds or None) for row in rows if row.part == _IN_TURN],
+            [
+                recipes.Layer(row.clip, [row.part], (row.start, row.start + (row.seconds or float("inf"))))
+                for row in rows
+                if row.part != _IN_TURN
+            ],
+            [recipes.Reach(side, getattr(saved, side), (0, float("inf"))) for side in SIDES if getattr(saved, side)],
+            saved.path or [],
+            saved.speed or None,
+        )
+        return open_scene.copy_with_mix(report, replace(settings, name=saved.clip_name or None), recipe)
+
+
+def draw(layout: types.UILayout, context: types.Context) -> None:
+    saved = context.scene.avaport_mix
+    for index, row in enumerate(saved.rows):
+        column = layout.box().column(align=True)
+        head = column.row(align=True)
+        head.prop(row, "clip")
+        head.operator(EditMix.bl_idname, text="", icon="X").remove = index
+        for name in ("part", *["start"] * (row.part != _IN_TURN), "seconds"):
+            column.prop(row, name)
+    layout.operator(EditMix.bl_idname, icon="ADD")
+    for name in ("path", *SIDES):
+        layout.prop_search(saved, name, context.scene, "objects")
+    layout.prop(saved, "speed")
+    layout.prop(saved, "clip_name")
+    layout.operator(MakeMix.bl_idname, icon="NLA")
