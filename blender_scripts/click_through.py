@@ -188,7 +188,7 @@ def adapting() -> Iterator[None]:
 
 def teleporting() -> Iterator[None]:
     window.scene.avaport.world, window.scene.avaport.filepath = "mixamo", str(FOLDER / "ava.glb")
-    yield from unfold("TeleportPanel", "ClipsPanel", "MorePanel", "ReportPanel")
+    yield from unfold("MixPanel", "TeleportPanel", "ClipsPanel", "MorePanel", "ReportPanel")
     yield from click("export_scene.avaport")
     yield from accept_file_browser(FOLDER / "mixamo.glb")
     assert (

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from addon_tests.support import avatars
+from addon_tests.support.humanoids import joints
 from avatar_addon.animation import mixing
 from avatar_addon.animation.speech import face
 from avatar_addon.geometry import framing
@@ -20,7 +21,7 @@ def clips_of(avatar):
 
 
 def played(avatar, parts, blend, fps=30):
-    moving = mixing.chain(avatar, parts, fps, blend, UP)
+    moving = mixing.chain(avatar, parts, fps, blend)
     return outline(moving, moving.clips[0])
 
 
@@ -40,7 +41,9 @@ def test_a_part_plays_as_it_is_once_it_has_faded_in(sample):
     points = played(sample, [(clips_of(sample)["Walk"], 0.5), (wave, 2.0)], 0.3)
     offsets = points[15 + 9 :] - outline(sample, wave)[9:60]
     assert np.ptp(offsets, axis=(0, 1)).max() < 1e-9
-    assert offsets[0, 0] == pytest.approx([0, -0.42, 0], abs=0.05)
+    walked, waving = joints(sample, clips_of(sample)["Walk"]), joints(sample, wave)
+    stands = [walked[name][15] - waving[name][0] for name in walked if "Foot" in name]
+    assert min(length((offsets[0, 0] - place)[:2]) for place in stands) < 0.01
 
 
 def test_a_repeated_walk_keeps_going_at_its_own_pace(sample):
@@ -83,7 +86,7 @@ def tracks(avatar):
 
 @pytest.fixture
 def idling(sample):
-    return mixing.chain(sample, [(clips_of(sample)["Idle"], 3.0)], 20, 0, UP)
+    return mixing.chain(sample, [(clips_of(sample)["Idle"], 3.0)], 20, 0)
 
 
 def test_mouth_shapes_become_visemes(idling):

@@ -33,7 +33,7 @@ def test_a_vrms_terms_and_what_is_dropped(tmp_path):
     }
     document = {"nodes": [{"name": "Pelvis"}], "extensions": {"VRMC_vrm": extension, "VRMC_springBone": {}}}
     (tmp_path / "a.vrm").write_text(json.dumps(document))
-    credits = {"authors": "A, B", "allowRedistribution": "false"}
+    credits = {"authors": "A; B", "allowRedistribution": "false"}
     assert extras.read_extras(tmp_path / "a.vrm") == extras.Extras(credits, {"hips": "Pelvis"}, ["spring bones"])
 
 

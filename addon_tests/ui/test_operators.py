@@ -31,7 +31,15 @@ def test_every_setting_and_button_has_a_tooltip():
 
 
 def test_the_panel_offers_every_setting_and_has_the_same_defaults(scene):
-    assert set(OPTIONS) - set(options.properties()) == {"object", "clips", "run_scripts", "force"}
+    assert set(OPTIONS) - set(options.properties()) == {
+        "object",
+        "clips",
+        "run_scripts",
+        "force",
+        "name",
+        "marker_map",
+        "subject",
+    }
     assert options.settings_of(scene.avaport) == Settings(tolerance=1)
 
 
@@ -128,3 +136,21 @@ def test_edits_of_the_description_reach_the_sidecar(tmp_path):
     row("Bones", "leftHand").text = ""
     bpy.ops.avaport.load_bone_map(filepath=str(tmp_path / "map.toml"))
     assert bpy.context.object["avaport_roles"]["leftHand"] == "Hand.L"
+
+
+def test_the_mixer_walks_a_copy_along_a_curve(scene):
+    bpy.ops.avaport.add_sample()
+    rig = bpy.context.object
+    bpy.ops.curve.primitive_nurbs_path_add(location=(2, 0, 0))
+    scene.avaport_mix.path, curves = bpy.context.object.name, len(bpy.data.curves)
+    bpy.context.view_layer.objects.active = rig
+    with pytest.raises(RuntimeError, match="Add a clip"):
+        bpy.ops.avaport.mix()
+    for clip, part in (("Walk", "in-turn"), ("Wave", "right-arm")):
+        bpy.ops.avaport.edit_mix()
+        scene.avaport_mix.rows[-1].clip, scene.avaport_mix.rows[-1].part = clip, part
+    assert bpy.ops.avaport.mix() == {"FINISHED"} and len(bpy.data.curves) == curves
+    copy = bpy.context.object
+    assert copy != rig and copy.animation_data.action.name == "Mix"
+    scene.frame_set(int(copy.animation_data.action.frame_range[1]))
+    assert (copy.matrix_world @ copy.pose.bones["Hips"].head)[:2] == pytest.approx((4, 0), abs=0.1)

@@ -74,11 +74,13 @@ class Settings:
     )
     name: str | None = _option(None, Text("NAME"), "Clip Name", "What the one clip is called", "finishing")
     trim: tuple[str | float, ...] | str = _option(
-        (), Span("SECONDS"), "Trim", "Keep the part of each clip from a start to an end, such as 0.5 2", "finishing"
+        (), Span("SECONDS"), "Trim", "Keep only a part of each clip: its start and its end in seconds",
+        "finishing", panel="more",
     )
-    loop: bool = _option(False, Switch(), "Loop", "Find each clip's cycle, and close it", "finishing")
+    loop: bool = _option(False, Switch(), "Loop", "Find each clip's cycle, and close it", "finishing", panel="more")
     fps: float | None = _option(
-        None, Number("RATE", 1, 1000), "Frame Rate", "Resample the clips to this many frames a second", "finishing"
+        None, Number("RATE", 1, 1000), "Frame Rate", "Resample the clips to this many frames a second",
+        "finishing", panel="more",
     )
     profile: str | None = _option(
         None, NameOrPath("NAME"), "Device", "Meet a device's limits: a profile's name, or a file of your own",

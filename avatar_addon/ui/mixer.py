@@ -24,7 +24,7 @@ def _seconds(name: str, description: str) -> object:
 
 class MixRow(types.PropertyGroup):
     __annotations__ = {
-        "clip": StringProperty(name="Clip", search=lambda *_: list(overview.current().clips)),
+        "clip": StringProperty(name="Clip", search=lambda _row, _context, _text: list(overview.current().clips)),
         "part": EnumProperty(
             name="Plays",
             items=[  # a .blend saves these by their place, so new parts go last

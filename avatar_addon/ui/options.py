@@ -56,6 +56,9 @@ def _property(option: Option) -> object:
             return BoolProperty(**shared)
         case Choice():
             return EnumProperty(items=kind.choices, default=option.default, **shared)
+        case Number() if option.name != "tolerance":
+            shared["description"] = f"{option.help}. 0 changes nothing"
+            return FloatProperty(min=0, max=kind.high, **shared)
         case Number():
             return FloatProperty(default=DEFAULT_TOLERANCE_MM, min=kind.low, max=kind.high, **shared)
         case Count(most=None):

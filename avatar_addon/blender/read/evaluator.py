@@ -69,12 +69,15 @@ def _roots(objects: AvatarObjects) -> list[types.PoseBone]:
 def _root_unit(objects: AvatarObjects, takes: list[Take]) -> RootUnit:
     if len(roots := _roots(objects)) != 1:
         return RootUnit()
-    path, bindings = roots[0].path_from_id("scale"), (binding for take in takes for binding in take.bindings)
-    keyed = [
-        point.co.y for b in bindings for curve in b.curves if curve.data_path == path for point in curve.keyframe_points
-    ]
-    axes = np.array(objects.rigs[0].matrix_world @ roots[0].bone.matrix_local)[:3, :3]
-    return RootUnit.of(np.array([*roots[0].scale, *keyed]), -axes @ np.array(roots[0].location))  # type: ignore[misc]
+    (root,), rig = roots, objects.rigs[0]
+    curves = [curve for take in takes for binding in take.bindings for curve in binding.curves]
+    keyed = [point.co.y for c in curves if c.data_path == root.path_from_id("scale") for point in c.keyframe_points]
+    shift = -np.array(rig.matrix_world @ root.bone.matrix_local)[:3, :3] @ np.array(root.location)
+    unit = RootUnit.of(np.array([*root.scale, *keyed]), shift)  # type: ignore[misc]
+    is_keyed = any(curve.data_path == root.path_from_id("location") for curve in curves)
+    size = np.ptp([(rig.matrix_world @ bone.tail_local)[:] for bone in rig.data.bones], axis=0).max() * unit.scale
+    is_a_pose = is_keyed and np.linalg.norm(shift) < size
+    return RootUnit(unit.scale) if is_a_pose else unit
 
 
 class Evaluator:
