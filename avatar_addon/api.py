@@ -79,13 +79,14 @@ def retarget(
     target: _File,
     *,
     in_place: bool = False,
+    contacts: bool = False,
     bone_map: _File | None = None,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
     files = {"sources": paths, "onto": Path(onto), "target": Path(target), "bone_map": _path(bone_map)}
-    return _elsewhere("retarget", options, progress, **files, in_place=in_place)
+    return _elsewhere("retarget", options, progress, **files, in_place=in_place, contacts=contacts)
 
 
 def mix(

@@ -21,7 +21,7 @@ MOTIONS = {
 
 
 def played(source, onto, report=None):
-    return retarget(source, onto, report or Report())[0]
+    return retarget(source, onto, report or Report(), by_skin=True)[0]
 
 
 @pytest.mark.parametrize("motion", MOTIONS)

@@ -56,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     retarget = command("retarget", "add other skeletons' clips to an avatar", ("sources", "CLIPS"), output="OUT")
     retarget.add_argument("--onto", type=Path, required=True, metavar="AVATAR")
     retarget.add_argument("--in-place", action="store_true", help="take the travel out of the clips")
+    retarget.add_argument("--contacts", action="store_true", help="keep the skin above the floor and arms out of it")
 
     teleport = command(
         "teleport", "carry an avatar to a world, or a look onto a template", ("source", "IN"), output="OUT"

@@ -34,7 +34,13 @@ _FINGER_ORDER = list(FINGERS)[1:]
 
 
 def retarget(
-    source: Avatar, onto: Avatar, report: Report, *, in_place: bool = False, progress: Progress = unwatched
+    source: Avatar,
+    onto: Avatar,
+    report: Report,
+    *,
+    in_place: bool = False,
+    by_skin: bool = False,
+    progress: Progress = unwatched,
 ) -> list[Clip]:
     """The source's clips for the skeleton and the frame rate of `onto`, with their names and lengths in seconds."""
     own_bones, (source, onto) = onto.skeleton.names, map(completed, (source, onto))
@@ -44,7 +50,9 @@ def retarget(
     clips: list[Clip] = []
     for clip in (_dense(clip, source.fps) for clip in source.clips):
         progress(len(clips) / len(source.clips))
-        *first, (skinning, unmet) = (_solved(shot, giver, taker, in_place=in_place) for shot in _shots(clip))
+        *first, (skinning, unmet) = (
+            _solved(shot, giver, taker, in_place=in_place, by_skin=by_skin) for shot in _shots(clip)
+        )
         frames = clip.frames[0] + (clip.frames - clip.frames[0]) * _rate_between(source, onto)
         _warn_of_unmet(clip.name, onto, frames[-len(skinning) :], unmet, report)
         skinning = np.concatenate([*(each for each, _ in first), skinning])
@@ -59,10 +67,12 @@ def retarget(
     return clips
 
 
-def _solved(clip: Clip, giver: Volumes, taker: Volumes, *, in_place: bool) -> tuple[Array, dict[str, Array]]:
+def _solved(
+    clip: Clip, giver: Volumes, taker: Volumes, *, in_place: bool, by_skin: bool
+) -> tuple[Array, dict[str, Array]]:
     """(F, B, 4, 4) skinning matrices, and the frames on which something could not be met."""
     (motion, theirs), body, unmet = extract(giver.body, clip), taker.body, {}
-    touches = find_touches(giver, theirs, motion) if body.skinned else None
+    touches = find_touches(giver, theirs, motion) if by_skin and body.skinned else None
     skinning = body.to_floor @ _play(motion, taker, touches)
     if touches:
         unmet = contacts.settle(taker, skinning, motion, touches)

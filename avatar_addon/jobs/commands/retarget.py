@@ -29,6 +29,7 @@ def retarget(
     target: Path,
     in_place: bool = False,
     bone_map: Path | None = None,
+    contacts: bool = False,
 ) -> Steps[None]:
     """`settings.clips` chooses among the sources' clips, by name or shared label. The avatar keeps its own."""
     check_target(target, [*sources, onto], settings)
@@ -40,7 +41,7 @@ def retarget(
     for path in sources:
         givers.append((yield from open_giver(path, shared)))
     givers = givers if settings.clips is None else chosen_clips(givers, settings.clips)
-    result = yield from with_clips_of(avatar, givers, report, in_place=in_place, settings=settings)
+    result = yield from with_clips_of(avatar, givers, report, in_place=in_place, contacts=contacts, settings=settings)
     yield from deliver_clips(result, len(result.clips) - len(avatar.clips), target, settings, report)
 
 
@@ -103,12 +104,18 @@ def _prepared(source: Avatar, settings: Settings, report: Report) -> Avatar:
 
 
 def with_clips_of(
-    onto: Avatar, sources: list[Avatar], report: Report, *, in_place: bool = False, settings: Settings | None = None
+    onto: Avatar,
+    sources: list[Avatar],
+    report: Report,
+    *,
+    in_place: bool = False,
+    contacts: bool = False,
+    settings: Settings | None = None,
 ) -> Steps[Avatar]:
     """The new clips follow the avatar's own, and keep their names: a namesake of its own is numbered."""
 
     def play(source: Avatar, progress: Progress) -> list[Clip]:
-        return retargeting.retarget(source, onto, report, in_place=in_place, progress=progress)
+        return retargeting.retarget(source, onto, report, in_place=in_place, by_skin=contacts, progress=progress)
 
     settings = settings or Settings()
     if settings.name:
