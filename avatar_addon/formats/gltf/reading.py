@@ -71,6 +71,10 @@ def read_scene(nodes: Nodes, report: Report, bones: set[int] | None = None) -> S
     animations = clip_reading.read_channels(nodes, report, spherical=bones is not None)
     shown = [node for node in nodes.order if nodes.entries[node].index("mesh", "meshes") is not None]
     limits.MESHES.check(len(shown), f'"{document.path}"')
+    if bones and not shown:  # VRM apps play only a clip's humanoid bones, and not the nodes between them
+        between = nodes.above(bones) - bones
+        played = {name: [c for c in channels if c.node not in between] for name, channels in animations.items()}
+        animations = {name: channels for name, channels in played.items() if channels}
     skins = {nodes.entries[node].index("skin", "skins") for node in shown} if shown else range(len(nodes.skins))
     wanted = {joint for skin in skins if skin is not None for joint in nodes.joints[skin]} | (bones or set())
     carrying = nodes.above([*wanted, *(node for node in shown if "skin" not in nodes.entries[node])])

@@ -34,7 +34,7 @@ def decode(data: bytes, path: Path, report: Report, draco: DracoDecoder | None =
             else new_reading.named_nodes(nodes)
         )
         parts = {node for node in nodes.below(roles.values()) if "mesh" not in nodes.entries[node]}
-        bones = {*roles.values(), *named, *parts}
+        bones = {*roles.values(), *named, *(parts - nodes.above(roles.values()) if vrm is clip else parts)}
         nodes.order = nodes.below(nodes.tops_of([*nodes.order, *sorted(bones)]))
         scene = read_scene(nodes, report, bones)
         humanoid = HumanoidMap({role: scene.rig.names[node] for role, node in roles.items()})

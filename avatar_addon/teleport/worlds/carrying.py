@@ -93,7 +93,7 @@ def _rest_pose(body: Body, world: World) -> Array:
                     aimed = (
                         swung(turns[bone] @ frame, aim_of(side + part), axes @ wanted @ aim_of(side + part)) @ frame.T
                     )
-                slack = _EXACT_SLACK_DEGREES.get(part, 0) if exact else _SLACK_DEGREES[part]
+                slack = _EXACT_SLACK_DEGREES.get(part, 0) * body.skinned if exact else _SLACK_DEGREES[part]
                 if np.trace(aimed.T @ turns[bone]) < 1 + 2 * np.cos(np.radians(slack)):
                     change = aimed @ turns[bone].T
                     turns |= {below: change @ turns[below] for below in turns if _carries(body, bone, below)}
