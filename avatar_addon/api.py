@@ -79,7 +79,7 @@ def retarget(
     target: _File,
     *,
     in_place: bool = False,
-    contacts: bool = False,
+    contacts: bool = True,
     bone_map: _File | None = None,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
@@ -93,8 +93,8 @@ def mix(
     source: _File,
     target: _File,
     *,
-    play: Iterable[_File],
-    layers: Iterable[str] = (),
+    layers: Iterable[_File] = (),
+    play: Iterable[_File] = (),
     reach: Iterable[str] = (),
     along: Iterable[str] = (),
     speed: float | None = None,
@@ -102,7 +102,7 @@ def mix(
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
-    """Each list holds what the command line takes, such as "Walk=4" and "Wave=right-arm"."""
+    """Each list holds what the command line takes, such as "Wave:rightArm:0.5" and "Walk=4"."""
     given = {"play": play, "layers": layers, "reach": reach, "along": along}
     words = {key: [str(x) for x in ([v] if isinstance(v, str | os.PathLike) else v)] for key, v in given.items()}
     files = {"source": Path(source), "target": Path(target), "bone_map": _path(bone_map)}

@@ -1,4 +1,4 @@
-"""Retarget captures and a clip library onto avatars, and print the table of docs/teleport.md.
+"""Retarget captures and a clip library onto avatars, and print the table of docs/motion.md.
 
 python blender_scripts/benchmark_retarget.py [--sheet OUT.jpg]
 """
@@ -10,11 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from avatar_addon.model.posing import outline
-
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from addon_tests.support.fidelity import compare
+from addon_tests.support.fidelity import compare, unhindered
 from avatar_addon.animation.retarget.retargeting import retarget
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
@@ -26,6 +24,7 @@ from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.jobs.pipeline.blender_access import image_codec
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.avatar import Avatar
+from avatar_addon.model.posing import outline
 from blender_scripts import corpus
 
 LIBRARY = "avatars/Quaternius_AnimationLibrary.gltf"
@@ -55,15 +54,22 @@ _TILE = (170, 220)
 
 
 def table_row(family: str, sources: list[Avatar], name: str, avatar: Avatar) -> str:
-    target, results = require_humanoid(avatar), []
+    target, results, masks = require_humanoid(avatar), [], []
     for source in sources:
         humanoid, clips = require_humanoid(source), retarget(source, avatar, Report())
         results += [compare(humanoid, old, target, new) for old, new in zip(source.clips, clips, strict=True)]
-    degrees = np.concatenate([result.degrees for result in results])
+        masks += [unhindered(target, clip) for clip in retarget(source, avatar, Report(), by_skin=False)]
+    degrees, free = np.concatenate([result.degrees for result in results]), np.concatenate(masks)
     slides = [np.concatenate([result.extra_slide[part] for result in results]) for part in ("Foot", "Toes")]
     soles = 100 * np.abs(np.concatenate([result.sole_metres for result in results]))
     cells = [
-        *(family, name, f"{degrees.mean():.1f}", f"{max(result.degrees.mean() for result in results):.1f}"),
+        *(
+            family,
+            name,
+            f"{free.mean():.0%}",
+            f"{degrees[free].mean():.1f}" if free.any() else "-",
+            f"{degrees.mean():.1f}",
+        ),
         *(f"{slide.mean():z.3f}" if len(slide) else "-" for slide in slides),
         *(f"{soles.mean():.2f}", f"{soles.max():.1f}"),
     ]
@@ -100,8 +106,10 @@ def main() -> None:
     corpus.fetch()
     names = [*(name for files in FAMILIES.values() for name in files), *(f"avatars/{name}" for name in AVATARS)]
     read = {name: run(open_source(corpus.FOLDER / name, Settings(), Report())) for name in names}
-    print("| Clips | Avatar | Degrees | Worst clip | Ankle slide | Toe slide | Soles, mean cm | Soles, most cm |")
-    print("| --- | --- |" + " ---: |" * 6)
+    print(
+        "| Clips | Avatar | Free | Degrees, free | Degrees, all | Ankle slide | Toe slide | Soles, mean cm | Soles, most cm |"
+    )
+    print("| --- | --- |" + " ---: |" * 7)
     for name in AVATARS:
         for family, files in FAMILIES.items():
             title = Path(name).stem.removeprefix("KayKit_").split("_")[0]

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from addon_tests.support import avatars
 from addon_tests.support.builds import ARMS_DOWN, BUILDS, keyed, skin_heights, walking
 from addon_tests.support.humanoids import joints
 from avatar_addon.animation.recipe import parse
@@ -24,7 +27,7 @@ ACTOR = BODY.with_clips(
 
 
 def mixed(*play, layers=(), reach=(), along=(), speed=None, report=None):
-    recipe = with_guides(parse(play, layers, reach, along, speed), None)
+    recipe = with_guides(parse(ACTOR, play, layers, reach, along, speed), None)
     return run(with_mix(ACTOR, recipe, {}, Settings(), report or Report())).clips[-1]
 
 
@@ -59,12 +62,42 @@ def test_a_walk_is_entered_on_the_foot_that_it_is_on():
 def test_a_layer_moves_only_its_parts_and_later_ones_win():
     plain, waving, both = (
         joints(ACTOR, mixed("Walk=3", layers=layers))
-        for layers in ((), ["Wave=Right Arm@1-2"], ["Wave=arms", "Point=right-arm"])
+        for layers in ((), ["Wave:Right Arm@1-2"], ["Wave:arms", "Point:rightArm"])
     )
     raised = (waving["rightHand"] - waving["rightUpperArm"])[:, 2] > 0.4
     assert raised[round(1.5 * ACTOR.fps)] and not raised[[round(0.9 * ACTOR.fps), -1]].any()
     assert all(np.allclose(plain[name], waving[name]) for name in ("leftHand", "leftFoot", "head"))
     assert np.abs(both["rightHand"] - both["rightUpperArm"])[:, 2].max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("layer", "degrees"), [("Wave:rightArm", 70), ("Wave:rightUpperArm:0.5", 35), ("Wave:lower", 0)]
+)
+def test_layers_alone_are_weighed_over_the_first(layer, degrees):
+    places = joints(ACTOR, mixed(layers=["Point", layer]))
+    arm = (places["rightHand"] - places["rightUpperArm"])[5]
+    assert np.degrees(np.arcsin(arm[2] / length(arm))) == pytest.approx(degrees, abs=0.1)
+
+
+def test_the_lower_body_brings_the_hips_along():
+    walk, both = (joints(ACTOR, mixed(layers=layers)) for layers in (["Walk"], ["Wave", "Walk:lower"]))
+    assert np.allclose(walk["leftFoot"], both["leftFoot"], atol=1e-6)
+    assert (both["rightHand"] - both["rightUpperArm"])[:, 2].min() > 0.4
+
+
+def test_names_may_hold_colons():
+    skeleton = replace(ACTOR.skeleton, names=tuple("rig:" + name for name in ACTOR.skeleton.names))
+    avatar = replace(ACTOR, skeleton=skeleton).with_clips(replace(ACTOR.clips[0], name="a:b@2"))
+    (layer,) = parse(avatar, [], ["a:b@2:rig:head:0.25"], [], [], None).layers
+    assert (layer.clip, layer.parts, layer.weight) == ("a:b@2", ("rig:head",), 0.25)
+
+
+def test_an_avatar_that_is_no_humanoid_is_mixed_by_bones():
+    worm = avatars.worm()
+    name = worm.clips[0].name
+    recipe = parse(worm, [], [f"{name}:{worm.skeleton.names[-1]}"], [], [], None)
+    clip = run(with_mix(worm, recipe, {}, Settings(), Report())).clips[-1]
+    assert np.flatnonzero(np.ptp(clip.rotations, axis=0).max(axis=1) > 0.01).tolist() == [len(worm.skeleton) - 1]
 
 
 def test_a_walk_follows_a_path_at_its_speed():
@@ -87,10 +120,10 @@ def test_a_hand_goes_to_a_point_or_says_how_far_it_is():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"layers": ["Wave"]}, "CLIP=PARTS"),
-        ({"layers": ["Wave=tail"]}, "upper-body"),
-        ({"layers": ["Wave=arms@9-10"]}, "lasts 1.00 s"),
-        ({"layers": ["Dance=arms"]}, "Dance"),
+        ({"layers": ["Wave:all:2"]}, "from 0 to 1"),
+        ({"layers": ["Wave:tail"]}, "no bone and no part"),
+        ({"layers": ["Wave:arms@9-10"]}, "lasts 1.00 s"),
+        ({"layers": ["Dance:arms"]}, "Dance"),
         ({"reach": ["nose=0,0,1"]}, "right-hand"),
         ({"along": ["0,0"]}, "two or more points"),
         ({"along": ["Curve"]}, "Only a Blender scene"),

@@ -176,6 +176,21 @@ def test_the_viewer_has_sliders_and_eyes_for_the_pointer_and_then_rests(page, vi
     )
 
 
+def test_a_slider_moved_before_the_next_frame_outlasts_the_clip_that_had_it(page, visit):
+    visit(puppet())
+    choose(page, "Sway", 0.5)
+    page("waitForFunction", "expressions.querySelector('input').valueAsNumber === 0.5")
+    left = page(
+        "evaluate",
+        """{ const slider = expressions.querySelector("input");
+            clips.querySelector("input").click();
+            Object.assign(slider, { value: 1 }).dispatchEvent(new Event("input"));
+            const frame = () => new Promise(requestAnimationFrame);
+            frame().then(frame).then(() => slider.valueAsNumber); }""",
+    )
+    assert left == 1
+
+
 def test_only_an_avatar_that_needs_three_vrm_downloads_it(page, visit):
     def fetched():
         log = page("takeLog")

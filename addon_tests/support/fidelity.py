@@ -13,7 +13,7 @@ from avatar_addon.geometry.arrays import Array, dot, length, unit
 from avatar_addon.humanoid.body import Body
 from avatar_addon.humanoid.measuring import FEET, extent, share_in
 from avatar_addon.humanoid.recognition.recognise import Humanoid
-from avatar_addon.humanoid.roles import ARM, LEG, SIDES
+from avatar_addon.humanoid.roles import ARM, LEG, SIDES, TRUNK
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.posing import play, skinning_matrices
 
@@ -64,6 +64,33 @@ def compare(source: Humanoid, clip: Clip, target: Humanoid, result: Clip) -> Fid
         {part: np.concatenate([np.zeros(0), *steps]) for part, steps in slides.items()},
         np.concatenate([np.zeros(0), *soles]),
     )
+
+
+def unhindered(target: Humanoid, plain: Clip) -> Array:
+    """(F, 8) the segments of limbs that nothing is in the way of, in a clip that was retargeted without contacts.
+
+    For a quarter of a second either way, the limb's far half is outside the box of every other part's skin, with 3% of
+    the height to spare, and an arm is as far above the floor.
+    """
+    avatar, (floor, crown) = target.avatar, extent(target)
+    skinning, spare = skinning_matrices(avatar.skeleton, plain), 0.03 * (crown - floor)
+    points = np.concatenate([mesh.shaped() for mesh in avatar.meshes])
+    owners, masks = np.concatenate([mesh.skin.bones[:, 0] for mesh in avatar.meshes]), []
+    for side, other in (SIDES, SIDES[::-1]):
+        for limb, parts in ((ARM, (*TRUNK, side + "UpperLeg")), (LEG, (other + "LowerLeg", other + "Foot"))):
+            middle, end = (target.roles[side + part] for part in limb[1:])
+            heads = avatar.skeleton.heads
+            stick = np.linspace(heads[middle], heads[end] + 0.3 * (heads[end] - heads[middle]), 5)
+            posed = rotations.transform(skinning[:, middle, None], stick)
+            near = (posed @ target.axes[:, 2] < floor + 2 * spare).any(axis=1) & (limb is ARM)
+            for bone in (target.roles[part] for part in parts if part in target.roles):
+                if len(skin := points[owners == bone]):
+                    local = rotations.transform(np.linalg.inv(skinning[:, bone, None]), posed)
+                    near |= ((local > skin.min(axis=0) - spare) & (local < skin.max(axis=0) + spare)).all(2).any(1)
+            times = plain.frames / avatar.fps
+            counts = np.r_[0, np.cumsum(near)]
+            masks += [counts[np.searchsorted(times, times + 0.25)] == counts[np.searchsorted(times, times - 0.25)]] * 2
+    return np.array(masks).T
 
 
 def _joints(humanoid: Humanoid, clip: Clip, clip_axes: Array) -> tuple[dict[str, Array], Array]:

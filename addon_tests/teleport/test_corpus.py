@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from addon_tests.support.corpus import AVATAR_FOLDER, AVATARS, MOTION_FOLDER, SHARED, stem
-from addon_tests.support.fidelity import compare
+from addon_tests.support.fidelity import compare, unhindered
 from addon_tests.support.humanoids import degrees_between, joints, nameless, turn, turns_of
 from avatar_addon.animation.retarget.retargeting import retarget
 from avatar_addon.core.options import Settings
@@ -76,7 +76,11 @@ def test_retargeting_meets_its_targets(path, target):
     pairs = zip(source.clips, retarget(source, onto, Report()), strict=True)
     giver, taker = recognise(source), recognise(onto)
     results = [compare(giver, old, taker, new) for old, new in pairs]
-    assert np.concatenate([result.degrees for result in results]).mean() < 8
+    plain = retarget(source, onto, Report(), by_skin=False)
+    feet_only = [compare(giver, old, taker, new).degrees for old, new in zip(source.clips, plain, strict=True)]
+    assert np.concatenate(feet_only).mean() < 8
+    free = np.concatenate([unhindered(taker, clip) for clip in plain])
+    assert np.concatenate([result.degrees for result in results])[free].sum() <= 8 * free.sum()
     assert np.concatenate([result.extra_slide["Foot"] for result in results]).mean() < 0.03
     assert np.abs(np.concatenate([result.sole_metres for result in results])).max() < 0.02
 

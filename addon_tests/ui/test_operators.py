@@ -146,7 +146,7 @@ def test_the_mixer_walks_a_copy_along_a_curve(scene):
     bpy.context.view_layer.objects.active = rig
     with pytest.raises(RuntimeError, match="Add a clip"):
         bpy.ops.avaport.mix()
-    for clip, part in (("Walk", "in-turn"), ("Wave", "right-arm")):
+    for clip, part in (("Walk", "in-turn"), ("Wave", "rightArm")):
         bpy.ops.avaport.edit_mix()
         scene.avaport_mix.rows[-1].clip, scene.avaport_mix.rows[-1].part = clip, part
     assert bpy.ops.avaport.mix() == {"FINISHED"} and len(bpy.data.curves) == curves

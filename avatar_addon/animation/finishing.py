@@ -13,6 +13,7 @@ from ..core.report import Change, Report, listed
 from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread
 from ..geometry.signals import sampled
+from ..humanoid.body import facing_axes
 from ..model.avatar import Avatar
 from ..model.clip import Clip, FaceAction
 from ..model.components.acting import Acting
@@ -141,7 +142,10 @@ def _closed(avatar: Avatar, clip: Clip) -> Clip:
     """What its end lacks of its start is spread over all of it. Travel over the floor stays."""
     share = ((clip.frames - clip.frames[0]) / max(clip.span, 1e-9))[:, None]
     turns = rotations.to_vector(rotations.multiply(clip.rotations[0], rotations.conjugate(clip.rotations[-1])))
-    shifts, ups = clip.translations[0] - clip.translations[-1], mixing.up_of(avatar) @ avatar.skeleton.rest[:, :3, :3]
+    shifts, ups = (
+        clip.translations[0] - clip.translations[-1],
+        facing_axes(avatar)[:, 2] @ avatar.skeleton.rest[:, :3, :3],
+    )
     rises = ups * (shifts * ups).sum(axis=1, keepdims=True) / length(ups)[:, None] ** 2
     shifts = np.where(length(shifts - rises)[:, None] > _TRAVEL * avatar.size, rises, shifts)
     return replace(

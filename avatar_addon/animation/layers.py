@@ -1,40 +1,76 @@
 """Lay a clip over parts of a humanoid that plays another, or send a hand to a point."""
 
-from dataclasses import replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.errors import SettingsError
 from ..core.report import Report
 from ..geometry import rotations
-from ..geometry.arrays import Array, length, unit
+from ..geometry.arrays import Array, dot, length, unit
 from ..geometry.signals import fade
 from ..humanoid.body import Body
 from ..humanoid.role_axes import UP
 from ..humanoid.roles import ARM, SIDES
+from ..model.avatar import Avatar
 from ..model.clip import Clip, ShapeTrack
 from . import footfalls, limbs
 
-_PAIRS = {"arm": "Shoulder UpperArm", "hand": "Hand", "leg": "UpperLeg"}
+_PAIRS = {"Arm": ("Shoulder", "UpperArm"), "Hand": ("Hand",), "Leg": ("UpperLeg",)}
+_UPPER = ("spine", "chest", "upperChest", "neck", "head", *(side + role for side in SIDES for role in _PAIRS["Arm"]))
 PARTS = {
-    "body": "hips",
-    "upper-body": "spine chest neck head leftUpperArm rightUpperArm",
-    "head": "neck head",
-    "face": "",
-    **{f"{side}-{part}": " ".join(side + r for r in roles.split()) for part, roles in _PAIRS.items() for side in SIDES},
-    **{f"{part}s": " ".join(side + r for side in SIDES for r in roles.split()) for part, roles in _PAIRS.items()},
+    "all": (),
+    "upper": _UPPER,
+    "lower": (),
+    "head": ("neck", "head"),
+    "face": ("jaw", "leftEye", "rightEye"),
+    **{side + part: tuple(side + role for role in roles) for part, roles in _PAIRS.items() for side in SIDES},
+    **{part.lower() + "s": tuple(s + role for s in SIDES for role in roles) for part, roles in _PAIRS.items()},
 }
-"""The roles that carry each."""
-_WITH_FACE = {"body", "upper-body", "head", "face"}
+"""The roles that carry each. What is not upper is lower."""
+ALWAYS = (0.0, math.inf)
+_WITH_FACE = {"all", "upper", "head", "face"}
 _FADE_SECONDS, _REACH_SECONDS = 0.25, 0.5
 _MOST_LEAN, _NOTICED = np.radians(35), 0.02
 
 
-def part_named(word: str) -> str:
-    letters = "".join(filter(str.isalpha, word.lower()))
-    if not (part := next((part for part in PARTS if part.replace("-", "") in {letters, letters + "body"}), None)):
-        raise SettingsError(f'There is no part of the body called "{word}"; there are {", ".join(PARTS)}.')
-    return part
+@dataclass(frozen=True)
+class Layer:
+    clip: str
+    parts: tuple[str, ...] = ("all",)
+    """Of `PARTS`, or bones."""
+    weight: float = 1.0
+    span: tuple[float, float] = ALWAYS
+
+
+def part_named(word: str, bones: Sequence[str]) -> str | None:
+    """One of `PARTS` or of the bones. Case and punctuation count only where they tell two apart."""
+    names = [*PARTS, *bones]
+
+    def letters(name: str) -> str:
+        return "".join(filter(str.isalnum, name.casefold()))
+
+    alike = (name for name in names if letters(word) in {letters(name), letters(name) + "body"})
+    return word if word in names else next(alike, None)
+
+
+def _bones_of(part: str, avatar: Avatar, body: Body | None) -> Array:
+    """(B,) a mask."""
+    every = np.arange(len(avatar.skeleton))
+    if part == "all":
+        return every >= 0
+    if part not in PARTS:
+        bone = avatar.skeleton.names.index(part)
+        return np.isin(every, avatar.skeleton.subtree(bone))
+    if part == "lower":
+        return ~_bones_of("upper", avatar, body)
+    if body:
+        return np.isin(every, [bone for role in PARTS[part] if role in body.roles for bone in body.carried_by(role)])
+    if part != "face":
+        raise SettingsError(f'"{avatar.name}" is no humanoid, so it has no part "{part}"; name one of its bones.')
+    return every < 0
 
 
 def _weights(times: Array, start: float, end: float, seconds: float) -> Array:
@@ -43,22 +79,27 @@ def _weights(times: Array, start: float, end: float, seconds: float) -> Array:
     return rising * (fade(times, end, end - seconds) if end < times[-1] else 1)
 
 
-def laid_over(body: Body, base: Clip, layer: Clip, parts: list[str], start: float, end: float) -> Clip:
-    """Both have the avatar's frame rate, and start on frame 0. The layer begins at the second `start`."""
-    fps, mask = body.avatar.fps, np.zeros(len(body.skeleton), bool)
-    for role in (role for part in parts for role in PARTS[part].split() if role in body.roles):
-        mask[body.carried_by(role)] = True
-    weights, over = _weights(base.frames / fps, start, end, _FADE_SECONDS), layer.at(base.frames - start * fps)
-    shares, shapes = weights[:, None] * mask, {(track.mesh, track.key): track for track in base.shapes}
-    resting = {(mesh.name, key.name): key.value for mesh in body.avatar.meshes for key in mesh.shape_keys}
-    for track in over.shapes if _WITH_FACE.intersection(parts) else ():
+def laid_over(avatar: Avatar, body: Body | None, base: Clip, clip: Clip, layer: Layer) -> Clip:
+    """Both clips have the avatar's frame rate, and start on frame 0."""
+    mask = np.any([_bones_of(part, avatar, body) for part in layer.parts], axis=0)
+    weights = layer.weight * _weights(base.frames / avatar.fps, *layer.span, _FADE_SECONDS)
+    over, shares = clip.at(base.frames - layer.span[0] * avatar.fps), weights[:, None] * mask
+    shapes = {(track.mesh, track.key): track for track in base.shapes}
+    resting = {(mesh.name, key.name): key.value for mesh in avatar.meshes for key in mesh.shape_keys}
+    for track in over.shapes if _WITH_FACE.intersection(layer.parts) else ():
         names = track.mesh, track.key
         below = shapes[names].values if names in shapes else resting[names]
         shapes[names] = ShapeTrack(*names, below + (track.values - below) * weights)
-    travels = np.isin(np.arange(len(mask)), [body.roles["hips"], *body.skeleton.ancestors(body.roles["hips"])])
+    moves = over.translations - base.translations
+    if (
+        body and layer.span != ALWAYS
+    ):  # the avatar would be dragged to the layer's place and back, so only heights count
+        travellers = [body.roles["hips"], *body.skeleton.ancestors(body.roles["hips"])]
+        ups = unit(body.clip_axes[:, 2] @ body.skeleton.rest[travellers, :3, :3])
+        moves[:, travellers] = dot(moves[:, travellers], ups)[..., None] * ups
     return replace(
         base,
-        translations=base.translations + (over.translations - base.translations) * (shares * ~travels)[..., None],
+        translations=base.translations + moves * shares[..., None],
         rotations=rotations.without_flips(rotations.slerp(base.rotations, over.rotations, shares)),
         scales=base.scales + (over.scales - base.scales) * shares[..., None],
         shapes=tuple(shapes.values()),

@@ -14,9 +14,9 @@ import numpy as np
 from ..core import limits
 from ..geometry import rotations
 from ..geometry.arrays import Array, length
-from ..humanoid.body import Body
+from ..geometry.signals import fade
+from ..humanoid.body import Body, facing_axes
 from ..humanoid.recognition.recognise import recognise, require_humanoid
-from ..humanoid.role_axes import UP
 from ..humanoid.roles import SIDES
 from ..model.avatar import Avatar
 from ..model.clip import Clip, ShapeTrack
@@ -54,11 +54,6 @@ def loops(avatar: Avatar, clip: Clip) -> bool:
     return bool(length(last - first - (last - first).mean(axis=0)).max() < _SEAMLESS * avatar.size)
 
 
-def up_of(avatar: Avatar) -> Array:
-    humanoid = recognise(avatar)
-    return Body(humanoid).clip_axes[:, 2] if humanoid else UP
-
-
 def chain(avatar: Avatar, parts: list[tuple[Clip, float]], fps: float, blend: float | None = None) -> Avatar:
     """The avatar at `fps` with one clip from frame 0, in which each part is cut or repeated to last its seconds.
 
@@ -69,7 +64,7 @@ def chain(avatar: Avatar, parts: list[tuple[Clip, float]], fps: float, blend: fl
     result = Clip.still(parts[0][0].name, np.arange(float(count)), len(avatar.skeleton))
     resting = {(mesh.name, key.name): key.value for mesh in avatar.meshes for key in mesh.shape_keys}
     keys = {(t.mesh, t.key): np.full(count, float(resting[t.mesh, t.key])) for clip, _ in parts for t in clip.shapes}
-    body, up = Body(humanoid) if (humanoid := recognise(avatar)) else None, up_of(avatar)
+    body, up = Body(humanoid) if (humanoid := recognise(avatar)) else None, facing_axes(avatar)[:, 2]
     start, ending, seams = 0.0, None, []
     for clip, seconds in parts:
         phase = _phase(avatar, ending, clip, fps) if body and ending else 0.0
@@ -92,17 +87,11 @@ def chain(avatar: Avatar, parts: list[tuple[Clip, float]], fps: float, blend: fl
         _fade_in(result, list(keys.values()), seam, frames)
         if body and coming is not None:
             last, faded = (footfalls.posed(body, result.take(each)) for each in (slice(seam - 1, seam), rows))
-            footfalls.step_over(body, last[0], coming, faded, eased(np.arange(1, len(faded) + 1) / (frames + 1)), fps)
+            footfalls.step_over(body, last[0], coming, faded, fade(np.arange(len(faded)), -1, frames), fps)
             _put(result, rows, footfalls.as_clip(result.take(rows), body, faded), ("translations", "rotations"))
     shapes = tuple(ShapeTrack(*names, values) for names, values in keys.items())
     result = replace(result, rotations=rotations.without_flips(result.rotations), shapes=shapes)
     return replace(avatar.with_clips(result), fps=fps)
-
-
-def eased(share: Array) -> Array:
-    """From 0 to 1, with no speed at either end."""
-    share = np.clip(share, 0, 1)
-    return share * share * (3 - 2 * share)
 
 
 def _turns(avatar: Avatar, clip: Clip, start: float, seconds: float, phase: float) -> Iterator[_Turn]:
@@ -181,7 +170,7 @@ def _moved(avatar: Avatar, clip: Clip, move: Array) -> Clip:
 def _fade_in(clip: Clip, keys: list[Array], seam: int, frames: float) -> None:
     rows = np.arange(seam, min(len(clip.frames), seam + int(frames)))
     since, last, before = rows - seam + 1, seam - 1, max(0, seam - 2)
-    share, halt = eased(since / (frames + 1)), max(_COASTING * frames, 1e-9)
+    share, halt = fade(since, 0, frames + 1), max(_COASTING * frames, 1e-9)
     ahead = halt * (1 - np.exp(-since / halt))
     for values in (clip.translations, clip.scales):
         coasting = values[last] + (values[last] - values[before]) * ahead[:, None, None] * (values is not clip.scales)

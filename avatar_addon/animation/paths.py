@@ -1,7 +1,5 @@
 """Walk along a curve. The straight walk is bent: each foot by its own place on the way, so one that stands stays."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..core.errors import AvaportError
@@ -61,17 +59,11 @@ def along(body: Body, clip: Clip, points: Array) -> Clip:
         limbs.turn_about(skinning, body.carried_by(foot), body.joint(skinning, foot), np.outer(own[0] - turns, UP))
     footfalls.plant(body, skinning, ankles, times)
     if body.root is not None:
-        riders = np.array([bone for bone in body.skeleton.subtree(body.root) if not body.carried[bone]])
-        skinning[:, riders] = body.to_floor
+        skinning[:, body.riders] = body.to_floor
         under = sampled(((hips - hips[0]) / way).real * stretch, marks, course)
         facing = turns + np.angle(way) + np.pi / 2
-        footfalls.move(skinning, riders, facing, trend(times, under, travel.STRIDE_SECONDS / 2))
+        footfalls.move(skinning, body.riders, facing, trend(times, under, travel.SWAY_SECONDS / 2))
     return footfalls.as_clip(clip, body, skinning)
-
-
-def at_speed(body: Body, clip: Clip, speed: float) -> Clip:
-    """By quicker or slower steps."""
-    return replace(clip.retimed(pace(body, clip) / speed), face_actions=())
 
 
 def _course(points: Array) -> tuple[Array, Array, Array]:

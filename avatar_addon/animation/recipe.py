@@ -1,24 +1,18 @@
 """What a mix is made of, as users type it."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..core.errors import SettingsError
 from ..core.option_kinds import Number, span_of
-from .layers import part_named
+from ..model.avatar import Avatar
+from .layers import ALWAYS, PARTS, Layer, part_named
 
 Point = tuple[float, ...]
 _NUMBER = r"[-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+)(?:e-\d{1,3})?"
-_SECONDS, _SPEED = Number("", 0.01, 3600), Number("", 0.01, 100)
-
-
-@dataclass(frozen=True)
-class Layer:
-    clip: str
-    parts: list[str]
-    span: tuple[float, float]
+_SECONDS, _SPEED, _WEIGHT = Number("", 0.01, 3600), Number("", 0.01, 100), Number("", 0, 1)
 
 
 @dataclass(frozen=True)
@@ -45,10 +39,15 @@ class Recipe:
 
 
 def parse(
-    play: Sequence[str], layers: Sequence[str], reach: Sequence[str], along: Sequence[str], speed: float | None
+    avatar: Avatar,
+    play: Sequence[str],
+    layers: Sequence[str],
+    reach: Sequence[str],
+    along: Sequence[str],
+    speed: float | None,
 ) -> Recipe:
-    if not play:
-        raise SettingsError("Name at least one clip to play (--play).")
+    if not play and not layers:
+        raise SettingsError("Name at least one clip, with --layer or --play.")
     if speed is not None:
         _SPEED.check(speed, "speed")
     points = [point for word in along for each in word.split() if (point := _point(each))]
@@ -56,7 +55,9 @@ def parse(
     if along and not is_curve and (len(points) != len(" ".join(along).split()) or len(set(points)) < 2):
         raise SettingsError("Give the path (--along) as a curve's name, or as two or more points such as 0,0 2,-3.")
     way = along[0] if is_curve else points
-    return Recipe([_played(each) for each in play], [*map(_layer, layers)], [*map(_reach, reach)], way, speed)
+    return Recipe(
+        [_played(each) for each in play], [_layer(each, avatar) for each in layers], [*map(_reach, reach)], way, speed
+    )
 
 
 def _played(text: str) -> tuple[str, float | None]:
@@ -67,16 +68,30 @@ def _played(text: str) -> tuple[str, float | None]:
 
 
 def _timed(text: str) -> tuple[str, tuple[float, float]]:
-    rest, at, span = text.partition("@")
-    return rest.strip(), span_of(span) if at else (0.0, math.inf)
+    """Clips are also called such things as "hero@walk.fbx"."""
+    match = re.fullmatch(r"(.+)@([-\d., ]+)", text)
+    return (match[1].strip(), span_of(match[2])) if match else (text.strip(), ALWAYS)
 
 
-def _layer(text: str) -> Layer:
-    clip, equals, rest = text.rpartition("=")
-    if not equals or not clip.strip():
-        raise SettingsError(f'Give a layer as CLIP=PARTS, such as Wave=right-arm or Wave=arms,head@1-3, not "{text}".')
-    parts, span = _timed(rest)
-    return Layer(clip.strip(), [part_named(word) for word in parts.split(",")], span)
+def _layer(text: str, avatar: Avatar) -> Layer:
+    """CLIP[:PART[:WEIGHT]]. Names of clips, of bones and of files may hold colons themselves."""
+    names = [clip.name for clip in avatar.clips]
+    rest, span = (text, ALWAYS) if text in names else _timed(text)
+    if rest in names:
+        return Layer(rest, span=span)
+    words, weight = rest.split(":"), 1.0
+    if len(words) > 2 and re.fullmatch(_NUMBER, words[-1].strip()):
+        _WEIGHT.check(weight := float(words.pop()), f'the weight of "{text}"')
+    for cut in range(1, len(words)):
+        clip, wanted = ":".join(words[:cut]).strip(), ":".join(words[cut:])
+        for option in ([wanted or "all"], wanted.split(",")):
+            if all(parts := [part_named(name, avatar.skeleton.names) or "" for name in option]):
+                return Layer(clip, tuple(parts), weight, span)
+    if len(words) > 1 and not Path(rest).is_file():
+        raise SettingsError(
+            f'In the layer "{text}", "{words[-1]}" is no bone and no part; the parts are {", ".join(PARTS)}.'
+        )
+    return Layer(rest, span=span)
 
 
 def _reach(text: str) -> Reach:

@@ -56,7 +56,9 @@ def _parser() -> argparse.ArgumentParser:
     retarget = command("retarget", "add other skeletons' clips to an avatar", ("sources", "CLIPS"), output="OUT")
     retarget.add_argument("--onto", type=Path, required=True, metavar="AVATAR")
     retarget.add_argument("--in-place", action="store_true", help="take the travel out of the clips")
-    retarget.add_argument("--contacts", action="store_true", help="keep the skin above the floor and arms out of it")
+    retarget.add_argument(
+        "--no-contacts", dest="contacts", action="store_false", help="hold only the feet; limbs may pass through things"
+    )
 
     teleport = command(
         "teleport", "carry an avatar to a world, or a look onto a template", ("source", "IN"), output="OUT"
@@ -69,10 +71,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     mix.add_argument(
-        "--play", metavar="CLIP[=SECONDS]", help="names, labels or files, in turn", required=True, **several
+        "--play", metavar="CLIP[=SECONDS]", help="names, labels or files, in turn, under the layers", **several
     )
     mix.add_argument(
-        "--layer", dest="layers", metavar="CLIP=PARTS[@START-END]", help="over those parts; later ones win", **several
+        "--layer",
+        dest="layers",
+        metavar="CLIP[:PART[:WEIGHT]]",
+        help="all, upper, lower, leftArm, head, face, a bone...; later ones win",
+        **several,
     )
     mix.add_argument("--reach", metavar="HAND=POINT[@START-END]", help="as in right-hand=0.3,-0.4,1.2", **several)
     mix.add_argument("--along", metavar="CURVE|X,Y", help="a curve of the scene, or points", **several)

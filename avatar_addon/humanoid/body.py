@@ -7,11 +7,12 @@ import numpy as np
 
 from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread, unit
+from ..model.avatar import Avatar
 from ..model.posing import skinning_matrices
 from ..model.skeleton import parents_first
 from .measuring import share_in
 from .recognition.by_shape import Tree
-from .recognition.recognise import Humanoid
+from .recognition.recognise import Humanoid, recognise
 from .role_axes import BACK, UP, stance_frames
 from .roles import LEG, SIDES, is_finger, parent_among
 
@@ -206,6 +207,12 @@ class Body:
         return next((bone for bone in bones if "root" in self.skeleton.names[bone].lower()), next(iter(bones), None))
 
     @cached_property
+    def riders(self) -> Array:
+        """The root, and what hangs from it beside the body."""
+        bones = [] if self.root is None else self.skeleton.subtree(self.root)
+        return np.array([bone for bone in bones if not self.carried[bone]], np.int64)
+
+    @cached_property
     def to_floor(self) -> Array:
         """(4, 4) from the world into the clips' axes, from the origin, in leg lengths."""
         return rotations.affine(self.clip_axes.T / self.leg, -self.origin / self.leg)
@@ -247,6 +254,12 @@ class Body:
     def joint(self, skinning: Array, role: str) -> Array:
         """(F, 3) in the world."""
         return rotations.transform(skinning[:, self.roles[role]], self.skeleton.heads[self.roles[role]])
+
+
+def facing_axes(avatar: Avatar) -> Array:
+    """(3, 3) whose columns are its left, back and up while it plays."""
+    humanoid = recognise(avatar)
+    return Body(humanoid).clip_axes if humanoid else np.eye(3)
 
 
 def _top(carriers: Array, bone: int) -> int:

@@ -10,9 +10,10 @@ import numpy as np
 from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread, unit
 from ..model.components.springs import Springs
+from ..model.skeleton import is_socket
 from .body import Body
 from .role_axes import aim_of
-from .roles import PARENTS, SIDES, is_finger
+from .roles import ARM, PARENTS, SIDES, is_finger
 
 _WAYS = np.array([way for way in np.ndindex(3, 3, 3) if way != (1, 1, 1)]) - 1.0
 _OUTWARDS = unit(np.array([way for way in np.ndindex(5, 5, 5) if 0 in way or 4 in way]) - 2.0)
@@ -67,17 +68,40 @@ class Hull:
         )
 
 
+def _flesh(body: Body) -> list[Array]:
+    """For each mesh, the vertices that are the body's own: not what swings, is held in a hand, or hangs like a cape."""
+    avatar, skeleton, humanoid = body.avatar, body.skeleton, body.humanoid
+    apart = np.isin(
+        skeleton.names, [joint.bone for chain in avatar.component(Springs).chains for joint in chain.joints]
+    )
+    for bone, name in enumerate(skeleton.names):
+        if is_socket(name) and not set(bones := skeleton.subtree(bone)) & set(body.roles.values()):
+            apart[bones] = True
+    trunk, knees = humanoid.region(*_ROLES["waist"], *_ROLES["chest"]), humanoid.between("LowerLeg")
+    owners, strays = [mesh.skin.bones[:, 0] for mesh in avatar.meshes], []
+    for mesh, owner in zip(avatar.meshes, owners, strict=True):
+        points = rotations.transform(humanoid.stance[owner], mesh.shaped())
+        stray = trunk[owner] & ((points - knees) @ humanoid.axes[:, 2] < 0)
+        for hand in (side + "Hand" for side in SIDES):
+            far = length(points - humanoid.at(hand)) > 0.8 * humanoid.limb_length(ARM)
+            stray |= humanoid.region(*_ROLES[hand])[owner] & far
+        strays.append(stray)
+    clad = np.concatenate([[-1], *(owner for owner, stray in zip(owners, strays, strict=True) if not stray.any())])
+    for owner, stray in zip(owners, strays, strict=True):
+        stray |= stray.any() and np.ptp(owner) == 0 and owner[0] in clad  # a rigid thing of its own goes whole
+    return [
+        (mesh.skin.weights[:, 0] > 0) & ~apart[owner] & ~stray
+        for mesh, owner, stray in zip(avatar.meshes, owners, strays, strict=True)
+    ]
+
+
 class Volumes:
     def __init__(self, body: Body) -> None:
-        self.body, avatar = body, body.avatar
-        width = max((mesh.skin.bones.shape[1] for mesh in avatar.meshes), default=1)
-        swinging = [avatar.skeleton.names.index(j.bone) for c in avatar.component(Springs).chains for j in c.joints]
+        self.body, meshes = body, body.avatar.meshes
+        width = max((mesh.skin.bones.shape[1] for mesh in meshes), default=1)
         rows = [(np.zeros((0, 3)), np.zeros((0, width), np.int64), np.zeros((0, width)))]
-        for mesh in avatar.meshes:
-            firm, padding = (
-                (mesh.skin.weights[:, 0] > 0) & ~np.isin(mesh.skin.bones[:, 0], swinging),
-                ((0, 0), (0, width - mesh.skin.bones.shape[1])),
-            )
+        for mesh, firm in zip(meshes, _flesh(body), strict=True):
+            padding = (0, 0), (0, width - mesh.skin.bones.shape[1])
             rows.append(
                 (mesh.shaped()[firm], np.pad(mesh.skin.bones[firm], padding), np.pad(mesh.skin.weights[firm], padding))
             )

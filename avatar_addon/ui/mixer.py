@@ -6,10 +6,10 @@ from bpy import types
 from bpy.props import CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ..animation import recipe as recipes
-from ..animation.layers import PARTS
+from ..animation.layers import ALWAYS, PARTS, Layer
 from ..core.report import Report
 from ..core.steps import Steps
-from ..humanoid.roles import SIDES
+from ..humanoid.roles import SIDES, spoken
 from ..jobs.commands import open_scene
 from . import overview
 from .copies import missing_armature, scene_settings
@@ -29,10 +29,11 @@ class MixRow(types.PropertyGroup):
             name="Plays",
             items=[  # a .blend saves these by their place, so new parts go last
                 (_IN_TURN, "In Turn", "The whole body, after the clips above it"),
-                *((part, part.replace("-", " ").title(), "Laid over the rows above it") for part in PARTS),
+                *((part, spoken(part).title(), "Laid over the rows above it") for part in PARTS),
             ],
             options=set(),
         ),
+        "weight": FloatProperty(name="Weight", default=1, min=0, max=1, subtype="FACTOR", options=set()),
         "start": _seconds("From", "The second at which the layer begins"),
         "seconds": _seconds("Seconds", "How long it plays. At 0 a clip plays once, and a layer to the end"),
     }
@@ -70,8 +71,8 @@ class MakeMix(JobOperator):
 
     @classmethod
     def obstacle(cls, context: types.Context) -> str:
-        plays = any(row.clip and row.part == _IN_TURN for row in context.scene.avaport_mix.rows)
-        return missing_armature(context) or ("" if plays else "Add a clip that plays in turn")
+        plays = any(row.clip for row in context.scene.avaport_mix.rows)
+        return missing_armature(context) or ("" if plays else "Add a clip")
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         saved = context.scene.avaport_mix
@@ -79,11 +80,11 @@ class MakeMix(JobOperator):
         recipe = recipes.Recipe(
             [(row.clip, row.seconds or None) for row in rows if row.part == _IN_TURN],
             [
-                recipes.Layer(row.clip, [row.part], (row.start, row.start + (row.seconds or float("inf"))))
+                Layer(row.clip, (row.part,), row.weight, (row.start, row.start + (row.seconds or float("inf"))))
                 for row in rows
                 if row.part != _IN_TURN
             ],
-            [recipes.Reach(side, getattr(saved, side), (0, float("inf"))) for side in SIDES if getattr(saved, side)],
+            [recipes.Reach(side, getattr(saved, side), ALWAYS) for side in SIDES if getattr(saved, side)],
             saved.path or [],
             saved.speed or None,
         )
@@ -97,7 +98,7 @@ def draw(layout: types.UILayout, context: types.Context) -> None:
         head = column.row(align=True)
         head.prop(row, "clip")
         head.operator(EditMix.bl_idname, text="", icon="X").remove = index
-        for name in ("part", *["start"] * (row.part != _IN_TURN), "seconds"):
+        for name in ("part", *["weight", "start"] * (row.part != _IN_TURN), "seconds"):
             column.prop(row, name)
     layout.operator(EditMix.bl_idname, icon="ADD")
     for name in ("path", *SIDES):

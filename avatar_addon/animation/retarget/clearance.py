@@ -9,7 +9,7 @@ import numpy as np
 from ...geometry import rotations
 from ...geometry.arrays import Array, dot, length, unit
 from ...geometry.signals import envelope, fade
-from ...humanoid.role_axes import LEFT, aim_of
+from ...humanoid.role_axes import LEFT, UP, aim_of
 from ...humanoid.roles import ARM, SIDES
 from ...humanoid.volumes import Volumes
 from .. import limbs
@@ -18,6 +18,7 @@ _SWINGS = np.radians([0, 2, 4.5, 7.5, 11, 16, 22, 29, 37, 46, 57, 70, 85])
 _OPENINGS = np.array([0, 0.4, 0.8])
 _SKIN_SHARE = 0.6  # of an arm's radius; flesh and cloth give
 _DEPTH_COST, _OPENING_COST = 25.0, 0.8  # for a depth of the arm's length, and for a radian, against a radian of swing
+_A_POSE = np.radians(35)  # from hanging
 _JUDGED_RATE, _EASE_SECONDS = 20, 0.12
 
 
@@ -28,11 +29,19 @@ def _arm_points(volumes: Volumes, skinning: Array, side: str) -> tuple[Array, Ar
 
 
 def _depth(volumes: Volumes, skinning: Array, points: Array, side: str) -> Array:
-    """(F, ...) of the deepest of (F, ..., P, 3) points."""
-    distances = (hull.distance(hull.local(skinning, points)).min(axis=-1) for hull in volumes.hulls.values())
-    return np.maximum(
-        _SKIN_SHARE * volumes.radii[side + "LowerArm"] - np.min(list(distances), axis=0) / volumes.body.leg, 0
-    )
+    """(F, ...) of the deepest of (F, ..., 4, 3) points, the first of which is the elbow."""
+    distances = np.min([hull.distance(hull.local(skinning, points)) for hull in volumes.hulls.values()], axis=0)
+    room = np.full(4, _SKIN_SHARE * volumes.radii[side + "LowerArm"])
+    room[0] = min(room[0], _elbow_room(volumes, side))
+    return np.max(room - distances / volumes.body.leg, axis=-1).clip(0)
+
+
+def _elbow_room(volumes: Volumes, side: str) -> float:
+    """How far outside the body an elbow is in a low A-pose. A short upper arm on a broad trunk may never be clear."""
+    body = volumes.body
+    top, elbow = (body.skeleton.heads[body.roles[side + part]] for part in ARM[:2])
+    way = body.upright[body.spine[0][-1]] @ (np.sin(_A_POSE) * aim_of(side) - np.cos(_A_POSE) * UP)
+    return min(float(hull.distance(top + way * length(elbow - top))) for hull in volumes.hulls.values()) / body.leg
 
 
 def arm_depth(volumes: Volumes, skinning: Array, side: str) -> Array:

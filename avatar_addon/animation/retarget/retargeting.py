@@ -22,7 +22,7 @@ from ...model.clip import ROTATION, Clip, ShapeTrack
 from ...model.components.acting import Acting
 from ...model.leaps import without_calibration
 from ...model.posing import bases_for
-from .. import acting
+from .. import acting, footfalls
 from . import clearance, contacts, footing, travel
 from .motion import Motion, extract
 from .touches import Touches, find_touches
@@ -39,7 +39,7 @@ def retarget(
     report: Report,
     *,
     in_place: bool = False,
-    by_skin: bool = False,
+    by_skin: bool = True,
     progress: Progress = unwatched,
 ) -> list[Clip]:
     """The source's clips for the skeleton and the frame rate of `onto`, with their names and lengths in seconds."""
@@ -80,10 +80,7 @@ def _solved(
     if in_place and len(motion.times) > 1:
         hips = np.mean([body.joint(skinning, side + "UpperLeg") for side in SIDES], axis=0)
         moved = body.carried | (np.ptp(skinning, axis=0).max(axis=(1, 2)) > 0)
-        path = trend(motion.times, hips * (1 - UP), travel.STRIDE_SECONDS)
-        skinning[:, moved] = (
-            rotations.affine(np.tile(np.eye(3), (len(path), 1, 1)), -path)[:, None] @ skinning[:, moved]
-        )
+        footfalls.move(skinning, moved, 0 * motion.times, -trend(motion.times, hips * (1 - UP), travel.SWAY_SECONDS))
     elif not in_place:
         travel.move_root(body, skinning, motion.times, giver.body, theirs)
     return np.linalg.inv(body.to_floor) @ skinning, unmet

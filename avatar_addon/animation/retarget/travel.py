@@ -9,8 +9,9 @@ from ...humanoid.body import Body
 from ...humanoid.role_axes import UP
 from ...humanoid.roles import SIDES
 from ...model.skeleton import is_socket
+from .. import footfalls
 
-STRIDE_SECONDS = 0.6
+SWAY_SECONDS = 0.6
 _LEAST_TRAVEL, _LEAST_TURN = 0.25, np.radians(30)  # in leg lengths; less is swaying on the spot
 _TURN_SECONDS = 0.35
 
@@ -36,15 +37,15 @@ def move_root(body: Body, skinning: Array, times: Array, source: Body, theirs: A
         path, turns = rotations.transform(moves, start) - start, np.unwrap(np.arctan2(moves[:, 1, 0], moves[:, 0, 0]))
     if np.abs(path).max() < 1e-3 and np.abs(turns).max() < 1e-3:
         hips = np.mean([body.joint(skinning, side + "UpperLeg") for side in SIDES], axis=0)
-        path, turns = trend(times, (hips - hips[0]) * (1 - UP), STRIDE_SECONDS), headings(body, skinning, times)
+        path, turns = trend(times, (hips - hips[0]) * (1 - UP), SWAY_SECONDS), headings(body, skinning, times)
         path, turns = (
             path * (np.ptp(path, axis=0).max() > _LEAST_TRAVEL),
             (turns - turns[0]) * (np.ptp(turns) > _LEAST_TURN),
         )
-    riders = [bone for bone in body.skeleton.subtree(body.root) if not body.carried[bone]]
+    riders = body.riders
     pivot = rotations.transform(body.to_floor, body.skeleton.heads[body.root])
-    matrices = rotations.to_matrix(rotations.from_vector(np.outer(turns, UP)))
-    skinning[:, riders] = rotations.affine(matrices, pivot - matrices @ pivot + path)[:, None] @ skinning[:, riders]
+    skinning[:, riders, :3, 3] -= pivot
+    footfalls.move(skinning, riders, turns, pivot + path)
 
 
 def move_props(body: Body, skinning: Array, source: Body, theirs: Array) -> None:

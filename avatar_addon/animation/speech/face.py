@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.arrays import Array
+from ...geometry.signals import fade
 from ...humanoid.labels import key_labels
 from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
-from ..mixing import eased
 
 # For each of Rhubarb's mouth shapes: the visemes that show it, best first; and how far a bare jaw opens for it.
 _MOUTHS = {
@@ -61,7 +61,7 @@ def expressing(avatar: Avatar, spans: list[tuple[float, float, dict[str, float]]
     times = avatar.clips[0].frames / avatar.fps
 
     def begun(start: float) -> Array:
-        return eased((times - start + 1 / avatar.fps) / max(blend, 1 / avatar.fps)) if start else np.ones(len(times))
+        return fade(times - start + 1 / avatar.fps, 0, max(blend, 1 / avatar.fps)) if start else np.ones(len(times))
 
     for key in dict.fromkeys(key for _, _, values in spans for key in values):
         stretches = [(begun(start) - begun(end + 1e-9), values[key]) for start, end, values in spans if key in values]

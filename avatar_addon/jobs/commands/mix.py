@@ -1,5 +1,6 @@
 """Make one clip of several: in turn, in layers, along a path, and reaching for a point."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,17 +18,16 @@ from ...core.steps import Steps, offload
 from ...geometry.arrays import Array
 from ...humanoid.body import Body
 from ...humanoid.completing import completed
-from ...humanoid.recognition.recognise import require_humanoid
+from ...humanoid.recognition.recognise import recognise, require_humanoid
 from ...model.avatar import Avatar
-from ...model.clip import Clip
+from ...model.clip import Clip, chosen_by_name
 from ...model.leaps import without_calibration
 from ..pipeline import registry
-from ..pipeline.sources import check_sources, open_humanoid
-from ..pipeline.targets import check_target
-from ..video.subject import clip_called
-from .retarget import deliver_clips, open_giver, source_settings, with_clips_of
+from ..pipeline.sources import open_mapped
+from ..video.subject import clip_called, rest_pose
+from .retarget import check_files, deliver_clips, open_giver, source_settings, taker_settings, with_clips_of
 
-_POSE_SECONDS = 1.0
+_POSE_SECONDS, _REST = 1.0, ""
 
 
 def mix(
@@ -35,7 +35,7 @@ def mix(
     settings: Settings,
     source: Path,
     target: Path,
-    play: Sequence[str],
+    play: Sequence[str] = (),
     layers: Sequence[str] = (),
     reach: Sequence[str] = (),
     along: Sequence[str] = (),
@@ -43,25 +43,23 @@ def mix(
     bone_map: Path | None = None,
 ) -> Steps[None]:
     """The avatar keeps its own clips, or those of `settings.clips`."""
-    recipe = recipes.parse(play, layers, reach, along, speed)
-    files, shared = files_in(recipe), source_settings(settings)
-    check_target(target, [source, *files.values()], settings)
-    check_sources([source, *files.values()], shared)
-    check_sources([source], settings.without(shared.given()))
-    avatar = yield from open_humanoid(
-        source, registry.applicable(replace(settings, clips=None), source), report, bone_map
-    )
+    check_files([], source, target, settings.without(source_settings(settings).given()))
+    avatar = yield from open_mapped(source, taker_settings(settings, source), report, bone_map)
+    recipe = recipes.parse(avatar, play, layers, reach, along, speed)
+    files, own = files_in(recipe, avatar), chosen_by_name(avatar.clips, settings.clips)
+    check_files([*files.values()], source, target, settings)
     recipe = with_guides(recipe, None if registry.source_format(source).read else _points_in_scene)
     givers = {}
     for word, path in files.items():
-        givers[word] = yield from open_giver(path, shared)
+        givers[word] = yield from open_giver(path, settings, report)
     result = yield from with_mix(avatar, recipe, givers, settings, report)
-    own = [clip for clip in result.clips[:-1] if settings.clips is None or clip.name in settings.clips]
-    yield from deliver_clips(result.with_clips(*own, result.clips[-1]), 1, target, settings, report)
+    kept = [clip for clip in result.clips[:-1] if clip.name in {each.name for each in own}]
+    yield from deliver_clips(result.with_clips(*kept, result.clips[-1]), 1, target, settings, report)
 
 
-def files_in(recipe: Recipe) -> dict[str, Path]:
-    return {word: Path(word) for word in recipe.clips if registry.format_of(Path(word))}
+def files_in(recipe: Recipe, avatar: Avatar) -> dict[str, Path]:
+    own = {clip.name for clip in avatar.clips}
+    return {word: Path(word) for word in recipe.clips if word not in own and registry.format_of(Path(word))}
 
 
 def with_scene_guides(recipe: Recipe) -> Recipe:
@@ -109,11 +107,14 @@ def with_mix(
 
 def _mixed(avatar: Avatar, recipe: Recipe, clips: dict[str, Clip], report: Report) -> Clip:
     whole = completed(avatar.with_clips(*(replace(clip, name=word) for word, clip in clips.items())))
-    body, clips, fps = Body(require_humanoid(whole)), {clip.name: clip for clip in whole.clips}, avatar.fps
-    parts = _parts(body, recipe, clips, report)
+    clips, fps = {clip.name: clip for clip in whole.clips}, avatar.fps
+    needs_body = recipe.along or recipe.speed or recipe.reaches
+    body = Body(require_humanoid(whole)) if needs_body or recognise(whole) else None
+    recipe, clips[_REST] = _with_base(recipe, whole), rest_pose(whole)
+    parts = _parts(whole, body, recipe, clips, report)
     parts[-1] = parts[-1][0], parts[-1][1] + 1 / fps  # its last frame belongs to it
     (clip,) = mixing.chain(whole, parts, fps).clips
-    if recipe.along:
+    if body and recipe.along:
         clip = paths.along(body, clip, np.array(recipe.along))
     seconds = clip.span / fps
     starts = [layer.span[0] for layer in recipe.layers] + [each.span[0] for each in recipe.reaches]
@@ -122,24 +123,44 @@ def _mixed(avatar: Avatar, recipe: Recipe, clips: dict[str, Clip], report: Repor
     for layer in recipe.layers:
         start, end = layer.span
         (over,) = mixing.chain(whole, [(clips[layer.clip], min(end, seconds) - start + 1 / fps)], fps).clips
-        clip = layers.laid_over(body, clip, over, layer.parts, start, end)
+        clip = layers.laid_over(whole, body, clip, over, layer)
     for each in recipe.reaches:
+        assert body
         clip = layers.reaching(body, clip, each.side, np.array(each.goal), each.span, report)
     return clip.of_bones(np.array([whole.skeleton.names.index(name) for name in avatar.skeleton.names]))
 
 
-def _parts(body: Body, recipe: Recipe, clips: dict[str, Clip], report: Report) -> list[tuple[Clip, float]]:
+def _seconds_of(avatar: Avatar, clip: Clip) -> float:
+    return _POSE_SECONDS if mixing.is_pose(avatar, clip) else clip.span / avatar.fps
+
+
+def _with_base(recipe: Recipe, avatar: Avatar) -> Recipe:
+    """Layers alone last as long as the longest. They lie on the first if that covers all, and else on the rest pose."""
+    if recipe.play:
+        return recipe
+    lengths = {clip.name: _seconds_of(avatar, clip) for clip in avatar.clips}
+    seconds = max(
+        layer.span[1] if layer.span[1] < math.inf else layer.span[0] + lengths[layer.clip] for layer in recipe.layers
+    )
+    first, *others = recipe.layers
+    if first != layers.Layer(first.clip):
+        return replace(recipe, play=[(_REST, seconds)])
+    return replace(recipe, play=[(first.clip, seconds if others else None)], layers=others)
+
+
+def _parts(
+    avatar: Avatar, body: Body | None, recipe: Recipe, clips: dict[str, Clip], report: Report
+) -> list[tuple[Clip, float]]:
     """Each clip with its seconds. On a path, the last goes on to its end."""
-    avatar, parts = body.avatar, []
-    left = paths.length_of(np.array(recipe.along)) if recipe.along else 0.0
+    parts, left = [], paths.length_of(np.array(recipe.along)) if recipe.along else 0.0
     for index, (word, stated) in enumerate(recipe.play):
-        clip, speed = clips[word], paths.pace(body, clips[word]) if recipe.along or recipe.speed else 0.0
+        clip, speed = clips[word], paths.pace(body, clips[word]) if body and (recipe.along or recipe.speed) else 0.0
         if recipe.speed:
             own, speed = speed / avatar.metre, recipe.speed * avatar.metre
             if not 0.5 <= recipe.speed / own <= 2:
                 report.warn(f'"{word}" is made for {own:.2g} m/s, and may look odd at {recipe.speed:g}.')
-            clip = paths.at_speed(body, clip, speed)
-        seconds = stated or (_POSE_SECONDS if mixing.is_pose(avatar, clip) else clip.span / avatar.fps)
+            clip = replace(clip.retimed(own / recipe.speed), face_actions=())
+        seconds = stated or _seconds_of(avatar, clip)
         if recipe.along:
             seconds = left / speed if index == len(recipe.play) - 1 else min(seconds, left / speed)
             left -= seconds * speed

@@ -104,7 +104,7 @@ def copy_with_clips(
 def copy_with_mix(report: Report, settings: Settings, recipe: Recipe) -> Steps[None]:
     recipe, givers = mix.with_scene_guides(recipe), {}
     onto = yield from read(replace(settings, clips=None), report)
-    for word, path in mix.files_in(recipe).items():
+    for word, path in mix.files_in(recipe, onto).items():
         givers[word] = yield from _giver(path)
     result = yield from mix.with_mix(onto, recipe, givers, Settings(name=settings.name), report)
     stays = recipe.along or recipe.reaches  # beside the original, it would miss its curve and its points

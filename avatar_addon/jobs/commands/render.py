@@ -19,6 +19,7 @@ from ...formats import message as messages
 from ...formats.message import LONGEST_SECONDS, Message, Part, blaming
 from ...geometry import framing
 from ...geometry.arrays import Array
+from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
 from ...humanoid.labels import key_labels
 from ...humanoid.recognition.recognise import require_humanoid
@@ -32,7 +33,7 @@ from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import open_source
 from ..pipeline.targets import check_replaceable
-from ..video.subject import clip_called, facing_axes, first_clip_of, rest_pose
+from ..video.subject import clip_called, first_clip_of, rest_pose
 
 _SAMPLES, _DRAFT_SAMPLES = 8, 3
 _DRAFT = Settings(triangles=5000, texture_size=256)

@@ -29,20 +29,26 @@ def retarget(
     target: Path,
     in_place: bool = False,
     bone_map: Path | None = None,
-    contacts: bool = False,
+    contacts: bool = True,
 ) -> Steps[None]:
     """`settings.clips` chooses among the sources' clips, by name or shared label. The avatar keeps its own."""
+    check_files(sources, onto, target, settings)
+    avatar = yield from open_humanoid(onto, taker_settings(settings, onto), report, bone_map)
+    givers = []
+    for path in sources:
+        givers.append((yield from open_giver(path, settings, report)))
+    givers = givers if settings.clips is None else chosen_clips(givers, settings.clips)
+    result = yield from with_clips_of(avatar, givers, report, in_place=in_place, contacts=contacts, settings=settings)
+    yield from deliver_clips(result, len(result.clips) - len(avatar.clips), target, settings, report)
+
+
+def check_files(sources: list[Path], onto: Path, target: Path, settings: Settings) -> None:
+    if registry.target_format(target).has(Scope.VRM_OUTPUT):
+        raise SettingsError(f'A VRM holds no clips, so "{target.name}" would be without them; write a .vrma.')
     check_target(target, [*sources, onto], settings)
     shared = source_settings(settings)
     check_sources([*sources, onto], shared)
     check_sources([onto], settings.without(shared.given()))
-    avatar = yield from open_humanoid(onto, registry.applicable(replace(settings, clips=None), onto), report, bone_map)
-    givers = []
-    for path in sources:
-        givers.append((yield from open_giver(path, shared)))
-    givers = givers if settings.clips is None else chosen_clips(givers, settings.clips)
-    result = yield from with_clips_of(avatar, givers, report, in_place=in_place, contacts=contacts, settings=settings)
-    yield from deliver_clips(result, len(result.clips) - len(avatar.clips), target, settings, report)
 
 
 def source_settings(settings: Settings) -> Settings:
@@ -51,9 +57,16 @@ def source_settings(settings: Settings) -> Settings:
     return settings.without(option for option in settings.given() if option.name not in shared)
 
 
-def open_giver(path: Path, settings: Settings) -> Steps[Avatar]:
-    unheard = Report()  # what is said of a source's materials or credits does not concern its motion
-    return as_giver((yield from open_humanoid(path, registry.applicable(settings, path), unheard)), path)
+def taker_settings(settings: Settings, onto: Path) -> Settings:
+    return registry.applicable(replace(settings, clips=None), onto)
+
+
+def open_giver(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
+    heard = Report()
+    giver = yield from open_humanoid(path, registry.applicable(source_settings(settings), path), heard)
+    for warning in () if giver.meshes else heard.warnings:  # an avatar's are about its looks, not its motion
+        report.warn(warning)
+    return as_giver(giver, path)
 
 
 def as_giver(avatar: Avatar, path: Path) -> Avatar:
@@ -66,10 +79,7 @@ def as_giver(avatar: Avatar, path: Path) -> Avatar:
 
 def deliver_clips(avatar: Avatar, new: int, target: Path, settings: Settings, report: Report) -> Steps[None]:
     """Its last `new` clips are the job's result, and are finished already."""
-    written = registry.target_format(target)
-    if written.has(Scope.VRM_OUTPUT):
-        raise SettingsError(f'A VRM holds no clips, so "{target.name}" would be without them; write a .vrma.')
-    if new and features.MORE_CLIPS not in written.carries:
+    if new and features.MORE_CLIPS not in registry.target_format(target).carries:
         avatar = avatar.with_clips(*avatar.clips[-new:])
     rest = replace(settings, clips=None, name=None, trim=(), loop=False, fps=None)
     yield from deliver(avatar, target, rest, report, discard_scene=True)
@@ -109,7 +119,7 @@ def with_clips_of(
     report: Report,
     *,
     in_place: bool = False,
-    contacts: bool = False,
+    contacts: bool = True,
     settings: Settings | None = None,
 ) -> Steps[Avatar]:
     """The new clips follow the avatar's own, and keep their names: a namesake of its own is numbered."""

@@ -13,13 +13,14 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ...geometry import framing
+from ...humanoid.body import facing_axes
 from ...model import pictures, stick_figure
 from ...model.leaps import without_calibration
 from ...model.posing import outline
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import files_behind, open_source
 from ..pipeline.targets import check_replaceable
-from ..video.subject import clip_called, facing_axes, first_clip_of, rest_pose
+from ..video.subject import clip_called, first_clip_of, rest_pose
 
 _FACINGS = ("south", "south-west", "west", "north-west", "north", "north-east", "east", "south-east")
 _PITCH = 20.0

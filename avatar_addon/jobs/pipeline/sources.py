@@ -58,10 +58,14 @@ def files_behind(source: Path) -> list[Path]:
     return [*found.references(source), *loading.linked_files()]
 
 
-def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path | None = None) -> Steps[Avatar]:
-    """`open_source` for a job that needs a humanoid, with the bone map in the given file."""
+def open_mapped(path: Path, settings: Settings, report: Report, map_path: Path | None) -> Steps[Avatar]:
+    """`open_source`, with the bone map in the given file."""
     roles = bone_map.read(map_path) if map_path else {}
-    avatar = bone_map.applied((yield from open_source(path, settings, report)), roles, str(map_path))
+    return bone_map.applied((yield from open_source(path, settings, report)), roles, str(map_path))
+
+
+def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path | None = None) -> Steps[Avatar]:
+    avatar = yield from open_mapped(path, settings, report, map_path)
     require_humanoid(completed(avatar), str(path))
     return avatar
 

@@ -5,12 +5,13 @@ import numpy as np
 from ...animation import mixing
 from ...core.steps import Steps
 from ...geometry import framing
+from ...humanoid.body import facing_axes
 from ...model import stick_figure
 from ...model.avatar import Avatar
 from ...model.leaps import without_calibration
 from ...model.posing import outline
 from ..pipeline.blender_access import need_blender
-from .subject import facing_axes, first_clip_of, rest_pose
+from .subject import first_clip_of, rest_pose
 
 _SIZE = (256, 256)
 _FPS = 12

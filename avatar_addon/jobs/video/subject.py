@@ -4,18 +4,9 @@ import numpy as np
 
 from ...core.errors import SettingsError
 from ...core.report import listed
-from ...geometry.arrays import Array
-from ...humanoid.body import Body
 from ...humanoid.labels import clip_labels, clips_called
-from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.clip import Clip
-
-
-def facing_axes(avatar: Avatar) -> Array:
-    """(3, 3) whose columns are its left, back and up while it plays."""
-    humanoid = recognise(avatar)
-    return Body(humanoid).clip_axes if humanoid else np.eye(3)
 
 
 def first_clip_of(avatar: Avatar, *wanted: str) -> Clip | None:

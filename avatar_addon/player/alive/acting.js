@@ -25,11 +25,17 @@ export class Acting {
     const act = action && this.#acts.get(action.getClip().name);
     const time = action?.time ?? 0;
     if (act !== this.#act || time !== this.#time) {
-      for (const name of Object.keys(this.#act?.expressions ?? {})) this.#set(name, 0);
+      this.release();
       for (const [name, curve] of Object.entries(act?.expressions ?? {})) this.#set(name, valueAt(curve, time));
     }
     [this.#act, this.#time] = [act, time];
     return act?.gaze?.map((curve) => valueAt(curve, time));
+  }
+
+  /** Takes the clip's expressions back. */
+  release() {
+    for (const name of Object.keys(this.#act?.expressions ?? {})) this.#set(name, 0);
+    this.#act = undefined;
   }
 
   /** @param {string} name @param {number} weight */

@@ -63,6 +63,7 @@ export class Alive {
    * Call it before another clip starts, since the mixer remembers what it finds, and when the avatar jumps elsewhere.
    */
   reset() {
+    this.#acting.release(); // now, or the next update would undo a weight that is set before it
     this.#gaze.turnEyes(null);
     this.#face.clear();
     this.#springs.reset();

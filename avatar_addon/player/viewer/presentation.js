@@ -171,7 +171,7 @@ export class Presentation {
     page.play.textContent = playing && duration ? "Pause" : "Play";
     Object.assign(page.time, { max: duration, value: time, ariaValueText: text });
     page.clock.textContent = text;
-    for (const slider of this.#sliders) slider.refresh();
+    for (const slider of [...this.#sliders, ...this.#expressionSliders]) slider.refresh();
     this.#stage.stale = true;
   }
 }
