@@ -79,9 +79,9 @@ def retarget(
     target: _File,
     *,
     in_place: bool = False,
-    contacts: bool = True,
     bone_map: _File | None = None,
     progress: _Progress = None,
+    contacts: bool = True,
     **options: Unpack[_Keywords],
 ) -> Report:
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]

@@ -106,9 +106,7 @@ def main() -> None:
     corpus.fetch()
     names = [*(name for files in FAMILIES.values() for name in files), *(f"avatars/{name}" for name in AVATARS)]
     read = {name: run(open_source(corpus.FOLDER / name, Settings(), Report())) for name in names}
-    print(
-        "| Clips | Avatar | Free | Degrees, free | Degrees, all | Ankle slide | Toe slide | Soles, mean cm | Soles, most cm |"
-    )
+    print("| Clips | Avatar | Free | Degrees, free | Degrees, all | Ankle slide | Toe slide | Soles, cm | Most, cm |")
     print("| --- | --- |" + " ---: |" * 7)
     for name in AVATARS:
         for family, files in FAMILIES.items():
