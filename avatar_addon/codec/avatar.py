@@ -16,6 +16,7 @@ from ..model.deviation import Deviation
 from ..model.mesh import Mesh
 from ..model.posing import pose, skinning_matrices
 from .clips import ClipStreams, decode_clips, encode_clips, round_shapes
+from .kernel.host import Kernel
 from .meshes import Grid, MeshEncoder, Precision, Rounded, decode_meshes
 from .streams.meshes.skin import quantise_skin
 from .streams.skeleton import decode_skeleton, encode_skeleton
@@ -31,6 +32,7 @@ _ATTEMPTS = 6
 
 @dataclass(frozen=True)
 class Streams:
+    version: int
     bones: int
     bone_step: float
     grid: Grid | None
@@ -39,13 +41,13 @@ class Streams:
     clips: ClipStreams | None
 
 
-def encode_avatar(avatar: Avatar, tolerance_mm: float, progress: Progress) -> tuple[Streams, Deviation]:
+def encode_avatar(avatar: Avatar, tolerance_mm: float, version: int, progress: Progress) -> tuple[Streams, Deviation]:
     limit = _MARGIN * tolerance_mm * avatar.mm
     step = float(f"{limit / _BONE_STEPS_PER_TOLERANCE:.2g}")
-    geometry, skeleton = {}, avatar.skeleton
+    geometry, skeleton, kernel = {}, avatar.skeleton, Kernel(version)
     if len(skeleton):
-        geometry[SKELETON], skeleton = encode_skeleton(skeleton, step)
-    meshes = MeshEncoder(avatar.meshes, len(skeleton), _uv_ones(avatar)) if avatar.meshes else None
+        geometry[SKELETON], skeleton = encode_skeleton(kernel, skeleton, step)
+    meshes = MeshEncoder(avatar.meshes, len(skeleton), _uv_ones(avatar), version) if avatar.meshes else None
     progress(0.15)
     share, room, clips = min(_mesh_share(avatar), _share_for_detail(avatar, limit)), 1.0, None
     for attempt in range(_ATTEMPTS):
@@ -53,9 +55,9 @@ def encode_avatar(avatar: Avatar, tolerance_mm: float, progress: Progress) -> tu
         result, measured = replace(shaped, skeleton=skeleton), Deviation()
         if avatar.clips:
             source = replace(avatar, clips=shaped.clips)
-            told = part(progress, 0.25, 0.6)
+            told = part(progress, 0.25, 0.9)
             clips, played = encode_clips(
-                source, skeleton, step=step, limit=limit * room, spent=spent, shape_grades=grades, progress=told
+                kernel, source, skeleton, step=step, limit=limit * room, spent=spent, shape_grades=grades, progress=told
             )
             result = replace(result, clips=played)
         measured = deviation.measure(avatar, result)
@@ -64,19 +66,21 @@ def encode_avatar(avatar: Avatar, tolerance_mm: float, progress: Progress) -> tu
         tighter = min(0.96, tolerance_mm / measured.worst_mm) ** (1 + attempt / 2)
         share, room = share * tighter, room * tighter
     if meshes and rounded:
-        geometry |= meshes.write(rounded, part(progress, 0.65, 1))
-    return Streams(len(skeleton), step, rounded.grid if rounded else None, geometry, clips), measured
+        geometry |= meshes.write(rounded)
+    return Streams(version, len(skeleton), step, rounded.grid if rounded else None, geometry, clips), measured
 
 
 def decode_avatar(streams: Streams, outline: Avatar, progress: Progress) -> Avatar:
     """`outline` has everything but the arrays."""
-    skeleton, meshes, clips = outline.skeleton, outline.meshes, outline.clips
+    skeleton, meshes, clips, kernel = outline.skeleton, outline.meshes, outline.clips, Kernel(streams.version)
     if streams.bones:
-        skeleton = decode_skeleton(streams.geometry.get(SKELETON, b""), streams.bones, streams.bone_step, skeleton)
+        skeleton = decode_skeleton(
+            kernel, streams.geometry.get(SKELETON, b""), streams.bones, streams.bone_step, skeleton
+        )
     if streams.grid:
-        meshes = decode_meshes(streams.geometry, streams.grid, meshes, streams.bones, part(progress, 0, 0.6))
+        meshes = decode_meshes(kernel, streams.geometry, streams.grid, meshes, streams.bones)
     if streams.clips:
-        clips = decode_clips(streams.clips, streams.bones, meshes, streams.bone_step, part(progress, 0.6, 1))
+        clips = decode_clips(kernel, streams.clips, streams.bones, meshes, streams.bone_step, part(progress, 0.6, 1))
     return replace(outline, skeleton=skeleton, meshes=meshes, clips=clips)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -13,24 +14,16 @@ from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, FaceAction, ShapeTrack
 from ..model.mesh import Mesh
 from ..model.skeleton import Skeleton
+from .kernel.host import Kernel
 from .search.pose_search import PoseEncoder
 from .search.probes import skin_extremes
 from .search.segmenting import list_clips
 from .streams.clips import swing_twist
-from .streams.clips.channels import (
-    ONE,
-    SHAPE,
-    UNITS_PER_STEP,
-    Group,
-    code_groups,
-    code_shape_channels,
-    grade_of,
-    step_of,
-)
-from .streams.clips.schedule import TICKS, Listing, code_schedule
-from .streams.clips.tracks import SampleCoder, rebuild
-from .streams.clips.wavelet import Runs
-from .streams.entropy import Decoder, Encoder
+from .streams.clips.channels import ONE, SHAPE, UNITS_PER_STEP, Group, grade_of, step_of
+from .streams.clips.configuration import Configuration, decode_configuration, encode_configuration
+from .streams.clips.runs import Runs
+from .streams.clips.schedule import TICKS, Listing
+from .streams.clips.tracks import decode_sample, encode_samples
 
 
 @dataclass(frozen=True)
@@ -63,6 +56,7 @@ def round_shapes(avatar: Avatar, budget: float) -> tuple[tuple[Clip, ...], dict[
 
 
 def encode_clips(
+    kernel: Kernel,
     avatar: Avatar,
     skeleton: Skeleton,
     *,
@@ -88,46 +82,35 @@ def encode_clips(
         values = np.concatenate(
             [shape_values.get(channel, 0 * c.frames) for shape_values, c in zip(by_clip, stored, strict=True)]
         )
-        encoder.add_plain(
+        encoder.search.add_plain(
             Group(SHAPE, index, [shape_grades[channel]]), (values[:, None] * ONE).round().astype(np.int64)
         )
 
-    coder = Encoder()
-    code_shape_channels(coder, len(keys), [index for index, key in enumerate(keys) if key in shape_grades])
-    code_schedule(coder, len(skeleton), len(channels), listings)
-    code_groups(coder, len(skeleton), len(channels), encoder.groups)
-    times = np.concatenate([np.diff(c.frames, append=c.frames[-1] + 1) for c in stored])
-    samples, seconds = [], []
-    for members in _samples(listings):
-        sample = SampleCoder(Encoder(), encoder.groups)
-        for run in members:
-            sample.run(int(runs.lengths[run]), [tracks[run] for tracks in encoder.tracks])
-        samples.append(sample.coder.finish())
-        seconds.append(float(runs.total(times)[members].sum()) / avatar.fps)
-    clips = _assemble(listings, encoder.groups, encoder.values, len(skeleton), channels, step)
-    return ClipStreams(coder.finish(), samples, seconds), clips
+    found, samples = encoder.search, _samples(listings)
+    configuration = Configuration([key in shape_grades for key in keys], listings, found.groups)
+    times = runs.total(np.concatenate([np.diff(c.frames, append=c.frames[-1] + 1) for c in stored]))
+    streams = ClipStreams(
+        encode_configuration(kernel, len(skeleton), configuration),
+        encode_samples(kernel, found.tracks, runs, samples),
+        [float(times[members].sum()) / avatar.fps for members in samples],
+    )
+    return streams, _assemble(listings, found.groups, found.values, len(skeleton), channels, step)
 
 
 def decode_clips(
-    streams: ClipStreams, bones: int, meshes: Sequence[Mesh], step: float, progress: Progress
+    kernel: Kernel, streams: ClipStreams, bones: int, meshes: Sequence[Mesh], step: float, progress: Progress
 ) -> tuple[Clip, ...]:
-    coder, keys = Decoder(streams.configuration), _all_keys(meshes)
-    channels = [keys[index] for index in code_shape_channels(coder, len(keys), [])]
-    listings = code_schedule(coder, bones, len(channels))
-    groups = code_groups(coder, bones, len(channels))
-    coder.finish()
+    keys = _all_keys(meshes)
+    configuration = decode_configuration(kernel, streams.configuration, bones, len(keys))
+    listings, groups = configuration.listings, configuration.groups
     lengths, samples = np.array([run for listing in listings for run in listing.runs]), _samples(listings)
-    require(len(samples) == len(streams.samples) > 0, "the clips' samples are miscounted")
-    parts: list[list[Array]] = []
+    require(len(samples) == len(streams.samples), "the clips' samples are miscounted")
+    parts: list[Array] = []
     for members, data in zip(samples, streams.samples, strict=True):
         progress(len(parts) / len(samples))
-        sample = SampleCoder(Decoder(data), groups)
-        tracks = [sample.run(length) for length in lengths[members].tolist()]
-        sample.coder.finish()
-        parts.append(rebuild(groups, Runs(lengths[members]), tracks))
-    return _assemble(
-        listings, groups, [np.concatenate(pieces) for pieces in zip(*parts, strict=True)], bones, channels, step
-    )
+        parts.append(decode_sample(kernel, data, lengths[members]))
+    values = np.split(np.hstack(parts).T, np.cumsum([group.width for group in groups], dtype=np.int64), axis=1)[:-1]
+    return _assemble(listings, groups, values, bones, list(compress(keys, configuration.moved_keys)), step)
 
 
 def _all_keys(meshes: Sequence[Mesh]) -> list[tuple[str, str]]:

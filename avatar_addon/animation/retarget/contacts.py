@@ -177,7 +177,9 @@ def _unmet(scene: _Scene, ankles: dict[str, Array], standing: dict[str, Array]) 
     unmet = {"the body is below the floor": np.min([scene.height(part) for part in PARTS], axis=0) < -noticed}
     for side in SIDES:
         hand, off = side + "Hand", length(body.joint(scene.skinning, side + "Foot") - ankles[side])
-        unmet[f"the {side} foot cannot stay on the floor"] = (standing[side] > 0.95) & (off > 2 * noticed)
+        unmet[f"the {side} foot cannot stay on the floor"] = (standing[side] > 0.95) & (
+            off > _NOTICED * body.height_of("head") / body.leg
+        )
         if touches.planted[hand].any():
             gap: Array = scene.height(hand) + scene.floor - touches.heights[hand]
             unmet[f"the {side} hand cannot reach the floor"] = (touches.planted[hand] > 0.95) & (gap > 3 * noticed)

@@ -14,18 +14,17 @@ from ...model.posing import skinning_matrices
 from ...model.skeleton import Skeleton
 from ..streams.clips import swing_twist
 from ..streams.clips.channels import ONE, Group, grade_of, step_of
+from ..streams.clips.runs import Runs
 from ..streams.clips.schedule import Listing
-from ..streams.clips.tracks import Track
-from ..streams.clips.wavelet import Runs
 from .probes import Probes, Watch
-from .track_search import Goal, plain_tracks, search
+from .track_search import Goal, TrackSearch
 
 _SCALE_SHARE = 0.1
 _AXIS_RADIUS = 24
 
 
 class PoseEncoder:
-    """`groups`, `tracks[group][run]` and the decoded `values[group]` are the result."""
+    """Its `search` holds the result."""
 
     def __init__(
         self, avatar: Avatar, skeleton: Skeleton, clips: list[Clip], listings: list[Listing], runs: Runs, unit: float
@@ -39,10 +38,7 @@ class PoseEncoder:
         self.translations, self.rotations, self.scales = (
             np.concatenate([getattr(clip, part) for clip in clips]) for part in ("translations", "rotations", "scales")
         )
-        self.groups: list[Group] = []
-        self.tracks: list[list[Track]] = []
-        self.values: list[Array] = []
-        self._channels: list[Array] = []
+        self.search = TrackSearch(runs)
 
     def encode(self, skins: list[tuple[Array, float]], limit: float, progress: Progress) -> None:
         skeleton, runs = self.skeleton, self.runs
@@ -61,22 +57,6 @@ class PoseEncoder:
             turns = self._turn(bone, above, scales, probes)
             world[bone] = above @ rotations.affine(turns * scales[:, None], np.zeros(3))
 
-    def add_plain(self, group: Group, values: Array) -> None:
-        self._add(group, plain_tracks(group, self.runs, values, self._channels), values)
-
-    def _add(self, group: Group, tracks: list[Track], values: Array) -> None:
-        self.groups.append(group)
-        self.tracks.append(tracks)
-        self.values.append(values)
-
-    def _search(self, group: Group, goal: Goal) -> Array:
-        tracks, values = search(group, self.runs, goal, self._channels)
-        if any(track.mode for track in tracks):
-            self._add(group, tracks, values)
-        else:
-            del self._channels[-3:]
-        return values
-
     def _scales(self, bone: int, probes: Probes) -> Array:
         """Children cannot undo an error of scale, so its step suits everything that hangs from the bone."""
         changes = (self.scales[:, bone] - 1) * ONE
@@ -88,7 +68,7 @@ class PoseEncoder:
         step = step_of(np.array(grade))
         values = (changes / step).round().astype(np.int64) * step
         if values.any():
-            self.add_plain(Group(SCALE, bone, [grade] * 3), values)
+            self.search.add_plain(Group(SCALE, bone, [grade] * 3), values)
         return 1 + values / ONE
 
     def _slide(self, bone: int, above: Array, head: Probes) -> Array:
@@ -102,7 +82,7 @@ class PoseEncoder:
         goal = Goal(
             source, errors(slice(None), source), slopes, errors, head.burdens, self.stepped[:, bone, TRANSLATION]
         )
-        values = self._search(Group(TRANSLATION, bone), goal)
+        values = self.search.add(Group(TRANSLATION, bone), goal)
         return rotations.affine(np.broadcast_to(np.eye(3), (len(values), 3, 3)), values * self.unit)
 
     def _turn(self, bone: int, above: Array, scales: Array, probes: Probes) -> Array:
@@ -124,7 +104,7 @@ class PoseEncoder:
         at_source = errors(slice(None), source)
         slopes = np.stack([errors(slice(None), source + nudge * way) - at_source for way in np.eye(3)], axis=3) / nudge
         goal = Goal(source, at_source, slopes, errors, probes.burdens, self.stepped[:, bone, ROTATION])
-        return matrices(self._search(Group(ROTATION, bone, axis=tuple(axis.tolist())), goal))
+        return matrices(self.search.add(Group(ROTATION, bone, axis=tuple(axis.tolist())), goal))
 
 
 def _twist_axis(levers: Array) -> Array:

@@ -5,8 +5,8 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...model.clip import Clip
 from ...model.leaps import leaps
+from ..streams.clips.runs import LONGEST_RUN
 from ..streams.clips.schedule import TICKS, Listing, to_ticks
-from ..streams.clips.wavelet import LONGEST_RUN
 
 SAMPLE_SECONDS = 10
 _SUDDENNESS = 12

@@ -1,7 +1,4 @@
-"""The skeleton: each bone as a head, a direction, a length and a roll.
-
-A head is predicted from its parent's, and from an earlier bone that mirrors it. Most bones point at a child.
-"""
+"""The skeleton: each bone as a head, a direction, a length and a roll."""
 
 from dataclasses import dataclass, replace
 
@@ -12,8 +9,8 @@ from ...core.errors import require
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, unit
 from ...model.skeleton import Skeleton
-from .entropy import VALUE_LIMIT, Coder, Decoder, Encoder, Flags, Series, below
-from .names import Names
+from ..kernel.host import Kernel
+from . import names
 
 _AXIS_RADIUS = 8192
 _ROLL_STEPS = 16384
@@ -38,7 +35,7 @@ class _Bones:
     rolls: list[int]
 
 
-def encode_skeleton(skeleton: Skeleton, step: float) -> tuple[bytes, Skeleton]:
+def encode_skeleton(kernel: Kernel, skeleton: Skeleton, step: float) -> tuple[bytes, Skeleton]:
     """The stream, and the skeleton as it will be decoded. Heads lie on a grid of `step`."""
     rest = skeleton.rigid_rest
     heads = np.round(rest[:, :3, 3] / step).astype(np.int64)
@@ -54,21 +51,15 @@ def encode_skeleton(skeleton: Skeleton, step: float) -> tuple[bytes, Skeleton]:
     left = rotations.to_matrix(rotations.between(_Y, _tails(bones))).swapaxes(1, 2) @ rest[:, :3, :3]
     rolls = np.arctan2(left[:, 0, 2], left[:, 0, 0]) / (2 * np.pi) * _ROLL_STEPS
     bones.rolls = np.where(np.abs(rolls) < 3, 0, rolls.round()).astype(np.int64).tolist()
-    coder = Encoder()
-    _code(coder, bones)
-    return coder.finish(), _rebuild(bones, step, skeleton)
+    answer = kernel.encode("skeleton", **vars(bones) | {"names": names.joined(bones.names), "bones": len(heads)})
+    return answer["stream"].tobytes(), _rebuild(bones, step, skeleton)
 
 
-def decode_skeleton(data: bytes, count: int, step: float, template: Skeleton) -> Skeleton:
+def decode_skeleton(kernel: Kernel, data: bytes, count: int, step: float, template: Skeleton) -> Skeleton:
     """`template` gives what the stream does not: the name, the stretch and the roles."""
-    limits.BONES.check(count)
-    zeros = np.zeros((count, 3), np.int64)
-    bones = _Bones(
-        [""] * count, [-1] * count, [-1] * count, zeros, [-1] * count, zeros.copy(), [0] * count, [0] * count
-    )
-    coder = Decoder(data)
-    _code(coder, bones)
-    coder.finish()
+    found = kernel.decode("skeleton", data, bones=limits.BONES.check(count))
+    vectors = {name: found.pop(name).reshape(-1, 3) for name in ("heads", "axes")}
+    bones = _Bones(names.parted(found.pop("names")), **vectors, **{name: row.tolist() for name, row in found.items()})  # type: ignore[arg-type]
     require(len(set(bones.names)) == count, "two bones have one name")
     return _rebuild(bones, step, template)
 
@@ -82,49 +73,6 @@ def _twins(heads: Array, parents: Array) -> list[int]:
             misses[twins[-1] + 1] -= 5  # the next in line costs less to name
         twins.append(int(misses.argmin()) if bone and misses.min() + 8 < np.log2(1 + np.abs(offset)).sum() else -1)
     return twins
-
-
-def _code(coder: Coder, bones: _Bones) -> None:
-    names, flags = Names(coder), Flags()
-    climbs, twin_jumps = Series(coder), Series(coder, 4, signed=True)
-    offsets = [Series(coder, typical, signed=True) for typical in (2048, 16)]
-    axes = [Series(coder, typical, signed=True) for typical in (4096, 16)]
-    sizes = [Series(coder, typical, signed=True) for typical in (256, 16)]
-    rolls = [Series(coder, typical, signed=True) for typical in (2048, 16)]
-    children: list[list[int]] = [[] for _ in bones.names]
-    relative, twin, gap = np.zeros_like(bones.heads), -1, 0
-    for bone in range(len(bones.names)):
-        bones.names[bone] = names(bones.names[bone])
-        parent = bones.parents[bone] = bone - 1 - climbs(bone - 1 - bones.parents[bone])
-        require(parent >= -1, "a bone's parent does not exist")
-        if coder.flag(flags[int(twin >= 0)], bones.twins[bone] >= 0):
-            gap += twin_jumps(bone - bones.twins[bone] - gap)
-            require(0 < gap <= bone, "a bone mirrors one that does not exist")
-            bones.twins[bone] = bone - gap
-        twin = bones.twins[bone]
-        origin = bones.heads[parent] if parent >= 0 else 0
-        guess = origin + (relative[twin] * _MIRROR if twin >= 0 else 0)
-        bones.heads[bone] = guess + np.array([offsets[twin >= 0](int(d)) for d in bones.heads[bone] - guess])
-        require(np.abs(bones.heads[bone]).max() < VALUE_LIMIT, "a bone lies too far away")
-        relative[bone] = bones.heads[bone] - origin
-        if parent >= 0:
-            children[parent].append(bone)
-    size = 0
-    for bone, twin in enumerate(bones.twins):
-        bone_children, aim = children[bone], bones.aims[bone]
-        if bone_children and coder.flag(flags[2 + (len(bone_children) > 1)], aim >= 0):
-            bones.aims[bone] = bone_children[
-                below(coder, len(bone_children), bone_children.index(aim) if aim >= 0 else 0)
-            ]
-        else:
-            mirrored = twin >= 0 and bones.aims[twin] < 0
-            guess = bones.axes[twin] * _MIRROR if mirrored else np.zeros(3, np.int64)
-            bones.axes[bone] = guess + np.array([axes[mirrored](int(d)) for d in bones.axes[bone] - guess])
-            size = bones.sizes[twin] if mirrored else size
-            size = bones.sizes[bone] = size + sizes[mirrored](bones.sizes[bone] - size)
-            require(0 <= size < 40 * _LENGTH_STEPS, "a bone has an impossible length")
-        roll = -bones.rolls[twin] if twin >= 0 else 0
-        bones.rolls[bone] = roll + rolls[twin >= 0](bones.rolls[bone] - roll)
 
 
 def _tails(bones: _Bones) -> Array:

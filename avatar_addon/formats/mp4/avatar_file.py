@@ -61,9 +61,10 @@ def pack(avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched) ->
     """An error that the avatar already has counts against the tolerance, unless it takes over half of it."""
     avatar.check_limits()
     spent = avatar.error_mm if avatar.error_mm <= tolerance_mm / 2 else 0
-    streams, deviation = encode_avatar(avatar, tolerance_mm - spent, progress)
+    version = scene_graph.lowest_version(avatar)
+    streams, deviation = encode_avatar(avatar, tolerance_mm - spent, version, progress)
     outline = replace(avatar, error_mm=avatar.error_mm + deviation.worst_mm)
-    version, thumbnail = scene_graph.lowest_version(avatar), avatar.component(Thumbnail).image
+    thumbnail = avatar.component(Thumbnail).image
     outline = replace(outline, images=(*avatar.images, *filter(None, [thumbnail])))
     sizes = tuple(len(streams.geometry.get(name, b"")) for name in STREAM_SETS[version].geometry)
     graph = SceneGraph(
@@ -132,7 +133,9 @@ def _checked(contents: container.Contents, graph: SceneGraph) -> tuple[Streams, 
         geometry[stream] = items[0][start : (start := start + size)]
     images = tuple(replace(image, data=data) for image, data in zip(outline.images, items[1:], strict=True))
     require(all(pictures.describe(i.data) == (i.mime, i.size) for i in images), "an image is not what it claims")
-    return Streams(graph.bones, graph.bone_step, graph.grid, geometry, clips), replace(outline, images=images)
+    return Streams(graph.version, graph.bones, graph.bone_step, graph.grid, geometry, clips), replace(
+        outline, images=images
+    )
 
 
 def _uri(graph: SceneGraph) -> str:

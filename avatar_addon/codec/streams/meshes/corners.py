@@ -1,99 +1,77 @@
-"""The stream of corner attributes: UV maps, colour layers and normals, each cut into its own wedges."""
+"""The stream of corner attributes: UV maps, colour layers and normals."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ....core.errors import require
-from ....geometry.arrays import Array, number_rows
-from ..entropy import Coder, Series
-from .colours import code_colours
-from .connectivity import Topology
-from .normals import code_normals, crease_hints, face_directions
-from .seams import Wedges, code_wedges
-from .uvs import UV_LIMIT, code_uvs
+from ....geometry.arrays import Array
+from ....model.mesh import Mesh
+from ...kernel.host import Kernel
 
+UV_LIMIT = 1 << 28
 _OWN, _CONSTANT, _FIRST_COPY = range(3)
 
 
 @dataclass(frozen=True)
-class Attributes:
-    """Per corner. UVs and colours are integers. Normals are unit vectors going in and integers coming out."""
+class Layer:
+    """Corner `c` has the row `indices[c]`. Corners that share a row are coded once where they touch."""
 
-    uv_maps: list[Array]
-    colours: list[Array]
-    normals: Array
-    normal_labels: Array
+    values: Array
+    indices: Array
+
+    @property
+    def by_corner(self) -> Array:
+        return self.values[self.indices]
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """UVs and colours are integers."""
+
+    uv_maps: list[Layer]
+    colours: list[Layer]
+    normals: Layer
 
     def take(self, corners: Array) -> "Attributes":
-        uv_maps, colours = ([layer[corners] for layer in layers] for layers in (self.uv_maps, self.colours))
-        return Attributes(uv_maps, colours, self.normals[corners], self.normal_labels[corners])
+        layers = ([Layer(each.values, each.indices[corners]) for each in kind] for kind in (self.uv_maps, self.colours))
+        return Attributes(next(layers), next(layers), Layer(self.normals.values, self.normals.indices[corners]))
 
 
-def code_corners(
-    coder: Coder,
-    topology: Topology,
-    points: Array,
-    axis: int,
-    uv_ones: list[int],
-    layer_counts: Array,
-    source: Attributes | None = None,
+def _layers(meshes: Sequence[Mesh], uv_ones: Sequence[int], slots: Array) -> Iterator[tuple[str, int, int, Array]]:
+    """Each one's kind, its number among those, its steps to the unit square or 0, and the slots that have it."""
+    for kind, ones in (("uv_maps", uv_ones), ("colours", [0] * max(len(mesh.colours) for mesh in meshes))):
+        counts = np.repeat([len(getattr(mesh, kind)) for mesh in meshes], [len(mesh.slots) for mesh in meshes])
+        for number, one in enumerate(ones):
+            if one or (counts[slots] > number).any():
+                yield kind, number, one, counts > number
+
+
+def encode_corners(
+    kernel: Kernel, meshes: Sequence[Mesh], uv_ones: Sequence[int], slots: Array, source: Attributes
+) -> bytes:
+    """`slots` are the corners'. A layer is constant, repeats an earlier one, or has values of its own."""
+    kernel.encode("open_corners")
+    for kind, number, one, has in _layers(meshes, uv_ones, slots):
+        layers, corners = getattr(source, kind), np.flatnonzero(has[slots])
+        *earlier, rows = (layer.values[layer.indices[corners]] for layer in layers[: number + 1])
+        repeats = [_FIRST_COPY + index for index, other in enumerate(earlier) if np.array_equal(other, rows)]
+        mode = _CONSTANT if (rows == rows[:1]).all() else next(iter(repeats), _OWN)
+        values = np.vstack([rows[:1], np.zeros(rows.shape[1])])[:1] if mode == _CONSTANT else layers[number].values
+        kernel("layer", one=one, number=number, slots=has, mode=mode, values=values, indices=layers[number].indices)
+    return kernel("normals", values=source.normals.by_corner, indices=source.normals.indices)["stream"].tobytes()
+
+
+def decode_corners(
+    kernel: Kernel, stream: bytes, meshes: Sequence[Mesh], uv_ones: Sequence[int], slots: Array
 ) -> Attributes:
-    """`layer_counts` (F, 2) says how many UV maps and colour layers each face's mesh has."""
-    polygons = topology.polygons
-    layers = _Layers(coder, topology, crease_hints(topology, face_directions(topology, points)))
-    uv_maps: list[Array] = []
-    for index, one in enumerate(uv_ones):
-
-        def uvs(wedges: Wedges, values: Array | None, one: int = one) -> Array:
-            return code_uvs(coder, wedges, points[polygons.corners[wedges.firsts]], one, values)
-
-        uv_maps.append(
-            layers.code(layer_counts[:, 0] > index, uv_maps, 2, uvs, source.uv_maps[index] if source else None)
-        )
-        require(np.abs(uv_maps[-1]).max(initial=0) < UV_LIMIT, "a texture coordinate lies too far away")
-    colours: list[Array] = []
-    for index in range(layer_counts[:, 1].max(initial=0)):
-        has, wanted = layer_counts[:, 1] > index, source.colours[index] if source else None
-        colours.append(layers.code(has, colours, 4, lambda wedges, values: code_colours(coder, wedges, values), wanted))
-    everywhere = np.ones(len(polygons.sizes), bool)
-    wedges = code_wedges(coder, topology, everywhere, layers.hints, source.normal_labels if source else None)
-    normals = code_normals(coder, topology, wedges, points, axis, source.normals[wedges.firsts] if source else None)
-    return Attributes(uv_maps, colours, normals[wedges.polygons.corners], wedges.polygons.corners)
-
-
-class _Layers:
-    """A layer is constant, repeats an earlier one, or has values of its own."""
-
-    def __init__(self, coder: Coder, topology: Topology, creases: Array) -> None:
-        self.coder, self.topology, self.hints = coder, topology, creases
-        self.modes, self.constants = Series(coder), Series(coder, 256, signed=True)
-
-    def code(
-        self,
-        faces: Array,
-        earlier: list[Array],
-        width: int,
-        code_values: Callable[[Wedges, Array | None], Array],
-        source: Array | None,
-    ) -> Array:
-        has = faces[self.topology.polygons.faces]
-        result, mode, constant = np.zeros((len(has), width), np.int64), _OWN, [0] * width
-        if source is not None:
-            constant = source[has][0].tolist() if has.any() else constant
-            repeats = [index for index, layer in enumerate(earlier) if np.array_equal(layer[has], source[has])]
-            mode = _CONSTANT if (source[has] == constant).all() else _FIRST_COPY + repeats[0] if repeats else _OWN
-        mode = self.modes(mode)
-        require(mode < _FIRST_COPY + len(earlier), "a layer repeats one that does not exist")
-        if mode == _CONSTANT:
-            result[has] = [self.constants(value) for value in constant]
-        elif mode >= _FIRST_COPY:
-            result[has] = earlier[mode - _FIRST_COPY][has]
-        else:
-            labels = None if source is None else number_rows(source)[0]
-            wedges = code_wedges(self.coder, self.topology, faces, self.hints, labels)
-            values = code_values(wedges, None if source is None else source[wedges.firsts])
-            result[has] = values[wedges.polygons.corners]
-            self.hints = self.hints | wedges.cut << 2
-        return result
+    """Colour layers that no face has are left out."""
+    kernel.decode("open_corners", stream)
+    layers: dict[str, list[Layer]] = {"uv_maps": [], "colours": []}
+    for kind, number, one, has in _layers(meshes, uv_ones, slots):
+        found = kernel("layer", one=one, number=number, slots=has)
+        repeats = int(found["repeats"][0])
+        own = None if repeats >= 0 else Layer(found["values"].reshape(-1, 2 if one else 4), found["indices"])
+        layers[kind].append(own or layers[kind][repeats])
+    found = kernel("normals")
+    return Attributes(layers["uv_maps"], layers["colours"], Layer(found["values"].reshape(-1, 3), found["indices"]))
