@@ -13,13 +13,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 BUILD, PACKAGE = ROOT / "build", ROOT / "avatar_addon"
-PLAYER = PACKAGE / "player"
+PLAYER, KERNEL = PACKAGE / "player", PACKAGE / "codec" / "kernel"
 BLENDERS = {
     "4.2": ("3.11", ["bpy==4.2.*", "numpy==1.24.3"]),
     "4.5": ("3.11", ["bpy==4.5.*"]),
     "5.2": ("3.13", ["bpy==5.2.*"]),
 }
-LXML = "lxml==6.0.2"
+BINARY_WHEELS = ("lxml==6.0.2", "pillow==13.0.0", "wasmtime==51.0.0")
 PURE_WHEELS = (
     "charset-normalizer==3.5.3",
     "c3d==0.6.0",
@@ -28,7 +28,13 @@ PURE_WHEELS = (
     "typing-extensions==4.16.0",
 )
 """Blender's own builds have some of these, and those of Linux distributions do not."""
-WHEEL_PLATFORMS = ("win_amd64", "win_arm64", "macosx_10_13_x86_64", "macosx_11_0_arm64", "manylinux2014_x86_64")
+WHEEL_PLATFORMS = (
+    "win_amd64",
+    "win_arm64",
+    "macosx_10_13_x86_64",
+    "macosx_11_0_arm64",
+    "manylinux2014_x86_64 manylinux_2_28_x86_64",
+)
 WHEEL_PYTHONS = ("3.11", "3.13")
 LIBRARIES = "libx11-6 libxrender1 libxfixes3 libxi6 libxkbcommon0 libsm6 libgl1 libxxf86vm1 libgomp1"
 
@@ -60,14 +66,14 @@ def python_for(version: str) -> str:
 def environment(blender: str, *groups: str) -> Path:
     """The Python of an environment with bpy, the wheels and these dependency groups of pyproject.toml."""
     (python, wanted), folder = BLENDERS[blender], BUILD / f"blender-{blender}"
-    uv, recipe = program(tools(), "uv"), (ROOT / "pyproject.toml").read_text() + LXML + str(PURE_WHEELS)
+    uv, recipe = program(tools(), "uv"), (ROOT / "pyproject.toml").read_text() + str(BINARY_WHEELS + PURE_WHEELS)
     if not program(folder).exists():
         run(uv, "venv", "--quiet", "--clear", "--python", python_for(python), folder)
-    for group in ("blender", *groups):  # marked as done, since uv would install the mislabelled bpy 4 again each time
+    for group in ("blender", "kernel", *groups):  # marked as done, or uv would install the mislabelled bpy 4 again
         mark = folder / f"{group}.installed"
         if not mark.exists() or mark.read_text() != recipe:
             print(f"Installing the {group} packages into {folder.relative_to(ROOT)}", file=sys.stderr)
-            what = [*wanted, LXML, *PURE_WHEELS] if group == "blender" else ["--group", group]
+            what = [*wanted, *BINARY_WHEELS, *PURE_WHEELS] if group == "blender" else ["--group", group]
             run(uv, "pip", "install", "--quiet", "--python", program(folder), *what)
             mark.write_text(recipe)
     probe = subprocess.run(
@@ -78,6 +84,7 @@ def environment(blender: str, *groups: str) -> Path:
             f"{probe.stderr.strip()[-300:]}\nBlender needs system libraries. On Debian or Ubuntu:\n"
             f"  sudo apt-get install {LIBRARIES}"
         )
+    run(program(folder), KERNEL / "building.py")
     return program(folder)
 
 
@@ -92,7 +99,7 @@ def player(*, development: bool) -> None:
 
 
 def stage_wheels() -> list[Path]:
-    folder, recipe = BUILD / "wheels", str((LXML, PURE_WHEELS, WHEEL_PLATFORMS, WHEEL_PYTHONS))
+    folder, recipe = BUILD / "wheels", str((BINARY_WHEELS, PURE_WHEELS, WHEEL_PLATFORMS, WHEEL_PYTHONS))
     mark = folder / "complete"
     if not mark.exists() or mark.read_text() != recipe:
         shutil.rmtree(folder, ignore_errors=True)
@@ -109,7 +116,13 @@ def stage_wheels() -> list[Path]:
         run(*download, "--platform", "any", *PURE_WHEELS)
         for python in WHEEL_PYTHONS:
             for platform in WHEEL_PLATFORMS:
-                run(*download, "--python-version", python, "--platform", platform, LXML)
+                run(
+                    *download,
+                    "--python-version",
+                    python,
+                    *(f"--platform={tag}" for tag in platform.split()),
+                    *BINARY_WHEELS,
+                )
         mark.write_text(recipe)
     return sorted(folder.glob("*.whl"))
 
@@ -157,6 +170,8 @@ def main() -> None:
         folder = environment(blender, "test", "scripts", "lint").parents[1]
         for name, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):
             run(program(folder, name), *options)
+        run(program(folder, "clang-format"), "--dry-run", "-Werror", *KERNEL.glob("*.cpp"), *KERNEL.glob("*/*.h"))
+        run(program(folder), KERNEL / "building.py", "-Werror")
         player(development=True)
         run(shutil.which("npm") or sys.exit("Linting the player needs npm."), "run", "--silent", "lint", folder=PLAYER)
     else:

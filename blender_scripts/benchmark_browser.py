@@ -76,26 +76,29 @@ def print_tables(results: dict[str, Any]) -> None:
     def sooner(times: list[float], delay: float = 0) -> float:
         return (min(times[1:]) + delay) / (times[0] + delay)
 
-    print(f"{results['browser']}. Milliseconds to the first moving picture:\n")
-    row("Avatar", *LOADERS.values(), "Sooner than the better", "Avaport's first picture")
-    row(*["---"] * 6)
-    moving = {name: best(name, "moving") for name in results["avatars"]}
-    for name, times in moving.items():
-        row(name, *times, f"{sooner(times):.2f}", best(name, "first")[0])
-    row(
-        "Geometric mean",
-        *map(geometric_mean, zip(*moving.values(), strict=True)),
-        f"{geometric_mean(map(sooner, moving.values())):.2f}",
-        "",
-    )
-    delay = 1000 * results["threeBytes"] / BYTES_PER_SECOND
-    whole = geometric_mean(sooner(times, delay) for times in moving.values())
-    print(f"\nAdding {delay:.0f} ms for three.js itself to both sides gives a mean of {whole:.2f}.\n")
-    row("Avatar", *(f"{label}, {unit}" for unit in ("bytes", "decoding ms") for label in LOADERS.values()))
+    print(f"{results['browser']}. Milliseconds to the first picture:\n")
+    row("Avatar", *LOADERS.values(), "Sooner than the better", "Avaport, in full", "Sooner")
     row(*["---"] * 7)
+    first, full = ({name: best(name, figure) for name in results["avatars"]} for figure in ("first", "moving"))
+    for name, times in first.items():
+        row(name, *times, f"{sooner(times):.2f}", full[name][0], f"{sooner(full[name]):.2f}")
+    means = [f"**{geometric_mean(map(sooner, each.values())):.2f}**" for each in (first, full)]
+    row("Geometric mean", *map(geometric_mean, zip(*first.values(), strict=True)), means[0], "", means[1])
+    delay = 1000 * results["threeBytes"] / BYTES_PER_SECOND
+    whole = geometric_mean(sooner(times, delay) for times in first.values())
+    print(f"\nAdding {delay:.0f} ms for three.js itself to both sides gives a mean of {whole:.2f}.\n")
+    row(
+        "Avatar",
+        *(f"{label}, {unit}" for unit in ("bytes", "decoding ms") for label in LOADERS.values()),
+        "Against Draco",
+    )
+    row(*["---"] * 8)
+    ratios = []
     for name, timings in results["avatars"].items():
-        row(name, *(timings[loader]["bytes"] for loader in LOADERS), *best(name, "decoding"))
-    row("Loader and decoder", *(results["code"][loader] for loader in LOADERS), "", "", "")
+        ratios.append((times := best(name, "decoding"))[0] / times[2])
+        row(name, *(timings[loader]["bytes"] for loader in LOADERS), *times, f"{ratios[-1]:.2f}")
+    row("Loader and decoder", *(results["code"][loader] for loader in LOADERS), *[""] * 4)
+    row("Geometric mean", *[""] * 6, f"**{geometric_mean(ratios):.2f}**")
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ from avatar_addon.geometry import framing
 from avatar_addon.geometry.arrays import Array
 from avatar_addon.humanoid.body import Body
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
-from avatar_addon.jobs.pipeline.blender_access import image_codec
 from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.model import pictures
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.posing import outline
 from blender_scripts import corpus
@@ -92,11 +92,10 @@ def sheet_row(avatar: Avatar, moments: list[tuple[Avatar, float]]) -> Array:
 
 
 def write_sheet(rows: list[Array], path: Path) -> None:
-    pixels, codec = np.concatenate(rows[::-1]).astype(float), image_codec()
+    pixels = np.concatenate(rows[::-1]).astype(float)
     on_white = 255 + (pixels - 255) * pixels[..., 3:] / 255
     on_white[..., 3] = 255
-    assert codec
-    path.write_bytes(codec.encode(on_white.round().astype(np.uint8), "image/jpeg", 85))
+    path.write_bytes(pictures.encode(on_white.round().astype(np.uint8), "image/jpeg", 85))
 
 
 def main() -> None:

@@ -7,14 +7,14 @@ import pytest
 
 from addon_tests.support.alive import HAIR, alive
 from addon_tests.support.avatars import picture
-from avatar_addon.adapt.materials import textures
+from avatar_addon.adapt.materials.compressing import compress
 from avatar_addon.animation.swinging import shaken, swing
-from avatar_addon.blender.images import BlenderCodec
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.geometry.arrays import length
 from avatar_addon.jobs.pipeline.adapting import adapt
+from avatar_addon.model import pictures
 from avatar_addon.model.components.expressions import Expression, Expressions, KeyBind
 from avatar_addon.model.components.springs import Springs
 from avatar_addon.model.material import Material, Toon, to_linear
@@ -82,7 +82,7 @@ def test_an_atlas_takes_in_toon_maps_and_leaves_out_what_a_bind_moves(scene):
     def on_patch(role):
         image = result.images[atlas.maps[role].image]
         column, row = (uvs_for(result.meshes[2], atlas.maps[role]).mean(axis=0) * image.size).astype(int)
-        return BlenderCodec().decode(image)[row, column] / 255
+        return pictures.decode(image)[row, column] / 255
 
     assert to_linear(on_patch("shade")[:3]) * atlas.toon.shade == pytest.approx((0, 0.5, 0), abs=0.01)
     assert atlas.toon.shading_shift + on_patch("shading_shift")[0] * atlas.toon.shading_shift_scale == pytest.approx(
@@ -98,6 +98,6 @@ def test_one_transparent_logo_does_not_make_the_atlas_blended(scene):
 
 def test_compression_keeps_the_texels_that_only_a_bind_shows(scene):
     source = replace(alive(), images=(*alive().images[:2], picture(size=(64, 64))))
-    result = steps.run(textures.compress(source, "jpeg", BlenderCodec(), Report()))
-    before, after = (BlenderCodec().decode(each.images[2])[..., :3].astype(int) for each in (source, result))
+    result = compress(source, "jpeg", Report(), steps.unwatched)
+    before, after = (pictures.decode(each.images[2])[..., :3].astype(int) for each in (source, result))
     assert np.abs(before - after).mean() < 6

@@ -8,21 +8,20 @@ from addon_tests.support.measures import states
 from avatar_addon.adapt.joining import join_meshes
 from avatar_addon.adapt.materials import textures
 from avatar_addon.adapt.materials.atlases import merge_materials
+from avatar_addon.adapt.materials.compressing import compress
 from avatar_addon.adapt.materials.repainting import with_gltf_maps
-from avatar_addon.blender.images import BlenderCodec
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.geometry import raster
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.pipeline.targets import deliver
+from avatar_addon.model import pictures
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.material import Image, Map, Material, to_linear
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.texture_use import uses_of, uvs_for
-
-CODEC = BlenderCodec()
 
 
 def image_of(pixels, srgb=True):
@@ -39,7 +38,8 @@ def shading(avatar, role):
             uvs = np.add.reduceat(uvs_for(mesh, texture), mesh.polygons.starts) / mesh.sizes[:, None]
             image = avatar.images[texture.image]
             texels = (
-                raster.sample(CODEC.decode(image), uvs)[:, ["rgba".index(letter) for letter in texture.channel]] / 255
+                raster.sample(pictures.decode(image), uvs)[:, ["rgba".index(letter) for letter in texture.channel]]
+                / 255
             )
             values = values * (to_linear(texels) if image.srgb and texture.channel != "a" else texels)
         found.append(values[:, : np.size(getattr(material, role))])
@@ -68,14 +68,14 @@ def dressed():
 
 
 def test_an_atlas_looks_the_same_in_every_role(dressed):
-    merged = steps.run(merge_materials(dressed, 1, CODEC, Report()))
+    merged = steps.run(merge_materials(dressed, 1, Report()))
     assert len(merged.materials) == 1 and merged.materials[0].alpha_mode == "blend"
     for role in ("colour", "alpha", "roughness", "metallic", "emission"):
         assert np.percentile(np.abs(shading(merged, role) - shading(dressed, role)), 98) < 0.03, role
 
 
 def test_see_through_materials_stay_apart_if_they_can_and_atlases_keep_to_their_size(dressed):
-    merged = steps.run(merge_materials(dressed, 2, CODEC, report := Report(), side=256))
+    merged = steps.run(merge_materials(dressed, 2, report := Report(), side=256))
     assert {material.name: material.alpha_mode for material in merged.materials} == {
         "Atlas 1": "opaque",
         "Veil": "blend",
@@ -107,19 +107,19 @@ def test_shrinking_is_in_linear_light_and_renormalises_normals():
         image_of(np.where(board, [218, 128, 218, 255], [37, 128, 218, 255]), False),
     )
     source = replace(worm(), images=images, materials=(Material("M", maps={"colour": Map(0), "normal": Map(1)}),))
-    colour, normal = (CODEC.decode(image)[1, 1] for image in steps.run(textures.shrink(source, 4, CODEC)).images)
+    colour, normal = (pictures.decode(image)[1, 1] for image in steps.run(textures.shrink(source, 4)).images)
     assert colour == pytest.approx([188, 188, 188, 255], abs=1) and normal == pytest.approx([128, 128, 255, 255], abs=1)
 
 
 @pytest.mark.parametrize("mode", ["auto", "webp", "jpeg"])
 def test_textures_reach_their_quality_and_never_grow_unasked(mode):
-    noisy = CODEC.decode(picture(size=(256, 256))) // 2 + np.random.default_rng(0).integers(0, 3, (256, 256, 1))
+    noisy = pictures.decode(picture(size=(256, 256))) // 2 + np.random.default_rng(0).integers(0, 3, (256, 256, 1))
     noisy[..., 3] = 255
     for image in (image_of(noisy), image_of([[[1, 2, 3, 255]]])):
         source = replace(worm(), images=(image,))
-        (result,) = steps.run(textures.compress(source, mode, CODEC, Report())).images
+        (result,) = compress(source, mode, Report(), steps.unwatched).images
         used = raster.coverage(next(uses_of(source, 0))[2], *image.size)
-        gaps = (CODEC.decode(result).astype(float) - CODEC.decode(image))[used][:, :3] @ [0.299, 0.587, 0.114]
+        gaps = (pictures.decode(result).astype(float) - pictures.decode(image))[used][:, :3] @ [0.299, 0.587, 0.114]
         assert np.mean(gaps**2) < 255**2 / 10**3.87
         assert len(result.data) <= len(image.data) if mode == "auto" else result.mime == f"image/{mode}"
         assert len(result.data) < len(image.data) / 3 or image.size == (1, 1)
@@ -155,17 +155,17 @@ def test_pixel_art_stays_crisp_in_a_filtered_atlas():
     art = image_of(np.dstack([255 * (np.indices((4, 4)).sum(axis=0) % 2)] * 3 + [np.full((4, 4), 255)]))
     materials = (Material("Art", maps={"colour": Map(1, nearest=True)}), Material("Soft", maps={"colour": Map(0)}))
     meshes = tuple(tube(chain(), f"Mesh{index}", material=index) for index in range(2))
-    merged = steps.run(merge_materials(Avatar("A", chain(), meshes, materials, (picture(), art)), 1, CODEC, Report()))
+    merged = steps.run(merge_materials(Avatar("A", chain(), meshes, materials, (picture(), art)), 1, Report()))
     shades = shading(replace(merged, meshes=merged.meshes[:1]), "colour")
     assert np.mean((shades > 0.1) & (shades < 0.9)) < 0.2 < shades.mean() < 0.8
 
 
 def test_colour_survives_under_an_alpha_that_is_used_as_a_number():
-    pixels = CODEC.decode(picture(size=(128, 128)))
+    pixels = pictures.decode(picture(size=(128, 128)))
     pixels[:, :64, 3] = 0
     materials = (Material("Packed", metallic=1, maps={"colour": Map(0), "metallic": Map(0, "a")}),)
     source = replace(worm(), materials=materials, images=(image_of(pixels),))
-    result = steps.run(textures.compress(source, "webp", CODEC, Report()))
+    result = compress(source, "webp", Report(), steps.unwatched)
     assert result.images[0].mime == "image/webp"
     for role in ("colour", "metallic"):
         assert np.abs(shading(result, role) - shading(source, role)).mean() < 0.02
@@ -175,7 +175,7 @@ def test_maps_for_gltf_are_in_the_colour_space_of_their_role():
     maps = {"colour": Map(1), "roughness": Map(0, "g"), "emission": Map(0, "r")}
     source = replace(worm(), materials=(Material("Odd", emission=(1, 1, 1), maps=maps),))
     source = replace(source, images=(picture(), picture("Numbers", srgb=False)))
-    result = with_gltf_maps(source, CODEC)
+    result = with_gltf_maps(source)
     assert [result.images[result.materials[0].maps[role].image].srgb for role in maps] == [True, False, True]
     for role in maps:
         assert np.abs(shading(result, role) - shading(source, role)).mean() < 0.01

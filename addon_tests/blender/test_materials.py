@@ -4,8 +4,8 @@ import pytest
 
 from addon_tests.support.avatars import picture
 from addon_tests.support.scenes import armature, figure, material, mesh, skin
-from avatar_addon.blender.images import BlenderCodec
 from avatar_addon.geometry import raster
+from avatar_addon.model import pictures
 from avatar_addon.model.texture_use import uvs_for
 
 
@@ -21,7 +21,7 @@ def textured(body, image, socket="Base Color"):
 def test_images_of_every_origin_travel(export, tmp_path, kind):
     path = tmp_path / "ü.png"
     path.write_bytes(picture().data)
-    expected = BlenderCodec().decode(picture())[..., :3]
+    expected = pictures.decode(picture())[..., :3]
     if kind in {"on disk", "packed"}:
         image = bpy.data.images.load(str(path))
     else:
@@ -33,7 +33,7 @@ def test_images_of_every_origin_travel(export, tmp_path, kind):
         image.pack()
         path.unlink()
     textured(figure()[1], image)
-    pixels = BlenderCodec().decode(export(textures="keep").images[0])
+    pixels = pictures.decode(export(textures="keep").images[0])
     assert np.abs(pixels[..., :3].astype(int) - expected).max() <= 1
 
 
@@ -67,7 +67,7 @@ def test_a_procedural_material_is_named_or_baked(export):
     checker.inputs["Color1"].default_value, checker.inputs["Color2"].default_value = (1, 0, 0, 1), (0, 0, 1, 1)
     tree.links.new(checker.outputs["Color"], shader.inputs["Base Color"])
     assert not export(warns=["Checker"]).images
-    pixels = BlenderCodec().decode(export(bake_materials=True, textures="keep").images[0])[..., :3].astype(int)
+    pixels = pictures.decode(export(bake_materials=True, textures="keep").images[0])[..., :3].astype(int)
     for colour in ((255, 0, 0), (0, 0, 255)):
         assert (np.abs(pixels - colour).max(axis=2) < 8).mean() > 0.1
 
@@ -90,7 +90,7 @@ def texels(avatar, role):
     """In the middle of every face."""
     (exported,), (mesh,) = avatar.materials, avatar.meshes
     uvs = np.add.reduceat(uvs_for(mesh, exported.maps[role]), mesh.polygons.starts) / mesh.sizes[:, None]
-    return raster.sample(BlenderCodec().decode(avatar.images[exported.maps[role].image]), uvs)[:, :3]
+    return raster.sample(pictures.decode(avatar.images[exported.maps[role].image]), uvs)[:, :3]
 
 
 def test_a_metal_in_a_group_with_holes_is_baked(export):

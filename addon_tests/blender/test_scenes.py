@@ -7,7 +7,7 @@ import pytest
 from addon_tests.support.avatars import picture, unpacked
 from addon_tests.support.scenes import animate, figure, link, material, mesh, pipe, skin
 from avatar_addon import api
-from avatar_addon.blender.images import BlenderCodec
+from avatar_addon.model import pictures
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.texture_use import uvs_for
 
@@ -113,7 +113,7 @@ def test_udim_tiles_become_one_image(export, tmp_path):
     avatar = export(textures="keep")
     places = avatar.materials[0].maps["colour"].place(np.array([(0.5, 0.5), (1.5, 1.5)])) * avatar.images[0].size
     columns, rows = places.astype(int).T
-    assert BlenderCodec().decode(avatar.images[0])[rows, columns, :3].tolist() == [[255, 0, 0], [0, 0, 255]]
+    assert pictures.decode(avatar.images[0])[rows, columns, :3].tolist() == [[255, 0, 0], [0, 0, 255]]
 
 
 def test_an_fbx_has_its_mapping_in_the_uvs_distinct_names_and_no_folders(avaport, scene, tmp_path):

@@ -14,7 +14,6 @@ from addon_tests.support.measures import vertex_gap_mm
 from addon_tests.support.outside import PLAYER, gltf_errors, needs_node
 from avatar_addon.adapt.materials.repainting import with_gltf_maps
 from avatar_addon.animation.keys import choose_keys
-from avatar_addon.blender.images import BlenderCodec
 from avatar_addon.core import steps
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.options import Settings
@@ -22,7 +21,7 @@ from avatar_addon.core.report import Report
 from avatar_addon.formats.gltf import writing
 from avatar_addon.formats.vrm import reading
 from avatar_addon.jobs.pipeline.sources import open_source
-from avatar_addon.model import edits
+from avatar_addon.model import edits, pictures
 from avatar_addon.model.components.root_unit import RootUnit
 from avatar_addon.model.material import Map, Material
 from avatar_addon.model.mesh import ShapeKey, Skin
@@ -48,7 +47,7 @@ GLB = written(WORM)
 
 @needs_node
 def test_everything_comes_back_and_is_valid(scene, tmp_path):
-    source = from_zero(with_gltf_maps(everything(sides=5, rings=4), BlenderCodec()))
+    source = from_zero(with_gltf_maps(everything(sides=5, rings=4)))
     keys = tuple(replace(key, muted=False) for key in source.meshes[0].shape_keys)
     source = replace(source, meshes=(replace(source.meshes[0], shape_keys=keys), *source.meshes[1:]))
     (tmp_path / "a.glb").write_bytes(data := written(source))
@@ -214,9 +213,10 @@ def test_a_separate_alpha_map_joins_the_colours_image(scene):
         materials=(Material("Lace", alpha_mode="blend", maps=maps),),
         images=(picture(), picture(seed=1, srgb=False)),
     )
-    (image,), codec = read(written(with_gltf_maps(source, BlenderCodec()))).images, BlenderCodec()
+    (image,) = read(written(with_gltf_maps(source))).images
     assert np.array_equal(
-        codec.decode(image), np.dstack([codec.decode(picture())[..., :3], codec.decode(picture(seed=1))[..., 1]])
+        pictures.decode(image),
+        np.dstack([pictures.decode(picture())[..., :3], pictures.decode(picture(seed=1))[..., 1]]),
     )
 
 

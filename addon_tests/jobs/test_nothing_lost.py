@@ -15,11 +15,11 @@ import pytest
 
 from addon_tests.support.avatars import packed, picture, worm
 from avatar_addon.blender.failures import explained
-from avatar_addon.blender.images import BlenderCodec
 from avatar_addon.core import files
 from avatar_addon.formats.wholeness import blend_is_whole, picture_is_whole
 from avatar_addon.jobs.pipeline import registry
 from avatar_addon.jobs.pipeline.sidecars import read_sidecar
+from avatar_addon.model import pictures
 from avatar_addon.model.edits import transform
 
 resource = pytest.importorskip("resource")
@@ -78,7 +78,7 @@ def test_a_preview_is_never_blank(avaport, source, tmp_path):
 
 def test_a_picture_that_is_cut_anywhere_is_not_whole(scene):
     for mime in ("image/png", "image/jpeg", "image/webp"):
-        data = BlenderCodec().encode(BlenderCodec().decode(picture()), mime, 80)
+        data = pictures.encode(pictures.decode(picture()), mime, 80)
         assert [end for end in range(len(data) + 1) if picture_is_whole(data[:end])] == [len(data)]
 
 

@@ -190,7 +190,7 @@ def with_graph_edit(old, new, avatar=None):
 def test_a_further_version_leaves_the_first_readable(node, tmp_path):
     paths = [FROZEN[0], tmp_path / "next.mp4", tmp_path / "newer.mp4"]
     for path, version in zip(paths[1:], (98, 99), strict=True):
-        path.write_bytes(with_graph_edit('version="1"', f'version="{version}"'))
+        path.write_bytes(with_graph_edit('version="2"', f'version="{version}"'))
     script = Path(__file__).with_name("furtherVersion.mjs")
     assert subprocess.check_output(["node", script, "98", *paths], text=True).splitlines() == [
         "Everything, with 3 meshes and 3 clips",
@@ -257,10 +257,9 @@ def test_damage_behind_sound_checksums_gets_the_same_verdict(decoded):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ('version="1"', 'version="2"'),
-        ('version="1"', 'version="3"'),
-        ('role="colour"', 'role="shade"'),
-        ('version="1"', ""),
+        ('version="2"', 'version="1"'),
+        ('version="2"', 'version="3"'),
+        ('version="2"', ""),
         ('fps="24"', 'fps="nan"'),
         ('slots="0"', 'slots="7"'),
         ('bones="3"', 'bones="5000"'),

@@ -15,7 +15,6 @@ from avatar_addon.core.steps import run
 from avatar_addon.geometry.arrays import length
 from avatar_addon.humanoid.recognition.recognise import recognise
 from avatar_addon.humanoid.roles import LIMBS
-from avatar_addon.jobs.pipeline.blender_access import image_codec
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.teleport.look.describing import describe
 
@@ -110,5 +109,5 @@ def test_the_scenes_play_on_the_plain_reference():
     ],
 )
 def test_only_colours_that_can_be_told_apart_are_described(name, expected):
-    groups = describe(read(AVATAR_FOLDER / name), image_codec()).appearance.values()
+    groups = describe(read(AVATAR_FOLDER / name)).appearance.values()
     assert {term.removesuffix("Color") for group in groups for term in group if term.endswith("Color")} == expected

@@ -1,6 +1,7 @@
 """The poses in which adapting judges an avatar: moments of its clips, and bends of every joint."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,11 @@ def judging_poses(avatar: Avatar, count: int, seed: int = 0) -> Array:
     chosen = np.random.default_rng(seed).permutation(len(frames))[: count // 4 * 2]
     played = [skinning_matrices(avatar.skeleton, frames[index]) for index in chosen]
     return np.concatenate([rest, bends(avatar, count - len(played), seed), *played])
+
+
+def for_kernel(poses: Array) -> dict[str, Any]:
+    """(K, B, 4, 4) matrices as kernel/simplify/skinning.h takes them."""
+    return {"poses": np.concatenate([poses[:, :, :3, :3], poses[:, :, None, :3, 3]], axis=2), "pose_count": len(poses)}
 
 
 def reweighting_error_mm(old: Avatar, new: Avatar, kept: Array) -> float:

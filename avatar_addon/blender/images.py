@@ -1,7 +1,7 @@
 """Blender's images to and from the model's, and Blender's encoders."""
 
-import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 import bpy
@@ -9,17 +9,13 @@ import numpy as np
 from bpy import types
 
 from ..core import limits
-from ..core.errors import AvaportError
 from ..core.report import Report
-from ..formats import wholeness
 from ..geometry.arrays import Array
 from ..model import pictures
 from ..model.material import EXTENSIONS, Image, to_bytes, to_srgb
 from . import compat
-from .failures import explained
 from .rollback import Rollback
 
-_FILE_FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP"}
 _FIRST_TILE, _TILES_IN_A_ROW, _LARGEST_STITCHED = 1001, 10, 8192
 _NUMBERS = "Non-Color"
 
@@ -57,7 +53,7 @@ class ImageReader:
             self._report.warn(f"{owner} moves, or has tiles that are not saved; only its first picture is carried.")
         data = _file_bytes(source)
         header = pictures.describe(data)
-        if header and (space.is_data or space.name == "sRGB"):
+        if header and header[0] != "image/avif" and (space.is_data or space.name == "sRGB"):
             limits.IMAGE_SIDE.check(max(header[1]), owner)
             return Image(source.name, data, *header, srgb=not space.is_data)
         if not (source.size[0] and source.size[1] and source.channels):
@@ -99,7 +95,7 @@ class ImageReader:
                 if all(block.size) and tuple(block.size) != (width, height):
                     block.scale(width, height)
                 if tile := self._read(block):
-                    pixels[row, :, column], srgb = BlenderCodec().decode(tile), tile.srgb
+                    pixels[row, :, column], srgb = pictures.decode(tile), tile.srgb
         self.missing += [f"{source.name} {tile.number}" for tile in source.tiles if tile.number not in tiles]
         self.grids[source], whole = (int(grid[0]), int(grid[1])), pixels.reshape(grid[1] * height, -1, 4)
         return Image(source.name, pictures.encode_png(whole), "image/png", (whole.shape[1], whole.shape[0]), srgb)
@@ -143,6 +139,8 @@ def _pixels(source: types.Image) -> Array:
 
 def build_image(image: Image) -> types.Image:
     """A new packed image."""
+    if image.mime == "image/avif":  # a .blend must also open in Blender 4
+        image = replace(image, data=pictures.encode_png(pictures.decode(image)), mime="image/png")
     block = bpy.data.images.new(image.name, 8, 8)
     block.pack(data=image.data, data_len=len(image.data))
     block.source = "FILE"
@@ -150,34 +148,3 @@ def build_image(image: Image) -> types.Image:
     block.colorspace_settings.name = "sRGB" if image.srgb else _NUMBERS  # type: ignore[assignment]
     block.alpha_mode = "CHANNEL_PACKED"
     return block
-
-
-class BlenderCodec:
-    """The `ImageCodec` that Blender provides."""
-
-    def decode(self, image: Image) -> Array:
-        block = build_image(Image("Avaport", image.data, image.mime, image.size, srgb=False))
-        try:
-            if tuple(block.size) != image.size:
-                raise AvaportError(f'The image "{image.name}" is damaged; replace it.')
-            return to_bytes(_pixels(block))
-        finally:
-            bpy.data.images.remove(block)
-
-    def encode(self, pixels: Array, mime: str, quality: int) -> bytes:
-        if mime == "image/png":
-            return pictures.encode_png(pixels)
-        height, width, _ = pixels.shape
-        block = bpy.data.images.new("Avaport", width, height, alpha=bool(pixels[..., 3].min() < 255))
-        try:
-            compat.pixels(block).foreach_set(pixels.ravel() / np.float32(255))
-            block.file_format = _FILE_FORMATS[mime]  # type: ignore[assignment]
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "image" + EXTENSIONS[mime])
-                with explained("Blender cannot compress an image", "check the temporary folder's disk"):
-                    block.save(filepath=str(path), quality=quality)
-                data = path.read_bytes()
-            wholeness.require_whole(wholeness.picture_is_whole(data), "a compressed image")
-            return data
-        finally:
-            bpy.data.images.remove(block)

@@ -15,7 +15,7 @@ from ..model.avatar import Avatar
 from ..model.deviation import Deviation
 from ..model.mesh import Mesh
 from ..model.posing import pose, skinning_matrices
-from .clips import ClipStreams, decode_clips, encode_clips, round_shapes
+from .clips import ClipEncoder, ClipStreams, decode_clips, round_shapes
 from .kernel.host import Kernel
 from .meshes import Grid, MeshEncoder, Precision, Rounded, decode_meshes
 from .streams.meshes.skin import quantise_skin
@@ -28,6 +28,7 @@ _LEAST_UV_ONE = 4096
 _SHAPE_TRACK_SHARE = 0.1
 _LEAST_SHARE_FOR_DETAIL = 0.45
 _ATTEMPTS = 6
+_ROOMS, _MOST_MENDED = (0.9, 0.8, 0.65, 0.5), 0.05
 
 
 @dataclass(frozen=True)
@@ -50,24 +51,57 @@ def encode_avatar(avatar: Avatar, tolerance_mm: float, version: int, progress: P
     meshes = MeshEncoder(avatar.meshes, len(skeleton), _uv_ones(avatar), version) if avatar.meshes else None
     progress(0.15)
     share, room, clips = min(_mesh_share(avatar), _share_for_detail(avatar, limit)), 1.0, None
+    allowed = tolerance_mm * (1 + _MARGIN) / 2
     for attempt in range(_ATTEMPTS):
         rounded, shaped, grades, spent = _round_meshes(avatar, meshes, limit, share)
-        result, measured = replace(shaped, skeleton=skeleton), Deviation()
+        result = replace(shaped, skeleton=skeleton)
         if avatar.clips:
             source = replace(avatar, clips=shaped.clips)
             told = part(progress, 0.25, 0.9)
-            clips, played = encode_clips(
-                kernel, source, skeleton, step=step, limit=limit * room, spent=spent, shape_grades=grades, progress=told
+            clips = ClipEncoder(
+                source, skeleton, step=step, limit=limit * room, spent=spent, shape_grades=grades, progress=told
             )
-            result = replace(result, clips=played)
-        measured = deviation.measure(avatar, result)
-        if measured.worst_mm <= tolerance_mm * (1 + _MARGIN) / 2:
+        measured = _mended(avatar, result, clips, allowed) if clips else deviation.measure(avatar, result)
+        if measured.worst_mm <= allowed:
             break
         tighter = min(0.96, tolerance_mm / measured.worst_mm) ** (1 + attempt / 2)
         share, room = share * tighter, room * tighter
     if meshes and rounded:
         geometry |= meshes.write(rounded)
-    return Streams(version, len(skeleton), step, rounded.grid if rounded else None, geometry, clips), measured
+    return Streams(
+        version,
+        len(skeleton),
+        step,
+        rounded.grid if rounded else None,
+        geometry,
+        clips.write(kernel) if clips else None,
+    ), measured
+
+
+def _mended(avatar: Avatar, rounded: Avatar, clips: ClipEncoder, allowed_mm: float) -> Deviation:
+    """The search watches only some points, so a few frames can be too far off. They get corrections."""
+    gaps = deviation.clip_gaps(avatar, rounded.with_clips(*clips.decoded()))
+    for room in _ROOMS:
+        is_over = np.maximum(gaps.vertices_by_frame, gaps.joints_by_frame) > allowed_mm * avatar.mm
+        if not 0 < is_over.sum() <= _MOST_MENDED * len(is_over) + 2:
+            break
+        before = clips.decoded()
+        clips.mend(np.flatnonzero(is_over), room)
+        after = clips.decoded()
+        changed = [
+            ((a.rotations != b.rotations).any(axis=(1, 2)) | (a.translations != b.translations).any(axis=(1, 2)))
+            for a, b in zip(before, after, strict=True)
+        ]
+        source, result = (
+            [clip.take(np.flatnonzero(rows)) for clip, rows in zip(each, changed, strict=True) if rows.any()]
+            for each in (avatar.clips, after)
+        )
+        anew, rows = (
+            deviation.clip_gaps(avatar.with_clips(*source), rounded.with_clips(*result)),
+            np.concatenate(changed),
+        )
+        gaps.vertices_by_frame[rows], gaps.joints_by_frame[rows] = anew.vertices_by_frame, anew.joints_by_frame
+    return deviation.measure(avatar, rounded, gaps)
 
 
 def decode_avatar(streams: Streams, outline: Avatar, progress: Progress) -> Avatar:

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import require
 from ..core.steps import Progress
 from ..geometry import rotations
-from ..geometry.arrays import Array, length
+from ..geometry.arrays import Array, length, starts_of
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, FaceAction, ShapeTrack
 from ..model.mesh import Mesh
@@ -32,6 +32,7 @@ class ClipStreams:
     samples: list[bytes]
     seconds: list[float]
     """How long each sample plays. Decoding does not need it."""
+    first_clip_samples: int = 0
 
 
 def round_shapes(avatar: Avatar, budget: float) -> tuple[tuple[Clip, ...], dict[tuple[str, str], int]]:
@@ -55,46 +56,61 @@ def round_shapes(avatar: Avatar, budget: float) -> tuple[tuple[Clip, ...], dict[
     return tuple(replace(clip, shapes=tuple(map(rounded, clip.shapes))) for clip in avatar.clips), grades
 
 
-def encode_clips(
-    kernel: Kernel,
-    avatar: Avatar,
-    skeleton: Skeleton,
-    *,
-    step: float,
-    limit: float,
-    spent: list[Array],
-    shape_grades: dict[tuple[str, str], int],
-    progress: Progress,
-) -> tuple[ClipStreams, tuple[Clip, ...]]:
-    """The streams, and what they decode to.
+class ClipEncoder:
+    """`skeleton` is the decoded one, on a grid of `step`. `spent` is the error that each vertex already has."""
 
-    `skeleton` is the decoded one, on a grid of `step`. `spent` is the error that each mesh's vertices already have.
-    """
-    keys = _all_keys(avatar.meshes)
-    channels = [key for key in keys if key in shape_grades]
-    listings = list_clips(avatar.clips, avatar.fps, channels)
-    stored = [c.take(slice(len(c.frames) - listing.loops)) for c, listing in zip(avatar.clips, listings, strict=True)]
-    runs = Runs(np.array([run for listing in listings for run in listing.runs]))
-    encoder = PoseEncoder(avatar, skeleton, stored, listings, runs, step / UNITS_PER_STEP)
-    encoder.encode(skin_extremes(avatar, spent), limit, progress)
-    by_clip = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in stored]
-    for index, channel in enumerate(channels):
-        values = np.concatenate(
-            [shape_values.get(channel, 0 * c.frames) for shape_values, c in zip(by_clip, stored, strict=True)]
-        )
-        encoder.search.add_plain(
-            Group(SHAPE, index, [shape_grades[channel]]), (values[:, None] * ONE).round().astype(np.int64)
+    def __init__(
+        self,
+        avatar: Avatar,
+        skeleton: Skeleton,
+        *,
+        step: float,
+        limit: float,
+        spent: list[Array],
+        shape_grades: dict[tuple[str, str], int],
+        progress: Progress,
+    ) -> None:
+        self._avatar, self._step, keys = avatar, step, _all_keys(avatar.meshes)
+        self._moved_keys = [key in shape_grades for key in keys]
+        self._channels = list(compress(keys, self._moved_keys))
+        listings = self._listings = list_clips(avatar.clips, avatar.fps, self._channels)
+        stored = [c.take(slice(len(c.frames) - each.loops)) for c, each in zip(avatar.clips, listings, strict=True)]
+        runs = Runs(np.array([run for listing in listings for run in listing.runs]))
+        self._poses = PoseEncoder(avatar, skeleton, stored, listings, runs, step / UNITS_PER_STEP)
+        self._poses.encode(skin_extremes(avatar, spent), limit, progress)
+        self._frames = runs.total(np.concatenate([np.diff(c.frames, append=c.frames[-1] + 1) for c in stored]))
+        by_clip = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in stored]
+        for index, channel in enumerate(self._channels):
+            values = np.concatenate([own.get(channel, 0 * c.frames) for own, c in zip(by_clip, stored, strict=True)])
+            self._poses.search.add_plain(Group(SHAPE, index, [shape_grades[channel]]), (values[:, None] * ONE).round())
+
+    def decoded(self) -> tuple[Clip, ...]:
+        found, bones = self._poses.search, len(self._avatar.skeleton)
+        return _assemble(self._listings, found.groups, found.values, bones, self._channels, self._step)
+
+    def mend(self, frames: Array, room: float) -> None:
+        """Hold some frames of all clips, end to end, to a share of the limit."""
+        rows = np.unique(np.concatenate(_stored_rows(self._listings))[frames])
+        self._poses.mend(rows, np.full(len(rows), room))
+
+    def write(self, kernel: Kernel) -> ClipStreams:
+        found, samples = self._poses.search, _samples(self._listings)
+        configuration = Configuration(self._moved_keys, self._listings, found.groups)
+        return ClipStreams(
+            encode_configuration(kernel, len(self._avatar.skeleton), configuration),
+            encode_samples(kernel, found.tracks, found.runs, samples),
+            [float(self._frames[members].sum()) / self._avatar.fps for members in samples],
+            sum(self._listings[0].opens_sample),
         )
 
-    found, samples = encoder.search, _samples(listings)
-    configuration = Configuration([key in shape_grades for key in keys], listings, found.groups)
-    times = runs.total(np.concatenate([np.diff(c.frames, append=c.frames[-1] + 1) for c in stored]))
-    streams = ClipStreams(
-        encode_configuration(kernel, len(skeleton), configuration),
-        encode_samples(kernel, found.tracks, runs, samples),
-        [float(times[members].sum()) / avatar.fps for members in samples],
-    )
-    return streams, _assemble(listings, found.groups, found.values, len(skeleton), channels, step)
+
+def _stored_rows(listings: list[Listing]) -> list[Array]:
+    """For each frame of each clip."""
+    counts = np.array([sum(listing.runs) for listing in listings])
+    return [
+        first + np.arange(len(each.ticks)) % count
+        for each, first, count in zip(listings, starts_of(counts), counts, strict=True)
+    ]
 
 
 def decode_clips(
@@ -141,10 +157,8 @@ def _assemble(
             whole.scales[:, group.owner] = 1 + numbers / ONE
         else:
             shapes.append(numbers[:, 0] / ONE)
-    clips, first = [], 0
-    for listing in listings:
-        rows = first + np.arange(len(listing.ticks)) % sum(listing.runs)
-        first += sum(listing.runs)
+    clips = []
+    for listing, rows in zip(listings, _stored_rows(listings), strict=True):
         clip, holders = whole.take(rows), ["", "", *(name for name, _, _ in listing.face_actions)]
         tracks = zip(keys, shapes, listing.stepped[3 * bones :], listing.holders, strict=True)
         clips.append(

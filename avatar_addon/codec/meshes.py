@@ -12,13 +12,14 @@ import numpy as np
 from ..core.errors import AvaportError, require
 from ..geometry.arrays import Array, inverse_order, length, number_rows, ranges, starts_of
 from ..geometry.polygons import Polygons
-from ..geometry.symmetry import find_symmetry, reflect
+from ..geometry.symmetry import reflect
 from ..model.joining import concatenate, owners_of_vertices, separate
 from ..model.material import to_bytes, to_linear, to_srgb
 from ..model.mesh import Mesh, ShapeKey, Skin
 from .kernel.host import Kernel
 from .search.quads import pair_triangles
 from .search.shape_key_search import Goal, search
+from .search.symmetry import find_symmetry
 from .streams.meshes.corners import UV_LIMIT, Attributes, Layer, decode_corners, encode_corners
 from .streams.meshes.shape_keys import UNITS_PER_STEP, Field, Recipe, decode_shape_keys, encode_shape_keys
 from .streams.meshes.skin import decode_skin, encode_skin, quantise_skin

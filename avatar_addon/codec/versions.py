@@ -17,3 +17,4 @@ class StreamSet:
 
 _VERSION_1 = StreamSet(("skeleton", "connectivity", "positions", "corners", "skin", "shape_keys"), decode_avatar)
 STREAM_SETS = {1: _VERSION_1, 2: _VERSION_1}
+"""Version 2 has the same streams. The kernel is told the version, since some predictions differ."""

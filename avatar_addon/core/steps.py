@@ -4,10 +4,14 @@ A job yields `Status` between short spells of work that may touch Blender, and `
 may run on another thread.
 """
 
-from collections.abc import Callable, Generator
-from contextlib import closing
+import threading
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
+
+from .errors import Cancelled
 
 T = TypeVar("T")
 Progress: TypeAlias = Callable[[float], None]
@@ -42,6 +46,22 @@ def part(progress: Progress, start: float, end: float) -> Progress:
 def offload(label: str, work: Callable[[Progress], T]) -> Steps[T]:
     result: T = yield Offload(label, work)
     return result
+
+
+@contextmanager
+def beside(work: Callable[[Progress], T]) -> Iterator[Future[T]]:
+    """On another thread. If the block is left early, the work stops when it next tells its progress."""
+    is_over = threading.Event()
+
+    def progress(_done: float) -> None:
+        if is_over.is_set():
+            raise Cancelled
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(work, progress)
+        finally:
+            is_over.set()
 
 
 def run(steps: Steps[T], watch: Callable[[Status], None] | None = None) -> T:

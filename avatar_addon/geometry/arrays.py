@@ -39,11 +39,9 @@ def inverse_order(order: Array) -> Array:
 
 def sum_by(groups: Array, values: Array, count: int) -> Array:
     """Sum the rows of `values` into `count` groups. Exact for integers below 2**53."""
-    columns = values.reshape(len(values), int(np.prod(values.shape[1:]))).T
-    sums = np.empty((count, len(columns)), values.dtype)
-    for index, column in enumerate(columns):
-        sums[:, index] = np.bincount(groups, column, count)
-    return sums.reshape(count, *values.shape[1:])
+    width = int(np.prod(values.shape[1:]))
+    sums = np.bincount((groups[:, None] * width + np.arange(width)).ravel(), values.ravel(), count * width)
+    return sums.astype(values.dtype, copy=False).reshape(count, *values.shape[1:])
 
 
 def least_by(groups: Array, costs: Array, count: int) -> Array:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 def begin() -> None:
     """Every request to stop then unwinds the job, which removes its drafts. `nohup` is respected."""
-    gc.set_threshold(100_000)  # the codecs make millions of small lists, and no cycles
+    gc.set_threshold(100_000)  # jobs make many small objects, and few cycles
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:

@@ -1,7 +1,7 @@
 """Materials as glTF has them: factors, each multiplied by an optional map."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 
@@ -15,27 +15,21 @@ COLOUR_ROLES = ("colour", "emission", "shade", "rim", "matcap")
 CHANNELS = ("rgb", "r", "g", "b", "a")
 WRAPS = ("repeat", "extend", "clip", "mirror")
 ALPHA_MODES = ("opaque", "blend", "mask")
-EXTENSIONS = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp"}
+EXTENSIONS = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp", "image/avif": ".avif"}
 
 
 @dataclass(frozen=True, eq=False)
 class Image:
     name: str
     data: bytes
-    """A PNG, JPEG or WebP file."""
+    """A PNG, JPEG, WebP or AVIF file."""
     mime: str
     size: tuple[int, int]
     """Width and height."""
     srgb: bool = True
     """False for images that hold numbers, such as normal maps."""
-
-
-class ImageCodec(Protocol):
-    """Pixels are (H, W, 4) uint8 with the bottom row first, as UVs count them."""
-
-    def decode(self, image: Image) -> Array: ...
-
-    def encode(self, pixels: Array, mime: str, quality: int) -> bytes: ...
+    mean: tuple[int, ...] = (190, 190, 190)
+    """The colour that a player shows until the image has come."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,27 @@
-"""The little that can be done with image files without Blender: read their size, and write PNG."""
+"""Image files and their pixels, which are (H, W, 4) uint8 with the bottom row first, as UVs count them."""
 
 import struct
-import zlib
+from importlib import import_module
+from io import BytesIO
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..core.errors import AvaportError
 from ..geometry.arrays import Array
+from .material import Image
 
 _PNG = b"\x89PNG\r\n\x1a\n"
 _JPEG_FRAMES = {0xC0, 0xC1, 0xC2}
+_PLUGINS = {"image/png": "Png", "image/jpeg": "Jpeg", "image/webp": "WebP", "image/avif": "Avif"}
+LOSSLESS = 100
+_MOST_TEXELS_KEPT = 4096**2
+_DECODED: WeakKeyDictionary[Image, Array] = WeakKeyDictionary()
 
 
 def describe(data: bytes) -> tuple[str, tuple[int, int]] | None:
-    """The MIME type, width and height of a PNG, JPEG or WebP file; None for anything else."""
+    """The MIME type, width and height of a PNG, JPEG, WebP or AVIF file; None for anything else."""
     try:
         if data.startswith(_PNG):
             return "image/png", struct.unpack_from(">II", data, 16)
@@ -24,7 +33,9 @@ def describe(data: bytes) -> tuple[str, tuple[int, int]] | None:
             return "image/jpeg", (width, height)
         if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
             return "image/webp", _webp_size(data)
-    except (struct.error, IndexError):
+        if data[4:12] == b"ftypavif":
+            return "image/avif", struct.unpack_from(">II", data, data.index(b"ispe") + 8)
+    except (struct.error, IndexError, ValueError):
         pass
     return None
 
@@ -39,19 +50,53 @@ def _webp_size(data: bytes) -> tuple[int, int]:
     return width & 0x3FFF, height & 0x3FFF
 
 
+def _plugin(mime: str) -> Any:
+    """Pillow is imported only when pixels are needed, and then only for their format."""
+    return import_module(f"PIL.{_PLUGINS[mime]}ImagePlugin")
+
+
+def decode(image: Image) -> Array:
+    try:
+        picture = getattr(_plugin(image.mime), f"{_PLUGINS[image.mime]}ImageFile")(BytesIO(image.data))
+        if picture.size != image.size:
+            raise ValueError("it is not of the size that it states")
+        if picture.mode == "I;16":  # converting would clip it
+            picture = picture.point(lambda value: value / 257 + 0.5).convert("L")
+        return np.array(picture if picture.mode == "RGBA" else picture.convert("RGBA"))[::-1]
+    except (OSError, SyntaxError, ValueError, RuntimeError, EOFError) as error:
+        raise AvaportError(f'The image "{image.name}" is damaged; replace it.') from error
+
+
+def shared_pixels(image: Image) -> Array:
+    """Read-only, and kept for as long as the image is, since several steps of an export look at it."""
+    if image not in _DECODED:
+        pixels = decode(image)
+        pixels.flags.writeable = False
+        if image.size[0] * image.size[1] > _MOST_TEXELS_KEPT:
+            return pixels
+        _DECODED[image] = pixels
+    return _DECODED[image]
+
+
+def encode(pixels: Array, mime: str, quality: int = LOSSLESS, **options: Any) -> bytes:
+    """Alpha is left out when it is opaque throughout. `options` are Pillow's for the format."""
+    picture, file = _plugin(mime).Image.fromarray(np.ascontiguousarray(pixels[::-1])), BytesIO()
+    if mime == "image/jpeg" or pixels[..., 3].min() == 255:
+        picture = picture.convert("RGB")
+    if mime == "image/webp" and quality == LOSSLESS:
+        options, quality = {"lossless": True, "exact": True, **options}, 50  # which is then the effort
+    picture.save(file, _PLUGINS[mime], quality=quality, **options)
+    return file.getvalue()
+
+
 def encode_png(pixels: Array) -> bytes:
-    """From (H, W, 4) uint8, bottom row first. Alpha is left out when it is opaque throughout."""
-    opaque = pixels[..., 3].min() == 255
-    rows = pixels[::-1, :, : 3 if opaque else 4]
-    height, width, _ = rows.shape
-    differences = np.diff(rows, axis=0, prepend=np.zeros_like(rows[:1])).reshape(height, -1)
-    filtered = np.concatenate([np.full((height, 1), 2, np.uint8), differences], axis=1)  # filter 2 is "up"
-    chunks = {
-        b"IHDR": struct.pack(">IIBBBBB", width, height, 8, 2 if opaque else 6, 0, 0, 0),
-        b"IDAT": zlib.compress(filtered.tobytes(), 6),
-        b"IEND": b"",
-    }
-    return _PNG + b"".join(
-        struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-        for kind, body in chunks.items()
-    )
+    return encode(pixels, "image/png")
+
+
+def resized(pixels: Array, width: int, height: int) -> Array:
+    """Quickly, by a box or a bilinear filter on the bytes as they are."""
+    pillow = import_module("PIL.Image")
+    picture = pillow.frombuffer(
+        "CMYK", pixels.shape[1::-1], np.ascontiguousarray(pixels), "raw", "CMYK", 0, 1
+    )  # no alpha
+    return np.array(picture.resize((width, height), pillow.BOX if width < picture.width else pillow.BILINEAR))

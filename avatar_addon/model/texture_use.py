@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..geometry.arrays import Array, length
 from .avatar import Avatar
 from .components.expressions import Expressions
 from .material import Map, Material
@@ -26,16 +26,29 @@ def moving_materials(avatar: Avatar) -> set[str]:
     return scrolling | avatar.component(Expressions).shifted_materials
 
 
-def uses_of(avatar: Avatar, image: int) -> Iterator[tuple[str, Map, Array]]:
-    """The role, the map and the (T, 3, 2) triangles of each use of an image."""
+def _uses(avatar: Avatar, image: int) -> Iterator[tuple[str, Map, Mesh, Array, bool]]:
+    """With the (T, 3) corners that have it, and whether any texel may come to lie on them."""
     moving = moving_materials(avatar)
     for index, material in enumerate(avatar.materials):
         for role, texture in ((role, t) for role, t in material.maps.items() if t.image == image):
-            if role == "matcap" or material.name in moving:
-                yield role, texture, _WHOLE_IMAGE
             for mesh in (mesh for mesh in avatar.meshes if index in mesh.slots):
                 corners, faces = mesh.polygons.triangles(mesh.positions)
-                yield role, texture, uvs_for(mesh, texture)[corners[mesh.face_materials[faces] == index]]
+                own = corners[mesh.face_materials[faces] == index]
+                yield role, texture, mesh, own, role == "matcap" or material.name in moving
+
+
+def uses_of(avatar: Avatar, image: int) -> Iterator[tuple[str, Map, Array]]:
+    """The role, the map and the (T, 3, 2) triangles of each use of an image."""
+    for role, texture, mesh, corners, moves in _uses(avatar, image):
+        yield role, texture, _WHOLE_IMAGE if moves else uvs_for(mesh, texture)[corners]
+
+
+def areas_of(avatar: Avatar, image: int) -> Iterator[Array]:
+    """(T,) on the avatar, for the triangles of `uses_of`."""
+    for _, _, mesh, corners, moves in _uses(avatar, image):
+        a, b, c = mesh.positions[mesh.corners[corners.T]]
+        areas = length(np.cross(b - a, c - a)) / 2
+        yield np.full(2, areas.sum() / 2) if moves else areas
 
 
 def placement_of(texture: Map) -> Map:

@@ -44,7 +44,11 @@ export async function contenders() {
     readFileSync(DRACO + name),
   ]);
   return {
-    avaport: { "/avaport.js": await bundle(avaport), "/worker.js": await bundle('import "./loader/worker.js";') },
+    avaport: {
+      "/avaport.js": await bundle(avaport),
+      "/worker.js": await bundle('import "./loader/worker.js";'),
+      "/kernel.wasm": readFileSync(`${PLAYER}decoder/kernel.wasm`),
+    },
     draco: { "/draco.js": await bundle(draco), ...Object.fromEntries(dracoFiles) },
     gltfpack: { "/gltfpack.js": await bundle(gltfpack) },
   };

@@ -31,7 +31,7 @@ function prefetch(paths) {
   return Promise.all(paths.map(async (path) => (await fetch(path)).arrayBuffer()));
 }
 
-/** Milliseconds to the first picture, and to the first with all textures and, if there is one, the first clip. */
+/** Milliseconds to the first picture, which moves if the avatar can; and to the first that also has every texture. */
 export async function race({ script, extras, file, images, animated, centre, size }) {
   camera.position.set(centre[0], centre[1], centre[2] + 3 * size);
   Object.assign(camera, { near: size / 10, far: size * 10 }).updateProjectionMatrix();
@@ -51,12 +51,18 @@ export async function race({ script, extras, file, images, animated, centre, siz
       scene.remove(avatar.scene);
       continue;
     }
+    if (kind === "sketch") {
+      first = show(avatar) - start;
+      scene.remove(avatar.scene);
+      continue;
+    }
     cancelAnimationFrame(drawing);
-    if (kind === "end" || (textured === images && (!animated || kind === "clip"))) {
+    if (kind === "end" || (textured === images && (!animated || avatar.animations.length))) {
       const moving = show(avatar) - start;
       return { first: Math.min(first, moving), moving };
     }
     // As in any page, what has arrived is drawn on the next frame.
+    if (animated && !avatar.animations.length) continue;
     drawing = requestAnimationFrame(() => (first = Math.min(first, show(avatar) - start)));
   }
 }

@@ -10,7 +10,6 @@ import pytest
 
 from addon_tests.support import avatars, scenes
 from avatar_addon.blender import compat
-from avatar_addon.blender.images import BlenderCodec
 from avatar_addon.core import steps
 from avatar_addon.core.errors import AvaportError, SettingsError
 from avatar_addon.core.options import Settings
@@ -20,6 +19,7 @@ from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.jobs.commands.render import render
 from avatar_addon.jobs.commands.sprites import sprites
 from avatar_addon.jobs.video import preview
+from avatar_addon.model import pictures
 from avatar_addon.model.material import Image
 from avatar_addon.model.pictures import encode_png
 
@@ -157,9 +157,7 @@ def test_sprites_face_every_way_and_stay_in_place(tmp_path):
     )
     run(sprites, tmp_path / "bird.mp4", tmp_path / "bird.png", directions=4, size=48, count=2)
     index = json.loads((tmp_path / "bird.json").read_text())
-    alpha = BlenderCodec().decode(Image("Sheet", (tmp_path / "bird.png").read_bytes(), "image/png", (96, 192)))[
-        ::-1, :, 3
-    ]
+    alpha = pictures.decode(Image("Sheet", (tmp_path / "bird.png").read_bytes(), "image/png", (96, 192)))[::-1, :, 3]
     tiles = {
         way: [alpha[r["y"] :, r["x"] :][: r["h"], : r["w"]] > 128 for r in row]
         for way, row in index["directions"].items()

@@ -11,10 +11,10 @@ from ...core.report import Change, Report, listed
 from ...core.steps import Status, Steps
 from ...geometry.arrays import Array, length
 from ...geometry.packing import pack
-from ...model import edits
+from ...model import edits, pictures
 from ...model.avatar import Avatar
 from ...model.components.expressions import Expressions
-from ...model.material import COLOUR_ROLES, TOON_ROLES, Image, ImageCodec, Map, Material, to_bytes
+from ...model.material import COLOUR_ROLES, TOON_ROLES, Image, Map, Material, to_bytes
 from ...model.mesh import Mesh
 from ...model.texture_use import moving_materials
 from ..joining import with_distinct_slots
@@ -45,9 +45,7 @@ def materials_in_use(avatar: Avatar) -> list[int]:
     return sorted({index for mesh in avatar.meshes for index in np.unique(mesh.face_materials).tolist()})
 
 
-def merge_materials(
-    avatar: Avatar, most: int, codec: ImageCodec, report: Report, side: int = LARGEST_SIDE
-) -> Steps[Avatar]:
+def merge_materials(avatar: Avatar, most: int, report: Report, side: int = LARGEST_SIDE) -> Steps[Avatar]:
     """At most `most` materials are left, and no atlas is longer than `side`."""
     used = materials_in_use(avatar)
     if len(used) <= most:
@@ -78,7 +76,7 @@ def merge_materials(
         if not material.culled and any(every[i].culled and has_inside_out_parts(avatar, i) for i in group):
             material = replace(material, culled=True)
             needing_backs += [index for index in group if not every[index].culled]
-        material = yield from _painted(material, avatar, tiles, layout, codec, images)
+        material = yield from _painted(material, avatar, tiles, layout, images)
         materials.append(material)
         for tile, corner, size in zip(tiles, layout.origins, layout.sizes, strict=True):
             for number, (corners, uvs) in tile.uvs.items():
@@ -214,7 +212,7 @@ class _Layout:
 
 
 def _painted(
-    material: Material, avatar: Avatar, tiles: list[Tile], layout: _Layout, codec: ImageCodec, images: list[Image]
+    material: Material, avatar: Avatar, tiles: list[Tile], layout: _Layout, images: list[Image]
 ) -> Steps[Material]:
     """A role that is the same everywhere stays a factor. New images are appended to `images`."""
     windows = [layout.window(index, tile) for index, tile in enumerate(tiles)]
@@ -224,7 +222,7 @@ def _painted(
         if sheet not in _TOON_SHEETS if material.toon else roles.keys() & TOON_ROLES:
             continue
         yield Status("Merging the materials", list(_SHEETS).index(sheet) / len(_SHEETS))
-        painters = [Painter(avatar, codec, tile, grid) for tile, (_, grid) in zip(tiles, windows, strict=True)]
+        painters = [Painter(avatar, tile, grid) for tile, (_, grid) in zip(tiles, windows, strict=True)]
         pixels = None
         for role, channel in roles.items():
             looks = [_cut(p.paint(role, material.unlit), role, p.tile.material, material) for p in painters]
@@ -247,7 +245,7 @@ def _painted(
                 pixels[(*window, columns)] = srgb_bytes(look / peak) if role in COLOUR_ROLES else to_bytes(look)
             maps[role] = Map(len(images), channel, nearest=nearest)
         if pixels is not None:
-            data, size = codec.encode(pixels, "image/png", 0), (int(layout.size[0]), int(layout.size[1]))
+            data, size = pictures.encode_png(pixels), (int(layout.size[0]), int(layout.size[1]))
             images.append(Image(f"{material.name} {sheet}", data, "image/png", size, bool(roles.keys() & COLOUR_ROLES)))
     return replace(material, maps=maps, toon=material.toon and replace(material.toon, **toon_factors), **factors)
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from ...geometry import raster
 from ...geometry.arrays import Array
+from ...model import pictures
 from ...model.avatar import Avatar
-from ...model.material import COLOUR_ROLES, Image, ImageCodec, Map, Material, to_bytes
+from ...model.material import COLOUR_ROLES, Image, Map, Material, to_bytes
 from .textures import linear, srgb_bytes
 from .tiles import LUMA
 
@@ -25,7 +26,7 @@ _SHARED_IMAGES = (
 _GREY_ROLES = ("metallic", "roughness", "specular")
 
 
-def with_gltf_maps(avatar: Avatar, codec: ImageCodec) -> Avatar:
+def with_gltf_maps(avatar: Avatar) -> Avatar:
     """Colours become sRGB in three channels, and all else numbers in the image and channel where glTF has them."""
     images = list(avatar.images)
 
@@ -38,13 +39,13 @@ def with_gltf_maps(avatar: Avatar, codec: ImageCodec) -> Avatar:
             return index, channel
         if kind == "number" and (channel == "a" or (channel != "rgb" and not image.srgb)):
             return index, channel
-        pixels = codec.decode(image)
+        pixels = pictures.decode(image)
         if kind == "number" and not image.srgb and not np.ptp(pixels[..., :3], axis=2).any():
             return index, channel
         values = linear(pixels, image.srgb)[..., ["rgba".index(letter) for letter in channel]]
         values = values @ LUMA[:, None] if kind == "number" and channel == "rgb" else values
         pixels[..., :3], pixels[..., 3] = srgb_bytes(values) if kind == "colour" else to_bytes(values), 255
-        data = codec.encode(pixels, "image/png", 0)
+        data = pictures.encode_png(pixels)
         images.append(Image(f"{image.name} {kind}", data, "image/png", image.size, kind == "colour"))
         return len(images) - 1, "rgb"
 
@@ -54,11 +55,11 @@ def with_gltf_maps(avatar: Avatar, codec: ImageCodec) -> Avatar:
         return replace(texture, image=image, channel=channel)
 
     materials = tuple(replace(m, maps={role: fitted(role, t) for role, t in m.maps.items()}) for m in avatar.materials)
-    materials = tuple(reduce(partial(_packed, images=images, codec=codec), _SHARED_IMAGES, m) for m in materials)
+    materials = tuple(reduce(partial(_packed, images=images), _SHARED_IMAGES, m) for m in materials)
     return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
 
 
-def _packed(material: Material, channels: dict[str, str], images: list[Image], codec: ImageCodec) -> Material:
+def _packed(material: Material, channels: dict[str, str], images: list[Image]) -> Material:
     """The roles of one image, laid as the first of them is. A channel that is read and has no map becomes white."""
     maps = {role: material.maps[role] for role in channels if role in material.maps}
     unread = {
@@ -74,45 +75,45 @@ def _packed(material: Material, channels: dict[str, str], images: list[Image], c
     is_grey = "alpha" not in channels and "specular" not in channels and lead.channel == "rgb"
     fits = all(maps[role] == (lead if is_grey else placed[role]) for role in present)
     lacks = [role for role in wanted if role not in maps]
-    if lacks == ["alpha"] and (image.mime == "image/jpeg" or codec.decode(image)[..., 3].min() == 255):
+    if lacks == ["alpha"] and (image.mime == "image/jpeg" or pictures.decode(image)[..., 3].min() == 255):
         lacks = []
     if lacks or not fits:
         width, height = np.max([images[maps[role].image].size for role in present], axis=0).tolist()
         pixels = np.full((height, width, 4), 255, np.uint8)
         for role in present:
-            source = raster.resized(codec.decode(images[maps[role].image]).astype(np.float32), width, height).round()
+            source = raster.resized(pictures.decode(images[maps[role].image]).astype(np.float32), width, height).round()
             columns = ["rgba".index(letter) for letter in channels[role]]
             pixels[..., columns] = source[
                 ..., ["rgba".index(letter) for letter in maps[role].channel[: len(columns)]]
             ].clip(0, 255)
-        data = codec.encode(pixels, "image/png", 0)
+        data = pictures.encode_png(pixels)
         images.append(Image(f"{material.name} {present[0]}", data, "image/png", (width, height), "colour" in channels))
         placed = {role: replace(texture, image=len(images) - 1) for role, texture in placed.items()}
     return replace(material, maps={role: t for role, t in material.maps.items() if role not in channels} | placed)
 
 
-def with_plain_materials(avatar: Avatar, codec: ImageCodec) -> Avatar:
+def with_plain_materials(avatar: Avatar) -> Avatar:
     """Factors, channels and cutoffs are painted into new images."""
     images = list(avatar.images)
-    materials = tuple(_plain(material, images, codec) for material in avatar.materials)
+    materials = tuple(_plain(material, images) for material in avatar.materials)
     return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
 
 
-def _plain(material: Material, images: list[Image], codec: ImageCodec) -> Material:
+def _plain(material: Material, images: list[Image]) -> Material:
     """New images are appended to `images`."""
     maps = dict(material.maps)
     factors: dict[str, Any] = {}
 
     def values(role: str) -> Array:
         texture = material.maps[role]
-        pixels = linear(codec.decode(images[texture.image]), images[texture.image].srgb)
+        pixels = linear(pictures.decode(images[texture.image]), images[texture.image].srgb)
         return pixels[..., ["rgba".index(channel) for channel in texture.channel]]
 
     def painted(role: str, colours: Array, alpha: Array | int = 255) -> int:
         size = images[material.maps[role].image].size
         pixels = np.empty((*size[::-1], 4), np.uint8)
         pixels[..., :3], pixels[..., 3] = colours, alpha
-        name, data = f"{material.name} {role}", codec.encode(pixels, "image/png", 0)
+        name, data = f"{material.name} {role}", pictures.encode_png(pixels)
         images.append(Image(name, data, "image/png", size, role not in _GREY_ROLES))
         return len(images) - 1
 

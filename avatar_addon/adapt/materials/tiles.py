@@ -6,8 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from ...geometry.arrays import Array, components, number_rows, unit
+from ...model import pictures
 from ...model.avatar import Avatar
-from ...model.material import TOON_ROLES, ImageCodec, Map, Material, Toon
+from ...model.material import TOON_ROLES, Map, Material, Toon
 from ...model.texture_use import uvs_for
 from .textures import linear, resample
 
@@ -77,8 +78,8 @@ def _brought_home(uvs: Array, vertices: Array, faces: Array) -> Array:
 class Painter:
     """Gives a tile's look on a grid, in linear light. Results broadcast to (H, W, C)."""
 
-    def __init__(self, avatar: Avatar, codec: ImageCodec, tile: Tile, grid: Grid) -> None:
-        self.avatar, self.codec, self.tile, self.grid = avatar, codec, tile, grid
+    def __init__(self, avatar: Avatar, tile: Tile, grid: Grid) -> None:
+        self.avatar, self.tile, self.grid = avatar, tile, grid
         self._last: tuple[tuple[object, ...], Array] | None = None
 
     def paint(self, role: str, keep_unlit: bool) -> Array:
@@ -127,7 +128,7 @@ class Painter:
 
     def _look_up(self, texture: Map, *, is_normal: bool) -> Array:
         image, (us, vs) = self.avatar.images[texture.image], self.grid
-        pixels, steps = self.codec.decode(image), np.abs(np.array([us[1] - us[0], vs[1] - vs[0]]) * texture.scale)
+        pixels, steps = pictures.decode(image), np.abs(np.array([us[1] - us[0], vs[1] - vs[0]]) * texture.scale)
         size = np.minimum(image.size, np.ceil(1 / np.maximum(steps, 1e-9) - 1e-6)).astype(int)
         if (size < image.size).any():
             pixels = resample(pixels, np.ones(pixels.shape[:2], bool), *size, srgb=image.srgb, is_normal=is_normal)

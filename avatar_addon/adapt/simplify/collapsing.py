@@ -6,14 +6,14 @@ import numpy as np
 
 from ...core.steps import Progress
 from ...geometry.arrays import Array, Groups, dot, length, sum_by, unit
-from ...geometry.proximity import Surface, area_normals, nearest_on_triangles
 from ...geometry.symmetry import reflect
 from ...model.mesh import Skin
 from .quadrics import Quadrics
+from .surface import Surface, area_normals, nearest_on_triangles
 from .wedges import final_survivors
 from .welded_mesh import Mirror, WeldedMesh
 
-_EDGES_AT_ONCE = 2048
+_EDGES_AT_ONCE = 4096
 _LEAST_FATNESS = 0.01
 _SHARE_A_PASS = 0.12
 _LEAST_COSINE = 0.2
@@ -130,7 +130,7 @@ class Collapser:
         for first in range(0, len(edges), _EDGES_AT_ONCE):
             rows = slice(first, first + _EDGES_AT_ONCE)
             solved = self.quadrics.solve(self.points, self.edges.ends[edges[rows]], self._merging(edges[rows])[0])
-            plans[rows, 0], plans[rows, 3:], plans[rows, 2] = solved
+            plans[rows, 0], plans[rows, 2:] = solved[:, 0], solved[:, 1:]
         plans[:, 0] *= 2 / self.edges.sides.sizes[edges]
         return plans
 

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...codec.kernel.host import Kernel
 from ...geometry.arrays import Array, dot, length, sum_by, unit
-from ...geometry.proximity import area_normals
-from ...geometry.rotations import transform
-from ...model.posing import blended
+from ..poses import for_kernel
 from .wedges import Wedges
 from .welded_mesh import WeldedMesh
 
@@ -25,15 +24,12 @@ _BORDER_WIDTH, _FOLD_WIDTH, _SEAM_WIDTH = 0.3, 0.1, 0.04
 """An outline is held as firmly as a strip of surface that is so many edges wide."""
 _UNPAINTED = 0.2
 _NORMAL_BLUR = 0.15
-_PULL = 1e-4
 
 
 @dataclass
 class Quadrics:
-    matrices: Array
-    """(N, K, 4, 4) each vertex's skinning matrix in each pose."""
-    posed: Array
-    """(N, K, 4, 4)"""
+    kernel: Kernel
+    """It holds each vertex's skinning matrix and plane quadric in each pose."""
     resting: Array
     """(N, 4, 4) what does not depend on the pose: borders, seams and attributes."""
     areas: Array
@@ -47,13 +43,8 @@ class Quadrics:
         surface, count = welded.surface, len(welded.surface.points)
         triangles = surface.triangles
         areas = (surface.areas + 1e-6) * importance[triangles].mean(axis=1)
-        matrices, posed = np.zeros((2, count, len(poses), 4, 4))
-        matrices[..., 3, 3] = 1
-        for index, pose in enumerate(poses):
-            matrices[:, index, :3] = blended(welded.skin, pose)
-            corners = transform(matrices[:, index], surface.points)[triangles]
-            planes = _planes(unit(area_normals(corners)), corners[:, 0], areas / (3 * len(poses)))
-            posed[:, index] = sum(sum_by(column, planes, count) for column in triangles.T)
+        kernel, skin = Kernel(), {"bones": welded.skin.bones, "weights": welded.skin.weights}
+        kernel("start_quadrics", points=surface.points, triangles=triangles, areas=areas, **skin, **for_kernel(poses))
         resting, wedges = _outlines(welded, importance, spacing), []
         layers = [
             (welded.paint_wedges, _weighted_paint(welded, spacing), 0.0),
@@ -66,41 +57,19 @@ class Quadrics:
         ]
         for labels, values, blur in layers:
             attribute_wedges, spreads = Wedges.of(surface, labels, values, areas, blur)
-            resting += sum_by(triangles.ravel(), spreads.reshape(-1, 4, 4), count)
+            resting += spreads
             wedges.append(attribute_wedges)
-        return Quadrics(matrices, posed, resting, np.bincount(triangles.ravel(), areas.repeat(3) / 3, count), wedges)
+        return Quadrics(kernel, resting, np.bincount(triangles.ravel(), areas.repeat(3) / 3, count), wedges)
 
-    def solve(self, points: Array, ends: Array, merging: Array) -> tuple[Array, Array, Array]:
-        """For (E, 2) edges and their wedges' (E, 4, 4) quadrics: the cost, the place, and the second end's share."""
-        a, b = ends.T
-        both = np.concatenate([self.matrices.take(a, 0), self.matrices.take(b, 0)], axis=3)
-        pushed = (self.posed.take(a, 0) + self.posed.take(b, 0)) @ both
-        pulled = both.reshape(len(a), -1, 8).swapaxes(1, 2) @ pushed.reshape(len(a), -1, 8)
-        resting, along = self.resting.take(a, 0) + self.resting.take(b, 0) + merging, points[b] - points[a]
-        share = np.full(len(a), 0.5)
-        for last in (False, True):
-            t = share[:, None, None]
-            rows = (1 - t) * pulled[:, :4] + t * pulled[:, 4:]
-            quadrics = (1 - t) * rows[..., :4] + t * rows[..., 4:] + resting
-            costs, places = _minimise(quadrics, points[a] + share[:, None] * along)
-            if not last:
-                share = (dot(places - points[a], along) / (dot(along, along) + 1e-30)).clip(0, 1)
-        return costs, places, share
+    def solve(self, points: Array, ends: Array, merging: Array) -> Array:
+        """For (E, 2) edges and their wedges' (E, 4, 4) quadrics: the cost, the second end's share, and the place."""
+        resting = self.resting.take(ends[:, 0], 0) + self.resting.take(ends[:, 1], 0) + merging
+        return self.kernel("solve_edges", ends=ends, points=points[ends], resting=resting)["plans"].reshape(-1, 5)
 
     def merge(self, kept: Array, lost: Array, share: Array, merging: Array) -> None:
-        self.matrices[kept] += share[:, None, None, None] * (self.matrices[lost] - self.matrices[kept])
-        self.posed[kept] += self.posed[lost]
+        self.kernel("merge_quadrics", kept=kept, lost=lost, shares=share)
         self.resting[kept] += self.resting[lost] + merging
         self.areas[kept] += self.areas[lost]
-
-
-def _minimise(quadrics: Array, near: Array) -> tuple[Array, Array]:
-    """A slight pull towards `near` settles the directions in which the quadric is flat."""
-    curvature, linear = quadrics[:, :3, :3], quadrics[:, :3, 3]
-    pull = _PULL * np.trace(curvature, axis1=1, axis2=2) + 1e-12
-    slope = np.einsum("nij,nj->ni", curvature, near) + linear
-    step = np.linalg.solve(curvature + pull[:, None, None] * np.eye(3), -slope[..., None])[..., 0]
-    return np.maximum(dot(near + step, slope) + dot(near, linear) + quadrics[:, 3, 3], 0), near + step
 
 
 def _planes(normals: Array, points: Array, weights: Array) -> Array:

@@ -9,18 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...geometry.arrays import Array, dot, least_by, length, sum_by, unit
-from ...geometry.proximity import Spots, Surface, area_normals
-from ...geometry.rotations import transform
+from ...codec.kernel.host import Kernel
+from ...geometry.arrays import Array, dot, least_by, length, unit
 from ...geometry.symmetry import reflect
 from ...model.mesh import Skin
-from ...model.posing import blended
 from ..influences import fit_weights
+from ..poses import for_kernel
 from .collapsing import Collapsed
+from .surface import Spots, Surface, area_normals
 from .welded_mesh import WeldedMesh
 
 _LEAST_SPOTS = 20_000
-_DAMPING = 0.02
 
 
 @dataclass(frozen=True)
@@ -59,47 +58,34 @@ def refit(welded: WeldedMesh, collapsed: Collapsed, pairs: Pairs, poses: Array) 
     old, new, count = welded.surface, collapsed.surface, len(welded.surface.points)
     used, triangles = np.unique(new.triangles, return_inverse=True)
     triangles, points, skin = triangles.reshape(-1, 3), new.points[used], collapsed.skin.take(used)
-    corners, gaps = triangles[pairs.new.triangles], old.at(pairs.old) - new.at(pairs.new)
-    normals, hubs = new.normals[pairs.new.triangles], corners[np.arange(len(corners)), pairs.new.shares.argmax(axis=1)]
-    directions = unit(gaps + 0.01 * normals * np.where(dot(gaps, normals) < 0, -1, 1)[:, None])
-    misses = np.zeros((len(poses), len(gaps)))
-    turns = np.zeros((len(poses), len(used), 3, 3))
-    for index, pose in enumerate(poses):
-        matrices = blended(skin, pose)
-        wanted = pairs.old.blend(old.triangles, transform(blended(welded.skin, pose), old.points))
-        gaps = wanted - pairs.new.blend(triangles, transform(matrices, points))
-        turns[index] = (
-            matrices[..., :3] / np.maximum(np.linalg.norm(matrices[..., :3], axis=(1, 2)) ** 2 / 3, 0.5)[:, None, None]
-        )
-        misses[index] = np.einsum("si,sij,sj->s", gaps, turns[index].take(hubs, 0), directions)
-
-    def gathered(values: Array) -> Array:
-        """(N, ...) each vertex's part of the spots' values."""
-        weights = (pairs.new.shares * pairs.areas[:, None]).T.reshape(3, -1, *[1] * (values.ndim - 1))
-        return np.sum(
-            [sum_by(column, values * weight, len(used)) for column, weight in zip(corners.T, weights, strict=True)],
-            axis=0,
-        )
-
-    def along(steps: Array) -> Array:
-        return dot(pairs.new.blend(triangles, steps), directions)
-
-    masses = gathered(np.ones(len(gaps)))[:, None, None]
-    stiffness = gathered(directions[:, :, None] * directions[:, None])
-    inverse = np.linalg.inv(stiffness / 2 + _DAMPING * masses * np.eye(3))
-    steps = conjugate_gradients(
-        lambda x: gathered(along(x)[:, None] * directions) + _DAMPING * masses[:, 0] * x,
-        gathered(misses.mean(axis=0)[:, None] * directions),
-        lambda x: np.einsum("nij,nj->ni", inverse, x),
-        8,
+    gaps, normals = old.at(pairs.old) - new.at(pairs.new), new.normals[pairs.new.triangles]
+    found = Kernel()(
+        "refit",
+        **_side("old_", old.points, old.triangles, welded.skin, pairs.old),
+        **_side("", points, triangles, skin, pairs.new),
+        **for_kernel(poses),
+        areas=pairs.areas,
+        directions=unit(gaps + 0.01 * normals * np.where(dot(gaps, normals) < 0, -1, 1)[:, None]),
     )
     if len(poses) > 1:
-        pulls = gathered(directions[:, None] * (misses - along(steps)).T[:, :, None]) / masses
-        skin = fit_weights(skin, points, poses, pulls, stiffness / masses, turns.swapaxes(0, 1))
+        pulls, stiffness = (
+            found[name].reshape(len(used), -1, 3) / found["masses"][:, None, None] for name in ("pulls", "stiffness")
+        )
+        skin = fit_weights(skin, points, poses, pulls, stiffness, found["turns"].reshape(len(used), -1, 3, 3))
     whole = np.zeros((count, 3))
-    whole[used] = steps
+    whole[used] = found["steps"].reshape(-1, 3)
     rows, bones, weights = skin.entries()
     return replace(moved(collapsed, whole), skin=Skin.from_entries(count, used[rows], bones, weights))
+
+
+def _side(prefix: str, points: Array, triangles: Array, skin: Skin, spots: Spots) -> dict[str, Array]:
+    arrays = {
+        "points": points,
+        "triangles": triangles,
+        "spots": spots.triangles,
+        "shares": spots.shares,
+    }
+    return {prefix + name: array for name, array in (arrays | {"bones": skin.bones, "weights": skin.weights}).items()}
 
 
 def moved(collapsed: Collapsed, steps: Array) -> Collapsed:

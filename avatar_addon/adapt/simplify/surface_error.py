@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...geometry.arrays import Array, length
-from ...geometry.proximity import Spots, Surface
 from ...model.avatar import Avatar
 from ...model.deviation import MOMENTS
 from ...model.joining import concatenate
 from ...model.posing import pose, skinning_matrices
 from ..poses import moments
+from .surface import Spots, Surface
 
 
 def surface_of(avatar: Avatar) -> Surface:
@@ -22,7 +22,7 @@ def surface_of(avatar: Avatar) -> Surface:
 def distances_mm(avatar: Avatar, other: Avatar, points: Array | None = None) -> Array:
     """At rest, from each vertex of `avatar`, or from `points`, to `other`."""
     points, surface = surface_of(avatar).points if points is None else points, surface_of(other)
-    return length(surface.at(surface.nearest(points, avatar.mm / 2)) - points) / avatar.mm
+    return length(surface.at(surface.nearest(points)) - points) / avatar.mm
 
 
 def typical_gap_mm(avatar: Avatar, other: Avatar) -> float:
@@ -38,7 +38,7 @@ def heat_mm(source: Avatar, other: Avatar) -> list[Array]:
         return []
     old, new = surface_of(source), surface_of(other)
     points, heat = old.points[np.unique(old.triangles)], np.zeros(len(new.points))
-    spots = new.nearest(points, source.mm / 2)
+    spots = new.nearest(points)
     np.maximum.at(heat, new.vertices_near(spots), length(new.at(spots) - points) / source.mm)
     return np.split(heat, np.cumsum([len(mesh.positions) for mesh in other.meshes])[:-1])
 
@@ -47,19 +47,19 @@ def worst_gap_mm(source: Avatar, other: Avatar) -> float:
     """At rest, with each shape key at 1, and at moments of the clips; as `verify` measures it."""
     resting = surface_of(source), surface_of(other)
     used = [np.unique(surface.triangles) for surface in resting]
-    matches = [resting[1 - side].nearest(resting[side].points[used[side]], source.mm / 2) for side in (0, 1)]
+    matches = [resting[1 - side].nearest(resting[side].points[used[side]]) for side in (0, 1)]
     worst = 0.0
     for points in zip(_states(source, source), _states(other, source), strict=True):
         for side in (0, 1):
             surface = Surface(points[1 - side], resting[1 - side].triangles, resting[1 - side])
-            worst = _raised(worst, points[side][used[side]], surface, matches[side], source.mm / 2)
+            worst = _raised(worst, points[side][used[side]], surface, matches[side])
     return worst / source.mm
 
 
-def _raised(worst: float, points: Array, surface: Surface, matches: Spots, least: float) -> float:
+def _raised(worst: float, points: Array, surface: Surface, matches: Spots) -> float:
     """The spots that were nearest at rest bound the distances, so only a few vertices need a search."""
     far = points[length(surface.at(matches) - points) > worst * 1.0001]
-    return max(worst, float(length(surface.at(surface.nearest(far, worst + least)) - far).max())) if len(far) else worst
+    return max(worst, float(length(surface.at(surface.nearest(far)) - far).max())) if len(far) else worst
 
 
 def _states(avatar: Avatar, source: Avatar) -> Iterator[Array]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.arrays import Array, components, dot, sum_by
-from ...geometry.proximity import Surface
+from .surface import Surface
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Wedges:
 
     @staticmethod
     def of(surface: Surface, corners: Array, values: Array, areas: Array, blur: float = 0.0) -> tuple["Wedges", Array]:
-        """From (T, 3, C) values. Also gives each corner's (T, 3, 4, 4) quadric of the variance within its wedge.
+        """From (T, 3, C) values. Also gives each vertex's (N, 4, 4) quadric of the variance within its wedges.
 
         Slopes are flattened on triangles narrower than `blur`, where they say little about the neighbourhood.
         """
@@ -43,10 +43,13 @@ class Wedges:
             sum(sum_by(column, face_functions * areas[:, None, None] / 3, count) for column in corners.T)
             / totals[:, None, None]
         )
-        spreads = [(gaps := face_functions - means[column]) @ gaps.swapaxes(1, 2) for column in corners.T]
-        return Wedges(corners.copy(), totals, means, np.arange(count)), np.stack(spreads, 1) * areas[
-            :, None, None, None
-        ] / 3
+        # The variance is the mean of the squares, less the square of the mean.
+        squares = face_functions @ face_functions.swapaxes(1, 2) * (areas / 3)[:, None, None]
+        vertices, places = np.zeros(count, np.int64), len(surface.points)
+        vertices[corners] = surface.triangles
+        spreads = sum(sum_by(column, squares, places) for column in surface.triangles.T)
+        spreads -= sum_by(vertices, means @ means.swapaxes(1, 2) * totals[:, None, None], places)
+        return Wedges(corners.copy(), totals, means, np.arange(count)), spreads
 
     def pairs(self, edges: Array, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
         """The pairs of wedges that meet when edges collapse, from the corners at both ends in every triangle."""

@@ -23,7 +23,6 @@ from ...model.material import Image
 from .. import compat
 from ..build.building import Built
 from ..failures import explained
-from ..images import BlenderCodec
 from ..rollback import Rollback
 from ..saving import separate_scene
 
@@ -110,7 +109,7 @@ class Studio:
             data = Path(folder, "picture.png").read_bytes()
         header = pictures.describe(data)
         assert header
-        return BlenderCodec().decode(Image("Picture", data, *header))
+        return pictures.decode(Image("Picture", data, *header))
 
 
 def render(scene: types.Scene, **options: Any) -> None:

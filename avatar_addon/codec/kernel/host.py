@@ -22,16 +22,21 @@ _HEADER = struct.Struct("<24sII")
 _TYPES = (np.uint8, np.int32, np.float64, np.float32)
 
 
-@cache
-def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
-    import wasmtime  # it takes a tenth of a second, which many commands need not spend
-
+def require_built() -> None:
+    """A checkout builds it when its source has changed."""
     if not building.is_current():
         if not find_spec("ziglang"):
             raise AvaportError(
                 'The kernel of this copy of Avaport is not built; run "python build.py demo" in its folder.'
             )
         building.build()
+
+
+@cache
+def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
+    import wasmtime  # it takes a tenth of a second, which many commands need not spend
+
+    require_built()
     config = wasmtime.Config()
     config.memory_init_cow = False  # it would write a file, which a limit on their size can forbid
     config.macos_use_mach_ports = False  # they do not survive a fork

@@ -9,6 +9,9 @@
 #include "meshes/skin.h"
 
 #if !PLAYER
+#include "search/pairing.h"
 #include "search/rounding_keys.h"
 #include "search/rounding_tracks.h"
+#include "simplify/quadrics.h"
+#include "simplify/refitting.h"
 #endif

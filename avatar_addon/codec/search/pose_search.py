@@ -3,9 +3,11 @@
 Each bone is coded against where its decoded parent has put it, so that errors do not add up along a limb.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
-from ...core.steps import Progress
+from ...core.steps import Progress, unwatched
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, spread, starts_of
 from ...model.avatar import Avatar
@@ -21,6 +23,8 @@ from .track_search import Goal, TrackSearch
 
 _SCALE_SHARE = 0.1
 _AXIS_RADIUS = 24
+_ALL = slice(None)
+Rows: TypeAlias = Array | slice
 
 
 class PoseEncoder:
@@ -39,23 +43,41 @@ class PoseEncoder:
             np.concatenate([getattr(clip, part) for clip in clips]) for part in ("translations", "rotations", "scales")
         )
         self.search = TrackSearch(runs)
+        self._found: dict[tuple[int, int], tuple[int, Array]] = {}
+        """For a part and a bone: its group's number, and the source's values."""
 
     def encode(self, skins: list[tuple[Array, float]], limit: float, progress: Progress) -> None:
-        skeleton, runs = self.skeleton, self.runs
-        locals_ = skeleton.local_rest @ rotations.compose(self.translations, self.rotations, self.scales)
-        low, high = runs.range(locals_[..., :3, :3])
-        still = ((high - low).max(axis=(2, 3)) < 1e-3) & (runs.lengths > 1)[:, None]
-        watch = Watch(skeleton, locals_, still[runs.owners], skins, limit, self.mm)
-        world: dict[int, Array] = {-1: np.broadcast_to(np.eye(4), (len(locals_), 4, 4))}
+        self.skins, self.limit = skins, limit
+        self.locals = self.skeleton.local_rest @ rotations.compose(self.translations, self.rotations, self.scales)
+        low, high = self.runs.range(self.locals[..., :3, :3])
+        self.still = (((high - low).max(axis=(2, 3)) < 1e-3) & (self.runs.lengths > 1)[:, None])[self.runs.owners]
+        self._walk(_ALL, np.ones(len(self.locals)), progress)
+
+    def mend(self, rows: Array, room: Array) -> None:
+        """Correct some frames until each uses only its share of the limit. All other frames stay as they are."""
+        self._walk(rows, room, unwatched)
+
+    def _walk(self, rows: Rows, room: Array, progress: Progress) -> None:
+        skeleton = self.skeleton
+        watch = Watch(skeleton, self.locals[rows], self.still[rows], self.skins, self.limit, room, self.mm)
+        world: dict[int, Array] = {-1: np.broadcast_to(np.eye(4), (len(room), 4, 4))}
         for bone, parent in enumerate(skeleton.parents.tolist()):
             progress(bone / len(skeleton))
-            probes = watch.all(bone)
-            above = world[parent] @ skeleton.local_rest[bone]
-            scales = self._scales(bone, probes)
-            if watch.slides[bone]:
-                above = above @ self._slide(bone, above, watch.head(bone))
-            turns = self._turn(bone, above, scales, probes)
-            world[bone] = above @ rotations.affine(turns * scales[:, None], np.zeros(3))
+            probes, above = watch.all(bone), world[parent] @ skeleton.local_rest[bone]
+            if rows is _ALL:
+                self.scales[:, bone] = self._scales(bone, probes)
+            if watch.slides[bone] if rows is _ALL else (TRANSLATION, bone) in self._found:
+                above = above @ self._slide(bone, rows, above, watch.head(bone))
+            turns = self._turn(bone, rows, above, probes)
+            world[bone] = above @ rotations.affine(turns * self.scales[rows, bone, None], np.zeros(3))
+
+    def _solve(self, group: Group, rows: Rows, goal: Goal) -> Array:
+        if not isinstance(rows, slice):
+            return self.search.mend(self._found[group.part, group.owner][0], rows, goal)
+        index, values = len(self.search.groups), self.search.add(group, goal)
+        if len(self.search.groups) > index:
+            self._found[group.part, group.owner] = index, goal.values
+        return values
 
     def _scales(self, bone: int, probes: Probes) -> Array:
         """Children cannot undo an error of scale, so its step suits everything that hangs from the bone."""
@@ -71,40 +93,41 @@ class PoseEncoder:
             self.search.add_plain(Group(SCALE, bone, [grade] * 3), values)
         return 1 + values / ONE
 
-    def _slide(self, bone: int, above: Array, head: Probes) -> Array:
+    def _slide(self, bone: int, frames: Rows, above: Array, head: Probes) -> Array:
         slopes = (above[:, :3, :3] * self.unit / head.limits[..., None])[:, None]
-        at_zero = ((above[:, :3, 3] - self.wanted[:, bone, :3, 3]) / head.limits)[:, None]
+        at_zero = ((above[:, :3, 3] - self.wanted[frames, bone, :3, 3]) / head.limits)[:, None]
 
-        def errors(rows: Array | slice, values: Array) -> Array:
+        def errors(rows: Rows, values: Array) -> Array:
             return at_zero[rows] + np.einsum("fpij,fj->fpi", slopes[rows], values)
 
-        source = self.translations[:, bone] / self.unit
-        goal = Goal(
-            source, errors(slice(None), source), slopes, errors, head.burdens, self.stepped[:, bone, TRANSLATION]
-        )
-        values = self.search.add(Group(TRANSLATION, bone), goal)
+        source = self.translations[frames, bone] / self.unit
+        goal = Goal(source, errors(_ALL, source), slopes, errors, head.burdens, self.stepped[:, bone, TRANSLATION])
+        values = self._solve(Group(TRANSLATION, bone), frames, goal)
         return rotations.affine(np.broadcast_to(np.eye(3), (len(values), 3, 3)), values * self.unit)
 
-    def _turn(self, bone: int, above: Array, scales: Array, probes: Probes) -> Array:
+    def _turn(self, bone: int, frames: Rows, above: Array, probes: Probes) -> Array:
         weights = 1 / probes.limits[..., None]
-        levers, wanted = probes.points * weights, self.wanted[:, bone]
+        levers, wanted = probes.points * weights, self.wanted[frames, bone]
         at_head = (above - wanted)[:, None, :3, 3] * weights - levers @ wanted[:, :3, :3].swapaxes(1, 2)
-        levers = levers * scales[:, None]
-        if length(at_head + levers @ above[:, :3, :3].swapaxes(1, 2)).max() <= 1:
+        levers = levers * self.scales[frames, bone, None]
+        if found := self._found.get((ROTATION, bone)):
+            axis, source = np.array(self.search.groups[found[0]].axis), found[1][frames]
+        elif frames is not _ALL or length(at_head + levers @ above[:, :3, :3].swapaxes(1, 2)).max() <= 1:
             return np.broadcast_to(np.eye(3), (len(above), 3, 3))
-        axis = _twist_axis(levers)
+        else:
+            axis = _twist_axis(levers)
+            source = swing_twist.to_angles(self.rotations[:, bone], axis, self.starts) * ONE
 
         def matrices(values: Array) -> Array:
             return rotations.to_matrix(swing_twist.to_rotations(values / ONE, axis))
 
-        def errors(rows: Array | slice, values: Array) -> Array:
+        def errors(rows: Rows, values: Array) -> Array:
             return at_head[rows] + levers[rows] @ (above[rows, :3, :3] @ matrices(values)).swapaxes(1, 2)
 
-        source, nudge = swing_twist.to_angles(self.rotations[:, bone], axis, self.starts) * ONE, ONE * 1e-5
-        at_source = errors(slice(None), source)
-        slopes = np.stack([errors(slice(None), source + nudge * way) - at_source for way in np.eye(3)], axis=3) / nudge
+        at_source, nudge = errors(_ALL, source), ONE * 1e-5
+        slopes = np.stack([errors(_ALL, source + nudge * way) - at_source for way in np.eye(3)], axis=3) / nudge
         goal = Goal(source, at_source, slopes, errors, probes.burdens, self.stepped[:, bone, ROTATION])
-        return matrices(self.search.add(Group(ROTATION, bone, axis=tuple(axis.tolist())), goal))
+        return matrices(self._solve(Group(ROTATION, bone, axis=tuple(axis.tolist())), frames, goal))
 
 
 def _twist_axis(levers: Array) -> Array:

@@ -71,7 +71,10 @@ def skin_extremes(avatar: Avatar, spent: list[Array]) -> list[tuple[Array, float
 
 
 class Watch:
-    """`locals_` (F, B, 4, 4) go from each bone to its parent; `still` (F, B) says where a bone does not move."""
+    """`locals_` (F, B, 4, 4) go from each bone to its parent; `still` (F, B) says where a bone does not move.
+
+    `room` (F,) is the share of the limits that each frame may use.
+    """
 
     def __init__(
         self,
@@ -80,9 +83,11 @@ class Watch:
         still: Array,
         skins: list[tuple[Array, float]],
         limit: float,
+        room: Array,
         mm: float,
     ) -> None:
         self.skeleton, self.locals, self.still, self.skins = skeleton, locals_, still, skins
+        self.room = room[:, None]
         self.limit, self.shell = limit, _SHELL * max(SHELL_MM * mm, _LEAST_LEVER * limit)
         self.slides = np.abs(locals_[..., :3, 3] - skeleton.local_rest[:, :3, 3]).max(axis=(0, 2)) > limit / 64
         heights, self.burdens = np.zeros(len(skeleton)), 1 - still.mean(axis=0)
@@ -92,7 +97,7 @@ class Watch:
                 heights[parent] = max(heights[parent], heights[bone] + (0.2 if still[:, bone].all() else 1))
                 self.head_limits[parent] = min(self.head_limits[[parent, bone]])
                 self.burdens[parent] += self.burdens[bone]
-        self.head_limits *= 0.65 + 0.25 * 0.8**heights
+        self.head_limits *= 0.72 + 0.22 * 0.8**heights
         self._riders: dict[int, Probes] = {}
         for bone in np.flatnonzero(still.any(axis=0) & (skeleton.parents >= 0))[::-1].tolist():
             outermost = self.all(bone).extremes()
@@ -101,7 +106,7 @@ class Watch:
 
     def _fixed(self, points: Array, limit: float, burden: float = 0.0) -> Probes:
         local = np.broadcast_to(points, (len(self.locals), len(points), 3))
-        return Probes(local, np.full(local.shape[:2], limit), np.full(len(points), burden))
+        return Probes(local, self.room * np.full(len(points), limit), np.full(len(points), burden))
 
     def head(self, bone: int) -> Probes:
         return self._fixed(np.zeros((1, 3)), self.head_limits[bone], self.burdens[bone])
@@ -113,7 +118,7 @@ class Watch:
         if riders := [self._riders[child] for child in children if child in self._riders]:
             parts.append(together(riders).extremes())
         slides = self.slides[children]
-        limits = np.tile(self.head_limits[children] * np.where(slides, ROOM_TO_SLIDE, 1), (len(self.locals), 1))
+        limits = self.room * self.head_limits[children] * np.where(slides, ROOM_TO_SLIDE, 1)
         burdens = self.burdens[children] * ~self.still[:, children].all(axis=0)
         heads = Probes(self.locals[:, children][..., :3, 3], limits, burdens)
         return together([*parts, heads.extremes() if len(children) > 8 else heads])

@@ -5,8 +5,9 @@ Only the encoder pairs. The stream says where to cut each quad again, so the tri
 
 import numpy as np
 
-from ...geometry.arrays import Array, dot, least_by, ranges, unit
+from ...geometry.arrays import Array, dot, ranges, unit
 from ...geometry.polygons import Polygons
+from ..kernel.host import Kernel
 
 _WORST_SKEW = 3.2
 _NEIGHBOUR_BONUS = 1.0
@@ -35,7 +36,7 @@ def pair_triangles(polygons: Polygons, positions: Array, labels: list[Array]) ->
     chosen = _match(first, second, skew.round(4), len(polygons.sizes))
     if side_by_side[chosen].mean() > 0.5 if len(chosen) else False:
         chosen = _match(first, second, skew.round(4) - _NEIGHBOUR_BONUS * side_by_side, len(polygons.sizes))
-    single = np.setdiff1d(np.arange(len(polygons.sizes)), np.concatenate([first[chosen], second[chosen]]))
+    single = np.flatnonzero(np.bincount(np.r_[first[chosen], second[chosen]], minlength=len(polygons.sizes)) == 0)
     corners = np.concatenate([ranges(polygons.starts[single], polygons.sizes[single]), quads[chosen].ravel()])
     sizes = np.concatenate([polygons.sizes[single], np.full(len(chosen), 4)])
     order = np.argsort(np.concatenate([single, first[chosen]]))
@@ -43,38 +44,10 @@ def pair_triangles(polygons: Polygons, positions: Array, labels: list[Array]) ->
 
 
 def _match(first: Array, second: Array, costs: Array, count: int) -> Array:
-    """Greedily by cost; then a lone triangle may take over a neighbour whose partner can pair with another."""
-    partner = [-1] * count
+    """The chosen links between these faces."""
     usable = np.flatnonzero(costs < _WORST_SKEW)
     usable = usable[np.argsort(costs[usable], kind="stable")]
-    links: list[list[tuple[int, int]]] = [[] for _ in range(count)]
-    for link, a, b in zip(usable.tolist(), first[usable].tolist(), second[usable].tolist(), strict=True):
-        links[a].append((b, link))
-        links[b].append((a, link))
-        if partner[a] < 0 and partner[b] < 0:
-            partner[a], partner[b] = b, a
-    cost = costs.tolist()
-    for lone in range(count):
-        if partner[lone] < 0 and links[lone]:
-            _repair(lone, partner, links, cost)
-    partners = np.array(partner, np.int64)
-    chosen = np.flatnonzero(partners[first] == second)
-    return np.sort(chosen[np.setdiff1d(least_by(first[chosen], costs[chosen], count), [-1])])
-
-
-def _repair(lone: int, partner: list[int], links: list[list[tuple[int, int]]], cost: list[float]) -> None:
-    """Shift the pairs along a short strip that leads to another lone triangle, if that skews them little."""
-    paths, seen = [(lone, 0.0, [])], {lone}  # type: ignore[var-annotated]
-    for face, extra, pairs in paths:
-        for other, link in links[face]:
-            if other in seen or extra + cost[link] > _WORST_SKEW:
-                continue
-            if partner[other] < 0:
-                for a, b in [*pairs, (face, other)]:
-                    partner[a], partner[b] = b, a
-                return
-            freed = partner[other]
-            seen.update((other, freed))
-            if len(paths) < 64:
-                given_up = next(cost[old] for neighbour, old in links[other] if neighbour == freed)
-                paths.append((freed, extra + cost[link] - given_up, [*pairs, (face, other)]))
+    ends = np.column_stack([first[usable], second[usable]])
+    partners = Kernel()("match_triangles", faces=count, ends=ends, costs=costs[usable], worst=_WORST_SKEW)["partners"]
+    chosen = usable[partners[ends[:, 0]] == ends[:, 1]]
+    return np.sort(chosen[np.unique(first[chosen], return_index=True)[1]])

@@ -48,6 +48,7 @@ class TrackSearch:
         self.groups: list[Group] = []
         self.tracks: list[Tracks] = []
         self.values: list[Array] = []
+        self._uncorrected: list[Array] = []
         self._changes: list[Array] = []
 
     def add_plain(self, group: Group, values: Array) -> None:
@@ -65,17 +66,29 @@ class TrackSearch:
         tracks, uncorrected = self._rounded("round_tracks", group, goal.values, **model)
         group.links[~tracks.linked.any(axis=0)] = 0
         values = uncorrected.copy()
-        tracks = replace(tracks, corrections=self._corrections(group, goal, values))
-        corrected = self.runs.owners[tracks.corrections[:, 0]]
-        tracks.modes[corrected] = np.maximum(tracks.modes[corrected], PREDICTED)
+        tracks = self._with(tracks, self._corrections(group, goal, values))
         if (tracks.modes != REST).any():
             self._keep(group, tracks, uncorrected, values)
         return values
+
+    def mend(self, index: int, rows: Array, goal: Goal) -> Array:
+        """Correct these frames of a group afresh, for a goal that has only them. Returns their values."""
+        old, values = self.tracks[index].corrections, self._uncorrected[index][rows]
+        new = self._corrections(self.groups[index], goal, values)
+        new[:, 0] = rows[new[:, 0]]
+        self.tracks[index] = self._with(self.tracks[index], np.vstack([old[~np.isin(old[:, 0], rows)], new]))
+        self.values[index][rows] = values
+        return values
+
+    def _with(self, tracks: Tracks, corrections: Array) -> Tracks:
+        is_corrected = np.bincount(self.runs.owners[corrections[:, 0]], minlength=len(tracks.modes)) > 0
+        return replace(tracks, modes=np.maximum(tracks.modes, PREDICTED * is_corrected), corrections=corrections)
 
     def _keep(self, group: Group, tracks: Tracks, uncorrected: Array, values: Array) -> None:
         self.groups.append(group)
         self.tracks.append(tracks)
         self.values.append(values)
+        self._uncorrected.append(uncorrected)
         self._changes += list(changes(self.runs, uncorrected.T))
 
     def _rounded(self, function: str, group: Group, source: Array, **more: Any) -> tuple[Tracks, Array]:

@@ -21,6 +21,8 @@ from . import container, scene_graph
 from .scene_graph import SceneGraph
 
 _GZIP = 31
+_SKETCH, _GEOMETRY, _FIRST_CLIP, _IMAGES, _CLIPS, _THUMBNAIL = range(1, 7)
+"""The order in which a player has most use for them."""
 
 
 @dataclass(frozen=True)
@@ -40,37 +42,54 @@ class Packed:
     streams: Streams
     deviation: Deviation
 
-    def write(self, preview: bytes = b"") -> bytes:
+    def with_images_of(self, avatar: Avatar) -> "Packed":
+        images = (*avatar.images, *filter(None, [avatar.component(Thumbnail).image]))
+        outline = replace(self.graph.outline, images=images).with_components(avatar.component(Thumbnail))
+        return replace(self, graph=replace(self.graph, outline=outline))
+
+    @property
+    def bytes_to_move(self) -> int:
+        """About how much of the file a player needs before the avatar is there, and plays its first clip."""
+        clips = self.streams.clips
+        first = [clips.configuration, *clips.samples[: clips.first_clip_samples]] if clips else []
+        return sum(map(len, [*self.streams.geometry.values(), *first]))
+
+    def write(self, preview: bytes = b"", sketch: bytes = b"") -> bytes:
         images, clips = self.graph.outline.images, self.streams.clips
         geometry = (self.streams.geometry.get(name, b"") for name in STREAM_SETS[self.graph.version].geometry)
-        items = [container.Item("model/x.avaport", b"".join(geometry))]
-        items += [container.Item(image.mime, image.data) for image in images]
+        items = [container.Item("model/x.avaport", b"".join(geometry), rank=_GEOMETRY)]
+        items += [container.Item(image.mime, image.data, rank=_IMAGES) for image in images]
+        if self.graph.has_thumbnail:
+            items[-1] = replace(items[-1], rank=_THUMBNAIL)
         checksums, track = [zlib.crc32(item.data) for item in items], None
         if clips:
             checksums.append(zlib.crc32(clips.configuration))
             samples = [sample + _seal(sample, checksums[-1], index) for index, sample in enumerate(clips.samples)]
-            track = container.Track(_uri(self.graph), clips.configuration, samples, clips.seconds)
-        xml = scene_graph.encode(replace(self.graph, checksums=tuple(checksums)))
-        limits.XML_BYTES.check(len(xml))
+            is_short = sum(map(len, samples[: clips.first_clip_samples])) < sum(len(image.data) for image in images)
+            ranks = [_FIRST_CLIP if is_short and n < clips.first_clip_samples else _CLIPS for n in range(len(samples))]
+            track = container.Track(_uri(self.graph), clips.configuration, samples, clips.seconds, ranks)
+        items += [container.Item("application/mp4", sketch, rank=_SKETCH)] if sketch else []
+        graph = replace(self.graph, checksums=tuple(checksums), sketch=zlib.crc32(sketch) if sketch else None)
+        limits.XML_BYTES.check(len(xml := scene_graph.encode(graph)))
         packed = bytearray(zlib.compress(xml, 9, _GZIP))
         packed[9] = 255  # the header's "unknown system", so that every system writes the same bytes
         return container.write([container.Item("text/xml", bytes(packed), "gzip"), *items], track, preview)
 
 
-def pack(avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched) -> Packed:
+def pack(
+    avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched, version: int = max(STREAM_SETS)
+) -> Packed:
     """An error that the avatar already has counts against the tolerance, unless it takes over half of it."""
     avatar.check_limits()
     spent = avatar.error_mm if avatar.error_mm <= tolerance_mm / 2 else 0
-    version = scene_graph.lowest_version(avatar)
     streams, deviation = encode_avatar(avatar, tolerance_mm - spent, version, progress)
     outline = replace(avatar, error_mm=avatar.error_mm + deviation.worst_mm)
     thumbnail = avatar.component(Thumbnail).image
-    outline = replace(outline, images=(*avatar.images, *filter(None, [thumbnail])))
     sizes = tuple(len(streams.geometry.get(name, b"")) for name in STREAM_SETS[version].geometry)
     graph = SceneGraph(
         version, outline, tolerance_mm, streams.bones, streams.bone_step, streams.grid, sizes, (), bool(thumbnail)
     )
-    return Packed(graph, streams, deviation)
+    return Packed(graph, streams, deviation).with_images_of(avatar)
 
 
 def unpack(data: bytes, name: str, progress: Progress = unwatched) -> Opened:
@@ -94,7 +113,8 @@ def parts(data: bytes) -> dict[str, int]:
     graph = _graph(contents, "")
     sizes = dict(zip(STREAM_SETS[graph.version].geometry, graph.stream_sizes, strict=True))
     sizes["clips"] = sum(len(part) for track in contents.tracks for part in (track.configuration, *track.samples))
-    sizes["textures"] = sum(len(item) for number, item in contents.items.items() if number > 2)
+    sizes["textures"] = sum(len(contents.items[3 + index]) for index in range(len(graph.outline.images)))
+    sizes["sketch"] = len(_sketch(contents, graph))
     sizes |= {"preview": contents.video_bytes, "scene_graph": len(contents.items[1])}
     return {name: size for name, size in (sizes | {"container": len(data) - sum(sizes.values())}).items() if size}
 
@@ -121,6 +141,7 @@ def _checked(contents: container.Contents, graph: SceneGraph) -> tuple[Streams, 
     configurations = [track.configuration for track in contents.tracks if track.uri == _uri(graph)]
     require(len(items) + len(configurations) == len(graph.checksums), "its clips are missing")
     require(tuple(map(zlib.crc32, items + configurations)) == graph.checksums, "a part fails its checksum")
+    require(graph.sketch in {None, zlib.crc32(_sketch(contents, graph))}, "a part fails its checksum")
     clips = None
     if configurations:
         samples = contents.tracks[0].samples
@@ -136,6 +157,10 @@ def _checked(contents: container.Contents, graph: SceneGraph) -> tuple[Streams, 
     return Streams(graph.version, graph.bones, graph.bone_step, graph.grid, geometry, clips), replace(
         outline, images=images
     )
+
+
+def _sketch(contents: container.Contents, graph: SceneGraph) -> bytes:
+    return b"" if graph.sketch is None else contents.items.get(3 + len(graph.outline.images), b"")
 
 
 def _uri(graph: SceneGraph) -> str:

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain, pairwise
 
 from ...core.errors import require
 from .boxes import Reader, box, child, children, full_box
@@ -18,6 +19,8 @@ class Item:
     mime: str
     data: bytes
     encoding: str = ""
+    rank: int = 0
+    """Items and samples lie in the order of their ranks."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Track:
     configuration: bytes
     samples: list[bytes]
     seconds: list[float] = field(default_factory=list)
+    ranks: list[int] = field(default_factory=list)
+    """Of the samples, ascending."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,11 @@ class Contents:
 
 def write(items: list[Item], track: Track | None, video: bytes = b"") -> bytes:
     """Items are numbered from 1. `video` is a whole MP4, whose picture track is copied."""
-    payload = [*(item.data for item in items), *(track.samples if track else ())]
+    pieces = [*(item.data for item in items), *(track.samples if track else ())]
+    ranks = [*(item.rank for item in items), *((track.ranks or [0] * len(track.samples)) if track else ())]
+    order = sorted(range(len(pieces)), key=ranks.__getitem__)
+    payload = [pieces[index] for index in order]
+    places = dict(zip(order, accumulate(map(len, payload), initial=0), strict=False))
     guest = _Guest(video) if video else None
     timescale = guest.timescale if guest else _TIMESCALE
     if guest and track:  # players take the longest track for the film's length
@@ -46,13 +55,13 @@ def write(items: list[Item], track: Track | None, video: bytes = b"") -> bytes:
         track = replace(track, seconds=[each / _TIMESCALE] * len(track.samples))
 
     def header(start: int) -> bytes:
-        end = start + sum(len(item.data) for item in items)
-        tracks = [_track(track, end, timescale)] if track else []
+        starts = [start + places[index] for index in range(len(pieces))]
+        tracks = [_track(track, starts[len(items) :], timescale)] if track else []
         tracks += [guest.track(len(tracks) + 1, start + sum(map(len, payload)))] if guest else []
         duration = guest.duration if guest else sum(_durations(track)) if track else 0
         times = struct.pack(">8xIIIH10x", timescale, duration, 1 << 16, 256)
         movie = full_box("mvhd", times, _MATRIX, struct.pack(">24xI", len(tracks) + 1))
-        return box("ftyp", b"isom\0\0\0\0isomiso2mp42") + _meta(items, start) + box("moov", movie, *tracks)
+        return box("ftyp", b"isom\0\0\0\0isomiso2mp42") + _meta(items, starts) + box("moov", movie, *tracks)
 
     return header(len(header(0)) + 8) + box("mdat", *payload, guest.media if guest else b"")
 
@@ -61,13 +70,12 @@ def _handler(kind: bytes) -> bytes:
     return full_box("hdlr", struct.pack(">4x4s13x", kind))
 
 
-def _meta(items: list[Item], start: int) -> bytes:
+def _meta(items: list[Item], starts: list[int]) -> bytes:
     places, entries = [], []
     for number, item in enumerate(items, 1):
-        places.append(struct.pack(">HHHII", number, 0, 1, start, len(item.data)))
+        places.append(struct.pack(">HHHII", number, 0, 1, starts[number - 1], len(item.data)))
         words = "\0".join(["", item.mime, item.encoding, ""])  # mp4box.js reads the encoding, though it is optional
         entries.append(full_box("infe", struct.pack(">HH4s", number, 0, b"mime"), words.encode(), version=2))
-        start += len(item.data)
     count = struct.pack(">H", len(items))
     locations = full_box("iloc", b"\x44\0", count, *places)
     return full_box("meta", _handler(b"null"), full_box("pitm", b"\0\1"), locations, full_box("iinf", count, *entries))
@@ -77,18 +85,20 @@ def _durations(track: Track) -> list[int]:
     return [min(max(1, round(seconds * _TIMESCALE)), 2**31 // len(track.seconds)) for seconds in track.seconds]
 
 
-def _track(track: Track, start: int, movie_timescale: int) -> bytes:
+def _track(track: Track, starts: list[int], movie_timescale: int) -> bytes:
     def table(kind: str, *numbers: int) -> bytes:
         return full_box(kind, struct.pack(f">{len(numbers)}I", *numbers))
 
     durations, count = _durations(track), len(track.samples)
+    firsts = [n for n in range(count) if not n or starts[n] != starts[n - 1] + len(track.samples[n - 1])]
+    chunks = [(chunk, end - first, 1) for chunk, (first, end) in enumerate(pairwise([*firsts, count]), 1)]
     entry = [struct.pack(">6xH", 1), full_box("uri ", track.uri.encode(), b"\0"), full_box("uriI", track.configuration)]
     tables = [
         full_box("stsd", struct.pack(">I", 1), box("urim", *entry)),
         table("stts", count, *(number for duration in durations for number in (1, duration))),
-        table("stsc", 1, 1, count, 1),
+        table("stsc", len(chunks), *chain(*chunks)),
         table("stsz", 0, count, *map(len, track.samples)),
-        table("stco", 1, start),
+        table("stco", len(firsts), *(starts[first] for first in firsts)),
     ]
     sources = box("dinf", full_box("dref", struct.pack(">I", 1), full_box("url ", flags=1)))
     times = full_box("mdhd", struct.pack(">8xIIH2x", _TIMESCALE, sum(durations), _UNDETERMINED_LANGUAGE))

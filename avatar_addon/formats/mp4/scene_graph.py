@@ -15,7 +15,6 @@ from ...model.avatar import Avatar
 from ...model.components import storage
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.components.thumbnail import Thumbnail
 from ...model.material import Image, Map, Material, Toon
 from ...model.mesh import Mesh, ShapeKey
 from ...model.skeleton import Skeleton
@@ -42,11 +41,8 @@ class SceneGraph:
     """It is the last of the images."""
     skipped: tuple[str, ...] = ()
     """The kinds of component that this release does not know."""
-
-
-def lowest_version(avatar: Avatar) -> int:
-    is_alive = storage.texts_of(avatar.components) or avatar.has(Thumbnail) or any(m.toon for m in avatar.materials)
-    return min(version for version, schema in SCHEMAS.items() if schema.has_components or not is_alive)
+    sketch: int | None = None
+    """The checksum of that item, which follows the images'."""
 
 
 def encode(graph: SceneGraph) -> bytes:
@@ -81,7 +77,7 @@ def encode(graph: SceneGraph) -> bytes:
         _add(root, "Image", name=image.name, mime=image.mime, size=image.size, **_changed(image, schema.image))
     for term, text in avatar.credits.items():
         _add(root, "Credit", name=term, value=text)
-    _set(root, thumbnail=graph.has_thumbnail or None)
+    _set(root, thumbnail=graph.has_thumbnail or None, sketch=graph.sketch)
     for kind, text in storage.texts_of(avatar.components).items():
         _add(root, "Component", kind=kind, value=text)
     for change in avatar.changes:
@@ -152,7 +148,8 @@ def decode(data: bytes) -> SceneGraph:
     require(not (has_thumbnail and last_is_used), "a material is impossible")
     skipped = tuple(kind for kind in stored if kind not in storage.KINDS)
     tolerance = _get(root, "tolerance", 0.0)
-    return SceneGraph(version, outline, tolerance, bones, step, grid, sizes, checksums, has_thumbnail, skipped)
+    sketch = _get(root, "sketch", 0) if schema.has_components and "sketch" in root.attrib else None
+    return SceneGraph(version, outline, tolerance, bones, step, grid, sizes, checksums, has_thumbnail, skipped, sketch)
 
 
 def _grid(element: Element | None) -> Grid:

@@ -83,6 +83,7 @@ _VERSION_2 = replace(
     },
     outlines=("none", "worldCoordinates", "screenCoordinates"),
     has_components=True,
+    image={**_VERSION_1.image, "mean": (190, 190, 190)},
+    image_types=(*_VERSION_1.image_types, "image/avif"),
 )
 SCHEMAS = {1: _VERSION_1, 2: _VERSION_2}
-"""An avatar is written in the lowest that holds all of it."""

@@ -15,7 +15,6 @@ from ...humanoid.roles import PARENTS
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
 from ...teleport.look import describing
-from ..pipeline.blender_access import image_codec
 from . import open_scene
 
 WHO, LOOK, BONES, CLIPS, FACE = "Who", "Look", "Bones", "Clips", "Face"
@@ -44,7 +43,7 @@ def fields_of_open_scene(report: Report, settings: Settings, clip_names: list[st
         report.warn(
             f'"{avatar.name}" is not recognised as a humanoid. It still exports; to teleport it, name its bones.'
         )
-    return fields_of(avatar, describing.describe(avatar, image_codec()), clip_names)
+    return fields_of(avatar, describing.describe(avatar), clip_names)
 
 
 def fields_of(avatar: Avatar, whole: Characteristics, clip_names: list[str]) -> list[Field]:

@@ -13,7 +13,6 @@ from ...model.avatar import Avatar
 from ...teleport.look import personalising
 from ...teleport.worlds import carrying, definitions
 from ..pipeline import sidecars
-from ..pipeline.blender_access import image_codec
 from ..pipeline.sidecars import read_sidecar
 from ..pipeline.sources import open_humanoid
 from ..pipeline.targets import check_target, deliver
@@ -63,7 +62,7 @@ def with_look(template: Avatar, sidecar_path: Path, report: Report) -> Steps[Ava
     if not fitting.waiting:
         raise AvaportError(f'"{sidecar_path}" describes no look; give a sidecar with an Appearance section.')
     yield Status("Recolouring")
-    personalising.take_colours(fitting, image_codec() if template.images else None)
+    personalising.take_colours(fitting)
     personalising.take_keys(fitting)
     yield from offload("Reshaping", lambda _: personalising.take_proportions(fitting))
     avatar = personalising.finish(fitting)

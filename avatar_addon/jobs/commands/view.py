@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ...codec.kernel.host import require_built
 from ...core import files
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
@@ -30,6 +31,7 @@ _TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript",
     ".css": "text/css",
+    ".wasm": "application/wasm",
     ".mp4": "video/mp4",
     ".xml": "application/xml",
 }
@@ -80,6 +82,7 @@ def _site(source: Path) -> dict[str, bytes]:
             "The viewer needs three.js and three-vrm, which this copy of Avaport was built without. "
             f'Install Node.js, and run "npm run vendor" in "{_PLAYER}".'
         )
+    require_built()
     folders = ("alive", "decoder", "loader", "viewer", "vendor")
     paths = [path for folder in folders for path in sorted((_PLAYER / folder).rglob("[!.]*.*"))]
     site = {path.relative_to(_PLAYER).as_posix(): path.read_bytes() for path in (*paths, _PLAYER / "LICENSE")}

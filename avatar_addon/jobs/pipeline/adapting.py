@@ -20,7 +20,6 @@ from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.components.constraints import Constraints
 from ...model.skeleton import is_socket
-from .blender_access import LazyCodec, image_codec
 
 _FOLLOW_TRIANGLES = ("vertices", "vertices_per_material", "triangles_per_material")
 _RETRIES = 4
@@ -73,7 +72,7 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
         avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, influences))
     avatar = yield from _with_smaller_textures(avatar, settings, limits)
     if side := settings.texture_size or int(limits.get("texture_size_px", 0)):
-        avatar = textures.with_smaller_thumbnail(avatar, side // 2, LazyCodec())
+        avatar = textures.with_smaller_thumbnail(avatar, side // 2)
     if profile:
         report.budgets = devices.budgets(source, profile, avatar)
         if avatar.metre != 1 and "height_m" in limits:
@@ -172,7 +171,7 @@ def _with_fewer_draws(avatar: Avatar, settings: Settings, limits: dict[str, floa
     side = int(min(settings.texture_size or atlases.LARGEST_SIDE, limits.get("texture_size_px", atlases.LARGEST_SIDE)))
     while side > 256 and devices.memory_mb(side**2) > limits.get("texture_memory_mb", float("inf")):
         side //= 2
-    return (yield from atlases.merge_materials(avatar, settings.materials, image_codec(), report, side))
+    return (yield from atlases.merge_materials(avatar, settings.materials, report, side))
 
 
 def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Steps[Avatar]:
@@ -183,4 +182,4 @@ def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: dict[str,
     square = "oblong_textures" in limits and devices.figure(avatar, "oblong_textures") > 0
     if side == largest and not square:
         return avatar
-    return (yield from textures.shrink(avatar, side, image_codec(), square=square))
+    return (yield from textures.shrink(avatar, side, square=square))

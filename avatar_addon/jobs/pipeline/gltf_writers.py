@@ -21,7 +21,6 @@ from ...model.components.credits import Credits
 from ...model.components.vrm_origin import VrmOrigin
 from ...model.texture_use import with_first_layers_unnamed
 from ...teleport import vrm_fitting
-from .blender_access import LazyCodec
 from .writers import Delivery, needed_keys, with_asked_images
 
 _USUAL_HEIGHTS_M = 0.3, 3.0
@@ -29,9 +28,9 @@ _VRM_INFLUENCES = 4
 
 
 def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    avatar = yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar), LazyCodec()), to)
+    avatar = yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar)), to)
     if to.settings.textures != "webp":
-        avatar = textures.as_png(avatar, "image/webp", LazyCodec())
+        avatar = textures.as_png(avatar, "image/webp")
     keys = yield from needed_keys(avatar, to.settings, to.report)
     to.drafts.write(to.path, (yield from offload("Writing", lambda _: writing.encode(avatar, keys))))
     return avatar
@@ -69,12 +68,11 @@ def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Ava
 
 
 def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    version, codec = vrm_version(avatar, to.settings), LazyCodec()
+    version = vrm_version(avatar, to.settings)
     avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, _VRM_INFLUENCES))
     avatar = textures.as_png(
-        (yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar), codec), to)),
+        (yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar)), to)),
         "image/webp",
-        codec,
     )
     if not version and (lost := old_writing.losses(avatar)):
         to.report.warn(

@@ -10,9 +10,7 @@ from ...formats.mp4 import avatar_file
 from ...formats.mpegv import hand_edits, sidecar
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
-from ...model.material import ImageCodec
 from ...teleport.look import describing
-from .blender_access import image_codec_if_any
 
 
 def find_beside(path: Path) -> Path | None:
@@ -33,15 +31,11 @@ def with_sidecar(avatar: Avatar, path: Path) -> Avatar:
     if not (found := find_beside(path)):
         return avatar
     avatar = describing.with_stated_roles(avatar.with_components(read_sidecar(found)))
-    return avatar.with_components(describing.stated_only(avatar, _codec_for(avatar)))
+    return avatar.with_components(describing.stated_only(avatar))
 
 
 def described(avatar: Avatar) -> Avatar:
-    return avatar.with_components(describing.describe(avatar, _codec_for(avatar)))
-
-
-def _codec_for(avatar: Avatar) -> ImageCodec | None:
-    return image_codec_if_any() if avatar.images else None
+    return avatar.with_components(describing.describe(avatar))
 
 
 def encode_for(avatar: Avatar, path: Path, settings: Settings, report: Report) -> bytes:
@@ -81,5 +75,5 @@ def typed_entries(path: Path, settings: Settings) -> Characteristics:
         earlier = avatar_file.unpack(files.read_bytes(path), str(path)).avatar
     except AvaportError:
         return whole
-    stated = describing.stated_only(earlier.with_components(whole), _codec_for(earlier))
+    stated = describing.stated_only(earlier.with_components(whole))
     return hand_edits.unmarked(stated, hand_edits.marks_of(described(earlier).characteristics))

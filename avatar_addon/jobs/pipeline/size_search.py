@@ -11,6 +11,8 @@ from itertools import product
 import numpy as np
 
 from ...adapt.materials import textures
+from ...adapt.materials.compressing import compress
+from ...adapt.materials.quality import likeness_db
 from ...adapt.simplify.surface_error import typical_gap_mm
 from ...core.errors import AvaportError
 from ...core.options import TOLERANCE_RANGE_MM, Settings
@@ -20,7 +22,6 @@ from ...formats.mp4 import avatar_file
 from ...model.avatar import Avatar
 from ...model.components.thumbnail import Thumbnail
 from .adapting import with_fewer_triangles
-from .blender_access import image_codec
 
 _GEOMETRY = [(1, 1), (2, 1), (5, 1), (5, 0.65), (6, 0.45), (7, 0.3), (8, 0.18), (12, 0.1), (20, 0.05), (40, 0.02)]
 """A factor on the tolerance, and a share of the triangles."""
@@ -91,7 +92,7 @@ def _with_modest_thumbnail(avatar: Avatar, most: float, report: Report) -> Avata
     if not (image := avatar.component(Thumbnail).image) or len(image.data) <= most:
         return avatar
     for halvings in range(1, max(image.size).bit_length()):
-        smaller = textures.with_smaller_thumbnail(avatar, max(image.size) >> halvings, image_codec())
+        smaller = textures.with_smaller_thumbnail(avatar, max(image.size) >> halvings)
         if (small := smaller.component(Thumbnail).image) and len(small.data) <= most:
             return smaller
     report.warn(f'The thumbnail of "{avatar.name}" was left out, to make room for the avatar.')
@@ -111,8 +112,8 @@ def _geometry(avatar: Avatar, rung: int, preview: bytes, settings: Settings) -> 
 def _pictures(avatar: Avatar, rung: int, settings: Settings) -> Steps[_Rung]:
     (goal, divisor), report, result, harm = _TEXTURES[rung], Report(), avatar, 0.0
     if avatar.images and settings.textures != "keep":
-        codec, longest = image_codec(), max(max(image.size) for image in avatar.images)
-        result = yield from textures.shrink(avatar, max(4, longest // divisor), codec)
-        result = yield from textures.compress(result, settings.textures, codec, report, goal)
-        harm = _MM_AT_40_DB * 10 ** ((40 - textures.likeness_db(avatar, result, codec)) / 20)
+        longest = max(max(image.size) for image in avatar.images)
+        result = yield from textures.shrink(avatar, max(4, longest // divisor))
+        result = yield from offload("Trying sizes", partial(compress, result, settings.textures, report, goal_db=goal))
+        harm = _MM_AT_40_DB * 10 ** ((40 - likeness_db(avatar, result)) / 20)
     return _Rung(sum(len(image.data) for image in result.images), harm, result, report)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...adapt import devices
+from ...adapt.materials import textures
 from ...adapt.materials.repainting import without_toon
 from ...animation import finishing
 from ...core import files
@@ -60,6 +61,8 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
         if written.is_avatar_file:
             yield Status("Describing the avatar")
             avatar = sidecars.described(avatar)  # while it has all its detail; the labels follow each edit
+        else:
+            avatar = textures.as_png(avatar, "image/avif")
         if written.prepare:
             avatar = yield from written.prepare(avatar, settings, report)
         level = settings

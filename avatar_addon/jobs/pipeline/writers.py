@@ -2,9 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from ...adapt import sketching
 from ...adapt.materials import textures
+from ...adapt.materials.compressing import compress
+from ...adapt.materials.constants import without_constant_maps
 from ...adapt.materials.repainting import with_plain_materials
 from ...animation import timing
 from ...animation.keys import Keys, choose_keys
@@ -13,7 +19,7 @@ from ...core.errors import AvaportError
 from ...core.option_kinds import byte_count
 from ...core.options import Settings
 from ...core.report import Report
-from ...core.steps import Status, Steps, offload
+from ...core.steps import Progress, Status, Steps, beside, offload, part
 from ...formats import quirks
 from ...formats.bvh import writing as bvh_writing
 from ...formats.mp4 import avatar_file
@@ -23,11 +29,13 @@ from ...model.texture_use import with_placements_in_uvs
 from ..video.preview import preview_video
 from ..video.subject import rest_pose
 from . import sidecars
-from .blender_access import image_codec, need_blender
+from .blender_access import need_blender
 from .size_search import pack_to_size
 
 _LEAST_KEY_BUDGET_MM = 0.002
 _KEY_SHARE = 0.9
+_LEAST_BYTES_TO_SKETCH, _LEAST_SKETCHED_FILE = 20_000, 60_000
+"""Less has come by the time that the player has, or would grow by too great a share."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +54,19 @@ def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     settings, report = to.settings, to.report
     description = sidecars.encode_for(avatar, to.path, settings, report)
     preview = (yield from preview_video(avatar)) if settings.preview else b""
+    avatar = without_constant_maps(avatar, report) if settings.textures == "auto" else avatar
     if most := byte_count(settings.max_size):
         packed = yield from pack_to_size(avatar, most, preview, settings, report)
     else:
-        if avatar.images and settings.textures != "keep":
-            avatar = yield from textures.compress(avatar, settings.textures, image_codec(), report)
-        packed = yield from offload("Compressing", lambda told: avatar_file.pack(avatar, settings.tolerance_mm, told))
+        packed = yield from offload("Compressing", partial(_packed, avatar, settings, report))
     data, written = packed.write(preview), packed.graph.outline
+    if (
+        not most
+        and avatar.meshes
+        and packed.bytes_to_move > max(_LEAST_BYTES_TO_SKETCH, len(data) / 10)
+        and len(data) > _LEAST_SKETCHED_FILE
+    ):
+        data = packed.write(preview, (yield from offload("Sketching", lambda _: _sketch(avatar, len(data)))))
     to.drafts.write(to.path, data)
     to.drafts.write(sidecars.find_beside(to.path) or sidecar.path_beside(to.path), description)
     report.parts, report.tolerance_mm = avatar_file.parts(data), packed.graph.tolerance_mm
@@ -67,6 +81,19 @@ def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     return replace(written, images=written.images[: len(avatar.images)])
 
 
+def _packed(avatar: Avatar, settings: Settings, report: Report, progress: Progress) -> avatar_file.Packed:
+    """The images are compressed beside the streams. Both spend their time outside Python."""
+    if not avatar.images or settings.textures == "keep":
+        return avatar_file.pack(avatar, settings.tolerance_mm, progress)
+    with beside(partial(compress, avatar, settings.textures, report)) as looks:
+        return avatar_file.pack(avatar, settings.tolerance_mm, part(progress, 0, 0.9)).with_images_of(looks.result())
+
+
+def _sketch(avatar: Avatar, file_bytes: int) -> bytes:
+    sketch = sketching.sketch_of(avatar, int(np.clip(file_bytes / 600, 160, 600)))
+    return avatar_file.pack(sketch, sketching.TOLERANCE_MM).write() if sketch else b""
+
+
 def write_blend(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     need_blender()
     from ...blender.saving import save_blend
@@ -75,12 +102,10 @@ def write_blend(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
 
 
 def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    codec = image_codec()
+    need_blender()
     from ...blender.saving import save_fbx
 
-    avatar = textures.as_png(
-        (yield from with_asked_images(with_plain_materials(avatar, codec), to)), "image/webp", codec
-    )
+    avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
     avatar = with_placements_in_uvs(quirks.with_meshes_named_apart(avatar))
     return (yield from _through_blender(save_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to))
 
@@ -123,7 +148,7 @@ def with_asked_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     """Only the avatar file compresses them unasked."""
     if to.settings.textures not in {"webp", "jpeg"} or not avatar.images:
         return avatar
-    return (yield from textures.compress(avatar, to.settings.textures, image_codec(), to.report))
+    return (yield from offload("Compressing the textures", partial(compress, avatar, to.settings.textures, to.report)))
 
 
 def _through_blender(

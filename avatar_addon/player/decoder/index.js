@@ -1,17 +1,21 @@
 // Decodes an Avaport avatar file, as docs/format.md specifies it. It needs neither three.js nor a browser.
 
-import { readBody } from "./bodies.js";
+import { readBody } from "./streams/body.js";
+import { kernelBinary } from "./binary.js";
 import { Download } from "./download.js";
 import { AvaportError, explained } from "./errors.js";
 import { readHeader } from "./header.js";
 
 export { AvaportError };
 
+/** @type {Promise<WebAssembly.Module> | undefined} */
+let compiling;
+
 /** @import { Source } from "./download.js" */
 /** @import { Additions } from "./version2/sceneGraph.js" */
-/** @typedef {Omit<import("./version1/body.js").Model, "materials"> & Additions} Model */
+/** @typedef {Omit<import("./streams/body.js").Model, "materials"> & Additions} Model */
 /** @typedef {Omit<import("./version1/sceneGraph.js").SceneGraph, "materials"> & Additions} SceneGraph */
-/** @typedef {{kind: "graph", graph: SceneGraph} | import("./version1/body.js").BodyPart} Part */
+/** @typedef {{kind: "graph", graph: SceneGraph} | import("./streams/body.js").BodyPart} Part */
 
 /**
  * The whole avatar. A file that cannot be read rejects with an `AvaportError`.
@@ -33,7 +37,7 @@ export async function decode(source, name = "avatar") {
 }
 
 /**
- * The scene graph, the model, each image, each clip and the end, as they arrive and pass their checksums.
+ * The scene graph, the model, each image and clip, and the end, as they arrive and pass their checksums.
  * @param {Source} source
  * @param {string} name for messages
  * @returns {AsyncGenerator<Part>}
@@ -43,7 +47,7 @@ export async function* decodeParts(source, name = "avatar") {
   try {
     const header = await readHeader(file, name);
     yield { kind: "graph", graph: header.graph };
-    yield* readBody(file, header);
+    yield* readBody(file, header, await (compiling ??= kernelBinary().then(WebAssembly.compile)));
   } catch (error) {
     throw explained(error, name);
   } finally {

@@ -10,7 +10,7 @@ function limit(things, most) {
     const [has, allowed] = [count, most].map((number) => number.toLocaleString("en"));
     throw new AvaportError(`${owner} has ${has} ${things}, and the limit is ${allowed}. Reduce or split it.`);
   }
-  return { most, check };
+  return { things, most, check };
 }
 
 export const VERTICES = limit("vertices", 2_000_000);

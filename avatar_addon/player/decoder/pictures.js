@@ -1,7 +1,7 @@
 // What an image file says of itself, so that no browser is handed a larger one than the scene graph states.
 
 /**
- * The MIME type, width and height of a PNG, JPEG or WebP file; nothing for others.
+ * The MIME type, width and height of a PNG, JPEG, WebP or AVIF file; nothing for others.
  * @param {Uint8Array} bytes
  */
 export function describePicture(bytes) {
@@ -16,6 +16,10 @@ export function describePicture(bytes) {
         place += marker === 0xff ? 1 : 2 + view.getUint16(place + 2);
       }
       return ["image/jpeg", view.getUint16(place + 7), view.getUint16(place + 5)];
+    }
+    if (has(4, "ftypavif")) {
+      const place = bytes.findIndex((byte, start) => byte === 0x69 && has(start, "ispe"));
+      return place < 0 ? [] : ["image/avif", view.getUint32(place + 8), view.getUint32(place + 12)];
     }
     if (!has(0, "RIFF") || !has(8, "WEBP")) return [];
     if (has(12, "VP8X")) return ["image/webp", ...[23, 26].map((place) => (view.getUint32(place, true) >>> 8) + 1)];

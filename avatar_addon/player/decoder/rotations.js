@@ -37,3 +37,28 @@ export function aimY([x, y, z]) {
   const size = Math.hypot(z, x, length + y);
   return [z / size, 0, -x / size, (length + y) / size];
 }
+
+/**
+ * Replaces each quaternion q of an array by `before` q `after`.
+ * @param {Float32Array | Float64Array} values
+ * @param {number[]} before
+ * @param {number[]} after
+ */
+export function multiplyAll(values, before, after = [0, 0, 0, 1]) {
+  const [a, b, c, d] = [0, 1, 2, 3].map((part) =>
+    multiply(
+      multiply(
+        before,
+        [0, 1, 2, 3].map((each) => +(each === part)),
+      ),
+      after,
+    ),
+  );
+  for (let at = 0; at < values.length; at += 4) {
+    const x = values[at];
+    const y = values[at + 1];
+    const z = values[at + 2];
+    const w = values[at + 3];
+    for (let part = 0; part < 4; part++) values[at + part] = a[part] * x + b[part] * y + c[part] * z + d[part] * w;
+  }
+}

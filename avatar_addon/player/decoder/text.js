@@ -8,3 +8,8 @@ export function utf8(bytes, fault) {
     throw new Damage(fault);
   }
 }
+
+/** @param {Uint8Array} bytes as the kernel gives them */
+export function namesIn(bytes) {
+  return utf8(bytes, "a name is not UTF-8").split("\0").slice(0, -1);
+}

@@ -8,7 +8,7 @@ import * as version2 from "./version2/sceneGraph.js";
 /** @import { XmlElement } from "./xml.js" */
 
 /**
- * What reads each version's header. `bodies.js` has the readers of the rest.
+ * What reads each version's header. The kernel reads the streams of all.
  * @type {Map<number, {trackUri: string, readSceneGraph: (root: XmlElement) => SceneGraph}>}
  */
 export const VERSIONS = new Map([

@@ -2,16 +2,15 @@
 
 import { Loader } from "three";
 
-import { Download } from "../decoder/download.js";
-import { AvaportError, explained } from "../decoder/errors.js";
-import { readHeader } from "../decoder/header.js";
+import { kernelBinary } from "../decoder/binary.js";
+import { AvaportError } from "../decoder/errors.js";
 import { Assembly } from "./assembly.js";
 import { standIn } from "./standIn.js";
 
 export { AvaportError };
 
 /** @import { Avatar } from "./assembly.js" */
-/** @typedef {import("./worker.js").Message | {kind: "standIn", model: import("./worker.js").DrawableModel}} Message */
+/** @import { Message } from "./worker.js" */
 /**
  * @typedef {string | URL | Response | Blob | ArrayBuffer | Uint8Array<ArrayBuffer>} Source An address, or a file's
  *   contents.
@@ -41,7 +40,8 @@ export class AvaportLoader extends Loader {
   }
 
   /**
-   * Yields an invisible "standIn", and then one avatar as it grows: its "model", each "image", each "clip", the "end".
+   * Yields a coarse "sketch" if the file has one, and an invisible "standIn". Then it yields one avatar as it grows:
+   * its "model", each "image" and "clip", and the "end".
    * Leaving the loop stops the download and the worker.
    * @param {Source} source
    * @param {Options} options
@@ -59,23 +59,24 @@ export class AvaportLoader extends Loader {
           fail(`"${name}" cannot be decoded, because worker.js did not start; serve it beside the loader.`);
         signal?.addEventListener("abort", () => queue.error(signal.reason), { signal: stop.signal });
         if (signal?.aborted) queue.error(signal.reason);
-        this.#open(isAddress(source) ? item : source, stop.signal)
-          .then(async (response) => {
-            // The header is read here, so that shaders can compile while the worker is still on its way.
-            const [start, whole] = counted(response, stop.signal, onProgress).tee();
-            const file = new Download(start);
-            const header = await readHeader(file, name).finally(() => file.close());
-            worker.postMessage({ header, name });
-            queue.enqueue({ kind: "standIn", model: standIn(header.graph) });
-            await whole.pipeTo(new WritableStream({ write: (chunk) => worker.postMessage(chunk) }));
-            worker.postMessage(null);
-          })
-          .catch((fault) => {
-            const error = /** @type {Error} */ (explained(fault, name));
-            const known = error instanceof AvaportError;
-            if (stop.signal.aborted) return;
-            fail(known ? error.message : `"${name}" cannot be fetched (${error.message}); check the address.`);
-          });
+        const feed = async () => {
+          const body = counted(
+            await this.#open(isAddress(source) ? item : source, stop.signal),
+            stop.signal,
+            onProgress,
+          );
+          await body.pipeTo(new WritableStream({ write: (chunk) => worker.postMessage(chunk) }));
+          worker.postMessage(null);
+        };
+        worker.postMessage({ name });
+        Promise.all([kernelBinary().then((binary) => worker.postMessage(binary)), feed()]).catch((error) => {
+          if (stop.signal.aborted) return;
+          fail(
+            error instanceof AvaportError
+              ? error.message
+              : `"${name}" cannot be fetched (${error.message}); check the address.`,
+          );
+        });
       },
     });
     this.manager.itemStart(item);
@@ -146,13 +147,19 @@ function counted(response, signal, onProgress) {
 /** @param {ReadableStreamDefaultReader<Message>} messages */
 async function* assemble(messages) {
   let assembly;
+  let graph;
   for (let part; part?.kind !== "end";) {
     part = /** @type {Message} */ ((await messages.read()).value);
     if (part.kind === "error") throw new AvaportError(part.message);
+    if (part.kind === "graph") graph = part.graph;
     assembly = "model" in part ? new Assembly(part.model) : /** @type {Assembly} */ (assembly);
     if (part.kind === "image") assembly.materials.setImage(part.index, part.bitmap);
-    if (part.kind === "clip") assembly.addClip(part.clip);
+    if ("clip" in part && part.clip) assembly.addClip(part.clip);
     if (part.kind === "end") assembly.avatar.userData.bytes = part.bytes;
-    yield { kind: part.kind, avatar: assembly.avatar };
+    if (part.kind !== "graph") yield { kind: part.kind, avatar: assembly.avatar };
+    // Compiling its shaders would hold the sketch up.
+    if (graph && part.kind === (graph.sketch === undefined ? "graph" : "sketch")) {
+      yield { kind: "standIn", avatar: new Assembly(standIn(graph)).avatar };
+    }
   }
 }

@@ -4,8 +4,8 @@ import { groupBy, startsOf } from "../decoder/arithmetic.js";
 import { drawnLayers } from "./layers.js";
 import { splitFace } from "./triangles.js";
 
-/** @import { Layer } from "../decoder/version1/corners.js" */
-/** @import { Mesh } from "../decoder/version1/geometry.js" */
+/** @import { Layer } from "../decoder/streams/geometry.js" */
+/** @import { Mesh } from "../decoder/streams/geometry.js" */
 /** @import { Model } from "../decoder/index.js" */
 /** @typedef {ReturnType<typeof meshBuffers>} MeshBuffers */
 

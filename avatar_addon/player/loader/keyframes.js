@@ -1,9 +1,9 @@
 // Turns bones and clips into what three.js animates: each bone's place in its parent. This runs in the worker.
 
-import { inverse, multiply } from "../decoder/rotations.js";
+import { inverse, multiply, multiplyAll } from "../decoder/rotations.js";
 
-/** @import { Clip } from "../decoder/version1/clips.js" */
-/** @import { Bone } from "../decoder/version1/skeleton.js" */
+/** @import { Clip } from "../decoder/streams/clips.js" */
+/** @import { Bone } from "../decoder/streams/skeleton.js" */
 /** @typedef {ReturnType<typeof localBones>[number]} LocalBone */
 /** @typedef {ReturnType<typeof keyframes>} Keyframes */
 
@@ -35,9 +35,7 @@ export function keyframes({ name, frames, tracks, shapes }, bones, fps) {
       const { position, quaternion } = bones[track.bone];
       const from = track.values;
       const values = new Float32Array(from);
-      for (let at = 0; track.part === "rotation" && at < from.length; at += 4) {
-        values.set(multiply(quaternion, [from[at], from[at + 1], from[at + 2], from[at + 3]]), at);
-      }
+      if (track.part === "rotation") multiplyAll(values, quaternion);
       for (let at = 0; track.part === "translation" && at < from.length; at += 3) {
         values.set(
           rotate(quaternion, [from[at], from[at + 1], from[at + 2]]).map((part, axis) => part + position[axis]),

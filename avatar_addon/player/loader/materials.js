@@ -112,7 +112,8 @@ export class Materials {
   /** @param {MaterialMap} map @param {number} channel */
   #texture(map, channel) {
     const { role, image, wrap, nearest } = map;
-    const pixel = ROLES[role === "shade" ? "colour" : role]?.[3] ?? BLACK;
+    const mean = role === "colour" || role === "shade" ? this.model.means?.[image] : undefined;
+    const pixel = mean ? [...mean, 255] : (ROLES[role === "shade" ? "colour" : role]?.[3] ?? BLACK);
     const texture = new Texture(new ImageData(Uint8ClampedArray.from(pixel), 1, 1));
     const { name, srgb } = this.model.images[image];
     Object.assign(texture, { name, channel, flipY: false, matrixAutoUpdate: false, needsUpdate: true });

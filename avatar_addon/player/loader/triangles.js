@@ -1,6 +1,6 @@
 // Splits faces into triangles: quads as Blender does, and larger faces by clipping ears.
 
-/** @import { Mesh } from "../decoder/version1/geometry.js" */
+/** @import { Mesh } from "../decoder/streams/geometry.js" */
 
 /** @param {number[]} a @param {number[]} b */
 const minus = (a, b) => [a[0] - b[0], a[1] - b[1], a[2] - b[2]];

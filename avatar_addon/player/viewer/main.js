@@ -53,8 +53,8 @@ async function open(file, complaints = Promise.resolve([])) {
       await complaints;
       loading.signal.throwIfAborted();
       if (kind === "standIn") rehearse(avatar, Alive);
-      else if (shown?.loading === loading) shown.presentation.catchUp();
-      else if (!shown || kind === "end") present(file, avatar, loading, Alive);
+      else if (shown?.loading === loading && kind !== "model") shown.presentation.catchUp();
+      else if (!shown || shown.loading === loading || kind === "end") present(file, avatar, loading, Alive);
     }
     const text = [...(await complaints), ...remarks].join(" ");
     tell(text, !!text);
@@ -85,7 +85,7 @@ function rehearse(standIn, Alive) {
 /** @param {AvatarFile} file @param {Avatar} avatar @param {AbortController} loading @param {AliveClass} [Alive] */
 function present(file, avatar, loading, Alive) {
   const [labels, alive] = [sidecars.labelsOf(file.name), Alive && new Alive(avatar)];
-  shown?.loading.abort();
+  if (shown?.loading !== loading) shown?.loading.abort();
   shown = { file, loading, presentation: new Presentation(stage, avatar, file.name, labels, alive) };
   applySwitches();
 }

@@ -11,7 +11,7 @@ import { stemOf } from "./sidecars.js";
 /** @import { AnimationClip } from "three" */
 /** @import { Alive } from "../alive/index.js" */
 /** @import { Avatar } from "../loader/assembly.js" */
-/** @import { Labels } from "./labels.js" */
+/** @import { Labels } from "../loader/labels.js" */
 /** @import { Stage } from "./stage.js" */
 
 const SAMPLED_POSES = 8;

@@ -1,8 +1,8 @@
 // The sidecars that the page has been given, and which avatar file each belongs to.
 
-import { NO_LABELS, readLabels } from "./labels.js";
+import { NO_LABELS, readLabels } from "../loader/labels.js";
 
-/** @import { Labels } from "./labels.js" */
+/** @import { Labels } from "../loader/labels.js" */
 /** @typedef {{name: string, labels: Labels}} Sidecar */
 
 /**

@@ -9,9 +9,9 @@ from ...geometry import raster
 from ...geometry.arrays import Array, length, spread, unit
 from ...humanoid.measuring import FEET, HANDS, HEAD, TORSO, share_in
 from ...humanoid.recognition.recognise import Humanoid
-from ...model.avatar import Avatar
-from ...model.material import ImageCodec, from_hex_digits, to_bytes, to_linear, to_srgb
-from ...model.mesh import Mesh
+from ...model import pictures
+from ...model.face_colours import by_face, face_colours
+from ...model.material import from_hex_digits, to_bytes, to_linear, to_srgb
 from ...model.texture_use import uvs_for
 
 _HAIR = re.compile(r"(?<!c)hair|wig|髪", re.IGNORECASE)
@@ -43,13 +43,12 @@ class Patch:
 class _Surface:
     """One sample on each face of all meshes, end to end."""
 
-    def __init__(self, humanoid: Humanoid, codec: ImageCodec | None) -> None:
+    def __init__(self, humanoid: Humanoid) -> None:
         self.humanoid, self.avatar = humanoid, humanoid.avatar
-        self.pixels: dict[int, Array] = {}
         columns = []
         for mesh in self.avatar.meshes:
             points, normals = mesh.shaped(), mesh.polygons.face_normals(mesh.positions)
-            rgba = _face_colours(self.avatar, mesh, self.pixels, codec)
+            rgba = face_colours(self.avatar, mesh)
             centres = by_face(mesh, points[mesh.corners]) @ humanoid.axes
             columns.append((centres, normals @ humanoid.axes, rgba[:, :3], length(normals) * rgba[:, 3]))
         self.centres, self.normals, self.colours, self.areas = map(np.concatenate, zip(*columns, strict=True))
@@ -84,12 +83,17 @@ class _Surface:
         for mesh, mesh_faces in zip(self.avatar.meshes, self.split(faces), strict=True):
             for index in set(mesh.face_materials[mesh_faces].tolist()) - {-1}:
                 material = self.avatar.materials[index]
-                if (texture := material.maps.get("colour")) and texture.image in self.pixels:
+                if texture := material.maps.get("colour"):
                     part = mesh.with_faces(
                         np.flatnonzero(mesh_faces & (mesh.face_materials == index))[:2000]
                     ).triangulated()
                     uvs = _SPOTS @ uvs_for(part, texture).reshape(-1, 3, 2)
-                    colours = to_linear(raster.sample(self.pixels[texture.image], uvs.reshape(-1, 2))[:, :3] / 255)
+                    colours = to_linear(
+                        raster.sample(pictures.shared_pixels(self.avatar.images[texture.image]), uvs.reshape(-1, 2))[
+                            :, :3
+                        ]
+                        / 255
+                    )
                     areas = length(part.polygons.face_normals(part.positions))
                     sides = (part.positions[part.corners[::3]] - self.humanoid.at("head")) @ self.humanoid.axes[:, 0]
                     found.append((colours * material.colour, areas.repeat(len(_SPOTS)), sides.repeat(len(_SPOTS))))
@@ -98,29 +102,6 @@ class _Surface:
 
     def split(self, faces: Array) -> list[Array]:
         return np.split(faces, np.cumsum([len(mesh.sizes) for mesh in self.avatar.meshes])[:-1])
-
-
-def by_face(mesh: Mesh, values: Array) -> Array:
-    return np.add.reduceat(values, mesh.polygons.starts) / mesh.sizes[:, None] if len(values) else values
-
-
-def _face_colours(avatar: Avatar, mesh: Mesh, pixels: dict[int, Array], codec: ImageCodec | None) -> Array:
-    colours = np.zeros((len(mesh.sizes), 4))
-    for index in set(mesh.slots) - {-1}:
-        material, faces = avatar.materials[index], mesh.face_materials == index
-        colours[faces] = (*material.colour, 1)
-        if material.vertex_colour is not None and mesh.colours:
-            layer = mesh.colours.get(material.vertex_colour, next(iter(mesh.colours.values())))
-            colours[faces, :3] *= by_face(mesh, layer)[faces, :3]
-        for role, texture in ((role, material.maps[role]) for role in ("colour", "alpha") if role in material.maps):
-            if codec and texture.image not in pixels:
-                pixels[texture.image] = codec.decode(avatar.images[texture.image])
-            texels = raster.sample(pixels[texture.image], by_face(mesh, uvs_for(mesh, texture))[faces]) / 255
-            if role == "alpha":
-                colours[faces, 3] *= texels[:, 3 if texture.channel == "a" else 0]
-            else:
-                colours[faces, :3] *= to_linear(texels[:, :3]) if avatar.images[texture.image].srgb else texels[:, :3]
-    return colours
 
 
 def tone(linear: Array) -> Array:
@@ -134,11 +115,11 @@ def apart(a: Array, b: Array) -> Array:
     return length(to_srgb(a) - to_srgb(b)) > _APART
 
 
-def find_colours(humanoid: Humanoid, codec: ImageCodec | None) -> dict[str, Patch]:
+def find_colours(humanoid: Humanoid) -> dict[str, Patch]:
     """By the sidecar's parameter. A colour that cannot be told from the skin's is left out."""
     if not any(len(mesh.sizes) for mesh in humanoid.avatar.meshes):
         return {}
-    surface = _Surface(humanoid, codec)
+    surface = _Surface(humanoid)
     head, hair, worn = surface.on(*HEAD), surface.called(_HAIR), surface.called(_HEADGEAR)
     eyes, bare = surface.on("leftEye", "rightEye") | (surface.called(_EYE) & head), head & ~worn
     if not bare.any():

@@ -11,7 +11,7 @@ from ...humanoid.roles import PARENTS
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import ImageCodec, to_srgb
+from ...model.material import to_srgb
 from . import colour_regions
 
 GROUPS = {
@@ -27,10 +27,9 @@ _BUILD = ("BodyFat", "TorsoMuscles")
 _SAME_LENGTH, _SAME_COLOUR = 0.002, 0.03  # what compression may change: a share of the height, and of sRGB's range
 
 
-def describe(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
-    """Without a codec, textured avatars get no colours."""
+def describe(avatar: Avatar) -> Characteristics:
     stated, humanoid = avatar.characteristics, recognise(avatar)
-    appearance = measure(avatar, humanoid, codec)
+    appearance = measure(avatar, humanoid)
     for group, values in stated.appearance.items():
         appearance[group] = appearance.get(group, {}) | values
     return replace(
@@ -43,15 +42,14 @@ def describe(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
     )
 
 
-def measure(avatar: Avatar, humanoid: Humanoid | None, codec: ImageCodec | None) -> dict[str, dict[str, str]]:
+def measure(avatar: Avatar, humanoid: Humanoid | None) -> dict[str, dict[str, str]]:
     lengths = {"BodyHeight": measuring.height_of(avatar, humanoid) or avatar.size}
     if humanoid:
         lengths |= measuring.proportions(humanoid) | measuring.girths(humanoid)
     values = {name: f"{value / avatar.metre:.4g}" for name, value in lengths.items()}
-    if humanoid and (codec or not avatar.images):
+    if humanoid:
         values |= {
-            name: colour_regions.to_hex(patch.colour)
-            for name, patch in colour_regions.find_colours(humanoid, codec).items()
+            name: colour_regions.to_hex(patch.colour) for name, patch in colour_regions.find_colours(humanoid).items()
         }
     keys = (key for mesh in avatar.meshes for key in mesh.shape_keys)
     values |= {key.name: f"{key.value:.3g}" for key in keys if key.name in _BUILD and 0 < key.value <= 1}
@@ -61,9 +59,9 @@ def measure(avatar: Avatar, humanoid: Humanoid | None, codec: ImageCodec | None)
     return appearance
 
 
-def stated_only(avatar: Avatar, codec: ImageCodec | None) -> Characteristics:
+def stated_only(avatar: Avatar) -> Characteristics:
     """Without the values that measuring would give again, so that they follow the avatar when it is edited."""
-    stated, measured = avatar.characteristics, measure(avatar, recognise(avatar), codec)
+    stated, measured = avatar.characteristics, measure(avatar, recognise(avatar))
 
     height = float(measured["Body"]["BodyHeight"])
 

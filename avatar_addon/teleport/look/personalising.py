@@ -12,7 +12,6 @@ from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
 from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import ImageCodec
 from . import colour_regions, proportioning
 from .recolouring import recoloured
 
@@ -69,9 +68,9 @@ def take_keys(fitting: Fitting) -> None:
     fitting.avatar = replace(avatar, meshes=tuple(meshes), clips=tuple(clips))
 
 
-def take_colours(fitting: Fitting, codec: ImageCodec | None) -> None:
+def take_colours(fitting: Fitting) -> None:
     wanted = {name: fitting.waiting.pop(name) for name in _COLOURS if name in fitting.waiting}
-    patches = colour_regions.find_colours(require_humanoid(fitting.avatar), codec) if wanted else {}
+    patches = colour_regions.find_colours(require_humanoid(fitting.avatar)) if wanted else {}
     changes: list[tuple[colour_regions.Patch, Array]] = []
     for name, text in wanted.items():
         if (colour := colour_regions.from_hex(text)) is None:
@@ -81,7 +80,7 @@ def take_colours(fitting: Fitting, codec: ImageCodec | None) -> None:
         else:
             changes.append((patches[name], colour))
             fitting.taken[name] = colour_regions.to_hex(colour)
-    fitting.avatar = recoloured(fitting.avatar, changes, codec) if changes else fitting.avatar
+    fitting.avatar = recoloured(fitting.avatar, changes) if changes else fitting.avatar
 
 
 def take_proportions(fitting: Fitting) -> None:

@@ -8,12 +8,13 @@ from ...core.names import free_name
 from ...geometry import raster
 from ...geometry.arrays import Array, length
 from ...geometry.signals import fade
-from ...model import edits
+from ...model import edits, pictures
 from ...model.avatar import Avatar
-from ...model.material import Image, ImageCodec, Material, to_bytes, to_linear, to_srgb
+from ...model.face_colours import by_face
+from ...model.material import Image, Material, to_bytes, to_linear, to_srgb
 from ...model.mesh import Mesh
 from ...model.texture_use import uvs_for
-from .colour_regions import Patch, by_face, tone
+from .colour_regions import Patch, tone
 
 _FLOOR = 0.015  # added before dividing, so that the noise in black hair is not taken for detail
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
@@ -21,17 +22,17 @@ _BLEED_TEXELS = 2
 _STRAY_FACES = 6
 
 
-def recoloured(avatar: Avatar, changes: list[tuple[Patch, Array]], codec: ImageCodec | None) -> Avatar:
+def recoloured(avatar: Avatar, changes: list[tuple[Patch, Array]]) -> Avatar:
     """Each patch gets its new linear colour, in a texture, a colour layer or a material, whichever holds it."""
     for patch, _ in changes:
         for index in range(len(avatar.materials)):
-            if _spills(avatar, index, patch, codec):
+            if _spills(avatar, index, patch):
                 avatar = edits.split_material(avatar, index, _chosen(avatar, index, patch))
                 avatar = _with_unshared_image(avatar, len(avatar.materials) - 1)
     for index, material in enumerate(avatar.materials):
         applicable = [(patch, colour) for patch, colour in changes if any(map(np.any, _chosen(avatar, index, patch)))]
         if applicable and "colour" in material.maps:
-            avatar = _with_texture_painted(avatar, index, applicable, codec) if codec else avatar
+            avatar = _with_texture_painted(avatar, index, applicable)
         elif applicable and any(_layer_of(material, mesh) for mesh in avatar.meshes if index in mesh.slots):
             avatar = _with_corners_painted(avatar, index, applicable)
         elif applicable:
@@ -47,7 +48,7 @@ def _chosen(avatar: Avatar, index: int, patch: Patch) -> list[Array]:
     ]
 
 
-def _spills(avatar: Avatar, index: int, patch: Patch, codec: ImageCodec | None) -> bool:
+def _spills(avatar: Avatar, index: int, patch: Patch) -> bool:
     """Whether faces outside the patch show the same paint, as with a palette or a plain material."""
     material, chosen = avatar.materials[index], _chosen(avatar, index, patch)
     others = [(m.face_materials == index) & ~in_patch for m, in_patch in zip(avatar.meshes, chosen, strict=True)]
@@ -60,8 +61,6 @@ def _spills(avatar: Avatar, index: int, patch: Patch, codec: ImageCodec | None) 
             and any(map(np.any, others))
             and _shifted(np.array([material.colour]), patch, patch.colour)[1][0] > 0.5
         )
-    if not codec:
-        return False
     image = avatar.images[texture.image]
     users = [place for place, m in enumerate(avatar.materials) if texture.image in {t.image for t in m.maps.values()}]
     others = [
@@ -71,7 +70,7 @@ def _spills(avatar: Avatar, index: int, patch: Patch, codec: ImageCodec | None) 
     uvs = uvs[raster.sample(_texels(avatar, material, chosen, image.size, 0), uvs)]
     if len(uvs) <= _STRAY_FACES:
         return False
-    colours = _linear(raster.sample(codec.decode(image), uvs)[:, :3], image) * material.colour
+    colours = _linear(raster.sample(pictures.decode(image), uvs)[:, :3], image) * material.colour
     return bool((_shifted(colours, patch, patch.colour)[1] > 0.5).sum() > _STRAY_FACES)
 
 
@@ -99,7 +98,7 @@ def _with_colour(avatar: Avatar, index: int, colour: Array) -> Avatar:
     return replace(avatar, materials=tuple(materials))
 
 
-def _with_texture_painted(avatar: Avatar, index: int, changes: list[tuple[Patch, Array]], codec: ImageCodec) -> Avatar:
+def _with_texture_painted(avatar: Avatar, index: int, changes: list[tuple[Patch, Array]]) -> Avatar:
     """A tint is folded into the texture, which could otherwise never become lighter than the tint."""
     tint = np.array(avatar.materials[index].colour)
     if tinted := not np.allclose(tint, 1):
@@ -107,7 +106,7 @@ def _with_texture_painted(avatar: Avatar, index: int, changes: list[tuple[Patch,
     material = avatar.materials[index]
     place = material.maps["colour"].image
     image = avatar.images[place]
-    old = codec.decode(image)
+    old = pictures.decode(image)
     pixels = old.copy()
     if tinted:
         pixels[..., :3] = _bytes(_linear(np.arange(256), image)[:, None] * tint, image)[old[..., :3], np.arange(3)]
@@ -119,7 +118,7 @@ def _with_texture_painted(avatar: Avatar, index: int, changes: list[tuple[Patch,
         pixels[mask, :3] = np.where(share[inverse, None] > 0, _bytes(changed, image)[inverse], pixels[mask, :3])
     if np.array_equal(pixels, old):
         return avatar
-    image = replace(image, data=codec.encode(pixels, "image/png", 100), mime="image/png")
+    image = replace(image, data=pictures.encode_png(pixels), mime="image/png")
     return replace(avatar, images=(*avatar.images[:place], image, *avatar.images[place + 1 :]))
 
 

@@ -117,8 +117,3 @@ EXPORT(fault) {
     host::give("words", host::text(fault_words));
     host::give("count", double(fault_count));
 }
-
-// TEMPORARY
-inline float tuned[64]; inline bool is_tuned[64];
-#define TUNE(n, v) (is_tuned[n] ? tuned[n] : float(v))
-EXPORT(tune) { auto p = host::reals("pairs"); for (i32 i = 0; i < p.size; i += 2) is_tuned[i32(p[i])] = true, tuned[i32(p[i])] = float(p[i + 1]); }

@@ -74,6 +74,13 @@ inline Whole clip(const Whole &v, i64 most) {
     return {clip(v[0], -most, most), clip(v[1], -most, most), clip(v[2], -most, most)};
 }
 
+// For a symmetric matrix, given by its rows.
+inline Real solve(const Real &a, const Real &b, const Real &c, const Real &target) {
+    return (cross(b, c) * target[0] + cross(c, a) * target[1] + cross(a, b) * target[2]) * (1 / dot(a, cross(b, c)));
+}
+
+inline Real unit(const Real &vector) { return vector * (1 / max(length(vector), 1e-30)); }
+
 constexpr i64 ONE = 4096;
 
 // Scaled to a length of about ONE. Zero stays zero.

@@ -131,7 +131,8 @@ class Table {
         i32 &grade = grades.next();
         Span<i32> pairs = links.next(2 * MOST_LINKS);
         Channel channel{grade = within(guess + changes(grade - guess), 0, COARSEST, "a channel is impossible"), 0, {}};
-        channel.link_count = within(counts(!!pairs[0] + !!pairs[2] + !!pairs[4]), 0, MOST_LINKS, "a channel is impossible");
+        channel.link_count =
+            within(counts(!!pairs[0] + !!pairs[2] + !!pairs[4]), 0, MOST_LINKS, "a channel is impossible");
         for (i32 link = 0; link < channel.link_count; link++) {
             i32 &back = pairs[2 * link], &gain = pairs[2 * link + 1];
             i64 found = flags(7, back <= 8) ? 1 + reaches(back - 1) : 9 + coder::below(256, back - 9);

@@ -49,7 +49,8 @@ struct Way {
                 i64 above = sizes[parent], further = 0 < uncle && uncle < length ? sizes[uncle] : above;
                 if (place == stride) recent = level < top - 1 ? 6 * above + 10 : 16 * side[place] + 256;
                 i64 cap = (3 * recent >> 4) + 2;
-                i64 expected = 10 * recent + 34 * min(above, 2 * cap) + 13 * min(further, 2 * cap) + 23 * min(side[place], cap);
+                i64 expected =
+                    10 * recent + 34 * min(above, 2 * cap) + 13 * min(further, 2 * cap) + 23 * min(side[place], cap);
                 numbers[place] = model(min(level, 3), (expected + 4) >> 4, numbers[place]);
                 sizes[place] = min(abs(numbers[place]), LARGEST_HINT);
                 recent = (9 * recent + 112 * sizes[place]) >> 4;
@@ -87,7 +88,8 @@ class Sample {
     // In unary: upwards for a slope, and downwards for bands.
     i32 code_detail(i32 mode, i32 most, bool later) {
         i32 &wanted = details.next(), &last = ways[mode - 1].detail, count = 0;
-        while (count < most && flags(128 + ((mode * 4 + min(count, 3)) * 2 + (count < last)) * 2 + later, count < wanted))
+        while (count < most &&
+               flags(128 + ((mode * 4 + min(count, 3)) * 2 + (count < last)) * 2 + later, count < wanted))
             count++;
         return last = wanted = count;
     }
@@ -131,7 +133,8 @@ class Sample {
                 require(abs(amount) < 1 << 16, "a correction is impossible");
                 moved |= amount != 0;
                 i32 channel = group.first + axis;
-                changes.push({channel * frames + start + frame, amount * step_of(channels[channel].grade - 4 * halvings)});
+                changes.push(
+                    {channel * frames + start + frame, amount * step_of(channels[channel].grade - 4 * halvings)});
             }
         }
     }
@@ -141,12 +144,15 @@ class Sample {
         for (i32 index = 0, before = REST; index < groups.size; index++) {
             const Group &group = groups[index];
             i32 &mode = modes.next(), context = ((group.part * 4 + last_modes[index]) * 3 + before) * 2;
-            mode = !flags(context, mode) ? REST : length > 1 && flags(context + 1, mode == WAVELET) ? WAVELET : PREDICTED;
+            mode = !flags(context, mode)                               ? REST
+                   : length > 1 && flags(context + 1, mode == WAVELET) ? WAVELET
+                                                                       : PREDICTED;
             before = last_modes[index] = mode;
             if (mode == REST) continue;
             Way &way = ways[mode - 1];
             i32 &shift = shifts.next();
-            way.shift = shift = within(way.shift + way.shifts(shift - way.shift), -64, 64, "a track's step is impossible");
+            way.shift = shift =
+                within(way.shift + way.shifts(shift - way.shift), -64, 64, "a track's step is impossible");
             for (i32 channel = group.first; channel < group.first + group.width; channel++)
                 code_channel(channel, channel > group.first, mode, values.part(channel * frames + start, length));
             code_corrections(group, start, length);

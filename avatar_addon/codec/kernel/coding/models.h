@@ -56,7 +56,8 @@ class Integers {
         if (!counters.stops[0].code(value)) return 0;
         i64 size = 1;
         i32 width = max(0, (level - 10) >> 1);
-        for (i32 bucket = 1; counters.stops[min(bucket, MODELLED_BUCKETS)].code((abs(value) - size) >> width); bucket++) {
+        for (i32 bucket = 1; counters.stops[min(bucket, MODELLED_BUCKETS)].code((abs(value) - size) >> width);
+             bucket++) {
             size += i64(1) << width;
             width += bucket >= EVEN_BUCKETS;
             require(size <= VALUE_LIMIT, "a stream holds a number that is too large");

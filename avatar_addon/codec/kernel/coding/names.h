@@ -13,6 +13,13 @@ class Names {
         "Spine1 Spine2 Neck Head LeftEye Jaw LeftShoulder LeftArm LeftForeArm LeftHand LeftHandThumb1 LeftHandIndex1 "
         "LeftHandMiddle2 LeftHandRing3 LeftHandPinky1 RightShoulder RightArm RightForeArm RightHand ";
 
+    static constexpr char LATER_PRIMER[] =
+        "Bip01 Pelvis J_Bip_C_Hips J_Bip_L_UpperArm J_Sec_Hair1 LeftThumbProximal LeftIndexIntermediate "
+        "LeftLittleDistal abdomen lCollar rShldr rForeArm lThigh rShin Tail Ear Twist_end Joint Bone.001 LeftCollar "
+        "LeftElbow LeftWrist RightHip RightKnee RightAnkle Hips LHipJoint LeftUpLeg LeftToeBase RHipJoint RightUpLeg "
+        "RightToeBase LowerBack Spine Neck Neck1 Head LeftHand LeftFingerBase LeftHandIndex1 LThumb RightShoulder "
+        "RightHand RightFingerBase RightHandIndex1 RThumb ";
+
     // A node of a tree in which each step goes one byte further back.
     struct Context {
         i32 child, sibling;
@@ -76,6 +83,7 @@ class Names {
     Names() {
         find_contexts();
         for (u8 byte : host::text(PRIMER)) learn(byte == ' ' ? 0 : byte);
+        for (u8 byte : host::text(version > 1 ? LATER_PRIMER : "")) learn(byte == ' ' ? 0 : byte);
     }
 
     void next() {

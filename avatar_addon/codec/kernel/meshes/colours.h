@@ -1,5 +1,6 @@
 // Vertex colours as 8-bit sRGB and alpha, one for each wedge: a copy of the twin or a neighbour, or else predicted.
 #pragma once
+#include "repeats.h"
 #include "wedges.h"
 #include "weights.h"
 
@@ -7,6 +8,7 @@ inline void code_colours(const Wedges &wedges, Span<i32> channels) {
     struct Colour {
         i32 of[4];
         bool operator==(const Colour &) const = default;
+        u64 packed() const { return u64(1) << 32 | u32(of[0] | of[1] << 8 | of[2] << 16 | of[3] << 24); }
     };
     Span<Colour> colours{reinterpret_cast<Colour *>(channels.items), wedges.vertex_count};
     Array<Stencil> stencils = find_stencils(wedges);
@@ -19,17 +21,23 @@ inline void code_colours(const Wedges &wedges, Span<i32> channels) {
     Array<u8> mirrored(colours.size, true), copied(colours.size, true);
     Flags flags;
     Integers model;
-    for (i32 wedge = 0; wedge < colours.size; wedge++) {
+    WedgeRepeats repeats(colours.size);
+    for (i32 wedge = 0; wedge < colours.size; repeats.learn(wedge, colours[wedge].packed()), wedge++) {
         Colour &colour = colours[wedge];
         Span<i32> ring = wedges.earlier(wedge);
         i32 twin = wedges.twins[wedge], base = stencils[wedge].base, expected = 0;
+        if (u64 repeat = repeats.code(wedge, stencils[wedge], twin < 0 ? 0 : colours[twin].packed(), colour.packed())) {
+            for (i32 channel = 0; channel < 4; channel++) colour.of[channel] = i32(repeat >> 8 * channel & 255);
+            continue;
+        }
         if (twin >= 0 && (mirrored[wedge] = flags(-1 - mirrored[base], colour == colours[twin]))) {
             colour = colours[twin];
             continue;
         }
         bool even = true;
         for (i32 other : ring) even &= colours[other] == colours[base], expected += missed[other];
-        if (base >= 0 && (copied[wedge] = flags((min(ring.size, 2) * 2 + even) * 2 + copied[base], colour == colours[base]))) {
+        if (base >= 0 &&
+            (copied[wedge] = flags((min(ring.size, 2) * 2 + even) * 2 + copied[base], colour == colours[base]))) {
             colour = colours[base];
             continue;
         }

@@ -51,7 +51,8 @@ inline void code_twins(Span<i32> copied, Span<i32> wanted) {
     Series jumps(64, Series::SIGNED);
     for (i32 vertex = 0; vertex < count; vertex++) {
         bool is_copied = false, on_rim = false;
-        for (i32 corner : mesh.leaving[vertex]) is_copied |= copied[mesh.faces[corner]], on_rim |= mesh.opposite[corner] < 0;
+        for (i32 corner : mesh.leaving[vertex])
+            is_copied |= copied[mesh.faces[corner]], on_rim |= mesh.opposite[corner] < 0;
         if (!is_copied || twins[vertex] >= 0) continue;
         i32 goal = encoding ? wanted[vertex] : 0, context = 0;
         for (i32 other : mesh.rings[vertex]) context = max(context, (kinds[other] * 2 + on_rim) * 3);
@@ -63,7 +64,8 @@ inline void code_twins(Span<i32> copied, Span<i32> wanted) {
         } else {
             auto offer = [&](i32 centre) {
                 for (i32 option : mesh.rings[centre])
-                    if (twins[option] < 0 && offered_to[option] != vertex) offered_to[option] = vertex, options.push(option);
+                    if (twins[option] < 0 && offered_to[option] != vertex)
+                        offered_to[option] = vertex, options.push(option);
             };
             options.clear();
             for (i32 near : mesh.rings[vertex])
@@ -109,7 +111,8 @@ EXPORT(topology) {
     copied.grow(mesh.sizes.size);
     if (encoding) {
         Array<i32> is_copied = host::take("copied"), twins = host::take("twins");
-        for (i32 face = 0; face < copied.size; face++) copied[face] = is_copied[source.polygons.faces[source.taken[mesh.starts[face]]]];
+        for (i32 face = 0; face < copied.size; face++)
+            copied[face] = is_copied[source.polygons.faces[source.taken[mesh.starts[face]]]];
         for (i32 original : source.originals) wanted.push(via(source.numbers, twins[original]));
         host::give("taken", source.taken);
     }
@@ -130,13 +133,15 @@ EXPORT(topology) {
 // Each face's slot, which quads are two triangles, each vertex's mesh, and the edges that are in no face.
 EXPORT(labels) {
     Array<i32> slot_owners = host::take("slot_owners");
-    Column<i32> slots("slots", mesh.sizes.size), paired("paired", slots.size), owners("owners", mesh.vertex_count), ends("loose_edges");
+    Column<i32> slots("slots", mesh.sizes.size), paired("paired", slots.size), owners("owners", mesh.vertex_count),
+        ends("loose_edges");
     code_face_labels(slots, slot_owners.size);
     i32 pairs = 0, quads = 0;
     for (i32 face = 0; face < slots.size; face++) pairs += paired[face], quads += mesh.sizes[face] == 4;
     i32 mode = coder::below(3, !pairs ? 0 : pairs == quads ? 1 : 2);
     if (mode == 2) code_face_labels(paired, 2);
-    for (i32 face = 0; face < slots.size; face++) paired[face] = mesh.sizes[face] == 4 && (mode == 2 ? paired[face] : mode);
+    for (i32 face = 0; face < slots.size; face++)
+        paired[face] = mesh.sizes[face] == 4 && (mode == 2 ? paired[face] : mode);
     for (i32 pass = 0; pass < 2; pass++)
         for (i32 corner = 0; corner < mesh.corners.size; corner++) {
             i32 &owner = owners[mesh.corners[corner]], wanted = slot_owners[slots[mesh.faces[corner]]];

@@ -41,17 +41,20 @@ EXPORT(open_corners) {
 EXPORT(layer) {
     corners::State &state = *corners::state;
     i32 one = host::number("one"), width = one ? 2 : 4, last = corners::FIRST_COPY + host::number("number") - 1;
-    i32 mode = within(state.modes(encoding ? host::number("mode") : 0), 0, last, "a layer repeats one that does not exist");
+    i32 mode =
+        within(state.modes(encoding ? host::number("mode") : 0), 0, last, "a layer repeats one that does not exist");
     host::give("repeats", mode - corners::FIRST_COPY);
     if (mode >= corners::FIRST_COPY) return;
     Column<i32> indices("indices", mesh.corners.size), values("values", width);
     if (mode == corners::CONSTANT) {
-        for (i32 &value : values) value = within(state.constants(value), 1 - UV_LIMIT, UV_LIMIT - 1, "a layer's value is impossible");
+        for (i32 &value : values)
+            value = within(state.constants(value), 1 - UV_LIMIT, UV_LIMIT - 1, "a layer's value is impossible");
         return;
     }
     Wedges wedges(corners::faces_with(host::take("slots")), state.hints, indices);
     Array<i32> own(max(wedges.vertex_count, 1) * width);
-    for (i32 place = 0; encoding && place < own.size; place++) own[place] = values[indices[wedges.firsts[place / width]] * width + place % width];
+    for (i32 place = 0; encoding && place < own.size; place++)
+        own[place] = values[indices[wedges.firsts[place / width]] * width + place % width];
     if (one) Uvs uvs(wedges, own, one);
     else code_colours(wedges, own);
     static_cast<Array<i32> &>(values) = move(own);
@@ -63,7 +66,8 @@ EXPORT(layer) {
 
 // The encoder takes a label and a normal for each corner.
 EXPORT(normals) {
-    Wedges wedges(Array<u8>(mesh.sizes.size, true), corners::state->hints, encoding ? host::take("indices") : Array<i32>());
+    Wedges wedges(Array<u8>(mesh.sizes.size, true), corners::state->hints,
+                  encoding ? host::take("indices") : Array<i32>());
     Array<Whole> normals(wedges.vertex_count);
     Array<Real> vectors(normals.size);
     Span<Real> given = encoding ? host::reals<Real>("values") : Span<Real>{};
@@ -71,7 +75,8 @@ EXPORT(normals) {
     Normals coded(wedges, corners::state->facing, normals, vectors);
     coder::close();
     if (encoding) return;
-    for (i32 wedge = 0; wedge < normals.size; wedge++) vectors[wedge] = real(normals[wedge]) * (1 / max(length(real(normals[wedge])), 1e-30));
+    for (i32 wedge = 0; wedge < normals.size; wedge++)
+        vectors[wedge] = real(normals[wedge]) * (1 / max(length(real(normals[wedge])), 1e-30));
     host::give("values", vectors);
     host::give("indices", wedges.corners);
 }

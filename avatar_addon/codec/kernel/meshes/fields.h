@@ -45,8 +45,10 @@ class Sum {
                 i32 vertex = 64 * word + __builtin_ctzll(left);
                 Whole value = values[vertex];
                 values[vertex] = {};
-                for (i64 &part : Span<i64>{value.parts, unit > 1 ? 3 : 0}) part = (part + (part < 0 ? -unit : unit) / 2) / unit;
-                if (2 * value.largest() >= least && (side < 0 || mesh.follows_twin(vertex) == side)) field.push({vertex, value});
+                for (i64 &part : Span<i64>{value.parts, unit > 1 ? 3 : 0})
+                    part = (part + (part < 0 ? -unit : unit) / 2) / unit;
+                if (2 * value.largest() >= least && (side < 0 || mesh.follows_twin(vertex) == side))
+                    field.push({vertex, value});
             }
         return field;
     }
@@ -87,7 +89,8 @@ struct Fields {
         Fields given{host::take("counts"), host::take("vertices"), host::take<Whole>("values")};
         Array<Field> fields(given.counts.size);
         for (i32 field = 0, place = 0; field < fields.size; field++)
-            for (; fields[field].size < given.counts[field]; place++) fields[field].push({given.vertices[place], given.values[place]});
+            for (; fields[field].size < given.counts[field]; place++)
+                fields[field].push({given.vertices[place], given.values[place]});
         return fields;
     }
 };

@@ -50,12 +50,15 @@ class Normals {
         for (Guide &guide : guides) guide.size = 7;
         for (i32 face = 0; face < facing.size; face++) {
             i32 start = mesh.starts[face], end = start + mesh.sizes[face];
-            auto edge_of = [](i32 corner) { return mesh.points[mesh.end_of(corner)] - mesh.points[mesh.corners[corner]]; };
+            auto edge_of = [](i32 corner) {
+                return mesh.points[mesh.end_of(corner)] - mesh.points[mesh.corners[corner]];
+            };
             Whole before = edge_of(end - 1), closing = direction(before), came = closing;
             for (i32 corner = start; corner < end; corner++) {
                 Guide &guide = guides[wedges.corners[corner]];
                 Whole edge = edge_of(corner), along = corner + 1 < end ? direction(edge) : closing;
-                i64 chord = isqrt(dot(along + came, along + came)), shortest = min(dot(edge, edge), dot(before, before));
+                i64 chord = isqrt(dot(along + came, along + came)),
+                    shortest = min(dot(edge, edge), dot(before, before));
                 guide.surface += facing[face] * ((chord + (chord * chord * chord >> 28) + 16) >> 5); // about the angle
                 while (guide.size && shortest < LENGTHS[guide.size - 1] * LENGTHS[guide.size - 1]) guide.size--;
                 before = edge, came = along;
@@ -70,11 +73,13 @@ class Normals {
         i64 signs[3];
         Real likeness[3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
         for (i32 axis = 0; axis < 3; axis++) {
-            for (i32 wedge = 0; encoding && wedge < guides.size; wedge++) likeness[axis] += real(guides[wedge].surface) * targets[wedge][axis];
+            for (i32 wedge = 0; encoding && wedge < guides.size; wedge++)
+                likeness[axis] += real(guides[wedge].surface) * targets[wedge][axis];
             while (encoding && abs(likeness[axis][picks[axis]]) < likeness[axis].largest()) picks[axis]++;
             picks[axis] = coder::below(3, picks[axis]);
         }
-        for (i32 axis = 0; axis < 3; axis++) signs[axis] = 1 - 2 * coder::raw(1, encoding && likeness[axis][picks[axis]] < 0);
+        for (i32 axis = 0; axis < 3; axis++)
+            signs[axis] = 1 - 2 * coder::raw(1, encoding && likeness[axis][picks[axis]] < 0);
         for (Guide &guide : guides) {
             const Whole &old = guide.surface;
             guide.surface = {old[picks[0]] * signs[0], old[picks[1]] * signs[1], old[picks[2]] * signs[2]};
@@ -103,12 +108,14 @@ class Normals {
                 if (dot(target, targets[twin].mirrored(mesh.axis)) >= CLOSE_ENOUGH) continue;
                 terms[3] = (targets[twin] * ONE - real(guides[twin].surface)).mirrored(mesh.axis);
             }
-            for (i32 other : wedges.earlier(wedge)) terms[2] += (targets[other] * ONE - real(around)) * (1.0 / wedges.earlier(wedge).size);
+            for (i32 other : wedges.earlier(wedge))
+                terms[2] += (targets[other] * ONE - real(around)) * (1.0 / wedges.earlier(wedge).size);
             terms[TERMS] = target * ONE - real(surface);
             Span<Examples::Row> rows = found.add(kind);
             for (i32 term = 0; term <= TERMS; term++) {
                 Real across = (terms[term] - target * dot(terms[term], target)) * 0.01;
-                for (i32 axis = 0; axis < rows.size; axis++) (term < TERMS ? rows[axis].terms[term] : rows[axis].target) = float(across[axis]);
+                for (i32 axis = 0; axis < rows.size; axis++)
+                    (term < TERMS ? rows[axis].terms[term] : rows[axis].target) = float(across[axis]);
             }
         }
         return found;
@@ -132,7 +139,8 @@ class Normals {
     static void nearest_cell(double u, double v, i64 &row, i64 &column) {
         double even_row = 2 * nearest(v / (2 * ROW)), even_column = nearest(u / (2 * COLUMN));
         double odd_row = 2 * __builtin_floor(v / (2 * ROW)) + 1, odd_column = __builtin_floor(u / (2 * COLUMN));
-        Real even{v - even_row * ROW, u - 2 * even_column * COLUMN}, odd{v - odd_row * ROW, u - (2 * odd_column + 1) * COLUMN};
+        Real even{v - even_row * ROW, u - 2 * even_column * COLUMN},
+            odd{v - odd_row * ROW, u - (2 * odd_column + 1) * COLUMN};
         bool is_even = dot(even, even) <= dot(odd, odd);
         row = i64(is_even ? even_row : odd_row), column = i64(is_even ? even_column : odd_column + (odd_column >= 0));
     }
@@ -141,7 +149,8 @@ class Normals {
         const auto &[surface, ring, around, size, kind] = guides[wedge];
         const i32 *gains = weights[kind];
         Whole sum = surface * 64 + (ring - surface) * gains[0] + (around - surface) * gains[1], decoded{};
-        if (i32 twin = wedges.twins[wedge]; twin >= 0) sum += (normals[twin] - guides[twin].surface).mirrored(mesh.axis) * gains[3];
+        if (i32 twin = wedges.twins[wedge]; twin >= 0)
+            sum += (normals[twin] - guides[twin].surface).mirrored(mesh.axis) * gains[3];
         if (i32 known = wedges.earlier(wedge).size) {
             expected = 0;
             for (i32 other : wedges.earlier(wedge)) decoded += normals[other], expected += missed[other];
@@ -177,14 +186,17 @@ class Normals {
         i32 context = guide.size * 3 + (rough > 12) + (rough > 40);
         row = model(context, expected, row);
         column = model(24 + context * 2 + i32(row & 1), (3 * expected + 16 * abs(row)) >> 2, column);
-        expected = missed[wedge] = (expected + 8 * within(abs(row) + abs(column), 0, 511, "a normal is out of range")) >> 1;
+        expected = missed[wedge] =
+            (expected + 8 * within(abs(row) + abs(column), 0, 511, "a normal is out of range")) >> 1;
         i64 u = (2 * column - (row & 1) * (column > 0 ? 1 : -1)) * COLUMN, v = row * ROW, pole = 4 * RADIUS * RADIUS;
-        normals[wedge] = floored(ahead * (pole - u * u - v * v) + (right * u + up * v) * (4 * RADIUS), pole + u * u + v * v);
+        normals[wedge] =
+            floored(ahead * (pole - u * u - v * v) + (right * u + up * v) * (4 * RADIUS), pole + u * u + v * v);
     }
 
   public:
     // Fills in integer vectors about ONE long. The encoder's targets are unit vectors.
-    Normals(const Wedges &over, Span<Whole> facing, Span<Whole> into, Span<Real> wanted) : wedges(over), normals(into), targets(wanted) {
+    Normals(const Wedges &over, Span<Whole> facing, Span<Whole> into, Span<Real> wanted)
+        : wedges(over), normals(into), targets(wanted) {
         measure_surface(facing);
         code_axes();
         gather_rings();

@@ -26,7 +26,8 @@ class Remainders {
         for (i32 number = 0; encoding && number < remainders.size; number++) {
             for (const auto &[vertex, value] : remainders[number]) dense[vertex] = value;
             for (const Offset &offset : remainders[number])
-                found.add(mesh.stencils[offset.vertex], offset.vertex, [&](i32 other, i32 axis) { return dense[other][axis]; });
+                found.add(mesh.stencils[offset.vertex], offset.vertex,
+                          [&](i32 other, i32 axis) { return dense[other][axis]; });
             for (const Offset &offset : remainders[number]) dense[offset.vertex] = {};
         }
         return found;
@@ -45,7 +46,8 @@ class Remainders {
         }
         i32 count = within(counts(seeds.size), 0, values.size, "a shape key moves no vertex");
         for (i32 seed = 0, vertex = -1; seed < count; seed++) {
-            vertex = within(vertex + 1 + gaps(encoding ? seeds[seed] - vertex - 1 : 0), 0, values.size - 1, "a shape key moves no vertex");
+            vertex = within(vertex + 1 + gaps(encoding ? seeds[seed] - vertex - 1 : 0), 0, values.size - 1,
+                            "a shape key moves no vertex");
             require(side < 0 || mesh.follows_twin(vertex) == side, "a shape key moves no vertex");
             visit(vertex, SEED);
         }
@@ -58,11 +60,13 @@ class Remainders {
         for (i32 other : ring)
             if (states[other] == MOVED) near += misses[other], moving++;
         i64 size = guess.sum_of_sizes(), so_far = 0;
-        i32 context = ((i32(min(size, 3)) * 3 + min(moving - 1, 2)) * 3 + min(ring.size - moving, 2)) * 4 + history[vertex];
+        i32 context =
+            ((i32(min(size, 3)) * 3 + min(moving - 1, 2)) * 3 + min(ring.size - moving, 2)) * 4 + history[vertex];
         bool moves = states[vertex] == SEED || flags(context * 2 + mixed, value != Whole{});
         history[vertex] = (history[vertex] << 1 | moves) & 3;
         for (i32 axis = 0; moves && axis < 3; axis++) {
-            i64 expected = moving ? (4 * near[axis] + near.sum_of_sizes()) / (7 * moving) : 12, sign = guess[axis] < 0 ? -1 : 1;
+            i64 expected = moving ? (4 * near[axis] + near.sum_of_sizes()) / (7 * moving) : 12,
+                sign = guess[axis] < 0 ? -1 : 1;
             context = i32((min(abs(guess[axis]), 2) * 2 + (axis == 2 && !value[0] && !value[1])) * 3 + min(so_far, 2));
             i64 miss = model(context, expected + so_far, sign * (value[axis] - guess[axis]));
             value[axis] = guess[axis] + sign * miss;
@@ -98,7 +102,8 @@ EXPORT(shape_keys) {
     using namespace keys;
     coder::open();
     i32 count = host::number("keys");
-    Column<i32> steps("steps", count), symmetric("symmetric", count), source_counts("source_counts", count), sources("sources");
+    Column<i32> steps("steps", count), symmetric("symmetric", count), source_counts("source_counts", count),
+        sources("sources");
     Array<Field> wanted = encoding ? Fields::take() : Array<Field>();
     Remainders remainders(wanted);
     Series step_changes(16, Series::SIGNED), counts, gains(16, Series::SIGNED);
@@ -118,7 +123,8 @@ EXPORT(shape_keys) {
         finished.push(sum.cook(ingredients, flags(0, symmetric[key]), step, [&](Span<Offset>, i32 side) {
             return remainders.code(encoding ? Span<Offset>(wanted[pass++]) : Span<Offset>{}, side, side == 1 || mixed);
         }));
-        for (const Offset &offset : finished.last()) require(offset.value.largest() < OFFSET_LIMIT, "a shape key moves too far");
+        for (const Offset &offset : finished.last())
+            require(offset.value.largest() < OFFSET_LIMIT, "a shape key moves too far");
         limits::MOVED_VERTICES(i64(result.vertices.size) + finished.last().size);
         result.push(finished.last());
     }

@@ -73,7 +73,8 @@ class Skin {
             if (!found.size) found.push({rest, total});
             keep_found(vertex);
             if (found.size > 1 && !mesh.follows_twin(vertex))
-                examples.add(mesh.stencils[vertex], vertex, [&](i32 other, i32) { return weight_in(of(other), used[vertex * columns + 1]); });
+                examples.add(mesh.stencils[vertex], vertex,
+                             [&](i32 other, i32) { return weight_in(of(other), used[vertex * columns + 1]); });
         }
         return examples;
     }
@@ -84,7 +85,8 @@ class Skin {
         bool any = false;
         for (i32 twin : mesh.twins) any |= twin >= 0;
         for (i32 bone = 0, shift = 0; any && bone < rest; bone++) {
-            swaps[bone] = within(bone + shift + shifts(given[bone] - bone - shift), 0, rest, "a mirrored bone does not exist");
+            swaps[bone] =
+                within(bone + shift + shifts(given[bone] - bone - shift), 0, rest, "a mirrored bone does not exist");
             shift = swaps[bone] - bone;
         }
         swaps[rest] = rest;
@@ -118,7 +120,8 @@ class Skin {
         for (i32 other : ring)
             for (Entry entry : of(other)) {
                 Bone &bone = bones[entry.bone];
-                if (bone.near_to != vertex) bone.near_to = vertex, bone.users = 0, bone.guess = 32, nearby.push(entry.bone);
+                if (bone.near_to != vertex)
+                    bone.near_to = vertex, bone.users = 0, bone.guess = 32, nearby.push(entry.bone);
                 bone.users++;
             }
         weights.spread(mesh.stencils[vertex], [&](i32 other, i32 share) {
@@ -146,7 +149,8 @@ class Skin {
             i32 listed[16];
             Span<i32> options{listed, 0}, recent{leader.recent, leader.recent_count};
             for (i32 option : recent)
-                if (bones[option].near_to != vertex && bones[option].taken_by != vertex) listed[options.size++] = option;
+                if (bones[option].near_to != vertex && bones[option].taken_by != vertex)
+                    listed[options.size++] = option;
             if (i32 rank = options.find(bone); options.size && flags(-64, rank >= 0))
                 bone = options[within(recent_rank(rank), 0, options.size - 1, "a weight names no bone")];
             else bone = within(lead + jumps(bone - lead), 0, rest, "a weight names no bone");
@@ -154,7 +158,8 @@ class Skin {
             recent.size = min(recent.size, 15);
             i32 place = recent.find(bone);
             leader.recent_count = recent.size + (place < 0);
-            for (place = place < 0 ? recent.size : place; place; place--) leader.recent[place] = leader.recent[place - 1];
+            for (place = place < 0 ? recent.size : place; place; place--)
+                leader.recent[place] = leader.recent[place - 1];
             leader.recent[0] = bone;
             bool is_whole = !found.size && flags(-65, weight == total);
             add(vertex, bone, is_whole ? total : 1 + model(9, expected + (total >> 3), weight - 1, false));
@@ -172,7 +177,10 @@ class Skin {
             const Bone &bone = bones[nearby[rank]];
             i64 guess = clip(bone.guess >> 6, 1, total), weight = weight_in(of(vertex), nearby[rank]);
             i32 size = bits(guess * 255 / total);
-            if (!flags(((size * 2 + (bone.users == ring.size)) * 2 + (found.size + 1 >= widest)) * 2 + (found.size == 3), weight)) continue;
+            if (!flags(((size * 2 + (bone.users == ring.size)) * 2 + (found.size + 1 >= widest)) * 2 +
+                           (found.size == 3),
+                       weight))
+                continue;
             i64 likely = (expected * (size + 2) >> 3) + (found.size ? misses * 4 / found.size : expected >> 2);
             i64 miss = model(size, likely, weight - guess);
             add(vertex, nearby[rank], guess + miss), misses += abs(miss);
@@ -193,7 +201,8 @@ class Skin {
             for (Entry entry : of(vertex))
                 if (entry.bone < rest) found.push(entry);
             insertion_sort(found, [](Entry a, Entry b) { return a.weight > b.weight; });
-            for (i32 place = vertex * width; Entry entry : found) used[place] = entry.bone, weights[place++] = entry.weight;
+            for (i32 place = vertex * width; Entry entry : found)
+                used[place] = entry.bone, weights[place++] = entry.weight;
         }
         host::give("used", used), host::give("weights", weights), host::give("width", width);
     }

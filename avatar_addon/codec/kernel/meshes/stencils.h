@@ -35,12 +35,18 @@ struct Offer {
             if (forward || edge < 0) return via(polygons.opposite, edge);
             return via(polygons.following, polygons.opposite[polygons.preceding[edge]]);
         };
-        i32 base = step[corner], side = back[corner], beyond = over(base), size = polygons.sizes[polygons.faces[corner]];
+        i32 base = step[corner], side = back[corner], beyond = over(base),
+            size = polygons.sizes[polygons.faces[corner]];
         i32 ahead = via(step, beyond), behind = via(back, beyond);
         in_triangle = size == 3;
         i32 wing = over(in_triangle ? ahead : back[side]), far_wing = via(step, via(step, wing));
-        i32 found[] = {base, side, in_triangle ? -1 : step[base], via(step, ahead), behind,
-                       in_triangle ? far_wing : via(back, wing), in_triangle ? via(back, over(behind)) : far_wing};
+        i32 found[] = {base,
+                       side,
+                       in_triangle ? -1 : step[base],
+                       via(step, ahead),
+                       behind,
+                       in_triangle ? far_wing : via(back, wing),
+                       in_triangle ? via(back, over(behind)) : far_wing};
         cost = 1;
         for (i32 place = 0; place < 7; place++)
             if (i32 vertex = via(polygons.corners, found[place]); u32(vertex) < u32(polygons.corners[corner]))
@@ -78,7 +84,8 @@ struct Offer {
         for (const Ranked &each : offers)
             if (each.rank < best->rank) best = &each;
         for (const Ranked &each : offers)
-            if (each.rank < second->rank && each.offer.class_of <= ACROSS_TRIANGLE && each.corner != best->corner) second = &each;
+            if (each.rank < second->rank && each.offer.class_of <= ACROSS_TRIANGLE && each.corner != best->corner)
+                second = &each;
         const Offer &first = best->offer, &spare = second->offer;
         Stencil &stencil = stencils[vertex];
         i32 *places = stencil.places;

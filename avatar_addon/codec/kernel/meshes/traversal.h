@@ -59,7 +59,9 @@ class Traversal {
     Flags present, shape, follows, fresh;
     Series extra_size, search_rank{3};
 
-    i32 latest(i32 vertex, i32 way) const { return vertices[vertex].open[way] ? edges[vertices[vertex].open[way]].other : -1; }
+    i32 latest(i32 vertex, i32 way) const {
+        return vertices[vertex].open[way] ? edges[vertices[vertex].open[way]].other : -1;
+    }
 
     // The link that leads to the oldest such edge.
     i32 *find(i32 vertex, i32 way, i32 other) {
@@ -99,9 +101,11 @@ class Traversal {
     i32 code_size(i32 size) {
         i32 context = 0;
         if (front.size)
-            context = 1 + (min(vertices[front[0]].degree, 13) * 3 + vertices[front[1]].degree % 3) * 2 + (result.sizes.last() == 3);
+            context = 1 + (min(vertices[front[0]].degree, 13) * 3 + vertices[front[1]].degree % 3) * 2 +
+                      (result.sizes.last() == 3);
         if (!shape(context, size != 4)) return 4;
-        return within(shape(-1, size > 4) ? 5 + extra_size(size - 5) : 3, 3, corner_count, "a face has more corners than stated");
+        return within(shape(-1, size > 4) ? 5 + extra_size(size - 5) : 3, 3, corner_count,
+                      "a face has more corners than stated");
     }
 
     // The end of the open edge at a vertex, if the face takes it.

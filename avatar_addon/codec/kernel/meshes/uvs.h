@@ -3,6 +3,7 @@
 // The stencil gets one more term: the place that the wedge would have if its face were unfolded from 3D into the
 // chart. A mirrored wedge may instead follow its twin, in whichever way served its neighbours best.
 #pragma once
+#include "repeats.h"
 #include "wedges.h"
 #include "weights.h"
 
@@ -30,6 +31,33 @@ class Uvs {
     Array<Scores> scores{stencils.size};
     Scores last{};
     Integers model;
+    WedgeRepeats repeats{stencils.size};
+    Followers partners{version > 1 ? stencils.size : 0};
+    Guesses lines[2] = {Guesses(28), Guesses(28)};
+    bool in_line[2] = {};
+
+    static u64 packed(i64 part) { return u64(part + 2 * UV_LIMIT) & 0xFFFFFFFF; }
+    static u64 packed(Uv uv) { return packed(uv.u) << 32 | packed(uv.v); }
+    static i64 unpacked(u64 part) { return i64(part & 0xFFFFFFFF) - 2 * UV_LIMIT; }
+
+    // In charts that are laid out on lines, a coordinate is a neighbour's, or one that went with the same u before.
+    i64 code_part(i32 wedge, i32 axis, i32 context, i64 expected, i64 guess, i64 u) {
+        i64 value = values[2 * wedge + axis];
+        if (version < 2) return model(8 * axis + context, expected, value - guess);
+        const Stencil &stencil = stencils[wedge];
+        auto of = [&](i32 other) { return other < 0 ? Followers::NONE : packed(values[2 * other + axis]); };
+        u64 key = Followers::key_of(axis, axis ? packed(u) : packed(guess)),
+            options[] = {partners.after(key), of(stencil.base), of(stencil.places[SIDE])};
+        if (context >= FROM_TWIN && expected < 16) options[0] = options[1] = options[2] = Followers::NONE;
+        if (u64 first = options[1]; abs(unpacked(first) - guess) > abs(unpacked(options[2]) - guess))
+            options[1] = options[2], options[2] = first;
+        i32 nearness = min(bits(16 * abs(unpacked(options[1]) - guess) / (expected + 16)), 3);
+        u64 found = lines[axis].code({options, 3}, in_line[axis], nearness * 2 + (context == ALONE), packed(value));
+        value = found ? unpacked(found) : guess + model(8 * axis + context, expected, value - guess);
+        in_line[axis] = lines[axis].learn({options, 3}, in_line[axis], packed(value));
+        partners.keep(key, packed(value));
+        return value - guess;
+    }
 
     Uv at(i32 wedge) const { return {values[2 * wedge], values[2 * wedge + 1]}; }
     const Whole &point(i32 wedge) const { return mesh.points[mesh.corners[wedges.firsts[wedge]]]; }
@@ -38,7 +66,8 @@ class Uvs {
     void unfold(i32 wedge) {
         Stencil &stencil = stencils[wedge];
         if (stencil.class_of() >= NEIGHBOUR) return;
-        i32 hinge = stencil.class_of() == ACROSS_EDGE ? FAR : SIDE, beyond = stencil.class_of() == IN_QUAD ? FAR : BEHIND_BASE;
+        i32 hinge = stencil.class_of() == ACROSS_EDGE ? FAR : SIDE,
+            beyond = stencil.class_of() == IN_QUAD ? FAR : BEHIND_BASE;
         Whole base = point(stencil.base), edge = point(stencil.places[hinge]) - base, along = direction(edge);
         Whole side = point(wedge) - base, known = point(stencil.places[beyond]) - base;
         auto height = [&](const Whole &vector) {
@@ -56,7 +85,8 @@ class Uvs {
         for (i32 wedge = 0; encoding && wedge < stencils.size; wedge++) {
             if (wedges.twins[wedge] >= 0) continue;
             auto [hinge, beyond, a, b] = unfoldings[wedge];
-            for (auto &row : found.add(stencils[wedge], wedge, [&](i32 other, i32 axis) { return values[2 * other + axis]; }))
+            for (auto &row :
+                 found.add(stencils[wedge], wedge, [&](i32 other, i32 axis) { return values[2 * other + axis]; }))
                 row.terms[PLACES] = (row.terms[hinge] * float(a) + row.terms[beyond] * float(b)) / ONE;
         }
         return found;
@@ -106,15 +136,22 @@ class Uvs {
             if (best) guess = guesses[best], context = FROM_TWIN + min(guides, 2), expected = last.of[best] >> 1;
         }
         expected = context == ALONE ? 2 * one : context == NEIGHBOUR ? 4 * expected : expected;
-        i64 du = model(context, expected, at(wedge).u - guess.u);
-        i64 dv = model(8 + context, (2 * expected + 16 * abs(du)) / 3, at(wedge).v - guess.v);
+        u64 repeat = repeats.code(wedge, stencils[wedge], wedges.twins[wedge] >= 0 ? packed(guess) : Followers::NONE,
+                                  packed(at(wedge)));
+        i64 du = repeat ? unpacked(repeat >> 32) - guess.u : code_part(wedge, 0, context, expected, guess.u, 0);
+        i64 dv = repeat ? unpacked(repeat) - guess.v
+                        : code_part(wedge, 1, context, (2 * expected + 16 * abs(du)) / 3, guess.v, guess.u + du);
         i64 u = guess.u + du, v = guess.v + dv, size = 8 * (abs(du) + abs(dv));
         require(abs(u) + abs(v) < UV_LIMIT, "a texture coordinate lies too far away");
         values[2 * wedge] = i32(u), values[2 * wedge + 1] = i32(v);
-        missed[wedge] = context == ALONE || context == FROM_TWIN ? at_base : context == NEIGHBOUR ? size >> 2 : (expected + size) >> 1;
+        repeats.learn(wedge, packed(Uv{u, v}));
+        missed[wedge] = context == ALONE || context == FROM_TWIN ? at_base
+                        : context == NEIGHBOUR                   ? size >> 2
+                                                                 : (expected + size) >> 1;
         if (wedges.twins[wedge] < 0) return;
         for (i32 option = 0; option < 4 && context != FROM_TWIN; option++)
-            last.of[option] = (last.of[option] >> 1) + min(NEVER, 8 * (abs(u - guesses[option].u) + abs(v - guesses[option].v)));
+            last.of[option] =
+                (last.of[option] >> 1) + min(NEVER, 8 * (abs(u - guesses[option].u) + abs(v - guesses[option].v)));
         scores[wedge] = last;
     }
 

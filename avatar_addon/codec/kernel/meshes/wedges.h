@@ -10,7 +10,8 @@ struct Wedges : Polygons {
     Array<i32> numbers;
     Array<u8> cut{mesh.corners.size};
 
-    // `has` says which faces have it. `hints` say something about each half-edge. The encoder has labels for the values.
+    // `has` says which faces have it. `hints` say something about each half-edge. The encoder has labels for the
+    // values.
     [[gnu::noinline]] Wedges(Span<u8> has, Span<u8> hints, Span<i32> labels) {
         Array<i32> edges;
         bool any = false;
@@ -19,7 +20,8 @@ struct Wedges : Polygons {
             if (there <= here || !has[mesh.faces[here]] || !has[mesh.faces[there]]) continue;
             edges.push(here);
             if (encoding)
-                any |= cut[here] = labels[here] != labels[mesh.following[there]] || labels[mesh.following[here]] != labels[there];
+                any |= cut[here] =
+                    labels[here] != labels[mesh.following[there]] || labels[mesh.following[here]] != labels[there];
         }
         if (coder::raw(1, any)) code_cuts(edges, hints);
         number(has, edges);
@@ -44,7 +46,8 @@ struct Wedges : Polygons {
         }
         auto image_of = [&](i32 edge) { return via(places, mesh.corner_twins[mesh.following[edge]]); };
         for (i32 edge : edges) {
-            i32 a = mesh.corners[edge], b = mesh.end_of(edge), image = max(image_of(edge), image_of(mesh.opposite[edge]));
+            i32 a = mesh.corners[edge], b = mesh.end_of(edge),
+                image = max(image_of(edge), image_of(mesh.opposite[edge]));
             i32 at_a = seams[a] * 3 + min(--left[a], 2), at_b = seams[b] * 3 + min(--left[b], 2);
             i32 context = u32(image) < u32(edge) ? -1 - ((seams[a] * 4 + seams[b]) * 2 + cut[image])
                                                  : (min(at_a, at_b) * 12 + max(at_a, at_b)) * 16 + hints[edge];

@@ -32,7 +32,8 @@ struct Examples {
         for (i32 axis = 0; axis < added.size; axis++) {
             auto base = value(stencil.base, axis);
             for (i32 place = 0; place < PLACES; place++)
-                if (stencil.places[place] >= 0) added[axis].terms[place] = float(value(stencil.places[place], axis) - base);
+                if (stencil.places[place] >= 0)
+                    added[axis].terms[place] = float(value(stencil.places[place], axis) - base);
             added[axis].target = float(value(vertex, axis) - base);
         }
         return added;
@@ -82,7 +83,8 @@ struct Examples {
         for (i32 i = 0; i < MOST_TERMS; i++) system[i][i] += 8, system[i][MOST_TERMS] += 8 * start[i];
         for (i32 i = 0; i < MOST_TERMS; i++)
             for (i32 below = i + 1; below < MOST_TERMS; below++)
-                for (i32 j = below; j <= MOST_TERMS; j++) system[below][j] -= system[i][below] / system[i][i] * system[i][j];
+                for (i32 j = below; j <= MOST_TERMS; j++)
+                    system[below][j] -= system[i][below] / system[i][i] * system[i][j];
         for (i32 i = MOST_TERMS; i--;) {
             for (i32 j = i + 1; j < MOST_TERMS; j++) system[i][MOST_TERMS] -= system[i][j] * weights[j];
             weights[i] = system[i][MOST_TERMS] / system[i][i];

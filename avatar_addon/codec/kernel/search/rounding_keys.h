@@ -24,7 +24,8 @@ struct Rounding {
         for (i32 option = 0; option < 16; option++) {
             Real centre = exact - own * ((option >> 3) / double(step));
             Whole steps;
-            for (i32 axis = 0; axis < 3; axis++) steps[axis] = i64(__builtin_floor(centre[axis])) + (option >> (2 - axis) & 1);
+            for (i32 axis = 0; axis < 3; axis++)
+                steps[axis] = i64(__builtin_floor(centre[axis])) + (option >> (2 - axis) & 1);
             double cost = length(miss(steps)) + 1e6 * max(length(miss(steps) + own) - limit, 0.0);
             if (cost < least) least = cost, best = steps;
         }

@@ -41,11 +41,16 @@ struct Goal {
         decoded.grow(i64(first + width) * frames);
     }
 
-    Span<i64> values(i32 axis, i32 start, i32 length) const { return decoded.part((first + axis) * frames + start, length); }
+    Span<i64> values(i32 axis, i32 start, i32 length) const {
+        return decoded.part((first + axis) * frames + start, length);
+    }
 };
 
 class RunSearch {
-    static constexpr float ROUND_UP_FROM = 0.67F;
+    static constexpr float ROUND_UP_FROM = 0.62F, CLOSE = 1.15F;
+    // A smaller number also makes its neighbours cheaper.
+    static constexpr float BITS_AHEAD = 1.2F;
+    static constexpr i32 PASSES = 2, MOST_CHANGES = 3;
     static constexpr i32 FEW = 3; // a run this short is not worth a transform
     const Goal &goal;
     const Errors &errors;
@@ -58,20 +63,27 @@ class RunSearch {
 
     double source(i32 frame, i32 axis) const { return goal.source[3 * (start + frame) + axis]; }
     i64 step(i32 axis, i32 shift) const { return step_of(goal.channels[axis].grade + shift); }
-    i64 led(i32 axis, i32 frame) const { return followed(goal.channels[axis], &goal.values(axis, start, length)[frame], goal.frames); }
+    i64 led(i32 axis, i32 frame) const {
+        return followed(goal.channels[axis], &goal.values(axis, start, length)[frame], goal.frames);
+    }
 
-    Track blank(i32 mode, i32 shift) const { return {mode, shift, {}, {}, Array<i64>(3 * length), Array<Away>(length), {}}; }
+    Track blank(i32 mode, i32 shift) const {
+        return {mode, shift, {}, {}, Array<i64>(3 * length), Array<Away>(length), {}};
+    }
 
     void choose_links() {
         for (i32 axis = 0; axis < 3; axis++) {
             float sizes[2] = {};
             for (i32 follows = 0; follows < 2 && goal.channels[axis].link_count; follows++) {
-                for (i32 frame = 0; frame < length; frame++) work[frame] = (source(frame, axis) - double(follows * led(axis, frame))) / (1.5 * goal.steps[axis]);
+                for (i32 frame = 0; frame < length; frame++)
+                    work[frame] = (source(frame, axis) - double(follows * led(axis, frame))) / (1.5 * goal.steps[axis]);
                 transform(work);
-                for (i32 place = 1; place < length; place++) sizes[follows] += log2(float(1 + work[place] * work[place]));
+                for (i32 place = 1; place < length; place++)
+                    sizes[follows] += log2(float(1 + work[place] * work[place]));
             }
             links_pay[axis] = sizes[1] < sizes[0];
-            for (i32 frame = 0; frame < length; frame++) goal.values(axis, start, length)[frame] = i64(source(frame, axis));
+            for (i32 frame = 0; frame < length; frame++)
+                goal.values(axis, start, length)[frame] = i64(source(frame, axis));
         }
     }
 
@@ -92,13 +104,16 @@ class RunSearch {
             track.cost += bits + (bits > 0 ? 4 : 1.5F) + log2(float(1 + abs(track.channel(axis)[0])));
         }
         for (i32 frame = 0; frame < length; frame++)
-            track.cost += errors.charge(start + frame, track.away[frame]) + (track.mode == REST && errors.worst(start + frame, track.away[frame]) > 1 ? 1e6F : 0);
-        if (stepped && (ripples || track.mode == WAVELET || track.linked[0] || track.linked[1] || track.linked[2])) track.cost *= 4;
+            track.cost += errors.charge(start + frame, track.away[frame]) +
+                          (track.mode == REST && errors.worst(start + frame, track.away[frame]) > 1 ? 1e6F : 0);
+        if (stepped && (ripples || track.mode == WAVELET || track.linked[0] || track.linked[1] || track.linked[2]))
+            track.cost *= 4;
     }
 
     Track constant(i32 mode, i32 shift, const Real &value) const {
         Track track = blank(mode, shift);
-        for (i32 axis = 0; axis < 3; axis++) track.channel(axis).fill(i64(nearest(value[axis] / double(step(axis, shift))))), decode(track, axis);
+        for (i32 axis = 0; axis < 3; axis++)
+            track.channel(axis).fill(i64(nearest(value[axis] / double(step(axis, shift))))), decode(track, axis);
         judge(track, false);
         return track;
     }
@@ -109,11 +124,14 @@ class RunSearch {
         for (i32 axis = 0; axis < 3; axis++) {
             bool follows = track.linked[axis] = links_pay[axis];
             for (i32 frame = 0; frame < length; frame++)
-                work[frame] = (source(frame, axis) + track.targets[frame][axis] * goal.steps[axis] - double(follows ? led(axis, frame) : 0)) / double(step(axis, shift));
+                work[frame] = (source(frame, axis) + track.targets[frame][axis] * goal.steps[axis] -
+                               double(follows ? led(axis, frame) : 0)) /
+                              double(step(axis, shift));
             if (mode == WAVELET) transform(work);
             for (i32 place = 0; place < length; place++) {
                 double exact = mode == WAVELET ? work[place] / gain_at(place) : work[place];
-                track.channel(axis)[place] = i64(exact + (exact < 0 ? -1 : 1) * (mode == WAVELET && place ? 1 - ROUND_UP_FROM : 0.5));
+                track.channel(axis)[place] =
+                    i64(exact + (exact < 0 ? -1 : 1) * (mode == WAVELET && place ? 1 - ROUND_UP_FROM : 0.5));
             }
             decode(track, axis);
         }
@@ -127,7 +145,8 @@ class RunSearch {
         change[axis] = double(step(axis, track.shift));
         for (i32 later = axis + 1; later < 3; later++)
             for (auto [back, gain] : goal.channels[later].links)
-                if (track.linked[later] && back && back <= later) change[later] += change[later - back] * gain / LINK_ONE;
+                if (track.linked[later] && back && back <= later)
+                    change[later] += change[later - back] * gain / LINK_ONE;
         return {float(change[0] / goal.steps[0]), float(change[1] / goal.steps[1]), float(change[2] / goal.steps[2])};
     }
 
@@ -136,7 +155,8 @@ class RunSearch {
         Span<i64> numbers = track.channel(axis);
         if (track.mode == WAVELET) return place ? bits_near(usual, numbers[place]) : 0;
         float bits = 0;
-        for (i32 at = max(place, 1); at < min(place + 3, length); at++) bits += bits_near(usual, miss_at(numbers, at, SLOPES[track.details[axis]]));
+        for (i32 at = max(place, 1); at < min(place + 3, length); at++)
+            bits += bits_near(usual, miss_at(numbers, at, SLOPES[track.details[axis]]));
         return bits;
     }
 
@@ -145,8 +165,10 @@ class RunSearch {
         i32 stride = track.mode == WAVELET ? 2 * (place & -place) : 1, count = 0;
         i64 sum = 0;
         for (i32 at = place - 3 * stride; place && at <= place + 3 * stride; at += stride)
-            if (0 < at && at < length) sum += abs(track.mode == WAVELET ? numbers[at] : miss_at(numbers, at, SLOPES[track.details[axis]])), count++;
-        return float(sum) / float(max(count, 1)) + 0.03F;
+            if (0 < at && at < length)
+                sum += abs(track.mode == WAVELET ? numbers[at] : miss_at(numbers, at, SLOPES[track.details[axis]])),
+                    count++;
+        return float(sum) / float(max(count, 1)) + 0.1F;
     }
 
     void polish(Track &track) {
@@ -155,7 +177,7 @@ class RunSearch {
         if (!waves) waves = new Waves(length);
         Array<float> charges(length), tried(length);
         for (i32 frame = 0; frame < length; frame++) charges[frame] = errors.charge(start + frame, track.away[frame]);
-        for (i32 pass = 0, moves = 1; pass < TUNE(0, 3) && moves; pass++) {
+        for (i32 pass = 0, moves = 1; pass < PASSES && moves; pass++) {
             moves = 0;
             for (i32 axis = 0; axis < 3; axis++) {
                 if (track.mode == PREDICTED && !track.details[axis]) continue;
@@ -163,21 +185,24 @@ class RunSearch {
                 for (i32 place = 0; place < length; place++) {
                     i64 &number = track.channel(axis)[place];
                     if (track.mode == WAVELET && !number) continue;
-                    float whole = 1, usual = usual_size(track, axis, place), before = local_bits(track, axis, place, usual);
+                    float whole = 1, usual = usual_size(track, axis, place),
+                          before = local_bits(track, axis, place, usual);
                     i32 first = place;
                     Span<float> wave = track.mode == WAVELET ? waves->of(place, first) : Span<float>{&whole, 1};
                     float charged = 0;
                     for (float charge : charges.part(first, wave.size)) charged += charge;
                     for (i32 turn = 0, change = number < 0 ? 1 : -1; turn < 2; turn++, change = -change) {
                         number += change;
-                        float gain = (before - local_bits(track, axis, place, usual)) * TUNE(1, 1.2F) + charged;
+                        float gain = (before - local_bits(track, axis, place, usual)) * BITS_AHEAD + charged;
                         for (i32 at = 0; at < wave.size && gain > 0; at++)
-                            gain -= tried[at] = errors.charge(start + first + at, track.away[first + at] + way * (wave[at] * float(change)));
+                            gain -= tried[at] = errors.charge(start + first + at, track.away[first + at] +
+                                                                                      way * (wave[at] * float(change)));
                         if (gain <= 1e-3F) {
                             number -= change;
                             continue;
                         }
-                        for (i32 at = 0; at < wave.size; at++) track.away[first + at] += way * (wave[at] * float(change)), charges[first + at] = tried[at];
+                        for (i32 at = 0; at < wave.size; at++)
+                            track.away[first + at] += way * (wave[at] * float(change)), charges[first + at] = tried[at];
                         moves++;
                         break;
                     }
@@ -199,7 +224,8 @@ class RunSearch {
     // Leans the targets against their own worst errors.
     Track leaning(const Track &track, float lean, i32 change) {
         return moving(WAVELET, track.shift + change, true, [&](i32 frame) {
-            float excess = clip(1 - 0.8F / __builtin_sqrtf(max(errors.worst(start + frame, track.away[frame]), 1e-9F)), 0.0F, 1.0F);
+            float excess = clip(1 - 0.8F / __builtin_sqrtf(max(errors.worst(start + frame, track.away[frame]), 1e-9F)),
+                                0.0F, 1.0F);
             return track.targets[frame] + (aim[frame] - track.away[frame]) * (excess * lean);
         });
     }
@@ -209,8 +235,9 @@ class RunSearch {
         polish(best);
         for (i32 change = 1; change >= -1; change -= 2) {
             i32 shift = best.shift;
-            for (i32 left = i32(TUNE(2, 3)); left--;) {
-                Track other = moving(best.mode, best.shift + change, true, [&](i32 frame) { return best.targets[frame]; });
+            for (i32 left = MOST_CHANGES; left--;) {
+                Track other =
+                    moving(best.mode, best.shift + change, true, [&](i32 frame) { return best.targets[frame]; });
                 polish(other);
                 if (other.cost >= best.cost) break;
                 best = move(other);
@@ -233,14 +260,14 @@ class RunSearch {
         for (auto [share, shift] : PREDICTED_TRIES) keep_cheaper(found[0], aimed(PREDICTED, share, shift));
         for (auto [share, shift] : WAVELET_TRIES)
             if (length > FEW) keep_cheaper(found[1], aimed(WAVELET, share, shift));
-        for (i32 round = 0; round < TUNE(3, 1) && found[1].cost < 1.1F * min(best.cost, found[0].cost); round++) {
+        if (found[1].cost < CLOSE * min(best.cost, found[0].cost)) {
             Track leant;
             for (auto [lean, change] : LEANING_TRIES) keep_cheaper(leant, leaning(found[1], lean, change));
             keep_cheaper(found[1], move(leant));
         }
         float least = min(found[0].cost, found[1].cost);
         for (Track &track : found)
-            if (track.cost < TUNE(4, 1.15F) * least) keep_cheaper(best, stepped ? move(track) : refined(move(track)));
+            if (track.cost < CLOSE * least) keep_cheaper(best, stepped ? move(track) : refined(move(track)));
     }
 
   public:
@@ -254,13 +281,15 @@ class RunSearch {
         for (i32 axis = 0; axis < 3; axis++) {
             double low = source(0, axis), high = low, mean = 0;
             for (i32 frame = 0; frame < length; frame++)
-                low = min(low, source(frame, axis)), high = max(high, source(frame, axis)), mean += aim[frame][axis] / double(length);
+                low = min(low, source(frame, axis)), high = max(high, source(frame, axis)),
+                mean += aim[frame][axis] / double(length);
             aimed_middle[axis] = (middle[axis] = (low + high) / 2) + mean * goal.steps[axis];
             moves |= high - low > goal.steps[axis];
         }
         Track best = constant(REST, 0, {});
         for (i32 shift = -12; shift <= 0 && best.cost > 12; shift += 4)
-            keep_cheaper(best, constant(PREDICTED, shift, middle)), keep_cheaper(best, constant(PREDICTED, shift, aimed_middle));
+            keep_cheaper(best, constant(PREDICTED, shift, middle)),
+                keep_cheaper(best, constant(PREDICTED, shift, aimed_middle));
         if (length > 1 && (moves || best.cost > 64)) try_moving(best);
         for (i32 axis = 0; axis < 3; axis++) decode(best, axis);
         return best;
@@ -276,12 +305,14 @@ struct Tracks {
         modes.push(track.mode), shifts.push(track.shift);
         for (i32 axis = 0; axis < goal.width; axis++) {
             linked.push(track.linked[axis]), details.push(track.details[axis]);
-            __builtin_memcpy(&numbers[axis * goal.frames + start], track.channel(axis).items, track.away.size * sizeof(i64));
+            __builtin_memcpy(&numbers[axis * goal.frames + start], track.channel(axis).items,
+                             track.away.size * sizeof(i64));
         }
     }
 
     void give() const {
-        host::give("modes", modes), host::give("shifts", shifts), host::give("linked", linked), host::give("details", details);
+        host::give("modes", modes), host::give("shifts", shifts), host::give("linked", linked),
+            host::give("details", details);
         host::give("numbers", numbers), host::give("values", decoded.part(goal.first * goal.frames, numbers.size));
     }
 };
@@ -306,7 +337,8 @@ EXPORT(plain_tracks) {
         Track track{REST, 0, {}, {}, Array<i64>(goal.width * length), Array<Away>(length), {}};
         for (i32 axis = 0; axis < goal.width; axis++) {
             for (i32 frame = 0; frame < length; frame++) {
-                i64 value = goal.values(axis, start, length)[frame] = i64(goal.source[goal.width * (start + frame) + axis]);
+                i64 value = goal.values(axis, start, length)[frame] =
+                    i64(goal.source[goal.width * (start + frame) + axis]);
                 if ((track.channel(axis)[frame] = value / i64(goal.steps[axis]))) track.mode = PREDICTED;
             }
             channel_bits(track.channel(axis), PREDICTED, track.details[axis]);

@@ -54,14 +54,17 @@ inline float channel_bits(Span<i64> numbers, i32 mode, i32 &detail) {
 inline void transform(Span<double> values) {
     double growth = 1;
     for (i32 level = 0; level < level_count(values.size); level++) {
-        for (i32 turn = 0; turn < 4; turn++) lift(values, level, turn, [turn](double sum) { return sum * (LIFTS[turn] / 4096.0); });
+        for (i32 turn = 0; turn < 4; turn++)
+            lift(values, level, turn, [turn](double sum) { return sum * (LIFTS[turn] / 4096.0); });
         growth *= 1 + 2 * LIFTS[1] / 4096.0 * (1 + 2 * LIFTS[0] / 4096.0);
     }
     values[0] /= growth;
 }
 
 // A coefficient's step as a share of the track's.
-inline double gain_at(i32 place) { return place ? BAND_GAINS[__builtin_ctz(place)] / 256.0 : 1.0 / (1 << MEAN_FINENESS); }
+inline double gain_at(i32 place) {
+    return place ? BAND_GAINS[__builtin_ctz(place)] / 256.0 : 1.0 / (1 << MEAN_FINENESS);
+}
 
 // What one step of each coefficient does to the values, for runs of one length.
 class Waves {
@@ -78,7 +81,8 @@ class Waves {
         Array<double> values(count, place ? 0 : gain_at(0));
         values[place - first] = gain_at(place);
         for (i32 level = top; level >= 0; level--)
-            for (i32 turn = 4; turn--;) lift(values, level, turn, [turn](double sum) { return sum * (-LIFTS[turn] / 4096.0); });
+            for (i32 turn = 4; turn--;)
+                lift(values, level, turn, [turn](double sum) { return sum * (-LIFTS[turn] / 4096.0); });
         double faint = 0.004 * gain_at(place);
         i32 skipped = 0;
         while (abs(values[skipped]) < faint) skipped++;

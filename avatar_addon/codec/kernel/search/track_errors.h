@@ -9,16 +9,16 @@ using Away = Vector<float>;
 // The squared error at each probe is a quadratic in that distance, and 1 at the probe's limit.
 class Errors {
     using Four [[clang::ext_vector_type(4)]] = float;
-    static constexpr float BITS_PER_CORRECTION = 12;
+    static constexpr float BITS_PER_CORRECTION = 10;
     // For each frame, at a squared error of 1.
-    static constexpr float BITS_PER_BURDEN = 0.65F;
+    static constexpr float BITS_PER_BURDEN = 0.75F;
     // The factors of xx, xy, xz, yy, yz, zz, x, y, z and 1.
     template <class T> struct Quadratic {
         T of[10];
 
         T at(const Away &a) const {
-            return (of[0] * a[0] + of[1] * a[1] + of[2] * a[2] + of[6]) * a[0] + (of[3] * a[1] + of[4] * a[2] + of[7]) * a[1] +
-                   (of[5] * a[2] + of[8]) * a[2] + of[9];
+            return (of[0] * a[0] + of[1] * a[1] + of[2] * a[2] + of[6]) * a[0] +
+                   (of[3] * a[1] + of[4] * a[2] + of[7]) * a[1] + (of[5] * a[2] + of[8]) * a[2] + of[9];
         }
     };
 
@@ -28,8 +28,10 @@ class Errors {
     Array<Quadratic<float>> burdened;
 
     static Away least_of(const Quadratic<float> &q) {
-        Real a{2.0 * q.of[0] + 2e-3, q.of[1], q.of[2]}, b{q.of[1], 2.0 * q.of[3] + 2e-3, q.of[4]}, c{q.of[2], q.of[4], 2.0 * q.of[5] + 2e-3};
-        Real best = (cross(b, c) * q.of[6] + cross(c, a) * q.of[7] + cross(a, b) * q.of[8]) * (-1 / dot(a, cross(b, c)));
+        Real a{2.0 * q.of[0] + 2e-3, q.of[1], q.of[2]}, b{q.of[1], 2.0 * q.of[3] + 2e-3, q.of[4]},
+            c{q.of[2], q.of[4], 2.0 * q.of[5] + 2e-3};
+        Real best =
+            (cross(b, c) * q.of[6] + cross(c, a) * q.of[7] + cross(a, b) * q.of[8]) * (-1 / dot(a, cross(b, c)));
         return {float(best[0]), float(best[1]), float(best[2])};
     }
 
@@ -53,7 +55,8 @@ class Errors {
 
     float worst(i32 frame, const Away &away) const {
         Four most = 0;
-        for (const auto &block : probes.part(frame * blocks, blocks)) most = __builtin_wasm_pmax_f32x4(most, block.at(away));
+        for (const auto &block : probes.part(frame * blocks, blocks))
+            most = __builtin_wasm_pmax_f32x4(most, block.at(away));
         return max(max(most[0], most[1]), max(most[2], most[3]));
     }
 
@@ -76,7 +79,8 @@ class Errors {
             Away away = least_of(sum);
             if (!--rounds) return away;
             Four total = 0;
-            for (i32 block = 0; block < blocks; block++) total += weights[block] *= __builtin_wasm_pmax_f32x4(own[block].at(away), Four(1e-4F));
+            for (i32 block = 0; block < blocks; block++)
+                total += weights[block] *= __builtin_wasm_pmax_f32x4(own[block].at(away), Four(1e-4F));
             for (Four &weight : weights) weight /= total[0] + total[1] + total[2] + total[3];
         }
     }

@@ -3,6 +3,8 @@
 A twist moves what lies along a limb far less than a swing does, so the two can be rounded differently.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from ....geometry import rotations
@@ -13,14 +15,17 @@ _Y = np.array([0.0, 1.0, 0.0])
 
 def to_rotations(angles: Array, axis: Array) -> Array:
     """From (N, 3) radians: swing about X, twist about Y and swing about Z, in the frame whose Y is `axis`."""
-    turns = rotations.multiply(rotations.from_vector(angles * (1 - _Y)), rotations.from_vector(angles * _Y))
-    turns[:, 1:] = turns[:, 1:] @ _frame(axis).T
+    x, y, z = angles.T / 2
+    swing, cos, sin = np.hypot(x, z), np.cos(y), np.sin(y)
+    w, share = np.cos(swing), np.sinc(swing / np.pi)
+    turns = np.column_stack([w * cos, share * (x * cos - z * sin), w * sin, share * (z * cos + x * sin)])
+    turns[:, 1:] = turns[:, 1:] @ _frame(*axis).T
     return turns
 
 
 def to_angles(turns: Array, axis: Array, starts: Array) -> Array:
     """Without jumps of a whole turn, except at `starts`, where each clip begins afresh."""
-    turns = np.column_stack([turns[:, 0], turns[:, 1:] @ _frame(axis)])
+    turns = np.column_stack([turns[:, 0], turns[:, 1:] @ _frame(*axis)])
     twists = 2 * np.arctan2(turns[:, 2] * np.where(turns[:, 0] < 0, -1, 1), np.abs(turns[:, 0]))
     angles = rotations.to_vector(rotations.multiply(turns, rotations.from_vector(-twists[:, None] * _Y)))
     for start, end in zip(starts, [*starts[1:], len(turns)], strict=True):
@@ -41,5 +46,6 @@ def _swing_on(swings: Array) -> None:
             swings[row] = others[row]
 
 
-def _frame(axis: Array) -> Array:
-    return rotations.to_matrix(rotations.between(_Y, axis.astype(float)))
+@lru_cache(1024)
+def _frame(*axis: int) -> Array:
+    return rotations.to_matrix(rotations.between(_Y, np.array(axis, float)))

@@ -18,7 +18,7 @@ export const ROLES = ["colour", "alpha", "normal", "metallic", "roughness", "emi
 const CHANNELS = ["rgb", "r", "g", "b", "a"];
 const WRAPS = ["repeat", "extend", "clip", "mirror"];
 const ALPHA_MODES = ["opaque", "blend", "mask"];
-const MIMES = ["image/png", "image/jpeg", "image/webp"];
+export const MIMES = ["image/png", "image/jpeg", "image/webp"];
 
 /** @param {XmlElement} element @param {string} tag */
 export const all = (element, tag) => element.children.filter((child) => child.tag === tag);
@@ -59,11 +59,15 @@ function distinctNames(elements) {
   return names;
 }
 
-/** @param {XmlElement} root @param {string[]} roles of maps; a later version has more */
-export function readSceneGraph(root, roles = ROLES) {
+/**
+ * @param {XmlElement} root
+ * @param {string[]} roles of maps
+ * @param {string[]} mimes of images; a later version has more
+ */
+export function readSceneGraph(root, roles = ROLES, mimes = MIMES) {
   const summary = attributes(root, { name: "", fps: 0, size: 0, tolerance: 0, error: 0 });
   const rig = readRig(all(root, "Rig")[0], summary.name);
-  const images = all(root, "Image").map(readImage);
+  const images = all(root, "Image").map((element) => readImage(element, mimes));
   const materials = all(root, "Material").map((element) => readMaterial(element, images.length, roles));
   const meshElements = all(root, "Mesh");
   MESHES.check(distinctNames(meshElements).length);
@@ -156,10 +160,10 @@ function readMaterial(element, images, roles) {
   };
 }
 
-/** @param {XmlElement} element */
-function readImage(element) {
+/** @param {XmlElement} element @param {string[]} mimes */
+function readImage(element, mimes) {
   const image = attributes(element, { name: "", mime: "", size: [0, 0], srgb: true });
-  demand(MIMES.includes(image.mime) && Math.min(...image.size) > 0, "an image is impossible");
+  demand(mimes.includes(image.mime) && Math.min(...image.size) > 0, "an image is impossible");
   IMAGE_SIDE.check(Math.max(...image.size), `The image "${image.name}"`);
   return image;
 }

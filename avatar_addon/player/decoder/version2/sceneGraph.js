@@ -2,16 +2,17 @@
 // Files leave out the defaults below, so none may change.
 
 import { demand } from "../errors.js";
-import { ROLES, all, attributes, readSceneGraph as readVersion1 } from "../version1/sceneGraph.js";
+import { MIMES, ROLES, all, attributes, readSceneGraph as readVersion1 } from "../version1/sceneGraph.js";
 import { readComponents } from "./components.js";
 
 /** @import { XmlElement } from "../xml.js" */
 /** @typedef {ReturnType<typeof readToon>} Toon */
 /** @typedef {import("../version1/sceneGraph.js").Material & {toon?: Toon}} Material */
 /**
- * What a version 1 file lacks. With `hasThumbnail`, the last image is the thumbnail.
- * @typedef {{materials: Material[], components?: import("./components.js").Components, hasThumbnail?: boolean}}
- *   Additions
+ * What a version 1 file lacks. With `hasThumbnail`, the last image is the thumbnail. `sketch` is a checksum, and
+ * `means` has the mean colour of each image.
+ * @typedef {{materials: Material[], components?: import("./components.js").Components, hasThumbnail?: boolean,
+ *   sketch?: number, means?: number[][]}} Additions
  */
 
 export const TRACK_URI = "urn:avaport:2";
@@ -20,7 +21,7 @@ const OUTLINES = ["none", "worldCoordinates", "screenCoordinates"];
 
 /** @param {XmlElement} root */
 export function readSceneGraph(root) {
-  const graph = readVersion1(root, [...ROLES, ...TOON_ROLES]);
+  const graph = readVersion1(root, [...ROLES, ...TOON_ROLES], [...MIMES, "image/avif"]);
   const materials = all(root, "Material").map((element, index) => {
     const [toon] = all(element, "Toon");
     return { ...graph.materials[index], ...(toon && { toon: readToon(toon) }) };
@@ -31,7 +32,9 @@ export function readSceneGraph(root) {
   const hasThumbnail = last >= 0 && attributes(root, { thumbnail: false }).thumbnail;
   const lastIsUsed = materials.some(({ maps }) => Object.values(maps).some((map) => map.image === last));
   demand(!(hasThumbnail && lastIsUsed), "a material is impossible");
-  return { ...graph, materials, components, hasThumbnail };
+  const means = all(root, "Image").map((element) => attributes(element, { mean: [190, 190, 190] }).mean);
+  const sketch = root.attributes.has("sketch") ? attributes(root, { sketch: 0 }).sketch : undefined;
+  return { ...graph, materials, components, hasThumbnail, means, sketch };
 }
 
 /** @param {XmlElement} element */

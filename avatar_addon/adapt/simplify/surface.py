@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array, Groups, dot, length, starts_of, unit
+from ...codec.kernel.host import Answer, Kernel
+from ...geometry.arrays import Array, Groups, dot, length, starts_of, unit
 
 _QUERIES_AT_ONCE = 4096
+_SPACED_BITS = (np.arange(1024)[:, None] >> np.arange(10) & 1) @ 8 ** np.arange(10)
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,10 @@ class Spots:
     """(S,)"""
     shares: Array
     """(S, 3) barycentric."""
+
+    @staticmethod
+    def of(answer: Answer) -> "Spots":
+        return Spots(answer["triangles"], answer["shares"].reshape(-1, 3))
 
     def take(self, rows: Array) -> "Spots":
         return Spots(self.triangles[rows], self.shares[rows])
@@ -49,13 +55,6 @@ def nearest_on_triangles(points: Array, corners: Array) -> tuple[Array, Array]:
 def area_normals(corners: Array) -> Array:
     """Of (T, 3, 3) triangles; each as long as its area."""
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
-
-
-def first_least(costs: Array, sizes: Array) -> Array:
-    """The index of the least cost in each of these runs, none of which is empty."""
-    starts = starts_of(sizes)
-    rows = np.flatnonzero(costs <= np.repeat(np.minimum.reduceat(costs, starts), sizes))
-    return rows[np.searchsorted(rows, starts)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,41 +102,21 @@ class Surface:
 
         Triangles that look away from `facing` count as further off.
         """
-        spots = Spots(np.zeros(len(queries), np.int64), np.zeros((len(queries), 3)))
-        for first in range(0, len(queries), _QUERIES_AT_ONCE):
-            rows = np.arange(first, min(first + _QUERIES_AT_ONCE, len(queries)))
-            hubs = starts[rows]
-            for _ in range(steps):
-                owners, members = self.fans.gather(hubs)
-                options, asking = members // 3, rows[owners]
-                shares, costs = nearest_on_triangles(queries.take(asking, 0), self.corners.take(options, 0))
-                if facing is not None:
-                    away = dot(facing.take(asking, 0), self.normals.take(options, 0)) < 0
-                    costs = np.where(away, 16 * costs + self.areas[options], costs)
-                best = first_least(costs, self.fans.sizes[hubs])
-                spots.triangles[rows], spots.shares[rows] = options[best], shares[best]
-                onward = self.vertices_near(spots.take(rows))
-                going = (onward != hubs) & (shares[best].min(axis=1) < 1e-6)
-                rows, hubs = rows[going], onward[going]
-                if not len(rows):
-                    break
-        return spots
+        given = {"queries": queries, "starts": starts, "facing": () if facing is None else facing, "steps": steps}
+        return Spots.of(Kernel()("walk", points=self.points, triangles=self.triangles, **given))
 
     @cached_property
     def _order(self) -> Array:
-        """The triangles, halved again and again along their longest side. Some repeat, to make a power of two."""
-        size = 1 << (len(self.triangles) - 1).bit_length()
-        order, centres = np.arange(size) * len(self.triangles) // size, self.corners.mean(axis=1)
-        for level in range(size.bit_length() - 1):
-            coordinates = centres.T.take(order, axis=1).reshape(3, 1 << level, -1)
-            along = coordinates[np.ptp(coordinates, axis=2).argmax(axis=0), np.arange(1 << level)]
-            order = np.take_along_axis(order.reshape(along.shape), along.argsort(axis=1), axis=1).ravel()
-        return order
+        """The triangles along a Z-order curve, on which neighbours are mostly near."""
+        centres = self.corners.sum(axis=1)
+        cells = ((centres - centres.min(axis=0)) / (np.ptp(centres, axis=0).max() or 1) * 1023).astype(np.int64)
+        return np.argsort(_SPACED_BITS[cells] @ (1, 2, 4), kind="stable")
 
     @cached_property
     def _tree(self) -> tuple[Array, list[tuple[Array, Array]]]:
         """The order of the leaves, and each level's boxes from the root down."""
-        order = (self.resting or self)._order
+        size = 1 << (len(self.triangles) - 1).bit_length()  # some repeat, to make a power of two
+        order = (self.resting or self)._order[np.arange(size) * len(self.triangles) // size]
         corners = self.points.take(self.triangles.take(order, axis=0).T, axis=0)
         levels = [(corners.min(axis=0), corners.max(axis=0))]
         while len(levels[-1][0]) > 1:
@@ -163,15 +142,8 @@ class Surface:
         rows, triangles, shares, squares = map(np.concatenate, zip(*found, strict=True))
         return rows, Spots(triangles, shares), squares
 
-    def nearest(self, queries: Array, radius: float) -> Spots:
-        """Anywhere on the surface. `radius` is a guess at the least of the distances."""
-        spots, waiting = Spots(np.zeros(len(queries), np.int64), np.zeros((len(queries), 3))), np.arange(len(queries))
-        for doubling in range(200):
-            rows, found, squares = self.within(queries[waiting], np.full(len(waiting), radius * 1.5**doubling))
-            if len(rows):
-                rows, sizes = np.unique(rows, return_counts=True)
-                best = first_least(squares, sizes)
-                spots.triangles[waiting[rows]], spots.shares[waiting[rows]] = found.triangles[best], found.shares[best]
-            if not len(waiting := np.delete(waiting, rows)):
-                break
-        return spots
+    def nearest(self, queries: Array) -> Spots:
+        """Anywhere on the surface."""
+        order = (self.resting or self)._order
+        found = Spots.of(Kernel()("nearest", points=self.points, triangles=self.triangles[order], queries=queries))
+        return Spots(order[found.triangles], found.shares)
