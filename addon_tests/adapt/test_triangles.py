@@ -42,7 +42,7 @@ def test_the_search_finds_what_trying_everything_finds(seed):
         Surface(random.random((30, 3)), random.integers(30, size=(seed % 40 + 1, 3))),
         random.random((9, 3)),
     )
-    found = np.linalg.norm(surface.at(surface.nearest(queries, 0.01)) - queries, axis=1)
+    found = np.linalg.norm(surface.at(surface.nearest(queries)) - queries, axis=1)
     every = [
         nearest_on_triangles(np.tile(query, (len(surface.triangles), 1)), surface.corners)[1].min() for query in queries
     ]
@@ -112,7 +112,7 @@ def test_skin_stays_under_a_tight_sleeve():
         spots = inner.scatter(np.full(len(inner.triangles), 6))[0]
         heights = spots.blend(inner.triangles, result.meshes[0].positions)[:, 2]
         points = inner.at(spots)[np.abs(heights - 0.87) < 0.7]
-        found = outer.nearest(points, 0.002)
+        found = outer.nearest(points)
         assert (((points - outer.at(found)) * outer.normals[found.triangles]).sum(axis=1) > 0).mean() < 0.01
 
 

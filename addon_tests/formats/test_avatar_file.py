@@ -63,10 +63,6 @@ def test_version_2_decodes_as_it_always_did():
     assert avatar.materials[0].toon.outline_width == 0.002 and avatar.component(Thumbnail).image.size == (8, 8)
 
 
-def test_only_an_avatar_that_needs_version_2_gets_it():
-    assert [avatar_file.pack(each, 5).graph.version for each in (worm(frames=3), alive())] == [1, 2]
-
-
 def test_an_unknown_component_is_skipped_and_named(monkeypatch, avaport, tmp_path):
     with monkeypatch.context() as patch:
         patch.setitem(KINDS, "cloth", patch.delitem(KINDS, "springs") or Springs)
@@ -121,8 +117,7 @@ def test_a_later_version_leaves_version_1_readable_and_is_refused_in_words_befor
     with monkeypatch.context() as patch:
         patch.setitem(SCHEMAS, later, replace(last, material={**last.material, "roughness": 0.9}))
         patch.setitem(STREAM_SETS, later, replace(STREAM_SETS[1], geometry=STREAM_SETS[1].geometry[::-1]))
-        patch.setattr(scene_graph, "lowest_version", lambda _avatar: later)
-        data = packed(worm(frames=3))
+        data = avatar_file.pack(worm(frames=3), 1, version=later).write()
         assert unpacked(data).materials == worm().materials
         assert unpacked(DATA).materials == SOUND.materials and figures(unpacked(DATA)) == figures(SOUND)
     with pytest.raises(AvaportError, match=f"format version {later}, and needs a newer Avaport"):

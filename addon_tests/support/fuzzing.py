@@ -132,7 +132,7 @@ READERS = {
     "vrm0": lambda: _gltf(old_writing.encode(alive())),
     "vrm1": lambda: _gltf(new_writing.encode(alive())),
     "meshopt": lambda: (_meshopt, bytes([0, 0xA0, 1, 0x5B, *[0] * 3, 9, 0, 0, 0, *[0] * 32])),
-    "sidecar": lambda: (partial(sidecar.decode, source="a"), sidecar.encode(describe(_sound()[0], None), "a.mp4")),
+    "sidecar": lambda: (partial(sidecar.decode, source="a"), sidecar.encode(describe(_sound()[0]), "a.mp4")),
     "c3d": lambda: (
         partial(c3d.decode, path=Path("a"), report=Report(), stated={}),
         c3d_of({name: track[:12] for name, track in markers_on(walking(BUILDS["usual"][0])).items()}),

@@ -23,7 +23,7 @@ from avatar_addon.teleport.look.describing import describe
 
 
 def values(avatar):
-    return {name: text for group in describe(avatar, ArrayCodec()).appearance.values() for name, text in group.items()}
+    return {name: text for group in describe(avatar).appearance.values() for name, text in group.items()}
 
 
 @pytest.mark.parametrize("scale, degrees", [(1, 0), (100, 90)])
@@ -73,7 +73,7 @@ def test_visemes_and_expressions_are_found_by_any_known_name():
     "avatar", [worm(), everything(), bare(figure()), Avatar("Nothing"), replace(figure(), meshes=(Mesh.empty("e"),))]
 )
 def test_whatever_is_described_can_be_written(avatar):
-    described = describe(avatar, ArrayCodec())
+    described = describe(avatar)
     assert sidecar.decode(sidecar.encode(described), "x").bones == tuple(
         sorted(described.bones, key=lambda b: sidecar.BONE_GROUPS.index(b.group))
     )
@@ -89,7 +89,7 @@ def test_a_mangled_rig_is_still_described(random, named, skinned):
         other = random.choice(names[:place])
         bones[names[place]] = random.choice([(other, head, tail), (None, head, tail), (parent, bones[other][1], tail)])
     avatar = assembled(bones) if named else nameless(assembled(bones))
-    described = describe(avatar if skinned else bare(avatar), None)
+    described = describe(avatar if skinned else bare(avatar))
     assert sorted(label.name for label in described.bones) == sorted(avatar.skeleton.names)
     assert float(sidecar.decode(sidecar.encode(described), "x").appearance["Body"]["BodyHeight"]) > 0
 
@@ -97,7 +97,7 @@ def test_a_mangled_rig_is_still_described(random, named, skinned):
 def test_an_import_keeps_what_was_edited_and_lets_the_rest_follow_the_avatar(tmp_path):
     avatar = figure(twist=True)
     (tmp_path / "a.mp4").write_bytes(packed(avatar))
-    text = sidecar.encode(describe(avatar.with_components(Characteristics(gender="Female")), None)).decode()
+    text = sidecar.encode(describe(avatar.with_components(Characteristics(gender="Female")))).decode()
     text = text.replace(">0.54<", ">0.6<").replace("<LeftHand>leftHand<", "<LeftHand>leftTwist<")
     (tmp_path / "A.MPEGV.XML").write_text(text)
     opened = run(open_source(tmp_path / "a.mp4", Settings(), Report()))

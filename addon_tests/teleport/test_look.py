@@ -34,7 +34,7 @@ def fitted(template, **wanted):
     fitting = personalising.Fitting.begin(
         template, Characteristics(name="Guest", appearance={"Body": {k: str(v) for k, v in wanted.items()}})
     )
-    personalising.take_colours(fitting, ArrayCodec())
+    personalising.take_colours(fitting)
     personalising.take_keys(fitting)
     personalising.take_proportions(fitting)
     return personalising.finish(fitting), fitting.refused
@@ -43,7 +43,7 @@ def fitted(template, **wanted):
 def measured(avatar):
     unstated = avatar.with_components(Characteristics())
     return {
-        name: text for group in describe(unstated, ArrayCodec()).appearance.values() for name, text in group.items()
+        name: text for group in describe(unstated).appearance.values() for name, text in group.items()
     }
 
 

@@ -30,8 +30,7 @@ class Errors {
     static Away least_of(const Quadratic<float> &q) {
         Real a{2.0 * q.of[0] + 2e-3, q.of[1], q.of[2]}, b{q.of[1], 2.0 * q.of[3] + 2e-3, q.of[4]},
             c{q.of[2], q.of[4], 2.0 * q.of[5] + 2e-3};
-        Real best =
-            (cross(b, c) * q.of[6] + cross(c, a) * q.of[7] + cross(a, b) * q.of[8]) * (-1 / dot(a, cross(b, c)));
+        Real best = solve(a, b, c, Real{-q.of[6], -q.of[7], -q.of[8]});
         return {float(best[0]), float(best[1]), float(best[2])};
     }
 
