@@ -1,17 +1,29 @@
 """Bytes at a stated error: the corpus against the best tuned peers, and curves against gltfpack and Draco run here.
 
-Give "table" or "curves" to run only that part.
+Give "whole", "table" or "curves" to run only that part.
 """
 
 import json
 import sys
 import tempfile
+from bisect import bisect
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import brotli
 from matplotlib.figure import Figure
 
+from avatar_addon.adapt.materials.quality import likeness_db
+from avatar_addon.core import steps
+from avatar_addon.core.options import Settings
+from avatar_addon.core.report import Report
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.model import pictures
+from avatar_addon.model.avatar import Avatar
+from avatar_addon.model.material import Image
 from blender_scripts import corpus, measuring
 from blender_scripts.corpus import NODE_TOOLS
 from blender_scripts.measuring import AVAPORT, AVATARS, MOTION, STOCK_BLENDER, print_row, run
@@ -29,6 +41,43 @@ def ours(source: Path, tolerance: float, folder: Path) -> Path:
 def judged(source: Path, file: Path) -> dict:
     run(*AVAPORT, "convert", file, "-o", file.with_suffix(".blend"), "--force")
     return measuring.referee(source, file.with_suffix(".blend"))
+
+
+def as_webp(image: Image, quality: int) -> Image:
+    """As glTF-Transform has libwebp do it. The image stays as it is, or is lossless, where that is smaller."""
+    pixels = pictures.decode(image)
+    lossy = pictures.encode(pixels, "image/webp", quality, method=4)
+    lossless = [pictures.encode(pixels, "image/webp", pictures.LOSSLESS)] if len(image.data) < 8 * len(lossy) else []
+    options = [image, *(replace(image, data=data, mime="image/webp") for data in (lossy, *lossless))]
+    return min(options, key=lambda option: len(option.data))
+
+
+def peer_images(source: Avatar, most_db: float) -> tuple[int, float]:
+    """The bytes and the PSNR at the highest quality that is no better than ours."""
+
+    @cache
+    def at(quality: int) -> tuple[int, float]:
+        images = tuple(as_webp(image, quality) for image in source.images)
+        return sum(len(image.data) for image in images), likeness_db(source, replace(source, images=images))
+
+    return at(max(0, bisect(range(100), most_db, key=lambda quality: at(quality)[1]) - 1))
+
+
+def whole(folder: Path) -> None:
+    print_row("Avatar with textures", "Avaport", "PSNR (dB)", "Best peer with WebP", "PSNR (dB)", "Factor", head=True)
+    factors = []
+    for name, row in corpus.MANIFEST["peer-sizes"]["avatars"].items():
+        source = steps.run(open_source(AVATARS / name, Settings(), Report()))
+        if not source.images:
+            continue
+        run(*AVAPORT, "convert", AVATARS / name, "-o", folder / "a.mp4")
+        data = (folder / "a.mp4").read_bytes()
+        coded = {image.name: image for image in avatar_file.unpack(data, name).avatar.images}
+        kept = replace(source, images=tuple(coded.get(image.name, image) for image in source.images))
+        size, peer_db = peer_images(source, db := likeness_db(source, kept))
+        factors.append((peer := size + row["peer_bytes"]) / len(data))
+        print_row(Path(name).stem, f"{len(data):,}", f"{db:.1f}", f"{peer:,}", f"{peer_db:.1f}", f"{factors[-1]:.2f}")
+    print_row("Geometric mean", "", "", "", "", f"**{measuring.geometric_mean(factors):.2f}**")
 
 
 def table(folder: Path) -> None:
@@ -131,6 +180,6 @@ def plot(found: dict[str, dict[str, list[Point]]]) -> None:
 if __name__ == "__main__":
     corpus.fetch()
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (table, curves):
+        for part in (whole, table, curves):
             if sys.argv[1:] in ([], [part.__name__]):
                 part(Path(scratch))

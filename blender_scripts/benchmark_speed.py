@@ -26,15 +26,15 @@ BATCH_FILES = 200
 
 def exporting(folder: Path) -> None:
     gc.set_threshold(100_000)  # as on the command line
-    print_row("Avatar", "Convert (s)", "Draco (s)", "Encode (s)", "Decode (s)", head=True)
-    rows = []
+    print_row("Avatar", "Convert (s)", "Draco (s)", "Ratio", "Encode (s)", "Decode (s)", head=True)
+    ratios = []
     for name in corpus.MANIFEST["peer-sizes"]["avatars"]:
-        ours = run(*AVAPORT, "convert", AVATARS / name, "-o", folder / "a.mp4", "--textures", "keep")
-        peer = run(*STOCK_BLENDER, "draco", AVATARS / name, folder / "a.glb")
-        rows.append([ours.seconds, peer.seconds, *_coding_seconds(AVATARS / name)])
-        print_row(Path(name).stem, *(f"{seconds:.1f}" for seconds in rows[-1]))
-    sums = np.sum(rows, axis=0)
-    print_row("Ratio of the sums", f"**{sums[0] / sums[1]:.2f}**", "", "", f"**{sums[3] / sums[2]:.2f}**")
+        ours = run(*AVAPORT, "convert", AVATARS / name, "-o", folder / "a.mp4").seconds
+        peer = run(*STOCK_BLENDER, "draco", AVATARS / name, folder / "a.glb").seconds
+        ratios.append(ours / peer)
+        figures = ours, peer, ratios[-1], *_coding_seconds(AVATARS / name)
+        print_row(Path(name).stem, *(f"{figure:.2f}" for figure in figures))
+    print_row("Geometric mean", "", "", f"**{measuring.geometric_mean(ratios):.2f}**", "", "")
 
 
 def _coding_seconds(source: Path) -> tuple[float, float]:

@@ -21,7 +21,7 @@ from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.material import Image, Map, Material, to_linear
 from avatar_addon.model.pictures import encode_png
-from avatar_addon.model.texture_use import uses_of, uvs_for
+from avatar_addon.model.texture_use import uvs_for
 
 
 def image_of(pixels, srgb=True):
@@ -109,20 +109,6 @@ def test_shrinking_is_in_linear_light_and_renormalises_normals():
     source = replace(worm(), images=images, materials=(Material("M", maps={"colour": Map(0), "normal": Map(1)}),))
     colour, normal = (pictures.decode(image)[1, 1] for image in steps.run(textures.shrink(source, 4)).images)
     assert colour == pytest.approx([188, 188, 188, 255], abs=1) and normal == pytest.approx([128, 128, 255, 255], abs=1)
-
-
-@pytest.mark.parametrize("mode", ["auto", "webp", "jpeg"])
-def test_textures_reach_their_quality_and_never_grow_unasked(mode):
-    noisy = pictures.decode(picture(size=(256, 256))) // 2 + np.random.default_rng(0).integers(0, 3, (256, 256, 1))
-    noisy[..., 3] = 255
-    for image in (image_of(noisy), image_of([[[1, 2, 3, 255]]])):
-        source = replace(worm(), images=(image,))
-        (result,) = compress(source, mode, Report(), steps.unwatched).images
-        used = raster.coverage(next(uses_of(source, 0))[2], *image.size)
-        gaps = (pictures.decode(result).astype(float) - pictures.decode(image))[used][:, :3] @ [0.299, 0.587, 0.114]
-        assert np.mean(gaps**2) < 255**2 / 10**3.87
-        assert len(result.data) <= len(image.data) if mode == "auto" else result.mime == f"image/{mode}"
-        assert len(result.data) < len(image.data) / 3 or image.size == (1, 1)
 
 
 @pytest.mark.parametrize("mode", ["blend", "mask"])

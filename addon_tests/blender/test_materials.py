@@ -52,7 +52,7 @@ def test_maps_factors_and_transforms(export):
     tree.links.new(mapping.outputs[0], node.inputs[0])
     tree.links.new(node.outputs["Alpha"], shader.inputs["Alpha"])
     shader.inputs["Metallic"].default_value, shader.inputs["Coat Weight"].default_value = 0.25, 0.5
-    (exported,) = export().materials
+    (exported,) = export(textures="keep").materials
     assert (exported.metallic, exported.alpha_mode, exported.extras["Coat Weight"]) == (0.25, "blend", (0.5,))
     assert (exported.maps["colour"].scale, exported.maps["colour"].wrap, exported.maps["alpha"].channel) == (
         (2, 3),

@@ -121,7 +121,9 @@ def assert_same_avatar(ours, data):
     for own, image in zip([*ours["images"], ours.get("thumbnail")], pictures, strict=True):
         if own is image is None:
             continue
-        assert snake_cased(own) | {"data": numbers(own["data"]).astype(np.uint8).tobytes()} == vars(image)
+        assert {"mean": None} | snake_cased(own) | {"data": numbers(own["data"]).astype(np.uint8).tobytes()} == vars(
+            image
+        )
     for own, material in zip(ours["materials"], avatar.materials, strict=True):
         maps = {texture.pop("role"): snake_cased(texture) for texture in own.pop("maps").values()}
         extras = {name: tuple(value) for name, value in own.pop("inputs").items()}

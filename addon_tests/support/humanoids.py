@@ -1,6 +1,5 @@
 """Humanoids of many builds, made of one box for each bone."""
 
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,6 @@ from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.components.humanoid_map import HumanoidMap
 from avatar_addon.model.mesh import Skin
-from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import skinning_matrices
 from avatar_addon.model.skeleton import Skeleton, parents_first
 
@@ -152,16 +150,3 @@ def turns_of(avatar, clip):
 def degrees_between(a, b):
     """Of two rotations."""
     return np.degrees(length(rotations.to_vector(rotations.from_matrix(np.swapaxes(a, -1, -2) @ b))))
-
-
-class ArrayCodec:
-    """Stands in for Blender, for the PNG files that `pictures.encode_png` writes."""
-
-    def decode(self, image):
-        width, height = image.size
-        rows = np.frombuffer(zlib.decompress(image.data[41:-16]), np.uint8).reshape(height, -1)[:, 1:]
-        pixels = np.cumsum(rows, axis=0, dtype=np.uint8).reshape(height, width, -1)[::-1]
-        return np.pad(pixels, ((0, 0), (0, 0), (0, 4 - pixels.shape[2])), constant_values=255)
-
-    def encode(self, pixels, mime, quality):
-        return encode_png(pixels)

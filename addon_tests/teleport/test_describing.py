@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from addon_tests.support.avatars import everything, packed, worm
-from addon_tests.support.humanoids import ArrayCodec, assembled, bare, bones_of, figure, nameless, turn
+from addon_tests.support.humanoids import assembled, bare, bones_of, figure, nameless, turn
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.core.steps import run

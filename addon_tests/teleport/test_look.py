@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from addon_tests.support.humanoids import ArrayCodec, figure, joints, turn, with_loose_feet
+from addon_tests.support.humanoids import figure, joints, turn, with_loose_feet
 from avatar_addon.animation.retarget.retargeting import retarget
 from avatar_addon.core.report import Report
 from avatar_addon.geometry.arrays import length
-from avatar_addon.model import edits
+from avatar_addon.model import edits, pictures
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.components.characteristics import Characteristics, Label
 from avatar_addon.model.material import Image, Map, Material, to_bytes, to_srgb
@@ -42,9 +42,7 @@ def fitted(template, **wanted):
 
 def measured(avatar):
     unstated = avatar.with_components(Characteristics())
-    return {
-        name: text for group in describe(unstated).appearance.values() for name, text in group.items()
-    }
+    return {name: text for group in describe(unstated).appearance.values() for name, text in group.items()}
 
 
 def is_near(text, wanted):
@@ -129,7 +127,7 @@ def test_colours_change_and_textures_keep_their_detail(sample):
     assert not refused and all(is_near(found[name], text) for name, text in wanted.items())
     assert found["UpperClothesColor"] == measured(sample)["UpperClothesColor"]
     old, new = (
-        ArrayCodec().decode(a.images[a.materials[0].maps["colour"].image])[..., 1].ravel() for a in (sample, result)
+        pictures.decode(a.images[a.materials[0].maps["colour"].image])[..., 1].ravel() for a in (sample, result)
     )
     assert np.corrcoef(old, new)[0, 1] > 0.8
 
