@@ -149,7 +149,7 @@ def test_the_loader_alone_shows_toon_unlit_and_leaves_the_thumbnail(page, visit)
     body = """const kinds = [];
         for await (const { kind } of new AvaportLoader().stream("avatar.mp4")) kinds.push(kind);
         return [kinds, avatar.scene.getObjectByName("Tube").material.type, avatar.userData.alive];"""
-    assert run(page, body) == [["standIn", "model", "image", "clip", "end"], "MeshBasicMaterial", True]
+    assert run(page, body) == [["standIn", "model", "clip", "image", "end"], "MeshBasicMaterial", True]
 
 
 def test_the_viewer_has_sliders_and_eyes_for_the_pointer_and_then_rests(page, visit):

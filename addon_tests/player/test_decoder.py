@@ -117,13 +117,15 @@ def assert_same_avatar(ours, data):
     stored.pop("root_unit", None)  # it is only for writing other formats
     text = json.dumps(ours.get("components", {}))
     assert json.loads(re.sub(r'"(override\w+|gravityDirection)":', lambda field: snake_case(field[0]), text)) == stored
+    means = [list(image.mean) for image in avatar.images]
+    assert ours.get("means", means)[: len(means)] == means
     pictures = [*avatar.images, avatar.component(Thumbnail).image]
     for own, image in zip([*ours["images"], ours.get("thumbnail")], pictures, strict=True):
         if own is image is None:
             continue
-        assert {"mean": None} | snake_cased(own) | {"data": numbers(own["data"]).astype(np.uint8).tobytes()} == vars(
-            image
-        )
+        assert {"mean": image.mean} | snake_cased(own) | {
+            "data": numbers(own["data"]).astype(np.uint8).tobytes()
+        } == vars(image)
     for own, material in zip(ours["materials"], avatar.materials, strict=True):
         maps = {texture.pop("role"): snake_cased(texture) for texture in own.pop("maps").values()}
         extras = {name: tuple(value) for name, value in own.pop("inputs").items()}

@@ -206,7 +206,7 @@ def test_parts_arrive_before_the_download_ends_also_from_another_origin(page, pl
         for server in (site, library):
             server.shutdown()
             server.server_close()
-    assert [kind for kind, _ in kinds] == ["standIn", "model", "clip", "image", "image", "clip", "clip", "end"]
+    assert [kind for kind, _ in kinds] == ["standIn", "model", "image", "image", "clip", "clip", "clip", "end"]
     assert all(missing < 0 for _, missing in kinds[:4])
 
 
@@ -221,4 +221,5 @@ def test_the_npm_package_holds_the_modules_and_nothing_else(player):
         "LICENSE",
         "README.md",
         "package.json",
+        "decoder/kernel.wasm",
     }

@@ -36,7 +36,7 @@ def performer(avatar, path):
 def test_a_clip_found_by_its_label_plays_on_another_humanoid(page, visit, tmp_path, other):
     visit(worm())
     body = f"""const [owner] = {performer(OWNER, tmp_path / "a.mp4")};
-        const [other, {{ scene }}] = {performer(renamed(other, lambda name: f"x_{name}"), tmp_path / "b.mp4")};
+        const [other, {{ scene }}] = {performer(renamed(other, lambda name, _: f"x_{name}"), tmp_path / "b.mp4")};
         const clip = other.borrow(owner.clip("WALK"), owner), mixer = new THREE.AnimationMixer(scene);
         Object.assign(mixer.clipAction(clip).play(), {{ time: clip.duration - 1e-5 }}).getMixer().update(0);
         const place = (name) => scene.getObjectByName("x_" + name).getWorldPosition(new THREE.Vector3()).toArray();

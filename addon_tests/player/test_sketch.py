@@ -17,9 +17,9 @@ from avatar_addon.model.posing import pose, skinning_matrices
 
 @pytest.fixture(scope="module")
 def heavy(tmp_path_factory):
-    source, path = worm(sides=130, rings=130), tmp_path_factory.mktemp("sketch") / "heavy.mp4"
+    source, path = worm(sides=180, rings=180), tmp_path_factory.mktemp("sketch") / "heavy.mp4"
     mesh = source.meshes[0]
-    rough = mesh.positions + np.random.default_rng(0).normal(0, 0.002, mesh.positions.shape)
+    rough = mesh.positions + np.random.default_rng(0).normal(0, 0.01, mesh.positions.shape)
     source = replace(source, meshes=(replace(mesh, positions=rough),))
     steps.run(deliver(source, path, Settings(), Report(), discard_scene=False))
     return path

@@ -129,7 +129,7 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
         "vendor/three-vrm.js",
         "vendor/LICENSE-three-vrm.txt",
         "alive/index.js",
-        "decoder/version1/body.js",
+        "decoder/kernel.wasm",
     } <= saved.keys()
     with closing(view.Viewer(worm_file)) as viewer:
         assert all(get(viewer.url, f"/{name}") == (200, data) for name, data in saved.items())

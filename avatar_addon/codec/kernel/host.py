@@ -1,5 +1,6 @@
 """Run the kernel in wasmtime. It has no imports, so a damaged file can reach nothing but the kernel's own memory."""
 
+import atexit
 import ctypes
 import struct
 from contextlib import suppress
@@ -43,6 +44,7 @@ def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
     with suppress(wasmtime.WasmtimeError):  # with no folder to keep it in, it is compiled each time
         config.cache = True
     engine = wasmtime.Engine(config)
+    atexit.register(compiled.cache_clear)  # later, wasmtime could no longer free them, and would say so
     return engine, wasmtime.Module(engine, building.BINARY.read_bytes())
 
 
