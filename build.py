@@ -153,6 +153,9 @@ def main() -> None:
     blender, task, rest = arguments.blender, arguments.task, arguments.rest
     os.environ["PYTHONPATH"] = str(ROOT)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Without bytecode every process starts a second later. In build/ it litters nothing.
+    os.environ["PYTHONPYCACHEPREFIX"] = str(BUILD / "bytecode")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if task == "demo":
         own = [] if rest else ["-o", str(ROOT / "demo"), "--force"]
         run(environment(blender), "-m", "avatar_addon", "demo", *own, *rest, folder=Path.cwd())

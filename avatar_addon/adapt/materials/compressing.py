@@ -31,7 +31,7 @@ _AVIF_WORTH, _AVIF_HEADER = 0.9, 250  # it decodes more slowly, and older progra
 _LARGEST_WEBP, _SMALLEST_HALVED, _MOST_TEXELS_WITH_CARE = 16383, 128, 1 << 20
 _BLOCK, _BLOCKS_IN_A_ROW, _FILL_SCALE = 64, 5, 4
 _FIRST_QUALITY = {_WEBP: 65, _AVIF: 45, _JPEG: 75}
-_MOST_THREADS = 4
+_BYTES_A_DB, _MOST_THREADS = 1.12, 4
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ class _Search:
         attempt = self._on_mosaic(pixels) if is_large else partial(self._whole, pixels)
 
         def cost(option: _Option) -> tuple[bool, float]:
-            size = len(option.image.data) * 1.12 ** np.clip(self.goal - option.db, -1, 1)
+            size = len(option.image.data) * _BYTES_A_DB ** np.clip(self.goal - option.db, -1, 1)
             return option.db < self.goal, (
                 size - _AVIF_HEADER * is_large
             ) / _AVIF_WORTH if option.image.mime == _AVIF else size
@@ -205,15 +205,21 @@ class _Search:
         return _least(partial(self._whole, pixels, best.image.mime), best.quality, self.goal, 1.2) if is_large else best
 
 
+def _is_near(option: _Option, goal: float, slack: float) -> bool:
+    """Or so small that coming nearer would save next to nothing."""
+    return option.db < goal + slack or len(option.image.data) * (1 - _BYTES_A_DB ** (goal - option.db)) < 600 * slack
+
+
 def _least(attempt: Callable[[int], _Option], quality: int, goal: float, slack: float) -> _Option:
     """About the lowest quality that reaches the goal, or else the highest."""
     low, high, best = -1, LOSSLESS, None
     while True:
         option = attempt(quality)
         low, high, best = (low, quality, option) if option.db >= goal else (quality, high, best)
-        if high - low <= 1 + (best is not None) or (best and best.db < goal + slack):
+        if high - low <= 1 + (best is not None) or (best and _is_near(best, goal, slack)):
             return best or option
         excess = float(np.clip(option.db - goal - slack / 3, -12, 12))
-        guess = quality - 4.5 * excess if option.image.mime == _AVIF else LOSSLESS - (LOSSLESS - quality) * 1.2**excess
+        is_avif = option.image.mime == _AVIF
+        guess = (quality + 12) / 1.08**excess - 12 if is_avif else LOSSLESS - (LOSSLESS - quality) * 1.2**excess
         margin = (high - low) // 6 * (low >= 0 and high < LOSSLESS)
         quality = int(np.clip(round(guess), low + 1 + margin, high - 1 - margin))
