@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 BUILD, PACKAGE = ROOT / "build", ROOT / "avatar_addon"
-PLAYER, KERNEL = PACKAGE / "player", PACKAGE / "codec" / "kernel"
+PLAYER, KERNEL = PACKAGE / "player", PACKAGE / "kernel"
 BLENDERS = {
     "4.2": ("3.11", ["bpy==4.2.*", "numpy==1.24.3"]),
     "4.5": ("3.11", ["bpy==4.5.*"]),

@@ -11,7 +11,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class BuildHook(BuildHookInterface):
     def initialize(self, _version: str, _build_data: dict[str, Any]) -> None:
-        subprocess.run([sys.executable, Path(self.root, "avatar_addon", "codec", "kernel", "building.py")], check=True)
+        subprocess.run([sys.executable, Path(self.root, "avatar_addon", "kernel", "building.py")], check=True)
         player, npm = Path(self.root, "avatar_addon", "player"), shutil.which("npm")
         if not npm or subprocess.run([npm, "run", "vendor"], cwd=player, check=False).returncode:
             self.app.display_warning("npm is missing or failed, so the browser viewer is left out.")

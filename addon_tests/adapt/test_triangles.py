@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from addon_tests.support.avatars import chain, everything, mesh_of, packed, tube, worm
 from addon_tests.support.measures import open_edges
 from avatar_addon.adapt.poses import bends
-from avatar_addon.adapt.simplify.surface import Surface, nearest_on_triangles
 from avatar_addon.adapt.simplify.surface_error import surface_of, typical_gap_mm
 from avatar_addon.adapt.simplify.triangles import simplify
 from avatar_addon.core.report import Report
+from avatar_addon.geometry.surface import Surface, nearest_on_triangles
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.model.posing import pose

@@ -9,11 +9,11 @@ import wasmtime
 
 from addon_tests.support.avatars import everything, packed, unpacked, worm
 from addon_tests.support.outside import PLAYER
-from avatar_addon.codec.kernel import building, host
 from avatar_addon.codec.versions import STREAM_SETS
 from avatar_addon.core import limits
 from avatar_addon.core.errors import DamagedFileError
 from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.kernel import building, host
 
 PACKED = avatar_file.pack(everything(), 1)
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from ..core.steps import Progress, part
 from ..geometry.arrays import Array, length, spread
+from ..kernel.host import Kernel
 from ..model import deviation
 from ..model.avatar import Avatar
 from ..model.deviation import Deviation
 from ..model.mesh import Mesh
 from ..model.posing import pose, skinning_matrices
 from .clips import ClipEncoder, ClipStreams, decode_clips, round_shapes
-from .kernel.host import Kernel
 from .meshes import Grid, MeshEncoder, Precision, Rounded, decode_meshes
 from .streams.meshes.skin import quantise_skin
 from .streams.skeleton import decode_skeleton, encode_skeleton

@@ -10,11 +10,11 @@ from ..core.errors import require
 from ..core.steps import Progress
 from ..geometry import rotations
 from ..geometry.arrays import Array, length, starts_of
+from ..kernel.host import Kernel
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, FaceAction, ShapeTrack
 from ..model.mesh import Mesh
 from ..model.skeleton import Skeleton
-from .kernel.host import Kernel
 from .search.pose_search import PoseEncoder
 from .search.probes import skin_extremes
 from .search.segmenting import list_clips

@@ -13,10 +13,10 @@ from ..core.errors import AvaportError, require
 from ..geometry.arrays import Array, inverse_order, length, number_rows, ranges, starts_of
 from ..geometry.polygons import Polygons
 from ..geometry.symmetry import reflect
+from ..kernel.host import Kernel
 from ..model.joining import concatenate, owners_of_vertices, separate
 from ..model.material import to_bytes, to_linear, to_srgb
 from ..model.mesh import Mesh, ShapeKey, Skin
-from .kernel.host import Kernel
 from .search.quads import pair_triangles
 from .search.shape_key_search import Goal, search
 from .search.symmetry import find_symmetry

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...core.steps import Progress
 from ...geometry.arrays import Array, Groups, dot, length, sum_by, unit
+from ...geometry.surface import Surface, area_normals, nearest_on_triangles
 from ...geometry.symmetry import reflect
 from ...model.mesh import Skin
 from .quadrics import Quadrics
-from .surface import Surface, area_normals, nearest_on_triangles
 from .wedges import final_survivors
 from .welded_mesh import Mirror, WeldedMesh
 

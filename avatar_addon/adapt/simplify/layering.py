@@ -4,10 +4,10 @@ import numpy as np
 
 from ...geometry.arrays import Array, dot, length, sum_by
 from ...geometry.rotations import transform
+from ...geometry.surface import Spots, Surface
 from ...model.posing import blended
 from .collapsing import Collapsed
 from .refitting import Pairs, moved
-from .surface import Spots, Surface
 from .welded_mesh import WeldedMesh
 
 _LEAST_GAP_MM, _KEPT_GAP_MM, _LEAST_REACH_MM, _MOST_REACH_MM = 0.15, 1.2, 3.0, 12.0

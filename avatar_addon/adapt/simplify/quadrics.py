@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...codec.kernel.host import Kernel
 from ...geometry.arrays import Array, dot, length, sum_by, unit
+from ...kernel.host import Kernel
 from ..poses import for_kernel
 from .wedges import Wedges
 from .welded_mesh import WeldedMesh

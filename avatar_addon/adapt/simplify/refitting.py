@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...codec.kernel.host import Kernel
 from ...geometry.arrays import Array, dot, least_by, length, unit
+from ...geometry.surface import Spots, Surface, area_normals
 from ...geometry.symmetry import reflect
+from ...kernel.host import Kernel
 from ...model.mesh import Skin
 from ..influences import fit_weights
 from ..poses import for_kernel
 from .collapsing import Collapsed
-from .surface import Spots, Surface, area_normals
 from .welded_mesh import WeldedMesh
 
 _LEAST_SPOTS = 20_000

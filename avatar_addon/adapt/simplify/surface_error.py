@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...geometry.arrays import Array, length
+from ...geometry.surface import Spots, Surface
 from ...model.avatar import Avatar
 from ...model.deviation import MOMENTS
 from ...model.joining import concatenate
 from ...model.posing import pose, skinning_matrices
 from ..poses import moments
-from .surface import Spots, Surface
 
 
 def surface_of(avatar: Avatar) -> Surface:

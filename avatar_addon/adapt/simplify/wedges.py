@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.arrays import Array, components, dot, sum_by
-from .surface import Surface
+from ...geometry.surface import Surface
 
 
 @dataclass

@@ -8,12 +8,12 @@ import numpy as np
 from ...codec.search.symmetry import find_symmetry
 from ...geometry import rotations
 from ...geometry.arrays import Array, components, dot, length, number_by_first_use, number_rows, unit
+from ...geometry.surface import Surface
 from ...geometry.symmetry import reflect
 from ...model.avatar import Avatar
 from ...model.joining import concatenate, owners_of_vertices, separate
 from ...model.mesh import Mesh, ShapeKey, Skin
 from ...model.welding import with_sound_faces
-from .surface import Surface
 
 _SAME_PLACE_MM, _SAME_WEIGHT, _SAME_UV, _SAME_NORMAL = 0.002, 0.002, 2e-5, 0.02
 _MIRRORED_MM = 0.5

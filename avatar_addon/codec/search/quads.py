@@ -7,7 +7,7 @@ import numpy as np
 
 from ...geometry.arrays import Array, dot, ranges, unit
 from ...geometry.polygons import Polygons
-from ..kernel.host import Kernel
+from ...kernel.host import Kernel
 
 _WORST_SKEW = 3.2
 _NEIGHBOUR_BONUS = 1.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geometry.arrays import Array, dot
 from ...geometry.symmetry import reflect
-from ..kernel.host import Kernel
+from ...kernel.host import Kernel
 from ..streams.meshes.shape_keys import GAIN_ONE, MOST_SOURCES, Field, Recipe, fields_in
 
 _BITS_PER_SOURCE = 24

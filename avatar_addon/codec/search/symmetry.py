@@ -11,7 +11,7 @@ import numpy as np
 from ...geometry.arrays import Array, find, least_by, length, spread, sum_by
 from ...geometry.polygons import Polygons
 from ...geometry.symmetry import Symmetry, reflect
-from ..kernel.host import Kernel
+from ...kernel.host import Kernel
 
 
 def find_symmetry(polygons: Polygons, positions: Array) -> Symmetry:

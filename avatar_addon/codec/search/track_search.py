@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...geometry.arrays import Array, dot
-from ..kernel.host import Kernel
+from ...kernel.host import Kernel
 from ..streams.clips.channels import Group, grade_of, step_of
 from ..streams.clips.runs import Runs
 from ..streams.clips.tracks import FINEST_CORRECTION, PREDICTED, REST, Tracks, correction_steps

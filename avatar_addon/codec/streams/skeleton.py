@@ -8,8 +8,8 @@ from ...core import limits
 from ...core.errors import require
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, unit
+from ...kernel.host import Kernel
 from ...model.skeleton import Skeleton
-from ..kernel.host import Kernel
 from . import names
 
 _AXIS_RADIUS = 8192

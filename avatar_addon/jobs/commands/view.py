@@ -11,13 +11,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ...codec.kernel.host import require_built
 from ...core import files
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Status, Steps
 from ...formats.mpegv import sidecar
+from ...kernel.host import require_built
 from ...model.components.characteristics import Characteristics
 from ..pipeline import sidecars
 from ..pipeline.sidecars import read_sidecar

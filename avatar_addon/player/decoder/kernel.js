@@ -1,4 +1,4 @@
-// Runs the kernel, which decodes the streams. avatar_addon/codec/kernel/base/host.h describes its messages.
+// Runs the kernel, which decodes the streams. avatar_addon/kernel/base/host.h describes its messages.
 
 import { Damage } from "./errors.js";
 import * as limits from "./limits.js";

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from ....core.errors import require
-from ...kernel.host import Kernel
+from ....kernel.host import Kernel
 from .. import names
 from .channels import MOST_LINKS, Group
 from .schedule import Listing

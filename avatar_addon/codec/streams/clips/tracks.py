@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....geometry.arrays import Array
-from ...kernel.host import Kernel
+from ....kernel.host import Kernel
 from .channels import Group, step_of
 from .runs import Runs
 

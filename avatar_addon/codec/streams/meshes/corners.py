@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....geometry.arrays import Array
+from ....kernel.host import Kernel
 from ....model.mesh import Mesh
-from ...kernel.host import Kernel
 
 UV_LIMIT = 1 << 28
 _OWN, _CONSTANT, _FIRST_COPY = range(3)

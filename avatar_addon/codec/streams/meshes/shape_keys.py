@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....geometry.arrays import Array
-from ...kernel.host import Answer, Kernel
+from ....kernel.host import Answer, Kernel
 
 UNITS_PER_STEP = 64
 """Offsets are integers this many times finer than the positions' grid."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ....geometry.arrays import Array, least_by
+from ....kernel.host import Kernel
 from ....model.mesh import Skin
-from ...kernel.host import Kernel
 
 
 def quantise_skin(skin: Skin, total: int) -> Skin:

@@ -7,7 +7,7 @@ import numpy as np
 from ....geometry.arrays import Array, find, ranges
 from ....geometry.polygons import Polygons
 from ....geometry.symmetry import Symmetry
-from ...kernel.host import Kernel
+from ....kernel.host import Kernel
 
 
 @dataclass(frozen=True, eq=False)

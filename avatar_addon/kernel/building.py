@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-BINARY, PLAYERS_BINARY = FOLDER / "kernel.wasm", FOLDER.parents[1] / "player" / "decoder" / "kernel.wasm"
+BINARY, PLAYERS_BINARY = FOLDER / "kernel.wasm", FOLDER.parent / "player" / "decoder" / "kernel.wasm"
 _STAMP = FOLDER / "kernel.stamp"
 _FLAGS = (
     "-target wasm32-freestanding -std=c++20 -nostdlib -nostdinc++ -fno-exceptions -fno-rtti -fwrapv "

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...codec.kernel.host import Answer, Kernel
-from ...geometry.arrays import Array, Groups, dot, length, starts_of, unit
+from ..kernel.host import Answer, Kernel
+from .arrays import Array, Groups, dot, length, starts_of, unit
 
 _QUERIES_AT_ONCE = 4096
 _SPACED_BITS = (np.arange(1024)[:, None] >> np.arange(10) & 1) @ 8 ** np.arange(10)

@@ -9,16 +9,16 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...core import limits
-from ...core.errors import AvaportError, DamagedFileError
-from ...geometry.arrays import Array
+from ..core import limits
+from ..core.errors import AvaportError, DamagedFileError
 from . import building
 
 if TYPE_CHECKING:
     import wasmtime
 
-Answer = dict[str, Array]
+Answer = dict[str, NDArray[Any]]
 _HEADER = struct.Struct("<24sII")
 _TYPES = (np.uint8, np.int32, np.float64, np.float32)
 
@@ -83,7 +83,7 @@ class Kernel:
     def decode(self, function: str, stream: bytes, /, **given: Any) -> Answer:
         return self(function, encoding=0, version=self.version, stream=stream, **given)
 
-    def _memory(self) -> Array:
+    def _memory(self) -> NDArray[np.uint8]:
         """Until the next call, since memory can move as it grows."""
         memory = self._exports["memory"]
         start = ctypes.addressof(memory.data_ptr(self._store).contents)
