@@ -69,8 +69,15 @@ def verify(source: _File | None, file: _File, *, progress: _Progress = None, **o
     return _elsewhere("verify", options, progress, source=Path(source), file=Path(file))
 
 
-def check(source: _File, *, hanim: bool = False, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
-    return _elsewhere("check", options, progress, source=Path(source), hanim=hanim)
+def check(
+    source: _File,
+    *,
+    hanim: bool = False,
+    world: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    return _elsewhere("check", options, progress, source=Path(source), hanim=hanim, world=world and str(world))
 
 
 def retarget(
@@ -170,7 +177,7 @@ def _watch(progress: _Progress) -> Callable[[_steps.Status], None] | None:
     return (lambda status: progress(status.label, status.done)) if progress else None
 
 
-def _here(job: Callable[..., _steps.Steps[None]], options: _Keywords, progress: _Progress, *arguments: Any) -> Report:
+def _here(job: Callable[..., _steps.Steps[Any]], options: _Keywords, progress: _Progress, *arguments: Any) -> Report:
     report = Report()
     _steps.run(job(report, _Settings.from_options(options), *arguments), _watch(progress))
     return report

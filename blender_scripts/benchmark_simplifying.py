@@ -3,6 +3,7 @@
 Words on the command line choose avatars, or "frames".
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -15,7 +16,11 @@ from avatar_addon.adapt.frames import reduce_frames
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
+from avatar_addon.geometry import framing
 from avatar_addon.geometry.arrays import spread
+from avatar_addon.humanoid.measuring import body_points
+from avatar_addon.humanoid.recognition.recognise import require_humanoid
+from avatar_addon.jobs.pipeline.blender_access import need_blender
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model import deviation, posing
 from avatar_addon.model.avatar import Avatar
@@ -32,9 +37,10 @@ PICTURED = ("KayKit_Knight", "Godot_Mannequiny")
 def candidates(source: Path, folder: Path) -> dict[str, Path]:
     paths = {
         name: folder / f"{source.stem} {name}{suffix}"
-        for name, suffix in (("Avaport", ".blend"), ("Decimate", ".blend"), ("gltfpack", ".glb"))
+        for name, suffix in (("Avaport", ".blend"), ("Baked", ".blend"), ("Decimate", ".blend"), ("gltfpack", ".glb"))
     }
     run(*AVAPORT, "convert", source, "-o", paths["Avaport"], "--triangles", "25%", "--tolerance", "0.1")
+    run(*AVAPORT, "convert", source, "-o", paths["Baked"], "--triangles", "25%", "--tolerance", "0.1", "--bake-normals")
     run(*STOCK_BLENDER, "decimate", source, paths["Decimate"])
     if source.suffix != ".glb":
         run(*STOCK_BLENDER, "glb", source, source := folder / "plain.glb")
@@ -51,11 +57,13 @@ def candidates(source: Path, folder: Path) -> dict[str, Path]:
 
 def triangles(folder: Path) -> None:
     recorded = corpus.MANIFEST["peer-simplification"]["avatars"]
-    ratios: dict[str, list[float]] = {name: [] for name in (*FIGURES, "ours", "peer")}
-    print_row("Avatar", "Posed (mm)", "Bent (mm)", "Shape keys (mm)", "PSNR (dB)", head=True)
+    ratios: dict[str, list[float]] = {name: [] for name in (*FIGURES, "ours", "baked", "peer", "face")}
+    print_row(
+        "Avatar", "Posed (mm)", "Bent (mm)", "Shape keys (mm)", "PSNR (dB)", "Baked (dB)", "Face, baked (dB)", head=True
+    )
     for name in measuring.chosen(list(recorded)):
         paths = candidates(AVATARS / name, folder)
-        ours, *peers = (measuring.referee(AVATARS / name, path, picture=True) for path in paths.values())
+        ours, baked, *peers = (measuring.referee(AVATARS / name, path, picture=True) for path in paths.values())
         cells = []
         for figure in FIGURES:
             best = min([*rms_of(peers, figure), recorded[name].get(figure, np.inf)])
@@ -63,11 +71,30 @@ def triangles(folder: Path) -> None:
             ratios[figure] += [ours[figure]["rms"] / best] if figure in recorded[name] else []
         ratios["ours"].append(ours["psnr_db"])
         ratios["peer"].append(max(recorded[name]["psnr_db"], *(peer["psnr_db"] for peer in peers)))
-        print_row(Path(name).stem, *cells, f"{ratios['ours'][-1]:.1f} / {ratios['peer'][-1]:.1f}")
+        ratios["baked"].append(baked["psnr_db"])
+        own, *others = face_db(AVATARS / name, list(paths.values())[1:])
+        peer_db = max(db for db, peer in zip(others, peers, strict=True) if rms_of([peer], "rest_mm"))
+        ratios["face"].append(own - peer_db)
+        pictures = f"{ratios['ours'][-1]:.1f} / {ratios['peer'][-1]:.1f}", f"{baked['psnr_db']:.1f}"
+        print_row(Path(name).stem, *cells, *pictures, f"{own:.1f} / {peer_db:.1f}")
     means = (f"**{measuring.geometric_mean(ratios[name]):.2f}**" if ratios[name] else "" for name in FIGURES)
-    print_row("Ratio, or mean", *means, f"**{np.mean(ratios['ours']):.1f} / {np.mean(ratios['peer']):.1f}**")
+    gains = [np.mean(ratios[name]) - np.mean(ratios["peer"]) for name in ("ours", "baked")]
+    print_row("Ratio, or mean gain", *means, *(f"**{gain:+.1f}**" for gain in (*gains, np.mean(ratios["face"]))))
     if all((folder / f"{stem} Avaport.png").exists() for stem in PICTURED):
         side_by_side(folder)
+
+
+def face_db(source: Path, files: list[Path]) -> list[float]:
+    """The PSNR of a close-up of the head, from the front."""
+    need_blender()
+    from avatar_addon.blender.render.studio import photograph_all
+
+    avatars = [steps.run(open_source(path, Settings(clips=()), Report())) for path in (source, *files)]
+    humanoid = require_humanoid(avatars[0])
+    view = framing.frame(body_points(humanoid, "head") @ humanoid.axes.T, framing.looking(humanoid.axes, 15))
+    shots = [steps.run(photograph_all(avatar, [(0, view)], (320, 320), 16))[0] / 255 for avatar in avatars]
+    wanted, *found = (0.5 + (shot[..., :3] - 0.5) * shot[..., 3:] for shot in shots)
+    return [float(-10 * np.log10(np.mean((each - wanted) ** 2))) for each in found]
 
 
 def rms_of(peers: list[dict[str, Any]], figure: str) -> list[float]:
@@ -83,7 +110,11 @@ def side_by_side(folder: Path) -> None:
     for row, stem in enumerate(PICTURED):
         for column, name in enumerate(names):
             top = 320 * bool(column)
-            tile = Image.open(folder / f"{stem} {names[column or 1]}.png").convert("RGB").crop((0, top, 320, top + 320))
+            tile = (
+                Image.open(folder / f"{stem} {'Baked' if column < 2 else name}.png")
+                .convert("RGB")
+                .crop((0, top, 320, top + 320))
+            )
             ImageDraw.Draw(tile).text((8, 6), name, fill="black", font_size=15)
             sheet.paste(tile, (320 * column, 320 * row))
     sheet.save(measuring.PICTURES / "simplifying.webp", quality=85)
@@ -119,3 +150,5 @@ if __name__ == "__main__":
             triangles(Path(scratch))
     if "frames" in sys.argv or len(sys.argv) == 1:
         frames()
+    sys.stdout.flush()
+    os._exit(0)  # Blender's module can hang while Python shuts down

@@ -143,6 +143,8 @@ def exporting() -> Iterator[None]:
     yield from accept_file_browser(FOLDER / "ava.mp4")
     assert (FOLDER / "ava.mpegv.xml").exists() and saved.filepath.endswith("ava.mp4") and state() == before
     yield from screenshot("exported")
+    assert "Off by at most" in shown.report.verdict
+    yield from find("avaport.compare")
     yield from click("avaport.verify")
     yield from finish()
     assert 0 < shown.report.error_mm <= 1 and state() == before

@@ -19,7 +19,7 @@ from avatar_addon.model import edits
 from avatar_addon.model.posing import pose, skinning_matrices
 from avatar_addon.teleport.worlds import definitions
 
-SHIPPED = ["h-anim", "mixamo", "second-life", "unreal", "vrchat", "vrm-humanoid"]
+SHIPPED = ["godot", "h-anim", "mixamo", "second-life", "unreal", "unreal-5", "vrchat", "vrm-humanoid"]
 X, Y, Z = np.eye(3)
 MOVES = {"leftUpperArm": (Y, 50), "rightLowerLeg": (X, 70), "spine": (Z, 30), "hips": (X, 10)}
 BUILDS = {
@@ -33,7 +33,7 @@ def carried(avatar, world, settings=None):
 
 
 def test_the_shipped_worlds_have_budgets_that_exist():
-    assert definitions.names() == SHIPPED
+    assert definitions.names() == sorted(SHIPPED)
     profiles = {name: definitions.load(name).profile for name in SHIPPED}
     assert {name for name, profile in profiles.items() if profile and devices.load(profile)} == {
         "vrchat",
@@ -52,7 +52,8 @@ def test_names_hierarchy_and_rest_pose_are_the_world_s_and_clips_stay_right(name
     for role, bone in place.items():
         expected = world.bones.get(parent_among(role, place), world.root)
         expected = world.pelvis if world.pelvis and role.endswith("UpperLeg") else expected
-        assert (*skeleton.names, "")[skeleton.parents[bone]] == expected
+        above = (skeleton.names[each] for each in skeleton.ancestors(bone))
+        assert next((each for each in above if each not in world.own_bones), "") == expected
     arm = unit(skeleton.heads[place["leftHand"]] - skeleton.heads[place["leftUpperArm"]])
     assert arm == pytest.approx(facing @ turn(Y, world.arm_degrees) @ X, abs=1e-6)
     before, after = joints(source, source.clips[0]), joints(result, result.clips[0])
@@ -98,7 +99,7 @@ def test_a_pinned_bone_stays_and_stays_pinned(world, name):
 
 def test_face_keys_and_their_tracks_are_renamed(sample):
     result, settings = carried(sample, "vrchat", Settings(pin=("Toes.L",)))
-    assert {"vrc.v_aa", "vrc.v_e", "vrc.v_pp", "blink", "BodyFat"} <= set(result.shape_key_names)
+    assert {"vrc.v_aa", "vrc.v_sil", "vrc.v_e", "vrc.v_pp", "blink", "BodyFat"} <= set(result.shape_key_names)
     assert [track.key for track in result.clips[-1].shapes] == ["vrc.v_oh"]
     assert settings.profile == "vrchat-pc-good" and {"LeftToes", "Chest"} <= set(settings.pin)
     assert carried(sample, "vrchat", Settings(profile="web"))[1].profile == "web"

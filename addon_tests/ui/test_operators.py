@@ -5,6 +5,7 @@ import pytest
 import avatar_addon
 from addon_tests.support import scenes
 from avatar_addon import api
+from avatar_addon.blender.read.meshes import HEAT_MAP
 from avatar_addon.core.options import OPTIONS, Settings
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mpegv import sidecar
@@ -154,3 +155,15 @@ def test_the_mixer_walks_a_copy_along_a_curve(scene):
     assert copy != rig and copy.animation_data.action.name == "Mix"
     scene.frame_set(int(copy.animation_data.action.frame_range[1]))
     assert (copy.matrix_world @ copy.pose.bones["Hips"].head)[:2] == pytest.approx((4, 0), abs=0.1)
+
+
+def test_a_destination_sets_world_device_and_format_and_the_result_can_be_compared(scene, tmp_path):
+    bpy.ops.avaport.add_sample()
+    saved = scene.avaport
+    saved.filepath, saved.destination = str(tmp_path / "a.mp4"), "vrchat-quest"
+    assert (saved.world, saved.profile, saved.filepath[-5:]) == ("vrchat", "vrchat-mobile-good", "a.fbx")
+    bpy.ops.export_scene.avaport(filepath=str(tmp_path / "a.mp4"), triangles="2000")
+    assert "Off by at most" in running.shown.report.verdict
+    before = set(bpy.data.meshes)
+    assert bpy.ops.avaport.compare() == {"FINISHED"}
+    assert all(HEAT_MAP in mesh.attributes for mesh in set(bpy.data.meshes) - before) and set(bpy.data.meshes) > before

@@ -24,6 +24,7 @@ DOWNLOAD = "download_size_mb"
 class Profile:
     title: str
     limits: dict[str, float]
+    normal_maps: bool = False
 
 
 def names() -> list[str]:
@@ -33,7 +34,7 @@ def names() -> list[str]:
 def load(name: str) -> Profile:
     """By name, or from a path."""
     table = tables.find("profile", name, _FOLDER)
-    table.allow(["title", "date", "sources", "limits"])
+    table.allow(["title", "date", "sources", "normal_maps", "limits"])
     given, plain = table.table("limits"), [*(name for name in _FIGURES if name != "oblong_textures"), DOWNLOAD]
     given.allow([*plain, "bounds_m", "textures_square"])
     limits = {name: given.number(name, 1e-3 if "_mb" in name else 1, 1e12) for name in plain if name in given}
@@ -45,7 +46,7 @@ def load(name: str) -> Profile:
         limits |= dict(zip(_SIDES, bounds, strict=True))
     if not limits:
         raise table.fault("limits", "is empty; add a [limits] section with a line such as triangles = 7500")
-    return Profile(table.get("title", str, name), limits)
+    return Profile(table.get("title", str, name), limits, table.get("normal_maps", bool, False))
 
 
 def figure(avatar: Avatar, name: str) -> float:

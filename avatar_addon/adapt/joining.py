@@ -29,7 +29,7 @@ def join_meshes(avatar: Avatar, report: Report) -> Avatar:
         ]
     )
     layers = {kind: dict(zip(names[kind], getattr(joined, kind).values(), strict=True)) for kind in names}
-    name = max(avatar.meshes, key=lambda mesh: (len(mesh.shape_keys), mesh.triangle_count)).name
+    name = max(avatar.meshes, key=lambda mesh: (mesh.name == "Body", len(mesh.shape_keys), mesh.triangle_count)).name
     mesh = with_distinct_slots(replace(joined, name=name, uv_maps=layers["uv_maps"], colours=layers["colours"]))
     change = Change("meshes", len(avatar.meshes), 1, round(reach / avatar.mm, 4))
     if len({avatar.component(FirstPerson).meshes.get(old.name, "auto") for old in avatar.meshes}) > 1:

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.report import Report, listed
 from ..geometry import rotations
 from ..geometry.arrays import Array, unit
-from ..humanoid.faces import expressions_of, gaze_of
+from ..humanoid.face.expressions import expressions_of, gaze_of
 from ..humanoid.recognition.recognise import Humanoid
 from ..model.clip import Clip, ShapeTrack
 from ..model.components.acting import Act, Acting, Curve

@@ -14,6 +14,7 @@ from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread
 from ..geometry.signals import sampled
 from ..humanoid.body import facing_axes
+from ..model import edits
 from ..model.avatar import Avatar
 from ..model.clip import Clip, FaceAction
 from ..model.components.acting import Acting
@@ -40,10 +41,7 @@ def says_nothing(name: str) -> bool:
 
 def renamed(avatar: Avatar, name: str) -> Avatar:
     """Its one clip, with what is said of that."""
-    (clip,), traits, acts = avatar.clips, avatar.characteristics, avatar.component(Acting).clips
-    labels = tuple(replace(label, name=name) for label in traits.clips if label.name == clip.name)
-    acting = Acting({name: acts[clip.name]} if clip.name in acts else {})
-    return avatar.with_clips(replace(clip, name=name)).with_components(replace(traits, clips=labels), acting)
+    return edits.rename_clips(avatar, {avatar.clips[0].name: name})
 
 
 def finished(avatar: Avatar, settings: Settings, report: Report) -> Avatar:

@@ -11,8 +11,10 @@ from bpy import types
 from ..animation.keys import Keys
 from ..core import steps
 from ..formats import fbx, wholeness
+from ..geometry import rotations
 from ..model import edits
 from ..model.avatar import Avatar
+from ..model.components.conventions import Conventions
 from ..model.material import EXTENSIONS
 from . import compat
 from .build.building import Built, build_avatar, select_only
@@ -89,7 +91,12 @@ def write_blend(path: Path, only: types.Scene | None = None) -> None:
 
 
 def save_fbx(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
+    """The avatar is turned and scaled beforehand, since Blender would leave that to the file's top nodes."""
+    wanted = avatar.component(Conventions)
+    turn, scale = np.eye(3) if wanted.fbx_z_up else rotations.Z_TO_Y_UP, 100 if wanted.fbx_centimetres else 1
+    avatar = edits.transform(avatar, turn, scale, np.zeros(3))
     with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene) as built:
+        bpy.context.scene.unit_settings.scale_length = 1 / scale
         _save_fbx(avatar, built, path)
     path.write_bytes(fbx.without_folders(path.read_bytes()))
 
@@ -118,6 +125,10 @@ def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
         bpy.ops.export_scene.fbx,
         filepath=str(path),
         add_leaf_bones=False,
+        use_space_transform=False,
+        axis_up="Z" if avatar.component(Conventions).fbx_z_up else "Y",
+        axis_forward="Y" if avatar.component(Conventions).fbx_z_up else "-Z",
+        mesh_smooth_type="FACE",
         use_mesh_modifiers=False,
         apply_scale_options="FBX_SCALE_UNITS",
         path_mode="COPY",

@@ -50,7 +50,10 @@ def _parser() -> argparse.ArgumentParser:
 
     command("info", "contents and bytes per part; needs no Blender", ("source", "FILE.mp4"))
 
-    check = command("check", "compare an avatar with a device's limits, or with H-Anim", ("source", "IN"))
+    check = command("check", "compare an avatar with a device's limits, a world or H-Anim", ("source", "IN"))
+    check.add_argument(
+        "--world", metavar="WORLD", help="test its conventions, and its budget unless --profile is given"
+    )
     check.add_argument("--hanim", action="store_true", help="report the level of articulation, and faults")
 
     retarget = command("retarget", "add other skeletons' clips to an avatar", ("sources", "CLIPS"), output="OUT")

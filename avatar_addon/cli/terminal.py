@@ -54,6 +54,8 @@ class Terminal(ExitStack):
         if self.as_json:
             print(json.dumps(report.as_dict(), indent=2), file=self.output)
         else:
+            if report.verdict:
+                print(_printable(report.verdict), file=self.output)
             for title, rows in report.sections():
                 width = min(32, max(len(label) for label, _ in rows))
                 lines = [title, *(f"  {label:<{width}}  {value}" for label, value in rows)]

@@ -99,6 +99,18 @@ class Settings:
         False, Switch(), "Keep Symmetry", "Remove the same triangles on the left and on the right",
         "adapting", (_MESHES,), "adapt",
     )
+    bake_normals: bool = _option(
+        False, Switch(), "Bake Normals", "Paint the detail of the removed triangles into new maps",
+        "adapting", (_MESHES,), "adapt",
+    )
+    no_bake_normals: bool = _option(
+        False, Switch(), "Never Bake Normals", "Keep the avatar's own maps, also where the device would have new ones",
+        "adapting", (_MESHES,), "adapt",
+    )
+    remove_hidden: bool = _option(
+        False, Switch(), "Remove Hidden Skin", "Remove the faces that clothes hide in every pose",
+        "adapting", (_MESHES,), "adapt",
+    )
     bones: int | None = _option(
         None, Count("N", 256), "Bones", "The most bones. Those that move the skin least go first",
         "adapting", panel="adapt"
@@ -172,6 +184,8 @@ class Settings:
     def __post_init__(self) -> None:
         for option in self.given():
             option.kind.check(getattr(self, option.name), option.name)
+        if self.bake_normals and self.no_bake_normals:
+            raise SettingsError("Normals cannot both be baked and not; give one of the two options.")
 
     @property
     def tolerance_mm(self) -> float:
@@ -225,6 +239,9 @@ class Keywords(TypedDict, total=False):
     triangles: int | str | None
     protect: str | None
     symmetry: bool | None
+    bake_normals: bool | None
+    no_bake_normals: bool | None
+    remove_hidden: bool | None
     bones: int | None
     pin: Iterable[str] | None
     influences: int | None

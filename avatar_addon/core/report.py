@@ -1,5 +1,6 @@
 """One report for the panel, the terminal and `--json`."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
@@ -59,6 +60,21 @@ class Report:
     credits: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    device: str = ""
+    source_bytes: int = 0
+
+    @property
+    def verdict(self) -> str:
+        """The answer to "did it work?" for a job that wrote an avatar or tested it; else empty."""
+        over = [words(row.figure, short=True).lower() for row in self.budgets if not row.met]
+        parts = [f"Over {self.device} in {', '.join(over)}" if over else f"Fits {self.device}"] * bool(self.device)
+        if self.files and self.contents:
+            before = f", was {size_text(self.source_bytes)}" if self.source_bytes else ""
+            parts.append(size_text(next(iter(self.files.values()))) + before)
+        if parts and self.error_mm is not None:
+            error = self.error_mm + sum(change.error_mm for change in self.changes)
+            parts.append(f"Off by at most {max(1, math.ceil(10 * error - 1e-6)) / 10:g} mm")
+        return " ".join(f"{part}." for part in parts)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -69,12 +85,16 @@ class Report:
         self.failures.append(message)
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"budgets": [asdict(row) | {"met": row.met} for row in self.budgets]}
+        return asdict(self) | {
+            "budgets": [asdict(row) | {"met": row.met} for row in self.budgets],
+            "verdict": self.verdict,
+        }
 
     @staticmethod
     def from_dict(values: dict[str, Any]) -> "Report":
         budgets = [Budget(row["figure"], row["now"], row["limit"], row["after"]) for row in values["budgets"]]
-        return replace(Report(**values), budgets=budgets, changes=[Change(**row) for row in values["changes"]])
+        stored = {name: value for name, value in values.items() if name != "verdict"}
+        return replace(Report(**stored), budgets=budgets, changes=[Change(**row) for row in values["changes"]])
 
     def sections(self) -> list[tuple[str, list[tuple[str, str]]]]:
         """Titled rows of (label, value), without the warnings and failures."""
@@ -97,6 +117,10 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     """Quote names for a message."""
     quoted = [f'"{name}"' for name in names]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def size_text(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB" if size >= 1e4 else f"{size:,} bytes"
 
 
 def words(name: str, *, short: bool = False) -> str:

@@ -1,7 +1,10 @@
-"""Take folder names out of a binary FBX file of version 7400, as Blender's exporter writes them."""
+"""Binary FBX files: take folder names out of those that Blender writes, and read what engines go by."""
 
 import re
 import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 _HEADER, _NODE = 27, struct.Struct("<IIIB")
 _PATH_NODES = {b"Filename", b"FileName", b"RelativeFilename"}
@@ -43,3 +46,56 @@ def _scrubbed(name: bytes, values: bytes) -> bytes:
         return values
     texts[-1] = re.split(rb"[/\\]", texts[-1])[-1]
     return b"".join(struct.pack("<BI", _TEXT, len(text)) + text for text in texts) + values[place:]
+
+
+@dataclass(frozen=True)
+class Outline:
+    centimetres_a_unit: float
+    up: str
+    top_nodes: dict[str, bool]
+    """Whether each is turned or scaled."""
+    has_smoothing: bool
+
+
+def outline(data: bytes) -> Outline:
+    """For a file that Blender has read."""
+    header = struct.Struct("<QQQB") if struct.unpack_from("<I", data, 23)[0] >= 7500 else _NODE
+
+    def nodes(span: tuple[int, int], wanted: bytes) -> Iterator[tuple[list[Any], tuple[int, int]]]:
+        place, stop = span
+        while place < stop and (head := header.unpack_from(data, place))[0]:
+            start = place + header.size + head[3]
+            if data[place + header.size : start] == wanted:
+                yield _plain_values(data[start : start + head[2]]), (start + head[2], head[0])
+            place = head[0]
+
+    def inside(span: tuple[int, int], wanted: bytes) -> tuple[int, int]:
+        return next((below for _, below in nodes(span, wanted)), (0, 0))
+
+    def properties(span: tuple[int, int]) -> dict[bytes, list[Any]]:
+        return {values[0]: values[4:] for values, _ in nodes(inside(span, b"Properties70"), b"P")}
+
+    whole = _HEADER, len(data)
+    settings, objects = properties(inside(whole, b"GlobalSettings")), inside(whole, b"Objects")
+    tops, top_nodes = {link[1] for link, _ in nodes(inside(whole, b"Connections"), b"C") if link[2] == 0}, {}
+    for (number, name, kind), below in nodes(objects, b"Model"):
+        if number in tops and kind != b"LimbNode":
+            own = properties(below)
+            changes = [*own.get(b"Lcl Rotation", ()), *(scale - 1 for scale in own.get(b"Lcl Scaling", ()))]
+            top_nodes[name.partition(b"\0")[0].decode(errors="replace")] = any(abs(each) > 1e-3 for each in changes)
+    meshes = [below for values, below in nodes(objects, b"Geometry") if values[2] == b"Mesh"]
+    smooth = all(inside(below, b"LayerElementSmoothing")[0] for below in meshes)
+    return Outline(
+        round(settings.get(b"UnitScaleFactor", [1])[0], 5), "XYZ"[settings.get(b"UpAxis", [1])[0]], top_nodes, smooth
+    )
+
+
+def _plain_values(data: bytes) -> list[Any]:
+    """Up to the first that is neither text nor one number."""
+    values, place = list[Any](), 0
+    while place < len(data) and (code := {"S": "I", "I": "i", "L": "q", "D": "d", "F": "f"}.get(chr(data[place]))):
+        (value,), start = struct.unpack_from(f"<{code}", data, place + 1), place + 1 + struct.calcsize(code)
+        is_text = data[place] == _TEXT
+        place = start + (value if is_text else 0)
+        values.append(data[start:place] if is_text else value)
+    return values

@@ -1,10 +1,11 @@
-"""Restate an avatar in the forms that survive Blender's FBX add-on."""
+"""Restate an avatar in the forms that survive other programs' readers."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ..core.names import distinct
+from ..geometry.rotations import NO_TURN
 from ..model import edits
 from ..model.avatar import Avatar
 
@@ -31,3 +32,11 @@ def with_meshes_named_apart(avatar: Avatar) -> Avatar:
     old = [mesh.name for mesh in avatar.meshes]
     names = dict(zip(old, distinct(old, avatar.skeleton.names), strict=True))
     return edits.remap_meshes(avatar, [replace(mesh, name=names[mesh.name]) for mesh in avatar.meshes], names)
+
+
+def as_second_life_bvh(avatar: Avatar) -> Avatar:
+    """In inches, facing -Y and not +X, and after a frame at rest, with which its uploader compares the others."""
+    avatar = edits.transform(avatar, np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]), 1 / 0.0254, np.zeros(3))
+    clip = avatar.clips[0].take(np.arange(-1, len(avatar.clips[0].frames)))
+    clip.translations[0], clip.rotations[0], clip.scales[0] = 0, NO_TURN, 1
+    return avatar.with_clips(replace(clip, frames=np.arange(len(clip.frames), dtype=float)))

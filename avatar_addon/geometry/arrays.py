@@ -113,3 +113,20 @@ class Groups:
         return [
             flat[start : start + size] for start, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
         ]
+
+
+def spread_along(edges: Array, lengths: Array, distances: Array) -> tuple[Array, Array]:
+    """Shortest paths over (E, 2) edges from nodes whose (N,) distance is finite: each node's distance and source."""
+    distances, sources = distances.astype(float), np.where(np.isfinite(distances), np.arange(len(distances)), -1)
+    starts, ends, lengths = edges.T.ravel(), edges[:, ::-1].T.ravel(), np.tile(lengths, 2)
+    spokes, front = Groups(starts, len(distances)), np.flatnonzero(sources >= 0)
+    while len(front):
+        steps = spokes.gather(front)[1]
+        offers = distances[starts[steps]] + lengths[steps]
+        better = offers < distances[ends[steps]] - 1e-12
+        steps, offers = steps[better], offers[better]
+        np.minimum.at(distances, ends[steps], offers)
+        won = steps[offers == distances[ends[steps]]]
+        sources[ends[won]] = sources[starts[won]]
+        front = np.unique(ends[won])
+    return distances, sources

@@ -74,8 +74,50 @@ def filled(pixels: Array, known: Array) -> Array:
     return np.where(known[..., None], pixels, resized(coarse, width, height))
 
 
+def bled(pixels: Array, known: Array, texels: int = 3) -> Array:
+    """(H, W, C) bytes. What is known is copied outwards for some texels, and continued smoothly beyond."""
+    pixels, known = pixels.copy(), known.copy()
+    for step, axis in [(step, axis) for axis in (0, 1) for step in (1, -1)] * texels:
+        rows, columns = np.nonzero(np.roll(known, step, axis) & ~known)
+        sources = (rows - step * (1 - axis)) % known.shape[0], (columns - step * axis) % known.shape[1]
+        pixels[rows, columns], known[rows, columns] = pixels[sources], True
+    coarse = filled(pixels[::4, ::4].astype(np.float32), known[::4, ::4]).round().astype(np.uint8)
+    return np.where(known[..., None], pixels, coarse.repeat(4, 0).repeat(4, 1)[: known.shape[0], : known.shape[1]])
+
+
 def sample(pixels: Array, uvs: Array) -> Array:
     """The texels under (N, 2) UVs, with the image repeating."""
     height, width = pixels.shape[:2]
     columns, rows = np.floor(uvs * (width, height)).astype(np.int64).T
     return pixels[rows % height, columns % width]
+
+
+def fragments(triangles: Array, width: int, height: int) -> tuple[Array, Array, Array]:
+    """The pixel centres in (T, 3, 2) triangles: each one's triangle, its `row * width + column`, and (N, 3) shares."""
+    sides = np.roll(triangles, 1, axis=1) - np.roll(triangles, -1, axis=1)
+    areas = sides[:, 0, 0] * sides[:, 1, 1] - sides[:, 0, 1] * sides[:, 1, 0]
+    is_flat = np.abs(areas) < 1e-12
+    slopes = sides[..., ::-1] * (-1, 1) / np.where(is_flat, 1, areas)[:, None, None]
+    bases = -(slopes * np.roll(triangles, 1, axis=1)).sum(axis=2)
+    low, high = (np.ceil(ends - 0.5).clip(0, height).astype(np.int64) for ends in np.sort(triangles[..., 1]).T[::2])
+    counts = np.where(is_flat, 0, high - low)
+    rows, owners = ranges(low, counts), np.repeat(np.arange(len(low)), counts)
+    across, at_zero = slopes[owners, :, 0], bases[owners] + slopes[owners, :, 1] * (rows[:, None] + 0.5)
+    crossings = -(at_zero + 1e-9) / np.where(across == 0, 1, across)
+    left, right = np.where(across > 0, crossings, 0).max(axis=1), np.where(across < 0, crossings, width).min(axis=1)
+    left, right = (np.ceil(ends - 0.5).clip(0, width).astype(np.int64) for ends in (left, right))
+    counts = (right - left).clip(0)
+    columns, lines = ranges(left, counts), np.repeat(np.arange(len(rows)), counts)
+    return owners[lines], rows[lines] * width + columns, at_zero[lines] + across[lines] * (columns[:, None] + 0.5)
+
+
+def nearest_fragments(triangles: Array, width: int, height: int) -> tuple[Array, Array, Array]:
+    """`fragments` of (T, 3, 3) triangles whose last coordinate is depth: only the least deep in each pixel."""
+    owners, pixels, shares = fragments(triangles[..., :2], width, height)
+    depths, least = (triangles[owners, :, 2] * shares).sum(axis=1), np.full(width * height, np.inf)
+    np.minimum.at(least, pixels, depths)
+    winners = np.full(width * height, -1)
+    front = np.flatnonzero(depths == least[pixels])
+    winners[pixels[front]] = front
+    winners = winners[winners >= 0]
+    return owners[winners], pixels[winners], shares[winners]

@@ -1,7 +1,7 @@
 """The nearest points on a triangle mesh, for many queries at once."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -147,3 +147,27 @@ class Surface:
         order = (self.resting or self)._order
         found = Spots.of(Kernel()("nearest", points=self.points, triangles=self.triangles[order], queries=queries))
         return Spots(order[found.triangles], found.shares)
+
+    def cast(self, origins: Array, steps: Array) -> tuple[Array, Spots, Array]:
+        """Each crossing of segments from (N, 3) `origins` by `steps`: the segment, the spot, and how far along."""
+        (order, levels), found = self._tree, []
+        inverses = 1 / np.where(np.abs(steps) < 1e-30, 1e-30, steps)
+        for first in range(0, max(1, len(origins)), _QUERIES_AT_ONCE):
+            rows = np.arange(first, min(first + _QUERIES_AT_ONCE, len(origins)))
+            nodes = np.zeros(len(rows), np.int64)
+            for low, high in levels[1:]:
+                rows, nodes = rows.repeat(2), (2 * nodes[:, None] + [0, 1]).ravel()
+                starts, scales = origins.take(rows, 0), inverses.take(rows, 0)
+                a, b = (low.take(nodes, 0) - starts) * scales, (high.take(nodes, 0) - starts) * scales
+                enter, leave = reduce(np.maximum, np.minimum(a, b).T), reduce(np.minimum, np.maximum(a, b).T)
+                crossed = enter.clip(0) <= leave.clip(max=1) + 1e-9
+                rows, nodes = rows[crossed], nodes[crossed]
+            rows, triangles = np.divmod(np.unique(rows << 32 | order[nodes]), 1 << 32)
+            corners = self.corners[triangles] - origins[rows, None]
+            volumes = dot(np.cross(np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)), steps[rows, None])
+            shares = volumes / np.where((total := volumes.sum(axis=1, keepdims=True)) == 0, -1, total)
+            along = dot(np.einsum("nc,ncd->nd", shares, corners), steps[rows]) / (dot(steps, steps)[rows] + 1e-30)
+            hit = (shares.min(axis=1) >= 0) & (total[:, 0] != 0) & (along >= 0) & (along <= 1)
+            found.append((rows[hit], triangles[hit], shares[hit], along[hit]))
+        rows, triangles, shares, along = map(np.concatenate, zip(*found, strict=True))
+        return rows, Spots(triangles, shares), along

@@ -54,11 +54,11 @@ _CLIP_TERMS = (
 VISEMES = ("sil", "PP", "FF", "TH", "DD", "kk", "CH", "SS", "nn", "RR", "aa", "E", "ih", "oh", "ou")
 """In the order that MPEG-4, Oculus and VRChat share."""
 _OTHER_VISEME_NAMES = {
-    "aa": "a あ aeaah",
+    "aa": "a ah あ aeaah",
     "E": "ee え axeh",
     "ih": "i い tdih",
     "oh": "o お aoah",
-    "ou": "u う uwuh",
+    "ou": "u uu う uwuh",
     "PP": "mbp mpbuph",
     "FF": "fv fvh",
     "kk": "kgh",
@@ -84,7 +84,7 @@ EXPRESSIONS = {
     "jawOpen": "mouthopen mouthopenh",
 }
 _KEY_PREFIX = re.compile(
-    r"^(vrc\.v_|viseme.?|AA_VI_\d+_|AK_\d+_|Fcl_(MTH|ALL|EYE)_|v_|[^.]{2,}\.(?=[^.]{2,}))+", re.IGNORECASE
+    r"^(vrc\.v_|viseme.?|AA_VI_\d+_|AK_\d+_|Fcl_(MTH|ALL|EYE)_|v_|t_(?=.+_h$)|[^.]{2,}\.(?=[^.]{2,}))+", re.IGNORECASE
 )
 
 

@@ -10,6 +10,7 @@ from ..geometry import rotations
 from ..geometry.arrays import Array, length, unit
 from .avatar import Avatar
 from .clip import Clip
+from .components.acting import Acting
 from .components.component import BoneEdit, MaterialEdit, MeshEdit, Move, ShapeKeyName
 from .components.root_unit import RootUnit
 from .material import Material
@@ -101,6 +102,15 @@ def rename_shape_keys(avatar: Avatar, names: Mapping[ShapeKeyName, str | None]) 
         for m in avatar.meshes
     )
     return _with_meshes(avatar, meshes, MeshEdit({mesh.name: mesh.name for mesh in avatar.meshes}, keys))
+
+
+def rename_clips(avatar: Avatar, names: Mapping[str, str]) -> Avatar:
+    """Those that are not listed are dropped from the components."""
+    traits, acts = avatar.characteristics, avatar.component(Acting).clips
+    labels = tuple(replace(label, name=names[label.name]) for label in traits.clips if label.name in names)
+    acting = Acting({names[name]: act for name, act in acts.items() if name in names})
+    clips = (replace(clip, name=names[clip.name]) for clip in avatar.clips)
+    return avatar.with_clips(*clips).with_components(replace(traits, clips=labels), acting)
 
 
 def remap_meshes(avatar: Avatar, meshes: Sequence[Mesh], names: Mapping[str, str]) -> Avatar:

@@ -24,6 +24,11 @@ class ShapeKey:
     slider: tuple[float, float] = (0.0, 1.0)
     muted: bool = False
 
+    @staticmethod
+    def of(name: str, offsets: Array) -> "ShapeKey":
+        """From (V, 3) offsets."""
+        return ShapeKey(name, np.zeros(0, np.int64), offsets[:0]).with_dense(offsets)
+
     def dense(self, count: int) -> Array:
         offsets = np.zeros((count, 3))
         offsets[self.vertices] = self.offsets

@@ -7,13 +7,15 @@ import numpy as np
 from ..core.names import distinct, free_name
 from ..core.report import Report
 from ..geometry.arrays import unit
-from ..humanoid import faces
 from ..humanoid.completing import completed
+from ..humanoid.face.expressions import expressions_of, gaze_of
+from ..humanoid.face.making import with_working_face
 from ..humanoid.recognition.recognise import require_humanoid
 from ..humanoid.role_axes import aim_of
 from ..humanoid.roles import PARENTS, SIDES, VRM_BONES, parent_among
 from ..model import edits
 from ..model.avatar import Avatar
+from ..model.components.conventions import Conventions
 from ..model.components.expressions import Expressions
 from ..model.components.vrm_origin import VrmOrigin
 from ..model.material import Material
@@ -34,8 +36,9 @@ def as_vrm(avatar: Avatar, version: int, report: Report) -> Avatar:
         avatar = _posed(avatar, VRM_BONES[version], "own" if stands else "exact", report, keeps_other_bones=True)
         rows |= {} if stands else {"Rest pose": "changed to VRM's T-pose"}
     if not avatar.has(VrmOrigin):
-        avatar = faces.with_jaw_key(require_humanoid(_with_resting_keys_applied(avatar)))
-        avatar = avatar.with_components(faces.expressions_of(avatar), faces.gaze_of(require_humanoid(avatar)))
+        avatar, made = with_working_face(require_humanoid(_with_resting_keys_applied(avatar)))
+        avatar = avatar.with_components(expressions_of(avatar), gaze_of(require_humanoid(avatar)))
+        rows |= {"Made from": ", ".join(dict.fromkeys(made.values()))} if made else {}
         lacking = {"aa", "blink"} - {each.name for each in avatar.component(Expressions).items}
         rows |= {"Presets lacking": ", ".join(sorted(lacking))} if lacking else {}
     return _with_material_on_every_face(avatar)
@@ -87,6 +90,7 @@ def _posed(
         rest_pose=pose,
         keeps_other_bones=keeps_other_bones,
         face={},
+        files=avatar.component(Conventions),
     )
     return replace(carry(avatar, world, (), Report(warnings=report.warnings))[0], changes=avatar.changes)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy import types
@@ -16,7 +16,7 @@ from ..core.steps import Steps
 from ..jobs.commands import open_scene, verify
 from ..jobs.pipeline import registry
 from ..jobs.viewer_process import ViewerProcess
-from . import options, overview
+from . import comparison, destinations, options, overview
 from .running import JobOperator, shown
 
 _FORMATS = [(each.name, f"{each.title} ({ending})", each.purpose) for ending, each in registry.WRITTEN.items()]
@@ -61,6 +61,8 @@ class ExportAvatar(JobOperator):
         "filter_glob": hidden(StringProperty, default=file_filter(registry.WRITTEN)),
     }
     _browsed = False
+    if TYPE_CHECKING:
+        world: str
 
     @classmethod
     def obstacle(cls, _context: types.Context) -> str:
@@ -69,10 +71,13 @@ class ExportAvatar(JobOperator):
     def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         saved = context.scene.avaport
         options.copy(saved, self)
-        self.filepath = saved.filepath or bpy.path.clean_name(overview.current().name) + ".mp4"
+        destination = destinations.DESTINATIONS[saved.destination]
+        self.filepath = saved.filepath or bpy.path.clean_name(overview.current().name) + destination.ending
         suffix = Path(self.filepath).suffix.lower()
         self.format = suffix[1:] if suffix in registry.WRITTEN else "mp4"
-        if self.world != options.NONE:
+        if self.world == options.NONE:
+            self.world = destination.world or options.NONE
+        elif self.world != destination.world:
             self.filepath = f"{self.filepath.removesuffix(suffix)}_{self.world}.{self.format}"
         if saved.filepath and not self.ask and suffix in registry.WRITTEN and not registry.WRITTEN[suffix].holds_work:
             return self.execute(context)
@@ -115,14 +120,13 @@ class ExportAvatar(JobOperator):
             settings = settings.without(unused)
             for reason in (reason for option, reason in unused.items() if option.panel != "format"):
                 report.warn(f"{reason}.")
-        if self._browsed and not world:
+        if self._browsed and world == destinations.DESTINATIONS[context.scene.avaport.destination].world:
             options.copy(self, context.scene.avaport)
             context.scene.avaport.filepath = self.filepath
-        return open_scene.export_scene(report, settings, target, self.collection, world)
+        return comparison.remembering(open_scene.export_scene(report, settings, target, self.collection, world), report)
 
     def summary(self, report: Report) -> str:
-        path, size = next(iter(report.files.items()))
-        return f"Exported {Path(path).name}, {size:,} bytes"
+        return f"Exported {Path(next(iter(report.files))).name}. {report.verdict.removesuffix('.')}"
 
 
 class ImportAvatar(JobOperator):

@@ -15,6 +15,7 @@ from ..core.option_kinds import Amount, Choice, Count, Names, Number, Size, Swit
 from ..core.options import DEFAULT_TOLERANCE_MM, OPTIONS, Option, Settings
 from ..jobs.pipeline import registry
 from ..teleport.worlds import definitions
+from . import destinations
 
 NONE = "none"
 _SHOWN = [option for option in OPTIONS.values() if option.panel]
@@ -141,6 +142,7 @@ class SceneOptions(types.PropertyGroup):
             items=world_items,
             options=set(),
         ),
+        "destination": destinations.chooser(),
         "skipped": CollectionProperty(type=SkippedClip, description="The clips that are not ticked"),
     }
 

@@ -13,7 +13,7 @@ from ..humanoid.roles import is_finger
 from ..jobs.commands.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
 from ..model.components.expressions import Expressions
 from ..model.components.springs import Springs
-from . import mixer, options, overview
+from . import comparison, mixer, options, overview
 from .alive import EditExpression, EditSpring, component_of
 from .copies import AddSample, MakeAdaptedCopy, TakeClips, TakeLook, ToggleHeatMap
 from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
@@ -21,7 +21,7 @@ from .running import shown
 from .sidecar_editor import Describe, LoadBoneMap, Row, SaveBoneMap, lead_of, rows_of
 
 _LETTER_PIXELS, _MARGIN_PIXELS = 6.3, 70
-_OPEN_SECTIONS = ("Files", "Bytes", "Measured error", "Verified", "Changes", "Heat map", "Not taken")
+_OPEN_SECTIONS = ("Verified", "Heat map", "Not taken")
 
 
 class _Tab(types.Panel):
@@ -59,6 +59,7 @@ class ExportPanel(_Tab):
         box.label(text=now.name, icon="OUTLINER_OB_ARMATURE", translate=False)
         counts = [(name, now.figures[name]) for name in ("triangles", "bones", "shape_keys", "textures")]
         _table(box, [(words(name), f"{count:,}") for name, count in (*counts, ("clips", len(now.clips)))])
+        layout.prop(saved, "destination")
         options.draw_choices(layout, saved)
         layout.prop(saved, "filepath", placeholder="Ask me")
         options.draw_format(layout, saved)
@@ -94,6 +95,14 @@ class ReportPanel(_Tab):
     def draw(self, context: types.Context) -> None:
         layout, report = self.layout, shown.report
         assert report
+        if report.verdict and report.ok:
+            _paragraph(
+                layout.box(),
+                context,
+                report.verdict,
+                "CHECKMARK" if all(row.met for row in report.budgets) else "ERROR",
+            )
+        comparison.draw(layout)
         for messages, icon in ((report.failures, "CANCEL"), (report.warnings, "ERROR")):
             for message in messages:
                 _paragraph(layout.box(), context, re.sub(r" \(--[a-z-]+\)", "", message), icon)

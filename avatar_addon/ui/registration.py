@@ -9,7 +9,7 @@ from bpy.props import PointerProperty
 
 from .. import cli
 from ..jobs.pipeline import registry
-from . import alive, copies, files, mixer, options, overview, panels, running, sidecar_editor
+from . import alive, comparison, copies, files, mixer, options, overview, panels, running, sidecar_editor
 
 _CLASSES = (
     *(options.SkippedClip, options.SceneOptions, sidecar_editor.Row, sidecar_editor.Sheet),
@@ -18,7 +18,7 @@ _CLASSES = (
     *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
     *(sidecar_editor.Describe, sidecar_editor.SaveBoneMap, sidecar_editor.LoadBoneMap),
     *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
-    panels.MixPanel,
+    *(panels.MixPanel, comparison.Compare),
     *(alive.EditExpression, alive.EditSpring, panels.DescriptionPanel, panels.AlivePanel, panels.MorePanel),
 )
 _undo = ExitStack()
@@ -36,6 +36,7 @@ def _import_entry(menu: types.Menu, _context: types.Context) -> None:
 def _forget_file(*_arguments: Any) -> None:
     running.shown.report = None
     overview.forget()
+    comparison.forget()
 
 
 def register() -> None:

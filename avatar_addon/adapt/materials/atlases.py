@@ -23,7 +23,7 @@ from .textures import srgb_bytes
 from .tiles import Grid, Painter, Tile, same_uvs, tile_for
 
 LARGEST_SIDE = 4096
-_PIXEL_ART_SIDE = 512
+_PIXEL_ART_SIDE, _FOR_FACES = 512, 1.8
 _MOSTLY_SOLID = 0.25  # the share of the surface below which blended parts give way
 _TOON_SHEETS = ("Colour", "Normal", "Emission", "Shade", "Rim", "Toon")
 _NO_MATERIAL = Material("None", colour=(0.8, 0.8, 0.8))
@@ -45,8 +45,10 @@ def materials_in_use(avatar: Avatar) -> list[int]:
     return sorted({index for mesh in avatar.meshes for index in np.unique(mesh.face_materials).tolist()})
 
 
-def merge_materials(avatar: Avatar, most: int, report: Report, side: int = LARGEST_SIDE) -> Steps[Avatar]:
-    """At most `most` materials are left, and no atlas is longer than `side`."""
+def merge_materials(
+    avatar: Avatar, most: int, report: Report, side: int = LARGEST_SIDE, head: tuple[int, ...] = ()
+) -> Steps[Avatar]:
+    """At most `most` materials are left, and no atlas is longer than `side`. What `head` moves shrinks last."""
     used = materials_in_use(avatar)
     if len(used) <= most:
         return replace(avatar, meshes=tuple(map(with_distinct_slots, avatar.meshes)))
@@ -71,7 +73,7 @@ def merge_materials(avatar: Avatar, most: int, report: Report, side: int = LARGE
         tiles = [tile_for(avatar, index, every[index]) for index in group]
         tiles = tiles if _all_nearest(tiles) else list(map(_with_crisp_texels, tiles))
         name = free_name(f"Atlas {len(materials) + 1}", (m.name for m in every)) if most > 1 or apart else "Atlas"
-        layout = _Layout(tiles, side)
+        layout = _Layout(tiles, side, np.array([_favour(avatar, tile, head) for tile in tiles]))
         material = _merged(name, avatar, tiles, report)
         if not material.culled and any(every[i].culled and has_inside_out_parts(avatar, i) for i in group):
             material = replace(material, culled=True)
@@ -90,6 +92,13 @@ def merge_materials(avatar: Avatar, most: int, report: Report, side: int = LARGE
     return replace(
         merged, meshes=tuple(map(with_distinct_slots, merged.meshes)), changes=changes
     ).without_unused_images()
+
+
+def _favour(avatar: Avatar, tile: Tile, head: tuple[int, ...]) -> float:
+    bones = [avatar.meshes[n].skin.bones[avatar.meshes[n].corners[corners], 0] for n, (corners, _) in tile.uvs.items()]
+    return (
+        _FOR_FACES if tile.material.alpha_mode == "opaque" and np.isin(np.concatenate(bones), head).mean() > 0.6 else 1
+    )
 
 
 def _all_nearest(tiles: list[Tile]) -> bool:
@@ -187,12 +196,14 @@ def _area(avatar: Avatar, tiles: list[Tile]) -> float:
 class _Layout:
     """Where each tile lies, in texels. A margin around it continues its picture, so that mipmaps do not bleed."""
 
-    def __init__(self, tiles: list[Tile], side: int) -> None:
+    def __init__(self, tiles: list[Tile], side: int, favours: Array) -> None:
         texels = np.array([tile.texels for tile in tiles], float)
         scale = min(1.0, side / max(np.sqrt(texels.prod(axis=1).sum()), texels.max()))
         self.margin = int(np.clip(min(side, texels.max()) // 256, 2, 8))
         while True:
-            self.sizes = np.maximum(np.floor(texels * scale), np.minimum(texels, 2)).astype(np.int64)
+            self.sizes = np.maximum(
+                np.floor(texels * np.minimum(1, scale * favours)[:, None]), np.minimum(texels, 2)
+            ).astype(np.int64)
             origins, _ = pack(self.sizes + 2.0 * self.margin)
             self.origins = origins.round().astype(np.int64) + self.margin
             self.size = ((self.origins + self.sizes).max(axis=0) + self.margin + 3) // 4 * 4

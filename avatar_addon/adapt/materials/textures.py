@@ -73,16 +73,34 @@ def as_png(avatar: Avatar, mime: str) -> Avatar:
     )
 
 
-def shrink(avatar: Avatar, side: int, *, square: bool = False) -> Steps[Avatar]:
-    """No image is longer than `side` afterwards."""
-    images, largest = list(avatar.images), max((max(image.size) for image in avatar.images), default=0)
-    if largest <= side and not square:
+def as_lossy_as(avatar: Avatar, source: Avatar) -> Avatar:
+    """Newly painted images are PNG, and would outweigh a source's JPEG or WebP. Then the opaque ones become JPEG."""
+    if all(image.mime == "image/png" for image in source.images):
         return avatar
+
+    def lighter(image: Image) -> Image:
+        if (
+            image in source.images
+            or image.mime != "image/png"
+            or (pixels := pictures.decode(image))[..., 3].min() < 255
+        ):
+            return image
+        packed = replace(image, data=pictures.encode(pixels, "image/jpeg", 90, subsampling=0), mime="image/jpeg")
+        return packed if 2 * len(packed.data) < len(image.data) else image
+
+    return replace(avatar, images=tuple(map(lighter, avatar.images)))
+
+
+def shrink(avatar: Avatar, side: int, *, square: bool = False, power_of_two: bool = False) -> Steps[Avatar]:
+    """No image is longer than `side` afterwards. Powers of two are the next lower, unless the higher is very near."""
+    images, largest = list(avatar.images), max((max(image.size) for image in avatar.images), default=0)
     for index, image in enumerate(images):
         longest = max(image.size)
         width, height = (
             max(1, round((longest if square else extent) * min(1, side / longest))) for extent in image.size
         )
+        if power_of_two:
+            width, height = (1 << min(round(extent * 1.05), side).bit_length() - 1 for extent in (width, height))
         if (width, height) != image.size:
             yield Status("Shrinking the textures", index / len(images))
             use, pixels = use_of(avatar, index), pictures.decode(image)
@@ -90,6 +108,9 @@ def shrink(avatar: Avatar, side: int, *, square: bool = False) -> Steps[Avatar]:
             if "a" not in use.channels:
                 small[..., 3] = 255
             images[index] = Image(image.name, pictures.encode_png(small), "image/png", (width, height), image.srgb)
+    if images == list(avatar.images):
+        return avatar
+    side = max(max(image.size) for image in images)
     return replace(avatar, images=tuple(images), changes=(*avatar.changes, Change("texture_size", largest, side)))
 
 

@@ -1,6 +1,6 @@
 """Collapse edges, cheapest first, in passes over many edges that do not touch one another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .welded_mesh import Mirror, WeldedMesh
 
 _EDGES_AT_ONCE = 4096
 _LEAST_FATNESS = 0.01
-_SHARE_A_PASS = 0.12
+_SHARE_A_PASS, _SHARE_A_CAREFUL_PASS, _MOST_WITH_CARE = 0.12, 0.035, 30_000
 _LEAST_COSINE = 0.2
 _TIP_SHARE = 0.1
 _FORBIDDEN, _SPOILING = np.inf, 1e30
@@ -32,6 +32,8 @@ class Collapsed:
     merged_into: Array
     """(N,) the vertex that each of the welded mesh's went into."""
     mirror: Mirror | None
+    pinned: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The vertices that refitting leaves in place."""
 
 
 class _Edges:
@@ -93,7 +95,8 @@ class Collapser:
         options = np.flatnonzero((costs < _SPOILING) & (np.arange(len(costs)) <= twins))
         if not len(options):
             options = np.flatnonzero(costs < _FORBIDDEN)
-        wanted = min(len(options), max(1, int(min(_SHARE_A_PASS * len(options), 2 * surplus + 0.01 * len(options)))))
+        share = _SHARE_A_PASS if len(self.triangles) > _MOST_WITH_CARE else _SHARE_A_CAREFUL_PASS
+        wanted = min(len(options), max(1, int(min(share * len(options), 2 * surplus + 0.01 * len(options)))))
         options = options[np.argsort(costs[options], kind="stable")[:wanted]]
         ceiling = costs[options[-1]] if len(options) else _FORBIDDEN
         if self._drop_parts(ceiling, surplus):

@@ -16,14 +16,14 @@ from .wedges import Wedges
 from .welded_mesh import WeldedMesh
 
 _KEY_CHANNELS = 12
-_NORMAL_HARM, _COLOUR_HARM = 0.06, 0.2
+_NORMAL_HARM, _COLOUR_HARM = 0.045, 0.2
 """In lengths of an edge of the result, for a change of 1."""
-_UV_HARM, _KEY_HARM = 0.2, 0.5
+_UV_HARM, _KEY_HARM = 0.14, 0.5
 """Of a millimetre that the texture slides, or that a shape key is off."""
-_BORDER_WIDTH, _FOLD_WIDTH, _SEAM_WIDTH = 0.3, 0.1, 0.04
+_BORDER_WIDTH, _FOLD_WIDTH, _SEAM_WIDTH = 0.3, 0.1, 0.02
 """An outline is held as firmly as a strip of surface that is so many edges wide."""
 _UNPAINTED = 0.2
-_NORMAL_BLUR = 0.15
+_NORMAL_BLUR, _PIN = 0.15, 1000.0
 
 
 @dataclass
@@ -38,8 +38,8 @@ class Quadrics:
     """Of paint, normals and perhaps shape keys."""
 
     @staticmethod
-    def of(welded: WeldedMesh, poses: Array, importance: Array, spacing: float) -> "Quadrics":
-        """`spacing` is the length that edges will have in the end."""
+    def of(welded: WeldedMesh, poses: Array, importance: Array, spacing: float, looks: float) -> "Quadrics":
+        """`spacing` is the length that edges will have in the end. `looks` weighs UVs, colours and normals."""
         surface, count = welded.surface, len(welded.surface.points)
         triangles = surface.triangles
         areas = (surface.areas + 1e-6) * importance[triangles].mean(axis=1)
@@ -47,10 +47,10 @@ class Quadrics:
         kernel("start_quadrics", points=surface.points, triangles=triangles, areas=areas, **skin, **for_kernel(poses))
         resting, wedges = _outlines(welded, importance, spacing), []
         layers = [
-            (welded.paint_wedges, _weighted_paint(welded, spacing), 0.0),
+            (welded.paint_wedges, looks * _weighted_paint(welded, spacing), 0.0),
             (
                 welded.normal_wedges,
-                welded.joined.normals.reshape(-1, 3, 3) * _NORMAL_HARM * spacing,
+                welded.joined.normals.reshape(-1, 3, 3) * _NORMAL_HARM * spacing * looks,
                 _NORMAL_BLUR * spacing,
             ),
             *([(triangles, _sketched_keys(welded)[triangles], 0.0)] if welded.keys else []),
@@ -60,6 +60,11 @@ class Quadrics:
             resting += spreads
             wedges.append(attribute_wedges)
         return Quadrics(kernel, resting, np.bincount(triangles.ravel(), areas.repeat(3) / 3, count), wedges)
+
+    def pin(self, vertices: Array, points: Array) -> None:
+        """Whatever they merge with comes to them."""
+        for axis in np.eye(3):
+            self.resting[vertices] += _planes(np.tile(axis, (len(points), 1)), points, _PIN * self.areas[vertices])
 
     def solve(self, points: Array, ends: Array, merging: Array) -> Array:
         """For (E, 2) edges and their wedges' (E, 4, 4) quadrics: the cost, the second end's share, and the place."""

@@ -14,7 +14,7 @@ from ...geometry.surface import Spots, Surface, area_normals
 from ...geometry.symmetry import reflect
 from ...kernel.host import Kernel
 from ...model.mesh import Skin
-from ..influences import fit_weights
+from ...model.reweighting import fit_weights
 from ..poses import for_kernel
 from .collapsing import Collapsed
 from .welded_mesh import WeldedMesh
@@ -91,7 +91,7 @@ def _side(prefix: str, points: Array, triangles: Array, skin: Skin, spots: Spots
 def moved(collapsed: Collapsed, steps: Array) -> Collapsed:
     """Take (N, 3) steps, but shorter ones where a face would flip, and the same on both sides of a mirror."""
     surface, mirror = collapsed.surface, collapsed.mirror
-    twins = np.arange(len(steps))
+    twins, steps[collapsed.pinned] = np.arange(len(steps)), 0
     if mirror:
         twins = np.where(mirror.twins < 0, twins, mirror.twins)
         steps = np.where(mirror.twins[:, None] < 0, steps, (steps + reflect(steps[twins], mirror.axis)) / 2)

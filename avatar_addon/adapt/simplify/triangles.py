@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.report import Change, Report, listed
 from ...core.steps import Progress, part, unwatched
+from ...geometry import framing, raster
 from ...geometry.arrays import Array, length
 from ...model.avatar import Avatar
 from ..poses import judging_poses
@@ -19,10 +20,11 @@ from .welded_mesh import WeldedMesh
 
 _PROTECTED, _FAVOURED = 10_000.0, 10.0
 _MOST_PROTECTED = 0.75  # of the budget; past that, keeping the region whole would starve the rest
-_KEYED_MM = 0.1
+_KEYED_MM, _TOUCHING_MM, _PARTED_MM, _MOST_PINNED = 0.1, 0.25, 1.5, 0.1
 _POSES, _REFITTING_POSES = 6, 8
-_REFITS, _PARTINGS = 3, 2
-_HEAD, _HANDS, _KEYED, _FOR_DENSITY = 3.0, 2.0, 4.0, 0.7
+_REFITS, _PARTINGS, _MOST_WITH_CARE = 3, 2, 12_000
+_BAKED_PAINT, _FACE_PIXELS = 0.5, 256
+_HEAD, _HANDS, _KEYED, _FOR_DENSITY = 3.0, 2.5, 4.0, 0.7
 
 
 def simplify(
@@ -32,10 +34,15 @@ def simplify(
     *,
     head: tuple[int, ...] = (),
     hands: tuple[int, ...] = (),
+    axes: Array | None = None,
+    will_bake: bool = False,
     symmetry: bool = False,
     progress: Progress = unwatched,
 ) -> Avatar:
-    """To at most `most` triangles. What the bones of `head` and `hands` move keeps more than its share."""
+    """To at most `most` triangles. The face and what the bones of `hands` move keep more than their share.
+
+    The face is what is seen of the `head` from the front of a body with these `axes`.
+    """
     if avatar.triangle_count <= most:
         return avatar
     welded = WeldedMesh.of(avatar, symmetry)
@@ -51,14 +58,20 @@ def simplify(
         return welded.in_own_units(judging_poses(avatar, count, seed))
 
     spacing = float(np.sqrt(2 * welded.surface.areas.sum() / most))
-    importance = _importance(welded, head, hands) * _protection(welded, most, report)
-    quadrics = Quadrics.of(welded, poses(_POSES, 0), importance, spacing)
+    importance = _importance(welded, _face(welded, head, np.eye(3) if axes is None else axes), hands) * _protection(
+        welded, most, report
+    )
+    quadrics = Quadrics.of(welded, poses(_POSES, 0), importance, spacing, _BAKED_PAINT if will_bake else 1)
+    lips = _meeting_lips(welded, head, most)
+    quadrics.pin(lips, welded.surface.points[lips])
     collapsed = Collapser(welded, quadrics).reduce_to(most, part(progress, 0.1, 0.6))
+    collapsed = replace(collapsed, pinned=collapsed.merged_into[lips])
     paint, normals = quadrics.wedges[:2]
     del quadrics
     pairs = pair_up(welded, collapsed)
-    for index in range(_REFITS):
-        progress(0.6 + 0.2 * index / _REFITS)
+    refits = _REFITS if most > _MOST_WITH_CARE else 2 * _REFITS
+    for index in range(refits):
+        progress(0.6 + 0.2 * index / refits)
         collapsed = refit(welded, collapsed, pairs, poses(_REFITTING_POSES, 1 + index))
         pairs = pair_up(welded, collapsed)
     for index in range(_PARTINGS):
@@ -73,10 +86,24 @@ def simplify(
     return replace(result, changes=(*avatar.changes, change))
 
 
-def _importance(welded: WeldedMesh, head: tuple[int, ...], hands: tuple[int, ...]) -> Array:
+def _face(welded: WeldedMesh, head: tuple[int, ...], axes: Array) -> Array:
+    """(N,) from 0 to 1."""
+    on_head, triangles = (welded.skin.weights * np.isin(welded.skin.bones, head)).sum(axis=1), welded.surface.triangles
+    is_solid = np.array([*(m.alpha_mode != "blend" for m in welded.avatar.materials), True])
+    solid = (on_head[triangles] > 0.3).all(axis=1) & is_solid[welded.joined.face_materials]
+    own, seen = triangles[solid], np.zeros(len(on_head), bool)
+    for yaw in (-40, 0, 40) if len(own) else ():
+        corners = welded.surface.points[own] @ framing.looking(axes, yaw) * (1, 1, -1)
+        corners = (corners - corners.min(axis=(0, 1))) * _FACE_PIXELS / (np.ptp(corners, axis=(0, 1)).max() or 1)
+        seen[own[raster.nearest_fragments(corners, _FACE_PIXELS, _FACE_PIXELS)[0]]] = True
+    seen[own[seen[own].any(axis=1)]] = True
+    return on_head * seen
+
+
+def _importance(welded: WeldedMesh, on_head: Array, hands: tuple[int, ...]) -> Array:
     """(N,) how many times its area each vertex's error counts."""
     skin, keyed = welded.skin, np.zeros(len(welded.originals))
-    on_head, on_hands = ((skin.weights * np.isin(skin.bones, bones)).sum(axis=1) for bones in (head, hands))
+    on_hands = (skin.weights * np.isin(skin.bones, hands)).sum(axis=1)
     for key in welded.keys:
         keyed[key.vertices] += length(key.offsets) > _KEYED_MM
     importance = (1 + (_HEAD - 1) * on_head + (_HANDS - 1) * on_hands) * (
@@ -88,6 +115,31 @@ def _importance(welded: WeldedMesh, head: tuple[int, ...], hands: tuple[int, ...
     )
     importance *= (surface.areas.mean() / (mean_areas + 1e-9)).clip(1, 100) ** (_FOR_DENSITY * on_head)
     return importance
+
+
+def _meeting_lips(welded: WeldedMesh, head: tuple[int, ...], most: int) -> Array:
+    """The vertices that touch a face from which a key or the jaw parts them. None, if they would starve the rest."""
+    surface, skin, count = welded.surface, welded.skin, len(welded.originals)
+    on_head = skin.weights * np.isin(skin.bones, head)
+    parting = [key for key in welded.keys if length(key.offsets).max(initial=0) > _PARTED_MM]
+    moved = np.unique(np.concatenate([np.flatnonzero(on_head.sum(axis=1) > 0.9), *(k.vertices for k in parting)]))
+    moved = moved[surface.fans.sizes[moved] > 0]
+    rows, spots, _ = surface.within(surface.points[moved], np.full(len(moved), _TOUCHING_MM))
+    vertices = moved[rows]
+    apart = (surface.triangles[spots.triangles] != vertices[:, None]).all(axis=1)
+    vertices, spots = vertices[apart], spots.take(np.flatnonzero(apart))
+    others = surface.vertices_near(spots)
+    parts = (skin.bones[vertices, 0] != skin.bones[others, 0]) & (
+        np.minimum(on_head[vertices, 0], on_head[others, 0]) > 0.7
+    )
+    for key in parting if len(vertices) else ():
+        offsets = key.dense(count)
+        parts |= length(spots.blend(surface.triangles, offsets) - offsets[vertices]) > _PARTED_MM
+    parts &= (spots.shares.min(axis=1) < 0.05) & (welded.parts[vertices] == welded.parts[others]) | (
+        spots.shares.max(axis=1) > 0.95
+    )
+    lips = np.union1d(vertices[parts], surface.triangles[spots.triangles[parts]][spots.shares[parts] > 0.05])
+    return lips if len(lips) < _MOST_PINNED * most else lips[:0]
 
 
 def _protection(welded: WeldedMesh, most: int, report: Report) -> Array:

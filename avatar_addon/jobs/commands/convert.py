@@ -13,4 +13,5 @@ def convert(report: Report, settings: Settings, source: Path, target: Path) -> S
     """Blender's open scene is discarded."""
     check_target(target, [source], settings)
     avatar = yield from open_source(source, settings, report)
+    report.source_bytes = source.stat().st_size
     yield from deliver(avatar, target, settings, report, discard_scene=True)

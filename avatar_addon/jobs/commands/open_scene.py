@@ -42,7 +42,8 @@ def read(settings: Settings, report: Report, collection: str = "") -> Steps[Avat
 
 def export_scene(
     report: Report, settings: Settings, target: Path, collection: str = "", world: str = ""
-) -> Steps[None]:
+) -> Steps[tuple[Avatar, Avatar]]:
+    """Returns the avatar before and after adapting."""
     need_blender()
     from ...blender import loading
 
@@ -50,7 +51,8 @@ def export_scene(
     avatar = yield from read(settings, report, collection)
     if world:
         avatar, settings = yield from to_world(avatar, world, settings, report)
-    yield from deliver(avatar, target, settings, report, discard_scene=False)
+    report.source_bytes = sum(path.stat().st_size for path in loading.open_files() if path.exists())
+    return (yield from deliver(avatar, target, settings, report, discard_scene=False))
 
 
 def import_file(report: Report, settings: Settings, source: Path) -> Steps[None]:
@@ -71,6 +73,11 @@ def adapted_copy(report: Report, settings: Settings) -> Steps[None]:
     result = yield from adapt(source, settings, report)
     if result.changes == source.changes and not settings.profile:
         raise AvaportError("These settings change nothing; choose a device, or lower a figure under Adapt.")
+    yield from add_with_heat(report, source, result)
+
+
+def add_with_heat(report: Report, source: Avatar, result: Avatar) -> Steps[None]:
+    """Put the result beside its source, with its distance from that painted on it."""
     heat = yield from offload("Measuring", lambda _: heat_mm(source, result))
     if heat:
         report.findings["Heat map"] = {"Blue": "0 mm", "Red": f"{_hottest(heat):.2f} mm and more"}

@@ -1,15 +1,20 @@
 """Carry an avatar to a world, or a sidecar's look onto a world's own avatar."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ...adapt.joining import join_meshes
 from ...core.errors import AvaportError, SettingsError
+from ...core.names import distinct
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Status, Steps, offload
 from ...formats.mpegv import sidecar
+from ...model import edits
 from ...model.avatar import Avatar
+from ...model.mesh import Mesh
 from ...teleport.look import personalising
 from ...teleport.worlds import carrying, definitions
 from ..pipeline import sidecars
@@ -44,17 +49,40 @@ def teleport(
         check_target(target, [source], settings)
         definitions.load(world or "")
         avatar = yield from open_humanoid(source, settings, report, bone_map)
+        report.source_bytes = source.stat().st_size
         avatar, settings = yield from to_world(avatar, world or "", settings, report)
     yield from deliver(avatar, target, settings, report, discard_scene=True)
 
 
 def to_world(avatar: Avatar, world: str, settings: Settings, report: Report) -> Steps[tuple[Avatar, Settings]]:
     """`world` is a name or a path. The settings get its budget, unless they have a profile, and pin its bones."""
-    rules = definitions.load(world)
+    rules, clips = definitions.load(world), [clip.name for clip in avatar.clips]
+    additions = re.compile(
+        rf"^({re.escape(avatar.skeleton.name)}\|)+(?=.)|(?<=.)\|BaseLayer$"
+    )  # of Blender's FBX importer
+    avatar = edits.rename_clips(
+        avatar, dict(zip(clips, distinct([additions.sub("", name) for name in clips]), strict=True))
+    )
     carried, renamed = yield from offload("Teleporting", partial(carrying.carry, avatar, rules, settings.pin, report))
+    carried = _with_face_mesh(carried, rules, report) if rules.face_mesh and carried.meshes else carried
     needed = [*(rules.bones[role] for role in rules.required), *filter(None, (rules.root, rules.pelvis))]
+    needed += [bone.name for bone in rules.extra_bones if bone.name in carried.skeleton.names]
     pin = tuple(dict.fromkeys([*(renamed.get(name, name) for name in settings.pin), *needed]))
     return carried, replace(settings, profile=settings.profile or rules.profile, pin=pin)
+
+
+def _with_face_mesh(avatar: Avatar, world: definitions.World, report: Report) -> Avatar:
+    """The world moves the face keys of one mesh only."""
+
+    def face_keys(mesh: Mesh) -> int:
+        return sum(key.name in world.face.values() for key in mesh.shape_keys)
+
+    if sum(face_keys(mesh) > 0 for mesh in avatar.meshes) > 1:
+        avatar = join_meshes(avatar, report)
+    face = max(avatar.meshes, key=lambda mesh: (face_keys(mesh), mesh.name == world.face_mesh, mesh.triangle_count))
+    others = [mesh.name for mesh in avatar.meshes if mesh is not face]
+    names = {face.name: world.face_mesh} | dict(zip(others, distinct(others, [world.face_mesh]), strict=True))
+    return edits.remap_meshes(avatar, [replace(mesh, name=names[mesh.name]) for mesh in avatar.meshes], names)
 
 
 def with_look(template: Avatar, sidecar_path: Path, report: Report) -> Steps[Avatar]:

@@ -1,15 +1,17 @@
 """Fit an avatar to the settings and to a device's profile, one step after another."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ...adapt import devices, springs
 from ...adapt.bones import reduce_bones
 from ...adapt.frames import reduce_frames
+from ...adapt.hidden import without_hidden_faces
 from ...adapt.influences import limit_influences
 from ...adapt.joining import join_meshes, with_distinct_slots
-from ...adapt.materials import atlases, textures
+from ...adapt.materials import atlases, baking, textures
 from ...adapt.simplify.triangles import simplify
 from ...core.errors import SettingsError
 from ...core.option_kinds import amount
@@ -19,10 +21,12 @@ from ...core.steps import Steps, offload
 from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.components.constraints import Constraints
+from ...model.components.conventions import Conventions
 from ...model.skeleton import is_socket
 
 _FOLLOW_TRIANGLES = ("vertices", "vertices_per_material", "triangles_per_material")
 _RETRIES = 4
+_LEAST_TEXTURES_MB, _LEAST_BAKED_SIDE, _USUAL_BAKED_SIDES = 0.34, 512, (1024, 2048)
 _REMEDIES = {
     "bones": "Humanoid bones, sockets, colliders and pinned bones stay; delete some in Blender.",
     "joints_per_mesh": "Humanoid bones, sockets and pinned bones stay; split the mesh in Blender.",
@@ -42,6 +46,11 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     limits, source = profile.limits if profile else {}, avatar
     if settings.textures == "none":
         avatar = textures.without_textures(avatar)
+    if settings.remove_hidden:
+        dressed = avatar
+        avatar = yield from offload(
+            "Finding hidden skin", partial(without_hidden_faces, dressed, _below(dressed, "head"))
+        )
     if profile:
         avatar = replace(avatar, meshes=tuple(map(with_distinct_slots, avatar.meshes)))
         settings = _tightened(avatar, settings, limits)
@@ -59,6 +68,7 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
         attempt = Report()
         avatar = yield from with_fewer_triangles(whole, most, settings, attempt)
         simplified = avatar.triangle_count
+        avatar = yield from _with_baked_maps(whole, avatar, settings, profile, attempt)
         avatar = yield from _with_fewer_draws(avatar, settings, limits, attempt)
         shares = [limits[name] / max(1, devices.figure(avatar, name)) for name in _FOLLOW_TRIANGLES if name in limits]
         if allowed and avatar.triangle_count > simplified:  # an atlas has given faces their backs
@@ -70,11 +80,14 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
         report.warn(warning)
     if influences := settings.influences:
         avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, influences))
+    if profile and not settings.bake_normals:  # an atlas or a new map must not make it heavier
+        most_mb = max(devices.texture_memory_mb(source), _LEAST_TEXTURES_MB)
+        limits = limits | {"texture_memory_mb": min(most_mb, limits.get("texture_memory_mb", most_mb))}
     avatar = yield from _with_smaller_textures(avatar, settings, limits)
     if side := settings.texture_size or int(limits.get("texture_size_px", 0)):
         avatar = textures.with_smaller_thumbnail(avatar, side // 2)
     if profile:
-        report.budgets = devices.budgets(source, profile, avatar)
+        report.budgets, report.device = devices.budgets(source, profile, avatar), profile.title
         if avatar.metre != 1 and "height_m" in limits:
             report.warn(
                 f'"{avatar.name}" is {avatar.size:.0f} units long, which were counted as centimetres. '
@@ -97,17 +110,60 @@ def warn_if_over(row: Budget, profile: devices.Profile, report: Report) -> None:
 def with_fewer_triangles(avatar: Avatar, most: int, settings: Settings, report: Report) -> Steps[Avatar]:
     if avatar.triangle_count <= most:
         return avatar
-    roles = humanoid.roles if (humanoid := recognise(avatar)) else {}
-
-    def below(*names: str) -> tuple[int, ...]:
-        return tuple(bone for name in names if name in roles for bone in avatar.skeleton.subtree(roles[name]))
-
-    head, hands, symmetry = below("head"), below("leftHand", "rightHand"), settings.symmetry
+    head, hands, symmetry = _below(avatar, "head"), _below(avatar, "leftHand", "rightHand"), settings.symmetry
+    axes = humanoid.axes if (humanoid := recognise(avatar)) else None
     return (
         yield from offload(
             "Simplifying",
-            lambda told: simplify(avatar, most, report, head=head, hands=hands, symmetry=symmetry, progress=told),
+            lambda told: simplify(
+                avatar,
+                most,
+                report,
+                head=head,
+                hands=hands,
+                axes=axes,
+                will_bake=settings.bake_normals,
+                symmetry=symmetry,
+                progress=told,
+            ),
         )
+    )
+
+
+def _below(avatar: Avatar, *wanted: str) -> tuple[int, ...]:
+    roles = humanoid.roles if (humanoid := recognise(avatar)) else {}
+    return tuple(bone for role in wanted if role in roles for bone in avatar.skeleton.subtree(roles[role]))
+
+
+def _with_baked_maps(
+    whole: Avatar, light: Avatar, settings: Settings, profile: devices.Profile | None, report: Report
+) -> Steps[Avatar]:
+    """Unasked, only where the new maps fit in the memory of the old ones."""
+    is_usual = profile and profile.normal_maps and not settings.no_bake_normals and settings.textures != "keep"
+    if settings.textures == "none" or not (settings.bake_normals or is_usual):
+        return light
+    plan = baking.plan_for(light, merges=len(atlases.materials_in_use(light)) > (settings.materials or np.inf))
+    if light is whole or not plan.materials:
+        if settings.bake_normals:
+            reason = (
+                "no triangles were removed; lower --triangles" if light is whole else "no material is lit and solid"
+            )
+            report.warn(f"No normals were baked, since {reason}.")
+        return light
+    limits, (least, most) = profile.limits if profile else {}, _USUAL_BAKED_SIDES
+    side = np.sqrt(plan.texels / len(plan.sheets))
+    side = (
+        np.clip(2 ** np.ceil(np.log2(max(side, 15 * np.sqrt(light.triangle_count)))), least, most)
+        if settings.bake_normals
+        else side
+    )
+    room = np.sqrt(limits.get("texture_memory_mb", np.inf) / devices.memory_mb(2**20 * len(plan.sheets))) * 1024
+    if side < _LEAST_BAKED_SIDE:
+        return light
+    side = int(min(side, room, settings.texture_size or most, limits.get("texture_size_px", most)))
+    side = 1 << side.bit_length() - 1 if light.component(Conventions).power_of_two else max(4, side // 4 * 4)
+    return (
+        yield from offload("Baking the maps", partial(baking.bake, whole, light, plan, side, _below(light, "head")))
     )
 
 
@@ -171,7 +227,7 @@ def _with_fewer_draws(avatar: Avatar, settings: Settings, limits: dict[str, floa
     side = int(min(settings.texture_size or atlases.LARGEST_SIDE, limits.get("texture_size_px", atlases.LARGEST_SIDE)))
     while side > 256 and devices.memory_mb(side**2) > limits.get("texture_memory_mb", float("inf")):
         side //= 2
-    return (yield from atlases.merge_materials(avatar, settings.materials, report, side))
+    return (yield from atlases.merge_materials(avatar, settings.materials, report, side, _below(avatar, "head")))
 
 
 def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Steps[Avatar]:
@@ -180,6 +236,6 @@ def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: dict[str,
     while side > 1 and devices.texture_memory_mb(avatar, side) > limits.get("texture_memory_mb", float("inf")):
         side = 1 << (side - 1).bit_length() - 1
     square = "oblong_textures" in limits and devices.figure(avatar, "oblong_textures") > 0
-    if side == largest and not square:
-        return avatar
-    return (yield from textures.shrink(avatar, side, square=square))
+    if avatar.component(Conventions).power_of_two:
+        return (yield from textures.shrink(avatar, side, square=square, power_of_two=True))
+    return avatar if side == largest and not square else (yield from textures.shrink(avatar, side, square=square))

@@ -47,8 +47,10 @@ def level_paths(target: Path, count: int) -> list[Path]:
     return [target, *(target.with_name(f"{target.stem}_lod{level}{target.suffix}") for level in range(1, count))]
 
 
-def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *, discard_scene: bool) -> Steps[None]:
-    """`discard_scene` lets it empty Blender's open scene."""
+def deliver(
+    avatar: Avatar, target: Path, settings: Settings, report: Report, *, discard_scene: bool
+) -> Steps[tuple[Avatar, Avatar]]:
+    """`discard_scene` lets it empty Blender's open scene. Returns the avatar before and after adapting."""
     written, profile = registry.target_format(target), devices.load(settings.profile) if settings.profile else None
     assert written.write
     if settings.tolerance is None and avatar.tolerance_mm and not written.is_avatar_file:
@@ -65,10 +67,13 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
             avatar = textures.as_png(avatar, "image/avif")
         if written.prepare:
             avatar = yield from written.prepare(avatar, settings, report)
-        level = settings
+        level, compared = settings, (avatar, avatar)
         for path in level_paths(target, settings.lods):
             level_report = report if path == target else Report(warnings=report.warnings)
             adapted = yield from adapt(avatar, level, level_report)
+            if settings.textures == "auto" and not written.is_avatar_file:
+                adapted = textures.as_lossy_as(adapted, avatar)
+            compared = compared if path != target else (avatar, adapted)
             written.warn_of_losses(adapted, level_report)
             adapted = adapted if features.TOON in written.carries else without_toon(adapted)
             result = yield from written.write(adapted, Delivery(path, drafts, level, level_report, discard_scene))
@@ -79,6 +84,7 @@ def deliver(avatar: Avatar, target: Path, settings: Settings, report: Report, *,
         size = round(target.stat().st_size / 2**20, 3)
         report.budgets.append(Budget(devices.DOWNLOAD, size, profile.limits[devices.DOWNLOAD], size))
         warn_if_over(report.budgets[-1], profile, report)
+    return compared
 
 
 def _warn_if_changes_are_barred(avatar: Avatar, report: Report) -> None:

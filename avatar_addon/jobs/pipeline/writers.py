@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...adapt import sketching
-from ...adapt.materials import textures
+from ...adapt.materials import textures, unity
 from ...adapt.materials.compressing import compress
 from ...adapt.materials.constants import without_constant_maps
 from ...adapt.materials.repainting import with_plain_materials
@@ -25,6 +25,7 @@ from ...formats.bvh import writing as bvh_writing
 from ...formats.mp4 import avatar_file
 from ...formats.mpegv import sidecar
 from ...model.avatar import Avatar
+from ...model.components.conventions import Conventions
 from ...model.texture_use import with_placements_in_uvs
 from ..video.preview import preview_video
 from ..video.subject import rest_pose
@@ -105,6 +106,8 @@ def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     need_blender()
     from ...blender.saving import save_fbx
 
+    for name, data in unity.packed_maps(avatar).items() if avatar.component(Conventions).unity_maps else ():
+        to.drafts.write(to.path.with_name(f"{to.path.stem}_{name}.png"), data)
     avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
     avatar = with_placements_in_uvs(quirks.with_meshes_named_apart(avatar))
     return (yield from _through_blender(save_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to))
@@ -128,10 +131,9 @@ def write_bvh(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         )
     clip = avatar.clips[0] if avatar.clips else rest_pose(avatar)
     motion = timing.on_whole_frames(replace(avatar.with_clips(clip), meshes=(), materials=(), images=()))
-    to.drafts.write(
-        to.path,
-        (yield from offload("Writing", lambda _: bvh_writing.encode(motion.skeleton, motion.clips[0], motion.fps))),
-    )
+    written = quirks.as_second_life_bvh(motion) if avatar.component(Conventions).bvh_for_second_life else motion
+    data = yield from offload("Writing", lambda _: bvh_writing.encode(written.skeleton, written.clips[0], written.fps))
+    to.drafts.write(to.path, data)
     return motion
 
 

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.names import distinct
 from ...core.report import Change, Report, listed
 from ...core.steps import Progress, unwatched
+from ...geometry import rotations
 from ...geometry.arrays import Array, length, spread
 from ...humanoid.body import Body
 from ...humanoid.completing import completed
-from ...humanoid.labels import key_labels
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.role_axes import BACK, UP, aim_of, swung
 from ...humanoid.roles import ARM, LEG, PARENTS, SIDES, is_finger
@@ -21,7 +20,10 @@ from ...model.components.humanoid_map import HumanoidMap
 from ...model.components.springs import Springs
 from ...model.posing import bases_for, play, skinning_matrices
 from ...model.skeleton import Skeleton
+from .axes import wanted_axes
 from .definitions import World
+from .faces import with_face_of
+from .rest_fitting import refitted
 from .skeleton_plan import Plan, plan
 
 _SLACK_DEGREES = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "LowerLeg": 15}
@@ -44,11 +46,13 @@ def carry(
         progress(len(clips) / len(before.clips))
         clips.append(_replayed(clip, before.skeleton, planned, skeleton))
     posed = edits.reshape(before, pose, replace(before.skeleton, rest=pose @ before.skeleton.rest))
+    posed = refitted(before, posed, pose)
     after = edits.remap_bones(posed, replace(planned.arrangement, skeleton=skeleton), clips)
-    after = after.with_components(HumanoidMap(planned.roles), replace(after.characteristics, bones=()))
+    after = after.with_components(HumanoidMap(planned.roles), replace(after.characteristics, bones=()), world.files)
+    after = _with_axes(after, world)
     error = _skin_error(before, after) / before.mm
     change = Change("teleport", len(avatar.skeleton), len(skeleton), round(error, 3))
-    after, face = _with_face_names(replace(after, changes=(*avatar.changes, change)), world)
+    after, face = with_face_of(replace(after, changes=(*avatar.changes, change)), world, report)
     rows = {"World": world.title, "Bones named": str(len(planned.roles)), "Bones created": ", ".join(planned.created)}
     report.findings["Teleport"] = {label: text for label, text in (rows | face).items() if text}
     if planned.merged:
@@ -69,6 +73,17 @@ def _placed_in(body: Body, world: World) -> Avatar:
     aside = np.array([*[length(body.origin[:2]) > 0.25 * body.leg] * 2, abs(body.origin[2]) > 0.05 * body.leg])
     aside[2] |= world.rest_pose == "exact"
     return edits.transform(avatar, turn, scale, -scale * _axes_of(world) @ (body.origin * aside))
+
+
+def _with_axes(avatar: Avatar, world: World) -> Avatar:
+    skeleton = replace(avatar.skeleton, name=world.armature or avatar.skeleton.name)
+    if not (wanted := wanted_axes(Body(require_humanoid(avatar)), world.axes)):
+        return replace(avatar, skeleton=skeleton)
+    roles = {name: role for role, name in avatar.roles.items()} | {bone.name: bone.at for bone in world.extra_bones}
+    roles |= dict.fromkeys(world.known_bones, "") | {world.root: ""} | roles
+    own = rotations.nearest_rotation(skeleton.rest[:, :3, :3])
+    axes = [wanted.get(roles.get(name, "none"), kept) for name, kept in zip(skeleton.names, own, strict=True)]
+    return edits.with_bone_axes(replace(avatar, skeleton=skeleton), np.array(axes))
 
 
 def _axes_of(world: World) -> Array:
@@ -144,18 +159,3 @@ def _skin_error(before: Avatar, after: Avatar) -> float:
                 gaps = play(a, vertices, old, {}) - play(b, vertices, new, {})
                 worst = max(worst, float(np.linalg.norm(gaps, axis=1).max()))
     return worst
-
-
-def _with_face_names(avatar: Avatar, world: World) -> tuple[Avatar, dict[str, str]]:
-    labels = key_labels(avatar)
-    keys = {label.term: label.name for label in labels}
-    names = {keys[term]: name for term, name in reversed(world.face.items()) if term in keys}
-    others = [key for key in avatar.shape_key_names if key not in names]
-    names |= dict(zip(others, distinct(others, names.values()), strict=True))
-    renamed = edits.rename_shape_keys(
-        avatar.with_components(replace(avatar.characteristics, face=labels)),
-        {(mesh.name, key.name): names[key.name] for mesh in avatar.meshes for key in mesh.shape_keys},
-    )
-    found = [name for name in world.face.values() if name in names.values()]
-    lacking = [name for name in world.face.values() if name not in found]
-    return renamed, {"Face keys named": ", ".join(found), "Face keys lacking": ", ".join(lacking)}

@@ -1,7 +1,7 @@
-"""A world is a data file: its bone names, hierarchy, rest pose, facing, face names and budget."""
+"""A world is a data file: its bones, their axes and rest pose, its face, how it wants files, and its budget."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from ...core import tables
@@ -9,6 +9,8 @@ from ...core.tables import Table
 from ...humanoid.labels import EXPRESSIONS, VISEMES
 from ...humanoid.recognition.by_name import families
 from ...humanoid.roles import CREATABLE, LIMBS, PARENTS
+from ...model.components.conventions import Conventions
+from . import axes
 
 FACINGS = {"-Y": (0, -1, 0), "+X": (1, 0, 0), "+Y": (0, 1, 0), "-X": (-1, 0, 0)}
 _FOLDER = Path(__file__).with_name("built_in")
@@ -23,9 +25,27 @@ _KEYS = (
     "arm_degrees",
     "rest_pose",
     "other_bones",
+    "known_bones",
+    "extra_bones",
+    "armature",
+    "face_mesh",
+    "shape_keys",
+    *(each.name for each in fields(Conventions)),
 )
 _LONGEST_NAME = 63  # bytes, in Blender
 _ESSENTIAL = ("hips", "head", *LIMBS)
+
+
+@dataclass(frozen=True)
+class ExtraBone:
+    name: str
+    parent: str
+    at: str
+    """The role whose axes and motion it has; empty for the root's."""
+    towards: str
+    share: float
+    carries: bool
+    """The bone of the role `towards` hangs from it."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,18 @@ class World:
     face: dict[str, str]
     """Shape key names by shared term."""
     profile: str | None
+    axes: axes.Rules
+    known_bones: tuple[str, ...]
+    extra_bones: tuple[ExtraBone, ...]
+    armature: str
+    face_mesh: str
+    keeps_shape_keys: bool
+    files: Conventions
+
+    @property
+    def own_bones(self) -> set[str]:
+        """The names that it has beside those of the roles."""
+        return {*self.known_bones, *(bone.name for bone in self.extra_bones)}
 
 
 def names() -> list[str]:
@@ -55,7 +87,7 @@ def names() -> list[str]:
 def load(name: str) -> World:
     """By name, or by path."""
     table = tables.find("world", name, _FOLDER)
-    table.allow([*_KEYS, "bones", "face"])
+    table.allow([*_KEYS, "bones", "face", "axes"])
     family = table.choice("family", families(), None)
     bones = (families()[family] if family else {}) | _names_in(table.table("bones"), PARENTS)
     bones = {role: bones[role] for role in PARENTS if bones.get(role)}
@@ -66,7 +98,11 @@ def load(name: str) -> World:
         )
     root, pelvis = (_name(table, key) for key in ("root", "pelvis"))
     face = {term: key for term, key in _names_in(table.table("face"), [*VISEMES, *EXPRESSIONS]).items() if key}
-    for key, used in (("bones", [*bones.values(), root, pelvis]), ("face", list(face.values()))):
+    extras = _extra_bones(table, bones, root, required)
+    for key, used in (
+        ("bones", [*bones.values(), root, pelvis, *(bone.name for bone in extras)]),
+        ("face", list(face.values())),
+    ):
         if twice := [name for name in used if name and used.count(name) > 1]:
             raise table.fault(key, f'uses the name "{twice[0]}" twice; change one')
     return World(
@@ -81,7 +117,31 @@ def load(name: str) -> World:
         keeps_other_bones=table.choice("other_bones", ("keep", "merge"), "keep") == "keep",
         face=face,
         profile=_profile(table),
+        axes=axes.read_rules(table.table("axes")),
+        known_bones=tuple(table.get("known_bones", str, "").split()),
+        extra_bones=extras,
+        armature=_name(table, "armature"),
+        face_mesh=_name(table, "face_mesh"),
+        keeps_shape_keys=table.get("shape_keys", bool, True),
+        files=Conventions(**{each.name: table.get(each.name, bool, False) for each in fields(Conventions)}),
     )
+
+
+def _extra_bones(table: Table, bones: dict[str, str], root: str, required: tuple[str, ...]) -> tuple[ExtraBone, ...]:
+    found: list[ExtraBone] = []
+    for row in table.tables("extra_bones"):
+        row.allow(each.name for each in fields(ExtraBone))
+        if not (name := _name(row, "name")):
+            raise row.fault("name", "is missing; name the bone")
+        parent = row.choice("parent", [*filter(None, [root]), *(bones[r] for r in required), *(b.name for b in found)])
+        at, towards = row.choice("at", required, ""), row.choice("towards", bones, "")
+        if towards and not at:
+            raise row.fault("at", "is missing; name the role from which the bone lies towards the other")
+        share, carries = row.number("share", 0, 1, 0.5), row.get("carries", bool, False)
+        if carries and (not towards or parent != bones.get(PARENTS[towards] or "")):
+            raise row.fault("carries", "needs the parent to be the bone above the role towards")
+        found.append(ExtraBone(name, parent, at, towards, share, carries))
+    return tuple(found)
 
 
 def _name(table: Table, key: str) -> str:

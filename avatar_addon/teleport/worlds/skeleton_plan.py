@@ -47,8 +47,12 @@ def plan(body: Body, world: World, pin: tuple[str, ...]) -> Plan:
         bones.append(_created(body, role, roles, bones))
         roles[role] = len(bones) - 1
     named = {bone: world.bones[role] for role, bone in roles.items()}
+    known = {bone: name for bone, name in enumerate(old.names) if name in world.own_bones and bone not in named}
     for role, bone in roles.items():
-        bones[bone].parent = roles[above] if (above := parent_among(role, roles)) else -1
+        above, carrier = roles.get(parent_among(role, roles) or "", -1), bones[bone].parent
+        while carrier in known:
+            carrier = bones[carrier].parent
+        bones[bone].parent = bones[bone].parent if carrier == above >= 0 else above
     top, above_hips = roles["hips"], old.ancestors(roles["hips"])
     if world.pelvis:
         pelvis = _pelvis(body, bones, named)
@@ -59,6 +63,8 @@ def plan(body: Body, world: World, pin: tuple[str, ...]) -> Plan:
         top = next((bone for bone in above_hips[::-1] if bone not in named), len(bones))
         bones += [_Bone("", -1, np.eye(4), 0.2 * body.leg, -1)] if top == len(bones) else []
         named[top], bones[top].parent, bones[roles["hips"]].parent = world.root, -1, top
+    named |= {bone: name for bone, name in known.items() if bone not in named}
+    _add_extras(world, roles, bones, named, top)
     idle = {bone for bone in above_hips if not body.tree.mass[bone]}
     kept = {bone for bone in range(len(bones)) if bone in named or (world.keeps_other_bones and bone not in idle)}
     kept |= {bone for bone, name in enumerate(old.names) if name in pin}
@@ -82,9 +88,30 @@ def plan(body: Body, world: World, pin: tuple[str, ...]) -> Plan:
     )
 
 
+def _add_extras(world: World, roles: dict[str, int], bones: list[_Bone], named: dict[int, str], top: int) -> None:
+    """They have no skin. One that the avatar has already is only hung in its place."""
+    numbers = {name: bone for bone, name in named.items()}
+    for extra in world.extra_bones:
+        if extra.parent not in numbers or (extra.towards and extra.towards not in roles):
+            continue
+        if extra.name not in numbers:
+            model = bones[roles[extra.at] if extra.at else top]
+            rest = model.rest.copy()
+            rest[:3, 3] += extra.share * (bones[roles[extra.towards]].rest - rest)[:3, 3] if extra.towards else 0
+            numbers[extra.name], named[len(bones)] = len(bones), extra.name
+            bones.append(_Bone("", -1, rest, model.length / 2, model.leader))
+        bones[numbers[extra.name]].parent = numbers[extra.parent]
+        if extra.carries:
+            bones[roles[extra.towards]].parent = numbers[extra.name]
+
+
 def _roles_for(body: Body, world: World) -> dict[str, int]:
     """A world's highest spine bone carries the arms, so that is what a longer spine's highest bone becomes."""
     roles = {role: bone for role, bone in body.roles.items() if role in world.bones}
+    line = {body.skeleton.names[bone]: bone for bone in body.spine[0][1:]}
+    own = {role: line.get(world.bones[role], -1) for role in TRUNK[1:4] if role in world.bones}
+    if own and min(own.values()) >= 0 and list(own.values())[-1] == body.spine[0][-1]:  # it is from this world
+        return {role: bone for role, bone in roles.items() if role not in TRUNK[1:4]} | own
     spine = [body.roles[role] for role in TRUNK[1:4] if role in body.roles]
     wanted = [role for role in TRUNK[1:4] if role in world.bones]
     spare = [bone for bone in body.spine[0][1:] if bone not in body.roles.values()]

@@ -1,0 +1,40 @@
+"""The part of `check` that tests a file against a world."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...core import files
+from ...core.report import Report, listed
+from ...formats import fbx
+from ...model.avatar import Avatar
+from ...teleport.worlds.checking import faults_of, lacking_face_keys
+from ...teleport.worlds.definitions import World
+from ..pipeline import registry
+
+_WITHOUT_AXES = {"bvh", "x3d", "vrm", "vrma", "c3d"}
+
+
+def check_world(source: Path, avatar: Avatar, world: World, report: Report) -> None:
+    kind = registry.source_format(source).name
+    faults = dict(faults_of(avatar, world, has_axes=kind not in _WITHOUT_AXES, is_bvh=kind == "bvh"))
+    if kind == "fbx":
+        faults |= dict(_fbx_faults(fbx.outline(files.read_bytes(source)), avatar, world))
+    report.findings[world.title] = faults or {"Conventions": "all are met"}
+    if avatar.meshes and (lacking := lacking_face_keys(avatar, world)):
+        report.findings[world.title] = report.findings[world.title] | {"Face keys lacking": ", ".join(lacking)}
+        report.warn(f"{listed(lacking)} are missing or move nothing, so {world.title} cannot show them.")
+    for topic, fault in faults.items():
+        report.fail(f'"{source.name}" is not ready for {world.title}. {topic}: {fault}. Use teleport --to.')
+
+
+def _fbx_faults(outline: fbx.Outline, avatar: Avatar, world: World) -> Iterator[tuple[str, str]]:
+    if world.files.fbx_centimetres and abs(outline.centimetres_a_unit - 1) > 1e-3:
+        yield "Units", f"one unit is {outline.centimetres_a_unit:g} cm, and not 1"
+    if outline.up != (up := "Z" if world.files.fbx_z_up else "Y"):
+        yield "Up axis", f"it is {outline.up}, and not {up}"
+    if moved := [name for name, is_moved in outline.top_nodes.items() if is_moved]:
+        yield "Top nodes", f"{listed(moved)} are turned or scaled"
+    if world.armature and avatar.skeleton.name in outline.top_nodes.keys() - {world.armature, world.root}:
+        yield "Root", f'"{avatar.skeleton.name}" would become a bone above it'
+    if world.files.fbx_z_up and not outline.has_smoothing:
+        yield "Smoothing groups", "there are none"

@@ -1,0 +1,16 @@
+"""How a world wants its files, beyond what the avatar itself says. It is not stored."""
+
+from dataclasses import dataclass
+
+from .component import Component
+
+
+@dataclass(frozen=True)
+class Conventions(Component):
+    """docs/teleport.md explains each field."""
+
+    fbx_centimetres: bool = False
+    fbx_z_up: bool = False
+    bvh_for_second_life: bool = False
+    power_of_two: bool = False
+    unity_maps: bool = False
