@@ -10,10 +10,10 @@ from avatar_addon.geometry.arrays import length
 from avatar_addon.model import edits, pictures
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.components.characteristics import Characteristics, Label
-from avatar_addon.model.material import Image, Map, Material, to_bytes, to_srgb
+from avatar_addon.model.material import Image, Map, Material, from_hex, to_bytes, to_hex, to_srgb
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import pose, skinning_matrices
-from avatar_addon.teleport.look import colour_regions, personalising
+from avatar_addon.teleport.look import personalising
 from avatar_addon.teleport.look.describing import describe
 
 PAINTS = np.array(
@@ -46,7 +46,7 @@ def measured(avatar):
 
 
 def is_near(text, wanted):
-    return np.abs(to_srgb(colour_regions.from_hex(text)) - to_srgb(colour_regions.from_hex(wanted))).max() < 0.03
+    return np.abs(to_srgb(from_hex(text)) - to_srgb(from_hex(wanted))).max() < 0.03
 
 
 @pytest.mark.parametrize("template", ["sample", "lying in centimetres", "loose feet"])
@@ -111,7 +111,7 @@ def test_a_clip_that_only_holds_a_key_does_not_undo_the_look(sample):
 
 @pytest.mark.parametrize("text", ["#00F", "0000ff", "RGB(0, 0, 255)"])
 def test_colours_are_read_as_people_write_them(text):
-    assert colour_regions.from_hex(text).tolist() == [0, 0, 1]
+    assert from_hex(text).tolist() == [0, 0, 1]
 
 
 def test_what_makes_no_sense_is_listed_and_changes_nothing(sample):
@@ -157,4 +157,4 @@ def test_hair_changes_without_the_shirt_that_shares_its_paint(sample, way):
     template = repainted(sample, way)
     found = measured(fitted(template, HairColor="#FFE040", SkinColor="#8A5A3E")[0])
     assert is_near(found["HairColor"], "#FFE040") and is_near(found["SkinColor"], "#8A5A3E")
-    assert is_near(found["UpperClothesColor"], colour_regions.to_hex(PAINTS[4]))
+    assert is_near(found["UpperClothesColor"], to_hex(PAINTS[4]))

@@ -12,7 +12,6 @@ from ..geometry.surface import Spots, Surface
 from ..model import edits
 from ..model.avatar import Avatar
 from ..model.joining import concatenate
-from ..model.mesh import Mesh
 from ..model.posing import blended
 from .poses import judging_poses
 
@@ -52,7 +51,9 @@ def without_hidden_faces(avatar: Avatar, head: tuple[int, ...], progress: Progre
         is_seen = np.bincount(places[whole.corners], ~going[whole.polygons.faces], len(points))[places] > 0
     masks = np.split(going, np.cumsum([len(mesh.sizes) for mesh in avatar.meshes])[:-1])
     meshes = [
-        _without(mesh, mask) for mesh, mask in zip(avatar.meshes, masks, strict=True) if not mask.all() or not len(mask)
+        mesh.with_faces(np.flatnonzero(~mask)).without_loose_vertices()
+        for mesh, mask in zip(avatar.meshes, masks, strict=True)
+        if not mask.all() or not len(mask)
     ]
     result = edits.remap_meshes(avatar, meshes, {mesh.name: mesh.name for mesh in meshes})
     change = Change("hidden_triangles", avatar.triangle_count, result.triangle_count)
@@ -62,9 +63,3 @@ def without_hidden_faces(avatar: Avatar, head: tuple[int, ...], progress: Progre
 def _stays(posed: list[Array], vertices: Array, spots: Spots, triangles: Array, mm: float) -> Array:
     gaps = np.array([length(spots.blend(triangles, points) - points[vertices]) for points in posed])
     return (gaps - gaps[0]).max(axis=0) < _MOST_DRIFT_MM * mm
-
-
-def _without(mesh: Mesh, going: Array) -> Mesh:
-    mesh = mesh.with_faces(np.flatnonzero(~going))
-    used, numbers = np.unique(np.append(mesh.corners, mesh.loose_edges), return_inverse=True)
-    return mesh.with_vertices(used, numbers[: len(mesh.corners)], numbers[len(mesh.corners) :].reshape(-1, 2))

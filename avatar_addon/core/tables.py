@@ -65,6 +65,10 @@ class Table:
             raise self.fault(key, f"must be {_KINDS[kind]}")
         return value
 
+    def raw(self, key: str) -> Any:
+        """Of any kind."""
+        return self._plain[_plain(key)]
+
     def number(self, key: str, low: float, high: float, default: Any = _NEEDED, kind: type = float) -> Any:
         value = self.get(key, kind, default)
         if value is not default and not low <= value <= high:

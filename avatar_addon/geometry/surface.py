@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from ..kernel.host import Answer, Kernel
-from .arrays import Array, Groups, dot, length, starts_of, unit
+from .arrays import Array, Groups, dot, length, starts_of, sum_by, unit
 
 _QUERIES_AT_ONCE = 4096
 _SPACED_BITS = (np.arange(1024)[:, None] >> np.arange(10) & 1) @ 8 ** np.arange(10)
@@ -75,6 +75,10 @@ class Surface:
     @cached_property
     def normals(self) -> Array:
         return unit(area_normals(self.corners))
+
+    @cached_property
+    def vertex_normals(self) -> Array:
+        return unit(sum_by(self.triangles.ravel(), area_normals(self.corners).repeat(3, axis=0), len(self.points)))
 
     @cached_property
     def fans(self) -> Groups:

@@ -1,5 +1,6 @@
 """Materials as glTF has them: factors, each multiplied by an optional map."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -126,3 +127,19 @@ def to_srgb(linear: Array) -> Array:
 
 def to_bytes(values: Array) -> Array:
     return (np.clip(values, 0, 1) * 255 + 0.5).astype(np.uint8)
+
+
+def to_hex(linear: Array) -> str:
+    return "#" + bytes(to_bytes(to_srgb(linear))).hex().upper()
+
+
+def from_hex(text: str) -> Array | None:
+    """Linear; None for text that is no #RRGGBB, #RGB or rgb(R, G, B)."""
+    text = "".join(text.lower().split())
+    if match := re.fullmatch(r"#?([0-9a-f]{6})|#([0-9a-f]{3})", text):
+        parts = list(from_hex_digits(match[1] or match[2]))
+    elif match := re.fullmatch(r"rgb\(([0-9]{1,3}),([0-9]{1,3}),([0-9]{1,3})\)", text):
+        parts = list(map(int, match.groups()))
+    else:
+        return None
+    return to_linear(np.array(parts) / 255) if max(parts) < 256 else None

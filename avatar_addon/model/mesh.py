@@ -73,6 +73,22 @@ class Skin:
         )
 
     @staticmethod
+    def from_table(table: Array, most: int = 4) -> "Skin":
+        """From (V, B) weights. The first that is left out is taken off all, so that no bone ends in a step."""
+        table = np.pad(table, ((0, 0), (0, max(0, most + 1 - table.shape[1]))))
+        bones = np.argsort(-table, axis=1)[:, : most + 1]
+        heaviest = np.take_along_axis(table, bones, axis=1).astype(float)
+        return Skin.from_rows(
+            bones[:, :-1], (heaviest - 0.99 * np.maximum(heaviest[:, -1:], 0.01 * heaviest[:, :1]))[:, :-1].clip(0)
+        )
+
+    def table(self, bones: int) -> Array:
+        """(V, B)"""
+        table, (vertices, columns, weights) = np.zeros((len(self.bones), bones), np.float32), self.entries()
+        table[vertices, columns] = weights
+        return table
+
+    @staticmethod
     def none(count: int) -> "Skin":
         return Skin(np.zeros((count, 1), np.int64), np.zeros((count, 1)))
 
@@ -117,6 +133,15 @@ class Mesh:
     def empty(name: str, **parts: Any) -> "Mesh":
         none, nowhere = np.zeros(0, np.int64), np.zeros((0, 3))
         return Mesh(name, nowhere, none, none, nowhere, none, Skin.none(0), **parts)
+
+    @staticmethod
+    def smooth(name: str, positions: Array, faces: Array, **parts: Any) -> "Mesh":
+        """Of (F, 3) triangles or (F, 4) quads, in one slot and with no skin, unless `parts` say otherwise."""
+        sizes, corners = np.full(len(faces), faces.shape[1]), faces.ravel()
+        normals = Polygons(sizes, corners).smooth_normals(positions, corners)
+        normals[~normals.any(axis=1)] = (0, 0, 1)
+        usual = {"normals": normals, "face_slots": 0 * sizes, "skin": Skin.none(len(positions))}
+        return Mesh(name, positions, sizes, corners, **usual | parts)
 
     @cached_property
     def polygons(self) -> Polygons:
@@ -179,6 +204,10 @@ class Mesh:
             loose_edges=loose_edges,
             protection=None if self.protection is None else self.protection[sources],
         )
+
+    def without_loose_vertices(self) -> "Mesh":
+        used, numbers = np.unique(np.append(self.corners, self.loose_edges), return_inverse=True)
+        return self.with_vertices(used, numbers[: len(self.corners)], numbers[len(self.corners) :].reshape(-1, 2))
 
     def triangulated(self) -> "Mesh":
         corners, faces = self.polygons.triangles(self.positions)

@@ -97,6 +97,8 @@ def _face(welded: WeldedMesh, head: tuple[int, ...], axes: Array) -> Array:
         corners = (corners - corners.min(axis=(0, 1))) * _FACE_PIXELS / (np.ptp(corners, axis=(0, 1)).max() or 1)
         seen[own[raster.nearest_fragments(corners, _FACE_PIXELS, _FACE_PIXELS)[0]]] = True
     seen[own[seen[own].any(axis=1)]] = True
+    for key in welded.keys:  # it may bring teeth and tongue into view
+        seen[key.vertices[length(key.offsets) > _PARTED_MM]] = True
     return on_head * seen
 
 

@@ -19,7 +19,7 @@ def expressions_of(avatar: Avatar) -> Expressions:
         return own
     mixes = mixes_of(avatar)
     made = {name: Expression(name, mixes[term]) for name in PRESETS if (term := {"ee": "E"}.get(name, name)) in mixes}
-    shown = {own.pop() for each in made.values() if len(own := {(b.key, b.weight) for b in each.keys}) == 1}
+    shown = {used.pop() for each in made.values() if len(used := {(b.key, b.weight) for b in each.keys}) == 1}
     for name in avatar.shape_key_names:
         keys = ((mesh, key) for mesh in avatar.meshes for key in mesh.shape_keys if len(key.vertices) and not key.muted)
         binds = tuple(KeyBind(mesh.name, name) for mesh, key in keys if key.name == name)

@@ -109,7 +109,7 @@ def _facing_up(head: Head, under: Array) -> Array:
 
 
 def _lip_shapes(head: Head, lips: Lips) -> dict[str, Array]:
-    local: Array = (head.points - lips.middle) / lips.reach
+    local = np.divide(head.points - lips.middle, lips.reach)
     near = fade(length(local * (0.55, 0.6, 1)), 1.3, 0.3) * head.share * lips.reach
     x, _, z = local.T
     shapes = {

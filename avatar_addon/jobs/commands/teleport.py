@@ -57,9 +57,8 @@ def teleport(
 def to_world(avatar: Avatar, world: str, settings: Settings, report: Report) -> Steps[tuple[Avatar, Settings]]:
     """`world` is a name or a path. The settings get its budget, unless they have a profile, and pin its bones."""
     rules, clips = definitions.load(world), [clip.name for clip in avatar.clips]
-    additions = re.compile(
-        rf"^({re.escape(avatar.skeleton.name)}\|)+(?=.)|(?<=.)\|BaseLayer$"
-    )  # of Blender's FBX importer
+    # Blender's FBX importer adds these.
+    additions = re.compile(rf"^({re.escape(avatar.skeleton.name)}\|)+(?=.)|(?<=.)\|BaseLayer$")
     avatar = edits.rename_clips(
         avatar, dict(zip(clips, distinct([additions.sub("", name) for name in clips]), strict=True))
     )

@@ -11,7 +11,7 @@ from ...humanoid.measuring import FEET, HANDS, HEAD, TORSO, share_in
 from ...humanoid.recognition.recognise import Humanoid
 from ...model import pictures
 from ...model.face_colours import by_face, face_colours
-from ...model.material import from_hex_digits, to_bytes, to_linear, to_srgb
+from ...model.material import to_linear, to_srgb
 from ...model.texture_use import uvs_for
 
 _HAIR = re.compile(r"(?<!c)hair|wig|髪", re.IGNORECASE)
@@ -178,19 +178,3 @@ def _painted_iris(surface: _Surface, faces: Array, skin: Array, hair: Patch | No
     if not 0.0005 < shares.min() <= shares.max() < min(0.08, 2.5 * shares.min()):
         return None
     return np.asarray(np.average(colours[odd], axis=0, weights=areas[odd]))
-
-
-def to_hex(linear: Array) -> str:
-    return "#" + bytes(to_bytes(to_srgb(linear))).hex().upper()
-
-
-def from_hex(text: str) -> Array | None:
-    """Linear; None for text that is no #RRGGBB, #RGB or rgb(R, G, B)."""
-    text = "".join(text.lower().split())
-    if match := re.fullmatch(r"#?([0-9a-f]{6})|#([0-9a-f]{3})", text):
-        parts = list(from_hex_digits(match[1] or match[2]))
-    elif match := re.fullmatch(r"rgb\(([0-9]{1,3}),([0-9]{1,3}),([0-9]{1,3})\)", text):
-        parts = list(map(int, match.groups()))
-    else:
-        return None
-    return to_linear(np.array(parts) / 255) if max(parts) < 256 else None

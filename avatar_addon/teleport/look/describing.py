@@ -11,7 +11,7 @@ from ...humanoid.roles import PARENTS
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import to_srgb
+from ...model.material import from_hex, to_hex, to_srgb
 from . import colour_regions
 
 GROUPS = {
@@ -48,9 +48,7 @@ def measure(avatar: Avatar, humanoid: Humanoid | None) -> dict[str, dict[str, st
         lengths |= measuring.proportions(humanoid) | measuring.girths(humanoid)
     values = {name: f"{value / avatar.metre:.4g}" for name, value in lengths.items()}
     if humanoid:
-        values |= {
-            name: colour_regions.to_hex(patch.colour) for name, patch in colour_regions.find_colours(humanoid).items()
-        }
+        values |= {name: to_hex(patch.colour) for name, patch in colour_regions.find_colours(humanoid).items()}
     keys = (key for mesh in avatar.meshes for key in mesh.shape_keys)
     values |= {key.name: f"{key.value:.3g}" for key in keys if key.name in _BUILD and 0 < key.value <= 1}
     appearance: dict[str, dict[str, str]] = {}
@@ -66,11 +64,7 @@ def stated_only(avatar: Avatar) -> Characteristics:
     height = float(measured["Body"]["BodyHeight"])
 
     def restates(name: str, text: str, measurement: str | None) -> bool:
-        if (
-            measurement
-            and (a := colour_regions.from_hex(text)) is not None
-            and (b := colour_regions.from_hex(measurement)) is not None
-        ):
+        if measurement and (a := from_hex(text)) is not None and (b := from_hex(measurement)) is not None:
             return bool(np.abs(to_srgb(a) - to_srgb(b)).max() < _SAME_COLOUR)
         try:
             return abs(float(text) - float(measurement or "nan")) < _SAME_LENGTH * height * (

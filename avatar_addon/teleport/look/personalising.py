@@ -12,6 +12,7 @@ from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
 from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
+from ...model.material import from_hex, to_hex
 from . import colour_regions, proportioning
 from .recolouring import recoloured
 
@@ -73,13 +74,13 @@ def take_colours(fitting: Fitting) -> None:
     patches = colour_regions.find_colours(require_humanoid(fitting.avatar)) if wanted else {}
     changes: list[tuple[colour_regions.Patch, Array]] = []
     for name, text in wanted.items():
-        if (colour := colour_regions.from_hex(text)) is None:
+        if (colour := from_hex(text)) is None:
             fitting.refused[name] = f'"{text[:40]}" is no colour such as #C68642'
         elif name not in patches:
             fitting.refused[name] = "the template has none that can be told apart"
         else:
             changes.append((patches[name], colour))
-            fitting.taken[name] = colour_regions.to_hex(colour)
+            fitting.taken[name] = to_hex(colour)
     fitting.avatar = recoloured(fitting.avatar, changes) if changes else fitting.avatar
 
 

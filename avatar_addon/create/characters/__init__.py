@@ -1,0 +1,1 @@
+"""Generate dressed characters from sliders, on MakeHuman's base mesh."""

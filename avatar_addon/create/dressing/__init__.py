@@ -1,0 +1,1 @@
+"""Fit garments, hair and accessories to a humanoid."""

@@ -1,0 +1,1 @@
+"""Give a bare humanoid mesh a skeleton and weights."""
