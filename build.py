@@ -36,6 +36,8 @@ WHEEL_PLATFORMS = (
     "manylinux2014_x86_64 manylinux_2_28_x86_64",
 )
 WHEEL_PYTHONS = ("3.11", "3.13")
+EXTRAS = ("scan", "speech", "serve")
+EXTRAS_OF = {"scan": ["scan"], "speak": ["speech"], "render": ["speech"], "serve": ["serve", "speech"]}
 LIBRARIES = "libx11-6 libxrender1 libxfixes3 libxi6 libxkbcommon0 libsm6 libgl1 libxxf86vm1 libgomp1"
 
 
@@ -74,6 +76,8 @@ def environment(blender: str, *groups: str) -> Path:
         if not mark.exists() or mark.read_text() != recipe:
             print(f"Installing the {group} packages into {folder.relative_to(ROOT)}", file=sys.stderr)
             what = [*wanted, *BINARY_WHEELS, *PURE_WHEELS] if group == "blender" else ["--group", group]
+            if group in EXTRAS:  # bpy 4 needs NumPy 1
+                what = ["-r", str(ROOT / "pyproject.toml"), "--extra", group, *["numpy<2"] * (python == "3.11")]
             run(uv, "pip", "install", "--quiet", "--python", program(folder), *what)
             mark.write_text(recipe)
     probe = subprocess.run(
@@ -85,6 +89,7 @@ def environment(blender: str, *groups: str) -> Path:
             f"  sudo apt-get install {LIBRARIES}"
         )
     run(program(folder), KERNEL / "building.py")
+    run(program(folder), PACKAGE / "create" / "characters" / "gathering.py", program(tools()))
     return program(folder)
 
 
@@ -160,17 +165,18 @@ def main() -> None:
         own = [] if rest else ["-o", str(ROOT / "demo"), "--force"]
         run(environment(blender), "-m", "avatar_addon", "demo", *own, *rest, folder=Path.cwd())
     elif task == "avaport":
-        if rest[:1] == ["view"] and not (PLAYER / "vendor").exists():
+        if rest[:1] in (["view"], ["serve"]) and not (PLAYER / "vendor").exists():
             player(development=False)
-        run(environment(blender), "-m", "avatar_addon", *rest, folder=Path.cwd())
+        run(environment(blender, *EXTRAS_OF.get("".join(rest[:1]), [])), "-m", "avatar_addon", *rest, folder=Path.cwd())
     elif task == "test":
         player(development=True)
-        run(environment(blender, "test"), "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest)
+        extras = EXTRAS if blender == "4.5" else ()
+        run(environment(blender, "test", *extras), "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest)
     elif task == "script":
         player(development=True)
-        run(environment(blender, "test", "scripts"), *rest, folder=Path.cwd())
+        run(environment(blender, "test", "scripts", *EXTRAS), *rest, folder=Path.cwd())
     elif task == "lint":
-        folder = environment(blender, "test", "scripts", "lint").parents[1]
+        folder = environment(blender, "test", "scripts", "lint", *EXTRAS).parents[1]
         for name, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):
             run(program(folder, name), *options)
         run(program(folder, "clang-format"), "--dry-run", "-Werror", *KERNEL.glob("*.cpp"), *KERNEL.glob("*/*.h"))

@@ -28,12 +28,17 @@ __all__ = [
     "batch",
     "check",
     "convert",
+    "create",
+    "dress",
     "export_avatar",
     "import_avatar",
     "info",
     "mix",
     "render",
     "retarget",
+    "rig",
+    "scan",
+    "speak",
     "sprites",
     "teleport",
     "verify",
@@ -91,8 +96,7 @@ def retarget(
     contacts: bool = True,
     **options: Unpack[_Keywords],
 ) -> Report:
-    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
-    files = {"sources": paths, "onto": Path(onto), "target": Path(target), "bone_map": _path(bone_map)}
+    files = {"sources": _paths(sources), "onto": Path(onto), "target": Path(target), "bone_map": _path(bone_map)}
     return _elsewhere("retarget", options, progress, **files, in_place=in_place, contacts=contacts)
 
 
@@ -123,12 +127,63 @@ def teleport(
     to: str | None = None,
     onto: _File | None = None,
     bone_map: _File | None = None,
+    proportions: bool = False,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
     """An avatar `to` a world, or a sidecar's look `onto` a template."""
     files = {"source": Path(source), "target": Path(target), "onto": _path(onto), "bone_map": _path(bone_map)}
-    return _elsewhere("teleport", options, progress, **files, world=to)
+    return _elsewhere("teleport", options, progress, **files, world=to, proportions=proportions)
+
+
+def rig(
+    source: _File,
+    target: _File,
+    *,
+    markers: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    return _elsewhere("rig", options, progress, source=Path(source), target=Path(target), markers=_path(markers))
+
+
+def scan(folder: _File, target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
+    return _elsewhere("scan", options, progress, folder=Path(folder), target=Path(target))
+
+
+def create(
+    source: _File | None,
+    target: _File,
+    *,
+    library: _File | None = None,
+    seed: int | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """`source` is a recipe, a sidecar, or None."""
+    return _elsewhere(
+        "create", options, progress, source=_path(source), target=Path(target), parts=_path(library), seed=seed
+    )
+
+
+def dress(
+    source: _File, garments: Iterable[_File], target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]
+) -> Report:
+    return _elsewhere("dress", options, progress, source=Path(source), sources=_paths(garments), target=Path(target))
+
+
+def speak(
+    source: _File,
+    target: _File,
+    *,
+    text: str | None = None,
+    audio: _File | None = None,
+    voice: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    files = {"source": Path(source), "target": Path(target), "audio": _path(audio)}
+    return _elsewhere("speak", options, progress, **files, text=text, voice=voice and str(voice))
 
 
 def batch(
@@ -149,9 +204,17 @@ def batch(
 
 
 def render(
-    message: _File, target: _File, *, draft: bool = False, progress: _Progress = None, **options: Unpack[_Keywords]
+    message: _File,
+    target: _File,
+    *,
+    draft: bool = False,
+    cycles: bool = False,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
 ) -> Report:
-    return _elsewhere("render", options, progress, source=Path(message), target=Path(target), draft=draft)
+    return _elsewhere(
+        "render", options, progress, source=Path(message), target=Path(target), draft=draft, cycles=cycles
+    )
 
 
 def sprites(
@@ -171,6 +234,10 @@ def sprites(
 
 def _path(file: _File | None) -> Path | None:
     return None if file is None else Path(file)
+
+
+def _paths(files: Iterable[_File]) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
 
 
 def _watch(progress: _Progress) -> Callable[[_steps.Status], None] | None:

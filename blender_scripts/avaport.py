@@ -8,14 +8,15 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-_LIBRARIES = ("lxml", "charset_normalizer", "cattrs")
+_LIBRARIES = ("lxml", "charset_normalizer", "cattrs", "wasmtime")
 _SYSTEMS = {"win32": "win_", "darwin": "macosx"}
 
 
 def _use_staged_wheels() -> bool:
     """They are unpacked together into one folder, as Blender does for an extension."""
     folder, python = ROOT / "build" / "wheels", "cp{}{}".format(*sys.version_info[:2])
-    compiled = folder.glob(f"*-{python}-*{_SYSTEMS.get(sys.platform, 'manylinux')}*.whl")
+    system = _SYSTEMS.get(sys.platform, "manylinux")
+    compiled = [wheel for tag in (python, "py3") for wheel in folder.glob(f"*-{tag}-*{system}*.whl")]
     wheels = [wheel for wheel in compiled if wheel.stem.endswith((platform.machine().lower(), "universal2"))]
     if not wheels:
         return False

@@ -60,7 +60,7 @@ def row(path: Path, walk: Avatar) -> None:
     source = steps.run(open_source(path, Settings(clips=()), Report()))
     source = edits.transform(source, require_humanoid(source).axes.T, 1.0, np.zeros(3))
     humanoid, began = require_humanoid(source), time.perf_counter()
-    rigged, seconds = rig(source, {}), time.perf_counter() - began
+    rigged, seconds = rig(source, {})[0], time.perf_counter() - began
     gaps = [length(require_humanoid(rigged).at(role) - humanoid.at(role)) for role in LIMBS]
     (clip,) = retarget(walk, source, Report(), in_place=True, by_skin=False)
     skinning = skinning_matrices(source.skeleton, clip.take(spread(len(clip.frames), 9)[1:]))

@@ -1,4 +1,4 @@
-"""Put the kernel into the wheel, and three.js from npm. Without npm, only `view` is missing."""
+"""Put the kernel and the base body into the wheel, and three.js from npm. Without npm, only `view` is missing."""
 
 import shutil
 import subprocess
@@ -12,6 +12,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class BuildHook(BuildHookInterface):
     def initialize(self, _version: str, _build_data: dict[str, Any]) -> None:
         subprocess.run([sys.executable, Path(self.root, "avatar_addon", "kernel", "building.py")], check=True)
+        gathering = Path(self.root, "avatar_addon", "create", "characters", "gathering.py")
+        subprocess.run([sys.executable, gathering, sys.executable], check=True)
         player, npm = Path(self.root, "avatar_addon", "player"), shutil.which("npm")
         if not npm or subprocess.run([npm, "run", "vendor"], cwd=player, check=False).returncode:
             self.app.display_warning("npm is missing or failed, so the browser viewer is left out.")

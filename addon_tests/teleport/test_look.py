@@ -30,13 +30,13 @@ PAINTS = np.array(
 """For the sample's materials. Its hair and its shirt are the same blue."""
 
 
-def fitted(template, **wanted):
+def fitted(template, keeps_style=False, **wanted):
     fitting = personalising.Fitting.begin(
         template, Characteristics(name="Guest", appearance={"Body": {k: str(v) for k, v in wanted.items()}})
     )
     personalising.take_colours(fitting)
     personalising.take_keys(fitting)
-    personalising.take_proportions(fitting)
+    personalising.take_proportions(fitting, keeps_style=keeps_style)
     return personalising.finish(fitting), fitting.refused
 
 
@@ -158,3 +158,10 @@ def test_hair_changes_without_the_shirt_that_shares_its_paint(sample, way):
     found = measured(fitted(template, HairColor="#FFE040", SkinColor="#8A5A3E")[0])
     assert is_near(found["HairColor"], "#FFE040") and is_near(found["SkinColor"], "#8A5A3E")
     assert is_near(found["UpperClothesColor"], to_hex(PAINTS[4]))
+
+
+def test_a_cartoon_takes_the_height_and_keeps_its_style(sample):
+    before = measuring.proportions(require_humanoid(sample))["HeadHeight"] / sample.bounds[1, 2]
+    result, refused = fitted(sample, True, BodyHeight=2.0, HeadHeight=before)
+    assert list(refused) == ["HeadHeight"]
+    assert measuring.proportions(require_humanoid(result))["HeadHeight"] == pytest.approx(2 * before, rel=0.02)

@@ -2,7 +2,6 @@ import bpy
 import numpy as np
 import pytest
 
-import avatar_addon
 from addon_tests.support import scenes
 from avatar_addon import api
 from avatar_addon.blender.read.meshes import HEAT_MAP
@@ -11,12 +10,7 @@ from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mpegv import sidecar
 from avatar_addon.ui import options, registration, running
 
-
-@pytest.fixture(autouse=True)
-def addon(scene):
-    avatar_addon.register()
-    yield
-    avatar_addon.unregister()
+pytestmark = pytest.mark.usefixtures("addon")
 
 
 def row(section, term):

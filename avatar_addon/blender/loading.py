@@ -119,3 +119,14 @@ def _name_actions_by_track() -> None:
             else:
                 action.name = track.name
                 named.add(track.name)
+
+
+def load_mesh(path: Path) -> None:
+    """OBJ, PLY or STL, with the axes that Blender's importers assume."""
+    with _importing(path):
+        getattr(bpy.ops.wm, f"{path.suffix[1:].lower()}_import")(filepath=str(path.resolve()))
+    for data in (data for data in bpy.data.meshes if data.color_attributes and not data.materials):
+        data.materials.append(material := bpy.data.materials.new("Colours"))  # or they would not show
+        tree = compat.node_tree(material, create=True)
+        shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
+        tree.links.new(tree.nodes.new("ShaderNodeVertexColor").outputs[0], shader.inputs["Base Color"])

@@ -69,6 +69,9 @@ def _parser() -> argparse.ArgumentParser:
     where = teleport.add_mutually_exclusive_group(required=True)
     where.add_argument("--to", dest="world", metavar="WORLD", help="a world's name, or a file of your own")
     where.add_argument("--onto", type=Path, metavar="TEMPLATE", help="the avatar that takes the look of IN, a sidecar")
+    teleport.add_argument(
+        "--proportions", action="store_true", help="take a look's proportions also onto a template of another style"
+    )
     mix = command(
         "mix", "make one clip of several: in turn, in layers, along a path", ("source", "AVATAR"), output="OUT"
     )
@@ -91,6 +94,28 @@ def _parser() -> argparse.ArgumentParser:
             "--bone-map", type=Path, metavar="FILE", help="the avatar's bones, as the panel saves them"
         )
 
+    rig = command("rig", "give a bare mesh a humanoid skeleton and weights", ("source", "MESH"), output="OUT")
+    rig.add_argument("--markers", type=Path, metavar="FILE", help="a TOML file of joints that overrule the guess")
+
+    command("scan", "turn depth frames or point clouds into a rigged avatar", ("folder", "FOLDER"), output="OUT")
+
+    create = command("create", "generate a character from a recipe, a seed or a look", output="OUT")
+    create.add_argument("source", type=Path, nargs="?", metavar="RECIPE.toml|LOOK.mpegv.xml")
+    create.add_argument("--library", dest="parts", type=Path, metavar="FOLDER", help="hair and clothes of your own")
+    create.add_argument("--seed", type=int, metavar="N", help="chooses what the recipe leaves open")
+
+    command("dress", "fit garments or hair to a humanoid", ("source", "AVATAR"), ("sources", "GARMENT"), output="OUT")
+
+    speak = command("speak", "add a clip of speech, with gestures and gaze", ("source", "AVATAR"), output="OUT")
+    speak.add_argument("--text", metavar="TEXT", help="the words, with marks such as [wave] and [happy]")
+    speak.add_argument("--audio", type=Path, metavar="FILE", help="a recording, in place of a made voice")
+    speak.add_argument("--voice", metavar="NAME", help="one of Piper's, or its .onnx file")
+
+    serve = command("serve", "run the service in which people compose messages", ("folder", "LIBRARY"))
+    serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000; 0 takes any free one")
+    serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="default: only this machine")
+    serve.add_argument("--scheduler", metavar="ADDRESS", help="render on a Dask cluster that shares the folder")
+
     formats = ", ".join(each.name for each in registry.WRITTEN.values())
     batch = command("batch", "convert a whole tree of files", ("folder", "FOLDER"), output="FOLDER")
     batch.add_argument("--format", default="mp4", metavar="TYPE", help=f"one of {formats} (default: mp4)")
@@ -106,6 +131,7 @@ def _parser() -> argparse.ArgumentParser:
 
     render = command("render", "turn a message into a video, or a .blend", ("source", "MESSAGE.toml"), output="OUT.mp4")
     render.add_argument("--draft", action="store_true", help="small and quick")
+    render.add_argument("--cycles", action="store_true", help="slow, but with normal maps and metal")
 
     sprites = command("sprites", "render a clip into a sheet with a JSON index", ("source", "IN"), output="SHEET.png")
     sprites.add_argument("--clip", metavar="NAME", help="a name or a shared label (default: Walk, else the first)")

@@ -101,9 +101,13 @@ def _plain(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
+def users_folder(name: str) -> Path:
+    return Path(os.environ.get("AVAPORT_HOME") or os.path.expanduser("~/.config/avaport"), name)  # noqa: PTH111
+
+
 def files_by_name(kind: str, built_in: Path) -> dict[str, Path]:
     """The data files of one kind by name: ours, and the user's from the folder that is named after the kind."""
-    users = Path(os.environ.get("AVAPORT_HOME") or os.path.expanduser("~/.config/avaport"), f"{kind}s")  # noqa: PTH111
+    users = users_folder(f"{kind}s")
     return {
         path.stem.lower(): path for folder in (built_in, users) for path in sorted(folder.glob("*.[tT][oO][mM][lL]"))
     }

@@ -12,8 +12,14 @@ from ..core.report import Report
 from ..core.steps import Steps
 
 _READING = {name for name, option in OPTIONS.items() if option.step == "reading"}
+_ADAPTING_AND_WRITING = {
+    "tolerance",
+    *(name for name, option in OPTIONS.items() if option.step in {"adapting", "writing"}),
+} - {"protect", "frames"}
 _OPTIONS_OF: dict[str, Collection[str]] = {
-    **dict.fromkeys(("convert", "retarget", "mix", "teleport", "batch"), OPTIONS),
+    **dict.fromkeys(("convert", "retarget", "mix", "teleport", "batch", "dress", "speak"), OPTIONS),
+    "rig": {name for name, option in OPTIONS.items() if option.step != "finishing"},
+    **dict.fromkeys(("create", "scan"), _ADAPTING_AND_WRITING),
     "verify": {"tolerance", "object", "run_scripts"},
     "check": {*_READING, "profile"},
     "render": {*_READING, "force"} - {"object"},

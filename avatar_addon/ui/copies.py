@@ -75,7 +75,7 @@ class ToggleHeatMap(types.Operator):
         return {"FINISHED"}
 
 
-class _FromFile(JobOperator):
+class FromFile(JobOperator):
     @classmethod
     def obstacle(cls, context: types.Context) -> str:
         return missing_armature(context)
@@ -86,8 +86,12 @@ class _FromFile(JobOperator):
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
+    def paths(self) -> list[Path]:
+        first = path_of(self.filepath)
+        return [Path(first.parent, file.name) for file in self.files if file.name] or [first]
 
-class TakeLook(_FromFile):
+
+class TakeLook(FromFile):
     """Make a copy of this avatar with another's height, proportions and colours, from its .mpegv.xml file"""
 
     bl_idname, bl_label, bl_options = "avaport.take_look", "Take Look", {"UNDO"}
@@ -100,7 +104,7 @@ class TakeLook(_FromFile):
         return open_scene.copy_with_look(report, scene_settings(context), path_of(self.filepath))
 
 
-class TakeClips(_FromFile):
+class TakeClips(FromFile):
     """Make a copy of this avatar that also plays the clips of other humanoids, such as motion capture"""
 
     bl_idname, bl_label, bl_options = "avaport.take_clips", "Take Clips", {"UNDO"}
@@ -117,8 +121,6 @@ class TakeClips(_FromFile):
     }
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
-        first = path_of(self.filepath)
-        paths = [Path(first.parent, file.name) for file in self.files if file.name] or [first]
         return open_scene.copy_with_clips(
-            report, scene_settings(context), paths, options.listed_in(self.only), self.in_place
+            report, scene_settings(context), self.paths(), options.listed_in(self.only), self.in_place
         )

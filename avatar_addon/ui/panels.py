@@ -13,7 +13,7 @@ from ..humanoid.roles import is_finger
 from ..jobs.commands.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
 from ..model.components.expressions import Expressions
 from ..model.components.springs import Springs
-from . import comparison, mixer, options, overview
+from . import comparison, maker, mixer, options, overview
 from .alive import EditExpression, EditSpring, component_of
 from .copies import AddSample, MakeAdaptedCopy, TakeClips, TakeLook, ToggleHeatMap
 from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
@@ -167,6 +167,17 @@ class MixPanel(_Folded):
 
     def draw(self, context: types.Context) -> None:
         mixer.draw(self.form(), context)
+
+
+class MakePanel(_Tab):
+    bl_idname, bl_label, bl_options = "AVAPORT_PT_make", "Make", {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, _context: types.Context) -> bool:
+        return not shown.status
+
+    def draw(self, context: types.Context) -> None:
+        maker.draw(self.form(), context, _fold)
 
 
 class DescriptionPanel(_Folded):

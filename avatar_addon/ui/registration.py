@@ -9,7 +9,7 @@ from bpy.props import PointerProperty
 
 from .. import cli
 from ..jobs.pipeline import registry
-from . import alive, comparison, copies, files, mixer, options, overview, panels, running, sidecar_editor
+from . import alive, comparison, copies, files, maker, mixer, options, overview, panels, running, sidecar_editor
 
 _CLASSES = (
     *(options.SkippedClip, options.SceneOptions, sidecar_editor.Row, sidecar_editor.Sheet),
@@ -18,7 +18,8 @@ _CLASSES = (
     *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
     *(sidecar_editor.Describe, sidecar_editor.SaveBoneMap, sidecar_editor.LoadBoneMap),
     *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
-    *(panels.MixPanel, comparison.Compare),
+    *(maker.Character, maker.CreateCharacter, maker.PlaceMarkers, maker.Rig, maker.Dress, maker.Scan),
+    *(panels.MixPanel, panels.MakePanel, comparison.Compare),
     *(alive.EditExpression, alive.EditSpring, panels.DescriptionPanel, panels.AlivePanel, panels.MorePanel),
 )
 _undo = ExitStack()
@@ -47,8 +48,9 @@ def register() -> None:
         for owner, group in ((types.Scene, options.SceneOptions), (types.WindowManager, sidecar_editor.Sheet)):
             owner.avaport = PointerProperty(type=group)
             undo.callback(delattr, owner, "avaport")
-        types.Scene.avaport_mix = PointerProperty(type=mixer.MixSettings)
-        undo.callback(delattr, types.Scene, "avaport_mix")
+        for name, saved in (("avaport_mix", mixer.MixSettings), ("avaport_character", maker.Character)):
+            setattr(types.Scene, name, PointerProperty(type=saved))
+            undo.callback(delattr, types.Scene, name)
         handlers = bpy.app.handlers
         for listeners, function in (
             (types.TOPBAR_MT_file_export, _export_entry),

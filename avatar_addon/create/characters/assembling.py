@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ _HIDDEN_MARGIN = 0.03
 _FRIENDLY = {"MouthCorner": 0.14, "EyeSize": 0.14}
 _AT_EASE = {"mouthClose": 0.045, "mouthSmileLeft": 0.12, "mouthSmileRight": 0.12, "browInnerUp": 0.12}
 """Both are added, since the base's own face is glum."""
+_HEAVY = {"WaistGirth": 1.1, "HipGirth": 0.6, "ChestGirth": 0.5, "BellySize": 0.3, "NeckThickness": 0.5, "Cheeks": 0.4}
 _INNER_PARTS = {
     "Lashes": ("helper-l-eyelashes-2", "helper-r-eyelashes-2"),
     "Teeth": ("helper-upper-teeth", "helper-lower-teeth"),
@@ -45,6 +47,8 @@ _NONE = ("none", "")
 def shape_of(recipe: Recipe, measures: Mapping[str, float]) -> Shape:
     """At its natural height."""
     sliders = recipe.sliders | {"BodyFat": recipe.build, "TorsoMuscles": recipe.muscle} | dict(measures)
+    heavy = max(0, recipe.build - 0.5)  # the base's own heaviest is only plump
+    sliders |= {name: sliders.get(name, 0.5) + more * heavy for name, more in _HEAVY.items()}
     sliders |= {name: min(1, sliders.get(name, 0.5) + more) for name, more in _FRIENDLY.items()}
     resting = sum(weight * base.face_shape(name) for name, weight in _AT_EASE.items())
     return Shape(base.shaped(recipe.gender, recipe.age, sliders) + resting)
@@ -65,9 +69,8 @@ def character(
     for index, slot in enumerate(("shoes", "legs", "top")):
         progress(index / 5)
         for piece, pattern in _pieces(recipe, slot, slot in parts):
-            mesh = wardrobe.sewn(
-                shape, piece, wearer.surface, worn[-1:] if piece is not wardrobe.BASE_LAYERS.get(slot) else []
-            )
+            is_lining = slot == "legs" and piece is wardrobe.BASE_LAYERS[slot]
+            mesh = wardrobe.sewn(shape, piece, wearer.surface, [] if is_lining else worn[-1:])
             colour = _colour(getattr(recipe, slot + "_colour"))
             image = wardrobe.painted(mesh, piece, colour, pattern, side // 2) if side else None
             mesh = wearer.worn(mesh, trial_poses(humanoid) if piece.is_skirt else None)
@@ -93,6 +96,14 @@ def character(
     traits = Characteristics(name=recipe.name, gender=gender, appearance=recipe.appearance())
     avatar = edits.transform(replace(avatar, name=recipe.name), np.eye(3), scale, np.array([0, 0, -low * scale]))
     return avatar.with_components(traits, Credits({"author": "Made with Avaport", "source": base.CREDIT}))
+
+
+@cache
+def default_placement() -> tuple[float, float]:
+    """The scale and the lift that take the generator's own size to the default character, on which parts are made."""
+    made, own = character(Recipe(), {}, {}, 0).skeleton.heads, shape_of(Recipe(), {}).skeleton.heads
+    scale, lift = np.polyfit(own[:, 2], made[:, 2], 1)
+    return float(scale), float(lift)
 
 
 def _colour(text: str) -> Array:

@@ -13,11 +13,11 @@ from ...core.errors import AvaportError
 from ...geometry.arrays import Array
 from ...humanoid.recognition.by_name import families
 from ...humanoid.roles import SIDES
+from ...humanoid.skeletons import skeleton_of
 from ...model import pictures
 from ...model.material import Image
 from ...model.mesh import Mesh, Skin
 from ...model.skeleton import Skeleton
-from ..bones import skeleton_of
 from . import gathering
 
 SLIDERS: dict[str, dict[str, list[str]]] = tomllib.loads(gathering.SLIDERS.read_text())

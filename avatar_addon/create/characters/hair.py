@@ -116,7 +116,7 @@ def hair_image(colour: Array) -> Image:
     strands = sum(
         np.sin(2 * np.pi * count * u + random.uniform(0, 7) + np.sin(3 * v + count)) for count in (3, 7, 13, 23, 37, 59)
     )
-    shades = (1 + 0.05 * strands) * np.interp(v, (0, 0.3, 1), (0.8, 1, 1.08))
+    shades = (1 + 0.035 * strands) * np.interp(v, (0, 0.3, 1), (0.8, 1, 1.08))
     colours = colour * shades[..., None] + 0.006 * strands[..., None]
     return image_of("Hair", to_bytes(np.dstack([colours, np.ones_like(u)])))
 
@@ -174,7 +174,10 @@ def _grown(roots: Array, style: Style, middle: Array, size: float, body: Surface
         line.append(np.hstack([points, normals]))
         local = (points - middle) / size
         over_face = fade(local[:, 1], -0.015, -0.05) * fade(local[:, 2], 0.075, 0.03) * ~is_fringe
-        pull = -_Z + over_face[:, None] * (1.6 * _Y + np.outer(side, _X)) + 0.5 * _Y * fade(local[:, 2:], -0.1, -0.17)
+        behind = (1.3 * _Y * (local[:, 1:2] < 0.08) - 5 * local * _X) * fade(
+            local[:, 2:], -0.08, -0.14
+        )  # the shoulders
+        pull = -_Z + over_face[:, None] * (1.6 * _Y + np.outer(side, _X)) + behind
         ways = (
             unit(goal - points)
             if style.tie

@@ -79,8 +79,12 @@ class Recipe:
     def appearance(self) -> dict[str, dict[str, str]]:
         """Without the height, which is measured."""
         rows = [(*_PARAMETERS[key].split(), getattr(self, key)) for key in list(_PARAMETERS)[1:]]
+        usual = dict.fromkeys((name for group in SLIDERS.values() for name in group), 0.5)
         found: dict[str, dict[str, str]] = {}
-        for group, name, value in [*rows, *((GROUPS[name], name, value) for name, value in self.sliders.items())]:
+        for group, name, value in [
+            *rows,
+            *((GROUPS[name], name, value) for name, value in (usual | self.sliders).items()),
+        ]:
             found.setdefault(group, {})[name] = value if isinstance(value, str) else f"{value:.3g}"
         return found
 

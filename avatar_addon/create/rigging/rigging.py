@@ -12,12 +12,12 @@ from ...core.steps import Progress, unwatched
 from ...geometry import rotations
 from ...geometry.arrays import Array, number_rows, sum_by, unit
 from ...humanoid.roles import FINGERS, LIMBS, SIDES, is_finger
+from ...humanoid.skeletons import skeleton_of
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.joining import concatenate, owners_of_vertices
 from ...model.mesh import Skin
-from ..bones import skeleton_of
 from .fingers import find_hand
 from .joints import Figure, NoHumanoidError
 from .standing import stances
@@ -48,9 +48,9 @@ def find_joints(avatar: Avatar, markers: Mapping[str, Array]) -> tuple[Array, di
         ahead = sum(joints[side + "ToesEnd"] - joints[side + "Foot"] for side in SIDES)[1]
         is_unclear = abs(ahead) < 0.03 * np.ptp(corners @ axes[:, 2])
         if not _marked_stance(markers) and (axes[:, 1] @ (-0.1, 1, -0.5) < 0 if is_unclear else ahead > 0):
-            other = {"left": "right", "right": "left"}
             joints = {
-                re.sub("^(left|right)", lambda side: other[side[0]], r): at * (-1, -1, 1) for r, at in joints.items()
+                re.sub("^(left|right)", lambda side: SIDES[side[0] == SIDES[0]], r): at * (-1, -1, 1)
+                for r, at in joints.items()
             }
             axes = axes * (-1, -1, 1)
         return axes, {role: axes @ joint for role, joint in joints.items()} | dict(markers)
@@ -62,17 +62,16 @@ def find_joints(avatar: Avatar, markers: Mapping[str, Array]) -> tuple[Array, di
     )
 
 
-def rig(avatar: Avatar, markers: Mapping[str, Array], progress: Progress = unwatched) -> Avatar:
-    """It stands upright and faces -Y afterwards. Any rig that it had is replaced."""
+def rig(
+    avatar: Avatar, markers: Mapping[str, Array], progress: Progress = unwatched
+) -> tuple[Avatar, dict[str, Array]]:
+    """It stands upright and faces -Y afterwards, and any rig is replaced. Also its joints, where the mesh was."""
     avatar = without_rig(avatar)
-    axes, joints = find_joints(avatar, markers)
+    axes, found = find_joints(avatar, markers)
     progress(0.4)
     avatar = edits.transform(avatar, axes.T, 1.0, np.zeros(3))
-    joints, corners, whole = (
-        {role: at @ axes for role, at in joints.items()},
-        _corners(avatar),
-        concatenate(avatar.meshes),
-    )
+    joints = {role: at @ axes for role, at in found.items()}
+    corners, whole = _corners(avatar), concatenate(avatar.meshes)
     fingers = {role: joints.pop(role) for role in list(joints) if is_finger(role)}
     places, first = number_rows((whole.shaped() / avatar.mm * 50).round())
     points, skeleton = whole.shaped()[first], skeleton_of(joints)
@@ -98,9 +97,8 @@ def rig(avatar: Avatar, markers: Mapping[str, Array], progress: Progress = unwat
     table = rigid_where_jointed(np.column_stack([columns[name] for name in skeleton.names]), edges)
     skin, owners = Skin.from_table(table), owners_of_vertices(avatar.meshes)
     meshes = tuple(replace(mesh, skin=skin.take(places[owners == index])) for index, mesh in enumerate(avatar.meshes))
-    return replace(avatar, skeleton=skeleton, meshes=meshes).with_components(
-        HumanoidMap({n: n for n in skeleton.names})
-    )
+    roles = HumanoidMap({name: name for name in skeleton.names})
+    return replace(avatar, skeleton=skeleton, meshes=meshes).with_components(roles), found
 
 
 def _corners(avatar: Avatar) -> Array:

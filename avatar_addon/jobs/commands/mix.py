@@ -24,7 +24,7 @@ from ...model.clip import Clip, chosen_by_name
 from ...model.leaps import without_calibration
 from ..pipeline import registry
 from ..pipeline.sources import open_mapped
-from ..video.subject import clip_called, rest_pose
+from ..video.subject import clip_called, rest_pose, starter_for
 from .retarget import check_files, deliver_clips, open_giver, source_settings, taker_settings, with_clips_of
 
 _POSE_SECONDS, _REST = 1.0, ""
@@ -93,7 +93,7 @@ def with_mix(
     """The mix is its last clip. `givers` are the recipe's files, of which each gives its first clip."""
     clips = {}
     for word in recipe.clips:
-        if giver := givers.get(word):
+        if giver := givers.get(word) or starter_for(avatar, word):
             clips[word] = (
                 yield from with_clips_of(avatar.with_clips(), [giver.with_clips(giver.clips[0])], report)
             ).clips[0]

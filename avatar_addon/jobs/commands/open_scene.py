@@ -60,12 +60,12 @@ def import_file(report: Report, settings: Settings, source: Path) -> Steps[None]
         endings = " or ".join(registry.READ_DIRECTLY)
         raise AvaportError(f'"{source}" is not an {endings} avatar; use Blender\'s own importer for it.')
     need_blender()
-    yield from _add((yield from open_source(source, settings, report)), report)
+    yield from add((yield from open_source(source, settings, report)), report)
 
 
 def add_sample(report: Report) -> Steps[None]:
     yield Status("Making the sample avatar")
-    yield from _add(sample_avatar(), report)
+    yield from add(sample_avatar(), report)
 
 
 def adapted_copy(report: Report, settings: Settings) -> Steps[None]:
@@ -81,7 +81,7 @@ def add_with_heat(report: Report, source: Avatar, result: Avatar) -> Steps[None]
     heat = yield from offload("Measuring", lambda _: heat_mm(source, result))
     if heat:
         report.findings["Heat map"] = {"Blue": "0 mm", "Red": f"{_hottest(heat):.2f} mm and more"}
-    yield from _add(
+    yield from add(
         replace(result, name=f"{source.name} adapted"), report, source, [gaps / _hottest(heat) for gaps in heat]
     )
 
@@ -92,7 +92,7 @@ def _hottest(heat: list[np.ndarray]) -> float:
 
 def copy_with_look(report: Report, settings: Settings, sidecar: Path) -> Steps[None]:
     template = yield from read(settings, report)
-    yield from _add((yield from with_look(template, sidecar, report)), report, template)
+    yield from add((yield from with_look(template, sidecar, report)), report, template)
 
 
 def copy_with_clips(
@@ -105,7 +105,7 @@ def copy_with_clips(
     for path in sources:
         givers.append((yield from _giver(path)))
     givers = chosen_clips(givers, wanted) if wanted else givers
-    yield from _add((yield from with_clips_of(onto, givers, report, in_place=in_place)), report, onto)
+    yield from add((yield from with_clips_of(onto, givers, report, in_place=in_place)), report, onto)
 
 
 def copy_with_mix(report: Report, settings: Settings, recipe: Recipe) -> Steps[None]:
@@ -115,23 +115,23 @@ def copy_with_mix(report: Report, settings: Settings, recipe: Recipe) -> Steps[N
         givers[word] = yield from _giver(path)
     result = yield from mix.with_mix(onto, recipe, givers, Settings(name=settings.name), report)
     stays = recipe.along or recipe.reaches  # beside the original, it would miss its curve and its points
-    yield from _add(result.with_clips(result.clips[-1], *result.clips[:-1]), report, None if stays else onto)
+    yield from add(result.with_clips(result.clips[-1], *result.clips[:-1]), report, None if stays else onto)
 
 
 def _giver(path: Path) -> Steps[Avatar]:
-    giver = yield from _open_elsewhere(path)
+    giver = yield from open_elsewhere(path)
     require_humanoid(completed(giver), str(path))
     return as_giver(giver, path)
 
 
-def _open_elsewhere(path: Path) -> Steps[Avatar]:
+def open_elsewhere(path: Path, textures: str = "none") -> Steps[Avatar]:
     """Blender's importers would replace the open scene, so a second Blender runs them."""
     if registry.source_format(path).read:
         return (yield from open_source(path, Settings(), Report()))
 
     def convert(target: Path, progress: Progress) -> None:
         with Worker() as worker:
-            settings = Settings(tolerance=0.1, textures="none")
+            settings = Settings(tolerance=0.1, textures=textures)
             worker.run("convert", settings, {"source": path, "target": target}, lambda status: progress(status.done))
 
     with tempfile.TemporaryDirectory() as folder:
@@ -139,7 +139,7 @@ def _open_elsewhere(path: Path) -> Steps[Avatar]:
         return (yield from open_source(Path(folder, "clips.mp4"), Settings(), Report()))
 
 
-def _add(
+def add(
     avatar: Avatar, report: Report, beside: Avatar | None = None, heat: list[np.ndarray] | None = None
 ) -> Steps[None]:
     from ...blender.build import building, copies

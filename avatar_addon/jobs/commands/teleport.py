@@ -15,7 +15,7 @@ from ...formats.mpegv import sidecar
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.mesh import Mesh
-from ...teleport.look import personalising
+from ...teleport.look import features, personalising
 from ...teleport.worlds import carrying, definitions
 from ..pipeline import sidecars
 from ..pipeline.sidecars import read_sidecar
@@ -31,6 +31,7 @@ def teleport(
     world: str | None = None,
     onto: Path | None = None,
     bone_map: Path | None = None,
+    proportions: bool = False,
 ) -> Steps[None]:
     """`bone_map` is for the avatar that is changed: the source, or the template."""
     if (world is None) == (onto is None):
@@ -42,7 +43,9 @@ def teleport(
             raise AvaportError(f'"{source}" is no sidecar and has none; give the {sidecar.SUFFIX} file of an export.')
         check_target(target, [source, beside, onto], settings)
         read_sidecar(beside)  # its faults are told before the template is opened
-        avatar = yield from with_look((yield from open_humanoid(onto, settings, report, bone_map)), beside, report)
+        avatar = yield from with_look(
+            (yield from open_humanoid(onto, settings, report, bone_map)), beside, report, proportions
+        )
     else:
         if is_sidecar:
             raise SettingsError(f'"{source}" holds only a look; put it on a template with --onto, or give the avatar.')
@@ -84,18 +87,18 @@ def _with_face_mesh(avatar: Avatar, world: definitions.World, report: Report) ->
     return edits.remap_meshes(avatar, [replace(mesh, name=names[mesh.name]) for mesh in avatar.meshes], names)
 
 
-def with_look(template: Avatar, sidecar_path: Path, report: Report) -> Steps[Avatar]:
+def with_look(template: Avatar, sidecar_path: Path, report: Report, proportions: bool = False) -> Steps[Avatar]:
     fitting = personalising.Fitting.begin(template, read_sidecar(sidecar_path))
     if not fitting.waiting:
         raise AvaportError(f'"{sidecar_path}" describes no look; give a sidecar with an Appearance section.')
     yield Status("Recolouring")
     personalising.take_colours(fitting)
     personalising.take_keys(fitting)
-    yield from offload("Reshaping", lambda _: personalising.take_proportions(fitting))
+    yield from offload("Reshaping", lambda _: personalising.take_proportions(fitting, keeps_style=not proportions))
     avatar = personalising.finish(fitting)
     report.findings |= {
         title: rows for title, rows in (("Taken", fitting.taken), ("Not taken", fitting.refused)) if rows
     }
-    if fitting.refused:
-        report.warn(f'"{template.name}" could not take {", ".join(fitting.refused)}; the report says why.')
+    if lacking := [name for name in fitting.refused if name not in features.SCALES]:  # few templates have sliders
+        report.warn(f'"{template.name}" could not take {", ".join(lacking)}; the report says why.')
     return avatar

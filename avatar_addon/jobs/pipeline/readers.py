@@ -69,3 +69,9 @@ def load_collada(path: Path, _settings: Settings, _report: Report) -> None:
     from ...blender import loading
 
     loading.load_collada(path)
+
+
+def load_mesh(path: Path, _settings: Settings, _report: Report) -> None:
+    from ...blender import loading
+
+    loading.load_mesh(path)

@@ -151,6 +151,12 @@ FORMATS = (
         load=readers.load_collada,
     ),
     Format(title="C3D", purpose="The markers of a motion capture", endings=(".c3d",), read=readers.read_c3d),
+    Format(
+        title="OBJ, PLY and STL",
+        purpose="Bare meshes, to rig or to wear",
+        endings=(".obj", ".ply", ".stl"),
+        load=readers.load_mesh,
+    ),
 )
 AVATAR_FILE = FORMATS[0]
 READ = {ending: each for each in FORMATS for ending in each.endings}

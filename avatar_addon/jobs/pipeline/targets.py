@@ -58,7 +58,7 @@ def deliver(
         settings = replace(
             settings, tolerance=min(settings.tolerance_mm, max(avatar.tolerance_mm, TOLERANCE_RANGE_MM[0]))
         )
-    avatar = finishing.finished(avatar, settings, report)
+    avatar, bar = finishing.finished(avatar, settings, report), licence.bar_to_changes(avatar.credits)
     with files.writing(target.parent, report.files) as drafts:
         if written.is_avatar_file:
             yield Status("Describing the avatar")
@@ -77,7 +77,7 @@ def deliver(
             written.warn_of_losses(adapted, level_report)
             adapted = adapted if features.TOON in written.carries else without_toon(adapted)
             result = yield from written.write(adapted, Delivery(path, drafts, level, level_report, discard_scene))
-            _warn_if_changes_are_barred(result, level_report)
+            _warn_if_changes_are_barred(result, bar, level_report)
             result.summarise(level_report)
             level = replace(settings, triangles=max(1, result.triangle_count // 2))
     if profile and devices.DOWNLOAD in profile.limits:
@@ -87,10 +87,10 @@ def deliver(
     return compared
 
 
-def _warn_if_changes_are_barred(avatar: Avatar, report: Report) -> None:
+def _warn_if_changes_are_barred(avatar: Avatar, term: str | None, report: Report) -> None:
     """Converting is no change, and clips are no part of a VRM."""
     changed = any(change.kind not in {"clips", "frames"} for change in avatar.changes)
-    if changed and (term := licence.bar_to_changes(avatar.credits)):
+    if changed and term:
         report.warn(
             f'"{avatar.name}" was changed, and its licence says "{term}". Ask its author before you use or share it.'
         )

@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from ...animation.gestures import puppet
+from ...animation.gestures.score import gesture_called
 from ...core.errors import SettingsError
 from ...core.report import listed
+from ...humanoid.completing import completed
 from ...humanoid.labels import clip_labels, clips_called
+from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 
@@ -27,3 +31,9 @@ def clip_called(avatar: Avatar, wanted: str) -> Clip:
 
 def rest_pose(avatar: Avatar) -> Clip:
     return Clip.still("Rest", np.zeros(1), len(avatar.skeleton))
+
+
+def starter_for(avatar: Avatar, wanted: str) -> Avatar | None:
+    """The puppet with one of Avaport's own gestures, for a humanoid that has no such clip."""
+    name = None if first_clip_of(avatar, wanted, wanted.strip()) else gesture_called(wanted)
+    return puppet.starter(name) if name and recognise(completed(avatar)) else None

@@ -9,6 +9,7 @@ from ...geometry import raster
 from ...geometry.arrays import Array, length, spread, unit
 from ...humanoid.measuring import FEET, HANDS, HEAD, TORSO, share_in
 from ...humanoid.recognition.recognise import Humanoid
+from ...humanoid.roles import ARM, LEG, SIDES
 from ...model import pictures
 from ...model.face_colours import by_face, face_colours
 from ...model.material import to_linear, to_srgb
@@ -21,6 +22,11 @@ _HEADGEAR = re.compile(
 )
 _SKIN = re.compile(r"skin|flesh|肌", re.IGNORECASE)
 _WHITE_AND_BLACK = np.array([[0.8, 0.8, 0.8], [0.0, 0.0, 0.0]])
+_GARMENTS = {
+    "UpperClothesColor": (*TORSO[1:], *(side + part for side in SIDES for part in ("Shoulder", *ARM[:2]))),
+    "LowerClothesColor": (TORSO[0], *(side + part for side in SIDES for part in LEG[:2])),
+}
+_WAIST = (*TORSO[:2], *(side + "UpperLeg" for side in SIDES))
 _MOST_FACES = 20_000
 _APART = 0.12
 _SPOTS = np.array([(a + 1 / 3, b + 1 / 3, 5 - a - b + 1 / 3) for a in range(6) for b in range(6 - a)]) / 6
@@ -38,6 +44,10 @@ class Patch:
     """(N, 3) other linear colours on those faces, which are not this one."""
     reach: float = 0.35
     """How far in `tone` a colour may be from it, and still be one of its shades."""
+    hues: float = 0.5
+    """How much of the differences in hue within it stays when it is recoloured."""
+    core: "Patch | None" = None
+    """Faces among its own on which it has fewer rivals."""
 
 
 class _Surface:
@@ -132,11 +142,18 @@ def find_colours(humanoid: Humanoid) -> dict[str, Patch]:
     if skin is None or not _is_skin(surface, skin, face, trunk):
         return {}
     clothes = {"UpperClothesColor": trunk, "LowerClothesColor": thighs}
-    patches = {
-        name: Patch(colour, surface.split(faces), skin[None])
+    worn_colours = {
+        name: colour
         for name, faces in clothes.items()
         if (colour := surface.usual(faces)) is not None and apart(colour, skin)
+        if surface.share(faces, colour) > 0.4 * (1 - surface.share(faces, skin))  # or it has no one colour
     }
+    patches, is_cloth = {}, np.zeros(len(head), bool)
+    for name, own in worn_colours.items():
+        others = [skin, *(other for other in worn_colours.values() if apart(other, own))]
+        faces = surface.on(*_GARMENTS[name], *(_WAIST if len(others) == len(worn_colours) else ())) & ~hair
+        patches[name] = Patch(own, surface.split(faces), np.array(others))
+        is_cloth |= faces & (length(tone(surface.colours) - tone(own)) < length(tone(surface.colours) - tone(skin)) / 2)
     crown = hair if hair.any() else bare & (place[:, 2] > 0.6) & ((facing[:, 2] > 0.5) | (facing[:, 1] > 0.5))
     colour = surface.usual(crown)
     if colour is not None and hair.any():
@@ -147,12 +164,49 @@ def find_colours(humanoid: Humanoid) -> dict[str, Patch]:
     shades = to_srgb(surface.colours)
     iris = surface.usual(eyes & (facing[:, 1] < -0.7) & (shades.max(axis=1) > 0.1) & (shades.min(axis=1) < 0.55))
     if iris is not None:
-        patches["EyeColor"] = Patch(iris, surface.split(eyes), np.vstack([_WHITE_AND_BLACK, skin]))
+        lids = [skin] * (surface.share(eyes, skin) > 0.05)
+        patches["EyeColor"] = Patch(
+            iris, surface.split(eyes), np.vstack([_WHITE_AND_BLACK, *lids]), reach=2.0, hues=0.1
+        )
     elif (iris := _painted_iris(surface, face & (place[:, 2] > 0.15), skin, patches.get("HairColor"))) is not None:
-        patches["EyeColor"] = Patch(iris, surface.split(face), np.vstack([_WHITE_AND_BLACK, skin, *rivals[-1:]]))
+        patches["EyeColor"] = Patch(
+            iris, surface.split(face), np.vstack([_WHITE_AND_BLACK, skin, *rivals[-1:]]), 0.6, 0.1
+        )
     shoes = surface.usual(surface.on(*FEET))
     rivals += [shoes] if shoes is not None and apart(shoes, skin) else []
-    return {"SkinColor": Patch(skin, surface.split(~hair & ~eyes), np.vstack([*rivals, _WHITE_AND_BLACK]))} | patches
+    # Dark skin's shadows are nearer to black or to dark cloth than to it, yet on the face they are skin.
+    is_painted = "HairColor" in patches and not hair.any() and patches["HairColor"].colour.sum() > 0.1 * skin.sum()
+    on_face = [np.full(3, 0.3 * skin.mean()), *_WHITE_AND_BLACK, *([patches["HairColor"].colour] if is_painted else [])]
+    bare_parts = [part for part in (bare, surface.on(*HANDS)) if part is bare or surface.share(part, skin) > 0.6]
+    sure = (
+        np.any(bare_parts, axis=0) & ~hair & ~eyes & (face | (length(to_srgb(surface.colours) - to_srgb(skin)) < 0.2))
+    )
+    core = Patch(skin, surface.split(sure), np.array(on_face), 0.45)
+    return {
+        "SkinColor": Patch(
+            skin, surface.split(~hair & ~eyes & ~is_cloth), np.vstack([*rivals, _WHITE_AND_BLACK]), core=core
+        )
+    } | patches
+
+
+def colours_shown(before: Humanoid, after: Humanoid, patches: dict[str, Patch]) -> dict[str, tuple[Array, float]]:
+    """For each patch: the usual colour that its faces have now, and the share of them that has kept the old one."""
+    old, new, shown = _Surface(before), _Surface(after), {}
+    for name, patch in patches.items():
+        faces = np.concatenate((patch.core or patch).faces)
+        was, now, areas = old.colours[faces], new.colours[faces], old.areas[faces]
+        if name == "EyeColor" and len((fine := old.texels(faces))[0]) == len((later := new.texels(faces))[0]) > 0:
+            was, now, areas = fine[0], later[0], fine[1]
+        gaps = length(tone(was) - tone(patch.colour))
+        if (weights := areas * (gaps <= max(_APART, gaps.min(initial=1)))).sum():
+            stayed = length(to_srgb(now) - to_srgb(was)) < 0.25 * length(
+                to_srgb(np.average(now, 0, weights)) - to_srgb(patch.colour)
+            )
+            shown[name] = (
+                np.average(now, 0, weights * (gaps <= max(_APART / 2, gaps.min()))),
+                float(np.average(stayed, weights=weights)),
+            )
+    return shown
 
 
 def _is_skin(surface: _Surface, colour: Array, face: Array, trunk: Array) -> bool:

@@ -12,7 +12,7 @@ from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.material import from_hex, to_hex, to_srgb
-from . import colour_regions
+from . import colour_regions, features
 
 GROUPS = {
     "HeadHeight": "Head",
@@ -21,9 +21,10 @@ GROUPS = {
     "EyeColor": "Eyes",
     "UpperClothesColor": "Clothes",
     "LowerClothesColor": "Clothes",
-}
+} | {name: scale[0] for name, scale in features.SCALES.items()}
 """The appearance group of each parameter that is not in Body."""
 _BUILD = ("BodyFat", "TorsoMuscles")
+_SAME_SLIDER = 0.1
 _SAME_LENGTH, _SAME_COLOUR = 0.002, 0.03  # what compression may change: a share of the height, and of sRGB's range
 
 
@@ -49,6 +50,7 @@ def measure(avatar: Avatar, humanoid: Humanoid | None) -> dict[str, dict[str, st
     values = {name: f"{value / avatar.metre:.4g}" for name, value in lengths.items()}
     if humanoid:
         values |= {name: to_hex(patch.colour) for name, patch in colour_regions.find_colours(humanoid).items()}
+        values |= {name: f"{value:.2f}" for name, value in features.sliders_of(humanoid).items()}
     keys = (key for mesh in avatar.meshes for key in mesh.shape_keys)
     values |= {key.name: f"{key.value:.3g}" for key in keys if key.name in _BUILD and 0 < key.value <= 1}
     appearance: dict[str, dict[str, str]] = {}
@@ -67,6 +69,8 @@ def stated_only(avatar: Avatar) -> Characteristics:
         if measurement and (a := from_hex(text)) is not None and (b := from_hex(measurement)) is not None:
             return bool(np.abs(to_srgb(a) - to_srgb(b)).max() < _SAME_COLOUR)
         try:
+            if name in features.SCALES:
+                return abs(float(text) - float(measurement or "nan")) < _SAME_SLIDER
             return abs(float(text) - float(measurement or "nan")) < _SAME_LENGTH * height * (
                 4 if "Girth" in name else 1
             )

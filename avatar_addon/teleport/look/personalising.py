@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from ...core.report import Change
-from ...geometry.arrays import Array
+from ...geometry.arrays import Array, length
 from ...humanoid import measuring
 from ...humanoid.recognition.by_name import plain
 from ...humanoid.recognition.recognise import require_humanoid
@@ -12,16 +12,18 @@ from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
 from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import from_hex, to_hex
+from ...model.material import from_hex, to_hex, to_srgb
 from . import colour_regions, proportioning
 from .recolouring import recoloured
 
-_COLOURS = ("SkinColor", "HairColor", "EyeColor")
+_COLOURS = ("SkinColor", "HairColor", "EyeColor", "UpperClothesColor", "LowerClothesColor")
 _LEVELS = {"low": 0.0, "medium": 0.5, "high": 1.0}
 _BUILD = ("BodyFat", "TorsoMuscles", "BodyThickness")
 _HEIGHTS = (0.01, 100.0)
 _LONGEST_SHARE = {"NeckLength": 0.3, "Shoulders": 0.6, "HipWidth": 0.5} | dict.fromkeys(measuring.GIRTHS, 3.0)
-_NEAR = 0.05
+_NEAR, _NEAR_COLOUR, _MOST_UNCHANGED = 0.05, 0.15, 0.1
+_OTHER_STYLE = 1.45
+"""Heads whose shares of the height differ by this factor are those of a cartoon and a person."""
 
 
 @dataclass
@@ -72,25 +74,51 @@ def take_keys(fitting: Fitting) -> None:
 def take_colours(fitting: Fitting) -> None:
     wanted = {name: fitting.waiting.pop(name) for name in _COLOURS if name in fitting.waiting}
     patches = colour_regions.find_colours(require_humanoid(fitting.avatar)) if wanted else {}
-    changes: list[tuple[colour_regions.Patch, Array]] = []
+    changes: dict[str, tuple[colour_regions.Patch, Array]] = {}
     for name, text in wanted.items():
         if (colour := from_hex(text)) is None:
             fitting.refused[name] = f'"{text[:40]}" is no colour such as #C68642'
         elif name not in patches:
             fitting.refused[name] = "the template has none that can be told apart"
         else:
-            changes.append((patches[name], colour))
-            fitting.taken[name] = to_hex(colour)
-    fitting.avatar = recoloured(fitting.avatar, changes) if changes else fitting.avatar
+            changes[name] = (patches[name], colour)
+    template = require_humanoid(fitting.avatar)
+    while changes:  # until all that is left shows on the result
+        result = replace(template, avatar=recoloured(template.avatar, list(changes.values())))
+        shown = colour_regions.colours_shown(template, result, {name: patches[name] for name in changes})
+        faults = {name: fault for name in changes if (fault := _colour_fault(*changes[name], shown.get(name)))}
+        if not faults:
+            fitting.avatar = result.avatar
+            fitting.taken |= {name: to_hex(colour) for name, (_, colour) in changes.items()}
+            return
+        fitting.refused |= faults
+        changes = {name: change for name, change in changes.items() if name not in faults}
 
 
-def take_proportions(fitting: Fitting) -> None:
+def _colour_fault(patch: colour_regions.Patch, wanted: Array, shown: tuple[Array, float] | None) -> str:
+    if not shown:
+        return "it cannot be measured on the template"
+    if length(to_srgb(shown[0]) - to_srgb(wanted)) > _NEAR_COLOUR:
+        return f"{to_hex(wanted)} was asked for, and {to_hex(shown[0])} reached"
+    is_patchy = shown[1] > _MOST_UNCHANGED and colour_regions.apart(patch.colour, wanted)
+    return f"{shown[1]:.0%} of it would keep its colour, in blotches" if is_patchy else ""
+
+
+def take_proportions(fitting: Fitting, *, keeps_style: bool = True) -> None:
     humanoid, metre = require_humanoid(fitting.avatar), fitting.avatar.metre
     present_height = measuring.height_of(fitting.avatar, humanoid) / metre
     wanted = _lengths(fitting, ["BodyHeight"], *_HEIGHTS)
     height = wanted.get("BodyHeight", present_height)
     for name in (*proportioning.LENGTHS, *measuring.GIRTHS):
         wanted |= _lengths(fitting, [name], 0.005 * height, _LONGEST_SHARE.get(name, 0.8) * height)
+    if (
+        keeps_style
+        and present_height
+        and _is_of_other_style(measuring.proportions(humanoid), present_height * metre, wanted, height)
+    ):
+        for name in [name for name in wanted if name != "BodyHeight"]:
+            del wanted[name]
+            fitting.refused[name] = "the template keeps its own style; --proportions overrules that"
     if build := [name for name in _BUILD if name in fitting.taken]:
         for name in [name for name in measuring.GIRTHS if wanted.pop(name, None)]:
             fitting.refused[name] = f"left to {' and '.join(build)}"
@@ -112,6 +140,15 @@ def take_proportions(fitting: Fitting) -> None:
             fitting.refused[name] = f"{value:.3f} m was asked for, and {reached[name]:.3f} m reached"
         else:
             fitting.taken[name] = f"{reached[name]:.3f} m"
+
+
+def _is_of_other_style(own: dict[str, float], own_height: float, wanted: dict[str, float], height: float) -> bool:
+    ratios = (
+        own[name] / own_height * height / wanted[name]
+        for name in ("HeadHeight", "LegLength")
+        if name in own and name in wanted
+    )
+    return any(max(ratio, 1 / ratio) > _OTHER_STYLE for ratio in ratios)
 
 
 def finish(fitting: Fitting) -> Avatar:

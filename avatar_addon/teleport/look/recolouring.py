@@ -29,6 +29,7 @@ def recoloured(avatar: Avatar, changes: list[tuple[Patch, Array]]) -> Avatar:
             if _spills(avatar, index, patch):
                 avatar = edits.split_material(avatar, index, _chosen(avatar, index, patch))
                 avatar = _with_unshared_image(avatar, len(avatar.materials) - 1)
+    changes = [(each, colour) for patch, colour in changes for each in (patch, patch.core) if each]
     for index, material in enumerate(avatar.materials):
         applicable = [(patch, colour) for patch, colour in changes if any(map(np.any, _chosen(avatar, index, patch)))]
         if applicable and "colour" in material.maps:
@@ -169,8 +170,11 @@ def _shifted(colours: Array, patch: Patch, wanted: Array) -> tuple[Array, Array]
     share = fade(away / np.maximum(away + rival, 1e-9), 0.65, 0.45) * fade(away, patch.reach, 0.6 * patch.reach)
     ratios = (colours + _FLOOR) / (patch.colour + _FLOOR)
     shade = (ratios @ _LUMINANCE)[:, None]
+    hues = ratios / shade
+    lightened = max(1.0, float((wanted @ _LUMINANCE + _FLOOR) / (patch.colour @ _LUMINANCE + _FLOOR)))
+    shade = shade**lightened**-0.25  # or the noise of a dark texture would become blotches
     headroom = (1 + _FLOOR) / (wanted.max() + _FLOOR)  # highlights are compressed, or light hair would burn out
     over = np.maximum(shade - 1, 0)
     softened = np.minimum(shade, 1) + over / (1 + over / max(headroom - 1, 0.05))
-    changed = np.maximum((wanted + _FLOOR) * softened * np.sqrt(ratios / shade) - _FLOOR, 0)
+    changed = np.maximum((wanted + _FLOOR) * softened * hues ** (patch.hues * lightened**-0.25) - _FLOOR, 0)
     return colours + share[:, None] * (changed - colours), share

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..geometry import rotations
 from ..geometry.arrays import Array, length
-from ..humanoid.roles import PARENTS, parent_among
 from ..model.skeleton import Skeleton
+from .roles import PARENTS, parent_among
 
 
 def skeleton_of(joints: Mapping[str, Array]) -> Skeleton:
-    """Bones are named after their roles. One points at "headEnd" or the like, if that is given, or else at its child."""
+    """Bones are named as their roles. One points at "headEnd" or the like, if that is given, or else at its child."""
     roles = [role for role in PARENTS if role in joints]
     parents = [parent_among(role, set(roles)) for role in roles]
     heads = np.array([joints[role] for role in roles])

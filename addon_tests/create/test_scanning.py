@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from addon_tests.support import scans
+from avatar_addon.core import steps
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.report import Report
+from avatar_addon.humanoid.recognition.recognise import recognise
+from avatar_addon.jobs.commands.scan import scanned
+
+pytest.importorskip("open3d")
+
+
+@pytest.mark.parametrize("layout", ["open3d", "tum", "clouds"])
+def test_each_layout_gives_the_person_upright_and_without_the_room(person, tmp_path, layout):
+    from avatar_addon.create.scanning import cutting_out, layouts
+
+    folder = scans.save(scans.frames_of(scans.standing(person), 1, room=layout != "clouds"), tmp_path, layout)
+    (read,) = layouts.readers_in(folder).values()
+    calm, _ = cutting_out.person_in(read())
+    assert np.ptp(calm.points, axis=0)[[0, 2]] == pytest.approx(
+        np.ptp(scans.standing(person).bounds, axis=0)[[0, 2]], abs=0.08
+    )
+    assert np.abs(calm.points[calm.points[:, 2] > 1.55, 0]).max() < 0.18
+
+
+def test_an_empty_folder_is_told_what_it_needs(tmp_path):
+    with pytest.raises(AvaportError, match='a "depth" and a "color" folder'):
+        steps.run(scanned(tmp_path, Report()))
+
+
+@pytest.mark.slow
+def test_shuffled_views_become_a_closed_rigged_body_and_a_stranger_is_named(person, sample, tmp_path):
+    truth, report = scans.standing(person), Report()
+    frames = list(scans.frames_of(truth))
+    frames = [frames[index] for index in np.random.default_rng(0).permutation(16)] + list(
+        scans.frames_of(scans.standing(sample, 1.2), 1)
+    )
+    result = steps.run(scanned(scans.save(frames, tmp_path, "tum"), report))
+    assert report.warnings == ['These views could not be aligned, and are left out: "16.png".']
+    assert scans.distance_mm(result, truth) < 10
+    uses = np.unique(np.sort(result.meshes[0].polygons.edges), axis=0, return_counts=True)[1]
+    assert recognise(result) and uses.min() > 1

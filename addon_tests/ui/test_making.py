@@ -1,0 +1,27 @@
+import bpy
+import numpy as np
+import pytest
+
+from avatar_addon.blender.build import aids
+
+pytestmark = pytest.mark.usefixtures("addon")
+
+
+def test_the_preview_follows_the_sliders_and_leaves_nothing_behind(scene):
+    saved = scene.avaport_character
+    saved.preview, saved.seed, saved.height = True, 4, 1.9
+    assert max(vertex.co.z for vertex in aids.preview_in(scene).data.vertices) == pytest.approx(1.9, abs=1e-3)
+    saved.preview = False
+    assert not (bpy.data.objects or bpy.data.meshes or bpy.data.materials)
+
+
+def test_a_moved_marker_moves_its_joint(scene):
+    scene.avaport_character.preview = True
+    body = aids.preview_in(scene)
+    body.hide_render = False
+    body.select_set(True)
+    assert bpy.ops.avaport.place_markers() == {"FINISHED"}
+    bpy.data.objects["leftLowerLeg"].location.z = 0.6
+    assert bpy.ops.avaport.rig() == {"FINISHED"}
+    assert np.isclose(bpy.context.object.data.bones["leftLowerLeg"].head_local.z, 0.6, atol=1e-3)
+    assert not aids.markers_in(scene)

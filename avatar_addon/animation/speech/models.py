@@ -1,0 +1,36 @@
+"""Find a model's files: in the user's folder, or else at the model hub, which keeps them after the first time."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import AvaportError
+from ...core.steps import Progress
+from ...core.tables import users_folder
+
+
+def model_file(repository: str, name: str, progress: Progress) -> Path:
+    folder = Path(os.environ.get("AVAPORT_MODELS") or users_folder("models"))
+    for path in (folder / repository / name, folder / Path(repository).name / name, folder / Path(name).name):
+        if path.is_file():
+            return path
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from tqdm import tqdm
+
+    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+        return Path(cached)
+
+    class Told(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(total=options.get("total"), initial=options.get("initial", 0))
+
+        def display(self, *_arguments: Any, **_options: Any) -> None:
+            progress(self.n / (self.total or float("inf")))
+
+    try:
+        return Path(hf_hub_download(repository, name, tqdm_class=Told))
+    except Exception as error:  # the hub's client raises those of several libraries
+        raise AvaportError(
+            f'"{Path(name).name}" could not be fetched from {repository} ({type(error).__name__}); check its name and '
+            f'the connection, or put the file in "{folder}".'
+        ) from error

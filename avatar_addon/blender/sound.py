@@ -1,0 +1,45 @@
+"""Recordings, through Blender's sound library."""
+
+import tempfile
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ..core import files
+from ..core.errors import AvaportError
+from ..geometry.arrays import Array
+from . import compat
+
+_LONGEST_SECONDS = 600
+
+
+def require_sound() -> None:
+    if not bpy.app.build_options.audaspace:
+        raise AvaportError("This Blender was built without sound; use Blender itself, or bpy 4.5 or newer.")
+
+
+def samples_of(path: Path, rate: int) -> Array:
+    """One channel."""
+    files.check_readable(path)
+    require_sound()
+    import aud
+
+    try:
+        sound = aud.Sound(str(path.resolve())).limit(0, _LONGEST_SECONDS + 1).rechannel(1).resample(rate, 1)
+        samples = np.nan_to_num(np.array(sound.data()).ravel())
+    except aud.error as error:
+        raise AvaportError(f'"{path}" is no sound that Blender reads; give a WAV, Ogg, FLAC or MP3 file.') from error
+    if not rate / 20 < len(samples) <= _LONGEST_SECONDS * rate:
+        raise AvaportError(f'"{path}" is empty, or longer than {_LONGEST_SECONDS} s; give another, or split it.')
+    return samples
+
+
+def add_to_scene(data: bytes, name: str) -> None:
+    """A WAV that is packed into the open file, and plays from frame 0."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "speech.wav")).write_bytes(data)
+        strips = compat.strips(bpy.context.scene)
+        sound = strips.new_sound(name, str(path), 1 + max((strip.channel for strip in strips), default=0), 0).sound
+        sound.pack()
+        sound.filepath = "//speech.wav"

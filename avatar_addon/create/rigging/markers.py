@@ -1,0 +1,22 @@
+"""A file of joints that an artist has placed: `leftHand = [0.62, 0.0, 1.05]`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...core.tables import Table
+from ...geometry.arrays import Array
+from ...humanoid.roles import PARENTS
+
+NAMES = (*PARENTS, *(role + "End" for role in PARENTS if role.endswith(("head", "Hand", "Toes", "Distal"))))
+
+
+def read(path: Path) -> dict[str, Array]:
+    table = Table.read(path)
+    table = table.table("markers") if "markers" in table else table
+    table.allow(NAMES)
+    markers = {name: table.get(name, list) for name in NAMES if name in table}
+    for name, place in markers.items():
+        if len(place) != 3 or not all(type(each) in {int, float} and abs(each) < 1e9 for each in place):
+            raise table.fault(name, "must be three numbers, as in [0.2, 0.0, 1.4]")
+    return {name: np.array(place, float) for name, place in markers.items()}

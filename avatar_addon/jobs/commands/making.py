@@ -1,0 +1,48 @@
+"""Jobs that make an avatar in the open scene. What was there stays, and the result stands beside it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...core.options import Settings
+from ...core.report import Report
+from ...core.steps import Steps, offload
+from ...create.characters.recipe import Recipe
+from ...create.rigging import rigging
+from ...geometry.arrays import Array
+from ...humanoid.roles import is_finger
+from ...model.avatar import Avatar
+from .create import created
+from .dress import dressed
+from .open_scene import add, open_elsewhere, read
+from .rig import rigged
+from .scan import scanned
+
+
+def add_character(report: Report, recipe: Recipe, library: Path | None) -> Steps[None]:
+    yield from add((yield from created(recipe, library, _with_textures, report)), report)
+
+
+def add_scan(report: Report, folder: Path) -> Steps[None]:
+    yield from add((yield from scanned(folder, report)), report)
+
+
+def guessed_joints(report: Report, settings: Settings) -> Steps[dict[str, Array]]:
+    avatar = yield from read(settings, report)
+    _, joints = yield from offload("Finding the joints", lambda _: rigging.find_joints(avatar, {}))
+    return {role: at for role, at in joints.items() if not is_finger(role.removesuffix("End"))}
+
+
+def rigged_copy(report: Report, settings: Settings, markers: Mapping[str, Array]) -> Steps[None]:
+    bare = yield from read(settings, report)
+    yield from add((yield from rigged(bare, markers, report)), report, bare)
+
+
+def dressed_copy(report: Report, settings: Settings, sources: list[Path]) -> Steps[None]:
+    wearer, garments = (yield from read(settings, report)), []
+    for path in sources:
+        garments.append((yield from _with_textures(path)))
+    yield from add((yield from dressed(wearer, garments, report)), report, wearer)
+
+
+def _with_textures(path: Path) -> Steps[Avatar]:
+    return open_elsewhere(path, textures="keep")
