@@ -18,6 +18,8 @@ from .core.report import Report
 from .jobs import catalogue as _catalogue
 from .jobs.commands import info as _info
 from .jobs.commands import open_scene as _open_scene
+from .jobs.commands import pack as _pack
+from .jobs.commands import unpack as _unpack
 from .jobs.commands import verify as _verify
 from .jobs.worker import Worker as _Worker
 
@@ -34,6 +36,7 @@ __all__ = [
     "import_avatar",
     "info",
     "mix",
+    "pack",
     "render",
     "retarget",
     "rig",
@@ -41,6 +44,7 @@ __all__ = [
     "speak",
     "sprites",
     "teleport",
+    "unpack",
     "verify",
 ]
 
@@ -184,6 +188,17 @@ def speak(
 ) -> Report:
     files = {"source": Path(source), "target": Path(target), "audio": _path(audio)}
     return _elsewhere("speak", options, progress, **files, text=text, voice=voice and str(voice))
+
+
+def pack(
+    source: _File, target: _File, *, tolerance: float = 1.0, force: bool = False, progress: _Progress = None
+) -> Report:
+    """Any XML scene. This and `unpack` need no Blender."""
+    return _here(_pack.pack, {"force": force}, progress, Path(source), Path(target), tolerance)
+
+
+def unpack(source: _File, target: _File, *, force: bool = False, progress: _Progress = None) -> Report:
+    return _here(_unpack.unpack, {"force": force}, progress, Path(source), Path(target))
 
 
 def batch(

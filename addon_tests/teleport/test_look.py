@@ -7,6 +7,8 @@ from addon_tests.support.humanoids import figure, joints, turn, with_loose_feet
 from avatar_addon.animation.retarget.retargeting import retarget
 from avatar_addon.core.report import Report
 from avatar_addon.geometry.arrays import length
+from avatar_addon.humanoid import measuring
+from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.model import edits, pictures
 from avatar_addon.model.clip import ShapeTrack
 from avatar_addon.model.components.characteristics import Characteristics, Label

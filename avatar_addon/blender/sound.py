@@ -1,6 +1,7 @@
 """Recordings, through Blender's sound library."""
 
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import bpy
@@ -23,7 +24,7 @@ def samples_of(path: Path, rate: int) -> Array:
     """One channel."""
     files.check_readable(path)
     require_sound()
-    import aud
+    aud = import_module("aud")  # its stubs describe another interface
 
     try:
         sound = aud.Sound(str(path.resolve())).limit(0, _LONGEST_SECONDS + 1).rechannel(1).resample(rate, 1)

@@ -20,9 +20,13 @@ def main(arguments: list[str], *, last: bool = False) -> int:
     with Terminal(as_json="--json" in arguments, verbose="--verbose" in arguments, last=last) as terminal:
         try:
             job, settings, job_arguments = parse(arguments, terminal.output)
-            steps.run(
-                catalogue.start(job, report, settings, job_arguments), lambda status: terminal.show(status, report)
-            )
+            if job == "serve":  # it gives jobs to others, and is none itself
+                from ..server.serving import serve
+
+                work = serve(report, settings, **job_arguments)
+            else:
+                work = catalogue.start(job, report, settings, job_arguments)
+            steps.run(work, lambda status: terminal.show(status, report))
             code = int(not report.ok)
         except SystemExit:  # after --help
             return 0

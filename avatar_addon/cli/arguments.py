@@ -116,6 +116,12 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="default: only this machine")
     serve.add_argument("--scheduler", metavar="ADDRESS", help="render on a Dask cluster that shares the folder")
 
+    pack = command("pack", "put any XML scene into an MP4; needs no Blender", ("source", "SCENE"), output="OUT.mp4")
+    pack.add_argument(
+        "--tolerance", dest="within", type=float, default=1.0, metavar="MM", help="0 keeps every value (default: 1)"
+    )
+    command("unpack", "give a packed scene's document back", ("source", "FILE.mp4"), output="SCENE")
+
     formats = ", ".join(each.name for each in registry.WRITTEN.values())
     batch = command("batch", "convert a whole tree of files", ("folder", "FOLDER"), output="FOLDER")
     batch.add_argument("--format", default="mp4", metavar="TYPE", help=f"one of {formats} (default: mp4)")

@@ -8,18 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from ..core import files
 from ..core.errors import AvaportError
 from ..core.tables import Table
+from ..geometry.arrays import Array
 from ..model.material import from_hex_digits
 from . import cues
 
 Colour: TypeAlias = tuple[float, float, float]
 """sRGB, from 0 to 1."""
 
-LONGEST_SECONDS = 600
+LONGEST_SECONDS, MOST_AVATARS = 600, 6
 _KEYS = ("avatar", "object", "background", "width", "height", "fps", "shot", "turn", "blend", "sound", "cues")
-_CLIP_KEYS = ("name", "file", "seconds", "subtitle", "expression")
+_CLIP_KEYS = ("name", "file", "seconds", "subtitle", "expression", "avatar", "say", "audio", "voice", "poses")
 _LONGEST_SUBTITLE = 500  # bytes, which is what Blender 4.2's text strips hold
 
 
@@ -33,6 +36,12 @@ class Part:
     seconds: float | None
     subtitle: str
     expression: dict[str, float]
+    avatar: Path | None
+    say: str
+    audio: Path | None
+    voice: str | None
+    poses: Array | None
+    """(N, 7) a second, and the left and the right wrist."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +61,15 @@ class Message:
     """The shape key for a cue's shape, where the message chooses one."""
     parts: list[Part]
     inputs: list[Path]
+    longest: int = LONGEST_SECONDS
 
 
 def read(path: Path) -> Message:
-    table = Table.read(path)
+    return from_table(Table.read(path))
+
+
+def from_table(table: Table) -> Message:
+    path = table.file
     table.allow([*_KEYS, "mouth", "clip"])
     table.get("avatar", str)
     avatar, sound, cue_file = (_file(table, key) for key in ("avatar", "sound", "cues"))
@@ -67,7 +81,17 @@ def read(path: Path) -> Message:
     if any(key.lower() == "clip" and isinstance(value, dict) for key, value in table.values.items()):
         raise table.fault("clip", "must be written as [[clip]], with two pairs of brackets")
     parts = [_part(section) for section in table.tables("clip") or [Table({}, path, "clip[1].")]]
-    named = (path, avatar, sound, cue_file, background, *(part.file for part in parts))
+    named = (
+        path,
+        avatar,
+        sound,
+        cue_file,
+        background,
+        *(file for part in parts for file in (part.file, part.avatar, part.audio)),
+    )
+    cast = {avatar, *(part.avatar or avatar for part in parts)}
+    if len(cast) > MOST_AVATARS:
+        raise table.fault("clip", f"names {len(cast)} avatars, and the limit is {MOST_AVATARS}")
     return Message(
         table=table,
         avatar=avatar,
@@ -75,8 +99,10 @@ def read(path: Path) -> Message:
         background=background,
         size=(_side(table, "width", 1280), _side(table, "height", 720)),
         fps=table.number("fps", 1, 120, 24, int),
-        shot=table.choice("shot", ("body", "bust"), "body"),
-        turn=table.number("turn", -360, 360, 15),
+        shot=table.choice(
+            "shot", ("body", "bust", "speaker"), "speaker" if any(part.say or part.audio for part in parts) else "body"
+        ),
+        turn=table.number("turn", -360, 360, 15 if len(cast) == 1 else 0),
         blend=table.number("blend", 0, 10, 0) if "blend" in table else None,
         sound=sound,
         cues=mouth_cues,
@@ -106,7 +132,40 @@ def _part(table: Table) -> Part:
     else:
         expression = {name: 1.0 for name in [table.get("expression", str, "")] if name}
     seconds = table.number("seconds", 0.1, LONGEST_SECONDS, None)
-    return Part(table, table.get("name", str, None), _file(table, "file"), seconds, subtitle, expression)
+    voice = table.get("voice", str, None)
+    return Part(
+        table,
+        table.get("name", str, None),
+        _file(table, "file"),
+        seconds,
+        subtitle,
+        expression,
+        avatar=_file(table, "avatar"),
+        say=table.get("say", str, "").strip(),
+        audio=_file(table, "audio"),
+        voice=str(_file(table, "voice")) if voice and voice.lower().endswith(".onnx") else voice,
+        poses=poses_in(table) if "poses" in table else None,
+    )
+
+
+def poses_in(table: Table) -> Array:
+    rows = table.get("poses", list)
+    if len(rows) > 1 and all(
+        type(row) is list
+        and len(row) == 7
+        and all(type(each) in {int, float} and abs(each) <= LONGEST_SECONDS for each in row)
+        for row in rows
+    ):
+        poses = np.array(rows, float)
+        if (
+            poses[0, 0] >= 0
+            and (np.diff(poses[:, 0]) > 0).all()
+            and (np.abs(poses[:, 1:]).reshape(-1, 3).max(axis=1) > 0.01).all()
+        ):
+            return poses
+    raise table.fault(
+        "poses", "must be two or more rows in order of time, each of a second and two wrists of three numbers"
+    )
 
 
 def _file(table: Table, key: str) -> Path | None:

@@ -24,7 +24,7 @@ _OPTIONS_OF: dict[str, Collection[str]] = {
     "check": {*_READING, "profile"},
     "render": {*_READING, "force"} - {"object"},
     "sprites": {*_READING, "force"},
-    "demo": {"force"},
+    **dict.fromkeys(("demo", "pack", "unpack"), ("force",)),
     "import_avatar": _READING,
 }
 

@@ -9,6 +9,9 @@
 #include "meshes/skin.h"
 
 #if !PLAYER
+#include "pictures/drawing.h"
+#include "scenes/indices.h"
+#include "scenes/rows.h"
 #include "search/pairing.h"
 #include "search/rounding_keys.h"
 #include "search/rounding_tracks.h"

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..geometry.arrays import Array, length
 from ..geometry.rotations import affine
 
 _SOCKET = re.compile(r"socket|attach|slot|mount|grip|prop(?!ert)|weapon|holder", re.IGNORECASE)
@@ -73,6 +73,16 @@ class Skeleton:
         for member in found:
             found.extend(self.children[member])
         return found
+
+
+def lengths_between(heads: Array, parents: Array) -> Array:
+    """To the nearest child. A leaf is as long as its parent, or as the way from there."""
+    steps, size = length(heads - heads[parents]), float(np.ptp(heads, axis=0).max()) or 1.0
+    lengths, clear = np.full(len(heads), np.inf), (parents >= 0) & (steps > 2e-3 * size)
+    np.minimum.at(lengths, parents[clear], steps[clear])
+    for bone in np.flatnonzero(np.isinf(lengths)):
+        lengths[bone] = lengths[parents[bone]] if parents[bone] >= 0 else 0.1 * size
+    return lengths
 
 
 def is_socket(name: str) -> bool:

@@ -27,7 +27,7 @@ DESTINATIONS = {
     "unreal": Destination("Unreal 4", ".fbx", "unreal"),
     "godot": Destination("Godot", ".glb", "godot"),
     "mixamo": Destination("Mixamo", ".fbx", "mixamo"),
-    "second-life": Destination("Second Life", ".glb", "second-life", "second-life"),
+    "second-life": Destination("Second Life", ".dae", "second-life", "second-life"),
     "decentraland": Destination("Decentraland", ".glb", profile="decentraland"),
 }
 

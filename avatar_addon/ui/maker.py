@@ -1,6 +1,6 @@
 """The Make panel: a character from sliders, a rig for a mesh, garments, and scans."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from .running import JobOperator
 
 _FIRST = ("height", "age", "gender", "build", "skin")
 _COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
-_CHOICES = {"hair": hair.STYLES, **wardrobe.PIECES}
+_CHOICES: dict[str, Iterable[str]] = {"hair": hair.STYLES, **wardrobe.PIECES}
 
 
 def recipe_of(saved: Any) -> Recipe:

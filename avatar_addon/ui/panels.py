@@ -13,7 +13,7 @@ from ..humanoid.roles import is_finger
 from ..jobs.commands.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
 from ..model.components.expressions import Expressions
 from ..model.components.springs import Springs
-from . import comparison, maker, mixer, options, overview
+from . import comparison, maker, mixer, options, overview, speech
 from .alive import EditExpression, EditSpring, component_of
 from .copies import AddSample, MakeAdaptedCopy, TakeClips, TakeLook, ToggleHeatMap
 from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
@@ -167,6 +167,13 @@ class MixPanel(_Folded):
 
     def draw(self, context: types.Context) -> None:
         mixer.draw(self.form(), context)
+
+
+class SpeakPanel(_Folded):
+    bl_idname, bl_label = "AVAPORT_PT_speak", "Speak"
+
+    def draw(self, context: types.Context) -> None:
+        speech.draw(self.form(), context)
 
 
 class MakePanel(_Tab):

@@ -9,7 +9,7 @@ from bpy.props import PointerProperty
 
 from .. import cli
 from ..jobs.pipeline import registry
-from . import alive, comparison, copies, files, maker, mixer, options, overview, panels, running, sidecar_editor
+from . import alive, comparison, copies, files, maker, mixer, options, overview, panels, running, sidecar_editor, speech
 
 _CLASSES = (
     *(options.SkippedClip, options.SceneOptions, sidecar_editor.Row, sidecar_editor.Sheet),
@@ -19,7 +19,7 @@ _CLASSES = (
     *(sidecar_editor.Describe, sidecar_editor.SaveBoneMap, sidecar_editor.LoadBoneMap),
     *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
     *(maker.Character, maker.CreateCharacter, maker.PlaceMarkers, maker.Rig, maker.Dress, maker.Scan),
-    *(panels.MixPanel, panels.MakePanel, comparison.Compare),
+    *(speech.SpeechSettings, speech.Speak, panels.MixPanel, panels.SpeakPanel, panels.MakePanel, comparison.Compare),
     *(alive.EditExpression, alive.EditSpring, panels.DescriptionPanel, panels.AlivePanel, panels.MorePanel),
 )
 _undo = ExitStack()
@@ -48,7 +48,11 @@ def register() -> None:
         for owner, group in ((types.Scene, options.SceneOptions), (types.WindowManager, sidecar_editor.Sheet)):
             owner.avaport = PointerProperty(type=group)
             undo.callback(delattr, owner, "avaport")
-        for name, saved in (("avaport_mix", mixer.MixSettings), ("avaport_character", maker.Character)):
+        for name, saved in (
+            ("avaport_mix", mixer.MixSettings),
+            ("avaport_character", maker.Character),
+            ("avaport_speech", speech.SpeechSettings),
+        ):
             setattr(types.Scene, name, PointerProperty(type=saved))
             undo.callback(delattr, types.Scene, name)
         handlers = bpy.app.handlers

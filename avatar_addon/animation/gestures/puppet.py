@@ -23,7 +23,7 @@ FPS = 30.0
 _TRUNK = {"hips": 0.96, "spine": 1.06, "chest": 1.19, "upperChest": 1.31, "neck": 1.49, "head": 1.59, "headEnd": 1.75}
 _LEFT_SIDE = {
     "Shoulder": (0.03, 0, 1.43), "UpperArm": (0.18, 0, 1.43), "LowerArm": (0.46, 0, 1.43), "Hand": (0.72, 0, 1.43),
-    "HandEnd": (0.81, 0, 1.43), "UpperLeg": (0.09, 0, 0.92), "LowerLeg": (0.095, -0.015, 0.5), "Foot": (0.1, 0.01, 0.08),
+    "HandEnd": (0.81, 0, 1.43), "UpperLeg": (0.09, 0, 0.92), "LowerLeg": (0.1, -0.02, 0.5), "Foot": (0.1, 0.01, 0.08),
     "Toes": (0.11, -0.12, 0.02), "ToesEnd": (0.11, -0.18, 0.02),
 }  # fmt: skip
 _UPPER_ARM, _FOREARM = 0.28, 0.26

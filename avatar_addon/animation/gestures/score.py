@@ -78,7 +78,7 @@ def gesture_called(word: str) -> str | None:
 
 
 def at_rest(count: int) -> Poses:
-    rest = _pose(_file()["rest"] | {"head": [0] * 3, "trunk": [0] * 3, "shoulders": 0, "hips": [0] * 2})
+    rest = _pose(_file()["rest"] | {"head": [0] * 3, "trunk": [0] * 3, "shoulders": -7, "hips": [0] * 2})
     return {name: np.repeat(value[None], count, axis=0) for name, value in rest.items()}
 
 

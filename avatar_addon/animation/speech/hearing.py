@@ -11,14 +11,14 @@ from ...geometry.arrays import Array
 from .utterance import VISEME_OF, VOWELS, Utterance, placed
 from .voices import phones_of, sounds_of
 
-_LAG_SECONDS = 0.02
-"""How long after the middle of a sound the recogniser tells its letter."""
+_EARLY_SECONDS = 0.035
+"""The recogniser tells a letter as its sound begins, about so long before its middle."""
 _LONGEST_HALF, _LEAST_LIKENESS = 0.09, 0.6
 
 
 def heard(speech: Utterance, letters: str, times: Array, words: Sequence[str]) -> tuple[Utterance, tuple[str, ...]]:
     """Also its words: the given ones, or else those heard. Given words that were not heard move no lips."""
-    own, times = tuple(letters.split()), times - _LAG_SECONDS
+    own, times = tuple(letters.split()), times + _EARLY_SECONDS
     if not own:
         return speech, tuple(words)
     spelt = [re.sub(r"[^a-z']", "", word.lower()) + " " for word in words or own]

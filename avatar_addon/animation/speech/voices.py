@@ -56,7 +56,7 @@ def _speller() -> Any:
 
 def say(words: Sequence[str], path: Path, progress: Progress) -> Utterance:
     voice, text = _loaded(path), " ".join(words).replace("[[", "[").replace("]]", "]")  # Piper reads those as phonemes
-    rate, parts, signs, bounds = voice.config.sample_rate, [], list[str](), list[tuple[float, float]]()
+    rate, parts, signs, bounds = voice.config.sample_rate, list[Any](), list[str](), list[tuple[float, float]]()
     for chunk in voice.synthesize(text, include_alignments=True):
         progress(min(1, len(signs) / len(text)))
         if not chunk.phoneme_alignments:

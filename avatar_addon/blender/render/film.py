@@ -8,15 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 import bpy
+import numpy as np
 from bpy import types
 
 from ...core.errors import AvaportError
 from ...core.steps import Status, Steps
 from ...core.text import breakable
 from ...formats import wholeness
+from ...geometry.arrays import Array
+from ...model.material import to_bytes, to_srgb
 from .. import compat
 from ..rollback import Rollback
 from ..saving import write_blend
+from ..sound import require_sound
 from .studio import Studio, render
 
 _BACKGROUND, _AVATAR, _SUBTITLES, _SOUND = 1, 2, 3, 4  # the sequencer's channels
@@ -36,16 +40,27 @@ class Edit:
 
 def shoot(studio: Studio, edit: Edit) -> Steps[bytes]:
     """An MP4 with H.264. Frames are rendered one by one, so that the job can be followed and stopped."""
-    with tempfile.TemporaryDirectory() as folder, _cutting_room(studio, edit) as scene:
+    with tempfile.TemporaryDirectory() as folder:
         pictures = [Path(folder, f"{frame:06}.png") for frame in range(edit.frames)]
         for frame, picture in enumerate(pictures):
             yield Status("Rendering", frame / edit.frames)
             studio.expose(frame, picture)
-        yield Status("Encoding the video")
+        return (yield from encode(pictures, edit, *_format_of(studio)))
+
+
+def _format_of(studio: Studio) -> tuple[tuple[int, int], float]:
+    settings = studio.scene.render
+    return (settings.resolution_x, settings.resolution_y), settings.fps / settings.fps_base
+
+
+def encode(pictures: list[Path], edit: Edit, size: tuple[int, int], fps: float) -> Steps[bytes]:
+    """The video is made in the pictures' folder."""
+    yield Status("Encoding the video")
+    with _cutting_room(edit, size, fps) as scene:
         strip = compat.strips(scene).new_image("Avatar", str(pictures[0]), _AVATAR, 0)
         for picture in pictures[1:]:
             strip.elements.append(picture.name)
-        video = Path(folder, "video.mp4")
+        video = pictures[0].with_name("video.mp4")
         strip.blend_type, scene.render.filepath = "ALPHA_OVER", str(video)
         render(scene, animation=True)
         data = video.read_bytes() if video.exists() else b""
@@ -55,7 +70,7 @@ def shoot(studio: Studio, edit: Edit) -> Steps[bytes]:
 
 def save(studio: Studio, edit: Edit, path: Path, final: Path) -> None:
     """The open file, with a scene that renders the same video. It is written to `path`, to be moved to `final`."""
-    with _cutting_room(studio, edit) as scene:
+    with _cutting_room(edit, *_format_of(studio)) as scene:
         strip = compat.strips(scene).new_scene("Avatar", studio.scene, _AVATAR, 0)
         strip.blend_type, scene.render.filepath = "ALPHA_OVER", f"//{final.stem} render.mp4"
         studio.scene.name, scene.name = "Avatar", "Video"
@@ -65,8 +80,7 @@ def save(studio: Studio, edit: Edit, path: Path, final: Path) -> None:
 
 
 def sound_seconds(path: Path) -> float:
-    if not bpy.app.build_options.audaspace:
-        raise AvaportError("This Blender was built without sound; use Blender itself, or bpy 4.5 or newer.")
+    require_sound()
     with Rollback() as rollback:
         scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Sound"))
         scene.render.fps = 100
@@ -76,22 +90,28 @@ def sound_seconds(path: Path) -> float:
     raise AvaportError(f'"{path}" is no sound that Blender reads; give a WAV, Ogg, FLAC or MP3 file.')
 
 
-def picture_size(path: Path) -> tuple[int, int]:
+def fonts_folder() -> Path:
+    return Path(bpy.utils.system_resource("DATAFILES", path="fonts"))  # type: ignore[attr-defined]
+
+
+def picture_pixels(path: Path) -> Array:
+    """(H, W, 4) bytes, from the bottom row."""
     with Rollback() as rollback:
         image = rollback.temporary(bpy.data.images, bpy.data.images.load(str(path.resolve())))
         if image.source == "MOVIE" or not all(image.size):
             raise AvaportError(f'"{path}" is no picture that Blender reads; give a PNG, JPEG or WebP file.')
-        return image.size[0], image.size[1]
+        compat.pixels(image).foreach_get(values := np.empty(len(compat.pixels(image)), np.float32))
+        return to_bytes(to_srgb(values) if image.is_float else values).reshape(image.size[1], image.size[0], 4)
 
 
 @contextmanager
-def _cutting_room(studio: Studio, edit: Edit) -> Iterator[types.Scene]:
+def _cutting_room(edit: Edit, size: tuple[int, int], fps: float) -> Iterator[types.Scene]:
     """A scene that has everything but the avatar."""
     with Rollback() as rollback:
         scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Video"))
         settings = scene.render
-        for name in ("resolution_x", "resolution_y", "resolution_percentage", "fps", "fps_base", "dither_intensity"):
-            setattr(settings, name, getattr(studio.scene.render, name))
+        settings.resolution_x, settings.resolution_y, settings.resolution_percentage = *size, 100
+        settings.fps, settings.fps_base, settings.dither_intensity = max(1, round(fps)), max(1, round(fps)) / fps, 0
         scene.frame_start, scene.frame_end, scene.frame_current = 0, edit.frames - 1, 0
         scene.view_settings.view_transform = "Standard"  # type: ignore[assignment]
         compat.write_video(settings.image_settings)
@@ -112,7 +132,7 @@ def _add_background(scene: types.Scene, edit: Edit) -> None:
         return
     strip = compat.strips(scene).new_image("Background", str(edit.background.resolve()), _BACKGROUND, 0)
     compat.set_strip_frames(strip, edit.frames)
-    width, height = picture_size(edit.background)
+    height, width = picture_pixels(edit.background).shape[:2]
     scale = max(scene.render.resolution_x / width, scene.render.resolution_y / height)
     strip.transform.scale_x = strip.transform.scale_y = scale
 

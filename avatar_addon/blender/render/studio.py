@@ -71,8 +71,11 @@ class Studio:
         camera, paths = self.scene.camera, []
         paths += ["location"] if np.ptp([view.centre for view in views], axis=0).any() else []
         paths += ["location", "rotation_euler"] if np.ptp([view.axes for view in views], axis=0).any() else []
+        zooms = np.ptp([view.side for view in views]) > 0
         for frame, view in enumerate(views):
             self.aim(view)
+            if zooms:
+                camera.data.keyframe_insert("ortho_scale", frame=frame)
             for path in dict.fromkeys(paths):
                 camera.keyframe_insert(path, frame=frame)
         self.aim(views[0])

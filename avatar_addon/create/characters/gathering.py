@@ -69,9 +69,9 @@ def _mesh(text: str) -> dict[str, Any]:
         elif kind in {"v", "vt"}:
             rows[kind].append(list(map(float, words)))
     return {
-        "points": np.float32(rows["v"]),
-        "uvs": np.float32(rows["vt"]),
-        "quads": np.int32(rows["f"]),
+        "points": np.array(rows["v"], np.float32),
+        "uvs": np.array(rows["vt"], np.float32),
+        "quads": np.array(rows["f"], np.int32),
         "groups": np.array(rows["g"]),
     }
 

@@ -113,8 +113,11 @@ def hair(shape: Shape, name: str, body: Surface, slot: int) -> Mesh:
 
 def hair_image(colour: Array) -> Image:
     random, (v, u) = np.random.default_rng(0), np.mgrid[:128, :256] / np.array([128, 256])[:, None, None]
-    strands = sum(
-        np.sin(2 * np.pi * count * u + random.uniform(0, 7) + np.sin(3 * v + count)) for count in (3, 7, 13, 23, 37, 59)
+    strands: Array = np.add.reduce(
+        [
+            np.sin(2 * np.pi * count * u + random.uniform(0, 7) + np.sin(3 * v + count))
+            for count in (3, 7, 13, 23, 37, 59)
+        ]
     )
     shades = (1 + 0.035 * strands) * np.interp(v, (0, 0.3, 1), (0.8, 1, 1.08))
     colours = colour * shades[..., None] + 0.006 * strands[..., None]

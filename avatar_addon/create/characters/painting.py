@@ -32,7 +32,7 @@ class Canvas:
         """`cover` is for each texel, or for each of `rows`."""
         chosen = np.flatnonzero(cover > 0.004)
         own = chosen if rows is None else rows[chosen]
-        self.colours[own] += cover[chosen, None] * (np.float32(colour) - self.colours[own])
+        self.colours[own] += cover[chosen, None] * (np.asarray(colour, np.float32) - self.colours[own])
 
     def image(self, name: str) -> Image:
         pixels = np.full((self.side**2, 4), 255, np.uint8)

@@ -78,7 +78,7 @@ class Recipe:
 
     def appearance(self) -> dict[str, dict[str, str]]:
         """Without the height, which is measured."""
-        rows = [(*_PARAMETERS[key].split(), getattr(self, key)) for key in list(_PARAMETERS)[1:]]
+        rows: list[tuple[Any, ...]] = [(*_PARAMETERS[key].split(), getattr(self, key)) for key in list(_PARAMETERS)[1:]]
         usual = dict.fromkeys((name for group in SLIDERS.values() for name in group), 0.5)
         found: dict[str, dict[str, str]] = {}
         for group, name, value in [
@@ -129,7 +129,10 @@ def from_seed(seed: int) -> Recipe:
 def skin_tone(darkness: float) -> str:
     tones = np.array([list(bytes.fromhex(each[1:])) for each in _SKINS])
     return (
-        "#" + bytes(round(np.interp(darkness, np.linspace(0, 1, len(tones)), part)) for part in tones.T).hex().upper()
+        "#"
+        + bytes(round(float(np.interp(darkness, np.linspace(0, 1, len(tones)), part))) for part in tones.T)
+        .hex()
+        .upper()
     )
 
 
@@ -158,7 +161,8 @@ def from_look(look: Characteristics, seed: int | None, report: Report) -> Recipe
     given = {name.lower(): (name, text) for group in look.appearance.values() for name, text in group.items()}
     gender = _value("gender", look.gender) if look.gender else 0.5
     base = Recipe(gender=0.5 if gender is None else gender, hair="short" if gender == 1 else Recipe.hair)
-    base = base if seed is None else replace(from_seed(seed), **({"gender": base.gender} if look.gender else {}))
+    if seed is not None:
+        base = replace(from_seed(seed), gender=base.gender) if look.gender else from_seed(seed)
 
     def taken(name: str, key: str) -> Any:
         value = _value(key, given[name.lower()][1]) if name.lower() in given else None

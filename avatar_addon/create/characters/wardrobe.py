@@ -105,7 +105,7 @@ def sewn(shape: Shape, piece: Cut, body: Surface, under: list[Surface]) -> Mesh:
         points = pushed_out(cloth, points, body, np.minimum(gaps, 0.012), 0.05)
     points = points + Surface(points, triangles).vertex_normals * (gaps - 0.012).clip(0)[:, None]
     for surface in under:
-        points = pushed_out(cloth, points, surface, 0.005, 0.03)
+        points = pushed_out(cloth, points, surface, 0.008, 0.03)
     if is_shoe:
         points[:, 2] -= fade(points[:, 2], 0.014, 0.002) * (points[:, 2] + 0.018)
     turned = np.unique(rim)

@@ -35,9 +35,9 @@ class Figure:
         top = self.level[central].max()
         branches = self.volume.branches(central & (self.level > top - 1.5 * self.step))
         arms = {side: self._arm(branches, sign) for side, sign in zip(SIDES, (1, -1), strict=True)}
-        for arm in filter(None, arms.values()):
-            self.is_arm[arm.voxels] = True
-        crotch, found = self._crotch(), {}
+        for branch in filter(None, arms.values()):
+            self.is_arm[branch.voxels] = True
+        crotch, found = self._crotch(), dict[str, Array]()
         if not all(arms.values()) and (crotch < 0.15 * self.height or np.ptp(self.points[:, 1]) > 0.55 * self.height):
             raise NoHumanoidError("no two arms and legs stand out from its trunk")
         for side, sign in zip(SIDES, (1, -1), strict=True):

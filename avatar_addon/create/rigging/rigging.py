@@ -45,7 +45,7 @@ def find_joints(avatar: Avatar, markers: Mapping[str, Array]) -> tuple[Array, di
         except NoHumanoidError as error:
             reasons.append(str(error))
             continue
-        ahead = sum(joints[side + "ToesEnd"] - joints[side + "Foot"] for side in SIDES)[1]
+        ahead = sum(joints[side + "ToesEnd"][1] - joints[side + "Foot"][1] for side in SIDES)
         is_unclear = abs(ahead) < 0.03 * np.ptp(corners @ axes[:, 2])
         if not _marked_stance(markers) and (axes[:, 1] @ (-0.1, 1, -0.5) < 0 if is_unclear else ahead > 0):
             joints = {
@@ -54,8 +54,8 @@ def find_joints(avatar: Avatar, markers: Mapping[str, Array]) -> tuple[Array, di
             }
             axes = axes * (-1, -1, 1)
         return axes, {role: axes @ joint for role, joint in joints.items()} | dict(markers)
-    if (axes := next(iter(_marked_stance(markers)), None)) is not None and markers.keys() >= {*LIMBS, "hips", "head"}:
-        return axes, dict(markers)
+    if (marked := _marked_stance(markers)) and markers.keys() >= {*LIMBS, "hips", "head"}:
+        return marked[0], dict(markers)
     raise AvaportError(
         f'"{avatar.name}" is no humanoid that Avaport can rig, since {reasons[0]}. Give a person who stands with the '
         "arms a little away from the body, or mark the hips, the head and the limbs' joints (--markers)."
@@ -97,8 +97,8 @@ def rig(
     table = rigid_where_jointed(np.column_stack([columns[name] for name in skeleton.names]), edges)
     skin, owners = Skin.from_table(table), owners_of_vertices(avatar.meshes)
     meshes = tuple(replace(mesh, skin=skin.take(places[owners == index])) for index, mesh in enumerate(avatar.meshes))
-    roles = HumanoidMap({name: name for name in skeleton.names})
-    return replace(avatar, skeleton=skeleton, meshes=meshes).with_components(roles), found
+    bone_map = HumanoidMap({name: name for name in skeleton.names})
+    return replace(avatar, skeleton=skeleton, meshes=meshes).with_components(bone_map), found
 
 
 def _corners(avatar: Avatar) -> Array:
@@ -115,7 +115,7 @@ def _volume(corners: Array) -> Volume:
 def _marked_stance(markers: Mapping[str, Array]) -> list[Array]:
     with suppress(KeyError):
         left, feet = markers["leftUpperArm"] - markers["rightUpperArm"], markers["leftFoot"] + markers["rightFoot"]
-        up = markers["leftUpperArm"] + markers["rightUpperArm"] - feet
+        up: Array = markers["leftUpperArm"] + markers["rightUpperArm"] - feet
         axes = rotations.nearest_rotation(np.column_stack([unit(left), unit(np.cross(up, left)), unit(up)]))
         return [axes.round() if np.abs(axes).max(axis=0).min() > 0.97 else axes]
     return []

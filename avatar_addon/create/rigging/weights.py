@@ -40,7 +40,9 @@ def _labels(volume: Volume, skeleton: Skeleton) -> tuple[Array, Array]:
         spots = head + np.outer(np.linspace(0.04, 0.96, 2 + int(skeleton.lengths[bone] / volume.step)), tail - head)
         voxels = volume.voxels_at(spots)
         voxels = (
-            voxels[voxels >= 0] if (voxels >= 0).any() else length(volume.points - spots.mean(axis=0)).argmin()[None]
+            voxels[voxels >= 0]
+            if (voxels >= 0).any()
+            else np.atleast_1d(length(volume.points - spots.mean(axis=0)).argmin())
         )
         is_collar = skeleton.names[bone].endswith("Shoulder")
         starts[voxels], owners[voxels] = -(0.1 if is_collar else 0.35) * volume.depths[voxels], bone

@@ -110,8 +110,11 @@ def moving_nodes(nodes: Nodes, animations: dict[str, list[Channel]]) -> set[int]
 
 
 def frame_rate(animations: dict[str, list[Channel]]) -> float:
-    """The first usual rate on whose frames nearly all keys lie."""
-    times = [_key_times(channels) for channels in animations.values()]
+    return usual_rate([_key_times(channels) for channels in animations.values()])
+
+
+def usual_rate(times: list[Array]) -> float:
+    """The first on whose frames nearly all keys of these clips lie."""
     since = np.concatenate([np.zeros(1), *(seconds - seconds[0] for seconds in times)])
     shares = [np.mean(np.abs((since * rate + 0.5) % 1 - 0.5) < _ON_FRAME) for rate in _USUAL_RATES]
     return next((rate for rate, share in zip(_USUAL_RATES, shares, strict=True) if share > 0.9), _USUAL_RATES[0])

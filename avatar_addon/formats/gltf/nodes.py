@@ -9,9 +9,9 @@ from ...core import limits
 from ...core.errors import DamagedFileError, require
 from ...core.names import distinct
 from ...geometry import rotations
-from ...geometry.arrays import Array, length, unit
+from ...geometry.arrays import Array, unit
 from ...model.components.component import Vector, vector
-from ...model.skeleton import Skeleton, parents_first
+from ...model.skeleton import Skeleton, lengths_between, parents_first
 from .document import Document
 from .entries import Entry
 
@@ -134,7 +134,7 @@ class Rig:
         rest = rotations.affine(stretch @ rotations.nearest_rotation(axes), world[:, :3, 3])
         names = distinct([self.nodes.name(node) for node in self.bone_nodes])
         name = self.nodes.entries[holder].text("name")[:_LONGEST_NAME] or name if holder >= 0 else name
-        return Skeleton(name, tuple(names), parents, rest, _lengths(rest[:, :3, 3], parents), stretch)
+        return Skeleton(name, tuple(names), parents, rest, lengths_between(rest[:, :3, 3], parents), stretch)
 
     def root_shift(self) -> Array:
         """To where the last skin has bound the first bone, which is where Blender lets it rest."""
@@ -148,16 +148,6 @@ class Rig:
     def point(self, node: int, local: tuple[float, ...]) -> Vector:
         """In the world, at rest."""
         return vector(rotations.transform(self.world[node], np.array(local)))
-
-
-def _lengths(heads: Array, parents: Array) -> Array:
-    """To the nearest child. A leaf is as long as its parent, or as the way from there."""
-    steps, size = length(heads - heads[parents]), float(np.ptp(heads, axis=0).max()) or 1.0
-    lengths, clear = np.full(len(heads), np.inf), (parents >= 0) & (steps > 2e-3 * size)
-    np.minimum.at(lengths, parents[clear], steps[clear])
-    for bone in np.flatnonzero(np.isinf(lengths)):
-        lengths[bone] = lengths[parents[bone]] if parents[bone] >= 0 else 0.1 * size
-    return lengths
 
 
 def _transform_of(node: Entry) -> tuple[Array, Array, Array]:

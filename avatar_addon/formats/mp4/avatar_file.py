@@ -125,6 +125,8 @@ def _graph(contents: container.Contents, name: str) -> SceneGraph:
         raise AvaportError(
             f'"{name}" {kind} no avatar in it; use the file that Avaport wrote, since video tools strip the avatar out.'
         )
+    if contents.items[1].startswith(b"AVSC"):
+        raise AvaportError(f'"{name}" is a packed scene; use unpack, and then open its document.')
     inflater = zlib.decompressobj(_GZIP)
     try:
         xml = inflater.decompress(contents.items[1], limits.XML_BYTES.most + 1)

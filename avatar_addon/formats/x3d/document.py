@@ -1,5 +1,8 @@
 """An X3D file as nodes that can be looked up by name, with the transforms that they hold."""
 
+import gzip
+import zlib
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +10,11 @@ from lxml import etree
 
 from ...core import files, limits
 from ...core.errors import AvaportError, DamagedFileError, require
+from ...core.text import decode_text
 from ...geometry import rotations
 from ...geometry.arrays import Array
 from ..xml_text import Element, local_name, parse
+from . import classic
 from .fields import number, quaternions, vector
 
 X3D_BYTES = limits.Limit("bytes of X3D", 400_000_000)
@@ -17,12 +22,26 @@ TRANSFORMS = ("Transform", "HAnimJoint", "HAnimSite", "HAnimHumanoid", "CADPart"
 _PROTOTYPES = {name: "HAnim" + name for name in ("Humanoid", "Joint", "Segment", "Site", "Displacer")}
 
 
+def contents_of(path: Path) -> bytes:
+    """Also of one that is gzipped."""
+    if not (data := files.read_bytes(path, X3D_BYTES)).startswith(b"\x1f\x8b"):
+        return data
+    try:
+        data = gzip.GzipFile(fileobj=BytesIO(data)).read(X3D_BYTES.most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise DamagedFileError(f"its gzip is damaged ({error})") from error
+    X3D_BYTES.check(len(data), f'"{path}"')
+    return data
+
+
 class Document:
     def __init__(self, path: Path) -> None:
-        data = files.read_bytes(path, X3D_BYTES)
-        if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"#VRML", b"#X3D", b"{", b"\x1f\x8b")):
-            raise AvaportError(f'"{path}" is not in the XML encoding of X3D; convert or unpack it first.')
-        self.path, self.root = path, parse(data, f'"{path}"', X3D_BYTES)
+        data = contents_of(path)
+        if (start := data[:200].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")).startswith(b"{"):
+            raise AvaportError(f'"{path}" is not in the XML encoding of X3D, nor the classic one; convert it first.')
+        require(not start.startswith(b"#VRML V1"), "it is VRML 1, which has no humanoids")
+        self.path, self.is_xml = path, not start.startswith(b"#")
+        self.root = parse(data, f'"{path}"', X3D_BYTES) if self.is_xml else classic.parse(decode_text(data))
         for node in self.root.iter():
             node.tag = local_name(node.tag)
         require(self.root.tag == "X3D", f"its root element is {self.root.tag[:40]}, not X3D")

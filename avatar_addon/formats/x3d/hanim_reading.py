@@ -1,4 +1,4 @@
-"""Read an H-Anim humanoid from the XML encoding of X3D, skinned or segmented.
+"""Read an H-Anim humanoid from X3D or VRML97, skinned or segmented.
 
 The rest pose is the one that H-Anim models in, with no joint turned. A pose that the joints store becomes a clip.
 """
@@ -47,6 +47,11 @@ def read(path: Path, report: Report) -> Avatar:
 def stated_version(path: Path) -> str:
     """What the file's first humanoid says its H-Anim version is."""
     return next(Document(path).root.iter("HAnimHumanoid")).get("version", "").strip()
+
+
+def bones_in(document: Document) -> list[Bone]:
+    """Those of the avatar that `read` gives."""
+    return _Walk(document, next(node for node in document.root.iter("HAnimHumanoid") if not node.get("USE"))).bones
 
 
 def _read(document: Document, report: Report) -> Avatar:

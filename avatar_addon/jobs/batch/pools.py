@@ -147,17 +147,21 @@ def _local(count: int) -> Iterator[Pool]:
         threads.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[Pool]:
-    """Dask gives the files of a worker that dies to another. It cannot stop a task, so the workers are told to."""
+def client_of(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
         raise AvaportError("A scheduler needs Dask: install Avaport with its [cluster] extra.") from error
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise AvaportError(f'No Dask scheduler answers at "{address}"; start one, or check the address.') from error
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Pool]:
+    """Dask gives the files of a worker that dies to another. It cannot stop a task, so the workers are told to."""
+    client = client_of(address)
     batch = uuid.uuid4().hex
     with client:
         try:

@@ -6,9 +6,14 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ..pipeline.sources import open_mp4
+from .pack import holds_scene, open_scene_file, summarise
 
 
 def info(report: Report, _settings: Settings, source: Path) -> Steps[None]:
+    if holds_scene(source):
+        summarise((yield from open_scene_file(source)), source.name, report)
+        report.files = {str(source): sum(report.parts.values())}
+        return
     opened = yield from open_mp4(source)
     opened.avatar.summarise(report)
     report.parts, report.files = opened.parts, {str(source): sum(opened.parts.values())}

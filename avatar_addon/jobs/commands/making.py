@@ -8,7 +8,10 @@ from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...create.characters.recipe import Recipe
 from ...create.rigging import rigging
+from ...formats import wav
 from ...geometry.arrays import Array
+from ...humanoid.completing import completed
+from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.roles import is_finger
 from ...model.avatar import Avatar
 from .create import created
@@ -16,6 +19,7 @@ from .dress import dressed
 from .open_scene import add, open_elsewhere, read
 from .rig import rigged
 from .scan import scanned
+from .speak import speaking, speech_for
 
 
 def add_character(report: Report, recipe: Recipe, library: Path | None) -> Steps[None]:
@@ -42,6 +46,18 @@ def dressed_copy(report: Report, settings: Settings, sources: list[Path]) -> Ste
     for path in sources:
         garments.append((yield from _with_textures(path)))
     yield from add((yield from dressed(wearer, garments, report)), report, wearer)
+
+
+def speaking_copy(report: Report, settings: Settings, text: str, audio: Path | None) -> Steps[None]:
+    from ...blender import sound
+
+    silent = yield from read(settings, report)
+    require_humanoid(completed(silent))
+    speech, words = yield from speech_for(silent, text, audio, None, report)
+    result = yield from speaking(silent, speech, words, "Speech", report)
+    sound.require_sound()
+    yield from add(result.with_clips(result.clips[-1], *result.clips[:-1]), report, silent)
+    sound.add_to_scene(wav.encode(speech.samples, speech.rate), result.clips[-1].name)
 
 
 def _with_textures(path: Path) -> Steps[Avatar]:

@@ -54,7 +54,14 @@ def mix(
         givers[word] = yield from open_giver(path, settings, report)
     result = yield from with_mix(avatar, recipe, givers, settings, report)
     kept = [clip for clip in result.clips[:-1] if clip.name in {each.name for each in own}]
-    yield from deliver_clips(result.with_clips(*kept, result.clips[-1]), 1, target, settings, report)
+    yield from deliver_clips(
+        result.with_clips(*kept, result.clips[-1]),
+        1,
+        target,
+        settings,
+        report,
+        source if settings.clips is None else None,
+    )
 
 
 def files_in(recipe: Recipe, avatar: Avatar) -> dict[str, Path]:

@@ -6,12 +6,15 @@ from pathlib import Path
 
 from ...animation import finishing
 from ...animation.retarget import retargeting
+from ...core import files
 from ...core.errors import AvaportError, SettingsError
 from ...core.names import distinct
 from ...core.option_kinds import Scope
 from ...core.options import Settings
 from ...core.report import Report, listed
 from ...core.steps import Progress, Steps, offload
+from ...formats.scenes.images import images_of, place_for
+from ...formats.x3d import hanim_appending
 from ...humanoid.labels import clip_labels, clips_called
 from ...model.avatar import Avatar
 from ...model.clip import Clip
@@ -39,7 +42,7 @@ def retarget(
         givers.append((yield from open_giver(path, settings, report)))
     givers = givers if settings.clips is None else chosen_clips(givers, settings.clips)
     result = yield from with_clips_of(avatar, givers, report, in_place=in_place, contacts=contacts, settings=settings)
-    yield from deliver_clips(result, len(result.clips) - len(avatar.clips), target, settings, report)
+    yield from deliver_clips(result, len(result.clips) - len(avatar.clips), target, settings, report, onto)
 
 
 def check_files(sources: list[Path], onto: Path, target: Path, settings: Settings) -> None:
@@ -77,12 +80,35 @@ def as_giver(avatar: Avatar, path: Path) -> Avatar:
     return finishing.renamed(avatar, path.stem) if is_nameless else avatar
 
 
-def deliver_clips(avatar: Avatar, new: int, target: Path, settings: Settings, report: Report) -> Steps[None]:
-    """Its last `new` clips are the job's result, and are finished already."""
+def deliver_clips(
+    avatar: Avatar, new: int, target: Path, settings: Settings, report: Report, source: Path | None = None
+) -> Steps[None]:
+    """Its last `new` clips are the job's result, and are finished already. All else is as in any `source`."""
+    if new and source and _appended(avatar, new, source, target, settings, report):
+        return
     if new and features.MORE_CLIPS not in registry.target_format(target).carries:
         avatar = avatar.with_clips(*avatar.clips[-new:])
     rest = replace(settings, clips=None, name=None, trim=(), loop=False, fps=None)
     yield from deliver(avatar, target, rest, report, discard_scene=True)
+
+
+def _appended(avatar: Avatar, new: int, source: Path, target: Path, settings: Settings, report: Report) -> bool:
+    """Whether the clips could be added to the user's own H-Anim document."""
+    if not registry.format_of(source) is registry.target_format(target) is registry.READ[".x3d"]:
+        return False
+    changes = settings.fps or any(
+        option.step in {"adapting", "writing"} and option.name != "force" for option in settings.given()
+    )
+    if changes or not (text := hanim_appending.appended(source, avatar, avatar.clips[-new:])):
+        report.warn(f'"{target.name}" is written afresh, so it has only what Avaport reads of "{source.name}".')
+        return False
+    with files.writing(target.parent, report.files) as drafts:
+        drafts.write(target, text)
+        for name, data in images_of(text, source, Report()).items():
+            if not (place := place_for(name, target.parent)).exists():
+                drafts.write(place, data)
+    avatar.summarise(report)
+    return True
 
 
 def chosen_clips(sources: list[Avatar], wanted: tuple[str, ...]) -> list[Avatar]:

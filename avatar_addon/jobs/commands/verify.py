@@ -11,12 +11,15 @@ from ...core.steps import Steps
 from ..pipeline import registry
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import check_sources, load_source, open_mp4, open_source
+from .pack import holds_scene, verify_scene
 
 _SINGLE_PRECISION_MM = 0.005
 
 
 def verify(report: Report, settings: Settings, source: Path | None, file: Path) -> Steps[None]:
     """Against the open scene if there is no `source`. The tolerance is the file's own unless one is given."""
+    if source and holds_scene(file):
+        return (yield from verify_scene(report, settings, source, file))
     check_sources([source] if source else [], settings)
     opened = yield from open_mp4(file)
     is_direct = source and registry.source_format(source).read and not settings.object

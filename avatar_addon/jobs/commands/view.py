@@ -23,7 +23,7 @@ from ..pipeline import sidecars
 from ..pipeline.sidecars import read_sidecar
 from ..pipeline.sources import open_mp4, require_avatar_file
 
-_PLAYER = Path(__file__).parents[2] / "player"
+PLAYER = Path(__file__).parents[2] / "player"
 _PAGE, _AVATAR, _SIDECAR = "index.html", "avatar.mp4", "avatar" + sidecar.SUFFIX
 _OUR_PAGE = b'content="Avaport viewer"'
 _HOST = "127.0.0.1"
@@ -74,18 +74,22 @@ class Viewer:
         self._server.server_close()
 
 
+def require_player() -> None:
+    if not all((PLAYER / "vendor" / name).is_file() for name in ("three.js", "three-vrm.js")):
+        raise AvaportError(
+            "The viewer needs three.js and three-vrm, which this copy of Avaport was built without. "
+            f'Install Node.js, and run "npm run vendor" in "{PLAYER}".'
+        )
+    require_built()
+
+
 def _site(source: Path) -> dict[str, bytes]:
     """Every file by its path in the site. Nothing else is ever served."""
     require_avatar_file(source)
-    if not all((_PLAYER / "vendor" / name).is_file() for name in ("three.js", "three-vrm.js")):
-        raise AvaportError(
-            "The viewer needs three.js and three-vrm, which this copy of Avaport was built without. "
-            f'Install Node.js, and run "npm run vendor" in "{_PLAYER}".'
-        )
-    require_built()
+    require_player()
     folders = ("alive", "decoder", "loader", "viewer", "vendor")
-    paths = [path for folder in folders for path in sorted((_PLAYER / folder).rglob("[!.]*.*"))]
-    site = {path.relative_to(_PLAYER).as_posix(): path.read_bytes() for path in (*paths, _PLAYER / "LICENSE")}
+    paths = [path for folder in folders for path in sorted((PLAYER / folder).rglob("[!.]*.*"))]
+    site = {path.relative_to(PLAYER).as_posix(): path.read_bytes() for path in (*paths, PLAYER / "LICENSE")}
     site[_PAGE] = _named(site.pop(f"viewer/{_PAGE}"), source.name)
     return site | {_AVATAR: files.read_bytes(source), _SIDECAR: _labels(source)}
 

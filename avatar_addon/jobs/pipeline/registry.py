@@ -11,6 +11,7 @@ from ...core.options import Option, Settings
 from ...core.report import Report, listed
 from ...core.steps import Steps
 from ...formats.bvh import reading as bvh_reading
+from ...formats.collada import reading as collada_reading
 from ...formats.gltf import document
 from ...formats.x3d import appearance, hanim_reading, hanim_writing
 from ...model.avatar import Avatar
@@ -118,7 +119,7 @@ FORMATS = (
     Format(
         title="X3D",
         purpose="An H-Anim humanoid",
-        endings=(".x3d",),
+        endings=(".x3d", ".x3dz", ".x3dv", ".x3dvz", ".wrl", ".wrz"),
         read=readers.plainly(hanim_reading.read),
         references=appearance.references,
         write=writers.plainly(hanim_writing.encode),
@@ -146,9 +147,13 @@ FORMATS = (
     ),
     Format(
         title="COLLADA",
-        purpose="Only where Blender still reads it: not in version 5",
+        purpose="For Second Life's uploader, and older tools",
         endings=(".dae",),
+        read=readers.plainly(collada_reading.read),
         load=readers.load_collada,
+        references=collada_reading.references,
+        write=writers.write_collada,
+        carries=_RIG_AND_MESHES | {features.UNSHOWN_COLOURS},
     ),
     Format(title="C3D", purpose="The markers of a motion capture", endings=(".c3d",), read=readers.read_c3d),
     Format(
@@ -166,6 +171,8 @@ WRITTEN = {each.endings[0]: each for each in FORMATS if each.write}
 
 
 def format_of(path: Path) -> Format | None:
+    if path.suffix.lower() == ".gz" and READ.get(Path(path.stem).suffix.lower()) is READ[".x3d"]:
+        return READ[".x3d"]
     return READ.get(path.suffix.lower())
 
 

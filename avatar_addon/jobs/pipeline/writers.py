@@ -22,6 +22,7 @@ from ...core.report import Report
 from ...core.steps import Progress, Status, Steps, beside, offload, part
 from ...formats import quirks
 from ...formats.bvh import writing as bvh_writing
+from ...formats.collada import writing as collada_writing
 from ...formats.mp4 import avatar_file
 from ...formats.mpegv import sidecar
 from ...model.avatar import Avatar
@@ -111,6 +112,16 @@ def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
     avatar = with_placements_in_uvs(quirks.with_meshes_named_apart(avatar))
     return (yield from _through_blender(save_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to))
+
+
+def write_collada(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    """Its images go beside it, since few readers take them from inside."""
+    avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
+    avatar = with_placements_in_uvs(avatar)
+    text, images = yield from offload("Writing", lambda _: collada_writing.encode(avatar, to.path.stem, to.report))
+    for name, data in {to.path.name: text, **images}.items():
+        to.drafts.write(to.path.with_name(name), data)
+    return avatar
 
 
 def plainly(encode: Callable[[Avatar, Report], bytes]) -> Callable[[Avatar, Delivery], Steps[Avatar]]:

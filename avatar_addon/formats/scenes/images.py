@@ -1,0 +1,53 @@
+"""The images that a document names, and where they may be unpacked."""
+
+import html
+import re
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from ...core import files
+from ...core.errors import AvaportError
+from ...core.report import Report, listed
+
+_ENDINGS = "png|jpe?g|webp|avif|gif|bmp|tga|tiff?|dds|ktx2?|exr|hdr"
+_ENDING = re.compile(rf"""\.(?:{_ENDINGS})(?=\s*(?:["'<]|&quot;))""".encode(), re.IGNORECASE)
+
+
+def is_below(name: str) -> bool:
+    path = PurePosixPath(name)
+    return (
+        bool(re.fullmatch(rf"[^:\\\0]+\.({_ENDINGS})", name, re.IGNORECASE))
+        and not path.is_absolute()
+        and ".." not in path.parts
+    )
+
+
+def images_of(text: bytes, document: Path, report: Report) -> dict[str, bytes]:
+    found, left_out, folder = {}, [], document.resolve().parent
+    written = (
+        re.split(rb"""["'>]|&quot;""", text[max(0, end.start() - 300) : end.end()])[-1]
+        for end in _ENDING.finditer(text)
+    )
+    for stated in dict.fromkeys(html.unescape(name.decode(errors="replace")).strip() for name in written):
+        names = [re.sub(r"^(file:(//)?)?(\./)*", "", each.replace("\\", "/")) for each in (unquote(stated), stated)]
+        own = [
+            n
+            for n in names
+            if is_below(n)
+            and len(n.encode()) < 250
+            and (folder / n).is_file()
+            and (folder / n).resolve().is_relative_to(folder)
+        ]
+        if own:
+            found[own[0]] = files.read_bytes(folder / own[0])
+        elif not re.match("https?:|urn:", stated):
+            left_out.append(stated)
+    if left_out:
+        report.warn(f"These images are not in or below the document's folder, and do not travel: {listed(left_out)}.")
+    return found
+
+
+def place_for(name: str, folder: Path) -> Path:
+    if not is_below(name) or not (folder / name).resolve().is_relative_to(folder.resolve()):
+        raise AvaportError(f'The image "{name[:80]}" would land outside "{folder}"; pack the scene again.')
+    return folder / name

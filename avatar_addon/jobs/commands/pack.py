@@ -1,0 +1,66 @@
+"""Put any XML scene into an MP4, and test such a file against its source."""
+
+from functools import partial
+from pathlib import Path
+
+from ...core import files
+from ...core.errors import AvaportError, DamagedFileError, SettingsError
+from ...core.options import DEFAULT_TOLERANCE_MM, TOLERANCE_RANGE_MM, Settings
+from ...core.report import Report
+from ...core.steps import Steps, offload
+from ...formats.scenes import comparing, images, packing
+from ...formats.scenes.packing import SCENE_BYTES, Scene
+from ..pipeline.targets import check_replaceable
+
+
+def pack(
+    report: Report, settings: Settings, source: Path, target: Path, within: float = DEFAULT_TOLERANCE_MM
+) -> Steps[None]:
+    """`within` is the tolerance, which here may be 0."""
+    if not (within == 0 or TOLERANCE_RANGE_MM[0] <= within <= TOLERANCE_RANGE_MM[1]):
+        raise SettingsError("The tolerance must be 0, or from {:g} to {:g} mm.".format(*TOLERANCE_RANGE_MM))
+    if target.suffix.lower() != ".mp4":
+        raise SettingsError(f'A scene is packed into an MP4, so "{target}" must end in .mp4.')
+    check_replaceable([target], [source], settings)
+    text = files.read_bytes(source, SCENE_BYTES)
+    try:
+        scene = Scene(text, images.images_of(packing.narrow(text)[0], source, report), within)
+        with files.writing(target.parent, report.files) as drafts:
+            drafts.write(target, (yield from offload("Packing", partial(packing.pack, scene, f'"{source}"'))))
+    except DamagedFileError as error:
+        raise AvaportError(f'"{source}" cannot be packed, because {error}; correct it, or export it again.') from error
+    report.source_bytes = len(text) + sum(map(len, scene.images.values()))
+    summarise(scene, source.name, report)
+
+
+def summarise(scene: Scene, name: str, report: Report) -> None:
+    report.name, report.tolerance_mm, report.parts = name, scene.tolerance_mm, scene.parts
+    report.contents = {"document_bytes": len(scene.text), "images": len(scene.images)}
+    exact = {"indices", "times", "keys", "other"} if scene.tolerance_mm else scene.found
+    report.findings["Found"] = {
+        meaning: f"{count:,} numbers" + ", exact" * (meaning in exact) for meaning, count in scene.found.items()
+    }
+
+
+def open_scene_file(path: Path) -> Steps[Scene]:
+    return offload("Unpacking", partial(packing.unpack, files.read_bytes(path), str(path)))
+
+
+def holds_scene(path: Path) -> bool:
+    return packing.is_packed(files.read_bytes(path))
+
+
+def verify_scene(report: Report, settings: Settings, source: Path, file: Path) -> Steps[None]:
+    scene, text = (yield from open_scene_file(file)), files.read_bytes(source, SCENE_BYTES)
+    summarise(scene, source.name, report)
+    error, faults = yield from offload(
+        "Comparing", lambda _: comparing.differences(text, scene.text, scene.tolerance_mm, f'"{source}"')
+    )
+    report.error_mm, report.errors_mm = round(error, 4), {"vertices_mm": round(error, 4)}
+    report.tolerance_mm = settings.tolerance or scene.tolerance_mm
+    faults += [f"positions are up to {error:.2f} mm off"] * (error > report.tolerance_mm)
+    faults += ["its images differ"] * (images.images_of(packing.narrow(text)[0], source, report) != scene.images)
+    for fault in faults[:5]:
+        report.fail(f'"{file.name}" is not "{source.name}": {fault}.')
+    if report.ok:
+        report.findings["Verified"] = {"Within": f"the tolerance of {report.tolerance_mm:g} mm"}

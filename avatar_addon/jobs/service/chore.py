@@ -1,0 +1,34 @@
+"""One piece of the service's work, in a process whose memory is limited."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...core.options import Settings
+from ...core.report import Report
+from ...core.steps import Steps
+from ...core.tables import Table
+from ...formats import message as messages
+from ..commands.render import film_message
+from .intake import intake
+
+MOST_BYTES, LONGEST_SECONDS = 4 * 2**30, 60
+
+
+def chore(
+    report: Report,
+    settings: Settings,
+    target: Path,
+    item: dict[str, Any] | None = None,
+    message: dict[str, Any] | None = None,
+) -> Steps[None]:
+    """`item` has the arguments of `intake`, and `message` what a message's file would."""
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+    if item:
+        return intake(report, settings, folder=target, **item)
+    read = messages.from_table(Table(message or {}, target.with_name("message")))
+    return film_message(report, settings, replace(read, longest=LONGEST_SECONDS), target)
