@@ -13,7 +13,7 @@ from ..geometry.arrays import Array, find, inverse_order, number_rows, ranges, s
 from ..kernel.host import Kernel
 
 LARGEST = 2**33
-WAYS = ("alone", "previous", "linear", "neighbour", "parallelogram")
+WAYS = ("alone", "previous", "linear", "neighbour", "parallelogram", "vertex")
 """What predicts a row."""
 _TRIAL_ROWS = 20_000
 
@@ -22,13 +22,20 @@ _TRIAL_ROWS = 20_000
 class Faces:
     sizes: Array
     corners: Array
+    vertices: Array
+    """The first index of each corner, where `corners` is a later one."""
 
     @cached_property
     def walk(self) -> tuple[Array, Array]:
-        """The rows in the order of their first use, and for each three places in that order around it, or -1."""
+        """The rows in the order of their first use, and for each four places in that order, or -1.
+
+        They are its two neighbours in its first triangle, the row across from those, and the last at the same vertex.
+        """
         count, spans = int(self.corners.max()) + 1, (self.sizes - 2).clip(0)
         firsts, seconds = starts_of(self.sizes).repeat(spans), ranges(starts_of(self.sizes) + 1, spans)
-        corners = self.corners[np.column_stack([firsts, seconds, seconds + 1])]
+        corners, vertices = (
+            each[np.column_stack([firsts, seconds, seconds + 1])] for each in (self.corners, self.vertices)
+        )
         used, at = np.unique(corners, return_index=True)
         used, at = used[np.argsort(at)], np.sort(at)
         order = np.append(used, np.setdiff1d(np.arange(count), used))
@@ -37,8 +44,17 @@ class Faces:
         edges, owners = np.unique(ahead << 32 | behind, return_index=True)
         across = find(edges, behind[at] << 32 | ahead[at])
         around = np.column_stack([ahead[at], behind[at], np.where(across >= 0, places.ravel()[owners[across]], count)])
-        around = np.vstack([around, np.full((count - len(used), 3), count)])
+        around = np.column_stack([around, _earlier_alike(vertices.ravel()[at])])
+        around = np.vstack([around, np.full((count - len(used), 4), count)])
         return order, np.where(around < np.arange(count)[:, None], around, -1)
+
+
+def _earlier_alike(labels: Array) -> Array:
+    """For each, the last place before it with the same label, or -1."""
+    order, earlier = np.argsort(labels, kind="stable"), np.full(len(labels), -1)
+    alike = np.diff(labels[order]) == 0
+    earlier[order[1:][alike]] = order[:-1][alike]
+    return earlier
 
 
 def _parents(way: str, count: int, faces: Faces | None) -> tuple[Array, Array]:
@@ -54,7 +70,9 @@ def _parents(way: str, count: int, faces: Faces | None) -> tuple[Array, Array]:
         nearest = around[:, :2].max(axis=1)
         parents[nearest >= 0, 0] = nearest[nearest >= 0]
         if way == "parallelogram":
-            parents = np.where(around.min(axis=1, keepdims=True) >= 0, around, parents)
+            parents = np.where(around[:, :3].min(axis=1, keepdims=True) >= 0, around[:, :3], parents)
+        elif way == "vertex":
+            parents[:, 0] = np.where(around[:, 3] >= 0, around[:, 3], parents[:, 0])
     return order, parents
 
 
@@ -69,10 +87,7 @@ def encode_rows(kernel: Kernel, rows: Array, faces: Faces | None) -> tuple[str, 
 
 
 def _coded(kernel: Kernel, rows: Array, parents: Array) -> bytes:
-    labels, places = number_rows(np.abs(rows))[0], np.arange(len(rows))
-    order, repeats = np.argsort(labels, kind="stable"), np.full(len(rows), -1)
-    alike = np.diff(labels[order]) == 0
-    repeats[order[1:][alike]] = order[:-1][alike]
+    places, repeats = np.arange(len(rows)), _earlier_alike(number_rows(np.abs(rows))[0])
     padded = np.vstack([rows, 0 * rows[:1]])
     misses = np.abs(rows - padded[parents[:, 0]] - padded[parents[:, 1]] + padded[parents[:, 2]])
     distances = np.minimum(places - repeats, np.abs(np.diff(repeats, prepend=0) - 1))

@@ -69,7 +69,7 @@ class Wearer:
         table[~table.any(axis=1), self.humanoid.roles["hips"]] = 1
         skin, keys = Skin.from_table(table), {key.name: key for key in garment.shape_keys}
         for key in (key for key in self.mesh.shape_keys if key.name not in keys):
-            offsets: Array = spots.blend(self.surface.triangles, key.dense(len(self.mesh.positions)))
+            offsets = spots.blend(self.surface.triangles, key.dense(len(self.mesh.positions)))
             if length(offsets).max(initial=0) > 1e-3 * self.height:
                 offsets = _inpainted(cloth, offsets, is_sure)
                 keys[key.name] = key.with_dense(

@@ -101,7 +101,7 @@ def with_morph(document: Document, mesh: Mesh, morph: Element) -> Mesh:
     for name, target, weight in zip(names, targets, document.rows(sources["MORPH_WEIGHT"])[:, 0], strict=True):
         points = _positions(document, target)
         require(points.shape == mesh.positions.shape, f"{place_of(target)} has other vertices than its mesh")
-        offsets = points - mesh.positions * (morph.get("method", "NORMALIZED") == "NORMALIZED")
+        offsets: Array = points - mesh.positions * (morph.get("method", "NORMALIZED") == "NORMALIZED")
         keys.append(replace(ShapeKey.of(name, offsets), value=float(weight)))
     return replace(mesh, shape_keys=tuple(keys))
 

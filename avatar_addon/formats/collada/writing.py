@@ -239,10 +239,7 @@ class _Writer:
             _add(self.library("controllers"), "controller", id=f"{name}-skin", name="rig"), "skin", source=f"#{name}"
         )
         vertices, bones, weights = mesh.skin.entries()
-        (used, places), (amounts, rows) = (
-            np.unique(bones, return_inverse=True),
-            np.unique(weights.round(6), return_inverse=True),
-        )
+        (used, places), amounts, rows = np.unique(bones, return_inverse=True), weights.round(6), np.arange(len(weights))
         _add(skin, "bind_shape_matrix", np.eye(4))
         joints = _source(skin, f"{name}-joints", [self.joints[bone] for bone in used], "JOINT", "Name")
         binds = _source(skin, f"{name}-binds", self.avatar.skeleton.unbind[used], "TRANSFORM", "float4x4")

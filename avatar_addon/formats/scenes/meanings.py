@@ -19,7 +19,7 @@ _X3D = {
     ("HAnimJoint", "skinCoordWeight"): ("weights", 1), ("OrientationInterpolator", "keyValue"): ("turns", 4),
     ("PositionInterpolator", "keyValue"): ("moves", 3), ("HAnimDisplacer", "displacements"): ("moves", 3),
 }  # fmt: skip
-_STEPS = {"normals": 0.016, "UVs": 2.0**-12, "colours": 0.002, "weights": 0.001, "turns": 1e-4}
+_STEPS = {"normals": 0.016, "UVs": 2.0**-12, "colours": 0.002, "weights": 0.002, "turns": 1e-4}
 """At a tolerance of 1 mm. A coarser one leaves them as they are."""
 _MOST_WIDTH = 512
 
@@ -46,10 +46,8 @@ class Found:
     @cached_property
     def columns(self) -> list[Faces]:
         assert self.sizes is not None
-        return [
-            Faces(self.sizes, column)
-            for column in self.values[self.values >= 0].astype(np.int64).reshape(-1, self.width).T
-        ]
+        columns = self.values[self.values >= 0].astype(np.int64).reshape(-1, self.width).T
+        return [Faces(self.sizes, column, columns[0]) for column in columns]
 
     def call(self, meaning: str, width: int) -> None:
         if 0 < width <= _MOST_WIDTH and len(self.values) % width == 0:

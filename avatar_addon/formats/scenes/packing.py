@@ -192,7 +192,7 @@ def _tokens(entries: list[dict[str, Any]], streams: bytes, progress: Progress) -
             sizes = ordered.decode_rows(kernel, stream[:size], way, (total, 1), None)[:, 0]
             require(sizes.min() >= 0 and sizes.sum() + total * ends_faces == count, "its faces are miscounted")
             columns = ordered.decode_indices(kernel, stream[size:], sizes, width, most)
-            faces |= {(number, place): Faces(sizes, column) for place, column in enumerate(columns.T)}
+            faces |= {(number, place): Faces(sizes, column, columns[:, 0]) for place, column in enumerate(columns.T)}
             tokens.append(Notation("%.0f").tokens(np.insert(columns, np.cumsum(sizes), -1) if ends_faces else columns))
             continue
         rows = ordered.decode_rows(

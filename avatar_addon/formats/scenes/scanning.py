@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
+from typing import Any
 
 from lxml import etree
 
@@ -61,7 +62,8 @@ def require_well_formed(text: bytes) -> None:
     class Nothing:
         def close(self) -> None: ...
 
-    parser = etree.XMLParser(target=Nothing(), resolve_entities=False, no_network=True, load_dtd=False, huge_tree=True)
+    target: Any = Nothing()
+    parser = etree.XMLParser(target=target, resolve_entities=False, no_network=True, load_dtd=False, huge_tree=True)
     try:
         etree.parse(BytesIO(text), parser)
     except etree.XMLSyntaxError as error:

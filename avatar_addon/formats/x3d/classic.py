@@ -144,7 +144,7 @@ class _Parser:
     def _add(self, parent: Element, kind: str, container: str) -> Element:
         self.count = _NODES.check(self.count + 1, "The scene")
         node = etree.SubElement(parent, kind if _PLAIN_NAME.fullmatch(kind) else "ProtoInstance")
-        node.sourceline = min(self.line, 65535)
+        node.sourceline = min(self.line, 65535)  # type: ignore[assignment]
         if container:
             node.set("containerField", container)
         return node
@@ -243,7 +243,7 @@ class _Parser:
             given = {
                 prefix + inner: value for prefix in ("", _LINK) if (value := holder.get(prefix + outer)) is not None
             }
-            node.attrib.update(given)
+            node.attrib.update(list(given.items()))
             if children or given:
                 return
 

@@ -75,10 +75,9 @@ def film_message(
                 studio.studio(cast, message.size, _DRAFT_SAMPLES if draft else _SAMPLES, discard_scene=True)
             )
             lit.follow(views)
+        edit = film.Edit(len(views), message.background, staged.subtitles, sound)  # type: ignore[arg-type]
         if lit and is_scene:
-            film.save(
-                lit, film.Edit(len(views), message.background, staged.subtitles, sound), drafts.path_for(target), target
-            )
+            film.save(lit, edit, drafts.path_for(target), target)
         else:
             if any(lettering.would_be_misshapen(text) for *_, text in staged.subtitles):
                 report.warn("The subtitles' letters cannot be joined or reordered here; install the FriBiDi library.")
@@ -94,7 +93,7 @@ def film_message(
                 target,
                 (
                     yield from film.encode(
-                        paths, film.Edit(len(views), (0, 0, 0), sound=sound), message.size, message.fps
+                        paths, replace(edit, background=(0, 0, 0), subtitles=[]), message.size, message.fps
                     )
                 ),
             )

@@ -12,7 +12,7 @@ class RowCoder {
     Array<u8> flipped{width};
     Flags kinds, signs;
     Integers residuals, distances;
-    i32 history = 0, source = 0;
+    i32 history = 0, exact_rows = 0, source = 0;
     i64 jump = 64;
 
     i64 at(i32 row, i32 column) const { return row < 0 ? 0 : values[row * width + column]; }
@@ -33,8 +33,17 @@ class RowCoder {
     void predict(i32 row) {
         i32 a = parents[3 * row], b = parents[3 * row + 1], c = parents[3 * row + 2];
         i64 beside = -1;
+        bool is_exact = true;
+        for (i32 column = 0; column < width; column++)
+            is_exact &= at(row, column) == at(a, column) + at(b, column) - at(c, column);
+        is_exact = kinds(16 + 2 * (exact_rows & 7) + (a + 1 == row), is_exact);
+        exact_rows = 2 * exact_rows + is_exact;
         for (i32 column = 0; column < width; column++) {
             i64 guess = at(a, column) + at(b, column) - at(c, column), &own = values[row * width + column];
+            if (is_exact) {
+                own = guess;
+                continue;
+            }
             i64 expected = beside < 0 ? sizes[column] : (sizes[column] * beside / 16 + sizes[column]) / 2;
             i32 context = (min(column, 15) * 2 + (b < 0)) * 2 + !changes[column];
             i64 residual = residuals(context, expected, own - guess);

@@ -1,0 +1,116 @@
+import json
+import wave
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from avatar_addon.animation.gestures import puppet, score
+from avatar_addon.animation.speech import performing, script
+from avatar_addon.animation.speech.lips import visemes_of
+from avatar_addon.animation.speech.performing import Performance
+from avatar_addon.animation.speech.utterance import Phone, Utterance
+from avatar_addon.core.extras import has_extra
+from avatar_addon.core.report import Report
+from avatar_addon.formats import wav
+from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.humanoid.body import Body
+from avatar_addon.humanoid.recognition.recognise import require_humanoid
+from avatar_addon.jobs.commands import speak
+from avatar_addon.model.posing import skinning_matrices
+from blender_scripts.benchmark_speech import closures
+
+RATE = 8000
+HUM = np.pad(0.5 * np.sin(np.arange(2 * RATE) / 5), RATE)
+"""It sounds from 1 s to 3 s, of 4."""
+SAID = Utterance(HUM, RATE, (Phone("aa", 1, 1.9, True), Phone("PP", 1.9, 1.93), Phone("ou", 1.93, 3, True)), (1.0, 1.9))
+needs_models = pytest.mark.skipif(not has_extra("speech"), reason="the speech extra is not installed")
+
+
+def test_marks_are_told_from_words():
+    parsed = script.parse("[Nod] Yes [happy:0.5], I [look 20,-5] see [sic] [wave 2]")
+    assert (parsed.text, parsed.strays) == ("Yes, I see [sic]", ("[sic]",))
+    assert [(m.word, m.name, m.numbers) for m in parsed.marks] == [
+        (0, "Yes", ()),
+        (1, "happy", (0.5,)),
+        (2, "look", (20, -5)),
+        (4, "Wave", (2,)),
+    ]
+
+
+@given(st.text("[]: ,.-1lokwave", max_size=30))
+def test_any_text_is_a_script(text):
+    parsed = script.parse(text)
+    assert all(mark.word <= len(parsed.words) for mark in parsed.marks)
+
+
+@pytest.mark.parametrize("fps", [12, 24, 60])
+def test_lips_close_on_a_short_p_round_early_and_rest_in_silence(fps):
+    weights = visemes_of(SAID, times := np.arange(0, 4, 1 / fps))
+    total = sum(weights.values())
+    assert weights["PP"].max() == 1 and abs(times[weights["PP"].argmax()] - 1.915) < 0.05
+    assert total.max() <= 1 + 1e-9 and not total[(times < 0.85) | (times > 3.15)].any()
+
+
+def test_a_stroke_lands_on_its_word_and_the_arm_goes_back(sample):
+    performance = Performance.of(SAID, script.parse("a [point] poo"))
+    clip = performing.body_clip(sample, performance, "Speech")
+    ahead = -Body(require_humanoid(sample)).joint(skinning_matrices(sample.skeleton, clip), "rightHand")[:, 1]
+    assert np.argmax(ahead > ahead.max() - 0.03 * np.ptp(ahead)) / sample.fps == pytest.approx(1.93, abs=0.1)
+    assert ahead[-1] == pytest.approx(ahead[0], abs=0.03)
+
+
+def test_unmarked_words_get_beats_and_the_eyes_blink(sample):
+    performance = Performance.of(SAID, script.parse("wonderful poodle"))
+    assert performance.strokes and {stroke.at for stroke in performance.strokes} <= {1, 1.93}
+    clip = performing.body_clip(sample, performance, "Speech")
+    tracks = performing.with_face(
+        sample, clip, performing.face_weights(performance, clip.frames / sample.fps), Report()
+    ).shapes
+    assert max(track.values.max() for track in tracks if "blink" in track.key.lower()) == 1
+
+
+@pytest.mark.parametrize("name", score.gestures())
+def test_every_starter_keeps_its_feet_and_has_no_pop(name):
+    avatar = puppet.starter(name)
+    body, skinning = Body(require_humanoid(avatar)), skinning_matrices(avatar.skeleton, avatar.clips[0])
+    assert np.ptp(body.joint(skinning, "leftFoot"), axis=0).max() < 0.01
+    assert np.abs(np.diff(body.joint(skinning, "rightLowerArm"), axis=0)).max() < 0.12
+
+
+def test_without_the_extra_a_recording_moves_the_jaw(sample, tmp_path, avaport, monkeypatch):
+    monkeypatch.setattr(speak, "has_extra", lambda _extra: False)
+    (tmp_path / "a.mp4").write_bytes(avatar_file.pack(sample.with_clips(), 1).write())
+    (tmp_path / "hum.wav").write_bytes(wav.encode(HUM, RATE))
+    result = avaport("speak", "a.mp4", "--audio", "hum.wav", "-o", "b.mp4", cwd=tmp_path)
+    assert "[speech]" in result.stderr and not (tmp_path / "b.wav").exists()
+    (clip,) = avatar_file.unpack((tmp_path / "b.mp4").read_bytes(), "b").avatar.clips
+    (jaw,) = (track.values for track in clip.shapes if track.key.endswith("aa"))
+    assert jaw[2 * 24] > 0.5 and jaw[12] == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.slow
+@needs_models
+def test_lips_close_in_time_on_real_models():
+    found = closures("en_US-ljspeech-medium")
+    assert min(found["made"]) >= 0.9 and min(found["recording alone"]) >= 0.7  # the voice differs on each run
+
+
+@pytest.mark.slow
+@needs_models
+def test_text_gives_a_clip_and_a_wav_and_a_dialogue_gives_a_video(sample, tmp_path, avaport):
+    for name in "ab":
+        (tmp_path / f"{name}.mp4").write_bytes(avatar_file.pack(sample, 1).write())
+    report = json.loads(
+        avaport("speak", "a.mp4", "--text", "[wave] Hello!", "-o", "c.glb", "--json", cwd=tmp_path).stdout
+    )
+    with wave.open(str(tmp_path / "c.wav")) as sound:
+        assert 0.8 < sound.getnframes() / sound.getframerate() <= report["clips"]["Speech"]
+    (tmp_path / "m.toml").write_text(
+        'avatar = "a.mp4"\n[[clip]]\nsay = "Hi."\n[[clip]]\navatar = "b.mp4"\nsay = "Bye."'
+    )
+    for target in ("m.mp4", "m.blend"):
+        report = json.loads(avaport("render", "m.toml", "-o", target, "--draft", "--json", cwd=tmp_path).stdout)
+        assert report["contents"]["bones"] == 2 * len(sample.skeleton), report
+    assert b"mp4a" in (tmp_path / "m.mp4").read_bytes()

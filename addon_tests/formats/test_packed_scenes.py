@@ -1,0 +1,151 @@
+import json
+import lzma
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lxml import etree
+
+from avatar_addon import api
+from avatar_addon.codec import ordered
+from avatar_addon.core.errors import AvaportError
+from avatar_addon.core.report import Report
+from avatar_addon.formats.collada import writing
+from avatar_addon.formats.scenes import packing
+from avatar_addon.formats.x3d import hanim_writing
+from avatar_addon.kernel.host import Kernel
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+
+
+def torus(side=24):
+    a, b = np.mgrid[:side, :side].reshape(2, -1)
+    u, v = 2 * np.pi * a / side + 0.1, 2 * np.pi * b / side + 0.2
+    normals = np.column_stack([np.cos(u) * np.cos(v), np.sin(u) * np.cos(v), np.sin(v)])
+    quads = np.column_stack([(a + i) % side * side + (b + j) % side for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))])
+    return (
+        np.column_stack([np.cos(u), np.sin(u), 0 * u]) + 0.3 * normals,
+        normals,
+        quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3),
+    )
+
+
+def foreign(kind):
+    points, normals, faces = torus()
+
+    def records(form, rows):
+        return "".join(form.format(*row) + "\n" for row in rows)
+
+    def listed(rows):
+        return records("{:.6f} " * 3 if rows.dtype.kind == "f" else "{} {} {}", rows)
+
+    xyz, triple = 'x="{:.6f}" y="{:.6f}" z="{:.6f}"/>', 'v1="{}" v2="{}" v3="{}"/>'
+    return {
+        "ogre": f"<mesh><faces>{records('<face ' + triple, faces)}</faces><vertexbuffer>"
+        + records(f"<vertex><position {xyz}<normal {xyz}</vertex>", np.hstack([points, normals]))
+        + "</vertexbuffer></mesh>",
+        "3mf": f'<model xmlns="urn:3mf"><vertices>{records("<vertex " + xyz, points)}</vertices>'
+        f"<triangles>{records('<triangle ' + triple, faces)}</triangles></model>",
+        "vtk": f'<VTKFile><PointData><DataArray Name="Velocity">{listed(2 * normals)}</DataArray></PointData><Points>'
+        f'<DataArray>{listed(points)}</DataArray></Points><Polys><DataArray Name="connectivity">{listed(faces)}'
+        "</DataArray></Polys></VTKFile>",
+    }[kind].encode()
+
+
+def round_trip(text, tolerance):
+    data = packing.pack(scene := packing.Scene(text, tolerance_mm=tolerance), "scene")
+    return packing.unpack(data, "scene").text, scene.found, len(data)
+
+
+@pytest.mark.parametrize("kind", ["ogre", "3mf", "vtk"])
+def test_meshes_are_found_in_unknown_schemas(kind):
+    back, found, size = round_trip(text := foreign(kind), 1)
+    assert (found["positions"], found["indices"]) == (3 * 24**2, 6 * 24**2)
+    assert size < len(lzma.compress(text, preset=9)) and round_trip(text, 0)[0] == text
+    root = etree.fromstring(back)
+    rows = [[node.get(axis) for axis in "xyz"] for node in root.iter("position", "{*}vertex") if node.get("x")]
+    points = np.array(rows or root.findtext("Points/DataArray").split(), float).reshape(-1, 3)
+    assert 0 < np.linalg.norm(points - torus()[0], axis=1).max() < 2.6 / 1750
+    assert kind != "vtk" or root.findtext("PointData/DataArray") == etree.fromstring(text).findtext(
+        "PointData/DataArray"
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_everything_but_the_arrays_stays_letter_for_letter(encoding):
+    extras = '<!-- <a b="1 2"> --><?go 50%?><s><![CDATA[1 < 2]]></s><n:x xmlns:n="urn:n" id="007" v=\'1.10\'/></mesh>'
+    back, found, _ = round_trip(foreign("ogre").decode().replace("</mesh>", extras).encode(encoding), 1)
+    assert "positions" in found and back.decode(encoding).endswith(extras)
+
+
+@given(
+    st.lists(st.floats(-1e6, 1e6) | st.sampled_from([0.0, -0.0, 1e-300]), min_size=30, max_size=60),
+    st.sampled_from(["%g", "%.3f", "%r", "%.4E", "%d"]),
+)
+def test_a_tolerance_of_zero_keeps_every_letter(values, form):
+    text = ("<a>" + ",\t".join(form % (value + shift) for shift in range(20) for value in values) + "</a>").encode()
+    assert round_trip(text, 0)[0] == text
+
+
+@given(
+    st.lists(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 40)), min_size=3, max_size=5), min_size=1),
+    st.integers(0, 9),
+)
+def test_indices_and_rows_keep_their_order(faces, seed):
+    sizes, columns, kernel = np.array([len(face) for face in faces]), np.concatenate(faces), Kernel(1)
+    assert np.array_equal(
+        ordered.decode_indices(kernel, ordered.encode_indices(kernel, columns, sizes), sizes, 2, columns.max()), columns
+    )
+    lender, rows = (
+        ordered.Faces(sizes, columns[:, 1], columns[:, 0]),
+        np.random.default_rng(seed).integers(-3, 3, (columns[:, 1].max() + 1, 3)) * 999,
+    )
+    way, stream = ordered.encode_rows(kernel, rows, lender)
+    assert np.array_equal(ordered.decode_rows(kernel, stream, way, rows.shape, lender), rows)
+
+
+@pytest.mark.parametrize("ending", [".dae", ".x3d"])
+def test_the_commands_with_images(sample, tmp_path, avaport, ending):
+    text, images = (
+        writing.encode(sample, "a b", Report()) if ending == ".dae" else (hanim_writing.encode(sample, Report()), {})
+    )
+    for name, data in {f"a{ending}": text, **images}.items():
+        (tmp_path / name).write_bytes(data)
+    for command in (f"pack a{ending} -o a.mp4", f"verify a{ending} a.mp4", f"unpack a.mp4 -o out/b{ending}"):
+        assert avaport(*command.split(), cwd=tmp_path).returncode == 0
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {f"b{ending}", *images}
+    assert "positions" in json.loads(avaport("info", tmp_path / "a.mp4", "--json").stdout)["findings"]["Found"]
+    assert (
+        api.convert(tmp_path / "out" / f"b{ending}", tmp_path / "b.glb").contents["triangles"] == sample.triangle_count
+    )
+    (tmp_path / f"a{ending}").write_bytes(text.replace(b"Avaport", b"Another", 1))
+    assert "its text differs" in avaport("verify", f"a{ending}", "a.mp4", cwd=tmp_path).stderr
+
+
+def test_an_image_never_lands_outside_the_folder(tmp_path):
+    (tmp_path / "a.mp4").write_bytes(packing.pack(packing.Scene(b"<a/>", {"../b.png": b"1"}), "a"))
+    with pytest.raises(AvaportError, match="would land outside"):
+        api.unpack(tmp_path / "a.mp4", tmp_path / "out" / "a.xml")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.mp4"]
+
+
+def test_an_external_entity_is_not_read(tmp_path):
+    (tmp_path / "other.txt").write_text("<not well-formed")
+    text = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{(tmp_path / "other.txt").as_uri()}">]><a>&e;</a>'.encode()
+    assert round_trip(text, 1)[0] == text
+
+
+@pytest.mark.parametrize(("text", "message"), [(b"<a>" * 300, "the limit is 256"), (b"<a>\n<b></a>", "line 2")])
+def test_bad_documents_are_refused(tmp_path, text, message):
+    (tmp_path / "a.xml").write_bytes(text)
+    with pytest.raises(AvaportError, match=message):
+        api.pack(tmp_path / "a.xml", tmp_path / "a.mp4")
+
+
+def test_a_file_of_the_first_version_opens_and_a_damaged_one_does_not():
+    data = (FROZEN / "scene-1.mp4").read_bytes()
+    assert packing.unpack(data, "a").text == foreign("ogre")
+    with pytest.raises(AvaportError, match="checksum"):
+        packing.unpack(data[:-1] + bytes([data[-1] ^ 1]), "a")
