@@ -152,13 +152,13 @@ class _Matcher:
         votes = own << 32 | pieces[self.source.vertices_near(self.source.nearest(points))]
         pairs, counts = np.unique(votes, return_counts=True)
         winners = pairs[least_by(pairs >> 32, -counts, len(light.positions))] & 0xFFFFFFFF
+        heirs = pairs[least_by(pairs & 0xFFFFFFFF, -counts, len(self.source.points))] >> 32
+        chosen = np.where(heirs[votes & 0xFFFFFFFF] == own, votes & 0xFFFFFFFF, winners[own])  # several may be welded
         cells = np.column_stack(np.unravel_index(np.unique(pieces, return_inverse=True)[1], (128,) * 3))
         shifts = cells * 3 * np.ptp(self.source.points, axis=0).max()  # the pieces far apart, so that none is mistaken
         apart = Surface(self.source.points + shifts, self.source.triangles)
         self.starts = np.zeros((len(self.light.triangles), len(_PROBES)), np.int64)
-        self.starts[triangles] = apart.vertices_near(apart.nearest(points + shifts[winners[own]])).reshape(
-            -1, len(_PROBES)
-        )
+        self.starts[triangles] = apart.vertices_near(apart.nearest(points + shifts[chosen])).reshape(-1, len(_PROBES))
 
     def __call__(self, spots: Spots) -> Spots:
         starts = self.starts[spots.triangles, (spots.shares @ _PROBES.T - (_PROBES**2).sum(axis=1) / 2).argmax(axis=1)]

@@ -101,7 +101,8 @@ def pushed_out(cloth: Cloth, start: Array, body: Surface, gaps: Array | float, d
     near = near[((body.points[near] > start.min(axis=0)) & (body.points[near] < start.max(axis=0))).all(axis=1)]
     for turn in range(_ROUNDS):
         spots = body.nearest(points := start + moves)
-        normals, offsets = unit(spots.blend(body.triangles, body.vertex_normals)), points - body.at(spots)
+        normals = unit(spots.blend(body.triangles, body.vertex_normals))
+        offsets: Array = points - body.at(spots)
         lacking = (
             (gaps - dot(offsets, normals))
             * (length(offsets) < deepest)
