@@ -122,7 +122,8 @@ def test_what_matters_keeps_more(how):
     mesh = source.meshes[0]
     painted = replace(source, meshes=(replace(mesh, protection=(mesh.positions[:, 2] > 1.2) * 0.5),))
     spared = fewer(painted, 400) if how == "painted" else fewer(source, 400, head=(2,))
-    plain, more = ((avatar.meshes[0].positions[:, 2] > 1.2).sum() for avatar in (fewer(source, 400), spared))
+    points = (avatar.meshes[0].positions for avatar in (fewer(source, 400), spared))
+    plain, more = (((each[:, 2] > 1.2) & (each[:, 1] < 0)).sum() for each in points)  # a face is in front
     assert more > 1.15 * plain
 
 

@@ -1,5 +1,6 @@
 import gzip
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def test_prototypes_uses_and_routes(tmp_path, saved):
     assert (avatar.name, avatar.skeleton.names, avatar.triangle_count) == (
         "Tin # man",
         ("HumanoidRoot", "skullbase"),
-        24,
+        32,
     )
     assert avatar.bounds[:, 2] == pytest.approx([0, 2]) and avatar.clips[0].span == 2 * avatar.fps
 
@@ -66,7 +67,9 @@ def test_clips_are_added_to_the_users_own_document(sample, tmp_path):
         b"</Scene>", b"<!-- mine --><PointLight/></Scene>"
     )
     (tmp_path / "own.x3d").write_bytes(own)
-    (tmp_path / "giver.x3d").write_bytes(hanim_writing.encode(sample.with_clips(sample.clips[0]), Report()))
+    (tmp_path / "giver.x3d").write_bytes(
+        hanim_writing.encode(sample.with_clips(replace(sample.clips[0], shapes=())), Report())
+    )
     api.retarget(tmp_path / "giver.x3d", tmp_path / "own.x3d", tmp_path / "out.x3d")
     root = etree.parse(tmp_path / "out.x3d").getroot()
     root[-1].remove(root[-1][-1])

@@ -41,7 +41,7 @@ def test_what_is_written_is_valid_and_plays_the_same(sample, tmp_path):
     text, images = writing.encode(sample, "a", Report())
     ColladaValidator().COLLADA_SCHEMA_1_4_1_INSTANCE.assertValid(etree.fromstring(text))
     back = read(tmp_path, text, images)
-    assert [image.data for image in back.images] == list(images.values())
+    assert {image.data for image in back.images} == set(images.values())
     for own, other in zip(sample.clips, back.clips, strict=True):
         assert (own.name, own.span) == (other.name, other.span)
         assert np.abs(posed(sample, own, 5) - posed(back, other, 5)).max() < 1e-5

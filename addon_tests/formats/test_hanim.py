@@ -218,7 +218,7 @@ def test_prototypes_and_units_are_understood(tmp_path):
     "old, new, fault",
     [
         ("HAnimHumanoid", "Group", "has no HAnimHumanoid"),
-        ("<X3D", "#VRML V2.0 utf8\n<X3D", "not in the XML encoding"),
+        ("<X3D", "#VRML V2.0 utf8\n<X3D", "line 2"),
         ("</Scene>", "", "not well-formed"),
         ("<X3D", "<!DOCTYPE X3D [<!ENTITY e 'x'>]><X3D", "entities"),
         ("USE='points'", "USE='gone'", '"gone", which it never defines'),

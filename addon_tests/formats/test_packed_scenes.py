@@ -145,7 +145,7 @@ def test_bad_documents_are_refused(tmp_path, text, message):
 
 
 def test_a_file_of_the_first_version_opens_and_a_damaged_one_does_not():
-    data = (FROZEN / "scene-1.mp4").read_bytes()
+    data = (FROZEN / "scenes" / "version-1.mp4").read_bytes()
     assert packing.unpack(data, "a").text == foreign("ogre")
     with pytest.raises(AvaportError, match="checksum"):
         packing.unpack(data[:-1] + bytes([data[-1] ^ 1]), "a")

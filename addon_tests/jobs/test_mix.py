@@ -123,7 +123,7 @@ def test_a_hand_goes_to_a_point_or_says_how_far_it_is():
         ({"layers": ["Wave:all:2"]}, "from 0 to 1"),
         ({"layers": ["Wave:tail"]}, "no bone and no part"),
         ({"layers": ["Wave:arms@9-10"]}, "lasts 1.00 s"),
-        ({"layers": ["Dance:arms"]}, "Dance"),
+        ({"layers": ["Limbo:arms"]}, "Limbo"),
         ({"reach": ["nose=0,0,1"]}, "right-hand"),
         ({"along": ["0,0"]}, "two or more points"),
         ({"along": ["Curve"]}, "Only a Blender scene"),

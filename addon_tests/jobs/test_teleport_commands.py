@@ -43,7 +43,7 @@ def test_a_look_needs_only_its_sidecar(avaport, folder):
         <NeckThikness>1.23</NeckThikness></Body></Appereance></Avatar>"""
     (folder / "bo.mpegv.xml").write_text(text)
     result = avaport("teleport", "bo.mpegv.xml", "--onto", "ava.x3d", "-o", "out.mp4", cwd=folder)
-    assert 'warning: "Ava" could not take NeckThickness' in result.stderr
+    assert "NeckThickness" in result.stdout.partition("Not taken")[2]
     written = sidecar.decode((folder / "out.mpegv.xml").read_bytes(), "out")
     assert (written.name, written.appearance["Body"]["BodyHeight"], written.appearance["Body"]["BodyFat"]) == (
         "Bo",

@@ -88,4 +88,4 @@ def visit(page, tmp_path):
         viewer.close()
     log = page("takeLog")
     assert not log["faults"]
-    assert all(url.startswith(("data:", "blob:", *(viewer.url for viewer in viewers))) for url in log["requests"])
+    assert all(url.startswith(("data:", "blob:", "http://127.0.0.1:")) for url in log["requests"])

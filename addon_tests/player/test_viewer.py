@@ -140,6 +140,6 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
 
 
 def test_it_says_what_is_missing_without_three_js(worm_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(view, "_PLAYER", tmp_path)
+    monkeypatch.setattr(view, "PLAYER", tmp_path)
     with pytest.raises(AvaportError, match=r"needs three\.js.*npm run vendor"):
         view.Viewer(worm_file)

@@ -47,7 +47,7 @@ def test_a_message_shows_the_avatar_its_background_and_its_subtitles(write_messa
     shown = covered(frames)
     assert (shown[:, :80].sum(axis=(1, 2)) > 300).all()
     assert (shown[0] != shown[1]).sum() > 100
-    assert shown[:, 88:].any(axis=(1, 2)).tolist() == [False, False, True, True]
+    assert (frames[:, 86:].min(axis=3) > 120).any(axis=(1, 2)).tolist() == [False, False, True, True]
 
 
 @pytest.mark.skipif(not bpy.app.build_options.audaspace, reason="this bpy was built without sound")

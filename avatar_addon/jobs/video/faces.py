@@ -21,10 +21,10 @@ def with_stated_face(actor: Avatar, message: Message, parts: list[tuple[float, f
         face.expressing(actor, faces, _FACE_SECONDS if message.blend is None else message.blend),
         message.table,
     )
-    if not message.cues:
-        return actor
     mouths = face.mouth_keys(actor)
     mouths |= {shape: (_key(actor, name, table.table("mouth"), shape), 1.0) for shape, name in message.mouth.items()}
+    if not message.cues:
+        return actor
     if not mouths:
         raise table.fault("cues", f'needs visemes, and "{actor.name}" has none; name its shape keys under [mouth]')
     starts = np.array([cue.start for cue in message.cues])

@@ -97,7 +97,7 @@ def stage(message: Message, heard: float, settings: Settings, report: Report) ->
             for turn, part in zip(turns, message.parts, strict=True)
             if turn.actor == number
         ]
-        actors.append(with_stated_face(actor, replace(message, cues=message.cues * (not number)), parts))
+        actors.append(with_stated_face(actor, replace(message, cues=[], mouth={}) if number else message, parts))
     subtitles = [line for turn, part in zip(turns, message.parts, strict=True) for line in _subtitles(turn, part)]
     if len(actors) == 1:
         return Staged(actors, turns, subtitles, facing_axes(cast[0]))
@@ -116,12 +116,13 @@ def _turn(
         giver, name = puppet.moved_by_hand(part.poses, "Poses"), "Poses"
     elif part.file:
         with blaming(part.table, "file"):
+            if givers.get(part.file) is not avatar:
+                require_humanoid(completed(avatar))
             if part.file not in givers:
                 givers[part.file] = yield from open_source(
                     part.file, registry.applicable(settings, part.file), Report()
                 )
             if (giver := givers[part.file]) is not avatar:
-                require_humanoid(completed(avatar))
                 require_humanoid(completed(giver), str(part.file))
         if not giver.clips:
             raise part.table.fault("file", "has no clips; give a file with motion")
