@@ -16,7 +16,7 @@ from avatar_addon.model.drawing import Painter
 from blender_scripts.measuring import PICTURES
 
 PAPER = 236, 238, 242
-SEEDS = {1: "Wave", 2: "Explain", 13: "Think", 7: "ThumbsUp", 5: "Idle", 8: "Listen"}
+SEEDS = {16: "Wave", 2: "Explain", 13: "Think", 7: "ThumbsUp", 3: "Idle", 8: "Listen"}
 
 
 def acting(avatar: Avatar, gesture: str, view: framing.View, size: tuple[int, int]) -> Image.Image:

@@ -118,12 +118,11 @@ def test_skin_stays_under_a_tight_sleeve():
 
 @pytest.mark.parametrize("how", ["painted", "head"])
 def test_what_matters_keeps_more(how):
-    source = dense()
-    mesh = source.meshes[0]
+    mesh = replace(dense().meshes[0], shape_keys=())  # they count as face, and this one swells the whole body
+    source = replace(dense().with_clips(), meshes=(mesh,))
     painted = replace(source, meshes=(replace(mesh, protection=(mesh.positions[:, 2] > 1.2) * 0.5),))
     spared = fewer(painted, 400) if how == "painted" else fewer(source, 400, head=(2,))
-    points = (avatar.meshes[0].positions for avatar in (fewer(source, 400), spared))
-    plain, more = (((each[:, 2] > 1.2) & (each[:, 1] < 0)).sum() for each in points)  # a face is in front
+    plain, more = ((avatar.meshes[0].positions[:, 2] > 1.2).sum() for avatar in (fewer(source, 400), spared))
     assert more > 1.15 * plain
 
 

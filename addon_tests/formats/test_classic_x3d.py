@@ -13,6 +13,7 @@ from avatar_addon import api
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
 from avatar_addon.formats.x3d import classic, hanim_reading, hanim_writing
+from avatar_addon.geometry.rotations import transform
 from avatar_addon.model.posing import skinning_matrices
 
 WORLD = """#VRML V2.0 utf8
@@ -67,22 +68,22 @@ def test_clips_are_added_to_the_users_own_document(sample, tmp_path):
         b"</Scene>", b"<!-- mine --><PointLight/></Scene>"
     )
     (tmp_path / "own.x3d").write_bytes(own)
-    (tmp_path / "giver.x3d").write_bytes(
-        hanim_writing.encode(sample.with_clips(replace(sample.clips[0], shapes=())), Report())
-    )
+    giver = sample.with_clips(replace(sample.clips[0], shapes=()))
+    (tmp_path / "giver.x3d").write_bytes(hanim_writing.encode(giver, Report()))
     api.retarget(tmp_path / "giver.x3d", tmp_path / "own.x3d", tmp_path / "out.x3d")
     root = etree.parse(tmp_path / "out.x3d").getroot()
     root[-1].remove(root[-1][-1])
     assert etree.tostring(root, method="c14n") == etree.tostring(etree.fromstring(own), method="c14n")
     back = hanim_reading.read(tmp_path / "out.x3d", Report())
-    assert (
-        np.abs(
-            skinning_matrices(back.skeleton, back.clips[0]) - skinning_matrices(sample.skeleton, sample.clips[0])
-        ).max()
-        < 0.05
-    )
+    joints = [transform(skinning_matrices(a.skeleton, a.clips[0]), a.skeleton.heads) for a in (back, sample)]
+    assert np.abs(joints[0] - joints[1]).max() < 0.02
 
 
 @pytest.mark.corpus
 def test_the_diamond_man_opens():
     assert "l_knee" in hanim_reading.read(SHARED / "corpus" / "hanim" / "DiamondManLOA-0.wrl", Report()).skeleton.names
+
+
+def test_a_name_means_its_latest_node_and_may_be_loosely_written():
+    text = "#X3D\nCOMPONENT H-Anim : 1\nGroup { children [DEF 1.a Box {} USE 1.a DEF 1.a Cone {} USE 1.a] }"
+    assert [node.tag for node in classic.parse(text).find("Scene/Group")] == ["Box", "Box", "Cone", "Cone"]

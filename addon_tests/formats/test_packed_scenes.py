@@ -1,5 +1,6 @@
 import json
 import lzma
+import re
 from pathlib import Path
 
 import numpy as np
@@ -149,3 +150,15 @@ def test_a_file_of_the_first_version_opens_and_a_damaged_one_does_not():
     assert packing.unpack(data, "a").text == foreign("ogre")
     with pytest.raises(AvaportError, match="checksum"):
         packing.unpack(data[:-1] + bytes([data[-1] ^ 1]), "a")
+
+
+def test_decimal_commas_are_not_taken_for_separators(sample):
+    text = re.sub(rb"(?<=\d)\.(?=\d+[ e])", b",", writing.encode(sample, "a", Report())[0])
+    assert re.findall(rb"\d,\d+", round_trip(text, 1)[0]) == re.findall(rb"\d,\d+", text)
+
+
+def test_unpacking_does_not_replace_the_exact_original(tmp_path):
+    (tmp_path / "a.xml").write_bytes(foreign("3mf"))
+    api.pack(tmp_path / "a.xml", tmp_path / "a.mp4")
+    with pytest.raises(AvaportError, match="exists, and differs"):
+        api.unpack(tmp_path / "a.mp4", tmp_path / "a.xml")

@@ -1,14 +1,22 @@
 """Sound as a WAV file."""
 
+import struct
 import wave
 from io import BytesIO
 
 from ..geometry.arrays import Array
 
+_SIGNATURE = b"LIST" + struct.pack("<I", 20) + b"INFOISFT" + struct.pack("<I", 8) + b"Avaport\0"
+
 
 def encode(samples: Array, rate: int) -> bytes:
-    """One channel of 16 bits."""
+    """One channel of 16 bits. It names Avaport as its software."""
     with wave.open(data := BytesIO(), "wb") as file:
         file.setparams((1, 2, rate, 0, "NONE", ""))
         file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
-    return data.getvalue()
+    body = data.getvalue()[8:] + _SIGNATURE
+    return b"RIFF" + struct.pack("<I", len(body)) + body
+
+
+def is_ours(data: bytes) -> bool:
+    return data.endswith(_SIGNATURE)

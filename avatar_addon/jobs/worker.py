@@ -39,7 +39,9 @@ _POLL_SECONDS = 0.1
 class Worker:
     """Starts its process when it is first needed, and again after that has died."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_sheltered: bool = False) -> None:
+        """A sheltered one does not get the terminal's Ctrl+C, so that this is not taken for a crash."""
+        self._is_sheltered = is_sheltered
         self._process: subprocess.Popen[str] | None = None
         self._replies: queue.Queue[dict[str, Any] | None] = queue.Queue()
         self._temporary = ""
@@ -84,7 +86,7 @@ class Worker:
         if not self._process or self._process.poll() is not None:
             self.close()
             self._temporary = tempfile.mkdtemp(prefix="avaport-")  # a Blender that is killed cannot tidy up
-            self._process, self._replies = launch("worker", self._temporary), queue.Queue()
+            self._process, self._replies = launch("worker", self._temporary, self._is_sheltered), queue.Queue()
             threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
         assert self._process.stdin
         try:
@@ -126,7 +128,7 @@ class Worker:
             shutil.rmtree(self._temporary, ignore_errors=True)
 
 
-def launch(module: str, temporary: str) -> "subprocess.Popen[str]":
+def launch(module: str, temporary: str, is_sheltered: bool = False) -> "subprocess.Popen[str]":
     """Another Blender, which calls `serve` in a module of this package."""
     package = Path(__file__).parents[1]
     blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
@@ -138,6 +140,7 @@ def launch(module: str, temporary: str) -> "subprocess.Popen[str]":
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         encoding="ascii",
+        start_new_session=is_sheltered,
         errors="replace",
         env=os.environ | {"AVAPORT_WORKER": where, "OPENBLAS_NUM_THREADS": "1", "TMPDIR": temporary, "TEMP": temporary},
     )

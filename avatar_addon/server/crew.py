@@ -24,7 +24,7 @@ def _work(
     arguments: dict[str, Any], watch: Callable[[Status], None] | None = None, kept: Worker | None = None
 ) -> list[str]:
     """Returns the warnings."""
-    with Worker() as fresh:
+    with Worker(is_sheltered=True) as fresh:
         return (kept or fresh).run("service.chore", Settings(), arguments, watch, TIMEOUT_SECONDS).warnings
 
 
@@ -45,7 +45,7 @@ class Crew:
             thread.join()
 
     def _toil(self) -> None:
-        with Worker() as worker:
+        with Worker(is_sheltered=True) as worker:
             while not self._stopping.is_set():
                 if not (entry := self._store.claim()):
                     self._stopping.wait(_POLL_SECONDS)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ..animation.speech import script
 from ..core.errors import AvaportError
 from ..core.tables import Table
 from ..formats.message import poses_in
@@ -59,5 +60,5 @@ def _part(table: Table, store: Store, can_speak: bool) -> dict[str, Any]:
         part |= {"file": str(store.folder_of(clip.id) / "full.mp4")} if clip.is_upload else {"name": clip.source}
     else:
         part["name"] = "Idle"
-    is_spoken = table.get("speak", bool, False) and can_speak and any(map(str.isalnum, text))
+    is_spoken = table.get("speak", bool, False) and can_speak and any(map(str.isalnum, script.parse(text).text))
     return part | ({"say": text} if is_spoken else {"subtitle": text})

@@ -54,9 +54,14 @@ class _Routes:
 
     def _entry(self, request: Request, *, is_message: bool) -> Entry:
         entry = self.store.get(request.path_params["id"])
-        if not entry or (entry.kind == "message") != is_message:
+        if not entry or (entry.kind == "message") != is_message or self._is_gone(entry):
             raise HTTPException(404, "There is no such message." if is_message else "There is no such item.")
         return entry
+
+    def _is_gone(self, entry: Entry) -> bool:
+        return (entry.kind, entry.state) == ("message", "ready") and not (
+            self.store.folder_of(entry.id) / "video.mp4"
+        ).exists()
 
     def _enqueue(self, entry_id: str, kind: str, name: str, source: str) -> Response:
         if not self.store.add(entry_id, kind, name, source, MOST_WAITING):

@@ -55,7 +55,8 @@ def serve(
         thread.start()
         stack.callback(thread.join)
         stack.callback(setattr, server, "should_exit", True)
-        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        shown = socket.gethostname() if host in {"0.0.0.0", "::"} else f"[{host}]" if ":" in host else host
+        address = f"http://{shown}:{listener.getsockname()[1]}/"
         report.findings["Service"] = {"Address": address}
         yield Status(
             f"Compose at {address} and manage at {address}library#{store.token()} until Ctrl+C.", announce=True

@@ -1,10 +1,13 @@
 """COLLADA's common profile as materials."""
 
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import PIL.Image
 
 from ...core import files
 from ...core.report import Report
@@ -26,6 +29,14 @@ def path_of(image: Element, document: Path) -> Path | None:
         else []
     )
     return next((path for path in options if path.is_file()), None)
+
+
+def _picture(path: Path) -> bytes:
+    """Older kinds, such as TGA, BMP and DDS, become PNG."""
+    if not pictures.describe(data := files.read_bytes(path)):
+        with suppress(OSError, PIL.Image.DecompressionBombError), PIL.Image.open(BytesIO(data)) as picture:
+            return pictures.encode_png(np.array(picture.convert("RGBA"))[::-1])
+    return data
 
 
 class Materials:
@@ -92,9 +103,11 @@ class Materials:
                 ).strip()
         element = self.document.by_id.get(name.removeprefix("#"))
         path = None if element is None else path_of(element, self.document.path)
-        header = pictures.describe(data := files.read_bytes(path) if path else b"")
+        header = pictures.describe(data := _picture(path) if path else b"")
         if element is None or not path or not header:
-            self.report.warn(f'The image "{name[:60]}" is missing; put it beside the file, as a PNG, JPEG or WebP.')
+            self.report.warn(
+                f'The image "{path.name if path else name[:60]}" is missing or unreadable; put it beside the file.'
+            )
             return None
         key = element, role != "normal"
         self.images.setdefault(key, Image(element.get("name") or path.stem, data, *header, key[1]))

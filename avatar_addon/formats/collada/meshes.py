@@ -51,8 +51,9 @@ def read_mesh(document: Document, geometry: Element, name: str) -> tuple[Mesh, l
             is_vertex = each.get("semantic") == "VERTEX"
             for semantic, own in (document.inputs(source) if is_vertex else {each.get("semantic", ""): source}).items():
                 rows, key = document.rows(own), semantic + str(sum(known.startswith(semantic) for known in layers))
-                require(0 <= column.min() <= column.max() < len(rows), f"{place_of(primitive)} has an index too high")
-                layers[key] = column if semantic == "POSITION" else rows[column]
+                lowest = 0 if semantic == "POSITION" else -1  # which exporters write for a corner that has none
+                require(lowest <= column.min() <= column.max() < len(rows), f"{place_of(primitive)} has a bad index")
+                layers[key] = column if semantic == "POSITION" else rows[column] * (column >= 0)[:, None]
                 titles.setdefault(key, own.get("name", "")[:60])
         if len(sizes):
             require("POSITION0" in layers, f"{place_of(primitive)} has no vertices")

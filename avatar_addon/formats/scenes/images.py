@@ -43,7 +43,9 @@ def images_of(text: bytes, document: Path, report: Report) -> dict[str, bytes]:
         elif not re.match("https?:|urn:", stated):
             left_out.append(stated)
     if left_out:
-        report.warn(f"These images are not in or below the document's folder, and do not travel: {listed(left_out)}.")
+        report.warn(
+            f"These are no images by a relative path within the document's folder, and stay: {listed(left_out)}."
+        )
     return found
 
 

@@ -54,7 +54,8 @@ def arrays_in(text: bytes, owner: str) -> list[Found]:
     for run in runs:
         tokens = run.tokens(text)
         if np.abs(values := np.fromiter(map(float, tokens), float)).max() < 1e100:
-            arrays.append(Found(run, values, all(token.lstrip(b"-").isdigit() for token in tokens)))
+            is_whole = all(token.lstrip(b"-").isdigit() for token in tokens)
+            arrays.append(Found(run, values, is_whole))
     meanings.recognise(root, arrays, text)
     return arrays
 

@@ -86,8 +86,10 @@ def runs_in(text: bytes, owner: str) -> tuple[str, list[Run]]:
             place.attributes[name] = text[start : min(end, start + _LONG_BYTES)].decode("latin-1")
             if root != "COLLADA" and _NUMBERS.fullmatch(text, start, end):
                 spans[name] = start, end
-        if not is_empty and _NUMBERS.fullmatch(text, tag.end(), end := text.find(b"<", tag.end())):
-            spans[""] = tag.end(), end
+        inside = tag.end(), text.find(b"<", tag.end())
+        has_decimal_commas = root == "COLLADA" and text.find(b",", *inside) >= 0
+        if not is_empty and not has_decimal_commas and _NUMBERS.fullmatch(text, *inside):
+            spans[""] = inside
         if root == "COLLADA" and place.name in {"input", "accessor", "param", "technique_common"}:
             top.children.append(place)
         for name in [

@@ -16,7 +16,10 @@ _GAP = re.compile(r"(?:[\s,]++|#[^\n]*+)*+")
 _NUMBER = r"[-+]?+(?:0[xX][0-9a-fA-F]++|(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+)"
 _NUMBERS = re.compile(rf"(?:{_NUMBER}{_GAP.pattern})++")
 _WORD = re.compile(r"""[^\s,#"'\[\]{}.\\0-9+-][^\s,#"'\[\]{}.\\]*+""")
+_NAME = re.compile(r"""[^\s,#"'\[\]{}]++""")
+"""Exporters also write names that the standard forbids, such as 01_Default and Cube.001."""
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_COMPONENT = re.compile(r"[\w-]+(\s*:\s*\d+)?")
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _WITH_VALUE = ("field", "exposedField", "initializeOnly", "inputOutput")
 _ACCESS = (*_WITH_VALUE, "eventIn", "eventOut", "inputOnly", "outputOnly")
@@ -44,6 +47,8 @@ def parse(text: str) -> Element:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text, self.at, self.count, self._counted = text, 0, 0, (0, 1)
+        self.names: dict[str, str] = {}
+        """What each name means by now. One that is defined again gets another in the tree."""
         self.prototypes: dict[str, _Prototype] = {}
         self.ports: dict[tuple[str, str], list[tuple[str, str]]] = {}
         """For each event of a prototype's instance, the nodes and fields inside that it is."""
@@ -93,7 +98,7 @@ class _Parser:
         head, scene = etree.SubElement(root, "head"), etree.SubElement(root, "Scene")
         while self.peek():
             if self.passes_word("PROFILE") or self.passes_word("COMPONENT"):
-                self.word()
+                self.take(_COMPONENT, "a name")
             elif self.passes_word("META"):
                 name, content = (_unquoted(self.take(_STRING, "a string")) for _ in range(2))
                 etree.SubElement(head, "meta", name=name, content=content)
@@ -131,15 +136,25 @@ class _Parser:
             while self.passes(".") or self.passes_word("AS"):
                 self.word()
         elif word == "USE":
-            self._add(parent, "USE", container).set("USE", self.word())
+            self._add(parent, "USE", container).set("USE", self._meant(self.take(_NAME, "a name")))
         elif word != "NULL":
-            name, kind = (self.word(), self.word("a node")) if word == "DEF" else ("", word)
+            name, kind = (self._defined(), self.word("a node")) if word == "DEF" else ("", word)
             self._node(parent, container, name, kind, depth)
 
     def _end(self) -> tuple[str, str]:
-        node = self.word()
-        self.expect(".")
-        return node, self.word()
+        end = self.take(_NAME, "a node and its field")
+        while "." not in end[:-1] and (end.endswith(".") or self.peek() == "."):
+            end += self.take(_NAME, "a field")
+        node, _, name = end.rpartition(".")
+        return self._meant(node), name
+
+    def _defined(self) -> str:
+        name = self.take(_NAME, "a name")
+        self.names[name] = f"{name}_{self.count}" if name in self.names else name
+        return self.names[name]
+
+    def _meant(self, name: str) -> str:
+        return self.names.get(name, name)
 
     def _add(self, parent: Element, kind: str, container: str) -> Element:
         self.count = _NODES.check(self.count + 1, "The scene")
@@ -203,8 +218,10 @@ class _Parser:
             self._interface(prototype.defaults, depth, has_values=has_body)
         if has_body:
             self.expect("{")
+            outside, self.names = self.names, {}
             while not self.passes("}"):
                 self.statement(body, "", depth + 1)
+            self.names = outside
         else:
             self._value(etree.Element("urls"), "url", depth)
         prototype.body, self.prototypes[name] = sorted(body, key=lambda node: node.tag == "ROUTE"), prototype

@@ -10,7 +10,7 @@ from ...animation.speech.performing import LEAD_SECONDS, Performance
 from ...animation.speech.script import Script
 from ...animation.speech.utterance import Utterance, starts_by_loudness
 from ...core import files
-from ...core.errors import SettingsError
+from ...core.errors import AvaportError, SettingsError
 from ...core.extras import has_extra, need_extra, remedy_for
 from ...core.names import free_name
 from ...core.options import Settings
@@ -22,7 +22,6 @@ from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import open_humanoid
-from ..pipeline.targets import check_replaceable
 from .retarget import check_files, deliver_clips
 
 
@@ -42,7 +41,10 @@ def speak(
     if settings.trim or settings.loop:
         raise SettingsError("Speech would part from its sound if it were trimmed or looped; leave that out.")
     check_files([], source, target, settings)
-    check_replaceable([] if audio else [target.with_suffix(".wav")], [source], settings)
+    if not audio and (beside := target.with_suffix(".wav")).exists():
+        files.check_is_no_other_thing(beside)
+        if not settings.force and not wav.is_ours(beside.read_bytes()):
+            raise AvaportError(f'"{beside}" is not Avaport\'s; choose another name, or replace it with --force.')
     avatar = yield from open_humanoid(source, settings, report)
     speech, words = yield from speech_for(avatar, text or "", audio, voice, report)
     result = yield from speaking(avatar, speech, words, settings.name or "Speech", report)

@@ -15,12 +15,14 @@ from .pack import open_scene_file, summarise
 def unpack(report: Report, settings: Settings, source: Path, target: Path) -> Steps[None]:
     check_replaceable([target], [source], settings)
     scene = yield from open_scene_file(source)
-    beside = {images.place_for(name, target.parent): data for name, data in scene.images.items()}
-    for path, data in beside.items():
+    outputs = {target: scene.text} | {
+        images.place_for(name, target.parent): data for name, data in scene.images.items()
+    }
+    for path, data in outputs.items():
         files.check_is_no_other_thing(path)
         if path.exists() and not settings.force and path.read_bytes() != data:
-            raise AvaportError(f'"{path}" exists, and differs; choose another folder, or replace it with --force.')
+            raise AvaportError(f'"{path}" exists, and differs; choose another place, or replace it with --force.')
     with files.writing(target.parent, report.files) as drafts:
-        for path, data in {target: scene.text, **beside}.items():
+        for path, data in outputs.items():
             drafts.write(path, data)
     summarise(scene, target.name, report)

@@ -142,7 +142,9 @@ def _turn(
         (clip,) = yield from offload(
             f"Retargeting {clip.name}", lambda told: retarget(source, avatar, heard, progress=told)
         )
-    return Turn(actor, clip, speech, script)
+    if any(mark.kind != "expression" for mark in script.marks):
+        report.warn(f'The clip "{clip.name}" moves the body, so the marks for gestures and gaze are left out.')
+    return Turn(actor, clip, speech, replace(script, marks=tuple(m for m in script.marks if m.kind == "expression")))
 
 
 def _seconds(message: Message, cast: list[Avatar], turns: list[Turn], heard: float, report: Report) -> list[float]:
