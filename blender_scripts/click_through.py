@@ -190,6 +190,8 @@ def adapting() -> Iterator[None]:
 
 def teleporting() -> Iterator[None]:
     window.scene.avaport.world, window.scene.avaport.filepath = "mixamo", str(FOLDER / "ava.glb")
+    yield from unfold("MakePanel", "SpeakPanel")
+    yield from screenshot("making")
     yield from unfold("MixPanel", "TeleportPanel", "ClipsPanel", "MorePanel", "ReportPanel")
     yield from click("export_scene.avaport")
     yield from accept_file_browser(FOLDER / "mixamo.glb")

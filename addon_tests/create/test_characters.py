@@ -17,7 +17,11 @@ from avatar_addon.humanoid.face.mixes import mixes_of
 from avatar_addon.humanoid.labels import VISEMES
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.jobs.pipeline.targets import deliver
-from avatar_addon.teleport.look import describing, features
+from avatar_addon.model import pictures
+from avatar_addon.model.components.characteristics import Characteristics
+from avatar_addon.model.face_colours import face_colours
+from avatar_addon.model.material import to_srgb
+from avatar_addon.teleport.look import describing, features, personalising
 
 
 def opened(path):
@@ -82,3 +86,22 @@ def test_a_part_from_a_library_fits_a_taller_body(tmp_path):
     api.create(tmp_path / "a.toml", tmp_path / "a.mp4", library=tmp_path / "parts", textures="none")
     (coat,) = (mesh for mesh in opened(tmp_path / "a.mp4").meshes if len(mesh.sizes) == len(top.meshes[0].sizes))
     assert coat.positions[:, 2].max() == pytest.approx(top.meshes[0].positions[:, 2].max() * 2 / 1.7, abs=0.04)
+
+
+def test_a_light_look_covers_dark_noisy_skin_evenly_and_colours_eyes_and_clothes(person):
+    def pixels_of(avatar, material):
+        index = next(each for each in avatar.materials if each.name == material).maps["colour"].image
+        return index, pictures.decode(avatar.images[index])
+
+    (index, skin), images = pixels_of(person, "Skin"), list(person.images)
+    skin[..., :3] = skin[..., :3] * 0.25 * np.random.default_rng(0).uniform(0.6, 1.3, (*skin.shape[:2], 1))
+    images[index] = replace(images[index], data=pictures.encode_png(skin), mime="image/png")
+    wanted = {"SkinColor": "#F2D0BC", "EyeColor": "#3060D0", "LowerClothesColor": "#E0D080"}
+    fitting = personalising.Fitting.begin(
+        replace(person, images=tuple(images)), Characteristics(appearance={"Skin": wanted})
+    )
+    personalising.take_colours(fitting)
+    assert fitting.taken == wanted
+    body = next(mesh for mesh in fitting.avatar.meshes if mesh.name == "Body")
+    shades = to_srgb(face_colours(fitting.avatar, body)[body.face_slots == 0, :3]).mean(axis=1)
+    assert np.mean(shades < 0.35) < 0.08  # the brows, the scalp and the inside of the mouth

@@ -76,7 +76,8 @@ def test_clips_are_added_to_the_users_own_document(sample, tmp_path):
     assert etree.tostring(root, method="c14n") == etree.tostring(etree.fromstring(own), method="c14n")
     back = hanim_reading.read(tmp_path / "out.x3d", Report())
     joints = [transform(skinning_matrices(a.skeleton, a.clips[0]), a.skeleton.heads) for a in (back, sample)]
-    assert np.abs(joints[0] - joints[1]).max() < 0.02
+    order = [back.skeleton.names.index(name) for name in sample.skeleton.names]
+    assert np.abs(joints[0][:, order] - joints[1]).max() < 0.02
 
 
 @pytest.mark.corpus

@@ -196,4 +196,4 @@ def _value(key: str, text: str) -> Any:
 def _expected(key: str) -> str:
     if key in _COLOURS:
         return 'must be a colour such as "#C68642"' + ", or from 0 for light to 1 for dark" * (key == "skin")
-    return "must be a number from {:g} to {:g}".format(*RANGES[key])
+    return "must be a number from {:g} to {:g}".format(*RANGES[key]) + ', "female" or "male"' * (key == "gender")
