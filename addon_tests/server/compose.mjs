@@ -44,8 +44,9 @@ await page.click("#record");
 await pause(1);
 const stage = await (await page.$("#canvas")).boundingBox();
 await page.touchscreen.touchStart(0.35 * stage.width, 0.5 * stage.height);
-for (const share of [0.4, 0.3, 0.2])
-  {await page.touchscreen.touchMove(0.35 * stage.width, share * stage.height).then(() => pause(0.4));}
+for (const share of [0.4, 0.3, 0.2]) {
+  await page.touchscreen.touchMove(0.35 * stage.width, share * stage.height).then(() => pause(0.4));
+}
 await page.touchscreen.touchEnd();
 await look("posing");
 for (const id of ["record", "earlier", "play", "play"]) await page.click(`#${id}`);

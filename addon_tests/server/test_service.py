@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from distributed import LocalCluster
 
 from addon_tests.support.service import Service
 from avatar_addon.core.errors import AvaportError
@@ -97,3 +98,17 @@ def test_composing_in_a_browser(service, size):
     assert [set(part) for part in seen["sent"]["parts"]] == [{"avatar", "clip", "text", "speak", "poses"}] * 2
     assert len(seen["sent"]["parts"][0]["poses"]) > 1 and seen["videoSeconds"] > 2
     assert seen["libraryRows"] >= 4
+
+
+@pytest.mark.slow
+def test_a_cluster_does_the_work(tmp_path):
+    store = Store(tmp_path)
+    store.add("wave", "clip", "Wave", "Wave", 1)
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        service = Service(tmp_path, "--scheduler", cluster.scheduler_address)
+        try:
+            assert service.wait_for("wave").state == "ready" and cluster.scheduler.n_tasks
+        finally:
+            service.stop()

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from avatar_addon.blender.build import aids
+from avatar_addon.formats import wav
 
 pytestmark = pytest.mark.usefixtures("addon")
 
@@ -25,3 +26,14 @@ def test_a_moved_marker_moves_its_joint(scene):
     assert bpy.ops.avaport.rig() == {"FINISHED"}
     assert np.isclose(bpy.context.object.data.bones["leftLowerLeg"].head_local.z, 0.6, atol=1e-3)
     assert not aids.markers_in(scene)
+
+
+@pytest.mark.slow
+def test_a_created_character_is_dressed_and_speaks(scene, tmp_path):
+    (tmp_path / "hat.obj").write_text("v -.1 1.72 -.1\nv .1 1.72 -.1\nv .1 1.72 .1\nv -.1 1.72 .1\nf 4 3 2 1")
+    (tmp_path / "hum.wav").write_bytes(wav.encode(0.5 * np.sin(np.arange(8000) / 5), 8000))
+    scene.avaport_speech.audio = str(tmp_path / "hum.wav")
+    assert bpy.ops.avaport.create() == bpy.ops.avaport.dress(filepath=str(tmp_path / "hat.obj")) == {"FINISHED"}
+    assert bpy.ops.avaport.speak() == {"FINISHED"}
+    assert bpy.context.object.animation_data.action.name == "Speech" and bpy.data.sounds[0].packed_file
+    assert any(child.name.startswith("hat") for child in bpy.context.object.children)
