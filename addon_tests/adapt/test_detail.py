@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from addon_tests.support.avatars import chain, picture, tube, worm
+from addon_tests.support.corpus import AVATAR_FOLDER
 from avatar_addon.adapt import devices
 from avatar_addon.adapt.hidden import without_hidden_faces
 from avatar_addon.core import steps
@@ -11,6 +12,8 @@ from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Budget, Change, Report
 from avatar_addon.geometry import framing, raster
 from avatar_addon.jobs.pipeline.adapting import adapt
+from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.model import pictures
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.material import Map, Material
 from avatar_addon.model.mesh import ShapeKey, Skin
@@ -46,6 +49,13 @@ def test_baked_normals_bring_the_lost_detail_back_on_any_uvs(uvs):
     assert errors[1] < errors[0] / 2
     pixels = raster.fragments(next(iter(baked.meshes[0].uv_maps.values())).reshape(-1, 3, 2) * 384, 384, 384)[1]
     assert len(np.unique(pixels)) > 0.995 * len(pixels)
+
+
+@pytest.mark.corpus
+def test_pieces_that_simplifying_welds_are_each_baked_from_their_own():
+    source = steps.run(open_source(AVATAR_FOLDER / "Quaternius_Female.glb", Settings(), Report()))
+    baked = adapted(source, triangles="25%", bake_normals=True, texture_size=256)
+    assert np.mean(pictures.decode(baked.images[-1])[..., 2] < 235) < 0.03
 
 
 def test_a_profile_bakes_only_within_the_memory_that_the_source_had(tmp_path):

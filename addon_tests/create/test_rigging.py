@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from addon_tests.support.avatars import worm
+from addon_tests.support.corpus import AVATAR_FOLDER
 from avatar_addon import api
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.create.rigging.rigging import rig, without_rig
@@ -49,3 +51,14 @@ def test_a_marker_that_is_no_point_is_named(tmp_path):
     (tmp_path / "joints.toml").write_text("hips = [1, 2]")
     with pytest.raises(AvaportError, match="hips must be three numbers"):
         api.rig(tmp_path / "a.obj", tmp_path / "out.glb", markers=tmp_path / "joints.toml")
+
+
+@pytest.mark.corpus
+def test_a_fox_is_not_stood_on_its_tail(tmp_path):
+    with pytest.raises(AvaportError, match="no humanoid"):
+        api.rig(AVATAR_FOLDER / "Fox.glb", tmp_path / "out.glb")
+
+
+def test_a_pillar_is_refused():
+    with pytest.raises(AvaportError, match="no humanoid"):
+        rig(worm(), {})

@@ -32,13 +32,15 @@ class Figure:
         central = np.abs(self.aside) < 0.05 * self.height
         if not central.any() or self.level[central].max() < 0.75 * self.height:
             raise NoHumanoidError("it has no head between its sides")
+        if np.ptp(self.points[:, 1]) > 2 * np.ptp(self.points[:, 0]):
+            raise NoHumanoidError("it is much deeper than it is wide, as an animal on four legs is")
         top = self.level[central].max()
         branches = self.volume.branches(central & (self.level > top - 1.5 * self.step))
         arms = {side: self._arm(branches, sign) for side, sign in zip(SIDES, (1, -1), strict=True)}
         for branch in filter(None, arms.values()):
             self.is_arm[branch.voxels] = True
         crotch, found = self._crotch(), dict[str, Array]()
-        if not all(arms.values()) and (crotch < 0.15 * self.height or np.ptp(self.points[:, 1]) > 0.55 * self.height):
+        if not all(arms.values()) and not self._has_arms_down(crotch):
             raise NoHumanoidError("no two arms and legs stand out from its trunk")
         for side, sign in zip(SIDES, (1, -1), strict=True):
             line = self._arm_joints(arm, sign, top) if (arm := arms[side]) else self._arm_at_the_side(sign, top)
@@ -55,6 +57,13 @@ class Figure:
         for side, sign in zip(SIDES, (1, -1), strict=True):
             found |= self._leg(side, sign, hips, shoulders)
         return found | self._trunk(found, hips, shoulders, top)
+
+    def _has_arms_down(self, crotch: float) -> bool:
+        """Whether it is a person all the same: flat enough, on legs that are apart and thinner than its trunk."""
+        shins, trunk = (np.mean(np.abs(self.level / self.height - level) < 0.1) for level in (0.15, 0.65))
+        return bool(
+            crotch >= 0.15 * self.height and np.ptp(self.points[:, 1]) <= 0.55 * self.height and shins < 0.6 * trunk
+        )
 
     def _centre(self, level: float, chosen: Array | bool = True, power: float = 2) -> Array:
         """Of a slice, without the arms."""
