@@ -39,5 +39,8 @@ def test_shuffled_views_become_a_closed_rigged_body_and_a_stranger_is_named(pers
     result = steps.run(scanned(scans.save(frames, tmp_path, "tum"), report))
     assert report.warnings == ['These views could not be aligned, and are left out: "16.png".']
     assert scans.distance_mm(result, truth) < 10
-    uses = np.unique(np.sort(result.meshes[0].polygons.edges), axis=0, return_counts=True)[1]
+    (mesh,) = result.meshes
+    edges = np.column_stack([mesh.corners, mesh.corners[mesh.polygons.following]])
+    uses = np.unique(np.sort(edges), axis=0, return_counts=True)[1]
+    assert 23_000 < mesh.triangle_count < 24_200
     assert recognise(result) and uses.min() > 1

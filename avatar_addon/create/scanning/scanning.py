@@ -86,9 +86,10 @@ def surface_of(views: list[View], name: str) -> Avatar:
 
 def _closed(mesh: Mesh) -> Mesh:
     """Each pinhole gets a fan."""
-    edges = mesh.polygons.edges
+    edges = np.column_stack([mesh.corners, mesh.corners[mesh.polygons.following]])
     pairs = number_rows(np.sort(edges))[0]
-    rim = edges[np.bincount(pairs)[pairs] == 1]
+    if not len(rim := edges[np.bincount(pairs)[pairs] == 1]):
+        return mesh
     holes, first = number_rows(components(len(mesh.positions), *rim.T)[rim[:, :1]])
     middles = sum_by(holes, mesh.positions[rim[:, 0]], len(first)) / np.bincount(holes)[:, None]
     fans = np.column_stack([rim[:, ::-1], holes + len(mesh.positions)])

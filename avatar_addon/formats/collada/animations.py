@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.errors import require
 from ...geometry import rotations
-from ...geometry.arrays import Array
+from ...geometry.arrays import Array, dot, unit
 from ...model.clip import brackets
 from ..xml_text import Element
 from .document import Document, place_of
@@ -33,9 +33,8 @@ class Channel:
         start, end, share = self.values[before], self.values[after], (share * (self.kinds[before] != "STEP"))[:, None]
         if self.target.tag == "matrix" and self.member is None:
             (a, turn, c), (d, other, f) = (rotations.decompose(each.reshape(-1, 4, 4)) for each in (start, end))
-            between = rotations.compose(
-                a + (d - a) * share, rotations.slerp(turn, other, share[:, 0]), c + (f - c) * share
-            )
+            other = other * np.where(dot(turn, other) < 0, -1, 1)[:, None]  # along a chord, as Blender plays such keys
+            between = rotations.compose(a + (d - a) * share, unit(turn + (other - turn) * share), c + (f - c) * share)
             return np.where(share < 1e-3, start, between.reshape(-1, 16))
         if not self.tangents:
             return start + (end - start) * share

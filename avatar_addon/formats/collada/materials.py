@@ -81,6 +81,8 @@ class Materials:
         values |= {"emission": (1.0, 1.0, 1.0)} if "emission" in maps else {}
         if len(shine := numbers(shader.find("shininess/float"))):
             values["roughness"] = float((2 / (max(shine[0], 0) + 2)) ** 0.25)
+        if len(index := numbers(shader.find("index_of_refraction/float"))) and index[0] >= 1:
+            values["extras"] = {"IOR": (float(index[0]),)}
         alpha = _alpha(shader)
         return Material(
             name,
