@@ -31,7 +31,7 @@ def without_hidden_faces(avatar: Avatar, head: tuple[int, ...], progress: Progre
         keyed[key.vertices] |= length(key.offsets) > _KEYED_MM * avatar.mm
     is_solid = np.array([*(m.alpha_mode == "opaque" for m in avatar.materials), True])[whole.face_materials[faces]]
     covering = whole.corners[corners[is_solid & ~keyed[whole.corners[corners]].any(axis=1)]]
-    hidden = np.flatnonzero((whole.skin.weights * np.isin(whole.skin.bones, head)).sum(axis=1) < 0.1)
+    hidden = np.flatnonzero(whole.skin.share_on(head) < 0.1)
     if not len(covering):
         return avatar
     places = number_rows((points / avatar.mm * 100).round())[0]

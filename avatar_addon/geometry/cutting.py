@@ -23,11 +23,6 @@ def cut(values: Array, triangles: Array, field: Array) -> tuple[Array, Array]:
     return np.vstack([values, values[start] + shares * (values[end] - values[start])])[used], kept.reshape(-1, 3)
 
 
-def edges_of(triangles: Array) -> Array:
-    """(E, 2) each once."""
-    return np.unique(np.sort(np.column_stack([triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()])), axis=0)
-
-
 def rim_of(triangles: Array) -> Array:
     """(E, 2) the edges that have one triangle, as they run in it."""
     start, end = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()

@@ -18,7 +18,7 @@ _CALIPERS = np.array([np.cos(np.arange(32) * np.pi / 32), np.sin(np.arange(32) *
 
 def share_in(mesh: Mesh, bones: Array) -> Array:
     """(V,) how much of each vertex's weight is on the bones of a (B,) mask."""
-    return (mesh.skin.weights * bones[mesh.skin.bones]).sum(axis=1)
+    return mesh.skin.share_on(np.flatnonzero(bones))
 
 
 def body_points(humanoid: Humanoid, *roles: str) -> Array:

@@ -82,6 +82,10 @@ class Skin:
             bones[:, :-1], (heaviest - 0.99 * np.maximum(heaviest[:, -1:], 0.01 * heaviest[:, :1]))[:, :-1].clip(0)
         )
 
+    def share_on(self, bones: Array | tuple[int, ...]) -> Array:
+        """(V,) how much of each vertex's weight is on the bones with these numbers."""
+        return (self.weights * np.isin(self.bones, bones)).sum(axis=1)
+
     def table(self, bones: int) -> Array:
         """(V, B)"""
         table, (vertices, columns, weights) = np.zeros((len(self.bones), bones), np.float32), self.entries()

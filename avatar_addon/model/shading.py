@@ -6,11 +6,10 @@ from ..geometry.arrays import Array, dot, number_rows, sum_by, unit
 from ..geometry.surface import Spots
 from . import pictures
 from .avatar import Avatar
-from .material import Map, Material, to_linear
+from .material import BYTES_TO_LINEAR, Map, Material
 from .mesh import Mesh
 from .texture_use import uvs_for
 
-_TO_LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
 _LUMA = np.array([0.2126, 0.7152, 0.0722])
 
 
@@ -28,7 +27,7 @@ def mapped(avatar: Avatar, mesh: Mesh, texture: Map, spots: Spots, shrink: int =
     size, channels = np.array(pixels.shape[1::-1]), ["rgba".index(letter) for letter in texture.channel]
     first, share = np.divmod(at_spots(uvs_for(mesh, texture), spots) * size - 0.5, 1)
     share = (share.round() if texture.nearest else share).astype(np.float32)
-    table = _TO_LINEAR if image.srgb and texture.channel != "a" else np.arange(256, dtype=np.float32) / 255
+    table = BYTES_TO_LINEAR if image.srgb and texture.channel != "a" else np.arange(256, dtype=np.float32) / 255
     flat, total = np.ascontiguousarray(pixels[..., channels]).reshape(-1, len(channels)), np.float32(0)
     for step in np.ndindex(2, 2):
         texels = first.astype(np.int64) + step

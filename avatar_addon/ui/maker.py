@@ -12,7 +12,7 @@ from ..blender.build import aids
 from ..core.report import Report, words
 from ..core.steps import Steps
 from ..create.characters import hair, recipe, wardrobe
-from ..create.characters.recipe import GROUPS, PAINTED, RANGES, SLOTS, Recipe
+from ..create.characters.recipe import COLOURS, GROUPS, PAINTED, RANGES, SLOTS, Recipe
 from ..create.characters.sketching import sketch
 from ..jobs.commands import making
 from ..jobs.pipeline import registry
@@ -23,13 +23,12 @@ from .files import file_filter, hidden, path_of
 from .running import JobOperator
 
 _FIRST = ("height", "age", "gender", "build", "skin")
-_COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
 _CHOICES: dict[str, Iterable[str]] = {"hair": hair.STYLES, **wardrobe.PIECES}
 
 
 def recipe_of(saved: Any) -> Recipe:
     values: dict[str, Any] = {name: getattr(saved, name) for name in (*RANGES, *SLOTS)}
-    values |= {name: to_hex(np.array(getattr(saved, name))) for name in _COLOURS}
+    values |= {name: to_hex(np.array(getattr(saved, name))) for name in COLOURS}
     sliders = {name: getattr(saved, name) for name in GROUPS if name not in PAINTED or saved.is_property_set(name)}
     return Recipe(**values, sliders=sliders)
 
@@ -43,8 +42,8 @@ def _changed(saved: Any, context: types.Context) -> None:
 
 def _seeded(saved: Any, _context: types.Context) -> None:
     chosen, was_shown, saved.preview = recipe.from_seed(saved.seed), saved.preview, False
-    for name in (*RANGES, *SLOTS, *_COLOURS):
-        setattr(saved, name, from_hex(getattr(chosen, name)) if name in _COLOURS else getattr(chosen, name))
+    for name in (*RANGES, *SLOTS, *COLOURS):
+        setattr(saved, name, from_hex(getattr(chosen, name)) if name in COLOURS else getattr(chosen, name))
     for name, value in chosen.sliders.items():
         setattr(saved, name, value)
     saved.preview = was_shown
@@ -69,7 +68,7 @@ class Character(types.PropertyGroup):
                 default=from_hex(getattr(Recipe, n)).tolist(),
                 update=_changed,
             )
-            for n in _COLOURS
+            for n in COLOURS
         },
         **{
             n: StringProperty(name=words(n), default=getattr(Recipe, n), search=_choices(n), update=_changed)

@@ -82,7 +82,7 @@ def bake(source: Avatar, light: Avatar, plan: Plan, side: int, head: tuple[int, 
     faces = [np.flatnonzero(np.isin(mesh.face_materials, plan.materials)) for mesh in light.meshes]
     whole = concatenate([mesh.with_faces(own) for mesh, own in zip(light.meshes, faces, strict=True)])
     whole, owners = replace(whole, positions=whole.shaped()), np.repeat(np.arange(len(faces)), list(map(len, faces)))
-    on_head = (whole.skin.weights * np.isin(whole.skin.bones, head)).sum(axis=1)[whole.corners[::3]] > 0.5
+    on_head = whole.skin.share_on(head)[whole.corners[::3]] > 0.5
     uvs = repack(whole, _densities(whole, on_head), _MARGIN_TEXELS / side)
     triangles, pixels, shares = _texels(uvs * side, side)
     sheets = {sheet: np.full((side * side, 4), 255, np.uint8) for sheet in plan.sheets}

@@ -11,12 +11,11 @@ from ...geometry.arrays import Array, unit
 from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.components.thumbnail import Thumbnail
-from ...model.material import Image, to_bytes, to_linear, to_srgb
+from ...model.material import BYTES_TO_LINEAR, Image, to_bytes, to_srgb
 from .quality import use_of
 
 _ROWS_AT_ONCE = 32
 _THUMBNAIL_QUALITY, _LEAST_THUMBNAIL = 88, 128
-_TO_LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
 _FROM_LINEAR = to_bytes(to_srgb(np.arange(65536) / 65535))
 
 
@@ -134,7 +133,7 @@ def resample(pixels: Array, used: Array, width: int, height: int, *, srgb: bool,
 def linear(pixels: Array, srgb: bool) -> Array:
     if not srgb:
         return pixels / np.float32(255)
-    values = _TO_LINEAR.take(pixels)
+    values = BYTES_TO_LINEAR.take(pixels)
     values[..., 3] = pixels[..., 3] / np.float32(255)
     return values
 

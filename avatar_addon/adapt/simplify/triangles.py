@@ -88,7 +88,7 @@ def simplify(
 
 def _face(welded: WeldedMesh, head: tuple[int, ...], axes: Array) -> Array:
     """(N,) from 0 to 1."""
-    on_head, triangles = (welded.skin.weights * np.isin(welded.skin.bones, head)).sum(axis=1), welded.surface.triangles
+    on_head, triangles = welded.skin.share_on(head), welded.surface.triangles
     is_solid = np.array([*(m.alpha_mode != "blend" for m in welded.avatar.materials), True])
     solid = (on_head[triangles] > 0.3).all(axis=1) & is_solid[welded.joined.face_materials]
     own, seen = triangles[solid], np.zeros(len(on_head), bool)
@@ -105,7 +105,7 @@ def _face(welded: WeldedMesh, head: tuple[int, ...], axes: Array) -> Array:
 def _importance(welded: WeldedMesh, on_head: Array, hands: tuple[int, ...]) -> Array:
     """(N,) how many times its area each vertex's error counts."""
     skin, keyed = welded.skin, np.zeros(len(welded.originals))
-    on_hands = (skin.weights * np.isin(skin.bones, hands)).sum(axis=1)
+    on_hands = skin.share_on(hands)
     for key in welded.keys:
         keyed[key.vertices] += length(key.offsets) > _KEYED_MM
     importance = (1 + (_HEAD - 1) * on_head + (_HANDS - 1) * on_hands) * (

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.errors import AvaportError
 from ...geometry.arrays import Array
+from ...geometry.surface import Surface
 from ...humanoid.recognition.by_name import families
 from ...humanoid.roles import SIDES
 from ...humanoid.skeletons import skeleton_of
@@ -123,8 +124,12 @@ class Shape:
 
     def share_on(self, *words: str) -> Array:
         """(V,) the weight on the bones whose names hold one of these words."""
-        bones = np.array([any(word in name for word in words) for name in self.skeleton.names])
-        return (self.skin.weights * bones[self.skin.bones]).sum(axis=1)
+        return self.skin.share_on(np.flatnonzero([any(word in name for word in words) for name in self.skeleton.names]))
+
+    @cached_property
+    def body(self) -> Surface:
+        """The skin, without the helpers."""
+        return Surface(self.points, self.mesh("", "body").triangulated().corners.reshape(-1, 3))
 
     def mesh(self, name: str, *groups: str) -> Mesh:
         """It has all vertices of the base."""

@@ -65,10 +65,9 @@ def scalp(shape: Shape, points: Array) -> Array:
 def hair(shape: Shape, name: str, body: Surface, slot: int) -> Mesh:
     """`body` is what it must not enter."""
     style, (middle, size) = STYLES[name], _skull(shape)
-    triangles = shape.mesh("", "body").triangulated().corners.reshape(-1, 3)
     on_head = np.where(shape.points[:, 2] > shape.joints["neck"][2], scalp(shape, shape.points), -1)
     points, triangles = cut(
-        shape.points, triangles, np.where(length(shape.points - middle) > 0.06 * size, on_head - 0.002, -1)
+        shape.points, shape.body.triangles, np.where(length(shape.points - middle) > 0.06 * size, on_head - 0.002, -1)
     )
     skull, outwards = Surface(points, triangles), unit(points - middle)
     lift = fade(scalp(shape, points), 0.002, 0.03) * (0.003 + style.curls * (0.75 + 0.25 * outwards[:, 2]))

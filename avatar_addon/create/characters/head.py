@@ -9,7 +9,6 @@ from ...geometry import raster
 from ...geometry.arrays import Array, dot, length
 from ...geometry.signals import fade
 from ...geometry.smoothing import blurred, neighbours_of
-from ...geometry.surface import Surface
 from ...humanoid.roles import SIDES
 from ...model.joining import concatenate
 from ...model.material import Image, to_bytes
@@ -26,15 +25,16 @@ def skin_image(shape: Shape, skin: Array, hair: Array, looks: Mapping[str, float
     """`looks` has the painted sliders, and "Scalp" for whether it has hair."""
     body = shape.mesh("", "body")
     canvas, eye = Canvas(body, side, skin), shape.joints["leftEye"]
-    normals = Surface(body.positions, body.triangulated().corners.reshape(-1, 3)).vertex_normals
+    normals = shape.body.vertex_normals
     hollows = dot(
         blurred(body.positions, neighbours_of(body.polygons.edges, len(normals)), 6) - body.positions, normals
     )
     canvas.paint(canvas.at(0.3 * fade(hollows, 0.0002, 0.0025)), skin * (0.72, 0.55, 0.5))
     canvas.paint(0.4 * canvas.under(mask("ears")), skin * _FLUSH)
     canvas.paint(0.55 * canvas.under(mask("fingernails")), (0.93, 0.76, 0.72))
-    canvas.paint(canvas.under(mask("lips")) * (0.35 + 0.6 * looks["LipPinkness"]), skin * _LIPS + 0.02)
-    canvas.paint(canvas.under(mask("inside-mouth")), (0.42, 0.16, 0.17))
+    on_lips, in_mouth = canvas.under(mask("lips")), canvas.under(mask("inside-mouth"))
+    canvas.paint(on_lips * (0.35 + 0.6 * looks["LipPinkness"]), skin * _LIPS + 0.02)
+    canvas.paint(in_mouth, (0.42, 0.16, 0.17))
     rows = np.flatnonzero(canvas.points[:, 2] > shape.joints["neck"][2] - 0.02)
     points = canvas.points[rows]
     local = (np.column_stack([np.abs(points[:, 0]), points[:, 1:]]) - eye).astype(np.float32) * (0.03 / eye[0])
@@ -48,7 +48,7 @@ def skin_image(shape: Shape, skin: Array, hair: Array, looks: Mapping[str, float
     freckles = fade(ripples(points, 0.006, 3), 0.75, 1.05) * fade(np.maximum(cheeks, nose), 0.1, 0.5)
     canvas.paint(0.6 * looks["Freckles"] * freckles, skin * (0.72, 0.55, 0.42), rows)
     canvas.paint(_brows(x, z, looks["EyebrowSize"]) * in_front, np.minimum(0.72 * hair, 0.55 * skin), rows)
-    lips = canvas.under(mask("lips"))[rows] + canvas.under(mask("inside-mouth"))[rows]
+    lips = on_lips[rows] + in_mouth[rows]
     beard = fade(z + np.interp(x, (-0.03, -0.008, 0.02, 0.04), (0.049, 0.053, 0.047, 0.02)), 0.003, -0.008)
     beard *= fade(z - 0.75 * y.clip(0), -0.142, -0.12) * fade(y, 0.075, 0.055) * (1 - lips).clip(0)
     grain = 0.85 + 0.2 * ripples(points, 0.003, 5)
@@ -101,8 +101,7 @@ def eye_image(iris: Array) -> Image:
 def with_short_lashes(shape: Shape, share: float) -> Array:
     """(V, 3) its points, with the upper lashes drawn towards the lids."""
     points, lashes = shape.points.copy(), np.unique(quads_of("helper-l-eyelashes-2", "helper-r-eyelashes-2")[0])
-    body = Surface(points, shape.mesh("", "body").triangulated().corners.reshape(-1, 3))
-    roots = body.at(body.nearest(points[lashes]))
+    roots = shape.body.at(shape.body.nearest(points[lashes]))
     rim = lashes[length(points[lashes] - roots) < np.percentile(length(points[lashes] - roots), 30)]
     nearest = points[rim[length((points[lashes, None] - points[rim]) * (2, 1, 1)).argmin(axis=1)]]
     points[lashes] = nearest + share * (points[lashes] - nearest)

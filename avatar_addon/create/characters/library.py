@@ -9,13 +9,13 @@ from ...core import files
 from ...core.errors import AvaportError
 from ...geometry.arrays import Array
 from ...geometry.smoothing import blurred
-from ...geometry.surface import Surface
 from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.material import Image, to_bytes, to_linear
 from ..dressing.wearer import Cloth
 from .base import Shape
 from .painting import image_of
+from .recipe import part_name
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def files_in(library: Path, slot: str, endings: set[str]) -> dict[str, Path]:
     """By their names in a recipe."""
     folders = [folder for folder in sorted(library.iterdir()) if folder.name.lower() == slot and folder.is_dir()]
     paths = [path for folder in folders for path in sorted(folder.iterdir()) if path.suffix.lower() in endings]
-    return {path.stem.lower().replace("_", "-").replace(" ", "-"): path for path in paths}
+    return {part_name(path.stem): path for path in paths}
 
 
 def picture_at(path: Path) -> Image:
@@ -42,7 +42,7 @@ def picture_at(path: Path) -> Image:
 
 def on_shape(part: Part, default: Shape, shape: Shape, colour: Array) -> Avatar:
     """Each vertex moves as the skin under it does. Where the mask is white, the sRGB colour tints the texture."""
-    body, meshes = Surface(default.points, default.mesh("", "body").triangulated().corners.reshape(-1, 3)), []
+    body, meshes = default.body, []
     for mesh in part.avatar.meshes:
         cloth = Cloth(mesh, 1.7)
         moves = body.nearest(cloth.points).blend(body.triangles, shape.points - default.points)

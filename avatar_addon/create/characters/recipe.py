@@ -49,7 +49,7 @@ _PARAMETERS = {
     "shoes_colour": "Clothes ShoesColor",
 }
 _WORDS = {"low": 0.15, "medium": 0.5, "high": 0.85, "female": 0, "male": 1, "slim": 0.25, "average": 0.5, "heavy": 0.9}
-_COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
+COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
 
 
 @dataclass(frozen=True)
@@ -176,11 +176,16 @@ def from_look(look: Characteristics, seed: int | None, report: Report) -> Recipe
     return replace(base, **values, name=look.name or base.name, sliders=base.sliders | sliders, lengths=lengths)
 
 
+def part_name(text: str) -> str:
+    """As a recipe and a library's files must agree on it."""
+    return text.lower().replace("_", "-").replace(" ", "-")
+
+
 def _value(key: str, text: str) -> Any:
     """None for one that cannot be."""
     if key in {"name", *SLOTS}:
-        return text.strip() if key == "name" else text.strip().lower().replace("_", "-").replace(" ", "-")
-    if key in _COLOURS and (colour := from_hex(text)) is not None:
+        return text.strip() if key == "name" else part_name(text.strip())
+    if key in COLOURS and (colour := from_hex(text)) is not None:
         return to_hex(colour)
     try:
         number = float(_WORDS.get(text.strip().lower(), text.replace(",", ".")))
@@ -188,12 +193,12 @@ def _value(key: str, text: str) -> Any:
         return None
     low, high = RANGES.get(key, (0.01, 3) if key == "length" else (0, 1))
     number /= 100 if key == "height" and number > 50 else 1
-    if not low <= number <= high or (key in _COLOURS and key != "skin"):
+    if not low <= number <= high or (key in COLOURS and key != "skin"):
         return None
     return skin_tone(number) if key == "skin" else number
 
 
 def _expected(key: str) -> str:
-    if key in _COLOURS:
+    if key in COLOURS:
         return 'must be a colour such as "#C68642"' + ", or from 0 for light to 1 for dark" * (key == "skin")
     return "must be a number from {:g} to {:g}".format(*RANGES[key]) + ', "female" or "male"' * (key == "gender")

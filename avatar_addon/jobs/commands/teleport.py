@@ -67,8 +67,7 @@ def to_world(avatar: Avatar, world: str, settings: Settings, report: Report) -> 
     )
     carried, renamed = yield from offload("Teleporting", partial(carrying.carry, avatar, rules, settings.pin, report))
     carried = _with_face_mesh(carried, rules, report) if rules.face_mesh and carried.meshes else carried
-    needed = [*(rules.bones[role] for role in rules.required), *filter(None, (rules.root, rules.pelvis))]
-    needed += [bone.name for bone in rules.extra_bones if bone.name in carried.skeleton.names]
+    needed = rules.needed_bones + [bone.name for bone in rules.extra_bones if bone.name in carried.skeleton.names]
     pin = tuple(dict.fromkeys([*(renamed.get(name, name) for name in settings.pin), *needed]))
     return carried, replace(settings, profile=settings.profile or rules.profile, pin=pin)
 

@@ -18,7 +18,7 @@ from ...core.option_kinds import amount
 from ...core.options import Settings
 from ...core.report import Budget, Report, listed, words
 from ...core.steps import Steps, offload
-from ...humanoid.recognition.recognise import recognise
+from ...humanoid.recognition.recognise import Humanoid, recognise
 from ...model.avatar import Avatar
 from ...model.components.constraints import Constraints
 from ...model.components.conventions import Conventions
@@ -49,7 +49,7 @@ def adapt(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     if settings.remove_hidden:
         dressed = avatar
         avatar = yield from offload(
-            "Finding hidden skin", partial(without_hidden_faces, dressed, _below(dressed, "head"))
+            "Finding hidden skin", partial(without_hidden_faces, dressed, _below(recognise(dressed), "head"))
         )
     if profile:
         avatar = replace(avatar, meshes=tuple(map(with_distinct_slots, avatar.meshes)))
@@ -110,8 +110,9 @@ def warn_if_over(row: Budget, profile: devices.Profile, report: Report) -> None:
 def with_fewer_triangles(avatar: Avatar, most: int, settings: Settings, report: Report) -> Steps[Avatar]:
     if avatar.triangle_count <= most:
         return avatar
-    head, hands, symmetry = _below(avatar, "head"), _below(avatar, "leftHand", "rightHand"), settings.symmetry
-    axes = humanoid.axes if (humanoid := recognise(avatar)) else None
+    humanoid, symmetry = recognise(avatar), settings.symmetry
+    head, hands = _below(humanoid, "head"), _below(humanoid, "leftHand", "rightHand")
+    axes = humanoid.axes if humanoid else None
     return (
         yield from offload(
             "Simplifying",
@@ -130,9 +131,11 @@ def with_fewer_triangles(avatar: Avatar, most: int, settings: Settings, report: 
     )
 
 
-def _below(avatar: Avatar, *wanted: str) -> tuple[int, ...]:
-    roles = humanoid.roles if (humanoid := recognise(avatar)) else {}
-    return tuple(bone for role in wanted if role in roles for bone in avatar.skeleton.subtree(roles[role]))
+def _below(humanoid: Humanoid | None, *wanted: str) -> tuple[int, ...]:
+    if not humanoid:
+        return ()
+    tops = (humanoid.roles[role] for role in wanted if role in humanoid.roles)
+    return tuple(bone for top in tops for bone in humanoid.avatar.skeleton.subtree(top))
 
 
 def _with_baked_maps(
@@ -163,7 +166,9 @@ def _with_baked_maps(
     side = int(min(side, room, settings.texture_size or most, limits.get("texture_size_px", most)))
     side = 1 << side.bit_length() - 1 if light.component(Conventions).power_of_two else max(4, side // 4 * 4)
     return (
-        yield from offload("Baking the maps", partial(baking.bake, whole, light, plan, side, _below(light, "head")))
+        yield from offload(
+            "Baking the maps", partial(baking.bake, whole, light, plan, side, _below(recognise(light), "head"))
+        )
     )
 
 
@@ -227,7 +232,9 @@ def _with_fewer_draws(avatar: Avatar, settings: Settings, limits: dict[str, floa
     side = int(min(settings.texture_size or atlases.LARGEST_SIDE, limits.get("texture_size_px", atlases.LARGEST_SIDE)))
     while side > 256 and devices.memory_mb(side**2) > limits.get("texture_memory_mb", float("inf")):
         side //= 2
-    return (yield from atlases.merge_materials(avatar, settings.materials, report, side, _below(avatar, "head")))
+    return (
+        yield from atlases.merge_materials(avatar, settings.materials, report, side, _below(recognise(avatar), "head"))
+    )
 
 
 def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: dict[str, float]) -> Steps[Avatar]:

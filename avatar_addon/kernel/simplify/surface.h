@@ -1,4 +1,4 @@
-// The nearest points on a triangle mesh, for adapt/simplify/surface.py.
+// The nearest points on a triangle mesh, for geometry/surface.py.
 #pragma once
 #include "../base/host.h"
 

@@ -24,9 +24,8 @@ _INCH = 0.0254
 def faults_of(avatar: Avatar, world: World, *, has_axes: bool, is_bvh: bool) -> Iterator[tuple[str, str]]:
     """Each with its topic. Some formats hold no axes of bones, and in a BVH only a world's own rules hold."""
     names = avatar.skeleton.names
-    needed = [*(world.bones[role] for role in world.required), *filter(None, (world.root, world.pelvis))]
-    needed += [bone.name for bone in world.extra_bones if not bone.towards or world.bones[bone.towards] in names]
-    if lacking := [name for name in needed if name not in names]:
+    extras = [bone.name for bone in world.extra_bones if not bone.towards or world.bones[bone.towards] in names]
+    if lacking := [name for name in (*world.needed_bones, *extras) if name not in names]:
         yield "Bones", f"it lacks {listed(lacking)}"
         return
     roles = {role: name for role, name in world.bones.items() if name in names}

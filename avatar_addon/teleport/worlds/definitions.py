@@ -74,6 +74,11 @@ class World:
     files: Conventions
 
     @property
+    def needed_bones(self) -> list[str]:
+        """The names that every avatar must have."""
+        return [*(self.bones[role] for role in self.required), *filter(None, (self.root, self.pelvis))]
+
+    @property
     def own_bones(self) -> set[str]:
         """The names that it has beside those of the roles."""
         return {*self.known_bones, *(bone.name for bone in self.extra_bones)}
