@@ -9,7 +9,10 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+
+from blender_scripts import wine
 
 ROOT = Path(__file__).resolve().parent
 BUILD, PACKAGE = ROOT / "build", ROOT / "avatar_addon"
@@ -36,7 +39,10 @@ WHEEL_PLATFORMS = (
     "manylinux2014_x86_64 manylinux_2_28_x86_64",
 )
 WHEEL_PYTHONS = ("3.11", "3.13")
+WINDOWS_BLENDER = ("bpy==4.5.*", "numpy==1.26.4")
+"""With the NumPy that Blender 4.5 ships, whose integers have 32 bits there."""
 EXTRAS = ("scan", "speech", "serve")
+WINDOWS_EXTRAS = ("speech", "serve")
 EXTRAS_OF = {"scan": ["scan"], "speak": ["speech"], "render": ["speech"], "serve": ["serve", "speech"]}
 LIBRARIES = "libx11-6 libxrender1 libxfixes3 libxi6 libxkbcommon0 libsm6 libgl1 libxxf86vm1 libgomp1"
 
@@ -65,21 +71,35 @@ def python_for(version: str) -> str:
     return str(max(versions.glob(f"{version}.*[0-9]/bin/python"), default=version))
 
 
+def install(groups: tuple[str, ...], blender: Sequence[str], folder: Path, *where: str | Path) -> None:
+    """Dependency groups and extras of pyproject.toml; "blender" is those packages and the extension's wheels.
+
+    Each is marked as done in `folder`, or uv would install the mislabelled bpy 4 again.
+    """
+    project = ROOT / "pyproject.toml"
+    recipe = project.read_text(encoding="utf-8") + str(BINARY_WHEELS + PURE_WHEELS)
+    for group in groups:
+        mark = folder / f"{group}.installed"
+        if mark.exists() and mark.read_text(encoding="utf-8") == recipe:
+            continue
+        print(f"Installing the {group} packages into {folder.relative_to(ROOT)}", file=sys.stderr)
+        if group == "blender":
+            what = [*blender, *BINARY_WHEELS, *PURE_WHEELS]
+        elif group in EXTRAS:
+            what = ["-r", str(project), "--extra", group, *BINARY_WHEELS, *PURE_WHEELS]
+        else:
+            what = ["--group", group]
+        run(program(tools(), "uv"), "pip", "install", "--quiet", *where, *what)
+        mark.write_text(recipe, encoding="utf-8")
+
+
 def environment(blender: str, *groups: str) -> Path:
     """The Python of an environment with bpy, the wheels and these dependency groups of pyproject.toml."""
-    (python, wanted), folder = BLENDERS[blender], BUILD / f"blender-{blender}"
-    uv, recipe = program(tools(), "uv"), (ROOT / "pyproject.toml").read_text() + str(BINARY_WHEELS + PURE_WHEELS)
+    python, wanted = BLENDERS[blender]
+    folder = BUILD / f"blender-{blender}"
     if not program(folder).exists():
-        run(uv, "venv", "--quiet", "--clear", "--python", python_for(python), folder)
-    for group in ("blender", "kernel", *groups):  # marked as done, or uv would install the mislabelled bpy 4 again
-        mark = folder / f"{group}.installed"
-        if not mark.exists() or mark.read_text() != recipe:
-            print(f"Installing the {group} packages into {folder.relative_to(ROOT)}", file=sys.stderr)
-            what = [*wanted, *BINARY_WHEELS, *PURE_WHEELS] if group == "blender" else ["--group", group]
-            if group in EXTRAS:  # bpy 4 needs NumPy 1
-                what = ["-r", str(ROOT / "pyproject.toml"), "--extra", group, *["numpy<2"] * (python == "3.11")]
-            run(uv, "pip", "install", "--quiet", "--python", program(folder), *what)
-            mark.write_text(recipe)
+        run(program(tools(), "uv"), "venv", "--quiet", "--clear", "--python", python_for(python), folder)
+    install(("blender", "kernel", *groups), wanted, folder, "--python", program(folder))
     probe = subprocess.run(
         [program(folder), "-c", "import bpy, os; os._exit(0)"], capture_output=True, text=True, check=False
     )
@@ -91,6 +111,20 @@ def environment(blender: str, *groups: str) -> Path:
     run(program(folder), KERNEL / "building.py")
     run(program(folder), PACKAGE / "create" / "characters" / "gathering.py", program(tools()))
     return program(folder)
+
+
+def windows_environment(*groups: str) -> list[str | Path]:
+    """The command of Windows' Python under Wine. The kernel and the data are the same everywhere, and built here."""
+    folder = BUILD / "windows"
+    windows = wine.Wine(folder)
+    builder = environment("4.5")
+    windows.enter()
+    windows.set_up([builder, "-m", "ziglang"])
+    platform = ["--python-platform", "windows", "--python-version", wine.PYTHON_VERSION, "--only-binary", ":all:"]
+    install(("blender", *groups), WINDOWS_BLENDER, folder, "--target", windows.packages, *platform)
+    for name in ("PYTHONPATH", "PYTHONPYCACHEPREFIX"):
+        os.environ[name] = wine.drive_path(Path(os.environ[name]))
+    return windows.python
 
 
 def player(*, development: bool) -> None:
@@ -106,7 +140,7 @@ def player(*, development: bool) -> None:
 def stage_wheels() -> list[Path]:
     folder, recipe = BUILD / "wheels", str((BINARY_WHEELS, PURE_WHEELS, WHEEL_PLATFORMS, WHEEL_PYTHONS))
     mark = folder / "complete"
-    if not mark.exists() or mark.read_text() != recipe:
+    if not mark.exists() or mark.read_text(encoding="utf-8") != recipe:
         shutil.rmtree(folder, ignore_errors=True)
         download: list[str | Path] = [
             program(tools()),
@@ -128,7 +162,7 @@ def stage_wheels() -> list[Path]:
                     *(f"--platform={tag}" for tag in platform.split()),
                     *BINARY_WHEELS,
                 )
-        mark.write_text(recipe)
+        mark.write_text(recipe, encoding="utf-8")
     return sorted(folder.glob("*.whl"))
 
 
@@ -141,7 +175,8 @@ def extension(blender: str) -> None:
     (staged / "wheels").mkdir()
     wheels = [f'"./wheels/{Path(shutil.copy(wheel, staged / "wheels")).name}"' for wheel in stage_wheels()]
     manifest = staged / "blender_manifest.toml"
-    manifest.write_text(re.sub(r"(?m)^wheels = \[\]", f"wheels = [{', '.join(wheels)}]", manifest.read_text()))
+    text = manifest.read_text(encoding="utf-8")
+    manifest.write_text(re.sub(r"(?m)^wheels = \[\]", f"wheels = [{', '.join(wheels)}]", text), encoding="utf-8")
     builder, output = next(python.parents[1].rglob("blender_ext.py")), ROOT / "dist"
     output.mkdir(exist_ok=True)
     run(python, builder, "build", "--source-dir", staged, "--output-dir", output, "--split-platforms")
@@ -152,6 +187,7 @@ def extension(blender: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--blender", choices=list(BLENDERS), default="4.5", help="the bpy to use (default: 4.5)")
+    parser.add_argument("--windows", action="store_true", help="use Windows' Python and bpy 4.5, under Wine")
     parser.add_argument("task", choices=["demo", "test", "lint", "extension", "avaport", "script"])
     parser.add_argument("rest", nargs=argparse.REMAINDER, help="for the demo, pytest, the command line or the script")
     arguments = parser.parse_args()
@@ -161,20 +197,28 @@ def main() -> None:
     # Without bytecode every process starts a second later. In build/ it litters nothing.
     os.environ["PYTHONPYCACHEPREFIX"] = str(BUILD / "bytecode")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if arguments.windows and (blender != "4.5" or task in {"lint", "extension"}):
+        parser.error("--windows has bpy 4.5, and runs the demo, the tests, the command line and scripts")
+
+    def python(*groups: str) -> list[str | Path]:
+        if arguments.windows and os.name != "nt":
+            return windows_environment(*groups)
+        return [environment(blender, *groups)]
+
     if task == "demo":
         own = [] if rest else ["-o", str(ROOT / "demo"), "--force"]
-        run(environment(blender), "-m", "avatar_addon", "demo", *own, *rest, folder=Path.cwd())
+        run(*python(), "-m", "avatar_addon", "demo", *own, *rest, folder=Path.cwd())
     elif task == "avaport":
         if rest[:1] in (["view"], ["serve"]) and not (PLAYER / "vendor").exists():
             player(development=False)
-        run(environment(blender, *EXTRAS_OF.get("".join(rest[:1]), [])), "-m", "avatar_addon", *rest, folder=Path.cwd())
+        run(*python(*EXTRAS_OF.get("".join(rest[:1]), [])), "-m", "avatar_addon", *rest, folder=Path.cwd())
     elif task == "test":
         player(development=True)
-        extras = EXTRAS if blender == "4.5" else ()
-        run(environment(blender, "test", *extras), "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest)
+        extras = WINDOWS_EXTRAS if arguments.windows else EXTRAS if blender == "4.5" else ()
+        run(*python("test", *extras), "-m", "pytest", "-n", "auto", "--maxprocesses=4", *rest)
     elif task == "script":
         player(development=True)
-        run(environment(blender, "test", "scripts", *EXTRAS), *rest, folder=Path.cwd())
+        run(*python("test", "scripts", *EXTRAS), *rest, folder=Path.cwd())
     elif task == "lint":
         folder = environment(blender, "test", "scripts", "lint", *EXTRAS).parents[1]
         for name, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):

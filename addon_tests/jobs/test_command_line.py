@@ -1,5 +1,4 @@
 import json
-import resource
 import subprocess
 import sys
 import tomllib
@@ -121,6 +120,7 @@ def test_info_on_another_format_says_to_convert_it(tmp_path):
 
 
 def test_a_disk_that_fills_leaves_earlier_output(avaport_process, source, tmp_path):
+    resource = pytest.importorskip("resource")
     (tmp_path / "a.mp4").write_text("old")
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)), "restore_signals": False}
     result = avaport_process("convert", source, "-o", tmp_path / "a.mp4", "--textures", "none", **limit)

@@ -72,7 +72,7 @@ def budgets(avatar: Avatar, profile: Profile | None, after: Avatar | None = None
 
 def texture_memory_mb(avatar: Avatar, side: int | None = None) -> float:
     """With no image longer than `side`."""
-    texels = sum(np.prod(i.size) * min(1, (side or max(i.size)) / max(i.size)) ** 2 for i in avatar.images)
+    texels = sum(i.texel_count * min(1, (side or max(i.size)) / max(i.size)) ** 2 for i in avatar.images)
     return memory_mb(float(texels))
 
 

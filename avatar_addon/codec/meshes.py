@@ -208,5 +208,7 @@ def _quantise_attributes(mesh: Mesh, uv_ones: list[int]) -> Attributes:
 def _distinct(rows: Array) -> Layer:
     """Of two UVs or four bytes."""
     rows = rows.astype(np.int64)
-    _, firsts, indices = np.unique(rows @ (1 << 64 // rows.shape[1] * np.arange(rows.shape[1])), True, True)
+    width = rows.shape[1]
+    place_values = 1 << np.arange(width, dtype=np.int64) * (64 // width)
+    _, firsts, indices = np.unique(rows @ place_values, return_index=True, return_inverse=True)
     return Layer(rows[firsts], indices)

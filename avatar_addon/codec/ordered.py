@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import require
-from ..geometry.arrays import Array, find, inverse_order, number_rows, ranges, starts_of
+from ..geometry.arrays import Array, find, inverse_order, number_rows, pair_keys, ranges, starts_of
 from ..kernel.host import Kernel
 
 LARGEST = 2**33
@@ -41,8 +41,8 @@ class Faces:
         order = np.append(used, np.setdiff1d(np.arange(count), used))
         places = inverse_order(order)[corners]
         ahead, behind = (np.roll(places, step, axis=1).ravel() for step in (-1, 1))
-        edges, owners = np.unique(ahead << 32 | behind, return_index=True)
-        across = find(edges, behind[at] << 32 | ahead[at])
+        edges, owners = np.unique(pair_keys(ahead, behind), return_index=True)
+        across = find(edges, pair_keys(behind[at], ahead[at]))
         around = np.column_stack([ahead[at], behind[at], np.where(across >= 0, places.ravel()[owners[across]], count)])
         around = np.column_stack([around, _earlier_alike(vertices.ravel()[at])])
         around = np.vstack([around, np.full((count - len(used), 4), count)])

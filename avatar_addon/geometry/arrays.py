@@ -6,6 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+_PAIR_BITS = 32
+
+
+def pair_keys(high: Array, low: Array) -> Array:
+    """One int64 for each pair of indices, so that pairs can be sorted and looked up. They sort by `high` first.
+
+    The widening matters: on Windows, NumPy 1 gives 32 bits to `arange` and to arrays made from Python's integers.
+    """
+    return high.astype(np.int64) << _PAIR_BITS | low
+
+
+def pairs_of(keys: Array) -> tuple[Array, Array]:
+    """The `high` and `low` indices that `pair_keys` joined."""
+    return keys >> _PAIR_BITS, keys & ((1 << _PAIR_BITS) - 1)
+
+
+def edge_keys(start: Array, end: Array) -> Array:
+    """`pair_keys` of edges, whichever way they run."""
+    return pair_keys(np.minimum(start, end), np.maximum(start, end))
 
 
 def starts_of(sizes: Array) -> Array:

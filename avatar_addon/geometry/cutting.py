@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, find
+from .arrays import Array, find, pair_keys
 
 
 def cut(values: Array, triangles: Array, field: Array) -> tuple[Array, Array]:
@@ -26,4 +26,4 @@ def cut(values: Array, triangles: Array, field: Array) -> tuple[Array, Array]:
 def rim_of(triangles: Array) -> Array:
     """(E, 2) the edges that have one triangle, as they run in it."""
     start, end = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
-    return np.column_stack([start, end])[find(start << 32 | end, end << 32 | start) < 0]
+    return np.column_stack([start, end])[find(pair_keys(start, end), pair_keys(end, start)) < 0]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array, dot, find, length, starts_of, sum_by, unit
+from .arrays import Array, dot, edge_keys, find, length, pair_keys, pairs_of, starts_of, sum_by, unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +44,15 @@ class Polygons:
     @cached_property
     def opposite(self) -> Array:
         """The half-edge that runs the other way, or -1. Of several that run one way, only the first has one."""
-        start, end = self.corners.astype(np.int64), self.corners[self.following].astype(np.int64)
-        other = find(start << 32 | end, end << 32 | start)
+        start, end = self.corners, self.corners[self.following]
+        other = find(pair_keys(start, end), pair_keys(end, start))
         return np.where((other >= 0) & (other[other] == np.arange(len(other))), other, -1)
 
     @cached_property
     def edges(self) -> Array:
         """(E, 2) each pair of joined vertices once, the lower first."""
-        start, end = self.corners.astype(np.int64), self.corners[self.following].astype(np.int64)
-        keys = np.unique(np.minimum(start, end) << 32 | np.maximum(start, end))
-        return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
+        keys = np.unique(edge_keys(self.corners, self.corners[self.following]))
+        return np.stack(pairs_of(keys), axis=1)
 
     def face_normals(self, positions: Array) -> Array:
         """(F, 3), as long as twice each face's area."""

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from ..kernel.host import Answer, Kernel
-from .arrays import Array, Groups, dot, length, starts_of, sum_by, unit
+from .arrays import Array, Groups, dot, length, pair_keys, pairs_of, starts_of, sum_by, unit
 
 _QUERIES_AT_ONCE = 4096
 _SPACED_BITS = (np.arange(1024)[:, None] >> np.arange(10) & 1) @ 8 ** np.arange(10)
@@ -120,7 +120,7 @@ class Surface:
     def _tree(self) -> tuple[Array, list[tuple[Array, Array]]]:
         """The order of the leaves, and each level's boxes from the root down."""
         size = 1 << (len(self.triangles) - 1).bit_length()  # some repeat, to make a power of two
-        order = (self.resting or self)._order[np.arange(size) * len(self.triangles) // size]
+        order = (self.resting or self)._order[np.arange(size, dtype=np.int64) * len(self.triangles) // size]
         corners = self.points.take(self.triangles.take(order, axis=0).T, axis=0)
         levels = [(corners.min(axis=0), corners.max(axis=0))]
         while len(levels[-1][0]) > 1:
@@ -166,7 +166,7 @@ class Surface:
                 enter, leave = reduce(np.maximum, np.minimum(a, b).T), reduce(np.minimum, np.maximum(a, b).T)
                 crossed = enter.clip(0) <= leave.clip(max=1) + 1e-9
                 rows, nodes = rows[crossed], nodes[crossed]
-            rows, triangles = np.divmod(np.unique(rows << 32 | order[nodes]), 1 << 32)
+            rows, triangles = pairs_of(np.unique(pair_keys(rows, order[nodes])))
             corners = self.corners[triangles] - origins[rows, None]
             volumes = dot(np.cross(np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)), steps[rows, None])
             shares = volumes / np.where((total := volumes.sum(axis=1, keepdims=True)) == 0, -1, total)

@@ -32,6 +32,10 @@ class Image:
     mean: tuple[int, ...] = (190, 190, 190)
     """The colour that a player shows until the image has come."""
 
+    @property
+    def texel_count(self) -> int:
+        return self.size[0] * self.size[1]
+
 
 @dataclass(frozen=True)
 class Map:

@@ -72,7 +72,7 @@ def shared_pixels(image: Image) -> Array:
     if image not in _DECODED:
         pixels = decode(image)
         pixels.flags.writeable = False
-        if image.size[0] * image.size[1] > _MOST_TEXELS_KEPT:
+        if image.texel_count > _MOST_TEXELS_KEPT:
             return pixels
         _DECODED[image] = pixels
     return _DECODED[image]

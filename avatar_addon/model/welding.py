@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry.arrays import Array, number_by_first_use, number_rows, sum_by
+from ..geometry.arrays import Array, number_by_first_use, number_rows, pair_keys, pairs_of, sum_by
 from .mesh import Mesh
 
 
@@ -37,8 +37,9 @@ def _spoilt(mesh: Mesh, corners: Array) -> Array:
     """The corners of faces that use a vertex twice, or repeat an earlier face. Blender accepts neither."""
     faces = mesh.polygons.faces
     spoilt = np.zeros(len(mesh.sizes), bool)
-    pairs = np.sort(faces << 32 | corners)
-    spoilt[pairs[1:][pairs[1:] == pairs[:-1]] >> 32] = True
+    keys = np.sort(pair_keys(faces, corners))
+    repeating_faces, _ = pairs_of(keys[1:][keys[1:] == keys[:-1]])
+    spoilt[repeating_faces] = True
     kinds, first = number_by_first_use(fingerprints(faces, corners, len(mesh.sizes)))
     return (spoilt | (first[kinds] != np.arange(len(kinds))))[faces]
 
@@ -49,4 +50,4 @@ def fingerprints(faces: Array, corners: Array, count: int) -> Array:
     mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     halves = np.stack([mixed >> np.uint64(34), mixed >> np.uint64(4) & np.uint64(2**30 - 1)], axis=1)
     high, low = sum_by(faces, halves.astype(np.int64), count).T
-    return (high % 2**31) << 31 | low % 2**31
+    return pair_keys(high % 2**31, low % 2**31)

@@ -120,7 +120,7 @@ def _groups(avatar: Avatar, every: tuple[Material, ...], used: list[int], most: 
 
     def texels(group: list[int]) -> int:
         images = {texture.image for index in group for texture in every[index].maps.values()}
-        return sum(int(np.prod(avatar.images[image].size)) for image in images) + len(group)
+        return sum(avatar.images[image].texel_count for image in images) + len(group)
 
     groups = [[index] for index in used]
     while len(groups) > most:

@@ -13,7 +13,7 @@ from ...core.names import free_name
 from ...core.report import Change
 from ...core.steps import Progress
 from ...geometry import raster
-from ...geometry.arrays import Array, components, dot, least_by, length, number_rows, unit
+from ...geometry.arrays import Array, components, dot, least_by, length, number_rows, pair_keys, pairs_of, unit
 from ...geometry.signals import fade
 from ...geometry.surface import Spots, Surface
 from ...model import edits, pictures, shading
@@ -73,7 +73,7 @@ def plan_for(avatar: Avatar, *, merges: bool) -> Plan:
         {t.image for index, m in enumerate(avatar.materials) if (index in chosen) == own for t in m.maps.values()}
         for own in (True, False)
     )
-    return Plan(tuple(chosen), tuple(roles), merges, sum(int(np.prod(avatar.images[i].size)) for i in images - staying))
+    return Plan(tuple(chosen), tuple(roles), merges, sum(avatar.images[i].texel_count for i in images - staying))
 
 
 def bake(source: Avatar, light: Avatar, plan: Plan, side: int, head: tuple[int, ...], progress: Progress) -> Avatar:
@@ -149,11 +149,12 @@ class _Matcher:
         pieces = _pieces(self.source)
         probes = Spots(triangles.repeat(len(_PROBES)), np.tile(_PROBES, (len(triangles), 1)))
         points, own = self.light.at(probes), _pieces(self.light)[self.light.triangles[probes.triangles, 0]]
-        votes = own << 32 | pieces[self.source.vertices_near(self.source.nearest(points))]
-        pairs, counts = np.unique(votes, return_counts=True)
-        winners = pairs[least_by(pairs >> 32, -counts, len(light.positions))] & 0xFFFFFFFF
-        heirs = pairs[least_by(pairs & 0xFFFFFFFF, -counts, len(self.source.points))] >> 32
-        chosen = np.where(heirs[votes & 0xFFFFFFFF] == own, votes & 0xFFFFFFFF, winners[own])  # several may be welded
+        votes = pieces[self.source.vertices_near(self.source.nearest(points))]
+        keys, counts = np.unique(pair_keys(own, votes), return_counts=True)
+        light_pieces, source_pieces = pairs_of(keys)
+        winners = source_pieces[least_by(light_pieces, -counts, len(light.positions))]
+        heirs = light_pieces[least_by(source_pieces, -counts, len(self.source.points))]
+        chosen = np.where(heirs[votes] == own, votes, winners[own])  # several may be welded
         cells = np.column_stack(np.unravel_index(np.unique(pieces, return_inverse=True)[1], (128,) * 3))
         shifts = cells * 3 * np.ptp(self.source.points, axis=0).max()  # the pieces far apart, so that none is mistaken
         apart = Surface(self.source.points + shifts, self.source.triangles)

@@ -37,7 +37,7 @@ def without_constant_maps(avatar: Avatar, report: Report) -> Avatar:
 
 def _only_texel(avatar: Avatar, index: int) -> Array | None:
     image = avatar.images[index]
-    if len(image.data) > 1000 + _MOST_BYTES_A_TEXEL * np.prod(image.size) or len(image.data) > 50_000:
+    if len(image.data) > 1000 + _MOST_BYTES_A_TEXEL * image.texel_count or len(image.data) > 50_000:
         return None
     use = use_of(avatar, index)
     texels = pictures.decode(image)[use.texels]

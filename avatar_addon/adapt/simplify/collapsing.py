@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...core.steps import Progress
-from ...geometry.arrays import Array, Groups, dot, length, sum_by, unit
+from ...geometry.arrays import Array, Groups, dot, edge_keys, length, pair_keys, pairs_of, sum_by, unit
 from ...geometry.surface import Surface, area_normals, nearest_on_triangles
 from ...geometry.symmetry import reflect
 from ...model.mesh import Skin
@@ -44,8 +44,8 @@ class _Edges:
         here, there, vertices = corners.ravel(), np.roll(corners, -1, axis=1).ravel(), triangles.ravel()
         rising = vertices < vertices[there]
         self.lows, self.highs = np.where(rising, here, there), np.where(rising, there, here)
-        self.keys, numbers = np.unique(vertices[self.lows] << 32 | vertices[self.highs], return_inverse=True)
-        self.ends = np.stack([self.keys >> 32, self.keys & 0xFFFFFFFF], axis=1)
+        self.keys, numbers = np.unique(pair_keys(vertices[self.lows], vertices[self.highs]), return_inverse=True)
+        self.ends = np.stack(pairs_of(self.keys), axis=1)
         self.sides = Groups(numbers, len(self.keys))
         self.apexes = np.roll(triangles, 1, axis=1).ravel()
         one = np.zeros(len(self.keys), np.int64)
@@ -56,7 +56,7 @@ class _Edges:
 
     def between(self, a: Array, b: Array) -> Array:
         """The edges that join these vertices, or -1."""
-        keys = np.minimum(a, b) << 32 | np.maximum(a, b)
+        keys = edge_keys(a, b)
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return np.where(self.keys[places] == keys, places, -1)
 
@@ -161,7 +161,8 @@ class Collapser:
         owners, neighbours = edges.around(a)
         common = np.bincount(owners, edges.between(b[owners], neighbours) >= 0, count)
         owners, sides = edges.sides.gather(chosen)
-        apexes = np.bincount(np.unique(owners << 32 | edges.apexes[sides]) >> 32, minlength=count)
+        apex_owners, _ = pairs_of(np.unique(pair_keys(owners, edges.apexes[sides])))
+        apexes = np.bincount(apex_owners, minlength=count)
         spoilt = (common != apexes) | (edges.on_border[a] & edges.on_border[b] & ~edges.is_border[chosen])
         last = edges.spokes.sizes[a] + edges.spokes.sizes[b] - 2 <= 2 * common
 

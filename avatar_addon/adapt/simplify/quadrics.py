@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...geometry.arrays import Array, dot, length, sum_by, unit
+from ...geometry.arrays import Array, dot, edge_keys, length, sum_by, unit
 from ...kernel.host import Kernel
 from ..poses import for_kernel
 from .wedges import Wedges
@@ -88,8 +88,8 @@ def _outlines(welded: WeldedMesh, importance: Array, spacing: float) -> Array:
     start, end = surface.triangles.ravel(), np.roll(surface.triangles, -1, axis=1).ravel()
     here, there = welded.paint_wedges.ravel(), np.roll(welded.paint_wedges, -1, axis=1).ravel()
     normals = surface.normals.repeat(3, axis=0)
-    _, edges, sharing = np.unique(_undirected(start, end), return_inverse=True, return_counts=True)
-    _, sides, agreeing = np.unique(_undirected(here, there), return_inverse=True, return_counts=True)
+    _, edges, sharing = np.unique(edge_keys(start, end), return_inverse=True, return_counts=True)
+    _, sides, agreeing = np.unique(edge_keys(here, there), return_inverse=True, return_counts=True)
     folded = (1 - 1.4 * length(sum_by(edges, normals, len(sharing))) / sharing).clip(0, 1)[edges]
     seams = (agreeing[sides] < sharing[edges]) * np.where(
         _is_painted(welded), _SEAM_WIDTH, _SEAM_WIDTH * _UNPAINTED
@@ -100,10 +100,6 @@ def _outlines(welded: WeldedMesh, importance: Array, spacing: float) -> Array:
     weights = weights[rows] * length(along) * spacing * (importance[start] + importance[end]) / 4
     planes = _planes(unit(np.cross(along, normals[rows])), surface.points[start], weights)
     return sum_by(start, planes, count) + sum_by(end, planes, count)
-
-
-def _undirected(start: Array, end: Array) -> Array:
-    return np.minimum(start, end) << 32 | np.maximum(start, end)
 
 
 def _is_painted(welded: WeldedMesh) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...geometry.arrays import Array, components, dot, length, sum_by, unit
+from ...geometry.arrays import Array, components, dot, length, pair_keys, pairs_of, sum_by, unit
 from ...model.mesh import ShapeKey
 from .collapsing import Collapsed
 from .refitting import Pairs, conjugate_gradients
@@ -49,8 +49,8 @@ class _Projection:
 
 
 def _sparse(rows: Array, columns: Array, blocks: Array) -> tuple[Array, Array, Array]:
-    keys, numbers = np.unique((rows[:, :, None] << 32 | columns[:, None]).ravel(), return_inverse=True)
-    return keys >> 32, keys & 0xFFFFFFFF, np.bincount(numbers, blocks.ravel())
+    keys, numbers = np.unique(pair_keys(rows[:, :, None], columns[:, None]).ravel(), return_inverse=True)
+    return *pairs_of(keys), np.bincount(numbers, blocks.ravel())
 
 
 def transfer_keys(welded: WeldedMesh, collapsed: Collapsed, pairs: Pairs) -> list[ShapeKey]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...geometry.arrays import Array, components, dot, sum_by
+from ...geometry.arrays import Array, components, dot, pair_keys, sum_by
 from ...geometry.surface import Surface
 
 
@@ -54,7 +54,7 @@ class Wedges:
     def pairs(self, edges: Array, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
         """The pairs of wedges that meet when edges collapse, from the corners at both ends in every triangle."""
         kept, lost = self.corners.ravel()[lows], self.corners.ravel()[highs]
-        first = np.sort(np.unique(kept << 32 | lost, return_index=True)[1])
+        first = np.sort(np.unique(pair_keys(kept, lost), return_index=True)[1])
         return edges[first], kept[first], lost[first]
 
     def quadrics(self, kept: Array, lost: Array) -> Array:

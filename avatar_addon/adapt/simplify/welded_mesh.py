@@ -7,7 +7,17 @@ import numpy as np
 
 from ...codec.search.symmetry import find_symmetry
 from ...geometry import rotations
-from ...geometry.arrays import Array, components, dot, length, number_by_first_use, number_rows, unit
+from ...geometry.arrays import (
+    Array,
+    components,
+    dot,
+    length,
+    number_by_first_use,
+    number_rows,
+    pair_keys,
+    pairs_of,
+    unit,
+)
 from ...geometry.surface import Surface
 from ...geometry.symmetry import reflect
 from ...model.avatar import Avatar
@@ -114,8 +124,9 @@ class WeldedMesh:
         pieces = components(len(joined.positions), source_triangles[:, :2].ravel(), source_triangles[:, 1:].ravel())[
             source_triangles[sources, :1]
         ]
-        pairs, corners = np.unique(pieces * count + surface.triangles, return_inverse=True)
-        owners, vertices = owners_of_vertices(avatar.meshes)[pairs // count], pairs % count
+        pairs, corners = np.unique(pair_keys(pieces, surface.triangles), return_inverse=True)
+        vertex_pieces, vertices = pairs_of(pairs)
+        owners = owners_of_vertices(avatar.meshes)[vertex_pieces]
         keys = [key.with_dense(key.dense(count)[vertices] * avatar.mm) for key in keys]
         columns = np.split(looks, np.cumsum([3] + [2] * len(joined.uv_maps) + [4] * len(joined.colours)), axis=1)
         sheet = replace(

@@ -3,6 +3,7 @@
 import codecs
 import json
 import lzma
+import math
 import zlib
 from collections import Counter
 from dataclasses import astuple, dataclass, field, replace
@@ -100,7 +101,7 @@ def pack(scene: Scene, owner: str, progress: Progress = unwatched) -> bytes:
 
 def _describe(scene: Scene, entries: list[dict[str, Any]], data: bytes, document: bytes, numbers: bytes) -> None:
     scene.found = dict(
-        sum((Counter({entry["meaning"]: int(np.prod(entry["shape"]))}) for entry in entries), Counter[str]())
+        sum((Counter({entry["meaning"]: math.prod(entry["shape"])}) for entry in entries), Counter[str]())
     )
     sizes = {"document": len(document), "arrays": len(numbers), "images": sum(map(len, scene.images.values()))}
     scene.parts = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core import limits
 from ...core.errors import DamagedFileError, require
-from ...geometry.arrays import Array, ranges, starts_of, unit
+from ...geometry.arrays import Array, pair_keys, ranges, starts_of, unit
 from ...geometry.polygons import Polygons
 from ...model.mesh import Mesh, Skin
 from ..xml_text import Element
@@ -146,7 +146,7 @@ def _faces(node: Element, count: int) -> tuple[Array, Array, Array, Array]:
 def _proper(corners: Array, places: Array, sizes: Array, faces: Array) -> tuple[Array, Array, Array]:
     """Each face with each of its vertices once, and only faces that then have three."""
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    first = np.sort(np.unique(owners * (corners.max(initial=0) + 1) + corners, return_index=True)[1])
+    first = np.sort(np.unique(pair_keys(owners, corners), return_index=True)[1])
     sizes = np.bincount(owners[first], minlength=len(sizes))
     return places[first[sizes[owners[first]] > 2]], sizes[sizes > 2], faces[sizes > 2]
 

@@ -44,7 +44,7 @@ class Group:
 def step_of(grades: Array) -> Array:
     """Four grades to the octave. Every fourth is a power of two, which keeps 0 and 1 exact."""
     grades = np.clip(grades, 0, COARSEST)
-    return np.array([16, 19, 23, 27])[grades & 3] << (grades >> 2)
+    return np.array([16, 19, 23, 27], np.int64)[grades & 3] << (grades >> 2)
 
 
 def grade_of(steps: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....geometry.arrays import Array, find, ranges
+from ....geometry.arrays import Array, find, pair_keys, ranges
 from ....geometry.polygons import Polygons
 from ....geometry.symmetry import Symmetry
 from ....kernel.host import Kernel
@@ -39,8 +39,8 @@ def walk(kernel: Kernel, source: Polygons, symmetry: Symmetry, sides: Array) -> 
     )
     polygons, corners = Polygons(found["sizes"], found["corners"]), kept[found["taken"]]
     originals = corners[found["corner_twins"][len(corners) :]]
-    images = other[source.faces[originals]] << 32 | symmetry.vertices[source.corners[originals]]
-    corners = np.concatenate([corners, find(source.faces << 32 | source.corners, images)])
+    images = pair_keys(other[source.faces[originals]], symmetry.vertices[source.corners[originals]])
+    corners = np.concatenate([corners, find(pair_keys(source.faces, source.corners), images)])
     vertices = np.zeros(polygons.corners.max(initial=-1) + 1, np.int64)
     vertices[polygons.corners] = source.corners[corners]
     loose = np.flatnonzero(np.bincount(vertices, minlength=len(symmetry.vertices)) == 0)
