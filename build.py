@@ -206,7 +206,7 @@ def main() -> None:
         return [environment(blender, *groups)]
 
     if task == "demo":
-        own = [] if rest else ["-o", str(ROOT / "demo"), "--force"]
+        own = [] if rest else ["-o", str(ROOT / "demo")]
         run(*python(), "-m", "avatar_addon", "demo", *own, *rest, folder=Path.cwd())
     elif task == "avaport":
         if rest[:1] in (["view"], ["serve"]) and not (PLAYER / "vendor").exists():

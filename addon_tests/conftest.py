@@ -79,7 +79,8 @@ def avaport(capfd):
         capfd.readouterr()
         with chdir(cwd), redirect_stdout(sys.__stdout__), redirect_stderr(sys.__stderr__):
             code = cli.main(list(map(str, arguments)))
-        return subprocess.CompletedProcess(arguments, code, *capfd.readouterr())
+        printed = (text.replace(os.linesep, "\n") for text in capfd.readouterr())
+        return subprocess.CompletedProcess(arguments, code, *printed)
 
     return run
 

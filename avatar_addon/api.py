@@ -14,6 +14,7 @@ from .core import steps as _steps
 from .core.errors import AvaportError, SettingsError
 from .core.options import Keywords as _Keywords
 from .core.options import Settings as _Settings
+from .core.paths import usable as _usable
 from .core.report import Report
 from .jobs import catalogue as _catalogue
 from .jobs.commands import info as _info
@@ -261,7 +262,8 @@ def _watch(progress: _Progress) -> Callable[[_steps.Status], None] | None:
 
 def _here(job: Callable[..., _steps.Steps[Any]], options: _Keywords, progress: _Progress, *arguments: Any) -> Report:
     report = Report()
-    _steps.run(job(report, _Settings.from_options(options), *arguments), _watch(progress))
+    usable = [_usable(each) if isinstance(each, Path) else each for each in arguments]
+    _steps.run(job(report, _Settings.from_options(options), *usable), _watch(progress))
     return report
 
 

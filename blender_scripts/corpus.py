@@ -7,13 +7,14 @@ import hashlib
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from urllib.request import urlopen
 
-from avatar_addon.core import files
+from avatar_addon.core import drafts
 
 PROJECT = Path(__file__).resolve().parents[1]
 SHARED = PROJECT.parent / "shared"
@@ -30,12 +31,15 @@ def fetch(
     """Those that are not there yet. The few that the corpus has saved again have no checksum."""
     for entry in (entry for entry in entries if not (folder / entry["file"]).exists()):
         print(f"Fetching {entry['file']}, by {entry['author']} ({entry['licence']})", file=sys.stderr)
-        with files.writing(folder, {}) as drafts:
-            for name, path in {**entry.get("companion_files", {}), entry["file"]: entry["path"]}.items():
+        with drafts.writing(folder) as unplaced, tempfile.TemporaryDirectory() as temporary:
+            names = {**entry.get("companion_files", {}), entry["file"]: entry["path"]}
+            for name, path in names.items():
                 with urlopen(f"{host}/{entry['repo']}/{entry['commit']}/{quote(path)}", timeout=120) as reply:
-                    drafts.write(folder / name, reply.read())
-            draft = drafts.path_for(folder / entry["file"])
+                    Path(temporary, Path(name).name).write_bytes(reply.read())
+            draft = Path(temporary, Path(entry["file"]).name)
             if "sha256" in entry and hashlib.sha256(draft.read_bytes()).hexdigest() != entry["sha256"]:
                 sys.exit(f"{entry['file']} is not the file that the benchmarks were made with.")
             if "transform" in entry:
                 subprocess.run([NODE_TOOLS / "gltf-transform", entry["transform"], draft, draft], check=True)
+            for name in names:
+                unplaced.write(folder / name, Path(temporary, Path(name).name).read_bytes())

@@ -13,7 +13,9 @@ from avatar_addon.adapt.materials.repainting import with_gltf_maps
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
+from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.geometry import raster
+from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model import pictures
@@ -116,7 +118,11 @@ def test_an_fbx_keeps_tinted_packed_and_see_through_maps(scene, dressed, tmp_pat
     skin, _, veil, lamp = dressed.materials
     veil = replace(veil, alpha_mode=mode, colour=(1, 0.5, 1), maps={"colour": Map(1), "alpha": Map(1, "a")})
     source = replace(dressed, materials=(skin, Material("Flat", unlit=True, maps={"colour": Map(0)}), veil, lamp))
-    steps.run(deliver(source, tmp_path / "a.fbx", Settings(), report := Report(), discard_scene=True))
+    steps.run(
+        deliver(
+            source, Destination(tmp_path / "a.fbx", Kind.AVATAR), Settings(), report := Report(), discard_scene=True
+        )
+    )
     assert len(report.warnings) == 1 and 'unlit; set that for "Flat"' in report.warnings[0]
     back = steps.run(open_source(tmp_path / "a.fbx", Settings(), Report()))
     back = replace(back, meshes=tuple(sorted(back.meshes, key=lambda mesh: mesh.name)))
@@ -130,7 +136,9 @@ def test_in_a_glb_only_the_materials_that_ask_are_tinted(scene, tmp_path):
     plain, tinted = (tube(chain(), f"Mesh{index}", material=index) for index in range(2))
     meshes = tuple(replace(m, colours={"Red": np.tile([1.0, 0, 0, 1], (len(m.corners), 1))}) for m in (plain, tinted))
     source = Avatar("A", chain(), meshes, (Material("Plain"), Material("Tinted", vertex_colour="Red")))
-    steps.run(deliver(source, tmp_path / "a.glb", Settings(join=True), Report(), discard_scene=True))
+    steps.run(
+        deliver(source, Destination(tmp_path / "a.glb", Kind.AVATAR), Settings(join=True), Report(), discard_scene=True)
+    )
     back = steps.run(open_source(tmp_path / "a.glb", Settings(), Report()))
     (mesh,), names = back.meshes, np.array([material.name for material in back.materials])
     greens = next(iter(mesh.colours.values()))[:, 1]

@@ -14,6 +14,7 @@ from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.model.posing import skinning_matrices
 from avatar_addon.model.welding import weld
 
+pytestmark = pytest.mark.windows
 FACES = st.lists(
     st.lists(st.integers(0, 11), min_size=3, max_size=6, unique=True), min_size=1, max_size=14, unique_by=frozenset
 )

@@ -13,9 +13,11 @@ from avatar_addon.create.characters import recipe
 from avatar_addon.create.characters.assembling import character
 from avatar_addon.create.characters.recipe import Recipe
 from avatar_addon.formats.mp4 import avatar_file
+from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.humanoid.face.mixes import mixes_of
 from avatar_addon.humanoid.labels import VISEMES
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
+from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model import pictures
 from avatar_addon.model.components.characteristics import Characteristics
@@ -81,7 +83,15 @@ def test_a_part_from_a_library_fits_a_taller_body(tmp_path):
     default = character(Recipe(top="jacket"), {}, {}, 0)
     top = replace(default, meshes=tuple(mesh for mesh in default.meshes if mesh.name == "Top"))
     (tmp_path / "parts" / "Top").mkdir(parents=True)
-    steps.run(deliver(top, tmp_path / "parts" / "Top" / "My Coat.glb", Settings(), Report(), discard_scene=True))
+    steps.run(
+        deliver(
+            top,
+            Destination(tmp_path / "parts" / "Top" / "My Coat.glb", Kind.AVATAR),
+            Settings(),
+            Report(),
+            discard_scene=True,
+        )
+    )
     (tmp_path / "a.toml").write_text('top = "my coat"\nheight = 2.0')
     api.create(tmp_path / "a.toml", tmp_path / "a.mp4", library=tmp_path / "parts", textures="none")
     (coat,) = (mesh for mesh in opened(tmp_path / "a.mp4").meshes if len(mesh.sizes) == len(top.meshes[0].sizes))

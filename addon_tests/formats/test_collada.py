@@ -3,10 +3,11 @@ import pytest
 from collada.schema import ColladaValidator
 from lxml import etree
 
+from addon_tests.support.avatars import collada_files
 from addon_tests.support.corpus import AVATAR_FOLDER
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
-from avatar_addon.formats.collada import reading, writing
+from avatar_addon.formats.collada import reading
 from avatar_addon.model.posing import pose, skinning_matrices
 from blender_scripts.measuring import faults_of, referee
 
@@ -40,7 +41,7 @@ def posed(avatar, clip, row):
 
 
 def test_what_is_written_is_valid_and_plays_the_same(sample, tmp_path):
-    text, images = writing.encode(sample, "a", Report())
+    text, images = collada_files(sample)
     ColladaValidator().COLLADA_SCHEMA_1_4_1_INSTANCE.assertValid(etree.fromstring(text))
     back = read(tmp_path, text, images)
     assert {image.data for image in back.images} == set(images.values())

@@ -176,7 +176,17 @@ def test_a_ktx2_texture_is_named():
 @pytest.mark.parametrize("options", ["-cc", "-c -vpf -vtf -vnf", "-cc -vn 12", "-kn"])
 def test_what_gltfpack_writes(tmp_path, options):
     (tmp_path / "a.glb").write_bytes(written(source := from_zero(worm(frames=9, sides=24, rings=20))))
-    command = [PLAYER / "node_modules/.bin/gltfpack", "-i", "a.glb", "-o", "b.glb", "-af", "24", *options.split()]
+    command = [
+        "node",
+        PLAYER / "node_modules/gltfpack/cli.js",
+        "-i",
+        "a.glb",
+        "-o",
+        "b.glb",
+        "-af",
+        "24",
+        *options.split(),
+    ]
     subprocess.run(command, cwd=tmp_path, check=True)
     back = read((tmp_path / "b.glb").read_bytes())
     mesh = back.meshes[0]

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
+from addon_tests.support.avatars import collada_files
 from avatar_addon import api
 from avatar_addon.codec import ordered
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
-from avatar_addon.formats.collada import writing
 from avatar_addon.formats.scenes import packing
 from avatar_addon.formats.x3d import hanim_writing
 from avatar_addon.kernel.host import Kernel
@@ -109,14 +109,12 @@ def test_indices_and_rows_keep_their_order(faces, seed):
 
 @pytest.mark.parametrize("ending", [".dae", ".x3d"])
 def test_the_commands_with_images(sample, tmp_path, avaport, ending):
-    text, images = (
-        writing.encode(sample, "a b", Report()) if ending == ".dae" else (hanim_writing.encode(sample, Report()), {})
-    )
+    text, images = collada_files(sample, "a b") if ending == ".dae" else (hanim_writing.encode(sample, Report()), {})
     for name, data in {f"a{ending}": text, **images}.items():
         (tmp_path / name).write_bytes(data)
     for command in (f"pack a{ending} -o a.mp4", f"verify a{ending} a.mp4", f"unpack a.mp4 -o out/b{ending}"):
         assert avaport(*command.split(), cwd=tmp_path).returncode == 0
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {f"b{ending}", *images}
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {f"b{ending}", *images}
     assert "positions" in json.loads(avaport("info", tmp_path / "a.mp4", "--json").stdout)["findings"]["Found"]
     assert (
         api.convert(tmp_path / "out" / f"b{ending}", tmp_path / "b.glb").contents["triangles"] == sample.triangle_count
@@ -153,12 +151,12 @@ def test_a_file_of_the_first_version_opens_and_a_damaged_one_does_not():
 
 
 def test_decimal_commas_are_not_taken_for_separators(sample):
-    text = re.sub(rb"(?<=\d)\.(?=\d+[ e])", b",", writing.encode(sample, "a", Report())[0])
+    text = re.sub(rb"(?<=\d)\.(?=\d+[ e])", b",", collada_files(sample)[0])
     assert re.findall(rb"\d,\d+", round_trip(text, 1)[0]) == re.findall(rb"\d,\d+", text)
 
 
 def test_unpacking_does_not_replace_the_exact_original(tmp_path):
     (tmp_path / "a.xml").write_bytes(foreign("3mf"))
     api.pack(tmp_path / "a.xml", tmp_path / "a.mp4")
-    with pytest.raises(AvaportError, match="exists, and differs"):
+    with pytest.raises(AvaportError, match="may hold your work"):
         api.unpack(tmp_path / "a.mp4", tmp_path / "a.xml")

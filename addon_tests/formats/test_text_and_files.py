@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from avatar_addon.core import files
+from avatar_addon.core import drafts
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.text import breakable
 from avatar_addon.formats import xml_text
@@ -40,7 +40,7 @@ def test_a_vrms_terms_and_what_is_dropped(tmp_path):
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), KeyboardInterrupt()])
 def test_a_full_disk_or_an_interrupt_leaves_earlier_output(tmp_path, fault):
     (tmp_path / "a").write_text("old")
-    with pytest.raises(type(fault)), files.writing(tmp_path, {}) as drafts:
-        drafts.write(tmp_path / "a", b"new")
+    with pytest.raises(type(fault)), drafts.writing(tmp_path) as unplaced:
+        unplaced.write(tmp_path / "a", b"new")
         raise fault
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]

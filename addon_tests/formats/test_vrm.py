@@ -18,9 +18,11 @@ from avatar_addon.core import steps
 from avatar_addon.core.errors import AvaportError, SettingsError
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
+from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.formats.vrm import licence, new_writing, old_writing, reading
 from avatar_addon.geometry.arrays import unit
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
+from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model.clip import Clip
@@ -51,7 +53,15 @@ def through(tmp_path):
     """Writes an avatar under a name, and gives it as it is read back, with the writing's warnings."""
 
     def carried(avatar, name="a.vrm", **options):
-        steps.run(deliver(avatar, tmp_path / name, Settings(**options), report := Report(), discard_scene=True))
+        steps.run(
+            deliver(
+                avatar,
+                Destination(tmp_path / name, Kind.AVATAR),
+                Settings(**options),
+                report := Report(),
+                discard_scene=True,
+            )
+        )
         return steps.run(open_source(tmp_path / name, Settings(), report)), report.warnings
 
     return carried

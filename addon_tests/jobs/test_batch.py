@@ -29,7 +29,9 @@ def library(tmp_path, worm_bytes):
 
 
 def states(target):
-    return {row["source"]: row["state"] for row in json.loads((target / "avaport-report.json").read_text())["files"]}
+    return {
+        row["source"]: row["state"] for row in json.loads((target / "avaport-report.json").read_text("utf-8"))["files"]
+    }
 
 
 def wait_for(condition):
@@ -41,23 +43,23 @@ def wait_for(condition):
 
 
 def test_a_tree_is_converted_and_only_what_changed_or_failed_is_redone(avaport, library):
-    folder, target = library("a.mp4", "deep/<b>.mp4", "deep/broken.glb")
+    folder, target = library("a.mp4", "deep/&lt.mp4", "deep/broken.glb")
     api.convert(folder / "a.mp4", folder / "A.bvh")
     result = avaport("batch", folder, "-o", target, "--jobs", "2", "--verify", "--tolerance", "2")
     assert result.returncode == 1 and "error: deep/broken.glb:" in result.stderr
     assert sorted(path.relative_to(target).as_posix() for path in target.rglob("*.mp4")) == [
         "A_bvh.mp4",
         "a_mp4.mp4",
-        "deep/<b>.mp4",
+        "deep/&lt.mp4",
     ]
-    page = (target / "avaport-report.html").read_text()
-    assert page.count("data:image/png") == 3 and "deep/&lt;b&gt;.mp4" in page and page.count("verified ") == 3
+    page = (target / "avaport-report.html").read_text("utf-8")
+    assert page.count("data:image/png") == 3 and "deep/&amp;lt.mp4" in page and page.count("verified ") == 3
 
     (folder / "deep" / "broken.glb").unlink()
-    (folder / "A.bvh").write_text((folder / "A.bvh").read_text() + "\n")
+    (folder / "A.bvh").write_text((folder / "A.bvh").read_text("utf-8") + "\n")
     (target / "a_mp4.mpegv.xml").unlink()
     assert api.batch(folder, target, jobs=1, tolerance=2).ok
-    assert states(target) == {"A.bvh": "converted", "a.mp4": "converted", "deep/<b>.mp4": "unchanged"}
+    assert states(target) == {"A.bvh": "converted", "a.mp4": "converted", "deep/&lt.mp4": "unchanged"}
 
 
 @pytest.mark.slow
@@ -150,7 +152,8 @@ def test_a_clusters_blenders_are_held_to_its_memory_limit(library, cluster):
 
 def test_an_output_from_before_is_named_when_its_source_fails(library):
     folder, target = library("a.mp4")
+    assert api.batch(folder, target).ok
     (folder / "a.mp4").write_bytes(b"broken")
-    target.mkdir()
-    (target / "a.mp4").write_bytes(b"old")
-    assert not api.batch(folder, target).ok and "left from before" in (target / "avaport-report.html").read_text()
+    assert not api.batch(folder, target).ok and "left from before" in (target / "avaport-report.html").read_text(
+        "utf-8"
+    )

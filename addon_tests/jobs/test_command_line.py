@@ -26,7 +26,7 @@ def test_the_main_job_from_end_to_end(avaport, source, tmp_path):
     result = avaport("convert", blend, "-o", small, *options)
     report = json.loads(result.stdout)
     assert (result.stderr, report["contents"]["frames"], report["clips"]) == ("", 12, {"Sway": 1})
-    assert sorted(path.name for path in small.parent.iterdir()) == [
+    assert sorted(path.name for path in small.parent.glob("[!.]*")) == [
         *("small.mp4", "small.mpegv.xml", "small_lod1.mp4", "small_lod1.mpegv.xml")
     ]
     assert api.info(small.with_stem("small_lod1")).contents["triangles"] <= report["contents"]["triangles"] / 2 + 1

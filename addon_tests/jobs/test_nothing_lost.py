@@ -15,18 +15,19 @@ import pytest
 
 from addon_tests.support.avatars import packed, picture, worm
 from avatar_addon.blender.failures import explained
-from avatar_addon.core import files
+from avatar_addon.core import drafts
 from avatar_addon.formats.wholeness import blend_is_whole, picture_is_whole
 from avatar_addon.jobs.pipeline import registry
 from avatar_addon.jobs.pipeline.sidecars import read_sidecar
 from avatar_addon.model import pictures
 from avatar_addon.model.edits import transform
 
-resource = pytest.importorskip("resource")
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes, links and signals")
 
 
 @contextmanager
 def files_no_longer_than(size):
+    resource = pytest.importorskip("resource")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
@@ -97,6 +98,7 @@ def test_an_interrupt_inside_an_operator_is_an_interrupt(scene):
     bpy.utils.unregister_class(Stopped)
 
 
+@needs_posix
 def test_a_replaced_output_keeps_its_mode_and_its_link(avaport, source, tmp_path):
     (real := tmp_path / "real.bvh").write_text("old")
     real.chmod(0o600)
@@ -108,21 +110,21 @@ def test_a_replaced_output_keeps_its_mode_and_its_link(avaport, source, tmp_path
 
 def test_a_relative_blend_after_a_change_of_folder(avaport, source, tmp_path):
     assert not avaport("convert", source.name, "-o", "a.blend", cwd=tmp_path).returncode
-    assert blend_is_whole(tmp_path / "a.blend")
+    assert blend_is_whole((tmp_path / "a.blend").read_bytes())
 
 
 def test_only_the_drafts_of_dead_runs_are_removed(tmp_path):
     (tmp_path / ".avaport-dead").mkdir()
-    with files.writing(tmp_path, {}) as drafts:
-        drafts.write(tmp_path / "a", b"new")
-        for scratch in files.find_drafts(tmp_path):
-            files.remove_if_abandoned(scratch)
+    with drafts.writing(tmp_path) as unplaced:
+        unplaced.write(tmp_path / "a", b"new")
+        for scratch in drafts.find_scratches(tmp_path):
+            drafts.remove_if_abandoned(scratch)
     assert [path.name for path in tmp_path.iterdir()] == ["a"]
 
 
 def test_sprites_leave_a_strangers_json_alone(avaport, source, tmp_path):
     (tmp_path / "p.json").write_text('{"mine": 1}')
-    assert "no sprite index" in avaport("sprites", source, "-o", tmp_path / "p.png").stderr
+    assert "is not Avaport's" in avaport("sprites", source, "-o", tmp_path / "p.png").stderr
     assert json.loads((tmp_path / "p.json").read_text()) == {"mine": 1}
 
 
@@ -147,6 +149,7 @@ def test_an_unreadable_sidecar_is_replaced_only_by_force(avaport, source, tmp_pa
 
 
 @pytest.mark.slow
+@needs_posix
 def test_a_hangup_leaves_no_drafts_and_no_temporary_folder(tmp_path, source):
     (temporary := tmp_path / "tmp").mkdir()
     command = [sys.executable, "-m", "avatar_addon", "convert", source, "-o", tmp_path / "out" / "a.mp4", "--preview"]

@@ -8,12 +8,14 @@ import pytest
 
 from addon_tests.support.avatars import packed, unpacked, worm
 from avatar_addon import api
-from avatar_addon.core import files, steps
+from avatar_addon.core import drafts, steps
 from avatar_addon.core.options import OPTIONS, Settings
 from avatar_addon.core.report import Change, Report
+from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.humanoid.labels import clip_label
 from avatar_addon.jobs.batch.batch_item import batch_item
 from avatar_addon.jobs.commands.convert import convert
+from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline import registry, sidecars
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.jobs.worker import Worker
@@ -68,7 +70,7 @@ def test_an_unknown_clip_is_a_wrong_call_for_any_input(avaport, source, tmp_path
 def test_a_fine_file_stays_fine_unless_a_tolerance_is_given(source, tmp_path, given, held):
     settings, converted, batched = Settings(**given), Report(), Report()
     steps.run(convert(converted, settings, source, tmp_path / "a.blend"))
-    steps.run(batch_item(batched, settings, source, tmp_path / "b.blend", verify=False))
+    steps.run(batch_item(batched, settings, source, tmp_path / "b.blend", tmp_path, verify=False))
     assert converted.tolerance_mm == batched.tolerance_mm == held
 
 
@@ -108,7 +110,7 @@ def test_verify_allows_only_what_happened_since_the_source(tmp_path):
 
 @pytest.mark.slow
 def test_measured_colours_are_not_taken_for_stated_ones_before_blender_has_started(avaport_process, sample, tmp_path):
-    steps.run(deliver(sample, tmp_path / "a.mp4", Settings(), Report(), discard_scene=True))
+    steps.run(deliver(sample, Destination(tmp_path / "a.mp4", Kind.AVATAR), Settings(), Report(), discard_scene=True))
     assert "SkinColor" in (tmp_path / "a.mpegv.xml").read_text()
     assert avaport_process("convert", tmp_path / "a.mp4", "-o", tmp_path / "a.blend").returncode == 0
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
@@ -122,7 +124,7 @@ def test_a_workers_traceback_comes_back():
 
 
 def test_only_a_failure_to_write_is_called_one(tmp_path):
-    with pytest.raises(FileNotFoundError), files.writing(tmp_path, {}):
+    with pytest.raises(FileNotFoundError), drafts.writing(tmp_path):
         (tmp_path / "absent").read_bytes()
 
 

@@ -1,6 +1,7 @@
 """The three.js loader, in Chromium."""
 
 import json
+import shutil
 import subprocess
 import threading
 from dataclasses import replace
@@ -211,7 +212,9 @@ def test_parts_arrive_before_the_download_ends_also_from_another_origin(page, pl
 
 
 def test_the_npm_package_holds_the_modules_and_nothing_else(player):
-    listing = subprocess.run(["npm", "pack", "--dry-run", "--json"], cwd=player, capture_output=True, check=True).stdout
+    listing = subprocess.run(
+        [shutil.which("npm.cmd") or "npm", "pack", "--dry-run", "--json"], cwd=player, capture_output=True, check=True
+    ).stdout
     modules = {
         path.relative_to(player).as_posix()
         for folder in ("alive", "decoder", "loader")

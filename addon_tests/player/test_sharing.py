@@ -10,7 +10,9 @@ from addon_tests.support.humanoids import figure, joints, posed, renamed, with_l
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
+from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.geometry.arrays import unit
+from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver
 
 TURNS = {"leftUpperArm": ((0, 1, 1), 60), "leftLowerArm": ((0, 0, 1), -50), "rightUpperLeg": ((1, 0, 0), -40)}
@@ -20,7 +22,7 @@ LIMBS = [("leftUpperArm", "leftLowerArm"), ("leftLowerArm", "leftHand"), ("right
 
 def performer(avatar, path):
     """JavaScript that makes one, and gives it with its avatar."""
-    steps.run(deliver(avatar, path, Settings(), Report(), discard_scene=False))
+    steps.run(deliver(avatar, Destination(path, Kind.AVATAR), Settings(), Report(), discard_scene=False))
     data, sidecar = base64.b64encode(path.read_bytes()).decode(), path.with_suffix(".mpegv.xml").read_text()
     return f"""await Promise.all([
         new AvaportLoader().load(Uint8Array.from(atob("{data}"), (byte) => byte.charCodeAt(0))),

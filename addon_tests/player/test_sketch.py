@@ -11,6 +11,8 @@ from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.formats.mp4 import avatar_file, container
+from avatar_addon.formats.mp4.kinds import Kind
+from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model.posing import pose, skinning_matrices
 
@@ -21,7 +23,7 @@ def heavy(tmp_path_factory):
     mesh = source.meshes[0]
     rough = mesh.positions + np.random.default_rng(0).normal(0, 0.01, mesh.positions.shape)
     source = replace(source, meshes=(replace(mesh, positions=rough),))
-    steps.run(deliver(source, path, Settings(), Report(), discard_scene=False))
+    steps.run(deliver(source, Destination(path, Kind.AVATAR), Settings(), Report(), discard_scene=False))
     return path
 
 

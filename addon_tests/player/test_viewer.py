@@ -120,7 +120,7 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
     site = tmp_path / "site"
     save(site)
     save(site)
-    saved = {path.relative_to(site).as_posix(): path.read_bytes() for path in site.rglob("*") if path.is_file()}
+    saved = {path.relative_to(site).as_posix(): path.read_bytes() for path in site.rglob("[!.]*.*")}
     assert {
         "index.html",
         "avatar.mp4",
@@ -134,7 +134,7 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
     with closing(view.Viewer(worm_file)) as viewer:
         assert all(get(viewer.url, f"/{name}") == (200, data) for name, data in saved.items())
     (tmp_path / "index.html").write_text("mine")
-    with pytest.raises(AvaportError, match="choose an empty folder"):
+    with pytest.raises(AvaportError, match="is not Avaport's"):
         save(tmp_path)
     assert (tmp_path / "index.html").read_text() == "mine"
 

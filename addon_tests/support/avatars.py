@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from avatar_addon.core.report import Report
 from avatar_addon.create.sample.solids import limb
+from avatar_addon.formats.collada import writing as collada_writing
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.geometry import rotations
 from avatar_addon.geometry.polygons import Polygons
@@ -120,3 +122,10 @@ def packed(avatar, tolerance=1.0):
 
 def unpacked(data):
     return avatar_file.unpack(data, "test.mp4").avatar
+
+
+def collada_files(avatar, stem="a"):
+    """The document, and its images by name."""
+    names = {index: f"{stem}_{index}.png" for index in collada_writing.carried_images(avatar)}
+    images = {name: avatar.images[index].data for index, name in names.items()}
+    return collada_writing.encode(avatar, names, Report()), images

@@ -16,6 +16,8 @@ from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.create.sample import sample_avatar
+from avatar_addon.formats.mp4.kinds import Kind
+from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.server.store import Store, new_id
 
@@ -41,7 +43,11 @@ class Service:
         store = Store(folder / "library")
         for kind, source in (("clip", "Idle"), ("clip", "Wave"), ("background", "39465c")):
             store.add(new_id(), kind, source, source, 9)
-        steps.run(deliver(sample_avatar(), folder / "Ava.glb", Settings(), Report(), discard_scene=False))
+        steps.run(
+            deliver(
+                sample_avatar(), Destination(folder / "Ava.glb", Kind.AVATAR), Settings(), Report(), discard_scene=False
+            )
+        )
         service = Service(folder / "library")
         service.wait_for(service.upload("avatar", "Ava.glb", (folder / "Ava.glb").read_bytes())[1]["id"])
         return service

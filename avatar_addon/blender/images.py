@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 
 import bpy
 import numpy as np
 from bpy import types
 
-from ..core import limits
+from ..core import limits, paths
 from ..core.report import Report
 from ..geometry.arrays import Array
 from ..model import pictures
@@ -144,7 +145,16 @@ def build_image(image: Image) -> types.Image:
     block = bpy.data.images.new(image.name, 8, 8)
     block.pack(data=image.data, data_len=len(image.data))
     block.source = "FILE"
-    block.filepath_raw = "//textures/" + bpy.path.clean_name(Path(block.name).stem) + EXTENSIONS[image.mime]
+    block.filepath_raw = _unpacked_path(block.name, EXTENSIONS[image.mime])
     block.colorspace_settings.name = "sRGB" if image.srgb else _NUMBERS  # type: ignore[assignment]
     block.alpha_mode = "CHANNEL_PACKED"
     return block
+
+
+def _unpacked_path(name: str, ending: str) -> str:
+    """Where Blender would unpack an image. No other image has that path, on any system."""
+    taken = {paths.folded(other.filepath_raw.replace("\\", "/")) for other in bpy.data.images}
+    stem = paths.portable_stem(Path(name).stem)
+    numbers = chain([""], (f"_{number}" for number in count(2)))
+    candidates = (f"//textures/{stem}{number}{ending}" for number in numbers)
+    return next(path for path in candidates if paths.folded(path) not in taken)

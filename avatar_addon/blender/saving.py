@@ -1,7 +1,8 @@
 """Write .blend and .fbx files with Blender's own exporters, from a scene that exists only meanwhile."""
 
+import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import bpy
@@ -10,6 +11,7 @@ from bpy import types
 
 from ..animation.keys import Keys
 from ..core import steps
+from ..core.paths import portable_stem
 from ..formats import fbx, wholeness
 from ..geometry import rotations
 from ..model import edits
@@ -25,6 +27,7 @@ from .read.takes import Binding
 from .rollback import Rollback, keep_unkeyed_edits, leave_edit_mode
 
 _BARELY_SIMPLIFIED = 0.001
+_FOLDER_FIELD_BYTES = 1000
 
 
 @contextmanager
@@ -67,38 +70,56 @@ def _free_names(avatar: Avatar, rollback: Rollback) -> None:
             rollback.set(block, "name", "Avaport set aside")
 
 
-def _writing(path: Path) -> AbstractContextManager[None]:
-    return explained(f'Blender cannot write "{path.name}"', "check the disk")
+@contextmanager
+def _temporary_file(ending: str) -> Iterator[Path]:
+    """Blender gets a short path of no interest, since it records paths in its files and fails on long ones."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        explained(f"Blender cannot write a {ending} file", "check the disk of the temporary folder"),
+    ):
+        yield Path(folder, f"avatar{ending}")
 
 
-def save_blend(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
+def encode_blend(avatar: Avatar, keys: list[Keys], discard_scene: bool) -> bytes:
     avatar = edits.under_root_unit(avatar, root := edits.root_unit_of(avatar))
     with separate_scene(avatar, keys, discard_scene=discard_scene) as built:
         if root.scale != 1:
             bone = built.objects.lead.pose.bones[built.bones[0]]
             bone.scale, bone.location = (root.scale,) * 3, edits.root_shift(avatar, root).tolist()
-        write_blend(path, only=None if discard_scene else bpy.context.scene)
+        return blend_bytes(only=None if discard_scene else bpy.context.scene)
 
 
-def write_blend(path: Path, only: types.Scene | None = None) -> None:
-    """A copy of the open file, or one of its scenes."""
-    with _writing(path):
+def blend_bytes(only: types.Scene | None = None) -> bytes:
+    """One scene of the open file, or else all of a file that is ours to change."""
+    with _temporary_file(".blend") as path:
         if only:
             bpy.data.libraries.write(str(path), {only}, compress=True)
         else:
+            _forget_browsed_folders()
             bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True, relative_remap=False)
-    wholeness.require_whole(wholeness.blend_is_whole(path), f'"{path.name}"')
+        data = path.read_bytes() if path.is_file() else b""
+    wholeness.require_whole(wholeness.blend_is_whole(data), "the .blend file")
+    return data
 
 
-def save_fbx(avatar: Avatar, keys: list[Keys], path: Path, discard_scene: bool) -> None:
+def _forget_browsed_folders() -> None:
+    """The file browsers of Blender's own workspaces start in the user's home, and a .blend stores where they are."""
+    spaces = (space for screen in bpy.data.screens for area in screen.areas for space in area.spaces)
+    for space in spaces:
+        if isinstance(space, types.SpaceFileBrowser) and space.params:
+            space.params.directory = b"_" * _FOLDER_FIELD_BYTES  # what lies behind a shorter text is saved too
+            space.params.directory = b"//"
+
+
+def encode_fbx(avatar: Avatar, keys: list[Keys], discard_scene: bool) -> bytes:
     """The avatar is turned and scaled beforehand, since Blender would leave that to the file's top nodes."""
     wanted = avatar.component(Conventions)
     turn, scale = np.eye(3) if wanted.fbx_z_up else rotations.Z_TO_Y_UP, 100 if wanted.fbx_centimetres else 1
     avatar = edits.transform(avatar, turn, scale, np.zeros(3))
-    with _writing(path), separate_scene(avatar, keys, discard_scene=discard_scene) as built:
+    with _temporary_file(".fbx") as path, separate_scene(avatar, keys, discard_scene=discard_scene) as built:
         bpy.context.scene.unit_settings.scale_length = 1 / scale
         _save_fbx(avatar, built, path)
-    path.write_bytes(fbx.without_folders(path.read_bytes()))
+        return fbx.without_folders(path.read_bytes())
 
 
 def _at_rest(avatar: Avatar, built: Built) -> None:
@@ -120,7 +141,7 @@ def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
         track.mute = False
     images = [block for block in built.blocks if isinstance(block, types.Image)][: len(avatar.images)]
     for index, (block, image) in enumerate(zip(images, avatar.images, strict=True)):
-        block.filepath_raw = f"//{index}_{bpy.path.clean_name(Path(image.name).stem)}{EXTENSIONS[image.mime]}"
+        block.filepath_raw = f"//{index}_{portable_stem(Path(image.name).stem)}{EXTENSIONS[image.mime]}"
     compat.call(
         bpy.ops.export_scene.fbx,
         filepath=str(path),

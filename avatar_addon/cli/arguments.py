@@ -28,6 +28,11 @@ def parse(arguments: list[str], output: TextIO) -> tuple[str, Settings, dict[str
     return job, Settings.from_options(options), job_arguments
 
 
+def command_names() -> list[str]:
+    (commands,) = (action for action in _parser()._actions if action.dest == "command")
+    return list(commands.choices or ())
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="avaport", description="One avatar, any world.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"avaport {__version__}")

@@ -2,16 +2,16 @@
 
 import json
 import os
-import shutil
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
 from typing import TextIO
 
 from ..core.report import Report
 from ..core.steps import Status
 
 _BAR = 20
+_USUAL_COLUMNS = 80
 _REDRAW_SECONDS = 0.1
 
 
@@ -25,7 +25,18 @@ class Terminal(ExitStack):
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(2 if verbose else nowhere.fileno(), 1)
             os.dup2(1, 2)
-        self._label, self._drawn, self._warned = "", 0.0, 0
+        if sys.platform == "win32":  # there a console's streams raise once their descriptors point elsewhere
+            self.enter_context(redirect_stdout(self._reopened(1)))
+            self.enter_context(redirect_stderr(self._reopened(2)))
+        self._label = ""
+        self._drawn_at = 0.0
+        self._drawn_letters = 0
+        self._warned = 0
+
+    def _reopened(self, number: int) -> TextIO:
+        stream = os.fdopen(number, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
+        self.callback(_close, stream)
+        return stream
 
     def _take(self, stream: TextIO, number: int, last: bool) -> TextIO:
         stream.flush()
@@ -41,12 +52,25 @@ class Terminal(ExitStack):
         if status.announce:
             self._line(status.label)
         elif self._errors.isatty() and (
-            status.label != self._label or time.monotonic() - self._drawn > _REDRAW_SECONDS
+            status.label != self._label or time.monotonic() - self._drawn_at > _REDRAW_SECONDS
         ):
             filled = round(_BAR * status.done)
             text = f"[{'#' * filled}{'.' * (_BAR - filled)}] {_printable(status.label)}"
-            print(f"\r\x1b[K{text[: shutil.get_terminal_size().columns - 1]}", end="", file=self._errors, flush=True)
-            self._label, self._drawn = status.label, time.monotonic()
+            self._draw(text[: self._columns() - 1])
+            self._label = status.label
+            self._drawn_at = time.monotonic()
+
+    def _columns(self) -> int:
+        try:
+            return os.get_terminal_size(self._errors.fileno()).columns or _USUAL_COLUMNS
+        except OSError:  # Windows calls its null device a terminal
+            return _USUAL_COLUMNS
+
+    def _draw(self, text: str) -> None:
+        """Over the last line. Windows' old console would print an escape code as it is, so spaces wipe it."""
+        wipe = " " * min(self._drawn_letters, self._columns() - 1)
+        print(f"\r{wipe}\r{text}", end="", file=self._errors, flush=True)
+        self._drawn_letters = 2 * len(text)  # some scripts' letters are twice as wide
 
     def finish(self, report: Report) -> None:
         self._warn(report)
@@ -75,7 +99,7 @@ class Terminal(ExitStack):
 
     def _clear(self) -> None:
         if self._label:
-            print("\r\x1b[K", end="", file=self._errors, flush=True)
+            self._draw("")
             self._label = ""
 
 
@@ -85,5 +109,5 @@ def _printable(text: str) -> str:
 
 
 def _close(stream: TextIO) -> None:
-    with suppress(BrokenPipeError):
+    with suppress(OSError):
         stream.close()

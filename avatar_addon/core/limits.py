@@ -29,6 +29,7 @@ MOVED_VERTICES = Limit("vertices moved by shape keys, summed over the keys", 50_
 CLIPS = Limit("clips", 10_000)
 FRAMES = Limit("frames", 500_000)
 POSES = Limit("frames times bones and shape key tracks", 30_000_000)
+NUMBERS = Limit("numbers in one array", 150_000_000)
 IMAGE_SIDE = Limit("pixels on one side", 16_384)
 XML_BYTES = Limit("bytes of XML", 8_000_000)
 NAME_BYTES = Limit("bytes in one name", 1_024)

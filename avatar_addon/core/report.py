@@ -4,7 +4,10 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
+
+from .paths import plain_text
 
 _SHORT = {
     "skinned_meshes": "meshes",
@@ -62,6 +65,8 @@ class Report:
     failures: list[str] = field(default_factory=list)
     device: str = ""
     source_bytes: int = 0
+    inputs: list[Path] = field(default_factory=list, compare=False, repr=False)
+    """The files that the job has opened, which it must not replace. They are not for others to read."""
 
     @property
     def verdict(self) -> str:
@@ -77,15 +82,21 @@ class Report:
         return " ".join(f"{part}." for part in parts)
 
     def warn(self, message: str) -> None:
+        message = plain_text(message)
         if message not in self.warnings:
             self.warnings.append(message)
 
+    def aside(self) -> "Report":
+        """For a part of the job whose warnings and figures are of no interest."""
+        return Report(inputs=self.inputs)
+
     def fail(self, message: str) -> None:
         self.ok = False
-        self.failures.append(message)
+        self.failures.append(plain_text(message))
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self) | {
+        values = {name: value for name, value in asdict(self).items() if name != "inputs"}
+        return values | {
             "budgets": [asdict(row) | {"met": row.met} for row in self.budgets],
             "verdict": self.verdict,
         }

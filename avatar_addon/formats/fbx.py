@@ -4,9 +4,17 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from mmap import mmap
 from typing import Any
 
+from ..core.errors import require
+
 _HEADER, _NODE = 27, struct.Struct("<IIIB")
+_SIGNATURE = b"Kaydara FBX Binary"
+_WIDE_NODE = struct.Struct("<QQQB")
+_FIRST_WIDE_VERSION = 7500
+_ARRAY = struct.Struct("<BIII")
+_ITEM_BYTES = {ord("b"): 1, ord("c"): 1, ord("i"): 4, ord("f"): 4, ord("l"): 8, ord("d"): 8}
 _PATH_NODES = {b"Filename", b"FileName", b"RelativeFilename"}
 _PATH_PROPERTIES = {b"Path", b"RelPath", b"Original|ApplicationNativeFile"}
 _TEXT = ord("S")
@@ -49,6 +57,44 @@ def _scrubbed(name: bytes, values: bytes) -> bytes:
 
 
 @dataclass(frozen=True)
+class StatedArray:
+    node: bytes
+    is_of_shape_key: bool
+    count: int
+    plain_bytes: int
+    stored_bytes: int
+    is_deflated: bool
+
+
+def arrays(data: bytes | mmap) -> Iterator[StatedArray]:
+    """What each node that holds an array says of it. A file that is not binary has none."""
+    if data[: len(_SIGNATURE)] != _SIGNATURE or len(data) < _HEADER:
+        return
+    header = _node_header(data)
+    spans = [(_HEADER, len(data), False)]
+    while spans:
+        place, stop, is_of_shape_key = spans.pop()
+        while place + header.size <= stop and (head := header.unpack_from(data, place))[0]:
+            end, value_count, value_bytes, name_bytes = head
+            start = place + header.size + name_bytes
+            require(start + value_bytes <= end <= stop, "it is cut short")
+            require(value_count <= value_bytes, f"it states {value_count:,} values where it has bytes for fewer")
+            name = data[place + header.size : start]
+            if value_bytes >= _ARRAY.size and data[start] in _ITEM_BYTES:
+                kind, count, coding, stored_bytes = _ARRAY.unpack_from(data, start)
+                require(stored_bytes < value_bytes, "it is cut short")
+                yield StatedArray(name, is_of_shape_key, count, count * _ITEM_BYTES[kind], stored_bytes, bool(coding))
+            is_shape = name == b"Geometry" and data[start : start + value_bytes].endswith(b"Shape")
+            spans.append((start + value_bytes, end, is_of_shape_key or is_shape or name == b"Shape"))
+            place = end
+
+
+def _node_header(data: bytes | mmap) -> struct.Struct:
+    (version,) = struct.unpack_from("<I", data, _HEADER - 4)
+    return _WIDE_NODE if version >= _FIRST_WIDE_VERSION else _NODE
+
+
+@dataclass(frozen=True)
 class Outline:
     centimetres_a_unit: float
     up: str
@@ -59,7 +105,7 @@ class Outline:
 
 def outline(data: bytes) -> Outline:
     """For a file that Blender has read."""
-    header = struct.Struct("<QQQB") if struct.unpack_from("<I", data, 23)[0] >= 7500 else _NODE
+    header = _node_header(data)
 
     def nodes(span: tuple[int, int], wanted: bytes) -> Iterator[tuple[list[Any], tuple[int, int]]]:
         place, stop = span

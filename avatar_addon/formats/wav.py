@@ -16,7 +16,3 @@ def encode(samples: Array, rate: int) -> bytes:
         file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
     body = data.getvalue()[8:] + _SIGNATURE
     return b"RIFF" + struct.pack("<I", len(body)) + body
-
-
-def is_ours(data: bytes) -> bool:
-    return data.endswith(_SIGNATURE)

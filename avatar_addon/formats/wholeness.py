@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from pathlib import Path
 
 from ..core.errors import AvaportError, DamagedFileError
 from .mp4 import container
@@ -19,9 +18,8 @@ def require_whole(is_whole: bool, what: str) -> None:
         )
 
 
-def blend_is_whole(path: Path) -> bool:
+def blend_is_whole(data: bytes) -> bool:
     """A compressed one ends in Zstandard's seek table, which gives the length of each frame before it."""
-    data = path.read_bytes() if path.is_file() else b""
     if len(data) < _SEEK_FOOTER or not data.endswith(_SEEK_TABLE_END):
         return False
     entries = _SEEK_ENTRY * struct.unpack_from("<I", data, len(data) - _SEEK_FOOTER)[0]

@@ -15,16 +15,16 @@ _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-F]{4}
 _ESCAPED = re.compile(r"_x([0-9A-F]{4})_")
 
 
-def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES) -> Element:
-    """Resolves no entities and fetches nothing."""
+def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES, *, keep_comments: bool = False) -> Element:
+    """Resolves no entities and fetches nothing. Processing instructions go or stay with the comments."""
     limit.check(len(data), owner)
     parser = partial(
         etree.XMLParser,
         resolve_entities=False,
         no_network=True,
         load_dtd=False,
-        remove_comments=True,
-        remove_pis=True,
+        remove_comments=not keep_comments,
+        remove_pis=not keep_comments,
         huge_tree=limit is not limits.XML_BYTES,
     )
     try:
@@ -35,7 +35,7 @@ def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES) -> El
     except etree.XMLSyntaxError as error:
         raise DamagedFileError(f"it is not well-formed XML ({error.msg})") from error
     declarations: Any = root.getroottree().docinfo.internalDTD
-    if (declarations is not None and declarations.entities()) or any(not isinstance(n.tag, str) for n in root.iter()):
+    if (declarations is not None and declarations.entities()) or next(root.iter(etree.Entity), None) is not None:
         raise DamagedFileError("it uses entities, which are never resolved")
     return root
 

@@ -9,7 +9,7 @@ _TRIANGLES_AT_ONCE = 4096
 
 def coverage(triangles: Array, width: int, height: int) -> Array:
     """(H, W) every texel that (T, 3, 2) UV triangles touch, with the image repeating."""
-    edges = np.zeros(height * (width + 1), np.int64)
+    edges = np.zeros(height * (width + 1), np.int32)
     for first in range(0, len(triangles), _TRIANGLES_AT_ONCE):
         points = triangles[first : first + _TRIANGLES_AT_ONCE] * (width, height)
         low, high = (
@@ -29,9 +29,10 @@ def coverage(triangles: Array, width: int, height: int) -> Array:
         lines = rows % height * (width + 1)
         opens = np.concatenate([lines + left % width, lines[right > width]])
         closes = np.concatenate([lines + np.minimum(right, width), (lines + right - width)[right > width]])
-        np.add.at(edges, opens, 1)
-        np.subtract.at(edges, closes, 1)
-    return np.cumsum(edges.reshape(height, -1), axis=1)[:, :width] > 0
+        np.add.at(edges, opens, np.int32(1))
+        np.subtract.at(edges, closes, np.int32(1))
+    lines = edges.reshape(height, -1)
+    return np.cumsum(lines, axis=1, dtype=np.int32, out=lines)[:, :width] > 0
 
 
 def grown(mask: Array, texels: int) -> Array:

@@ -5,8 +5,10 @@ Each takes a report to fill, the settings, and its own arguments, and may discar
 
 from collections.abc import Collection
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+from ..core import paths
 from ..core.options import OPTIONS, Option, Settings
 from ..core.report import Report
 from ..core.steps import Steps
@@ -24,7 +26,7 @@ _OPTIONS_OF: dict[str, Collection[str]] = {
     "check": {*_READING, "profile"},
     "render": {*_READING, "force"} - {"object"},
     "sprites": {*_READING, "force"},
-    **dict.fromkeys(("demo", "pack", "unpack"), ("force",)),
+    **dict.fromkeys(("demo", "pack", "unpack", "view"), ("force",)),
     "import_avatar": _READING,
 }
 
@@ -36,5 +38,14 @@ def options_of(command: str) -> list[Option]:
 def start(job: str, report: Report, settings: Settings, arguments: dict[str, Any]) -> Steps[None]:
     """A job is the function of its name, in the module of its name. One that is no command has its folder before it."""
     module = import_module("." + (job if "." in job else f"commands.{job}"), __package__)
-    steps: Steps[None] = getattr(module, job.rpartition(".")[2])(report, settings, **arguments)
+    steps: Steps[None] = getattr(module, job.rpartition(".")[2])(report, settings, **with_usable_paths(arguments))
     return steps
+
+
+def with_usable_paths(arguments: dict[str, Any]) -> dict[str, Any]:
+    def converted(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(converted, value))
+        return paths.usable(value) if isinstance(value, Path) else value
+
+    return {name: converted(value) for name, value in arguments.items()}

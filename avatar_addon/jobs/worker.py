@@ -19,7 +19,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
-from ..core import errors, steps
+from ..core import errors, network, steps
 from ..core.errors import AvaportError
 from ..core.options import Settings
 from ..core.report import Report
@@ -34,6 +34,8 @@ _START = (
     "importlib.import_module(name + '.jobs.{module}').serve()"
 )
 _POLL_SECONDS = 0.1
+_SECONDS_TO_TIDY_UP = 1
+_OWN_GROUP_ON_WINDOWS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 
 class Worker:
@@ -117,14 +119,13 @@ class Worker:
     def close(self) -> None:
         if child := self._process:
             self._process = None
-            child.terminate()
+            with suppress(OSError):  # the end of its input stops it on every system, which no signal does
+                child.stdin and child.stdin.close()
             try:
-                child.wait(1)  # long enough to remove its drafts
+                child.wait(_SECONDS_TO_TIDY_UP)
             except subprocess.TimeoutExpired:
                 child.kill()
                 child.wait()
-            with suppress(OSError):
-                child.stdin and child.stdin.close()
             shutil.rmtree(self._temporary, ignore_errors=True)
 
 
@@ -132,8 +133,12 @@ def launch(module: str, temporary: str, is_sheltered: bool = False) -> "subproce
     """Another Blender, which calls `serve` in a module of this package."""
     package = Path(__file__).parents[1]
     blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
-    command = [blender, "--background", "--factory-startup", "--python-expr"] if blender else [sys.executable, "-c"]
+    command = [sys.executable, "-c"]
+    if blender:
+        access = "--online-mode" if network.is_allowed() else "--offline-mode"
+        command = [blender, "--background", "--factory-startup", access, "--python-expr"]
     where = json.dumps([package.name, str(package.parent), *filter(None, sys.path)])  # where the wheels are
+    variables = {"AVAPORT_WORKER": where, "OPENBLAS_NUM_THREADS": "1", **process.temporary_variables(Path(temporary))}
     return subprocess.Popen(
         [*command, _START.format(module=module)],
         stdin=subprocess.PIPE,
@@ -141,8 +146,9 @@ def launch(module: str, temporary: str, is_sheltered: bool = False) -> "subproce
         stderr=subprocess.DEVNULL,
         encoding="ascii",
         start_new_session=is_sheltered,
+        creationflags=_OWN_GROUP_ON_WINDOWS if is_sheltered else 0,
         errors="replace",
-        env=os.environ | {"AVAPORT_WORKER": where, "OPENBLAS_NUM_THREADS": "1", "TMPDIR": temporary, "TEMP": temporary},
+        env=os.environ | variables,
     )
 
 
@@ -156,7 +162,7 @@ def _listen(output: IO[str], replies: "queue.Queue[dict[str, Any] | None]") -> N
 
 def serve() -> None:
     """The child's side. It ends when its input closes, so it does not outlive its parent."""
-    replies, told = os.fdopen(os.dup(1), "w"), [0.0]
+    replies, told = os.fdopen(os.dup(1), "w", encoding="ascii"), [0.0]
     os.dup2(2, 1)
     process.begin()
 
@@ -168,12 +174,34 @@ def serve() -> None:
             told[0] = time.monotonic()
             reply(status=[status.label, status.done])
 
+    requests = _requests()
     try:
-        for line in sys.stdin:
-            request = json.loads(line, object_hook=lambda table: Path(table[_PATH]) if _PATH in table else table)
-            reply(**_attempt(request, watch), peak_bytes=_peak_bytes())
+        while True:
+            reply(**_attempt(requests.get(), watch), peak_bytes=_peak_bytes())
     finally:
-        process.end(0)
+        process.stop()
+
+
+def _requests() -> "queue.SimpleQueue[dict[str, Any]]":
+    """They are read on a thread, which stops the process when they end, also in the middle of a job."""
+    requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    # On Windows, loading a library hangs while a thread waits on the standard input itself.
+    lines = os.fdopen(os.dup(0), encoding="ascii")
+    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
+
+    def with_paths(table: dict[str, Any]) -> Any:
+        return Path(table[_PATH]) if _PATH in table else table
+
+    def read() -> None:
+        try:
+            for line in lines:
+                requests.put(json.loads(line, object_hook=with_paths))
+        finally:
+            process.stop()
+
+    threading.Thread(target=read, daemon=True).start()
+    return requests
 
 
 def _attempt(request: dict[str, Any], watch: Callable[[Status], None]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def _digest() -> str:
 
 
 def is_current() -> bool:
-    return all(path.exists() for path in (_STAMP, *_BUILDS)) and _STAMP.read_text() == _digest()
+    return all(path.exists() for path in (_STAMP, *_BUILDS)) and _STAMP.read_text("ascii") == _digest()
 
 
 def build(*more_flags: str) -> None:
@@ -36,7 +36,7 @@ def build(*more_flags: str) -> None:
             [sys.executable, "-m", "ziglang", "c++", *options, "kernel.cpp", "-o", draft], cwd=FOLDER, check=True
         )
         draft.replace(binary)
-    _STAMP.write_text(_digest())
+    _STAMP.write_text(_digest(), "ascii")
 
 
 if __name__ == "__main__" and (sys.argv[1:] or not is_current()):

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import struct
+import sys
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 Answer = dict[str, NDArray[Any]]
 _HEADER = struct.Struct("<24sII")
 _TYPES = (np.uint8, np.int32, np.float64, np.float32)
+_GROWTH_RESERVE_BYTES = 64 << 20
+_SMALL_GUARD_BYTES = 64 << 10
 
 
 def require_built() -> None:
@@ -41,11 +44,25 @@ def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
     config = wasmtime.Config()
     config.memory_init_cow = False  # it would write a file, which a limit on their size can forbid
     config.macos_use_mach_ports = False  # they do not survive a fork
+    if _is_address_space_limited():
+        # An instance would reserve over 4 GB, to be spared checking its accesses.
+        config.memory_reservation = 0
+        config.memory_reservation_for_growth = _GROWTH_RESERVE_BYTES
+        config.memory_guard_size = _SMALL_GUARD_BYTES
     with suppress(wasmtime.WasmtimeError):  # with no folder to keep it in, it is compiled each time
         config.cache = True
     engine = wasmtime.Engine(config)
     atexit.register(compiled.cache_clear)  # later, wasmtime could no longer free them, and would say so
     return engine, wasmtime.Module(engine, building.BINARY.read_bytes())
+
+
+def _is_address_space_limited() -> bool:
+    """As by `ulimit -v`, which clusters set."""
+    if sys.platform == "win32":
+        return False
+    import resource
+
+    return resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
 
 
 class Kernel:

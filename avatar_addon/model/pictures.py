@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..core import limits
 from ..core.errors import AvaportError
 from ..geometry.arrays import Array
 from .material import Image
@@ -16,6 +17,7 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 _JPEG_FRAMES = {0xC0, 0xC1, 0xC2}
 _PLUGINS = {"image/png": "Png", "image/jpeg": "Jpeg", "image/webp": "WebP", "image/avif": "Avif"}
 LOSSLESS = 100
+_ROWS_AT_ONCE = 512
 _MOST_TEXELS_KEPT = 4096**2
 _DECODED: WeakKeyDictionary[Image, Array] = WeakKeyDictionary()
 
@@ -60,11 +62,33 @@ def decode(image: Image) -> Array:
         picture = getattr(_plugin(image.mime), f"{_PLUGINS[image.mime]}ImageFile")(BytesIO(image.data))
         if picture.size != image.size:
             raise ValueError("it is not of the size that it states")
-        if picture.mode == "I;16":  # converting would clip it
-            picture = picture.point(lambda value: value / 257 + 0.5).convert("L")
-        return np.array(picture if picture.mode == "RGBA" else picture.convert("RGBA"))[::-1]
+        return _pixels_of(picture)
     except (OSError, SyntaxError, ValueError, RuntimeError, EOFError) as error:
         raise AvaportError(f'The image "{image.name}" is damaged; replace it.') from error
+
+
+def decode_any(data: bytes, name: str) -> Array:
+    """A file of any kind that Pillow reads; else it raises OSError. Our limit on sizes holds, and not Pillow's."""
+    pillow: Any = import_module("PIL.Image")
+    usual_limit = pillow.MAX_IMAGE_PIXELS
+    pillow.MAX_IMAGE_PIXELS = None
+    try:
+        with pillow.open(BytesIO(data)) as picture:
+            limits.IMAGE_SIDE.check(max(picture.size), f'The image "{name}"')
+            return _pixels_of(picture)
+    finally:
+        pillow.MAX_IMAGE_PIXELS = usual_limit
+
+
+def _pixels_of(picture: Any) -> Array:
+    """Band by band, since each conversion copies what it is given, and the largest images have a gigabyte."""
+    pixels = np.empty((picture.height, picture.width, 4), np.uint8)
+    for top in range(0, picture.height, _ROWS_AT_ONCE):
+        band = picture.crop((0, top, picture.width, min(top + _ROWS_AT_ONCE, picture.height)))
+        if band.mode == "I;16":  # converting would clip it
+            band = band.point(lambda value: value / 257 + 0.5).convert("L")
+        pixels[top : top + _ROWS_AT_ONCE] = np.asarray(band.convert("RGBA"))
+    return pixels[::-1]
 
 
 def shared_pixels(image: Image) -> Array:

@@ -1,7 +1,6 @@
 """Workers that take what waits in the store: in processes of this machine, or on a Dask cluster."""
 
 import os
-import re
 import shutil
 import threading
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 from ..core.errors import Cancelled, sentence_for
 from ..core.extras import has_extra
 from ..core.options import Settings
+from ..core.paths import without_folders
 from ..core.steps import Status
 from ..jobs.worker import Worker
 from . import drafts
@@ -83,5 +83,5 @@ class Crew:
 
     def _for_users(self, note: str, entry: Entry) -> str:
         """Without the server's folders, or the command line's flags."""
-        note = re.sub(re.escape(str(self._store.folder)) + r'[^"]*[/\\]', "", note).replace(" Raise --timeout.", "")
+        note = without_folders(note).replace(" Raise --timeout.", "")
         return note.replace(f'"upload{entry.source}"', f'"{entry.name}"').replace('"upload"', f'"{entry.name}"')

@@ -1,6 +1,7 @@
 """The service's pages and its JSON interface. docs/service.md lists the routes."""
 
 import json
+import mimetypes
 import secrets
 import shutil
 from pathlib import Path
@@ -17,11 +18,12 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ..core import files
 from ..core.errors import AvaportError
 from ..core.extras import has_extra
+from ..core.report import Report
 from ..core.steps import Status
-from ..jobs.commands.view import PLAYER
+from ..jobs.commands.view import MEDIA_TYPES, PLAYER
+from ..jobs.outputs.destination import Destination
 from . import drafts
 from .crew import Crew
 from .store import Entry, Store, new_id
@@ -101,8 +103,9 @@ class _Routes:
         name, data, entry_id = _name(file.stem[:_NAME_LETTERS]), await _body(request, UPLOAD_BYTES), new_id()
 
         def keep() -> Response:
-            with files.writing(folder := self.store.folder_of(entry_id), {}) as written:
-                written.write(folder / f"upload{file.suffix.lower()}", data)
+            path = self.store.folder_of(entry_id) / f"upload{file.suffix.lower()}"
+            with Destination(path).writing(Report()) as outputs:
+                outputs.write(path, data)
             return self._enqueue(entry_id, kind, name, file.suffix.lower())
 
         return await run_in_threadpool(keep)
@@ -178,6 +181,8 @@ def _page(path: str, name: str) -> Route:
 
 def application(store: Store, crew: Crew, *, is_private: bool) -> Starlette:
     """A private one answers to no other name for this host, which would be a web site's that points here."""
+    for ending, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, ending)
     own = _Routes(store, crew)
     code = [Middleware(GZipMiddleware, compresslevel=5)]
     routes = [

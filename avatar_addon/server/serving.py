@@ -11,6 +11,7 @@ from ..core.extras import need_extra
 from ..core.options import Settings
 from ..core.report import Report
 from ..core.steps import Status, Steps
+from ..jobs import process
 from ..jobs.batch.pools import client_of
 from ..jobs.commands.view import require_player
 from .crew import Crew
@@ -37,7 +38,7 @@ def serve(
 
     from .routes import application
 
-    with ExitStack() as stack, suppress(KeyboardInterrupt):
+    with ExitStack() as stack, suppress(KeyboardInterrupt), process.unwinding():
         try:
             listener = stack.enter_context(
                 socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -79,9 +79,9 @@ class Store:
     def token(self) -> str:
         path = self.folder / "token"
         path.touch(0o600)
-        if not path.read_text().strip():
-            path.write_text(secrets.token_urlsafe(24))
-        return path.read_text().strip()
+        if not path.read_text("utf-8").strip():
+            path.write_text(secrets.token_urlsafe(24), "utf-8")
+        return path.read_text("utf-8").strip()
 
     def folder_of(self, entry_id: str) -> Path:
         return self.folder / "entries" / entry_id

@@ -8,9 +8,9 @@ import bpy
 from bpy import types
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 
-from ..blender import loading
+from ..core import paths
 from ..core.errors import AvaportError
-from ..core.options import Settings
+from ..core.options import OPTIONS, Settings
 from ..core.report import Report
 from ..core.steps import Steps
 from ..jobs.commands import open_scene, verify
@@ -38,7 +38,7 @@ def path_of(text: str) -> Path:
         raise AvaportError("No file is named; choose one.")
     if text.startswith("//") and not bpy.data.filepath:
         raise AvaportError(f'"{text}" lies beside a .blend that is not saved yet; save it, or choose a full path.')
-    return Path(bpy.path.abspath(text))
+    return paths.usable(Path(bpy.path.abspath(text)))
 
 
 class ExportAvatar(JobOperator):
@@ -54,7 +54,7 @@ class ExportAvatar(JobOperator):
             items=options.world_items,
             options={"SKIP_SAVE"},
         ),
-        "force": hidden(BoolProperty, description="Replace an existing .blend"),
+        "force": hidden(BoolProperty, description=OPTIONS["force"].help),
         "ask": hidden(BoolProperty, default=True, description="Show the file browser even if the sidebar names a file"),
         "collection": hidden(StringProperty, description="Export the avatar in this collection"),
         "check_existing": hidden(BoolProperty, default=True),
@@ -72,7 +72,7 @@ class ExportAvatar(JobOperator):
         saved = context.scene.avaport
         options.copy(saved, self)
         destination = destinations.DESTINATIONS[saved.destination]
-        self.filepath = saved.filepath or bpy.path.clean_name(overview.current().name) + destination.ending
+        self.filepath = saved.filepath or paths.portable_stem(overview.current().name) + destination.ending
         suffix = Path(self.filepath).suffix.lower()
         self.format = suffix[1:] if suffix in registry.WRITTEN else "mp4"
         if self.world == options.NONE:
@@ -111,10 +111,10 @@ class ExportAvatar(JobOperator):
         if Path(self.filepath).suffix.lower() not in registry.WRITTEN:
             self.check(context)
         target, world = path_of(self.filepath), "" if self.world == options.NONE else self.world
-        chosen = self._browsed or bool(self.collection)  # a collection's exporter is set up to write again and again
-        confirmed = chosen and not any(target.resolve() == opened.resolve() for opened in loading.open_files())
+        # A collection's exporter is set up to write again and again, but nobody has been asked about a video there.
+        is_confirmed = self._browsed or (bool(self.collection) and registry.target_format(target).holds_work)
         clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
-        settings = options.settings_of(self.properties, clips=clips, force=self.force or confirmed)
+        settings = options.settings_of(self.properties, clips=clips, force=self.force)
         if self.options.is_invoke or self.collection:  # the panel keeps its settings from one format to the next
             unused = registry.inapplicable(settings, [target], as_input=False)
             settings = settings.without(unused)
@@ -123,7 +123,8 @@ class ExportAvatar(JobOperator):
         if self._browsed and world == destinations.DESTINATIONS[context.scene.avaport.destination].world:
             options.copy(self, context.scene.avaport)
             context.scene.avaport.filepath = self.filepath
-        return comparison.remembering(open_scene.export_scene(report, settings, target, self.collection, world), report)
+        export = open_scene.export_scene(report, settings, target, self.collection, world, is_confirmed=is_confirmed)
+        return comparison.remembering(export, report)
 
     def summary(self, report: Report) -> str:
         return f"Exported {Path(next(iter(report.files))).name}. {report.verdict.removesuffix('.')}"

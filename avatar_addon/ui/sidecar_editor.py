@@ -7,7 +7,6 @@ from bpy import types
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
 from ..blender.properties import ROLES_PROPERTY, SIDECAR_PROPERTY, stored_characteristics
-from ..core import files
 from ..core.errors import AvaportError
 from ..core.report import Report, listed
 from ..core.steps import Steps
@@ -15,6 +14,7 @@ from ..formats.mpegv import sidecar
 from ..humanoid import bone_map
 from ..jobs.commands import sidecar_fields
 from ..jobs.commands.sidecar_fields import BONES, Field
+from ..jobs.outputs.destination import Destination
 from . import overview
 from .copies import missing_armature, scene_settings
 from .files import hidden, path_of
@@ -117,8 +117,8 @@ class SaveBoneMap(_WithBoneMap):
     def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
         path = path_of(bpy.path.ensure_ext(self.filepath, ".toml"))
-        with files.writing(path.parent, {}) as drafts:
-            drafts.write(path, bone_map.encode({row.term: row.text for row in rows_of(context, BONES)}))
+        with Destination(path).writing(Report()) as outputs:
+            outputs.write(path, bone_map.encode({row.term: row.text for row in rows_of(context, BONES)}))
 
 
 class LoadBoneMap(_WithBoneMap):

@@ -103,7 +103,8 @@ class _Search:
 
     def _used_channels(self) -> Array:
         """One that nothing reads repeats one that is read, which costs least."""
-        pixels, read = pictures.shared_pixels(self.image).copy(), [each in self.use.channels for each in "rgb"]
+        pixels = pictures.shared_pixels(self.image).copy()
+        read = [each in self.use.channels for each in "rgb"]
         if "a" not in self.use.channels:
             pixels[..., 3] = 255
         for channel in np.flatnonzero(~np.array(read)):

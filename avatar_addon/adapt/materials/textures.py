@@ -1,5 +1,6 @@
 """Shrink, convert or drop images."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from ...model.material import BYTES_TO_LINEAR, Image, to_bytes, to_srgb
 from .quality import use_of
 
 _ROWS_AT_ONCE = 32
+_MOST_ROWS_UNCUT = 2048
+_MOST_STRIPS = 64
 _THUMBNAIL_QUALITY, _LEAST_THUMBNAIL = 88, 128
 _FROM_LINEAR = to_bytes(to_srgb(np.arange(65536) / 65535))
 
@@ -115,7 +118,15 @@ def shrink(avatar: Avatar, side: int, *, square: bool = False, power_of_two: boo
 
 def resample(pixels: Array, used: Array, width: int, height: int, *, srgb: bool, is_normal: bool) -> Array:
     """In linear light. Texels that are unused or transparent hardly count, so that they do not bleed in."""
-    used, narrowed = raster.grown(used, 1), []
+    used = raster.grown(used, 1)
+    # A large image is cut where an old and a new row begin together, so that it is never held whole as reals.
+    cuts = math.gcd(len(pixels), height, _MOST_STRIPS) if len(pixels) > max(height, _MOST_ROWS_UNCUT) else 1
+    strips = zip(np.split(pixels, cuts), np.split(used, cuts), strict=True)
+    return np.concatenate([_resampled(*strip, width, height // cuts, srgb, is_normal) for strip in strips])
+
+
+def _resampled(pixels: Array, used: Array, width: int, height: int, srgb: bool, is_normal: bool) -> Array:
+    narrowed = []
     for rows in (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(pixels), _ROWS_AT_ONCE)):
         band = np.empty((*pixels[rows].shape[:2], 6), np.float32)
         band[..., :4], band[..., 5] = linear(pixels[rows], srgb), np.where(used[rows], 1, 0.02)

@@ -58,7 +58,7 @@ def _pose(values: dict[str, Any]) -> Poses:
 
 @cache
 def _file() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("gestures.toml").read_text())
+    return tomllib.loads(Path(__file__).with_name("gestures.toml").read_text("utf-8"))
 
 
 @cache

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ...core import network
 from ...core.errors import AvaportError
 from ...core.steps import Progress
 from ...core.tables import users_folder
@@ -19,6 +20,8 @@ def model_file(repository: str, name: str, progress: Progress) -> Path:
 
     if isinstance(cached := try_to_load_from_cache(repository, name), str):
         return Path(cached)
+
+    network.require_access(f'Fetching "{Path(name).name}"')
 
     class Told(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:

@@ -1,9 +1,10 @@
 """Cut a studio's pictures together with a background, subtitles and sound, in Blender's video sequencer."""
 
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,7 @@ from ...geometry.arrays import Array
 from ...model.material import to_bytes, to_srgb
 from .. import compat
 from ..rollback import Rollback
-from ..saving import write_blend
+from ..saving import blend_bytes
 from ..sound import require_sound
 from .studio import Studio, render
 
@@ -68,15 +69,34 @@ def encode(pictures: list[Path], edit: Edit, size: tuple[int, int], fps: float) 
     return data
 
 
-def save(studio: Studio, edit: Edit, path: Path, final: Path) -> None:
-    """The open file, with a scene that renders the same video. It is written to `path`, to be moved to `final`."""
-    with _cutting_room(edit, *_format_of(studio)) as scene:
-        strip = compat.strips(scene).new_scene("Avatar", studio.scene, _AVATAR, 0)
-        strip.blend_type, scene.render.filepath = "ALPHA_OVER", f"//{final.stem} render.mp4"
-        studio.scene.name, scene.name = "Avatar", "Video"
-        for sound in bpy.data.sounds:
-            sound.pack()
-        write_blend(path)
+def encode_blend(studio: Studio, edit: Edit, stem: str) -> bytes:
+    """The open file, with a scene that renders the same video. It is to be called `stem`.blend.
+
+    It holds the sound, and looks for a background picture beside itself, under that picture's name. Blender stores the
+    folder that each came from, so they are given to it from the current one.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        if edit.sound:
+            edit = replace(edit, sound=_copied(edit.sound, Path(folder, f"sound{edit.sound.suffix}")))
+        if isinstance(edit.background, Path):
+            edit = replace(edit, background=_copied(edit.background, Path(folder, edit.background.name)))
+        with chdir(folder), _cutting_room(edit, *_format_of(studio), path_text=lambda path: f"//{path}") as scene:
+            strip = compat.strips(scene).new_scene("Avatar", studio.scene, _AVATAR, 0)
+            strip.blend_type, scene.render.filepath = "ALPHA_OVER", f"//{stem} render.mp4"
+            studio.scene.name, scene.name = "Avatar", "Video"
+            for sound in bpy.data.sounds:
+                sound.pack()
+            return blend_bytes()
+
+
+def _copied(source: Path, copy: Path) -> Path:
+    """Returns the copy's name alone."""
+    shutil.copyfile(source, copy)
+    return Path(copy.name)
+
+
+def _whole_path(path: Path) -> str:
+    return str(path.resolve())
 
 
 def sound_seconds(path: Path) -> float:
@@ -85,7 +105,7 @@ def sound_seconds(path: Path) -> float:
         scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Sound"))
         scene.render.fps = 100
         with suppress(RuntimeError):  # some versions refuse what they cannot read, and others make one frame of it
-            if (frames := compat.strip_frames(_add_sound(scene, path, rollback))) > 1:
+            if (frames := compat.strip_frames(_add_sound(scene, _whole_path(path), rollback))) > 1:
                 return frames / 100
     raise AvaportError(f'"{path}" is no sound that Blender reads; give a WAV, Ogg, FLAC or MP3 file.')
 
@@ -105,8 +125,10 @@ def picture_pixels(path: Path) -> Array:
 
 
 @contextmanager
-def _cutting_room(edit: Edit, size: tuple[int, int], fps: float) -> Iterator[types.Scene]:
-    """A scene that has everything but the avatar."""
+def _cutting_room(
+    edit: Edit, size: tuple[int, int], fps: float, path_text: Callable[[Path], str] = _whole_path
+) -> Iterator[types.Scene]:
+    """A scene that has everything but the avatar. `path_text` says how it refers to a file."""
     with Rollback() as rollback:
         scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Video"))
         settings = scene.render
@@ -118,19 +140,19 @@ def _cutting_room(edit: Edit, size: tuple[int, int], fps: float) -> Iterator[typ
         video = settings.ffmpeg
         video.format, video.codec, video.constant_rate_factor = "MPEG4", "H264", edit.quality
         video.audio_codec, video.gopsize = "AAC" if edit.sound else "NONE", 4 * settings.fps
-        _add_background(scene, edit)
+        _add_background(scene, edit, path_text)
         for start, end, text in edit.subtitles:
             _add_subtitle(scene, round(start * settings.fps), round(end * settings.fps), text)
         if edit.sound:
-            _add_sound(scene, edit.sound, rollback)
+            _add_sound(scene, path_text(edit.sound), rollback)
         yield scene
 
 
-def _add_background(scene: types.Scene, edit: Edit) -> None:
+def _add_background(scene: types.Scene, edit: Edit, path_text: Callable[[Path], str]) -> None:
     if not isinstance(edit.background, Path):
         compat.new_effect(scene, "Background", "COLOR", _BACKGROUND, 0, edit.frames).color = edit.background
         return
-    strip = compat.strips(scene).new_image("Background", str(edit.background.resolve()), _BACKGROUND, 0)
+    strip = compat.strips(scene).new_image("Background", path_text(edit.background), _BACKGROUND, 0)
     compat.set_strip_frames(strip, edit.frames)
     height, width = picture_pixels(edit.background).shape[:2]
     scale = max(scene.render.resolution_x / width, scene.render.resolution_y / height)
@@ -148,7 +170,7 @@ def _add_subtitle(scene: types.Scene, first: int, end: int, text: str) -> None:
     compat.stand_text_on_its_place(strip)
 
 
-def _add_sound(scene: types.Scene, path: Path, rollback: Rollback) -> compat.Strip:
-    strip = compat.strips(scene).new_sound("Sound", str(path.resolve()), _SOUND, 0)
+def _add_sound(scene: types.Scene, path: str, rollback: Rollback) -> compat.Strip:
+    strip = compat.strips(scene).new_sound("Sound", path, _SOUND, 0)
     rollback.temporary(bpy.data.sounds, strip.sound)
     return strip

@@ -21,7 +21,7 @@ from ...model.mesh import Mesh, Skin
 from ...model.skeleton import Skeleton
 from . import gathering
 
-SLIDERS: dict[str, dict[str, list[str]]] = tomllib.loads(gathering.SLIDERS.read_text())
+SLIDERS: dict[str, dict[str, list[str]]] = tomllib.loads(gathering.SLIDERS.read_text("utf-8"))
 MEASURES = SLIDERS.pop("Measures")
 FEATURES = {"AfricanFeatures": "african", "AsianFeatures": "asian", "EuropeanFeatures": "caucasian"}
 CREDIT = "Body, sliders and weights from MakeHuman, and face shapes by Mika Suominen; all CC0"

@@ -76,6 +76,15 @@ class Document:
         require(up in _TO_Z_UP and 1e-9 < metre < 1e9, "its up axis or its unit is impossible")
         self.to_world = rotations.affine(metre * np.array(_TO_Z_UP[up], float), np.zeros(3))
 
+    def check_counts(self) -> None:
+        """For Blender's importer, which allocates by the counts that arrays and faces state. We go by their text."""
+        for element in self.root.iter():
+            if "count" in element.attrib and element.tag != "accessor":
+                count = whole(element, "count")
+                letters = sum(map(len, element.itertext()))
+                require(count <= letters, f"{place_of(element)} states a count of {count:,}, and holds fewer")
+        self.nodes()
+
     def target(self, url: str | None) -> Element:
         name = (url or "").strip().removeprefix("#")
         found = self.by_id.get(name, self.by_id.get(unquote(name)))

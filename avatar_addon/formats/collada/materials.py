@@ -1,15 +1,13 @@
 """COLLADA's common profile as materials."""
 
 from contextlib import suppress
-from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-import PIL.Image
 
-from ...core import files
+from ...core import files, limits, paths
 from ...core.report import Report
 from ...model import pictures
 from ...model.material import Image, Map, Material
@@ -22,20 +20,18 @@ def path_of(image: Element, document: Path) -> Path | None:
     name = unquote(
         (image.findtext("init_from/ref") or image.findtext("init_from") or "").strip().replace("\\", "/")
     ).removeprefix("file://")
-    folder = document.parent
-    options = (
-        [folder / name, *(folder / inner / Path(name).name for inner in ("", "textures", "images"))]
-        if 0 < len(name.encode()) < 250 and "\0" not in name
-        else []
-    )
-    return next((path for path in options if path.is_file()), None)
+    places = [name, *(f"{inner}/{PurePosixPath(name).name}" for inner in (".", "textures", "images"))]
+    return next(filter(None, (paths.find_file(document.parent, place) for place in places)), None)
 
 
 def _picture(path: Path) -> bytes:
     """Older kinds, such as TGA, BMP and DDS, become PNG."""
-    if not pictures.describe(data := files.read_bytes(path)):
-        with suppress(OSError, PIL.Image.DecompressionBombError), PIL.Image.open(BytesIO(data)) as picture:
-            return pictures.encode_png(np.array(picture.convert("RGBA"))[::-1])
+    data = files.read_bytes(path)
+    if header := pictures.describe(data):
+        limits.IMAGE_SIDE.check(max(header[1]), f'The image "{path.name}"')
+        return data
+    with suppress(OSError):
+        return pictures.encode_png(pictures.decode_any(data, path.name))
     return data
 
 

@@ -1,7 +1,7 @@
 """Write an avatar as COLLADA 1.4.1, laid out as Blender 4.5 reads it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -13,7 +13,7 @@ from ...core.report import Report, listed
 from ...geometry.arrays import Array, number_rows
 from ...model.avatar import Avatar
 from ...model.clip import Clip
-from ...model.material import EXTENSIONS, Material, to_srgb
+from ...model.material import Material, to_srgb
 from ...model.mesh import Mesh
 from ..xml_text import Element
 
@@ -68,14 +68,16 @@ def _inputs(parent: Element, tag: str, sources: dict[str, str], **attributes: An
         _add(holder, "input", semantic=semantic, source=source)
 
 
-def encode(avatar: Avatar, stem: str, report: Report) -> tuple[bytes, dict[str, bytes]]:
-    """The document, and the images that go beside it by their names, which begin with `stem`."""
-    writer, used = (
-        _Writer(avatar),
-        sorted({t.image for m in avatar.materials for role, t in m.maps.items() if role in _CARRIED_MAPS}),
-    )
-    files = {index: f"{stem}_dae_{index}{EXTENSIONS[avatar.images[index].mime]}" for index in used}
-    for index, file in files.items():
+def carried_images(avatar: Avatar) -> list[int]:
+    """Those that must go beside the document."""
+    maps = (each for material in avatar.materials for each in material.maps.items())
+    return sorted({texture.image for role, texture in maps if role in _CARRIED_MAPS})
+
+
+def encode(avatar: Avatar, image_files: Mapping[int, str], report: Report) -> bytes:
+    """`image_files` has the name of the file for each of the `carried_images`."""
+    writer = _Writer(avatar)
+    for index, file in image_files.items():
         _add(
             _add(writer.library("images"), "image", id=f"image{index}", name=_token(avatar.images[index].name)),
             "init_from",
@@ -95,9 +97,7 @@ def encode(avatar: Avatar, stem: str, report: Report) -> tuple[bytes, dict[str, 
     if lost := [m.name for m in avatar.materials if m.metallic > 0.05 or m.maps.keys() - _CARRIED_MAPS]:
         report.warn(f"COLLADA has no metal, and no maps of roughness or occlusion, so {listed(lost)} will look plain.")
     etree.indent(writer.root, " ")
-    return etree.tostring(writer.root, xml_declaration=True, encoding="utf-8") + b"\n", {
-        file: avatar.images[index].data for index, file in files.items()
-    }
+    return etree.tostring(writer.root, xml_declaration=True, encoding="utf-8") + b"\n"
 
 
 class _Writer:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from ...core import files, limits
+from ...core import files, paths
 from ...core.errors import AvaportError, DamagedFileError, require
 from ...geometry.arrays import Array
 from . import meshopt
@@ -18,7 +18,6 @@ from .entries import Entry
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
-_NUMBERS = limits.Limit("numbers in one accessor", 150_000_000)
 DracoDecoder: TypeAlias = Callable[[bytes, dict[str, tuple[int, int, str]]], dict[str, bytes]]
 """From a primitive's data and each attribute's id, component type and type. "" stands for the indices, as uint32."""
 
@@ -37,6 +36,7 @@ class Document:
         self._buffers = {0: binary} if binary is not None and is_inside else {}
         self._views: dict[int, memoryview] = {}
         self._floats: dict[tuple[int, tuple[int, ...]], Array] = {}
+        self._moves: dict[int, tuple[Array, Array]] = {}
         self._decoded: dict[int, bytes] = {}
 
     def data_at(self, uri: str) -> bytes:
@@ -51,10 +51,11 @@ class Document:
         return files.read_bytes(path)
 
     def path_of(self, uri: str) -> Path | None:
+        """None for what is no file's address."""
         name = unquote(uri).replace("\\", "/")
-        return (
-            None if not name or ":" in name[2:8] or name.startswith("//") or "\0" in name else self.path.parent / name
-        )
+        if not name or ":" in name[2:8] or name.startswith("//") or "\0" in name:
+            return None
+        return paths.find_file(self.path.parent, name) or self.path.parent / name
 
     def view(self, owner: Entry) -> memoryview:
         """The buffer view that an entry names."""
@@ -79,22 +80,35 @@ class Document:
         index, accessor = owner.need(name, "accessors"), owner.target(name, "accessors")
         width, count = WIDTHS[accessor.choice("type", WIDTHS, "")], accessor.size("count")
         require(width in widths, f"{accessor.place} has the wrong type for {owner.place}.{name}")
-        _NUMBERS.check(count * width, f'"{self.path}"')
         if index in self._decoded:
-            values = np.frombuffer(self._decoded[index], _type_of(accessor)).reshape(-1, width)
+            values = np.frombuffer(self._decoded[index], type_of(accessor)).reshape(-1, width)
         elif accessor.index("bufferView", "bufferViews") is None:
-            values = np.zeros((count, width), _type_of(accessor))
+            values = np.zeros((count, width), type_of(accessor))
         else:
-            values = self._elements(accessor, _type_of(accessor), count, width)
+            values = self._elements(accessor, type_of(accessor), count, width)
         if changed := "sparse" in accessor and accessor.table("sparse").size("count"):
             places, news = accessor.table("sparse", "indices"), accessor.table("sparse", "values")
-            rows = self._elements(places, _type_of(places), changed, 1).ravel()
+            rows = self._elements(places, type_of(places), changed, 1).ravel()
             require(rows.dtype.kind == "u" and rows.max() < len(values), f"{places.place} has an index out of range")
             values = values.copy()
             values[rows] = self._elements(news, values.dtype, changed, width)
         if accessor.flag("normalized") and values.dtype.kind != "f":
             return np.maximum(np.divide(values, np.iinfo(values.dtype.str).max), -1)
         return values
+
+    def moves(self, owner: Entry, name: str, count: int) -> tuple[Array, Array]:
+        """The rows of a morph target's (count, 3) accessor that are not zero, ascending, and their (N, 3) values.
+
+        Most are sparse, and primitives share them, so each costs only what it holds, and only once.
+        """
+        index, accessor = owner.need(name, "accessors"), owner.target(name, "accessors")
+        require(accessor.size("count") == count, f"{owner.place}.{name} has not one value for each vertex")
+        if index not in self._moves:
+            is_blank = accessor.index("bufferView", "bufferViews") is None and "sparse" not in accessor
+            values = np.zeros((0, 3)) if is_blank else self.array(owner, name, 3)
+            rows = np.unique(np.flatnonzero(values) // 3)
+            self._moves[index] = rows, values[rows]
+        return self._moves[index]
 
     def floats(self, owner: Entry, name: str, *widths: int) -> Array:
         if (key := (owner.need(name, "accessors"), widths)) not in self._floats:  # clips share their times
@@ -120,7 +134,7 @@ class Document:
         attributes, ids, wanted = primitive.table("attributes"), packed.table("attributes"), {}
         for name in (name for name in ids if name in attributes):
             accessor = attributes.target(name, "accessors")
-            _type_of(accessor)
+            type_of(accessor)
             wanted[name] = ids.size(name), accessor.size("componentType"), accessor.choice("type", WIDTHS, "")
         for name, data in self._draco(bytes(self.view(packed)), wanted).items():
             owner, key = (attributes, name) if name else (primitive, "indices")
@@ -128,7 +142,7 @@ class Document:
             self._decoded[owner.need(key, "accessors")] = data
 
 
-def _type_of(accessor: Entry) -> np.dtype[np.generic]:
+def type_of(accessor: Entry) -> np.dtype[np.generic]:
     if (code := accessor.size("componentType")) not in COMPONENTS:
         raise accessor.fault("componentType", "is unknown")
     return np.dtype(COMPONENTS[code])

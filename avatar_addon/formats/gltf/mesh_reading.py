@@ -120,9 +120,7 @@ class MeshReader:
             normals = np.where(stated.any(axis=1, keepdims=True), stated, normals)
         normals[~normals.any(axis=1)] = 0, 1, 0
         for index, name in enumerate(names):
-            moves = index < len(targets) and targets[index].index("POSITION", "accessors") is not None
-            keys.append(ShapeKey(name, used[:0], positions[:0]))
-            keys[-1] = keys[-1].with_dense(values(targets[index], "POSITION", 3)) if moves else keys[-1]
+            keys.append(self._shape_key(name, targets[index] if index < len(targets) else Entry({}), used, count))
             self._moved = limits.MOVED_VERTICES.check(self._moved + len(keys[-1].vertices), owner)
         skin, sets = Skin.none(len(used)), list(zip(layers("JOINTS", 4), layers("WEIGHTS", 4), strict=False))
         if joints and sets:
@@ -149,6 +147,16 @@ class MeshReader:
             shape_keys=tuple(keys),
             loose_edges=edges,
         )
+
+    def _shape_key(self, name: str, target: Entry, used: Array, count: int) -> ShapeKey:
+        """`used` are the primitive's vertices among the `count` of its accessors, ascending."""
+        if target.index("POSITION", "accessors") is None or not len(used):
+            return ShapeKey(name, used[:0], np.zeros((0, 3)))
+        rows, offsets = self._document.moves(target, "POSITION", count)
+        places = np.searchsorted(used, rows).clip(max=len(used) - 1)
+        is_used = used[places] == rows
+        require(np.isfinite(offsets[is_used]).all(), f"{target.place}.POSITION holds a value that is not a number")
+        return ShapeKey(name, places[is_used], offsets[is_used].astype(np.float64))
 
 
 def _assembled(indices: Array, mode: int) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from ...model import edits, pictures
 from ...model.avatar import Avatar
 from ...model.components.thumbnail import Thumbnail
 from ...model.deviation import Deviation
-from . import container, scene_graph
+from . import container, kinds, scene_graph
 from .scene_graph import SceneGraph
 
 _GZIP = 31
@@ -57,7 +57,7 @@ class Packed:
     def write(self, preview: bytes = b"", sketch: bytes = b"") -> bytes:
         images, clips = self.graph.outline.images, self.streams.clips
         geometry = (self.streams.geometry.get(name, b"") for name in STREAM_SETS[self.graph.version].geometry)
-        items = [container.Item("model/x.avaport", b"".join(geometry), rank=_GEOMETRY)]
+        items = [container.Item(kinds.AVATAR_MIME, b"".join(geometry), rank=_GEOMETRY)]
         items += [container.Item(image.mime, image.data, rank=_IMAGES) for image in images]
         if self.graph.has_thumbnail:
             items[-1] = replace(items[-1], rank=_THUMBNAIL)

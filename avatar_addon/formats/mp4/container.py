@@ -6,6 +6,7 @@ from itertools import accumulate, chain, pairwise
 
 from ...core.errors import require
 from .boxes import Reader, box, child, children, full_box
+from .kinds import FIRST_BOXES
 
 _TIMESCALE = 1000
 _MATRIX = struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30)
@@ -137,7 +138,7 @@ class _Guest:
 def read(data: bytes) -> Contents:
     """Also reads the file as another muxer has rearranged it."""
     whole = memoryview(data)
-    require(data[4:8] in {b"ftyp", b"moov", b"mdat", b"wide", b"free"}, "it is not an MP4 file")
+    require(data[4:8] in FIRST_BOXES, "it is not an MP4 file")
     top = dict(reversed(list(children(whole))))
     require("moov" in top, "it is cut short")
     tracks: list[Track] = []
@@ -150,7 +151,8 @@ def read(data: bytes) -> Contents:
         elif entry is not None and not tracks:
             uri, configuration = (bytes(Reader(child(entry[8:], kind)).rest()[4:]) for kind in ("uri ", "uriI"))
             tracks.append(Track(uri.rstrip(b"\0").decode("latin-1"), configuration, _samples(whole, tables)))
-    return Contents(_items(whole, top["meta"][4:]) if "meta" in top else {}, tracks, video_bytes)
+    extents = item_extents(whole, top["meta"][4:]) if "meta" in top else {}
+    return Contents({number: b"".join(parts) for number, parts in extents.items()}, tracks, video_bytes)
 
 
 def video_frames(data: bytes) -> int:
@@ -166,7 +168,8 @@ def _count(reader: Reader, size: int = 4) -> int:
     return count
 
 
-def _items(whole: memoryview, meta: memoryview) -> dict[int, bytes]:
+def item_extents(whole: memoryview, meta: memoryview) -> dict[int, list[memoryview]]:
+    """The pieces of the file that make up each item, by its number."""
     if child(meta, "iloc") is None:
         return {}
     reader, items, total = Reader(child(meta, "iloc")), {}, 0
@@ -185,7 +188,7 @@ def _items(whole: memoryview, meta: memoryview) -> dict[int, bytes]:
             total += size
             require(start + size <= len(store) and total <= len(whole), "it is cut short")
             parts.append(store[start : start + size])
-        items[number] = b"".join(parts)
+        items[number] = parts
     return items
 
 

@@ -52,10 +52,11 @@ def overlaid(under: Characteristics, over: Characteristics) -> Characteristics:
         roles = {label.term for label in getattr(over, part) if part != "clips"} - {"Bone"}
         return (*(x for x in getattr(under, part) if x.name not in names and x.term not in roles), *getattr(over, part))
 
+    sections = set(map(_section, over.kept))
     return replace(
         under,
         appearance={group: values for group, values in appearance.items() if values},
-        kept=tuple({_section(text): text for text in (*under.kept, *over.kept)}.values()),
+        kept=(*(text for text in under.kept if _section(text) not in sections), *over.kept),
         **{name: getattr(over, name) for name in _ATTRIBUTES if getattr(over, name) != getattr(blank, name)},
         **{part: labels(part) for part in _LABELS},  # type: ignore[arg-type]
     )

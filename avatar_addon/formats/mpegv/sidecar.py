@@ -102,7 +102,7 @@ def decode(data: bytes, source: str) -> Characteristics:
     """`source` names the file in messages."""
     try:
         root = parse(data, f'"{source}"')
-        avatar = next((element for element in root.iter() if _name(element) == "Avatar"), None)
+        avatar = next((element for element in root.iter() if standard_name(element) == "Avatar"), None)
         if avatar is None:
             raise DamagedFileError("it has no Avatar element")
         return _read(avatar)
@@ -130,7 +130,7 @@ def _read(avatar: Element) -> Characteristics:
         clips=_read_labels(_sections(avatar, "Animation"), ANIMATION_GROUPS, "SpecificActions"),
         bones=_read_labels(bodies, BONE_GROUPS, "OtherBones"),
         face=_read_labels(faces, FACE_GROUPS, "Expressions"),
-        kept=tuple(_kept(element) for element in avatar if _name(element) in KEPT_SECTIONS),
+        kept=tuple(_kept(element) for element in avatar if standard_name(element) in KEPT_SECTIONS),
     )
 
 
@@ -138,7 +138,7 @@ def _read_appearance(sections: list[Element]) -> dict[str, dict[str, str]]:
     appearance: dict[str, dict[str, str]] = {}
     for label in _read_labels(sections, APPEARANCE_GROUPS, "BodyLook"):
         appearance.setdefault(label.group, {})[_SPELLINGS.get(label.term.lower(), label.term)] = label.name
-    heights = [element for section in sections for element in section.iter() if _name(element) == "BodyHeight"]
+    heights = [element for section in sections for element in section.iter() if standard_name(element) == "BodyHeight"]
     heights = [element for element in heights if (element.text or "").strip()]
     scale, least = 1.0, 0.0
     if heights and (text := (heights[-1].text or "").strip()):
@@ -153,8 +153,8 @@ def _read_appearance(sections: list[Element]) -> dict[str, dict[str, str]]:
         for group in appearance.values():
             group.pop("BodyHeight", None)
         appearance.setdefault("Body", {})["BodyHeight"] = text
-    others = [element for section in sections for element in section.iter() if _name(element) in LENGTHS[1:]]
-    units = {_name(element): _unit_of(element) for element in others}
+    others = [element for section in sections for element in section.iter() if standard_name(element) in LENGTHS[1:]]
+    units = {standard_name(element): _unit_of(element) for element in others}
     for group in appearance.values():
         for name in group.keys() & LENGTHS:
             if match := _NUMBER.fullmatch(group[name]):
@@ -169,14 +169,18 @@ def _unit_of(element: Element) -> str:
     stated = {local_name(name).lower(): str(value) for name, value in element.attrib.items()}.get("unit", "")
     unit = _UNIT_WORDS.get(word := stated.strip().lower().removesuffix("s").replace("meter", "metre"), word)
     if unit and unit not in _UNITS:
-        raise DamagedFileError(f'the unit of {_name(element)} is "{unit[:20]}", where {", ".join(_UNITS)} are known')
+        raise DamagedFileError(
+            f'the unit of {standard_name(element)} is "{unit[:20]}", where {", ".join(_UNITS)} are known'
+        )
     return unit
 
 
 def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str) -> tuple[Label, ...]:
     labels = []
-    for child in (child for section in sections for child in section if not _name(child).lower().endswith("resources")):
-        group = _name(child) if _name(child) in groups else default
+    for child in (
+        child for section in sections for child in section if not standard_name(child).lower().endswith("resources")
+    ):
+        group = standard_name(child) if standard_name(child) in groups else default
         for leaf in (leaf for leaf in child.iter() if not len(leaf) and (leaf.text or "").strip()):
             term, parent = local_name(leaf.tag), leaf.getparent()
             if groups is ANIMATION_GROUPS and term.lower() == "name" and parent is not None:
@@ -190,7 +194,7 @@ def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str)
 def _kept(element: Element) -> str:
     """The section under our namespace. So are its children, unless they have one of their own."""
     namespace = etree.QName(element).namespace
-    copy = etree.Element(_tag(_name(element)), dict(element.items()), nsmap={None: NAMESPACE})  # type: ignore[dict-item, arg-type]
+    copy = etree.Element(_tag(standard_name(element)), dict(element.items()), nsmap={None: NAMESPACE})  # type: ignore[dict-item, arg-type]
     copy.text = element.text
     copy.extend(list(element))
     for inner in copy.iterdescendants():
@@ -216,10 +220,11 @@ def _write_labels(parent: Element, groups: tuple[str, ...], labels: list[Label])
 
 
 def _sections(parent: Element, name: str) -> list[Element]:
-    return [child for child in parent if _name(child) == name]
+    return [child for child in parent if standard_name(child) == name]
 
 
-def _name(element: Element) -> str:
+def standard_name(element: Element) -> str:
+    """As we spell it, if it is one that we know."""
     name = local_name(element.tag)
     return _SPELLINGS.get(re.sub(r"[_.-]", "", name).lower(), name)
 

@@ -1,16 +1,19 @@
 """The images that a document names, and where they may be unpacked."""
 
+import base64
 import html
 import re
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from ...core import files
+from ...core import files, paths
 from ...core.errors import AvaportError
 from ...core.report import Report, listed
+from ..image_metadata import stripped
 
 _ENDINGS = "png|jpe?g|webp|avif|gif|bmp|tga|tiff?|dds|ktx2?|exr|hdr"
 _ENDING = re.compile(rf"""\.(?:{_ENDINGS})(?=\s*(?:["'<]|&quot;))""".encode(), re.IGNORECASE)
+_DATA_URL = re.compile(rb"(?P<head>data:image/[\w.+-]+;base64,)(?P<data>[A-Za-z0-9+/=\s]+)")
 
 
 def is_below(name: str) -> bool:
@@ -22,7 +25,22 @@ def is_below(name: str) -> bool:
     )
 
 
+def without_embedded_metadata(text: bytes) -> bytes:
+    """A document whose images in data URLs tell nothing of people and places. Those that never did keep their text."""
+
+    def cleaned(url: re.Match[bytes]) -> bytes:
+        try:
+            data = base64.b64decode(url["data"])
+        except ValueError:
+            return url[0]
+        bare = stripped(data, keep_orientation=True)
+        return url[0] if bare == data else url["head"] + base64.b64encode(bare)
+
+    return _DATA_URL.sub(cleaned, text)
+
+
 def images_of(text: bytes, document: Path, report: Report) -> dict[str, bytes]:
+    """By their paths from the document, without their metadata."""
     found, left_out, folder = {}, [], document.resolve().parent
     written = (
         re.split(rb"""["'>]|&quot;""", text[max(0, end.start() - 300) : end.end()])[-1]
@@ -35,11 +53,11 @@ def images_of(text: bytes, document: Path, report: Report) -> dict[str, bytes]:
             for n in names
             if is_below(n)
             and len(n.encode()) < 250
-            and (folder / n).is_file()
+            and paths.usable(folder / n).is_file()
             and (folder / n).resolve().is_relative_to(folder)
         ]
         if own:
-            found[own[0]] = files.read_bytes(folder / own[0])
+            found[own[0]] = stripped(files.read_bytes(paths.usable(folder / own[0])), keep_orientation=True)
         elif not re.match("https?:|urn:", stated):
             left_out.append(stated)
     if left_out:

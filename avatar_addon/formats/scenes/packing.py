@@ -18,7 +18,7 @@ from ...core.limits import Limit
 from ...core.steps import Progress, unwatched
 from ...geometry.arrays import Array
 from ...kernel.host import Kernel
-from ..mp4 import container
+from ..mp4 import container, kinds
 from . import decimals, meanings, scanning
 from .decimals import Notation
 from .meanings import Found
@@ -90,7 +90,7 @@ def pack(scene: Scene, owner: str, progress: Progress = unwatched) -> bytes:
     seal = zlib.crc32(b"".join([body, *scene.images.values()])).to_bytes(4, "big")
     data = container.write(
         [
-            container.Item("model/x.avaport-scene", MAGIC + bytes([VERSION]) + seal + body),
+            container.Item(kinds.SCENE_MIME, MAGIC + bytes([VERSION]) + seal + body),
             *(container.Item("application/octet-stream", each) for each in scene.images.values()),
         ],
         None,
@@ -143,13 +143,6 @@ def _coded(
     return entry | (
         {"others": [np.diff(list(others), prepend=0).tolist(), list(others.values())]} if others else {}
     ), stream
-
-
-def is_packed(data: bytes) -> bool:
-    try:
-        return container.read(data).items.get(1, b"").startswith(MAGIC)
-    except DamagedFileError:
-        return False
 
 
 def unpack(data: bytes, name: str, progress: Progress = unwatched) -> Scene:

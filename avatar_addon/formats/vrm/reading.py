@@ -10,6 +10,7 @@ from ...model.avatar import Avatar
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.components.vrm_origin import VrmOrigin
+from ..gltf import claims
 from ..gltf.document import Document, DracoDecoder
 from ..gltf.entries import Entry
 from ..gltf.nodes import Nodes
@@ -21,6 +22,7 @@ from .terms import OLD_BONES
 def decode(data: bytes, path: Path, report: Report, draco: DracoDecoder | None = None) -> Avatar:
     with naming_faults(path):
         document = Document(data, path, draco)
+        claims.check(document)
         root, nodes = document.root, Nodes(document)
         new, old, clip = map(root.extension, ("VRMC_vrm", "VRM", "VRMC_vrm_animation"))
         if not (vrm := new or old or clip):

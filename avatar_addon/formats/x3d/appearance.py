@@ -4,14 +4,13 @@ X3D's own fields hold what they can, for other readers. Notes hold each map's ch
 """
 
 import base64
-import binascii
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 
-from ...core import files, limits
+from ...core import files, limits, paths
 from ...core.errors import AvaportError, require
 from ...core.report import Report
 from ...geometry.arrays import Array
@@ -278,23 +277,20 @@ class Appearances:
 
 
 def _data_at(url: str, folder: Path) -> bytes:
-    """From a data URL, or from a file at a relative path, in whatever case its name is. Else empty."""
+    """From a data URL, or from a file at a relative path. Else empty."""
     try:
         if url.startswith("data:"):
             return base64.b64decode(url.partition(",")[2])
-        if ":" in url or url.startswith(("/", "\\")):
-            return b""
-        path = folder / unquote(url).replace("\\", "/")
-        if not path.is_file():
-            path = next(
-                entry for entry in path.parent.iterdir() if entry.name.lower() == path.name.lower() and entry.is_file()
-            )
-        return files.read_bytes(path)
-    except (binascii.Error, ValueError, OSError, StopIteration, AvaportError):
+        return files.read_bytes(path) if (path := _path_of(url, folder)) else b""
+    except (ValueError, AvaportError):
         return b""
 
 
+def _path_of(url: str, folder: Path) -> Path | None:
+    return None if ":" in url or url.startswith(("/", "\\")) else paths.find_file(folder, unquote(url))
+
+
 def references(path: Path) -> list[Path]:
-    """The images beside a file that has been read without fault."""
+    """The images beside a file that has been read without fault, also those that are missing."""
     urls = (url for node in Document(path).root.iter("ImageTexture") for url in strings(node, "url"))
-    return [path.parent / unquote(url) for url in urls if ":" not in url]
+    return [_path_of(url, path.parent) or path.parent / unquote(url) for url in urls if ":" not in url]

@@ -18,15 +18,15 @@ from ...model.posing import outline
 from ..commands import verify as verifying
 from ..pipeline import registry
 from ..pipeline.blender_access import need_blender
-from ..pipeline.sources import files_behind, open_source
+from ..pipeline.sources import open_source
 from ..pipeline.targets import check_target, deliver
 from .pools import EXTRAS
 
 _PIXELS, _SAMPLES = 128, 4
 
 
-def batch_item(report: Report, settings: Settings, source: Path, target: Path, verify: bool) -> Steps[None]:
-    check_target(target, [source], settings)
+def batch_item(report: Report, settings: Settings, source: Path, target: Path, home: Path, verify: bool) -> Steps[None]:
+    destination = check_target(target, [source], settings, home=home)
     unused = registry.inapplicable(settings, [source], as_input=True)
     for reason in unused.values():
         report.warn(f"{reason}.")
@@ -34,8 +34,8 @@ def batch_item(report: Report, settings: Settings, source: Path, target: Path, v
     need_blender()
 
     avatar = yield from open_source(source, settings, report)
-    needs = files_behind(source)
-    yield from deliver(avatar, target, settings, report, discard_scene=True)
+    needs = [*registry.belongings(source), *(path for path in report.inputs if path != source)]
+    yield from deliver(avatar, destination, settings, report, discard_scene=True)
     if verify:
         checked = Report()
         yield from verifying.verify(checked, replace(settings, tolerance=None), source, target)

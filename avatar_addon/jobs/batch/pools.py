@@ -1,16 +1,18 @@
 """Who does a batch's work: Blenders on this machine, or on the workers of a Dask cluster."""
 
+import os
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from ...core import network, paths
 from ...core.errors import AvaportError, Cancelled, sentence_for
 from ...core.options import Settings
 from ...core.report import Report
@@ -26,6 +28,8 @@ _CONNECT_SECONDS = 10
 class Task:
     source: Path
     target: Path
+    home: Path
+    """The folder of results."""
     settings: Settings
     verify: bool
     timeout: float | None
@@ -42,6 +46,27 @@ class Outcome:
     traceback: str = ""
     """Of a failure that nobody foresaw."""
 
+    def shareable(self, folder: Path, target: Path) -> "Outcome":
+        """With paths from the batch's two folders in place of whole ones, which tell of the user and the machine."""
+
+        def plain(messages: list[str]) -> list[str]:
+            return [paths.without_folders(message, (folder, target)) for message in messages]
+
+        report = replace(
+            self.report,
+            files={_relative(name, target): size for name, size in self.report.files.items()},
+            warnings=plain(self.report.warnings),
+            failures=plain(self.report.failures),
+        )
+        return replace(self, report=report, needs=[_relative(name, folder) for name in self.needs])
+
+
+def _relative(path: str, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(paths.plain_text(path), paths.plain_text(str(folder)))).as_posix()
+    except ValueError:  # it is on another drive
+        return path
+
 
 class _Blenders:
     """Those of one batch in one process. They are reused from file to file."""
@@ -53,7 +78,8 @@ class _Blenders:
     def run(self, task: Task) -> Outcome:
         with self._changed:
             worker, self._busy = self._idle.pop() if self._idle else Worker(), self._busy + 1
-        began, arguments = time.monotonic(), {"source": task.source, "target": task.target, "verify": task.verify}
+        began = time.monotonic()
+        arguments = {"source": task.source, "target": task.target, "home": task.home, "verify": task.verify}
         try:
             self._watch(worker)
             report = worker.run(
@@ -148,6 +174,7 @@ def _local(count: int) -> Iterator[Pool]:
 
 
 def client_of(address: str) -> Any:
+    network.require_access("A scheduler")
     try:
         from distributed import Client
     except ImportError as error:

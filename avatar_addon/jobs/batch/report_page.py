@@ -54,7 +54,7 @@ _KEY = (
 )
 
 
-def page(outcomes: dict[Path, Outcome], counts: dict[str, int], target: Path) -> bytes:
+def page(outcomes: dict[Path, Outcome], counts: dict[str, int]) -> bytes:
     """Failures come first, and then files with warnings."""
     ordered = sorted(outcomes.items(), key=lambda item: (item[1].report.ok, not item[1].report.warnings))
     summary = ", ".join(f"{count:,} {state}" for state, count in counts.items())
@@ -66,12 +66,12 @@ def page(outcomes: dict[Path, Outcome], counts: dict[str, int], target: Path) ->
 <title>Avaport batch</title><link rel="icon" href="data:,"><style>{_STYLE}</style></head>
 <body><h1>Avaport batch</h1><p id="summary">{summary}</p><p class="key">{_KEY}</p>
 <table><thead><tr><th class="picture" aria-label="Picture"></th><th>Avatar</th>{headings}</tr></thead><tbody>
-{"".join(_row(name, outcome, target) for name, outcome in ordered)}</tbody></table>
+{"".join(_row(name, outcome) for name, outcome in ordered)}</tbody></table>
 <script>{_SCRIPT}</script></body></html>
 """.encode(errors="replace")
 
 
-def _row(name: Path, outcome: Outcome, target: Path) -> str:
+def _row(name: Path, outcome: Outcome) -> str:
     report = outcome.report
     picture = (
         f'<img alt="" width="128" src="data:image/png;base64,{escape(outcome.thumbnail)}">' if outcome.thumbnail else ""
@@ -83,7 +83,7 @@ def _row(name: Path, outcome: Outcome, target: Path) -> str:
     deviations |= {change.kind: change.error_mm or None for change in report.changes}
     figures = {
         "holds": "<br>".join(_counted(count, what) for what, count in report.contents.items() if count),
-        "files": "".join(_link(Path(os.path.relpath(path, target)), size) for path, size in report.files.items()),
+        "files": "".join(_link(Path(path), size) for path, size in report.files.items()),
         "deviation": "<br>".join(
             f"{escape(what)} {mm:.2f}&nbsp;mm" for what, mm in deviations.items() if mm is not None
         ),

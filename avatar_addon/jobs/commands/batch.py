@@ -5,18 +5,22 @@ import logging
 import math
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ...core import files
+from ...core import drafts, paths
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Status, Steps
+from .. import process
 from ..batch import report_page
 from ..batch.ledger import Ledger
 from ..batch.pools import Outcome, Task, pool_for
-from ..pipeline import registry, targets
+from ..outputs.destination import Destination
+from ..outputs.records import Records
+from ..pipeline import registry, sidecars, targets
 
 REPORT_NAME = "avaport-report"
 _MOST_JOBS = 8
@@ -35,40 +39,52 @@ def batch(
 ) -> Steps[None]:
     suffix = "." + format.lower().removeprefix(".")
     _check(settings, folder, target, suffix, jobs, timeout, verify)
-    folder, target = folder.resolve(), target.resolve()
+    folder = paths.unlimited(folder.resolve())
+    target = paths.unlimited(target.resolve())
     if settings.profile and Path(settings.profile).is_file():
         settings = replace(settings, profile=str(Path(settings.profile).resolve()))  # a cluster works elsewhere
-    names = _output_names(_find_sources(folder, target), suffix, settings.lods)
-    registry.refuse_inapplicable(settings, list(names), as_input=True)
-    ledger, earlier_drafts = Ledger(target, settings, verify), files.find_drafts(target)
+    sources = _find_sources(folder, target)
+    registry.refuse_inapplicable(settings, sources, as_input=True)
+    ledger = Ledger(folder, target, settings)
+    table = Destination(target / f"{REPORT_NAME}.json", force=settings.force, home=target)
+    page = table.path.with_suffix(".html")
+
+    def is_free(name: Path) -> bool:
+        ledger.adopt(target / name, table.path, page)
+        return settings.force or _is_free(target / name, target, settings.lods)
+
+    names = _output_names(sources, suffix, settings.lods, is_free, report)
+    table.check(page)
+    earlier_scratches = drafts.find_scratches(target)
     outcomes: dict[Path, Outcome] = {}
     tasks: dict[Path, Task] = {}
     for name, output in names.items():
         yield Status("Looking for changes", (len(outcomes) + len(tasks)) / len(names))
-        task = Task(folder / name, target / output, settings, verify, timeout)
+        task = Task(folder / name, target / output, target, settings, verify, timeout)
         if done := ledger.finished(task):
             outcomes[name] = done
         else:
-            tasks[name] = replace(task, settings=replace(settings, force=settings.force or ledger.claim(task)))
-    with pool_for(min(len(tasks), jobs or min(_MOST_JOBS, os.cpu_count() or 1)), scheduler) as pool:
+            tasks[name] = task
+    worker_count = min(len(tasks), jobs or min(_MOST_JOBS, os.cpu_count() or 1))
+    with process.unwinding(), pool_for(worker_count, scheduler) as pool:
         for finished in pool.work(tasks):
             for name, outcome in finished:
-                outcomes[name] = outcome
                 if not outcome.report.ok and not outcome.report.files and tasks[name].target.exists():
                     outcome.report.warn(f'"{names[name].as_posix()}" is left from before, and may be out of date.')
                 if outcome.traceback:
                     logging.getLogger("avaport").error("%s: %s", name, outcome.traceback)
-                ledger.record(tasks[name], outcome)
+                outcomes[name] = outcome.shareable(folder, target)
+                ledger.record(tasks[name], outcomes[name])
             yield Status(f"Converted {len(outcomes)} of {len(names)}", len(outcomes) / len(names))
-    for drafts in earlier_drafts:
-        files.remove_if_abandoned(drafts)
-    _write_reports(report, target, {name: outcomes[name] for name in names}, set(tasks))
+    for scratch in earlier_scratches:
+        drafts.remove_if_abandoned(scratch)
+    _write_reports(report, table, page, {name: outcomes[name] for name in names}, set(tasks))
 
 
 def _check(
     settings: Settings, folder: Path, target: Path, suffix: str, jobs: int | None, timeout: float | None, verify: bool
 ) -> None:
-    targets.check_target(Path(os.devnull, f"avatar{suffix}"), [], settings)
+    targets.check_settings(Path(f"avatar{suffix}"), settings)
     if jobs is not None and not 1 <= jobs <= 256:
         raise SettingsError(f"The number of jobs must be from 1 to 256, not {jobs}.")
     if timeout is not None and not 0 < timeout < math.inf:
@@ -90,26 +106,58 @@ def _find_sources(folder: Path, target: Path) -> list[Path]:
         found += [path.relative_to(folder) for path in paths if registry.format_of(path)]
     if not found:
         raise AvaportError(f'"{folder}" holds no file that Avaport reads ({", ".join(registry.READ)}); check the path.')
+    if target in folder.parents and (mixed := [path for path in found if (target / path).is_relative_to(folder)]):
+        raise SettingsError(
+            f'The result of "{mixed[0]}" would land among the inputs in "{folder}"; choose another folder for results.'
+        )
     return sorted(found)
 
 
-def _output_names(found: list[Path], suffix: str, levels: int) -> dict[Path, Path]:
+def _is_free(result: Path, home: Path, levels: int) -> bool:
+    """A sidecar that has no avatar beside it is someone's own, unless that avatar was ours."""
+    every = targets.level_paths(result, levels)
+    if registry.format_of(result) is registry.AVATAR_FILE:
+        strangers = (path for path in every if not Records(home).knows(path))
+        if any(map(sidecars.find_beside, strangers)):
+            return False
+    return Destination(result, home=home).is_free(*every)
+
+
+def _output_names(
+    sources: list[Path], suffix: str, levels: int, is_free: Callable[[Path], bool], report: Report
+) -> dict[Path, Path]:
     """Inputs that share a stem keep their type in their name. Case does not tell names apart on every disk."""
-    stems, taken, names = Counter(str(path.with_suffix("")).casefold() for path in found), set[str](), {}
-    for path in sorted(found, key=lambda path: stems[str(path.with_suffix("")).casefold()]):
-        stem = (
-            path.stem if stems[str(path.with_suffix("")).casefold()] == 1 else f"{path.stem}_{path.suffix[1:].lower()}"
-        )
-        while taken & (
-            outputs := {str(level).casefold() for level in targets.level_paths(path.with_name(stem + suffix), levels)}
-        ):
-            stem += "_"
-        names[path] = path.with_name(stem + suffix)
+    stem_counts = Counter(_folded_stem(path) for path in sources)
+    taken: set[str] = set()
+    names = {}
+    for path in sorted(sources, key=lambda path: stem_counts[_folded_stem(path)]):
+        is_alone = stem_counts[_folded_stem(path)] == 1
+        name = path.with_name((path.stem if is_alone else f"{path.stem}_{path.suffix[1:].lower()}") + suffix)
+        obstacles = []
+        while True:
+            outputs = {paths.folded(str(level)) for level in targets.level_paths(name, levels)}
+            if not taken & outputs:
+                if is_free(name):
+                    break
+                obstacles.append(name)
+            name = name.with_stem(f"{name.stem}_")
+        if obstacles:
+            report.warn(
+                f'"{obstacles[0].as_posix()}" or a file that goes with it is not Avaport\'s, or has been changed, '
+                f'so the result is "{name.as_posix()}". --force replaces it.'
+            )
+        names[path] = name
         taken |= outputs
     return dict(sorted(names.items()))
 
 
-def _write_reports(report: Report, target: Path, outcomes: dict[Path, Outcome], fresh: set[Path]) -> None:
+def _folded_stem(path: Path) -> str:
+    return paths.folded(str(path.with_suffix("")))
+
+
+def _write_reports(
+    report: Report, table: Destination, page: Path, outcomes: dict[Path, Outcome], fresh: set[Path]
+) -> None:
     rows = []
     for name, outcome in outcomes.items():
         state = "failed" if not outcome.report.ok else "converted" if name in fresh else "unchanged"
@@ -120,6 +168,6 @@ def _write_reports(report: Report, target: Path, outcomes: dict[Path, Outcome], 
     report.name, report.contents = "Batch", counts
     if warned := sum(bool(outcome.report.warnings) for outcome in outcomes.values()):
         report.warn(f"{warned} of {len(rows)} files have warnings; see {REPORT_NAME}.html.")
-    with files.writing(target, report.files) as drafts:
-        drafts.write(target / f"{REPORT_NAME}.json", json.dumps({**counts, "files": rows}, indent=1).encode())
-        drafts.write(target / f"{REPORT_NAME}.html", report_page.page(outcomes, counts, target))
+    with table.writing(report) as outputs:
+        outputs.write(table.path, json.dumps({**counts, "files": rows}, indent=1).encode())
+        outputs.write(page, report_page.page(outcomes, counts))

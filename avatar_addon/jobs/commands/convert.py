@@ -11,7 +11,7 @@ from ..pipeline.targets import check_target, deliver
 
 def convert(report: Report, settings: Settings, source: Path, target: Path) -> Steps[None]:
     """Blender's open scene is discarded."""
-    check_target(target, [source], settings)
+    destination = check_target(target, [source], settings)
     avatar = yield from open_source(source, settings, report)
     report.source_bytes = source.stat().st_size
-    yield from deliver(avatar, target, settings, report, discard_scene=True)
+    yield from deliver(avatar, destination, settings, report, discard_scene=True)

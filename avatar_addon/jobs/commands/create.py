@@ -32,7 +32,7 @@ def create(
     parts: Path | None = None,
     seed: int | None = None,
 ) -> Steps[None]:
-    check_target(target, [source] if source else [], settings)
+    destination = check_target(target, [source] if source else [], settings)
     if seed is not None and seed < 0:
         raise SettingsError("The seed must be 0 or more.")
     if source and source.suffix.lower() not in {".toml", ".xml"}:
@@ -42,7 +42,7 @@ def create(
     else:
         chosen = recipe.from_toml(source, seed) if source else Recipe() if seed is None else recipe.from_seed(seed)
     avatar = yield from created(chosen, parts, lambda path: open_source(path, Settings(), report), report)
-    yield from deliver(avatar, target, settings, report, discard_scene=True)
+    yield from deliver(avatar, destination, settings, report, discard_scene=True)
 
 
 def created(

@@ -18,11 +18,13 @@ from .rig import rigged
 def dress(report: Report, settings: Settings, source: Path, sources: list[Path], target: Path) -> Steps[None]:
     check_sources([source], settings)
     check_sources(sources, Settings())
-    check_target(target, [source, *sources], settings)
+    destination = check_target(target, [source, *sources], settings)
     avatar, garments = (yield from open_source(source, settings, report)), []
     for path in sources:
         garments.append((yield from open_source(path, registry.applicable(Settings(clips=()), path), report)))
-    yield from deliver((yield from dressed(avatar, garments, report)), target, settings, report, discard_scene=True)
+    yield from deliver(
+        (yield from dressed(avatar, garments, report)), destination, settings, report, discard_scene=True
+    )
 
 
 def dressed(avatar: Avatar, garments: list[Avatar], report: Report) -> Steps[Avatar]:

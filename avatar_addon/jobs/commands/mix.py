@@ -47,7 +47,7 @@ def mix(
     avatar = yield from open_mapped(source, taker_settings(settings, source), report, bone_map)
     recipe = recipes.parse(avatar, play, layers, reach, along, speed)
     files, own = files_in(recipe, avatar), chosen_by_name(avatar.clips, settings.clips)
-    check_files([*files.values()], source, target, settings)
+    destination = check_files([*files.values()], source, target, settings)
     recipe = with_guides(recipe, None if registry.source_format(source).read else _points_in_scene)
     givers = {}
     for word, path in files.items():
@@ -57,7 +57,7 @@ def mix(
     yield from deliver_clips(
         result.with_clips(*kept, result.clips[-1]),
         1,
-        target,
+        destination,
         settings,
         report,
         source if settings.clips is None else None,

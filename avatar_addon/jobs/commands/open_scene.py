@@ -41,18 +41,25 @@ def read(settings: Settings, report: Report, collection: str = "") -> Steps[Avat
 
 
 def export_scene(
-    report: Report, settings: Settings, target: Path, collection: str = "", world: str = ""
+    report: Report,
+    settings: Settings,
+    target: Path,
+    collection: str = "",
+    world: str = "",
+    *,
+    is_confirmed: bool = False,
 ) -> Steps[tuple[Avatar, Avatar]]:
-    """Returns the avatar before and after adapting."""
+    """Returns the avatar before and after adapting. `is_confirmed` says that the user was asked about `target`."""
     need_blender()
     from ...blender import loading
 
-    check_target(target, loading.open_files(), settings)
+    inputs = [*loading.open_files(), *loading.linked_files()]
+    destination = check_target(target, inputs, settings, is_confirmed=is_confirmed)
     avatar = yield from read(settings, report, collection)
     if world:
         avatar, settings = yield from to_world(avatar, world, settings, report)
     report.source_bytes = sum(path.stat().st_size for path in loading.open_files() if path.exists())
-    return (yield from deliver(avatar, target, settings, report, discard_scene=False))
+    return (yield from deliver(avatar, destination, settings, report, discard_scene=False))
 
 
 def import_file(report: Report, settings: Settings, source: Path) -> Steps[None]:

@@ -8,9 +8,10 @@ from ...core.errors import AvaportError, DamagedFileError, SettingsError
 from ...core.options import DEFAULT_TOLERANCE_MM, TOLERANCE_RANGE_MM, Settings
 from ...core.report import Report
 from ...core.steps import Steps, offload
+from ...formats.mp4.kinds import Kind, kind_of
 from ...formats.scenes import comparing, images, packing
 from ...formats.scenes.packing import SCENE_BYTES, Scene
-from ..pipeline.targets import check_replaceable
+from ..pipeline.targets import destination_for
 
 
 def pack(
@@ -21,16 +22,21 @@ def pack(
         raise SettingsError("The tolerance must be 0, or from {:g} to {:g} mm.".format(*TOLERANCE_RANGE_MM))
     if target.suffix.lower() != ".mp4":
         raise SettingsError(f'A scene is packed into an MP4, so "{target}" must end in .mp4.')
-    check_replaceable([target], [source], settings)
-    text = files.read_bytes(source, SCENE_BYTES)
+    destination = destination_for(target, [source], settings, kind=Kind.PACKED_SCENE)
+    destination.check()
+    text = _document_at(source)
     try:
         scene = Scene(text, images.images_of(packing.narrow(text)[0], source, report), within)
-        with files.writing(target.parent, report.files) as drafts:
-            drafts.write(target, (yield from offload("Packing", partial(packing.pack, scene, f'"{source}"'))))
+        with destination.writing(report) as outputs:
+            outputs.write(target, (yield from offload("Packing", partial(packing.pack, scene, f'"{source}"'))))
     except DamagedFileError as error:
         raise AvaportError(f'"{source}" cannot be packed, because {error}; correct it, or export it again.') from error
     report.source_bytes = len(text) + sum(map(len, scene.images.values()))
     summarise(scene, source.name, report)
+
+
+def _document_at(source: Path) -> bytes:
+    return images.without_embedded_metadata(files.read_bytes(source, SCENE_BYTES))
 
 
 def summarise(scene: Scene, name: str, report: Report) -> None:
@@ -47,11 +53,12 @@ def open_scene_file(path: Path) -> Steps[Scene]:
 
 
 def holds_scene(path: Path) -> bool:
-    return packing.is_packed(files.read_bytes(path))
+    files.check_readable(path)
+    return kind_of(path) is Kind.PACKED_SCENE
 
 
 def verify_scene(report: Report, settings: Settings, source: Path, file: Path) -> Steps[None]:
-    scene, text = (yield from open_scene_file(file)), files.read_bytes(source, SCENE_BYTES)
+    scene, text = (yield from open_scene_file(file)), _document_at(source)
     summarise(scene, source.name, report)
     error, faults = yield from offload(
         "Comparing", lambda _: comparing.differences(text, scene.text, scene.tolerance_mm, f'"{source}"')

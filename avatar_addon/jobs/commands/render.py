@@ -8,19 +8,22 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from ...core import files
 from ...core.errors import SettingsError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ...formats import message as messages
 from ...formats import wav
+from ...formats.image_metadata import without_private_data
 from ...formats.message import Message, blaming
+from ...formats.mp4 import kinds
+from ...model import pictures
 from ...model.crowd import together
+from ..outputs.destination import Destination
 from ..pipeline import registry
 from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
-from ..pipeline.targets import check_replaceable
+from ..pipeline.targets import destination_for
 from ..video import camera, compositing, lettering, staging
 
 _SAMPLES, _DRAFT_SAMPLES = 8, 3
@@ -33,21 +36,27 @@ def render(
     report: Report, settings: Settings, source: Path, target: Path, draft: bool = False, cycles: bool = False
 ) -> Steps[None]:
     """Blender's open scene is discarded."""
-    written = registry.format_of(target)
-    if not written or not (written.is_avatar_file or written.holds_work):
+    if target.suffix.lower() not in {".mp4", ".blend"}:
         raise SettingsError(f'A message becomes a video or a scene, so "{target}" must end in .mp4 or .blend.')
     message = messages.read(source)
-    check_replaceable([target], message.inputs, settings)
+    destination = destination_for(target, message.inputs, settings, kind=kinds.Kind.MESSAGE)
+    destination.check()
     registry.refuse_inapplicable(settings, message.inputs, as_input=True)
-    yield from film_message(report, settings, _drafted(message) if draft else message, target, draft, cycles)
+    yield from film_message(report, settings, _drafted(message) if draft else message, destination, draft, cycles)
 
 
 def film_message(
-    report: Report, settings: Settings, message: Message, target: Path, draft: bool = False, cycles: bool = False
+    report: Report,
+    settings: Settings,
+    message: Message,
+    destination: Destination,
+    draft: bool = False,
+    cycles: bool = False,
 ) -> Steps[None]:
     need_blender()
     from ...blender.render import film, studio
 
+    target = destination.path
     with blaming(message.table, "background"):
         picture = (
             PIL.Image.fromarray(film.picture_pixels(message.background)[::-1])
@@ -58,17 +67,15 @@ def film_message(
         heard = film.sound_seconds(message.sound) if message.sound else 0.0
     staged = yield from staging.stage(message, heard, settings, report)
     cast, views, is_scene = (
-        together(staged.actors),
+        without_private_data(together(staged.actors)),
         camera.views_of(staged, message),
         not registry.target_format(target).is_avatar_file,
     )
     if draft and (cycles or is_scene):
         cast = yield from adapt(cast, _DRAFT, Report())
     with ExitStack() as stack:
-        drafts, folder = (
-            stack.enter_context(files.writing(target.parent, report.files)),
-            Path(stack.enter_context(tempfile.TemporaryDirectory())),
-        )
+        outputs = stack.enter_context(destination.writing(report))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         sound, lit = _with_voices(message, staged.turns, folder / "Speech.wav"), None
         if cycles or is_scene:
             lit = stack.enter_context(
@@ -77,7 +84,12 @@ def film_message(
             lit.follow(views)
         edit = film.Edit(len(views), message.background, staged.subtitles, sound)  # type: ignore[arg-type]
         if lit and is_scene:
-            film.save(lit, edit, drafts.path_for(target), target)
+            if picture:  # a .blend cannot hold the sequencer's pictures
+                data = pictures.encode_png(np.array(picture)[::-1])
+                beside = outputs.write_where_free(target.with_name(f"{target.stem}_background.png"), data)
+                edit = replace(edit, background=folder / beside.name)
+                (folder / beside.name).write_bytes(data)
+            outputs.write(target, film.encode_blend(lit, edit, target.stem))
         else:
             if any(lettering.would_be_misshapen(text) for *_, text in staged.subtitles):
                 report.warn("The subtitles' letters cannot be joined or reordered here; install the FriBiDi library.")
@@ -89,14 +101,9 @@ def film_message(
             paths = yield from compositing.write_pictures(
                 cast, views, staged.axes[:, 2], behind, staged.subtitles, letters, folder, photograph
             )
-            drafts.write(
-                target,
-                (
-                    yield from film.encode(
-                        paths, replace(edit, background=(0, 0, 0), subtitles=[]), message.size, message.fps
-                    )
-                ),
-            )
+            drawn = replace(edit, background=(0, 0, 0), subtitles=[])
+            video = yield from film.encode(paths, drawn, message.size, message.fps)
+            outputs.write(target, kinds.marked_as_message(video))
     cast.summarise(report)
     timeline = {
         f"{turn.start:.2f} to {turn.end:.2f} s": turn.clip.name if turn.clip else "Speech" for turn in staged.turns

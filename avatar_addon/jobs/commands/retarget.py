@@ -1,5 +1,6 @@
 """Add other skeletons' clips to an avatar."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,13 @@ from ...core.option_kinds import Scope
 from ...core.options import Settings
 from ...core.report import Report, listed
 from ...core.steps import Progress, Steps, offload
-from ...formats.scenes.images import images_of, place_for
+from ...formats.scenes.images import images_of, place_for, without_embedded_metadata
 from ...formats.x3d import hanim_appending
 from ...humanoid.labels import clip_labels, clips_called
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.leaps import without_calibration
+from ..outputs.destination import Destination
 from ..pipeline import features, registry
 from ..pipeline.sources import check_sources, open_humanoid
 from ..pipeline.targets import check_target, deliver
@@ -35,23 +37,24 @@ def retarget(
     contacts: bool = True,
 ) -> Steps[None]:
     """`settings.clips` chooses among the sources' clips, by name or shared label. The avatar keeps its own."""
-    check_files(sources, onto, target, settings)
+    destination = check_files(sources, onto, target, settings)
     avatar = yield from open_humanoid(onto, taker_settings(settings, onto), report, bone_map)
     givers = []
     for path in sources:
         givers.append((yield from open_giver(path, settings, report)))
     givers = givers if settings.clips is None else chosen_clips(givers, settings.clips)
     result = yield from with_clips_of(avatar, givers, report, in_place=in_place, contacts=contacts, settings=settings)
-    yield from deliver_clips(result, len(result.clips) - len(avatar.clips), target, settings, report, onto)
+    yield from deliver_clips(result, len(result.clips) - len(avatar.clips), destination, settings, report, onto)
 
 
-def check_files(sources: list[Path], onto: Path, target: Path, settings: Settings) -> None:
+def check_files(sources: list[Path], onto: Path, target: Path, settings: Settings) -> Destination:
     if registry.target_format(target).has(Scope.VRM_OUTPUT):
         raise SettingsError(f'A VRM holds no clips, so "{target.name}" would be without them; write a .vrma.')
-    check_target(target, [*sources, onto], settings)
+    destination = check_target(target, [*sources, onto], settings)
     shared = source_settings(settings)
     check_sources([*sources, onto], shared)
     check_sources([onto], settings.without(shared.given()))
+    return destination
 
 
 def source_settings(settings: Settings) -> Settings:
@@ -65,7 +68,7 @@ def taker_settings(settings: Settings, onto: Path) -> Settings:
 
 
 def open_giver(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
-    heard = Report()
+    heard = report.aside()
     giver = yield from open_humanoid(path, registry.applicable(source_settings(settings), path), heard)
     for warning in () if giver.meshes else heard.warnings:  # an avatar's are about its looks, not its motion
         report.warn(warning)
@@ -81,19 +84,28 @@ def as_giver(avatar: Avatar, path: Path) -> Avatar:
 
 
 def deliver_clips(
-    avatar: Avatar, new: int, target: Path, settings: Settings, report: Report, source: Path | None = None
+    avatar: Avatar,
+    new: int,
+    destination: Destination,
+    settings: Settings,
+    report: Report,
+    source: Path | None = None,
+    companions: Mapping[Path, bytes] | None = None,
 ) -> Steps[None]:
     """Its last `new` clips are the job's result, and are finished already. All else is as in any `source`."""
-    if new and source and _appended(avatar, new, source, target, settings, report):
+    if new and source and _appended(avatar, new, source, destination, settings, report):
         return
-    if new and features.MORE_CLIPS not in registry.target_format(target).carries:
+    if new and features.MORE_CLIPS not in registry.target_format(destination.path).carries:
         avatar = avatar.with_clips(*avatar.clips[-new:])
     rest = replace(settings, clips=None, name=None, trim=(), loop=False, fps=None)
-    yield from deliver(avatar, target, rest, report, discard_scene=True)
+    yield from deliver(avatar, destination, rest, report, discard_scene=True, companions=companions)
 
 
-def _appended(avatar: Avatar, new: int, source: Path, target: Path, settings: Settings, report: Report) -> bool:
+def _appended(
+    avatar: Avatar, new: int, source: Path, destination: Destination, settings: Settings, report: Report
+) -> bool:
     """Whether the clips could be added to the user's own H-Anim document."""
+    target = destination.path
     if not registry.format_of(source) is registry.target_format(target) is registry.READ[".x3d"]:
         return False
     changes = settings.fps or any(
@@ -102,11 +114,12 @@ def _appended(avatar: Avatar, new: int, source: Path, target: Path, settings: Se
     if changes or not (text := hanim_appending.appended(source, avatar, avatar.clips[-new:])):
         report.warn(f'"{target.name}" is written afresh, so it has only what Avaport reads of "{source.name}".')
         return False
-    with files.writing(target.parent, report.files) as drafts:
-        drafts.write(target, text)
+    with destination.writing(report) as outputs:
+        outputs.write(target, without_embedded_metadata(text))
         for name, data in images_of(text, source, Report()).items():
-            if not (place := place_for(name, target.parent)).exists():
-                drafts.write(place, data)
+            place = place_for(name, target.parent)
+            if files.fingerprint(place) != files.fingerprint(place_for(name, source.parent)):
+                outputs.write(place, data)
     avatar.summarise(report)
     return True
 

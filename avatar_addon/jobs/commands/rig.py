@@ -17,10 +17,10 @@ from ..pipeline.targets import check_target, deliver
 
 
 def rig(report: Report, settings: Settings, source: Path, target: Path, markers: Path | None = None) -> Steps[None]:
-    check_target(target, [source], settings)
+    destination = check_target(target, [source], settings)
     marked = marker_files.read(markers) if markers else {}
     avatar = yield from rigged((yield from open_source(source, settings, report)), marked, report)
-    yield from deliver(avatar, target, settings, report, discard_scene=True)
+    yield from deliver(avatar, destination, settings, report, discard_scene=True)
 
 
 def rigged(avatar: Avatar, markers: Mapping[str, Array], report: Report) -> Steps[Avatar]:

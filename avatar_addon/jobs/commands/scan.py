@@ -17,8 +17,8 @@ _TRIANGLES = 24_000
 
 
 def scan(report: Report, settings: Settings, folder: Path, target: Path) -> Steps[None]:
-    check_target(target, [], settings)
-    yield from deliver((yield from scanned(folder, report)), target, settings, report, discard_scene=True)
+    destination = check_target(target, [], settings)
+    yield from deliver((yield from scanned(folder, report)), destination, settings, report, discard_scene=True)
 
 
 def scanned(folder: Path, report: Report) -> Steps[Avatar]:

@@ -9,8 +9,7 @@ from ...animation.speech import hearing, performing, recogniser, script, voices
 from ...animation.speech.performing import LEAD_SECONDS, Performance
 from ...animation.speech.script import Script
 from ...animation.speech.utterance import Utterance, starts_by_loudness
-from ...core import files
-from ...core.errors import AvaportError, SettingsError
+from ...core.errors import SettingsError
 from ...core.extras import has_extra, need_extra, remedy_for
 from ...core.names import free_name
 from ...core.options import Settings
@@ -40,21 +39,16 @@ def speak(
         raise SettingsError("A recording has its own voice; leave --voice out.")
     if settings.trim or settings.loop:
         raise SettingsError("Speech would part from its sound if it were trimmed or looped; leave that out.")
-    check_files([], source, target, settings)
-    if not audio and (beside := target.with_suffix(".wav")).exists():
-        files.check_is_no_other_thing(beside)
-        if not settings.force and not wav.is_ours(beside.read_bytes()):
-            raise AvaportError(f'"{beside}" is not Avaport\'s; choose another name, or replace it with --force.')
+    destination = check_files([], source, target, settings)
+    sound_file = target.with_suffix(".wav")
+    if not audio:
+        destination.check(sound_file)
     avatar = yield from open_humanoid(source, settings, report)
     speech, words = yield from speech_for(avatar, text or "", audio, voice, report)
     result = yield from speaking(avatar, speech, words, settings.name or "Speech", report)
-    with files.writing(target.parent, sound := dict[str, int]()) as drafts:
-        if not audio:
-            drafts.write(target.with_suffix(".wav"), wav.encode(speech.samples, speech.rate))
-        yield from deliver_clips(
-            finishing.at_rate(result, settings.fps, len(avatar.clips)), 1, target, settings, report
-        )
-    report.files |= sound
+    result = finishing.at_rate(result, settings.fps, len(avatar.clips))
+    companions = {} if audio else {sound_file: wav.encode(speech.samples, speech.rate)}
+    yield from deliver_clips(result, 1, destination, settings, report, companions=companions)
 
 
 def speech_for(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...animation import mixing
-from ...core import files, limits
-from ...core.errors import AvaportError, SettingsError
+from ...core import limits
+from ...core.errors import SettingsError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
@@ -18,8 +18,8 @@ from ...model import pictures, stick_figure
 from ...model.leaps import without_calibration
 from ...model.posing import outline
 from ..pipeline.blender_access import need_blender
-from ..pipeline.sources import files_behind, open_source
-from ..pipeline.targets import check_replaceable
+from ..pipeline.sources import open_source
+from ..pipeline.targets import destination_for
 from ..video.subject import clip_called, first_clip_of, rest_pose
 
 _FACINGS = ("south", "south-west", "west", "north-west", "north", "north-east", "east", "south-east")
@@ -40,13 +40,9 @@ def sprites(
     """A row for each direction, and a column for each moment. Blender's open scene is discarded."""
     _check(target, directions, size, count)
     index_file = target.with_suffix(".json")
-    check_replaceable([target, index_file], [source], settings)
-    if index_file.exists() and not settings.force and not _is_index(index_file):
-        raise AvaportError(
-            f'"{index_file}" exists and is no sprite index; choose another name, or replace it with --force.'
-        )
+    destination = destination_for(target, [source], settings)
+    destination.check()
     avatar = yield from open_source(source, settings, report)
-    check_replaceable([target, index_file], files_behind(source), settings)
     need_blender()
     from ...blender.render.studio import photograph_all
 
@@ -89,18 +85,11 @@ def sprites(
             for row, facing in enumerate(_FACINGS[:: len(_FACINGS) // directions])
         },
     }
-    with files.writing(target.parent, report.files) as drafts:
-        drafts.write(target, pictures.encode_png(sheet))
-        drafts.write(index_file, json.dumps(index, indent=2).encode() + b"\n")
+    with destination.writing(report) as outputs:
+        outputs.write(target, pictures.encode_png(sheet))
+        outputs.write(index_file, json.dumps(index, indent=2).encode() + b"\n")
     avatar.summarise(report)
     report.findings["Sprites"] = {"Clip": chosen.name, "Directions": str(directions), "In each": str(count)}
-
-
-def _is_index(path: Path) -> bool:
-    try:
-        return {"image", "pivot", "directions"} <= set(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return False
 
 
 def _check(target: Path, directions: int, size: int, count: int) -> None:

@@ -41,7 +41,7 @@ def teleport(
         beside = source if is_sidecar else sidecars.find_beside(source)
         if not beside:
             raise AvaportError(f'"{source}" is no sidecar and has none; give the {sidecar.SUFFIX} file of an export.')
-        check_target(target, [source, beside, onto], settings)
+        destination = check_target(target, [source, beside, onto], settings)
         read_sidecar(beside)  # its faults are told before the template is opened
         avatar = yield from with_look(
             (yield from open_humanoid(onto, settings, report, bone_map)), beside, report, proportions
@@ -49,12 +49,12 @@ def teleport(
     else:
         if is_sidecar:
             raise SettingsError(f'"{source}" holds only a look; put it on a template with --onto, or give the avatar.')
-        check_target(target, [source], settings)
+        destination = check_target(target, [source], settings)
         definitions.load(world or "")
         avatar = yield from open_humanoid(source, settings, report, bone_map)
         report.source_bytes = source.stat().st_size
         avatar, settings = yield from to_world(avatar, world or "", settings, report)
-    yield from deliver(avatar, target, settings, report, discard_scene=True)
+    yield from deliver(avatar, destination, settings, report, discard_scene=True)
 
 
 def to_world(avatar: Avatar, world: str, settings: Settings, report: Report) -> Steps[tuple[Avatar, Settings]]:

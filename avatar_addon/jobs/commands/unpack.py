@@ -2,27 +2,18 @@
 
 from pathlib import Path
 
-from ...core import files
-from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ...formats.scenes import images
-from ..pipeline.targets import check_replaceable
+from ..pipeline.targets import destination_for
 from .pack import open_scene_file, summarise
 
 
 def unpack(report: Report, settings: Settings, source: Path, target: Path) -> Steps[None]:
-    check_replaceable([target], [source], settings)
     scene = yield from open_scene_file(source)
-    outputs = {target: scene.text} | {
-        images.place_for(name, target.parent): data for name, data in scene.images.items()
-    }
-    for path, data in outputs.items():
-        files.check_is_no_other_thing(path)
-        if path.exists() and not settings.force and path.read_bytes() != data:
-            raise AvaportError(f'"{path}" exists, and differs; choose another place, or replace it with --force.')
-    with files.writing(target.parent, report.files) as drafts:
-        for path, data in outputs.items():
-            drafts.write(path, data)
+    with destination_for(target, [source], settings, holds_work=True).writing(report) as outputs:
+        outputs.write(target, scene.text)
+        for name, data in scene.images.items():
+            outputs.write(images.place_for(name, target.parent), data)
     summarise(scene, target.name, report)

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 import webbrowser
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from html import escape
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,39 +14,50 @@ from typing import Any
 from ...core import files
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
+from ...core.paths import plain_text
 from ...core.report import Report
-from ...core.steps import Status, Steps
+from ...core.steps import Status, Steps, offload
+from ...formats.image_metadata import without_private_data
+from ...formats.mp4 import avatar_file
 from ...formats.mpegv import sidecar
 from ...kernel.host import require_built
 from ...model.components.characteristics import Characteristics
+from .. import process
 from ..pipeline import sidecars
 from ..pipeline.sidecars import read_sidecar
 from ..pipeline.sources import open_mp4, require_avatar_file
+from ..pipeline.targets import destination_for
 
 PLAYER = Path(__file__).parents[2] / "player"
 _PAGE, _AVATAR, _SIDECAR = "index.html", "avatar.mp4", "avatar" + sidecar.SUFFIX
-_OUR_PAGE = b'content="Avaport viewer"'
+_RECODING_MM = 0.05
 _HOST = "127.0.0.1"
-_TYPES = {
+MEDIA_TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript",
     ".css": "text/css",
     ".wasm": "application/wasm",
     ".mp4": "video/mp4",
+    ".webp": "image/webp",
     ".xml": "application/xml",
 }
+"""Python's own table is overruled by the registry on Windows, where scripts are often listed as plain text."""
 
 
 def view(
-    report: Report, _settings: Settings, source: Path, port: int = 0, browser: bool = True, save: Path | None = None
+    report: Report, settings: Settings, source: Path, port: int = 0, browser: bool = True, save: Path | None = None
 ) -> Steps[None]:
     """Serves until it is interrupted, unless it is to `save`."""
     site = _site(source)
-    (yield from open_mp4(source)).avatar.summarise(report)
+    avatar = (yield from open_mp4(source)).avatar
+    avatar.summarise(report)
     if save:
-        _save(site, save, source, report)
+        bare = without_private_data(avatar)
+        if (bare.images, bare.components) != (avatar.images, avatar.components):  # a site is for others to see
+            site[_AVATAR] = yield from offload("Compressing", lambda _: avatar_file.pack(bare, _RECODING_MM).write())
+        _save(site, save, source, settings, report)
         return
-    with closing(Viewer(source, port)) as viewer, suppress(KeyboardInterrupt):
+    with closing(Viewer(source, port)) as viewer, suppress(KeyboardInterrupt), process.unwinding():
         report.findings["Viewer"] = {"Address": viewer.url}
         yield Status(f"Playing {source.name} at {viewer.url} until you press Ctrl+C.", announce=True)
         if browser:  # on a thread, because some browsers return only when they are closed
@@ -106,20 +117,14 @@ def _labels(source: Path) -> bytes:
     return sidecar.encode(Characteristics(clips=found.clips, bones=found.bones, face=found.face), _AVATAR)
 
 
-def _save(site: dict[str, bytes], folder: Path, source: Path, report: Report) -> None:
-    page, avatar = folder / _PAGE, folder / _AVATAR
+def _save(site: dict[str, bytes], folder: Path, source: Path, settings: Settings, report: Report) -> None:
+    avatar = folder / _AVATAR
     if avatar.exists() and avatar.samefile(source):
         site = {name: data for name, data in site.items() if name not in {_AVATAR, _SIDECAR}}
-    taken = next((folder / name for name in sorted(site) if (folder / name).exists()), None)
-    if taken and not (page.is_file() and _OUR_PAGE in page.read_bytes()):
-        raise AvaportError(f'"{taken}" exists, and is no part of an earlier viewer; choose an empty folder.')
-    sizes: dict[str, int] = {}
-    with ExitStack() as stack:
-        parents = sorted({(folder / name).parent for name in site})
-        drafts = {parent: stack.enter_context(files.writing(parent, sizes)) for parent in parents}
+    with destination_for(folder / _PAGE, [source], settings, home=folder).writing(Report()) as outputs:
         for name, data in site.items():
-            drafts[(folder / name).parent].write(folder / name, data)
-    report.files[str(folder)] = sum(sizes.values())
+            outputs.write(folder / name, data)
+    report.files[plain_text(str(folder))] = sum(outputs.sizes.values())
 
 
 class _Server(ThreadingHTTPServer):
@@ -150,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
         )
         body = self.server.site[name] if status == HTTPStatus.OK else b""
         self.send_response(status)
-        self.send_header("Content-Type", _TYPES.get(PurePosixPath(name).suffix, "text/plain"))
+        self.send_header("Content-Type", MEDIA_TYPES.get(PurePosixPath(name).suffix, "text/plain"))
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-cache")
         self.send_header("X-Content-Type-Options", "nosniff")

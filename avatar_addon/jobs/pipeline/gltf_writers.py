@@ -32,7 +32,7 @@ def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     if to.settings.textures != "webp":
         avatar = textures.as_png(avatar, "image/webp")
     keys = yield from needed_keys(avatar, to.settings, to.report)
-    to.drafts.write(to.path, (yield from offload("Writing", lambda _: writing.encode(avatar, keys))))
+    to.outputs.write(to.path, (yield from offload("Writing", lambda _: writing.encode(avatar, keys))))
     return avatar
 
 
@@ -80,7 +80,7 @@ def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         )
     if not licence.are_a_vrms(avatar.credits):
         avatar = avatar.with_components(Credits(licence.terms_of(licence.new_meta(avatar.credits, avatar.name))))
-    to.drafts.write(
+    to.outputs.write(
         to.path, (yield from offload("Writing", lambda _: (new_writing if version else old_writing).encode(avatar)))
     )
     to.report.error_mm = round(avatar.error_mm, 4)
@@ -99,5 +99,5 @@ def write_vrma(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     )
     motion = new_writing.with_unturned_bones(replace(posed, meshes=(), materials=(), images=()))
     (keys,) = yield from needed_keys(motion, to.settings, to.report)
-    to.drafts.write(to.path, animation.encode(motion, keys, act))
+    to.outputs.write(to.path, animation.encode(motion, keys, act))
     return motion

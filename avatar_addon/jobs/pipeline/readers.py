@@ -7,7 +7,11 @@ from ...core import files
 from ...core.options import Settings
 from ...core.report import Report, listed
 from ...core.steps import Steps, offload
-from ...formats import c3d
+from ...formats import c3d, claims
+from ...formats.collada.document import Document as ColladaDocument
+from ...formats.gltf import claims as gltf_claims
+from ...formats.gltf.document import Document as GltfDocument
+from ...formats.gltf.reading import naming_faults
 from ...formats.mp4 import avatar_file
 from ...formats.vrm import reading as vrm_reading
 from ...model.avatar import Avatar
@@ -56,22 +60,28 @@ def load_blend(path: Path, settings: Settings, _report: Report) -> None:
 def load_gltf(path: Path, _settings: Settings, report: Report) -> None:
     from ...blender import loading
 
+    with naming_faults(path):
+        gltf_claims.check(GltfDocument(files.read_bytes(path), path))
     loading.load_gltf(path, report)
 
 
 def load_fbx(path: Path, _settings: Settings, _report: Report) -> None:
     from ...blender import loading
 
+    claims.check_fbx(path)
     loading.load_fbx(path)
 
 
 def load_collada(path: Path, _settings: Settings, _report: Report) -> None:
     from ...blender import loading
 
+    with naming_faults(path):
+        ColladaDocument(path).check_counts()
     loading.load_collada(path)
 
 
 def load_mesh(path: Path, _settings: Settings, _report: Report) -> None:
     from ...blender import loading
 
+    claims.check_mesh(path)
     loading.load_mesh(path)

@@ -176,6 +176,15 @@ def format_of(path: Path) -> Format | None:
     return READ.get(path.suffix.lower())
 
 
+def belongings(path: Path) -> list[Path]:
+    """The other files that one refers to, beside those that Blender knows of. A file that is unreadable has none."""
+    found = format_of(path)
+    try:
+        return found.references(path) if found else []
+    except (AvaportError, ValueError):
+        return []
+
+
 def source_format(path: Path) -> Format:
     files.check_readable(path)
     if not (found := format_of(path)):

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ...core import files, limits
+from ...core import files, limits, paths
 from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report, listed
 from ...formats.mp4 import avatar_file
-from ...formats.mpegv import hand_edits, sidecar
+from ...formats.mpegv import additions, hand_edits, sidecar
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
 from ...teleport.look import describing
@@ -15,11 +15,16 @@ from ...teleport.look import describing
 
 def find_beside(path: Path) -> Path | None:
     """The sidecar beside an avatar file, in whatever case its name is."""
-    beside = sidecar.path_beside(path)
+    beside = paths.usable(sidecar.path_beside(path))
     others = (
         other for other in sorted(path.parent.glob("*.[xX][mM][lL]")) if other.name.lower() == beside.name.lower()
     )
     return beside if beside.exists() else next(others, None)
+
+
+def path_for(avatar_file: Path) -> Path:
+    """Where its sidecar is, or else is to go."""
+    return find_beside(avatar_file) or sidecar.path_beside(avatar_file)
 
 
 def read_sidecar(path: Path) -> Characteristics:
@@ -53,10 +58,33 @@ def encode_for(avatar: Avatar, path: Path, settings: Settings, report: Report) -
         path.name,
         {t: text for t, text in avatar.credits.items() if text},
     )
+    data = _with_additions(data, path, avatar)
     by_hand = hand_edits.marks_of(typed) - hand_edits.marks_of(Characteristics())
     if by_hand:
         report.findings["Sidecar"] = {"Hand-written entries kept": str(len(by_hand))}
     return hand_edits.marked(data, hand_edits.marks_of(sidecar.decode(data, path.name)) - by_hand)
+
+
+def _with_additions(data: bytes, path: Path, avatar: Avatar) -> bytes:
+    """With all that the sidecar before had beside its entries."""
+    if not (found := find_beside(path)):
+        return data
+    try:
+        read_sidecar(found)
+    except AvaportError:  # it is being replaced by force
+        return data
+    before = found.read_bytes()
+    own_credits = set(avatar.credits)
+    if not additions.credit_terms(before) <= own_credits and (earlier := _earlier_avatar(path)):
+        own_credits |= set(earlier.credits)
+    return additions.with_additions(data, before, own_credits)
+
+
+def _earlier_avatar(path: Path) -> Avatar | None:
+    try:
+        return avatar_file.unpack(files.read_bytes(path), str(path)).avatar
+    except AvaportError:
+        return None
 
 
 def typed_entries(path: Path, settings: Settings) -> Characteristics:
@@ -71,9 +99,8 @@ def typed_entries(path: Path, settings: Settings) -> Characteristics:
         raise AvaportError(f"{error} It may hold your edits, so only --force replaces it.") from error
     if (written := hand_edits.marks_in(found.read_bytes())) is not None:
         return hand_edits.unmarked(whole, written)
-    try:  # without marks, what its avatar would give counts as written
-        earlier = avatar_file.unpack(files.read_bytes(path), str(path)).avatar
-    except AvaportError:
+    if not (earlier := _earlier_avatar(path)):
         return whole
+    # Without marks, what its avatar would give counts as written.
     stated = describing.stated_only(earlier.with_components(whole))
     return hand_edits.unmarked(stated, hand_edits.marks_of(described(earlier).characteristics))

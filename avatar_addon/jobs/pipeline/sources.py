@@ -31,6 +31,7 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     """Formats that are not read directly replace Blender's open scene."""
     check_sources([path], settings)
     found = registry.source_format(path)
+    report.inputs.append(path)
     if found.read and not (found.load and (settings.object or settings.protect)):
         return _with_chosen_clips((yield from found.read(path, settings, report)), settings)
     yield from load_source(path, settings, report)
@@ -46,16 +47,9 @@ def load_source(path: Path, settings: Settings, report: Report) -> Steps[None]:
     need_blender()
     yield Status(f"Opening {path.name}")
     load(path, settings, report)
-
-
-def files_behind(source: Path) -> list[Path]:
-    """The other files that the source, which has just been opened, was made from."""
-    found = registry.source_format(source)
-    if found.read:
-        return found.references(source)
     from ...blender import loading
 
-    return [*found.references(source), *loading.linked_files()]
+    report.inputs += loading.linked_files()
 
 
 def open_mapped(path: Path, settings: Settings, report: Report, map_path: Path | None) -> Steps[Avatar]:

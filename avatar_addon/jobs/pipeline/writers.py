@@ -14,7 +14,6 @@ from ...adapt.materials.constants import without_constant_maps
 from ...adapt.materials.repainting import with_plain_materials
 from ...animation import timing
 from ...animation.keys import Keys, choose_keys
-from ...core import files
 from ...core.errors import AvaportError
 from ...core.option_kinds import byte_count
 from ...core.options import Settings
@@ -24,10 +23,11 @@ from ...formats import quirks
 from ...formats.bvh import writing as bvh_writing
 from ...formats.collada import writing as collada_writing
 from ...formats.mp4 import avatar_file
-from ...formats.mpegv import sidecar
 from ...model.avatar import Avatar
 from ...model.components.conventions import Conventions
+from ...model.material import EXTENSIONS
 from ...model.texture_use import with_placements_in_uvs
+from ..outputs.destination import Outputs
 from ..video.preview import preview_video
 from ..video.subject import rest_pose
 from . import sidecars
@@ -45,7 +45,7 @@ class Delivery:
     """One file to write."""
 
     path: Path
-    drafts: files.Drafts
+    outputs: Outputs
     settings: Settings
     report: Report
     discard_scene: bool
@@ -69,8 +69,8 @@ def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         and len(data) > _LEAST_SKETCHED_FILE
     ):
         data = packed.write(preview, (yield from offload("Sketching", lambda _: _sketch(avatar, len(data)))))
-    to.drafts.write(to.path, data)
-    to.drafts.write(sidecars.find_beside(to.path) or sidecar.path_beside(to.path), description)
+    to.outputs.write(to.path, data)
+    to.outputs.write_merged(sidecars.path_for(to.path), description)
     report.parts, report.tolerance_mm = avatar_file.parts(data), packed.graph.tolerance_mm
     report.errors_mm = {name: round(mm, 4) for name, mm in asdict(packed.deviation).items()}
     report.errors_mm |= {"before_writing_mm": round(avatar.error_mm, 4)} if avatar.error_mm else {}
@@ -98,29 +98,35 @@ def _sketch(avatar: Avatar, file_bytes: int) -> bytes:
 
 def write_blend(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     need_blender()
-    from ...blender.saving import save_blend
+    from ...blender.saving import encode_blend
 
-    return (yield from _through_blender(save_blend, (yield from with_asked_images(avatar, to)), to))
+    return (yield from _through_blender(encode_blend, (yield from with_asked_images(avatar, to)), to))
 
 
 def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     need_blender()
-    from ...blender.saving import save_fbx
+    from ...blender.saving import encode_fbx
 
     for name, data in unity.packed_maps(avatar).items() if avatar.component(Conventions).unity_maps else ():
-        to.drafts.write(to.path.with_name(f"{to.path.stem}_{name}.png"), data)
+        to.outputs.write_where_free(to.path.with_name(f"{to.path.stem}_{name}.png"), data)
     avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
     avatar = with_placements_in_uvs(quirks.with_meshes_named_apart(avatar))
-    return (yield from _through_blender(save_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to))
+    return (
+        yield from _through_blender(encode_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to)
+    )
 
 
 def write_collada(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     """Its images go beside it, since few readers take them from inside."""
     avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
     avatar = with_placements_in_uvs(avatar)
-    text, images = yield from offload("Writing", lambda _: collada_writing.encode(avatar, to.path.stem, to.report))
-    for name, data in {to.path.name: text, **images}.items():
-        to.drafts.write(to.path.with_name(name), data)
+    image_files = {}
+    for index in collada_writing.carried_images(avatar):
+        image = avatar.images[index]
+        wanted = to.path.with_name(f"{to.path.stem}_dae_{index}{EXTENSIONS[image.mime]}")
+        image_files[index] = to.outputs.write_where_free(wanted, image.data).name
+    text = yield from offload("Writing", lambda _: collada_writing.encode(avatar, image_files, to.report))
+    to.outputs.write(to.path, text)
     return avatar
 
 
@@ -129,7 +135,7 @@ def plainly(encode: Callable[[Avatar, Report], bytes]) -> Callable[[Avatar, Deli
 
     def write(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         avatar = yield from with_asked_images(avatar, to)
-        to.drafts.write(to.path, (yield from offload("Writing", lambda _: encode(avatar, to.report))))
+        to.outputs.write(to.path, (yield from offload("Writing", lambda _: encode(avatar, to.report))))
         return avatar
 
     return write
@@ -144,7 +150,7 @@ def write_bvh(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     motion = timing.on_whole_frames(replace(avatar.with_clips(clip), meshes=(), materials=(), images=()))
     written = quirks.as_second_life_bvh(motion) if avatar.component(Conventions).bvh_for_second_life else motion
     data = yield from offload("Writing", lambda _: bvh_writing.encode(written.skeleton, written.clips[0], written.fps))
-    to.drafts.write(to.path, data)
+    to.outputs.write(to.path, data)
     return motion
 
 
@@ -164,10 +170,8 @@ def with_asked_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     return (yield from offload("Compressing the textures", partial(compress, avatar, to.settings.textures, to.report)))
 
 
-def _through_blender(
-    save: Callable[[Avatar, list[Keys], Path, bool], None], avatar: Avatar, to: Delivery
-) -> Steps[Avatar]:
+def _through_blender(save: Callable[[Avatar, list[Keys], bool], bytes], avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     keys = yield from needed_keys(avatar, to.settings, to.report)
     yield Status(f"Writing {to.path.name}")
-    save(avatar, keys, to.drafts.path_for(to.path), to.discard_scene)
+    to.outputs.write(to.path, save(avatar, keys, to.discard_scene))
     return avatar

@@ -11,6 +11,7 @@ from ...core.steps import Steps
 from ...core.tables import Table
 from ...formats import message as messages
 from ..commands.render import film_message
+from ..outputs.destination import Destination
 from .intake import intake
 
 MOST_BYTES, LONGEST_SECONDS = 4 * 2**30, 60
@@ -31,4 +32,5 @@ def chore(
     if item:
         return intake(report, settings, folder=target, **item)
     read = messages.from_table(Table(message or {}, target.with_name("message")))
-    return film_message(report, settings, replace(read, longest=LONGEST_SECONDS), target)
+    destination = Destination(target, force=True)  # the entry's folder is the service's own
+    return film_message(report, settings, replace(read, longest=LONGEST_SECONDS), destination)

@@ -10,12 +10,12 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from ...animation.gestures import puppet
 from ...animation.gestures.score import Stroke
 from ...animation.retarget.retargeting import retarget
-from ...core import files
 from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ...create.characters.recipe import from_seed
+from ...formats.mp4.kinds import Kind
 from ...geometry import framing
 from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
@@ -33,6 +33,7 @@ from ...model.material import from_hex_digits
 from ...model.posing import outline
 from ..commands.create import created
 from ..commands.speak import with_a_face
+from ..outputs.destination import Destination
 from ..pipeline import registry
 from ..pipeline.sources import open_source
 from ..pipeline.targets import deliver
@@ -52,9 +53,8 @@ def intake(
     """`starter` is a seed, a gesture or a colour."""
     if kind == "background":
         picture = _opened(upload) if upload else _lights(starter)
-        with files.writing(folder, report.files) as drafts:
-            for name, side in _PICTURE_SIDES.items():
-                drafts.write(folder / f"{name}.webp", _webp(ImageOps.fit(picture, (side, side))))
+        for name, side in _PICTURE_SIDES.items():
+            _keep(folder / f"{name}.webp", _webp(ImageOps.fit(picture, (side, side))), report)
         return
     if upload:
         if registry.source_format(upload).references(upload):
@@ -68,14 +68,18 @@ def intake(
     else:
         source = puppet.starter(starter)
     full, light, icon = _avatar(source, report) if kind == "avatar" else _clip(source, starter, report)
-    yield from deliver(full, folder / "full.mp4", _FULL, report, discard_scene=True)
-    yield from deliver(light, folder / "light.mp4", _LIGHT, Report(), discard_scene=True)
-    if (folder / "light.mp4").stat().st_size > LIGHT_BYTES[kind]:
-        yield from deliver(
-            light, folder / "light.mp4", replace(_LIGHT, max_size=LIGHT_BYTES[kind]), Report(), discard_scene=True
-        )
-    with files.writing(folder, report.files) as drafts:
-        drafts.write(folder / "icon.webp", icon)
+    full_file = Destination(folder / "full.mp4", Kind.AVATAR)
+    light_file = Destination(folder / "light.mp4", Kind.AVATAR)
+    yield from deliver(full, full_file, _FULL, report, discard_scene=True)
+    yield from deliver(light, light_file, _LIGHT, Report(), discard_scene=True)
+    if light_file.path.stat().st_size > LIGHT_BYTES[kind]:
+        yield from deliver(light, light_file, replace(_LIGHT, max_size=LIGHT_BYTES[kind]), Report(), discard_scene=True)
+    _keep(folder / "icon.webp", icon, report)
+
+
+def _keep(path: Path, data: bytes, report: Report) -> None:
+    with Destination(path).writing(report) as outputs:
+        outputs.write(path, data)
 
 
 def _avatar(source: Avatar, report: Report) -> tuple[Avatar, Avatar, bytes]:

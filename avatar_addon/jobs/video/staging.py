@@ -120,7 +120,7 @@ def _turn(
                 require_humanoid(completed(avatar))
             if part.file not in givers:
                 givers[part.file] = yield from open_source(
-                    part.file, registry.applicable(settings, part.file), Report()
+                    part.file, registry.applicable(settings, part.file), report.aside()
                 )
             if (giver := givers[part.file]) is not avatar:
                 require_humanoid(completed(giver), str(part.file))

@@ -1,0 +1,96 @@
+"""Paths as Windows, macOS and Linux each need them, and as people should see them."""
+
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path, PureWindowsPath
+
+from .errors import AvaportError
+
+_LONG_PREFIX = "\\\\?\\"
+_LONG_SHARE_PREFIX = _LONG_PREFIX + "UNC\\"
+_SHARE_PREFIX = "\\\\"
+_LONGEST_PLAIN_PATH = 200
+"""Windows stops at 260 letters, and the drafts and companions of a file have longer paths than its own."""
+_BARRED_ON_WINDOWS = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]\Z')
+_DEVICES = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
+_LONGEST_STEM_LETTERS = 60
+_QUOTED_FOLDER = re.compile(r'(?<![^\s(])(?P<quote>["\'])(?:[A-Za-z]:)?[/\\](?:(?!(?P=quote)).)*[/\\]')
+
+
+def unlimited(path: Path) -> Path:
+    """On Windows, the form of a path that may have any length, and so may all that lie below it."""
+    if sys.platform != "win32":
+        return path
+    whole = os.path.abspath(plain_text(str(path)))  # noqa: PTH100 - this form allows no "..", and abspath removes them
+    if whole.startswith(_SHARE_PREFIX):
+        return Path(_LONG_SHARE_PREFIX + whole.removeprefix(_SHARE_PREFIX))
+    return Path(_LONG_PREFIX + whole)
+
+
+def usable(path: Path) -> Path:
+    """As it was given, unless it is too long for Windows that way."""
+    is_long = len(str(path.absolute())) > _LONGEST_PLAIN_PATH
+    return unlimited(path) if is_long or str(path).startswith(_LONG_PREFIX) else path
+
+
+def plain_text(text: str) -> str:
+    """With the paths in it as they were before `unlimited`."""
+    return text.replace(_LONG_SHARE_PREFIX, _SHARE_PREFIX).replace(_LONG_PREFIX, "")
+
+
+def without_folders(text: str, known: Iterable[Path] = ()) -> str:
+    """A message for others to read. Paths below the `known` folders become relative, and other quoted ones names."""
+    text = plain_text(text)
+    for folder in sorted((plain_text(str(folder)) for folder in known), key=len, reverse=True):
+        text = text.replace(folder + os.sep, "")
+    return _QUOTED_FOLDER.sub(r"\g<quote>", text)
+
+
+def check_name(path: Path) -> None:
+    """Windows would take some names for a device or a hidden stream, and would change others in silence."""
+    if sys.platform != "win32":
+        return
+    for name in path.parts[bool(path.anchor) :]:
+        if name != ".." and (_BARRED_ON_WINDOWS.search(name) or _DEVICES.fullmatch(name)):
+            raise AvaportError(f'Windows cannot have a file or folder named "{name}"; choose another name.')
+
+
+def portable_stem(name: str) -> str:
+    """Any name, such as an avatar's or an image's, as the stem of a file that every system can have."""
+    stem = re.sub(r"[^\w-]", "_", name)[:_LONGEST_STEM_LETTERS]
+    return f"{stem}_" if not stem or _DEVICES.fullmatch(stem) else stem
+
+
+def last_name(text: str) -> str:
+    """The file's own name, if the text is a whole path of any system. Other text stays as it is."""
+    path = PureWindowsPath(text.removeprefix("file:"))
+    return path.name if path.root and path.name else text
+
+
+def folded(name: str) -> str:
+    """Names that fold alike are one name on the usual disks of Windows or macOS."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def find_file(folder: Path, reference: str) -> Path | None:
+    """The file that a document names by a relative path, with either separator, and in any case if none is exact."""
+    path = usable(folder / reference.replace("\\", "/"))
+    try:
+        found = _on_disk(path)
+        return found if found and found.is_file() else None
+    except (OSError, ValueError):  # the name is too long, or holds what no name can
+        return None
+
+
+def _on_disk(path: Path) -> Path | None:
+    if path.exists():
+        return path
+    parent = _on_disk(path.parent) if path.parent != path else None
+    if not parent or not parent.is_dir():
+        return None
+    if path.name == "..":
+        return parent / path.name
+    return next((entry for entry in sorted(parent.iterdir()) if folded(entry.name) == folded(path.name)), None)

@@ -1,0 +1,247 @@
+"""Carry what people have added to a sidecar into the next one: comments, attributes and elements that we do not read.
+
+The new document is written strictly, from the avatar. The old one is then walked beside it, and all in it that is no
+entry of ours is grafted on at the same place. `hand_edits.py` sees to the entries themselves.
+"""
+
+from collections.abc import Collection, Iterator
+from copy import deepcopy
+
+from lxml import etree
+
+from ...model.components.characteristics import ANIMATION_GROUPS, APPEARANCE_GROUPS, KEPT_SECTIONS
+from ..xml_text import Element, local_name, parse, unescape
+from .sidecar import BONE_GROUPS, FACE_GROUPS, LENGTHS, NAMESPACE, standard_name
+
+_PARTS = {
+    "Avatar": ("Appearance", "Animation", "Control"),
+    "Appearance": (*APPEARANCE_GROUPS, "AppearanceResources"),
+    "Animation": (*ANIMATION_GROUPS, "AnimationResources"),
+    "Control": ("BodyFeaturesControl", "FaceFeaturesControl"),
+    "BodyFeaturesControl": BONE_GROUPS,
+    "FaceFeaturesControl": FACE_GROUPS,
+}
+"""The elements that only hold others, by their parent."""
+_LINKS = ("AvatarURL", "AnimationURL")
+_OUR_ATTRIBUTES = {"Avatar": {"id", "family", "name", "gender"}, "Credit": {"term", "value"}} | {
+    length: {"unit"} for length in LENGTHS
+}
+_OUR_INSTRUCTION = "avaport"
+
+
+def credit_terms(data: bytes) -> set[str]:
+    credits = (each for each in _elements(_avatar_in(parse(data, "A sidecar"))) if standard_name(each) == "Credit")
+    return {unescape(credit.get("Term", "")) for credit in credits}
+
+
+def with_additions(new_data: bytes, old_data: bytes, own_credits: Collection[str]) -> bytes:
+    """`own_credits` are the terms of the old document's `Credit` elements that Avaport wrote."""
+    new = parse(new_data, "A sidecar")
+    old_root = parse(old_data, "A sidecar", keep_comments=True)
+    old = _avatar_in(old_root)
+    _Grafter(etree.QName(old).namespace, own_credits).graft(old, new)
+    before = [node for node in old_root.itersiblings(preceding=True) if not _is_our_instruction(node)][::-1]
+    after = [node for node in old_root.itersiblings() if not _is_our_instruction(node)]
+    if (wrapper := old.getparent()) is not None:
+        new.tail = old.tail
+        wrapper.replace(old, new)
+    root = new if wrapper is None else old_root
+    lines = [etree.tostring(node, encoding="UTF-8", with_tail=False) for node in (*before, root, *after)]
+    return b"\n".join([new_data.partition(b"\n")[0], *lines, b""])
+
+
+class _Grafter:
+    def __init__(self, namespace: str | None, own_credits: Collection[str]) -> None:
+        """`namespace` is the old document's, whatever that is."""
+        self._namespaces = {namespace, NAMESPACE, None}
+        self._own_credits = own_credits
+        self._claimed: set[Element] = set()
+        """The new elements that already stand for an old one."""
+
+    def graft(self, old: Element, new: Element) -> None:
+        """For an element that only holds others."""
+        _copy_attributes(old, new)
+        place = 0
+        if (old.text or "").strip():
+            place = _insert(new, place, _comment(old.text))
+        for child in old:
+            for addition in self._additions(child, old, new):
+                place = _insert(new, place, addition) if addition.getparent() is None else place
+                place = new.index(addition) + 1 if addition.getparent() is new else place
+            if (child.tail or "").strip():
+                place = _insert(new, place, _comment(child.tail))
+
+    def _additions(self, child: Element, old: Element, new: Element) -> Iterator[Element]:
+        """What stands for an old child: an element of the new document, or one to insert there."""
+        if not isinstance(child.tag, str):
+            if not _is_our_instruction(child):
+                yield deepcopy(child)
+            return
+        name = standard_name(child)
+        parent_name = standard_name(old)
+        if name in _PARTS.get(parent_name, ()):
+            yield from self._part(child, new)
+        elif parent_name == "Avatar" and name in KEPT_SECTIONS:
+            yield from self._kept_section(child, new)
+        elif parent_name == "Avatar" and name == "Credit" and unescape(child.get("Term", "")) in self._own_credits:
+            term = child.get("Term")
+            yield from self._entry(child, next((each for each in new if each.get("Term") == term), None))
+        elif self._is_entry(child, parent_name):
+            yield from self._entry(child, self._twin_of(child, new))
+        else:
+            yield self._unknown(child, new)
+
+    def _part(self, old: Element, new_parent: Element) -> Iterator[Element]:
+        name = standard_name(old)
+        new = next((each for each in _elements(new_parent) if standard_name(each) == name), None)
+        is_fresh = new is None
+        if new is None:
+            new = etree.Element(f"{{{NAMESPACE}}}{name}", nsmap={None: NAMESPACE})  # type: ignore[dict-item]
+            new_parent.append(new)
+        self.graft(old, new)
+        if is_fresh:
+            new_parent.remove(new)
+        if not is_fresh or len(new) or new.attrib:
+            yield new
+
+    def _kept_section(self, old: Element, new_parent: Element) -> Iterator[Element]:
+        """Its elements came with the entries, but its comments did not."""
+        name = standard_name(old)
+        new = next((each for each in self._unclaimed(_elements(new_parent)) if standard_name(each) == name), None)
+        comments = [deepcopy(node) for node in old.iter() if not isinstance(node.tag, str)]
+        if new is None:
+            yield from comments
+        elif comments and _words(old) == _words(new):
+            new = _put_instead(new, deepcopy(old))
+        else:
+            for comment in comments:
+                _insert(new, len(new), comment)
+        if new is not None:
+            self._claimed.add(new)
+            yield new
+
+    def _is_entry(self, element: Element, parent_name: str) -> bool:
+        if parent_name.endswith("Resources"):
+            return standard_name(element) in _LINKS
+        is_ours = etree.QName(element).namespace in self._namespaces
+        is_leaf = not _elements(element) and bool(_text(element))
+        return is_ours and is_leaf and parent_name not in {"Avatar", "Control"}
+
+    def _twin_of(self, old: Element, new_parent: Element) -> Element | None:
+        """The same entry in the new document. Its value may have been measured again, and its group corrected."""
+        namesakes = [each for each in self._leaves_around(new_parent) if standard_name(each) == standard_name(old)]
+        same = [each for each in namesakes if _text(each) == _text(old)]
+        is_one_of_many = standard_name(old) == "Bone" or standard_name(_section_of(new_parent)) == "Animation"
+        may_differ = standard_name(old) in _LINKS or not is_one_of_many
+        return next(iter(same or (namesakes if may_differ else [])), None)
+
+    def _entry(self, old: Element, new: Element | None) -> Iterator[Element]:
+        """What was added to an entry that is gone stays as a comment, since the entry would be false."""
+        if new is None:
+            if _foreign_attributes(old) or len(old):
+                yield _comment(etree.tostring(old, encoding="unicode", with_tail=False))
+            return
+        self._claimed.add(new)
+        _copy_attributes(old, new)
+        for inner in old:
+            new.append(copy := deepcopy(inner))
+            copy.tail = None
+        yield new
+
+    def _unknown(self, old: Element, new_parent: Element) -> Element:
+        """Its leaves may have been read as entries. It takes their place, or they would stand twice."""
+        is_read = standard_name(new_parent) not in {"Avatar", "Control"}
+        for leaf in old.iter("{*}*") if is_read else ():
+            parent = leaf.getparent()
+            is_named_clip = local_name(leaf.tag).lower() == "name" and parent is not None
+            names = {standard_name(leaf), standard_name(parent) if is_named_clip and parent is not None else ""}
+            twins = (each for each in self._leaves_around(new_parent) if standard_name(each) in names)
+            twin = next((each for each in twins if _text(each) == _text(leaf) or standard_name(leaf) in LENGTHS), None)
+            if twin is not None and _text(leaf):
+                _remove_entry(twin, keep=new_parent)
+        copy = deepcopy(old)
+        self._claimed.update(copy.iter())
+        return copy
+
+    def _leaves_around(self, parent: Element) -> list[Element]:
+        """The entries of its whole section that stand for no old one yet, with its own first."""
+        every = dict.fromkeys([*_elements(parent), *_section_of(parent).iter("{*}*")])
+        return [each for each in self._unclaimed(every) if _text(each) and not _elements(each)]
+
+    def _unclaimed(self, elements: Collection[Element]) -> list[Element]:
+        return [each for each in elements if each not in self._claimed]
+
+
+def _avatar_in(root: Element) -> Element:
+    return next(each for each in root.iter("{*}*") if standard_name(each) == "Avatar")
+
+
+def _section_of(element: Element) -> Element:
+    """The child of the root that holds it."""
+    chain = [element, *element.iterancestors()]
+    return chain[-2] if len(chain) > 1 else element
+
+
+def _elements(parent: Element) -> list[Element]:
+    return [child for child in parent if isinstance(child.tag, str)]
+
+
+def _text(element: Element) -> str:
+    """Its own, without what comments cut it into."""
+    return "".join([element.text or "", *(child.tail or "" for child in element)]).strip()
+
+
+def _words(section: Element) -> list[tuple[str, str, list[tuple[str, str]]]]:
+    inner = section.iterdescendants("{*}*")
+    return [(local_name(each.tag), _text(each), sorted(each.items())) for each in inner]  # type: ignore[arg-type]
+
+
+def _is_our_instruction(node: Element) -> bool:
+    return getattr(node, "target", None) == _OUR_INSTRUCTION
+
+
+def _foreign_attributes(old: Element) -> dict[str, str]:
+    ours = _OUR_ATTRIBUTES.get(standard_name(old), set())
+    return {str(name): str(value) for name, value in old.items() if str(name).lower() not in ours}
+
+
+def _copy_attributes(old: Element, new: Element) -> None:
+    new.attrib.update(list(_foreign_attributes(old).items()))
+    prefixes = {prefix: uri for prefix, uri in old.nsmap.items() if prefix}
+    if prefixes and _foreign_attributes(old):
+        etree.cleanup_namespaces(new.getroottree(), top_nsmap=prefixes)
+
+
+def _comment(text: str | None) -> Element:
+    return etree.Comment(f" {(text or '').strip().replace('--', '- - ')} ")
+
+
+def _insert(parent: Element, place: int, node: Element) -> int:
+    """On a line of its own. Returns the place after it."""
+    outer = "\n" + "  " * len(list(parent.iterancestors()))
+    inner = outer + "  "
+    if place and not (parent[place - 1].tail or "").strip():
+        parent[place - 1].tail = inner
+    elif not place and not (parent.text or "").strip():
+        parent.text = inner
+    node.tail = inner if place < len(parent) else outer
+    parent.insert(place, node)
+    return place + 1
+
+
+def _put_instead(element: Element, other: Element) -> Element:
+    parent = element.getparent()
+    assert parent is not None
+    other.tail = element.tail
+    parent.replace(element, other)
+    return other
+
+
+def _remove_entry(entry: Element, keep: Element) -> None:
+    """And its group, if that is then empty and is not `keep`."""
+    group = entry.getparent()
+    assert group is not None
+    group.remove(entry)
+    section = group.getparent()
+    if not len(group) and not group.attrib and group is not keep and section is not None:
+        section.remove(group)

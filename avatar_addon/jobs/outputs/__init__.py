@@ -1,0 +1,1 @@
+"""Where a job may write. Every file that Avaport writes for a user goes through `destination.py`."""
