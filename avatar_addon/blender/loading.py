@@ -8,6 +8,7 @@ from pathlib import Path
 import addon_utils
 import bpy
 
+from ..core import paths
 from ..core.errors import AvaportError
 from ..core.report import Report
 from ..formats.gltf.extras import read_extras
@@ -55,23 +56,23 @@ def _importing(path: Path) -> Iterator[None]:
 
 def load_blend(path: Path, *, run_scripts: bool) -> None:
     with _reading(path):
-        bpy.ops.wm.open_mainfile(filepath=str(path.resolve()), load_ui=False, use_scripts=run_scripts)
+        bpy.ops.wm.open_mainfile(filepath=str(paths.whole(path)), load_ui=False, use_scripts=run_scripts)
 
 
 def load_fbx(path: Path) -> None:
     with _importing(path):
         need_addon("io_scene_fbx")
-        bpy.ops.import_scene.fbx(filepath=str(path.resolve()))
+        bpy.ops.import_scene.fbx(filepath=str(paths.whole(path)))
 
 
 def load_collada(path: Path) -> None:
     with _importing(path):
-        compat.import_collada(str(path.resolve()))
+        compat.import_collada(str(paths.whole(path)))
 
 
 def load_gltf(path: Path, report: Report) -> None:
     with _importing(path):
-        _load_gltf(path.resolve(), report)
+        _load_gltf(paths.whole(path), report)
 
 
 def set_frame_rate(fps: float) -> None:
@@ -124,7 +125,7 @@ def _name_actions_by_track() -> None:
 def load_mesh(path: Path) -> None:
     """OBJ, PLY or STL, with the axes that Blender's importers assume."""
     with _importing(path):
-        getattr(bpy.ops.wm, f"{path.suffix[1:].lower()}_import")(filepath=str(path.resolve()))
+        getattr(bpy.ops.wm, f"{path.suffix[1:].lower()}_import")(filepath=str(paths.whole(path)))
     for data in (data for data in bpy.data.meshes if data.color_attributes and not data.materials):
         data.materials.append(material := bpy.data.materials.new("Colours"))  # or they would not show
         tree = compat.node_tree(material, create=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ..core import files
+from ..core import files, paths
 from ..core.errors import AvaportError
 from ..geometry.arrays import Array
 from . import compat
@@ -27,7 +27,7 @@ def samples_of(path: Path, rate: int) -> Array:
     aud = import_module("aud")  # its stubs describe another interface
 
     try:
-        sound = aud.Sound(str(path.resolve())).limit(0, _LONGEST_SECONDS + 1).rechannel(1).resample(rate, 1)
+        sound = aud.Sound(str(paths.whole(path))).limit(0, _LONGEST_SECONDS + 1).rechannel(1).resample(rate, 1)
         samples = np.nan_to_num(np.array(sound.data()).ravel())
     except aud.error as error:
         raise AvaportError(f'"{path}" is no sound that Blender reads; give a WAV, Ogg, FLAC or MP3 file.') from error

@@ -40,7 +40,7 @@ class Drafts:
     def prepare(self, folder: Path) -> Path:
         """Make the hidden folder for a folder's drafts. The folders above it go again if they stay empty."""
         with _touching_disk, _blaming(folder):
-            folder = paths.usable(Path(os.path.realpath(folder)))
+            folder = paths.whole(folder)
             self._cleanup.callback(_remove_if_empty, [each for each in (folder, *folder.parents) if not each.exists()])
             folder.mkdir(parents=True, exist_ok=True)
             known = next((each for each in self._scratches if each.samefile(folder)), folder)
@@ -51,7 +51,7 @@ class Drafts:
     def write(self, target: Path, data: bytes) -> None:
         """A symbolic link is written through."""
         paths.check_name(target)
-        place = paths.usable(Path(os.path.realpath(target)))
+        place = paths.whole(target.resolve() if target.is_symlink() else target)
         draft = paths.usable(self.prepare(place.parent) / place.name)
         with _touching_disk, _blaming(target.parent):
             if draft.exists():

@@ -24,16 +24,25 @@ def unlimited(path: Path) -> Path:
     """On Windows, the form of a path that may have any length, and so may all that lie below it."""
     if sys.platform != "win32":
         return path
-    whole = os.path.abspath(plain_text(str(path)))  # noqa: PTH100 - this form allows no "..", and abspath removes them
-    if whole.startswith(_SHARE_PREFIX):
-        return Path(_LONG_SHARE_PREFIX + whole.removeprefix(_SHARE_PREFIX))
-    return Path(_LONG_PREFIX + whole)
+    text = os.path.abspath(plain_text(str(path)))  # noqa: PTH100 - this form allows no "..", and abspath removes them
+    if text.startswith(_SHARE_PREFIX):
+        return Path(_LONG_SHARE_PREFIX + text.removeprefix(_SHARE_PREFIX))
+    return Path(_LONG_PREFIX + text)
 
 
 def usable(path: Path) -> Path:
-    """As it was given, unless it is too long for Windows that way."""
-    is_long = len(str(path.absolute())) > _LONGEST_PLAIN_PATH
-    return unlimited(path) if is_long or str(path).startswith(_LONG_PREFIX) else path
+    """In the plain form, which every library takes, unless it is too long for Windows that way."""
+    if sys.platform != "win32":
+        return path
+    plain = Path(plain_text(str(path)))
+    return unlimited(plain) if len(str(plain.absolute())) > _LONGEST_PLAIN_PATH else plain
+
+
+def whole(path: Path) -> Path:
+    """From the root. On Windows links are not followed, since that fails on some virtual drives."""
+    if sys.platform == "win32":
+        return usable(Path(os.path.abspath(path)))  # noqa: PTH100
+    return Path(os.path.realpath(path))
 
 
 def plain_text(text: str) -> str:

@@ -12,6 +12,7 @@ import bpy
 import numpy as np
 from bpy import types
 
+from ...core import paths
 from ...core.errors import AvaportError
 from ...core.steps import Status, Steps
 from ...core.text import breakable
@@ -96,7 +97,7 @@ def _copied(source: Path, copy: Path) -> Path:
 
 
 def _whole_path(path: Path) -> str:
-    return str(path.resolve())
+    return str(paths.whole(path))
 
 
 def sound_seconds(path: Path) -> float:
@@ -117,7 +118,7 @@ def fonts_folder() -> Path:
 def picture_pixels(path: Path) -> Array:
     """(H, W, 4) bytes, from the bottom row."""
     with Rollback() as rollback:
-        image = rollback.temporary(bpy.data.images, bpy.data.images.load(str(path.resolve())))
+        image = rollback.temporary(bpy.data.images, bpy.data.images.load(str(paths.whole(path))))
         if image.source == "MOVIE" or not all(image.size):
             raise AvaportError(f'"{path}" is no picture that Blender reads; give a PNG, JPEG or WebP file.')
         compat.pixels(image).foreach_get(values := np.empty(len(compat.pixels(image)), np.float32))

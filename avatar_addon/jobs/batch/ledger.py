@@ -11,7 +11,7 @@ from typing import Any
 
 from ... import __version__
 from ...adapt import devices
-from ...core import drafts, files
+from ...core import drafts, files, paths
 from ...core.errors import SettingsError
 from ...core.options import Settings
 from ...core.report import Report
@@ -88,7 +88,7 @@ class Ledger:
         return _Entry(
             recipe=_recipe(__version__, task.settings, self._limits, task),
             source=self._source_prints[task.source],
-            needs={name: files.fingerprint(Path(self._folder, name).resolve()) for name in outcome.needs},
+            needs={name: files.fingerprint(paths.whole(self._folder / name)) for name in outcome.needs},
             results={name: files.fingerprint(self._target / name) for name in outcome.report.files},
             is_verified=task.verify,
             outcome=replace(outcome, traceback=""),

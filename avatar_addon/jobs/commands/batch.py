@@ -39,8 +39,8 @@ def batch(
 ) -> Steps[None]:
     suffix = "." + format.lower().removeprefix(".")
     _check(settings, folder, target, suffix, jobs, timeout, verify)
-    folder = paths.unlimited(folder.resolve())
-    target = paths.unlimited(target.resolve())
+    folder = paths.unlimited(paths.whole(folder))
+    target = paths.unlimited(paths.whole(target))
     if settings.profile and Path(settings.profile).is_file():
         settings = replace(settings, profile=str(Path(settings.profile).resolve()))  # a cluster works elsewhere
     sources = _find_sources(folder, target)
