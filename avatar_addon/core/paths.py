@@ -45,6 +45,14 @@ def whole(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def are_same(path: Path, other: Path) -> bool:
+    """By the disk, which knows of links and of case. What does not exist is the same as nothing."""
+    try:
+        return path.samefile(other)
+    except (OSError, ValueError):
+        return False
+
+
 def plain_text(text: str) -> str:
     """With the paths in it as they were before `unlimited`."""
     return text.replace(_LONG_SHARE_PREFIX, _SHARE_PREFIX).replace(_LONG_PREFIX, "")

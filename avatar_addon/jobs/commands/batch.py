@@ -93,7 +93,7 @@ def _check(
         raise SettingsError("Only .mp4 files can be verified; drop --verify, or --format.")
     if not folder.is_dir():
         raise AvaportError(f'"{folder}" is no folder; check the path, or use convert for one file.')
-    if target.exists() and target.samefile(folder):
+    if paths.are_same(target, folder):
         raise SettingsError(f'"{target}" is the folder to convert; choose another for the results.')
 
 
@@ -101,12 +101,15 @@ def _find_sources(folder: Path, target: Path) -> list[Path]:
     """Relative to `folder`. Hidden files and the results themselves are passed over."""
     found = []
     for place, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and Path(place, name) != target]
-        paths = (Path(place, name) for name in names if not name.startswith("."))
-        found += [path.relative_to(folder) for path in paths if registry.format_of(path)]
+        folders[:] = [
+            name for name in folders if not name.startswith(".") and not paths.are_same(Path(place, name), target)
+        ]
+        visible = (Path(place, name) for name in names if not name.startswith("."))
+        found += [path.relative_to(folder) for path in visible if registry.format_of(path)]
     if not found:
         raise AvaportError(f'"{folder}" holds no file that Avaport reads ({", ".join(registry.READ)}); check the path.')
-    if target in folder.parents and (mixed := [path for path in found if (target / path).is_relative_to(folder)]):
+    mixed = [path for path in found if any(paths.are_same(target / above, folder) for above in path.parents)]
+    if mixed:
         raise SettingsError(
             f'The result of "{mixed[0]}" would land among the inputs in "{folder}"; choose another folder for results.'
         )

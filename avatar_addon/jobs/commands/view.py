@@ -14,7 +14,7 @@ from typing import Any
 from ...core import files
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
-from ...core.paths import plain_text
+from ...core.paths import are_same, plain_text
 from ...core.report import Report
 from ...core.steps import Status, Steps, offload
 from ...formats.image_metadata import without_private_data
@@ -119,7 +119,7 @@ def _labels(source: Path) -> bytes:
 
 def _save(site: dict[str, bytes], folder: Path, source: Path, settings: Settings, report: Report) -> None:
     avatar = folder / _AVATAR
-    if avatar.exists() and avatar.samefile(source):
+    if are_same(avatar, source):
         site = {name: data for name, data in site.items() if name not in {_AVATAR, _SIDECAR}}
     with destination_for(folder / _PAGE, [source], settings, home=folder).writing(Report()) as outputs:
         for name, data in site.items():

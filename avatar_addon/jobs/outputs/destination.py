@@ -108,9 +108,9 @@ class _Guard:
     def use_as_input(self, path: Path) -> str | None:
         if not path.exists():
             return None
-        if any(_is_same_file(path, each) for each in self._inputs):
+        if any(paths.are_same(path, each) for each in self._inputs):
             return "is an input"
-        owners = (owner for part, owner in self._owners.items() if _is_same_file(path, part))
+        owners = (owner for part, owner in self._owners.items() if paths.are_same(path, part))
         return next((f'is an input, since "{owner.name}" refers to it' for owner in owners), None)
 
     @cached_property
@@ -157,10 +157,3 @@ class Outputs:
 
 def _holds(path: Path, data: bytes) -> bool:
     return path.is_file() and path.stat().st_size == len(data) and files.fingerprint(path) == files.fingerprint_of(data)
-
-
-def _is_same_file(path: Path, other: Path) -> bool:
-    try:
-        return path.samefile(other)
-    except (OSError, ValueError):  # an input may name a file that is missing, or that no system could have
-        return False
