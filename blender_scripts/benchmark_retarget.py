@@ -78,7 +78,7 @@ def table_row(family: str, sources: list[Avatar], name: str, avatar: Avatar) -> 
 
 def sheet_row(avatar: Avatar, moments: list[tuple[Avatar, float]]) -> Array:
     """(H, N * W, 4) the avatar at one moment of each source's first clip."""
-    from avatar_addon.blender.render.studio import photograph_all
+    from blender_scripts.photographs import photograph_all
 
     clips = [(retarget(source, avatar, Report(), in_place=True)[0], share) for source, share in moments]
     poses = [clip.take(np.array([int(share * (len(clip.frames) - 1))])) for clip, share in clips]

@@ -87,7 +87,7 @@ def triangles(folder: Path) -> None:
 def face_db(source: Path, files: list[Path]) -> list[float]:
     """The PSNR of a close-up of the head, from the front."""
     need_blender()
-    from avatar_addon.blender.render.studio import photograph_all
+    from blender_scripts.photographs import photograph_all
 
     avatars = [steps.run(open_source(path, Settings(clips=()), Report())) for path in (source, *files)]
     humanoid = require_humanoid(avatars[0])

@@ -9,10 +9,10 @@ from avatar_addon.animation.gestures import puppet, score
 from avatar_addon.animation.retarget.retargeting import retarget
 from avatar_addon.core.report import Report
 from avatar_addon.create.characters.assembling import character
-from avatar_addon.create.characters.recipe import Recipe, from_seed
+from avatar_addon.create.characters.recipe import CharacterRecipe, from_seed
 from avatar_addon.geometry import framing
 from avatar_addon.model.avatar import Avatar
-from avatar_addon.model.drawing import Painter
+from avatar_addon.rendering.painter import Painter
 from blender_scripts.measuring import PICTURES
 
 PAPER = 236, 238, 242
@@ -40,6 +40,6 @@ if __name__ == "__main__":
         6,
         "characters.webp",
     )
-    actor, close = character(Recipe(), {}, {}, 512), replace(view, centre=np.array([0, 0, 1.36]), side=1.25)
+    actor, close = character(CharacterRecipe(), {}, {}, 512), replace(view, centre=np.array([0, 0, 1.36]), side=1.25)
     names = ("Wave", "Bow", "Point", "Shrug", "Clap", "Cheer", "Salute", "Dance")
     save([acting(actor, name, close, (180, 220)) for name in names], 8, "gestures.webp")

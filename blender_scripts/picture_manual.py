@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from avatar_addon import api
-from avatar_addon.blender.render.studio import photograph_all
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
@@ -21,6 +20,7 @@ from avatar_addon.model.material import Material
 from avatar_addon.model.posing import outline
 from blender_scripts import corpus, measuring, real_blender
 from blender_scripts.measuring import AVATARS, PICTURES
+from blender_scripts.photographs import photograph_all
 
 PAPER = 236, 238, 242
 OPEN_AND_SHUT = dict.fromkeys(("AK_25_JawOpen", "AK_09_EyeBlinkLeft", "AK_10_EyeBlinkRight"), 1.0)

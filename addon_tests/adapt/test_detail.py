@@ -10,14 +10,15 @@ from avatar_addon.adapt.hidden import without_hidden_faces
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Budget, Change, Report
-from avatar_addon.geometry import framing, raster
+from avatar_addon.geometry import framing
 from avatar_addon.jobs.pipeline.adapting import adapt
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model import pictures
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.material import Map, Material
 from avatar_addon.model.mesh import ShapeKey, Skin
-from avatar_addon.model.portrait import portrait
+from avatar_addon.rendering import rasteriser
+from avatar_addon.rendering.painter import portrait
 
 
 def adapted(avatar, **options):
@@ -47,7 +48,7 @@ def test_baked_normals_bring_the_lost_detail_back_on_any_uvs(uvs):
     wanted, *found = (portrait(each, view, 64)[..., :3].astype(float) for each in (source, light, baked))
     errors = [np.mean((each - wanted) ** 2) for each in found]
     assert errors[1] < errors[0] / 2
-    pixels = raster.fragments(next(iter(baked.meshes[0].uv_maps.values())).reshape(-1, 3, 2) * 384, 384, 384)[1]
+    pixels = rasteriser.fragments(next(iter(baked.meshes[0].uv_maps.values())).reshape(-1, 3, 2) * 384, 384, 384)[1]
     assert len(np.unique(pixels)) > 0.995 * len(pixels)
 
 

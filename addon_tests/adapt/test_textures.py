@@ -8,10 +8,10 @@ from avatar_addon.adapt.materials.compressing import compress
 from avatar_addon.adapt.materials.constants import without_constant_maps
 from avatar_addon.core import steps
 from avatar_addon.core.report import Report
-from avatar_addon.geometry import raster
 from avatar_addon.model import pictures
 from avatar_addon.model.material import Image, Map, Material, to_linear
 from avatar_addon.model.texture_use import uses_of
+from avatar_addon.rendering import rasteriser
 
 RANDOM = np.random.default_rng(0)
 
@@ -37,7 +37,7 @@ def test_textures_reach_their_quality_and_never_grow_unasked(mode, pixels):
     source = wearing(pixels)
     image, result = source.images[0], compressed(source, mode)
     shown = pictures.resized(pictures.decode(result), *image.size)
-    used = raster.coverage(next(uses_of(source, 0))[2], *image.size)
+    used = rasteriser.coverage(next(uses_of(source, 0))[2], *image.size)
     gaps = (shown.astype(float) - pixels)[used][:, :3] @ [0.299, 0.587, 0.114]
     assert np.mean(gaps**2) < 255**2 / 10**3.85
     assert len(result.data) <= len(image.data) if mode == "auto" else result.mime == f"image/{mode}"

@@ -9,9 +9,9 @@ from avatar_addon.animation import mixing
 from avatar_addon.animation.speech import face
 from avatar_addon.geometry import framing
 from avatar_addon.geometry.arrays import length
-from avatar_addon.model import stick_figure
 from avatar_addon.model.leaps import without_calibration
 from avatar_addon.model.posing import outline
+from avatar_addon.rendering import stick_figure
 
 UP = np.array([0.0, 0, 1])
 

@@ -38,18 +38,17 @@ def test_a_stream_with_bytes_left_over_is_refused(stream):
         STREAM_SETS[2].decode(replace(PACKED.streams, geometry=geometry), PACKED.graph.outline, lambda _: None)
 
 
-def test_uvs_that_point_into_a_palette_cost_less_in_version_2_and_come_back():
+def test_uvs_that_point_into_a_palette_cost_a_few_bits_a_face_and_come_back():
     source, random = worm(sides=24, rings=24), np.random.default_rng(0)
     (mesh,), palette = source.meshes, random.random((6, 2))
     uvs = palette[random.integers(6, size=len(mesh.sizes))][mesh.polygons.faces]
     source = replace(source, meshes=(replace(mesh, uv_maps={"UVMap": uvs}),))
-    old, new = (avatar_file.pack(source, 1, version=version).write() for version in (1, 2))
-    assert avatar_file.parts(new)["corners"] < 0.8 * avatar_file.parts(old)["corners"]
-    for data in (old, new):
-        found = unpacked(data).meshes[0].uv_maps["UVMap"]
-        nearest = np.abs(found[:, None] - palette).max(axis=2)
-        assert nearest.min(axis=1).max() < 1e-3
-        assert sorted(nearest.argmin(axis=1)) == sorted(np.abs(uvs[:, None] - palette).max(axis=2).argmin(axis=1))
+    data = avatar_file.pack(source, 1).write()
+    assert 8 * avatar_file.parts(data)["corners"] < 12 * len(mesh.sizes)
+    found = unpacked(data).meshes[0].uv_maps["UVMap"]
+    nearest = np.abs(found[:, None] - palette).max(axis=2)
+    assert nearest.min(axis=1).max() < 1e-3
+    assert sorted(nearest.argmin(axis=1)) == sorted(np.abs(uvs[:, None] - palette).max(axis=2).argmin(axis=1))
 
 
 def test_blender_is_not_started_between_mp4_glb_and_vrm(sample, tmp_path):

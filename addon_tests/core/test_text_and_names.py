@@ -1,21 +1,40 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.names import distinct
-from avatar_addon.core.text import decode_text
+from avatar_addon.core.report import Report
+from avatar_addon.core.tables import Table
+from avatar_addon.formats.bvh import reading as bvh
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\0\x1a\ufeff"), max_size=12))
-def test_utf_8_is_never_taken_for_something_else(name):
-    text = f'title = "{name}"\n[limits]\ntriangles = 900\n'
-    assert decode_text(text.encode()) == text
+def bone_name(name, encoding):
+    joint = f"ROOT {name}\n{{\n  OFFSET 0.0 90.0 0.0\n  CHANNELS 3 Zrotation Xrotation Yrotation\n}}\n"
+    text = f"HIERARCHY\n{joint}MOTION\nFrames: 1\nFrame Time: 0.04\n0 0 0\n".replace("\n", "\r\n")
+    return bvh.decode(text.encode(encoding), Path("a.bvh"), Report()).skeleton.names[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_toml_is_utf_8_with_or_without_a_mark(tmp_path, encoding):
+    (tmp_path / "a.toml").write_bytes('name = "João"\r\n'.encode(encoding))
+    assert Table.read(tmp_path / "a.toml").get("name", str) == "João"
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1)])
+def test_toml_in_another_encoding_is_told_so(tmp_path, encoding, line):
+    (tmp_path / "a.toml").write_bytes('age = 30\nname = "João"\n'.encode(encoding))
+    with pytest.raises(AvaportError, match=f"line {line} is not in UTF-8"):
+        Table.read(tmp_path / "a.toml")
 
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
     [
-        ("x²→y", "utf-8"),
+        ("João", "utf-8"),
+        ("左腕", "utf-8"),
         ("µ±§", "utf-8-sig"),
         ("Épaule gauche", "cp1252"),
         ("Hüfte", "cp1252"),
@@ -27,9 +46,8 @@ def test_utf_8_is_never_taken_for_something_else(name):
         ("腕", "utf-32"),
     ],
 )
-def test_text_is_read_as_it_was_saved(name, encoding):
-    text = f"HIERARCHY\nROOT {name}\n{{\n  OFFSET 0.0 90.0 0.0\n  CHANNELS 3 Zrotation Xrotation Yrotation\n}}\n"
-    assert decode_text(text.replace("\n", "\r\n").encode(encoding)) == text
+def test_a_bvh_is_read_as_it_was_saved(name, encoding):
+    assert bone_name(name, encoding) == name
 
 
 def test_a_number_never_takes_a_name_that_comes_later():

@@ -11,7 +11,7 @@ from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.create.characters import recipe
 from avatar_addon.create.characters.assembling import character
-from avatar_addon.create.characters.recipe import Recipe
+from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.humanoid.face.mixes import mixes_of
@@ -21,8 +21,8 @@ from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model import pictures
 from avatar_addon.model.components.characteristics import Characteristics
-from avatar_addon.model.face_colours import face_colours
 from avatar_addon.model.material import to_srgb
+from avatar_addon.rendering.face_colours import face_colours
 from avatar_addon.teleport.look import describing, features, personalising
 
 
@@ -36,7 +36,10 @@ def test_it_can_speak_and_blink(person):
 
 def test_with_no_clothes_named_it_is_still_dressed_and_its_sliders_can_be_measured():
     made = character(
-        Recipe(top="none", legs="none", hair="none", gender=0.5, height=1.6, sliders={"HandSize": 0.9}), {}, {}, 0
+        CharacterRecipe(top="none", legs="none", hair="none", gender=0.5, height=1.6, sliders={"HandSize": 0.9}),
+        {},
+        {},
+        0,
     )
     assert {"Top", "Legs"} <= {mesh.name for mesh in made.meshes}
     assert np.ptp(made.bounds[:, 2]) == pytest.approx(1.6, abs=1e-3)
@@ -45,7 +48,7 @@ def test_with_no_clothes_named_it_is_still_dressed_and_its_sliders_can_be_measur
 
 def test_a_recipe_as_people_write_it(tmp_path):
     (tmp_path / "Ada.toml").write_bytes(
-        'Height = 172\r\nTOP = "Tank Top"\r\n[Sliders]\r\nnosesize = 0.8'.encode("utf-16")
+        'Height = 172\r\nTOP = "Tank Top"\r\n[Sliders]\r\nnosesize = 0.8'.encode("utf-8-sig")
     )
     read = recipe.from_toml(tmp_path / "Ada.toml", None)
     assert (read.name, read.height, read.top, read.sliders) == ("Ada", 1.72, "tank-top", {"NoseSize": 0.8})
@@ -80,7 +83,7 @@ def test_create_measure_and_create_gives_the_same_body(tmp_path):
 
 @pytest.mark.slow
 def test_a_part_from_a_library_fits_a_taller_body(tmp_path):
-    default = character(Recipe(top="jacket"), {}, {}, 0)
+    default = character(CharacterRecipe(top="jacket"), {}, {}, 0)
     top = replace(default, meshes=tuple(mesh for mesh in default.meshes if mesh.name == "Top"))
     (tmp_path / "parts" / "Top").mkdir(parents=True)
     steps.run(

@@ -6,7 +6,7 @@ import pytest
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
 from avatar_addon.create.characters.assembling import bare, shape_of
-from avatar_addon.create.characters.recipe import Recipe
+from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.create.dressing.dressing import dress, trial_poses
 from avatar_addon.create.rigging.rigging import without_rig
 from avatar_addon.geometry.arrays import dot, length
@@ -18,7 +18,7 @@ from avatar_addon.model.posing import pose
 
 @pytest.fixture(scope="module")
 def wearer():
-    humanoid = bare(shape_of(Recipe(build=0.9), {}))
+    humanoid = bare(shape_of(CharacterRecipe(build=0.9), {}))
     body = humanoid.avatar.meshes[0].without_loose_vertices().triangulated()
     wider = ShapeKey.of("Wider", body.positions * (0.1, 0.1, 0))
     return replace(humanoid, avatar=replace(humanoid.avatar, meshes=(replace(body, shape_keys=(wider,)),)))

@@ -117,7 +117,7 @@ def test_a_later_version_leaves_version_1_readable_and_is_refused_in_words_befor
     with monkeypatch.context() as patch:
         patch.setitem(SCHEMAS, later, replace(last, material={**last.material, "roughness": 0.9}))
         patch.setitem(STREAM_SETS, later, replace(STREAM_SETS[1], geometry=STREAM_SETS[1].geometry[::-1]))
-        data = avatar_file.pack(worm(frames=3), 1, version=later).write()
+        data = avatar_file.pack(worm(frames=3), 1).write()
         assert unpacked(data).materials == worm().materials
         assert unpacked(DATA).materials == SOUND.materials and figures(unpacked(DATA)) == figures(SOUND)
     with pytest.raises(AvaportError, match=f"format version {later}, and needs a newer Avaport"):

@@ -39,6 +39,12 @@ CASES = {
     "vertices.ply": (PLY.format("ascii", 900_000_000, "").encode() + b"0 0 0\n", "900,000,000"),
     "faces.ply": ((PLY.format("ascii", 3, FACES.format(10**9)) + TRIANGLE).encode(), "1,000,000,000"),
     "binary.ply": (PLY.format("binary_little_endian", 1000, "").encode() + bytes(11_000), "count of 1,000"),
+    "lists.ply": (
+        PLY.format("binary_little_endian", 3, FACES.format(4)).encode() + bytes(36) + 2 * (b"\3" + bytes(12)),
+        'count of 4 for "face"',
+    ),
+    "few.stl": (bytes(80) + struct.pack("<I", 1) + bytes(100), "states 1 triangles"),
+    "index.obj": (b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 2000000000\n", "no faces"),
     "negative.ply": (PLY.format("ascii", -1, "").encode(), "has no count"),
     "triangles.stl": (bytes(80) + struct.pack("<I", 4 * 10**9) + bytes(50), "4,000,000,000"),
     "solid.stl": (b"solid".ljust(80) + struct.pack("<I", 10**6) + bytes(50), "1,000,000"),

@@ -38,7 +38,11 @@ ROUTE Mover.turn TO root.set_rotation
 
 @pytest.mark.parametrize(
     "saved",
-    [str.encode, lambda text: gzip.compress(text.encode()), lambda text: text.replace("\n", "\r\n").encode("utf-16")],
+    [
+        str.encode,
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    ],
 )
 def test_prototypes_uses_and_routes(tmp_path, saved):
     (tmp_path / "a.wrl").write_bytes(saved(WORLD))

@@ -160,7 +160,10 @@ def test_a_skinned_figure_is_read_with_its_transforms_texture_and_clips(tmp_path
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_it_is_read_as_editors_save_it(tmp_path, encoding):
     report = Report()
-    avatar = read(tmp_path, SKINNED.replace("\n", "\r\n").replace("'1 1'", "'1,\t1'").encode(encoding), report)
+    text = SKINNED.replace("\n", "\r\n").replace("'1 1'", "'1,\t1'")
+    if encoding == "cp1252":
+        text = '<?xml version="1.0" encoding="windows-1252"?>' + text[text.index("<X3D") :]
+    avatar = read(tmp_path, text.encode(encoding), report)
     assert (avatar.credits, avatar.triangle_count) == ({"creator": "Zoë"}, 2)
     assert 'The texture "skin.PNG" is left out' in report.warnings[0]
 

@@ -28,6 +28,7 @@ def opened(data):
         ("JPEG", {"progressive": True, "restart_marker_blocks": 1}),
         ("WEBP", {"lossless": True}),
         ("TIFF", {"strip_size": 500}),
+        ("TIFF", {"big_tiff": True}),
     ],
 )
 def test_the_markers_go_and_the_pixels_and_their_profile_stay(kind, options):
@@ -84,12 +85,26 @@ def test_thumbnails_are_stripped_too_and_names_lose_their_folders():
     assert MARKER.encode() not in avatar.component(Thumbnail).image.data
 
 
-def test_a_packed_scene_strips_the_images_inside_its_text_and_still_verifies(tmp_path):
-    def document(data):
-        return f'<X3D><ImageTexture url="data:image/jpeg;base64,{base64.b64encode(data).decode()}"/></X3D>'.encode()
+@pytest.mark.parametrize(
+    "embedded",
+    [
+        lambda data: f'<a href="data:image/jpeg;base64,{base64.b64encode(data).decode()}"/>',
+        lambda data: '<a href="data:image/jpeg;base64,{}"/>'.format(
+            base64.encodebytes(data).decode().replace("\n", "&#10;")
+        ),
+        lambda data: f'<hex format="JPG">{data.hex().upper()}</hex>',
+    ],
+    ids=["data URL", "wrapped", "COLLADA"],
+)
+def test_a_packed_scene_strips_the_images_inside_its_text_and_still_verifies(tmp_path, embedded):
+    (tmp_path / "a.xml").write_text(embedded(photo("JPEG")))
+    api.pack(tmp_path / "a.xml", tmp_path / "a.mp4")
+    api.unpack(tmp_path / "a.mp4", tmp_path / "b.xml")
+    assert (tmp_path / "b.xml").read_text() == embedded(stripped(photo("JPEG"))).replace("&#10;", "")
+    assert api.verify(tmp_path / "a.xml", tmp_path / "a.mp4").ok
 
-    (tmp_path / "a.x3d").write_bytes(document(photo("JPEG")))
-    api.pack(tmp_path / "a.x3d", tmp_path / "a.mp4")
-    api.unpack(tmp_path / "a.mp4", tmp_path / "b.x3d")
-    assert (tmp_path / "b.x3d").read_bytes() == document(stripped(photo("JPEG")))
-    assert api.verify(tmp_path / "a.x3d", tmp_path / "a.mp4").ok
+
+def test_formats_that_only_packed_scenes_carry():
+    radiance = b"#?RADIANCE\n# /home/%b\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 1\n\n\n\n\n" % MARKER.encode()
+    assert stripped(radiance) == b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 1\n\n\n\n\n"
+    assert MARKER.encode() not in stripped(photo("TGA")[:-26], ending=".TGA")

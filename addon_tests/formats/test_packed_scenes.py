@@ -78,7 +78,8 @@ def test_meshes_are_found_in_unknown_schemas(kind):
 def test_everything_but_the_arrays_stays_letter_for_letter(encoding):
     extras = '<!-- <a b="1 2"> --><?go 50%?><s><![CDATA[1 < 2]]></s><n:x xmlns:n="urn:n" id="007" v=\'1.10\'/></mesh>'
     back, found, _ = round_trip(foreign("ogre").decode().replace("</mesh>", extras).encode(encoding), 1)
-    assert "positions" in found and back.decode(encoding).endswith(extras)
+    assert back.decode(encoding).endswith(extras)
+    assert ("positions" in found) == (encoding == "utf-8")
 
 
 @given(
@@ -136,7 +137,9 @@ def test_an_external_entity_is_not_read(tmp_path):
     assert round_trip(text, 1)[0] == text
 
 
-@pytest.mark.parametrize(("text", "message"), [(b"<a>" * 300, "the limit is 256"), (b"<a>\n<b></a>", "line 2")])
+@pytest.mark.parametrize(
+    ("text", "message"), [(b"<a>" * 300 + b"</a>" * 300, "the limit is 256"), (b"<a>\n<b></a>", "line 2")]
+)
 def test_bad_documents_are_refused(tmp_path, text, message):
     (tmp_path / "a.xml").write_bytes(text)
     with pytest.raises(AvaportError, match=message):
@@ -160,3 +163,17 @@ def test_unpacking_does_not_replace_the_exact_original(tmp_path):
     api.pack(tmp_path / "a.xml", tmp_path / "a.mp4")
     with pytest.raises(AvaportError, match="may hold your work"):
         api.unpack(tmp_path / "a.mp4", tmp_path / "a.xml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "iso-8859-1"])
+def test_an_image_is_found_in_any_encoding_and_stored_once(tmp_path, encoding):
+    text = f'<?xml version="1.0" encoding="{encoding}"?><x><a>tex/é.png</a><b url=\'"./tex//é.png"\'/></x>'
+    (tmp_path / "a.xml").write_bytes(text.encode(encoding))
+    (tmp_path / "tex").mkdir()
+    (tmp_path / "tex/é.png").write_bytes(b"pixels")
+    assert api.pack(tmp_path / "a.xml", tmp_path / "a.mp4").contents["images"] == 1
+    api.unpack(tmp_path / "a.mp4", tmp_path / "out/a.xml")
+    assert [(tmp_path / "out" / name).read_bytes() for name in ("a.xml", "tex/é.png")] == [
+        text.encode(encoding),
+        b"pixels",
+    ]

@@ -34,6 +34,15 @@ ADDITIONS = {
     "an element in a namespace": ("</Body>", '<st:Mass xmlns:st="urn:studio">70</st:Mass></Body>'),
     "a link": ("</AppearanceResources>", "<Portrait>me.png</Portrait></AppearanceResources>"),
     "a part of the controls": ("</Control>", "<Gamepad><Jump>A</Jump></Gamepad></Control>"),
+    "two values of one name": ("</Body>", "</Body><Clothes><Item>hat</Item><Item>scarf</Item></Clothes>"),
+    "a second address": (
+        "</AppearanceResources>",
+        "<AvatarURL>https://example.org/a.mp4</AvatarURL></AppearanceResources>",
+    ),
+    "a family that is no number": ("<Avatar ", '<Avatar Family="Smith" '),
+    "another vocabulary's name": ('Name="Worm"', 'Name="Worm" xmlns:g="urn:game" g:name="Zed" g:kind="g:Hero"'),
+    "a remark on a bone": ("</OtherBones>", "</OtherBones><Attach><Hat>Bone1</Hat></Attach>"),
+    "an element inside an entry": ("Bone2</Bone>", 'Bone2<Limit degrees="40"/></Bone>'),
     "a credit": ("</Avatar>", '<Credit Term="voice" Value="Jo"/></Avatar>'),
 }
 
@@ -93,6 +102,14 @@ def test_what_was_added_to_an_entry_that_is_gone_becomes_a_comment(export):
     export(worm(bones=2))
     assert "keep" in sidecar.read_text("utf-8")
     assert [label.name for label in read_sidecar(sidecar).bones] == ["Bone0", "Bone1"]
+
+
+def test_a_remark_on_a_length_does_not_take_its_place(sample, export):
+    sidecar = export(sample.with_clips())
+    edit(sidecar, ("<AppearanceResources>", "<Before><ArmLength>0.4</ArmLength></Before><AppearanceResources>"))
+    edit(sidecar, ("<Avatar ", '<!DOCTYPE Avatar SYSTEM "ours.dtd">\n<Avatar '))
+    edited = outline(sidecar)
+    assert outline(export(sample.with_clips())) == edited and "ours.dtd" in sidecar.read_text("utf-8")
 
 
 def test_a_wrapper_and_its_other_children_stay(export):

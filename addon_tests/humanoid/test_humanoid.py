@@ -160,7 +160,7 @@ def test_a_bone_map_comes_back_from_its_file(tmp_path_factory, roles):
     assert bone_map.read(path) == roles
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_bone_map_is_read_as_people_save_it(tmp_path, encoding):
     (tmp_path / "map.toml").write_bytes('Hips = "腰"\r\nLEFTHAND = "hand"\r\n'.encode(encoding))
     assert bone_map.read(tmp_path / "map.toml") == {"hips": "腰", "leftHand": "hand"}

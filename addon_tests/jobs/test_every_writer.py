@@ -93,7 +93,7 @@ def inputs(tmp_path_factory, sample):
         "worm.dae": text.replace(MARKER.encode(), b"someone"),
         **images,
         "beach.jpg": photo("JPEG", seed=1),
-        "hum.wav": wav.encode(np.sin(np.arange(4000) / 9), 8000),
+        "hum.wav": wav.encode(np.sin(np.arange(4000) / 9), 8000).replace(b"Avaport", MARKER.encode()),
         "message.toml": b'avatar = "worm.mp4"\nbackground = "beach.jpg"\nsound = "hum.wav"\n'
         b"width = 32\nheight = 32\nfps = 4\n[[clip]]\nseconds = 0.5\n",
         "library/worm.mp4": packed(with_photo(worm())),
@@ -229,6 +229,13 @@ def test_a_named_output_that_belongs_to_the_input_is_refused(run, inputs, tmp_pa
         shutil.copy(path, tmp_path)
     assert not run("sprites worm.dae -o worm_0.png --size 8 --count 1", tmp_path)
     assert (tmp_path / "worm_0.png").read_bytes() == (inputs / "worm_0.png").read_bytes()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links take a privilege there")
+def test_a_blend_is_known_behind_a_link(run, tmp_path):
+    (tmp_path / "work.blend").write_bytes(b"mine")
+    (tmp_path / "link.glb").symlink_to("work.blend")
+    assert not run("convert IN/worm.mp4 -o link.glb", tmp_path)
 
 
 def test_a_batch_puts_no_result_among_its_inputs(avaport, inputs, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from addon_tests.support import avatars
 from addon_tests.support.builds import ARMS_DOWN, BUILDS, keyed, skin_heights, walking
 from addon_tests.support.humanoids import joints
-from avatar_addon.animation.recipe import parse
+from avatar_addon.animation.mix_plan import parse
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report

@@ -74,7 +74,7 @@ def test_a_rendered_message_on_a_full_disk(avaport, source, tmp_path, ending):
 def test_a_preview_is_never_blank(avaport, source, tmp_path):
     with files_no_longer_than(3000):
         result = avaport("convert", source, "-o", tmp_path / "a.mp4", "--preview")
-    assert result.returncode == 1 and re.search("rendered picture|cannot render", result.stderr)
+    assert result.returncode == 1 and re.search("disk|too large", result.stderr)
 
 
 def test_a_picture_that_is_cut_anywhere_is_not_whole(scene):

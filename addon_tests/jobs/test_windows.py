@@ -139,6 +139,11 @@ def test_an_input_is_known_in_any_case(avaport, source):
     assert "is an input" in avaport("convert", source, "-o", source.with_name(source.name.upper())).stderr
 
 
+def test_its_own_files_are_known_in_any_case(avaport, source, tmp_path):
+    for name, triangles in (("Hero.glb", "90%"), ("hero.glb", "80%"), ("Hero.glb", "70%")):
+        assert not avaport("convert", source, "-o", tmp_path / name, "--lods", "2", "--triangles", triangles).returncode
+
+
 def test_two_images_that_differ_only_by_case_are_both_written_or_neither(avaport, tmp_path):
     scene = packing.Scene(b"<a/>", {"maps/Skin.png": b"first", "Maps/skin.png": b"second"})
     (tmp_path / "a.mp4").write_bytes(packing.pack(scene, "a"))

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 
-from avatar_addon.geometry import raster, rotations
+from avatar_addon.geometry import rotations
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.geometry.surface import Spots, Surface
-from avatar_addon.model import edits, shading
+from avatar_addon.model import edits
 from avatar_addon.model.joining import concatenate
 from avatar_addon.model.material import Material, to_bytes, to_srgb
 from avatar_addon.model.texture_use import with_first_layers_unnamed
+from avatar_addon.rendering import rasteriser, sampling
 
 FOCUS, WIDTH, HEIGHT = 525.0, 640, 480
 
@@ -47,13 +48,13 @@ def frames_of(avatar, count=16, seed=0, room=True):
         flat = np.column_stack([seen[:, :2] / seen[:, 2:] * FOCUS + (320, 240), seen[:, 2]])[mesh.corners].reshape(
             -1, 3, 3
         )
-        triangles, pixels, shares = raster.nearest_fragments(flat, WIDTH, HEIGHT)
+        triangles, pixels, shares = rasteriser.nearest_fragments(flat, WIDTH, HEIGHT)
         depths, colours = behind.copy(), np.full((len(rows), 3), 0.4)
         depths[pixels] = (flat[triangles, :, 2] * shares).sum(axis=1)
         for number in np.unique(owners := mesh.face_materials[triangles]):
             material, own = (*avatar.materials, Material(""))[number], owners == number
             colours[pixels[own]] = (
-                shading.role_at(avatar, mesh, material, "colour", Spots(triangles[own], shares[own]), 4)
+                sampling.role_at(avatar, mesh, material, "colour", Spots(triangles[own], shares[own]), 4)
                 * material.colour
             )
         jitter = random.normal(0, 0.5, (2, len(rows))).round().astype(int)

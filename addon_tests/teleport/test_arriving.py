@@ -56,11 +56,18 @@ def test_what_is_teleported_passes_the_check_and_its_source_does_not(avaport, te
     assert avaport("check", path.with_name("a.mp4"), "--world", world).returncode == 1
 
 
+def test_a_world_s_conventions_last_through_an_mp4(avaport, teleported, tmp_path):
+    avaport("convert", teleported(ODD, "unreal-5", ".mp4"), "-o", tmp_path / "c.fbx")
+    result = avaport("check", tmp_path / "c.fbx", "--world", "unreal-5")
+    assert not result.returncode, result.stderr
+
+
 def test_the_check_names_turned_axes_and_a_wrong_fbx(avaport, tmp_path, scene):
     right = carried(figure(), "unreal")
     rest = right.skeleton.rest.copy()
     rest[right.skeleton.names.index("calf_l"), :3, :3] = np.eye(3)
-    (tmp_path / "a.mp4").write_bytes(packed(replace(right, skeleton=replace(right.skeleton, rest=rest, name="Rig"))))
+    wrong = replace(right, skeleton=replace(right.skeleton, rest=rest, name="Rig"), components=())
+    (tmp_path / "a.mp4").write_bytes(packed(wrong))
     avaport("convert", tmp_path / "a.mp4", "-o", tmp_path / "a.fbx")
     (faults,) = json.loads(avaport("check", tmp_path / "a.fbx", "--world", "unreal", "--json").stdout)[
         "findings"

@@ -28,7 +28,7 @@ def values(avatar):
 
 @pytest.mark.parametrize("scale, degrees", [(1, 0), (100, 90)])
 def test_lengths_are_in_metres_whichever_way_it_lies(scale, degrees):
-    found = values(edits.transform(figure(arms_down=40), turn((1, 0, 0), degrees), scale, np.zeros(3)))
+    found = values(edits.transform(figure(arms_down=40), turn((1, 0, 0), degrees), scale, np.zeros(3), metre=scale))
     expected = {"BodyHeight": 1.74, "ArmLength": 0.54, "LegLength": 0.84, "TorsoLength": 0.46, "NeckLength": 0.14}
     expected |= {"HeadHeight": 0.22, "Shoulders": 0.34, "HipWidth": 0.18, "WaistGirth": 0.16}
     assert {name: float(found[name]) for name in expected} == pytest.approx(expected, abs=0.002)

@@ -45,7 +45,7 @@ def test_the_shipped_worlds_have_budgets_that_exist():
 @pytest.mark.parametrize("name", SHIPPED)
 def test_names_hierarchy_and_rest_pose_are_the_world_s_and_clips_stay_right(name, build):
     source, world = BUILDS[build], definitions.load(name)
-    result, _ = carried(edits.transform(source, turn(Z, 180), 100.0, np.zeros(3)), name)
+    result, _ = carried(edits.transform(source, turn(Z, 180), 100.0, np.zeros(3), metre=100.0), name)
     skeleton, facing = result.skeleton, turn(Z, 90 if name == "second-life" else 0)
     place = {role: skeleton.names.index(bone) for role, bone in result.roles.items()}
     assert result.roles.items() <= world.bones.items() and place.keys() >= set(world.required)
@@ -114,7 +114,7 @@ def test_an_avatar_that_lies_stands_on_the_origin():
 def test_a_world_of_one_s_own_is_a_file(tmp_path):
     path = tmp_path / "Mine.TOML"
     path.write_bytes(
-        'Family = "Mixamo"\r\nFacing = "+y"\r\narm-degrees = 30\r\n[Bones]\r\nhead = "頭"\r\n'.encode("utf-16")
+        'Family = "Mixamo"\r\nFacing = "+y"\r\narm-degrees = 30\r\n[Bones]\r\nhead = "頭"\r\n'.encode("utf-8-sig")
     )
     result, _ = carried(figure(), path)
     at = dict(zip(result.skeleton.names, result.skeleton.heads, strict=True))

@@ -10,11 +10,11 @@ from ..geometry.arrays import Array, length, number_rows, sum_by, unit
 from ..geometry.polygons import Polygons
 from ..model.avatar import Avatar
 from ..model.clip import Clip
-from ..model.face_colours import face_colours
 from ..model.material import Material, to_linear, to_srgb
 from ..model.mesh import Mesh, Skin
 from ..model.posing import bases_for, skinning_matrices
 from ..model.skeleton import Skeleton
+from ..rendering.face_colours import face_colours
 
 TOLERANCE_MM = 30.0
 _LONGEST_SECONDS, _MOST_FRAMES, _MOST_BONES, _SHADES = 2.0, 24, 24, 12

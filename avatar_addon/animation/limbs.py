@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry import rotations
+from ..geometry import rotations, two_bones
 from ..geometry.arrays import Array, length, unit
 from ..humanoid.body import Body
 from ..humanoid.role_axes import bend_of
@@ -45,12 +45,10 @@ def reach(body: Body, skinning: Array, end: str, goals: Array) -> Array:
     span = length(goals - top).clip(
         np.minimum(now, np.abs(upper - lower) + 0.1 * lower), np.maximum(now, _STRAIGHTEST * (upper + lower))
     )
-    bends = [
-        np.arccos(((each**2 - upper**2 - lower**2) / (2 * upper * lower + 1e-30)).clip(-1, 1)) for each in (now, span)
-    ]
+    further = two_bones.bend_for(upper, lower, span) - two_bones.bend_for(upper, lower, now)
     held = body.carried_by(end)
     kept = posed[:, held]
-    turn_about(posed, body.carried_by(roles[1]), joint, hinge(body, posed, end) * (bends[1] - bends[0])[:, None])
+    turn_about(posed, body.carried_by(roles[1]), joint, hinge(body, posed, end) * further[:, None])
     swing = rotations.to_vector(rotations.between(body.joint(posed, end) - top, goals - top))
     turn_about(posed, body.carried_by(roles[0]), top, swing)
     reached = body.joint(posed, end)

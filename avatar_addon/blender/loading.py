@@ -126,6 +126,8 @@ def load_mesh(path: Path) -> None:
     """OBJ, PLY or STL, with the axes that Blender's importers assume."""
     with _importing(path):
         getattr(bpy.ops.wm, f"{path.suffix[1:].lower()}_import")(filepath=str(paths.whole(path)))
+    if not any(data.polygons or data.edges for data in bpy.data.meshes):
+        raise AvaportError(f'Blender finds no faces in "{path}"; export it again, or use scan for a point cloud.')
     for data in (data for data in bpy.data.meshes if data.color_attributes and not data.materials):
         data.materials.append(material := bpy.data.materials.new("Colours"))  # or they would not show
         tree = compat.node_tree(material, create=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core import files, paths
 from ..core.errors import AvaportError
+from ..formats import wav
 from ..geometry.arrays import Array
 from . import compat
 
@@ -34,6 +35,15 @@ def samples_of(path: Path, rate: int) -> Array:
     if not rate / 20 < len(samples) <= _LONGEST_SECONDS * rate:
         raise AvaportError(f'"{path}" is empty, or longer than {_LONGEST_SECONDS} s; give another, or split it.')
     return samples
+
+
+def without_tags(path: Path, copy: Path) -> Path:
+    """The same sound as a WAV file at `copy`, which tells nothing of its artist."""
+    require_sound()
+    aud = import_module("aud")
+    sound = aud.Sound(str(paths.whole(path))).limit(0, _LONGEST_SECONDS)
+    copy.write_bytes(wav.encode(np.array(sound.data()), round(sound.specs[0])))
+    return copy
 
 
 def add_to_scene(data: bytes, name: str) -> None:

@@ -40,7 +40,9 @@ class Terminal(ExitStack):
 
     def _take(self, stream: TextIO, number: int, last: bool) -> TextIO:
         stream.flush()
-        duplicate = os.fdopen(os.dup(number), "w", encoding=stream.encoding, errors="backslashreplace")
+        # Windows gives a pipe or a file its old code page, which has no letters of most scripts.
+        encoding = "utf-8" if sys.platform == "win32" else stream.encoding
+        duplicate = os.fdopen(os.dup(number), "w", encoding=encoding, errors="backslashreplace")
         self.callback(_close, duplicate)
         if not last:
             self.callback(os.dup2, duplicate.fileno(), number)

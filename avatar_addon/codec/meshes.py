@@ -21,7 +21,7 @@ from .search.quads import pair_triangles
 from .search.shape_key_search import Goal, search
 from .search.symmetry import find_symmetry
 from .streams.meshes.corners import UV_LIMIT, Attributes, Layer, decode_corners, encode_corners
-from .streams.meshes.shape_keys import UNITS_PER_STEP, Field, Recipe, decode_shape_keys, encode_shape_keys
+from .streams.meshes.shape_keys import UNITS_PER_STEP, Field, KeyCoding, decode_shape_keys, encode_shape_keys
 from .streams.meshes.skin import decode_skin, encode_skin, quantise_skin
 from .streams.meshes.topology import walk
 
@@ -57,7 +57,7 @@ class Rounded:
     grid: Grid
     points: Array
     skin: Skin
-    recipes: list[Recipe]
+    recipes: list[KeyCoding]
     meshes: tuple[Mesh, ...]
     """Positions, weights and keys as they will be decoded, in the source's vertex order."""
 

@@ -48,13 +48,13 @@ class Drafts:
                 self._scratches[known] = self._cleanup.enter_context(_scratch(folder))
             return self._scratches[known]
 
-    def write(self, target: Path, data: bytes) -> None:
-        """A symbolic link is written through."""
+    def write(self, target: Path, data: bytes, *, again: bool = False) -> None:
+        """A symbolic link is written through. `again` allows for a file that has a draft already."""
         paths.check_name(target)
         place = paths.whole(target.resolve() if target.is_symlink() else target)
         draft = paths.usable(self.prepare(place.parent) / place.name)
         with _touching_disk, _blaming(target.parent):
-            if draft.exists():
+            if draft.exists() and not again:
                 raise AvaportError(
                     f'Two files would be "{target}", since this disk does not tell capitals from small letters; '
                     "write to one that does, or rename one of them in the source."

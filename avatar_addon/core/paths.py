@@ -17,7 +17,7 @@ _LONGEST_PLAIN_PATH = 200
 _BARRED_ON_WINDOWS = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]\Z')
 _DEVICES = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
 _LONGEST_STEM_LETTERS = 60
-_QUOTED_FOLDER = re.compile(r'(?<![^\s(])(?P<quote>["\'])(?:[A-Za-z]:)?[/\\](?:(?!(?P=quote)).)*[/\\]')
+_QUOTED_FOLDER = re.compile(r'(?<![^\s(])(?P<quote>["\'])(?:file:|[A-Za-z]:|\.\.)?[/\\](?:(?!(?P=quote)).)*[/\\]')
 
 
 def unlimited(path: Path) -> Path:

@@ -1,15 +1,14 @@
 """Read TOML as people save it, and report mistakes by key."""
 
 import os
-import re
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from .errors import AvaportError, SettingsError
-from .text import decode_text
+from .errors import AvaportError, DamagedFileError, SettingsError
+from .text import utf8_text
 
 _MOST_BYTES = 1_000_000
 _KINDS = {
@@ -37,13 +36,15 @@ class Table:
                 data = stream.read(_MOST_BYTES + 1)
             if len(data) > _MOST_BYTES:
                 raise AvaportError(f'"{file}" is over {_MOST_BYTES:,} bytes, too long for its kind; check the path.')
-            return Table(tomllib.loads(decode_text(data)), file)
+            return Table(tomllib.loads(utf8_text(data)), file)
         except OSError as error:
             raise AvaportError(f'"{file}" cannot be read ({error.strerror}); check the path.') from error
-        except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
-            escape = re.search("hex value|Unescaped '\\\\'|Unicode scalar", str(error))
-            remedy = "write paths with / or in 'single quotes'" if escape else "correct it"
-            raise AvaportError(f'"{file}" is not valid TOML ({error}); {remedy}.') from error
+        except DamagedFileError as error:
+            raise AvaportError(f'"{file}" is not valid TOML: {error}.') from error
+        except (RecursionError, ValueError) as error:
+            raise AvaportError(
+                f"\"{file}\" is not valid TOML ({error}); correct it, and write any paths with / or in 'single quotes'."
+            ) from error
 
     def fault(self, key: str, problem: str) -> AvaportError:
         return AvaportError(f'In "{self.file}", {self.path}{key} {problem}{"" if problem.endswith("?") else "."}')

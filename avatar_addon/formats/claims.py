@@ -9,7 +9,9 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from ..core import files, limits
 from ..core.errors import AvaportError, DamagedFileError, require
@@ -21,7 +23,6 @@ _PLY_TYPE_BYTES = {
     **dict.fromkeys((b"int", b"uint", b"float", b"int32", b"uint32", b"float32"), 4),
     **dict.fromkeys((b"double", b"float64"), 8),
 }
-_PLY_TEXT_BYTES = 2  # a digit and a space
 _STL_HEADER = struct.Struct("<80xI")
 _STL_TRIANGLE_BYTES = 50
 _MOST_DEFLATE_RATIO = 1032
@@ -67,33 +68,64 @@ def _check_obj(data: mmap.mmap, owner: str) -> None:
 
 
 def _check_ply(data: mmap.mmap, owner: str) -> None:
-    header, is_ended, _ = data[:_PLY_HEADER_BYTES].partition(b"end_header")
-    require(is_ended, "its header has no end")
+    end = re.search(rb"end_header[ \t]*\r?\n?", data[:_PLY_HEADER_BYTES])
+    if not end:
+        raise DamagedFileError("its header has no end")
+    header = data[: end.start()]
     is_text = b"format ascii" in header
-    room = len(data) - len(header)
+    place = end.end()
     for element in re.split(rb"[\r\n]\s*element\s+", header)[1:]:
         stated = re.match(rb"(\S+)\s+\+?([0-9]{1,18})(?!\S)", element)
         if not stated:
             raise DamagedFileError("an element of its header has no count")
-        name, count = stated[1].decode(errors="replace")[:40], int(stated[2])
-        # A list takes at least the bytes of its length, whose type comes first.
-        types = re.findall(rb"[\r\n]\s*property\s+(?:list\s+)?(\S+)", element)
-        row_bytes = sum(_PLY_TEXT_BYTES if is_text else _PLY_TYPE_BYTES.get(each, 1) for each in types)
-        room -= count * max(1, row_bytes)
-        require(room >= 0, f'it states a count of {count:,} for "{name}", and has only {len(data):,} bytes')
+        name = stated[1].decode(errors="replace")[:40]
+        count = int(stated[2])
+        properties = re.findall(rb"[\r\n]\s*property\s+(?:list\s+(\S+)\s+)?(\S+)", element)
+        fault = f'it states a count of {count:,} for "{name}", and has only {len(data):,} bytes'
+        require(count <= len(data), fault)
         if name == "vertex":
             limits.VERTICES.check(count, owner)
         elif name == "face":
             limits.CORNERS.check(3 * count, owner)
+        if is_text:
+            place = _after_text_rows(data, place, count)
+        else:
+            place = _after_binary_rows(data, place, count, properties, "big" if b"big_endian" in header else "little")
+        require(place <= len(data), fault)
+
+
+def _after_text_rows(data: mmap.mmap, place: int, count: int) -> int:
+    """Where so many rows end; past the file's end if it has fewer."""
+    rows = re.compile(rb"\S[^\r\n]*").finditer(data, place)
+    last = next(islice(rows, count - 1, None), None) if count else None
+    return last.end() if last else place if not count else len(data) + 1
+
+
+def _after_binary_rows(
+    data: mmap.mmap, place: int, count: int, properties: list[tuple[bytes, bytes]], order: Literal["big", "little"]
+) -> int:
+    """Likewise. Each property is the type of its length, if it is a list, and the type of its values."""
+    sizes = [
+        (_PLY_TYPE_BYTES.get(length, 1) if length else 0, _PLY_TYPE_BYTES.get(kind, 1)) for length, kind in properties
+    ]
+    if not any(length_bytes for length_bytes, _ in sizes):
+        return place + count * sum(value_bytes for _, value_bytes in sizes)
+    for _ in range(count):
+        if place > len(data):
+            break
+        for length_bytes, value_bytes in sizes:
+            values = int.from_bytes(data[place : place + length_bytes], order) if length_bytes else 1
+            place += length_bytes + values * value_bytes
+    return place
 
 
 def _check_stl(data: mmap.mmap, owner: str) -> None:
     start = data[: 4 * _STL_HEADER.size]
-    if b"\0" not in start and start.lstrip().lower().startswith(b"solid"):  # binary ones may begin with this word too
+    if b"\0" not in start and b"solid" in start.lower():  # binary ones may begin with this word too
         limits.CORNERS.check(sum(1 for _ in re.finditer(b"vertex", data)), owner)
         return
     require(len(data) >= _STL_HEADER.size, "it is cut short")
     (count,) = _STL_HEADER.unpack_from(data)
-    has_room = _STL_HEADER.size + count * _STL_TRIANGLE_BYTES <= len(data)
-    require(has_room, f"it states {count:,} triangles, and has only {len(data):,} bytes")
+    size = _STL_HEADER.size + count * _STL_TRIANGLE_BYTES
+    require(size == len(data), f"it states {count:,} triangles, which take {size:,} bytes, and has {len(data):,}")
     limits.CORNERS.check(3 * count, owner)

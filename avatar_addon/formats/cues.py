@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core import files, limits
 from ..core.errors import AvaportError, DamagedFileError, require
-from ..core.text import decode_text
+from ..core.text import utf8_text
 from .xml_text import local_name, parse
 
 SHAPES = tuple("ABCDEFGHX")
@@ -27,10 +27,10 @@ class Cue:
 def read(path: Path) -> list[Cue]:
     """In order of time."""
     data = files.read_bytes(path, limits.XML_BYTES)
-    text = decode_text(data)
+    first_sign = re.search(rb"[!-~]", data)  # whatever the encoding
     try:
-        reader = {"{": _json_rows, "<": _xml_rows}.get(text.lstrip()[:1])
-        return _cues(reader(data) if reader else _table_rows(text))
+        reader = {b"{": _json_rows, b"<": _xml_rows}.get(first_sign[0] if first_sign else b"")
+        return _cues(reader(data) if reader else _table_rows(utf8_text(data)))
     except DamagedFileError as error:
         raise AvaportError(
             f'"{path}" cannot be read as mouth cues, because {error}; write it again with Rhubarb Lip Sync.'
@@ -66,7 +66,7 @@ def _table_rows(text: str) -> list[tuple[str, str, str]]:
 
 def _json_rows(data: bytes) -> list[tuple[str, str, str]]:
     try:
-        cues = json.loads(decode_text(data))["mouthCues"]
+        cues = json.loads(data)["mouthCues"]
         return _spans([(cue["start"], cue["end"], cue["value"]) for cue in cues])
     except (ValueError, RecursionError) as error:
         raise DamagedFileError(f"it is not valid JSON ({error})") from error

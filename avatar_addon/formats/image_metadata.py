@@ -43,8 +43,10 @@ _TIFF_TAGS_KEPT = {
     *(301, 317, 318, 319, 320, 322, 323, 324, 325, 332, 338, 339, 347, 529, 530, 531, 532, 34675),  # coding, colour
 }
 _TIFF_OFFSETS_AND_SIZES = {273: 279, 324: 325}  # of strips, and of tiles
-_TIFF_TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8}
-_TIFF_ENTRY_BYTES = 12
+_TIFF_TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 16: 8, 17: 8}
+_TIFF_WHOLE_NUMBERS = {3: "H", 4: "I", 16: "Q"}
+_BIG_TIFF = 43
+_RADIANCE_LINES_KEPT = (b"FORMAT=", b"EXPOSURE=", b"COLORCORR=", b"PRIMARIES=", b"PIXASPECT=", b"GAMMA=")
 _TGA_FOOTER = b"TRUEVISION-XFILE.\0"
 _TGA_AUTHOR_TO_SOFTWARE = slice(2, 467)  # of the extension area
 _EXR_SIGNATURE = b"\x76\x2f\x31\x01"
@@ -71,8 +73,11 @@ def without_private_data(avatar: Avatar) -> Avatar:
     return avatar.with_components(Thumbnail(cleaned(thumbnail))) if thumbnail else avatar
 
 
-def stripped(data: bytes, *, keep_orientation: bool = False) -> bytes:
-    """Any image file. One of a kind that has no metadata, or one too damaged to follow, stays as it is."""
+def stripped(data: bytes, *, keep_orientation: bool = False, ending: str = "") -> bytes:
+    """Any image file. One of a kind that has no metadata, or one too damaged to follow, stays as it is.
+
+    An old TGA has no signature, and is known only by its `ending`.
+    """
     exif_for = _orientation_only if keep_orientation else lambda _exif: b""
     try:
         if data.startswith(_PNG_SIGNATURE):
@@ -85,13 +90,15 @@ def stripped(data: bytes, *, keep_orientation: bool = False) -> bytes:
             return _avif(data)
         if data.startswith(b"GIF8"):
             return _gif(data)
-        if data.startswith((b"II*\0", b"MM\0*")):
+        if data.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
             return _tiff(data)
         if data.startswith(_EXR_SIGNATURE):
             return _exr(data)
-        if data.endswith(_TGA_FOOTER):
+        if data.startswith(b"#?"):
+            return _radiance(data)
+        if data.endswith(_TGA_FOOTER) or ending.lower() == ".tga":
             return _tga(data)
-    except (struct.error, LookupError, DamagedFileError):
+    except (struct.error, LookupError, OverflowError, DamagedFileError):
         pass
     return data
 
@@ -223,26 +230,38 @@ def _tiff(data: bytes) -> bytes:
         result[start : start + size] = data[start : start + size]
         return data[start : start + size]
 
-    (directory,) = struct.unpack(f"{order}4xI", keep(0, 8))
-    (count,) = struct.unpack_from(f"{order}H", data, directory)
+    is_big = struct.unpack_from(f"{order}2xH", data)[0] == _BIG_TIFF
+    offset = struct.Struct(order + ("Q" if is_big else "I"))
+    entry_count = struct.Struct(order + ("Q" if is_big else "H"))
+    entry = struct.Struct(order + ("HHQQ" if is_big else "HHII"))
+    (directory,) = offset.unpack(keep(0, 2 * offset.size)[offset.size :])
+    first_entry = directory + entry_count.size
     entries = []
     numbers: dict[int, tuple[int, ...]] = {}
-    for start in range(directory + 2, directory + 2 + count * _TIFF_ENTRY_BYTES, _TIFF_ENTRY_BYTES):
-        tag, kind, length, offset = struct.unpack_from(f"{order}HHII", data, start)
+    for number in range(entry_count.unpack_from(data, directory)[0]):
+        start = first_entry + number * entry.size
+        tag, kind, length, place = entry.unpack_from(data, start)
         if tag not in _TIFF_TAGS_KEPT:
             continue
-        entries.append(data[start : start + _TIFF_ENTRY_BYTES])
+        entries.append(data[start : start + entry.size])
         size = length * _TIFF_TYPE_BYTES[kind]
-        values = keep(offset, size) if size > 4 else entries[-1][8 : 8 + size]
-        if code := {3: "H", 4: "I"}.get(kind):
+        values = keep(place, size) if size > offset.size else entries[-1][-offset.size :][:size]
+        if code := _TIFF_WHOLE_NUMBERS.get(kind):
             numbers[tag] = struct.unpack(f"{order}{length}{code}", values)
     for offsets, sizes in _TIFF_OFFSETS_AND_SIZES.items():
         if offsets in numbers:
             for start, size in zip(numbers[offsets], numbers[sizes], strict=False):
                 keep(start, size)
-    table = struct.pack(f"{order}H", len(entries)) + b"".join(entries) + bytes(4)
+    table = entry_count.pack(len(entries)) + b"".join(entries) + offset.pack(0)
     result[directory : directory + len(table)] = table
     return bytes(result)
+
+
+def _radiance(data: bytes) -> bytes:
+    header, blank_line, pixels = data.partition(b"\n\n")
+    signature, *lines = header.split(b"\n")
+    kept = [line for line in lines if line.startswith(_RADIANCE_LINES_KEPT)]
+    return b"\n".join([signature, *kept]) + blank_line + pixels if blank_line else data
 
 
 def _exr(data: bytes) -> bytes:
@@ -259,6 +278,7 @@ def _exr(data: bytes) -> bytes:
 
 def _tga(data: bytes) -> bytes:
     (extension,) = struct.unpack_from("<I", data, len(data) - len(_TGA_FOOTER) - 8)
+    extension *= data.endswith(_TGA_FOOTER)
     result = memoryview(bytearray(data))
     identifier = result[18 : 18 + data[0]]
     fields = result[extension:][_TGA_AUTHOR_TO_SOFTWARE] if extension else result[:0]

@@ -10,9 +10,9 @@ _SIGNATURE = b"LIST" + struct.pack("<I", 20) + b"INFOISFT" + struct.pack("<I", 8
 
 
 def encode(samples: Array, rate: int) -> bytes:
-    """One channel of 16 bits. It names Avaport as its software."""
+    """(N,) or (N, channels), in 16 bits. It names Avaport as its software."""
     with wave.open(data := BytesIO(), "wb") as file:
-        file.setparams((1, 2, rate, 0, "NONE", ""))
+        file.setparams((samples.shape[1] if samples.ndim > 1 else 1, 2, rate, 0, "NONE", ""))
         file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
     body = data.getvalue()[8:] + _SIGNATURE
     return b"RIFF" + struct.pack("<I", len(body)) + body

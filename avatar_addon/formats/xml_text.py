@@ -1,14 +1,12 @@
 """Parse XML safely, and carry any name through it."""
 
 import re
-from functools import partial
 from typing import Any
 
 from lxml import etree
 
 from ..core import limits
 from ..core.errors import DamagedFileError
-from ..core.text import decode_text
 
 Element = etree._Element
 _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-F]{4}_)|^\s|\s\Z")
@@ -18,8 +16,7 @@ _ESCAPED = re.compile(r"_x([0-9A-F]{4})_")
 def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES, *, keep_comments: bool = False) -> Element:
     """Resolves no entities and fetches nothing. Processing instructions go or stay with the comments."""
     limit.check(len(data), owner)
-    parser = partial(
-        etree.XMLParser,
+    parser = etree.XMLParser(
         resolve_entities=False,
         no_network=True,
         load_dtd=False,
@@ -28,12 +25,11 @@ def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES, *, ke
         huge_tree=limit is not limits.XML_BYTES,
     )
     try:
-        try:
-            root = etree.fromstring(data, parser())
-        except etree.XMLSyntaxError:  # an editor may have saved it in another encoding than it declares
-            root = etree.fromstring(decode_text(data).lstrip().encode(), parser(encoding="utf-8"))
+        root = etree.fromstring(data.lstrip(), parser)
     except etree.XMLSyntaxError as error:
-        raise DamagedFileError(f"it is not well-formed XML ({error.msg})") from error
+        raise DamagedFileError(
+            f"it is not well-formed XML, or not in the encoding that it states ({error.msg})"
+        ) from error
     declarations: Any = root.getroottree().docinfo.internalDTD
     if (declarations is not None and declarations.entities()) or next(root.iter(etree.Entity), None) is not None:
         raise DamagedFileError("it uses entities, which are never resolved")

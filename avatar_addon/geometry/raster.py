@@ -1,38 +1,8 @@
-"""Which texels of an image triangles cover, and filters for pixels."""
+"""Filters for pixels."""
 
 import numpy as np
 
-from .arrays import Array, ranges
-
-_TRIANGLES_AT_ONCE = 4096
-
-
-def coverage(triangles: Array, width: int, height: int) -> Array:
-    """(H, W) every texel that (T, 3, 2) UV triangles touch, with the image repeating."""
-    edges = np.zeros(height * (width + 1), np.int32)
-    for first in range(0, len(triangles), _TRIANGLES_AT_ONCE):
-        points = triangles[first : first + _TRIANGLES_AT_ONCE] * (width, height)
-        low, high = (
-            np.floor(ends).astype(np.int64) for ends in (points[..., 1].min(axis=1), points[..., 1].max(axis=1))
-        )
-        if (high - low > 4 * height).any():
-            return np.ones((height, width), bool)
-        rows, owners = ranges(low, high - low + 1), np.repeat(np.arange(len(low)), high - low + 1)
-        start, end = points[owners], np.roll(points, 1, axis=1)[owners]
-        rise, band = end[..., 1] - start[..., 1], rows[:, None] - start[..., 1]
-        shares = np.stack([band, band + 1]) / np.where(np.abs(rise) < 1e-9, 1e-9, rise)
-        crosses = (shares.max(axis=0) >= 0) & (shares.min(axis=0) <= 1)
-        xs = start[..., 0] + shares.clip(0, 1) * (end[..., 0] - start[..., 0])
-        xs = np.where(crosses, xs, xs[0, np.arange(len(rows)), crosses.argmax(axis=1), None])
-        left = np.floor(xs.min(axis=(0, 2))).astype(np.int64)
-        right = left % width + np.minimum(np.floor(xs.max(axis=(0, 2))).astype(np.int64) + 1 - left, width)
-        lines = rows % height * (width + 1)
-        opens = np.concatenate([lines + left % width, lines[right > width]])
-        closes = np.concatenate([lines + np.minimum(right, width), (lines + right - width)[right > width]])
-        np.add.at(edges, opens, np.int32(1))
-        np.subtract.at(edges, closes, np.int32(1))
-    lines = edges.reshape(height, -1)
-    return np.cumsum(lines, axis=1, dtype=np.int32, out=lines)[:, :width] > 0
+from .arrays import Array
 
 
 def grown(mask: Array, texels: int) -> Array:
@@ -91,34 +61,3 @@ def sample(pixels: Array, uvs: Array) -> Array:
     height, width = pixels.shape[:2]
     columns, rows = np.floor(uvs * (width, height)).astype(np.int64).T
     return pixels[rows % height, columns % width]
-
-
-def fragments(triangles: Array, width: int, height: int) -> tuple[Array, Array, Array]:
-    """The pixel centres in (T, 3, 2) triangles: each one's triangle, its `row * width + column`, and (N, 3) shares."""
-    sides = np.roll(triangles, 1, axis=1) - np.roll(triangles, -1, axis=1)
-    areas = sides[:, 0, 0] * sides[:, 1, 1] - sides[:, 0, 1] * sides[:, 1, 0]
-    is_flat = np.abs(areas) < 1e-12
-    slopes = sides[..., ::-1] * (-1, 1) / np.where(is_flat, 1, areas)[:, None, None]
-    bases = -(slopes * np.roll(triangles, 1, axis=1)).sum(axis=2)
-    low, high = (np.ceil(ends - 0.5).clip(0, height).astype(np.int64) for ends in np.sort(triangles[..., 1]).T[::2])
-    counts = np.where(is_flat, 0, high - low)
-    rows, owners = ranges(low, counts), np.repeat(np.arange(len(low)), counts)
-    across, at_zero = slopes[owners, :, 0], bases[owners] + slopes[owners, :, 1] * (rows[:, None] + 0.5)
-    crossings = -(at_zero + 1e-9) / np.where(across == 0, 1, across)
-    left, right = np.where(across > 0, crossings, 0).max(axis=1), np.where(across < 0, crossings, width).min(axis=1)
-    left, right = (np.ceil(ends - 0.5).clip(0, width).astype(np.int64) for ends in (left, right))
-    counts = (right - left).clip(0)
-    columns, lines = ranges(left, counts), np.repeat(np.arange(len(rows)), counts)
-    return owners[lines], rows[lines] * width + columns, at_zero[lines] + across[lines] * (columns[:, None] + 0.5)
-
-
-def nearest_fragments(triangles: Array, width: int, height: int) -> tuple[Array, Array, Array]:
-    """`fragments` of (T, 3, 3) triangles whose last coordinate is depth: only the least deep in each pixel."""
-    owners, pixels, shares = fragments(triangles[..., :2], width, height)
-    depths, least = (triangles[owners, :, 2] * shares).sum(axis=1), np.full(width * height, np.inf)
-    np.minimum.at(least, pixels, depths)
-    winners = np.full(width * height, -1)
-    front = np.flatnonzero(depths == least[pixels])
-    winners[pixels[front]] = front
-    winners = winners[winners >= 0]
-    return owners[winners], pixels[winners], shares[winners]

@@ -1,14 +1,15 @@
 """The nearest points on a triangle mesh, for many queries at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
 from ..kernel.host import Answer, Kernel
 from .arrays import Array, Groups, dot, length, pair_keys, pairs_of, starts_of, sum_by, unit
 
-_QUERIES_AT_ONCE = 4096
+_QUERIES_AT_ONCE = 16_384
 _SPACED_BITS = (np.arange(1024)[:, None] >> np.arange(10) & 1) @ 8 ** np.arange(10)
 
 
@@ -116,33 +117,13 @@ class Surface:
         cells = ((centres - centres.min(axis=0)) / (np.ptp(centres, axis=0).max() or 1) * 1023).astype(np.int64)
         return np.argsort(_SPACED_BITS[cells] @ (1, 2, 4), kind="stable")
 
-    @cached_property
-    def _tree(self) -> tuple[Array, list[tuple[Array, Array]]]:
-        """The order of the leaves, and each level's boxes from the root down."""
-        size = 1 << (len(self.triangles) - 1).bit_length()  # some repeat, to make a power of two
-        order = (self.resting or self)._order[np.arange(size, dtype=np.int64) * len(self.triangles) // size]
-        corners = self.points.take(self.triangles.take(order, axis=0).T, axis=0)
-        levels = [(corners.min(axis=0), corners.max(axis=0))]
-        while len(levels[-1][0]) > 1:
-            low, high = levels[-1]
-            levels.append((np.minimum(low[::2], low[1::2]), np.maximum(high[::2], high[1::2])))
-        return order, levels[::-1]
-
     def within(self, queries: Array, radii: Array) -> tuple[Array, Spots, Array]:
         """Each triangle within a query's radius: the query, ascending; the nearest spot; its squared distance."""
-        (order, levels), found = self._tree, []
-        for first in range(0, max(1, len(queries)), _QUERIES_AT_ONCE):
-            rows = np.arange(first, min(first + _QUERIES_AT_ONCE, len(queries)))
-            nodes = np.zeros(len(rows), np.int64)
-            for low, high in levels[1:]:
-                rows, nodes = rows.repeat(2), (2 * nodes[:, None] + [0, 1]).ravel()
-                points = queries.take(rows, 0)
-                gaps = points - np.minimum(np.maximum(points, low.take(nodes, 0)), high.take(nodes, 0))
-                near = dot(gaps, gaps) <= radii[rows] ** 2
-                rows, nodes = rows[near], nodes[near]
-            shares, squares = nearest_on_triangles(queries[rows], self.points[self.triangles[order[nodes]]])
+        found = []
+        for rows, triangles in self._candidates("boxes_within", queries, radii=radii):
+            shares, squares = nearest_on_triangles(queries[rows], self.points[self.triangles[triangles]])
             near = squares <= radii[rows] ** 2
-            found.append((rows[near], order[nodes[near]], shares[near], squares[near]))
+            found.append((rows[near], triangles[near], shares[near], squares[near]))
         rows, triangles, shares, squares = map(np.concatenate, zip(*found, strict=True))
         return rows, Spots(triangles, shares), squares
 
@@ -154,19 +135,10 @@ class Surface:
 
     def cast(self, origins: Array, steps: Array) -> tuple[Array, Spots, Array]:
         """Each crossing of segments from (N, 3) `origins` by `steps`: the segment, the spot, and how far along."""
-        (order, levels), found = self._tree, []
-        inverses = 1 / np.where(np.abs(steps) < 1e-30, 1e-30, steps)
-        for first in range(0, max(1, len(origins)), _QUERIES_AT_ONCE):
-            rows = np.arange(first, min(first + _QUERIES_AT_ONCE, len(origins)))
-            nodes = np.zeros(len(rows), np.int64)
-            for low, high in levels[1:]:
-                rows, nodes = rows.repeat(2), (2 * nodes[:, None] + [0, 1]).ravel()
-                starts, scales = origins.take(rows, 0), inverses.take(rows, 0)
-                a, b = (low.take(nodes, 0) - starts) * scales, (high.take(nodes, 0) - starts) * scales
-                enter, leave = reduce(np.maximum, np.minimum(a, b).T), reduce(np.minimum, np.maximum(a, b).T)
-                crossed = enter.clip(0) <= leave.clip(max=1) + 1e-9
-                rows, nodes = rows[crossed], nodes[crossed]
-            rows, triangles = pairs_of(np.unique(pair_keys(rows, order[nodes])))
+        found = []
+        inverse_steps = 1 / np.where(np.abs(steps) < 1e-30, 1e-30, steps)
+        for candidates in self._candidates("boxes_crossed", origins, inverse_steps=inverse_steps):
+            rows, triangles = pairs_of(np.sort(pair_keys(*candidates)))
             corners = self.corners[triangles] - origins[rows, None]
             volumes = dot(np.cross(np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)), steps[rows, None])
             shares = volumes / np.where((total := volumes.sum(axis=1, keepdims=True)) == 0, -1, total)
@@ -175,3 +147,13 @@ class Surface:
             found.append((rows[hit], triangles[hit], shares[hit], along[hit]))
         rows, triangles, shares, along = map(np.concatenate, zip(*found, strict=True))
         return rows, Spots(triangles, shares), along
+
+    def _candidates(self, search: str, queries: Array, **by_query: Array) -> Iterator[tuple[Array, Array]]:
+        """Ask the kernel's tree of boxes for pairs of a query and a triangle, some queries at a time."""
+        order = (self.resting or self)._order
+        kernel = Kernel()
+        for first in range(0, max(1, len(queries)), _QUERIES_AT_ONCE):
+            rows = slice(first, first + _QUERIES_AT_ONCE)
+            given = {name: values[rows] for name, values in by_query.items()}
+            found = kernel(search, points=self.points, triangles=self.triangles[order], queries=queries[rows], **given)
+            yield found["rows"] + first, order[found["triangles"]]

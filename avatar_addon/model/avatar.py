@@ -1,4 +1,4 @@
-"""The avatar: what every step takes and returns. Z is up, and lengths are in metres."""
+"""The avatar: what every step takes and returns. Z is up, and lengths are in its own units, mostly metres."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -40,6 +40,8 @@ class Avatar:
     """How far it is from its source, apart from `changes`."""
     tolerance_mm: float | None = None
     """What the file that it was read from promises."""
+    metre: float = 1.0
+    """The length of a metre in its own units, as its reader has stated it."""
 
     def component(self, kind: type[_Kind]) -> _Kind:
         """An empty one, if it has none."""
@@ -80,11 +82,6 @@ class Avatar:
     def mm(self) -> float:
         """The length that counts as one millimetre: the avatar's longest side counts as 1.75 m."""
         return self.size / REFERENCE_MM
-
-    @property
-    def metre(self) -> float:
-        """The length of a metre. An avatar from 50 to 400 units long was modelled in centimetres."""
-        return 100.0 if 50 <= self.size <= 400 else 1.0
 
     @property
     def triangle_count(self) -> int:

@@ -1,4 +1,4 @@
-"""Every change to an avatar's bones, meshes, shape keys, materials and rest pose, so that its components follow."""
+"""Every change to an avatar's bones, meshes, keys, materials, clips and rest pose, so that its components follow."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,7 @@ from ..geometry import rotations
 from ..geometry.arrays import Array, length, unit
 from .avatar import Avatar
 from .clip import Clip
-from .components.acting import Acting
-from .components.component import BoneEdit, MaterialEdit, MeshEdit, Move, ShapeKeyName
+from .components.component import BoneEdit, ClipEdit, MaterialEdit, MeshEdit, Move, ShapeKeyName
 from .components.root_unit import RootUnit
 from .material import Material
 from .mesh import Mesh, Skin
@@ -104,13 +103,26 @@ def rename_shape_keys(avatar: Avatar, names: Mapping[ShapeKeyName, str | None]) 
     return _with_meshes(avatar, meshes, MeshEdit({mesh.name: mesh.name for mesh in avatar.meshes}, keys))
 
 
+def rename_bones(avatar: Avatar, names: Sequence[str]) -> Avatar:
+    """`names` has one for each bone."""
+    edit = BoneEdit(dict(zip(avatar.skeleton.names, names, strict=True)))
+    result = replace(avatar, skeleton=replace(avatar.skeleton, names=tuple(names)))
+    return result.with_components(*(each.follow_bones(edit) for each in avatar.components))
+
+
+def remap_clips(avatar: Avatar, clips: Iterable[Clip], edit: ClipEdit) -> Avatar:
+    return avatar.with_clips(*clips).with_components(*(each.follow_clips(edit) for each in avatar.components))
+
+
 def rename_clips(avatar: Avatar, names: Mapping[str, str]) -> Avatar:
-    """Those that are not listed are dropped from the components."""
-    traits, acts = avatar.characteristics, avatar.component(Acting).clips
-    labels = tuple(replace(label, name=names[label.name]) for label in traits.clips if label.name in names)
-    acting = Acting({names[name]: act for name, act in acts.items() if name in names})
-    clips = (replace(clip, name=names[clip.name]) for clip in avatar.clips)
-    return avatar.with_clips(*clips).with_components(replace(traits, clips=labels), acting)
+    """Those that are not listed are dropped."""
+    clips = (replace(clip, name=names[clip.name]) for clip in avatar.clips if clip.name in names)
+    return remap_clips(avatar, clips, ClipEdit(names))
+
+
+def keep_clips(avatar: Avatar, clips: Sequence[Clip]) -> Avatar:
+    """Only these of its clips, in this order."""
+    return remap_clips(avatar, clips, ClipEdit({clip.name: clip.name for clip in clips}))
 
 
 def remap_meshes(avatar: Avatar, meshes: Sequence[Mesh], names: Mapping[str, str]) -> Avatar:
@@ -175,8 +187,11 @@ def without_dangling_names(avatar: Avatar) -> Avatar:
     return avatar.with_components(*(each.follow_bones(bones).follow_materials(materials) for each in avatar.components))
 
 
-def transform(avatar: Avatar, turn: Array, scale: float, shift: Array) -> Avatar:
-    """The whole avatar with its clips: turned by a (3, 3) rotation, scaled, and then shifted."""
+def transform(avatar: Avatar, turn: Array, scale: float, shift: Array, *, metre: float | None = None) -> Avatar:
+    """The whole avatar with its clips: turned by a (3, 3) rotation, scaled, and then shifted.
+
+    Where the scale changes the unit and not the size, `metre` is the length of a metre afterwards.
+    """
     matrix, skeleton = rotations.affine(scale * turn, shift), avatar.skeleton
     rest = rotations.affine(turn @ skeleton.rest[:, :3, :3], rotations.transform(matrix, skeleton.heads))
     even = np.allclose(skeleton.stretch, np.eye(3))
@@ -187,6 +202,7 @@ def transform(avatar: Avatar, turn: Array, scale: float, shift: Array) -> Avatar
         meshes=tuple(moved_mesh(m, np.broadcast_to(matrix[:3], (len(m.positions), 3, 4))) for m in avatar.meshes),
         clips=tuple(replace(clip, translations=clip.translations * scale) for clip in avatar.clips),
         source_size=None,
+        metre=metre or avatar.metre,
     )
     move = Move(matrix, dict.fromkeys(skeleton.names, matrix))
     return result.with_components(*(each.follow_move(move) for each in avatar.components))

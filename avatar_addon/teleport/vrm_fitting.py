@@ -58,7 +58,7 @@ def as_vrm_animation(avatar: Avatar) -> Avatar:
     return (
         avatar
         if least < height < most or height <= 0
-        else edits.transform(avatar, np.eye(3), usual / height, np.zeros(3))
+        else edits.transform(avatar, np.eye(3), usual / height, np.zeros(3), metre=1)
     )
 
 

@@ -16,8 +16,8 @@ from ..jobs.commands import open_scene
 from ..jobs.pipeline import registry
 from ..jobs.pipeline.sources import open_source
 from ..model.avatar import Avatar
-from ..model.portrait import portrait
 from ..model.posing import outline
+from ..rendering.painter import portrait
 from .running import JobOperator, shown
 
 _SIDE = 256

@@ -12,7 +12,7 @@ from ..blender.build import aids
 from ..core.report import Report, words
 from ..core.steps import Steps
 from ..create.characters import hair, recipe, wardrobe
-from ..create.characters.recipe import COLOURS, GROUPS, PAINTED, RANGES, SLOTS, Recipe
+from ..create.characters.recipe import COLOURS, GROUPS, PAINTED, RANGES, SLOTS, CharacterRecipe
 from ..create.characters.sketching import sketch
 from ..jobs.commands import making
 from ..jobs.pipeline import registry
@@ -26,11 +26,11 @@ _FIRST = ("height", "age", "gender", "build", "skin")
 _CHOICES: dict[str, Iterable[str]] = {"hair": hair.STYLES, **wardrobe.PIECES}
 
 
-def recipe_of(saved: Any) -> Recipe:
+def recipe_of(saved: Any) -> CharacterRecipe:
     values: dict[str, Any] = {name: getattr(saved, name) for name in (*RANGES, *SLOTS)}
     values |= {name: to_hex(np.array(getattr(saved, name))) for name in COLOURS}
     sliders = {name: getattr(saved, name) for name in GROUPS if name not in PAINTED or saved.is_property_set(name)}
-    return Recipe(**values, sliders=sliders)
+    return CharacterRecipe(**values, sliders=sliders)
 
 
 def _changed(saved: Any, context: types.Context) -> None:
@@ -56,7 +56,7 @@ def _choices(slot: str) -> Callable[..., list[str]]:
 class Character(types.PropertyGroup):
     __annotations__ = {
         **{
-            n: FloatProperty(name=words(n), default=getattr(Recipe, n), min=low, max=high, update=_changed)
+            n: FloatProperty(name=words(n), default=getattr(CharacterRecipe, n), min=low, max=high, update=_changed)
             for n, (low, high) in RANGES.items()
         },
         **{
@@ -65,13 +65,13 @@ class Character(types.PropertyGroup):
                 subtype="COLOR",
                 min=0,
                 max=1,
-                default=from_hex(getattr(Recipe, n)).tolist(),
+                default=from_hex(getattr(CharacterRecipe, n)).tolist(),
                 update=_changed,
             )
             for n in COLOURS
         },
         **{
-            n: StringProperty(name=words(n), default=getattr(Recipe, n), search=_choices(n), update=_changed)
+            n: StringProperty(name=words(n), default=getattr(CharacterRecipe, n), search=_choices(n), update=_changed)
             for n in SLOTS
         },
         **{n: FloatProperty(name=n, default=0.5, min=0, max=1, subtype="FACTOR", update=_changed) for n in GROUPS},

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bpy import types
 from bpy.props import CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from ..animation import recipe as recipes
+from ..animation import mix_plan
 from ..animation.layers import ALWAYS, PARTS, Layer
 from ..core.report import Report
 from ..core.steps import Steps
@@ -77,14 +77,14 @@ class MakeMix(JobOperator):
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         saved = context.scene.avaport_mix
         rows, settings = [row for row in saved.rows if row.clip], scene_settings(context)
-        recipe = recipes.Recipe(
+        recipe = mix_plan.MixPlan(
             [(row.clip, row.seconds or None) for row in rows if row.part == _IN_TURN],
             [
                 Layer(row.clip, (row.part,), row.weight, (row.start, row.start + (row.seconds or float("inf"))))
                 for row in rows
                 if row.part != _IN_TURN
             ],
-            [recipes.Reach(side, getattr(saved, side), ALWAYS) for side in SIDES if getattr(saved, side)],
+            [mix_plan.Reach(side, getattr(saved, side), ALWAYS) for side in SIDES if getattr(saved, side)],
             saved.path or [],
             saved.speed or None,
         )

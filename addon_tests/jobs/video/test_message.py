@@ -20,7 +20,7 @@ def test_a_message_reads_as_windows_saves_it(write_message, tmp_path):
     (tmp_path / "art" / "sky.png").write_bytes(b"picture")
     text = WORM + "Background = 'art\\sky.png'\n[[Clip]]\nsubtitle = 'Grüße'\nexpression = {Swell = 0.5}\n[[Clip]]\n"
     path = write_message("")
-    path.write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
+    path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     read = message.read(path)
     assert read.inputs == [path, tmp_path / "worm.mp4", tmp_path / "art" / "sky.png"]
     assert [(part.subtitle, part.expression) for part in read.parts] == [("Grüße", {"Swell": 0.5}), ("", {})]

@@ -16,14 +16,15 @@ from ...geometry import raster
 from ...geometry.arrays import Array, components, dot, least_by, length, number_rows, pair_keys, pairs_of, unit
 from ...geometry.signals import fade
 from ...geometry.surface import Spots, Surface
-from ...model import edits, pictures, shading
+from ...model import edits, pictures
 from ...model.avatar import Avatar
 from ...model.components.expressions import Expressions
 from ...model.joining import concatenate
 from ...model.material import COLOUR_ROLES, Image, Map, Material, to_bytes
 from ...model.mesh import Mesh
 from ...model.texture_use import moving_materials, uvs_for, with_first_layers_unnamed
-from ...model.unwrapping import repack
+from ...rendering import rasteriser, sampling
+from ...rendering.unwrapping import repack
 from .textures import srgb_bytes
 
 _SHEETS = {
@@ -93,14 +94,14 @@ def bake(source: Avatar, light: Avatar, plan: Plan, side: int, head: tuple[int, 
         for part in np.array_split(rows, 1 + len(rows) // _TEXELS_AT_ONCE):
             progress((done := done + len(part)) / len(pixels))
             spots = Spots(triangles[part], shares[part])
-            found, axes = matched(spots), shading.tangent_axes(whole, uvs, spots)
+            found, axes = matched(spots), sampling.tangent_axes(whole, uvs, spots)
             for sheet, role, channel in ((s, r, c) for s in sheets for r, c in _SHEETS[s].items() if r in plan.roles):
                 shrink = _shrink(source, mesh, material.maps.get(role), len(rows))
                 if role == "normal":
-                    values = _in_axes(shading.normals_at(source, mesh, material, found, shrink), axes) / 2 + 0.5
+                    values = _in_axes(sampling.normals_at(source, mesh, material, found, shrink), axes) / 2 + 0.5
                 else:
                     factor = np.divide(getattr(material, role, 1), peak if role == "emission" else 1)
-                    values = shading.role_at(source, mesh, material, role, found, shrink) * (
+                    values = sampling.role_at(source, mesh, material, role, found, shrink) * (
                         factor if plan.merges else 1
                     )
                 columns = slice(first := "rgba".index(channel[0]), first + len(channel))
@@ -121,9 +122,9 @@ def _densities(mesh: Mesh, on_head: Array) -> Array:
 
 
 def _texels(points: Array, side: int) -> tuple[Array, Array, Array]:
-    """As `raster.fragments`, and also the texels under corners and edges, which thin triangles would lack."""
+    """As `rasteriser.fragments`, and also the texels under corners and edges, which thin triangles would lack."""
     corners = points.reshape(-1, 3, 2)
-    owners, pixels, shares = raster.fragments(corners, side, side)
+    owners, pixels, shares = rasteriser.fragments(corners, side, side)
     rim = np.vstack([np.eye(3), (1 - np.eye(3)) / 2]) * 0.9 + 0.1 / 3
     places = (rim @ corners).astype(np.int64).clip(0, side - 1).reshape(-1, 2) @ (1, side)
     bare = np.flatnonzero(np.bincount(pixels, minlength=side * side)[places] == 0)

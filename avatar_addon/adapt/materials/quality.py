@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...geometry import raster
 from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.texture_use import areas_of, uses_of
+from ...rendering import rasteriser
 
 EXACT_DB = 99.0
 _POINTS = 60_000
@@ -40,7 +40,7 @@ def use_of(avatar: Avatar, index: int) -> Use:
     is_unknown = False
     for _, texture, triangles in uses:
         beyond = texture.wrap != "repeat" and np.abs(triangles - 0.5).max(initial=0) > 0.5 + 1 / max(width, height)
-        texels |= beyond or raster.coverage(triangles, width, height)
+        texels |= beyond or rasteriser.coverage(triangles, width, height)
         is_unknown |= beyond
     areas, random = np.concatenate([[0], *areas_of(avatar, index)]).cumsum(), np.random.default_rng(0)
     if is_unknown or not areas[-1]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from ...core.report import Change, Report, listed
 from ...core.steps import Progress, part, unwatched
-from ...geometry import framing, raster
+from ...geometry import framing
 from ...geometry.arrays import Array, length
 from ...model.avatar import Avatar
+from ...rendering import rasteriser
 from ..poses import judging_poses
 from .collapsing import Collapsed, Collapser
 from .layering import keep_layers_apart
@@ -95,7 +96,7 @@ def _face(welded: WeldedMesh, head: tuple[int, ...], axes: Array) -> Array:
     for yaw in (-40, 0, 40) if len(own) else ():
         corners = welded.surface.points[own] @ framing.looking(axes, yaw) * (1, 1, -1)
         corners = (corners - corners.min(axis=(0, 1))) * _FACE_PIXELS / (np.ptp(corners, axis=(0, 1)).max() or 1)
-        seen[own[raster.nearest_fragments(corners, _FACE_PIXELS, _FACE_PIXELS)[0]]] = True
+        seen[own[rasteriser.nearest_fragments(corners, _FACE_PIXELS, _FACE_PIXELS)[0]]] = True
     seen[own[seen[own].any(axis=1)]] = True
     for key in welded.keys:  # it may bring teeth and tongue into view
         seen[key.vertices[length(key.offsets) > _PARTED_MM]] = True

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...geometry import rotations
+from ...geometry import rotations, two_bones
 from ...geometry.arrays import Array, dot, length, unit
 from ...geometry.signals import fade, relaxed, speeds, trend
 from ...humanoid.role_axes import BACK, UP, swung
@@ -150,14 +150,11 @@ def reach(times: Array, leg: Leg, upper: Array, lower: Array, goal: Array) -> tu
     way = unit(goal - leg.hip)
     bulge = bulge - (line + way) * (dot(bulge, way) / np.maximum(1 + dot(line, way), 1e-6))[:, None]
     bulge = unit(bulge - way * dot(bulge, way)[:, None])
-    copied, exact = (
-        np.arccos(np.clip((length(end - leg.hip) ** 2 - thigh**2 - shin**2) / (2 * thigh * shin), -1, 1))
-        for end in (leg.ankle, goal)
-    )
+    copied, exact = (two_bones.bend_for(thigh, shin, length(end - leg.hip)) for end in (leg.ankle, goal))
     # A nearly straight knee would snap for the last millimetre, so its bend is smoothed as far as the foot can spare.
     smooth = np.maximum(copied + trend(times, (exact - copied)[:, None], _KNEE_SECONDS)[:, 0], 0)
-    span, eased = (np.sqrt(thigh**2 + shin**2 + 2 * thigh * shin * np.cos(bend) + 1e-12) for bend in (exact, smooth))
+    span, eased = (two_bones.span_for(thigh, shin, bend) for bend in (exact, smooth))
     span = np.minimum(span + _SPARE * np.tanh((eased - span) / _SPARE), thigh + shin)
-    along = (thigh**2 - shin**2 + span**2) / (2 * span)
-    knee = way * along[:, None] + bulge * np.sqrt(np.maximum(thigh**2 - along**2, 0))[:, None]
+    along, outwards = two_bones.middle_joint(thigh, shin, span)
+    knee = way * along[:, None] + bulge * outwards[:, None]
     return swung(upper, -UP, knee), swung(lower, -UP, way * span[:, None] - knee)

@@ -13,6 +13,7 @@ from ...core.names import free_name
 from ...core.options import Settings
 from ...core.report import Change, Report, listed
 from ...core.steps import Status, Steps, offload
+from ...formats.units import metre_by_size
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import chosen_by_name
@@ -91,6 +92,7 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
     avatar = with_lacking(with_stored_components(avatar, objects.lead), set_up)  # even empty ones replace their kind
     return replace(
         avatar.without_unused_images(),
+        metre=1.0 if metres != 1 else metre_by_size(avatar),
         name=avatar.characteristics.name or avatar.name,
         meshes=welded,
         changes=(Change("clips", found, len(takes)),) if len(takes) < found else (),

@@ -40,16 +40,6 @@ class Edit:
     quality: Literal["HIGH", "LOWEST"] = "HIGH"
 
 
-def shoot(studio: Studio, edit: Edit) -> Steps[bytes]:
-    """An MP4 with H.264. Frames are rendered one by one, so that the job can be followed and stopped."""
-    with tempfile.TemporaryDirectory() as folder:
-        pictures = [Path(folder, f"{frame:06}.png") for frame in range(edit.frames)]
-        for frame, picture in enumerate(pictures):
-            yield Status("Rendering", frame / edit.frames)
-            studio.expose(frame, picture)
-        return (yield from encode(pictures, edit, *_format_of(studio)))
-
-
 def _format_of(studio: Studio) -> tuple[tuple[int, int], float]:
     settings = studio.scene.render
     return (settings.resolution_x, settings.resolution_y), settings.fps / settings.fps_base
@@ -131,6 +121,7 @@ def _cutting_room(
 ) -> Iterator[types.Scene]:
     """A scene that has everything but the avatar. `path_text` says how it refers to a file."""
     with Rollback() as rollback:
+        rollback.callback(_remove_render_results, set(bpy.data.images))
         scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Video"))
         settings = scene.render
         settings.resolution_x, settings.resolution_y, settings.resolution_percentage = *size, 100
@@ -147,6 +138,11 @@ def _cutting_room(
         if edit.sound:
             _add_sound(scene, path_text(edit.sound), rollback)
         yield scene
+
+
+def _remove_render_results(images_before: set[types.Image]) -> None:
+    new_images = set(bpy.data.images) - images_before
+    bpy.data.batch_remove([image for image in new_images if image.type == "RENDER_RESULT"])
 
 
 def _add_background(scene: types.Scene, edit: Edit, path_text: Callable[[Path], str]) -> None:

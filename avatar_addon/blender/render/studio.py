@@ -1,4 +1,4 @@
-"""Photograph an avatar in a scene of its own, with no GPU."""
+"""An avatar with a camera and lights in Blender: for a message that Cycles renders, or that people edit further."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from bpy import types
 from mathutils import Matrix
 
 from ...animation.keys import choose_keys
-from ...core.steps import Status, Steps
 from ...formats import wholeness
 from ...geometry import rotations
 from ...geometry.arrays import Array
@@ -23,7 +22,6 @@ from ...model.material import Image
 from .. import compat
 from ..build.building import Built
 from ..failures import explained
-from ..rollback import Rollback
 from ..saving import separate_scene
 
 _LIGHTS = (((0.6, -0.5, 0), 2.3), ((-0.2, 1.0, 0), 0.6))  # the key and the fill: turns from the camera, and strength
@@ -125,39 +123,8 @@ def render(scene: types.Scene, **options: Any) -> None:
 
 
 @contextmanager
-def studio(avatar: Avatar, size: tuple[int, int], samples: int, *, discard_scene: bool) -> Iterator[Studio]:
-    """The avatar plays its first clip. `discard_scene` lets it empty the open file."""
+def studio(avatar: Avatar, size: tuple[int, int], samples: int) -> Iterator[Studio]:
+    """The avatar plays its first clip. Blender's open scene is discarded."""
     keys = choose_keys(avatar, _UNSEEN_MM)[0]
-    if discard_scene:
-        with separate_scene(avatar, keys, discard_scene=True) as built:
-            yield Studio(bpy.context.scene, built, size, samples)
-        return
-    # A job yields between frames, so by then the artist's window and names must be back as they were.
-    with Rollback() as rollback:
-        rollback.callback(_remove_render_results, set(bpy.data.images))
-        scene, kept = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Avaport studio")), Built()
-        rollback.callback(kept.remove)
-        with separate_scene(avatar, keys, discard_scene=False) as built:
-            scene.render.fps, scene.render.fps_base = bpy.context.scene.render.fps, bpy.context.scene.render.fps_base
-            scene.collection.children.link(bpy.context.scene.collection.children[0])
-            kept.objects, kept.blocks, built.blocks = built.objects, built.blocks, []
-            for number, block in enumerate(kept.blocks):
-                block.name = f"Avaport studio {number}"
-        yield Studio(scene, kept, size, samples)
-
-
-def _remove_render_results(before: set[types.Image]) -> None:
-    bpy.data.batch_remove([image for image in set(bpy.data.images) - before if image.type == "RENDER_RESULT"])
-
-
-def photograph_all(
-    avatar: Avatar, shots: list[tuple[float, View]], size: tuple[int, int], samples: int
-) -> Steps[Array]:
-    """(N, H, W, 4) from a frame and a view each. Blender's open scene is discarded."""
-    taken: list[Array] = []
-    with studio(avatar, size, samples, discard_scene=True) as lit:
-        for frame, view in shots:
-            yield Status("Rendering", len(taken) / len(shots))
-            lit.aim(view)
-            taken.append(lit.photograph(frame))
-    return np.array(taken)
+    with separate_scene(avatar, keys, discard_scene=True) as built:
+        yield Studio(bpy.context.scene, built, size, samples)

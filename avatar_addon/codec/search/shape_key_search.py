@@ -7,7 +7,7 @@ import numpy as np
 from ...geometry.arrays import Array, dot
 from ...geometry.symmetry import reflect
 from ...kernel.host import Kernel
-from ..streams.meshes.shape_keys import GAIN_ONE, MOST_SOURCES, Field, Recipe, fields_in
+from ..streams.meshes.shape_keys import GAIN_ONE, MOST_SOURCES, Field, KeyCoding, fields_in
 
 _BITS_PER_SOURCE = 24
 _MOST_ROWS = 1500
@@ -24,7 +24,7 @@ class Goal:
 
 def search(
     kernel: Kernel, goals: list[Goal], twins: Array, axis: int, drift: Array, limit: float
-) -> tuple[list[Recipe], list[Field]]:
+) -> tuple[list[KeyCoding], list[Field]]:
     """The recipes, and what they decode to. The kernel has walked the mesh.
 
     `drift` (V, 3) is the error that the rest pose already has. With a key at 1, the two together stay within `limit`.
@@ -36,7 +36,7 @@ def search(
         mix, offsets = _mix(goal, sources), {"vertices": goal.offsets.vertices, "offsets": goal.offsets.values}
         found = kernel("round_key", step=goal.step, sources=mix, bits_per_source=_BITS_PER_SOURCE, **offsets)
         *remainders, key = fields_in(found)
-        recipes.append(Recipe(goal.step, mix if found["mixed"][0] else [], remainders))
+        recipes.append(KeyCoding(goal.step, mix if found["mixed"][0] else [], remainders))
         keys.append(key)
         paired = twins[key.vertices] >= 0
         sources.add(key)

@@ -24,12 +24,12 @@ from ...model.components.humanoid_map import HumanoidMap
 from ...model.joining import concatenate
 from ...model.material import Image, Map, Material, from_hex, to_srgb
 from ...model.mesh import Mesh, ShapeKey
-from ..dressing.dressing import fitted, trial_poses, with_garment
+from ..dressing.dressing import fitted, trial_poses, wearing
 from ..dressing.wearer import Wearer
 from . import base, hair, head, wardrobe
 from .base import Shape
 from .library import Part, on_shape
-from .recipe import Recipe
+from .recipe import CharacterRecipe
 
 _HIDDEN_MARGIN = 0.03
 _FRIENDLY = {"MouthCorner": 0.14, "EyeSize": 0.14}
@@ -44,7 +44,7 @@ _INNER_PARTS = {
 _NONE = ("none", "")
 
 
-def shape_of(recipe: Recipe, measures: Mapping[str, float]) -> Shape:
+def shape_of(recipe: CharacterRecipe, measures: Mapping[str, float]) -> Shape:
     """At its natural height."""
     sliders = recipe.sliders | {"BodyFat": recipe.build, "TorsoMuscles": recipe.muscle} | dict(measures)
     heavy = max(0, recipe.build - 0.5)  # the base's own heaviest is only plump
@@ -60,7 +60,11 @@ def bare(shape: Shape) -> Humanoid:
 
 
 def character(
-    recipe: Recipe, measures: Mapping[str, float], parts: Mapping[str, Part], side: int, progress: Progress = unwatched
+    recipe: CharacterRecipe,
+    measures: Mapping[str, float],
+    parts: Mapping[str, Part],
+    side: int,
+    progress: Progress = unwatched,
 ) -> Avatar:
     """`parts` are from a library, by slot. `side` is the skin's texture's; with 0 there are no textures or keys."""
     shape = shape_of(recipe, measures)
@@ -86,8 +90,8 @@ def character(
             avatar, locks, "Hair", hair.hair_image(_colour(recipe.hair_colour)), roughness=0.6, specular=0.2
         )
     for slot, part in parts.items():
-        garment = on_shape(part, shape_of(Recipe(), {}), shape, _colour(getattr(recipe, slot + "_colour")))
-        avatar = with_garment(avatar, garment, [fitted(wearer, mesh) for mesh in garment.meshes])
+        garment = on_shape(part, shape_of(CharacterRecipe(), {}), shape, _colour(getattr(recipe, slot + "_colour")))
+        avatar = wearing(avatar, garment, [fitted(wearer, mesh) for mesh in garment.meshes])
     progress(0.7)
     avatar = _with_body(avatar, shape, recipe, hidden, side, has_hair)
     low, high = measuring.extent(replace(humanoid, avatar=avatar))
@@ -101,7 +105,7 @@ def character(
 @cache
 def default_placement() -> tuple[float, float]:
     """The scale and the lift that take the generator's own size to the default character, on which parts are made."""
-    made, own = character(Recipe(), {}, {}, 0).skeleton.heads, shape_of(Recipe(), {}).skeleton.heads
+    made, own = character(CharacterRecipe(), {}, {}, 0).skeleton.heads, shape_of(CharacterRecipe(), {}).skeleton.heads
     scale, lift = np.polyfit(own[:, 2], made[:, 2], 1)
     return float(scale), float(lift)
 
@@ -119,7 +123,7 @@ def _require(name: str, known: Mapping[str, object], slot: str) -> None:
         )
 
 
-def _pieces(recipe: Recipe, slot: str, is_from_library: bool) -> list[tuple[wardrobe.Cut, str]]:
+def _pieces(recipe: CharacterRecipe, slot: str, is_from_library: bool) -> list[tuple[wardrobe.Cut, str]]:
     """A character is always dressed."""
     (name, _, pattern), plain = getattr(recipe, slot).partition("."), wardrobe.BASE_LAYERS.get(slot)
     if is_from_library or name in _NONE:
@@ -133,10 +137,12 @@ def _pieces(recipe: Recipe, slot: str, is_from_library: bool) -> list[tuple[ward
 def _with_part(avatar: Avatar, mesh: Mesh, name: str, image: Image | None, **factors: Any) -> Avatar:
     material = Material(name, maps={"colour": Map(0)} if image else {}, **factors)
     part = Avatar("", materials=(material,), images=(replace(image, name=name),) if image else ())
-    return with_garment(avatar, part, [replace(mesh, name=name, slots=(0,))])
+    return wearing(avatar, part, [replace(mesh, name=name, slots=(0,))])
 
 
-def _with_body(avatar: Avatar, shape: Shape, recipe: Recipe, hidden: Array, side: int, has_hair: bool) -> Avatar:
+def _with_body(
+    avatar: Avatar, shape: Shape, recipe: CharacterRecipe, hidden: Array, side: int, has_hair: bool
+) -> Avatar:
     """One mesh has the skin, the lashes, the teeth and the tongue, with all keys."""
     feminine = 1 - recipe.gender
     looks = {
@@ -173,5 +179,5 @@ def _with_body(avatar: Avatar, shape: Shape, recipe: Recipe, hidden: Array, side
         Material("Tongue", (0.45, 0.12, 0.13), roughness=0.4),
     )
     mesh = replace(mesh, name="Body", slots=(0, 1, 2, 3), shape_keys=(*spoken, *mesh.shape_keys))
-    avatar = with_garment(avatar, Avatar("", materials=materials, images=(image,) if image else ()), [mesh])
+    avatar = wearing(avatar, Avatar("", materials=materials, images=(image,) if image else ()), [mesh])
     return _with_part(avatar, head.eyes(shape, 0), "Eyes", head.eye_image(_colour(recipe.eyes)), roughness=0.15)

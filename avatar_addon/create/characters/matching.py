@@ -10,7 +10,7 @@ from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
 from .assembling import bare, character, shape_of
 from .library import Part
-from .recipe import Recipe
+from .recipe import CharacterRecipe
 
 _ROUNDS, _NEAR_M, _RANGE, _STEP = 5, 0.003, (-0.6, 1.6), 0.15
 
@@ -19,7 +19,7 @@ def lengths_of(humanoid: Humanoid) -> dict[str, float]:
     return measuring.proportions(humanoid) | measuring.girths(humanoid)
 
 
-def measures_for(recipe: Recipe, parts: Mapping[str, Part], progress: Progress) -> dict[str, float]:
+def measures_for(recipe: CharacterRecipe, parts: Mapping[str, Part], progress: Progress) -> dict[str, float]:
     """Newton's method: the slopes are the bare body's, and the errors the dressed one's."""
     names = list(recipe.lengths)
     if not names:

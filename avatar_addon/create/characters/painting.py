@@ -7,6 +7,7 @@ from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.material import Image, to_bytes
 from ...model.mesh import Mesh
+from ...rendering import rasteriser
 
 
 class Canvas:
@@ -14,7 +15,7 @@ class Canvas:
 
     def __init__(self, mesh: Mesh, side: int, colour: Array) -> None:
         corners = mesh.polygons.triangles(mesh.positions)[0]
-        owners, self.pixels, shares = raster.fragments(mesh.uv_maps["UVMap"][corners] * side, side, side)
+        owners, self.pixels, shares = rasteriser.fragments(mesh.uv_maps["UVMap"][corners] * side, side, side)
         self.side, self._vertices, self._shares = side, mesh.corners[corners][owners], shares.astype(np.float32)
         self.points = self.at(mesh.positions)
         self.colours = np.tile(np.float32(colour), (len(owners), 1))

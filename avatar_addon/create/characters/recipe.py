@@ -53,7 +53,7 @@ COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CharacterRecipe:
     """docs/making.md explains each field."""
 
     name: str = "Character"
@@ -89,7 +89,7 @@ class Recipe:
         return found
 
 
-def from_seed(seed: int) -> Recipe:
+def from_seed(seed: int) -> CharacterRecipe:
     random = np.random.default_rng(seed)
     is_masculine, tone, age = random.random() < 0.5, random.random(), round(random.triangular(19, 24, 68))
 
@@ -104,7 +104,7 @@ def from_seed(seed: int) -> Recipe:
         "FacialHairThickness": is_masculine * max(0, random.uniform(-0.5, 0.8)),
         "Freckles": float(tone < 0.3 and random.random() < 0.4),
     }
-    return Recipe(
+    return CharacterRecipe(
         name=f"Character {seed}",
         height=round(random.normal(1.79 if is_masculine else 1.67, 0.055), 2),
         age=age,
@@ -136,12 +136,12 @@ def skin_tone(darkness: float) -> str:
     )
 
 
-def from_toml(path: Path, seed: int | None) -> Recipe:
+def from_toml(path: Path, seed: int | None) -> CharacterRecipe:
     """What it leaves out comes from the seed, if there is one."""
     table = Table.read(path)
-    table.allow(["seed", *(each.name for each in fields(Recipe))])
+    table.allow(["seed", *(each.name for each in fields(CharacterRecipe))])
     seed = table.number("seed", 0, 2**63, None, int) if seed is None else seed
-    base, values = Recipe(name=path.stem) if seed is None else from_seed(seed), {}
+    base, values = CharacterRecipe(name=path.stem) if seed is None else from_seed(seed), {}
     for key in (key for key in ("name", *_PARAMETERS) if key in table):
         if (value := _value(key, str(table.raw(key)))) is None:
             raise table.fault(key, _expected(key))
@@ -157,10 +157,12 @@ def from_toml(path: Path, seed: int | None) -> Recipe:
     )
 
 
-def from_look(look: Characteristics, seed: int | None, report: Report) -> Recipe:
+def from_look(look: Characteristics, seed: int | None, report: Report) -> CharacterRecipe:
     given = {name.lower(): (name, text) for group in look.appearance.values() for name, text in group.items()}
     gender = _value("gender", look.gender) if look.gender else 0.5
-    base = Recipe(gender=0.5 if gender is None else gender, hair="short" if gender == 1 else Recipe.hair)
+    base = CharacterRecipe(
+        gender=0.5 if gender is None else gender, hair="short" if gender == 1 else CharacterRecipe.hair
+    )
     if seed is not None:
         base = replace(from_seed(seed), gender=base.gender) if look.gender else from_seed(seed)
 

@@ -9,10 +9,10 @@ from ...model.material import Material, from_hex
 from ...model.mesh import Skin
 from . import base, hair, wardrobe
 from .assembling import shape_of
-from .recipe import Recipe
+from .recipe import CharacterRecipe
 
 
-def sketch(recipe: Recipe) -> Avatar:
+def sketch(recipe: CharacterRecipe) -> Avatar:
     """Its faces and materials are the same for every recipe, apart from their slots and colours."""
     shape, slots = shape_of(recipe, {}), ("skin", "hair_colour", "shoes_colour", "legs_colour", "top_colour", "eyes")
     mesh, eyes = (

@@ -11,7 +11,7 @@ from ...geometry.smoothing import blurred, neighbours_of
 from ...geometry.surface import Surface
 from ...model.material import Image
 from ...model.mesh import Mesh
-from ...model.unwrapping import repack
+from ...rendering.unwrapping import repack
 from ..dressing.wearer import Cloth, pushed_out
 from .base import Shape
 from .painting import Canvas, ripples

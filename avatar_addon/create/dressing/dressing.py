@@ -5,18 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.errors import AvaportError
-from ...core.names import distinct
 from ...core.report import Report
 from ...geometry import rotations
 from ...geometry.arrays import Array, spread
 from ...humanoid.body import Body
 from ...humanoid.recognition.recognise import Humanoid, recognise
 from ...humanoid.roles import SIDES
+from ...model import edits
 from ...model.avatar import Avatar
+from ...model.components.constraints import Constraints
 from ...model.components.expressions import Expressions, KeyBind
+from ...model.components.springs import Springs
+from ...model.merging import merged
 from ...model.mesh import Mesh
 from ...model.posing import skinning_matrices
-from . import placing
+from ...model.skeleton import Skeleton
+from . import own_bones, placing
 from .wearer import Cloth, Wearer
 
 _MOST_MISFIT = 0.09
@@ -26,7 +30,9 @@ _STRIDE = {"UpperLeg": (35, 0, 0), "LowerLeg": (45, 0, 0), "UpperArm": (0, 40, 0
 def dress(humanoid: Humanoid, garment: Avatar, report: Report) -> Avatar:
     if not (meshes := [mesh for mesh in garment.meshes if len(mesh.sizes)]):
         raise AvaportError(f'"{garment.name}" has no faces to wear; give the mesh of a garment.')
-    wearer, rigged = Wearer(humanoid), recognise(replace(garment, meshes=tuple(meshes)))
+    garment = edits.remap_meshes(garment.with_clips(), meshes, {mesh.name: mesh.name for mesh in meshes})
+    wearer = Wearer(humanoid)
+    rigged = recognise(garment)
     if rigged and all(mesh.skin.weights[:, 0].all() for mesh in meshes):
         meshes, how = placing.by_bones(rigged, humanoid), "placed by its own bones"
     else:
@@ -37,7 +43,20 @@ def dress(humanoid: Humanoid, garment: Avatar, report: Report) -> Avatar:
                 "who stands on the origin."
             )
     report.findings.setdefault("Garments", {})[garment.name] = how
-    return with_garment(humanoid.avatar, garment, [fitted(wearer, mesh) for mesh in meshes])
+    worn = [fitted(wearer, mesh) for mesh in meshes]
+    is_own = own_bones.own_bones(garment, rigged)
+    if not is_own.any():
+        return wearing(humanoid.avatar, garment, worn)
+    moved = own_bones.with_bones_moved(garment, list(garment.meshes), worn)
+    dressed = _with_following_keys(merged(humanoid.avatar, replace(moved, meshes=tuple(worn))), len(worn))
+    first_bone = len(humanoid.avatar.skeleton)
+    skins = (
+        own_bones.skin_with_own_bones(new.skin, old.skin, is_own, first_bone)
+        for new, old in zip(worn, garment.meshes, strict=True)
+    )
+    added = (replace(mesh, skin=skin) for mesh, skin in zip(dressed.meshes[-len(worn) :], skins, strict=True))
+    dressed = replace(dressed, meshes=(*humanoid.avatar.meshes, *added))
+    return own_bones.without_stand_ins(dressed, is_own, own_bones.counterparts(moved, rigged, humanoid, worn))
 
 
 def fitted(wearer: Wearer, mesh: Mesh) -> Mesh:
@@ -47,38 +66,29 @@ def fitted(wearer: Wearer, mesh: Mesh) -> Mesh:
     return wearer.worn(replace(mesh, positions=mesh.positions + moves), trial_poses(wearer.humanoid))
 
 
-def with_garment(avatar: Avatar, garment: Avatar, meshes: list[Mesh]) -> Avatar:
-    """The meshes use the garment's materials. Their keys play as the avatar's of the same name do."""
+def wearing(avatar: Avatar, garment: Avatar, meshes: list[Mesh]) -> Avatar:
+    """With the garment's `meshes` in place of its own. They are already skinned to the avatar's bones."""
+    boneless = replace(garment, skeleton=Skeleton(), meshes=tuple(meshes), clips=())
+    return _with_following_keys(merged(avatar, boneless.with_components(Springs(), Constraints())), len(meshes))
 
-    def apart(kind: str, items: tuple) -> list:
-        names = distinct([each.name for each in items], (each.name for each in getattr(avatar, kind)))
-        return [replace(each, name=name) for each, name in zip(items, names, strict=True)]
 
-    materials = (
-        replace(m, maps={role: replace(t, image=t.image + len(avatar.images)) for role, t in m.maps.items()})
-        for m in apart("materials", garment.materials)
-    )
-    meshes = [
-        replace(m, slots=tuple(s + len(avatar.materials) * (s >= 0) for s in m.slots))
-        for m in apart("meshes", tuple(meshes))
-    ]
-    keys = [(mesh.name, key.name) for mesh in meshes for key in mesh.shape_keys]
+def _with_following_keys(dressed: Avatar, added: int) -> Avatar:
+    """The keys of its last `added` meshes play as the wearer's of the same name do."""
+    keys = [(mesh.name, key.name) for mesh in dressed.meshes[-added:] for key in mesh.shape_keys]
     clips = []
-    for clip in avatar.clips:
+    for clip in dressed.clips:
         tracks = {track.key: track for track in clip.shapes}
         followers = (replace(tracks[key], mesh=mesh) for mesh, key in keys if key in tracks)
         clips.append(replace(clip, shapes=(*clip.shapes, *followers)))
-    expressions = (
-        replace(
-            e, keys=(*e.keys, *{KeyBind(mesh, key, b.weight): 0 for b in e.keys for mesh, key in keys if key == b.key})
-        )
-        for e in avatar.component(Expressions).items
-    )
-    images = (*avatar.images, *apart("images", garment.images))
-    dressed = replace(
-        avatar, meshes=(*avatar.meshes, *meshes), materials=(*avatar.materials, *materials), images=images
-    )
-    return replace(dressed, clips=tuple(clips), source_size=None).with_components(Expressions(tuple(expressions)))
+    expressions = []
+    for expression in dressed.component(Expressions).items:
+        binds = {(bind.mesh, bind.key): bind for bind in expression.keys}
+        for bind in expression.keys:
+            for mesh, key in keys:
+                if key == bind.key:
+                    binds.setdefault((mesh, key), KeyBind(mesh, key, bind.weight))
+        expressions.append(replace(expression, keys=tuple(binds.values())))
+    return replace(dressed, clips=tuple(clips)).with_components(Expressions(tuple(expressions)))
 
 
 def trial_poses(humanoid: Humanoid) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...geometry import rotations
+from ...geometry import rotations, two_bones
 from ...geometry.arrays import Array, length
 from ...model.clip import Clip, ShapeTrack
 from ...model.skeleton import Skeleton
@@ -51,11 +51,10 @@ class _Dancer:
         def lean(vector: Array) -> Array:
             return np.arctan2(vector[..., 1], -vector[..., 2])
 
-        def opening(near: Array, far: Array) -> Array:
-            return np.arccos(np.clip((near**2 + span**2 - far**2) / (2 * near * span), -1, 1))
-
-        upper = lean(reach) - opening(thigh, shin) - lean(knee - hip)
-        lower: Array = lean(reach) + opening(shin, thigh) - lean(ankle - knee)
+        along, outwards = two_bones.middle_joint(thigh, shin, span)
+        thigh_lean = lean(reach) - np.arctan2(outwards, along)
+        upper = thigh_lean - lean(knee - hip)
+        lower: Array = thigh_lean + two_bones.bend_for(thigh, shin, span) - lean(ankle - knee)
         for name, angle in zip(names, (upper, lower - upper, -lower), strict=True):
             self.turn(name, _X, angle)
 

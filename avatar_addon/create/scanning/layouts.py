@@ -11,8 +11,8 @@ import open3d
 import PIL.Image
 
 from ...core import files, limits
-from ...core.errors import AvaportError
-from ...core.text import decode_text
+from ...core.errors import AvaportError, DamagedFileError
+from ...core.text import utf8_text
 from ...geometry.arrays import Array, length
 from .views import View
 
@@ -56,7 +56,11 @@ def _in_order(folder: Path, endings: set[str]) -> list[Path]:
 
 
 def _rows(path: Path) -> list[list[str]]:
-    lines = (line.partition("#")[0].strip() for line in decode_text(files.read_bytes(path)).splitlines())
+    try:
+        text = utf8_text(files.read_bytes(path))
+    except DamagedFileError as error:
+        raise AvaportError(f'"{path}" cannot be read: {error}.') from error
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
     return [words for line in lines if (words := re.findall(r'[^\s,;"]+', line))]
 
 
@@ -76,7 +80,7 @@ def _camera(entries: dict[str, Path], units: float) -> tuple[tuple[float, ...], 
             continue
         try:
             if name.endswith(".json"):
-                values = json.loads(decode_text(files.read_bytes(path)))
+                values = json.loads(files.read_bytes(path))
                 numbers = values.get("intrinsic_matrix") or [values[key] for key in ("fx", "fy", "cx", "cy")]
                 width, units = float(values.get("width", 0)), float(values.get("depth_scale", units))
             else:

@@ -12,11 +12,12 @@ from ...core.steps import Progress, part
 from ...geometry import raster
 from ...geometry.arrays import components, dot, number_rows, spread, sum_by, unit
 from ...geometry.surface import Spots
-from ...model import pictures, shading
+from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.material import Image, Map, Material, to_bytes
 from ...model.mesh import Mesh
-from ...model.unwrapping import repack
+from ...rendering import rasteriser, sampling
+from ...rendering.unwrapping import repack
 from . import aligning, layouts
 from .cutting_out import person_in
 from .views import Index, View, joined
@@ -104,13 +105,13 @@ def painted(avatar: Avatar, views: list[View], progress: Progress) -> Avatar:
     ways = np.concatenate([unit(view.eye - view.points) for view in views])
     on_head = mesh.positions[mesh.corners[::3], 2] > avatar.bounds[1, 2] - 0.15 * np.ptp(avatar.bounds[:, 2])
     uvs, index = repack(mesh, 1 + 0.5 * on_head, 2 / _SIDE), Index(everything.points)
-    triangles, texels, shares = raster.fragments(uvs.reshape(-1, 3, 2) * _SIDE, _SIDE, _SIDE)
+    triangles, texels, shares = rasteriser.fragments(uvs.reshape(-1, 3, 2) * _SIDE, _SIDE, _SIDE)
     pixels, known = np.full((_SIDE**2, 4), 255, np.uint8), np.bincount(texels, minlength=_SIDE**2) > 0
     for first in range(0, len(texels), _TEXELS_AT_ONCE):
         progress(first / len(texels))
         own = slice(first, first + _TEXELS_AT_ONCE)
         points, normals = (
-            shading.at_spots(each, Spots(triangles[own], shares[own]))
+            sampling.at_spots(each, Spots(triangles[own], shares[own]))
             for each in (mesh.positions[mesh.corners], mesh.normals)
         )
         rows, gaps = index.nearest(points, 10)

@@ -1,22 +1,25 @@
 """Read a BVH file as a skeleton and one clip. Its bones lie as Blender's importer lays them."""
 
+import math
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from charset_normalizer import from_bytes
 
 from ...core import files, limits
 from ...core.errors import AvaportError, DamagedFileError, require
 from ...core.names import distinct
 from ...core.report import Report
-from ...core.text import decode_text
+from ...core.text import unix_lines
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, sum_by
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.skeleton import Skeleton
+from ..units import with_unit_by_size
 
 _MOTION = re.compile(r"\bMOTION\s+Frames\s*:?\s*(\d{1,12})[\s,;]+Frame\s*Time\s*:?\s*(\S+)", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -26,6 +29,9 @@ _TOKEN = re.compile(
     re.IGNORECASE,
 )
 _SHORTEST_BONE, _STUB = 0.001, (0, 0.1, 0)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932", "cp1251"]
+"""A few names among many numbers are too little to tell more of them apart."""
+_END_OF_FILE_MARKS = "\x1a\0"
 _LARGEST = 1e12
 
 
@@ -44,7 +50,7 @@ def read(path: Path, report: Report) -> Avatar:
 
 
 def decode(data: bytes, path: Path, report: Report) -> Avatar:
-    text = decode_text(data).strip()
+    text = _text_of(data).strip()
     try:
         require(text[:9].upper() == "HIERARCHY", "it does not begin with HIERARCHY")
         if not (motion := _MOTION.search(text)):
@@ -70,7 +76,13 @@ def decode(data: bytes, path: Path, report: Report) -> Avatar:
     skeleton = _skeleton(path.stem, joints)
     clip = _clip(path.stem, joints, skeleton, values.reshape(frames, width))
     upright = edits.transform(Avatar(path.stem, skeleton, clips=(clip,)), rotations.Z_TO_Y_UP.T, 1.0, np.zeros(3))
-    return replace(upright, fps=float(1 / frame_time))
+    return with_unit_by_size(replace(upright, fps=float(1 / frame_time)))
+
+
+def _text_of(data: bytes) -> str:
+    """BVH states no encoding, and programs write bones' names in that of their machine."""
+    best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    return unix_lines(str(best or "")).rstrip(_END_OF_FILE_MARKS)
 
 
 def _numbers(text: str, width: int) -> Array:

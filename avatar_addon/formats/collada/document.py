@@ -74,6 +74,7 @@ class Document:
         up, size = (self.root.findtext("asset/up_axis") or "Y_UP").strip().upper(), self.root.find("asset/unit")
         metre = float(("1" if size is None else size.get("meter", "1")).replace(",", "."))
         require(up in _TO_Z_UP and 1e-9 < metre < 1e9, "its up axis or its unit is impossible")
+        self.metres_a_unit = metre
         self.to_world = rotations.affine(metre * np.array(_TO_Z_UP[up], float), np.zeros(3))
 
     def check_counts(self) -> None:

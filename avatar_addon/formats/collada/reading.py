@@ -20,6 +20,7 @@ from ...model.posing import bases_for, blended
 from ...model.skeleton import Skeleton, lengths_between
 from ...model.welding import with_sound_faces
 from ..gltf.clip_reading import usual_rate
+from ..units import with_unit_by_size
 from ..xml_text import Element
 from . import animations, meshes
 from .animations import Channel
@@ -30,7 +31,9 @@ from .materials import Materials, path_of
 def read(path: Path, report: Report) -> Avatar:
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
-            return _Reader(Document(path), report).avatar()
+            document = Document(path)
+            avatar = _Reader(document, report).avatar()
+            return avatar if document.metres_a_unit != 1 else with_unit_by_size(avatar)
     except (DamagedFileError, FloatingPointError, LookupError, ValueError) as error:
         fault = error if isinstance(error, DamagedFileError) else f"its parts do not fit together ({error})"
         raise AvaportError(f'"{path}" cannot be read as COLLADA, because {fault}. Export it again.') from error

@@ -76,10 +76,9 @@ class Packed:
         return container.write([container.Item("text/xml", bytes(packed), "gzip"), *items], track, preview)
 
 
-def pack(
-    avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched, version: int = max(STREAM_SETS)
-) -> Packed:
-    """An error that the avatar already has counts against the tolerance, unless it takes over half of it."""
+def pack(avatar: Avatar, tolerance_mm: float, progress: Progress = unwatched) -> Packed:
+    """In the newest version. An error that the avatar already has counts against the tolerance, up to half of it."""
+    version = max(STREAM_SETS)
     avatar.check_limits()
     spent = avatar.error_mm if avatar.error_mm <= tolerance_mm / 2 else 0
     streams, deviation = encode_avatar(avatar, tolerance_mm - spent, version, progress)

@@ -18,6 +18,7 @@ from ...model.components.humanoid_map import HumanoidMap
 from ...model.material import Image, Map, Material, Toon
 from ...model.mesh import Mesh, ShapeKey
 from ...model.skeleton import Skeleton
+from ..units import metre_by_size
 from ..xml_text import Element, escape, parse, unescape
 from .schema import SCHEMAS, Attributes, Schema
 
@@ -50,6 +51,7 @@ def encode(graph: SceneGraph) -> bytes:
     root = etree.Element(ROOT)
     _set(root, version=graph.version, name=avatar.name, fps=avatar.fps, size=avatar.size, tolerance=graph.tolerance_mm)
     _set(root, error=round(avatar.error_mm, 3), streams=graph.stream_sizes, crc=graph.checksums)
+    _set(root, metre=None if avatar.metre == metre_by_size(avatar) else avatar.metre)
     stretch = None if np.array_equal(skeleton.stretch, np.eye(3)) else tuple(skeleton.stretch.ravel().tolist())
     name = None if skeleton.name == avatar.name else skeleton.name
     rig = _add(root, "Rig", name=name, bones=graph.bones, step=graph.bone_step, stretch=stretch)
@@ -137,6 +139,8 @@ def decode(data: bytes) -> SceneGraph:
         error_mm=_get(root, "error", 0.0),
         tolerance_mm=_get(root, "tolerance", 0.0),
     ).with_components(HumanoidMap(roles), Credits(credits), *storage.from_texts(stored))
+    outline = replace(outline, metre=_get(root, "metre", metre_by_size(outline)))
+    require(outline.metre > 0, "its unit is impossible")
     _require_distinct([mesh.name for mesh in outline.meshes])
     bones, step = _get(rig, "bones", 0), _get(rig, "step", 0.0)
     require(0.01 <= outline.fps <= 30_000 and (outline.source_size or 0) > 0, "its frame rate or size is impossible")

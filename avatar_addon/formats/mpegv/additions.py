@@ -11,6 +11,7 @@ from lxml import etree
 
 from ...model.components.characteristics import ANIMATION_GROUPS, APPEARANCE_GROUPS, KEPT_SECTIONS
 from ..xml_text import Element, local_name, parse, unescape
+from .hand_edits import mark_of
 from .sidecar import BONE_GROUPS, FACE_GROUPS, LENGTHS, NAMESPACE, standard_name
 
 _PARTS = {
@@ -26,6 +27,7 @@ _LINKS = ("AvatarURL", "AnimationURL")
 _OUR_ATTRIBUTES = {"Avatar": {"id", "family", "name", "gender"}, "Credit": {"term", "value"}} | {
     length: {"unit"} for length in LENGTHS
 }
+_NUMBERS = {"id", "family"}
 _OUR_INSTRUCTION = "avaport"
 
 
@@ -34,12 +36,12 @@ def credit_terms(data: bytes) -> set[str]:
     return {unescape(credit.get("Term", "")) for credit in credits}
 
 
-def with_additions(new_data: bytes, old_data: bytes, own_credits: Collection[str]) -> bytes:
-    """`own_credits` are the terms of the old document's `Credit` elements that Avaport wrote."""
+def with_additions(new_data: bytes, old_data: bytes, own_marks: Collection[str], own_credits: Collection[str]) -> bytes:
+    """Of the old document, Avaport wrote the entries with `own_marks`, and the credits with the terms `own_credits`."""
     new = parse(new_data, "A sidecar")
     old_root = parse(old_data, "A sidecar", keep_comments=True)
     old = _avatar_in(old_root)
-    _Grafter(etree.QName(old).namespace, own_credits).graft(old, new)
+    _Grafter(etree.QName(old).namespace, own_marks, own_credits).graft(old, new)
     before = [node for node in old_root.itersiblings(preceding=True) if not _is_our_instruction(node)][::-1]
     after = [node for node in old_root.itersiblings() if not _is_our_instruction(node)]
     if (wrapper := old.getparent()) is not None:
@@ -47,13 +49,16 @@ def with_additions(new_data: bytes, old_data: bytes, own_credits: Collection[str
         wrapper.replace(old, new)
     root = new if wrapper is None else old_root
     lines = [etree.tostring(node, encoding="UTF-8", with_tail=False) for node in (*before, root, *after)]
-    return b"\n".join([new_data.partition(b"\n")[0], *lines, b""])
+    declaration = new_data.partition(b"\n")[0]
+    document_type: str = old_root.getroottree().docinfo.doctype  # type: ignore[attr-defined]
+    return b"\n".join(filter(None, [declaration, document_type.encode(), *lines])) + b"\n"
 
 
 class _Grafter:
-    def __init__(self, namespace: str | None, own_credits: Collection[str]) -> None:
+    def __init__(self, namespace: str | None, own_marks: Collection[str], own_credits: Collection[str]) -> None:
         """`namespace` is the old document's, whatever that is."""
         self._namespaces = {namespace, NAMESPACE, None}
+        self._own_marks = own_marks
         self._own_credits = own_credits
         self._claimed: set[Element] = set()
         """The new elements that already stand for an old one."""
@@ -86,9 +91,11 @@ class _Grafter:
         elif parent_name == "Avatar" and name == "Credit" and unescape(child.get("Term", "")) in self._own_credits:
             term = child.get("Term")
             yield from self._entry(child, next((each for each in new if each.get("Term") == term), None))
-        elif self._is_entry(child, parent_name):
-            yield from self._entry(child, self._twin_of(child, new))
-        else:
+        elif not self._is_entry(child, parent_name):
+            yield self._unknown(child, new)
+        elif (twin := self._twin_of(child, new)) is not None or self._is_our_entry(child, parent_name):
+            yield from self._entry(child, twin)
+        else:  # such as the first of two values for one parameter
             yield self._unknown(child, new)
 
     def _part(self, old: Element, new_parent: Element) -> Iterator[Element]:
@@ -122,17 +129,20 @@ class _Grafter:
 
     def _is_entry(self, element: Element, parent_name: str) -> bool:
         if parent_name.endswith("Resources"):
-            return standard_name(element) in _LINKS
+            return standard_name(element) in _LINKS and "/" not in _text(element)  # ours is a file's name
         is_ours = etree.QName(element).namespace in self._namespaces
-        is_leaf = not _elements(element) and bool(_text(element))
-        return is_ours and is_leaf and parent_name not in {"Avatar", "Control"}
+        return is_ours and bool(_text(element)) and parent_name not in {"Avatar", "Control"}
+
+    def _is_our_entry(self, entry: Element, group: str) -> bool:
+        return mark_of(group, local_name(entry.tag), unescape(_text(entry))) in self._own_marks
 
     def _twin_of(self, old: Element, new_parent: Element) -> Element | None:
         """The same entry in the new document. Its value may have been measured again, and its group corrected."""
         namesakes = [each for each in self._leaves_around(new_parent) if standard_name(each) == standard_name(old)]
         same = [each for each in namesakes if _text(each) == _text(old)]
         is_one_of_many = standard_name(old) == "Bone" or standard_name(_section_of(new_parent)) == "Animation"
-        may_differ = standard_name(old) in _LINKS or not is_one_of_many
+        is_last = all(standard_name(each) != standard_name(old) for each in old.itersiblings("{*}*"))
+        may_differ = standard_name(old) in _LINKS or (is_last and not is_one_of_many)
         return next(iter(same or (namesakes if may_differ else [])), None)
 
     def _entry(self, old: Element, new: Element | None) -> Iterator[Element]:
@@ -144,7 +154,8 @@ class _Grafter:
         self._claimed.add(new)
         _copy_attributes(old, new)
         for inner in old:
-            new.append(copy := deepcopy(inner))
+            copy = self._unknown(inner, new) if isinstance(inner.tag, str) else deepcopy(inner)
+            new.append(copy)
             copy.tail = None
         yield new
 
@@ -156,12 +167,20 @@ class _Grafter:
             is_named_clip = local_name(leaf.tag).lower() == "name" and parent is not None
             names = {standard_name(leaf), standard_name(parent) if is_named_clip and parent is not None else ""}
             twins = (each for each in self._leaves_around(new_parent) if standard_name(each) in names)
-            twin = next((each for each in twins if _text(each) == _text(leaf) or standard_name(leaf) in LENGTHS), None)
+            twin = next((each for each in twins if self._was_read_from(each, leaf)), None)
             if twin is not None and _text(leaf):
                 _remove_entry(twin, keep=new_parent)
         copy = deepcopy(old)
         self._claimed.update(copy.iter())
         return copy
+
+    def _was_read_from(self, entry: Element, leaf: Element) -> bool:
+        """A length may have been converted to metres. An entry that we wrote ourselves came from elsewhere."""
+        group = entry.getparent()
+        assert group is not None
+        if standard_name(leaf) in LENGTHS:
+            return standard_name(leaf) == "BodyHeight" or standard_name(group) == "BodyLook"
+        return _text(entry) == _text(leaf) and not self._is_our_entry(entry, standard_name(group))
 
     def _leaves_around(self, parent: Element) -> list[Element]:
         """The entries of its whole section that stand for no old one yet, with its own first."""
@@ -202,14 +221,18 @@ def _is_our_instruction(node: Element) -> bool:
 
 def _foreign_attributes(old: Element) -> dict[str, str]:
     ours = _OUR_ATTRIBUTES.get(standard_name(old), set())
-    return {str(name): str(value) for name, value in old.items() if str(name).lower() not in ours}
+    stated = {str(name): str(value) for name, value in old.items()}
+    unread = {name for name, value in stated.items() if name.lower() in _NUMBERS and not value.strip(" +-").isdigit()}
+    return {name: value for name, value in stated.items() if name.lower() not in ours or name in unread}
 
 
 def _copy_attributes(old: Element, new: Element) -> None:
     new.attrib.update(list(_foreign_attributes(old).items()))
     prefixes = {prefix: uri for prefix, uri in old.nsmap.items() if prefix}
-    if prefixes and _foreign_attributes(old):
-        etree.cleanup_namespaces(new.getroottree(), top_nsmap=prefixes)
+    if prefixes and _foreign_attributes(old):  # a value may use a prefix too
+        root = new.getroottree().getroot()
+        kept = [prefix for prefix in {*prefixes, *root.nsmap} if prefix]
+        etree.cleanup_namespaces(root, top_nsmap=prefixes, keep_ns_prefixes=kept)
 
 
 def _comment(text: str | None) -> Element:

@@ -3,30 +3,51 @@
 A processing instruction at the file's end holds a checksum of each entry that Avaport wrote.
 """
 
-import re
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
-from ...core.text import decode_text
 from ...model.components.characteristics import Characteristics, Label
-from ..xml_text import local_name, parse
+from ..xml_text import Element, local_name, parse
 
-_MARKS = re.compile(r'<\?avaport written="([0-9a-f\s]*)"\?>')
 _ATTRIBUTES = ("identifier", "name", "gender", "family")
 _LABELS = ("clips", "bones", "face")
 
 
 def marks_in(data: bytes) -> set[str] | None:
     """None for a file that has no list of them."""
-    found = _MARKS.search(decode_text(data))
-    return set(found[1].split()) if found else None
+    instructions = parse(data, "A sidecar", keep_comments=True).xpath("//processing-instruction('avaport')")
+    lists = (each.get("written") for each in cast("list[Element]", instructions))
+    return next((set(marks.split()) for marks in lists if marks is not None), None)
 
 
 def marks_of(characteristics: Characteristics) -> set[str]:
     marks = set[str]()
     _where(characteristics, lambda mark: bool(marks.add(mark)))  # type: ignore[func-returns-value]
     return marks
+
+
+def mark_of(*entry: object) -> str:
+    """Of an entry's group, term and text, whatever their spacing."""
+    words = " ".join(map(str, entry)).split()
+    return f"{zlib.crc32(' '.join(words).encode(errors='replace')):08x}"
+
+
+def without_remarks(typed: Characteristics, whole: Characteristics) -> Characteristics:
+    """What stands in a group that we do not know is read into the last group of its section.
+
+    Where the real entry for the same parameter or bone is still there, it is only a remark on that, and must not
+    take its place.
+    """
+    real_terms = {term for group, values in whole.appearance.items() if group != "BodyLook" for term in values}
+    real_bones = {label.name for label in whole.bones if label.group != "OtherBones" or label.term == "Bone"}
+    others = {term: text for term, text in typed.appearance.get("BodyLook", {}).items() if term not in real_terms}
+    appearance = {group: values for group, values in (typed.appearance | {"BodyLook": others}).items() if values}
+    remarks = {
+        each for each in typed.bones if each.group == "OtherBones" and each.term != "Bone" and each.name in real_bones
+    }
+    return replace(typed, appearance=appearance, bones=tuple(each for each in typed.bones if each not in remarks))
 
 
 def marked(data: bytes, written: set[str]) -> bytes:
@@ -68,7 +89,7 @@ def _section(text: str) -> str:
 
 def _where(whole: Characteristics, wanted: Callable[[str], bool]) -> Characteristics:
     def keeps(*entry: object) -> bool:
-        return wanted(f"{zlib.crc32(' '.join(' '.join(map(str, entry)).split()).encode(errors='replace')):08x}")
+        return wanted(mark_of(*entry))
 
     appearance = {
         group: {term: text for term, text in values.items() if keeps(group, term, text)}

@@ -111,7 +111,8 @@ def decode(data: bytes, source: str) -> Characteristics:
 
 
 def _read(avatar: Element) -> Characteristics:
-    attributes = {local_name(name).lower(): unescape(str(value).strip()) for name, value in avatar.attrib.items()}
+    own = {name: value for name, value in avatar.items() if _is_in_namespace_of(avatar, str(name))}
+    attributes = {local_name(name).lower(): unescape(str(value).strip()) for name, value in own.items()}
 
     def number(name: str) -> int | None:
         text = attributes.get(name, "")
@@ -181,7 +182,7 @@ def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str)
         child for section in sections for child in section if not standard_name(child).lower().endswith("resources")
     ):
         group = standard_name(child) if standard_name(child) in groups else default
-        for leaf in (leaf for leaf in child.iter() if not len(leaf) and (leaf.text or "").strip()):
+        for leaf in (leaf for leaf in child.iter() if (leaf.text or "").strip()):
             term, parent = local_name(leaf.tag), leaf.getparent()
             if groups is ANIMATION_GROUPS and term.lower() == "name" and parent is not None:
                 term = local_name(parent.tag)  # the later form of an entry, with a Name and a Uri
@@ -189,6 +190,10 @@ def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str)
             if not link and term != "Avatar" and (term != "BodyHeight" or groups is APPEARANCE_GROUPS):
                 labels.append(Label(group, term, unescape((leaf.text or "").strip())))
     return tuple(labels)
+
+
+def _is_in_namespace_of(element: Element, attribute: str) -> bool:
+    return etree.QName(attribute).namespace in {None, etree.QName(element).namespace}
 
 
 def _kept(element: Element) -> str:

@@ -7,9 +7,8 @@ from ...model.avatar import REFERENCE_MM
 from . import meanings, packing, scanning
 
 
-def differences(source: bytes, unpacked: bytes, tolerance_mm: float, owner: str) -> tuple[float, list[str]]:
-    """How far positions are off in millimetres, and what is beyond the tolerance."""
-    (text, _), (other, _) = packing.narrow(source), packing.narrow(unpacked)
+def differences(text: bytes, other: bytes, tolerance_mm: float, owner: str) -> tuple[float, list[str]]:
+    """How far the positions in `other` are from those in `text`, in millimetres, and what is beyond the tolerance."""
     if text == other:
         return 0.0, []
     arrays = packing.arrays_in(text, owner)

@@ -1,6 +1,5 @@
 """The packed scene's file. docs/packing.md specifies it."""
 
-import codecs
 import json
 import lzma
 import math
@@ -25,7 +24,8 @@ from .meanings import Found
 
 SCENE_BYTES = Limit("bytes of XML scene", 1_000_000_000)
 MAGIC, VERSION = b"AVSC", 1
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_WIDE_ENCODINGS = {"utf-16-le", "utf-16-be"}
+"""A file may hold its text in UTF-8, and say that the document had one of these."""
 _MOST_FOR_BOTH_WAYS = 8_000_000
 
 
@@ -40,16 +40,10 @@ class Scene:
     parts: dict[str, int] = field(default_factory=dict)
 
 
-def narrow(text: bytes) -> tuple[bytes, str]:
-    """In an encoding in which ASCII stands for itself; and the wide one that it had, if any."""
-    wide = _WIDE.get(text[:2], "")
-    try:
-        return text.decode(wide).encode() if wide else text, wide
-    except UnicodeError as error:
-        raise DamagedFileError(f"it is not well-formed XML ({error})") from error
-
-
 def arrays_in(text: bytes, owner: str) -> list[Found]:
+    """Arrays are found by their bytes in ASCII, so a document in UTF-16 has none, and is kept whole."""
+    if b"\0" in text:
+        return []
     root, runs = scanning.runs_in(text, owner)
     arrays = []
     for run in runs:
@@ -63,9 +57,9 @@ def arrays_in(text: bytes, owner: str) -> list[Found]:
 
 def pack(scene: Scene, owner: str, progress: Progress = unwatched) -> bytes:
     """It fills in the scene's `found` and `parts`. Where coding the arrays gains nothing, the text is kept whole."""
-    text, wide = narrow(scene.text)
+    text = scene.text
     arrays = arrays_in(text, owner)
-    scanning.require_well_formed(scene.text)
+    scanning.require_well_formed(text)
     steps, kernel = meanings.steps_for(arrays, scene.tolerance_mm), Kernel(VERSION)
     coded, lenders = dict[Found, tuple[dict[str, Any], bytes]](), dict[Found, int]()
     for number, (found, step) in enumerate(
@@ -75,7 +69,7 @@ def pack(scene: Scene, owner: str, progress: Progress = unwatched) -> bytes:
         if result := _coded(kernel, found, step, text, lenders):
             lenders |= {found: len(coded)} if "faces" in result[0] else {}
             coded[found] = result
-    head = {"tolerance": scene.tolerance_mm, "wide": wide, "images": list(scene.images)}
+    head = {"tolerance": scene.tolerance_mm, "images": list(scene.images)}
     entries = [entry | {"bytes": len(stream)} for entry, stream in coded.values()]
     ways = [
         (
@@ -164,7 +158,7 @@ def unpack(data: bytes, name: str, progress: Progress = unwatched) -> Scene:
             "its arrays do not fit its text",
         )
         text = b"".join(scanning.filled(frame, _tokens(entries, first[end:], progress))) if entries else frame
-        require(head.get("wide", "") in {"", *_WIDE.values()}, "its encoding is unknown")
+        require(head.get("wide", "") in {"", *_WIDE_ENCODINGS}, "its encoding is unknown")
         named = dict(zip(map(str, head.get("images", [])), images, strict=True))
         scene = Scene(
             text.decode().encode(head["wide"]) if "wide" in head else text, named, float(head.get("tolerance", 0))

@@ -56,13 +56,13 @@ class Run:
         return b" ".join(parts).replace(b",", b" ").split()
 
 
-def require_well_formed(text: bytes) -> None:
-    """Entities are neither resolved nor fetched."""
+class _Nothing:
+    def close(self) -> None: ...
 
-    class Nothing:
-        def close(self) -> None: ...
 
-    target: Any = Nothing()
+def require_well_formed(text: bytes, listener: Any = None) -> None:
+    """`listener` is a parser target of lxml's. Entities are neither resolved nor fetched."""
+    target: Any = listener or _Nothing()
     parser = etree.XMLParser(target=target, resolve_entities=False, no_network=True, load_dtd=False, huge_tree=True)
     try:
         etree.parse(BytesIO(text), parser)

@@ -15,6 +15,7 @@ from ..gltf.document import Document, DracoDecoder
 from ..gltf.entries import Entry
 from ..gltf.nodes import Nodes
 from ..gltf.reading import finished, naming_faults, read_scene
+from ..units import with_unit_by_size
 from . import animation, licence, new_reading, old_reading
 from .terms import OLD_BONES
 
@@ -26,7 +27,7 @@ def decode(data: bytes, path: Path, report: Report, draco: DracoDecoder | None =
         root, nodes = document.root, Nodes(document)
         new, old, clip = map(root.extension, ("VRMC_vrm", "VRM", "VRMC_vrm_animation"))
         if not (vrm := new or old or clip):
-            return finished(new_reading.with_toon(read_scene(nodes, report)))
+            return with_unit_by_size(finished(new_reading.with_toon(read_scene(nodes, report))))
         roles = _roles(vrm.table("humanoid"), nodes, is_old=vrm is old, may_lack=vrm is clip)
         named = (
             set()

@@ -4,6 +4,7 @@ X3D's own fields hold what they can, for other readers. Notes hold each map's ch
 """
 
 import base64
+import re
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -270,10 +271,15 @@ class Appearances:
                 self.images.append(Image(notes.text("name", name), data, *header, bool(notes.number("srgb", srgb))))
             elif urls:
                 self._report.warn(
-                    f'The texture "{urls[0][:80]}" is left out: it must be a PNG, JPEG or WebP file, at that path '
+                    f'The texture "{_shown(urls[0])}" is left out: it must be a PNG, JPEG or WebP file, at that path '
                     f'from "{self._document.path.name}". Nothing is downloaded.'
                 )
         return self._places[node]
+
+
+def _shown(url: str) -> str:
+    """Without its author's folders. X3D takes a lone backslash for an escape, so a Windows path may have lost them."""
+    return "on another disk" if re.match(r"[A-Za-z]:[^/\\]", url) else paths.last_name(url)[:80]
 
 
 def _data_at(url: str, folder: Path) -> bytes:

@@ -10,7 +10,7 @@ from lxml import etree
 
 from ...core import files, limits
 from ...core.errors import AvaportError, DamagedFileError, require
-from ...core.text import decode_text
+from ...core.text import utf8_text
 from ...geometry import rotations
 from ...geometry.arrays import Array
 from ..xml_text import Element, local_name, parse
@@ -41,7 +41,7 @@ class Document:
             raise AvaportError(f'"{path}" is not in the XML encoding of X3D, nor the classic one; convert it first.')
         require(not start.startswith(b"#VRML V1"), "it is VRML 1, which has no humanoids")
         self.path, self.is_xml = path, not start.startswith(b"#")
-        self.root = parse(data, f'"{path}"', X3D_BYTES) if self.is_xml else classic.parse(decode_text(data))
+        self.root = parse(data, f'"{path}"', X3D_BYTES) if self.is_xml else classic.parse(utf8_text(data))
         for node in self.root.iter():
             node.tag = local_name(node.tag)
         require(self.root.tag == "X3D", f"its root element is {self.root.tag[:40]}, not X3D")

@@ -25,10 +25,7 @@ def appended(path: Path, avatar: Avatar, clips: Sequence[Clip]) -> bytes | None:
     if not document.is_xml or len(bones) > len(avatar.skeleton) or any(clip.shapes for clip in clips):
         return None
     parser = etree.XMLParser(resolve_entities=False, no_network=True, strip_cdata=False, huge_tree=True)
-    try:
-        tree = etree.parse(BytesIO(contents_of(path)), parser)
-    except etree.XMLSyntaxError:  # it is in another encoding than it declares
-        return None
+    tree = etree.parse(BytesIO(contents_of(path)), parser)
     elements = list(tree.getroot().iter("{*}*"))
     taken, scene = {node.get("DEF", "") for node in elements}, next(n for n in elements if local_name(n.tag) == "Scene")
 

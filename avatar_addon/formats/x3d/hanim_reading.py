@@ -19,6 +19,7 @@ from ...model.avatar import Avatar
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.skeleton import Skeleton
+from ..units import with_unit_by_size
 from ..xml_text import Element
 from . import hanim_clips
 from .document import TRANSFORMS, Document
@@ -38,7 +39,9 @@ _DEEPEST = 2048
 def read(path: Path, report: Report) -> Avatar:
     try:
         with np.errstate(over="raise", invalid="raise"):
-            return _read(Document(path), report)
+            document = Document(path)
+            avatar = _read(document, report)
+            return avatar if document.metre != 1 else with_unit_by_size(avatar)
     except (DamagedFileError, FloatingPointError, np.linalg.LinAlgError) as error:
         fault = error if isinstance(error, DamagedFileError) else "its transforms are too large or too small"
         raise AvaportError(f'"{path}" cannot be read as X3D: {fault}. Correct it, or export it again.') from error

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...geometry import raster
 from ...geometry.arrays import Array, components, length, number_rows
 from ...model.joining import concatenate, owners_of_vertices
+from ...rendering import rasteriser
 from ..measuring import HEAD, share_in
 from ..recognition.recognise import Humanoid
 
@@ -89,7 +89,9 @@ class Head:
     def _picture(self) -> tuple[Array, Array]:
         """(H, W) the y of what is in front, far back where there is nothing; and one of its vertices, or -1."""
         (low, pixel), corners = self._frame, self.points[self._solid]
-        found, pixels, shares = raster.nearest_fragments(((corners - low) / pixel)[..., [0, 2, 1]], _PIXELS, _PIXELS)
+        found, pixels, shares = rasteriser.nearest_fragments(
+            ((corners - low) / pixel)[..., [0, 2, 1]], _PIXELS, _PIXELS
+        )
         depths, vertices = np.full(_PIXELS**2, low[1] + self.height), np.full(_PIXELS**2, -1)
         depths[pixels], vertices[pixels] = (corners[found, :, 1] * shares).sum(axis=1), self._solid[found, 0]
         return depths.reshape(_PIXELS, -1), vertices.reshape(_PIXELS, -1)

@@ -1,7 +1,7 @@
 """What a batch has finished: one small file for each result, so that a killed run loses nothing.
 
 An entry holds the fingerprints of all that went into a result and came of it. Its paths are relative to the two
-folders, so both may be moved or shared.
+folders, so both may be moved.
 """
 
 import json

@@ -11,7 +11,7 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...create.characters import assembling, library, matching, recipe
-from ...create.characters.recipe import Recipe
+from ...create.characters.recipe import CharacterRecipe
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
 from ...model.avatar import Avatar
@@ -40,13 +40,15 @@ def create(
     if source and source.suffix.lower() == ".xml":
         chosen = recipe.from_look(read_sidecar(source), seed, report)
     else:
-        chosen = recipe.from_toml(source, seed) if source else Recipe() if seed is None else recipe.from_seed(seed)
+        chosen = (
+            recipe.from_toml(source, seed) if source else CharacterRecipe() if seed is None else recipe.from_seed(seed)
+        )
     avatar = yield from created(chosen, parts, lambda path: open_source(path, Settings(), report), report)
     yield from deliver(avatar, destination, settings, report, discard_scene=True)
 
 
 def created(
-    chosen: Recipe, folder: Path | None, read: Callable[[Path], Steps[Avatar]], report: Report
+    chosen: CharacterRecipe, folder: Path | None, read: Callable[[Path], Steps[Avatar]], report: Report
 ) -> Steps[Avatar]:
     """`folder` is a library, whose files `read` opens."""
     if folder and not folder.is_dir():

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps, offload
-from ...create.characters.recipe import Recipe
+from ...create.characters.recipe import CharacterRecipe
 from ...create.rigging import rigging
 from ...formats import wav
 from ...geometry.arrays import Array
@@ -22,7 +22,7 @@ from .scan import scanned
 from .speak import speaking, speech_for
 
 
-def add_character(report: Report, recipe: Recipe, library: Path | None) -> Steps[None]:
+def add_character(report: Report, recipe: CharacterRecipe, library: Path | None) -> Steps[None]:
     yield from add((yield from created(recipe, library, _with_textures, report)), report)
 
 

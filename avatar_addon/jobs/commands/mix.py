@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...animation import finishing, layers, mixing, paths
-from ...animation import recipe as recipes
-from ...animation.recipe import Recipe
+from ...animation import finishing, layers, mix_plan, mixing, paths
+from ...animation.mix_plan import MixPlan
 from ...core.errors import SettingsError
 from ...core.names import free_name
 from ...core.options import Settings
@@ -45,7 +44,7 @@ def mix(
     """The avatar keeps its own clips, or those of `settings.clips`."""
     check_files([], source, target, settings.without(source_settings(settings).given()))
     avatar = yield from open_mapped(source, taker_settings(settings, source), report, bone_map)
-    recipe = recipes.parse(avatar, play, layers, reach, along, speed)
+    recipe = mix_plan.parse(avatar, play, layers, reach, along, speed)
     files, own = files_in(recipe, avatar), chosen_by_name(avatar.clips, settings.clips)
     destination = check_files([*files.values()], source, target, settings)
     recipe = with_guides(recipe, None if registry.source_format(source).read else _points_in_scene)
@@ -64,19 +63,19 @@ def mix(
     )
 
 
-def files_in(recipe: Recipe, avatar: Avatar) -> dict[str, Path]:
+def files_in(recipe: MixPlan, avatar: Avatar) -> dict[str, Path]:
     own = {clip.name for clip in avatar.clips}
     return {word: Path(word) for word in recipe.clips if word not in own and registry.format_of(Path(word))}
 
 
-def with_scene_guides(recipe: Recipe) -> Recipe:
+def with_scene_guides(recipe: MixPlan) -> MixPlan:
     return with_guides(recipe, _points_in_scene)
 
 
-def with_guides(recipe: Recipe, points_of: Callable[[str], Array] | None) -> Recipe:
+def with_guides(recipe: MixPlan, points_of: Callable[[str], Array] | None) -> MixPlan:
     """With points in place of the names of objects."""
 
-    def points(name: str) -> list[recipes.Point]:
+    def points(name: str) -> list[mix_plan.Point]:
         if not points_of:
             raise SettingsError(f'Only a Blender scene has objects such as "{name}"; give points as X,Y,Z.')
         return [tuple(point) for point in points_of(name).tolist()]
@@ -95,7 +94,7 @@ def _points_in_scene(name: str) -> Array:
 
 
 def with_mix(
-    avatar: Avatar, recipe: Recipe, givers: dict[str, Avatar], settings: Settings, report: Report
+    avatar: Avatar, recipe: MixPlan, givers: dict[str, Avatar], settings: Settings, report: Report
 ) -> Steps[Avatar]:
     """The mix is its last clip. `givers` are the recipe's files, of which each gives its first clip."""
     clips = {}
@@ -112,7 +111,7 @@ def with_mix(
     return finishing.at_rate(avatar.with_clips(*avatar.clips, mixed), settings.fps, len(avatar.clips))
 
 
-def _mixed(avatar: Avatar, recipe: Recipe, clips: dict[str, Clip], report: Report) -> Clip:
+def _mixed(avatar: Avatar, recipe: MixPlan, clips: dict[str, Clip], report: Report) -> Clip:
     whole = completed(avatar.with_clips(*(replace(clip, name=word) for word, clip in clips.items())))
     clips, fps = {clip.name: clip for clip in whole.clips}, avatar.fps
     needs_body = recipe.along or recipe.speed or recipe.reaches
@@ -141,7 +140,7 @@ def _seconds_of(avatar: Avatar, clip: Clip) -> float:
     return _POSE_SECONDS if mixing.is_pose(avatar, clip) else clip.span / avatar.fps
 
 
-def _with_base(recipe: Recipe, avatar: Avatar) -> Recipe:
+def _with_base(recipe: MixPlan, avatar: Avatar) -> MixPlan:
     """Layers alone last as long as the longest. They lie on the first if that covers all, and else on the rest pose."""
     if recipe.play:
         return recipe
@@ -156,7 +155,7 @@ def _with_base(recipe: Recipe, avatar: Avatar) -> Recipe:
 
 
 def _parts(
-    avatar: Avatar, body: Body | None, recipe: Recipe, clips: dict[str, Clip], report: Report
+    avatar: Avatar, body: Body | None, recipe: MixPlan, clips: dict[str, Clip], report: Report
 ) -> list[tuple[Clip, float]]:
     """Each clip with its seconds. On a path, the last goes on to its end."""
     parts, left = [], paths.length_of(np.array(recipe.along)) if recipe.along else 0.0

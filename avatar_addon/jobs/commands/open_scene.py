@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...adapt.simplify.surface_error import heat_mm
-from ...animation.recipe import Recipe
+from ...animation.mix_plan import MixPlan
 from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
@@ -115,7 +115,7 @@ def copy_with_clips(
     yield from add((yield from with_clips_of(onto, givers, report, in_place=in_place)), report, onto)
 
 
-def copy_with_mix(report: Report, settings: Settings, recipe: Recipe) -> Steps[None]:
+def copy_with_mix(report: Report, settings: Settings, recipe: MixPlan) -> Steps[None]:
     recipe, givers = mix.with_scene_guides(recipe), {}
     onto = yield from read(replace(settings, clips=None), report)
     for word, path in mix.files_in(recipe, onto).items():

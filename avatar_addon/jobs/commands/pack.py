@@ -26,7 +26,7 @@ def pack(
     destination.check()
     text = _document_at(source)
     try:
-        scene = Scene(text, images.images_of(packing.narrow(text)[0], source, report), within)
+        scene = Scene(text, images.images_of(text, source, report), within)
         with destination.writing(report) as outputs:
             outputs.write(target, (yield from offload("Packing", partial(packing.pack, scene, f'"{source}"'))))
     except DamagedFileError as error:
@@ -66,7 +66,7 @@ def verify_scene(report: Report, settings: Settings, source: Path, file: Path) -
     report.error_mm, report.errors_mm = round(error, 4), {"vertices_mm": round(error, 4)}
     report.tolerance_mm = settings.tolerance or scene.tolerance_mm
     faults += [f"positions are up to {error:.2f} mm off"] * (error > report.tolerance_mm)
-    faults += ["its images differ"] * (images.images_of(packing.narrow(text)[0], source, report) != scene.images)
+    faults += ["its images differ"] * (images.images_of(text, source, report) != scene.images)
     for fault in faults[:5]:
         report.fail(f'"{file.name}" is not "{source.name}": {fault}.')
     if report.ok:

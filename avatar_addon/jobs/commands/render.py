@@ -18,7 +18,6 @@ from ...formats.image_metadata import without_private_data
 from ...formats.message import Message, blaming
 from ...formats.mp4 import kinds
 from ...model import pictures
-from ...model.crowd import together
 from ..outputs.destination import Destination
 from ..pipeline import registry
 from ..pipeline.adapting import adapt
@@ -67,7 +66,7 @@ def film_message(
         heard = film.sound_seconds(message.sound) if message.sound else 0.0
     staged = yield from staging.stage(message, heard, settings, report)
     cast, views, is_scene = (
-        without_private_data(together(staged.actors)),
+        without_private_data(staging.cast_of(staged)),
         camera.views_of(staged, message),
         not registry.target_format(target).is_avatar_file,
     )
@@ -76,11 +75,9 @@ def film_message(
     with ExitStack() as stack:
         outputs = stack.enter_context(destination.writing(report))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        sound, lit = _with_voices(message, staged.turns, folder / "Speech.wav"), None
+        sound, lit = _sound_track(message, staged.turns, folder / "Speech.wav", is_shared=is_scene), None
         if cycles or is_scene:
-            lit = stack.enter_context(
-                studio.studio(cast, message.size, _DRAFT_SAMPLES if draft else _SAMPLES, discard_scene=True)
-            )
+            lit = stack.enter_context(studio.studio(cast, message.size, _DRAFT_SAMPLES if draft else _SAMPLES))
             lit.follow(views)
         edit = film.Edit(len(views), message.background, staged.subtitles, sound)  # type: ignore[arg-type]
         if lit and is_scene:
@@ -117,12 +114,12 @@ def _drafted(message: Message) -> Message:
     return replace(message, size=(width, height), fps=min(message.fps, _DRAFT_FPS))
 
 
-def _with_voices(message: Message, turns: list[staging.Turn], path: Path) -> Path | None:
-    """The message's own sound, or with any speech a mix of both at `path`."""
-    from ...blender.sound import samples_of
+def _sound_track(message: Message, turns: list[staging.Turn], path: Path, *, is_shared: bool) -> Path | None:
+    """The message's own sound, or with any speech a mix of both at `path`. One that `is_shared` has no tags."""
+    from ...blender.sound import samples_of, without_tags
 
     if not any(turn.speech for turn in turns):
-        return message.sound
+        return without_tags(message.sound, path) if message.sound and is_shared else message.sound
     mixed, tracks = np.zeros(round(turns[-1].end * _SOUND_RATE)), [(0.0, turns[-1].end, message.sound)]
     for number, (turn, part) in enumerate(zip(turns, message.parts, strict=True)):
         if turn.speech and not part.audio:

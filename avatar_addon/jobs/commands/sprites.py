@@ -11,20 +11,20 @@ from ...core import limits
 from ...core.errors import SettingsError
 from ...core.options import Settings
 from ...core.report import Report
-from ...core.steps import Steps
+from ...core.steps import Status, Steps
 from ...geometry import framing
 from ...humanoid.body import facing_axes
-from ...model import pictures, stick_figure
+from ...model import pictures
 from ...model.leaps import without_calibration
 from ...model.posing import outline
-from ..pipeline.blender_access import need_blender
+from ...rendering import stick_figure
+from ...rendering.painter import painter_for
 from ..pipeline.sources import open_source
 from ..pipeline.targets import destination_for
 from ..video.subject import clip_called, first_clip_of, rest_pose
 
 _FACINGS = ("south", "south-west", "west", "north-west", "north", "north-east", "east", "south-east")
 _PITCH = 20.0
-_SAMPLES = 16
 
 
 def sprites(
@@ -37,15 +37,12 @@ def sprites(
     size: int = 128,
     count: int = 8,
 ) -> Steps[None]:
-    """A row for each direction, and a column for each moment. Blender's open scene is discarded."""
+    """A row for each direction, and a column for each moment."""
     _check(target, directions, size, count)
     index_file = target.with_suffix(".json")
     destination = destination_for(target, [source], settings)
     destination.check()
     avatar = yield from open_source(source, settings, report)
-    need_blender()
-    from ...blender.render.studio import photograph_all
-
     chosen = clip_called(avatar, clip) if clip else first_clip_of(avatar, "Walk") or next(iter(avatar.clips), None)
     if not chosen:
         report.warn(f'"{avatar.name}" has no clips, so the sheet shows its rest pose.')
@@ -62,9 +59,13 @@ def sprites(
     pivot = axes @ (start[0], start[1], (points @ axes[:, 2]).min())
     turns = [framing.looking(axes, 360 * row / directions, _PITCH) for row in range(directions)]
     views = framing.around(points, turns, pivot)
-    shots = [(frame, view.moved(step)) for view in views for frame, step in zip(frames, path, strict=True)]
-    tiles = yield from photograph_all(shown.with_clips(chosen), shots, (size, size), _SAMPLES)
-    sheet = tiles.reshape(directions, count, size, size, 4)[::-1].swapaxes(1, 2).reshape(directions * size, -1, 4)
+    painter = painter_for(shown, size)
+    columns = []
+    for number, step in enumerate(path):
+        yield Status("Rendering", number / count)
+        painter.pose(chosen.at(frames[number : number + 1]))
+        columns.append(np.vstack([painter.picture(view.moved(step), (size, size)) for view in reversed(views)]))
+    sheet = np.hstack(columns)
 
     scale = size / views[0].side
     right, up, _ = (pivot - views[0].centre) @ views[0].axes * scale

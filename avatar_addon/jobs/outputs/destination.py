@@ -100,9 +100,10 @@ class _Guard:
             )
         if self.destination.is_confirmed:
             return None
-        if self.destination.holds_work or path.suffix.lower() == _WORK_ENDING:
+        endings = {path.suffix.lower(), path.resolve().suffix.lower()} if path.is_symlink() else {path.suffix.lower()}
+        if self.destination.holds_work or _WORK_ENDING in endings:
             return "exists, and may hold your work"
-        kind = kind_of(path) if path.suffix.lower() == ".mp4" else None
+        kind = kind_of(path) if ".mp4" in endings else None
         return f"is {kind.value}" if kind not in {None, self.destination.kind} else None
 
     def use_as_input(self, path: Path) -> str | None:

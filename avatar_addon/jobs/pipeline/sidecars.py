@@ -46,38 +46,44 @@ def described(avatar: Avatar) -> Avatar:
 def encode_for(avatar: Avatar, path: Path, settings: Settings, report: Report) -> bytes:
     """The sidecar of an avatar file that is about to be written, with what a hand has entered in the one before."""
     typed = typed_entries(path, settings)
+    before = _readable_sidecar(path)
+    entries = hand_edits.without_remarks(typed, before) if before else typed
     names = {
         "clips": [clip.name for clip in avatar.clips],
         "bones": avatar.skeleton.names,
         "face": avatar.shape_key_names,
     }
-    if gone := [label.name for part in names for label in getattr(typed, part) if label.name not in names[part]]:
+    if gone := [label.name for part in names for label in getattr(entries, part) if label.name not in names[part]]:
         report.warn(f"The sidecar has hand-written entries for {listed(gone)}, which the avatar lacks; remove them.")
     data = sidecar.encode(
-        hand_edits.overlaid(avatar.characteristics, typed),
+        hand_edits.overlaid(avatar.characteristics, entries),
         path.name,
         {t: text for t, text in avatar.credits.items() if text},
     )
-    data = _with_additions(data, path, avatar)
+    if before:
+        own_marks = hand_edits.marks_of(before) - hand_edits.marks_of(typed)
+        data = _with_additions(data, path, avatar, own_marks)
     by_hand = hand_edits.marks_of(typed) - hand_edits.marks_of(Characteristics())
     if by_hand:
         report.findings["Sidecar"] = {"Hand-written entries kept": str(len(by_hand))}
     return hand_edits.marked(data, hand_edits.marks_of(sidecar.decode(data, path.name)) - by_hand)
 
 
-def _with_additions(data: bytes, path: Path, avatar: Avatar) -> bytes:
-    """With all that the sidecar before had beside its entries."""
-    if not (found := find_beside(path)):
-        return data
+def _readable_sidecar(path: Path) -> Characteristics | None:
+    found = find_beside(path)
     try:
-        read_sidecar(found)
+        return read_sidecar(found) if found else None
     except AvaportError:  # it is being replaced by force
-        return data
-    before = found.read_bytes()
+        return None
+
+
+def _with_additions(data: bytes, path: Path, avatar: Avatar, own_marks: set[str]) -> bytes:
+    """With all that the sidecar before had beside its entries."""
+    before = path_for(path).read_bytes()
     own_credits = set(avatar.credits)
     if not additions.credit_terms(before) <= own_credits and (earlier := _earlier_avatar(path)):
         own_credits |= set(earlier.credits)
-    return additions.with_additions(data, before, own_credits)
+    return additions.with_additions(data, before, own_marks, own_credits)
 
 
 def _earlier_avatar(path: Path) -> Avatar | None:

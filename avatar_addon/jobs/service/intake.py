@@ -22,15 +22,16 @@ from ...humanoid.completing import completed
 from ...humanoid.face.mixes import key_of, mixes_of
 from ...humanoid.measuring import HEAD, body_points
 from ...humanoid.recognition.recognise import require_humanoid
-from ...model import edits, stick_figure
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.drawing import Painter
 from ...model.leaps import without_calibration
 from ...model.material import from_hex_digits
 from ...model.posing import outline
+from ...rendering import stick_figure
+from ...rendering.painter import portrait
 from ..commands.create import created
 from ..commands.speak import with_a_face
 from ..outputs.destination import Destination
@@ -87,7 +88,11 @@ def _avatar(source: Avatar, report: Report) -> tuple[Avatar, Avatar, bytes]:
     if not source.triangle_count:
         raise AvaportError(f'"{source.name}" has no mesh; upload it as a clip.')
     avatar = edits.transform(
-        with_a_face(source.with_clips(), report), facing_axes(source.with_clips()).T, 1 / source.metre, np.zeros(3)
+        with_a_face(source.with_clips(), report),
+        facing_axes(source.with_clips()).T,
+        1 / source.metre,
+        np.zeros(3),
+        metre=1,
     )
     humanoid = require_humanoid(completed(avatar))
     avatar = edits.transform(avatar, np.eye(3), 1, -np.append(humanoid.between("UpperLeg")[:2], avatar.bounds[0, 2]))
@@ -121,9 +126,7 @@ def _clip(source: Avatar, starter: str, report: Report) -> tuple[Avatar, Avatar,
 
 
 def _icon(avatar: Avatar, moment: Clip, view: framing.View) -> bytes:
-    painter = Painter(avatar, 512)
-    painter.pose(moment)
-    return _webp(Image.fromarray(painter.picture(view, (_ICON, _ICON))[::-1]))
+    return _webp(Image.fromarray(portrait(avatar, view, _ICON, moment)[::-1]))
 
 
 def _webp(picture: Image.Image) -> bytes:

@@ -12,8 +12,8 @@ from ...geometry.arrays import Array
 from ...geometry.framing import View
 from ...geometry.signals import fade
 from ...model.avatar import Avatar
-from ...model.drawing import Painter
 from ...model.posing import outline
+from ...rendering.painter import Painter
 from .lettering import Lettering
 
 _SHADOW = 0.62

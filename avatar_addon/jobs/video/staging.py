@@ -1,6 +1,7 @@
 """Turn a message's parts into one clip for each of its avatars, who take turns and look at whoever acts."""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -23,11 +24,13 @@ from ...geometry.arrays import Array
 from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import recognise, require_humanoid
-from ...model import edits, stick_figure
+from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.leaps import without_calibration
+from ...model.merging import merged
 from ...model.posing import outline
+from ...rendering import stick_figure
 from ..commands.speak import speech_for, with_a_face
 from ..pipeline import registry
 from ..pipeline.sources import open_source
@@ -102,6 +105,11 @@ def stage(message: Message, heard: float, settings: Settings, report: Report) ->
     if len(actors) == 1:
         return Staged(actors, turns, subtitles, facing_axes(cast[0]))
     return Staged(_in_a_row(actors), turns, subtitles, np.eye(3))
+
+
+def cast_of(staged: Staged) -> Avatar:
+    """All actors as one avatar, to be filmed together."""
+    return replace(reduce(merged, staged.actors), name=" and ".join(actor.name for actor in staged.actors))
 
 
 def _turn(
@@ -208,7 +216,7 @@ def _subtitles(turn: Turn, part: Part) -> list[tuple[float, float, str]]:
 
 def _in_a_row(actors: list[Avatar]) -> list[Avatar]:
     """From left to right on one floor, in metres, and turned a little towards the middle."""
-    upright = [edits.transform(actor, facing_axes(actor).T, 1 / actor.metre, np.zeros(3)) for actor in actors]
+    upright = [edits.transform(actor, facing_axes(actor).T, 1 / actor.metre, np.zeros(3), metre=1) for actor in actors]
     starts = [outline(actor, actor.clips[0].take(slice(1)))[0] for actor in upright]
     step, placed = _APART * max(np.ptp(points[:, 2]) for points in starts), []
     for actor, points, slot in zip(upright, starts, np.arange(len(actors)) - (len(actors) - 1) / 2, strict=True):

@@ -96,6 +96,20 @@ class Boxes {
             for (i32 axis = 0; axis < 3; axis++) gap[axis] = point[axis] - clip(point[axis], low[axis], high[axis]);
             return dot(gap, gap);
         }
+
+        // By the segment from `origin`, given the inverses of its extent along each axis.
+        bool is_crossed(const Real &origin, const Real &inverse_step) const {
+            constexpr double SLACK = 1e-9;
+            double enter = 0;
+            double leave = 1;
+            for (i32 axis = 0; axis < 3; axis++) {
+                double at_low = (low[axis] - origin[axis]) * inverse_step[axis];
+                double at_high = (high[axis] - origin[axis]) * inverse_step[axis];
+                enter = max(enter, min(at_low, at_high));
+                leave = min(leave, max(at_low, at_high));
+            }
+            return low[0] <= high[0] && enter <= leave + SLACK;
+        }
     };
     const Surface &surface;
     i32 count = surface.triangles.size / 3, leaves = 1 << bits((count - 1) / LEAF);
@@ -120,6 +134,22 @@ class Boxes {
         for (i32 turn = 0, child = gaps[1] < gaps[0]; turn < 2; turn++, child ^= 1)
             if (gaps[child] < best.cost) search(2 * node + child, point, best);
     }
+
+    // Calls `visit` with each triangle whose own box passes the test, in their order.
+    template <class Test, class Visit> void find(i32 node, const Test &passes, const Visit &visit) const {
+        if (!passes(boxes[node])) return;
+        if (node < leaves) {
+            find(2 * node, passes, visit);
+            find(2 * node + 1, passes, visit);
+            return;
+        }
+        for (i32 triangle = (node - leaves) * LEAF; triangle < min(count, (node - leaves + 1) * LEAF); triangle++) {
+            Box own{surface.corner(triangle, 0), surface.corner(triangle, 0)};
+            for (i32 place = 1; place < 3; place++)
+                own.include({surface.corner(triangle, place), surface.corner(triangle, place)});
+            if (passes(own)) visit(triangle);
+        }
+    }
 };
 
 EXPORT(nearest) {
@@ -129,5 +159,36 @@ EXPORT(nearest) {
         Spot best;
         boxes.search(1, point, best);
         return best;
+    });
+}
+
+// Gives each pair of a query and a triangle whose box passes the test that `test_for` makes for that query.
+template <class TestFor> void give_candidates(TestFor test_for) {
+    Surface surface;
+    Boxes boxes(surface);
+    Span<Real> queries = host::reals<Real>("queries");
+    Array<i32> rows;
+    Array<i32> triangles;
+    for (i32 query = 0; query < queries.size; query++)
+        boxes.find(1, test_for(query, queries[query]), [&](i32 triangle) {
+            rows.push(query);
+            triangles.push(triangle);
+        });
+    host::give("rows", rows);
+    host::give("triangles", triangles);
+}
+
+EXPORT(boxes_within) {
+    Span<double> radii = host::reals("radii");
+    give_candidates([&](i32 query, const Real &point) {
+        double squared_radius = radii[query] * radii[query];
+        return [=](const auto &box) { return box.squared_distance(point) <= squared_radius; };
+    });
+}
+
+EXPORT(boxes_crossed) {
+    Span<Real> inverse_steps = host::reals<Real>("inverse_steps");
+    give_candidates([&](i32 query, const Real &origin) {
+        return [=](const auto &box) { return box.is_crossed(origin, inverse_steps[query]); };
     });
 }

@@ -1,11 +1,12 @@
 """What a clip does with expressions and with the gaze, apart from any one face."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from ...geometry.arrays import Array
-from .component import Component
+from .component import ClipEdit, Component
 
 
 @dataclass(frozen=True)
@@ -49,3 +50,12 @@ class Acting(Component):
     title = "clips' expressions and gaze"
     clips: dict[str, Act] = field(default_factory=dict)
     """By the clip's name."""
+
+    def follow_clips(self, edit: ClipEdit) -> Self:
+        acts = {name: act.between(*edit.cuts[name]) if name in edit.cuts else act for name, act in self.clips.items()}
+        return replace(self, clips={edit.kept[name]: act for name, act in acts.items() if name in edit.kept})
+
+    def merged(self, other: Self, source: str) -> Self:
+        return replace(
+            self, clips=self.clips | {name: act for name, act in other.clips.items() if name not in self.clips}
+        )

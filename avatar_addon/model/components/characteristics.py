@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from .component import BoneEdit, Component, MeshEdit
+from .component import BoneEdit, ClipEdit, Component, MeshEdit
 
 APPEARANCE_GROUPS = (
     *("Body", "Head", "Eyes", "Ears", "Nose", "MouthLip", "Skin", "Facial", "Nail", "BodyLook", "Hair"),
@@ -46,6 +46,14 @@ class Characteristics(Component):
     def follow_meshes(self, edit: MeshEdit) -> Self:
         names = {old: new for (_, old), (_, new) in reversed(list(edit.keys.items()))}  # the first mesh's key counts
         return replace(self, face=_renamed(self.face, names))
+
+    def follow_clips(self, edit: ClipEdit) -> Self:
+        return replace(self, clips=_renamed(self.clips, edit.kept))
+
+    def merged(self, other: Self, source: str) -> Self:
+        """It is still the same person, with more clips."""
+        labelled = {label.name for label in self.clips}
+        return replace(self, clips=(*self.clips, *(label for label in other.clips if label.name not in labelled)))
 
 
 def _renamed(labels: tuple[Label, ...], names: Mapping[str, str]) -> tuple[Label, ...]:

@@ -44,6 +44,14 @@ class MaterialEdit:
 
 
 @dataclass(frozen=True)
+class ClipEdit:
+    kept: Mapping[str, str]
+    """The new name of each clip that is still there."""
+    cuts: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """For a clip of which only a part is left, by its old name: that part, in seconds from its start."""
+
+
+@dataclass(frozen=True)
 class Move:
     """A change of the rest pose, as (4, 4) matrices in world space."""
 
@@ -78,7 +86,17 @@ class Component:
     def follow_materials(self, edit: MaterialEdit) -> Self:
         return self
 
+    def follow_clips(self, edit: ClipEdit) -> Self:
+        return self
+
     def follow_move(self, move: Move) -> Self:
+        return self
+
+    def merged(self, other: Self, source: str) -> Self:
+        """With that of an avatar called `source`, which has been added to this one's under names of its own.
+
+        What holds for an avatar as a whole stays as the first has it.
+        """
         return self
 
     def needed_bones(self) -> set[str]:

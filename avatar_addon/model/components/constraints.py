@@ -28,5 +28,8 @@ class Constraints(Component):
     def follow_move(self, move: Move) -> Self:
         return replace(self, items=tuple(replace(c, axis=move.direction(c.bone, c.axis)) for c in self.items))
 
+    def merged(self, other: Self, source: str) -> Self:
+        return replace(self, items=(*self.items, *other.items))
+
     def needed_bones(self) -> set[str]:
         return {each.source for each in self.items}

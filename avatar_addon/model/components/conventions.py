@@ -1,4 +1,4 @@
-"""How a world wants its files, beyond what the avatar itself says. It is not stored."""
+"""How a world wants its files, beyond what the avatar itself says."""
 
 from dataclasses import dataclass
 

@@ -76,6 +76,21 @@ class Expressions(Component):
         )
         return replace(self, items=tuple(items))
 
+    def merged(self, other: Self, source: str) -> Self:
+        """Expressions of one name move what both did."""
+        by_name = {each.name: each for each in self.items}
+        for added in other.items:
+            if own := by_name.get(added.name):
+                by_name[added.name] = replace(
+                    own,
+                    keys=tuple(dict.fromkeys((*own.keys, *added.keys))),
+                    colours=(*own.colours, *added.colours),
+                    textures=(*own.textures, *added.textures),
+                )
+            else:
+                by_name[added.name] = added
+        return replace(self, items=tuple(by_name.values()))
+
     @property
     def shifted_materials(self) -> set[str]:
         return {bind.material for each in self.items for bind in each.textures}

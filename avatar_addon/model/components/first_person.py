@@ -20,3 +20,6 @@ class FirstPerson(Component):
             kinds.setdefault(new, set()).add(self.meshes.get(old, "auto"))
         stated = [edit.meshes[old] for old in self.meshes if old in edit.meshes]
         return replace(self, meshes={name: min(kinds[name]) if len(kinds[name]) == 1 else "auto" for name in stated})
+
+    def merged(self, other: Self, source: str) -> Self:
+        return replace(self, meshes=self.meshes | other.meshes)

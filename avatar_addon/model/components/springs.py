@@ -112,5 +112,20 @@ class Springs(Component):
         )
         return replace(self, chains=tuple(chains), colliders=tuple(colliders))
 
+    def merged(self, other: Self, source: str) -> Self:
+        groups = (
+            replace(group, colliders=tuple(len(self.colliders) + each for each in group.colliders))
+            for group in other.groups
+        )
+        chains = (
+            replace(chain, groups=tuple(len(self.groups) + each for each in chain.groups)) for chain in other.chains
+        )
+        return replace(
+            self,
+            chains=(*self.chains, *chains),
+            colliders=(*self.colliders, *other.colliders),
+            groups=(*self.groups, *groups),
+        )
+
     def needed_bones(self) -> set[str]:
         return {*(each.bone for each in self.colliders), *(chain.centre for chain in self.chains)} - {""}

@@ -13,6 +13,7 @@ from ...core.errors import DamagedFileError
 from .acting import Acting
 from .component import Component
 from .constraints import Constraints
+from .conventions import Conventions
 from .expressions import Expressions
 from .first_person import FirstPerson
 from .gaze import Gaze
@@ -29,6 +30,7 @@ KINDS: Mapping[str, type[Component]] = {
     "vrm_origin": VrmOrigin,
     "acting": Acting,
     "root_unit": RootUnit,
+    "conventions": Conventions,
 }
 _LARGEST = 1e15
 _Record = TypeVar("_Record")

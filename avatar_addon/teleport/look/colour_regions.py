@@ -11,9 +11,9 @@ from ...humanoid.measuring import FEET, HANDS, HEAD, TORSO, share_in
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.roles import ARM, LEG, SIDES
 from ...model import pictures
-from ...model.face_colours import by_face, face_colours
 from ...model.material import to_linear, to_srgb
 from ...model.texture_use import uvs_for
+from ...rendering.face_colours import by_face, face_colours
 
 _HAIR = re.compile(r"(?<!c)hair|wig|髪", re.IGNORECASE)
 _EYE = re.compile(r"eye(?!.?(lid|brow|lash|line))|iris|瞳", re.IGNORECASE)

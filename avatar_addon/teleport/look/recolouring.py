@@ -10,10 +10,11 @@ from ...geometry.arrays import Array, length
 from ...geometry.signals import fade
 from ...model import edits, pictures
 from ...model.avatar import Avatar
-from ...model.face_colours import by_face
 from ...model.material import Image, Material, to_bytes, to_linear, to_srgb
 from ...model.mesh import Mesh
 from ...model.texture_use import uvs_for
+from ...rendering import rasteriser
+from ...rendering.face_colours import by_face
 from .colour_regions import Patch, tone
 
 _FLOOR = 0.015  # added before dividing, so that the noise in black hair is not taken for detail
@@ -159,7 +160,7 @@ def _texels(avatar: Avatar, material: Material, chosen: list[Array], size: tuple
         if faces.any():
             corners, owners = mesh.polygons.triangles(mesh.positions)
             triangles.append(uvs_for(mesh, material.maps["colour"])[corners[faces[owners]]])
-    return raster.grown(raster.coverage(np.concatenate(triangles), size[0], size[1]), rim)
+    return raster.grown(rasteriser.coverage(np.concatenate(triangles), size[0], size[1]), rim)
 
 
 def _shifted(colours: Array, patch: Patch, wanted: Array) -> tuple[Array, Array]:

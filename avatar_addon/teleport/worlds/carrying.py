@@ -72,7 +72,7 @@ def _placed_in(body: Body, world: World) -> Avatar:
     turn, scale = _axes_of(world) @ body.clip_axes.T, 1 / avatar.metre
     aside = np.array([*[length(body.origin[:2]) > 0.25 * body.leg] * 2, abs(body.origin[2]) > 0.05 * body.leg])
     aside[2] |= world.rest_pose == "exact"
-    return edits.transform(avatar, turn, scale, -scale * _axes_of(world) @ (body.origin * aside))
+    return edits.transform(avatar, turn, scale, -scale * _axes_of(world) @ (body.origin * aside), metre=1)
 
 
 def _with_axes(avatar: Avatar, world: World) -> Avatar:

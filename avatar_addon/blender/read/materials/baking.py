@@ -16,7 +16,7 @@ from ....geometry.arrays import Array
 from ....model.material import COLOUR_ROLES, Image, Map, Material, to_bytes, to_srgb
 from ....model.mesh import Mesh
 from ....model.pictures import encode_png
-from ....model.unwrapping import unwrap
+from ....rendering.unwrapping import unwrap
 from ... import compat
 from ...images import ImageReader
 from ...rollback import Rollback

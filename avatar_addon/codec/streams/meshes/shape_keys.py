@@ -22,7 +22,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class KeyCoding:
     step: int
     sources: list[tuple[int, int]]
     """(2 * key + mirrored, gain) pairs."""
@@ -35,7 +35,7 @@ def fields_in(answer: Answer) -> list[Field]:
     return list(map(Field, np.split(answer["vertices"], ends), np.split(answer["values"].reshape(-1, 3), ends)))
 
 
-def encode_shape_keys(kernel: Kernel, recipes: list[Recipe]) -> bytes:
+def encode_shape_keys(kernel: Kernel, recipes: list[KeyCoding]) -> bytes:
     remainders = [field for recipe in recipes for field in recipe.remainders]
     answer = kernel.encode(
         "shape_keys",

@@ -4,11 +4,11 @@ import numpy as np
 
 from ..geometry.arrays import Array, dot, number_rows, sum_by, unit
 from ..geometry.surface import Spots
-from . import pictures
-from .avatar import Avatar
-from .material import BYTES_TO_LINEAR, Map, Material
-from .mesh import Mesh
-from .texture_use import uvs_for
+from ..model import pictures
+from ..model.avatar import Avatar
+from ..model.material import BYTES_TO_LINEAR, Map, Material
+from ..model.mesh import Mesh
+from ..model.texture_use import uvs_for
 
 _LUMA = np.array([0.2126, 0.7152, 0.0722])
 

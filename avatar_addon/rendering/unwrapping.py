@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..geometry import raster
 from ..geometry.arrays import Array, components, dot, length, number_by_first_use, sum_by, unit
 from ..geometry.packing import pack
-from .mesh import Mesh
+from ..model.mesh import Mesh
+from . import rasteriser
 
 _MOST_STRETCH, _MOST_SHEAR = 3.0, 3.0
 _TRIAL_SIDE = 768
@@ -112,6 +112,6 @@ def _packed(points: Array, charts: Array, margin: float) -> Array:
 
 def _overlapping(uvs: Array, charts: Array) -> Array:
     """(T,) the triangles of charts that lie on themselves."""
-    owners, pixels, _ = raster.fragments(uvs.reshape(-1, 3, 2) * _TRIAL_SIDE, _TRIAL_SIDE, _TRIAL_SIDE)
+    owners, pixels, _ = rasteriser.fragments(uvs.reshape(-1, 3, 2) * _TRIAL_SIDE, _TRIAL_SIDE, _TRIAL_SIDE)
     twice, count = np.bincount(pixels)[pixels] > 1, len(charts)
     return (np.bincount(charts[owners], twice, count) > 2 + 0.03 * np.bincount(charts[owners], minlength=count))[charts]

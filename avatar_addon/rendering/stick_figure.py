@@ -6,8 +6,8 @@ import numpy as np
 
 from ..geometry.arrays import length, unit
 from ..geometry.polygons import Polygons
-from .avatar import Avatar
-from .mesh import Mesh, Skin
+from ..model.avatar import Avatar
+from ..model.mesh import Mesh, Skin
 
 _THICKNESS = 0.022  # of the avatar's size
 _FACES = np.array([(0, 2 + (n + 1) % 4, 2 + n) for n in range(4)] + [(1, 2 + n, 2 + (n + 1) % 4) for n in range(4)])

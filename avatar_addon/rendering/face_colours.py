@@ -4,11 +4,11 @@ import numpy as np
 
 from ..geometry import raster
 from ..geometry.arrays import Array
-from . import pictures
-from .avatar import Avatar
-from .material import to_linear
-from .mesh import Mesh
-from .texture_use import uvs_for
+from ..model import pictures
+from ..model.avatar import Avatar
+from ..model.material import to_linear
+from ..model.mesh import Mesh
+from ..model.texture_use import uvs_for
 
 
 def by_face(mesh: Mesh, values: Array) -> Array:

@@ -24,7 +24,7 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MixPlan:
     """A clip is a name, a shared label or a file."""
 
     play: list[tuple[str, float | None]]
@@ -45,7 +45,7 @@ def parse(
     reach: Sequence[str],
     along: Sequence[str],
     speed: float | None,
-) -> Recipe:
+) -> MixPlan:
     if not play and not layers:
         raise SettingsError("Name at least one clip, with --layer or --play.")
     if speed is not None:
@@ -55,7 +55,7 @@ def parse(
     if along and not is_curve and (len(points) != len(" ".join(along).split()) or len(set(points)) < 2):
         raise SettingsError("Give the path (--along) as a curve's name, or as two or more points such as 0,0 2,-3.")
     way = along[0] if is_curve else points
-    return Recipe(
+    return MixPlan(
         [_played(each) for each in play], [_layer(each, avatar) for each in layers], [*map(_reach, reach)], way, speed
     )
 
