@@ -6,35 +6,67 @@ second Blender.
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict as _asdict
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
+from .core import paths as _paths
 from .core import steps as _steps
 from .core.errors import AvaportError, SettingsError
 from .core.options import Keywords as _Keywords
 from .core.options import Settings as _Settings
-from .core.paths import usable as _usable
+from .core.options import options_of_stages as _options_of_stages
 from .core.report import Report
 from .jobs import catalogue as _catalogue
-from .jobs.commands import info as _info
-from .jobs.commands import open_scene as _open_scene
-from .jobs.commands import pack as _pack
-from .jobs.commands import unpack as _unpack
-from .jobs.commands import verify as _verify
+from .jobs.scene import open_scene as _open_scene
 from .jobs.worker import Worker as _Worker
 
-__all__ = [
-    "AvaportError",
-    "Report",
-    "SettingsError",
+__all__ = ["AvaportError", "Report", "SettingsError", "export_avatar", "import_avatar"]
+
+_File: TypeAlias = str | os.PathLike[str]
+_Progress: TypeAlias = Callable[[str, float], None] | None
+
+
+def export_avatar(target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
+    """Write the open scene's avatar: the one named by `object`, else the selected one, else the largest."""
+    report = Report()
+    job = _open_scene.export_scene(report, _Settings.from_options(options), _paths.usable(Path(target)))
+    _steps.run(job, _watch(progress))
+    return report
+
+
+def import_avatar(source: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
+    """Add the avatar of a file that Avaport reads directly to the open scene, and select it."""
+    report = Report()
+    given = _Settings.from_options(options)
+    settings = _catalogue.without_foreign_options(given, "import_avatar", _options_of_stages("reading"), report)
+    _steps.run(_open_scene.import_file(report, settings, _paths.usable(Path(source))), _watch(progress))
+    return report
+
+
+def _run(name: str, options: Mapping[str, Any], progress: _Progress, /, **arguments: Any) -> Report:
+    command = _catalogue.command_called(name).from_values(arguments)
+    settings = _Settings.from_options(options)
+    if command.discards_scene:
+        with _Worker() as worker:
+            return worker.run(name, settings, _asdict(command), _watch(progress))
+    report = Report()
+    _steps.run(_catalogue.start_command(command, settings, report), _watch(progress))
+    return report
+
+
+def _watch(progress: _Progress) -> Callable[[_steps.Status], None] | None:
+    return (lambda status: progress(status.label, status.done)) if progress else None
+
+
+# Begin generated functions
+__all__ += [
     "batch",
     "check",
     "convert",
     "create",
     "dress",
-    "export_avatar",
-    "import_avatar",
     "info",
     "mix",
     "pack",
@@ -49,158 +81,6 @@ __all__ = [
     "verify",
 ]
 
-_File: TypeAlias = str | os.PathLike[str]
-_Progress: TypeAlias = Callable[[str, float], None] | None
-
-
-def export_avatar(target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
-    """Write the open scene's avatar: the one named by `object`, else the selected one, else the largest."""
-    return _here(_open_scene.export_scene, options, progress, Path(target))
-
-
-def import_avatar(source: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
-    """Add the avatar of a file that Avaport reads directly to the open scene, and select it."""
-    return _warned(_here(_open_scene.import_file, options, progress, Path(source)), "import_avatar", options)
-
-
-def info(source: _File) -> Report:
-    """What an .mp4 avatar holds. This needs no Blender."""
-    return _here(_info.info, {}, None, Path(source))
-
-
-def convert(source: _File, target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
-    return _elsewhere("convert", options, progress, source=Path(source), target=Path(target))
-
-
-def verify(source: _File | None, file: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
-    """Compare `file` with `source`, or with the open scene for None. `Report.ok` is the verdict."""
-    if source is None:
-        return _warned(_here(_verify.verify, options, progress, None, Path(file)), "verify", options)
-    return _elsewhere("verify", options, progress, source=Path(source), file=Path(file))
-
-
-def check(
-    source: _File,
-    *,
-    hanim: bool = False,
-    world: _File | None = None,
-    progress: _Progress = None,
-    **options: Unpack[_Keywords],
-) -> Report:
-    return _elsewhere("check", options, progress, source=Path(source), hanim=hanim, world=world and str(world))
-
-
-def retarget(
-    sources: Iterable[_File],
-    onto: _File,
-    target: _File,
-    *,
-    in_place: bool = False,
-    bone_map: _File | None = None,
-    progress: _Progress = None,
-    contacts: bool = True,
-    **options: Unpack[_Keywords],
-) -> Report:
-    files = {"sources": _paths(sources), "onto": Path(onto), "target": Path(target), "bone_map": _path(bone_map)}
-    return _elsewhere("retarget", options, progress, **files, in_place=in_place, contacts=contacts)
-
-
-def mix(
-    source: _File,
-    target: _File,
-    *,
-    layers: Iterable[_File] = (),
-    play: Iterable[_File] = (),
-    reach: Iterable[str] = (),
-    along: Iterable[str] = (),
-    speed: float | None = None,
-    bone_map: _File | None = None,
-    progress: _Progress = None,
-    **options: Unpack[_Keywords],
-) -> Report:
-    """Each list holds what the command line takes, such as "Wave:rightArm:0.5" and "Walk=4"."""
-    given = {"play": play, "layers": layers, "reach": reach, "along": along}
-    words = {key: [str(x) for x in ([v] if isinstance(v, str | os.PathLike) else v)] for key, v in given.items()}
-    files = {"source": Path(source), "target": Path(target), "bone_map": _path(bone_map)}
-    return _elsewhere("mix", options, progress, **files, **words, speed=speed)
-
-
-def teleport(
-    source: _File,
-    target: _File,
-    *,
-    to: str | None = None,
-    onto: _File | None = None,
-    bone_map: _File | None = None,
-    proportions: bool = False,
-    progress: _Progress = None,
-    **options: Unpack[_Keywords],
-) -> Report:
-    """An avatar `to` a world, or a sidecar's look `onto` a template."""
-    files = {"source": Path(source), "target": Path(target), "onto": _path(onto), "bone_map": _path(bone_map)}
-    return _elsewhere("teleport", options, progress, **files, world=to, proportions=proportions)
-
-
-def rig(
-    source: _File,
-    target: _File,
-    *,
-    markers: _File | None = None,
-    progress: _Progress = None,
-    **options: Unpack[_Keywords],
-) -> Report:
-    return _elsewhere("rig", options, progress, source=Path(source), target=Path(target), markers=_path(markers))
-
-
-def scan(folder: _File, target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
-    return _elsewhere("scan", options, progress, folder=Path(folder), target=Path(target))
-
-
-def create(
-    source: _File | None,
-    target: _File,
-    *,
-    library: _File | None = None,
-    seed: int | None = None,
-    progress: _Progress = None,
-    **options: Unpack[_Keywords],
-) -> Report:
-    """`source` is a recipe, a sidecar, or None."""
-    return _elsewhere(
-        "create", options, progress, source=_path(source), target=Path(target), parts=_path(library), seed=seed
-    )
-
-
-def dress(
-    source: _File, garments: Iterable[_File], target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]
-) -> Report:
-    return _elsewhere("dress", options, progress, source=Path(source), sources=_paths(garments), target=Path(target))
-
-
-def speak(
-    source: _File,
-    target: _File,
-    *,
-    text: str | None = None,
-    audio: _File | None = None,
-    voice: _File | None = None,
-    progress: _Progress = None,
-    **options: Unpack[_Keywords],
-) -> Report:
-    files = {"source": Path(source), "target": Path(target), "audio": _path(audio)}
-    return _elsewhere("speak", options, progress, **files, text=text, voice=voice and str(voice))
-
-
-def pack(
-    source: _File, target: _File, *, tolerance: float = 1.0, force: bool = False, progress: _Progress = None
-) -> Report:
-    """Any XML scene. This and `unpack` need no Blender."""
-    return _here(_pack.pack, {"force": force}, progress, Path(source), Path(target), tolerance)
-
-
-def unpack(source: _File, target: _File, *, force: bool = False, progress: _Progress = None) -> Report:
-    return _here(_unpack.unpack, {"force": force}, progress, Path(source), Path(target))
-
 
 def batch(
     folder: _File,
@@ -214,9 +94,104 @@ def batch(
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
-    from .jobs.commands.batch import batch as convert_all
+    """Convert a whole tree of files."""
+    return _run(
+        "batch",
+        options,
+        progress,
+        folder=folder,
+        target=target,
+        format=format,
+        jobs=jobs,
+        timeout=timeout,
+        verify=verify,
+        scheduler=scheduler,
+    )
 
-    return _here(convert_all, options, progress, Path(folder), Path(target), format, jobs, timeout, verify, scheduler)
+
+def check(
+    source: _File,
+    *,
+    hanim: bool = False,
+    world: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Compare an avatar with a device's limits, a world or H-Anim."""
+    return _run("check", options, progress, source=source, hanim=hanim, world=world)
+
+
+def convert(source: _File, target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
+    """Export, import and adapt; the endings choose the formats."""
+    return _run("convert", options, progress, source=source, target=target)
+
+
+def create(
+    source: _File | None,
+    target: _File,
+    *,
+    library: _File | None = None,
+    seed: int | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Generate a character from a recipe, a seed or a look.
+
+    In the API, the source may be None.
+    """
+    return _run("create", options, progress, source=source, target=target, library=library, seed=seed)
+
+
+def dress(
+    source: _File, garments: Iterable[_File], target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]
+) -> Report:
+    """Fit clothes, hair and accessories to a humanoid."""
+    return _run("dress", options, progress, source=source, garments=garments, target=target)
+
+
+def info(source: _File, *, progress: _Progress = None) -> Report:
+    """Tell the contents and the bytes per part; needs no Blender."""
+    return _run("info", {}, progress, source=source)
+
+
+def mix(
+    source: _File,
+    target: _File,
+    *,
+    play: Iterable[_File] = (),
+    layers: Iterable[_File] = (),
+    reach: Iterable[str] = (),
+    along: Iterable[str] = (),
+    speed: float | None = None,
+    bone_map: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Make one clip of several: in turn, in layers, along a path.
+
+    Each list holds what the command line takes, such as "Wave:rightArm:0.5" and "Walk=4". The avatar keeps its own
+    clips, or those of the option `clips`.
+    """
+    return _run(
+        "mix",
+        options,
+        progress,
+        source=source,
+        target=target,
+        play=play,
+        layers=layers,
+        reach=reach,
+        along=along,
+        speed=speed,
+        bone_map=bone_map,
+    )
+
+
+def pack(
+    source: _File, target: _File, *, tolerance: float = 1.0, progress: _Progress = None, force: bool = False
+) -> Report:
+    """Put any XML scene into an MP4; needs no Blender."""
+    return _run("pack", {"force": force}, progress, source=source, target=target, tolerance=tolerance)
 
 
 def render(
@@ -228,9 +203,67 @@ def render(
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
-    return _elsewhere(
-        "render", options, progress, source=Path(message), target=Path(target), draft=draft, cycles=cycles
+    """Turn a message into a video, or a .blend."""
+    return _run("render", options, progress, message=message, target=target, draft=draft, cycles=cycles)
+
+
+def retarget(
+    sources: Iterable[_File],
+    onto: _File,
+    target: _File,
+    *,
+    in_place: bool = False,
+    contacts: bool = True,
+    bone_map: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Add other skeletons' clips to an avatar.
+
+    The option `clips` chooses among theirs, by name or shared label. The avatar keeps its own.
+    """
+    return _run(
+        "retarget",
+        options,
+        progress,
+        sources=sources,
+        onto=onto,
+        target=target,
+        in_place=in_place,
+        contacts=contacts,
+        bone_map=bone_map,
     )
+
+
+def rig(
+    source: _File,
+    target: _File,
+    *,
+    markers: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Give a bare mesh a humanoid skeleton and weights."""
+    return _run("rig", options, progress, source=source, target=target, markers=markers)
+
+
+def scan(folder: _File, target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
+    """Turn depth frames or point clouds into a rigged avatar."""
+    return _run("scan", options, progress, folder=folder, target=target)
+
+
+def speak(
+    source: _File,
+    target: _File,
+    *,
+    text: str | None = None,
+    audio: _File | None = None,
+    voice: _File | None = None,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Add a clip of speech, with gestures and gaze."""
+    return _run("speak", options, progress, source=source, target=target, text=text, audio=audio, voice=voice)
 
 
 def sprites(
@@ -244,40 +277,56 @@ def sprites(
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
-    layout = {"clip": clip, "directions": directions, "size": size, "count": count}
-    return _elsewhere("sprites", options, progress, source=Path(source), target=Path(target), **layout)
+    """Render a clip into a sheet with a JSON index."""
+    return _run(
+        "sprites",
+        options,
+        progress,
+        source=source,
+        target=target,
+        clip=clip,
+        directions=directions,
+        size=size,
+        count=count,
+    )
 
 
-def _path(file: _File | None) -> Path | None:
-    return None if file is None else Path(file)
+def teleport(
+    source: _File,
+    target: _File,
+    *,
+    to: _File | None = None,
+    onto: _File | None = None,
+    bone_map: _File | None = None,
+    proportions: bool = False,
+    progress: _Progress = None,
+    **options: Unpack[_Keywords],
+) -> Report:
+    """Carry an avatar to a world, or a sidecar's look onto a template."""
+    return _run(
+        "teleport",
+        options,
+        progress,
+        source=source,
+        target=target,
+        to=to,
+        onto=onto,
+        bone_map=bone_map,
+        proportions=proportions,
+    )
 
 
-def _paths(files: Iterable[_File]) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
+def unpack(source: _File, target: _File, *, progress: _Progress = None, force: bool = False) -> Report:
+    """Give a packed scene's document back; needs no Blender."""
+    return _run("unpack", {"force": force}, progress, source=source, target=target)
 
 
-def _watch(progress: _Progress) -> Callable[[_steps.Status], None] | None:
-    return (lambda status: progress(status.label, status.done)) if progress else None
+def verify(source: _File | None, file: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:
+    """Import a file into Blender, and compare it with its source as Blender evaluates both.
+
+    In the API, None as the source stands for the open scene. `Report.ok` is the verdict.
+    """
+    return _run("verify", options, progress, source=source, file=file)
 
 
-def _here(job: Callable[..., _steps.Steps[Any]], options: _Keywords, progress: _Progress, *arguments: Any) -> Report:
-    report = Report()
-    usable = [_usable(each) if isinstance(each, Path) else each for each in arguments]
-    _steps.run(job(report, _Settings.from_options(options), *usable), _watch(progress))
-    return report
-
-
-def _elsewhere(job: str, options: _Keywords, progress: _Progress, /, **arguments: Any) -> Report:
-    with _Worker() as worker:
-        used = {option.name for option in _catalogue.options_of(job)}
-        settings = _Settings.from_options(options)
-        settings = settings.without(option for option in settings.given() if option.name not in used)
-        return _warned(worker.run(job, settings, arguments, _watch(progress)), job, options)
-
-
-def _warned(report: Report, command: str, options: _Keywords) -> Report:
-    """Every function takes every option, so that one set of them serves `convert` and `verify` alike."""
-    used = _catalogue.options_of(command)
-    if unused := [option.name for option in _Settings.from_options(options).given() if option not in used]:
-        report.warn(f"{command} has no use for {', '.join(unused)}.")
-    return report
+# End generated

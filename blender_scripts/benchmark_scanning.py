@@ -10,7 +10,7 @@ from addon_tests.support import scans
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
-from avatar_addon.jobs.commands.scan import scanned
+from avatar_addon.jobs.inputs.scans import avatar_from_scans
 from avatar_addon.jobs.pipeline.sources import open_source
 from blender_scripts import corpus, measuring
 from blender_scripts.measuring import AVATARS, print_row
@@ -29,7 +29,7 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             scans.save(scans.frames_of(truth), Path(folder), LAYOUTS[name])
             began = time.perf_counter()
-            result, seconds = steps.run(scanned(Path(folder), report)), time.perf_counter() - began
+            result, seconds = steps.run(avatar_from_scans(Path(folder), report)), time.perf_counter() - began
         figures = report.findings["Scan"]["Views used"], f"{scans.distance_mm(result, truth):.1f}", len(result.skeleton)
         print_row(name.partition("_")[0], LAYOUTS[name], *figures, f"{seconds:.0f}")
     sys.stdout.flush()

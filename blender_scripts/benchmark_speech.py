@@ -10,7 +10,7 @@ from avatar_addon.animation.speech.lips import visemes_of
 from avatar_addon.core import steps
 from avatar_addon.core.report import Report
 from avatar_addon.formats import wav
-from avatar_addon.jobs.commands.speak import speech_for
+from avatar_addon.jobs.inputs.speech import speech_for
 from avatar_addon.model.avatar import Avatar
 
 TEXT = (

@@ -1,10 +1,14 @@
-"""Rewrite what follows from the declarations of options and formats: the API's keywords, and the manual's tables."""
+"""Rewrite what follows from the declarations of commands, options and formats: the API, and the manual's tables."""
 
+import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from avatar_addon.cli import arguments
 from avatar_addon.core.option_kinds import Choice, Count, Names, Number
 from avatar_addon.core.options import OPTIONS, Option
+from avatar_addon.jobs.command import Argument, Command
 from avatar_addon.jobs.pipeline import registry
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -12,6 +16,77 @@ PROJECT = Path(__file__).resolve().parents[1]
 
 def keywords() -> list[str]:
     return [f"    {name}: {option.kind.annotation} | None" for name, option in OPTIONS.items()]
+
+
+def commands() -> list[type[Command]]:
+    return [arguments.command_called(name) for name in arguments.command_names()]
+
+
+def functions() -> list[str]:
+    """The API's function for each command, laid out as the formatter would."""
+    in_api = [command for command in commands() if command.is_in_api]
+    source = f"__all__ += {[command.name() for command in in_api]}\n" + "".join(map(_function, in_api))
+    formatter = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "api.py"]
+    laid_out = subprocess.run(formatter, input=source, capture_output=True, check=True, cwd=PROJECT, encoding="utf-8")
+    return [*laid_out.stdout.splitlines(), "", ""]
+
+
+def _function(command: type[Command]) -> str:
+    own = command.arguments()
+    by_place = [f"{argument.name}: {_annotation(argument)}" for argument in own if argument.is_required]
+    by_name = [
+        f"{argument.name}: {_annotation(argument)} = {argument.default!r}"
+        for argument in own
+        if not argument.is_required
+    ]
+    by_name.append("progress: _Progress = None")
+    if command.options <= {"force"}:  # so that a command's own argument may have the name of an option
+        by_name += [f"{name}: bool = False" for name in command.options]
+        options = "{" + ", ".join(f"{name!r}: {name}" for name in command.options) + "}"
+    else:
+        by_name.append("**options: Unpack[_Keywords]")
+        options = "options"
+    passed = ", ".join(f"{argument.name}={argument.name}" for argument in own)
+    return (
+        f"def {command.name()}({', '.join([*by_place, '*', *by_name])}) -> Report:\n"
+        f'    """{command.__doc__}"""\n'
+        f"    return _run({command.name()!r}, {options}, progress, {passed})\n"
+    )
+
+
+def _annotation(argument: Argument) -> str:
+    kind = "_File" if argument.kind is Path or argument.is_name_or_path else argument.kind.__name__
+    if argument.is_list:
+        return f"Iterable[{kind}]"
+    return f"{kind} | None" if argument.may_be_none else kind
+
+
+def functions_table() -> list[str]:
+    rows = ["| Function | What it does |", "| --- | --- |"]
+    for command in commands():
+        if command.is_in_api:
+            parameters = (
+                each.name if each.is_required else f"{each.name}={each.default!r}" for each in command.arguments()
+            )
+            signature = f"{command.name()}({', '.join(parameters)})".replace("'", '"')
+            rows.append(f"| `{signature}` | {' '.join((command.__doc__ or '').split())} |")
+    return rows
+
+
+def commands_table() -> list[str]:
+    rows = ["| Command | What it does |", "| --- | --- |"]
+    for command in commands():
+        usage = " ".join([command.name(), *map(_usage, command.arguments())]).replace("|", "\\|")
+        purpose = f"[{command.purpose()}]({command.manual})" if command.manual else command.purpose()
+        rows.append(f"| `{usage}` | {purpose} |")
+    return rows
+
+
+def _usage(argument: Argument) -> str:
+    usage = " ".join([*argument.flags[:1], argument.metavar]).strip()
+    if argument.is_list:
+        usage += "..."
+    return usage if argument.is_required and not argument.may_be_left_out else f"[{usage}]"
 
 
 def options_table() -> list[str]:
@@ -53,7 +128,9 @@ def formats_table() -> list[str]:
 
 _BLOCKS = {
     "avatar_addon/core/options.py": {"keywords": keywords},
-    "docs/command-line.md": {"formats": formats_table, "options": options_table},
+    "avatar_addon/api.py": {"functions": functions},
+    "docs/python-api.md": {"functions": functions_table},
+    "docs/command-line.md": {"commands": commands_table, "formats": formats_table, "options": options_table},
 }
 
 

@@ -19,7 +19,7 @@ sys.path.insert(0, str(ROOT))
 from avatar_addon import api  # noqa: E402
 from avatar_addon.create.sample import sample_avatar  # noqa: E402
 from avatar_addon.formats.mp4 import avatar_file  # noqa: E402
-from avatar_addon.jobs.commands.view import Viewer  # noqa: E402
+from avatar_addon.jobs.viewer.serving import Viewer  # noqa: E402
 
 PICTURES = ROOT / "docs" / "pictures"
 

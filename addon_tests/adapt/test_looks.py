@@ -70,14 +70,14 @@ def dressed():
 
 
 def test_an_atlas_looks_the_same_in_every_role(dressed):
-    merged = steps.run(merge_materials(dressed, 1, Report()))
+    merged = merge_materials(dressed, 1, Report())
     assert len(merged.materials) == 1 and merged.materials[0].alpha_mode == "blend"
     for role in ("colour", "alpha", "roughness", "metallic", "emission"):
         assert np.percentile(np.abs(shading(merged, role) - shading(dressed, role)), 98) < 0.03, role
 
 
 def test_see_through_materials_stay_apart_if_they_can_and_atlases_keep_to_their_size(dressed):
-    merged = steps.run(merge_materials(dressed, 2, report := Report(), side=256))
+    merged = merge_materials(dressed, 2, report := Report(), side=256)
     assert {material.name: material.alpha_mode for material in merged.materials} == {
         "Atlas 1": "opaque",
         "Veil": "blend",
@@ -86,7 +86,7 @@ def test_see_through_materials_stay_apart_if_they_can_and_atlases_keep_to_their_
 
 
 def test_joining_keeps_each_materials_uv_map(dressed):
-    joined = join_meshes(dressed, Report())
+    joined, _ = join_meshes(dressed, Report())
     texture, mesh = joined.materials[1].maps["colour"], joined.meshes[0]
     placed = uvs_for(mesh, texture)[(mesh.face_materials == 1)[mesh.polygons.faces]]
     assert len(joined.meshes) == 1 and np.array_equal(placed, uvs_for(dressed.meshes[1], texture))
@@ -97,7 +97,7 @@ def test_joining_keeps_keys_apart_that_play_differently():
     twin = replace(source.meshes[0], name="Twin", positions=source.meshes[0].positions + 0.5)
     clip = replace(source.clips[0], shapes=(*source.clips[0].shapes, ShapeTrack("Twin", "Swell", np.linspace(1, 0, 9))))
     source, report = replace(source, meshes=(*source.meshes, twin), clips=(clip,)), Report()
-    joined = join_meshes(source, report)
+    joined, _ = join_meshes(source, report)
     assert '"Swell.Twin"' in report.warnings[0]
     assert np.allclose(*(list(states(avatar))[-9:] for avatar in (source, joined)))
 
@@ -109,7 +109,7 @@ def test_shrinking_is_in_linear_light_and_renormalises_normals():
         image_of(np.where(board, [218, 128, 218, 255], [37, 128, 218, 255]), False),
     )
     source = replace(worm(), images=images, materials=(Material("M", maps={"colour": Map(0), "normal": Map(1)}),))
-    colour, normal = (pictures.decode(image)[1, 1] for image in steps.run(textures.shrink(source, 4)).images)
+    colour, normal = (pictures.decode(image)[1, 1] for image in textures.shrink(source, 4).images)
     assert colour == pytest.approx([188, 188, 188, 255], abs=1) and normal == pytest.approx([128, 128, 255, 255], abs=1)
 
 
@@ -149,7 +149,7 @@ def test_pixel_art_stays_crisp_in_a_filtered_atlas():
     art = image_of(np.dstack([255 * (np.indices((4, 4)).sum(axis=0) % 2)] * 3 + [np.full((4, 4), 255)]))
     materials = (Material("Art", maps={"colour": Map(1, nearest=True)}), Material("Soft", maps={"colour": Map(0)}))
     meshes = tuple(tube(chain(), f"Mesh{index}", material=index) for index in range(2))
-    merged = steps.run(merge_materials(Avatar("A", chain(), meshes, materials, (picture(), art)), 1, Report()))
+    merged = merge_materials(Avatar("A", chain(), meshes, materials, (picture(), art)), 1, Report())
     shades = shading(replace(merged, meshes=merged.meshes[:1]), "colour")
     assert np.mean((shades > 0.1) & (shades < 0.9)) < 0.2 < shades.mean() < 0.8
 

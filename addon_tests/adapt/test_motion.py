@@ -28,7 +28,7 @@ def rms_of_heads(source, clip):
 
 def test_fewer_frames_beat_even_spacing_and_keep_both_ends():
     source = worm(bones=6, frames=200)
-    old, (new,) = source.clips[0], (result := reduce_frames(source, "20%", Report())).clips
+    old, (new,) = source.clips[0], (result := steps.run(adapt(source, Settings(frames="20%"), Report()))).clips
     assert len(new.frames) == 40 and np.allclose(new.bases()[[0, -1]], old.bases()[[0, -1]]) and new.span == old.span
     assert rms_of_heads(source, new) < 0.6 * rms_of_heads(source, old.take(spread(200, 40)))
     assert vertex_gap_mm(source, result, stride=5) <= result.changes[0].error_mm + 1e-3
@@ -66,7 +66,7 @@ def test_an_empty_socket_gives_way_only_if_then_nothing_moves(most, pin, stays):
 
 def test_the_bones_below_a_removed_one_keep_their_paths():
     source = worm(bones=5)
-    result = reduce_bones(source, 1, {0, 4})
+    result = steps.run(adapt(source, Settings(bones=1, pin=("Bone0", "Bone4")), Report()))
     old, new = (posing.world_matrices(avatar.skeleton, avatar.clips[0].bases())[:, -1] for avatar in (source, result))
     assert result.skeleton.names == ("Bone0", "Bone4") and np.allclose(old, new)
     assert 1 < vertex_gap_mm(source, result) <= result.changes[0].error_mm + 1e-3

@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 
 from addon_tests.support.builds import BUILDS, keyed, walking
-from avatar_addon.animation.finishing import finished, says_nothing
+from addon_tests.support.measures import vertex_gap_mm
+from avatar_addon.animation.finishing import says_nothing
 from avatar_addon.core.errors import SettingsError
 from avatar_addon.core.option_kinds import span_of
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
+from avatar_addon.core.steps import run
+from avatar_addon.jobs.pipeline.clip_finishing import finish_clips
 
 BODY = BUILDS["usual"][0]
 WALK = walking(BODY, strides=3)
@@ -31,6 +34,30 @@ def test_seconds_are_read_as_people_type_them(typed):
 def test_other_seconds_are_refused(typed):
     with pytest.raises(SettingsError, match="a start and a later end"):
         span_of(typed)
+
+
+def finished(avatar, settings, report):
+    return run(finish_clips(avatar, settings, report))
+
+
+def test_another_rate_records_how_far_the_frames_between_are_off():
+    turned = {"spine": ((1, 0, 0), 90)}
+    twitch = keyed(BODY, "Twitch", 1, [{}, turned, {}])
+    result = finished(twitch, Settings(fps=1), Report())  # only the two ends are left, where it stands upright
+    assert result.changes[-1].error_mm >= vertex_gap_mm(twitch, keyed(BODY, "Twitch", 1, [{}, {}])) - 0.01 > 400
+    assert finished(twitch, Settings(fps=2 * twitch.fps), Report()).changes[-1].error_mm < 0.01
+
+
+def test_a_loop_records_how_far_closing_it_moved_the_end():
+    bow = keyed(BODY, "Bow", 0.25, [{}, {"spine": ((1, 0, 0), 30)}])
+    result = finished(bow, Settings(loop=True), Report())
+    assert result.changes[-1].error_mm >= vertex_gap_mm(bow, result) > 200
+
+
+def test_the_verdict_says_that_trimming_moved_the_reference():
+    report = Report(files={"a.mp4": 9}, error_mm=0.5)
+    finished(WALK, Settings(trim="0.5-2"), report).summarise(report)
+    assert report.verdict == "9 bytes. Off by at most 0.5 mm, apart from what was meant to change (trim)."
 
 
 def test_a_clip_is_trimmed_resampled_and_named():

@@ -12,7 +12,9 @@ from avatar_addon.core.steps import run
 from avatar_addon.geometry import rotations
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.humanoid.recognition.recognise import recognise
-from avatar_addon.jobs.commands.retarget import chosen_clips, with_clips_of
+from avatar_addon.jobs.inputs.motions import chosen_clips
+from avatar_addon.jobs.steps.clips.retarget import Retarget
+from avatar_addon.jobs.steps.runner import run_steps
 from avatar_addon.model import edits
 from avatar_addon.model.mesh import ShapeKey
 
@@ -173,7 +175,7 @@ def test_one_frame_and_sparse_keys_are_played():
 
 def test_new_clips_keep_their_names_and_nothing_is_lost(sample):
     report = Report()
-    result = run(with_clips_of(sample, [only(sample, "Walk")], report))
+    result = run(run_steps(sample, report, Retarget((only(sample, "Walk"),))))
     assert [clip.name for clip in result.clips] == ["Wave", "Idle", "Walk.001", "Jump", "Walk"]
     assert 'the avatar\'s own is now "Walk.001"' in report.warnings[0]
 

@@ -17,7 +17,7 @@ from avatar_addon.formats import wav
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.humanoid.body import Body
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
-from avatar_addon.jobs.commands import speak
+from avatar_addon.jobs.inputs import speech
 from avatar_addon.model.posing import skinning_matrices
 from blender_scripts.benchmark_speech import closures
 
@@ -80,7 +80,7 @@ def test_every_starter_keeps_its_feet_and_has_no_pop(name):
 
 
 def test_without_the_extra_a_recording_moves_the_jaw(sample, tmp_path, avaport, monkeypatch):
-    monkeypatch.setattr(speak, "has_extra", lambda _extra: False)
+    monkeypatch.setattr(speech, "has_extra", lambda _extra: False)
     (tmp_path / "a.mp4").write_bytes(avatar_file.pack(sample.with_clips(), 1).write())
     (tmp_path / "hum.wav").write_bytes(wav.encode(HUM, RATE))
     result = avaport("speak", "a.mp4", "--audio", "hum.wav", "-o", "b.mp4", cwd=tmp_path)

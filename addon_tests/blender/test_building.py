@@ -15,8 +15,8 @@ from avatar_addon.core import steps
 from avatar_addon.core.errors import AvaportError, Cancelled
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
-from avatar_addon.jobs.commands import open_scene
 from avatar_addon.jobs.pipeline import sources
+from avatar_addon.jobs.scene import open_scene
 from avatar_addon.model import posing
 
 

@@ -6,7 +6,7 @@ from avatar_addon.core import steps
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
 from avatar_addon.humanoid.recognition.recognise import recognise
-from avatar_addon.jobs.commands.scan import scanned
+from avatar_addon.jobs.inputs.scans import avatar_from_scans
 
 pytest.importorskip("open3d")
 
@@ -26,7 +26,7 @@ def test_each_layout_gives_the_person_upright_and_without_the_room(person, tmp_p
 
 def test_an_empty_folder_is_told_what_it_needs(tmp_path):
     with pytest.raises(AvaportError, match='a "depth" and a "color" folder'):
-        steps.run(scanned(tmp_path, Report()))
+        steps.run(avatar_from_scans(tmp_path, Report()))
 
 
 @pytest.mark.slow
@@ -36,7 +36,7 @@ def test_shuffled_views_become_a_closed_rigged_body_and_a_stranger_is_named(pers
     frames = [frames[index] for index in np.random.default_rng(0).permutation(16)] + list(
         scans.frames_of(scans.standing(sample, 1.2), 1)
     )
-    result = steps.run(scanned(scans.save(frames, tmp_path, "tum"), report))
+    result = steps.run(avatar_from_scans(scans.save(frames, tmp_path, "tum"), report))
     assert report.warnings == ['These views could not be aligned, and are left out: "16.png".']
     assert scans.distance_mm(result, truth) < 10
     (mesh,) = result.meshes

@@ -18,7 +18,7 @@ from avatar_addon.formats.x3d import hanim_names, hanim_reading, hanim_writing
 from avatar_addon.geometry import rotations
 from avatar_addon.geometry.arrays import dot, length
 from avatar_addon.humanoid.recognition.recognise import recognise
-from avatar_addon.jobs.commands.hanim_check import check_hanim
+from avatar_addon.jobs.checks.hanim import check_hanim
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.mesh import Skin
 from avatar_addon.model.posing import pose, skinning_matrices

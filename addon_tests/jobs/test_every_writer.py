@@ -261,7 +261,7 @@ def test_a_batch_goes_round_a_strangers_file_and_keeps_to_the_new_name(inputs, t
 def test_a_yes_in_the_file_browser_is_for_that_file_alone(scene, inputs, tmp_path):
     from avatar_addon.core import steps
     from avatar_addon.core.options import Settings
-    from avatar_addon.jobs.commands.open_scene import export_scene
+    from avatar_addon.jobs.scene.open_scene import export_scene
 
     api.import_avatar(inputs / "worm.mp4")
     for name in ("a.blend", "a_lod1.blend"):

@@ -8,11 +8,12 @@ from addon_tests.support.builds import ARMS_DOWN, BUILDS, keyed, skin_heights, w
 from addon_tests.support.humanoids import joints
 from avatar_addon.animation.mix_plan import parse
 from avatar_addon.core.errors import AvaportError
-from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.core.steps import run
 from avatar_addon.geometry.arrays import length
-from avatar_addon.jobs.commands.mix import with_guides, with_mix
+from avatar_addon.jobs.inputs.mix_plans import with_guides
+from avatar_addon.jobs.steps.clips.mix import Mix
+from avatar_addon.jobs.steps.runner import run_steps
 
 BODY, Y = BUILDS["usual"][0], (0, 1, 0)
 APART = {
@@ -28,7 +29,7 @@ ACTOR = BODY.with_clips(
 
 def mixed(*play, layers=(), reach=(), along=(), speed=None, report=None):
     recipe = with_guides(parse(ACTOR, play, layers, reach, along, speed), None)
-    return run(with_mix(ACTOR, recipe, {}, Settings(), report or Report())).clips[-1]
+    return run(run_steps(ACTOR, report or Report(), Mix(recipe, {}))).clips[-1]
 
 
 def slides(clip):
@@ -96,7 +97,7 @@ def test_an_avatar_that_is_no_humanoid_is_mixed_by_bones():
     worm = avatars.worm()
     name = worm.clips[0].name
     recipe = parse(worm, [], [f"{name}:{worm.skeleton.names[-1]}"], [], [], None)
-    clip = run(with_mix(worm, recipe, {}, Settings(), Report())).clips[-1]
+    clip = run(run_steps(worm, Report(), Mix(recipe, {}))).clips[-1]
     assert np.flatnonzero(np.ptp(clip.rotations, axis=0).max(axis=1) > 0.01).tolist() == [len(worm.skeleton) - 1]
 
 

@@ -9,14 +9,14 @@ import pytest
 from addon_tests.support.avatars import packed, unpacked, worm
 from avatar_addon import api
 from avatar_addon.core import drafts, steps
-from avatar_addon.core.options import OPTIONS, Settings
+from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Change, Report
 from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.humanoid.labels import clip_label
 from avatar_addon.jobs.batch.batch_item import batch_item
-from avatar_addon.jobs.commands.convert import convert
+from avatar_addon.jobs.commands.convert import ConvertCommand
 from avatar_addon.jobs.outputs.destination import Destination
-from avatar_addon.jobs.pipeline import registry, sidecars
+from avatar_addon.jobs.pipeline import sidecars
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.jobs.worker import Worker
 from avatar_addon.model.material import Image, Map, Material
@@ -27,11 +27,6 @@ from blender_scripts import generate
 def test_the_keywords_and_the_manuals_tables_follow_the_declarations():
     stale = [path.name for path, text in generate.regenerated().items() if path.read_text(encoding="utf-8") != text]
     assert not stale, "run blender_scripts/generate.py"
-
-
-def test_choices_keep_the_places_that_people_have_saved():
-    assert list(registry.WRITTEN)[:6] == [".mp4", ".glb", ".fbx", ".blend", ".bvh", ".x3d"]
-    assert OPTIONS["textures"].kind.values[:5] == ["auto", "keep", "webp", "jpeg", "none"]
 
 
 @pytest.mark.parametrize("ending", [".mp4", ".x3d"])
@@ -56,6 +51,31 @@ def test_a_function_says_which_options_it_has_no_use_for(source):
     assert api.check(source, triangles=10).warnings == ["check has no use for triangles."]
 
 
+@pytest.mark.parametrize("options", ["--nla", "--run-scripts", "--bake-materials", "--symmetry", "--pin Bone0"])
+def test_an_option_that_nothing_reads_is_named(avaport, source, tmp_path, options):
+    avaport("convert", source, "-o", tmp_path / "a.glb")
+    result = avaport("convert", tmp_path / "a.glb", "-o", tmp_path / "b.mp4", *options.split())
+    assert result.returncode == 0
+    assert result.stderr == f"warning: With these files and options, nothing uses {options.split()[0]}.\n"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--nla --run-scripts --bake-materials",
+        "--triangles 9999 --symmetry --bones 99 --pin Bone0 --frames 999 --influences 8 --texture-size 4096",
+        "--lods 2 --symmetry",
+        "--max-size 1MB --symmetry",
+        "--profile web --no-bake-normals --pin Bone0",
+        "--name Go --trim 0 0.5 --fps 12 --clips Sway --join --materials 1 --remove-hidden --textures none",
+    ],
+)
+def test_an_option_that_was_read_is_not_named_though_it_changed_nothing(avaport, source, tmp_path, options):
+    avaport("convert", source, "-o", tmp_path / "a.blend")
+    result = avaport("convert", tmp_path / "a.blend", "-o", tmp_path / "b.mp4", *options.split())
+    assert result.returncode == 0 and "nothing uses" not in result.stderr
+
+
 def test_an_unknown_clip_is_a_wrong_call_for_any_input(avaport, source, tmp_path):
     avaport("convert", source, "-o", tmp_path / "a.blend")
     results = [
@@ -69,7 +89,7 @@ def test_an_unknown_clip_is_a_wrong_call_for_any_input(avaport, source, tmp_path
 @pytest.mark.parametrize(("given", "held"), [({}, 0.1), ({"tolerance": 1}, 1)])
 def test_a_fine_file_stays_fine_unless_a_tolerance_is_given(source, tmp_path, given, held):
     settings, converted, batched = Settings(**given), Report(), Report()
-    steps.run(convert(converted, settings, source, tmp_path / "a.blend"))
+    steps.run(ConvertCommand(source=source, target=tmp_path / "a.blend").run(settings, converted))
     steps.run(batch_item(batched, settings, source, tmp_path / "b.blend", tmp_path, verify=False))
     assert converted.tolerance_mm == batched.tolerance_mm == held
 
@@ -120,7 +140,7 @@ def test_measured_colours_are_not_taken_for_stated_ones_before_blender_has_start
 def test_a_workers_traceback_comes_back():
     with Worker() as worker, pytest.raises(api.AvaportError, match="failed unexpectedly") as failure:
         worker.run("info", Settings(), {"nonsense": 1})
-    assert "Traceback" in failure.value.__notes__[0] and "catalogue.py" in failure.value.__notes__[0]
+    assert "Traceback" in failure.value.__notes__[0] and "command.py" in failure.value.__notes__[0]
 
 
 def test_only_a_failure_to_write_is_called_one(tmp_path):

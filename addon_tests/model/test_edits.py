@@ -61,7 +61,8 @@ def test_a_component_follows_teleporting_by_itself(sample):
         Pinned((sample.skeleton.names[hand],), (key,), (), tuple(sample.skeleton.heads[hand]))
     )
     world = replace(definitions.load("vrchat"), arm_degrees=40.0, facing=(1, 0, 0))
-    result, names = carrying.carry(source, world, (), Report())
+    carried = carrying.carry(source, world, (), Report())
+    result, names = carried.avatar, carried.new_names
     pinned = result.component(Pinned)
     assert pinned.bones == (names[sample.skeleton.names[hand]],) and pinned.keys == ((key[0], "vrc.v_aa"),)
     assert pinned.point == pytest.approx(result.skeleton.heads[result.skeleton.names.index(pinned.bones[0])])

@@ -10,7 +10,7 @@ import pytest
 
 from addon_tests.player.pages import SMALL
 from addon_tests.support import avatars
-from avatar_addon.jobs.commands.view import Viewer
+from avatar_addon.jobs.viewer.serving import Viewer
 
 HERE = Path(__file__).parent
 PLAYER = HERE.parents[1] / "avatar_addon" / "player"

@@ -20,7 +20,9 @@ from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mpegv import sidecar
-from avatar_addon.jobs.commands import view
+from avatar_addon.jobs.commands.view import ViewCommand
+from avatar_addon.jobs.viewer import site
+from avatar_addon.jobs.viewer.serving import Viewer
 from avatar_addon.model.components.characteristics import Characteristics, Label
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -88,14 +90,14 @@ def test_the_keyboard_reaches_every_control(page, visit, worm_file):
 
 def test_only_this_avatars_files_are_offered(player, worm_file):
     (worm_file.parent / "private.txt").write_text("private")
-    with closing(view.Viewer(worm_file)) as viewer:
+    with closing(Viewer(worm_file)) as viewer:
         assert viewer.url.startswith("http://127.0.0.1:")
         assert get(viewer.url, "/avatar.mp4?again") == (200, worm_file.read_bytes())
         for path in ("/private.txt", "/package.json", "/viewer/../package.json", "/decoder/"):
             assert get(viewer.url, path) == (404, b"")
         assert get(viewer.url, "/avatar.mp4", Host="elsewhere.invalid") == (403, b"")
         with pytest.raises(AvaportError, match="choose another with --port"):
-            view.Viewer(worm_file, urlsplit(viewer.url).port)
+            Viewer(worm_file, urlsplit(viewer.url).port)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
@@ -115,7 +117,7 @@ def test_the_command_serves_until_it_is_interrupted(player, worm_file):
 
 def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_file, tmp_path):
     def save(folder):
-        steps.run(view.view(Report(), Settings(), worm_file, save=folder))
+        steps.run(ViewCommand(source=worm_file, save=folder).run(Settings(), Report()))
 
     site = tmp_path / "site"
     save(site)
@@ -131,7 +133,7 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
         "alive/index.js",
         "decoder/kernel.wasm",
     } <= saved.keys()
-    with closing(view.Viewer(worm_file)) as viewer:
+    with closing(Viewer(worm_file)) as viewer:
         assert all(get(viewer.url, f"/{name}") == (200, data) for name, data in saved.items())
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(AvaportError, match="is not Avaport's"):
@@ -140,6 +142,6 @@ def test_a_saved_site_is_what_is_served_and_replaces_only_its_like(player, worm_
 
 
 def test_it_says_what_is_missing_without_three_js(worm_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(view, "PLAYER", tmp_path)
+    monkeypatch.setattr(site, "PLAYER", tmp_path)
     with pytest.raises(AvaportError, match=r"needs three\.js.*npm run vendor"):
-        view.Viewer(worm_file)
+        Viewer(worm_file)

@@ -15,8 +15,8 @@ from avatar_addon.formats import fbx
 from avatar_addon.geometry import rotations
 from avatar_addon.geometry.arrays import unit
 from avatar_addon.humanoid.face.mixes import mixes_of
-from avatar_addon.jobs.commands.teleport import to_world
 from avatar_addon.jobs.pipeline.sources import open_source
+from avatar_addon.jobs.steps.making.enter_world import go_to_world
 from avatar_addon.model import pictures
 from avatar_addon.model.material import Map
 from avatar_addon.model.mesh import ShapeKey
@@ -28,7 +28,7 @@ ODD = posed(figure(arms_down=35, rolls=True, fingers=True, spine=2), "Wave", lef
 
 
 def carried(avatar, world, report=None):
-    return run(to_world(avatar, world, Settings(), report or Report()))[0]
+    return run(go_to_world(avatar, world, Settings(), report or Report()))[0]
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from avatar_addon.core.steps import run
 from avatar_addon.formats.x3d import hanim_names
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.humanoid.roles import LIMBS, parent_among
-from avatar_addon.jobs.commands.teleport import to_world
+from avatar_addon.jobs.steps.making.enter_world import go_to_world
 from avatar_addon.model import edits
 from avatar_addon.model.posing import pose, skinning_matrices
 from avatar_addon.teleport.worlds import definitions
@@ -29,7 +29,7 @@ BUILDS = {
 
 
 def carried(avatar, world, settings=None):
-    return run(to_world(avatar, str(world), settings or Settings(), Report()))
+    return run(go_to_world(avatar, str(world), settings or Settings(), Report()))
 
 
 def test_the_shipped_worlds_have_budgets_that_exist():
@@ -84,7 +84,7 @@ def test_other_bones_give_way_to_the_world_s_names_or_are_merged():
     source = renamed(figure(twist=True), lambda name, _: "hand_l" if name == "leftTwist" else name)
     assert {"hand_l", "hand_l.001", "rightTwist"} <= set(carried(source, "unreal")[0].skeleton.names)
     report = Report()
-    merged, _ = run(to_world(source, "second-life", Settings(), report))
+    merged, _ = run(go_to_world(source, "second-life", Settings(), report))
     assert set(merged.skeleton.names) <= set(definitions.load("second-life").bones.values())
     assert merged.meshes[0].skin.weights.sum(axis=1) == pytest.approx(1)
     assert '"rightTwist"' in report.warnings[0]

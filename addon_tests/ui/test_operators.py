@@ -4,6 +4,7 @@ import pytest
 
 from addon_tests.support import scenes
 from avatar_addon import api
+from avatar_addon.animation.layers import PARTS
 from avatar_addon.blender.read.meshes import HEAT_MAP
 from avatar_addon.core.options import OPTIONS, Settings
 from avatar_addon.formats.mp4 import avatar_file
@@ -161,3 +162,18 @@ def test_a_destination_sets_world_device_and_format_and_the_result_can_be_compar
     before = set(bpy.data.meshes)
     assert bpy.ops.avaport.compare() == {"FINISHED"}
     assert all(HEAT_MAP in mesh.attributes for mesh in set(bpy.data.meshes) - before) and set(bpy.data.meshes) > before
+
+
+def test_saved_choices_keep_the_numbers_that_they_were_released_with(scene):
+    def in_numbered_order(owner, name):
+        items = owner.properties[name].enum_items
+        return " ".join(item.identifier for item in sorted(items, key=lambda item: item.value))
+
+    saved = scene.avaport.bl_rna
+    assert in_numbered_order(saved, "textures").startswith("auto keep webp jpeg none")
+    assert in_numbered_order(saved, "destination").startswith(
+        "anywhere web phone vrchat-pc vrchat-quest vrm unreal-5 unreal godot mixamo second-life decentraland"
+    )
+    export = bpy.ops.export_scene.avaport.get_rna_type()
+    assert in_numbered_order(export, "format").startswith("mp4 glb fbx blend bvh x3d vrm vrma dae")
+    assert in_numbered_order(scene.avaport_mix.rows.add().bl_rna, "part").split()[1:] == list(PARTS)

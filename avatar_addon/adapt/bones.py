@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.report import Change
 from ..geometry import rotations
 from ..geometry.arrays import Array, sum_by
 from ..model import edits
@@ -29,14 +28,19 @@ def reduce_bones(avatar: Avatar, most: int, staying: set[int]) -> Avatar:
     arrangement = edits.arrange_bones(skeleton, staying_bones)
     fewer, kept = arrangement.skeleton, arrangement.sources
     clips = tuple(_corrected(clip, skeleton, fewer, kept) for clip in avatar.clips)
-    result = replace(edits.remap_bones(avatar, arrangement, clips), source_size=avatar.size)
-    error = reweighting_error_mm(avatar, result, kept)
-    for old, new in zip(avatar.clips, clips, strict=True):
-        gaps = joint_gaps(
-            skinning_matrices(skeleton, old)[:, kept], skinning_matrices(fewer, new), fewer.heads, avatar.mm
-        )
-        error = max(error, float(gaps.max(initial=0)) / avatar.mm)
-    return replace(result, changes=(*avatar.changes, Change("bones", len(skeleton), len(fewer), round(error, 4))))
+    return replace(edits.remap_bones(avatar, arrangement, clips), source_size=avatar.size)
+
+
+def removal_error_mm(source: Avatar, result: Avatar) -> float:
+    """How far the skin and the joints that are left have moved, in the clips and in bent poses."""
+    kept = np.array([source.skeleton.names.index(name) for name in result.skeleton.names])
+    error_mm = reweighting_error_mm(source, result, kept)
+    for old, new in zip(source.clips, result.clips, strict=True):
+        old_matrices = skinning_matrices(source.skeleton, old)[:, kept]
+        new_matrices = skinning_matrices(result.skeleton, new)
+        gaps = joint_gaps(old_matrices, new_matrices, result.skeleton.heads, source.mm)
+        error_mm = max(error_mm, float(gaps.max(initial=0)) / source.mm)
+    return error_mm
 
 
 def _choose(avatar: Avatar, most: int, staying: set[int]) -> Array:

@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.option_kinds import amount
-from ..core.report import Change, Report, listed
+from ..core.report import Report, listed
 from ..geometry import rotations
 from ..geometry.arrays import Array, dot, length, sum_by, unit
 from ..geometry.solvers import solve_tridiagonal
 from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, brackets
-from ..model.deviation import SHELL_MM, measure
+from ..model.deviation import SHELL_MM
 from ..model.posing import world_matrices
 
 _NUDGING_ROUNDS = 12
@@ -32,10 +32,7 @@ def reduce_frames(avatar: Avatar, wanted: int | str, report: Report) -> Avatar:
     if over := [clip.name for clip, count in zip(clips, counts, strict=True) if len(clip.frames) > count]:
         report.warn(f"The clips {listed(over)} keep more frames than were asked for, so that their steps stay exact.")
     result = avatar.with_clips(*clips)
-    if result.frame_count == avatar.frame_count:
-        return avatar
-    error = round(measure(avatar, result).worst_mm, 4)
-    return replace(result, changes=(*avatar.changes, Change("frames", avatar.frame_count, result.frame_count, error)))
+    return avatar if result.frame_count == avatar.frame_count else result
 
 
 def _reduced(avatar: Avatar, clip: Clip, count: int) -> Clip:

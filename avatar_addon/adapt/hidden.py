@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.report import Change
 from ..core.steps import Progress, unwatched
 from ..geometry.arrays import Array, length, number_rows, unit
 from ..geometry.rotations import between, to_matrix, transform
@@ -56,8 +55,7 @@ def without_hidden_faces(avatar: Avatar, head: tuple[int, ...], progress: Progre
         if not mask.all() or not len(mask)
     ]
     result = edits.remap_meshes(avatar, meshes, {mesh.name: mesh.name for mesh in meshes})
-    change = Change("hidden_triangles", avatar.triangle_count, result.triangle_count)
-    return replace(result, changes=(*avatar.changes, change), source_size=avatar.size)
+    return replace(result, source_size=avatar.size)
 
 
 def _stays(posed: list[Array], vertices: Array, spots: Spots, triangles: Array, mm: float) -> Array:

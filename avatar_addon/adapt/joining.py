@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.report import Change, Report, listed
+from ..core.report import Report, listed
 from ..geometry.arrays import Array, length, number_by_first_use
 from ..model import edits
 from ..model.avatar import Avatar
@@ -17,9 +17,10 @@ from ..model.texture_use import with_first_layers_unnamed
 _BLANK = {"uv_maps": (0.0, 0.0), "colours": (1.0, 1.0, 1.0, 1.0)}
 
 
-def join_meshes(avatar: Avatar, report: Report) -> Avatar:
+def join_meshes(avatar: Avatar, report: Report) -> tuple[Avatar, float]:
+    """Also the reach of the shape keys that had to take another name, in millimetres."""
     if len(avatar.meshes) < 2:
-        return avatar
+        return avatar, 0.0
     avatar, reach = _with_unlike_keys_apart(with_first_layers_unnamed(avatar), report)
     names = {kind: _layer_names(avatar, kind) for kind in _BLANK}
     joined = concatenate(
@@ -31,13 +32,12 @@ def join_meshes(avatar: Avatar, report: Report) -> Avatar:
     layers = {kind: dict(zip(names[kind], getattr(joined, kind).values(), strict=True)) for kind in names}
     name = max(avatar.meshes, key=lambda mesh: (mesh.name == "Body", len(mesh.shape_keys), mesh.triangle_count)).name
     mesh = with_distinct_slots(replace(joined, name=name, uv_maps=layers["uv_maps"], colours=layers["colours"]))
-    change = Change("meshes", len(avatar.meshes), 1, round(reach / avatar.mm, 4))
     if len({avatar.component(FirstPerson).meshes.get(old.name, "auto") for old in avatar.meshes}) > 1:
         report.warn(
             "The meshes had different first-person settings; now the wearer sees all but what the head carries."
         )
     result = edits.remap_meshes(avatar, [mesh], {old.name: name for old in avatar.meshes})
-    return replace(result, changes=(*avatar.changes, change))
+    return result, reach / avatar.mm
 
 
 def with_distinct_slots(mesh: Mesh) -> Mesh:

@@ -1,15 +1,14 @@
 """Make clips ready for an engine: named, trimmed, closed into a loop, and at its frame rate."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..core import limits
 from ..core.errors import SettingsError
-from ..core.option_kinds import span_of
-from ..core.options import Settings
-from ..core.report import Change, Report, listed
+from ..core.report import Report, listed
 from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread
 from ..geometry.signals import sampled
@@ -17,8 +16,7 @@ from ..humanoid.body import facing_axes
 from ..model import edits
 from ..model.avatar import Avatar
 from ..model.clip import Clip, FaceAction
-from ..model.components.acting import Acting
-from ..model.leaps import without_calibration
+from ..model.components.component import ClipEdit
 from ..model.posing import skinning_matrices
 from . import mixing
 
@@ -44,47 +42,32 @@ def renamed(avatar: Avatar, name: str) -> Avatar:
     return edits.rename_clips(avatar, {avatar.clips[0].name: name})
 
 
-def finished(avatar: Avatar, settings: Settings, report: Report) -> Avatar:
-    if not (settings.name or settings.trim or settings.loop or settings.fps):
-        return avatar
-    if not avatar.clips:
-        raise SettingsError(f'"{avatar.name}" has no clips to name, trim, loop or resample; leave those options out.')
-    result, changes = at_rate(cut(avatar, settings, report), settings.fps), []
-    if settings.trim or settings.loop or settings.fps:
-        changes.append(Change("frames", avatar.frame_count, result.frame_count))
-    if settings.name:
-        check_one_clip([clip.name for clip in avatar.clips])
-        result = renamed(result, settings.name)
-        changes.append(Change("clips", 1, 1))
-    return replace(result, changes=(*avatar.changes, *changes))
-
-
 def check_one_clip(names: list[str]) -> None:
     if len(names) > 1:
         raise SettingsError(f"One name (--name) cannot serve {listed(names)}; choose one of them with --clips.")
 
 
-def cut(avatar: Avatar, settings: Settings, report: Report) -> Avatar:
-    """Trimmed, and then looped."""
-    clips, acts = [], dict(avatar.component(Acting).clips)
+def with_parts(avatar: Avatar, parts: Sequence[Clip]) -> Avatar:
+    """Each of `parts` is a stretch of the clip of its name, and takes that clip's place and start."""
+    part_called = {part.name: part for part in parts}
+    clips = []
+    cuts = {}
     for whole in avatar.clips:
-        clip = _trimmed(whole, avatar.fps, *span_of(settings.trim)) if settings.trim else whole
-        clip = _looped(avatar, without_calibration(clip), report) if settings.loop else clip
-        if clip is not whole:
-            if clip.name in acts:
-                acts[clip.name] = acts[clip.name].between(*(clip.frames[[0, -1]] - whole.frames[0]) / avatar.fps)
-            first, last = clip.frames[[0, -1]].tolist()
-            shown = (each for each in clip.face_actions if each.end > first and each.start < last)
-            faces = tuple(FaceAction(each.name, max(each.start, first), min(each.end, last)) for each in shown)
-            clip = replace(clip, face_actions=faces).retimed(1, whole.frames[0] - first)
-        clips.append(clip)
-    return avatar.with_clips(*clips).with_components(Acting(acts))
+        part = part_called.get(whole.name, whole)
+        if part is whole:
+            clips.append(whole)
+            continue
+        start_seconds, end_seconds = (part.frames[[0, -1]] - whole.frames[0]) / avatar.fps
+        cuts[whole.name] = (start_seconds, end_seconds)
+        first, last = part.frames[[0, -1]].tolist()
+        shown = (each for each in part.face_actions if each.end > first and each.start < last)
+        faces = tuple(FaceAction(each.name, max(each.start, first), min(each.end, last)) for each in shown)
+        clips.append(replace(part, face_actions=faces).retimed(1, whole.frames[0] - first))
+    return edits.remap_clips(avatar, clips, ClipEdit({clip.name: clip.name for clip in clips}, cuts))
 
 
-def at_rate(avatar: Avatar, fps: float | None, kept: int = 0) -> Avatar:
+def at_rate(avatar: Avatar, fps: float, kept: int = 0) -> Avatar:
     """On whole frames, but for the first `kept` clips. A loop is stretched to end on one, and others hold."""
-    if not fps:
-        return avatar
     clips = [clip.retimed(fps / avatar.fps) for clip in avatar.clips]
     for index, clip in list(enumerate(clips))[kept:]:
         count = limits.FRAMES.check(round(clip.span) + 1, f'The clip "{clip.name}"')
@@ -94,7 +77,7 @@ def at_rate(avatar: Avatar, fps: float | None, kept: int = 0) -> Avatar:
     return replace(avatar.with_clips(*clips), fps=float(fps))
 
 
-def _trimmed(clip: Clip, fps: float, start: float, end: float) -> Clip:
+def trimmed(clip: Clip, fps: float, start: float, end: float) -> Clip:
     if start * fps >= clip.span:
         raise SettingsError(f'"{clip.name}" lasts {clip.span / fps:.2f} s, so it cannot start at {start:g} s.')
     first, last = clip.frames[0] + np.minimum(np.array([start, end]) * fps, clip.span)
@@ -103,15 +86,16 @@ def _trimmed(clip: Clip, fps: float, start: float, end: float) -> Clip:
     return clip.at(np.unique(np.r_[first, inner, last].astype(float)))
 
 
-def _looped(avatar: Avatar, clip: Clip, report: Report) -> Clip:
+def cycle_of(avatar: Avatar, clip: Clip, report: Report) -> Clip:
+    """The stretch of a clip whose end is most like its start."""
     times = clip.frames / avatar.fps
     if not len(avatar.skeleton) or times[-1] - times[0] <= _SHORTEST_CYCLE_SECONDS:
-        return _closed(avatar, clip)
+        return clip
     rows = spread(len(times), _MOST_MOMENTS)
     poses = _poses(avatar, clip.take(rows))
     early, late = (sampled(times[rows] + way * _LOOK_AHEAD_SECONDS, times[rows], poses) for way in (-1, 1))
     if length(poses[-1] - poses[0]) <= _CLOSED * length(poses - poses[0]).max():
-        return _closed(avatar, clip)
+        return clip
     states = np.column_stack([poses, late - early]) - np.r_[poses.mean(axis=0), 0 * poses[0]]
     squares = np.einsum("ij,ij->i", states, states)
     gaps = np.triu(np.sqrt((squares[:, None] + squares - 2 * states @ states.T).clip(0)))
@@ -123,7 +107,7 @@ def _looped(avatar: Avatar, clip: Clip, report: Report) -> Clip:
     report.findings.setdefault("Loops", {})[clip.name] = "from {:.2f} s to {:.2f} s".format(*seconds)
     if gaps[first, last] > _POOR_CYCLE * furthest[first, last]:
         report.warn(f'"{clip.name}" does not repeat itself, so its loop may show; choose a part with --trim.')
-    return _closed(avatar, clip.take(slice(rows[first], rows[last] + 1)))
+    return clip.take(slice(rows[first], rows[last] + 1))
 
 
 def _poses(avatar: Avatar, clip: Clip) -> Array:
@@ -136,7 +120,7 @@ def _poses(avatar: Avatar, clip: Clip) -> Array:
     return np.asarray(points - points.mean(axis=1, keepdims=True)).reshape(len(points), -1)
 
 
-def _closed(avatar: Avatar, clip: Clip) -> Clip:
+def closed(avatar: Avatar, clip: Clip) -> Clip:
     """What its end lacks of its start is spread over all of it. Travel over the floor stays."""
     share = ((clip.frames - clip.frames[0]) / max(clip.span, 1e-9))[:, None]
     turns = rotations.to_vector(rotations.multiply(clip.rotations[0], rotations.conjugate(clip.rotations[-1])))

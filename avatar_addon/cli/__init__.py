@@ -51,13 +51,8 @@ def _run_command(arguments: list[str], terminal: Terminal, report: Report) -> No
     from ..jobs import catalogue
     from .arguments import parse
 
-    job, settings, job_arguments = parse(arguments, terminal.output)
-    if job == "serve":  # it gives jobs to others, and is none itself
-        from ..server.serving import serve
-
-        work = serve(report, settings, **catalogue.with_usable_paths(job_arguments))
-    else:
-        work = catalogue.start(job, report, settings, job_arguments)
+    command, settings = parse(arguments, terminal.output)
+    work = catalogue.start_command(command, settings, report)
     steps.run(work, lambda status: terminal.show(status, report))
 
 

@@ -71,12 +71,12 @@ class Span(Names):
 
 @dataclass(frozen=True)
 class Choice(Kind):
-    choices: tuple[tuple[str, str, str], ...] = ()
-    """Each one's value, label and help. A .blend saves a choice by its place, so new ones go last."""
+    choices: tuple[tuple[str, str, str, int], ...] = ()
+    """Each one's value, label, help and number. A .blend saves a choice as its number, so that never changes."""
 
     @property
     def values(self) -> list[str]:
-        return [value for value, _, _ in self.choices]
+        return [value for value, *_ in self.choices]
 
     def check(self, value: Any, label: str) -> None:
         if str(value) not in self.values:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from .errors import SettingsError
 from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number, Scope, Size, Span, Switch, Text
@@ -11,6 +11,7 @@ from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number
 TOLERANCE_RANGE_MM = (0.01, 100.0)
 DEFAULT_TOLERANCE_MM = 1.0
 _SCENE, _MESHES, _AVATAR_FILE, _VRM = Scope.SCENE_INPUT, Scope.MESH_OUTPUT, Scope.AVATAR_FILE_OUTPUT, Scope.VRM_OUTPUT
+Stage: TypeAlias = Literal["reading", "finishing", "adapting", "writing"]
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class Option:
     kind: Kind
     label: str
     help: str
-    step: Literal["reading", "finishing", "adapting", "writing"]
-    """A command takes the options of the steps that it runs."""
+    stage: Stage
+    """A command takes the options of the stages that it runs."""
     scopes: tuple[Scope, ...] = ()
     panel: Literal["top", "format", "adapt", "more"] | None = None
     """The part of the panel that shows it. Those of "format" show only while they apply."""
@@ -137,11 +138,11 @@ class Settings:
     textures: str = _option(
         "auto",
         Choice("MODE", (
-            ("auto", "Automatic", "The smallest that still looks the same"),
-            ("keep", "Keep", "Exactly as they are"),
-            ("webp", "WebP", "Small, with transparency"),
-            ("jpeg", "JPEG", "For programs that cannot read WebP"),
-            ("none", "None", "Leave all images out"),
+            ("auto", "Automatic", "The smallest that still looks the same", 0),
+            ("keep", "Keep", "Exactly as they are", 1),
+            ("webp", "WebP", "Small, with transparency", 2),
+            ("jpeg", "JPEG", "For programs that cannot read WebP", 3),
+            ("none", "None", "Leave all images out", 4),
         )),
         "Textures", "How images are stored", "writing", (_MESHES,), "more",
     )
@@ -161,9 +162,9 @@ class Settings:
     vrm_version: str | int = _option(
         "auto",
         Choice("0|1", (
-            ("auto", "Automatic", "That of the source, or else 1.0"),
-            ("0", "VRM 0.x", "For VSeeFace and other older apps"),
-            ("1", "VRM 1.0", "The current version"),
+            ("auto", "Automatic", "That of the source, or else 1.0", 0),
+            ("0", "VRM 0.x", "For VSeeFace and other older apps", 1),
+            ("1", "VRM 1.0", "The current version", 2),
         )),
         "VRM Version", "Which VRM to write; by default that of the source, or else 1", "writing", (_VRM,), "format",
     )
@@ -208,6 +209,15 @@ class Settings:
 OPTIONS: dict[str, Option] = {
     each.name: replace(each.metadata["option"], name=each.name, default=each.default) for each in fields(Settings)
 }
+
+
+def options_of_stages(*stages: Stage) -> frozenset[str]:
+    return frozenset(name for name, option in OPTIONS.items() if option.stage in stages)
+
+
+EVERY_OPTION = frozenset(OPTIONS)
+OPTIONS_OF_MADE_AVATARS = (options_of_stages("adapting", "writing") | {"tolerance"}) - {"protect", "frames"}
+"""For an avatar that is read from no scene, and has no clips."""
 
 
 def _plain(value: Any) -> Any:

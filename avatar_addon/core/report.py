@@ -17,6 +17,7 @@ _SHORT = {
     "texture_memory_mb": "images_mb",
     "download_size_mb": "file_mb",
 }
+_INTERNAL = {"inputs", "used_options"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Change:
     before: int
     after: int
     error_mm: float = 0.0
+    is_intended: bool = False
+    """It was meant to change the look or the motion, so later errors count from its result."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ class Report:
     source_bytes: int = 0
     inputs: list[Path] = field(default_factory=list, compare=False, repr=False)
     """The files that the job has opened, which it must not replace. They are not for others to read."""
+    used_options: set[str] = field(default_factory=set, compare=False, repr=False)
+    """The names of those that some part of the job has read. Nor are these for others."""
 
     @property
     def verdict(self) -> str:
@@ -78,7 +83,10 @@ class Report:
             parts.append(size_text(next(iter(self.files.values()))) + before)
         if parts and self.error_mm is not None:
             error = self.error_mm + sum(change.error_mm for change in self.changes)
-            parts.append(f"Off by at most {max(1, math.ceil(10 * error - 1e-6)) / 10:g} mm")
+            tenths = max(1, math.ceil(10 * error - 1e-6))
+            intended = dict.fromkeys(words(change.kind).lower() for change in self.changes if change.is_intended)
+            reference = f", apart from what was meant to change ({', '.join(intended)})" if intended else ""
+            parts.append(f"Off by at most {tenths / 10:g} mm{reference}")
         return " ".join(f"{part}." for part in parts)
 
     def warn(self, message: str) -> None:
@@ -88,14 +96,14 @@ class Report:
 
     def aside(self) -> "Report":
         """For a part of the job whose warnings and figures are of no interest."""
-        return Report(inputs=self.inputs)
+        return Report(inputs=self.inputs, used_options=self.used_options)
 
     def fail(self, message: str) -> None:
         self.ok = False
         self.failures.append(plain_text(message))
 
     def as_dict(self) -> dict[str, Any]:
-        values = {name: value for name, value in asdict(self).items() if name != "inputs"}
+        values = {name: value for name, value in asdict(self).items() if name not in _INTERNAL}
         return values | {
             "budgets": [asdict(row) | {"met": row.met} for row in self.budgets],
             "verdict": self.verdict,
@@ -142,7 +150,8 @@ def words(name: str, *, short: bool = False) -> str:
 
 def _change_text(change: Change) -> str:
     counts = f"{change.before:,} to {change.after:,}" if change.before != change.after else ""
-    counts += " bones" if counts and change.kind == "teleport" else ""
+    if counts and change.kind in {"teleport", "rig"}:
+        counts += " bones"
     return ", ".join(filter(None, [counts, f"{change.error_mm:.2f} mm at most" if change.error_mm else ""])) or "done"
 
 

@@ -1,51 +1,48 @@
-"""The jobs that can be asked for by name: on the command line, and from another process.
+"""Find the commands, and start the jobs that another process asks for by name."""
 
-Each takes a report to fill, the settings, and its own arguments, and may discard Blender's open scene.
-"""
-
-from collections.abc import Collection
+import pkgutil
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ..core import paths
-from ..core.options import OPTIONS, Option, Settings
+from ..core.options import Settings
 from ..core.report import Report
 from ..core.steps import Steps
-
-_READING = {name for name, option in OPTIONS.items() if option.step == "reading"}
-_ADAPTING_AND_WRITING = {
-    "tolerance",
-    *(name for name, option in OPTIONS.items() if option.step in {"adapting", "writing"}),
-} - {"protect", "frames"}
-_OPTIONS_OF: dict[str, Collection[str]] = {
-    **dict.fromkeys(("convert", "retarget", "mix", "teleport", "batch", "dress", "speak"), OPTIONS),
-    "rig": {name for name, option in OPTIONS.items() if option.step != "finishing"},
-    **dict.fromkeys(("create", "scan"), _ADAPTING_AND_WRITING),
-    "verify": {"tolerance", "object", "run_scripts"},
-    "check": {*_READING, "profile"},
-    "render": {*_READING, "force"} - {"object"},
-    "sprites": {*_READING, "force"},
-    **dict.fromkeys(("demo", "pack", "unpack", "view"), ("force",)),
-    "import_avatar": _READING,
-}
+from . import commands
+from .command import Command
+from .steps.runner import naming_unused_options
 
 
-def options_of(command: str) -> list[Option]:
-    return [option for name, option in OPTIONS.items() if name in _OPTIONS_OF.get(command, ())]
+def command_names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+
+def command_called(name: str) -> type[Command]:
+    """Only its own module is loaded, so that a command starts without the code of the others."""
+    module = import_module(f".{name}", commands.__name__)
+    (command,) = (each for each in Command.__subclasses__() if each.__module__ == module.__name__)
+    return command
+
+
+def start_command(command: Command, settings: Settings, report: Report) -> Steps[None]:
+    taken = without_foreign_options(settings, command.name(), command.options, report)
+    return naming_unused_options(command.run(taken, report), taken, report)
+
+
+def without_foreign_options(settings: Settings, job: str, own: frozenset[str], report: Report) -> Settings:
+    """A script may give any job any option, so that one set of them serves `convert` and `verify` alike."""
+    foreign = [option for option in settings.given() if option.name not in own]
+    if foreign:
+        report.warn(f"{job} has no use for {', '.join(option.name for option in foreign)}.")
+    return settings.without(foreign)
 
 
 def start(job: str, report: Report, settings: Settings, arguments: dict[str, Any]) -> Steps[None]:
-    """A job is the function of its name, in the module of its name. One that is no command has its folder before it."""
-    module = import_module("." + (job if "." in job else f"commands.{job}"), __package__)
-    steps: Steps[None] = getattr(module, job.rpartition(".")[2])(report, settings, **with_usable_paths(arguments))
+    """`job` is a command's name, or a module's such as "batch.batch_item", which has a function of its own name."""
+    if "." not in job:
+        return start_command(command_called(job).from_values(arguments), settings, report)
+    function = getattr(import_module(f".{job}", __package__), job.rpartition(".")[2])
+    usable = {name: paths.usable(value) if isinstance(value, Path) else value for name, value in arguments.items()}
+    steps: Steps[None] = function(report, settings, **usable)
     return steps
-
-
-def with_usable_paths(arguments: dict[str, Any]) -> dict[str, Any]:
-    def converted(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(converted, value))
-        return paths.usable(value) if isinstance(value, Path) else value
-
-    return {name: converted(value) for name, value in arguments.items()}

@@ -241,7 +241,7 @@ def moved_mesh(mesh: Mesh, matrices: Array) -> Mesh:
 def root_unit_of(avatar: Avatar) -> RootUnit:
     """The one that its root may have in a file. All must hang from that root, and a world has its own units."""
     carried = (avatar.skeleton.parents < 0).sum() == 1 and all(mesh.skin.weights[:, 0].all() for mesh in avatar.meshes)
-    is_own = all(change.kind != "teleport" for change in avatar.changes)
+    is_own = all(change.kind not in {"teleport", "look"} for change in avatar.changes)
     return avatar.component(RootUnit) if carried and is_own else RootUnit()
 
 

@@ -22,8 +22,8 @@ from ..core.errors import AvaportError
 from ..core.extras import has_extra
 from ..core.report import Report
 from ..core.steps import Status
-from ..jobs.commands.view import MEDIA_TYPES, PLAYER
 from ..jobs.outputs.destination import Destination
+from ..jobs.viewer.site import MEDIA_TYPES, PLAYER
 from . import drafts
 from .crew import Crew
 from .store import Entry, Store, new_id

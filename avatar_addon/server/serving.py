@@ -13,7 +13,7 @@ from ..core.report import Report
 from ..core.steps import Status, Steps
 from ..jobs import process
 from ..jobs.batch.pools import client_of
-from ..jobs.commands.view import require_player
+from ..jobs.viewer.site import require_player
 from .crew import Crew
 from .store import Store, new_id
 

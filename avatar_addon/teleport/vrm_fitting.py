@@ -92,7 +92,7 @@ def _posed(
         face={},
         files=avatar.component(Conventions),
     )
-    return replace(carry(avatar, world, (), Report(warnings=report.warnings))[0], changes=avatar.changes)
+    return carry(avatar, world, (), Report(warnings=report.warnings)).avatar
 
 
 def _with_resting_keys_applied(avatar: Avatar) -> Avatar:

@@ -12,9 +12,9 @@ from ..core.report import Report
 from ..core.steps import Steps, offload
 from ..geometry import framing
 from ..humanoid.body import facing_axes
-from ..jobs.commands import open_scene
 from ..jobs.pipeline import registry
 from ..jobs.pipeline.sources import open_source
+from ..jobs.scene import open_scene
 from ..model.avatar import Avatar
 from ..model.posing import outline
 from ..rendering.painter import portrait

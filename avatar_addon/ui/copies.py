@@ -9,8 +9,8 @@ from ..blender.read.meshes import HEAT_MAP
 from ..core.options import Settings
 from ..core.report import Report
 from ..core.steps import Steps
-from ..jobs.commands import open_scene
 from ..jobs.pipeline import registry
+from ..jobs.scene import open_scene
 from . import options, overview
 from .files import file_filter, hidden, path_of
 from .running import JobOperator

@@ -9,26 +9,27 @@ from bpy.props import EnumProperty
 
 @dataclass(frozen=True)
 class Destination:
+    number: int
+    """A .blend saves the choice as this, so it never changes."""
     title: str
     ending: str
     world: str = ""
     profile: str = ""
 
 
-# A .blend saves these by their place, so new ones go last.
 DESTINATIONS = {
-    "anywhere": Destination("Anywhere", ".mp4"),
-    "web": Destination("A Web Page", ".mp4", profile="web"),
-    "phone": Destination("A Low-End Phone", ".mp4", profile="low-end-phone"),
-    "vrchat-pc": Destination("VRChat on PC", ".fbx", "vrchat", "vrchat-pc-good"),
-    "vrchat-quest": Destination("VRChat on Quest", ".fbx", "vrchat", "vrchat-mobile-good"),
-    "vrm": Destination("A VRM App", ".vrm"),
-    "unreal-5": Destination("Unreal 5", ".fbx", "unreal-5"),
-    "unreal": Destination("Unreal 4", ".fbx", "unreal"),
-    "godot": Destination("Godot", ".glb", "godot"),
-    "mixamo": Destination("Mixamo", ".fbx", "mixamo"),
-    "second-life": Destination("Second Life", ".dae", "second-life", "second-life"),
-    "decentraland": Destination("Decentraland", ".glb", profile="decentraland"),
+    "anywhere": Destination(0, "Anywhere", ".mp4"),
+    "web": Destination(1, "A Web Page", ".mp4", profile="web"),
+    "phone": Destination(2, "A Low-End Phone", ".mp4", profile="low-end-phone"),
+    "vrm": Destination(5, "A VRM App", ".vrm"),
+    "vrchat-pc": Destination(3, "VRChat on PC", ".fbx", "vrchat", "vrchat-pc-good"),
+    "vrchat-quest": Destination(4, "VRChat on Quest", ".fbx", "vrchat", "vrchat-mobile-good"),
+    "second-life": Destination(10, "Second Life", ".dae", "second-life", "second-life"),
+    "decentraland": Destination(11, "Decentraland", ".glb", profile="decentraland"),
+    "godot": Destination(8, "Godot", ".glb", "godot"),
+    "unreal-5": Destination(6, "Unreal 5", ".fbx", "unreal-5"),
+    "unreal": Destination(7, "Unreal 4", ".fbx", "unreal"),
+    "mixamo": Destination(9, "Mixamo", ".fbx", "mixamo"),
 }
 
 
@@ -43,7 +44,7 @@ def chooser() -> object:
     return EnumProperty(
         name="For",
         description="Where the avatar is going. This sets its world, its device and its format",
-        items=[(name, each.title, f"Written as {each.ending}") for name, each in DESTINATIONS.items()],
+        items=[(name, each.title, f"Written as {each.ending}", each.number) for name, each in DESTINATIONS.items()],
         update=_follow,
         options=set(),
     )

@@ -13,13 +13,16 @@ from ..core.errors import AvaportError
 from ..core.options import OPTIONS, Settings
 from ..core.report import Report
 from ..core.steps import Steps
-from ..jobs.commands import open_scene, verify
+from ..jobs.checks.verifying import verify
 from ..jobs.pipeline import registry
-from ..jobs.viewer_process import ViewerProcess
+from ..jobs.scene import open_scene
+from ..jobs.viewer.child import ViewerProcess
 from . import comparison, destinations, options, overview
 from .running import JobOperator, shown
 
-_FORMATS = [(each.name, f"{each.title} ({ending})", each.purpose) for ending, each in registry.WRITTEN.items()]
+_FORMATS = [
+    (each.name, f"{each.title} ({ending})", each.purpose, each.number) for ending, each in registry.WRITTEN.items()
+]
 _DROPPED = [ending for ending in registry.READ_DIRECTLY if ending not in {".glb", ".gltf", ".bvh"}]
 """Blender has importers of its own for the others."""
 _viewers: list[ViewerProcess] = []
@@ -187,7 +190,7 @@ class VerifyFile(_OnLastFile):
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         path = self.file(context)
         report.files[str(path)] = path.stat().st_size
-        return verify.verify(report, Settings(), None, path)
+        return verify(report, Settings(), None, path)
 
     def summary(self, report: Report) -> str:
         report.findings["Verified"] = {"Difference": f"{report.error_mm:.2f} mm"}

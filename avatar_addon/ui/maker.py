@@ -14,8 +14,8 @@ from ..core.steps import Steps
 from ..create.characters import hair, recipe, wardrobe
 from ..create.characters.recipe import COLOURS, GROUPS, PAINTED, RANGES, SLOTS, CharacterRecipe
 from ..create.characters.sketching import sketch
-from ..jobs.commands import making
 from ..jobs.pipeline import registry
+from ..jobs.scene import making
 from ..model.material import from_hex, to_hex
 from . import overview
 from .copies import FromFile, scene_settings

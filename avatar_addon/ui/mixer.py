@@ -6,16 +6,35 @@ from bpy import types
 from bpy.props import CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ..animation import mix_plan
-from ..animation.layers import ALWAYS, PARTS, Layer
+from ..animation.layers import ALWAYS, Layer
 from ..core.report import Report
 from ..core.steps import Steps
 from ..humanoid.roles import SIDES, spoken
-from ..jobs.commands import open_scene
+from ..jobs.scene import open_scene
 from . import overview
 from .copies import missing_armature, scene_settings
 from .running import JobOperator
 
 _IN_TURN = "in-turn"
+
+
+_PARTS = {
+    "all": 1,
+    "upper": 2,
+    "lower": 3,
+    "head": 4,
+    "face": 5,
+    "arms": 12,
+    "leftArm": 6,
+    "rightArm": 7,
+    "hands": 13,
+    "leftHand": 8,
+    "rightHand": 9,
+    "legs": 14,
+    "leftLeg": 10,
+    "rightLeg": 11,
+}
+"""In the menu's order. A .blend saves a choice as its number, so that never changes."""
 
 
 def _seconds(name: str, description: str) -> object:
@@ -27,9 +46,12 @@ class MixRow(types.PropertyGroup):
         "clip": StringProperty(name="Clip", search=lambda _row, _context, _text: list(overview.current().clips)),
         "part": EnumProperty(
             name="Plays",
-            items=[  # a .blend saves these by their place, so new parts go last
-                (_IN_TURN, "In Turn", "The whole body, after the clips above it"),
-                *((part, spoken(part).title(), "Laid over the rows above it") for part in PARTS),
+            items=[
+                (_IN_TURN, "In Turn", "The whole body, after the clips above it", 0),
+                *(
+                    (part, spoken(part).title(), "Laid over the rows above it", number)
+                    for part, number in _PARTS.items()
+                ),
             ],
             options=set(),
         ),

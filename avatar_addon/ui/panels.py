@@ -10,7 +10,7 @@ from ..adapt import devices
 from ..core.errors import AvaportError
 from ..core.report import Budget, words
 from ..humanoid.roles import is_finger
-from ..jobs.commands.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
+from ..jobs.scene.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
 from ..model.components.expressions import Expressions
 from ..model.components.springs import Springs
 from . import comparison, maker, mixer, options, overview, speech

@@ -12,9 +12,9 @@ from ..core.report import Report, listed
 from ..core.steps import Steps
 from ..formats.mpegv import sidecar
 from ..humanoid import bone_map
-from ..jobs.commands import sidecar_fields
-from ..jobs.commands.sidecar_fields import BONES, Field
 from ..jobs.outputs.destination import Destination
+from ..jobs.scene import sidecar_fields
+from ..jobs.scene.sidecar_fields import BONES, Field
 from . import overview
 from .copies import missing_armature, scene_settings
 from .files import hidden, path_of

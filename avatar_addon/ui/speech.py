@@ -6,7 +6,7 @@ from bpy.props import StringProperty
 from ..core.extras import has_extra
 from ..core.report import Report
 from ..core.steps import Steps
-from ..jobs.commands import making
+from ..jobs.scene import making
 from .copies import missing_armature, scene_settings
 from .files import path_of
 from .running import JobOperator

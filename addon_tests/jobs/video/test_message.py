@@ -10,7 +10,7 @@ from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.formats import cues, message
 from avatar_addon.formats.cues import Cue
-from avatar_addon.jobs.commands.render import render
+from avatar_addon.jobs.video.filming import render_message
 
 WORM = 'avatar = "worm.mp4"\nheight = 16\n'
 
@@ -51,13 +51,13 @@ def test_mistakes_are_reported_by_key(write_message, tmp_path, text, fault):
     (tmp_path / "cues.tsv").write_text("0.00\tD\n0.50\tX\n")
     path = write_message(text)
     with pytest.raises(AvaportError, match=f'^In "{re.escape(str(path))}", {fault}'):
-        steps.run(render(Report(), Settings(), path, tmp_path / "out.mp4"))
+        steps.run(render_message(Report(), Settings(), path, tmp_path / "out.mp4"))
     assert not (tmp_path / "out.mp4").exists()
 
 
 def test_the_avatar_is_not_written_over(write_message, tmp_path):
     with pytest.raises(AvaportError, match="is an input"):
-        steps.run(render(Report(), Settings(), write_message(WORM), tmp_path / "worm.mp4"))
+        steps.run(render_message(Report(), Settings(), write_message(WORM), tmp_path / "worm.mp4"))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Messages, previews and sprites, rendered by Blender and read back by FFmpeg."""
+"""Messages, previews and sprites, read back by FFmpeg."""
 
 import json
 import wave
@@ -16,9 +16,9 @@ from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.formats.bvh import writing as bvh_writing
 from avatar_addon.formats.mp4 import avatar_file
-from avatar_addon.jobs.commands.render import render
-from avatar_addon.jobs.commands.sprites import sprites
+from avatar_addon.jobs.commands.sprites import SpritesCommand
 from avatar_addon.jobs.video import preview
+from avatar_addon.jobs.video.filming import render_message
 from avatar_addon.model import pictures
 from avatar_addon.model.material import Image
 from avatar_addon.model.pictures import encode_png
@@ -32,6 +32,10 @@ def run(job, *arguments, **options):
     return report
 
 
+def sprites(report, settings, source, target, **layout):
+    return SpritesCommand(source=source, target=target, **layout).run(settings, report)
+
+
 def covered(frames):
     """Where the pictures differ from their corner."""
     return np.abs(frames - frames[:, :1, :1]).max(axis=3) > 30
@@ -39,7 +43,7 @@ def covered(frames):
 
 def test_a_message_shows_the_avatar_its_background_and_its_subtitles(write_message, watch, tmp_path):
     clips = '[[clip]]\nname = "sway"\nseconds = 0.5\n[[clip]]\nseconds = 0.5\nsubtitle = "WWWWWWWWWWWWWWWWWWWW"'
-    report = run(render, write_message(SMALL + 'background = "#06c"\n' + clips), tmp_path / "out.mp4")
+    report = run(render_message, write_message(SMALL + 'background = "#06c"\n' + clips), tmp_path / "out.mp4")
     streams, frames = watch(tmp_path / "out.mp4")
     assert (list(streams), streams["video"]["codec_name"], frames.shape) == (["video"], "h264", (4, 96, 160, 3))
     assert report.findings["Message"]["0.50 to 1.00 s"] == "Rest"
@@ -57,7 +61,7 @@ def test_a_draft_is_smaller_and_lasts_as_long_as_its_sound(write_message, watch,
         sound.writeframes((8000 * np.sin(np.arange(16000) / 3)).astype("<i2").tobytes())
     (tmp_path / "sky.png").write_bytes(encode_png(np.full((8, 4, 4), (200, 40, 40, 255), np.uint8)))
     text = 'avatar = "worm.mp4"\nfps = 2\nsound = "hello.wav"\nbackground = "sky.png"\n[[clip]]\nname = "Sway"'
-    run(render, write_message(text), tmp_path / "out.mp4", draft=True)
+    run(render_message, write_message(text), tmp_path / "out.mp4", draft=True)
     streams, frames = watch(tmp_path / "out.mp4")
     assert frames.shape == (4, 240, 426, 3)
     assert frames[-1, 120, 60] == pytest.approx([200, 40, 40], abs=12)
@@ -70,7 +74,11 @@ def test_a_scene_holds_the_retargeted_clip_and_the_face_and_renders(write_messag
     (tmp_path / "stroll.bvh").write_bytes(bvh_writing.encode(sample.skeleton, walk, sample.fps))
     (tmp_path / "cues.tsv").write_text("0.00\tX\n0.30\tD\n0.80\tX\n")
     clips = '[[clip]]\nfile = "stroll.bvh"\nname = "Walk"\nseconds = 2\nexpression = "Happy"\nsubtitle = "Hi"'
-    run(render, write_message(SMALL.replace("worm", "ava") + 'cues = "cues.tsv"\n' + clips), tmp_path / "out.blend")
+    run(
+        render_message,
+        write_message(SMALL.replace("worm", "ava") + 'cues = "cues.tsv"\n' + clips),
+        tmp_path / "out.blend",
+    )
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     stage, video = bpy.data.scenes["Avatar"], bpy.data.scenes["Video"]
     rig, keys = next(o for o in stage.objects if o.pose), stage.objects["Face"].data.shape_keys.key_blocks

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...core.names import free_name
-from ...core.report import Change, Report, listed
-from ...core.steps import Status, Steps
+from ...core.report import Report, listed
+from ...core.steps import Progress, unwatched
 from ...geometry.arrays import Array, length
 from ...geometry.packing import pack
 from ...model import edits, pictures
@@ -46,8 +46,13 @@ def materials_in_use(avatar: Avatar) -> list[int]:
 
 
 def merge_materials(
-    avatar: Avatar, most: int, report: Report, side: int = LARGEST_SIDE, head: tuple[int, ...] = ()
-) -> Steps[Avatar]:
+    avatar: Avatar,
+    most: int,
+    report: Report,
+    side: int = LARGEST_SIDE,
+    head: tuple[int, ...] = (),
+    progress: Progress = unwatched,
+) -> Avatar:
     """At most `most` materials are left, and no atlas is longer than `side`. What `head` moves shrinks last."""
     used = materials_in_use(avatar)
     if len(used) <= most:
@@ -78,7 +83,7 @@ def merge_materials(
         if not material.culled and any(every[i].culled and has_inside_out_parts(avatar, i) for i in group):
             material = replace(material, culled=True)
             needing_backs += [index for index in group if not every[index].culled]
-        material = yield from _painted(material, avatar, tiles, layout, images)
+        material = _painted(material, avatar, tiles, layout, images, progress)
         materials.append(material)
         for tile, corner, size in zip(tiles, layout.origins, layout.sizes, strict=True):
             for number, (corners, uvs) in tile.uvs.items():
@@ -88,10 +93,7 @@ def merge_materials(
                 )
     meshes = [with_backs(mesh, np.isin(mesh.face_materials, needing_backs)) for mesh in meshes]
     merged = edits.remap_materials(replace(avatar, meshes=tuple(meshes), images=tuple(images)), materials, numbers)
-    changes = (*avatar.changes, Change("materials", len(used), len(materials)))
-    return replace(
-        merged, meshes=tuple(map(with_distinct_slots, merged.meshes)), changes=changes
-    ).without_unused_images()
+    return replace(merged, meshes=tuple(map(with_distinct_slots, merged.meshes))).without_unused_images()
 
 
 def _favour(avatar: Avatar, tile: Tile, head: tuple[int, ...]) -> float:
@@ -223,8 +225,8 @@ class _Layout:
 
 
 def _painted(
-    material: Material, avatar: Avatar, tiles: list[Tile], layout: _Layout, images: list[Image]
-) -> Steps[Material]:
+    material: Material, avatar: Avatar, tiles: list[Tile], layout: _Layout, images: list[Image], progress: Progress
+) -> Material:
     """A role that is the same everywhere stays a factor. New images are appended to `images`."""
     windows = [layout.window(index, tile) for index, tile in enumerate(tiles)]
     nearest = _all_nearest(tiles)
@@ -232,7 +234,7 @@ def _painted(
     for sheet, roles in _SHEETS.items():
         if sheet not in _TOON_SHEETS if material.toon else roles.keys() & TOON_ROLES:
             continue
-        yield Status("Merging the materials", list(_SHEETS).index(sheet) / len(_SHEETS))
+        progress(list(_SHEETS).index(sheet) / len(_SHEETS))
         painters = [Painter(avatar, tile, grid) for tile, (_, grid) in zip(tiles, windows, strict=True)]
         pixels = None
         for role, channel in roles.items():

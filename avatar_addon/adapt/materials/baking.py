@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ...core.names import free_name
-from ...core.report import Change
 from ...core.steps import Progress
 from ...geometry import raster
 from ...geometry.arrays import Array, components, dot, least_by, length, number_rows, pair_keys, pairs_of, unit
@@ -110,8 +109,7 @@ def bake(source: Avatar, light: Avatar, plan: Plan, side: int, head: tuple[int, 
     images = [_image(light, sheet, values.reshape(side, side, 4), known) for sheet, values in sheets.items()]
     parts = np.split(uvs, 3 * np.cumsum(list(map(len, faces)))[:-1])
     meshes = tuple(map(_with_uvs, light.meshes, faces, parts))
-    result = _with_maps(replace(light, meshes=meshes), plan, images, peak)
-    return replace(result, changes=(*light.changes, Change("baked_maps", len(light.images), len(result.images))))
+    return _with_maps(replace(light, meshes=meshes), plan, images, peak)
 
 
 def _densities(mesh: Mesh, on_head: Array) -> Array:

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.report import Change
-from ...core.steps import Status, Steps
+from ...core.steps import Progress, unwatched
 from ...geometry import raster
 from ...geometry.arrays import Array, unit
 from ...model import pictures
@@ -93,9 +92,11 @@ def as_lossy_as(avatar: Avatar, source: Avatar) -> Avatar:
     return replace(avatar, images=tuple(map(lighter, avatar.images)))
 
 
-def shrink(avatar: Avatar, side: int, *, square: bool = False, power_of_two: bool = False) -> Steps[Avatar]:
+def shrink(
+    avatar: Avatar, side: int, *, square: bool = False, power_of_two: bool = False, progress: Progress = unwatched
+) -> Avatar:
     """No image is longer than `side` afterwards. Powers of two are the next lower, unless the higher is very near."""
-    images, largest = list(avatar.images), max((max(image.size) for image in avatar.images), default=0)
+    images = list(avatar.images)
     for index, image in enumerate(images):
         longest = max(image.size)
         width, height = (
@@ -104,7 +105,7 @@ def shrink(avatar: Avatar, side: int, *, square: bool = False, power_of_two: boo
         if power_of_two:
             width, height = (1 << min(round(extent * 1.05), side).bit_length() - 1 for extent in (width, height))
         if (width, height) != image.size:
-            yield Status("Shrinking the textures", index / len(images))
+            progress(index / len(images))
             use, pixels = use_of(avatar, index), pictures.decode(image)
             small = resample(pixels, use.texels, width, height, srgb=image.srgb, is_normal="normal" in use.roles)
             if "a" not in use.channels:
@@ -112,8 +113,7 @@ def shrink(avatar: Avatar, side: int, *, square: bool = False, power_of_two: boo
             images[index] = Image(image.name, pictures.encode_png(small), "image/png", (width, height), image.srgb)
     if images == list(avatar.images):
         return avatar
-    side = max(max(image.size) for image in images)
-    return replace(avatar, images=tuple(images), changes=(*avatar.changes, Change("texture_size", largest, side)))
+    return replace(avatar, images=tuple(images))
 
 
 def resample(pixels: Array, used: Array, width: int, height: int, *, srgb: bool, is_normal: bool) -> Array:

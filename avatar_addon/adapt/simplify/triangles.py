@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.report import Change, Report, listed
+from ...core.report import Report, listed
 from ...core.steps import Progress, part, unwatched
 from ...geometry import framing
 from ...geometry.arrays import Array, length
@@ -15,7 +15,6 @@ from .collapsing import Collapsed, Collapser
 from .layering import keep_layers_apart
 from .quadrics import Quadrics
 from .refitting import pair_up, refit
-from .surface_error import worst_gap_mm
 from .transfer import transfer_keys, transfer_looks
 from .welded_mesh import WeldedMesh
 
@@ -81,10 +80,7 @@ def simplify(
     keys, looks = transfer_keys(welded, collapsed, pairs), transfer_looks(welded, collapsed, pairs, paint, normals)
     meshes = welded.cut(collapsed.surface, collapsed.sources, collapsed.skin, keys, looks)
     _announce_losses(welded, collapsed, report)
-    result = replace(avatar, meshes=meshes, source_size=avatar.size)
-    progress(0.9)
-    change = Change("triangles", avatar.triangle_count, result.triangle_count, round(worst_gap_mm(avatar, result), 4))
-    return replace(result, changes=(*avatar.changes, change))
+    return replace(avatar, meshes=meshes, source_size=avatar.size)
 
 
 def _face(welded: WeldedMesh, head: tuple[int, ...], axes: Array) -> Array:

@@ -67,6 +67,15 @@ def retarget(
     return clips
 
 
+def without_calibration_frames(source: Avatar, report: Report) -> Avatar:
+    clips = [without_calibration(clip) for clip in source.clips]
+    for whole, clip in zip(source.clips, clips, strict=True):
+        if clip is not whole:
+            rows = report.findings.setdefault("Calibration", {})
+            rows[clip.name] = "its first frame, a calibration pose, was dropped"
+    return source.with_clips(*clips)
+
+
 def _solved(
     clip: Clip, giver: Volumes, taker: Volumes, *, in_place: bool, by_skin: bool
 ) -> tuple[Array, dict[str, Array]]:

@@ -84,7 +84,8 @@ def encode(graph: SceneGraph) -> bytes:
         _add(root, "Component", kind=kind, value=text)
     for change in avatar.changes:
         error = math.ceil(round(change.error_mm * 1000, 6)) / 1000
-        _add(root, "Change", kind=change.kind, before=change.before, after=change.after, error_mm=error)
+        element = _add(root, "Change", kind=change.kind, before=change.before, after=change.after, error_mm=error)
+        _set(element, intended=change.is_intended or None)
     return etree.tostring(root, encoding="UTF-8", xml_declaration=False)
 
 
@@ -132,7 +133,13 @@ def decode(data: bytes) -> SceneGraph:
         images=images,
         fps=_get(root, "fps", 0.0),
         changes=tuple(
-            Change(_get(c, "kind", ""), _get(c, "before", 0), _get(c, "after", 0), _get(c, "error_mm", 0.0))
+            Change(
+                _get(c, "kind", ""),
+                _get(c, "before", 0),
+                _get(c, "after", 0),
+                _get(c, "error_mm", 0.0),
+                _get(c, "intended", False),
+            )
             for c in root.iterfind("Change")
         ),
         source_size=_get(root, "size", 0.0),

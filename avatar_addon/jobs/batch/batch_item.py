@@ -17,10 +17,11 @@ from ...model.avatar import Avatar
 from ...model.posing import outline
 from ...rendering import stick_figure
 from ...rendering.painter import portrait
-from ..commands import verify as verifying
+from ..checks import verifying
 from ..pipeline import registry
 from ..pipeline.sources import open_source
 from ..pipeline.targets import check_target, deliver
+from ..steps.runner import naming_unused_options
 from .pools import EXTRAS
 
 _PIXELS = 128
@@ -34,7 +35,9 @@ def batch_item(report: Report, settings: Settings, source: Path, target: Path, h
     settings = settings.without(unused)
     avatar = yield from open_source(source, settings, report)
     needs = [*registry.belongings(source), *(path for path in report.inputs if path != source)]
-    yield from deliver(avatar, destination, settings, report, discard_scene=True)
+    yield from naming_unused_options(
+        deliver(avatar, destination, settings, report, discard_scene=True), settings, report
+    )
     if verify:
         checked = Report()
         yield from verifying.verify(checked, replace(settings, tolerance=None), source, target)

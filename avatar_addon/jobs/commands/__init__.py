@@ -1,1 +1,1 @@
-"""One module for each thing that a user asks for."""
+"""One declaration for each thing that a user asks for. `../command.py` gives their shape."""

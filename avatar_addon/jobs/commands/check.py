@@ -1,33 +1,47 @@
-"""Compare an avatar with a device's limits, a world's conventions or H-Anim, and change nothing."""
+"""`avaport check`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...adapt import devices
-from ...core.options import Settings
+from ...core.options import Settings, options_of_stages
 from ...core.report import Report
 from ...core.steps import Steps
 from ...teleport.worlds import definitions
+from ..checks.device import check_device
+from ..checks.hanim import check_hanim
+from ..checks.world import check_world
+from ..command import Command, flag, positional
 from ..pipeline.sources import open_source
-from .world_check import check_world
 
 
-def check(
-    report: Report, settings: Settings, source: Path, hanim: bool = False, world: str | None = None
-) -> Steps[None]:
-    rules = definitions.load(world) if world else None
-    budget = settings.profile or (rules.profile if rules else None)
-    profile = devices.load(budget) if budget else None
-    avatar = yield from open_source(source, settings, report)
-    avatar.summarise(report)
-    if hanim:
-        from .hanim_check import check_hanim
+@dataclass(frozen=True, kw_only=True)
+class CheckCommand(Command):
+    """Compare an avatar with a device's limits, a world or H-Anim."""
 
-        check_hanim(source, avatar, report)
-    if rules:
-        check_world(source, avatar, rules, report)
-    if profile or not (hanim or rules):
-        report.budgets, report.device = devices.budgets(avatar, profile), profile.title if profile else ""
-    if profile and (over := [row.figure.replace("_", " ") for row in report.budgets if not row.met]):
-        report.fail(
-            f'"{avatar.name}" is over the limits of {profile.title} in {", ".join(over)}; convert it with --profile.'
-        )
+    source: Path = positional("IN")
+    hanim: bool = flag("--hanim", help="report the level of articulation, and faults", default=False)
+    world: str | None = flag(
+        "--world",
+        "WORLD",
+        "test its conventions, and its budget unless --profile is given",
+        default=None,
+        is_name_or_path=True,
+    )
+
+    manual = "adapting.md#profiles"
+    options = options_of_stages("reading") | {"profile"}
+
+    def run(self, settings: Settings, report: Report) -> Steps[None]:
+        world = definitions.load(self.world) if self.world else None
+        profile_name = settings.profile or (world and world.profile)
+        profile = devices.load(profile_name) if profile_name else None
+        report.used_options.add("profile")
+        avatar = yield from open_source(self.source, settings, report)
+        avatar.summarise(report)
+        if self.hanim:
+            check_hanim(self.source, avatar, report)
+        if world:
+            check_world(self.source, avatar, world, report)
+        if profile or not (self.hanim or world):
+            check_device(avatar, profile, report)

@@ -1,17 +1,28 @@
-"""Convert one file to another."""
+"""`avaport convert`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.options import Settings
+from ...core.options import EVERY_OPTION, Settings
 from ...core.report import Report
 from ...core.steps import Steps
+from ..command import Command, output, positional
 from ..pipeline.sources import open_source
 from ..pipeline.targets import check_target, deliver
 
 
-def convert(report: Report, settings: Settings, source: Path, target: Path) -> Steps[None]:
-    """Blender's open scene is discarded."""
-    destination = check_target(target, [source], settings)
-    avatar = yield from open_source(source, settings, report)
-    report.source_bytes = source.stat().st_size
-    yield from deliver(avatar, destination, settings, report, discard_scene=True)
+@dataclass(frozen=True, kw_only=True)
+class ConvertCommand(Command):
+    """Export, import and adapt; the endings choose the formats."""
+
+    source: Path = positional("IN")
+    target: Path = output()
+
+    manual = "#formats"
+    options = EVERY_OPTION
+
+    def run(self, settings: Settings, report: Report) -> Steps[None]:
+        destination = check_target(self.target, [self.source], settings)
+        avatar = yield from open_source(self.source, settings, report)
+        report.source_bytes = self.source.stat().st_size
+        yield from deliver(avatar, destination, settings, report, discard_scene=True)

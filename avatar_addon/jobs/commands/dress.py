@@ -1,41 +1,35 @@
-"""Fit garments, hair and accessories to an avatar."""
+"""`avaport dress`."""
 
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.options import Settings
+from ...core.options import EVERY_OPTION, Settings
 from ...core.report import Report
-from ...core.steps import Progress, Steps, offload
-from ...create.dressing import dressing
-from ...humanoid.recognition.recognise import require_humanoid
-from ...model.avatar import Avatar
-from ..pipeline import registry
+from ...core.steps import Steps
+from ..command import Command, output, positional
 from ..pipeline.sources import check_sources, open_source
 from ..pipeline.targets import check_target, deliver
-from .rig import rigged
+from ..steps.making.dress import put_on
 
 
-def dress(report: Report, settings: Settings, source: Path, sources: list[Path], target: Path) -> Steps[None]:
-    check_sources([source], settings)
-    check_sources(sources, Settings())
-    destination = check_target(target, [source, *sources], settings)
-    avatar, garments = (yield from open_source(source, settings, report)), []
-    for path in sources:
-        garments.append((yield from open_source(path, registry.applicable(Settings(clips=()), path), report)))
-    yield from deliver(
-        (yield from dressed(avatar, garments, report)), destination, settings, report, discard_scene=True
-    )
+@dataclass(frozen=True, kw_only=True)
+class DressCommand(Command):
+    """Fit clothes, hair and accessories to a humanoid."""
 
+    source: Path = positional("AVATAR")
+    garments: tuple[Path, ...] = positional("GARMENT")
+    target: Path = output()
 
-def dressed(avatar: Avatar, garments: list[Avatar], report: Report) -> Steps[Avatar]:
-    """Each goes over those before it."""
-    if not len(avatar.skeleton):
-        avatar = yield from rigged(avatar, {}, Report())
-        report.warn(f'"{avatar.name}" had no rig, so it was given one.')
+    manual = "making.md#dressing"
+    options = EVERY_OPTION
 
-    def put_on(wearer: Avatar, garment: Avatar, _progress: Progress) -> Avatar:
-        return dressing.dress(require_humanoid(wearer), garment, report)
-
-    for garment in garments:
-        avatar = yield from offload(f"Fitting {garment.name}", partial(put_on, avatar, garment))
-    return avatar
+    def run(self, settings: Settings, report: Report) -> Steps[None]:
+        check_sources([self.source], settings)
+        check_sources(self.garments, Settings())
+        destination = check_target(self.target, [self.source, *self.garments], settings)
+        avatar = yield from open_source(self.source, settings, report)
+        garments = []
+        for path in self.garments:
+            garments.append((yield from open_source(path, Settings(clips=()), report)))
+        avatar = yield from put_on(avatar, garments, report)
+        yield from deliver(avatar, destination, settings, report, discard_scene=True)

@@ -1,33 +1,33 @@
-"""Give a bare mesh a humanoid skeleton and weights."""
+"""`avaport rig`."""
 
-from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.options import Settings
+from ...core.options import Settings, options_of_stages
 from ...core.report import Report
-from ...core.steps import Steps, offload
+from ...core.steps import Steps
 from ...create.rigging import markers as marker_files
-from ...create.rigging import rigging
-from ...geometry.arrays import Array
-from ...humanoid.roles import is_finger
-from ...model.avatar import Avatar
+from ..command import Command, flag, output, positional
 from ..pipeline.sources import open_source
 from ..pipeline.targets import check_target, deliver
+from ..steps.making.rig import Rig
+from ..steps.runner import run_steps
 
 
-def rig(report: Report, settings: Settings, source: Path, target: Path, markers: Path | None = None) -> Steps[None]:
-    destination = check_target(target, [source], settings)
-    marked = marker_files.read(markers) if markers else {}
-    avatar = yield from rigged((yield from open_source(source, settings, report)), marked, report)
-    yield from deliver(avatar, destination, settings, report, discard_scene=True)
+@dataclass(frozen=True, kw_only=True)
+class RigCommand(Command):
+    """Give a bare mesh a humanoid skeleton and weights."""
 
+    source: Path = positional("MESH")
+    target: Path = output()
+    markers: Path | None = flag("--markers", "FILE", "a TOML file of joints that overrule the guess", default=None)
 
-def rigged(avatar: Avatar, markers: Mapping[str, Array], report: Report) -> Steps[Avatar]:
-    if len(avatar.skeleton):
-        report.warn(f'"{avatar.name}" had a rig, which is replaced; its clips are left out. Use retarget to add them.')
-    result, joints = yield from offload("Rigging", partial(rigging.rig, avatar, markers))
-    report.findings["Joints"] = {role: "[{:.4g}, {:.4g}, {:.4g}]".format(*at) for role, at in joints.items()}
-    if not any(map(is_finger, result.skeleton.names)):
-        report.findings["Hands"] = {"Fingers": "not rigged, since they are not apart"}
-    return result
+    manual = "making.md#rigging"
+    options = options_of_stages("reading", "adapting", "writing")
+
+    def run(self, settings: Settings, report: Report) -> Steps[None]:
+        destination = check_target(self.target, [self.source], settings)
+        joints = marker_files.read(self.markers) if self.markers else {}
+        avatar = yield from open_source(self.source, settings, report)
+        avatar = yield from run_steps(avatar, report, Rig(joints))
+        yield from deliver(avatar, destination, settings, report, discard_scene=True)

@@ -1,36 +1,27 @@
-"""Turn depth frames or point clouds into a rigged avatar."""
+"""`avaport scan`."""
 
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...adapt.simplify.triangles import simplify
-from ...core.errors import AvaportError
-from ...core.extras import need_extra
-from ...core.options import Settings
+from ...core.options import OPTIONS_OF_MADE_AVATARS, Settings
 from ...core.report import Report
-from ...core.steps import Steps, offload
-from ...model.avatar import Avatar
+from ...core.steps import Steps
+from ..command import Command, output, positional
+from ..inputs.scans import avatar_from_scans
 from ..pipeline.targets import check_target, deliver
-from .rig import rigged
-
-_TRIANGLES = 24_000
 
 
-def scan(report: Report, settings: Settings, folder: Path, target: Path) -> Steps[None]:
-    destination = check_target(target, [], settings)
-    yield from deliver((yield from scanned(folder, report)), destination, settings, report, discard_scene=True)
+@dataclass(frozen=True, kw_only=True)
+class ScanCommand(Command):
+    """Turn depth frames or point clouds into a rigged avatar."""
 
+    folder: Path = positional("FOLDER")
+    target: Path = output()
 
-def scanned(folder: Path, report: Report) -> Steps[Avatar]:
-    need_extra("scan", "Scanning")
-    from ...create.scanning import scanning
+    manual = "making.md#scans"
+    options = OPTIONS_OF_MADE_AVATARS
 
-    calm, full = yield from offload("Aligning the views", partial(scanning.aligned_views, folder, report))
-    dense = yield from offload("Closing the surface", lambda _: scanning.surface_of(calm, folder.resolve().name))
-    light = yield from offload("Simplifying", lambda progress: simplify(dense, _TRIANGLES, Report(), progress=progress))
-    body = yield from offload("Painting", partial(scanning.painted, light, full))
-    try:
-        return (yield from rigged(body, {}, report))
-    except AvaportError as error:
-        report.warn(f"It is written with no rig. {error}")
-        return body
+    def run(self, settings: Settings, report: Report) -> Steps[None]:
+        destination = check_target(self.target, [], settings)
+        avatar = yield from avatar_from_scans(self.folder, report)
+        yield from deliver(avatar, destination, settings, report, discard_scene=True)

@@ -1,19 +1,28 @@
-"""Give a packed scene's document back, with its images beside it."""
+"""`avaport unpack`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
-from ...formats.scenes import images
-from ..pipeline.targets import destination_for
-from .pack import open_scene_file, summarise
+from ..command import Command, output, positional
+from ..packed_scenes import unpack_scene
 
 
-def unpack(report: Report, settings: Settings, source: Path, target: Path) -> Steps[None]:
-    scene = yield from open_scene_file(source)
-    with destination_for(target, [source], settings, holds_work=True).writing(report) as outputs:
-        outputs.write(target, scene.text)
-        for name, data in scene.images.items():
-            outputs.write(images.place_for(name, target.parent), data)
-    summarise(scene, target.name, report)
+@dataclass(frozen=True, kw_only=True)
+class UnpackCommand(Command):
+    """Give a packed scene's document back; needs no Blender."""
+
+    source: Path = positional("FILE.mp4")
+    target: Path = output("SCENE")
+
+    manual = "packing.md"
+    options = frozenset({"force"})
+
+    @property
+    def discards_scene(self) -> bool:
+        return False
+
+    def run(self, settings: Settings, report: Report) -> Steps[None]:
+        return unpack_scene(report, settings, self.source, self.target)

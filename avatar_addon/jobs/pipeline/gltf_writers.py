@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...adapt.influences import limit_influences
 from ...adapt.materials import textures
 from ...adapt.materials.repainting import with_gltf_maps
 from ...animation import acting
@@ -21,6 +20,8 @@ from ...model.components.credits import Credits
 from ...model.components.vrm_origin import VrmOrigin
 from ...model.texture_use import with_first_layers_unnamed
 from ...teleport import vrm_fitting
+from ..steps.adapting.limit_influences import LimitInfluences
+from ..steps.runner import run_steps
 from .writers import Delivery, needed_keys, with_asked_images
 
 _USUAL_HEIGHTS_M = 0.3, 3.0
@@ -69,7 +70,7 @@ def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Ava
 
 def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     version = vrm_version(avatar, to.settings)
-    avatar = yield from offload("Refitting the weights", lambda _: limit_influences(avatar, _VRM_INFLUENCES))
+    avatar = yield from run_steps(avatar, to.report, LimitInfluences(_VRM_INFLUENCES))
     avatar = textures.as_png(
         (yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar)), to)),
         "image/webp",

@@ -51,9 +51,10 @@ def read_c3d(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
     return offload("Fitting a skeleton", lambda _: c3d.read(path, report, marker_map, settings.subject))
 
 
-def load_blend(path: Path, settings: Settings, _report: Report) -> None:
+def load_blend(path: Path, settings: Settings, report: Report) -> None:
     from ...blender import loading
 
+    report.used_options.add("run_scripts")
     loading.load_blend(path, run_scripts=settings.run_scripts)
 
 

@@ -32,6 +32,8 @@ class Format:
     purpose: str
     endings: tuple[str, ...]
     """All are read, and the first is written."""
+    number: int
+    """Blender saves a choice of format as this, so it never changes."""
     read: Callable[[Path, Settings, Report], Steps[Avatar]] | None = None
     load: Callable[[Path, Settings, Report], None] | None = None
     """It replaces Blender's open scene with the file. Where there is a `read` too, only an option needs this."""
@@ -70,12 +72,12 @@ class Format:
             report.warn(f"{self.title} cannot hold the avatar's {', '.join(lost)}.")
 
 
-# Export presets save a format by its place among those that are written, so new ones go last.
 FORMATS = (
     Format(
         title="Avaport",
         purpose="The smallest file, with a description beside it",
         endings=(".mp4",),
+        number=0,
         read=readers.read_mp4,
         references=lambda path: list(filter(None, [sidecars.find_beside(path)])),
         write=writers.write_mp4,
@@ -86,6 +88,7 @@ FORMATS = (
         title="glTF",
         purpose="For the web and most engines",
         endings=(".glb", ".gltf"),
+        number=1,
         read=readers.read_gltf,
         load=readers.load_gltf,
         references=document.references,
@@ -93,42 +96,10 @@ FORMATS = (
         carries=_RIG_AND_MESHES | _SHADING | {features.UNSHOWN_COLOURS, features.MIXED_PLACEMENTS, features.LICENCE},
     ),
     Format(
-        title="FBX",
-        purpose="For Unity, VRChat and Unreal",
-        endings=(".fbx",),
-        load=readers.load_fbx,
-        write=writers.write_fbx,
-        carries=_RIG_AND_MESHES | {features.CLIPPED_IMAGES, features.UNSHOWN_COLOURS},
-    ),
-    Format(
-        title="Blender",
-        purpose="A clean file with only the avatar",
-        endings=(".blend",),
-        load=readers.load_blend,
-        write=writers.write_blend,
-        carries=_EVERYTHING,
-        holds_work=True,
-    ),
-    Format(
-        title="BVH",
-        purpose="The skeleton and one clip",
-        endings=(".bvh",),
-        read=readers.plainly(bvh_reading.read),
-        write=writers.write_bvh,
-    ),
-    Format(
-        title="X3D",
-        purpose="An H-Anim humanoid",
-        endings=(".x3d", ".x3dz", ".x3dv", ".x3dvz", ".wrl", ".wrz"),
-        read=readers.plainly(hanim_reading.read),
-        references=appearance.references,
-        write=writers.plainly(hanim_writing.encode),
-        carries=_RIG_AND_MESHES | _SHADING | {features.CLIPPED_IMAGES, features.LICENCE},
-    ),
-    Format(
         title="VRM",
         purpose="For VTubing and social apps, with expressions, springs and toon shading",
         endings=(".vrm",),
+        number=6,
         read=readers.read_gltf,
         load=readers.load_gltf,
         references=document.references,
@@ -140,26 +111,66 @@ FORMATS = (
         title="VRM animation",
         purpose="One clip that any VRM can play",
         endings=(".vrma",),
+        number=7,
         read=readers.read_gltf,
         references=document.references,
         write=gltf_writers.write_vrma,
         carries=frozenset([features.SPACES_IN_NAMES, Acting]),
     ),
     Format(
+        title="FBX",
+        purpose="For Unity, VRChat and Unreal",
+        endings=(".fbx",),
+        number=2,
+        load=readers.load_fbx,
+        write=writers.write_fbx,
+        carries=_RIG_AND_MESHES | {features.CLIPPED_IMAGES, features.UNSHOWN_COLOURS},
+    ),
+    Format(
+        title="Blender",
+        purpose="A clean file with only the avatar",
+        endings=(".blend",),
+        number=3,
+        load=readers.load_blend,
+        write=writers.write_blend,
+        carries=_EVERYTHING,
+        holds_work=True,
+    ),
+    Format(
         title="COLLADA",
         purpose="For Second Life's uploader, and older tools",
         endings=(".dae",),
+        number=8,
         read=readers.plainly(collada_reading.read),
         load=readers.load_collada,
         references=collada_reading.references,
         write=writers.write_collada,
         carries=_RIG_AND_MESHES | {features.UNSHOWN_COLOURS},
     ),
-    Format(title="C3D", purpose="The markers of a motion capture", endings=(".c3d",), read=readers.read_c3d),
+    Format(
+        title="X3D",
+        purpose="An H-Anim humanoid",
+        endings=(".x3d", ".x3dz", ".x3dv", ".x3dvz", ".wrl", ".wrz"),
+        number=5,
+        read=readers.plainly(hanim_reading.read),
+        references=appearance.references,
+        write=writers.plainly(hanim_writing.encode),
+        carries=_RIG_AND_MESHES | _SHADING | {features.CLIPPED_IMAGES, features.LICENCE},
+    ),
+    Format(
+        title="BVH",
+        purpose="The skeleton and one clip",
+        endings=(".bvh",),
+        number=4,
+        read=readers.plainly(bvh_reading.read),
+        write=writers.write_bvh,
+    ),
+    Format(title="C3D", purpose="The markers of a motion capture", endings=(".c3d",), number=9, read=readers.read_c3d),
     Format(
         title="OBJ, PLY and STL",
         purpose="Bare meshes, to rig or to wear",
         endings=(".obj", ".ply", ".stl"),
+        number=10,
         load=readers.load_mesh,
     ),
 )

@@ -21,7 +21,9 @@ from ...core.steps import Steps, offload
 from ...formats.mp4 import avatar_file
 from ...model.avatar import Avatar
 from ...model.components.thumbnail import Thumbnail
-from .adapting import with_fewer_triangles
+from ..steps.adapting.shrink_textures import ShrinkTextures
+from ..steps.adapting.simplify import Simplify
+from ..steps.runner import run_steps
 
 _GEOMETRY = [(1, 1), (2, 1), (5, 1), (5, 0.65), (6, 0.45), (7, 0.3), (8, 0.18), (12, 0.1), (20, 0.05), (40, 0.02)]
 """A factor on the tolerance, and a share of the triangles."""
@@ -30,6 +32,7 @@ _TEXTURES = [(40, 1), (37, 1), (34, 1), (35, 2), (32, 2), (33, 4), (30, 4), (30,
 _RMS_PER_TOLERANCE = 0.25
 _MM_AT_40_DB = 0.3
 _HEADER_SLACK = 64
+_LEAST_TRIANGLES = 12
 _THUMBNAIL_SHARE = 0.08
 
 
@@ -81,6 +84,7 @@ def pack_to_size(
         if (excess := len(packed.write(preview)) - most) <= 0:
             break
         room = shape.size + look.size - excess
+    report.used_options.update(Simplify.options)
     report.texture_psnr_db = look.report.texture_psnr_db
     for warning in (*shape.report.warnings, *look.report.warnings):
         report.warn(warning)
@@ -102,7 +106,8 @@ def _with_modest_thumbnail(avatar: Avatar, most: float, report: Report) -> Avata
 def _geometry(avatar: Avatar, rung: int, preview: bytes, settings: Settings) -> Steps[_Rung]:
     (factor, share), report = _GEOMETRY[rung], Report()
     tolerance = min(settings.tolerance_mm * factor, TOLERANCE_RANGE_MM[1])
-    fewer = yield from with_fewer_triangles(avatar, max(12, int(avatar.triangle_count * share)), settings, report)
+    most = max(_LEAST_TRIANGLES, int(avatar.triangle_count * share))
+    fewer = yield from run_steps(avatar, report, Simplify(most, settings.symmetry, settings.bake_normals))
     packed = yield from offload("Trying sizes", lambda told: avatar_file.pack(fewer, tolerance, told))
     parts = avatar_file.parts(packed.write(preview))
     harm = np.hypot(_RMS_PER_TOLERANCE * tolerance, 0 if fewer is avatar else typical_gap_mm(avatar, fewer))
@@ -113,7 +118,7 @@ def _pictures(avatar: Avatar, rung: int, settings: Settings) -> Steps[_Rung]:
     (goal, divisor), report, result, harm = _TEXTURES[rung], Report(), avatar, 0.0
     if avatar.images and settings.textures != "keep":
         longest = max(max(image.size) for image in avatar.images)
-        result = yield from textures.shrink(avatar, max(4, longest // divisor))
+        result = yield from run_steps(avatar, report, ShrinkTextures(max(4, longest // divisor)))
         result = yield from offload("Trying sizes", partial(compress, result, settings.textures, report, goal_db=goal))
         harm = _MM_AT_40_DB * 10 ** ((40 - likeness_db(avatar, result)) / 20)
     return _Rung(sum(len(image.data) for image in result.images), harm, result, report)

@@ -1,23 +1,27 @@
 """Open any input as an avatar."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ...core import files
 from ...core.errors import AvaportError
-from ...core.options import Settings
-from ...core.report import Change, Report
+from ...core.option_kinds import Scope
+from ...core.options import OPTIONS, Settings, options_of_stages
+from ...core.report import Report
 from ...core.steps import Status, Steps
 from ...formats.mp4 import avatar_file
 from ...humanoid import bone_map
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
-from ...model.clip import chosen_by_name
+from ..steps.clips.choose_clips import ChooseClips
+from ..steps.runner import run_steps
 from . import registry
 from .blender_access import need_blender
 from .readers import decode_mp4
+
+SCENE_OPTIONS = options_of_stages("reading") - {"run_scripts"}
+"""Those that reading any scene uses. Only a .blend has scripts."""
 
 
 def check_sources(paths: Sequence[Path], settings: Settings) -> None:
@@ -33,7 +37,11 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     found = registry.source_format(path)
     report.inputs.append(path)
     if found.read and not (found.load and (settings.object or settings.protect)):
-        return _with_chosen_clips((yield from found.read(path, settings, report)), settings)
+        report.used_options.update(name for name in options_of_stages("reading") if not _needs_a_scene(name))
+        avatar = yield from found.read(path, settings, report)
+        if settings.clips is None:
+            return avatar
+        return (yield from run_steps(avatar, report, ChooseClips(settings.clips)))
     yield from load_source(path, settings, report)
     from ...blender.read import reading, selection
 
@@ -47,6 +55,7 @@ def load_source(path: Path, settings: Settings, report: Report) -> Steps[None]:
     need_blender()
     yield Status(f"Opening {path.name}")
     load(path, settings, report)
+    report.used_options.update(SCENE_OPTIONS)
     from ...blender import loading
 
     report.inputs += loading.linked_files()
@@ -76,9 +85,5 @@ def open_mp4(path: Path) -> Steps[avatar_file.Opened]:
     return decode_mp4(path)
 
 
-def _with_chosen_clips(avatar: Avatar, settings: Settings) -> Avatar:
-    if len(clips := chosen_by_name(avatar.clips, settings.clips)) == len(avatar.clips):
-        return avatar
-    return replace(
-        avatar, clips=tuple(clips), changes=(*avatar.changes, Change("clips", len(avatar.clips), len(clips)))
-    )
+def _needs_a_scene(option: str) -> bool:
+    return Scope.SCENE_INPUT in OPTIONS[option].scopes

@@ -9,18 +9,17 @@ from typing import Any
 from ...adapt import devices
 from ...adapt.materials import textures
 from ...adapt.materials.repainting import without_toon
-from ...animation import finishing
 from ...core.errors import AvaportError
-from ...core.options import TOLERANCE_RANGE_MM, Settings
+from ...core.options import TOLERANCE_RANGE_MM, Settings, options_of_stages
 from ...core.report import Budget, Report
 from ...core.steps import Status, Steps
 from ...formats.image_metadata import without_private_data
 from ...formats.mp4.kinds import Kind
-from ...formats.vrm import licence
 from ...model.avatar import Avatar
 from ..outputs.destination import Destination
 from . import features, registry, sidecars
 from .adapting import adapt, warn_if_over
+from .clip_finishing import finish_clips
 from .writers import Delivery
 
 _LARGEST_USUAL_SIDE = 4096
@@ -73,7 +72,8 @@ def deliver(
         settings = replace(
             settings, tolerance=min(settings.tolerance_mm, max(avatar.tolerance_mm, TOLERANCE_RANGE_MM[0]))
         )
-    avatar, bar = finishing.finished(avatar, settings, report), licence.bar_to_changes(avatar.credits)
+    report.used_options.update(options_of_stages("writing"))  # the others were refused with the target
+    avatar = yield from finish_clips(avatar, settings, report)
     avatar = without_private_data(avatar)
     with destination.writing(report) as outputs, _advising_on_memory(avatar):
         for path, data in (companions or {}).items():
@@ -87,7 +87,7 @@ def deliver(
             avatar = yield from written.prepare(avatar, settings, report)
         level, compared = settings, (avatar, avatar)
         for path in level_paths(target, settings.lods):
-            level_report = report if path == target else Report(warnings=report.warnings)
+            level_report = report if path == target else replace(report.aside(), warnings=report.warnings)
             adapted = yield from adapt(avatar, level, level_report)
             if settings.textures == "auto" and not written.is_avatar_file:
                 adapted = textures.as_lossy_as(adapted, avatar)
@@ -95,7 +95,6 @@ def deliver(
             written.warn_of_losses(adapted, level_report)
             adapted = adapted if features.TOON in written.carries else without_toon(adapted)
             result = yield from written.write(adapted, Delivery(path, outputs, level, level_report, discard_scene))
-            _warn_if_changes_are_barred(result, bar, level_report)
             result.summarise(level_report)
             level = replace(settings, triangles=max(1, result.triangle_count // 2))
     if profile and devices.DOWNLOAD in profile.limits:
@@ -119,12 +118,3 @@ def _advising_on_memory(avatar: Avatar) -> Iterator[None]:
             f'Memory ran out, and the image "{largest.name}" has {width:,} by {height:,} pixels. Give --textures keep, '
             f"which leaves it unopened, or shrink it with --texture-size {_LARGEST_USUAL_SIDE} or in an image editor."
         ) from error
-
-
-def _warn_if_changes_are_barred(avatar: Avatar, term: str | None, report: Report) -> None:
-    """Converting is no change, and clips are no part of a VRM."""
-    changed = any(change.kind not in {"clips", "frames"} for change in avatar.changes)
-    if changed and term:
-        report.warn(
-            f'"{avatar.name}" was changed, and its licence says "{term}". Ask its author before you use or share it.'
-        )

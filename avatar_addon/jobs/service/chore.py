@@ -10,8 +10,8 @@ from ...core.report import Report
 from ...core.steps import Steps
 from ...core.tables import Table
 from ...formats import message as messages
-from ..commands.render import film_message
 from ..outputs.destination import Destination
+from ..video.filming import film_message
 from .intake import intake
 
 MOST_BYTES, LONGEST_SECONDS = 4 * 2**30, 60

@@ -32,12 +32,13 @@ from ...model.material import from_hex_digits
 from ...model.posing import outline
 from ...rendering import stick_figure
 from ...rendering.painter import portrait
-from ..commands.create import created
-from ..commands.speak import with_a_face
+from ..inputs.characters import make_character
 from ..outputs.destination import Destination
 from ..pipeline import registry
 from ..pipeline.sources import open_source
 from ..pipeline.targets import deliver
+from ..steps.making.make_face import MakeFace
+from ..steps.runner import run_steps
 from ..video.compositing import backdrop
 from ..video.subject import rest_pose
 
@@ -63,12 +64,15 @@ def intake(
         source = yield from open_source(upload, Settings(), report)
         require_humanoid(completed(source), upload.name)
     elif kind == "avatar":
-        source = yield from created(
+        source = yield from make_character(
             from_seed(int(starter)), None, lambda path: open_source(path, Settings(), report), report
         )
     else:
         source = puppet.starter(starter)
-    full, light, icon = _avatar(source, report) if kind == "avatar" else _clip(source, starter, report)
+    if kind == "avatar":
+        full, light, icon = yield from _avatar(source, report)
+    else:
+        full, light, icon = _clip(source, starter, report)
     full_file = Destination(folder / "full.mp4", Kind.AVATAR)
     light_file = Destination(folder / "light.mp4", Kind.AVATAR)
     yield from deliver(full, full_file, _FULL, report, discard_scene=True)
@@ -83,12 +87,13 @@ def _keep(path: Path, data: bytes, report: Report) -> None:
         outputs.write(path, data)
 
 
-def _avatar(source: Avatar, report: Report) -> tuple[Avatar, Avatar, bytes]:
+def _avatar(source: Avatar, report: Report) -> Steps[tuple[Avatar, Avatar, bytes]]:
     """It stands on the origin and faces forward. The light one has only an open mouth for a face."""
     if not source.triangle_count:
         raise AvaportError(f'"{source.name}" has no mesh; upload it as a clip.')
+    with_face = yield from run_steps(source.with_clips(), report, MakeFace())
     avatar = edits.transform(
-        with_a_face(source.with_clips(), report),
+        with_face,
         facing_axes(source.with_clips()).T,
         1 / source.metre,
         np.zeros(3),

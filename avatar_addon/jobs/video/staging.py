@@ -31,9 +31,11 @@ from ...model.leaps import without_calibration
 from ...model.merging import merged
 from ...model.posing import outline
 from ...rendering import stick_figure
-from ..commands.speak import speech_for, with_a_face
+from ..inputs.speech import speech_for
 from ..pipeline import registry
 from ..pipeline.sources import open_source
+from ..steps.making.make_face import MakeFace
+from ..steps.runner import run_steps
 from .faces import with_stated_face
 from .subject import clip_called, first_clip_of, rest_pose, starter_for
 
@@ -94,7 +96,9 @@ def stage(message: Message, heard: float, settings: Settings, report: Report) ->
     actors = []
     for number, avatar in enumerate(cast):
         actor = yield from offload("Acting", lambda _: _acted(avatar, number, turns, message))  # noqa: B023
-        actor = _with_speech(with_a_face(actor, report), number, turns, report) if is_alive else actor
+        if is_alive:
+            actor = yield from run_steps(actor, report, MakeFace())
+            actor = _with_speech(actor, number, turns, report)
         parts = [
             (turn.start, turn.end, part)
             for turn, part in zip(turns, message.parts, strict=True)

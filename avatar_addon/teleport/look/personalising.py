@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from ...core.report import Change
 from ...geometry.arrays import Array, length
 from ...humanoid import measuring
 from ...humanoid.recognition.by_name import plain
@@ -174,8 +173,7 @@ def finish(fitting: Fitting) -> Avatar:
         appearance={group: values for group, values in appearance.items() if values},
         kept=look.kept or template.kept,
     )
-    change = Change("teleport", len(avatar.skeleton), len(avatar.skeleton))
-    return replace(avatar.with_components(characteristics), changes=(*avatar.changes, change), source_size=None)
+    return replace(avatar.with_components(characteristics), source_size=None)
 
 
 def _lengths(fitting: Fitting, names: list[str], low: float, high: float) -> dict[str, float]:

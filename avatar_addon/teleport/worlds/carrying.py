@@ -1,10 +1,10 @@
 """Carry a whole avatar into a world's conventions. Its joints go where they went, in every clip."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.report import Change, Report, listed
+from ...core.report import Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, spread
@@ -32,10 +32,19 @@ _EXACT_SLACK_DEGREES = {"UpperLeg": 5, "LowerLeg": 8}
 _MEASURED_FRAMES, _MEASURED_VERTICES = 60, 6000
 
 
+@dataclass(frozen=True)
+class Carried:
+    avatar: Avatar
+    new_names: dict[str, str]
+    """What each bone that is kept is called afterwards."""
+    error_mm: float
+    """How far the skin is from where the clips had it."""
+
+
 def carry(
     avatar: Avatar, world: World, pin: tuple[str, ...], report: Report, progress: Progress = unwatched
-) -> tuple[Avatar, dict[str, str]]:
-    """Also what each kept bone is called afterwards. Bones in `pin` are kept, whatever the world allows."""
+) -> Carried:
+    """Bones in `pin` are kept, whatever the world allows."""
     before = _placed_in(Body(require_humanoid(completed(avatar))), world)
     body = Body(require_humanoid(before))
     planned, pose = plan(body, world, pin), _rest_pose(body, world)
@@ -51,8 +60,7 @@ def carry(
     after = after.with_components(HumanoidMap(planned.roles), replace(after.characteristics, bones=()), world.files)
     after = _with_axes(after, world)
     error = _skin_error(before, after) / before.mm
-    change = Change("teleport", len(avatar.skeleton), len(skeleton), round(error, 3))
-    after, face = with_face_of(replace(after, changes=(*avatar.changes, change)), world, report)
+    after, face = with_face_of(after, world, report)
     rows = {"World": world.title, "Bones named": str(len(planned.roles)), "Bones created": ", ".join(planned.created)}
     report.findings["Teleport"] = {label: text for label, text in (rows | face).items() if text}
     if planned.merged:
@@ -63,7 +71,7 @@ def carry(
     had, has = (len(each.component(Springs).chains) for each in (avatar, after))
     if has < had:
         report.warn(f"{had - has} of the avatar's {had} springs went with their bones; keep them with --pin.")
-    return after, planned.new_names
+    return Carried(after, planned.new_names, error)
 
 
 def _placed_in(body: Body, world: World) -> Avatar:

@@ -14,20 +14,25 @@ from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.roles import is_finger
 from ...model.avatar import Avatar
-from .create import created
-from .dress import dressed
-from .open_scene import add, open_elsewhere, read
-from .rig import rigged
-from .scan import scanned
-from .speak import speaking, speech_for
+from ..inputs.characters import make_character
+from ..inputs.scans import avatar_from_scans
+from ..inputs.speech import speech_for
+from ..steps.clips.speak import Speak
+from ..steps.making.dress import put_on
+from ..steps.making.make_face import MakeFace
+from ..steps.making.rig import Rig
+from ..steps.runner import run_steps
+from .open_scene import add, open_elsewhere, read, with_last_clip_first
 
 
 def add_character(report: Report, recipe: CharacterRecipe, library: Path | None) -> Steps[None]:
-    yield from add((yield from created(recipe, library, _with_textures, report)), report)
+    character = yield from make_character(recipe, library, _open_with_textures, report)
+    yield from add(character, report)
 
 
 def add_scan(report: Report, folder: Path) -> Steps[None]:
-    yield from add((yield from scanned(folder, report)), report)
+    scanned = yield from avatar_from_scans(folder, report)
+    yield from add(scanned, report)
 
 
 def guessed_joints(report: Report, settings: Settings) -> Steps[dict[str, Array]]:
@@ -38,14 +43,17 @@ def guessed_joints(report: Report, settings: Settings) -> Steps[dict[str, Array]
 
 def rigged_copy(report: Report, settings: Settings, markers: Mapping[str, Array]) -> Steps[None]:
     bare = yield from read(settings, report)
-    yield from add((yield from rigged(bare, markers, report)), report, bare)
+    result = yield from run_steps(bare, report, Rig(markers))
+    yield from add(result, report, bare)
 
 
 def dressed_copy(report: Report, settings: Settings, sources: list[Path]) -> Steps[None]:
-    wearer, garments = (yield from read(settings, report)), []
+    wearer = yield from read(settings, report)
+    garments = []
     for path in sources:
-        garments.append((yield from _with_textures(path)))
-    yield from add((yield from dressed(wearer, garments, report)), report, wearer)
+        garments.append((yield from _open_with_textures(path)))
+    result = yield from put_on(wearer, garments, report)
+    yield from add(result, report, wearer)
 
 
 def speaking_copy(report: Report, settings: Settings, text: str, audio: Path | None) -> Steps[None]:
@@ -53,12 +61,12 @@ def speaking_copy(report: Report, settings: Settings, text: str, audio: Path | N
 
     silent = yield from read(settings, report)
     require_humanoid(completed(silent))
-    speech, words = yield from speech_for(silent, text, audio, None, report)
-    result = yield from speaking(silent, speech, words, "Speech", report)
+    speech, script = yield from speech_for(silent, text, audio, None, report)
+    result = yield from run_steps(silent, report, MakeFace(), Speak(speech, script))
     sound.require_sound()
-    yield from add(result.with_clips(result.clips[-1], *result.clips[:-1]), report, silent)
+    yield from add(with_last_clip_first(result), report, silent)
     sound.add_to_scene(wav.encode(speech.samples, speech.rate), result.clips[-1].name)
 
 
-def _with_textures(path: Path) -> Steps[Avatar]:
+def _open_with_textures(path: Path) -> Steps[Avatar]:
     return open_elsewhere(path, textures="keep")

@@ -6,9 +6,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from ..core.errors import AvaportError
-from . import process, worker
-from .commands.view import Viewer
+from ...core.errors import AvaportError
+from .. import process, worker
+from .serving import Viewer
 
 _MARK = "avaport>"
 
@@ -17,7 +17,7 @@ class ViewerProcess:
     """It ends when it is closed, or when this process does."""
 
     def __init__(self, source: Path) -> None:
-        self._child = worker.launch("viewer_process", tempfile.gettempdir())
+        self._child = worker.launch("viewer.child", tempfile.gettempdir())
         assert self._child.stdin and self._child.stdout
         print(json.dumps(str(source.resolve())), file=self._child.stdin, flush=True)
         replies = (json.loads(line.partition(_MARK)[2]) for line in self._child.stdout if _MARK in line)

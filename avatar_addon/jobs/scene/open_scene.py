@@ -17,16 +17,21 @@ from ...create.sample import sample_avatar
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
+from ..inputs import mix_plans
+from ..inputs.motions import as_motion, chosen_clips, prepare_motions
 from ..pipeline import registry
 from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
-from ..pipeline.sources import check_sources, open_source
+from ..pipeline.sidecars import read_sidecar
+from ..pipeline.sources import SCENE_OPTIONS, check_sources, open_source
 from ..pipeline.targets import check_target, deliver
 from ..pipeline.writers import needed_keys
+from ..steps.clips.mix import Mix
+from ..steps.clips.retarget import Retarget
+from ..steps.making.enter_world import go_to_world
+from ..steps.making.take_look import TakeLook
+from ..steps.runner import naming_unused_options, run_steps
 from ..worker import Worker
-from . import mix
-from .retarget import as_giver, chosen_clips, with_clips_of
-from .teleport import to_world, with_look
 
 _FAITHFUL = Settings(tolerance=0.01)
 
@@ -36,6 +41,7 @@ def read(settings: Settings, report: Report, collection: str = "") -> Steps[Avat
     need_blender()
     from ...blender.read import reading, selection
 
+    report.used_options.update(SCENE_OPTIONS)
     chosen = selection.in_open_scene(settings.object, by_selection=True, collection=collection)
     return (yield from reading.read_avatar(chosen, settings, report))
 
@@ -56,10 +62,12 @@ def export_scene(
     inputs = [*loading.open_files(), *loading.linked_files()]
     destination = check_target(target, inputs, settings, is_confirmed=is_confirmed)
     avatar = yield from read(settings, report, collection)
+    given = settings
     if world:
-        avatar, settings = yield from to_world(avatar, world, settings, report)
+        avatar, settings = yield from go_to_world(avatar, world, settings, report)
     report.source_bytes = sum(path.stat().st_size for path in loading.open_files() if path.exists())
-    return (yield from deliver(avatar, destination, settings, report, discard_scene=False))
+    delivery = deliver(avatar, destination, settings, report, discard_scene=False)
+    return (yield from naming_unused_options(delivery, given, report))
 
 
 def import_file(report: Report, settings: Settings, source: Path) -> Steps[None]:
@@ -67,7 +75,8 @@ def import_file(report: Report, settings: Settings, source: Path) -> Steps[None]
         endings = " or ".join(registry.READ_DIRECTLY)
         raise AvaportError(f'"{source}" is not an {endings} avatar; use Blender\'s own importer for it.')
     need_blender()
-    yield from add((yield from open_source(source, settings, report)), report)
+    avatar = yield from naming_unused_options(open_source(source, settings, report), settings, report)
+    yield from add(avatar, report)
 
 
 def add_sample(report: Report) -> Steps[None]:
@@ -99,7 +108,8 @@ def _hottest(heat: list[np.ndarray]) -> float:
 
 def copy_with_look(report: Report, settings: Settings, sidecar: Path) -> Steps[None]:
     template = yield from read(settings, report)
-    yield from add((yield from with_look(template, sidecar, report)), report, template)
+    result = yield from run_steps(template, report, TakeLook(read_sidecar(sidecar), str(sidecar)))
+    yield from add(result, report, template)
 
 
 def copy_with_clips(
@@ -107,28 +117,38 @@ def copy_with_clips(
 ) -> Steps[None]:
     """With all clips of the sources, or those of the `wanted` names and shared labels."""
     check_sources(sources, Settings())
-    onto, givers = (yield from read(settings, report)), []
-    require_humanoid(completed(onto))
+    player = yield from read(settings, report)
+    require_humanoid(completed(player))
+    motions = []
     for path in sources:
-        givers.append((yield from _giver(path)))
-    givers = chosen_clips(givers, wanted) if wanted else givers
-    yield from add((yield from with_clips_of(onto, givers, report, in_place=in_place)), report, onto)
+        motions.append((yield from _open_motion(path)))
+    if wanted:
+        motions = chosen_clips(motions, wanted)
+    prepared = yield from prepare_motions(motions, Settings(), report)
+    result = yield from run_steps(player, report, Retarget(prepared, in_place))
+    yield from add(result, report, player)
 
 
-def copy_with_mix(report: Report, settings: Settings, recipe: MixPlan) -> Steps[None]:
-    recipe, givers = mix.with_scene_guides(recipe), {}
-    onto = yield from read(replace(settings, clips=None), report)
-    for word, path in mix.files_in(recipe, onto).items():
-        givers[word] = yield from _giver(path)
-    result = yield from mix.with_mix(onto, recipe, givers, Settings(name=settings.name), report)
-    stays = recipe.along or recipe.reaches  # beside the original, it would miss its curve and its points
-    yield from add(result.with_clips(result.clips[-1], *result.clips[:-1]), report, None if stays else onto)
+def copy_with_mix(report: Report, settings: Settings, plan: MixPlan) -> Steps[None]:
+    plan = mix_plans.with_guides(plan, mix_plans.points_in_scene)
+    player = yield from read(replace(settings, clips=None), report)
+    motions = {}
+    for word, path in mix_plans.files_in(plan, player).items():
+        motions[word] = yield from _open_motion(path)
+    result = yield from run_steps(player, report, Mix(plan, motions, settings.name))
+    stays_in_place = plan.along or plan.reaches  # beside the original, it would miss its curve and its points
+    yield from add(with_last_clip_first(result), report, None if stays_in_place else player)
 
 
-def _giver(path: Path) -> Steps[Avatar]:
-    giver = yield from open_elsewhere(path)
-    require_humanoid(completed(giver), str(path))
-    return as_giver(giver, path)
+def with_last_clip_first(avatar: Avatar) -> Avatar:
+    """The first is the one that plays in the scene."""
+    return avatar.with_clips(avatar.clips[-1], *avatar.clips[:-1])
+
+
+def _open_motion(path: Path) -> Steps[Avatar]:
+    source = yield from open_elsewhere(path)
+    require_humanoid(completed(source), str(path))
+    return as_motion(source, path)
 
 
 def open_elsewhere(path: Path, textures: str = "none") -> Steps[Avatar]:

@@ -1,0 +1,1 @@
+"""Jobs that compare an avatar with something, and change nothing."""

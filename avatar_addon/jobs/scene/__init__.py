@@ -1,0 +1,1 @@
+"""Jobs on the avatar of Blender's open scene."""

@@ -1,0 +1,1 @@
+"""Steps that make an avatar lighter, and keep its look."""

@@ -1,0 +1,1 @@
+"""Steps that choose, add and finish clips."""

@@ -1,0 +1,40 @@
+"""Give a template another avatar's colours, features and proportions."""
+
+from dataclasses import dataclass
+
+from ....core.errors import AvaportError
+from ....core.report import Change, Report
+from ....core.steps import Progress
+from ....model.avatar import Avatar
+from ....model.components.characteristics import Characteristics
+from ....teleport.look import features, personalising
+from ..step import Outcome, Step
+
+
+@dataclass(frozen=True)
+class TakeLook(Step):
+    look: Characteristics
+    source_name: str
+    """The sidecar that describes the look, for messages."""
+    proportions: bool = False
+    """Take them also onto a template of another style."""
+
+    label = "Taking the look"
+
+    def apply(self, avatar: Avatar, report: Report, progress: Progress) -> Outcome:
+        fitting = personalising.Fitting.begin(avatar, self.look)
+        if not fitting.waiting:
+            raise AvaportError(f'"{self.source_name}" describes no look; give a sidecar with an Appearance section.')
+        personalising.take_colours(fitting)
+        personalising.take_keys(fitting)
+        progress(0.5)
+        personalising.take_proportions(fitting, keeps_style=not self.proportions)
+        result = personalising.finish(fitting)
+
+        for title, rows in (("Taken", fitting.taken), ("Not taken", fitting.refused)):
+            if rows:
+                report.findings[title] = rows
+        lacking = [name for name in fitting.refused if name not in features.SCALES]  # few templates have sliders
+        if lacking:
+            report.warn(f'"{avatar.name}" could not take {", ".join(lacking)}; the report says why.')
+        return Outcome(result, Change("look", len(avatar.skeleton), len(result.skeleton), is_intended=True))

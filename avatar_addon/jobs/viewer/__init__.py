@@ -1,0 +1,1 @@
+"""The page that plays an avatar in a browser, and its server."""
