@@ -19,7 +19,11 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    """A test for another system or Blender is left out. Only one that lacks something to run with is skipped."""
+    foreign = [item for item in items if not all(mark.args[0] for mark in item.iter_markers("applies_if"))]
+    config.hook.pytest_deselected(items=foreign)
+    items[:] = [item for item in items if item not in foreign]
     for item in items:
         if item.get_closest_marker("corpus") and not (SHARED / "corpus").is_dir():
             item.add_marker(pytest.mark.skip(reason="../shared is not there"))
@@ -28,6 +32,10 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish(session, exitstatus):
     session.config.exit_status = int(exitstatus)
+    terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("AVAPORT_NO_SKIPS") and terminal and terminal.stats.get("skipped"):
+        terminal.write_line("\nTests were skipped, and AVAPORT_NO_SKIPS makes that a failure.", red=True)
+        session.exitstatus = session.config.exit_status = int(pytest.ExitCode.TESTS_FAILED)
 
 
 @pytest.hookimpl(trylast=True)

@@ -91,7 +91,7 @@ def test_a_face_action_plays_with_its_body_action(export):
     assert clip.name == "Bend" and clip.shapes[0].values.max() == pytest.approx(1, abs=0.02)
 
 
-@pytest.mark.skipif(not compat.HAS_SLOTS, reason="this Blender has no slots")
+@pytest.mark.applies_if(compat.HAS_SLOTS, reason="this Blender has no slots")
 def test_a_slot_named_after_another_object_still_plays(export, rig):
     action = bend(rig)
     put_away(rig)

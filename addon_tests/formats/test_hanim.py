@@ -308,10 +308,6 @@ def test_the_real_figures_are_read(name, bones, height, seconds):
 
 @pytest.mark.corpus
 def test_a_round_trip_passes_the_referee(avaport, tmp_path):
-    import bpy
-
-    if bpy.app.version < (4, 5):
-        pytest.skip("the referee needs Blender 4.5")
     source, middle, back = AVATAR_FOLDER / "CesiumMan.glb", tmp_path / "a.x3d", tmp_path / "a.blend"
     assert (
         not avaport("convert", source, "-o", middle).returncode

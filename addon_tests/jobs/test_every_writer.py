@@ -231,7 +231,7 @@ def test_a_named_output_that_belongs_to_the_input_is_refused(run, inputs, tmp_pa
     assert (tmp_path / "worm_0.png").read_bytes() == (inputs / "worm_0.png").read_bytes()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="links take a privilege there")
+@pytest.mark.applies_if(sys.platform != "win32", reason="links take a privilege there")
 def test_a_blend_is_known_behind_a_link(run, tmp_path):
     (tmp_path / "work.blend").write_bytes(b"mine")
     (tmp_path / "link.glb").symlink_to("work.blend")
@@ -285,7 +285,7 @@ def test_a_messages_blend_finds_its_background_and_holds_its_sound(run, tmp_path
     assert [sound.packed_file.size > 8000 for sound in bpy.data.sounds] == [True]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="there Blender asks the system for the home folder")
+@pytest.mark.applies_if(sys.platform != "win32", reason="there Blender asks the system for the home folder")
 @slow
 def test_a_blend_does_not_hold_the_home_folder(avaport_process, inputs, tmp_path, monkeypatch):
     (tmp_path / MARKER).mkdir()

@@ -22,7 +22,7 @@ from avatar_addon.jobs.worker import Worker
 from avatar_addon.model import pictures
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
-needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limits and signals")
+needs_posix = pytest.mark.applies_if(sys.platform != "win32", reason="Windows has no such limits and signals")
 STUCK_JOB = """
 import sys, threading
 from avatar_addon import cli

@@ -22,7 +22,7 @@ from avatar_addon.jobs.pipeline.sidecars import read_sidecar
 from avatar_addon.model import pictures
 from avatar_addon.model.edits import transform
 
-needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes, links and signals")
+needs_posix = pytest.mark.applies_if(sys.platform != "win32", reason="Windows has no such modes, links and signals")
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from avatar_addon.geometry.arrays import pair_keys, pairs_of
 from avatar_addon.model.material import Map, Material
 
 pytestmark = pytest.mark.windows
-only_on_windows = pytest.mark.skipif(sys.platform != "win32", reason="other systems allow this")
+only_on_windows = pytest.mark.applies_if(sys.platform == "win32", reason="other systems allow this")
 PACKAGE = Path(api.__file__).parent
 LONGEST_PLAIN_PATH = 259
 _paths_seen = None

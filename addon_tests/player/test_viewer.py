@@ -100,7 +100,7 @@ def test_only_this_avatars_files_are_offered(player, worm_file):
             Viewer(worm_file, urlsplit(viewer.url).port)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
+@pytest.mark.applies_if(sys.platform != "win32", reason="it sends a signal")
 def test_the_command_serves_until_it_is_interrupted(player, worm_file):
     command = [sys.executable, "-m", "avatar_addon", "view", worm_file, "--no-browser", "--json"]
     process = subprocess.Popen(

@@ -54,7 +54,7 @@ def test_a_message_shows_the_avatar_its_background_and_its_subtitles(write_messa
     assert (frames[:, 86:].min(axis=3) > 120).any(axis=(1, 2)).tolist() == [False, False, True, True]
 
 
-@pytest.mark.skipif(not bpy.app.build_options.audaspace, reason="this bpy was built without sound")
+@pytest.mark.applies_if(bpy.app.build_options.audaspace, reason="this bpy was built without sound")
 def test_a_draft_is_smaller_and_lasts_as_long_as_its_sound(write_message, watch, tmp_path):
     with wave.open(str(tmp_path / "hello.wav"), "wb") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
