@@ -5,21 +5,25 @@ import { AvaportError } from "./errors.js";
 /** @type {Promise<ArrayBuffer> | undefined} */
 let fetching;
 
-/** It is fetched once. */
+/** It is fetched once, unless that fails. */
 export function kernelBinary() {
-  return (fetching ??= fetchBinary().catch((/** @type {Error} */ error) => {
+  fetching ??= fetchBinary().catch((/** @type {Error} */ error) => {
     fetching = undefined;
     throw new AvaportError(
       `The decoder's kernel.wasm cannot be fetched (${error.message}); serve it beside binary.js.`,
     );
-  }));
+  });
+  return fetching;
 }
 
 /** @returns {Promise<ArrayBuffer>} */
 async function fetchBinary() {
   const address = new URL("./kernel.wasm", import.meta.url); // bundlers look for exactly this expression
-  const files = "node:fs/promises"; // and must not look for this one
-  if (address.protocol === "file:") return new Uint8Array(await (await import(files)).readFile(address)).buffer;
+  if (address.protocol === "file:") {
+    const fileModule = "node:fs/promises"; // in a variable, so that bundlers do not look for it
+    const { readFile } = await import(fileModule);
+    return new Uint8Array(await readFile(address)).buffer;
+  }
   const response = await fetch(address);
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
   return response.arrayBuffer();

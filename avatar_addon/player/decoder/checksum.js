@@ -1,7 +1,18 @@
-const TABLE = Int32Array.from({ length: 256 }, (_, value) => {
-  for (let bit = 0; bit < 8; bit++) value = value & 1 ? 0xedb88320 ^ (value >>> 1) : value >>> 1;
-  return value;
-});
+// CRC-32, a byte at a time from a table of the 256 remainders.
+
+/** zlib's generator polynomial, with its lowest power in the highest bit. */
+const POLYNOMIAL = 0xedb88320;
+const REMAINDERS = Int32Array.from({ length: 256 }, (_, byte) => remainderOf(byte));
+
+/** @param {number} byte */
+function remainderOf(byte) {
+  let remainder = byte;
+  for (let bit = 0; bit < 8; bit++) {
+    const shifted = remainder >>> 1;
+    remainder = remainder & 1 ? POLYNOMIAL ^ shifted : shifted;
+  }
+  return remainder;
+}
 
 /**
  * zlib's CRC-32, continued from `start`.
@@ -9,6 +20,8 @@ const TABLE = Int32Array.from({ length: 256 }, (_, value) => {
  */
 export function crc32(bytes, start = 0) {
   let value = ~start;
-  for (let place = 0; place < bytes.length; place++) value = TABLE[(value ^ bytes[place]) & 255] ^ (value >>> 8);
+  for (let place = 0; place < bytes.length; place++) {
+    value = REMAINDERS[(value ^ bytes[place]) & 0xff] ^ (value >>> 8);
+  }
   return ~value >>> 0;
 }

@@ -11,6 +11,9 @@ import { numbers, parseXml } from "./xml.js";
 /** @typedef {Awaited<ReturnType<typeof readContainer>>} Container */
 /** @typedef {Awaited<ReturnType<typeof readHeader>>} Header */
 
+export const SCENE_GRAPH_ITEM = 1;
+const GZIP_SIGNATURE = [0x1f, 0x8b];
+
 /** @param {Download} file @param {string} name for messages */
 export async function readHeader(file, name) {
   const container = await readContainer(file);
@@ -19,7 +22,9 @@ export async function readHeader(file, name) {
   const { trackUri, readSceneGraph } = formatOf(version);
   const graph = readSceneGraph(root);
   const track = container.track?.uri === trackUri ? container.track : undefined;
-  demand(1 + graph.images.length + +!!track === graph.checksums.length, "its clips are missing");
+  // The geometry, each image and the clips' configuration have a checksum each.
+  const checkedParts = 1 + graph.images.length + (track ? 1 : 0);
+  demand(checkedParts === graph.checksums.length, "its clips are missing");
   return { ...container, version, track, graph };
 }
 
@@ -36,8 +41,9 @@ function versionOf(root) {
 
 /** @param {Download} file @param {Container} container @param {string} name */
 async function readGraphText(file, { items, videoBytes }, name) {
-  const packed = await itemBytes(file, items.get(1) ?? []);
-  if (!items.has(1) || (videoBytes && (packed[0] !== 0x1f || packed[1] !== 0x8b))) {
+  const packed = await itemBytes(file, items.get(SCENE_GRAPH_ITEM) ?? []);
+  const isGzip = GZIP_SIGNATURE.every((byte, place) => packed[place] === byte);
+  if (!items.has(SCENE_GRAPH_ITEM) || (videoBytes && !isGzip)) {
     const advice = "use the file that Avaport wrote, since video tools strip the avatar out";
     throw new AvaportError(`"${name}" ${videoBytes ? "is a video with" : "has"} no avatar in it; ${advice}.`);
   }
@@ -46,7 +52,8 @@ async function readGraphText(file, { items, videoBytes }, name) {
     throw new Damage("its scene graph fails its checksum");
   });
   xml.close();
-  const text = await xml.bytes(0, XML_BYTES.check(xml.length, `"${name}"`));
+  XML_BYTES.check(xml.length, `"${name}"`);
+  const text = await xml.bytes(0, xml.length);
   return utf8(text, "its scene graph is not text");
 }
 

@@ -47,7 +47,8 @@ export async function* decodeParts(source, name = "avatar") {
   try {
     const header = await readHeader(file, name);
     yield { kind: "graph", graph: header.graph };
-    yield* readBody(file, header, await (compiling ??= kernelBinary().then(WebAssembly.compile)));
+    compiling ??= kernelBinary().then(WebAssembly.compile);
+    yield* readBody(file, header, await compiling);
   } catch (error) {
     throw explained(error, name);
   } finally {

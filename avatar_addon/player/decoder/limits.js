@@ -7,7 +7,8 @@ function limit(things, most) {
   /** @param {number} count */
   function check(count, owner = "The avatar") {
     if (count <= most) return count;
-    const [has, allowed] = [count, most].map((number) => number.toLocaleString("en"));
+    const has = count.toLocaleString("en");
+    const allowed = most.toLocaleString("en");
     throw new AvaportError(`${owner} has ${has} ${things}, and the limit is ${allowed}. Reduce or split it.`);
   }
   return { things, most, check };

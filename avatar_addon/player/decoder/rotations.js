@@ -1,6 +1,18 @@
 // Quaternions, as [x, y, z, w].
 
-/** @param {number[]} a @param {number[]} b */
+export const IDENTITY = [0, 0, 0, 1];
+const HALF_TURN_ABOUT_Z = [0, 0, 1, 0];
+/** The quaternions of which every other is a weighted sum. */
+const BASIS = [
+  [1, 0, 0, 0],
+  [0, 1, 0, 0],
+  [0, 0, 1, 0],
+  [0, 0, 0, 1],
+];
+/** A vector whose cosine with +Y is this near to -1 counts as -Y, to which no one rotation is the shortest. */
+const OPPOSITE_TOLERANCE = 1e-9;
+
+/** The rotation `b`, and then `a`. @param {number[]} a @param {number[]} b */
 export function multiply(a, b) {
   return [
     a[3] * b[0] + a[0] * b[3] + a[1] * b[2] - a[2] * b[1],
@@ -16,15 +28,15 @@ export function inverse(q) {
 }
 
 /**
- * The rotation about a vector by its length.
+ * The rotation about a vector by its length in radians.
  * @param {number} x
  * @param {number} y
  * @param {number} z
  */
 export function turn(x, y, z) {
   const angle = Math.sqrt(x * x + y * y + z * z);
-  const share = angle ? Math.sin(angle / 2) / angle : 0;
-  return [x * share, y * share, z * share, Math.cos(angle / 2)];
+  const scale = angle ? Math.sin(angle / 2) / angle : 0;
+  return [x * scale, y * scale, z * scale, Math.cos(angle / 2)];
 }
 
 /**
@@ -33,32 +45,27 @@ export function turn(x, y, z) {
  */
 export function aimY([x, y, z]) {
   const length = Math.hypot(x, y, z);
-  if (1 + y / length < 1e-9) return [0, 0, 1, 0];
+  if (1 + y / length < OPPOSITE_TOLERANCE) return HALF_TURN_ABOUT_Z;
   const size = Math.hypot(z, x, length + y);
   return [z / size, 0, -x / size, (length + y) / size];
 }
 
 /**
  * Replaces each quaternion q of an array by `before` q `after`.
- * @param {Float32Array | Float64Array} values
+ * That is linear in q, so it is worked out once for the basis, and applied as a matrix.
+ * @param {Float32Array | Float64Array} values (count, 4)
  * @param {number[]} before
  * @param {number[]} after
  */
-export function multiplyAll(values, before, after = [0, 0, 0, 1]) {
-  const [a, b, c, d] = [0, 1, 2, 3].map((part) =>
-    multiply(
-      multiply(
-        before,
-        [0, 1, 2, 3].map((each) => +(each === part)),
-      ),
-      after,
-    ),
-  );
+export function multiplyAll(values, before, after = IDENTITY) {
+  const [fromX, fromY, fromZ, fromW] = BASIS.map((unit) => multiply(multiply(before, unit), after));
   for (let at = 0; at < values.length; at += 4) {
     const x = values[at];
     const y = values[at + 1];
     const z = values[at + 2];
     const w = values[at + 3];
-    for (let part = 0; part < 4; part++) values[at + part] = a[part] * x + b[part] * y + c[part] * z + d[part] * w;
+    for (let part = 0; part < 4; part++) {
+      values[at + part] = fromX[part] * x + fromY[part] * y + fromZ[part] * z + fromW[part] * w;
+    }
   }
 }

@@ -9,7 +9,12 @@ export function utf8(bytes, fault) {
   }
 }
 
-/** @param {Uint8Array} bytes as the kernel gives them */
+/** The file's name for a property: `mirror_axis` for `mirrorAxis`. @param {string} name */
+export function snakeCase(name) {
+  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+}
+
+/** @param {Uint8Array} bytes as the kernel gives them, with a NUL after each name */
 export function namesIn(bytes) {
   return utf8(bytes, "a name is not UTF-8").split("\0").slice(0, -1);
 }

@@ -1,11 +1,13 @@
 // The parts of a file that follow its header, each as it arrives and passes its checksum.
 
+import { bigEndian, sum } from "../arithmetic.js";
 import { crc32 } from "../checksum.js";
 import { readClips } from "./clips.js";
 import { itemBytes, sizeOf, topBoxes } from "../container.js";
 import { Kernel } from "../kernel.js";
 import { demand } from "../errors.js";
 import { STREAMS, readGeometry } from "./geometry.js";
+import { SCENE_GRAPH_ITEM } from "../header.js";
 import { describePicture } from "../pictures.js";
 
 /** @import { Clip } from "./clips.js" */
@@ -23,6 +25,9 @@ import { describePicture } from "../pictures.js";
  */
 
 const GEOMETRY_ITEM = 2;
+/** The sketch's item follows the images'. */
+const FIRST_IMAGE_ITEM = 3;
+const CHECKSUM_BYTES = 4;
 const BAD_CHECKSUM = "a part fails its checksum";
 
 /**
@@ -34,23 +39,12 @@ const BAD_CHECKSUM = "a part fails its checksum";
  */
 export async function* readBody(file, header, module) {
   const { items, track, graph } = header;
-  const { checksums, images } = graph;
   const kernel = new Kernel(await WebAssembly.instantiate(module), header.version);
-  demand(!track || crc32(track.configuration) === checksums[images.length + 1], BAD_CHECKSUM);
-  yield { kind: "model", model: await readModel(kernel, file, items.get(GEOMETRY_ITEM) ?? [], graph) };
-  const samples = track?.samples ?? [];
-  const sampleOf = (/** @type {number} */ n) => unsealed(file, samples[n], checksums[images.length + 1] + n);
-  const clips = track ? readClips(kernel, graph, track.configuration, samples.length, sampleOf) : undefined;
-  for (const [index, { mime, size }] of images.entries()) {
-    const item = items.get(GEOMETRY_ITEM + 1 + index) ?? [];
-    if (clips && samples[samples.length - 1]?.start < item[0]?.start) yield* asParts(clips);
-    else if (clips && !index && samples[0]?.start < item[0]?.start) yield* asParts(clips, 1);
-    const data = await itemBytes(file, item);
-    demand(crc32(data) === checksums[1 + index], BAD_CHECKSUM);
-    demand(String(describePicture(data)) === String([mime, size]), "an image is not what it claims");
-    yield { kind: "image", index, data };
-  }
-  if (clips) yield* asParts(clips);
+  if (track) demand(crc32(track.configuration) === configurationChecksum(graph), BAD_CHECKSUM);
+  const model = await readModel(kernel, file, items.get(GEOMETRY_ITEM) ?? [], graph);
+  yield { kind: "model", model };
+  yield* readImagesAndClips(kernel, file, header);
+  // The rest is read only so that damage to it is found.
   await sketchIn(file, header);
   for await (const { start, size } of topBoxes(file)) await file.bytes(start, size);
   yield { kind: "end", bytes: bytesPerPart(header, file.length) };
@@ -61,16 +55,22 @@ export async function* readBody(file, header, module) {
  * @param {Download} file
  * @param {Header} header
  */
-export async function sketchIn(file, { items, graph }) {
-  if (graph.sketch === undefined) return undefined;
-  const data = await itemBytes(file, items.get(GEOMETRY_ITEM + 1 + graph.images.length) ?? []);
-  demand(crc32(data) === graph.sketch, BAD_CHECKSUM);
+export async function sketchIn(file, header) {
+  if (header.graph.sketch === undefined) return undefined;
+  const data = await itemBytes(file, sketchExtents(header));
+  demand(crc32(data) === header.graph.sketch, BAD_CHECKSUM);
   return data;
 }
 
-/** @param {AsyncGenerator<Clip>} clips @returns {AsyncGenerator<BodyPart>} */
-async function* asParts(clips, most = Infinity) {
-  for (let next; most-- > 0 && !(next = await clips.next()).done;) yield { kind: "clip", clip: next.value };
+/** @param {Header} header */
+function sketchExtents({ items, graph }) {
+  if (graph.sketch === undefined) return [];
+  return items.get(FIRST_IMAGE_ITEM + graph.images.length) ?? [];
+}
+
+/** It follows those of the geometry and of the images. @param {SceneGraph} graph */
+function configurationChecksum({ checksums, images }) {
+  return checksums[1 + images.length];
 }
 
 /**
@@ -82,49 +82,104 @@ async function* asParts(clips, most = Infinity) {
  */
 async function readModel(kernel, file, item, graph) {
   const { streams, checksums, grid: _grid, sketch: _sketch, ...outline } = /** @type {Header["graph"]} */ (graph);
-  const startOf = (/** @type {number} */ stream) => streams.slice(0, stream).reduce((sum, size) => sum + size, 0);
-  const counted =
-    streams.length === STREAMS.length && Math.min(...streams) >= 0 && startOf(STREAMS.length) === sizeOf(item);
-  const check = async () => demand(crc32(await itemBytes(file, item)) === checksums[0], BAD_CHECKSUM);
+  const fillsItem = streams.length === STREAMS.length && Math.min(...streams) >= 0 && sum(streams) === sizeOf(item);
+  /** @param {number} stream */
+  const bytesOf = (stream) => itemBytes(file, item, sum(streams.slice(0, stream)), streams[stream]);
+  const verify = async () => demand(crc32(await itemBytes(file, item)) === checksums[0], BAD_CHECKSUM);
+
   // Decoding goes ahead while the item arrives. Where the checksum then fails, that is the fault to name.
-  const arrived = item.every(({ start, size }) => start + size <= file.length);
-  if (arrived) await check();
+  const hasArrived = item.every(({ start, size }) => start + size <= file.length);
+  if (hasArrived) await verify();
   try {
-    demand(counted, "its streams are miscounted");
-    return {
-      ...outline,
-      ...(await readGeometry(kernel, graph, (stream) => itemBytes(file, item, startOf(stream), streams[stream]))),
-    };
+    demand(fillsItem, "its streams are miscounted");
+    const geometry = await readGeometry(kernel, graph, bytesOf);
+    return { ...outline, ...geometry };
   } finally {
-    if (!arrived) await check();
+    if (!hasArrived) await verify();
   }
 }
 
 /**
- * A sample's stream.
+ * The first clip may lie before the images, and all clips before the thumbnail. Those do not wait for what follows.
+ * @param {Kernel} kernel
+ * @param {Download} file
+ * @param {Header} header
+ * @returns {AsyncGenerator<BodyPart>}
+ */
+async function* readImagesAndClips(kernel, file, { items, track, graph }) {
+  const samples = track?.samples ?? [];
+  /** @param {number} sample */
+  const bytesOf = (sample) => readSample(file, samples[sample], configurationChecksum(graph) + sample);
+  const clips = track && readClips(kernel, graph, track.configuration, samples.length, bytesOf);
+  for (const index of graph.images.keys()) {
+    const item = items.get(FIRST_IMAGE_ITEM + index) ?? [];
+    const followsAllClips = samples[samples.length - 1]?.start < item[0]?.start;
+    const followsFirstClip = index === 0 && samples[0]?.start < item[0]?.start;
+    if (clips && followsAllClips) yield* takeClips(clips);
+    else if (clips && followsFirstClip) yield* takeClips(clips, 1);
+    const data = await readImage(file, item, graph, index);
+    yield { kind: "image", index, data };
+  }
+  if (clips) yield* takeClips(clips);
+}
+
+/**
+ * The next clips, up to `most`. Unlike a `for await` that is left early, it leaves the rest to be taken later.
+ * @param {AsyncGenerator<Clip>} clips
+ * @returns {AsyncGenerator<BodyPart>}
+ */
+async function* takeClips(clips, most = Infinity) {
+  for (let taken = 0; taken < most; taken++) {
+    const next = await clips.next();
+    if (next.done) return;
+    yield { kind: "clip", clip: next.value };
+  }
+}
+
+/** @param {Download} file @param {Extent[]} item @param {SceneGraph} graph @param {number} index of the image */
+async function readImage(file, item, { checksums, images }, index) {
+  const data = await itemBytes(file, item);
+  demand(crc32(data) === checksums[1 + index], BAD_CHECKSUM);
+  const { mime, size } = images[index];
+  const actual = describePicture(data);
+  const isAsStated = actual?.mime === mime && actual.width === size[0] && actual.height === size[1];
+  demand(isAsStated, "an image is not what it claims");
+  return data;
+}
+
+/**
+ * A sample's stream, without the checksum that ends it.
  * @param {Download} file
  * @param {Extent} sample
  * @param {number} seed of its checksum
  */
-async function unsealed(file, { start, size }, seed) {
+async function readSample(file, { start, size }, seed) {
   const bytes = await file.bytes(start, size);
-  const stream = bytes.subarray(0, -4);
-  const stated = bytes.subarray(-4).reduce((value, byte) => 256 * value + byte, 0);
-  demand(size >= 4 && crc32(stream, seed) === stated, "a clip fails its checksum");
+  const stream = bytes.subarray(0, -CHECKSUM_BYTES);
+  const stated = bigEndian(bytes.subarray(-CHECKSUM_BYTES));
+  demand(size >= CHECKSUM_BYTES && crc32(stream, seed) === stated, "a clip fails its checksum");
   return stream;
 }
 
-/** @param {Header} header @param {number} total */
-function bytesPerPart({ items, track, videoBytes, graph }, total) {
-  const sketch = graph.sketch === undefined ? 0 : sizeOf(items.get(GEOMETRY_ITEM + 1 + graph.images.length) ?? []);
+/**
+ * Parts that the file lacks are left out. What belongs to no part counts as the container.
+ * @param {Header} header
+ * @param {number} fileBytes
+ */
+function bytesPerPart(header, fileBytes) {
+  const { items, track, videoBytes, graph } = header;
+  const sketch = sizeOf(sketchExtents(header));
+  const laterItems = [...items].filter(([number]) => number > GEOMETRY_ITEM);
+  const imagesAndSketch = sum(laterItems.map(([, extents]) => sizeOf(extents)));
   const sizes = {
     ...Object.fromEntries(STREAMS.map((name, stream) => [name, graph.streams[stream]])),
     clips: track ? track.configuration.length + sizeOf(track.samples) : 0,
-    textures: sizeOf([...items].flatMap(([number, extents]) => (number > GEOMETRY_ITEM ? extents : []))) - sketch,
+    textures: imagesAndSketch - sketch,
     sketch,
     preview: videoBytes,
-    scene_graph: sizeOf(items.get(1) ?? []),
+    scene_graph: sizeOf(items.get(SCENE_GRAPH_ITEM) ?? []),
   };
-  const container = Object.values(sizes).reduce((left, size) => left - size, total);
-  return Object.fromEntries(Object.entries({ ...sizes, container }).filter(([, size]) => size));
+  const container = fileBytes - sum(Object.values(sizes));
+  const parts = Object.entries({ ...sizes, container });
+  return Object.fromEntries(parts.filter(([, size]) => size));
 }

@@ -4,7 +4,7 @@ import { demand } from "../errors.js";
 import { aimY, multiply, turn } from "../rotations.js";
 import { namesIn } from "../text.js";
 
-/** @import { Kernel } from "../kernel.js" */
+/** @import { Answer, Kernel } from "../kernel.js" */
 /**
  * @typedef {object} Bone At rest, in the rig's space before its `stretch`. It runs along its Y axis.
  * @property {string} name
@@ -14,20 +14,50 @@ import { namesIn } from "../text.js";
  * @property {number} length
  */
 
-/** @param {Kernel} kernel @param {Uint8Array} stream @param {number} count @param {number} step @returns {Bone[]} */
+/** A length is stored as its logarithm, with this many steps from a length to its double. */
+const LENGTH_STEPS_PER_DOUBLING = 512;
+const ROLL_STEPS_PER_TURN = 16384;
+
+/**
+ * @param {Kernel} kernel
+ * @param {Uint8Array} stream
+ * @param {number} count of bones
+ * @param {number} step of the heads' grid, in metres
+ * @returns {Bone[]}
+ */
 export function readSkeleton(kernel, stream, count, step) {
-  const found = kernel.decode("skeleton", stream, { bones: count });
-  const names = namesIn(found.names);
+  const skeleton = kernel.decode("skeleton", stream, { bones: count });
+  const names = namesIn(skeleton.names);
   demand(new Set(names).size === count, "two bones have one name");
-  /** @param {Float64Array} vectors @param {number} bone */
-  const of = (vectors, bone) => [...vectors.subarray(3 * bone, 3 * bone + 3)];
   return names.map((name, bone) => {
-    const [head, axis, aim] = [of(found.heads, bone), of(found.axes, bone), found.aims[bone]];
-    const scale = 2 ** (found.sizes[bone] / 512) / Math.hypot(...axis);
-    const tail = aim < 0 ? axis.map((part) => part * scale) : of(found.heads, aim).map((part, i) => part - head[i]);
-    const length = step * Math.hypot(...tail);
+    const head = vectorAt(skeleton.heads, bone).map((part) => part * step);
+    const toTail = headToTail(skeleton, bone);
+    const length = step * Math.hypot(...toTail);
     demand(length > 0, "a bone has no direction");
-    const rotation = multiply(aimY(tail), turn(0, (2 * Math.PI * found.rolls[bone]) / 16384, 0));
-    return { name, parent: found.parents[bone], head: head.map((part) => part * step), rotation, length };
+    const roll = (2 * Math.PI * skeleton.rolls[bone]) / ROLL_STEPS_PER_TURN;
+    const rotation = multiply(aimY(toTail), turn(0, roll, 0));
+    return { name, parent: skeleton.parents[bone], head, rotation, length };
   });
+}
+
+/**
+ * In steps of the grid. A bone either ends at a child's head, or has an axis and a length of its own.
+ * @param {Answer} skeleton
+ * @param {number} bone
+ */
+function headToTail({ heads, aims, axes, sizes }, bone) {
+  const child = aims[bone];
+  if (child >= 0) {
+    const head = vectorAt(heads, bone);
+    return vectorAt(heads, child).map((part, axis) => part - head[axis]);
+  }
+  const direction = vectorAt(axes, bone);
+  const length = 2 ** (sizes[bone] / LENGTH_STEPS_PER_DOUBLING);
+  const scale = length / Math.hypot(...direction);
+  return direction.map((part) => part * scale);
+}
+
+/** @param {Float64Array} vectors (bones, 3) @param {number} bone */
+function vectorAt(vectors, bone) {
+  return [...vectors.subarray(3 * bone, 3 * bone + 3)];
 }

@@ -3,6 +3,7 @@
 
 import { demand } from "../errors.js";
 import { BONES, IMAGE_SIDE, LAYERS, MESHES, SHAPE_KEYS } from "../limits.js";
+import { snakeCase } from "../text.js";
 import { numbers, unescapeName } from "../xml.js";
 
 /** @import { XmlElement } from "../xml.js" */
@@ -20,6 +21,15 @@ const WRAPS = ["repeat", "extend", "clip", "mirror"];
 const ALPHA_MODES = ["opaque", "blend", "mask"];
 export const MIMES = ["image/png", "image/jpeg", "image/webp"];
 
+// The bounds within which the format keeps a file's numbers.
+const LOWEST_FPS = 0.01;
+const HIGHEST_FPS = 30_000;
+const FINEST_RIG_STEP = 1e-15;
+const LEAST_STRETCH_DETERMINANT = 1e-6;
+const STRETCH_BOUND = 1e4;
+const WEIGHT_TOTAL_BOUND = 2 ** 16;
+const LARGEST_UV_ONE = 2 ** 18;
+
 /** @param {XmlElement} element @param {string} tag */
 export const all = (element, tag) => element.children.filter((child) => child.tag === tag);
 
@@ -34,16 +44,24 @@ const integers = (element, name) => numbers(element, name).map(Math.trunc);
  * @returns {T}
  */
 export function attributes(element, defaults) {
-  const entries = Object.entries(defaults).map(([key, usual]) => {
-    const name = key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    const text = element.attributes.get(name);
-    if (text === undefined) return [key, usual];
-    if (typeof usual === "string" || usual === null) return [key, unescapeName(text)];
-    const values = numbers(element, name);
-    demand(values.length === (Array.isArray(usual) ? usual.length : 1), `the scene graph's ${name} is miscounted`);
-    return [key, Array.isArray(usual) ? values : typeof usual === "boolean" ? values[0] !== 0 : values[0]];
-  });
+  const entries = Object.entries(defaults).map(([key, absent]) => [
+    key,
+    readAttribute(element, snakeCase(key), absent),
+  ]);
   return Object.fromEntries(entries);
+}
+
+/** @param {XmlElement} element @param {string} name @param {unknown} absent its default; null for optional text */
+function readAttribute(element, name, absent) {
+  const text = element.attributes.get(name);
+  if (text === undefined) return absent;
+  if (typeof absent === "string" || absent === null) return unescapeName(text);
+  const values = numbers(element, name);
+  const expectedCount = Array.isArray(absent) ? absent.length : 1;
+  demand(values.length === expectedCount, `the scene graph's ${name} is miscounted`);
+  if (Array.isArray(absent)) return values;
+  if (typeof absent === "boolean") return values[0] !== 0;
+  return values[0];
 }
 
 /** @param {XmlElement[]} elements @param {string} attribute */
@@ -52,7 +70,7 @@ function textsByName(elements, attribute) {
   return Object.fromEntries(rows.map((row) => [row.name, row[attribute]]));
 }
 
-/** @param {XmlElement[]} elements */
+/** Refuses a name that occurs twice. @param {XmlElement[]} elements */
 function distinctNames(elements) {
   const names = elements.map((element) => attributes(element, { name: "" }).name);
   demand(new Set(names).size === names.length, "two things in the scene graph have one name");
@@ -73,8 +91,10 @@ export function readSceneGraph(root, roles = ROLES, mimes = MIMES) {
   MESHES.check(distinctNames(meshElements).length);
   SHAPE_KEYS.check(meshElements.flatMap((element) => all(element, "Key")).length);
   const meshes = meshElements.map((element) => readMesh(element, materials.length));
-  demand(summary.fps >= 0.01 && summary.fps <= 30_000 && summary.size > 0, "its frame rate or size is impossible");
-  demand(rig.bones >= 0 && rig.step > 1e-15 && (rig.bones || meshes.length), "its rig is impossible");
+  const hasSoundRate = summary.fps >= LOWEST_FPS && summary.fps <= HIGHEST_FPS;
+  demand(hasSoundRate && summary.size > 0, "its frame rate or size is impossible");
+  const hasContent = rig.bones > 0 || meshes.length > 0;
+  demand(rig.bones >= 0 && rig.step > FINEST_RIG_STEP && hasContent, "its rig is impossible");
   return {
     ...summary,
     rig,
@@ -93,31 +113,40 @@ export function readSceneGraph(root, roles = ROLES, mimes = MIMES) {
 function readRig(element, name) {
   demand(element, "its scene graph has no rig");
   const rig = attributes(element, { name, bones: 0, step: 0, stretch: [1, 0, 0, 0, 1, 0, 0, 0, 1] });
-  const [a, b, c, d, e, f, g, h, i] = rig.stretch;
-  const volume = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g);
-  demand(volume > 1e-6 && rig.stretch.every((part) => Math.abs(part) < 1e4), "the rig's scale is impossible");
-  return { ...rig, bones: BONES.check(Math.trunc(rig.bones)), roles: textsByName(all(element, "Role"), "bone") };
+  const isBounded = rig.stretch.every((part) => Math.abs(part) < STRETCH_BOUND);
+  demand(determinant(rig.stretch) > LEAST_STRETCH_DETERMINANT && isBounded, "the rig's scale is impossible");
+  const bones = BONES.check(Math.trunc(rig.bones));
+  const roles = textsByName(all(element, "Role"), "bone");
+  return { ...rig, bones, roles };
+}
+
+/** @param {number[]} matrix 3 by 3, by rows */
+function determinant([a, b, c, d, e, f, g, h, i]) {
+  return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g);
 }
 
 /** @param {XmlElement | undefined} element */
 function readGrid(element) {
   demand(element, "its meshes have no grid");
   const grid = attributes(element, { step: 0, origin: [0, 0, 0], mirrorAxis: 0, weightTotal: 0 });
-  const [mirrorAxis, weightTotal] = [grid.mirrorAxis, grid.weightTotal].map(Math.trunc);
+  const mirrorAxis = Math.trunc(grid.mirrorAxis);
+  const weightTotal = Math.trunc(grid.weightTotal);
   const uvOnes = integers(element, "uv_ones");
-  const fits = grid.step > 0 && mirrorAxis >= 0 && mirrorAxis < 3 && weightTotal > 0 && weightTotal < 2 ** 16;
-  demand(fits && uvOnes.every((one) => one > 0 && one <= 2 ** 18), "its meshes' grid is impossible");
+  const axisFits = mirrorAxis >= 0 && mirrorAxis < 3;
+  const weightsFit = weightTotal > 0 && weightTotal < WEIGHT_TOTAL_BOUND;
+  const uvsFit = uvOnes.every((one) => one > 0 && one <= LARGEST_UV_ONE);
+  demand(grid.step > 0 && axisFits && weightsFit && uvsFit, "its meshes' grid is impossible");
   return { ...grid, mirrorAxis, weightTotal, uvOnes };
 }
 
-/** @param {XmlElement} element @param {number} materials */
-function readMesh(element, materials) {
+/** @param {XmlElement} element @param {number} materialCount */
+function readMesh(element, materialCount) {
   const slots = integers(element, "slots");
-  demand(
-    slots.length && slots.every((slot) => slot >= -1 && slot < materials),
-    "a mesh names a material that does not exist",
-  );
-  const [uvMaps, colours] = ["UV", "Colour", "Key"].map((tag) => distinctNames(all(element, tag)));
+  const slotsFit = slots.length > 0 && slots.every((slot) => slot >= -1 && slot < materialCount);
+  demand(slotsFit, "a mesh names a material that does not exist");
+  const uvMaps = distinctNames(all(element, "UV"));
+  const colours = distinctNames(all(element, "Colour"));
+  distinctNames(all(element, "Key"));
   LAYERS.check(Math.max(uvMaps.length, colours.length));
   const shapeKeys = all(element, "Key").map((key) =>
     attributes(key, { name: "", value: 0, slider: [0, 1], muted: false }),
@@ -125,8 +154,8 @@ function readMesh(element, materials) {
   return { ...attributes(element, { name: "" }), slots, uvMaps, colours, shapeKeys };
 }
 
-/** @param {XmlElement} element @param {number} images @param {string[]} roles */
-function readMaterial(element, images, roles) {
+/** @param {XmlElement} element @param {number} imageCount @param {string[]} roles */
+function readMaterial(element, imageCount, roles) {
   const noLayer = /** @type {string | null} */ (null);
   const material = attributes(element, {
     name: "",
@@ -144,13 +173,7 @@ function readMaterial(element, images, roles) {
     vertexColour: noLayer,
     vertexAlpha: noLayer,
   });
-  const maps = all(element, "Map").map((child) => {
-    const placing = { scale: [1, 1], rotation: 0, offset: [0, 0], wrap: "repeat", nearest: false };
-    const map = attributes(child, { role: "", image: -1, channel: "rgb", uvMap: "", ...placing });
-    const named = roles.includes(map.role) && CHANNELS.includes(map.channel) && WRAPS.includes(map.wrap);
-    demand(named && map.image >= 0 && map.image < images, "a material is impossible");
-    return { ...map, image: Math.trunc(map.image) };
-  });
+  const maps = all(element, "Map").map((child) => readMap(child, imageCount, roles));
   demand(ALPHA_MODES.includes(material.alphaMode), "a material is impossible");
   const inputs = all(element, "Input").map((input) => [attributes(input, { name: "" }).name, numbers(input, "value")]);
   return {
@@ -158,6 +181,25 @@ function readMaterial(element, images, roles) {
     maps: Object.fromEntries(maps.map((map) => [map.role, map])),
     inputs: Object.fromEntries(inputs),
   };
+}
+
+/** @param {XmlElement} element @param {number} imageCount @param {string[]} roles */
+function readMap(element, imageCount, roles) {
+  const map = attributes(element, {
+    role: "",
+    image: -1,
+    channel: "rgb",
+    uvMap: "",
+    scale: [1, 1],
+    rotation: 0,
+    offset: [0, 0],
+    wrap: "repeat",
+    nearest: false,
+  });
+  const wordsAreKnown = roles.includes(map.role) && CHANNELS.includes(map.channel) && WRAPS.includes(map.wrap);
+  const imageExists = map.image >= 0 && map.image < imageCount;
+  demand(wordsAreKnown && imageExists, "a material is impossible");
+  return { ...map, image: Math.trunc(map.image) };
 }
 
 /** @param {XmlElement} element @param {string[]} mimes */

@@ -1,93 +1,106 @@
 // The components' JSON. They name bones, meshes, keys and materials, which the avatar may lack.
 
 import { Damage } from "../errors.js";
-import { byName, flag, list, number, oneOf, orNull, record, text, tuple, usually, where } from "./shapes.js";
+import { byName, flag, list, number, oneOf, orNull, record, text, tuple, where, withDefault } from "./shapes.js";
 
 /** @typedef {{[Kind in keyof typeof KINDS]?: ReturnType<(typeof KINDS)[Kind]>}} Components */
 
 /** @template T @param {import("./shapes.js").Shape<T>} shape */
-const some = (shape) => usually(list(shape), []);
+const optionalList = (shape) => withDefault(list(shape), []);
 /** @param {number} absent */
-const factor = (absent) => usually(number, absent);
-const name = usually(text, "");
-const off = usually(flag, false);
+const numberOr = (absent) => withDefault(number, absent);
+const optionalText = withDefault(text, "");
+const optionalFlag = withDefault(flag, false);
 const vector = tuple(number, 3);
 const index = where(number, (value) => Number.isInteger(value) && value >= 0);
 
-const override = usually(oneOf("none", "block", "blend"), "none");
+const override = withDefault(oneOf("none", "block", "blend"), "none");
 const expression = record({
   name: text,
-  keys: some(record({ mesh: text, key: text, weight: factor(1) })),
-  colours: some(
+  keys: optionalList(record({ mesh: text, key: text, weight: numberOr(1) })),
+  colours: optionalList(
     record({
       material: text,
       kind: oneOf("color", "emissionColor", "shadeColor", "matcapColor", "rimColor", "outlineColor"),
       target: tuple(number, 4),
     }),
   ),
-  textures: some(
-    record({ material: text, scale: usually(tuple(number, 2), [1, 1]), offset: usually(tuple(number, 2), [0, 0]) }),
+  textures: optionalList(
+    record({
+      material: text,
+      scale: withDefault(tuple(number, 2), [1, 1]),
+      offset: withDefault(tuple(number, 2), [0, 0]),
+    }),
   ),
-  binary: off,
+  binary: optionalFlag,
   overrideMouth: override,
   overrideBlink: override,
   overrideLookAt: override,
-  label: name,
+  label: optionalText,
 });
 
-const range = usually(record({ degrees: factor(90), output: factor(10), curve: some(number) }), {});
+const range = withDefault(record({ degrees: numberOr(90), output: numberOr(10), curve: optionalList(number) }), {});
 
 const joint = record({
   bone: text,
-  stiffness: factor(1),
-  drag: factor(0.5),
-  gravity: factor(0),
-  gravityDirection: usually(vector, [0, 0, -1]),
-  radius: factor(0),
+  stiffness: numberOr(1),
+  drag: numberOr(0.5),
+  gravity: numberOr(0),
+  gravityDirection: withDefault(vector, [0, 0, -1]),
+  radius: numberOr(0),
 });
 const springs = record({
-  chains: some(
-    record({ name: text, joints: list(joint), tail: name, tip: orNull(vector), centre: name, groups: some(index) }),
+  chains: optionalList(
+    record({
+      name: text,
+      joints: list(joint),
+      tail: optionalText,
+      tip: orNull(vector),
+      centre: optionalText,
+      groups: optionalList(index),
+    }),
   ),
-  colliders: some(
+  colliders: optionalList(
     record({
       bone: text,
       shape: oneOf("sphere", "capsule", "plane"),
       start: vector,
       end: vector,
-      radius: factor(0),
-      inside: off,
+      radius: numberOr(0),
+      inside: optionalFlag,
     }),
   ),
-  groups: some(record({ name: text, colliders: list(index) })),
+  groups: optionalList(record({ name: text, colliders: list(index) })),
 });
 
+/** Whether every group and collider that is named exists. @param {ReturnType<typeof springs>} stated */
+function hasSoundIndices({ chains, colliders, groups }) {
+  const groupsExist = chains.every((chain) => chain.groups.every((group) => group < groups.length));
+  const collidersExist = groups.every((group) => group.colliders.every((collider) => collider < colliders.length));
+  return groupsExist && collidersExist;
+}
+
 const curve = where(
-  record({ seconds: usually(list(number), [0]), values: usually(list(number), [0]) }),
+  record({ seconds: withDefault(list(number), [0]), values: withDefault(list(number), [0]) }),
   ({ seconds, values }) => seconds.length > 0 && seconds.length === values.length,
 );
 
 const KINDS = {
-  expressions: record({ items: some(expression) }),
+  expressions: record({ items: optionalList(expression) }),
   gaze: record({
-    head: name,
-    origin: usually(vector, [0, 0, 0]),
-    kind: usually(oneOf("bone", "expression"), "bone"),
+    head: optionalText,
+    origin: withDefault(vector, [0, 0, 0]),
+    kind: withDefault(oneOf("bone", "expression"), "bone"),
     inner: range,
     outer: range,
     down: range,
     up: range,
   }),
   first_person: record({ meshes: byName(oneOf("auto", "both", "thirdPersonOnly", "firstPersonOnly")) }),
-  springs: where(
-    springs,
-    ({ chains, colliders, groups }) =>
-      chains.every((chain) => chain.groups.every((group) => group < groups.length)) &&
-      groups.every((group) => group.colliders.every((collider) => collider < colliders.length)),
-  ),
+  springs: where(springs, hasSoundIndices),
   constraints: record({
-    items: some(
-      record({ bone: text, source: text, kind: oneOf("roll", "aim", "rotation"), axis: vector, weight: factor(1) }),
+    items: optionalList(
+      record({ bone: text, source: text, kind: oneOf("roll", "aim", "rotation"), axis: vector, weight: numberOr(1) }),
     ),
   }),
   vrm_origin: record({ version: orNull(oneOf(0, 1)) }),

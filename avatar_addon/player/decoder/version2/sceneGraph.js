@@ -22,19 +22,23 @@ const OUTLINES = ["none", "worldCoordinates", "screenCoordinates"];
 /** @param {XmlElement} root */
 export function readSceneGraph(root) {
   const graph = readVersion1(root, [...ROLES, ...TOON_ROLES], [...MIMES, "image/avif"]);
-  const materials = all(root, "Material").map((element, index) => {
-    const [toon] = all(element, "Toon");
-    return { ...graph.materials[index], ...(toon && { toon: readToon(toon) }) };
-  });
+  const materials = all(root, "Material").map((element, index) => withToon(graph.materials[index], element));
   const texts = all(root, "Component").map((element) => attributes(element, { kind: "", value: "" }));
   const components = readComponents(new Map(texts.map(({ kind, value }) => [kind, value])));
-  const last = graph.images.length - 1;
-  const hasThumbnail = last >= 0 && attributes(root, { thumbnail: false }).thumbnail;
-  const lastIsUsed = materials.some(({ maps }) => Object.values(maps).some((map) => map.image === last));
-  demand(!(hasThumbnail && lastIsUsed), "a material is impossible");
+  const lastImage = graph.images.length - 1;
+  const hasThumbnail = lastImage >= 0 && attributes(root, { thumbnail: false }).thumbnail;
+  const maps = materials.flatMap((material) => Object.values(material.maps));
+  const drawsThumbnail = hasThumbnail && maps.some((map) => map.image === lastImage);
+  demand(!drawsThumbnail, "a material is impossible");
   const means = all(root, "Image").map((element) => attributes(element, { mean: [190, 190, 190] }).mean);
   const sketch = root.attributes.has("sketch") ? attributes(root, { sketch: 0 }).sketch : undefined;
   return { ...graph, materials, components, hasThumbnail, means, sketch };
+}
+
+/** @param {Material} material @param {XmlElement} element @returns {Material} */
+function withToon(material, element) {
+  const [toon] = all(element, "Toon");
+  return toon ? { ...material, toon: readToon(toon) } : material;
 }
 
 /** @param {XmlElement} element */
