@@ -17,6 +17,9 @@ export { AvaportError };
  */
 /** @typedef {{name?: string, signal?: AbortSignal, onProgress?: (event: ProgressEvent) => void}} Options */
 
+/** An address serves as a name in messages, and a data: address holds a whole file. */
+const LONGEST_NAME = 200;
+
 /** @extends {Loader<Avatar, Source>} */
 export class AvaportLoader extends Loader {
   /**
@@ -59,23 +62,14 @@ export class AvaportLoader extends Loader {
           fail(`"${name}" cannot be decoded, because worker.js did not start; serve it beside the loader.`);
         signal?.addEventListener("abort", () => queue.error(signal.reason), { signal: stop.signal });
         if (signal?.aborted) queue.error(signal.reason);
-        const feed = async () => {
-          const body = counted(
-            await this.#open(isAddress(source) ? item : source, stop.signal),
-            stop.signal,
-            onProgress,
-          );
-          await body.pipeTo(new WritableStream({ write: (chunk) => worker.postMessage(chunk) }));
-          worker.postMessage(null);
-        };
+
         worker.postMessage({ name });
-        Promise.all([kernelBinary().then((binary) => worker.postMessage(binary)), feed()]).catch((error) => {
+        const sendingKernel = kernelBinary().then((binary) => worker.postMessage(binary));
+        const sendingFile = this.#sendFile(isAddress(source) ? item : source, worker, stop.signal, onProgress);
+        Promise.all([sendingKernel, sendingFile]).catch((error) => {
           if (stop.signal.aborted) return;
-          fail(
-            error instanceof AvaportError
-              ? error.message
-              : `"${name}" cannot be fetched (${error.message}); check the address.`,
-          );
+          if (error instanceof AvaportError) fail(error.message);
+          else fail(`"${name}" cannot be fetched (${error.message}); check the address.`);
         });
       },
     });
@@ -90,6 +84,20 @@ export class AvaportLoader extends Loader {
       worker.terminate();
       this.manager.itemEnd(item);
     }
+  }
+
+  /**
+   * Gives the worker each chunk as it arrives, and then null.
+   * @param {Source} source
+   * @param {Worker} worker
+   * @param {AbortSignal} signal
+   * @param {Options["onProgress"]} onProgress
+   */
+  async #sendFile(source, worker, signal, onProgress) {
+    const response = await this.#open(source, signal);
+    const body = bodyWithProgress(response, signal, onProgress);
+    await body.pipeTo(new WritableStream({ write: (chunk) => worker.postMessage(chunk) }));
+    worker.postMessage(null);
   }
 
   /** @param {Source} source @param {AbortSignal} signal */
@@ -111,7 +119,9 @@ function isAddress(source) {
 
 /** @param {Source} source */
 function nameOf(source) {
-  return source instanceof File ? source.name : isAddress(source) ? String(source).slice(0, 200) : "avatar";
+  if (source instanceof File) return source.name;
+  if (isAddress(source)) return String(source).slice(0, LONGEST_NAME);
+  return "avatar";
 }
 
 function startWorker() {
@@ -131,7 +141,7 @@ function startWorker() {
  * @param {Options["onProgress"]} onProgress
  * @returns {ReadableStream<Uint8Array>}
  */
-function counted(response, signal, onProgress) {
+function bodyWithProgress(response, signal, onProgress) {
   const total = Number(response.headers.get("Content-Length"));
   let loaded = 0;
   const counter = new TransformStream({
@@ -141,25 +151,37 @@ function counted(response, signal, onProgress) {
       onProgress?.(new ProgressEvent("progress", { lengthComputable: total > 0, loaded, total }));
     },
   });
-  return (response.body ?? new Blob().stream()).pipeThrough(counter, { signal });
+  const body = response.body ?? new Blob().stream();
+  return body.pipeThrough(counter, { signal });
 }
 
-/** @param {ReadableStreamDefaultReader<Message>} messages */
+/**
+ * Builds an avatar from the worker's messages, and yields it after each. A sketch is an avatar of its own.
+ * @param {ReadableStreamDefaultReader<Message>} messages
+ */
 async function* assemble(messages) {
   let assembly;
   let graph;
-  for (let part; part?.kind !== "end";) {
-    part = /** @type {Message} */ ((await messages.read()).value);
+  while (true) {
+    const part = /** @type {Message} */ ((await messages.read()).value);
     if (part.kind === "error") throw new AvaportError(part.message);
-    if (part.kind === "graph") graph = part.graph;
-    assembly = "model" in part ? new Assembly(part.model) : /** @type {Assembly} */ (assembly);
-    if (part.kind === "image") assembly.materials.setImage(part.index, part.bitmap);
-    if ("clip" in part && part.clip) assembly.addClip(part.clip);
-    if (part.kind === "end") assembly.avatar.userData.bytes = part.bytes;
-    if (part.kind !== "graph") yield { kind: part.kind, avatar: assembly.avatar };
-    // Compiling its shaders would hold the sketch up.
-    if (graph && part.kind === (graph.sketch === undefined ? "graph" : "sketch")) {
-      yield { kind: "standIn", avatar: new Assembly(standIn(graph)).avatar };
+    if (part.kind === "sketch" || part.kind === "model") assembly = new Assembly(part.model);
+    if (part.kind === "graph") {
+      graph = part.graph;
+    } else if (assembly) {
+      addPart(assembly, part);
+      yield { kind: part.kind, avatar: assembly.avatar };
     }
+    if (part.kind === "end") return;
+    // The stand-in waits for a sketch, which compiling its shaders would hold up.
+    const beforeStandIn = graph?.sketch === undefined ? "graph" : "sketch";
+    if (graph && part.kind === beforeStandIn) yield { kind: "standIn", avatar: new Assembly(standIn(graph)).avatar };
   }
+}
+
+/** @param {Assembly} assembly @param {Message} part */
+function addPart(assembly, part) {
+  if (part.kind === "image") assembly.materials.setImage(part.index, part.bitmap);
+  if ("clip" in part && part.clip) assembly.addClip(part.clip);
+  if (part.kind === "end") assembly.avatar.userData.bytes = part.bytes;
 }

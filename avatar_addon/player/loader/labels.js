@@ -26,18 +26,30 @@ export function readLabels(text, name) {
   if (!sidecar.querySelector("Avatar")) {
     throw new Error(`"${name}" is no sidecar; give the .mpegv.xml that was written with the avatar.`);
   }
-  /** @param {string} section @returns {[name: string, term: string][]} */
-  function termsIn(section) {
-    const leaves = [...sidecar.querySelectorAll(`${section} > * > *`)].filter((leaf) => leaf.localName !== "Clip");
-    return leaves.map((leaf) => [unescapeName(leaf.textContent.trim()), leaf.localName]);
-  }
-  const roles = termsIn("BodyFeaturesControl").map(([bone, term]) => [term[0].toLowerCase() + term.slice(1), bone]);
+  const roles = termsIn(sidecar, "BodyFeaturesControl").map(([bone, term]) => [roleOf(term), bone]);
+  const address = sidecar.querySelector("AvatarURL")?.textContent.trim() ?? "";
   return {
-    clips: new Map(termsIn("Animation")),
-    keys: new Map(termsIn("FaceFeaturesControl")),
+    clips: new Map(termsIn(sidecar, "Animation")),
+    keys: new Map(termsIn(sidecar, "FaceFeaturesControl")),
     roles: Object.fromEntries(roles),
-    link: fileNameIn(sidecar.querySelector("AvatarURL")?.textContent.trim() ?? ""),
+    link: fileNameIn(address),
   };
+}
+
+/**
+ * A section's grandchildren each have a term as their tag, and the name of what it labels as their text.
+ * @param {Document} sidecar
+ * @param {string} section
+ * @returns {[name: string, term: string][]}
+ */
+function termsIn(sidecar, section) {
+  const leaves = [...sidecar.querySelectorAll(`${section} > * > *`)].filter((leaf) => leaf.localName !== "Clip");
+  return leaves.map((leaf) => [unescapeName(leaf.textContent.trim()), leaf.localName]);
+}
+
+/** "leftHand" for "LeftHand". @param {string} term */
+function roleOf(term) {
+  return term[0].toLowerCase() + term.slice(1);
 }
 
 /** @param {string} address */

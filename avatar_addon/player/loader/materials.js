@@ -29,22 +29,38 @@ import { addSkinSets } from "./skinning.js";
  * @typedef {{source: Material, textures: Record<string, Texture>, skinSets: number[]}} Recipe
  */
 
+/** Placeholder pixels, as RGBA bytes. */
+const GREY = [190, 190, 190, 255];
+const WHITE = [255, 255, 255, 255];
+const BLACK = [0, 0, 0, 255];
+const ZERO = [0, 0, 0, 0];
+const FLAT_NORMAL = [128, 128, 255, 255];
+
 /**
  * For each role: three.js's property, the channel that it reads there, its shader chunk, and a harmless pixel.
- * @type {Record<string, [string, string, keyof typeof ShaderChunk, number[]]>}
+ * @type {Record<string, {property: string, channel: string, chunk: keyof typeof ShaderChunk, pixel: number[]}>}
  */
 const ROLES = {
-  colour: ["map", "rgb", "map_fragment", [190, 190, 190, 255]],
-  alpha: ["alphaMap", "g", "alphamap_fragment", [255, 255, 255, 255]],
-  normal: ["normalMap", "rgb", "normal_fragment_maps", [128, 128, 255, 255]],
-  metallic: ["metalnessMap", "b", "metalnessmap_fragment", [0, 0, 0, 0]],
-  roughness: ["roughnessMap", "g", "roughnessmap_fragment", [255, 255, 255, 255]],
-  emission: ["emissiveMap", "rgb", "emissivemap_fragment", [0, 0, 0, 0]],
-  specular: ["specularIntensityMap", "a", "lights_physical_fragment", [255, 255, 255, 255]],
-  occlusion: ["aoMap", "r", "aomap_fragment", [255, 255, 255, 255]],
+  colour: { property: "map", channel: "rgb", chunk: "map_fragment", pixel: GREY },
+  alpha: { property: "alphaMap", channel: "g", chunk: "alphamap_fragment", pixel: WHITE },
+  normal: { property: "normalMap", channel: "rgb", chunk: "normal_fragment_maps", pixel: FLAT_NORMAL },
+  metallic: { property: "metalnessMap", channel: "b", chunk: "metalnessmap_fragment", pixel: ZERO },
+  roughness: { property: "roughnessMap", channel: "g", chunk: "roughnessmap_fragment", pixel: WHITE },
+  emission: { property: "emissiveMap", channel: "rgb", chunk: "emissivemap_fragment", pixel: ZERO },
+  specular: { property: "specularIntensityMap", channel: "a", chunk: "lights_physical_fragment", pixel: WHITE },
+  occlusion: { property: "aoMap", channel: "r", chunk: "aomap_fragment", pixel: WHITE },
 };
-/** For the toon roles, which only the alive module draws. */
-const BLACK = [0, 0, 0, 255];
+/** three.js cannot clip, so the shader does that. @type {Record<string, import("three").Wrapping>} */
+const WRAPPINGS = {
+  repeat: RepeatWrapping,
+  mirror: MirroredRepeatWrapping,
+  extend: ClampToEdgeWrapping,
+  clip: ClampToEdgeWrapping,
+};
+/** For a slot that has no material. */
+const DEFAULT_MATERIAL = { color: 0xe7e7e7, roughness: 0.5, side: DoubleSide };
+/** The Principled BSDF's specular that three.js's standard material has built in. */
+const STANDARD_SPECULAR = 0.5;
 
 export class Materials {
   /** @type {Map<import("three").Material, Recipe>} */
@@ -66,31 +82,26 @@ export class Materials {
    * @param {number[]} skinSets
    */
   of(mesh, slot, skinSets) {
-    const source = mesh.slots[slot] < 0 ? undefined : this.model.materials[mesh.slots[slot]];
+    const index = mesh.slots[slot];
+    const source = index < 0 ? undefined : this.model.materials[index];
     const maps = Object.values(source?.maps ?? {});
+    // An unknown UV map means the first.
     const uvChannels = maps.map((map) => Math.max(0, mesh.uvMaps.indexOf(map.uvMap)));
-    const key = JSON.stringify([mesh.slots[slot], uvChannels, mesh.tinted[slot], skinSets]);
+    const key = JSON.stringify([index, uvChannels, mesh.tinted[slot], skinSets]);
     const made = this.#made.get(key);
     if (made) return made;
-    const material = source
-      ? plainMaterial(source)
-      : new MeshStandardMaterial({ color: 0xe7e7e7, roughness: 0.5, side: DoubleSide });
+
+    const material = source ? plainMaterial(source) : new MeshStandardMaterial(DEFAULT_MATERIAL);
     material.vertexColors = mesh.tinted[slot];
-    const textures = Object.fromEntries(maps.map((map, n) => [map.role, this.#texture(map, uvChannels[n])]));
-    const drawn = maps.filter((map) => map.role in ROLES);
-    for (const map of drawn) {
-      const [property] = ROLES[map.role];
-      const unused = map.role === "alpha" && source?.alphaMode === "opaque";
-      if (property in material && !unused) Object.assign(material, { [property]: textures[map.role] });
+    const textures = Object.fromEntries(maps.map((map, n) => [map.role, this.#makeTexture(map, uvChannels[n])]));
+    const drawnMaps = maps.filter((map) => map.role in ROLES);
+    const seeThrough = source?.alphaMode !== "opaque";
+    for (const { role } of drawnMaps) {
+      const { property } = ROLES[role];
+      const isUnused = role === "alpha" && !seeThrough;
+      if (property in material && !isUnused) Object.assign(material, { [property]: textures[role] });
     }
-    const edits = drawn.flatMap((map) => shaderEdit(map, source?.alphaMode !== "opaque"));
-    if (edits.length || skinSets.length) {
-      material.customProgramCacheKey = () => JSON.stringify([edits, skinSets]);
-      material.onBeforeCompile = (shader) => {
-        for (const [include, code] of edits) shader.fragmentShader = shader.fragmentShader.replace(include, code);
-        if (skinSets.length) addSkinSets(shader, skinSets);
-      };
-    }
+    editShaders(material, drawnMaps, seeThrough, skinSets);
     this.#made.set(key, material);
     if (source) this.recipes.set(material, { source, textures, skinSets });
     return material;
@@ -105,33 +116,56 @@ export class Materials {
     const { source } = new Texture(bitmap);
     for (const { texture } of this.#textures.filter((user) => user.image === image)) {
       texture.dispose();
-      Object.assign(texture, { source, needsUpdate: true });
+      texture.source = source;
+      texture.needsUpdate = true;
     }
   }
 
-  /** @param {MaterialMap} map @param {number} channel */
-  #texture(map, channel) {
+  /** A placeholder, until `setImage`. @param {MaterialMap} map @param {number} uvChannel */
+  #makeTexture(map, uvChannel) {
     const { role, image, wrap, nearest } = map;
-    const mean = role === "colour" || role === "shade" ? this.model.means?.[image] : undefined;
-    const pixel = mean ? [...mean, 255] : (ROLES[role === "shade" ? "colour" : role]?.[3] ?? BLACK);
-    const texture = new Texture(new ImageData(Uint8ClampedArray.from(pixel), 1, 1));
     const { name, srgb } = this.model.images[image];
-    Object.assign(texture, { name, channel, flipY: false, matrixAutoUpdate: false, needsUpdate: true });
+    const pixel = placeholderPixel(role, this.model.means?.[image]);
+    const texture = new Texture(new ImageData(Uint8ClampedArray.from(pixel), 1, 1));
+    texture.name = name;
+    texture.channel = uvChannel;
+    texture.flipY = false;
     texture.colorSpace = srgb ? SRGBColorSpace : NoColorSpace;
+    texture.matrixAutoUpdate = false;
     texture.matrix.copy(placement(map));
-    texture.wrapS = texture.wrapT =
-      wrap === "repeat" ? RepeatWrapping : wrap === "mirror" ? MirroredRepeatWrapping : ClampToEdgeWrapping;
-    if (nearest) Object.assign(texture, { magFilter: NearestFilter, minFilter: NearestMipmapLinearFilter });
+    texture.wrapS = WRAPPINGS[wrap];
+    texture.wrapT = WRAPPINGS[wrap];
+    if (nearest) {
+      texture.magFilter = NearestFilter;
+      texture.minFilter = NearestMipmapLinearFilter;
+    }
+    texture.needsUpdate = true;
     this.#textures.push({ image, texture });
     return texture;
   }
 }
 
-/** @param {Pick<MaterialMap, "scale" | "rotation" | "offset">} map */
+/** @param {string} role @param {number[] | undefined} mean the image's mean colour, where the file states it */
+function placeholderPixel(role, mean) {
+  if (role === "colour" || role === "shade") return mean ? [...mean, 255] : GREY;
+  return ROLES[role]?.pixel ?? BLACK; // for the toon roles, which only the alive module draws
+}
+
+/**
+ * The matrix that scales, turns and then offsets UVs.
+ * @param {Pick<MaterialMap, "scale" | "rotation" | "offset">} map
+ */
 export function placement({ scale: [width, height], rotation, offset: [u, v] }) {
   const cos = Math.cos(rotation);
   const sin = Math.sin(rotation);
   return new Matrix3(cos * width, -sin * height, u, sin * width, cos * height, v, 0, 0, 1);
+}
+
+/** The simplest of three.js's materials that can show it. @param {Material} source */
+function emptyMaterial({ unlit, specular, maps }) {
+  if (unlit) return new MeshBasicMaterial();
+  if (specular === STANDARD_SPECULAR && !maps.specular) return new MeshStandardMaterial();
+  return new MeshPhysicalMaterial();
 }
 
 /**
@@ -139,20 +173,15 @@ export function placement({ scale: [width, height], rotation, offset: [u, v] }) 
  * @param {Material} source
  */
 function plainMaterial(source) {
-  const { unlit, specular, alphaMode } = source;
-  const usualSheen = specular === 0.5 && !source.maps.specular;
-  const material = unlit
-    ? new MeshBasicMaterial()
-    : usualSheen
-      ? new MeshStandardMaterial()
-      : new MeshPhysicalMaterial();
+  const { alphaMode } = source;
+  const material = emptyMaterial(source);
   material.name = source.name;
   material.color.fromArray(source.colour);
   material.side = source.culled ? FrontSide : DoubleSide;
   material.opacity = alphaMode === "opaque" ? 1 : source.alpha;
   material.alphaTest = alphaMode === "mask" ? source.cutoff : 0;
   material.transparent = alphaMode === "blend";
-  material.depthWrite = !material.transparent || !!source.toon?.writesDepth;
+  material.depthWrite = !material.transparent || Boolean(source.toon?.writesDepth);
   if (material instanceof MeshStandardMaterial) {
     material.metalness = source.metallic;
     material.roughness = source.roughness;
@@ -160,10 +189,29 @@ function plainMaterial(source) {
     material.normalScale.setScalar(source.normalStrength);
   }
   if (material instanceof MeshPhysicalMaterial) {
-    material.specularIntensity = Math.min(1, 2 * specular);
-    material.specularColor.setScalar(Math.max(1, 2 * specular));
+    // The intensity ends at 1, so the colour carries what lies beyond.
+    const strength = source.specular / STANDARD_SPECULAR;
+    material.specularIntensity = Math.min(1, strength);
+    material.specularColor.setScalar(Math.max(1, strength));
   }
   return material;
+}
+
+/**
+ * Leaves the shaders alone where three.js draws the material rightly by itself.
+ * @param {import("three").Material} material
+ * @param {MaterialMap[]} maps
+ * @param {boolean} seeThrough
+ * @param {number[]} skinSets
+ */
+function editShaders(material, maps, seeThrough, skinSets) {
+  const edits = maps.flatMap((map) => shaderEdit(map, seeThrough));
+  if (!edits.length && !skinSets.length) return;
+  material.customProgramCacheKey = () => JSON.stringify([edits, skinSets]);
+  material.onBeforeCompile = (shader) => {
+    for (const [include, code] of edits) shader.fragmentShader = shader.fragmentShader.replace(include, code);
+    if (skinSets.length) addSkinSets(shader, skinSets);
+  };
 }
 
 /**
@@ -173,8 +221,8 @@ function plainMaterial(source) {
  * @returns {[string, string][]}
  */
 function shaderEdit(map, seeThrough) {
-  const [property, usual, chunk] = ROLES[map.role];
-  const code = withLookups(ShaderChunk[chunk], property, usual, map, seeThrough);
+  const { property, channel, chunk } = ROLES[map.role];
+  const code = withLookups(ShaderChunk[chunk], property, channel, map, seeThrough);
   return code === ShaderChunk[chunk] ? [] : [[`#include <${chunk}>`, code]];
 }
 
@@ -182,14 +230,20 @@ function shaderEdit(map, seeThrough) {
  * Shader code that reads a sampler as its map says.
  * @param {string} code
  * @param {string} sampler
- * @param {string} usual the channel that the code reads
+ * @param {string} usualChannel the one that the code reads
  * @param {MaterialMap} map
  * @param {boolean} seeThrough
  */
-export function withLookups(code, sampler, usual, { role, channel, wrap }, seeThrough) {
-  return code.replace(new RegExp(String.raw`texture2D\( ${sampler}, (\w+) \)`, "g"), (lookup, uv) => {
-    let texel = wrap === "clip" ? `(${lookup} * float(${uv} == clamp(${uv}, 0.0, 1.0)))` : lookup;
-    if (channel !== usual) texel = channel === "rgb" ? `vec4(luminance(${texel}.rgb))` : `vec4(${texel}.${channel})`;
-    return role === "colour" && seeThrough ? `vec4(${texel}.rgb, 1.0)` : texel;
+export function withLookups(code, sampler, usualChannel, { role, channel, wrap }, seeThrough) {
+  const lookups = new RegExp(String.raw`texture2D\( ${sampler}, (\w+) \)`, "g");
+  return code.replace(lookups, (lookup, uv) => {
+    let texel = lookup;
+    if (wrap === "clip") texel = `(${texel} * float(${uv} == clamp(${uv}, 0.0, 1.0)))`;
+    if (channel !== usualChannel) {
+      texel = channel === "rgb" ? `vec4(luminance(${texel}.rgb))` : `vec4(${texel}.${channel})`;
+    }
+    // Alpha has a map of its own, so that of the colour's image must not count.
+    if (role === "colour" && seeThrough) texel = `vec4(${texel}.rgb, 1.0)`;
+    return texel;
   });
 }

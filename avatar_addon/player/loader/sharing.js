@@ -1,4 +1,8 @@
 // Find a clip by its MPEG-V label, and play one humanoid's clips on another.
+//
+// Retargeting plays the clip on a copy of its owner's bones. At each frame, every bone of ours takes the world rotation
+// of the owner's bone with the same role, times a constant offset. That offset makes up for the bones' own axes, for
+// the way that each avatar faces, and for limbs that rest in other directions, as in an A-pose and a T-pose.
 
 import {
   AnimationClip,
@@ -15,26 +19,41 @@ import { NO_LABELS, readLabels } from "./labels.js";
 
 /** @import { Object3D } from "three" */
 /** @import { Avatar } from "./assembly.js" */
+/**
+ * @typedef {object} Stance How a humanoid stands at rest, in the world.
+ * @property {Quaternion} facing From +Z to its front
+ * @property {Vector3} floor The point under its hips
+ * @property {number} height Of its hips above that
+ */
+/**
+ * @typedef {object} Pair Two bones with one role.
+ * @property {string} role
+ * @property {Object3D} from The owner's
+ * @property {Object3D} to Ours
+ * @property {Quaternion} offset From the world rotation of `from` to that of `to`
+ * @property {{bone: Object3D, place: Vector3}} [carrier] For a foot that does not hang from its shin: that shin, and
+ *   the foot's place in it
+ */
 
-const SIDES = ["left", "right"];
-const LIMBS = [
-  ["UpperArm", "LowerArm", "Hand"],
-  ["UpperLeg", "LowerLeg", "Foot"],
-];
 /** For each role of a limb, the one that it points at. */
-const AIMS = new Map(
-  SIDES.flatMap((side) =>
-    LIMBS.flatMap(([a, b, c]) => [
-      [side + a, side + b],
-      [side + b, side + c],
-    ]),
-  ),
-);
-const NEEDED = ["hips", ...AIMS.keys(), ...SIDES.map((side) => `${side}Foot`)];
+const AIMS = new Map([
+  ["leftUpperArm", "leftLowerArm"],
+  ["leftLowerArm", "leftHand"],
+  ["leftUpperLeg", "leftLowerLeg"],
+  ["leftLowerLeg", "leftFoot"],
+  ["rightUpperArm", "rightLowerArm"],
+  ["rightLowerArm", "rightHand"],
+  ["rightUpperLeg", "rightLowerLeg"],
+  ["rightLowerLeg", "rightFoot"],
+]);
+const NEEDED_ROLES = ["hips", ...AIMS.keys(), "leftFoot", "rightFoot"];
+const HAND_ROLES = /Hand$|Thumb|Index|Middle|Ring|Little/;
 const UP = new Vector3(0, 1, 0);
+/** The hips' height above the sole, for each unit of their height above the ankle. */
+const HIP_HEIGHT_PER_LEG = 1.08;
 
-const placeOf = (/** @type {Object3D} */ bone) => bone.getWorldPosition(new Vector3());
-const turnOf = (/** @type {Object3D} */ bone) => bone.getWorldQuaternion(new Quaternion());
+const worldPosition = (/** @type {Object3D} */ bone) => bone.getWorldPosition(new Vector3());
+const worldRotation = (/** @type {Object3D} */ bone) => bone.getWorldQuaternion(new Quaternion());
 
 export class Performer {
   #avatar;
@@ -48,8 +67,11 @@ export class Performer {
   constructor(avatar, sidecar) {
     this.#avatar = avatar;
     this.#labels = sidecar ? readLabels(sidecar, `${avatar.userData.name}.mpegv.xml`) : NO_LABELS;
-    const rests = new Map([...avatar.associations.bones].map(([bone, rest]) => [bone.name, rest]));
-    this.#rig = ([...avatar.associations.bones.keys()][0]?.parent ?? avatar.scene).clone(rests.size > 0);
+    const { bones } = avatar.associations;
+    const rests = new Map([...bones].map(([bone, rest]) => [bone.name, rest]));
+    const [firstBone] = bones.keys();
+    const rig = firstBone?.parent ?? avatar.scene;
+    this.#rig = rig.clone(bones.size > 0);
     const roles = Object.entries({ ...avatar.userData.roles, ...this.#labels.roles });
     this.#rig.traverse((bone) => {
       const rest = rests.get(bone.name);
@@ -57,7 +79,9 @@ export class Performer {
       bone.position.fromArray(rest.position);
       bone.quaternion.fromArray(rest.quaternion);
       bone.scale.setScalar(1);
-      for (const [role, name] of roles) if (name === rest.name) this.#bones.set(role, bone);
+      for (const [role, name] of roles) {
+        if (name === rest.name) this.#bones.set(role, bone);
+      }
     });
   }
 
@@ -67,8 +91,9 @@ export class Performer {
    */
   clip(wanted) {
     const { animations } = this.#avatar;
-    const is = (/** @type {string | undefined} */ word) => word?.toLowerCase() === wanted.toLowerCase();
-    return animations.find(({ name }) => is(name)) ?? animations.find(({ name }) => is(this.#labels.clips.get(name)));
+    const isWanted = (/** @type {string | undefined} */ word) => word?.toLowerCase() === wanted.toLowerCase();
+    const byName = animations.find(({ name }) => isWanted(name));
+    return byName ?? animations.find(({ name }) => isWanted(this.#labels.clips.get(name)));
   }
 
   /**
@@ -77,104 +102,172 @@ export class Performer {
    * @param {Performer} owner
    */
   borrow(clip, owner) {
-    const [theirs, ours] = [owner.#stance(), this.#stance()];
+    const theirs = owner.#stance();
+    const ours = this.#stance();
     const facing = ours.facing.clone().multiply(theirs.facing.clone().invert());
-    const pairs = this.#pairsWith(owner, facing);
-    const [source, target] = [owner.#rig.clone(), this.#rig.clone()];
-    const inCopy = (/** @type {Object3D} */ copy, /** @type {Object3D} */ bone) =>
-      /** @type {Object3D} */ (copy.getObjectByName(bone.name));
-    const rows = pairs.map((pair) => ({
-      ...pair,
-      from: inCopy(source, pair.from),
-      to: inCopy(target, pair.to),
-      turns: /** @type {number[]} */ ([]),
-      places: /** @type {number[]} */ ([]),
+    const source = owner.#rig.clone();
+    const target = this.#rig.clone();
+    const rows = this.#pairsWith(owner, facing).map((pair) => ({
+      pair: pairInCopies(pair, source, target),
+      rotations: /** @type {number[]} */ ([]),
+      positions: /** @type {number[]} */ ([]),
     }));
-    const tracks = clip.tracks.filter((track) => !track.name.includes(".morphTargetInfluences"));
+
+    const boneTracks = clip.tracks.filter((track) => !track.name.includes(".morphTargetInfluences"));
     const mixer = new AnimationMixer(source);
-    const action = mixer.clipAction(new AnimationClip("", clip.duration, tracks)).play();
-    const times = tracks[0]?.times ?? new Float32Array(1);
+    const action = mixer.clipAction(new AnimationClip("", clip.duration, boneTracks)).play();
+    const times = boneTracks[0]?.times ?? new Float32Array(1);
     for (const time of times) {
       action.time = time;
       mixer.update(0);
-      for (const { role, from, to, offset, carrier, turns, places } of rows) {
-        const parent = /** @type {Object3D} */ (to.parent);
-        to.quaternion
-          .copy(turnOf(parent).invert().multiply(facing).multiply(turnOf(from)).multiply(offset))
-          .toArray(turns, turns.length);
-        if (role === "hips") {
-          const travel = placeOf(from)
-            .sub(theirs.floor)
-            .multiplyScalar(ours.height / theirs.height);
-          to.position.copy(parent.worldToLocal(travel.applyQuaternion(facing).add(ours.floor)));
-        } else if (carrier) {
-          to.position.copy(parent.worldToLocal(inCopy(target, carrier.bone).localToWorld(carrier.place.clone())));
-        } else continue;
-        to.position.toArray(places, places.length);
+      for (const { pair, rotations, positions } of rows) {
+        copyRotation(pair, facing);
+        rotations.push(...pair.to.quaternion.toArray());
+        const position = goalOf(pair, facing, theirs, ours);
+        if (!position) continue;
+        pair.to.position.copy(parentOf(pair.to).worldToLocal(position));
+        positions.push(...pair.to.position.toArray());
       }
     }
-    return new AnimationClip(
-      clip.name,
-      clip.duration,
-      rows.flatMap(({ to, turns, places }) => [
-        new QuaternionKeyframeTrack(`${to.name}.quaternion`, times.slice(), turns),
-        ...(places.length ? [new VectorKeyframeTrack(`${to.name}.position`, times.slice(), places)] : []),
-      ]),
-    );
-  }
 
-  /** @param {string} role */
-  #at(role) {
-    return placeOf(/** @type {Object3D} */ (this.#bones.get(role)));
-  }
-
-  /** At rest: which way it faces, the point of the floor under its hips, and their height above that. */
-  #stance() {
-    const lacking = NEEDED.filter((role) => !this.#bones.has(role));
-    if (lacking.length) {
-      throw new AvaportError(
-        `"${this.#avatar.userData.name}" has no bone for ${lacking[0]}; give a humanoid, with its sidecar.`,
-      );
+    const tracks = [];
+    for (const { pair, rotations, positions } of rows) {
+      const { name } = pair.to;
+      tracks.push(new QuaternionKeyframeTrack(`${name}.quaternion`, times.slice(), rotations));
+      if (positions.length) tracks.push(new VectorKeyframeTrack(`${name}.position`, times.slice(), positions));
     }
-    const left = this.#at("leftUpperLeg")
-      .add(this.#at("leftUpperArm"))
-      .sub(this.#at("rightUpperLeg"))
-      .sub(this.#at("rightUpperArm"))
+    return new AnimationClip(clip.name, clip.duration, tracks);
+  }
+
+  /** In the world, at rest. @param {string} role */
+  #positionOf(role) {
+    return worldPosition(/** @type {Object3D} */ (this.#bones.get(role)));
+  }
+
+  /** @returns {Stance} */
+  #stance() {
+    const lacking = NEEDED_ROLES.find((role) => !this.#bones.has(role));
+    if (lacking) {
+      const { name } = this.#avatar.userData;
+      throw new AvaportError(`"${name}" has no bone for ${lacking}; give a humanoid, with its sidecar.`);
+    }
+    const left = this.#positionOf("leftUpperLeg")
+      .add(this.#positionOf("leftUpperArm"))
+      .sub(this.#positionOf("rightUpperLeg"))
+      .sub(this.#positionOf("rightUpperArm"))
       .setY(0)
       .normalize();
-    const facing = new Quaternion().setFromRotationMatrix(new Matrix4().makeBasis(left, UP, left.clone().cross(UP)));
-    const [hips, ankle] = [this.#at("hips"), this.#at("leftFoot")];
-    const height = 1.08 * (hips.y - ankle.y);
+    const front = left.clone().cross(UP);
+    const facing = new Quaternion().setFromRotationMatrix(new Matrix4().makeBasis(left, UP, front));
+
+    const hips = this.#positionOf("hips");
+    const ankle = this.#positionOf("leftFoot");
+    const estimatedHeight = HIP_HEIGHT_PER_LEG * (hips.y - ankle.y);
     // A capture's skeleton rests with its hips on the floor, and its clips lift them.
-    const floor = hips
-      .clone()
-      .setY(Math.abs(hips.y) < height / 2 || Math.abs(ankle.y) < height / 3 ? 0 : hips.y - height);
-    return { facing, floor, height: hips.y - floor.y > height / 2 ? hips.y - floor.y : height };
+    const hipsAreNearZero = Math.abs(hips.y) < estimatedHeight / 2;
+    const ankleIsNearZero = Math.abs(ankle.y) < estimatedHeight / 3;
+    const floorLevel = hipsAreNearZero || ankleIsNearZero ? 0 : hips.y - estimatedHeight;
+    const measuredHeight = hips.y - floorLevel;
+    const height = measuredHeight > estimatedHeight / 2 ? measuredHeight : estimatedHeight;
+    return { facing, floor: hips.clone().setY(floorLevel), height };
   }
 
   /**
-   * Our bones that the owner has too, carriers first, each with the turn that leads from the owner's bone to it.
+   * Our bones that the owner has too, in the order in which they are posed.
+   * @param {Performer} owner
+   * @param {Quaternion} facing from the owner's front to ours
+   */
+  #pairsWith(owner, facing) {
+    /** @type {Pair[]} */
+    const pairs = [];
+    for (const [role, to] of this.#bones) {
+      const from = owner.#bones.get(role);
+      if (!from) continue;
+      const theirRest = facing.clone().multiply(worldRotation(from));
+      const alignment = this.#alignment(role, owner, facing);
+      const offset = theirRest.invert().multiply(alignment).multiply(worldRotation(to));
+      pairs.push({ role, from, to, offset, carrier: this.#carrierOf(role, to) });
+    }
+    return pairs.sort((a, b) => posingRank(a.role) - posingRank(b.role));
+  }
+
+  /**
+   * The rotation that points our limb as the owner's points at rest. Hands and fingers go with their forearm.
+   * @param {string} role
    * @param {Performer} owner
    * @param {Quaternion} facing
    */
-  #pairsWith(owner, facing) {
-    const aligned = (/** @type {string} */ role) => {
-      const part = /Hand$|Thumb|Index|Middle|Ring|Little/.test(role) ? role.replace(/[A-Z].*/, "LowerArm") : role;
-      const aim = AIMS.get(part);
-      if (!aim || !this.#bones.has(aim) || !owner.#bones.has(aim)) return new Quaternion();
-      const [ours, theirs] = [this, owner].map((each) => each.#at(aim).sub(each.#at(part)).normalize());
-      return new Quaternion().setFromUnitVectors(ours, theirs.applyQuaternion(facing));
-    };
-    const pairs = [...this.#bones].flatMap(([role, to]) => {
-      const from = owner.#bones.get(role);
-      if (!from) return [];
-      const offset = facing.clone().multiply(turnOf(from)).invert().multiply(aligned(role)).multiply(turnOf(to));
-      // Rigs that were made for IK hang their feet from the root.
-      const bone = role.endsWith("Foot") ? this.#bones.get(role.replace("Foot", "LowerLeg")) : undefined;
-      const carrier = bone && !bone.getObjectById(to.id) ? { bone, place: bone.worldToLocal(placeOf(to)) } : undefined;
-      return [{ role, from, to, offset, carrier }];
-    });
-    const lateness = (/** @type {string} */ role) => +role.endsWith("Foot") + 2 * +role.endsWith("Toes");
-    return pairs.sort((a, b) => lateness(a.role) - lateness(b.role));
+  #alignment(role, owner, facing) {
+    const limb = HAND_ROLES.test(role) ? role.replace(/[A-Z].*/, "LowerArm") : role;
+    const aim = AIMS.get(limb);
+    if (!aim || !this.#bones.has(aim) || !owner.#bones.has(aim)) return new Quaternion();
+    const ours = this.#positionOf(aim).sub(this.#positionOf(limb)).normalize();
+    const theirs = owner.#positionOf(aim).sub(owner.#positionOf(limb)).normalize();
+    return new Quaternion().setFromUnitVectors(ours, theirs.applyQuaternion(facing));
   }
+
+  /**
+   * Rigs that were made for IK hang their feet from the root, so those must be carried along with the shin.
+   * @param {string} role
+   * @param {Object3D} bone
+   */
+  #carrierOf(role, bone) {
+    if (!role.endsWith("Foot")) return undefined;
+    const shin = this.#bones.get(role.replace("Foot", "LowerLeg"));
+    if (!shin || shin.getObjectById(bone.id)) return undefined;
+    return { bone: shin, place: shin.worldToLocal(worldPosition(bone)) };
+  }
+}
+
+/** A foot comes after the shin that may carry it, and toes after their foot. @param {string} role */
+function posingRank(role) {
+  if (role.endsWith("Toes")) return 2;
+  if (role.endsWith("Foot")) return 1;
+  return 0;
+}
+
+/** @param {Object3D} bone */
+function parentOf(bone) {
+  return /** @type {Object3D} */ (bone.parent);
+}
+
+/**
+ * The same pair in copies of the two rigs, which may be posed.
+ * @param {Pair} pair
+ * @param {Object3D} source the owner's
+ * @param {Object3D} target ours
+ * @returns {Pair}
+ */
+function pairInCopies({ role, from, to, offset, carrier }, source, target) {
+  /** @param {Object3D} rig @param {Object3D} bone */
+  const copyIn = (rig, bone) => /** @type {Object3D} */ (rig.getObjectByName(bone.name));
+  return {
+    role,
+    from: copyIn(source, from),
+    to: copyIn(target, to),
+    offset,
+    carrier: carrier && { bone: copyIn(target, carrier.bone), place: carrier.place },
+  };
+}
+
+/** @param {Pair} pair @param {Quaternion} facing */
+function copyRotation({ from, to, offset }, facing) {
+  const toParent = worldRotation(parentOf(to)).invert();
+  to.quaternion.copy(toParent.multiply(facing).multiply(worldRotation(from)).multiply(offset));
+}
+
+/**
+ * Where in the world our bone must go; nothing for one that stays where its parent has it.
+ * @param {Pair} pair
+ * @param {Quaternion} facing
+ * @param {Stance} theirs
+ * @param {Stance} ours
+ */
+function goalOf({ role, from, carrier }, facing, theirs, ours) {
+  if (role === "hips") {
+    const scale = ours.height / theirs.height;
+    const travel = worldPosition(from).sub(theirs.floor).multiplyScalar(scale);
+    return travel.applyQuaternion(facing).add(ours.floor);
+  }
+  return carrier?.bone.localToWorld(carrier.place.clone());
 }

@@ -1,11 +1,15 @@
-// More than four bones for a vertex. three.js skins with the first four, and the others are mixed into its result.
+// More than four bones for a vertex. three.js skins with the first four, whose weights add up to 1. Its result is
+// scaled by the weight that the other bones leave, and theirs is added.
 
 import { Matrix4, SkinnedMesh, Vector4 } from "three";
 
 /** @import { BufferGeometry, Vector3 } from "three" */
 
-const [start, moved, sum] = [new Vector4(), new Vector4(), new Vector4()];
-const matrix = new Matrix4();
+// Reused for every vertex, so that a raycast allocates nothing for them.
+const bound = new Vector4();
+const moved = new Vector4();
+const others = new Vector4();
+const boneMatrix = new Matrix4();
 
 /**
  * The numbers of a geometry's further skinIndex and skinWeight attributes.
@@ -20,27 +24,35 @@ export class WideSkinnedMesh extends SkinnedMesh {
   /** @template {Vector3 | Vector4} T @param {number} index @param {T} target @returns {T} */
   applyBoneTransform(index, target) {
     const { geometry, skeleton } = this;
-    start.set(target.x, target.y, target.z, "w" in target ? target.w : 1).applyMatrix4(this.bindMatrix);
-    sum.set(0, 0, 0, 0);
+    const w = "w" in target ? target.w : 1;
+    bound.set(target.x, target.y, target.z, w).applyMatrix4(this.bindMatrix);
+    others.set(0, 0, 0, 0);
     let kept = 1;
     for (const set of extraSkinSets(geometry)) {
       for (let n = 0; n < 4; n++) {
         const weight = geometry.attributes[`skinWeight${set}`].getComponent(index, n);
         if (!weight) continue;
         const bone = geometry.attributes[`skinIndex${set}`].getComponent(index, n);
-        matrix.multiplyMatrices(skeleton.bones[bone].matrixWorld, skeleton.boneInverses[bone]);
-        sum.addScaledVector(moved.copy(start).applyMatrix4(matrix), weight);
+        boneMatrix.multiplyMatrices(skeleton.bones[bone].matrixWorld, skeleton.boneInverses[bone]);
+        moved.copy(bound).applyMatrix4(boneMatrix);
+        others.addScaledVector(moved, weight);
         kept -= weight;
       }
     }
-    sum.applyMatrix4(this.bindMatrixInverse);
+    others.applyMatrix4(this.bindMatrixInverse);
     super.applyBoneTransform(index, /** @type {Vector3} */ (target));
-    for (const axis of /** @type {const} */ (["x", "y", "z"])) target[axis] = kept * target[axis] + sum[axis];
+    target.x = kept * target.x + others.x;
+    target.y = kept * target.y + others.y;
+    target.z = kept * target.z + others.z;
     return target;
   }
 }
 
-/** @param {{vertexShader: string}} shader @param {number[]} sets */
+/**
+ * Mixes these sets into three.js's four bone matrices.
+ * @param {{vertexShader: string}} shader
+ * @param {number[]} sets
+ */
 export function addSkinSets(shader, sets) {
   const declarations = sets.map((set) => `attribute vec4 skinIndex${set};\nattribute vec4 skinWeight${set};\n`);
   const terms = sets.map(
@@ -60,6 +72,6 @@ export function addSkinSets(shader, sets) {
     ...mixes,
     "#endif",
   ];
-  shader.vertexShader =
-    declarations.join("") + shader.vertexShader.replace("#include <skinbase_vertex>", `$&${mixing.join("\n")}`);
+  const mixed = shader.vertexShader.replace("#include <skinbase_vertex>", `$&${mixing.join("\n")}`);
+  shader.vertexShader = declarations.join("") + mixed;
 }

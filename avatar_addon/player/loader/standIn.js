@@ -1,33 +1,52 @@
 // An invisible model that needs the same shaders as the real one. Drawing it compiles them while that is decoded.
 
-import { drawnLayers } from "./layers.js";
+import { attributeName, drawnLayers } from "./layers.js";
 
-/** @param {import("../decoder/index.js").SceneGraph} graph @returns {import("./worker.js").DrawableModel} */
+/** @import { SceneGraph } from "../decoder/index.js" */
+/** @import { Attribute, MeshBuffers } from "./buffers.js" */
+
+/** @param {SceneGraph} graph @returns {import("./worker.js").DrawableModel} */
 export function standIn(graph) {
   const bone = { name: "", parent: -1, position: [0, 0, 0], quaternion: [0, 0, 0, 1], length: 0 };
-  const meshes = graph.meshes.map(({ name, slots, shapeKeys, ...layers }) => {
-    const [allUvMaps, colours] = [layers.uvMaps, layers.colours].map((names) => names.map((name) => ({ name })));
-    const { tinted, uvMaps } = drawnLayers({ slots, uvMaps: allUvMaps, colours }, graph.materials);
-    /** @param {number} size */
-    const zeros = (size) => ({ array: new Float32Array(size), size });
-    const skin = { skinIndex: { array: new Uint16Array(4), size: 4 }, skinWeight: zeros(4) };
-    return {
-      name,
-      slots,
-      tinted,
-      uvMaps: uvMaps.map((layer) => layer.name),
-      // One vertex, and for each slot a triangle with no area.
-      index: new Uint16Array(3),
-      groups: slots.map((_, slot) => ({ start: 0, count: 3, slot })),
-      attributes: {
-        position: zeros(3),
-        normal: zeros(3),
-        ...(graph.rig.bones ? skin : {}),
-        ...Object.fromEntries(uvMaps.map((_, number) => [`uv${number || ""}`, zeros(2)])),
-        ...(tinted.includes(true) ? { color: zeros(4) } : {}),
-      },
-      keys: shapeKeys.map((key) => ({ ...key, array: new Float32Array(3) })),
-    };
-  });
-  return { ...graph, bones: graph.rig.bones ? [bone] : [], meshes };
+  const bones = graph.rig.bones ? [bone] : [];
+  const meshes = graph.meshes.map((outline) => standInMesh(outline, graph));
+  return { ...graph, bones, meshes };
+}
+
+/**
+ * One vertex, and for each slot a triangle with no area.
+ * @param {SceneGraph["meshes"][number]} outline
+ * @param {SceneGraph} graph
+ * @returns {MeshBuffers}
+ */
+function standInMesh(outline, { rig, materials }) {
+  const { name, slots, shapeKeys } = outline;
+  const asLayers = (/** @type {string[]} */ names) => names.map((name) => ({ name }));
+  const layers = { slots, uvMaps: asLayers(outline.uvMaps), colours: asLayers(outline.colours) };
+  const { tinted, uvMaps } = drawnLayers(layers, materials);
+
+  /** @type {Record<string, Attribute>} */
+  const attributes = { position: zeros(3), normal: zeros(3) };
+  if (rig.bones) {
+    attributes.skinIndex = { array: new Uint16Array(4), size: 4 };
+    attributes.skinWeight = zeros(4);
+  }
+  for (const number of uvMaps.keys()) attributes[attributeName("uv", number)] = zeros(2);
+  if (tinted.includes(true)) attributes.color = zeros(4);
+
+  return {
+    name,
+    slots,
+    tinted,
+    uvMaps: uvMaps.map((layer) => layer.name),
+    index: new Uint16Array(3),
+    groups: slots.map((_, slot) => ({ start: 0, count: 3, slot })),
+    attributes,
+    keys: shapeKeys.map((key) => ({ ...key, array: new Float32Array(3) })),
+  };
+}
+
+/** @param {number} size @returns {Attribute} */
+function zeros(size) {
+  return { array: new Float32Array(size), size };
 }

@@ -3,6 +3,8 @@
 /** @import { Mesh } from "../decoder/streams/geometry.js" */
 
 /** @param {number[]} a @param {number[]} b */
+const plus = (a, b) => [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
+/** @param {number[]} a @param {number[]} b */
 const minus = (a, b) => [a[0] - b[0], a[1] - b[1], a[2] - b[2]];
 /** @param {number[]} a @param {number[]} b */
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
@@ -12,16 +14,16 @@ const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a
 const TRIANGLE = [0, 1, 2];
 const QUAD = [0, 1, 2, 0, 2, 3];
 const FOLDED_QUAD = [0, 1, 3, 1, 2, 3];
-/** Clipping ears takes up to cubic time. */
-const MOST_EARS = 512;
+/** Clipping ears takes up to cubic time, so a face with more corners than this becomes a fan. */
+const MOST_SEARCHED_CORNERS = 512;
 
 /**
- * Three places in the face for each triangle.
+ * (triangles, 3) of places in the face, counted from its first corner.
  * @param {Mesh} mesh
  * @param {number} start its first corner
- * @param {number} size
+ * @param {number} size its number of corners
  */
-export function splitFace({ positions, corners }, start, size) {
+export function triangulate({ positions, corners }, start, size) {
   if (size === 3) return TRIANGLE;
   const points = [];
   for (let corner = start; corner < start + size; corner++) {
@@ -29,41 +31,75 @@ export function splitFace({ positions, corners }, start, size) {
     points.push([positions[at], positions[at + 1], positions[at + 2]]);
   }
   if (size > 4) return clipEars(points);
-  const [a, b, c, d] = points;
+  return foldsAtDiagonal(points) ? FOLDED_QUAD : QUAD;
+}
+
+/** Whether a cut from the first corner to the third has both others on one side. @param {number[][]} quad (4, 3) */
+function foldsAtDiagonal([a, b, c, d]) {
   const diagonal = minus(c, a);
-  return dot(cross(minus(b, a), diagonal), cross(minus(d, a), diagonal)) > 0 ? FOLDED_QUAD : QUAD;
+  const towardsB = cross(minus(b, a), diagonal);
+  const towardsD = cross(minus(d, a), diagonal);
+  return dot(towardsB, towardsD) > 0;
 }
 
 /**
- * The shortest cut first.
- * @param {number[][]} points
+ * An ear is a convex corner whose triangle holds no other corner. Ears are cut off until a triangle is left.
+ * @param {number[][]} points (corners, 3)
  */
 function clipEars(points) {
-  const spokes = points.map((point) => minus(point, points[0]));
-  const inward = spokes.reduce((sum, spoke, n) => minus(sum, cross(spoke, spokes[(n + 1) % spokes.length])), [0, 0, 0]);
-  /** @param {number} a @param {number} b @param {number} c */
-  const turnsLeft = (a, b, c) => dot(cross(minus(points[b], points[a]), minus(points[c], points[a])), inward) < 0;
-  const left = [...points.keys()];
+  const normal = areaNormal(points);
+  const isSearched = points.length <= MOST_SEARCHED_CORNERS;
+  const remaining = [...points.keys()];
   const triangles = [];
-  /** @param {number} place */
-  const earAt = (place) => [left[(place || left.length) - 1], left[place], left[(place + 1) % left.length]];
-  function bestPlace() {
-    const ears = left.map((_, place) => {
-      const [a, b, c] = earAt(place);
-      const cut = minus(points[c], points[a]);
-      return { place, a, b, c, cut: dot(cut, cut), convex: turnsLeft(a, b, c) };
-    });
-    const dents = ears.filter((ear) => !ear.convex);
-    const tips = ears.filter((ear) => ear.convex).sort((p, q) => p.cut - q.cut);
-    const empty = tips.find(
-      ({ a, b, c }) => !dents.some(({ b: p }) => turnsLeft(a, b, p) && turnsLeft(b, c, p) && turnsLeft(c, a, p)),
-    );
-    return (empty ?? ears[0]).place;
+  while (remaining.length > 3) {
+    const place = isSearched ? bestEar(points, normal, remaining) : remaining.length - 1;
+    triangles.push(...triangleAt(remaining, place));
+    remaining.splice(place, 1);
   }
-  while (left.length > 3) {
-    const place = points.length > MOST_EARS ? left.length - 1 : bestPlace();
-    triangles.push(...earAt(place));
-    left.splice(place, 1);
+  return [...triangles, ...remaining];
+}
+
+/** The polygon's normal, with twice its area as its length. @param {number[][]} points (corners, 3) */
+function areaNormal(points) {
+  const spokes = points.map((point) => minus(point, points[0]));
+  let normal = [0, 0, 0];
+  for (const [place, spoke] of spokes.entries()) {
+    const next = spokes[(place + 1) % spokes.length];
+    normal = plus(normal, cross(spoke, next));
   }
-  return [...triangles, ...left];
+  return normal;
+}
+
+/** A corner between its two neighbours. @param {number[]} ring of corners @param {number} place in it */
+function triangleAt(ring, place) {
+  const before = (place + ring.length - 1) % ring.length;
+  const after = (place + 1) % ring.length;
+  return [ring[before], ring[place], ring[after]];
+}
+
+/**
+ * The place in the ring of the ear with the shortest cut, or 0 if a twisted face has no ear.
+ * @param {number[][]} points (corners, 3)
+ * @param {number[]} normal
+ * @param {number[]} ring the corners that remain
+ */
+function bestEar(points, normal, ring) {
+  /** @param {number} a @param {number} b @param {number} c */
+  const turnsLeft = (a, b, c) => dot(cross(minus(points[b], points[a]), minus(points[c], points[a])), normal) > 0;
+  /** @param {number[]} triangle @param {number} corner */
+  const holds = ([a, b, c], corner) => turnsLeft(a, b, corner) && turnsLeft(b, c, corner) && turnsLeft(c, a, corner);
+
+  const convex = [];
+  /** Only these can lie in a convex corner's triangle. @type {number[]} */
+  const reflex = [];
+  for (const place of ring.keys()) {
+    const triangle = triangleAt(ring, place);
+    const [before, corner, after] = triangle;
+    const cut = minus(points[after], points[before]);
+    if (turnsLeft(before, corner, after)) convex.push({ place, triangle, squaredCut: dot(cut, cut) });
+    else reflex.push(corner);
+  }
+  convex.sort((one, other) => one.squaredCut - other.squaredCut);
+  const ear = convex.find(({ triangle }) => !reflex.some((corner) => holds(triangle, corner)));
+  return ear?.place ?? 0;
 }

@@ -17,7 +17,7 @@ import { keyframes, localBones } from "./keyframes.js";
  *   | {kind: "graph", graph: Header["graph"]} | {kind: "error", message: string}} Message
  */
 
-/** @type {ImageBitmapOptions} */
+/** The pixels as they are stored, but bottom row first, as the format's UVs count them. @type {ImageBitmapOptions} */
 const AS_STORED = { imageOrientation: "flipY", premultiplyAlpha: "none", colorSpaceConversion: "none" };
 
 /** @param {Message} message @param {Transferable[]} transfer */
@@ -28,87 +28,122 @@ function drawable(model) {
   return { ...model, bones: localBones(model.bones), meshes: model.meshes.map((mesh) => meshBuffers(mesh, model)) };
 }
 
+/** Its buffers are handed over, not copied. @param {DrawableModel} model */
+function sendModel(model) {
+  const arrays = [];
+  for (const { index, attributes, keys } of model.meshes) {
+    arrays.push(index);
+    for (const { array } of [...Object.values(attributes), ...keys]) arrays.push(array);
+  }
+  const buffers = arrays.map((array) => array.buffer);
+  send({ kind: "model", model }, buffers);
+}
+
 /** @param {Download} file @param {Header} header @param {WebAssembly.Module} kernel @param {string} name */
 async function sendSketch(file, header, kernel, name) {
   const data = await sketchIn(file, header);
   if (!data) return;
   const sketch = new Download(data);
+  const sketchHeader = await readHeader(sketch, name);
   let model;
   let clip;
-  for await (const part of readBody(sketch, await readHeader(sketch, name), kernel)) {
+  for await (const part of readBody(sketch, sketchHeader, kernel)) {
     if (part.kind === "model") model = drawable(part.model);
     if (part.kind === "clip" && model) clip ??= keyframes(part.clip, model.bones, model.fps);
   }
   if (model) send({ kind: "sketch", model, clip });
 }
 
-/** @param {number} index @param {Uint8Array<ArrayBuffer>} data @param {string} name */
+/** @param {number} index @param {Uint8Array<ArrayBuffer>} data @param {string} name @returns {Promise<Message>} */
 async function decodeImage(index, data, name) {
   const bitmap = await createImageBitmap(new Blob([data]), AS_STORED).catch(() => {
     throw new AvaportError(`"${name}" holds an image that this browser cannot decode; export it with --textures jpeg.`);
   });
-  return () => send({ kind: "image", index, bitmap }, [bitmap]);
+  return { kind: "image", index, bitmap };
 }
 
-/** @param {Download} file @param {Header} header @param {WebAssembly.Module} kernel @param {string} name */
-async function work(file, header, kernel, name) {
-  await sendSketch(file, header, kernel, name);
+/** Sends messages in the order in which they were added, though some are not ready then. */
+class Outbox {
+  /** Settles when all have gone, or when one has failed. */
+  sent = Promise.resolve();
+
+  /** @param {Message | Promise<Message>} coming */
+  add(coming) {
+    this.sent = Promise.all([coming, this.sent]).then(([message]) => {
+      send(message, message.kind === "image" ? [message.bitmap] : []);
+    });
+    this.sent.catch(() => {}); // the failure is raised where `sent` is awaited
+  }
+}
+
+/**
+ * The browser decodes images on threads of its own, while the next parts are read.
+ * @param {Download} file
+ * @param {Header} header
+ * @param {WebAssembly.Module} kernel
+ * @param {string} name
+ */
+async function sendBody(file, header, kernel, name) {
+  const { hasThumbnail, images } = header.graph;
+  const outbox = new Outbox();
   let model;
-  // The browser decodes images on threads of its own, while the next parts are read. They are sent in their order.
-  let sending = Promise.resolve();
-  const inTurn = (/** @type {Promise<() => void> | (() => void)} */ ready) => {
-    sending = Promise.all([ready, sending]).then(([sendIt]) => sendIt());
-    sending.catch(() => {}); // it is awaited below
-  };
   try {
     for await (const part of readBody(file, header, kernel)) {
       if (part.kind === "model") {
         model = drawable(part.model);
-        const arrays = model.meshes.flatMap((mesh) => [
-          { array: mesh.index },
-          ...Object.values(mesh.attributes),
-          ...mesh.keys,
-        ]);
-        send(
-          { kind: "model", model },
-          arrays.map(({ array }) => array.buffer),
-        );
+        sendModel(model);
       } else if (part.kind === "image") {
-        const isThumbnail = header.graph.hasThumbnail && part.index === header.graph.images.length - 1;
-        if (!isThumbnail) inTurn(decodeImage(part.index, part.data, name));
+        const isThumbnail = hasThumbnail && part.index === images.length - 1;
+        if (!isThumbnail) outbox.add(decodeImage(part.index, part.data, name));
       } else if (part.kind === "end") {
-        inTurn(() => send(part));
+        outbox.add(part);
       } else if (model) {
-        const clip = keyframes(part.clip, model.bones, model.fps);
-        inTurn(() => send({ kind: "clip", clip }));
+        outbox.add({ kind: "clip", clip: keyframes(part.clip, model.bones, model.fps) });
       }
     }
   } finally {
-    await sending;
+    await outbox.sent;
   }
 }
 
-self.onmessage = async ({ data: { name } }) => {
-  /** The kernel comes as a buffer, and the file in chunks. @type {(binary: ArrayBuffer) => void} */
+/** Sorts the page's further messages: the kernel comes as a buffer, and the file as chunks and then null. */
+function receiveInputs() {
+  /** @type {(binary: ArrayBuffer) => void} */
   let takeBinary;
-  const binary = new Promise((resolve) => (takeBinary = resolve));
+  /** @type {Promise<ArrayBuffer>} */
+  const binary = new Promise((resolve) => {
+    takeBinary = resolve;
+  });
   const chunks = new ReadableStream({
-    start(controller) {
-      self.onmessage = ({ data }) =>
-        data instanceof ArrayBuffer ? takeBinary(data) : data ? controller.enqueue(data) : controller.close();
+    start(queue) {
+      self.onmessage = ({ data }) => {
+        if (data instanceof ArrayBuffer) takeBinary(data);
+        else if (data) queue.enqueue(data);
+        else queue.close();
+      };
     },
   });
+  return { binary, chunks };
+}
+
+/** @param {unknown} fault @param {string} name */
+function sentenceFor(fault, name) {
+  const error = explained(fault, name);
+  if (error instanceof AvaportError) return error.message;
+  return `"${name}" cannot be read (${error}); try a smaller file.`;
+}
+
+self.onmessage = async ({ data: { name } }) => {
+  const { binary, chunks } = receiveInputs();
   try {
     const file = new Download(chunks);
-    const [kernel, header] = [binary.then(WebAssembly.compile), await readHeader(file, name)];
+    const compiling = binary.then(WebAssembly.compile);
+    const header = await readHeader(file, name);
     send({ kind: "graph", graph: header.graph });
-    await work(file, header, await kernel, name);
+    const kernel = await compiling;
+    await sendSketch(file, header, kernel, name);
+    await sendBody(file, header, kernel, name);
   } catch (fault) {
-    const error = explained(fault, name);
-    const known = error instanceof AvaportError;
-    send({
-      kind: "error",
-      message: known ? error.message : `"${name}" cannot be read (${error}); try a smaller file.`,
-    });
+    send({ kind: "error", message: sentenceFor(fault, name) });
   }
 };
