@@ -28,7 +28,8 @@ export class Acting {
       this.release();
       for (const [name, curve] of Object.entries(act?.expressions ?? {})) this.#set(name, valueAt(curve, time));
     }
-    [this.#act, this.#time] = [act, time];
+    this.#act = act;
+    this.#time = time;
     return act?.gaze?.map((curve) => valueAt(curve, time));
   }
 
@@ -44,10 +45,16 @@ export class Acting {
   }
 }
 
-/** @param {{seconds: number[], values: number[]}} curve @param {number} time */
+/**
+ * Linear between the curve's points, and level beyond its ends.
+ * @param {{seconds: number[], values: number[]}} curve
+ * @param {number} time
+ */
 function valueAt({ seconds, values }, time) {
   const next = seconds.findIndex((moment) => moment > time);
-  if (next <= 0) return values[next ? values.length - 1 : 0];
-  const share = (time - seconds[next - 1]) / (seconds[next] - seconds[next - 1]);
-  return values[next - 1] + share * (values[next] - values[next - 1]);
+  if (next === 0) return values[0];
+  if (next < 0) return values[values.length - 1];
+  const previous = next - 1;
+  const fraction = (time - seconds[previous]) / (seconds[next] - seconds[previous]);
+  return values[previous] + fraction * (values[next] - values[previous]);
 }

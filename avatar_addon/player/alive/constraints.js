@@ -8,28 +8,23 @@ import { turnWatcher } from "./rig.js";
 /** @import { Object3D } from "three" */
 /** @import { Components } from "../decoder/version2/components.js" */
 /** @import { Rig } from "./rig.js" */
+/** @typedef {NonNullable<Components["constraints"]>["items"][number]} Stated */
 
 const KINDS = { roll: VRMRollConstraint, aim: VRMAimConstraint, rotation: VRMRotationConstraint };
+const AXES = /** @type {const} */ (["X", "Y", "Z"]);
+/** A quarter turn about X, from Z up to Y up. */
 const Y_UP = new Quaternion(-Math.SQRT1_2, 0, 0, Math.SQRT1_2);
 
 export class Constraints {
   #manager = new VRMNodeConstraintManager();
   #turned;
 
-  /** @param {NonNullable<Components["constraints"]>["items"]} items @param {Rig} rig at rest */
+  /** @param {Stated[]} items @param {Rig} rig at rest */
   constructor(items, rig) {
-    for (const item of new Map(items.map((item) => [item.bone, item])).values()) {
-      const [bone, source] = [rig.bone(item.bone), rig.bone(item.source)];
-      if (!bone || !source) continue;
-      const constraint = new KINDS[item.kind](bone, item.kind === "roll" ? withYUp(source) : source);
-      const parts = rig.direction(bone, item.axis).toArray();
-      const nearest = parts.map(Math.abs).indexOf(Math.max(...parts.map(Math.abs)));
-      const axis = /** @type {const} */ (["X", "Y", "Z"])[nearest];
-      if (constraint instanceof VRMRollConstraint) constraint.rollAxis = axis;
-      if (constraint instanceof VRMAimConstraint) {
-        constraint.aimAxis = `${parts[nearest] < 0 ? "Negative" : "Positive"}${axis}`;
-      }
-      constraint.weight = item.weight;
+    const lastForEachBone = new Map(items.map((item) => [item.bone, item]));
+    for (const item of lastForEachBone.values()) {
+      const constraint = makeConstraint(item, rig);
+      if (!constraint) continue;
       this.#manager.addConstraint(constraint);
       try {
         this.#manager.setInitState();
@@ -37,7 +32,8 @@ export class Constraints {
         this.#manager.deleteConstraint(constraint); // it closes a cycle
       }
     }
-    this.#turned = turnWatcher([...this.#manager.constraints].map((constraint) => constraint.destination));
+    const bones = [...this.#manager.constraints].map((constraint) => constraint.destination);
+    this.#turned = turnWatcher(bones);
   }
 
   /** Says whether any has turned. */
@@ -45,6 +41,30 @@ export class Constraints {
     this.#manager.update();
     return this.#turned();
   }
+}
+
+/** Nothing where the avatar lacks one of its bones. @param {Stated} item @param {Rig} rig at rest */
+function makeConstraint(item, rig) {
+  const bone = rig.bone(item.bone);
+  const source = rig.bone(item.source);
+  if (!bone || !source) return undefined;
+  const constraint = new KINDS[item.kind](bone, item.kind === "roll" ? withYUp(source) : source);
+  const { axis, sign } = nearestAxis(rig.direction(bone, item.axis).toArray());
+  if (constraint instanceof VRMRollConstraint) constraint.rollAxis = axis;
+  if (constraint instanceof VRMAimConstraint) constraint.aimAxis = `${sign}${axis}`;
+  constraint.weight = item.weight;
+  return constraint;
+}
+
+/**
+ * In three-vrm's words.
+ * @param {number[]} direction
+ * @returns {{axis: "X" | "Y" | "Z", sign: "Positive" | "Negative"}}
+ */
+function nearestAxis(direction) {
+  const sizes = direction.map(Math.abs);
+  const nearest = sizes.indexOf(Math.max(...sizes));
+  return { axis: AXES[nearest], sign: direction[nearest] < 0 ? "Negative" : "Positive" };
 }
 
 /**

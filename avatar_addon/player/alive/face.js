@@ -21,31 +21,8 @@ export class Face {
   /** @param {Stated[]} items @param {Mesh[]} meshes @param {Map<Material, Recipe>} recipes */
   constructor(items, meshes, recipes) {
     const byName = new Map(items.map((item) => [item.name, item]));
-    const using = (/** @type {string} */ name) => [...recipes].filter(([, { source }]) => source.name === name);
-    for (const {
-      name,
-      keys,
-      colours,
-      textures,
-      binary,
-      overrideMouth,
-      overrideBlink,
-      overrideLookAt,
-    } of byName.values()) {
-      const expression = new VRMExpression(name);
-      Object.assign(expression, { isBinary: binary, overrideMouth, overrideBlink, overrideLookAt });
-      const binds = [
-        ...keys.flatMap((bind) => this.#keyBinds(bind, meshes)),
-        ...colours.flatMap((bind) => using(bind.material).map(([material]) => colourBind(bind, material))),
-        ...textures.flatMap((bind) =>
-          textureBinds(
-            bind,
-            using(bind.material).map(([, recipe]) => recipe),
-          ),
-        ),
-      ];
-      for (const bind of binds) expression.addBind(bind);
-      this.#manager.registerExpression(expression);
+    for (const item of byName.values()) {
+      this.#manager.registerExpression(this.#makeExpression(item, meshes, recipes));
     }
     this.names = [...byName.keys()];
   }
@@ -59,7 +36,8 @@ export class Face {
     let changed = !this.#shown && this.names.length > 0;
     for (const expression of this.#manager.expressions) {
       const name = expression.expressionName;
-      const weight = MathUtils.clamp(Math.max(weights.get(name) || 0, looks.get(name) ?? 0), 0, 1);
+      const strongest = Math.max(weights.get(name) || 0, looks.get(name) ?? 0);
+      const weight = MathUtils.clamp(strongest, 0, 1);
       changed ||= weight !== expression.weight;
       expression.weight = weight;
     }
@@ -73,20 +51,38 @@ export class Face {
     this.#shown = false;
   }
 
-  /** @param {Stated["keys"][number]} bind @param {Mesh[]} meshes */
-  #keyBinds(bind, meshes) {
-    const mesh = meshes.find(({ userData }) => userData.name === bind.mesh);
-    const index = mesh?.userData.targetNames?.indexOf(bind.key) ?? -1;
-    if (!mesh?.morphTargetInfluences || index < 0) return [];
+  /** @param {Stated} item @param {Mesh[]} meshes @param {Map<Material, Recipe>} recipes */
+  #makeExpression(item, meshes, recipes) {
+    const expression = new VRMExpression(item.name);
+    const { binary: isBinary, overrideMouth, overrideBlink, overrideLookAt } = item;
+    Object.assign(expression, { isBinary, overrideMouth, overrideBlink, overrideLookAt });
+    // One of the file's materials may have become several: for other meshes, and for an outline.
+    const madeFrom = (/** @type {string} */ name) => [...recipes].filter(([, { source }]) => source.name === name);
+    for (const stated of item.keys) {
+      const key = this.#sharedKey(stated, meshes);
+      if (key) expression.addBind(keyBind(key, stated.weight));
+    }
+    for (const stated of item.colours) {
+      for (const [material] of madeFrom(stated.material)) expression.addBind(colourBind(stated, material));
+    }
+    for (const stated of item.textures) {
+      const ownRecipes = madeFrom(stated.material).map(([, recipe]) => recipe);
+      for (const bind of textureBinds(stated, ownRecipes)) expression.addBind(bind);
+    }
+    return expression;
+  }
+
+  /** Nothing where the avatar lacks it. @param {Stated["keys"][number]} stated @param {Mesh[]} meshes */
+  #sharedKey(stated, meshes) {
+    const mesh = meshes.find(({ userData }) => userData.name === stated.mesh);
+    const index = mesh?.userData.targetNames?.indexOf(stated.key) ?? -1;
+    if (!mesh?.morphTargetInfluences || index < 0) return undefined;
+    /** @type {Map<number, SharedKey>} */
     const keys = this.#keys.get(mesh) ?? new Map();
     const key = keys.get(index) ?? new SharedKey(mesh.morphTargetInfluences, index);
-    this.#keys.set(mesh, keys.set(index, key));
-    return [
-      {
-        applyWeight: (/** @type {number} */ weight) => key.add(weight * bind.weight),
-        clearAppliedWeight: () => key.release(),
-      },
-    ];
+    keys.set(index, key);
+    this.#keys.set(mesh, keys);
+    return key;
   }
 }
 
@@ -94,9 +90,10 @@ export class Face {
 class SharedKey {
   #influences;
   #index;
-  #found = 0;
-  /** @type {number | undefined} */
-  #left;
+  /** Its value before the first expression added to it. */
+  #base = 0;
+  /** Its value after the last did. @type {number | undefined} */
+  #written;
 
   /** @param {number[]} influences @param {number} index */
   constructor(influences, index) {
@@ -106,43 +103,66 @@ class SharedKey {
 
   /** @param {number} amount */
   add(amount) {
-    if (this.#left === undefined) this.#found = this.#influences[this.#index];
-    this.#left = this.#influences[this.#index] += amount;
+    if (this.#written === undefined) this.#base = this.#influences[this.#index];
+    this.#influences[this.#index] += amount;
+    this.#written = this.#influences[this.#index];
   }
 
+  /** Takes back what was added, unless something else has set the key since. */
   release() {
-    if (this.#influences[this.#index] === this.#left) this.#influences[this.#index] = this.#found;
-    this.#left = undefined;
+    if (this.#influences[this.#index] === this.#written) this.#influences[this.#index] = this.#base;
+    this.#written = undefined;
   }
 }
 
-/** @param {Stated["colours"][number]} bind @param {Material} material */
+/** @param {SharedKey} key @param {number} amount what the whole expression adds */
+function keyBind(key, amount) {
+  return {
+    applyWeight: (/** @type {number} */ weight) => key.add(weight * amount),
+    clearAppliedWeight: () => key.release(),
+  };
+}
+
+/** @param {Stated["colours"][number]} stated @param {Material} material */
 function colourBind({ kind, target }, material) {
-  const [targetValue, targetAlpha] = [new Color().fromArray(target), kind === "color" ? target[3] : 1];
+  const targetValue = new Color().fromArray(target);
+  const targetAlpha = kind === "color" ? target[3] : 1;
   return new VRMExpressionMaterialColorBind({ material, type: kind, targetValue, targetAlpha });
 }
 
 /**
- * One for each texture but the matcap. A placement's matrix is linear in scale and offset, so the changes add up.
- * @param {Stated["textures"][number]} bind
+ * One for each texture but the matcap.
+ * @param {Stated["textures"][number]} stated
  * @param {Recipe[]} recipes
  */
-function textureBinds({ scale, offset: [u, v] }, recipes) {
-  /** An outline has its surface's textures. @type {Map<Texture, MaterialMap>} */
-  const maps = new Map(
-    recipes.flatMap(({ source, textures }) => Object.values(source.maps).map((map) => [textures[map.role], map])),
-  );
-  return [...maps]
-    .filter(([, { role }]) => role !== "matcap")
-    .map(([{ matrix }, map]) => {
-      const { rotation } = map;
-      const offset = [u + scale[1] * Math.sin(rotation), 1 - v - scale[1] * Math.cos(rotation)]; // with V up
-      const [from, to] = [placement(map), placement({ scale, rotation, offset })];
-      return {
-        applyWeight(/** @type {number} */ weight) {
-          for (let n = 0; n < 9; n++) matrix.elements[n] += weight * (to.elements[n] - from.elements[n]);
-        },
-        clearAppliedWeight: () => void matrix.copy(from),
-      };
-    });
+function textureBinds(stated, recipes) {
+  /** An outline has its surface's textures, which must be bound only once. @type {Map<Texture, MaterialMap>} */
+  const maps = new Map();
+  for (const { source, textures } of recipes) {
+    for (const map of Object.values(source.maps)) {
+      if (map.role !== "matcap") maps.set(textures[map.role], map);
+    }
+  }
+  return [...maps].map(([texture, map]) => textureBind(stated, texture, map));
+}
+
+/**
+ * A placement's matrix is linear in scale and offset, so the changes of several expressions add up.
+ * @param {Stated["textures"][number]} stated in glTF's UVs, whose V goes down
+ * @param {Texture} texture
+ * @param {MaterialMap} map
+ */
+function textureBind({ scale, offset: [u, v] }, { matrix }, map) {
+  const { rotation } = map;
+  const offsetWithVUp = [u + scale[1] * Math.sin(rotation), 1 - v - scale[1] * Math.cos(rotation)];
+  const from = placement(map);
+  const to = placement({ scale, rotation, offset: offsetWithVUp });
+  return {
+    applyWeight(/** @type {number} */ weight) {
+      for (const n of matrix.elements.keys()) matrix.elements[n] += weight * (to.elements[n] - from.elements[n]);
+    },
+    clearAppliedWeight() {
+      matrix.copy(from);
+    },
+  };
 }

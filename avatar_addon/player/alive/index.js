@@ -33,11 +33,11 @@ export class Alive {
     /** Each expression's weight by its name. Set them from 0 to 1. */
     this.expressions = new Map(this.#face.names.map((name) => [name, 0]));
     this.#acting = new Acting(components.acting?.clips ?? {}, this.expressions);
-    const restore = rig.rest();
+    const restorePose = rig.putAtRest();
     this.#gaze = new Gaze(components.gaze, rig, roles);
     this.#constraints = new Constraints(components.constraints?.items ?? [], rig);
     this.#springs = new Springs(components.springs, rig);
-    restore();
+    restorePose();
     this.reset();
   }
 
@@ -47,7 +47,8 @@ export class Alive {
    * @param {AnimationAction} [action] the clip that plays, in case it acts with expressions or gaze
    */
   update(seconds, action) {
-    const angles = this.#acting.update(action) ?? (this.target && this.#gaze.anglesTo(this.target));
+    let angles = this.#acting.update(action) ?? null;
+    if (!angles && this.target) angles = this.#gaze.anglesTo(this.target);
     const changes = [
       this.#gaze.turnEyes(angles),
       this.#face.update(this.expressions, this.#gaze.weights(angles)),

@@ -8,7 +8,7 @@ import { Vector3 } from "three";
 /** In radians: a millimetre at the end of a metre. */
 const SLIGHTEST_TURN = 1e-3;
 
-/** @param {number[]} vector with Z up */
+/** With Y up. @param {number[]} vector with Z up */
 export const upright = ([x, y, z]) => new Vector3(x, z, -y);
 
 export class Rig {
@@ -28,16 +28,26 @@ export class Rig {
   }
 
   /** Puts the bones at rest, and gives a function that poses them as they were. */
-  rest() {
-    const posed = [...this.#bones].map(([bone, rest]) => {
-      const was = [bone.position.clone(), bone.quaternion.clone(), bone.scale.clone()];
+  putAtRest() {
+    const poses = [...this.#bones.keys()].map((bone) => ({
+      bone,
+      position: bone.position.clone(),
+      quaternion: bone.quaternion.clone(),
+      scale: bone.scale.clone(),
+    }));
+    for (const [bone, rest] of this.#bones) {
       bone.position.fromArray(rest.position);
       bone.quaternion.fromArray(rest.quaternion);
       bone.scale.setScalar(1);
-      return () => [bone.position, bone.quaternion, bone.scale].forEach((part, n) => part.fromArray(was[n].toArray()));
-    });
+    }
     this.scene.updateWorldMatrix(true, true);
-    return () => posed.forEach((restore) => restore());
+    return () => {
+      for (const { bone, position, quaternion, scale } of poses) {
+        bone.position.copy(position);
+        bone.quaternion.copy(quaternion);
+        bone.scale.copy(scale);
+      }
+    };
   }
 
   /**
@@ -51,9 +61,8 @@ export class Rig {
 
   /** Likewise, and of length 1. @param {Object3D} owner @param {number[]} direction */
   direction(owner, direction) {
-    return this.point(owner, direction)
-      .sub(this.point(owner, [0, 0, 0]))
-      .normalize();
+    const origin = this.point(owner, [0, 0, 0]);
+    return this.point(owner, direction).sub(origin).normalize();
   }
 }
 
