@@ -1,4 +1,7 @@
 // Which way an avatar faces in the pose that it has now. The file does not say, and a clip may turn it.
+//
+// Pairs of left and right bones give a direction to the left, and the front is square to that and to up. Where the
+// sides were only guessed, they may be the wrong way round, so the feet are asked which way they point.
 
 import { SkinnedMesh, Vector3 } from "three";
 
@@ -8,7 +11,11 @@ import { sidesByName, sidesByRole, sidesByShape } from "./sides.js";
 /** @import { Object3D } from "three" */
 
 const UP = new Vector3(0, 1, 0);
+/** How many vertices of a mesh are searched for a foot's, and how many of those are kept. More cost time. */
+const SEARCHED_VERTICES = 5000;
 const POINTS_PER_FOOT = 32;
+/** Twins that start at one point, as hip joints often do, differ only by rounding: by far less than the widest pair. */
+const WIDEST_TO_NARROWEST = 50;
 /** How clearly feet must point backwards, as a cosine, to overrule the names of a mirrored rig. */
 const AGAINST_NAMES = 0.3;
 /** Feet that point no more clearly than this say nothing. */
@@ -17,7 +24,7 @@ const SLIGHTEST = 0.05;
 export class Facing {
   #root;
   #guessed;
-  #named;
+  #isNamed;
   #feet;
 
   /** @param {Object3D} root at rest */
@@ -25,8 +32,9 @@ export class Facing {
     const named = sidesByName(root);
     this.#root = root;
     this.#guessed = named ?? sidesByShape(root);
-    this.#named = !!named;
-    this.#feet = (this.#guessed?.ankles ?? []).map((ankle) => ({ ankle, middle: footFinder(root, ankle) }));
+    this.#isNamed = named !== undefined;
+    const ankles = this.#guessed?.ankles ?? [];
+    this.#feet = ankles.map((ankle) => ({ ankle, middle: footFinder(root, ankle) }));
   }
 
   /**
@@ -35,16 +43,20 @@ export class Facing {
    */
   front(roles) {
     const stated = sidesByRole(this.#root, roles);
-    const gaps = (stated ?? this.#guessed)?.pairs.map(([left, right]) => headOf(left).sub(headOf(right))) ?? [];
-    const widest = Math.max(0, ...gaps.map((gap) => gap.length()));
-    // Twins that start at one point, as hip joints often do, differ only by rounding.
-    const left = meanOf(gaps.filter((gap) => gap.length() > widest / 50).map((gap) => gap.normalize())).normalize();
+    const sides = stated ?? this.#guessed;
+    const left = leftOf(sides?.pairs ?? []);
     const front = left.clone().cross(UP);
-    if (stated) return front;
+    if (!stated && this.#isMirrored(left, front)) front.negate();
+    return front;
+  }
+
+  /** Whether the guessed sides are the wrong way round. @param {Vector3} left @param {Vector3} front for that left */
+  #isMirrored(left, front) {
     const ahead = this.#feetAhead(left);
-    if (this.#named) return ahead < -AGAINST_NAMES ? front.negate() : front;
-    // Where the feet do not tell either, it is the side that is nearer to glTF's front.
-    return (Math.abs(ahead) > SLIGHTEST ? ahead : front.z) < 0 ? front.negate() : front;
+    if (this.#isNamed) return ahead < -AGAINST_NAMES;
+    if (Math.abs(ahead) > SLIGHTEST) return ahead < 0;
+    // Where the feet do not tell either, the front is the side that is nearer to glTF's.
+    return front.z < 0;
   }
 
   /**
@@ -54,14 +66,20 @@ export class Facing {
   #feetAhead(left) {
     const cosines = this.#feet.map(({ ankle, middle }) => {
       const shin = headOf(ankle.parent ?? ankle).sub(headOf(ankle));
-      return left
-        .clone()
-        .cross(shin)
-        .normalize()
-        .dot(middle().sub(headOf(ankle)).normalize());
+      const forwards = left.clone().cross(shin).normalize();
+      const alongFoot = middle().sub(headOf(ankle)).normalize();
+      return forwards.dot(alongFoot);
     });
     return cosines.reduce((sum, cosine) => sum + cosine / cosines.length, 0);
   }
+}
+
+/** The mean direction from right bones to their left twins; zero for no pairs. @param {Object3D[][]} pairs */
+function leftOf(pairs) {
+  const gaps = pairs.map(([left, right]) => headOf(left).sub(headOf(right)));
+  const widest = Math.max(0, ...gaps.map((gap) => gap.length()));
+  const clearGaps = gaps.filter((gap) => gap.length() > widest / WIDEST_TO_NARROWEST);
+  return meanOf(clearGaps.map((gap) => gap.normalize())).normalize();
 }
 
 /**
@@ -75,9 +93,12 @@ function footFinder(root, ankle) {
     if (!(mesh instanceof SkinnedMesh)) return [];
     const inFoot = mesh.skeleton.bones.map((bone) => bones.includes(bone));
     const { skinIndex } = mesh.geometry.attributes;
-    const vertices = spread(skinIndex.count, 5000).filter((vertex) => inFoot[skinIndex.getX(vertex)]);
+    const searched = spread(skinIndex.count, SEARCHED_VERTICES);
+    const vertices = searched.filter((vertex) => inFoot[skinIndex.getX(vertex)]); // by their heaviest bone
     return spread(vertices.length, POINTS_PER_FOOT).map((index) => ({ mesh, vertex: vertices[index] }));
   });
   if (skin.length) return () => meanOf(skin.map(({ mesh, vertex }) => mesh.getVertexPosition(vertex, new Vector3())));
-  return () => (bones.length > 1 ? meanOf(bones.slice(1).map(headOf)) : tailOf(ankle));
+  const toes = bones.slice(1);
+  if (toes.length) return () => meanOf(toes.map(headOf));
+  return () => tailOf(ankle);
 }

@@ -1,6 +1,7 @@
 // The keys that work on the picture.
 
-const TURN = Math.PI / 18;
+/** What one press does: ten degrees, a short pan, or a factor of the distance. */
+const TURN_RADIANS = Math.PI / 18;
 const PAN_PIXELS = 24;
 const ZOOM = 0.85;
 /** Right and down. @type {Record<string, number[]>} */
@@ -11,14 +12,21 @@ const ZOOMS = { "+": ZOOM, "=": ZOOM, "-": 1 / ZOOM };
 /** @param {import("./stage.js").Stage} stage @param {() => void} togglePlay */
 export function listenToKeys({ canvas, viewpoint }, togglePlay) {
   document.onkeydown = (event) => {
-    const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || (target !== canvas && target !== document.body)) return;
-    const [right, down] = ARROWS[key] ?? [];
-    if (key === " ") togglePlay();
-    else if (key in ZOOMS) viewpoint.orbit(0, 0, ZOOMS[key]);
-    else if (!(key in ARROWS)) return;
-    else if (event.shiftKey) viewpoint.pan(right * PAN_PIXELS, down * PAN_PIXELS);
-    else viewpoint.orbit(-right * TURN, down * TURN, 1);
+    const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+    const isOnPicture = event.target === canvas || event.target === document.body;
+    if (hasModifier || !isOnPicture) return;
+    const { key } = event;
+    if (key === " ") {
+      togglePlay();
+    } else if (key in ZOOMS) {
+      viewpoint.orbit(0, 0, ZOOMS[key]);
+    } else if (key in ARROWS) {
+      const [right, down] = ARROWS[key];
+      if (event.shiftKey) viewpoint.pan(right * PAN_PIXELS, down * PAN_PIXELS);
+      else viewpoint.orbit(-right * TURN_RADIANS, down * TURN_RADIANS, 1);
+    } else {
+      return;
+    }
     event.preventDefault();
   };
 }

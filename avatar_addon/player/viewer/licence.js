@@ -6,7 +6,7 @@ const allowance = (what, no = "false", yes = "true") => ({ what, words: { [no]: 
 const oldAllowance = (what) => allowance(what, "Disallow", "Allow");
 
 /** @typedef {Record<string, {what: string, words: Record<string, string>}>} Permissions */
-/** The strictest value is first, and an absent term has that. @type {Permissions} */
+/** VRM 1.0's. The strictest value is first, and an absent term has that. @type {Permissions} */
 const PERMISSIONS = {
   avatarPermission: {
     what: "Who may wear it",
@@ -35,19 +35,19 @@ const PERMISSIONS = {
   allowPoliticalOrReligiousUsage: allowance("Political or religious use"),
   allowAntisocialOrHateUsage: allowance("Antisocial or hateful use"),
 };
-/** @type {Permissions} */
+/** VRM 0.x's, in its spelling. @type {Permissions} */
 const OLD_PERMISSIONS = {
   licenseName: {
     what: "Licence",
     words: {
       Redistribution_Prohibited: "sharing is forbidden",
       Other: "the author's own",
-      ...Object.fromEntries(
-        ["BY", "BY_NC", "BY_SA", "BY_NC_SA", "BY_ND", "BY_NC_ND"].map((kind) => [
-          `CC_${kind}`,
-          `CC ${kind.replaceAll("_", "-")}`,
-        ]),
-      ),
+      CC_BY: "CC BY",
+      CC_BY_NC: "CC BY-NC",
+      CC_BY_SA: "CC BY-SA",
+      CC_BY_NC_SA: "CC BY-NC-SA",
+      CC_BY_ND: "CC BY-ND",
+      CC_BY_NC_ND: "CC BY-NC-ND",
     },
   },
   allowedUserName: {
@@ -82,29 +82,52 @@ const OTHERS = new Map(
  * @param {Record<string, string>} credits
  */
 export function readCredits(credits) {
-  const left = new Map(Object.entries(credits).filter(([, value]) => value.trim()));
-  const take = (/** @type {string | undefined} */ term = "") => {
-    const value = left.get(term);
-    left.delete(term);
-    return value;
-  };
-  const [name, author] = [NAMES, AUTHORS].map(
-    (terms) =>
-      terms
-        .filter((term) => left.has(term))
-        .slice(0, 1)
-        .map(take)[0],
-  );
-  const isOld = "licenseName" in credits || "allowedUserName" in credits;
-  const absentIsForbidden = !isOld && "licenseUrl" in credits;
-  const permissions = Object.entries({ ...OLD_PERMISSIONS, ...PERMISSIONS }).flatMap(([term, { what, words }]) => {
-    const value = take(term) ?? (absentIsForbidden && term in PERMISSIONS ? Object.keys(words)[0] : "");
-    return value ? [[what, Object.hasOwn(words, value) ? words[value] : value]] : [];
-  });
-  const others = [...left].map(([term, value]) => [
-    OTHERS.get(term) ?? term.replace(/^./, (first) => first.toUpperCase()),
-    value,
-  ]);
-  const byline = name && author ? `${name}, by ${author}` : author ? `By ${author}` : (name ?? "");
-  return { byline, terms: [...permissions, ...others] };
+  const unread = new Map(Object.entries(credits).filter(([, value]) => value.trim()));
+  const name = takeFirst(unread, NAMES);
+  const author = takeFirst(unread, AUTHORS);
+  const isVrm0 = "licenseName" in credits || "allowedUserName" in credits;
+  const isVrm1 = !isVrm0 && "licenseUrl" in credits;
+  const permissions = takePermissions(unread, isVrm1);
+  const others = [...unread].map(([term, value]) => [OTHERS.get(term) ?? capitalised(term), value]);
+  return { byline: bylineOf(name, author), terms: [...permissions, ...others] };
+}
+
+/**
+ * Removes the first of these terms that is there, and gives its value.
+ * @param {Map<string, string>} credits
+ * @param {string[]} terms
+ */
+function takeFirst(credits, terms) {
+  const term = terms.find((each) => credits.has(each));
+  if (term === undefined) return undefined;
+  const value = credits.get(term);
+  credits.delete(term);
+  return value;
+}
+
+/**
+ * Removes the permissions, and gives each with its value in plain words.
+ * @param {Map<string, string>} credits
+ * @param {boolean} isVrm1 where an absent permission has its strictest value
+ */
+function takePermissions(credits, isVrm1) {
+  const rows = [];
+  for (const [term, { what, words }] of Object.entries({ ...OLD_PERMISSIONS, ...PERMISSIONS })) {
+    let value = takeFirst(credits, [term]);
+    if (isVrm1 && term in PERMISSIONS) value ??= Object.keys(words)[0];
+    if (value) rows.push([what, Object.hasOwn(words, value) ? words[value] : value]);
+  }
+  return rows;
+}
+
+/** @param {string | undefined} name @param {string | undefined} author */
+function bylineOf(name, author) {
+  if (name && author) return `${name}, by ${author}`;
+  if (author) return `By ${author}`;
+  return name ?? "";
+}
+
+/** @param {string} text */
+function capitalised(text) {
+  return text.replace(/^./, (first) => first.toUpperCase());
 }

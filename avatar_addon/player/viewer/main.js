@@ -37,11 +37,16 @@ function openStage() {
  */
 async function open(file, complaints = Promise.resolve([])) {
   if (newest !== shown?.loading) newest?.abort();
-  const loading = (newest = new AbortController());
+  const loading = new AbortController();
+  newest = loading;
   /** @type {typeof say} */
-  const tell = (...message) => void (loading === newest && say(...message));
+  const tell = (text, failed) => {
+    if (loading === newest) say(text, failed);
+  };
   /** @param {ProgressEvent} event */
-  const onProgress = ({ loaded, total }) => total && tell(`Loading, ${Math.round((100 * loaded) / total)}%`);
+  const onProgress = ({ loaded, total }) => {
+    if (total) tell(`Loading, ${Math.round((100 * loaded) / total)}%`);
+  };
   const parts = new AvaportLoader().stream(file.source, { name: file.name, signal: loading.signal, onProgress });
   /** @type {string[]} */
   const remarks = [];
@@ -52,12 +57,14 @@ async function open(file, complaints = Promise.resolve([])) {
       if (kind === "standIn" && avatar.userData.alive) Alive = await fetchAlive(remarks);
       await complaints;
       loading.signal.throwIfAborted();
-      if (kind === "standIn") rehearse(avatar, Alive);
-      else if (shown?.loading === loading && kind !== "model") shown.presentation.catchUp();
-      else if (!shown || shown.loading === loading || kind === "end") present(file, avatar, loading, Alive);
+      const isOnStage = shown?.loading === loading;
+      const replacesSketch = isOnStage && kind === "model";
+      if (kind === "standIn") compileShaders(avatar, Alive);
+      else if (isOnStage && !replacesSketch) shown?.presentation.catchUp();
+      else if (!shown || replacesSketch || kind === "end") present(file, avatar, loading, Alive);
     }
     const text = [...(await complaints), ...remarks].join(" ");
-    tell(text, !!text);
+    tell(text, text !== "");
   } catch (error) {
     tell(/** @type {Error} */ (error).message, true);
   }
@@ -77,14 +84,15 @@ async function fetchAlive(remarks) {
 }
 
 /** @param {Avatar} standIn @param {AliveClass} [Alive] */
-function rehearse(standIn, Alive) {
+function compileShaders(standIn, Alive) {
   if (Alive) new Alive(standIn); // for its materials
-  stage.rehearse(standIn.scene);
+  stage.compileShaders(standIn.scene);
 }
 
 /** @param {AvatarFile} file @param {Avatar} avatar @param {AbortController} loading @param {AliveClass} [Alive] */
 function present(file, avatar, loading, Alive) {
-  const [labels, alive] = [sidecars.labelsOf(file.name), Alive && new Alive(avatar)];
+  const labels = sidecars.labelsOf(file.name);
+  const alive = Alive ? new Alive(avatar) : undefined;
   if (shown?.loading !== loading) shown?.loading.abort();
   shown = { file, loading, presentation: new Presentation(stage, avatar, file.name, labels, alive) };
   applySwitches();
@@ -103,13 +111,14 @@ async function openFiles(files) {
   const others = files.filter((file) => !xmlFiles.includes(file));
   const mp4Files = others.filter((file) => /\.mp4$/i.test(file.name));
   // With no .mp4 among them, the loader is the one to say what the file is.
-  const avatars = (mp4Files.length ? mp4Files : others.slice(0, 1)).map((file) => ({ name: file.name, source: file }));
+  const candidates = mp4Files.length ? mp4Files : others.slice(0, 1);
+  const avatars = candidates.map((file) => ({ name: file.name, source: file }));
   if (avatars.length) offered = avatars;
   const complaints = takeSidecars(xmlFiles);
   if (avatars.length) return open(avatars[0], complaints);
   if (!xmlFiles.length) return;
   const text = (await complaints).join(" ");
-  say(text, !!text);
+  say(text, text !== "");
 }
 
 /**
@@ -121,7 +130,7 @@ async function takeSidecars(files) {
   for (const file of files) {
     try {
       const sidecar = sidecars.add(file.name, await file.text());
-      const avatars = [...offered, ...(shown ? [shown.file] : [])];
+      const avatars = shown ? [...offered, shown.file] : offered;
       if (avatars.some(({ name }) => sidecars.of(name) === sidecar)) continue;
       const advice = `drop "${stemOf(file.name)}.mp4" too, or name the sidecar after its avatar`;
       complaints.push(`"${file.name}" belongs to no avatar here; ${advice}.`);
@@ -155,7 +164,8 @@ listenToKeys(stage, togglePlay);
 page.play.onclick = togglePlay;
 page.reset.onclick = () => shown?.presentation.resetView();
 page.time.oninput = () => shown?.presentation.pauseAt(page.time.valueAsNumber);
-page.skeleton.onchange = page.wireframe.onchange = applySwitches;
+page.skeleton.onchange = applySwitches;
+page.wireframe.onchange = applySwitches;
 page.files.onchange = () => {
   openFiles([...(page.files.files ?? [])]);
   page.files.value = ""; // or choosing the same file again would do nothing
@@ -168,10 +178,11 @@ for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
   });
 }
 
-let before = performance.now();
-stage.renderer.setAnimationLoop((now) => {
-  shown?.presentation.advance(Math.max(0, now - before) / 1000);
-  before = now;
+let lastFrameMs = performance.now();
+stage.renderer.setAnimationLoop((nowMs) => {
+  const seconds = Math.max(0, nowMs - lastFrameMs) / 1000;
+  shown?.presentation.advance(seconds);
+  lastFrameMs = nowMs;
   stage.draw();
 });
 offered = [{ name: document.body.dataset.file ?? "", source: "avatar.mp4" }];

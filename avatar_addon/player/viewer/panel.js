@@ -43,39 +43,38 @@ export function choiceRow(group, name, term, checked, choose) {
  * @param {() => void} changed
  */
 export function keySliders(meshes, terms, changed) {
-  /** @type {Map<string, {influences: number[], key: number, range: number[]}[]>} */
-  const byName = new Map();
-  for (const {
-    userData: { targetNames = [], targetRanges },
-    morphTargetInfluences: influences = [],
-  } of meshes) {
-    for (const [key, name] of targetNames.entries()) {
-      byName.set(name, [...(byName.get(name) ?? []), { influences, key, range: targetRanges[key] }]);
-    }
-  }
-  return [...byName].map(([name, targets]) => {
-    const [
-      {
-        influences,
-        key,
-        range: [min, max],
-      },
-    ] = targets;
+  return [...keysByName(meshes)].map(([name, targets]) => {
+    const first = targets[0];
+    const [min, max] = first.range;
     const slider = element("input", { type: "range", min, max, step: "any" });
     slider.oninput = () => {
-      for (const target of targets) target.influences[target.key] = slider.valueAsNumber;
+      for (const { influences, key } of targets) influences[key] = slider.valueAsNumber;
       changed();
     };
-    const row = element(
-      "label",
-      {},
-      element("span", {}, name, " ", element("small", {}, terms.get(name) ?? "")),
-      slider,
-    );
-    const refresh = () => (slider.valueAsNumber = influences[key]);
+    const refresh = () => {
+      slider.valueAsNumber = first.influences[first.key];
+    };
     refresh();
-    return { row, refresh };
+    const term = element("small", {}, terms.get(name) ?? "");
+    const caption = element("span", {}, name, " ", term);
+    return { row: element("label", {}, caption, slider), refresh };
   });
+}
+
+/** @param {Mesh[]} meshes */
+function keysByName(meshes) {
+  /** @type {Map<string, {influences: number[], key: number, range: number[]}[]>} */
+  const byName = new Map();
+  for (const mesh of meshes) {
+    const { targetNames = [], targetRanges } = mesh.userData;
+    const influences = mesh.morphTargetInfluences ?? [];
+    for (const [key, name] of targetNames.entries()) {
+      const targets = byName.get(name) ?? [];
+      targets.push({ influences, key, range: targetRanges[key] });
+      byName.set(name, targets);
+    }
+  }
+  return byName;
 }
 
 /** @param {Map<string, number>} weights by the expression's name */
@@ -83,7 +82,9 @@ export function expressionSliders(weights) {
   return [...weights.keys()].map((name) => {
     const slider = element("input", { type: "range", min: 0, max: 1, step: "any" });
     slider.oninput = () => weights.set(name, slider.valueAsNumber);
-    const refresh = () => (slider.valueAsNumber = weights.get(name) ?? 0);
+    const refresh = () => {
+      slider.valueAsNumber = weights.get(name) ?? 0;
+    };
     refresh();
     return { row: element("label", {}, element("span", {}, name), slider), refresh };
   });

@@ -13,7 +13,9 @@ export class Pointer {
   constructor(canvas) {
     for (const type of /** @type {const} */ (["pointerdown", "pointermove"])) {
       canvas.addEventListener(type, ({ offsetX, offsetY }) => {
-        this.#place = new Vector2((2 * offsetX) / canvas.clientWidth - 1, 1 - (2 * offsetY) / canvas.clientHeight);
+        const right = (2 * offsetX) / canvas.clientWidth - 1;
+        const up = 1 - (2 * offsetY) / canvas.clientHeight;
+        this.#place = new Vector2(right, up);
       });
     }
     canvas.addEventListener("pointerleave", () => (this.#place = undefined));
@@ -23,6 +25,7 @@ export class Pointer {
   pointIn({ camera, controls }) {
     if (!this.#place) return null;
     const along = new Vector3(this.#place.x, this.#place.y, 0).applyMatrix4(camera.projectionMatrixInverse);
-    return camera.localToWorld(along.multiplyScalar((DEPTH * controls.getDistance()) / -along.z));
+    const depth = DEPTH * controls.getDistance();
+    return camera.localToWorld(along.multiplyScalar(depth / -along.z));
   }
 }

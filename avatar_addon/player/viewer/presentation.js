@@ -14,6 +14,7 @@ import { stemOf } from "./sidecars.js";
 /** @import { Labels } from "../loader/labels.js" */
 /** @import { Stage } from "./stage.js" */
 
+/** The moments at which a clip is measured. More would frame it better, and take longer. */
 const SAMPLED_POSES = 8;
 /** The front is the mean over this long, since a capture's first frame is often a T-pose that faces elsewhere. */
 const FACING_SECONDS = 1;
@@ -44,15 +45,10 @@ export class Presentation {
     this.#labels = labels;
     this.#facing = new Facing(avatar.scene);
     this.#playback = new Playback(avatar.scene);
-    page.name.textContent = document.title = stemOf(fileName);
-    const { byline, terms } = readCredits(avatar.userData.credits);
-    page.credits.textContent = byline;
-    fill(page.terms, termRows(terms));
+    showTitle(fileName, avatar.userData.credits);
     this.#expressionSliders = expressionSliders(alive?.expressions ?? new Map());
-    fill(
-      page.expressions,
-      this.#expressionSliders.map((slider) => slider.row),
-    );
+    const expressionRows = this.#expressionSliders.map((slider) => slider.row);
+    fill(page.expressions, expressionRows);
     page.reset.disabled = false;
     stage.show(avatar.scene);
     this.#listKeys();
@@ -80,9 +76,8 @@ export class Presentation {
     if (labels === this.#labels) return;
     this.#labels = labels;
     this.#listKeys();
-    [...page.clips.children].slice(1).forEach((row, index) => {
-      row.replaceWith(this.#clipRow(this.#avatar.animations[index]));
-    });
+    const [, ...clipRows] = page.clips.children; // the first is the rest pose
+    for (const [index, row] of clipRows.entries()) row.replaceWith(this.#clipRow(this.#avatar.animations[index]));
     if (!this.#stage.viewpoint.moved) this.resetView();
   }
 
@@ -90,7 +85,8 @@ export class Presentation {
   resetView() {
     const { time, duration } = this.#playback;
     const roles = { ...this.#avatar.userData.roles, ...this.#labels.roles };
-    const fronts = this.#sample(time, Math.min(time + FACING_SECONDS, duration), () => this.#facing.front(roles));
+    const end = Math.min(time + FACING_SECONDS, duration);
+    const fronts = this.#sample(time, end, () => this.#facing.front(roles));
     this.#stage.viewpoint.frame(this.#outlines(), meanOf(fronts));
     this.#stage.stale = true;
   }
@@ -116,16 +112,15 @@ export class Presentation {
     const { pointer, viewpoint } = this.#stage;
     if (viewpoint.travels && this.#playback.time < before) this.#alive.reset(); // it has jumped back to its start
     this.#alive.target = pointer.pointIn(viewpoint);
-    if (!this.#alive.update(seconds, this.#playback.action)) return;
-    for (const slider of [...this.#sliders, ...this.#expressionSliders]) slider.refresh();
-    this.#stage.stale = true;
+    const hasChanged = this.#alive.update(seconds, this.#playback.action);
+    if (hasChanged) this.#showPose();
   }
 
   /** @param {AnimationClip} [clip] */
   #choose(clip) {
     this.#alive?.reset();
     this.#playback.choose(clip);
-    this.#stage.viewpoint.attend(this.#outlines());
+    this.#stage.viewpoint.anchorAt(this.#outlines());
     this.#showTime();
   }
 
@@ -167,11 +162,26 @@ export class Presentation {
   #showTime() {
     const { time, duration, playing } = this.#playback;
     const text = duration ? `${time.toFixed(2)} / ${duration.toFixed(2)} s` : "";
-    page.play.disabled = page.time.disabled = !duration;
+    page.play.disabled = !duration;
+    page.time.disabled = !duration;
     page.play.textContent = playing && duration ? "Pause" : "Play";
     Object.assign(page.time, { max: duration, value: time, ariaValueText: text });
     page.clock.textContent = text;
+    this.#showPose();
+  }
+
+  #showPose() {
     for (const slider of [...this.#sliders, ...this.#expressionSliders]) slider.refresh();
     this.#stage.stale = true;
   }
+}
+
+/** @param {string} fileName @param {Record<string, string>} credits */
+function showTitle(fileName, credits) {
+  const title = stemOf(fileName);
+  document.title = title;
+  page.name.textContent = title;
+  const { byline, terms } = readCredits(credits);
+  page.credits.textContent = byline;
+  fill(page.terms, termRows(terms));
 }

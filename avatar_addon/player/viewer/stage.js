@@ -20,9 +20,15 @@ import { Pointer } from "./pointer.js";
 import { StickFigure } from "./stickFigure.js";
 import { Viewpoint } from "./viewpoint.js";
 
-/** @import { Object3D } from "three" */
+/** @import { Material, Mesh, Object3D } from "three" */
 
+/** In an outline, which is skinned on the CPU in each frame of a clip that travels. */
 const POINTS_PER_MESH = 240;
+/** Denser screens are drawn at this ratio, which trades sharpness for speed. */
+const HIGHEST_PIXEL_RATIO = 2;
+/** It goes with the camera, and shines from its upper left. */
+const KEY_LIGHT = { colour: 0xffffff, intensity: 2, position: new Vector3(-1, 1.2, 2) };
+const FILL_LIGHT = { sky: 0xffffff, ground: 0x70747c, intensity: 1.5 };
 
 export class Stage {
   /** Whether the picture is out of date. A still one is not drawn again, which spares a phone's battery. */
@@ -45,13 +51,11 @@ export class Stage {
     this.viewpoint = new Viewpoint(canvas);
     this.pointer = new Pointer(canvas);
     this.viewpoint.controls.addEventListener("change", () => (this.stale = true));
-    const key = new DirectionalLight(0xffffff, 2);
-    key.position.set(-1, 1.2, 2);
-    this.scene.add(
-      this.viewpoint.camera.add(key, key.target),
-      new HemisphereLight(0xffffff, 0x70747c, 1.5),
-      this.ground,
-    );
+    const keyLight = new DirectionalLight(KEY_LIGHT.colour, KEY_LIGHT.intensity);
+    keyLight.position.copy(KEY_LIGHT.position);
+    this.viewpoint.camera.add(keyLight, keyLight.target);
+    const fillLight = new HemisphereLight(FILL_LIGHT.sky, FILL_LIGHT.ground, FILL_LIGHT.intensity);
+    this.scene.add(this.viewpoint.camera, fillLight, this.ground);
     new ResizeObserver(() => this.#resize()).observe(canvas);
     this.#resize();
   }
@@ -60,10 +64,11 @@ export class Stage {
    * Compiles the shaders of the avatar that is on its way.
    * @param {Object3D} standIn
    */
-  rehearse(standIn) {
+  compileShaders(standIn) {
     discard(this.#standIn);
     this.#standIn = standIn;
-    this.renderer.render(this.scene.add(standIn), this.viewpoint.camera);
+    this.scene.add(standIn);
+    this.renderer.render(this.scene, this.viewpoint.camera);
     standIn.removeFromParent();
   }
 
@@ -78,8 +83,10 @@ export class Stage {
     this.avatar = avatar;
     this.#skeleton = new SkeletonHelper(avatar);
     this.#figure = meshesOf(avatar).length ? undefined : new StickFigure(avatar);
-    this.scene.add(avatar, this.#skeleton, ...(this.#figure ? [this.#figure] : []));
-    this.ground.fit(this.viewpoint.meet(this.outline()));
+    this.scene.add(avatar, this.#skeleton);
+    if (this.#figure) this.scene.add(this.#figure);
+    const size = this.viewpoint.measure(this.outline());
+    this.ground.fit(size);
     this.stale = true;
   }
 
@@ -95,12 +102,7 @@ export class Stage {
   /** Some points of the avatar as it is posed now; at least one. */
   outline() {
     this.avatar.updateMatrixWorld();
-    const points =
-      this.#figure?.sticks().flat() ??
-      meshesOf(this.avatar).flatMap((mesh) => {
-        const vertices = spread(mesh.geometry.attributes.position.count, POINTS_PER_MESH);
-        return vertices.map((vertex) => mesh.getVertexPosition(vertex, new Vector3()));
-      });
+    const points = this.#figure ? this.#figure.sticks().flat() : meshesOf(this.avatar).flatMap(samplePoints);
     return points.length ? points : [new Vector3()];
   }
 
@@ -117,10 +119,24 @@ export class Stage {
   #resize() {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!width || !height) return;
-    this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2));
-    Object.assign(this.viewpoint.camera, { aspect: width / height }).updateProjectionMatrix();
+    this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, HIGHEST_PIXEL_RATIO));
+    this.viewpoint.camera.aspect = width / height;
+    this.viewpoint.camera.updateProjectionMatrix();
     this.stale = true;
   }
+}
+
+/** Some of its vertices, as they are posed. @param {Mesh} mesh */
+function samplePoints(mesh) {
+  const vertices = spread(mesh.geometry.attributes.position.count, POINTS_PER_MESH);
+  return vertices.map((vertex) => mesh.getVertexPosition(vertex, new Vector3()));
+}
+
+/** In its properties, or in its shader's uniforms. @param {Material} material */
+function texturesOf(material) {
+  const uniforms = material instanceof ShaderMaterial ? Object.values(material.uniforms) : [];
+  const values = [material, ...uniforms].flatMap(Object.values);
+  return values.filter((value) => value instanceof Texture);
 }
 
 /**
@@ -128,10 +144,11 @@ export class Stage {
  * @param {Object3D} [root]
  */
 function discard(root) {
-  for (const mesh of root ? meshesOf(root.removeFromParent()) : []) {
+  if (!root) return;
+  root.removeFromParent();
+  for (const mesh of meshesOf(root)) {
     const materials = [mesh.material].flat();
-    const uniforms = materials.flatMap((each) => (each instanceof ShaderMaterial ? Object.values(each.uniforms) : []));
-    const textures = [...materials, ...uniforms].flatMap(Object.values).filter((value) => value instanceof Texture);
+    const textures = materials.flatMap(texturesOf);
     for (const held of [mesh.geometry, ...materials, ...textures]) held.dispose();
     if (mesh instanceof SkinnedMesh) mesh.skeleton.dispose();
     if (mesh instanceof InstancedMesh) mesh.dispose();

@@ -20,7 +20,13 @@ const COLOUR = 0xf0a43c;
 /** A stick's radius, as shares of the figure's size and, at most, of its own length. */
 const THICKNESS = 0.016;
 const STUBBIEST = 0.3;
+/** A joint's radius over its stick's. */
 const JOINT_SWELL = 1.35;
+/** A stick that has grown to more than this many times its length at rest is not drawn. */
+const LONGEST_STRETCH = 1.5;
+const SEGMENTS_AROUND = 10;
+const JOINT_RINGS = 6;
+/** The axis of three.js's cylinder. */
 const ALONG = new Vector3(0, 1, 0);
 
 export class StickFigure extends Group {
@@ -32,18 +38,16 @@ export class StickFigure extends Group {
   /** @param {Object3D} root at rest */
   constructor(root) {
     super();
-    this.#links = bonesOf(root).flatMap((bone) =>
-      (bone.children.length ? bone.children : [undefined]).map((child) => {
-        const ends = () => [headOf(bone), child ? headOf(child) : tailOf(bone)];
-        return { ends, restLength: lengthOf(ends()) };
-      }),
-    );
+    this.#links = bonesOf(root).flatMap(linksFrom);
     const box = new Box3().setFromPoints(this.#links.flatMap((link) => link.ends()));
     this.#radius = THICKNESS * Math.max(...box.getSize(new Vector3()));
     const material = new MeshLambertMaterial({ color: COLOUR });
-    this.#sticks = new InstancedMesh(new CylinderGeometry(1, 1, 1, 10, 1, true), material, this.#links.length);
-    this.#joints = new InstancedMesh(new SphereGeometry(JOINT_SWELL, 10, 6), material, 2 * this.#links.length);
-    this.#sticks.frustumCulled = this.#joints.frustumCulled = false;
+    const openTube = new CylinderGeometry(1, 1, 1, SEGMENTS_AROUND, 1, true);
+    const ball = new SphereGeometry(JOINT_SWELL, SEGMENTS_AROUND, JOINT_RINGS);
+    this.#sticks = new InstancedMesh(openTube, material, this.#links.length);
+    this.#joints = new InstancedMesh(ball, material, 2 * this.#links.length);
+    this.#sticks.frustumCulled = false;
+    this.#joints.frustumCulled = false;
     this.add(this.#sticks, this.#joints);
   }
 
@@ -51,29 +55,41 @@ export class StickFigure extends Group {
   sticks() {
     return this.#links.flatMap(({ ends, restLength }) => {
       const stick = ends();
-      return lengthOf(stick) > 1.5 * restLength + this.#radius ? [] : [stick];
+      return lengthOf(stick) > LONGEST_STRETCH * restLength + this.#radius ? [] : [stick];
     });
   }
 
   /** Takes the pose that the bones have now. */
   update() {
     const sticks = this.sticks();
-    const [matrix, turn, scale] = [new Matrix4(), new Quaternion(), new Vector3()];
-    sticks.forEach(([from, to], index) => {
+    const matrix = new Matrix4();
+    const turn = new Quaternion();
+    const scale = new Vector3();
+    for (const [index, [from, to]] of sticks.entries()) {
       const length = from.distanceTo(to);
       const radius = Math.min(this.#radius, STUBBIEST * length);
-      turn.setFromUnitVectors(ALONG, length ? to.clone().sub(from).normalize() : ALONG);
-      this.#sticks.setMatrixAt(
-        index,
-        matrix.compose(from.clone().lerp(to, 0.5), turn, scale.set(radius, length, radius)),
-      );
-      this.#joints.setMatrixAt(2 * index, matrix.compose(from, turn, scale.setScalar(radius)));
-      this.#joints.setMatrixAt(2 * index + 1, matrix.setPosition(to));
-    });
+      const direction = length ? to.clone().sub(from).normalize() : ALONG;
+      const middle = from.clone().lerp(to, 0.5);
+      turn.setFromUnitVectors(ALONG, direction);
+      matrix.compose(middle, turn, scale.set(radius, length, radius));
+      this.#sticks.setMatrixAt(index, matrix);
+      matrix.compose(from, turn, scale.setScalar(radius));
+      this.#joints.setMatrixAt(2 * index, matrix);
+      matrix.setPosition(to);
+      this.#joints.setMatrixAt(2 * index + 1, matrix);
+    }
     this.#sticks.count = sticks.length;
     this.#joints.count = 2 * sticks.length;
-    this.#sticks.instanceMatrix.needsUpdate = this.#joints.instanceMatrix.needsUpdate = true;
+    this.#sticks.instanceMatrix.needsUpdate = true;
+    this.#joints.instanceMatrix.needsUpdate = true;
   }
+}
+
+/** One to each child, or else one to its own tail. `ends` follows the pose. @param {Object3D} bone at rest */
+function linksFrom(bone) {
+  const link = (/** @type {() => Vector3[]} */ ends) => ({ ends, restLength: lengthOf(ends()) });
+  if (!bone.children.length) return [link(() => [headOf(bone), tailOf(bone)])];
+  return bone.children.map((child) => link(() => [headOf(bone), headOf(child)]));
 }
 
 /** @param {Vector3[]} ends */

@@ -5,7 +5,8 @@ import { OrbitControls } from "three/addons/controls/OrbitControls.js";
 
 import { meanOf } from "./parts.js";
 
-const FIELD_OF_VIEW = 30;
+const FIELD_OF_VIEW_DEGREES = 30;
+/** The picture is this many times as large as what it frames. */
 const MARGIN = 1.2;
 /** A little from the avatar's left and from above, in radians. */
 const YAW = 0.3;
@@ -13,9 +14,16 @@ const PITCH = 0.18;
 /** How far an avatar may stray, sideways and up or down, before the camera goes with it; as shares of its size. */
 const STRAY = 0.3;
 const RISE = 0.3;
+/** A lowest point that is within this share of the avatar's size from 0 counts as standing at 0. */
+const SOLE_TOLERANCE = 0.06;
+/** A front that is shorter than this tells no direction. */
+const SHORTEST_FRONT = 1e-3;
+/** The clipping planes and the zoom's ends: so many times nearer or further than the framing distance. */
+const CLIPPING = { nearer: 100, further: 50 };
+const ZOOM_RANGE = { nearer: 30, further: 20 };
 
 export class Viewpoint {
-  camera = new PerspectiveCamera(FIELD_OF_VIEW);
+  camera = new PerspectiveCamera(FIELD_OF_VIEW_DEGREES);
   /** The point on the ground that the camera goes with. */
   anchor = new Vector3();
   /** Whether the clip goes so far that the anchor must follow it. */
@@ -38,7 +46,7 @@ export class Viewpoint {
    * Takes the measure of a new avatar, and gives its longest side.
    * @param {Vector3[]} rest its outline
    */
-  meet(rest) {
+  measure(rest) {
     const box = new Box3().setFromPoints(rest);
     this.#size = Math.max(...box.getSize(new Vector3())) || 1;
     this.#height = box.max.y - box.min.y;
@@ -50,13 +58,15 @@ export class Viewpoint {
    * Goes to where these poses take place.
    * @param {Vector3[][]} poses the outline at several moments of a clip
    */
-  attend(poses) {
+  anchorAt(poses) {
     const floor = this.#floorAt(new Box3().setFromPoints(poses.flat()).min.y);
     const footings = poses.map((pose) => meanOf(pose).setY(this.#home.y));
-    const near = (/** @type {Vector3} */ spot) => footings.every((at) => at.distanceTo(spot) < STRAY * this.#size);
-    const middle = near(this.#home) ? this.#home.clone() : meanOf(footings);
-    this.travels = !near(middle);
-    this.#moveAnchor(middle.setY(Math.abs(floor - this.#home.y) < RISE * this.#size ? this.#home.y : floor));
+    const allAreNear = (/** @type {Vector3} */ spot) =>
+      footings.every((at) => at.distanceTo(spot) < STRAY * this.#size);
+    const middle = allAreNear(this.#home) ? this.#home.clone() : meanOf(footings);
+    this.travels = !allAreNear(middle);
+    const isOnHomeFloor = Math.abs(floor - this.#home.y) < RISE * this.#size;
+    this.#moveAnchor(middle.setY(isOnHomeFloor ? this.#home.y : floor));
   }
 
   /** @param {Vector3[]} pose the outline now */
@@ -70,37 +80,66 @@ export class Viewpoint {
    * @param {Vector3} front zero for glTF's front, +Z
    */
   frame(poses, front) {
-    this.attend(poses);
-    const { camera, controls, anchor } = this;
-    const yaw = (front.length() > 1e-3 ? Math.atan2(front.x, front.z) : 0) + YAW;
-    const toCamera = new Vector3().setFromSphericalCoords(1, Math.PI / 2 - PITCH, yaw);
+    this.anchorAt(poses);
+    const { camera, controls } = this;
+    const frontYaw = front.length() > SHORTEST_FRONT ? Math.atan2(front.x, front.z) : 0;
+    const toCamera = new Vector3().setFromSphericalCoords(1, Math.PI / 2 - PITCH, frontYaw + YAW);
     camera.position.copy(toCamera);
     camera.lookAt(0, 0, 0);
-    const toView = camera.quaternion.clone().invert();
+
+    const seen = this.#pointsInView(poses);
+    const centre = new Box3().setFromPoints(seen).getCenter(new Vector3());
+    const distance = this.#distanceToFit(seen, centre);
+    controls.target.copy(centre).applyQuaternion(camera.quaternion).add(this.anchor);
+    camera.position.copy(controls.target).addScaledVector(toCamera, distance);
+
+    camera.near = distance / CLIPPING.nearer;
+    camera.far = distance * CLIPPING.further;
+    camera.updateProjectionMatrix();
+    controls.minDistance = distance / ZOOM_RANGE.nearer;
+    controls.maxDistance = distance * ZOOM_RANGE.further;
+    controls.update();
+    this.moved = false;
+  }
+
+  /**
+   * All that must be seen, in the camera's axes, and from where the anchor is during each pose.
+   * @param {Vector3[][]} poses
+   */
+  #pointsInView(poses) {
+    const toView = this.camera.quaternion.clone().invert();
     const seen = poses.flatMap((pose) => {
-      const origin = this.travels ? meanOf(pose).setY(anchor.y) : anchor;
+      const origin = this.travels ? meanOf(pose).setY(this.anchor.y) : this.anchor;
       return pose.map((point) => point.clone().sub(origin).applyQuaternion(toView));
     });
     // The view is kept for other clips, so there must be room to stand even where this one crouches.
     seen.push(new Vector3(), new Vector3(0, this.#height, 0).applyQuaternion(toView));
-    const centre = new Box3().setFromPoints(seen).getCenter(new Vector3());
-    const slope = Math.tan((FIELD_OF_VIEW * Math.PI) / 360) / MARGIN;
-    const distance = seen.reduce((needed, point) => {
-      const { x, y, z } = point.sub(centre);
-      return Math.max(needed, z + Math.max(Math.abs(x) / camera.aspect, Math.abs(y)) / slope);
-    }, this.#size);
-    controls.target.copy(centre.applyQuaternion(camera.quaternion)).add(anchor);
-    camera.position.copy(controls.target).addScaledVector(toCamera, distance);
-    Object.assign(camera, { near: distance / 100, far: distance * 50 }).updateProjectionMatrix();
-    Object.assign(controls, { minDistance: distance / 30, maxDistance: distance * 20 }).update();
-    this.moved = false;
+    return seen;
+  }
+
+  /**
+   * How far from the centre the camera must be to see all points. It is never less than the avatar's size.
+   * @param {Vector3[]} points in the camera's axes
+   * @param {Vector3} centre
+   */
+  #distanceToFit(points, centre) {
+    const halfAngle = (FIELD_OF_VIEW_DEGREES * Math.PI) / 360;
+    const slope = Math.tan(halfAngle) / MARGIN;
+    let distance = this.#size;
+    for (const point of points) {
+      const { x, y, z } = point.clone().sub(centre);
+      const halfHeight = Math.max(Math.abs(x) / this.camera.aspect, Math.abs(y));
+      distance = Math.max(distance, z + halfHeight / slope);
+    }
+    return distance;
   }
 
   /** @param {number} right in radians @param {number} up @param {number} zoom a factor of the distance */
   orbit(right, up, zoom) {
-    const offset = this.camera.position.sub(this.controls.target);
+    const offset = this.camera.position.clone().sub(this.controls.target);
     const { radius, phi, theta } = new Spherical().setFromVector3(offset);
-    offset.setFromSpherical(new Spherical(radius * zoom, phi - up, theta + right).makeSafe()).add(this.controls.target);
+    const turned = new Spherical(radius * zoom, phi - up, theta + right).makeSafe();
+    this.camera.position.setFromSpherical(turned).add(this.controls.target);
     this.controls.update();
     this.moved = true;
   }
@@ -122,6 +161,6 @@ export class Viewpoint {
    * @param {number} lowest
    */
   #floorAt(lowest) {
-    return Math.abs(lowest) < 0.06 * this.#size ? 0 : lowest;
+    return Math.abs(lowest) < SOLE_TOLERANCE * this.#size ? 0 : lowest;
   }
 }
