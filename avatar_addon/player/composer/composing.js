@@ -6,6 +6,12 @@ import { Stage } from "./stage.js";
 
 /** @import { Listed } from "./draft.js" */
 
+/** How often the library is asked for: while there is nothing to compose with, and then while more is coming. */
+const EMPTY_POLL_SECONDS = 2;
+const GROWING_POLL_SECONDS = 3;
+/** Such as "[wave]", among the words. */
+const MARKS = /\[[^\][]{1,40}\]/g;
+
 /** @type {{items: Listed[], coming: number, speech: boolean, limits: Record<string, number>}} */
 let library = await ask("/api/library");
 const ofKind = (/** @type {string} */ kind) => library.items.filter((item) => item.kind === kind);
@@ -14,20 +20,23 @@ while (!ofKind("avatar").length || !ofKind("clip").length) {
   tell(
     library.coming ? "The library is being prepared. This takes a minute." : "The library needs an avatar and a clip.",
   );
-  await pause(2);
+  await pause(EMPTY_POLL_SECONDS);
   library = await ask("/api/library");
 }
 tell("");
 
 const draft = restore(library.items);
 const stage = new Stage(byId("canvas"));
-const idle = (ofKind("clip").find(({ gesture }) => gesture === "Idle") ?? ofKind("clip")[0]).id;
+const idleClip = ofKind("clip").find(({ gesture }) => gesture === "Idle") ?? ofKind("clip")[0];
+const idle = idleClip.id;
+/** The one that is being edited, or played. */
 let part = draft.parts[0];
 /** @type {"editing" | "playing" | "recording"} */
 let mode = "editing";
-let run = {};
+/** A preview ends when this changes. */
+let editCount = 0;
 
-const spoken = (/** @type {string} */ text) => text.replace(/\[[^\][]{1,40}\]/g, "").trim();
+const spoken = (/** @type {string} */ text) => text.replace(MARKS, "").trim();
 
 /** @param {boolean} isChosen @param {() => void} onclick @param {...(Node | string)} children */
 const choice = (isChosen, onclick, ...children) =>
@@ -37,12 +46,9 @@ const choice = (isChosen, onclick, ...children) =>
 function showStrip(kind, chosen, choose) {
   const strip = byId(kind);
   for (const { id, name } of ofKind(kind).slice(strip.children.length)) {
-    strip.append(
-      Object.assign(
-        choice(false, () => edit(() => choose(id)), iconOf(id), name),
-        { value: id },
-      ),
-    );
+    const button = choice(false, () => edit(() => choose(id)), iconOf(id), name);
+    button.value = id;
+    strip.append(button);
   }
   for (const button of strip.children) button.ariaPressed = `${button.value === chosen}`;
 }
@@ -52,9 +58,15 @@ function showParts() {
     const action = each.poses.length ? "Your pose" : ofKind("clip").find(({ id }) => id === each.clip)?.name;
     return choice(each === part, () => edit(() => (part = each)), iconOf(each.avatar), `${action}`);
   });
-  const add = () => draft.parts.push((part = newPart(part.avatar, idle)));
-  const adding = element("button", { id: "add", onclick: () => edit(add) }, "+ Add a part");
-  byId("parts").replaceChildren(...chips, ...(chips.length < library.limits.parts ? [adding] : []));
+  if (chips.length < library.limits.parts) {
+    chips.push(element("button", { id: "add", onclick: () => edit(addPart) }, "+ Add a part"));
+  }
+  byId("parts").replaceChildren(...chips);
+}
+
+function caption() {
+  if (mode === "recording") return "Drag the hands. Recording starts at your touch.";
+  return part.speak ? spoken(part.text) : part.text;
 }
 
 function show() {
@@ -65,24 +77,24 @@ function show() {
   showStrip("background", draft.background, (id) => (draft.background = id));
   byId("stage").style.backgroundImage = draft.background && `url(/items/${draft.background}/light.webp)`;
   byId("text").value = part.text;
-  byId("speak").checked = part.speak &&= library.speech;
+  part.speak &&= library.speech;
+  byId("speak").checked = part.speak;
   byId("speak").disabled = !library.speech;
   byId("earlier").disabled = part === draft.parts[0];
   byId("later").disabled = part === draft.parts.at(-1);
   byId("remove").disabled = draft.parts.length < 2;
   byId("play").textContent = mode === "playing" ? "Stop" : "Preview";
   byId("record").textContent = mode === "recording" ? "Done" : "Pose";
-  byId("caption").textContent =
-    mode === "recording"
-      ? "Drag the hands. Recording starts at your touch."
-      : part.speak
-        ? spoken(part.text)
-        : part.text;
+  byId("caption").textContent = caption();
 }
 
+/** Plays the chosen part, and returns its seconds. */
 async function act() {
   show();
-  const seconds = await stage.act(draft.parts, part, idle).catch((error) => (tell(error), 0));
+  const seconds = await stage.act(draft.parts, part, idle).catch((error) => {
+    tell(error);
+    return 0;
+  });
   document.body.dataset.acting = part.avatar;
   return seconds;
 }
@@ -91,7 +103,8 @@ async function act() {
 function edit(change) {
   const poses = stage.stopRecording(library.limits.poseSeconds);
   if (poses.length) part.poses = poses;
-  [mode, run] = ["editing", {}];
+  mode = "editing";
+  editCount += 1;
   globalThis.speechSynthesis?.cancel();
   tell("");
   change();
@@ -99,13 +112,17 @@ function edit(change) {
 }
 
 async function preview() {
-  const own = run;
+  const editsAtStart = editCount;
+  const isInterrupted = () => editCount !== editsAtStart;
   mode = "playing";
-  for (part of [...draft.parts]) {
+  for (const each of [...draft.parts]) {
+    part = each;
     const seconds = await act();
-    if (part.speak && own === run) globalThis.speechSynthesis?.speak(new SpeechSynthesisUtterance(spoken(part.text)));
+    if (part.speak && !isInterrupted()) {
+      globalThis.speechSynthesis?.speak(new SpeechSynthesisUtterance(spoken(part.text)));
+    }
     await pause(seconds);
-    if (own !== run) return;
+    if (isInterrupted()) return;
   }
   mode = "editing";
   show();
@@ -117,10 +134,16 @@ function record() {
   stage.record();
 }
 
+function addPart() {
+  part = newPart(part.avatar, idle);
+  draft.parts.push(part);
+}
+
 /** @param {number} step */
 function move(step) {
   const place = draft.parts.indexOf(part);
-  draft.parts.splice(place + step, 0, ...draft.parts.splice(place, 1));
+  draft.parts.splice(place, 1);
+  draft.parts.splice(place + step, 0, part);
 }
 
 function remove() {
@@ -138,7 +161,8 @@ async function send() {
 
 byId("text").maxLength = library.limits.letters;
 byId("text").oninput = () => {
-  byId("caption").textContent = part.text = byId("text").value;
+  part.text = byId("text").value;
+  byId("caption").textContent = part.text;
   save(draft);
 };
 byId("speak").onchange = () => edit(() => (part.speak = byId("speak").checked));
@@ -155,9 +179,11 @@ byId("play").onclick = () => {
 act();
 
 while (library.coming) {
-  await pause(3);
+  await pause(GROWING_POLL_SECONDS);
   const { items, coming } = await ask("/api/library");
-  library.items.push(...items.filter((/** @type {Listed} */ { id }) => library.items.every((item) => item.id !== id)));
+  const knownIds = new Set(library.items.map(({ id }) => id));
+  const arrived = items.filter((/** @type {Listed} */ { id }) => !knownIds.has(id));
+  library.items.push(...arrived);
   library.coming = coming;
   if (document.activeElement !== byId("text")) show();
 }

@@ -14,16 +14,30 @@ export const save = (draft) => localStorage.setItem(KEY, JSON.stringify(draft));
 
 /** What has left the library since is replaced. @param {Listed[]} items @returns {Draft} */
 export function restore(items) {
-  const known = (/** @type {string} */ kind, /** @type {string | undefined} */ id) =>
-    (items.find((item) => item.id === id) ?? items.find((item) => item.kind === kind))?.id ?? "";
-  /** @type {Draft} */
-  const draft = JSON.parse(localStorage.getItem(KEY) ?? "null") ?? {
-    parts: [newPart("", items.find(({ gesture }) => gesture === "Wave")?.id ?? "")],
-  };
+  /** @type {Draft | null} */
+  const saved = JSON.parse(localStorage.getItem(KEY) ?? "null");
+  const draft = saved ?? firstDraft(items);
   const parts = draft.parts.map((part) => ({
     ...part,
-    avatar: known("avatar", part.avatar),
-    clip: known("clip", part.clip),
+    avatar: availableId(items, "avatar", part.avatar),
+    clip: availableId(items, "clip", part.clip),
   }));
-  return { background: known("background", draft.background), parts };
+  return { background: availableId(items, "background", draft.background), parts };
+}
+
+/** One part that waves. @param {Listed[]} items @returns {Draft} */
+function firstDraft(items) {
+  const wave = items.find(({ gesture }) => gesture === "Wave");
+  return { background: "", parts: [newPart("", wave?.id ?? "")] };
+}
+
+/**
+ * The wanted id if the library has it, or else the first of its kind; empty if there is none.
+ * @param {Listed[]} items
+ * @param {string} kind
+ * @param {string} wanted
+ */
+function availableId(items, kind, wanted) {
+  const item = items.find(({ id }) => id === wanted) ?? items.find((each) => each.kind === kind);
+  return item?.id ?? "";
 }

@@ -4,8 +4,14 @@ import { ask, byId, element, iconOf, tell } from "./page.js";
 
 /** @typedef {{id: string, kind: string, name: string, state: string, note: string}} Item */
 
+/** As in the server's routes. */
+const NAME_LETTERS = 60;
+const REFRESH_MS = 1500;
+
 let token = location.hash.slice(1) || (sessionStorage.getItem("token") ?? "");
+/** The items on show, as JSON. */
 let shown = "";
+// The token should not stay in the address bar.
 history.replaceState(null, "", location.pathname);
 
 /** @param {string} path @param {string} method @param {BodyInit} [body] */
@@ -19,17 +25,28 @@ const change = (path, method, body) =>
     .then(refresh);
 
 /** @param {Item} item */
-function rowOf({ id, name, state, note }) {
-  const field = element("input", { value: name, maxLength: 60, ariaLabel: "Name" });
+function statusOf({ state, note }) {
+  if (state === "queued") return "Waiting…";
+  if (state === "working") return "Converting…";
+  if (state === "failed") return `Refused: ${note}`;
+  return note;
+}
+
+/** @param {Item} item */
+function rowOf(item) {
+  const { id, name, state } = item;
+  const field = element("input", { value: name, maxLength: NAME_LETTERS, ariaLabel: "Name" });
   field.onchange = () => change(`/${id}`, "PATCH", JSON.stringify({ name: field.value }));
-  const remove = () => confirm(`Delete "${name}"?`) && change(`/${id}`, "DELETE");
+  const remove = () => {
+    if (confirm(`Delete "${name}"?`)) change(`/${id}`, "DELETE");
+  };
   return element(
     "div",
     { className: `item ${state}` },
     state === "ready" ? iconOf(id) : element("span", {}),
     field,
     element("button", { onclick: remove, ariaLabel: `Delete ${name}` }, "✕"),
-    element("p", {}, { queued: "Waiting…", working: "Converting…", failed: `Refused: ${note}` }[state] ?? note),
+    element("p", {}, statusOf(item)),
   );
 }
 
@@ -43,16 +60,8 @@ function shelfOf(kind, endings, items) {
     }
   };
   const button = element("label", { className: "button" }, `Upload ${endings.join(" ")}`, chooser);
-  return element(
-    "section",
-    {},
-    element("h2", {}, `${kind}s`),
-    button,
-    ...items
-      .filter((item) => item.kind === kind)
-      .reverse()
-      .map(rowOf),
-  );
+  const newestFirst = items.filter((item) => item.kind === kind).reverse();
+  return element("section", {}, element("h2", {}, `${kind}s`), button, ...newestFirst.map(rowOf));
 }
 
 async function refresh() {
@@ -60,9 +69,12 @@ async function refresh() {
     const { items, endings } = await manage("", "GET");
     sessionStorage.setItem("token", token);
     byId("entrance").hidden = true;
-    if (shown === JSON.stringify(items) || document.activeElement?.matches(".item input")) return;
-    shown = JSON.stringify(items);
-    byId("shelves").replaceChildren(...Object.keys(endings).map((kind) => shelfOf(kind, endings[kind], items)));
+    const listing = JSON.stringify(items);
+    const isRenaming = document.activeElement?.matches(".item input");
+    if (listing === shown || isRenaming) return;
+    shown = listing;
+    const shelves = Object.keys(endings).map((kind) => shelfOf(kind, endings[kind], items));
+    byId("shelves").replaceChildren(...shelves);
   } catch (error) {
     byId("entrance").hidden = false;
     tell(error);
@@ -75,5 +87,7 @@ byId("entrance").onsubmit = (/** @type {Event} */ event) => {
   tell("");
   refresh();
 };
-setInterval(() => byId("entrance").hidden && refresh(), 1500);
+setInterval(() => {
+  if (byId("entrance").hidden) refresh();
+}, REFRESH_MS);
 refresh();

@@ -6,9 +6,43 @@ import { Actor, HANGING, fetchItem } from "./actor.js";
 
 /** @import { Part } from "./draft.js" */
 /** @import { Item } from "./actor.js" */
+/**
+ * @typedef {object} Recording
+ * @property {number[][]} rows Each a second, and then both wrists
+ * @property {number[]} goals (2, 3) Where the finger has put the wrists
+ * @property {number[]} wrists (2, 3) Where they are, on their way there
+ */
 
 const LETTERS_A_SECOND = 15;
+const PAUSE_AFTER_WORDS_SECONDS = 0.4;
+/** The mouth follows no words: it opens and shuts as a sine does. */
+const MOUTH = { widest: 0.55, radiansASecond: 11 };
+
 const POSES_A_SECOND = 12;
+const POSE_DECIMALS = 3;
+/** The share of its way that a wrist goes in a second, at its present pace. Less is smoother, and lags more. */
+const WRIST_RATE = 12;
+
+/** Between neighbours in the row, as a share of the tallest one's height. */
+const SPACING = 0.55;
+/** Those who are not in the middle turn towards it. */
+const TURN_IN_RADIANS = 0.35;
+
+/** The camera's height and the picture's least half height, as shares of the tallest one's height. */
+const CAMERA_LEVEL = 0.7;
+const LEAST_HALF_HEIGHT = 0.44;
+/** Likewise, what each avatar adds to the picture's half width. The margins count as one more. */
+const HALF_WIDTH_EACH = 0.28;
+/** The view is orthographic, so this need only clear the avatars. */
+const CAMERA_DISTANCE = 50;
+/** The share of its way that the camera goes in each frame, after an actor who strays. */
+const CAMERA_EASING = 0.05;
+/** Denser screens are drawn at this ratio, which trades sharpness for speed. */
+const HIGHEST_PIXEL_RATIO = 2;
+const SUN = { colour: 0xfff4e5, intensity: 2.2, position: new Vector3(-1, 1.2, 1.8) };
+const FILL_LIGHT = { sky: 0xf0f4ff, ground: 0x8a8078, intensity: 1.5 };
+
+/** In seconds. */
 const now = () => performance.now() / 1000;
 
 export class Stage {
@@ -18,26 +52,30 @@ export class Stage {
   #actors = new Map();
   /** @type {Actor[]} */
   #cast = [];
-  /** @type {{actor: Actor, part: Part, began: number, talks: number} | undefined} */
+  /** @type {{actor: Actor, part: Part, began: number, talkSeconds: number} | undefined} */
   #turn;
-  /** @type {{rows: number[][], goals: number[], wrists: number[]} | undefined} */
+  /** @type {Recording | undefined} */
   #recording;
   #scene = new Scene();
   #camera = new OrthographicCamera();
-  #latest = {};
-  #drawn = now();
+  #latestCall = 0;
+  #lastDrawn = now();
 
   /** @param {HTMLCanvasElement} canvas */
   constructor(canvas) {
     this.renderer = new WebGLRenderer({ canvas, alpha: true, antialias: true });
-    const sun = new DirectionalLight(0xfff4e5, 2.2);
-    sun.position.set(-1, 1.2, 1.8);
-    this.#scene.add(sun, new HemisphereLight(0xf0f4ff, 0x8a8078, 1.5));
+    const sun = new DirectionalLight(SUN.colour, SUN.intensity);
+    sun.position.copy(SUN.position);
+    this.#scene.add(sun, new HemisphereLight(FILL_LIGHT.sky, FILL_LIGHT.ground, FILL_LIGHT.intensity));
     this.renderer.setAnimationLoop(() => this.#draw());
-    canvas.onpointerdown = canvas.onpointermove = (event) => event.buttons && this.#drag(event);
+    const onPointer = (/** @type {PointerEvent} */ event) => {
+      if (event.buttons) this.#drag(event);
+    };
+    canvas.onpointerdown = onPointer;
+    canvas.onpointermove = onPointer;
   }
 
-  /** @param {string} id */
+  /** Each is fetched once, unless that fails. @param {string} id */
   #item(id) {
     const item = this.#items.get(id) ?? fetchItem(id);
     this.#items.set(id, item);
@@ -50,27 +88,42 @@ export class Stage {
    * @param {Part[]} parts @param {Part} part @param {string} idle the clip of those who wait
    */
   async act(parts, part, idle) {
-    const call = (this.#latest = {});
-    const ids = [...new Set(parts.map(({ avatar }) => avatar))];
-    const [waiting, clip, ...avatars] = await Promise.all(
-      [idle, (!part.poses.length && part.clip) || idle, ...ids].map((id) => this.#item(id)),
-    );
-    if (call !== this.#latest) return 0;
+    this.#latestCall += 1;
+    const call = this.#latestCall;
+    const avatarIds = [...new Set(parts.map(({ avatar }) => avatar))];
+    const playsClip = part.clip && !part.poses.length;
+    const ids = [idle, playsClip ? part.clip : idle, ...avatarIds];
+    const [idleClip, clip, ...avatars] = await Promise.all(ids.map((id) => this.#item(id)));
+    if (call !== this.#latestCall) return 0;
+
+    this.#lineUp(avatars);
+    const actor = this.#cast[avatarIds.indexOf(part.avatar)];
+    for (const each of this.#cast) {
+      if (each !== actor) each.play(idleClip, true);
+    }
+    const clipSeconds = actor.play(clip, clip === idleClip);
+    const moveSeconds = part.poses.at(-1)?.[0] ?? clipSeconds;
+    const talkSeconds = part.speak ? part.text.length / LETTERS_A_SECOND : 0;
+    this.#turn = { actor, part, began: now(), talkSeconds };
+    return Math.max(moveSeconds, talkSeconds + PAUSE_AFTER_WORDS_SECONDS);
+  }
+
+  /** Puts these in a row about the middle, in place of the cast before. @param {Item[]} avatars */
+  #lineUp(avatars) {
     for (const { scene } of this.#cast) scene.removeFromParent();
     this.#cast = avatars.map((item) => this.#actors.get(item) ?? new Actor(item));
-    const step = 0.55 * Math.max(...this.#cast.map(({ height }) => height));
-    const actor = this.#cast[ids.indexOf(part.avatar)];
-    this.#cast.forEach((each, place) => {
-      this.#actors.set(avatars[place], each);
-      this.#scene.add(each.scene);
-      each.scene.position.x = (place - (ids.length - 1) / 2) * step;
-      each.scene.rotation.y = -0.35 * Math.sign(each.scene.position.x);
-      if (each !== actor) each.play(waiting, true);
-    });
-    const moves = actor.play(clip, clip === waiting);
-    const talks = part.speak ? part.text.length / LETTERS_A_SECOND : 0;
-    this.#turn = { actor, part, began: now(), talks };
-    return Math.max(part.poses.at(-1)?.[0] ?? moves, talks + 0.4);
+    const step = SPACING * this.#tallest();
+    const middle = (avatars.length - 1) / 2;
+    for (const [place, actor] of this.#cast.entries()) {
+      this.#actors.set(avatars[place], actor);
+      this.#scene.add(actor.scene);
+      actor.scene.position.x = (place - middle) * step;
+      actor.scene.rotation.y = -TURN_IN_RADIANS * Math.sign(actor.scene.position.x);
+    }
+  }
+
+  #tallest() {
+    return Math.max(...this.#cast.map(({ height }) => height));
   }
 
   /** From now on a finger moves the hands of the one who acts. */
@@ -89,64 +142,87 @@ export class Stage {
   #drag({ offsetX, offsetY }) {
     if (!this.#recording || !this.#turn) return;
     const { clientWidth, clientHeight } = this.renderer.domElement;
-    const point = new Vector3((2 * offsetX) / clientWidth - 1, 1 - (2 * offsetY) / clientHeight, 0).unproject(
-      this.#camera,
-    );
-    const { hand, wrist } = this.#turn.actor.wristFor(point.setZ(0));
+    const right = (2 * offsetX) / clientWidth - 1;
+    const up = 1 - (2 * offsetY) / clientHeight;
+    const point = new Vector3(right, up, 0).unproject(this.#camera).setZ(0);
+    const { hand, wrist } = this.#turn.actor.wristFor(point);
     this.#recording.goals.splice(3 * hand, 3, ...wrist);
     if (this.#recording.rows.length) return;
+    // The first touch starts the clock.
     this.#recording.rows.push([0, ...this.#recording.wrists]);
     this.#turn.began = now();
   }
 
-  /** @param {number} time @param {number} passed @param {number[][]} poses */
-  #wrists(time, passed, poses) {
-    if (this.#recording) {
-      const { rows, goals, wrists } = this.#recording;
-      goals.forEach((goal, axis) => (wrists[axis] += (goal - wrists[axis]) * Math.min(1, 12 * passed)));
-      if (time > (rows.at(-1)?.[0] ?? Infinity) + 1 / POSES_A_SECOND) {
-        rows.push([time, ...wrists].map((value) => +value.toFixed(3)));
-      }
-      return wrists;
-    }
-    const next = poses.findIndex(([at]) => at > time);
-    if (next < 1) return poses.at(-1)?.slice(1);
-    const [[start, ...from], [end, ...to]] = poses.slice(next - 1);
-    return from.map((value, axis) => value + ((to[axis] - value) * (time - start)) / (end - start));
-  }
-
   #draw() {
-    const passed = now() - this.#drawn;
-    this.#drawn += passed;
+    const passed = now() - this.#lastDrawn;
+    this.#lastDrawn += passed;
     if (!this.#turn) return;
-    const { actor, part, began, talks } = this.#turn;
+    const { actor, part, began, talkSeconds } = this.#turn;
     const time = now() - began;
+    const mouth = time < talkSeconds ? MOUTH.widest * Math.abs(Math.sin(MOUTH.radiansASecond * time)) : 0;
     for (const each of this.#cast) {
       each.mixer.update(passed);
-      each.openMouth(each === actor && time < talks ? 0.55 * Math.abs(Math.sin(11 * time)) : 0);
+      each.openMouth(each === actor ? mouth : 0);
     }
-    const wrists = this.#wrists(time, passed, part.poses);
+    if (this.#recording) advanceRecording(this.#recording, time, passed);
+    const wrists = this.#recording?.wrists ?? wristsAt(part.poses, time);
     if (wrists) actor.reach(wrists);
     this.#frame(actor);
     this.renderer.render(this.#scene, this.#camera);
   }
 
-  /** @param {Actor} actor */
-  #frame(actor) {
-    const { clientWidth, clientHeight, width, height } = this.renderer.domElement;
-    const [across, down] = [clientWidth, clientHeight].map((side) => Math.round(side * Math.min(2, devicePixelRatio)));
-    if (across !== width || down !== height) this.renderer.setSize(across, down, false);
-    const tallest = Math.max(...this.#cast.map((each) => each.height));
-    const half = tallest * Math.max(0.44, (0.28 * (this.#cast.length + 1) * down) / across);
-    const shoulders = actor.arms.map(([bone]) => bone.getWorldPosition(new Vector3()).x);
-    const drift = (shoulders[0] + shoulders[1]) / 2 - actor.scene.position.x;
-    Object.assign(this.#camera, {
-      left: (-half * across) / down,
-      right: (half * across) / down,
-      top: half,
-      bottom: -half,
-    });
-    this.#camera.position.set(this.#camera.position.x + 0.05 * (drift - this.#camera.position.x), 0.7 * tallest, 50);
-    this.#camera.updateProjectionMatrix();
+  /** Keeps the canvas's pixels in step with its size on the page, and gives their numbers. */
+  #resize() {
+    const canvas = this.renderer.domElement;
+    const ratio = Math.min(HIGHEST_PIXEL_RATIO, devicePixelRatio);
+    const width = Math.round(canvas.clientWidth * ratio);
+    const height = Math.round(canvas.clientHeight * ratio);
+    if (width !== canvas.width || height !== canvas.height) this.renderer.setSize(width, height, false);
+    return { width, height };
   }
+
+  /** Shows the whole row, and goes sideways with an actor whose clip travels. @param {Actor} actor */
+  #frame(actor) {
+    const camera = this.#camera;
+    const { width, height } = this.#resize();
+    const tallest = this.#tallest();
+    const halfHeightForRow = (HALF_WIDTH_EACH * (this.#cast.length + 1) * height) / width;
+    const halfHeight = tallest * Math.max(LEAST_HALF_HEIGHT, halfHeightForRow);
+    const halfWidth = (halfHeight * width) / height;
+    Object.assign(camera, { left: -halfWidth, right: halfWidth, top: halfHeight, bottom: -halfHeight });
+
+    const [leftShoulder, rightShoulder] = actor.arms.map(([bone]) => bone.getWorldPosition(new Vector3()));
+    const drift = (leftShoulder.x + rightShoulder.x) / 2 - actor.scene.position.x;
+    const x = camera.position.x + CAMERA_EASING * (drift - camera.position.x);
+    camera.position.set(x, CAMERA_LEVEL * tallest, CAMERA_DISTANCE);
+    camera.updateProjectionMatrix();
+  }
+}
+
+/**
+ * Eases the wrists towards their goals, and adds a row when one is due.
+ * @param {Recording} recording
+ * @param {number} time seconds since the first touch
+ * @param {number} passed seconds since the last frame
+ */
+function advanceRecording({ rows, goals, wrists }, time, passed) {
+  const easing = Math.min(1, WRIST_RATE * passed);
+  for (const [axis, goal] of goals.entries()) wrists[axis] += (goal - wrists[axis]) * easing;
+  const lastRow = rows.at(-1);
+  if (lastRow && time > lastRow[0] + 1 / POSES_A_SECOND) {
+    rows.push([time, ...wrists].map((value) => Number(value.toFixed(POSE_DECIMALS))));
+  }
+}
+
+/**
+ * Both wrists, between the recorded rows. Outside them it is the last row's, and with no rows nothing.
+ * @param {number[][]} poses each a second, and then both wrists
+ * @param {number} time
+ */
+function wristsAt(poses, time) {
+  const next = poses.findIndex(([second]) => second > time);
+  if (next < 1) return poses.at(-1)?.slice(1);
+  const [start, ...from] = poses[next - 1];
+  const [end, ...to] = poses[next];
+  return from.map((value, axis) => value + ((to[axis] - value) * (time - start)) / (end - start));
 }

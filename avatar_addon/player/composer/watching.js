@@ -2,6 +2,9 @@
 
 import { ask, byId, pause, tell } from "./page.js";
 
+const POLL_SECONDS = 1;
+const NOT_FOUND = 404;
+
 const id = location.pathname.split("/")[2];
 const video = `/m/${id}/video.mp4`;
 
@@ -13,26 +16,47 @@ async function share() {
   tell("The link is copied.");
 }
 
-byId("share").onclick = () =>
-  share().catch((error) => error.name === "AbortError" || tell(`Send this link: ${location.href}`));
-
-for (;;) {
-  const message = await ask(`/api/messages/${id}`).catch((error) => ({
-    state: error.cause === 404 ? "failed" : "away",
+/** A service that cannot be reached is "away", and is asked again. */
+function fetchMessage() {
+  return ask(`/api/messages/${id}`).catch((error) => ({
+    state: error.cause === NOT_FOUND ? "failed" : "away",
     note: error.message,
   }));
-  byId("progress").hidden = ["ready", "failed"].includes(message.state);
-  if (message.state === "ready") {
-    Object.assign(byId("video"), { src: `${video}#t=0.1`, hidden: false });
-    byId("download").href = video;
-    byId("ready").hidden = false;
-    tell("");
-  } else if (message.state === "working") {
-    if (message.step === "Rendering" && message.done) byId("progress").value = message.done;
-    tell(`${message.step || "Starting"}…`);
+}
+
+function showVideo() {
+  byId("video").src = `${video}#t=0.1`;
+  byId("video").hidden = false;
+  byId("download").href = video;
+  byId("ready").hidden = false;
+  tell("");
+}
+
+/** @param {{state: string, note: string, ahead?: number, step?: string, done?: number}} message */
+function show({ state, note, ahead, step, done }) {
+  if (state === "ready") {
+    showVideo();
+  } else if (state === "working") {
+    if (step === "Rendering" && done) byId("progress").value = done;
+    tell(`${step || "Starting"}…`);
+  } else if (note) {
+    tell(note);
   } else {
-    tell(message.note || (message.ahead ? `Waiting, with ${message.ahead} ahead.` : "It is next."));
+    tell(ahead ? `Waiting, with ${ahead} ahead.` : "It is next.");
   }
-  if (byId("progress").hidden) break;
-  await pause(1);
+}
+
+byId("share").onclick = () =>
+  share().catch((error) => {
+    const wasCancelled = error.name === "AbortError";
+    if (!wasCancelled) tell(`Send this link: ${location.href}`);
+  });
+
+while (true) {
+  const message = await fetchMessage();
+  const isOver = message.state === "ready" || message.state === "failed";
+  byId("progress").hidden = isOver;
+  show(message);
+  if (isOver) break;
+  await pause(POLL_SECONDS);
 }
