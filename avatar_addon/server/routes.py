@@ -4,6 +4,7 @@ import json
 import mimetypes
 import secrets
 import shutil
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,19 @@ from ..core.steps import Status
 from ..jobs.outputs.destination import Destination
 from ..jobs.viewer.site import MEDIA_TYPES, PLAYER
 from . import drafts
-from .crew import Crew
 from .store import Entry, Store, new_id
+from .worker_pool import WorkerPool
 
-MOST_WAITING, UPLOAD_BYTES, _JSON_BYTES, _NAME_LETTERS = 100, 50_000_000, 200_000, 60
+MOST_WAITING = 100
+UPLOAD_BYTES = 50_000_000
+_JSON_BYTES = 200_000
+_NAME_LETTERS = 60
+_RETRY_SECONDS = 60
+_CACHE_SECONDS = 365 * 24 * 60 * 60
+"""An item's files never change, since another upload gets another id."""
+_GZIP_LEVEL = 5
+"""For the pages' code, which is compressed at each request: a higher level trades time for bytes."""
+_CODE_FOLDERS = ("composer", "decoder", "loader", "vendor")
 ENDINGS = {
     "avatar": (".glb", ".vrm", ".mp4"),
     "clip": (".bvh", ".vrma", ".glb", ".c3d", ".mp4"),
@@ -45,126 +55,149 @@ _HEADERS = {
 
 
 class _Routes:
-    def __init__(self, store: Store, crew: Crew) -> None:
-        self.store, self.crew, self.token, self.can_speak = store, crew, store.token(), has_extra("speech")
+    def __init__(self, store: Store, pool: WorkerPool) -> None:
+        self.store = store
+        self.pool = pool
+        self.token = store.token()
+        self.can_speak = has_extra("speech")
 
     def _require_token(self, request: Request) -> None:
-        if not secrets.compare_digest(
-            request.headers.get("Authorization", "").encode(), f"Bearer {self.token}".encode()
-        ):
-            raise HTTPException(401, "Managing the library takes its token, which the service prints when it starts.")
+        given = request.headers.get("Authorization", "")
+        expected = f"Bearer {self.token}"
+        if not secrets.compare_digest(given.encode(), expected.encode()):
+            raise HTTPException(
+                HTTPStatus.UNAUTHORIZED,
+                "Managing the library takes its token, which the service prints when it starts.",
+            )
 
     def _entry(self, request: Request, *, is_message: bool) -> Entry:
         entry = self.store.get(request.path_params["id"])
         if not entry or (entry.kind == "message") != is_message or self._is_gone(entry):
-            raise HTTPException(404, "There is no such message." if is_message else "There is no such item.")
+            raise HTTPException(
+                HTTPStatus.NOT_FOUND, "There is no such message." if is_message else "There is no such item."
+            )
         return entry
 
     def _is_gone(self, entry: Entry) -> bool:
-        return (entry.kind, entry.state) == ("message", "ready") and not (
-            self.store.folder_of(entry.id) / "video.mp4"
-        ).exists()
+        """Whether it is a message whose video has been deleted."""
+        if entry.kind != "message" or entry.state != "ready":
+            return False
+        return not self._video_of(entry).exists()
+
+    def _video_of(self, entry: Entry) -> Path:
+        return self.store.folder_of(entry.id) / "video.mp4"
 
     def _enqueue(self, entry_id: str, kind: str, name: str, source: str) -> Response:
         if not self.store.add(entry_id, kind, name, source, MOST_WAITING):
             shutil.rmtree(self.store.folder_of(entry_id), ignore_errors=True)
-            raise HTTPException(503, f"{MOST_WAITING} jobs are waiting; try again in a minute.", {"Retry-After": "60"})
-        return JSONResponse({"id": entry_id}, 202)
+            advice = f"{MOST_WAITING} jobs are waiting; try again in a minute."
+            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, advice, {"Retry-After": str(_RETRY_SECONDS)})
+        return JSONResponse({"id": entry_id}, HTTPStatus.ACCEPTED)
 
     def library(self, _request: Request) -> Response:
         entries = self.store.items()
-        items = [
-            {
-                "id": e.id,
-                "kind": e.kind,
-                "name": e.name,
-                "gesture": e.source if e.kind == "clip" and not e.is_upload else "",
-            }
-            for e in entries
-            if e.state == "ready"
-        ]
+        items = [_for_composers(entry) for entry in entries if entry.state == "ready"]
         coming = sum(entry.state in {"queued", "working"} for entry in entries)
         return JSONResponse({"items": items, "coming": coming, "speech": self.can_speak, "limits": drafts.LIMITS})
 
     def items(self, request: Request) -> Response:
         self._require_token(request)
-        fields = ("id", "kind", "name", "state", "note")
-        return JSONResponse(
-            {"items": [{name: getattr(e, name) for name in fields} for e in self.store.items()], "endings": ENDINGS}
-        )
+        items = [_for_managers(entry) for entry in self.store.items()]
+        return JSONResponse({"items": items, "endings": ENDINGS})
 
     async def upload(self, request: Request) -> Response:
         self._require_token(request)
-        kind, file = request.query_params.get("kind", ""), Path(request.query_params.get("file", ""))
+        kind = request.query_params.get("kind", "")
+        file = Path(request.query_params.get("file", ""))
+        ending = file.suffix.lower()
         if kind not in ENDINGS:
             raise AvaportError(f"The kind must be one of {', '.join(ENDINGS)}.")
-        if file.suffix.lower() not in ENDINGS[kind]:
-            raise HTTPException(415, f'"{file.name}" is none of {", ".join(ENDINGS[kind])}; convert it with Avaport.')
-        name, data, entry_id = _name(file.stem[:_NAME_LETTERS]), await _body(request, UPLOAD_BYTES), new_id()
+        if ending not in ENDINGS[kind]:
+            advice = f'"{file.name}" is none of {", ".join(ENDINGS[kind])}; convert it with Avaport.'
+            raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, advice)
+        name = _checked_name(file.stem[:_NAME_LETTERS])
+        data = await _read_body(request, UPLOAD_BYTES)
+        return await run_in_threadpool(self._keep_upload, kind, name, ending, data)
 
-        def keep() -> Response:
-            path = self.store.folder_of(entry_id) / f"upload{file.suffix.lower()}"
-            with Destination(path).writing(Report()) as outputs:
-                outputs.write(path, data)
-            return self._enqueue(entry_id, kind, name, file.suffix.lower())
-
-        return await run_in_threadpool(keep)
+    def _keep_upload(self, kind: str, name: str, ending: str, data: bytes) -> Response:
+        entry_id = new_id()
+        path = self.store.folder_of(entry_id) / f"upload{ending}"
+        with Destination(path).writing(Report()) as outputs:
+            outputs.write(path, data)
+        return self._enqueue(entry_id, kind, name, ending)
 
     async def rename(self, request: Request) -> Response:
         self._require_token(request)
-        name = _name(drafts.parse(await _body(request, _JSON_BYTES)).get("name"))
-        await run_in_threadpool(lambda: self.store.rename(self._entry(request, is_message=False).id, name))
+        changes = drafts.parse(await _read_body(request, _JSON_BYTES))
+        name = _checked_name(changes.get("name"))
+        entry = await run_in_threadpool(self._entry, request, is_message=False)
+        await run_in_threadpool(self.store.rename, entry.id, name)
         return JSONResponse({})
 
     def delete(self, request: Request) -> Response:
         self._require_token(request)
-        if not self.store.remove(entry_id := self._entry(request, is_message=False).id):
-            raise HTTPException(409, "It is in use just now; try again when the queue has passed.")
+        entry_id = self._entry(request, is_message=False).id
+        if not self.store.remove(entry_id):
+            raise HTTPException(HTTPStatus.CONFLICT, "It is in use just now; try again when the queue has passed.")
         shutil.rmtree(self.store.folder_of(entry_id), ignore_errors=True)
         return JSONResponse({})
 
     def item_file(self, request: Request) -> Response:
-        entry, name = self._entry(request, is_message=False), request.path_params["file"]
-        if name not in _PUBLIC_FILES or not (path := self.store.folder_of(entry.id) / name).is_file():
-            raise HTTPException(404, "There is no such file.")
-        return FileResponse(path, headers=_HEADERS | {"Cache-Control": "max-age=31536000, immutable"})
+        entry = self._entry(request, is_message=False)
+        name = request.path_params["file"]
+        path = self.store.folder_of(entry.id) / name
+        if name not in _PUBLIC_FILES or not path.is_file():
+            raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file.")
+        return FileResponse(path, headers=_HEADERS | {"Cache-Control": f"max-age={_CACHE_SECONDS}, immutable"})
 
     async def send(self, request: Request) -> Response:
         if not request.headers.get("Content-Type", "").startswith("application/json"):  # as no other site's form can
-            raise HTTPException(415, "A message is sent as application/json.")
-        draft = drafts.parse(await _body(request, _JSON_BYTES))
+            raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "A message is sent as application/json.")
+        draft = drafts.parse(await _read_body(request, _JSON_BYTES))
+        # The message is made only to refuse a bad draft at once. The worker makes it again.
         await run_in_threadpool(drafts.message_of, draft, self.store, can_speak=self.can_speak)
         return await run_in_threadpool(self._enqueue, new_id(), "message", "", json.dumps(draft))
 
     def message(self, request: Request) -> Response:
         entry = self._entry(request, is_message=True)
-        status, ahead = (
-            self.crew.progress.get(entry.id, Status("")),
-            self.store.ahead_of(entry) * (entry.state == "queued"),
-        )
+        status = self.pool.progress.get(entry.id, Status(""))
+        ahead = self.store.ahead_of(entry) if entry.state == "queued" else 0
         return JSONResponse(
             {"state": entry.state, "note": entry.note, "ahead": ahead, "step": status.label, "done": status.done}
         )
 
     def video(self, request: Request) -> Response:
-        if (entry := self._entry(request, is_message=True)).state != "ready":
-            raise HTTPException(404, "The video is not ready.")
-        return FileResponse(self.store.folder_of(entry.id) / "video.mp4", headers=_HEADERS)
+        entry = self._entry(request, is_message=True)
+        if entry.state != "ready":
+            raise HTTPException(HTTPStatus.NOT_FOUND, "The video is not ready.")
+        return FileResponse(self._video_of(entry), headers=_HEADERS)
 
 
-def _name(text: Any) -> str:
+def _for_composers(item: Entry) -> dict[str, str]:
+    is_starter_clip = item.kind == "clip" and not item.is_upload
+    gesture = item.source if is_starter_clip else ""
+    return {"id": item.id, "kind": item.kind, "name": item.name, "gesture": gesture}
+
+
+def _for_managers(item: Entry) -> dict[str, str]:
+    return {"id": item.id, "kind": item.kind, "name": item.name, "state": item.state, "note": item.note}
+
+
+def _checked_name(text: Any) -> str:
     if not isinstance(text, str) or not 0 < len(text.strip()) <= _NAME_LETTERS:
         raise AvaportError(f"A name has from 1 to {_NAME_LETTERS} letters.")
     return text.strip()
 
 
-async def _body(request: Request, most: int) -> bytes:
-    refusal, data = HTTPException(413, f"It is larger than the limit of {most / 1e6:g} MB."), bytearray()
-    if int(request.headers.get("Content-Length", 0)) > most:
+async def _read_body(request: Request, most_bytes: int) -> bytes:
+    advice = f"It is larger than the limit of {most_bytes / 1e6:g} MB."
+    refusal = HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, advice)
+    if int(request.headers.get("Content-Length", 0)) > most_bytes:
         raise refusal
+    data = bytearray()
     async for chunk in request.stream():
         data += chunk
-        if len(data) > most:
+        if len(data) > most_bytes:  # a chunked body states no length
             raise refusal
     return bytes(data)
 
@@ -172,19 +205,18 @@ async def _body(request: Request, most: int) -> bytes:
 def _refusal(_request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    return JSONResponse({"error": str(error)}, 400)
+    return JSONResponse({"error": str(error)}, HTTPStatus.BAD_REQUEST)
 
 
 def _page(path: str, name: str) -> Route:
     return Route(path, lambda _request: FileResponse(PLAYER / "composer" / name, headers=_HEADERS))
 
 
-def application(store: Store, crew: Crew, *, is_private: bool) -> Starlette:
+def application(store: Store, pool: WorkerPool, *, is_private: bool) -> Starlette:
     """A private one answers to no other name for this host, which would be a web site's that points here."""
     for ending, media_type in MEDIA_TYPES.items():
         mimetypes.add_type(media_type, ending)
-    own = _Routes(store, crew)
-    code = [Middleware(GZipMiddleware, compresslevel=5)]
+    own = _Routes(store, pool)
     routes = [
         _page("/", "index.html"),
         _page("/library", "library.html"),
@@ -198,12 +230,12 @@ def application(store: Store, crew: Crew, *, is_private: bool) -> Starlette:
         Route("/api/items/{id}", own.delete, methods=["DELETE"]),
         Route("/api/messages", own.send, methods=["POST"]),
         Route("/api/messages/{id}", own.message),
-        *(
-            Mount(f"/{name}", StaticFiles(directory=PLAYER / name), middleware=code)
-            for name in ("composer", "decoder", "loader", "vendor")
-        ),
     ]
+    compression = [Middleware(GZipMiddleware, compresslevel=_GZIP_LEVEL)]
+    code = [Mount(f"/{name}", StaticFiles(directory=PLAYER / name), middleware=compression) for name in _CODE_FOLDERS]
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"] if is_private else ["*"])
     return Starlette(
-        routes=routes, middleware=[hosts], exception_handlers={HTTPException: _refusal, AvaportError: _refusal}
+        routes=[*routes, *code],
+        middleware=[hosts],
+        exception_handlers={HTTPException: _refusal, AvaportError: _refusal},
     )

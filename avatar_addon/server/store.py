@@ -24,6 +24,11 @@ MIGRATIONS = (
 """Each takes the database from the version of its place to the next. Add to them; never change one."""
 ITEM_KINDS = ("avatar", "clip", "background")
 _MOST_ATTEMPTS = 3
+_ID_BYTES = 16
+"""An id is all that guards a message's link, so it must not be guessable."""
+_TOKEN_BYTES = 24
+_OWNER_ONLY = 0o600
+_LOCK_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Entry:
 
 
 def new_id() -> str:
-    return secrets.token_hex(16)
+    return secrets.token_hex(_ID_BYTES)
 
 
 class Store:
@@ -69,18 +74,25 @@ class Store:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.folder / "library.sqlite", timeout=30)) as database, database:
+        """One transaction, on a connection of its own, since many threads call."""
+        database = sqlite3.connect(self.folder / "library.sqlite", timeout=_LOCK_TIMEOUT_SECONDS)
+        with closing(database), database:
             yield database
 
     def _run(self, query: str, *values: Any) -> list[Any]:
         with self._open() as database:
             return database.execute(query, values).fetchall()
 
+    def _first_entry(self, query: str, *values: Any) -> Entry | None:
+        rows = self._run(query, *values)
+        return Entry(*rows[0]) if rows else None
+
     def token(self) -> str:
+        """What lets its holder manage the library. It is made when it is first asked for."""
         path = self.folder / "token"
-        path.touch(0o600)
+        path.touch(_OWNER_ONLY)
         if not path.read_text("utf-8").strip():
-            path.write_text(secrets.token_urlsafe(24), "utf-8")
+            path.write_text(secrets.token_urlsafe(_TOKEN_BYTES), "utf-8")
         return path.read_text("utf-8").strip()
 
     def folder_of(self, entry_id: str) -> Path:
@@ -95,18 +107,17 @@ class Store:
         return bool(self._run(query, entry_id, kind, name, source, time.time(), most_waiting))
 
     def get(self, entry_id: str) -> Entry | None:
-        return next((Entry(*row) for row in self._run("SELECT * FROM entries WHERE id = ?", entry_id)), None)
+        return self._first_entry("SELECT * FROM entries WHERE id = ?", entry_id)
 
     def items(self) -> list[Entry]:
-        return [
-            Entry(*row)
-            for row in self._run("SELECT * FROM entries WHERE kind IN (?, ?, ?) ORDER BY created", *ITEM_KINDS)
-        ]
+        """All but the messages, oldest first."""
+        rows = self._run("SELECT * FROM entries WHERE kind IN (?, ?, ?) ORDER BY created", *ITEM_KINDS)
+        return [Entry(*row) for row in rows]
 
     def ahead_of(self, entry: Entry) -> int:
-        return int(
-            self._run("SELECT count(*) FROM entries WHERE state = 'queued' AND created < ?", entry.created)[0][0]
-        )
+        """How many have waited longer."""
+        [(count,)] = self._run("SELECT count(*) FROM entries WHERE state = 'queued' AND created < ?", entry.created)
+        return int(count)
 
     def rename(self, entry_id: str, name: str) -> None:
         self._run("UPDATE entries SET name = ? WHERE id = ?", name, entry_id)
@@ -120,11 +131,12 @@ class Store:
         return bool(self._run(query, entry_id, entry_id))
 
     def claim(self) -> Entry | None:
+        """Take the entry that has waited longest. It is one statement, so no two workers get the same."""
         query = (
             "UPDATE entries SET state = 'working', attempts = attempts + 1 WHERE id = "
             "(SELECT id FROM entries WHERE state = 'queued' ORDER BY created LIMIT 1) RETURNING *"
         )
-        return next((Entry(*row) for row in self._run(query)), None)
+        return self._first_entry(query)
 
     def finish(self, entry_id: str, state: str, note: str = "") -> None:
         self._run("UPDATE entries SET state = ?, note = ? WHERE id = ?", state, note, entry_id)
