@@ -6,6 +6,7 @@ import json
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -22,6 +23,27 @@ SCROLLING, OVERRIDDEN, CAPSULE = (
     for name in ("MToonUVAnimation", "BinaryOverridden", "SpringCapsule")
 )
 SCREEN = {"width": 900, "height": 640}
+LEAST_COVERED = 0.1
+"""Of the picture, by each of the two avatars."""
+
+
+class Allowance(NamedTuple):
+    """How far the pictures may differ, in each covered pixel's worst channel."""
+
+    mean: float
+    """Of 255."""
+    share_beyond_32: float
+    """These are edges, which may lie a millimetre away."""
+
+
+ALLOWANCES = {
+    GODETTE.stem: Allowance(5.0, 0.03),
+    SCROLLING.stem: Allowance(2.2, 0.018),
+    OVERRIDDEN.stem: Allowance(1.6, 0.012),
+    CAPSULE.stem: Allowance(0.6, 0.004),
+    "built": Allowance(0.7, 0.005),
+}
+"""A little above each avatar's own difference. One limit for all would let the closest grow tenfold unseen."""
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +93,11 @@ def assert_alike(compare, vrm, mp4, folder, state):
     covered = np.maximum(theirs, ours)[..., 3] > 0
     gaps = np.abs(theirs * (theirs[..., 3:] / 255) - ours * (ours[..., 3:] / 255)).max(axis=2)[covered]
     print(f"{vrm.stem} {state}: mean {gaps.mean():.2f} of 255; {(gaps > 32).mean():.2%} beyond 32")
-    assert covered.mean() > 0.01
-    assert gaps.mean() < 5
-    assert (gaps > 32).mean() < 0.035  # edges, which may lie a millimetre away
+    for picture in (theirs, ours):
+        assert (picture[..., 3] > 0).mean() > LEAST_COVERED
+    allowance = ALLOWANCES[vrm.stem]
+    assert gaps.mean() < allowance.mean
+    assert (gaps > 32).mean() < allowance.share_beyond_32
 
 
 @pytest.mark.corpus
