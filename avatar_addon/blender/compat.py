@@ -29,12 +29,14 @@ def slots(action: types.Action) -> list[Slot]:
 def slot_curves(action: types.Action, slot: Slot) -> list[types.FCurve]:
     if not HAS_SLOTS:
         return list(action.fcurves)
-    bags = (
-        (cast("types.ActionKeyframeStrip", strip).channelbag(slot) for layer in action.layers for strip in layer.strips)
-        if slot
-        else ()
-    )
-    return [curve for bag in bags if bag for curve in bag.fcurves]
+    if not slot:
+        return []
+    curves: list[types.FCurve] = []
+    for layer in action.layers:
+        for strip in layer.strips:
+            if bag := cast("types.ActionKeyframeStrip", strip).channelbag(slot):
+                curves.extend(bag.fcurves)
+    return curves
 
 
 def slot_name(slot: Slot) -> str:
@@ -77,7 +79,8 @@ def new_curve(curves: Curves, path: str, index: int, group: str = "") -> types.F
     """`curves` comes from `channels`."""
     if not HAS_SLOTS:
         return cast(types.ActionFCurves, curves).new(path, index=index, action_group=group)
-    curve, groups = curves.new(path, index=index), curves.data.groups
+    curve = curves.new(path, index=index)
+    groups = curves.data.groups
     if group:
         curve.group = groups.get(group) or groups.new(group)
     return curve
@@ -123,10 +126,9 @@ def strips(scene: types.Scene) -> Any:
 def new_effect(scene: types.Scene, name: str, kind: str, channel: int, start: int, frames: int) -> Strip:
     """A strip that needs no file, such as a colour or a text."""
     collection = strips(scene)
-    takes_length = "length" in collection.bl_rna.functions["new_effect"].parameters
-    return collection.new_effect(
-        name, kind, channel, start, **{"length": frames} if takes_length else {"frame_end": start + frames}
-    )
+    if "length" in collection.bl_rna.functions["new_effect"].parameters:
+        return collection.new_effect(name, kind, channel, start, length=frames)
+    return collection.new_effect(name, kind, channel, start, frame_end=start + frames)
 
 
 def strip_frames(strip: "types.Strip") -> int:
@@ -141,14 +143,19 @@ def _duration(strip: "types.Strip") -> str:
     return "duration" if hasattr(strip, "duration") else "frame_final_duration"
 
 
-def stand_text_on_its_place(strip: "types.Strip") -> None:
-    """Centred, and growing upwards."""
+def anchor_text_at_bottom(strip: Any) -> None:
+    """Centre a text strip on its location, and let it grow upwards."""
     if hasattr(strip, "anchor_y"):
-        strip.alignment_x, strip.anchor_x, strip.anchor_y = "CENTER", "CENTER", "BOTTOM"  # type: ignore[attr-defined]
+        strip.alignment_x = "CENTER"
+        strip.anchor_x = "CENTER"
+        strip.anchor_y = "BOTTOM"
     else:
-        strip.align_x, strip.align_y = "CENTER", "BOTTOM"  # type: ignore[attr-defined]
+        strip.align_x = "CENTER"
+        strip.align_y = "BOTTOM"
 
 
 def metres_per_unit(scene: types.Scene) -> float:
     units = scene.unit_settings
-    return 1.0 if units.system == "NONE" else float(f"{units.scale_length:.6g}")
+    if units.system == "NONE":
+        return 1.0
+    return float(f"{units.scale_length:.6g}")  # in single precision, 0.01 is 0.0099999998

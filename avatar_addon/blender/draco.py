@@ -11,6 +11,7 @@ from ..formats.gltf.document import DracoDecoder
 from .loading import need_addon
 
 _UINT32 = 5125
+"""glTF's code for that component type."""
 _SIGNATURES = {
     "decoderCreate": (c_void_p,),
     "decoderRelease": (None, c_void_p),
@@ -22,6 +23,8 @@ _SIGNATURES = {
     "decoderGetIndicesByteLength": (c_size_t, c_void_p),
     "decoderCopyIndices": (None, c_void_p, c_void_p),
 }
+"""Each function's result type, then its arguments' types."""
+_PACKAGE = "io_scene_gltf2.io.com"
 _FINDERS = {"draco": (), "gltf2_io_draco_compression_extension": (), "library": ("bf_intern_draco_bridge", "Draco")}
 """The add-on's module that has `dll_path` in one version or another, and what that takes."""
 
@@ -30,8 +33,9 @@ _FINDERS = {"draco": (), "gltf2_io_draco_compression_extension": (), "library": 
 def _library() -> ctypes.CDLL:
     need_addon("io_scene_gltf2")
     try:
-        name = next(name for name in _FINDERS if importlib.util.find_spec(f"io_scene_gltf2.io.com.{name}"))
-        library = ctypes.CDLL(str(importlib.import_module(f"io_scene_gltf2.io.com.{name}").dll_path(*_FINDERS[name])))
+        finder = next(name for name in _FINDERS if importlib.util.find_spec(f"{_PACKAGE}.{name}"))
+        path = importlib.import_module(f"{_PACKAGE}.{finder}").dll_path(*_FINDERS[finder])
+        library = ctypes.CDLL(str(path))
     except (StopIteration, AttributeError, OSError) as error:
         raise AvaportError(
             "The file is compressed with Draco, and this Blender was built without it; "
@@ -39,7 +43,8 @@ def _library() -> ctypes.CDLL:
         ) from error
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(library, name)
-        function.restype, function.argtypes = result, arguments
+        function.restype = result
+        function.argtypes = arguments
     return library
 
 
@@ -49,18 +54,22 @@ def decoder() -> DracoDecoder:
 
 
 def _decode(library: ctypes.CDLL, data: bytes, attributes: dict[str, tuple[int, int, str]]) -> dict[str, bytes]:
-    decoder = library.decoderCreate()
+    """The bytes of each attribute by its name, and the indices under the empty name.
+
+    An attribute is given as its Draco id, and its accessor's component type and type.
+    """
+    handle = library.decoderCreate()
     try:
-        sound = library.decoderDecode(decoder, data, len(data)) and library.decoderReadIndices(decoder, _UINT32)
-        require(sound, "its Draco data is damaged")
-        buffers = {"": ctypes.create_string_buffer(library.decoderGetIndicesByteLength(decoder))}
-        library.decoderCopyIndices(decoder, buffers[""])
-        for name, (number, component, kind) in attributes.items():
-            require(
-                library.decoderReadAttribute(decoder, number, component, kind.encode()), f"its Draco {name} is damaged"
-            )
-            buffers[name] = ctypes.create_string_buffer(library.decoderGetAttributeByteLength(decoder, number))
-            library.decoderCopyAttribute(decoder, number, buffers[name])
+        is_intact = library.decoderDecode(handle, data, len(data)) and library.decoderReadIndices(handle, _UINT32)
+        require(is_intact, "its Draco data is damaged")
+        indices = ctypes.create_string_buffer(library.decoderGetIndicesByteLength(handle))
+        library.decoderCopyIndices(handle, indices)
+        buffers = {"": indices}
+        for name, (draco_id, component_type, accessor_type) in attributes.items():
+            is_intact = library.decoderReadAttribute(handle, draco_id, component_type, accessor_type.encode())
+            require(is_intact, f"its Draco {name} is damaged")
+            buffers[name] = ctypes.create_string_buffer(library.decoderGetAttributeByteLength(handle, draco_id))
+            library.decoderCopyAttribute(handle, draco_id, buffers[name])
         return {name: buffer.raw for name, buffer in buffers.items()}
     finally:
-        library.decoderRelease(decoder)
+        library.decoderRelease(handle)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from ..core.errors import AvaportError
 
+_ERROR_PREFIXES = re.compile(r"^(\w*Error: )+")
+
 
 @contextmanager
 def explained(failure: str, remedy: str) -> Iterator[None]:
@@ -16,5 +18,6 @@ def explained(failure: str, remedy: str) -> Iterator[None]:
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
         if any(line.startswith("KeyboardInterrupt") for line in lines):
             raise KeyboardInterrupt from error
-        reason = re.sub(r"^(\w*Error: )+", "", lines[-1] if lines else "no reason given").strip(". ")
+        last_line = lines[-1] if lines else "no reason given"
+        reason = _ERROR_PREFIXES.sub("", last_line).strip(". ")
         raise AvaportError(f"{failure} ({reason}); {remedy}.") from error

@@ -1,12 +1,14 @@
 """Open other programs' files with Blender's own importers. This replaces the open scene."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import addon_utils
 import bpy
+from bpy import types
 
 from ..core import paths
 from ..core.errors import AvaportError
@@ -14,12 +16,10 @@ from ..core.report import Report
 from ..formats.gltf.extras import read_extras
 from . import compat
 from .failures import explained
-from .properties import CREDITS_PROPERTY, ROLES_PROPERTY
+from .properties import CREDITS_PROPERTY, LONGEST_PROPERTY_NAME, ROLES_PROPERTY
 from .read.evaluator import floats
 from .read.takes import CLIP_PROPERTY
 from .rollback import keyed_curves
-
-_ERRORS_ONLY = 40
 
 
 def empty_scene() -> None:
@@ -37,7 +37,8 @@ def linked_files() -> list[Path]:
 
 
 def need_addon(name: str) -> None:
-    if not addon_utils.check(name)[1]:
+    _is_default, is_loaded = addon_utils.check(name)
+    if not is_loaded:
         addon_utils.enable(name, default_set=True)
 
 
@@ -83,7 +84,7 @@ def set_frame_rate(fps: float) -> None:
 
 def _load_gltf(path: Path, report: Report) -> None:
     need_addon("io_scene_gltf2")
-    compat.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=_ERRORS_ONLY)
+    compat.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=logging.ERROR)
     if not compat.HAS_SLOTS:
         _name_actions_by_track()
     _widen_sliders()
@@ -92,7 +93,7 @@ def _load_gltf(path: Path, report: Report) -> None:
         if extras.credits and obj.type in {"ARMATURE", "MESH"}:
             obj[CREDITS_PROPERTY] = json.dumps(extras.credits)
         if extras.roles and obj.type == "ARMATURE":
-            obj[ROLES_PROPERTY] = {role[:63]: name for role, name in extras.roles.items()}
+            obj[ROLES_PROPERTY] = {role[:LONGEST_PROPERTY_NAME]: name for role, name in extras.roles.items()}
     if extras.dropped:
         report.warn(f'These parts of "{path.name}" are not carried: {", ".join(extras.dropped)}.')
 
@@ -103,33 +104,48 @@ def _widen_sliders() -> None:
         for curve in keyed_curves(key):
             block = key.path_resolve(curve.data_path.removesuffix(".value"))
             values = floats(curve.keyframe_points, "co", 2)[:, 1]
-            block.slider_min, block.slider_max = (
-                values.min(initial=block.slider_min),
-                values.max(initial=block.slider_max),
-            )
+            lowest = values.min(initial=block.slider_min)
+            highest = values.max(initial=block.slider_max)
+            block.slider_min = lowest
+            block.slider_max = highest
 
 
 def _name_actions_by_track() -> None:
-    """Without slots, the importer makes an action for each animation and object, and names it after both."""
-    blocks = [*sorted(bpy.data.objects, key=lambda obj: obj.type != "ARMATURE"), *bpy.data.shape_keys]
+    """Without slots, the importer makes an action for each animation and object, and names it after both.
+
+    The first action of each animation gets its name, and the others are marked as parts of that clip.
+    """
+    armatures_first = sorted(bpy.data.objects, key=lambda obj: obj.type != "ARMATURE")
+    animations = [block.animation_data for block in (*armatures_first, *bpy.data.shape_keys) if block.animation_data]
+    tracks = [track for animation in animations for track in animation.nla_tracks]
     named = set()
-    for track in (track for block in blocks if block.animation_data for track in block.animation_data.nla_tracks):
-        for action in (strip.action for strip in track.strips):
+    for track in tracks:
+        for strip in track.strips:
             if track.name in named:
-                action[CLIP_PROPERTY] = track.name
+                strip.action[CLIP_PROPERTY] = track.name
             else:
-                action.name = track.name
+                strip.action.name = track.name
                 named.add(track.name)
 
 
 def load_mesh(path: Path) -> None:
     """OBJ, PLY or STL, with the axes that Blender's importers assume."""
+    kind = path.suffix.removeprefix(".").lower()
     with _importing(path):
-        getattr(bpy.ops.wm, f"{path.suffix[1:].lower()}_import")(filepath=str(paths.whole(path)))
+        importer = getattr(bpy.ops.wm, f"{kind}_import")
+        importer(filepath=str(paths.whole(path)))
     if not any(data.polygons or data.edges for data in bpy.data.meshes):
         raise AvaportError(f'Blender finds no faces in "{path}"; export it again, or use scan for a point cloud.')
-    for data in (data for data in bpy.data.meshes if data.color_attributes and not data.materials):
-        data.materials.append(material := bpy.data.materials.new("Colours"))  # or they would not show
-        tree = compat.node_tree(material, create=True)
-        shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
-        tree.links.new(tree.nodes.new("ShaderNodeVertexColor").outputs[0], shader.inputs["Base Color"])
+    for data in bpy.data.meshes:
+        if data.color_attributes and not data.materials:
+            _show_vertex_colours(data)
+
+
+def _show_vertex_colours(data: types.Mesh) -> None:
+    """They show only through a material."""
+    material = bpy.data.materials.new("Colours")
+    data.materials.append(material)
+    tree = compat.node_tree(material, create=True)
+    shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
+    colours = tree.nodes.new("ShaderNodeVertexColor")
+    tree.links.new(colours.outputs[0], shader.inputs["Base Color"])

@@ -18,10 +18,14 @@ SIDECAR_PROPERTY = "avaport_sidecar"
 THUMBNAIL_PROPERTY = "avaport_thumbnail"
 TOON_PROPERTY = "avaport_toon"
 """On a material. Its other maps lead into reroute nodes with this name and their role."""
+LONGEST_PROPERTY_NAME = 63
+"""Blender's limit for the name of a custom property, in bytes."""
 
 
 @dataclass(frozen=True)
 class KeptToon:
+    """What a toon material has beyond the flat shader that Blender shows for it."""
+
     toon: Toon
     emission: tuple[float, float, float]
     normal_strength: float
@@ -33,11 +37,13 @@ def store_components(lead: types.Object, avatar: Avatar) -> None:
     if avatar.has(Characteristics):
         lead[SIDECAR_PROPERTY] = sidecar.encode(avatar.characteristics).decode()
     if avatar.has(HumanoidMap):
-        lead[ROLES_PROPERTY] = {role[:63]: name for role, name in avatar.roles.items() if role.isascii()}
+        roles = {role[:LONGEST_PROPERTY_NAME]: name for role, name in avatar.roles.items() if role.isascii()}
+        lead[ROLES_PROPERTY] = roles
 
 
 def with_stored_components(avatar: Avatar, lead: types.Object) -> Avatar:
-    roles = {role: name for role, name in dict(lead.get(ROLES_PROPERTY, {})).items() if name in avatar.skeleton.names}
+    stored_roles = dict(lead.get(ROLES_PROPERTY, {}))
+    roles = {role: name for role, name in stored_roles.items() if name in avatar.skeleton.names}
     credits = json.loads(lead.get(CREDITS_PROPERTY, "{}"))
     return avatar.with_components(HumanoidMap(roles), Credits(credits), stored_characteristics(lead))
 

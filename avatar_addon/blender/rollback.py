@@ -11,10 +11,20 @@ from bpy import types
 
 from . import compat
 
-_CUSTOM_PROPERTY = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
+_CUSTOM_PROPERTY = re.compile(r'(?P<holder>.*)\["(?P<name>(?:[^"\\]|\\.)*)"\]', re.DOTALL)
 _ANIMATED_KINDS = (
-    *("objects", "shape_keys", "armatures", "meshes", "materials", "node_groups", "cameras", "lights", "worlds"),
-    *("scenes", "curves", "lattices"),
+    "objects",
+    "shape_keys",
+    "armatures",
+    "meshes",
+    "materials",
+    "node_groups",
+    "cameras",
+    "lights",
+    "worlds",
+    "scenes",
+    "curves",
+    "lattices",
 )
 
 
@@ -31,7 +41,7 @@ class Rollback(ExitStack):
             self.callback(setattr, owner, name, before)
 
     def keep(self, items: compat.Items, name: str, width: int) -> None:
-        """Restore one float property of a whole collection."""
+        """Restore one property of a whole collection, which has `width` floats for each item."""
         values = np.empty(len(items) * width, np.float32)
         items.foreach_get(name, values)
         self.callback(items.foreach_set, name, values)
@@ -43,22 +53,23 @@ class Rollback(ExitStack):
 
 
 def restorer(owner: compat.Animated, path: str) -> Callable[[], None] | None:
-    """A function that gives a property the value that it has now; None if the path leads nowhere."""
+    """A function that gives a property its present value again; None if the path leads nowhere."""
+    custom = _CUSTOM_PROPERTY.fullmatch(path)
     try:
         value = owner.path_resolve(path)
-        custom = _CUSTOM_PROPERTY.fullmatch(path)
-        head, name = (custom[1], bpy.utils.unescape_identifier(custom[2])) if custom else path.rpartition(".")[::2]
-        holder = owner.path_resolve(head) if head else owner
+        if custom:
+            holder_path = custom["holder"]
+            name = bpy.utils.unescape_identifier(custom["name"])
+        else:
+            holder_path, _, name = path.rpartition(".")
+        holder = owner.path_resolve(holder_path) if holder_path else owner
     except ValueError:
         return None
-
-    def plain(item: Any) -> Any:
-        return tuple(item) if hasattr(item, "__len__") and not isinstance(item, str) else item
-
-    kept = plain(value)
+    kept = _snapshot(value)
 
     def restore() -> None:
-        if plain(holder[name] if custom else getattr(holder, name)) == kept:
+        present = holder[name] if custom else getattr(holder, name)
+        if _snapshot(present) == kept:
             return
         if custom:
             holder[name] = kept
@@ -69,22 +80,30 @@ def restorer(owner: compat.Animated, path: str) -> Callable[[], None] | None:
     return restore
 
 
+def _snapshot(value: Any) -> Any:
+    """Blender's arrays are views of its data, so they are copied into tuples."""
+    is_array = hasattr(value, "__len__") and not isinstance(value, str)
+    return tuple(value) if is_array else value
+
+
 def players(owner: types.ID) -> Iterator[compat.Player]:
     """The animation data of `owner` and its NLA strips, where they hold an action."""
     animation = getattr(owner, "animation_data", None)
-    if animation:
-        if animation.action:
-            yield animation
-        strips = [strip for track in animation.nla_tracks for strip in track.strips]
-        for strip in strips:
-            strips.extend(strip.strips)
-            if strip.action:
-                yield strip
+    if not animation:
+        return
+    if animation.action:
+        yield animation
+    strips = [strip for track in animation.nla_tracks for strip in track.strips]
+    for strip in strips:
+        strips.extend(strip.strips)  # the loop goes on to those inside a meta strip
+        if strip.action:
+            yield strip
 
 
 def keyed_curves(owner: types.ID) -> Iterator[types.FCurve]:
     """Those of its active action and of its NLA strips."""
-    for action, slot in {(player.action, compat.slot_of(player)) for player in players(owner)}:
+    played = {(player.action, compat.slot_of(player)) for player in players(owner)}
+    for action, slot in played:
         yield from compat.slot_curves(action, slot)
 
 

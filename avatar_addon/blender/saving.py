@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 import bpy
 import numpy as np
@@ -16,6 +17,7 @@ from ..formats import fbx, wholeness
 from ..geometry import rotations
 from ..model import edits
 from ..model.avatar import Avatar
+from ..model.clip import Clip
 from ..model.components.conventions import Conventions
 from ..model.material import EXTENSIONS
 from . import compat
@@ -23,11 +25,25 @@ from .build.building import Built, build_avatar, select_only
 from .build.clips import set_keys, stash
 from .failures import explained
 from .loading import empty_scene, need_addon, set_frame_rate
-from .read.takes import Binding
+from .read.takes import Binding, Take
 from .rollback import Rollback, keep_unkeyed_edits, leave_edit_mode
 
 _BARELY_SIMPLIFIED = 0.001
+"""The FBX exporter's factor for dropping keys. Its default is 1."""
 _FOLDER_FIELD_BYTES = 1000
+"""Enough to overwrite the folder that a file browser shows."""
+_CENTIMETRES_PER_METRE = 100
+
+
+class _KeyProperty(NamedTuple):
+    """A custom property of the leading object that drives a shape key."""
+
+    path: str
+    rest_value: float
+
+
+_KeyProperties: TypeAlias = dict[tuple[str, str], _KeyProperty]
+"""By the names of the mesh and the shape key."""
 
 
 @contextmanager
@@ -38,35 +54,51 @@ def separate_scene(avatar: Avatar, keys: list[Keys], *, discard_scene: bool) -> 
             empty_scene()
             scene = bpy.context.scene
         else:
-            leave_edit_mode(rollback)
-            _free_names(avatar, rollback)
-            scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new(avatar.name))
-            window = bpy.context.window or bpy.context.window_manager.windows[0]
-            keep_unkeyed_edits(rollback)
-            rollback.callback(setattr, window, "view_layer", window.view_layer)
-            rollback.set(window, "scene", scene)
-            rollback.enter_context(
-                bpy.context.temp_override(window=window, scene=scene, view_layer=scene.view_layers[0])
-            )
+            scene = _enter_new_scene(avatar, rollback)
         set_frame_rate(avatar.fps)
         built = steps.run(build_avatar(avatar, keys, scene.collection))
         rollback.callback(built.remove)
         select_only(built)
         if built.takes:
-            scene.frame_start, scene.frame_end = round(built.takes[0].start), round(built.takes[0].end)
+            scene.frame_start = round(built.takes[0].start)
+            scene.frame_end = round(built.takes[0].end)
             scene.frame_set(scene.frame_start)
         yield built
 
 
+def _enter_new_scene(avatar: Avatar, rollback: Rollback) -> types.Scene:
+    """Make an empty scene the current one, beside the artist's."""
+    leave_edit_mode(rollback)
+    _free_names(avatar, rollback)
+    scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new(avatar.name))
+    window = bpy.context.window or bpy.context.window_manager.windows[0]
+    keep_unkeyed_edits(rollback)
+    rollback.callback(setattr, window, "view_layer", window.view_layer)
+    rollback.set(window, "scene", scene)
+    rollback.enter_context(bpy.context.temp_override(window=window, scene=scene, view_layer=scene.view_layers[0]))
+    return scene
+
+
 def _free_names(avatar: Avatar, rollback: Rollback) -> None:
+    """Rename the artist's data-blocks that have the avatar's names, or Blender would number the avatar's."""
     object_names = [avatar.name, avatar.skeleton.name, *(mesh.name for mesh in avatar.meshes)]
-    wanted = dict.fromkeys(("scenes", "collections", "objects", "meshes", "armatures"), object_names)
-    wanted["actions"] = [
-        name for clip in avatar.clips for name in (clip.name, *(action.name for action in clip.face_actions))
-    ]
-    wanted |= {kind: [each.name for each in getattr(avatar, kind)] for kind in ("materials", "images")}
+    action_names = []
+    for clip in avatar.clips:
+        action_names.append(clip.name)
+        action_names += [action.name for action in clip.face_actions]
+    wanted = {
+        "scenes": object_names,
+        "collections": object_names,
+        "objects": object_names,
+        "meshes": object_names,
+        "armatures": object_names,
+        "actions": action_names,
+        "materials": [material.name for material in avatar.materials],
+        "images": [image.name for image in avatar.images],
+    }
     for kind, names in wanted.items():
-        for block in [block for block in getattr(bpy.data, kind) if block.name in names and not block.library]:
+        in_the_way = [block for block in getattr(bpy.data, kind) if block.name in names and not block.library]
+        for block in in_the_way:
             rollback.set(block, "name", "Avaport set aside")
 
 
@@ -81,11 +113,14 @@ def _temporary_file(ending: str) -> Iterator[Path]:
 
 
 def encode_blend(avatar: Avatar, keys: list[Keys], discard_scene: bool) -> bytes:
-    avatar = edits.under_root_unit(avatar, root := edits.root_unit_of(avatar))
+    """A rig that came in another unit gets it back, and its root's pose brings it to metres."""
+    root = edits.root_unit_of(avatar)
+    avatar = edits.under_root_unit(avatar, root)
     with separate_scene(avatar, keys, discard_scene=discard_scene) as built:
         if root.scale != 1:
             bone = built.objects.lead.pose.bones[built.bones[0]]
-            bone.scale, bone.location = (root.scale,) * 3, edits.root_shift(avatar, root).tolist()
+            bone.scale = root.scale, root.scale, root.scale
+            bone.location = edits.root_shift(avatar, root).tolist()
         return blend_bytes(only=None if discard_scene else bpy.context.scene)
 
 
@@ -104,51 +139,54 @@ def blend_bytes(only: types.Scene | None = None) -> bytes:
 
 def _forget_browsed_folders() -> None:
     """The file browsers of Blender's own workspaces start in the user's home, and a .blend stores where they are."""
-    spaces = (space for screen in bpy.data.screens for area in screen.areas for space in area.spaces)
-    for space in spaces:
-        if isinstance(space, types.SpaceFileBrowser) and space.params:
-            space.params.directory = b"_" * _FOLDER_FIELD_BYTES  # what lies behind a shorter text is saved too
-            space.params.directory = b"//"
+    areas = [area for screen in bpy.data.screens for area in screen.areas]
+    for area in areas:
+        for space in area.spaces:
+            if isinstance(space, types.SpaceFileBrowser) and space.params:
+                space.params.directory = b"_" * _FOLDER_FIELD_BYTES  # what lies behind a shorter text is saved too
+                space.params.directory = b"//"
 
 
 def encode_fbx(avatar: Avatar, keys: list[Keys], discard_scene: bool) -> bytes:
     """The avatar is turned and scaled beforehand, since Blender would leave that to the file's top nodes."""
     wanted = avatar.component(Conventions)
-    turn, scale = np.eye(3) if wanted.fbx_z_up else rotations.Z_TO_Y_UP, 100 if wanted.fbx_centimetres else 1
-    avatar = edits.transform(avatar, turn, scale, np.zeros(3))
+    rotation = np.eye(3) if wanted.fbx_z_up else rotations.Z_TO_Y_UP
+    scale = _CENTIMETRES_PER_METRE if wanted.fbx_centimetres else 1
+    avatar = edits.transform(avatar, rotation, scale, np.zeros(3))
     with _temporary_file(".fbx") as path, separate_scene(avatar, keys, discard_scene=discard_scene) as built:
         bpy.context.scene.unit_settings.scale_length = 1 / scale
         _save_fbx(avatar, built, path)
         return fbx.without_folders(path.read_bytes())
 
 
-def _at_rest(avatar: Avatar, built: Built) -> None:
-    for binding in built.takes[0].bindings if built.takes else ():
-        binding.owner.animation_data.action = None
-    for bone in (bone for rig in built.objects.rigs for bone in rig.pose.bones):
-        bone.matrix_basis.identity()
-    for mesh, obj in zip(avatar.meshes, built.objects.meshes, strict=True):
-        for index, key in enumerate(mesh.shape_keys, 1):
-            obj.data.shape_keys.key_blocks[index].value = key.value
+def _put_at_rest(avatar: Avatar, built: Built) -> None:
+    if built.takes:
+        for binding in built.takes[0].bindings:
+            binding.owner.animation_data.action = None
+    for rig in built.objects.rigs:
+        for bone in rig.pose.bones:
+            bone.matrix_basis.identity()
+    for _mesh, key, block in built.shape_keys(avatar):
+        block.value = key.value
     bpy.context.view_layer.update()
 
 
 def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
     need_addon("io_scene_fbx")
-    _at_rest(avatar, built)
+    _put_at_rest(avatar, built)
     _drive_keys_from_lead(avatar, built)
-    for track in built.objects.lead.animation_data.nla_tracks if built.objects.lead.animation_data else ():
-        track.mute = False
-    images = [block for block in built.blocks if isinstance(block, types.Image)][: len(avatar.images)]
-    for index, (block, image) in enumerate(zip(images, avatar.images, strict=True)):
-        block.filepath_raw = f"//{index}_{portable_stem(Path(image.name).stem)}{EXTENSIONS[image.mime]}"
+    if animation := built.objects.lead.animation_data:
+        for track in animation.nla_tracks:
+            track.mute = False
+    _number_image_files(avatar, built)
+    is_z_up = avatar.component(Conventions).fbx_z_up
     compat.call(
         bpy.ops.export_scene.fbx,
         filepath=str(path),
         add_leaf_bones=False,
         use_space_transform=False,
-        axis_up="Z" if avatar.component(Conventions).fbx_z_up else "Y",
-        axis_forward="Y" if avatar.component(Conventions).fbx_z_up else "-Z",
+        axis_up="Z" if is_z_up else "Y",
+        axis_forward="Y" if is_z_up else "-Z",
         mesh_smooth_type="FACE",
         use_mesh_modifiers=False,
         apply_scale_options="FBX_SCALE_UNITS",
@@ -160,25 +198,51 @@ def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
     )
 
 
+def _number_image_files(avatar: Avatar, built: Built) -> None:
+    """Give each embedded image a file name of its own."""
+    blocks = [block for block in built.blocks if isinstance(block, types.Image)]
+    for index, image in enumerate(avatar.images):  # a thumbnail's block comes after theirs
+        stem = portable_stem(Path(image.name).stem)
+        blocks[index].filepath_raw = f"//{index}_{stem}{EXTENSIONS[image.mime]}"
+
+
 def _drive_keys_from_lead(avatar: Avatar, built: Built) -> None:
     """The FBX exporter plays only objects' strips. So each key gets a property there, which drives it."""
-    lead, drivers = built.objects.lead, dict[tuple[str, str], tuple[str, float]]()
+    properties = _add_key_drivers(avatar, built)
+    if properties:
+        for clip, take in zip(avatar.clips, built.takes, strict=True):
+            _animate_key_properties(built, clip, take, properties)
+
+
+def _add_key_drivers(avatar: Avatar, built: Built) -> _KeyProperties:
+    """For the shape keys that any clip moves."""
+    lead = built.objects.lead
     moved = {(track.mesh, track.key) for clip in avatar.clips for track in clip.shapes}
-    for mesh, obj in zip(avatar.meshes, built.objects.meshes, strict=True):
-        for index, key in enumerate(mesh.shape_keys, 1):
-            if (mesh.name, key.name) in moved:
-                name = f"key {len(drivers)}"
-                lead[name], drivers[mesh.name, key.name] = float(key.value), (f'["{name}"]', key.value)
-                driver = obj.data.shape_keys.key_blocks[index].driver_add("value").driver
-                driver.type, target = "SUM", driver.variables.new().targets[0]
-                target.id, target.data_path = lead, f'["{name}"]'
-    for clip, take in zip(avatar.clips, built.takes, strict=True) if drivers else ():
-        body = next((binding for binding in take.bindings if binding.owner == lead), None)
-        action = body.action if body else built.add(bpy.data.actions.new(clip.name))
-        slot, curves = compat.channels(action, lead)
-        tracks = {(track.mesh, track.key): track.values for track in clip.shapes}
-        for channel, (path, resting) in drivers.items():
-            values = tracks.get(channel, np.full(len(clip.frames), resting))
-            set_keys([compat.new_curve(curves, path, 0)], clip.frames, values[:, None])
-        if not body:
-            stash(Binding(lead, action, slot), clip.name)
+    properties: _KeyProperties = {}
+    for mesh, key, block in built.shape_keys(avatar):
+        if (mesh.name, key.name) not in moved:
+            continue
+        name = f"key {len(properties)}"
+        path = f'["{name}"]'
+        lead[name] = float(key.value)
+        properties[mesh.name, key.name] = _KeyProperty(path, key.value)
+        driver = block.driver_add("value").driver
+        target = driver.variables.new().targets[0]
+        driver.type = "SUM"
+        target.id = lead
+        target.data_path = path
+    return properties
+
+
+def _animate_key_properties(built: Built, clip: Clip, take: Take, properties: _KeyProperties) -> None:
+    """Add their curves to the leading object's action for a clip, which is made if there is none."""
+    lead = built.objects.lead
+    body = next((binding for binding in take.bindings if binding.owner == lead), None)
+    action = body.action if body else built.add(bpy.data.actions.new(clip.name))
+    slot, curves = compat.channels(action, lead)
+    tracks = {(track.mesh, track.key): track.values for track in clip.shapes}
+    for key_name, (path, rest_value) in properties.items():
+        values = tracks.get(key_name, np.full(len(clip.frames), rest_value))
+        set_keys([compat.new_curve(curves, path, 0)], clip.frames, values[:, None])
+    if not body:
+        stash(Binding(lead, action, slot), clip.name)

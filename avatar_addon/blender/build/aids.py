@@ -11,29 +11,35 @@ from ...model.avatar import Avatar
 from .. import compat
 from .meshes import build_mesh
 
-_PREVIEW, _MARKER = "avaport_preview", "avaport_marker"
+_PREVIEW_PROPERTY = "avaport_preview"
+_MARKER_PROPERTY = "avaport_marker"
+"""Its value is the joint's role."""
+_MARKER_RADIUS = 0.012
+"""As a share of the joints' longest extent. Larger markers are easier to pick, and hide more."""
 
 
 def preview_in(scene: types.Scene) -> types.Object | None:
-    return next((obj for obj in scene.objects if obj.get(_PREVIEW)), None)
+    return next((obj for obj in scene.objects if obj.get(_PREVIEW_PROPERTY)), None)
 
 
 def show_preview(scene: types.Scene, avatar: Avatar) -> None:
     """In place of the last one, and where that stood."""
-    (mesh,), old = avatar.meshes, preview_in(scene)
-    place = old.location.copy() if old else scene.cursor.location
+    (mesh,) = avatar.meshes
+    old = preview_in(scene)
+    location = old.location.copy() if old else scene.cursor.location
     remove_preview(scene)
-    obj, materials = bpy.data.objects.new(avatar.name, bpy.data.meshes.new(avatar.name)), []
+    obj = bpy.data.objects.new(avatar.name, bpy.data.meshes.new(avatar.name))
+    materials = []
     for material in avatar.materials:
-        materials.append(bpy.data.materials.new(material.name))
-        materials[-1].diffuse_color = (*material.colour, 1)
+        block = bpy.data.materials.new(material.name)
+        block.diffuse_color = (*material.colour, 1)
+        materials.append(block)
     build_mesh(obj, mesh, materials, [])
-    obj[_PREVIEW], obj.location, obj.hide_render, obj.scale = (
-        True,
-        place,
-        True,
-        (1 / compat.metres_per_unit(scene),) * 3,
-    )
+    scale = 1 / compat.metres_per_unit(scene)
+    obj[_PREVIEW_PROPERTY] = True
+    obj.location = location
+    obj.hide_render = True
+    obj.scale = scale, scale, scale
     scene.collection.objects.link(obj)
 
 
@@ -42,19 +48,26 @@ def remove_preview(scene: types.Scene) -> None:
         bpy.data.batch_remove([obj, obj.data, *filter(None, obj.data.materials)])
 
 
+def _markers(scene: types.Scene) -> list[types.Object]:
+    return [obj for obj in scene.objects if obj.get(_MARKER_PROPERTY)]
+
+
 def markers_in(scene: types.Scene) -> dict[str, Array]:
-    """In metres."""
+    """By role: (3,) in world space, in metres."""
     scene.view_layers[0].update()
-    marked = (obj for obj in scene.objects if obj.get(_MARKER))
-    return {obj[_MARKER]: np.array(obj.matrix_world.translation) * compat.metres_per_unit(scene) for obj in marked}
+    metres = compat.metres_per_unit(scene)
+    return {obj[_MARKER_PROPERTY]: np.array(obj.matrix_world.translation) * metres for obj in _markers(scene)}
 
 
 def show_markers(scene: types.Scene, joints: Mapping[str, Array]) -> None:
-    """In place of any that there are."""
-    bpy.data.batch_remove([obj for obj in scene.objects if obj.get(_MARKER)])
-    places = np.array(list(joints.values())).reshape(-1, 3) / compat.metres_per_unit(scene)
-    for role, place in zip(joints, places, strict=True):
+    """In place of any that there are. `joints` are as `markers_in` gives them."""
+    bpy.data.batch_remove(_markers(scene))
+    locations = np.array(list(joints.values())).reshape(-1, 3) / compat.metres_per_unit(scene)
+    for role, location in zip(joints, locations, strict=True):
         obj = bpy.data.objects.new(role, None)
-        obj[_MARKER], obj.location, obj.show_in_front = role, place.tolist(), True
-        obj.empty_display_type, obj.empty_display_size = "SPHERE", 0.012 * float(np.ptp(places, axis=0).max())
+        obj[_MARKER_PROPERTY] = role
+        obj.location = location.tolist()
+        obj.show_in_front = True
+        obj.empty_display_type = "SPHERE"
+        obj.empty_display_size = _MARKER_RADIUS * float(np.ptp(locations, axis=0).max())
         scene.collection.objects.link(obj)

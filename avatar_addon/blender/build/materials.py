@@ -1,6 +1,7 @@
 """Build a material's nodes, in the patterns that Blender's own glTF and FBX exporters recognise."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any, TypeAlias
 
 import bpy
@@ -13,7 +14,9 @@ from .. import compat
 from ..properties import TOON_PROPERTY, KeptToon
 from ..read.materials.principled import EXTRA_DEFAULTS, OCCLUSION_GROUP, SCALAR_INPUTS
 
-_COLUMN, _ROW = 300, 300
+_NODE_SPACING = 300
+"""Between columns and between rows, in the node editor's units."""
+_WHITE = (1, 1, 1)
 _Input: TypeAlias = "types.NodeSocket | float | tuple[float, ...]"
 """An output socket, or a plain value where no node is needed."""
 
@@ -22,36 +25,49 @@ def build_material(block: types.Material, material: Material, images: list[types
     """`block` is a new Blender material, and `images` are the avatar's."""
     block.use_backface_culling = material.culled
     block.diffuse_color = (*material.colour, material.alpha)
-    block.metallic, block.roughness = material.metallic, material.roughness
+    block.metallic = material.metallic
+    block.roughness = material.roughness
     nodes = _Nodes(compat.node_tree(block, create=True), material, images)
-    colour, alpha = nodes.colour("colour", material.colour, material.vertex_colour), nodes.alpha()
+    colour = nodes.colour("colour", material.colour, material.vertex_colour)
+    alpha = nodes.alpha()
     surface = nodes.unlit(colour, alpha) if material.unlit else nodes.principled(colour, alpha)
     output = nodes.add("OutputMaterial", {"Surface": surface}).node
     if "occlusion" in material.maps:
         nodes.add("Group", {0: nodes.texture("occlusion")}, node_tree=_occlusion_group())
-    _arrange([output, *_keep_toon(block, material, nodes)])
+    toon_ends = _keep_toon(block, material, nodes)
+    _arrange([output, *toon_ends])
 
 
 def _keep_toon(block: types.Material, material: Material, nodes: "_Nodes") -> list[types.Node]:
-    """Blender shows it flat. What that does not use is kept beside the shader."""
+    """Blender shows a toon material flat. Its other maps lead into reroute nodes, which are returned."""
     if not material.toon:
         return []
     block[TOON_PROPERTY] = storage.to_text(KeptToon(material.toon, material.emission, material.normal_strength))
-    roles = (role for role in material.maps if role not in {"colour", "alpha"})
+    roles = [role for role in material.maps if role not in {"colour", "alpha"}]
     ends = {role: nodes.tree.nodes.new("NodeReroute") for role in roles}
     for role, end in ends.items():
-        end.name, end.label = f"{TOON_PROPERTY} {role}", words(role)
+        end.name = f"{TOON_PROPERTY} {role}"
+        end.label = words(role)
         nodes.tree.links.new(nodes.texture(role), end.inputs[0])
     return list(ends.values())
 
 
 class _Nodes:
+    """Adds the nodes for each part of a material, and returns the socket that gives it."""
+
     def __init__(self, tree: types.ShaderNodeTree, material: Material, images: list[types.Image]) -> None:
         tree.nodes.clear()
-        self.tree, self.material, self.images = tree, material, images
-        self._textures: dict[Map, types.NodeSocket] = {}
+        self.tree = tree
+        self.material = material
+        self.images = images
+        self._image_colours: dict[Map, types.NodeSocket] = {}
+        """Maps that differ only in their channel share an image node."""
 
     def add(self, kind: str, inputs: dict[Any, Any] | None = None, **properties: Any) -> Any:
+        """Add a node, and return its first output; or its first input, if it has no output.
+
+        An input is given by its name, or by its index among those that the node's mode shows. None leaves it alone.
+        """
         node = self.tree.nodes.new("ShaderNode" + kind)
         for name, value in properties.items():
             setattr(node, name, value)
@@ -61,49 +77,78 @@ class _Nodes:
             if isinstance(value, types.NodeSocket):
                 self.tree.links.new(value, socket)
             elif value is not None:
-                socket.default_value = (*value, 1.0) if socket.type == "RGBA" else value
-        return next((socket for socket in node.outputs if socket.enabled), node.inputs[0] if node.inputs else None)
+                _set_value(socket, value)
+        for socket in node.outputs:
+            if socket.enabled:
+                return socket
+        return node.inputs[0] if node.inputs else None
 
     def texture(self, role: str) -> types.NodeSocket | None:
         texture = self.material.maps.get(role)
         if not texture:
             return None
         whole = replace(texture, channel="rgb")
-        if whole not in self._textures:
-            self._textures[whole] = self._image(whole)
-        colour = self._textures[whole]
-        if texture.channel in {"rgb", "a"}:
-            return colour.node.outputs[texture.channel == "a"]
-        split = next((link.to_node for link in colour.links if link.to_node.type == "SEPARATE_COLOR"), None)
-        return (split or self.add("SeparateColor", {0: colour}).node).outputs["rgb".index(texture.channel)]
+        if whole not in self._image_colours:
+            self._image_colours[whole] = self._image(whole)
+        colour = self._image_colours[whole]
+        if texture.channel == "rgb":
+            return colour
+        if texture.channel == "a":
+            return colour.node.outputs["Alpha"]
+        return self._separator(colour).outputs["rgb".index(texture.channel)]
+
+    def _separator(self, colour: types.NodeSocket) -> types.Node:
+        for link in colour.links:
+            if link.to_node.type == "SEPARATE_COLOR":
+                return link.to_node
+        return self.add("SeparateColor", {0: colour}).node
 
     def _image(self, texture: Map) -> types.NodeSocket:
-        placed = (texture.offset, texture.rotation, texture.scale) != ((0, 0), 0, (1, 1))
-        uvs = self.add("UVMap", uv_map=texture.uv_map) if placed or texture.uv_map else None
-        if placed:
-            uvs = self.add(
-                "Mapping", {0: uvs, 1: (*texture.offset, 0), 2: (0, 0, texture.rotation), 3: (*texture.scale, 1)}
-            )
-        sampling = {"extension": texture.wrap.upper(), "interpolation": "Closest" if texture.nearest else "Linear"}
-        return self.add("TexImage", {0: uvs}, image=self.images[texture.image], **sampling)
+        is_transformed = texture.offset != (0, 0) or texture.rotation != 0 or texture.scale != (1, 1)
+        uvs = None
+        if is_transformed or texture.uv_map:
+            uvs = self.add("UVMap", uv_map=texture.uv_map)
+        if is_transformed:
+            location = (*texture.offset, 0)
+            rotation = (0, 0, texture.rotation)
+            scale = (*texture.scale, 1)
+            uvs = self.add("Mapping", {0: uvs, 1: location, 2: rotation, 3: scale})
+        return self.add(
+            "TexImage",
+            {0: uvs},
+            image=self.images[texture.image],
+            extension=texture.wrap.upper(),
+            interpolation="Closest" if texture.nearest else "Linear",
+        )
 
     def colour(self, role: str, factor: tuple[float, ...], layer: str | None = None) -> _Input:
-        terms = [self.texture(role), None if layer is None else self.add("VertexColor", layer_name=layer)]
-        terms = [*filter(None, terms), *([factor] if factor != (1, 1, 1) or not any(terms) else [])]
-        while len(terms) > 1:
-            terms[:2] = [self.add("Mix", {0: 1.0, 1: terms[0], 2: terms[1]}, data_type="RGBA", blend_type="MULTIPLY")]
-        return terms[0]
+        """The role's map, times a layer of vertex colours, times the factor."""
+        terms: list[_Input] = []
+        if texture := self.texture(role):
+            terms.append(texture)
+        if layer is not None:
+            terms.append(self.add("VertexColor", layer_name=layer))
+        if factor != _WHITE or not terms:
+            terms.append(factor)
+        return reduce(self._multiply_colours, terms)
 
     def scalar(self, role: str, layer: str | None = None) -> _Input:
+        """The role's map, times the alpha of a layer of vertex colours, times the role's factor."""
         factor = getattr(self.material, role)
-        terms = [
-            self.texture(role),
-            None if layer is None else self.add("VertexColor", layer_name=layer).node.outputs[1],
-        ]
-        terms = [*filter(None, terms), *([factor] if factor != 1 or not any(terms) else [])]
-        while len(terms) > 1:
-            terms[:2] = [self.add("Math", {0: terms[0], 1: terms[1]}, operation="MULTIPLY")]
-        return terms[0]
+        terms: list[_Input] = []
+        if texture := self.texture(role):
+            terms.append(texture)
+        if layer is not None:
+            terms.append(self.add("VertexColor", layer_name=layer).node.outputs["Alpha"])
+        if factor != 1 or not terms:
+            terms.append(factor)
+        return reduce(self._multiply_numbers, terms)
+
+    def _multiply_colours(self, first: _Input, second: _Input) -> _Input:
+        return self.add("Mix", {0: 1.0, 1: first, 2: second}, data_type="RGBA", blend_type="MULTIPLY")
+
+    def _multiply_numbers(self, first: _Input, second: _Input) -> _Input:
+        return self.add("Math", {0: first, 1: second}, operation="MULTIPLY")
 
     def alpha(self) -> "_Input | None":
         if self.material.alpha_mode == "opaque":
@@ -115,30 +160,47 @@ class _Nodes:
         return alpha
 
     def unlit(self, colour: _Input, alpha: "_Input | None") -> types.NodeSocket:
-        glow = self.add("Emission", {0: colour})
-        seen = self.add("MixShader", {0: self.add("LightPath"), 1: self.add("BsdfTransparent"), 2: glow})
-        return seen if alpha is None else self.add("MixShader", {0: alpha, 1: self.add("BsdfTransparent"), 2: seen})
+        """An emission that only the camera sees, so that it lights nothing."""
+        emission = self.add("Emission", {0: colour})
+        is_camera_ray = self.add("LightPath")
+        seen = self._over_transparent(emission, is_camera_ray)
+        return seen if alpha is None else self._over_transparent(seen, alpha)
+
+    def _over_transparent(self, shader: types.NodeSocket, opacity: _Input) -> types.NodeSocket:
+        transparent = self.add("BsdfTransparent")
+        return self.add("MixShader", {0: opacity, 1: transparent, 2: shader})
 
     def principled(self, colour: _Input, alpha: "_Input | None") -> types.NodeSocket:
         material = self.material
-        inputs = {"Base Color": colour, "Alpha": alpha} | {
-            name: self.scalar(role) for role, name in SCALAR_INPUTS.items()
-        }
+        inputs = {"Base Color": colour, "Alpha": alpha}
+        for role, name in SCALAR_INPUTS.items():
+            inputs[name] = self.scalar(role)
         if any(material.emission):
             strength = max(1.0, *material.emission)
             inputs["Emission Color"] = self.colour("emission", tuple(part / strength for part in material.emission))
             inputs["Emission Strength"] = strength
         if "normal" in material.maps:
-            bumps = {"Strength": material.normal_strength, "Color": self.texture("normal")}
-            inputs["Normal"] = self.add("NormalMap", bumps, uv_map=material.maps["normal"].uv_map)
+            normal_inputs = {"Strength": material.normal_strength, "Color": self.texture("normal")}
+            inputs["Normal"] = self.add("NormalMap", normal_inputs, uv_map=material.maps["normal"].uv_map)
         shader = self.add("BsdfPrincipled", inputs)
-        for name, value in material.extras.items():
-            if name in shader.node.inputs and len(value) == len(EXTRA_DEFAULTS.get(name, ())):
-                socket = shader.node.inputs[name]
-                socket.default_value = (
-                    value[0] if len(value) == 1 else (*value, 1.0) if socket.type == "RGBA" else value
-                )
+        _set_extras(shader.node, material)
         return shader
+
+
+def _set_value(socket: Any, value: Any) -> None:
+    """A colour is given without its alpha."""
+    socket.default_value = (*value, 1.0) if socket.type == "RGBA" else value
+
+
+def _set_extras(shader: types.Node, material: Material) -> None:
+    """Those that this Blender's Principled BSDF has, and that are of the right length."""
+    for name, value in material.extras.items():
+        if name in shader.inputs and len(value) == len(EXTRA_DEFAULTS.get(name, ())):
+            socket: Any = shader.inputs[name]
+            if len(value) == 1:
+                socket.default_value = value[0]
+            else:
+                _set_value(socket, value)
 
 
 def _occlusion_group() -> types.NodeTree:
@@ -151,11 +213,14 @@ def _occlusion_group() -> types.NodeTree:
 
 
 def _arrange(ends: list[types.Node]) -> None:
-    column, depth = ends, 0
+    """Lay the nodes out in columns, each to the left of all that it feeds."""
+    column = ends
+    depth = 0
     while column:
         for row, node in enumerate(column):
-            node.location, node.select = (-depth * _COLUMN, -row * _ROW), False
-        column = list(
-            dict.fromkeys(link.from_node for node in column for socket in node.inputs for link in socket.links)
-        )
+            node.location = -depth * _NODE_SPACING, -row * _NODE_SPACING
+            node.select = False
+        inputs = [socket for node in column for socket in node.inputs]
+        feeding = [link.from_node for socket in inputs for link in socket.links]
+        column = list(dict.fromkeys(feeding))
         depth += 1

@@ -10,11 +10,8 @@ from .selection import AvatarObjects, triangle_count
 def count(objects: AvatarObjects) -> tuple[dict[str, float], int]:
     """The figures, and the texels of all images."""
     graph = bpy.context.view_layer.depsgraph
-    materials = {slot.material for mesh in objects.meshes for slot in mesh.material_slots if slot.material}
-    sizes = [
-        tuple(image.size)
-        for image in {image for material in materials for image in _images(compat.node_tree(material))}
-    ]
+    images = {image for material in objects.materials for image in _images(compat.node_tree(material))}
+    sizes = [tuple(image.size) for image in images]
     figures: dict[str, float] = {
         "triangles": sum(triangle_count(mesh.evaluated_get(graph)) for mesh in objects.meshes),
         "bones": sum(bone.use_deform for rig in objects.rigs for bone in rig.data.bones),
@@ -27,9 +24,14 @@ def count(objects: AvatarObjects) -> tuple[dict[str, float], int]:
     return figures, sum(width * height for width, height in sizes)
 
 
-def _images(tree: types.NodeTree) -> list[types.Image]:
-    nodes = list(tree.nodes) if tree else []
-    direct = [node.image for node in nodes if isinstance(node, types.ShaderNodeTexImage) and node.image]
-    return direct + [
-        image for node in nodes if isinstance(node, types.ShaderNodeGroup) for image in _images(node.node_tree)
-    ]
+def _images(tree: types.NodeTree | None) -> set[types.Image]:
+    """Those of a node tree and of the groups inside it."""
+    if not tree:
+        return set()
+    images = set()
+    for node in tree.nodes:
+        if isinstance(node, types.ShaderNodeTexImage) and node.image:
+            images.add(node.image)
+        elif isinstance(node, types.ShaderNodeGroup):
+            images |= _images(node.node_tree)
+    return images

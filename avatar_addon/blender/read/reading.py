@@ -14,6 +14,7 @@ from ...core.options import Settings
 from ...core.report import Change, Report, listed
 from ...core.steps import Status, Steps, offload
 from ...formats.units import metre_by_size
+from ...geometry.arrays import Array
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import chosen_by_name
@@ -25,7 +26,7 @@ from ...model.welding import weld
 from .. import compat, components
 from ..images import ImageReader
 from ..properties import THUMBNAIL_PROPERTY, with_stored_components
-from .audit import audit, causes
+from .audit import Gap, audit, causes
 from .bones import RigReading, read_bones
 from .clips import record_takes
 from .evaluator import Evaluator, editable_scene
@@ -41,6 +42,9 @@ from .vrm_addon.outlines import hide_outlines
 from .vrm_addon.reading import read_set_up, with_lacking
 
 _SHARE_FOR_BAKING = 0.3
+"""Of the tolerance: the error at which baking deformation stops."""
+_SHARE_FOR_WARNING = 0.5
+"""Of the tolerance: the gap to the viewport above which the artist is told."""
 
 
 def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> Steps[Avatar]:
@@ -49,67 +53,79 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
     with editable_scene() as rollback:
         hide_outlines(objects, rollback)
         objects = with_stand_ins(objects, rollback, report)
-        takes = find_takes(objects, bpy.context.scene, report, nla=settings.nla)
-        warn_of_uncarried(objects, takes, bpy.context.scene, report)
-        evaluator = Evaluator(objects, takes, rollback)
-        found, takes = len(takes), chosen_by_name(takes, settings.clips)
+        all_takes = find_takes(objects, bpy.context.scene, report, nla=settings.nla)
+        warn_of_uncarried(objects, all_takes, bpy.context.scene, report)
+        evaluator = Evaluator(objects, all_takes, rollback)
+        takes = chosen_by_name(all_takes, settings.clips)
+
         evaluator.rest()
         _warn_of_dead_drivers(evaluator, report)
         rig = read_bones(evaluator)
-        sources: list[types.Material] = []
-        meshes: list[Mesh] = []
-        for obj in objects.meshes:
-            yield Status("Reading the meshes", len(meshes) / len(objects.meshes))
-            mesh = yield from read_mesh(evaluator, obj, rig, sources, settings.protect, report)
-            meshes.append(replace(mesh, name=free_name(name_of(obj), [other.name for other in meshes])))
-        meshes = with_borrowed_weights(objects, meshes)
-        if not len(rig.skeleton) and not any(len(mesh.positions) for mesh in meshes):
-            raise AvaportError(f'"{objects.lead.name}" has no bones and no vertices; choose another object.')
-        if settings.protect and all(mesh.protection is None for mesh in meshes):
-            raise AvaportError(f'No mesh has a vertex group named "{settings.protect}"; check the name to protect.')
-        image_reader = ImageReader(report)
-        materials, meshes = yield from _read_materials(evaluator, sources, meshes, image_reader, settings, report)
-        avatar = Avatar(
-            objects.lead.name, rig.skeleton, tuple(meshes), materials, tuple(image_reader.images), fps=evaluator.fps
-        )
-        avatar = avatar.with_components(*_stored_components(evaluator, rig, report))
+        avatar = yield from _read_at_rest(evaluator, rig, settings, report)
         set_up = read_set_up(avatar, evaluator, rig, report)
         avatar = with_lacking(avatar, set_up)
         avatar.check_limits()
-        recordings = yield from record_takes(evaluator, takes, rig, meshes)
-        evaluator.rest()
-        rigging = rig_recordings(evaluator, rig, meshes, recordings, avatar.mm, report)
-        avatar = replace(avatar, skeleton=rigging.skeleton, meshes=tuple(rigging.meshes), clips=tuple(rigging.clips))
-        avatar, gap_mm = yield from _close_gaps(evaluator, takes, avatar, rigging, settings, report)
+
+        avatar, gap_mm = yield from _read_motion(evaluator, takes, rig, avatar, settings, report)
         hidden = [evaluator.hidden(take, clip.frames) for take, clip in zip(takes, avatar.clips, strict=True)]
-    for index in hidden[0] if hidden else ():
-        avatar = with_vanishing_mesh(avatar, index, [each[index] for each in hidden])
+    avatar = _with_vanishing_meshes(avatar, hidden)
     avatar = avatar.with_components(evaluator.root_unit)
     avatar = edits.under_root_unit(avatar, edits.root_unit_of(avatar).inverted())
-    if (metres := compat.metres_per_unit(bpy.context.scene)) != 1:
+    metres = compat.metres_per_unit(bpy.context.scene)
+    if metres != 1:
         avatar = edits.transform(avatar, np.eye(3), metres, np.zeros(3))
     welded = yield from offload("Welding", lambda _: tuple(map(weld, avatar.meshes)))
-    avatar = with_lacking(with_stored_components(avatar, objects.lead), set_up)  # even empty ones replace their kind
+    avatar = with_stored_components(avatar, objects.lead)
+    avatar = with_lacking(avatar, set_up)  # again, since even an empty stored component replaces its kind
     return replace(
         avatar.without_unused_images(),
         metre=1.0 if metres != 1 else metre_by_size(avatar),
         name=avatar.characteristics.name or avatar.name,
         meshes=welded,
-        changes=(Change("clips", found, len(takes)),) if len(takes) < found else (),
+        changes=(Change("clips", len(all_takes), len(takes)),) if len(takes) < len(all_takes) else (),
         error_mm=gap_mm,
     )
 
 
+def _read_at_rest(evaluator: Evaluator, rig: RigReading, settings: Settings, report: Report) -> Steps[Avatar]:
+    """The avatar without clips, in the scene's units. The evaluator must be at rest."""
+    objects = evaluator.objects
+    sources: list[types.Material] = []
+    meshes: list[Mesh] = []
+    for obj in objects.meshes:
+        yield Status("Reading the meshes", len(meshes) / len(objects.meshes))
+        mesh = yield from read_mesh(evaluator, obj, rig, sources, settings.protect, report)
+        name = free_name(name_of(obj), [other.name for other in meshes])
+        meshes.append(replace(mesh, name=name))
+    meshes = with_borrowed_weights(objects, meshes)
+    if not len(rig.skeleton) and not any(len(mesh.positions) for mesh in meshes):
+        raise AvaportError(f'"{objects.lead.name}" has no bones and no vertices; choose another object.')
+    if settings.protect and all(mesh.protection is None for mesh in meshes):
+        raise AvaportError(f'No mesh has a vertex group named "{settings.protect}"; check the name to protect.')
+    image_reader = ImageReader(report)
+    materials, meshes = yield from _read_materials(evaluator, sources, meshes, image_reader, settings, report)
+    images = tuple(image_reader.images)
+    avatar = Avatar(objects.lead.name, rig.skeleton, tuple(meshes), materials, images, fps=evaluator.fps)
+    stored = _stored_components(evaluator, rig, report)
+    return avatar.with_components(*stored, _stored_thumbnail(objects.lead, report))
+
+
 def _stored_components(evaluator: Evaluator, rig: RigReading, report: Report) -> list[Component]:
-    """The evaluator must be at rest."""
-    lead, skeleton = evaluator.objects.lead, rig.skeleton
+    """In world space, and under the avatar's names for the bones. The evaluator must be at rest."""
+    lead = evaluator.objects.lead
+    skeleton = rig.skeleton
     edit = BoneEdit({name: skeleton.names[bone] for bone, (owner, name) in enumerate(rig.sources) if owner == lead})
     local = [each.follow_bones(edit) for each in components.stored(lead, evaluator.objects.meshes, report)]
-    scale = np.cbrt(abs(np.linalg.det(evaluator.placement(lead)[:3, :3])))
-    reader, image = ImageReader(report), lead.get(THUMBNAIL_PROPERTY)
+    mean_scale = np.cbrt(abs(np.linalg.det(evaluator.placement(lead)[:3, :3])))
+    to_world = skeleton.rest * (mean_scale, mean_scale, mean_scale, 1)
+    return components.moved(local, skeleton.names, to_world)
+
+
+def _stored_thumbnail(lead: types.Object, report: Report) -> Thumbnail:
+    reader = ImageReader(report)
+    image = lead.get(THUMBNAIL_PROPERTY)
     has_thumbnail = isinstance(image, types.Image) and reader.index(image) is not None
-    found = components.moved(local, skeleton.names, skeleton.rest * (scale, scale, scale, 1))
-    return [*found, Thumbnail(reader.images[0] if has_thumbnail else None)]
+    return Thumbnail(reader.images[0] if has_thumbnail else None)
 
 
 def _read_materials(
@@ -120,23 +136,29 @@ def _read_materials(
     settings: Settings,
     report: Report,
 ) -> Steps[tuple[tuple[Material, ...], list[Mesh]]]:
-    readings = [read_material(source, image_reader) for source in sources]
-    materials = [material for material, _ in readings]
+    """Also returns the meshes, since baking gives them another UV map."""
     shown = {mesh.slots[slot] for mesh in meshes for slot in set(mesh.face_slots.tolist())}
-    awkward = {index: unknown for index, (_, unknown) in enumerate(readings) if unknown and index in shown}
+    materials = []
+    uncarried: dict[int, list[str]] = {}
+    for index, source in enumerate(sources):
+        material, unknown = read_material(source, image_reader)
+        materials.append(material)
+        if unknown and index in shown:
+            uncarried[index] = unknown
     if image_reader.missing:
         report.warn(f"These images are missing and were left out: {listed(image_reader.missing)}. Find or pack them.")
-    if awkward and settings.bake_materials:
-        meshes = with_bake_uvs(meshes, set(awkward))
-        for index, unknown in awkward.items():
+    if uncarried and settings.bake_materials:
+        meshes = with_bake_uvs(meshes, set(uncarried))
+        for index, unknown in uncarried.items():
             source = sources[index]
             materials[index] = yield from bake_material(
                 evaluator, source, index, materials[index], meshes, image_reader, report
             )
-            if lost := [name for name in unknown if name in BEYOND_BAKING]:
+            lost = [name for name in unknown if name in BEYOND_BAKING]
+            if lost:
                 report.warn(f'The material "{source.name}" will look different, since {listed(lost)} cannot be baked.')
     else:
-        for index, unknown in awkward.items():
+        for index, unknown in uncarried.items():
             report.warn(
                 f'The material "{materials[index].name}" will look different, since {listed(unknown)} cannot be '
                 "carried. Bake Materials (--bake-materials) turns it into textures."
@@ -144,38 +166,68 @@ def _read_materials(
     return tuple(materials), meshes
 
 
+def _read_motion(
+    evaluator: Evaluator, takes: list[Take], rig: RigReading, avatar: Avatar, settings: Settings, report: Report
+) -> Steps[tuple[Avatar, float]]:
+    """The avatar with its clips and the bones that they need, and its largest gap to the viewport in millimetres."""
+    meshes = list(avatar.meshes)
+    recordings = yield from record_takes(evaluator, takes, rig, meshes)
+    evaluator.rest()
+    rigging = rig_recordings(evaluator, rig, meshes, recordings, avatar.mm, report)
+    avatar = replace(avatar, skeleton=rigging.skeleton, meshes=tuple(rigging.meshes), clips=tuple(rigging.clips))
+    return (yield from _close_gaps(evaluator, takes, avatar, rigging, settings, report))
+
+
 def _close_gaps(
     evaluator: Evaluator, takes: list[Take], avatar: Avatar, rigging: Rigging, settings: Settings, report: Report
 ) -> Steps[tuple[Avatar, float]]:
     """Measure each mesh against the viewport, bake the difference if asked, and warn of what is left."""
-    gaps = yield from audit(evaluator, takes, avatar, rigging, keep=settings.bake_deformation)
+    gaps = yield from audit(evaluator, takes, avatar, rigging, keep_residuals=settings.bake_deformation)
+    noticeable_mm = _SHARE_FOR_WARNING * settings.tolerance_mm
     for index, gap in gaps.items():
         remedy = "Bake Deformation (--bake-deformation) carries it."
         if settings.bake_deformation:
             remedy = "Baking could not carry all of it; apply or remove the cause."
-            goal = _SHARE_FOR_BAKING * settings.tolerance_mm
-            if gap.remainders is not None and gap.mm > goal:
-                arguments = avatar, index, gap.remainders, goal
-                avatar, gap.mm = yield from offload("Baking", lambda _: deformation.carry(*arguments))  # noqa: B023
-        if gap.mm > settings.tolerance_mm / 2:
-            why = (
-                " and ".join(causes(evaluator.objects.meshes[index], rigging)) or "something other than plain skinning"
-            )
+            avatar, gap.mm = yield from _bake_gap(avatar, index, gap, _SHARE_FOR_BAKING * settings.tolerance_mm)
+        if gap.mm > noticeable_mm:
+            known_causes = causes(evaluator.objects.meshes[index], rigging)
+            why = " and ".join(known_causes) or "something other than plain skinning"
             name = avatar.meshes[index].name
             report.warn(f'"{name}" is up to {gap.mm:.1f} mm from the viewport, because of {why}. {remedy}')
-    if rigging.shear_mm > settings.tolerance_mm / 2:
+    if rigging.shear_mm > noticeable_mm:
         report.warn(
             f"Shear in the bones {listed(rigging.sheared)} cannot be carried, and their joints are up to "
             f"{rigging.shear_mm:.1f} mm off. Scale their parents evenly, or turn off Inherit Scale."
         )
-    return avatar, max([rigging.shear_mm if rigging.sheared else 0.0, *(gap.mm for gap in gaps.values())])
+    shear_mm = rigging.shear_mm if rigging.sheared else 0.0
+    return avatar, max([shear_mm, *(gap.mm for gap in gaps.values())])
+
+
+def _bake_gap(avatar: Avatar, mesh_index: int, gap: Gap, goal_mm: float) -> Steps[tuple[Avatar, float]]:
+    """Also returns the gap that is left, in millimetres."""
+    residuals = gap.residuals
+    if residuals is not None and gap.mm > goal_mm:
+        return (yield from offload("Baking", lambda _: deformation.carry(avatar, mesh_index, residuals, goal_mm)))
+    return avatar, gap.mm
+
+
+def _with_vanishing_meshes(avatar: Avatar, hidden: list[dict[int, Array]]) -> Avatar:
+    """`hidden` has what `Evaluator.hidden` gives for each clip, so each lists the same meshes."""
+    if hidden:
+        for index in hidden[0]:
+            avatar = with_vanishing_mesh(avatar, index, [masks[index] for masks in hidden])
+    return avatar
 
 
 def _warn_of_dead_drivers(evaluator: Evaluator, report: Report) -> None:
     curves = [curve for block in evaluator.dependencies for curve in drivers(block)]
-    scripted = [c.data_path for c in curves if c.driver.type == "SCRIPTED" and not c.driver.is_simple_expression]
+    scripted = [curve.data_path for curve in curves if _needs_python(curve.driver)]
     if scripted and bpy.app.autoexec_fail:
         report.warn(
             f"The drivers of {listed(scripted, 3)} need Python scripts, which were not allowed to run. "
             "If you trust the file, allow them (--run-scripts)."
         )
+
+
+def _needs_python(driver: types.Driver) -> bool:
+    return driver.type == "SCRIPTED" and not driver.is_simple_expression

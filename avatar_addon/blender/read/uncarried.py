@@ -13,7 +13,10 @@ from .stand_ins import instance_makers, name_of
 from .takes import BONE_PATH, Take, nla_spans
 
 _PLAIN_CYCLES = {"NONE", "REPEAT", "MIRROR"}
+_ENDLESS_MODIFIERS = {"NOISE", "GENERATOR", "FNGENERATOR"}
 _LONGEST_DRIVER_CHAIN = 4
+"""How many drivers are followed back to find a key. It also ends cycles."""
+_VECTOR_ELEMENT = re.compile(r"(\[\d+\]|\.[xyzw])$")
 
 
 def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: types.Scene, report: Report) -> None:
@@ -22,7 +25,9 @@ def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: types.Sc
     takes = [take for take in takes if not take.combines]
     _warn_of_missing_bones(takes, report)
     _warn_of_motion_past_keys(takes, scene, report)
-    _warn_of_looks(objects, scene, report)
+    _warn_of_animated_materials(objects, report)
+    _warn_of_uv_warps(objects, report)
+    _warn_of_driven_visibility(objects, scene, report)
     _warn_of_instances(objects, report)
     _warn_of_inheritance(objects, report)
     if sentence := missing_libraries():
@@ -33,44 +38,65 @@ def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: types.Sc
 
 def _warn_of_missing_bones(takes: list[Take], report: Report) -> None:
     for take in takes:
-        for binding in (b for b in take.bindings if getattr(b.owner, "pose", None)):
-            matches = filter(None, map(BONE_PATH.fullmatch, set(binding.paths)))
-            names = {bpy.utils.unescape_identifier(match[1]) for match in matches}
-            if missing := sorted(names - set(binding.owner.pose.bones.keys())):
+        for binding in take.bindings:
+            if not getattr(binding.owner, "pose", None):
+                continue
+            matches = map(BONE_PATH.fullmatch, set(binding.paths))
+            keyed = {bpy.utils.unescape_identifier(match["bone"]) for match in matches if match}
+            missing = sorted(keyed - set(binding.owner.pose.bones.keys()))
+            if missing:
                 report.warn(f'The action "{take.name}" keys bones that the rig lacks: {listed(missing)}.')
 
 
 def _warn_of_motion_past_keys(takes: list[Take], scene: types.Scene, report: Report) -> None:
-    def goes_on(curve: types.FCurve) -> bool:
-        modifiers = [
-            m for m in curve.modifiers if not m.mute and m.type in {"CYCLES", "NOISE", "GENERATOR", "FNGENERATOR"}
-        ]
-        drifting = (
-            not isinstance(m, types.FModifierCycles) or not {m.mode_before, m.mode_after} <= _PLAIN_CYCLES
-            for m in modifiers
-        )
-        return any(drifting) or (curve.extrapolation == "LINEAR" and len(curve.keyframe_points) > 1)
-
-    for take in (take for take in takes if scene.frame_start < take.start - 1 or scene.frame_end > take.end + 1):
-        playing = [b for b in take.bindings if b.is_active and not b.action.use_frame_range]
-        if any(goes_on(curve) for binding in playing for curve in binding.curves):
+    for take in takes:
+        is_scene_longer = scene.frame_start < take.start - 1 or scene.frame_end > take.end + 1
+        if not is_scene_longer:
+            continue
+        playing = [binding for binding in take.bindings if binding.is_active and not binding.action.use_frame_range]
+        if any(_moves_past_keys(curve) for binding in playing for curve in binding.curves):
             report.warn(
                 f'The action "{take.name}" goes on moving outside its keys, and its clip holds only frames '
                 f"{take.start:g} to {take.end:g}. Give it a Manual Frame Range to carry more."
             )
 
 
-def _warn_of_looks(objects: AvatarObjects, scene: types.Scene, report: Report) -> None:
-    materials = dict.fromkeys(slot.material for mesh in objects.meshes for slot in mesh.material_slots if slot.material)
-    if names := [m.name for m in materials if any(any(_changing(block)) for block in (m, *node_trees(m.node_tree)))]:
+def _moves_past_keys(curve: types.FCurve) -> bool:
+    """Whether it does more there than hold or repeat."""
+    for modifier in curve.modifiers:
+        if modifier.mute:
+            continue
+        if modifier.type in _ENDLESS_MODIFIERS:
+            return True
+        if isinstance(modifier, types.FModifierCycles) and {modifier.mode_before, modifier.mode_after} - _PLAIN_CYCLES:
+            return True
+    return curve.extrapolation == "LINEAR" and len(curve.keyframe_points) > 1
+
+
+def _warn_of_animated_materials(objects: AvatarObjects, report: Report) -> None:
+    names = [material.name for material in objects.materials if _is_animated(material)]
+    if names:
         report.warn(f"The animation of materials is not carried, so the present look stays for {listed(names)}.")
+
+
+def _is_animated(material: types.Material) -> bool:
+    return any(any(_changing_paths(block)) for block in (material, *node_trees(material.node_tree)))
+
+
+def _warn_of_uv_warps(objects: AvatarObjects, report: Report) -> None:
     for obj in objects.meshes:
-        warps = tuple(m.path_from_id() for m in obj.modifiers if m.type == "UV_WARP" and m.show_viewport)
-        if warps and any(path.startswith(warps) for path in _changing(obj)):
+        warps = [modifier for modifier in obj.modifiers if modifier.type == "UV_WARP" and modifier.show_viewport]
+        warp_paths = tuple(warp.path_from_id() for warp in warps)
+        if warps and any(path.startswith(warp_paths) for path in _changing_paths(obj)):
             report.warn(f'The animated UV Warp of "{obj.name}" is not carried, so its UVs stay as they are now.')
-    for obj in (obj for obj in scene.objects if obj.type == "MESH" and obj.animation_data):
-        driven = any(curve.data_path in VISIBILITY and _driver_changes(curve, 1) for curve in drivers(obj))
-        if driven and (obj in objects.meshes or rig_of(obj) in objects.rigs):
+
+
+def _warn_of_driven_visibility(objects: AvatarObjects, scene: types.Scene, report: Report) -> None:
+    for obj in scene.objects:
+        if obj.type != "MESH":
+            continue
+        is_driven = any(curve.data_path in VISIBILITY and _driver_changes(curve, 1) for curve in drivers(obj))
+        if is_driven and (obj in objects.meshes or rig_of(obj) in objects.rigs):
             outcome = "always shown" if obj in objects.meshes else "left out"
             report.warn(f'The driven visibility of "{obj.name}" is not carried, so it is {outcome}. Key it instead.')
 
@@ -84,15 +110,21 @@ def _warn_of_instances(objects: AvatarObjects, report: Report) -> None:
 
 
 def _warn_of_inheritance(objects: AvatarObjects, report: Report) -> None:
-    bones = [pose.bone for rig in objects.rigs for pose in rig.pose.bones if not pose.constraints and pose.parent]
-    if names := [b.name for b in bones if b.use_deform and (not b.use_inherit_rotation or b.inherit_scale != "FULL")]:
+    poses = [pose for rig in objects.rigs for pose in rig.pose.bones]
+    bones = [pose.bone for pose in poses if pose.parent and not pose.constraints]
+    names = [bone.name for bone in bones if bone.use_deform and not _inherits_all(bone)]
+    if names:
         report.warn(
             f"The bones {listed(names)} do not inherit all of their parents' rotation and scale. The clips keep that, "
             "but in new poses they will. Set Inherit Rotation and Inherit Scale again where you pose them."
         )
 
 
-def _changing(block: types.ID, depth: int = 0) -> Iterator[str]:
+def _inherits_all(bone: types.Bone) -> bool:
+    return bone.use_inherit_rotation and bone.inherit_scale == "FULL"
+
+
+def _changing_paths(block: types.ID, depth: int = 0) -> Iterator[str]:
     """The paths that are keyed, or driven by something that changes with time."""
     yield from (curve.data_path for curve in keyed_curves(block))
     if depth < _LONGEST_DRIVER_CHAIN:
@@ -100,9 +132,13 @@ def _changing(block: types.ID, depth: int = 0) -> Iterator[str]:
 
 
 def _driver_changes(curve: types.FCurve, depth: int) -> bool:
+    """A variable that reads a transform is taken to change if anything of its target does."""
     for variable in curve.driver.variables:
-        for target in (target for target in variable.targets if target.id):
-            read = re.sub(r"(\[\d+\]|\.[xyzw])$", "", target.data_path)
-            if any(variable.type != "SINGLE_PROP" or path == read for path in _changing(target.id, depth)):
-                return True
+        for target in variable.targets:
+            if not target.id:
+                continue
+            read_path = _VECTOR_ELEMENT.sub("", target.data_path)
+            for path in _changing_paths(target.id, depth):
+                if variable.type != "SINGLE_PROP" or path == read_path:
+                    return True
     return follows_time(curve)

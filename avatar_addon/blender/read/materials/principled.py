@@ -14,7 +14,7 @@ from ... import compat
 from ...images import ImageReader
 from ...properties import TOON_PROPERTY, KeptToon
 from ..vrm_addon.mtoon import read_mtoon
-from .shader_graph import Plug, Product, Reducer
+from .shader_graph import DEFAULT_SPECULAR, Plug, Product, Reducer
 
 SCALAR_INPUTS = {"metallic": "Metallic", "roughness": "Roughness", "specular": "Specular IOR Level"}
 OCCLUSION_GROUP = "glTF Material Output"
@@ -44,7 +44,12 @@ BEYOND_BAKING = {
     "a tinted Transparent BSDF",
     *(f"a map on {name}" for name in EXTRA_DEFAULTS),
 }
+"""What `read_material` may report as unknown that baking cannot carry either."""
 _LOBES = {"Subsurface": "Subsurface Weight", "Coat": "Coat Weight", "Sheen": "Sheen Weight"}
+"""By the first word of an input's name: the input without which it has no effect."""
+_LEAST_WHITE = 0.99
+"""A Transparent BSDF with a darker channel is tinted."""
+_DEFAULT_CUTOFF = 0.5
 
 
 def read_material(source: types.Material, image_reader: ImageReader) -> tuple[Material, list[str]]:
@@ -55,24 +60,33 @@ def read_material(source: types.Material, image_reader: ImageReader) -> tuple[Ma
     tree = compat.node_tree(source)
     output = tree and (tree.get_output_node("EEVEE") or tree.get_output_node("CYCLES"))
     if not output:
-        plain: dict[str, Any] = {
-            "metallic": source.metallic,
-            "roughness": source.roughness,
-            "specular": source.specular_intensity,
-        }
-        if (source.metallic, source.specular_intensity) == (0, 0.5):  # no shine was chosen, and Cycles shows none
-            plain |= {"roughness": 1.0, "specular": 0.0}
-        return replace(material, colour=_triple(source.diffuse_color), **plain), []
+        return _with_viewport_look(material, source), []
     reader = _Reader(image_reader, material)
-    reader.shader(Plug(output.inputs["Surface"]).source())
+    reader.read_shader(Plug(output.inputs["Surface"]).source())
     reader.unknown += [name for name in ("Volume", "Displacement") if output.inputs[name].is_linked]
     for node in tree.nodes:
-        group = isinstance(node, types.ShaderNodeGroup) and node.node_tree
-        if group and group.name.startswith(OCCLUSION_GROUP) and "Occlusion" in node.inputs:
+        if _takes_occlusion(node):
             reader.use("occlusion", reader.product(Plug(node.inputs["Occlusion"])).map)
     if source.get(TOON_PROPERTY) and reader.material.unlit:
         _read_toon(reader, source, tree)
     return reader.material, list(dict.fromkeys(reader.unknown))
+
+
+def _with_viewport_look(material: Material, source: types.Material) -> Material:
+    """For a material without nodes."""
+    roughness = source.roughness
+    specular = source.specular_intensity
+    if source.metallic == 0 and specular == DEFAULT_SPECULAR:  # no shine was chosen, and Cycles shows none
+        roughness = 1.0
+        specular = 0.0
+    colour = _triple(source.diffuse_color)
+    return replace(material, colour=colour, metallic=source.metallic, roughness=roughness, specular=specular)
+
+
+def _takes_occlusion(node: types.Node) -> bool:
+    if not isinstance(node, types.ShaderNodeGroup) or not node.node_tree:
+        return False
+    return node.node_tree.name.startswith(OCCLUSION_GROUP) and "Occlusion" in node.inputs
 
 
 def _read_toon(reader: "_Reader", source: types.Material, tree: types.NodeTree) -> None:
@@ -91,6 +105,8 @@ def _triple(values: "Array | types.bpy_prop_array[float]") -> tuple[float, float
 
 
 class _Reader(Reducer):
+    """Fills `material` in, shader by shader."""
+
     def __init__(self, image_reader: ImageReader, material: Material) -> None:
         super().__init__(image_reader)
         self.material = material
@@ -102,23 +118,23 @@ class _Reader(Reducer):
         if texture:
             self.set(maps=self.material.maps | {role: texture})
 
-    def shader(self, source: Plug) -> None:
+    def read_shader(self, source: Plug) -> None:
         kind = source.kind
         if kind == "BSDF_PRINCIPLED":
-            self._principled(source)
+            self._read_principled(source)
         elif kind == "BSDF_DIFFUSE":
-            self._colour(self.product(source.input("Color")))
-            self._normal(source.input("Normal").source())
+            self._set_colour(self.product(source.input("Color")))
+            self._read_normal(source.input("Normal").source())
             self.set(roughness=1.0, specular=0.0)
         elif kind == "BSDF_TRANSPARENT":
             self.set(alpha=0.0, alpha_mode="blend")
         elif kind in {"EMISSION", "BACKGROUND"}:
-            self._colour(self._glow(source.input("Color"), source.input("Strength")))
+            self._set_colour(self._emission(source.input("Color"), source.input("Strength")))
             self.set(unlit=True)
         elif kind == "MIX_SHADER":
-            self._mixed(source)
+            self._read_mix(source)
         elif kind and source.socket.type != "SHADER":  # a colour plugged straight into the output shows unlit
-            self._colour(self.product(Plug(source.socket.links[0].to_socket, source.groups)))
+            self._set_colour(self.product(Plug(source.socket.links[0].to_socket, source.groups)))
             self.set(unlit=True)
         elif kind:
             self._approximate(source)
@@ -126,95 +142,111 @@ class _Reader(Reducer):
             self.set(colour=(0.0, 0.0, 0.0), unlit=True)
 
     def _approximate(self, source: Plug) -> None:
-        inputs = [Plug(socket, source.groups) for socket in source.node.inputs if socket.enabled]
+        """Take a shader that feeds an unknown one, a Principled BSDF if possible; or else its image or colour."""
+        inputs = source.inputs()
         shaders = [plug.source() for plug in inputs if plug.socket.type == "SHADER" and plug.source().kind]
         shaders.sort(key=lambda plug: plug.kind != "BSDF_PRINCIPLED")
         if shaders:
             self.unknown.append(source.node.bl_label)
-            self.shader(shaders[0])
-        else:
+            self.read_shader(shaders[0])
+            return
+        colour = self.pass_over(source)
+        if not colour:
             colours = [plug for plug in inputs if plug.socket.type == "RGBA"]
-            self._colour(self.pass_over(source) or (self.product(colours[0]) if colours else Product()))
+            colour = self.product(colours[0]) if colours else Product()
+        self._set_colour(colour)
 
-    def _mixed(self, source: Plug) -> None:
-        share, first, second = source.input(0), source.input(1).source(), source.input(2).source()
-        if share.source().kind == "LIGHT_PATH":  # glTF's importer hides unlit surfaces from all but the camera
-            self.shader(second if share.source().socket.name == "Is Camera Ray" else first)
-        elif first.kind == "BSDF_TRANSPARENT":
-            self.shader(second)
-            self._see_through(first, self.product(share))
-        elif (amount := self.product(share)).constant and amount.scalar in {0, 1}:
-            self.shader(second if amount.scalar else first)
-        elif second.kind == "BSDF_TRANSPARENT" and amount.constant:
-            self.shader(first)
-            self._see_through(second, Product(1 - amount.factor))
+    def _read_mix(self, source: Plug) -> None:
+        factor = source.input(0)
+        first = source.input(1).source()
+        second = source.input(2).source()
+        if factor.source().kind == "LIGHT_PATH":  # glTF's importer hides unlit surfaces from all but the camera
+            self.read_shader(second if factor.source().socket.name == "Is Camera Ray" else first)
+            return
+        if first.kind == "BSDF_TRANSPARENT":
+            self.read_shader(second)
+            self._mix_with_transparent(first, self.product(factor))
+            return
+        amount = self.product(factor)
+        if amount.constant and amount.scalar in {0, 1}:
+            self.read_shader(second if amount.scalar else first)
+        elif amount.constant and second.kind == "BSDF_TRANSPARENT":
+            self.read_shader(first)
+            self._mix_with_transparent(second, Product(1 - amount.factor))
         else:
             self._approximate(source)
 
-    def _see_through(self, clear: Plug, alpha: Product) -> None:
-        tint = self.product(clear.input("Color"))
-        if not tint.constant or tint.factor.min() < 0.99:
+    def _mix_with_transparent(self, transparent: Plug, alpha: Product) -> None:
+        tint = self.product(transparent.input("Color"))
+        if not tint.constant or tint.factor.min() < _LEAST_WHITE:
             self.unknown.append("a tinted Transparent BSDF")
         if self.material.alpha_mode != "opaque":
             self.unknown.append("Alpha mixed with a Transparent BSDF")
-        self._alpha(alpha)
+        self._set_alpha(alpha)
 
-    def _principled(self, source: Plug) -> None:
-        self._colour(self.product(source.input("Base Color")))
-        self._alpha(self.product(source.input("Alpha")))
-        self._normal(source.input("Normal").source())
+    def _read_principled(self, source: Plug) -> None:
+        self._set_colour(self.product(source.input("Base Color")))
+        self._set_alpha(self.product(source.input("Alpha")))
+        self._read_normal(source.input("Normal").source())
         for role, name in SCALAR_INPUTS.items():
-            product = self._plain(self.product(source.input(name)), name)
+            product = self.product(source.input(name))
+            self._note_layer_or_cutoff(product, name)
             self.set(**{role: product.scalar})
             self.use(role, product.map)
-        glow = self._plain(self._glow(source.input("Emission Color"), source.input("Emission Strength")), "Emission")
-        if glow.factor.any():
-            self.set(emission=_triple(glow.factor))
-            self.use("emission", glow.map)
+        emission = self._emission(source.input("Emission Color"), source.input("Emission Strength"))
+        self._note_layer_or_cutoff(emission, "Emission")
+        if emission.factor.any():
+            self.set(emission=_triple(emission.factor))
+            self.use("emission", emission.map)
+        self._read_extras(source)
+
+    def _read_extras(self, source: Plug) -> None:
+        """The inputs that are carried only as constants, where they have an effect and are not at their default."""
         extras = {}
-        for socket in (socket for socket in source.node.inputs if socket.name in EXTRA_DEFAULTS):
-            lobe = _LOBES.get(socket.name.split()[0])
-            if lobe and not (source.node.inputs[lobe].is_linked or source.node.inputs[lobe].default_value):
+        for socket in source.node.inputs:
+            if socket.name not in EXTRA_DEFAULTS or _is_switched_off(socket):
                 continue
-            product, default = self.product(Plug(socket, source.groups)), EXTRA_DEFAULTS[socket.name]
+            product = self.product(Plug(socket, source.groups))
+            default = EXTRA_DEFAULTS[socket.name]
+            values = product.factor[: len(default)]
             if not product.constant:
                 self.unknown.append(f"a map on {socket.name}")
-            elif not np.allclose(product.factor[: len(default)], default):
-                extras[socket.name] = tuple(map(float, product.factor[: len(default)]))
+            elif not np.allclose(values, default):
+                extras[socket.name] = tuple(map(float, values))
         self.set(extras=extras)
 
-    def _plain(self, product: Product, name: str) -> Product:
+    def _note_layer_or_cutoff(self, product: Product, name: str) -> None:
+        """Only the colour and the alpha can have those."""
         if product.layer is not None or product.cutoff is not None:
             self.unknown.append(f"a vertex colour or threshold on {name}")
-        return product
 
-    def _glow(self, colour: Plug, strength: Plug) -> Product:
-        power = self.product(strength)
-        if power.constant and not power.scalar:
-            return power
-        glow = self.product(colour)
-        if glow.map and power.map:
+    def _emission(self, colour_input: Plug, strength_input: Plug) -> Product:
+        strength = self.product(strength_input)
+        if strength.constant and not strength.scalar:
+            return strength
+        colour = self.product(colour_input)
+        if colour.map and strength.map:
             self.unknown.append("a map on Emission Strength")
-        return replace(glow, factor=glow.factor * power.scalar, map=glow.map or power.map)
+        return replace(colour, factor=colour.factor * strength.scalar, map=colour.map or strength.map)
 
-    def _colour(self, product: Product) -> None:
-        greyed = product.layer is not None or (product.map and product.map.channel == "rgb")
-        if product.cutoff is not None or (product.is_number and greyed):
+    def _set_colour(self, product: Product) -> None:
+        has_colours = product.layer is not None or (product.map and product.map.channel == "rgb")
+        if product.cutoff is not None or (product.is_number and has_colours):
             self.unknown.append("a number used as a colour")
         self.set(colour=_triple(product.factor), vertex_colour=product.layer)
         self.use("colour", product.map)
 
-    def _alpha(self, product: Product) -> None:
+    def _set_alpha(self, product: Product) -> None:
         if product.constant and product.scalar >= 1:
             return
         if product.layer is not None and not product.is_number:
             self.unknown.append("a vertex colour used as alpha")
         mode = "blend" if product.cutoff is None else "mask"
-        cutoff = 0.5 if product.cutoff is None else product.cutoff
+        cutoff = _DEFAULT_CUTOFF if product.cutoff is None else product.cutoff
         self.set(alpha=product.scalar, vertex_alpha=product.layer, alpha_mode=mode, cutoff=cutoff)
         self.use("alpha", product.map)
 
-    def _normal(self, source: Plug) -> None:
+    def _read_normal(self, source: Plug) -> None:
         if source.kind == "NORMAL_MAP" and source.node.space == "TANGENT":
             texture = self.product(source.input("Color")).map
             if texture:
@@ -223,4 +255,13 @@ class _Reader(Reducer):
         elif source.kind:
             self.unknown.append(source.node.bl_label)
             if source.kind == "BUMP":
-                self._normal(source.input("Normal").source())
+                self._read_normal(source.input("Normal").source())
+
+
+def _is_switched_off(socket: types.NodeSocket) -> bool:
+    """Whether an input of a Principled BSDF belongs to a lobe whose weight is 0."""
+    weight_name = _LOBES.get(socket.name.split()[0])
+    if not weight_name:
+        return False
+    weight: Any = socket.node.inputs[weight_name]
+    return not weight.is_linked and not weight.default_value

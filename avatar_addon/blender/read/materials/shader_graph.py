@@ -11,7 +11,11 @@ from ....model.material import Map
 from ... import compat
 from ...images import ImageReader
 
+DEFAULT_SPECULAR = 0.5
+"""Blender's, with or without nodes."""
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
+"""The weights of Rec. 709, by which a colour counts as a number."""
+_ROUNDING_CUTOFF = 0.5
 _WRAPS = {"REPEAT": "repeat", "EXTEND": "extend", "CLIP": "clip", "MIRROR": "mirror"}
 
 
@@ -26,23 +30,30 @@ class Plug:
     def node(self) -> Any:
         return self.socket.node
 
+    def inputs(self) -> list["Plug"]:
+        """Those of the same node that its mode shows."""
+        return [Plug(socket, self.groups) for socket in self.node.inputs if socket.enabled]
+
     def input(self, key: str | int) -> "Plug":
-        """Another input of the same node, among those that its mode shows."""
-        inputs = [socket for socket in self.node.inputs if socket.enabled]
-        return Plug(inputs[key] if isinstance(key, int) else next(s for s in inputs if s.name == key), self.groups)
+        """One of `inputs`, by its name or index."""
+        inputs = self.inputs()
+        if isinstance(key, int):
+            return inputs[key]
+        return next(plug for plug in inputs if plug.socket.name == key)
 
     def source(self) -> "Plug":
         """Through reroutes, muted nodes and groups: the output that feeds this input, or the input with its value."""
         plug = self
-        while links := [link for link in plug.socket.links if link.is_valid and not link.is_muted]:
-            output, node = links[0].from_socket, links[0].from_node
+        while link := _live_link(plug.socket):
+            output = link.from_socket
+            node = link.from_node
             if node.mute or node.type == "REROUTE":
-                passed = [link.from_socket for link in node.internal_links if link.to_socket == output]
+                passed = [inner.from_socket for inner in node.internal_links if inner.to_socket == output]
                 if node.mute and not passed:
                     break
-                plug = Plug((passed or node.inputs)[0], plug.groups)
-            elif isinstance(node, types.ShaderNodeGroup) and (exits := _exits(node)):
-                plug = Plug(_namesake(exits[0].inputs, output), (*plug.groups, node))
+                plug = Plug(passed[0] if passed else node.inputs[0], plug.groups)
+            elif group_output := _group_output(node):
+                plug = Plug(_namesake(group_output.inputs, output), (*plug.groups, node))
             elif node.type == "GROUP_INPUT" and plug.groups:
                 plug = Plug(_namesake(plug.groups[-1].inputs, output), plug.groups[:-1])
             else:
@@ -55,9 +66,18 @@ class Plug:
         return self.node.type if self.socket.is_output else ""
 
 
-def _exits(group: types.ShaderNodeGroup) -> list[types.Node]:
-    nodes = group.node_tree.nodes if group.node_tree else ()
-    return [node for node in nodes if node.type == "GROUP_OUTPUT" and node.is_active_output]  # type: ignore[attr-defined]
+def _live_link(socket: types.NodeSocket) -> types.NodeLink | None:
+    return next((link for link in socket.links if link.is_valid and not link.is_muted), None)
+
+
+def _group_output(node: types.Node) -> types.Node | None:
+    """The active output inside a group node."""
+    if not isinstance(node, types.ShaderNodeGroup) or not node.node_tree:
+        return None
+    for inner in node.node_tree.nodes:
+        if inner.type == "GROUP_OUTPUT" and inner.is_active_output:  # type: ignore[attr-defined]
+            return inner
+    return None
 
 
 def _namesake(sockets: compat.Items, other: types.NodeSocket) -> types.NodeSocket:
@@ -67,8 +87,10 @@ def _namesake(sockets: compat.Items, other: types.NodeSocket) -> types.NodeSocke
 @dataclass(frozen=True)
 class Product:
     factor: Array = field(default_factory=lambda: np.ones(3))
+    """(3,) linear RGB, a vector, or one number three times."""
     map: Map | None = None
     layer: str | None = None
+    """The name of a layer of vertex colours; empty for the default one."""
     cutoff: float | None = None
     """If set, the product is compared with this and becomes 0 or 1."""
     is_number: bool = False
@@ -80,7 +102,8 @@ class Product:
 
     @property
     def scalar(self) -> float:
-        return float(self.factor[0] if np.ptp(self.factor) == 0 else self.factor @ _LUMINANCE)
+        is_grey = np.ptp(self.factor) == 0
+        return float(self.factor[0] if is_grey else self.factor @ _LUMINANCE)
 
 
 class Reducer:
@@ -92,36 +115,38 @@ class Reducer:
 
     def product(self, plug: Plug) -> Product:
         source = plug.source()
-        node, kind = source.node, source.kind
+        node = source.node
+        kind = source.kind
         if kind in {"", "RGB", "VALUE"}:
-            return _held(source.socket)
+            return _own_value(source.socket)
         if kind == "TEX_IMAGE":
-            return self._image(source) or _held(plug.socket)
+            return self._image(source) or _own_value(plug.socket)
         if kind == "VERTEX_COLOR":
             return Product(layer=node.layer_name, is_number=source.socket.name == "Alpha")
         if kind == "ATTRIBUTE" and node.attribute_type == "GEOMETRY" and source.socket.name in {"Color", "Alpha"}:
             return Product(layer=node.attribute_name, is_number=source.socket.name == "Alpha")
         found = None
         if kind in {"SEPARATE_COLOR", "SEPRGB"} and getattr(node, "mode", "RGB") == "RGB":
-            found = self._channel(self.product(source.input(0)), list(node.outputs).index(source.socket))
+            found = _channel(self.product(source.input(0)), list(node.outputs).index(source.socket))
         elif kind == "MATH":
             found = self._math(source)
         elif kind == "VECT_MATH" and node.operation == "MULTIPLY":
             found = _times(self.product(source.input(0)), self.product(source.input(1)))
         elif kind in {"MIX", "MIX_RGB"}:
             found = self._mix(source)
-        return found or self.pass_over(source) or _held(plug.socket)
+        return found or self.pass_over(source) or _own_value(plug.socket)
 
     def pass_over(self, source: Plug) -> Product | None:
-        """Note a node that has no equivalent, and carry on with the first image behind it."""
+        """Note a node that has no equivalent, and carry on with the nearest image behind it."""
         self.unknown.append(source.node.bl_label)
-        waiting, seen = [source], set()
+        waiting = [source]
+        seen = set()
         for plug in waiting:
             if plug.kind == "TEX_IMAGE":
                 return self._image(plug)
             if plug.kind and plug.node not in seen:
                 seen.add(plug.node)
-                waiting += [Plug(socket, plug.groups).source() for socket in plug.node.inputs if socket.enabled]
+                waiting += [each.source() for each in plug.inputs()]
         return None
 
     def _image(self, source: Plug) -> Product | None:
@@ -135,85 +160,122 @@ class Reducer:
         if node.projection != "FLAT":
             self.unknown.append(f"{node.projection.lower()} projection")
         mapping = node.texture_mapping
-        if (*mapping.translation, *mapping.rotation, *mapping.scale) != (0, 0, 0, 0, 0, 0, 1, 1, 1):
+        if any(mapping.translation) or any(mapping.rotation) or tuple(mapping.scale) != (1, 1, 1):
             self.unknown.append("an image's own Texture Mapping")
         texture = Map(index, channel, wrap=_WRAPS[node.extension], nearest=node.interpolation == "Closest")
-        texture = self._placed(texture, source.input("Vector").source())
+        texture = self._with_coordinates(texture, source.input("Vector").source())
         if grid := self.image_reader.grids.get(node.image):
-            if texture.rotation and grid[0] != grid[1]:
-                self.unknown.append("a turned UDIM image")
-            (u, v), (width, height) = (np.divide(pair, grid).tolist() for pair in (texture.offset, texture.scale))
-            texture = replace(texture, offset=(u, v), scale=(width, height), wrap="extend")
+            texture = self._on_stitched_tiles(texture, *grid)
         return Product(map=texture)
 
-    def _placed(self, texture: Map, source: Plug) -> Map:
+    def _on_stitched_tiles(self, texture: Map, columns: int, rows: int) -> Map:
+        """Each UDIM tile has a unit square of UVs, and the stitched image has one for them all."""
+        if texture.rotation and columns != rows:
+            self.unknown.append("a turned UDIM image")
+        u, v = texture.offset
+        width, height = texture.scale
+        return replace(texture, offset=(u / columns, v / rows), scale=(width / columns, height / rows), wrap="extend")
+
+    def _with_coordinates(self, texture: Map, source: Plug) -> Map:
+        """With the UV map, and at most one Mapping node, that feed an image's Vector."""
         if source.kind == "MAPPING" and source.node.vector_type in {"POINT", "TEXTURE"}:
-            offset, turn, scale = (self.product(source.input(name)) for name in ("Location", "Rotation", "Scale"))
-            shift, angle, size = offset.factor[:2], float(turn.factor[2]), scale.factor[:2]
-            inverse = source.node.vector_type == "TEXTURE"
-            unusual = turn.factor[:2].any() or not source.input("Vector").source().kind
-            if unusual or (inverse and (not size.all() or (angle and size[0] != size[1]))):
-                self.unknown.append(source.node.bl_label)
-            elif inverse:
-                angle, size = -angle, 1 / size
-                shift = Map(0, rotation=angle, scale=(size[0], size[1])).place(-shift)
-            x, y, width, height = map(float, (*shift, *size))
-            texture = replace(texture, offset=(x, y), rotation=angle, scale=(width, height))
+            texture = self._with_mapping(texture, source)
             source = source.input("Vector").source()
         if source.kind == "UVMAP":
             return replace(texture, uv_map=source.node.uv_map)
         if source.kind == "ATTRIBUTE":
             return replace(texture, uv_map=source.node.attribute_name)
-        if source.kind and not (source.kind == "TEX_COORD" and source.socket.name == "UV"):
+        is_default_uv = source.kind == "TEX_COORD" and source.socket.name == "UV"
+        if source.kind and not is_default_uv:
             self.unknown.append(f"{source.node.bl_label} ({source.socket.name})")
         return texture
 
-    @staticmethod
-    def _channel(whole: Product, index: int) -> Product | None:
-        if whole.layer is not None:
-            return None
-        texture = whole.map and (replace(whole.map, channel="rgb"[index]) if whole.map.channel == "rgb" else whole.map)
-        return Product(np.full(3, whole.factor[index]), texture)
+    def _with_mapping(self, texture: Map, mapping: Plug) -> Map:
+        """A Mapping node of the type Texture applies the inverse of its transform."""
+        offset = self.product(mapping.input("Location")).factor[:2]
+        rotation = self.product(mapping.input("Rotation")).factor
+        scale = self.product(mapping.input("Scale")).factor[:2]
+        angle = float(rotation[2])
+        is_inverse = mapping.node.vector_type == "TEXTURE"
+        is_tilted = rotation[:2].any()
+        has_coordinates = bool(mapping.input("Vector").source().kind)
+        inverse_shears = angle != 0 and scale[0] != scale[1]
+        is_invertible = scale.all() and not inverse_shears
+        if is_tilted or not has_coordinates or (is_inverse and not is_invertible):
+            self.unknown.append(mapping.node.bl_label)
+        elif is_inverse:
+            angle = -angle
+            scale = 1 / scale
+            offset = Map(0, rotation=angle, scale=(scale[0], scale[1])).place(-offset)
+        u, v = map(float, offset)
+        width, height = map(float, scale)
+        return replace(texture, offset=(u, v), rotation=angle, scale=(width, height))
 
     def _math(self, source: Plug) -> Product | None:
         operation = source.node.operation
         if operation == "ROUND":
-            return replace(self.product(source.input(0)), cutoff=0.5)
+            return replace(self.product(source.input(0)), cutoff=_ROUNDING_CUTOFF)
+        if operation == "GREATER_THAN":
+            return self._threshold(source)
         if operation == "SUBTRACT":  # glTF's importer writes a cutoff as 1 - (alpha < cutoff)
-            one, test = self.product(source.input(0)), source.input(1).source()
-            if not (one.constant and one.scalar == 1 and test.kind == "MATH" and test.node.operation == "LESS_THAN"):
-                return None
-            source, operation = test, "GREATER_THAN"
-        if operation not in {"MULTIPLY", "GREATER_THAN"}:
-            return None
-        a, b = self.product(source.input(0)), self.product(source.input(1))
+            minuend = self.product(source.input(0))
+            test = source.input(1).source()
+            is_less_than = test.kind == "MATH" and test.node.operation == "LESS_THAN"
+            if minuend.constant and minuend.scalar == 1 and is_less_than:
+                return self._threshold(test)
         if operation == "MULTIPLY":
-            return (product := _times(a, b)) and replace(product, is_number=product.is_number or product.layer is None)
-        return replace(a, cutoff=b.scalar) if b.constant else None
+            product = _times(self.product(source.input(0)), self.product(source.input(1)))
+            if product:
+                return replace(product, is_number=product.is_number or product.layer is None)
+        return None
+
+    def _threshold(self, comparison: Plug) -> Product | None:
+        value = self.product(comparison.input(0))
+        cutoff = self.product(comparison.input(1))
+        return replace(value, cutoff=cutoff.scalar) if cutoff.constant else None
 
     def _mix(self, source: Plug) -> Product | None:
         share = self.product(source.input(0))
-        blend = source.node.blend_type if getattr(source.node, "data_type", "RGBA") == "RGBA" else "MIX"
+        mixes_colours = getattr(source.node, "data_type", "RGBA") == "RGBA"
+        blend = source.node.blend_type if mixes_colours else "MIX"
         if not share.constant:
             return None
         amount = min(1.0, max(0.0, share.scalar))
-        if amount == 0 or (amount == 1 and blend == "MIX"):
-            return self.product(source.input(1 + int(amount)))
-        a, b = self.product(source.input(1)), self.product(source.input(2))
-        if blend == "MULTIPLY" and (amount == 1 or b.constant):
-            return _times(a, replace(b, factor=1 + (b.factor - 1) * amount))
-        if blend == "MIX" and a.constant and b.constant:
-            return Product(a.factor + (b.factor - a.factor) * amount)
+        if amount == 0:
+            return self.product(source.input(1))
+        if amount == 1 and blend == "MIX":
+            return self.product(source.input(2))
+        first = self.product(source.input(1))
+        second = self.product(source.input(2))
+        if blend == "MULTIPLY" and (amount == 1 or second.constant):
+            return _times(first, replace(second, factor=1 + (second.factor - 1) * amount))
+        if blend == "MIX" and first.constant and second.constant:
+            return Product(first.factor + (second.factor - first.factor) * amount)
         return None
 
 
-def _held(socket: types.NodeSocket) -> Product:
+def _own_value(socket: types.NodeSocket) -> Product:
+    """What a socket holds when nothing is plugged in."""
     value = np.array(getattr(socket, "default_value", 0.0), np.float64).ravel()
     return Product(np.resize(value[:3], 3))
 
 
-def _times(a: Product, b: Product) -> Product | None:
-    if (a.map and b.map) or (a.layer is not None and b.layer is not None) or a.cutoff or b.cutoff:
+def _channel(whole: Product, index: int) -> Product | None:
+    """Its red, green or blue; None if it has vertex colours."""
+    if whole.layer is not None:
         return None
-    layer, is_number = a.layer if b.layer is None else b.layer, any(p.is_number and not p.constant for p in (a, b))
-    return Product(a.factor * b.factor, a.map or b.map, layer, is_number=is_number)
+    texture = whole.map
+    if texture and texture.channel == "rgb":
+        texture = replace(texture, channel="rgb"[index])
+    return Product(np.full(3, whole.factor[index]), texture)
+
+
+def _times(first: Product, second: Product) -> Product | None:
+    """None if the result would need two maps, two layers, or a factor after a cutoff."""
+    has_two_maps = first.map and second.map
+    has_two_layers = first.layer is not None and second.layer is not None
+    if has_two_maps or has_two_layers or first.cutoff or second.cutoff:
+        return None
+    layer = first.layer if second.layer is None else second.layer
+    is_number = any(term.is_number and not term.constant for term in (first, second))
+    return Product(first.factor * second.factor, first.map or second.map, layer, is_number=is_number)

@@ -9,6 +9,7 @@ from bpy import types
 
 EXTENSION = "vrm_addon_extension"
 _LARGEST = 1e9
+"""A number beyond this is taken for damage."""
 _Choice = TypeVar("_Choice")
 _Block = TypeVar("_Block", bound=types.ID)
 
@@ -26,19 +27,25 @@ class Group:
         return self._get(name) is not None
 
     def group(self, *path: str) -> "Group":
-        return Group(self._get(path[0])).group(*path[1:]) if path else self
+        group = self
+        for name in path:
+            group = Group(group._get(name))
+        return group
 
     def rows(self, name: str) -> list["Group"]:
-        return [Group(row) for row in rows] if isinstance(rows := self._get(name), list) else []
+        rows = self._get(name)
+        return [Group(row) for row in rows] if isinstance(rows, list) else []
 
     def text(self, name: str) -> str:
         try:
-            return value if isinstance(value := self._get(name), str) else ""
+            value = self._get(name)
         except UnicodeDecodeError:
             return ""
+        return value if isinstance(value, str) else ""
 
     def number(self, name: str, default: float = 0.0) -> float:
-        return float(value) if _is_number(value := self._get(name)) else default
+        value = self._get(name)
+        return float(value) if _is_number(value) else default
 
     def flag(self, name: str) -> bool:
         return bool(self.number(name))
@@ -46,16 +53,18 @@ class Group:
     def numbers(self, name: str, *default: float) -> Any:
         """A tuple as long as the default."""
         value = self._get(name)
-        found = list(value)[: len(default)] if hasattr(value, "__len__") else []
-        return tuple(map(float, found if len(found) == len(default) and all(map(_is_number, found)) else default))
+        stated = list(value)[: len(default)] if hasattr(value, "__len__") else []
+        is_valid = len(stated) == len(default) and all(map(_is_number, stated))
+        return tuple(map(float, stated if is_valid else default))
 
     def choice(self, name: str, choices: Sequence[_Choice]) -> _Choice:
         """`choices` are in the order of the add-on's numbers, and the first is the default."""
         number = self.number(name)
-        return choices[int(number) if number in range(len(choices)) else 0]
+        return choices[int(number)] if number in range(len(choices)) else choices[0]
 
     def block(self, name: str, kind: type[_Block]) -> _Block | None:
-        return value if isinstance(value := self._get(name), kind) else None
+        value = self._get(name)
+        return value if isinstance(value, kind) else None
 
 
 def _is_number(value: object) -> bool:
@@ -65,12 +74,15 @@ def _is_number(value: object) -> bool:
 def extension_of(owner: Any) -> Group:
     """Blender 5 keeps add-ons' properties apart. An older file leaves a copy among the user's, which goes stale."""
     system = owner.bl_system_properties_get() if hasattr(owner, "bl_system_properties_get") else None
-    return Group(system[EXTENSION] if system is not None and EXTENSION in system.keys() else owner.get(EXTENSION))  # noqa: SIM118
+    if system is not None and EXTENSION in system.keys():  # noqa: SIM118
+        return Group(system[EXTENSION])
+    return Group(owner.get(EXTENSION))
 
 
 def is_older(extension: Group, *version: int) -> bool:
     """Whether a release before that one saved it. The add-on updates such data only when it next runs."""
-    return bool((0, 0, 0) < extension.numbers("addon_version", 0, 0, 0) < version)
+    unknown = (0, 0, 0)
+    return bool(unknown < extension.numbers("addon_version", *unknown) < version)
 
 
 def snake_case(name: str) -> str:

@@ -7,7 +7,9 @@ _OUTLINE_GROUP = "VRM Add-on MToon 1.0 Outline Geometry"
 
 
 def hide_outlines(objects: AvatarObjects, rollback: Rollback) -> None:
-    for modifier in (modifier for obj in (*objects.meshes, *objects.others) for modifier in obj.modifiers):
-        if (group := getattr(modifier, "node_group", None)) and group.name.startswith(_OUTLINE_GROUP):
-            rollback.set(modifier, "show_viewport", False)
-            rollback.set(modifier, "show_render", False)
+    for obj in (*objects.meshes, *objects.others):
+        for modifier in obj.modifiers:
+            group = getattr(modifier, "node_group", None)
+            if group and group.name.startswith(_OUTLINE_GROUP):
+                rollback.set(modifier, "show_viewport", False)
+                rollback.set(modifier, "show_render", False)

@@ -31,15 +31,22 @@ from .groups import Group, extension_of, is_older, snake_case
 from .targets import Targets
 
 _MOST_NAMED = 6
+"""How many missing things a warning lists."""
+_FIRST_WITH_VRM_1_BY_DEFAULT = (3, 14, 0)
+"""A release of the add-on."""
 
 
 def read_set_up(avatar: Avatar, evaluator: Evaluator, rig: RigReading, report: Report) -> list[Component]:
     """Of the kinds that the avatar lacks. The evaluator must be at rest."""
-    if not evaluator.objects.rigs or (extension := extension_of(evaluator.objects.lead.data)).values is None:
+    if not evaluator.objects.rigs:
+        return []
+    extension = extension_of(evaluator.objects.lead.data)
+    if extension.values is None:
         return []
     targets = Targets(avatar, evaluator, rig)
     found = [read() for kind, read in _readers(extension, targets, report).items() if not avatar.has(kind)]
-    if missing := list(dict.fromkeys(targets.missing)):
+    missing = list(dict.fromkeys(targets.missing))
+    if missing:
         more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
         report.warn(
             "Some of the VRM add-on's entries are left out, since they name what is gone, hidden or not exported: "
@@ -52,17 +59,21 @@ def with_lacking(avatar: Avatar, components: Iterable[Component]) -> Avatar:
     return avatar.with_components(*(each for each in components if not avatar.has(type(each))))
 
 
+def _chosen_version(extension: Group) -> Literal[0, 1]:
+    default = 0 if is_older(extension, *_FIRST_WITH_VRM_1_BY_DEFAULT) else 1
+    return 1 if extension.number("spec_version", default) else 0
+
+
 def _readers(extension: Group, targets: Targets, report: Report) -> dict[type[Component], Callable[[], Component]]:
     """Each runs only if its kind is wanted, so that an overruled one gives no warning."""
-    usual = 0 if is_older(extension, 3, 14, 0) else 1
-    version: Literal[0, 1] = 1 if extension.number("spec_version", usual) else 0
+    version = _chosen_version(extension)
     vrm = extension.group(f"vrm{version}")
-    roles, info = _roles(vrm.group("humanoid"), version, targets), vrm.group("meta")
+    roles = _roles(vrm.group("humanoid"), version, targets)
+    info = vrm.group("meta")
+    thumbnail_field = "thumbnail_image" if version else "texture"
     readers: dict[type[Component], Callable[[], Component]] = {
         HumanoidMap: lambda: HumanoidMap(roles),
-        Thumbnail: lambda: _thumbnail(
-            info.block("thumbnail_image" if version else "texture", types.Image), targets, report
-        ),
+        Thumbnail: lambda: _thumbnail(info.block(thumbnail_field, types.Image), targets, report),
         FirstPerson: lambda: sight.first_person(vrm.group("first_person"), version, targets),
     }
     if version:
@@ -80,7 +91,8 @@ def _readers(extension: Group, targets: Targets, report: Report) -> dict[type[Co
     if roles and version:
         readers[Constraints] = lambda: constraints_of(targets)
     if "head" in roles:
-        readers[Gaze] = lambda: (sight.new_gaze if version else sight.old_gaze)(extension, roles["head"], targets)
+        read_gaze = sight.new_gaze if version else sight.old_gaze
+        readers[Gaze] = lambda: read_gaze(extension, roles["head"], targets)
     return readers
 
 
@@ -89,11 +101,12 @@ def _roles(humanoid: Group, version: int, targets: Targets) -> dict[str, str]:
     if version:
         entries = {role: humanoid.group("human_bones", snake_case(role)) for role in PARENTS}
     else:
-        rows = {row.text("bone"): row for row in reversed(humanoid.rows("human_bones"))}
-        entries = {role: rows.get(OLD_BONES.get(role, role), Group()) for role in PARENTS}
+        first_rows = {row.text("bone"): row for row in reversed(humanoid.rows("human_bones"))}
+        entries = {role: first_rows.get(OLD_BONES.get(role, role), Group()) for role in PARENTS}
     roles: dict[str, str] = {}
     for role, entry in entries.items():
-        if (bone := targets.bone(entry.group("node"))) and bone not in roles.values():
+        bone = targets.bone(entry.group("node"))
+        if bone and bone not in roles.values():
             roles[role] = bone
     return roles
 

@@ -12,32 +12,51 @@ from .targets import Targets
 _NEW_SEEN: tuple[Seen, ...] = ("auto", "both", "thirdPersonOnly", "firstPersonOnly")
 _OLD_SEEN: tuple[Seen, ...] = ("auto", "firstPersonOnly", "thirdPersonOnly", "both")
 _STRAIGHT_CURVE = (0, 0, 0, 1, 1, 1, 1, 0)
+"""Two keys, each a time, a value, and the tangents in and out."""
+_DEFAULT_DEGREES = 90
+_DEFAULT_OUTPUT = 10
+_BY_EXPRESSION = 1
+"""The add-on's number for a gaze that shape keys show, and not the eyes' bones."""
+_FIRST_WITH_BONE_AXES = (2, 20, 0)
+"""Earlier releases of the add-on store the offset's Y and Z a quarter turn about X from the head bone's."""
 
 
 def new_gaze(extension: Group, head: str, targets: Targets) -> Gaze:
     """Its offset is along the head bone's own axes."""
     table = extension.group("vrm1", "look_at")
     x, y, z = table.numbers("offset_from_head_bone", 0, 0, 0)
-    origin = targets.bone_matrix(head) @ ((x, z, -y, 1) if is_older(extension, 2, 20, 0) else (x, y, z, 1))
-    maps = {name: table.group(snake_case("rangeMap" + field)) for name, field in RANGES.items()}
-    ranges = {n: GazeRange(m.number("input_max_value", 90), m.number("output_scale", 10)) for n, m in maps.items()}
-    return Gaze(head, vector(origin), "expression" if table.number("type") == 1 else "bone", **ranges)
+    offset = (x, z, -y, 1) if is_older(extension, *_FIRST_WITH_BONE_AXES) else (x, y, z, 1)
+    origin = targets.bone_matrix(head) @ offset
+    ranges = {}
+    for name, field in RANGES.items():
+        entry = table.group(snake_case("rangeMap" + field))
+        degrees = entry.number("input_max_value", _DEFAULT_DEGREES)
+        output = entry.number("output_scale", _DEFAULT_OUTPUT)
+        ranges[name] = GazeRange(degrees, output)
+    by_expression = table.number("type") == _BY_EXPRESSION
+    return Gaze(head, vector(origin), "expression" if by_expression else "bone", **ranges)
 
 
 def old_gaze(extension: Group, head: str, targets: Targets) -> Gaze:
     """Its offset is along the world's axes, for an avatar that faces the other way."""
     table = extension.group("vrm0", "first_person")
-    start = targets.bone_matrix(targets.bone(table.group("first_person_bone")) or head)[:3, 3]
-    origin = start + HALF_TURN @ np.array(table.numbers("first_person_bone_offset", 0, 0, 0))
-    maps = {name: table.group(snake_case("lookAt" + field)) for name, field in RANGES.items()}
-    ranges = {
-        name: GazeRange(each.number("x_range", 90), each.number("y_range", 10), each.numbers("curve", *_STRAIGHT_CURVE))
-        for name, each in maps.items()
-    }
-    return Gaze(head, vector(origin), "expression" if table.number("look_at_type_name") == 1 else "bone", **ranges)
+    bone = targets.bone(table.group("first_person_bone")) or head
+    offset = np.array(table.numbers("first_person_bone_offset", 0, 0, 0))
+    origin = targets.bone_matrix(bone)[:3, 3] + HALF_TURN @ offset
+    ranges = {}
+    for name, field in RANGES.items():
+        entry = table.group(snake_case("lookAt" + field))
+        degrees = entry.number("x_range", _DEFAULT_DEGREES)
+        output = entry.number("y_range", _DEFAULT_OUTPUT)
+        ranges[name] = GazeRange(degrees, output, entry.numbers("curve", *_STRAIGHT_CURVE))
+    by_expression = table.number("look_at_type_name") == _BY_EXPRESSION
+    return Gaze(head, vector(origin), "expression" if by_expression else "bone", **ranges)
 
 
 def first_person(table: Group, version: int, targets: Targets) -> FirstPerson:
-    field, flag, choices = ("node", "type", _NEW_SEEN) if version else ("mesh", "first_person_flag", _OLD_SEEN)
-    rows = table.rows("mesh_annotations")
-    return FirstPerson({m.name: row.choice(flag, choices) for row in rows if (m := targets.mesh(row.group(field)))})
+    seen = {}
+    for row in table.rows("mesh_annotations"):
+        mesh = targets.mesh(row.group("node" if version else "mesh"))
+        if mesh:
+            seen[mesh.name] = row.choice("type", _NEW_SEEN) if version else row.choice("first_person_flag", _OLD_SEEN)
+    return FirstPerson(seen)

@@ -16,7 +16,8 @@ class Targets:
     """The evaluator must be at rest. An entry that was left blank is not missing."""
 
     def __init__(self, avatar: Avatar, evaluator: Evaluator, reading: RigReading) -> None:
-        self.rig, self.skeleton = evaluator.objects.lead, reading.skeleton
+        self.rig = evaluator.objects.lead
+        self.skeleton = reading.skeleton
         self.missing: list[str] = []
         pairs = zip(reading.sources, self.skeleton.names, strict=True)
         self.bones = {name: ours for (owner, name), ours in pairs if owner == self.rig}
@@ -28,7 +29,9 @@ class Targets:
         self._materials = {material.name for material in avatar.materials}
 
     def bone(self, entry: Group) -> str:
-        if not (uuid := entry.text("bone_uuid")):
+        """Empty if there is none."""
+        uuid = entry.text("bone_uuid")
+        if not uuid:
             return ""
         name = self._by_uuid.get(uuid, "")
         if name not in self.bones:
@@ -37,24 +40,35 @@ class Targets:
 
     def mesh(self, entry: Group) -> Mesh | None:
         obj = entry.block("bpy_object", types.Object)
-        if obj and obj not in self._meshes:
+        if not obj:
+            return None
+        if obj not in self._meshes:
             self.missing.append(f'the mesh "{obj.name}"')
-        return self._meshes.get(obj) if obj else None
+        return self._meshes.get(obj)
 
-    def key(self, bind: Group, field: str) -> list[KeyBind]:
-        """None or one. `field` holds the mesh."""
-        mesh, name = self.mesh(bind.group(field)), bind.text("index")
-        if mesh and any(key.name == name for key in mesh.shape_keys):
-            return [KeyBind(mesh.name, name, min(1.0, max(0.0, bind.number("weight", 1))))]
-        if name and (mesh or "bpy_object" not in bind.group(field)):
-            self.missing.append(f'the shape key "{name}"')
-        return []
+    def keys(self, binds: list[Group], mesh_field: str) -> tuple[KeyBind, ...]:
+        """Those of the binds whose shape key is there."""
+        found = []
+        for bind in binds:
+            mesh_entry = bind.group(mesh_field)
+            mesh = self.mesh(mesh_entry)
+            name = bind.text("index")
+            if mesh and any(key.name == name for key in mesh.shape_keys):
+                weight = min(1.0, max(0.0, bind.number("weight", 1)))
+                found.append(KeyBind(mesh.name, name, weight))
+            elif name and (mesh or "bpy_object" not in mesh_entry):  # a missing mesh has been noted already
+                self.missing.append(f'the shape key "{name}"')
+        return tuple(found)
 
     def material(self, bind: Group) -> str:
+        """Empty if there is none."""
         material = bind.block("material", types.Material)
-        if material and material.name not in self._materials:
+        if not material:
+            return ""
+        if material.name not in self._materials:
             self.missing.append(f'the material "{material.name}"')
-        return material.name if material and material.name in self._materials else ""
+            return ""
+        return material.name
 
     def bone_matrix(self, bone: str) -> Array:
         """(4, 4) in world space, with the armature's scale."""
@@ -68,9 +82,10 @@ class Targets:
         if not obj.parent:
             return np.array(obj.matrix_basis)
         above = self.object_matrix(obj.parent)
-        bone = obj.parent.data.bones.get(obj.parent_bone) if obj.parent_type == "BONE" and obj.parent.pose else None
-        if bone and not bone.use_relative_parent:
-            at_tail = np.array(bone.matrix_local)
-            at_tail[:3, 3] = bone.tail_local
-            above = above @ at_tail
+        if obj.parent_type == "BONE" and obj.parent.pose:
+            bone = obj.parent.data.bones.get(obj.parent_bone)
+            if bone and not bone.use_relative_parent:
+                at_tail = np.array(bone.matrix_local)
+                at_tail[:3, 3] = bone.tail_local
+                above = above @ at_tail
         return np.asarray(above @ np.array(obj.matrix_parent_inverse @ obj.matrix_basis))
