@@ -1,15 +1,27 @@
-"""Pack rectangles into a square."""
+"""Pack rectangles into a square.
+
+This is skyline packing. The skyline is the upper outline of what has been placed, as a row of level segments. Each
+rectangle, tallest first, is set on it where it lies lowest. If one does not fit, all start again in a larger square.
+"""
 
 import numpy as np
 
 from .arrays import Array
 
+_GROWTH = 1.03
+"""From one side that is tried to the next. A finer step wastes less of the square, and needs more tries."""
+_MOST_TRIES = 200
+_SLACK = 1e-9
+"""Lets an exact fit pass in spite of rounding."""
+
 
 def pack(sizes: Array) -> tuple[Array, float]:
-    """Place (N, 2) rectangles, tallest first, each as low as it fits. Returns their origins and the square's side."""
-    low = max(float(np.sqrt(sizes.prod(axis=1).sum())), float(sizes.max(initial=0)))
-    order = np.lexsort((-sizes[:, 0], -sizes[:, 1]))
-    for side in low * 1.03 ** np.arange(200):
+    """Place rectangles of (N, 2) widths and heights. Returns their (N, 2) lower left corners, and the square's side."""
+    widths, heights = sizes.T
+    area = sizes.prod(axis=1).sum()
+    least_side = max(float(np.sqrt(area)), float(sizes.max(initial=0)))
+    order = np.lexsort((-widths, -heights))
+    for side in least_side * _GROWTH ** np.arange(_MOST_TRIES):
         origins = _on_skyline(sizes[order], side)
         if origins is not None:
             return origins[np.argsort(order)], float(side)
@@ -17,18 +29,33 @@ def pack(sizes: Array) -> tuple[Array, float]:
 
 
 def _on_skyline(sizes: Array, side: float) -> Array | None:
-    edges, heights = np.array([0.0]), np.array([0.0])
+    """(N, 2) the origins of (N, 2) rectangles that are placed in this order, or None if the square is too small."""
+    lefts = np.array([0.0])
+    levels = np.array([0.0])
     origins = np.zeros((len(sizes), 2))
     for index, (width, height) in enumerate(sizes):
-        ends = np.maximum(np.searchsorted(edges, edges + width - 1e-9), np.arange(len(edges)) + 1)
-        spans = np.stack([np.arange(len(edges)), ends], axis=1).ravel()
-        floors = np.maximum.reduceat(np.append(heights, 0), spans)[::2]
-        floors[edges + width > side + 1e-9] = np.inf
+        floors, ends = _floors(lefts, levels, width)
+        floors[lefts + width > side + _SLACK] = np.inf
         first = int(floors.argmin())
-        if floors[first] + height > side + 1e-9:
+        top = floors[first] + height
+        if top > side + _SLACK:
             return None
-        origins[index] = edges[first], floors[first]
-        last = ends[first]
-        edges = np.concatenate([edges[: first + 1], [edges[first] + width], edges[last:]])
-        heights = np.concatenate([heights[:first], [floors[first] + height, heights[last - 1]], heights[last:]])
+        origins[index] = (lefts[first], floors[first])
+        # The segments below the rectangle give way to its top, and to the part of the last one that it leaves open.
+        end = ends[first]
+        lefts = np.concatenate([lefts[: first + 1], [lefts[first] + width], lefts[end:]])
+        levels = np.concatenate([levels[:first], [top, levels[end - 1]], levels[end:]])
     return origins
+
+
+def _floors(lefts: Array, levels: Array, width: float) -> tuple[Array, Array]:
+    """Try a rectangle at the left end of each of the skyline's (S,) segments.
+
+    Returns the level that it would rest on (S,), and the first segment that it would not cover (S,).
+    """
+    segments = np.arange(len(lefts))
+    ends = np.maximum(np.searchsorted(lefts, lefts + width - _SLACK), segments + 1)
+    # `reduceat` also reduces from each end to the next start, and needs an element at the very end.
+    bounds = np.stack([segments, ends], axis=1).ravel()
+    floors = np.maximum.reduceat(np.append(levels, 0), bounds)[::2]
+    return floors, ends

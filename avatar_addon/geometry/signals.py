@@ -1,79 +1,134 @@
-"""Filters for values that are sampled at uneven times, in seconds."""
+"""Filters for values that are sampled at uneven times. Times ascend, and are in seconds."""
 
 import numpy as np
 
 from .arrays import Array, length
 from .solvers import solve_tridiagonal
 
-_SPEED_SPAN = 1 / 60
-_GRID = 1 / 60
+_SPEED_REACH_SECONDS = 1 / 60
+"""A speed is measured from so long before to so long after. More hides more jitter, and blurs a sudden stop."""
+_GRID_SECONDS = 1 / 60
+"""The spacing of the even samples on which a trend is found."""
+_MOST_GRID_PER_FRAME = 10
+_MOST_GRID_EXTRA = 600
+"""These two bound the count of those samples, for a few frames that lie far apart."""
+_LEAST_SPAN_SECONDS = 1e-9
+_LEAST_GAP_SECONDS = 1e-6
+"""These two keep equal times from dividing by zero."""
+_CYCLES = 3
+"""A cyclic curve is solved so many times in a row, so that the middle cycle has a neighbour on either side."""
 
 
 def fade(values: Array | float, none: float, full: float) -> Array:
-    """Eases from 0 at `none` to 1 at `full`, which may be the smaller."""
-    share = np.clip((np.asarray(values) - none) / (full - none), 0, 1)
-    return share * share * (3 - 2 * share)
+    """Smoothstep, in the shape of `values`: it eases from 0 at `none` to 1 at `full`, which may be the smaller."""
+    fraction = np.clip((np.asarray(values) - none) / (full - none), 0, 1)
+    return fraction * fraction * (3 - 2 * fraction)
 
 
 def sampled(times: Array, known: Array, values: Array) -> Array:
-    """(T, C) from (K, C) values at the known times."""
+    """(T, C) at (T,) times, linearly between (K, C) values at the (K,) known times. The ends hold."""
     return np.column_stack([np.interp(times, known, column) for column in values.T])
 
 
 def speeds(times: Array, points: Array, at: Array | None = None) -> Array:
-    """Of (F, C) points, on their frames or `at` other times, over a span that hides a capture's jitter."""
-    at = times if at is None else at
-    early, late = (np.clip(at + shift, times[0], times[-1]) for shift in (-_SPEED_SPAN, _SPEED_SPAN))
-    return length(sampled(late, times, points) - sampled(early, times, points)) / np.maximum(late - early, 1e-9)
+    """The speeds of (F, C) points at their (F,) times, or `at` (T,) others, in their unit per second.
+
+    They are measured over a span that hides a capture's jitter.
+    """
+    if at is None:
+        at = times
+    early = np.clip(at - _SPEED_REACH_SECONDS, times[0], times[-1])
+    late = np.clip(at + _SPEED_REACH_SECONDS, times[0], times[-1])
+    distances = length(sampled(late, times, points) - sampled(early, times, points))
+    return distances / np.maximum(late - early, _LEAST_SPAN_SECONDS)
 
 
 def least_within(times: Array, values: Array, seconds: float) -> Array:
-    """(F,) the least value that is at most that long before or after."""
-    starts, ends = np.searchsorted(times, times - seconds), np.searchsorted(times, times + seconds, "right")
-    return np.minimum.reduceat(np.append(values, np.inf), np.column_stack([starts, ends]).ravel())[::2]
+    """(F,) for each of (F,) times, the least of the (F,) values that are at most that long before or after."""
+    starts = np.searchsorted(times, times - seconds)
+    ends = np.searchsorted(times, times + seconds, "right")
+    # `reduceat` also reduces from each end to the next start, and needs an element at the very end.
+    bounds = np.column_stack([starts, ends]).ravel()
+    return np.minimum.reduceat(np.append(values, np.inf), bounds)[::2]
+
+
+def hann_filtered(values: Array, reach: int) -> Array:
+    """Smooth (N, C) evenly spaced values with a Hann window that falls to zero `reach` samples away.
+
+    Each end is continued by its reflection through the last point, which keeps both ends and any straight line.
+    """
+    window = np.hanning(2 * reach + 1)
+    weights = window / window.sum()
+    padded = np.pad(values, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    return np.column_stack([np.convolve(column, weights, "valid") for column in padded.T])
 
 
 def trend(times: Array, points: Array, seconds: float) -> Array:
-    """(F, C) without what is quicker than about `seconds`. It keeps both ends, and steady travel."""
-    grid = np.linspace(times[0], times[-1], min(int((times[-1] - times[0]) / _GRID) + 2, 10 * len(times) + 600))
-    reach = max(1, int(seconds / max(grid[1] - grid[0], _GRID / 2)))
-    window = np.hanning(2 * reach + 1)
-    padded = np.pad(sampled(grid, times, points), ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
-    smooth = np.column_stack([np.convolve(column, window / window.sum(), "valid") for column in padded.T])
+    """(F, C) points at (F,) times without what is quicker than about `seconds`. Both ends stay, and steady travel."""
+    duration = times[-1] - times[0]
+    most_samples = _MOST_GRID_PER_FRAME * len(times) + _MOST_GRID_EXTRA
+    sample_count = min(int(duration / _GRID_SECONDS) + 2, most_samples)
+    grid = np.linspace(times[0], times[-1], sample_count)
+    spacing = max(grid[1] - grid[0], _GRID_SECONDS / 2)
+    reach = max(1, int(seconds / spacing))
+    smooth = hann_filtered(sampled(grid, times, points), reach)
     return sampled(times, grid, smooth)
 
 
 def envelope(times: Array, values: Array, seconds: float) -> Array:
-    """(F,) a smooth curve that is nowhere below the values, and leaves them about `seconds` early."""
+    """(F,) a smooth curve that is nowhere below the (F,) values, and leaves them about `seconds` early."""
     if len(times) < 2:
         return values
-    widened = -least_within(times, -values, seconds)
-    return np.maximum(trend(times, widened[:, None], seconds)[:, 0], values)
+    greatest_near = -least_within(times, -values, seconds)
+    smooth = trend(times, greatest_near[:, None], seconds)[:, 0]
+    return np.maximum(smooth, values)
 
 
 def stretches(times: Array, mask: Array) -> list[tuple[float, float]]:
-    """The first and last time of each run of a (F,) mask."""
-    starts, ends = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
+    """The first and last of the (F,) times in each run of a (F,) mask."""
+    changes = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    starts, ends = changes.reshape(-1, 2).T
     return list(zip(times[starts].tolist(), times[ends - 1].tolist(), strict=True))
 
 
 def relaxed(times: Array, wanted: Array, weights: Array, steps: Array, stiffness: Array, *, cyclic: bool) -> Array:
-    """(F,) the curve that stays near `wanted` and changes by `steps`, by least squares.
+    """(F,) the curve that stays near (F,) `wanted` and changes by (F - 1,) `steps`, by least squares.
 
     `weights` (F,) say how near. `stiffness` (F - 1,) is in seconds: how long the curve takes to give way.
     Values may be complex, which solves two axes at once. A `cyclic` curve ends as it starts.
     """
-    count, gaps = len(times), np.maximum(np.diff(times), 1e-6)
+    count = len(times)
     if count < 2:
         return wanted
-    if cyclic:  # the middle one of three turns
-        wanted, weights = (np.append(np.tile(values[:-1], 3), values[-1]) for values in (wanted, weights))
-        steps, stiffness, gaps = (np.tile(values, 3) for values in (steps, stiffness, gaps))
-    pulls, springs = weights * (np.append(gaps, 0) + np.append(0, gaps)) / 2, stiffness**2 / gaps
-    diagonal = pulls + np.append(springs, 0) + np.append(0, springs)
-    values = pulls * wanted - np.append(springs * steps, 0) + np.append(0, springs * steps)
-    curve = solve_tridiagonal(diagonal, -springs, values)
+    gaps = np.maximum(np.diff(times), _LEAST_GAP_SECONDS)
     if not cyclic:
-        return curve
-    turn = curve[count - 1 : 2 * count - 1]
-    return turn - (turn[-1] - turn[0]) * (times - times[0]) / (times[-1] - times[0])
+        return _spring_chain(gaps, wanted, weights, steps, stiffness)
+    cycles = _spring_chain(
+        np.tile(gaps, _CYCLES),
+        _repeated_frames(wanted),
+        _repeated_frames(weights),
+        np.tile(steps, _CYCLES),
+        np.tile(stiffness, _CYCLES),
+    )
+    middle = cycles[count - 1 : 2 * count - 1]
+    drift = middle[-1] - middle[0]
+    return middle - drift * (times - times[0]) / (times[-1] - times[0])
+
+
+def _repeated_frames(values: Array) -> Array:
+    """The (F,) values of one cycle for all cycles. The last frame of one is the first of the next."""
+    return np.append(np.tile(values[:-1], _CYCLES), values[-1])
+
+
+def _spring_chain(gaps: Array, wanted: Array, weights: Array, steps: Array, stiffness: Array) -> Array:
+    """`relaxed` with free ends, for frames that lie (F - 1,) `gaps` apart.
+
+    It minimises the sum of `pulls * (curve - wanted)**2` and `springs * (diff(curve) - steps)**2`, whose normal
+    equations are tridiagonal. Both terms are integrals over time, so the result does not depend on the frame rate.
+    """
+    pulls = weights * (np.append(gaps, 0) + np.append(0, gaps)) / 2
+    springs = stiffness**2 / gaps
+    diagonal = pulls + np.append(springs, 0) + np.append(0, springs)
+    forces = springs * steps
+    right_side = pulls * wanted - np.append(forces, 0) + np.append(0, forces)
+    return solve_tridiagonal(diagonal, -springs, right_side)

@@ -9,7 +9,9 @@ def solve_tridiagonal(diagonal: Array, beside: Array, values: Array) -> Array:
     """The Thomas algorithm, for a symmetric (N,) `diagonal` with (N - 1,) `beside` it, and (N,) or (N, C) values."""
     if not len(values):
         return values
-    pivots, links = diagonal.tolist(), beside.tolist()
+    # Each row depends on the one before, and in such a loop Python's own numbers are quicker than NumPy's.
+    pivots = diagonal.tolist()
+    links = beside.tolist()
     rows = values.tolist() if values.ndim == 1 else list(values)
     for row, link in enumerate(links):
         factor = link / pivots[row]

@@ -9,6 +9,7 @@ from .arrays import Array
 class Symmetry:
     axis: int
     plane: float
+    """The mirror's coordinate along `axis`."""
     vertices: Array
     """(V,) each vertex's twin, itself on the plane, or -1."""
     faces: Array
@@ -16,6 +17,7 @@ class Symmetry:
 
 
 def reflect(points: Array, axis: int, plane: float = 0.0) -> Array:
+    """The mirror images of (..., C) points, in the plane where their coordinate along `axis` is `plane`."""
     images = points.copy()
     images[..., axis] = 2 * plane - points[..., axis]
     return images

@@ -1,19 +1,18 @@
 """The triangle that two bones make with the line from the first one's head to the second one's tail.
 
 It is what every reach of an arm or a leg solves, by the law of cosines. `upper` and `lower` are the bones' lengths, and
-`span` is that of the line. All may be arrays. A span that the bones cannot make gives the nearest pose.
+`span` is that of the line. All have one unit, and may be arrays that broadcast together. A span that the bones cannot
+make gives the nearest pose.
 """
 
 import numpy as np
 
-from .arrays import Array
-
-_TINY = 1e-30  # keeps a bone of no length from dividing by zero
+from .arrays import TINY, Array
 
 
 def bend_for(upper: Array, lower: Array, span: Array) -> Array:
     """The middle joint's angle from straight, in radians."""
-    cosine = (span**2 - upper**2 - lower**2) / (2 * upper * lower + _TINY)
+    cosine = (span**2 - upper**2 - lower**2) / (2 * upper * lower + TINY)
     return np.asarray(np.arccos(np.clip(cosine, -1, 1)))
 
 
