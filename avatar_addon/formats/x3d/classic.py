@@ -1,277 +1,206 @@
-"""Read VRML97 and X3D's classic encoding into the tree that X3D's XML would give."""
+"""Read VRML97 and X3D's classic encoding into the tree that X3D's XML would give.
+
+The parser descends recursively, and knows no node's fields: a value's first letter tells whether it is text, which
+becomes an attribute, or a node, which becomes a child with a `containerField`.
+"""
 
 import re
-from copy import deepcopy
-from dataclasses import dataclass, field
 
 from lxml import etree
 
-from ...core import limits
 from ...core.errors import DamagedFileError
 from ..xml_text import Element
+from .classic_prototypes import IS_PREFIX, PLAIN_NAME, RENAMED_FIELDS, Expander, NodeCount, Port, Prototype, add_route
+from .classic_tokens import Tokens, unquoted
 
-_NODES = limits.Limit("nodes, counting each prototype's", 500_000)
-_DEEPEST = 200
-_GAP = re.compile(r"(?:[\s,]++|#[^\n]*+)*+")
-_NUMBER = r"[-+]?+(?:0[xX][0-9a-fA-F]++|(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+)"
-_NUMBERS = re.compile(rf"(?:{_NUMBER}{_GAP.pattern})++")
-_WORD = re.compile(r"""[^\s,#"'\[\]{}.\\0-9+-][^\s,#"'\[\]{}.\\]*+""")
-_NAME = re.compile(r"""[^\s,#"'\[\]{}]++""")
-"""Exporters also write names that the standard forbids, such as 01_Default and Cube.001."""
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
-_COMPONENT = re.compile(r"[\w-]+(\s*:\s*\d+)?")
-_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
-_WITH_VALUE = ("field", "exposedField", "initializeOnly", "inputOutput")
-_ACCESS = (*_WITH_VALUE, "eventIn", "eventOut", "inputOnly", "outputOnly")
-_H_ANIM = ("Humanoid", "Joint", "Segment", "Site", "Displacer")
-_TEXTS = {"name", "version", "description", "title", "mapping", "alphaMode"}
-"""Single strings, which XML writes without quotes."""
-_RENAMED = {"humanoidBody": "skeleton", "choice": "children", "level": "children"}
-_LINK = "IS-"
-
-
-@dataclass
-class _Prototype:
-    defaults: Element
-    body: list[Element] = field(default_factory=list)
+_MOST_DEPTH = 200
+"""Each level takes a few calls, and Python's stack must hold them all."""
+_LAST_SOURCE_LINE = 65535
+"""libxml2 keeps an element's line in 16 bits."""
+_NOT_IN_XML = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]")
+_ACCESS_WITH_VALUE = ("field", "exposedField", "initializeOnly", "inputOutput")
+_ACCESS_TYPES = (*_ACCESS_WITH_VALUE, "eventIn", "eventOut", "inputOnly", "outputOnly")
+_HANIM_KINDS = ("Humanoid", "Joint", "Segment", "Site", "Displacer")
+_SINGLE_STRINGS = {"name", "version", "description", "title", "mapping", "alphaMode"}
+"""The fields that XML writes without quotes."""
 
 
 def parse(text: str) -> Element:
-    root = _Parser(re.sub(r"[\0-\x08\x0b-\x1f\ufffe\uffff]", " ", text)).document()
-    kinds = {node.get("DEF"): node.tag for node in root.iter() if node.get("DEF")}
+    root = _Parser(_NOT_IN_XML.sub(" ", text)).read_document()
+    # XML states the type of a node that it uses again, and the classic encoding does not.
+    tags = {node.get("DEF"): node.tag for node in root.iter() if node.get("DEF")}
     for node in list(root.iter("USE")):
-        node.tag = kinds.get(node.get("USE"), "Group")
+        node.tag = tags.get(node.get("USE"), "Group")
     return root
+
+
+def hanim_tag(kind: str) -> str | None:
+    """HAnimJoint for Joint or HAnimJoint, and so on. None for a kind of node that is not H-Anim's."""
+    bare = kind.removeprefix("HAnim")
+    return "HAnim" + bare if bare in _HANIM_KINDS else None
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self.text, self.at, self.count, self._counted = text, 0, 0, (0, 1)
-        self.names: dict[str, str] = {}
-        """What each name means by now. One that is defined again gets another in the tree."""
-        self.prototypes: dict[str, _Prototype] = {}
-        self.ports: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        """For each event of a prototype's instance, the nodes and fields inside that it is."""
+        self._tokens = Tokens(text)
+        self._nodes = NodeCount()
+        self._expander = Expander(self._nodes)
+        self._prototypes: dict[str, Prototype] = {}
+        self._names: dict[str, str] = {}
+        """What each name means at this point. One that is defined again gets another in the tree."""
 
-    @property
-    def line(self) -> int:
-        self._counted = self.at, self._counted[1] + self.text.count("\n", self._counted[0], self.at)
-        return self._counted[1]
-
-    def fault(self, expected: str) -> DamagedFileError:
-        seen = f'"{self.text[self.at : self.at + 20].split()[0]}"' if self.peek() else "the end"
-        return DamagedFileError(f"line {self.line} has {seen} where {expected} should be")
-
-    def peek(self) -> str:
-        gap = _GAP.match(self.text, self.at)
-        self.at = gap.end() if gap else self.at
-        return self.text[self.at : self.at + 1]
-
-    def take(self, pattern: re.Pattern[str], expected: str) -> str:
-        self.peek()
-        if not (found := pattern.match(self.text, self.at)):
-            raise self.fault(expected)
-        self.at = found.end()
-        return found[0]
-
-    def word(self, expected: str = "a name") -> str:
-        return self.take(_WORD, expected)
-
-    def next_word(self) -> str:
-        found = _WORD.match(self.text, self.at) if self.peek() else None
-        return found[0] if found else ""
-
-    def passes(self, sign: str) -> bool:
-        is_there = self.peek() == sign
-        self.at += is_there
-        return is_there
-
-    def passes_word(self, word: str) -> bool:
-        return self.next_word() == word and bool(self.word())
-
-    def expect(self, sign: str) -> None:
-        if not self.passes(sign):
-            raise self.fault(f'"{sign}"')
-
-    def document(self) -> Element:
+    def read_document(self) -> Element:
         root = etree.Element("X3D")
-        head, scene = etree.SubElement(root, "head"), etree.SubElement(root, "Scene")
-        while self.peek():
-            if self.passes_word("PROFILE") or self.passes_word("COMPONENT"):
-                self.take(_COMPONENT, "a name")
-            elif self.passes_word("META"):
-                name, content = (_unquoted(self.take(_STRING, "a string")) for _ in range(2))
+        head = etree.SubElement(root, "head")
+        scene = etree.SubElement(root, "Scene")
+        tokens = self._tokens
+        while tokens.peek():
+            if tokens.accept_word("PROFILE") or tokens.accept_word("COMPONENT"):
+                tokens.take_component()
+            elif tokens.accept_word("META"):
+                name = unquoted(tokens.take_string("a string"))
+                content = unquoted(tokens.take_string("a string"))
                 etree.SubElement(head, "meta", name=name, content=content)
-            elif self.passes_word("UNIT"):
-                etree.SubElement(
-                    head,
-                    "unit",
-                    category=self.word(),
-                    name=self.word(),
-                    conversionFactor=_bare(self.take(_NUMBERS, "a number")),
-                )
+            elif tokens.accept_word("UNIT"):
+                category = tokens.take_word()
+                name = tokens.take_word()
+                factor = tokens.take_numbers("a number")
+                etree.SubElement(head, "unit", category=category, name=name, conversionFactor=factor)
             else:
-                self.statement(scene, "", 0)
+                self._read_statement(scene, "", 0)
         for route in list(root.iter("ROUTE")):
-            self._rewire(route, scene)
+            self._expander.lead_inside(route, scene)
         return root
 
-    def _rewire(self, route: Element, scene: Element) -> None:
-        ends = [(route.get(end + "Node", ""), route.get(end + "Field", "")) for end in ("from", "to")]
-        starts, stops = (self.ports.get((node, _port(name)), [(node, name)]) for node, name in ends)
-        for start, stop in ((a, b) for a in starts for b in stops if [a, b] != ends):
-            etree.SubElement(scene, "ROUTE", fromNode=start[0], fromField=start[1], toNode=stop[0], toField=stop[1])
-
-    def statement(self, parent: Element, container: str, depth: int) -> None:
-        if depth > _DEEPEST:
-            raise DamagedFileError(f"its nodes nest more than {_DEEPEST} deep on line {self.line}")
-        word = self.word("a node")
+    def _read_statement(self, parent: Element, container: str, depth: int) -> None:
+        """`container` is the parent's field that a node goes into, or empty."""
+        tokens = self._tokens
+        if depth > _MOST_DEPTH:
+            raise DamagedFileError(f"its nodes nest more than {_MOST_DEPTH} deep on line {tokens.line}")
+        word = tokens.take_word("a node")
         if word == "ROUTE":
-            start, _, stop = self._end(), self.word('"TO"'), self._end()
-            etree.SubElement(parent, "ROUTE", fromNode=start[0], fromField=start[1], toNode=stop[0], toField=stop[1])
+            start = self._read_port()
+            tokens.take_word('"TO"')
+            add_route(parent, start, self._read_port())
         elif word in {"PROTO", "EXTERNPROTO"}:
-            self._declare(word == "PROTO", depth)
+            self._read_prototype(depth, has_body=word == "PROTO")
         elif word in {"IMPORT", "EXPORT"}:
-            self.word()
-            while self.passes(".") or self.passes_word("AS"):
-                self.word()
+            tokens.take_word()
+            while tokens.accept(".") or tokens.accept_word("AS"):
+                tokens.take_word()
         elif word == "USE":
-            self._add(parent, "USE", container).set("USE", self._meant(self.take(_NAME, "a name")))
+            node = self._add_node(parent, "USE", container)
+            node.set("USE", self._name_in_tree(tokens.take_name()))
+        elif word == "DEF":
+            name = self._define(tokens.take_name())
+            self._read_node(parent, container, name, tokens.take_word("a node"), depth)
         elif word != "NULL":
-            name, kind = (self._defined(), self.word("a node")) if word == "DEF" else ("", word)
-            self._node(parent, container, name, kind, depth)
+            self._read_node(parent, container, "", word, depth)
 
-    def _end(self) -> tuple[str, str]:
-        end = self.take(_NAME, "a node and its field")
-        while "." not in end[:-1] and (end.endswith(".") or self.peek() == "."):
-            end += self.take(_NAME, "a field")
-        node, _, name = end.rpartition(".")
-        return self._meant(node), name
+    def _read_port(self) -> Port:
+        """Node.field, with spaces allowed round the dot. The node's own name may hold dots too."""
+        text = self._tokens.take_name("a node and its field")
+        while "." not in text[:-1] and (text.endswith(".") or self._tokens.peek() == "."):
+            text += self._tokens.take_name("a field")
+        node, _, field = text.rpartition(".")
+        return Port(self._name_in_tree(node), field)
 
-    def _defined(self) -> str:
-        name = self.take(_NAME, "a name")
-        self.names[name] = f"{name}_{self.count}" if name in self.names else name
-        return self.names[name]
+    def _define(self, name: str) -> str:
+        """Returns the name for the tree."""
+        self._names[name] = f"{name}_{self._nodes.total}" if name in self._names else name
+        return self._names[name]
 
-    def _meant(self, name: str) -> str:
-        return self.names.get(name, name)
+    def _name_in_tree(self, name: str) -> str:
+        return self._names.get(name, name)
 
-    def _add(self, parent: Element, kind: str, container: str) -> Element:
-        self.count = _NODES.check(self.count + 1, "The scene")
-        node = etree.SubElement(parent, kind if _PLAIN_NAME.fullmatch(kind) else "ProtoInstance")
-        node.sourceline = min(self.line, 65535)  # type: ignore[assignment]
+    def _add_node(self, parent: Element, kind: str, container: str) -> Element:
+        self._nodes.add(1)
+        node = etree.SubElement(parent, kind if PLAIN_NAME.fullmatch(kind) else "ProtoInstance")
+        node.sourceline = min(self._tokens.line, _LAST_SOURCE_LINE)  # type: ignore[assignment]
         if container:
             node.set("containerField", container)
         return node
 
-    def _node(self, parent: Element, container: str, name: str, kind: str, depth: int) -> None:
-        is_h_anim = kind.removeprefix("HAnim") in _H_ANIM  # whatever prototype stands in for it
-        node = self._add(parent, "HAnim" + kind.removeprefix("HAnim") if is_h_anim else kind, container)
-        self.expect("{")
-        while not self.passes("}"):
-            if (word := self.next_word()) in {"ROUTE", "PROTO", "EXTERNPROTO"}:
-                self.statement(node, "", depth + 1)
-            elif word in _ACCESS:
-                self._interface(node, depth, has_values=True)
+    def _read_node(self, parent: Element, container: str, name: str, kind: str, depth: int) -> None:
+        tokens = self._tokens
+        hanim_kind = hanim_tag(kind)
+        node = self._add_node(parent, hanim_kind or kind, container)
+        tokens.expect("{")
+        while not tokens.accept("}"):
+            word = tokens.peek_word()
+            if word in {"ROUTE", "PROTO", "EXTERNPROTO"}:
+                self._read_statement(node, "", depth + 1)
+            elif word in _ACCESS_TYPES:
+                self._read_declaration(node, depth, has_values=True)
             else:
-                self._value(node, self.word('a field or "}"'), depth)
+                self._read_value(node, tokens.take_word('a field or "}"'), depth)
         if name:
             node.set("DEF", name)
-        if (prototype := self.prototypes.get(kind)) and not is_h_anim:
-            if prototype.body:
-                self._expand(parent, node, prototype)
-            else:
-                node.tag = "ProtoInstance"
 
-    def _interface(self, node: Element, depth: int, *, has_values: bool) -> None:
-        access, _, name = self.word(), self.word("a type"), self.word()
-        if (access in _WITH_VALUE and has_values) or self.next_word() == "IS":
-            self._value(node, name, depth)
-
-    def _value(self, node: Element, name: str, depth: int) -> None:
-        name, texts = _RENAMED.get(name, name) if _PLAIN_NAME.fullmatch(name) else "other", list[str]()
-        if self.passes_word("IS"):
-            node.set(_LINK + name, self.word())
+        prototype = self._prototypes.get(kind)
+        if prototype is None or hanim_kind:  # H-Anim's nodes are read as such, whatever prototype stands in for them
             return
-        is_list = self.passes("[")
-        while not (is_list and self.passes("]")):
-            if self.peek() == '"':
-                text = self.take(_STRING, "a string that ends")
-                texts.append(_unquoted(text) if name in _TEXTS and not is_list else text)
-            elif (word := self.next_word()) in {"TRUE", "FALSE"}:
-                texts.append(self.word().lower())
+        if prototype.body:
+            self._expander.expand(parent, node, prototype)
+        else:
+            node.tag = "ProtoInstance"
+
+    def _read_declaration(self, node: Element, depth: int, *, has_values: bool) -> None:
+        """One field or event of a prototype or a Script."""
+        access = self._tokens.take_word()
+        self._tokens.take_word("a type")
+        field = self._tokens.take_word()
+        if (has_values and access in _ACCESS_WITH_VALUE) or self._tokens.peek_word() == "IS":
+            self._read_value(node, field, depth)
+
+    def _read_value(self, node: Element, field: str, depth: int) -> None:
+        tokens = self._tokens
+        field = RENAMED_FIELDS.get(field, field) if PLAIN_NAME.fullmatch(field) else "other"
+        if tokens.accept_word("IS"):
+            node.set(IS_PREFIX + field, tokens.take_word())
+            return
+        is_list = tokens.accept("[")
+        texts = []
+        while not (is_list and tokens.accept("]")):
+            word = tokens.peek_word()
+            if tokens.peek() == '"':
+                string = tokens.take_string("a string that ends")
+                is_single = field in _SINGLE_STRINGS and not is_list
+                texts.append(unquoted(string) if is_single else string)
+            elif word in {"TRUE", "FALSE"}:
+                texts.append(tokens.take_word().lower())
             elif word:
-                self.statement(node, name, depth + 1)
+                self._read_statement(node, field, depth + 1)
             else:
-                texts.append(_bare(self.take(_NUMBERS, "a value")))
+                texts.append(tokens.take_numbers("a value"))
             if not is_list:
                 break
         if texts:
-            node.set(name, " ".join(texts))
+            node.set(field, " ".join(texts))
 
-    def _declare(self, has_body: bool, depth: int) -> None:
-        name, prototype, body = self.word(), _Prototype(etree.Element("defaults")), etree.Element("body")
-        self.expect("[")
-        while not self.passes("]"):
-            if self.next_word() not in _ACCESS:
-                raise self.fault('a declaration or "]"')
-            self._interface(prototype.defaults, depth, has_values=has_body)
+    def _read_prototype(self, depth: int, *, has_body: bool) -> None:
+        tokens = self._tokens
+        name = tokens.take_word()
+        defaults = etree.Element("defaults")
+        tokens.expect("[")
+        while not tokens.accept("]"):
+            if tokens.peek_word() not in _ACCESS_TYPES:
+                raise tokens.fault('a declaration or "]"')
+            self._read_declaration(defaults, depth, has_values=has_body)
+        body = []
         if has_body:
-            self.expect("{")
-            outside, self.names = self.names, {}
-            while not self.passes("}"):
-                self.statement(body, "", depth + 1)
-            self.names = outside
-        else:
-            self._value(etree.Element("urls"), "url", depth)
-        prototype.body, self.prototypes[name] = sorted(body, key=lambda node: node.tag == "ROUTE"), prototype
+            body = self._read_body(depth)
+        else:  # its URLs are passed over, since nothing is fetched
+            self._read_value(etree.Element("urls"), "url", depth)
+        self._prototypes[name] = Prototype(defaults, body)
 
-    def _expand(self, parent: Element, instance: Element, prototype: _Prototype) -> None:
-        """The first node of the body takes its place, and the others are kept where nothing shows them."""
-        first, *others = (deepcopy(node) for node in prototype.body)
-        etree.SubElement(first, "Unshown").extend(others)
-        nodes, scope, own = list(first.iter()), f"#{self.count}", instance.get("DEF", "")
-        self.count = _NODES.check(self.count + len(nodes), "The scene")
-        renamed = {first.get("DEF", ""): own} if own else {}
-        for number, node in enumerate(nodes):
-            links = {
-                key.removeprefix(_LINK): str(node.attrib.pop(key, ""))
-                for key in map(str, list(node.attrib))
-                if key.startswith(_LINK)
-            }
-            for key in ("DEF", "USE", "fromNode", "toNode"):
-                if name := node.get(key):
-                    node.set(key, renamed.get(name, name + scope))
-            if links or node is first:
-                node.set("DEF", (own if node is first else "") or node.get("DEF") or f"{scope}-{number}")
-            for inner, outer in links.items():
-                self.ports.setdefault((own, _port(outer)), []).append((node.get("DEF", ""), inner))
-                self._fill(node, inner, _RENAMED.get(outer, outer), instance, prototype.defaults)
-        first.set("containerField", instance.get("containerField", "children"))
-        parent.replace(instance, first)
-
-    def _fill(self, node: Element, inner: str, outer: str, *holders: Element) -> None:
-        for holder in holders if _PLAIN_NAME.fullmatch(outer) else ():
-            children = [deepcopy(child) for child in holder if child.get("containerField") == outer]
-            self.count = _NODES.check(self.count + sum(1 for child in children for _ in child.iter()), "The scene")
-            for child in children:
-                child.set("containerField", inner)
-            node.extend(children)
-            given = {
-                prefix + inner: value for prefix in ("", _LINK) if (value := holder.get(prefix + outer)) is not None
-            }
-            node.attrib.update(list(given.items()))
-            if children or given:
-                return
-
-
-def _port(name: str) -> str:
-    return name.removeprefix("set_").removesuffix("_changed")
-
-
-def _bare(numbers: str) -> str:
-    return re.sub(r"#[^\n]*", "", numbers).strip()
-
-
-def _unquoted(text: str) -> str:
-    return re.sub(r"\\(.)", r"\1", text[1:-1])
+    def _read_body(self, depth: int) -> list[Element]:
+        """A prototype's nodes, and then its routes. Its names are apart from those outside it."""
+        body = etree.Element("body")
+        self._tokens.expect("{")
+        outer_names = self._names
+        self._names = {}
+        while not self._tokens.accept("}"):
+            self._read_statement(body, "", depth + 1)
+        self._names = outer_names
+        return sorted(body, key=lambda node: node.tag == "ROUTE")

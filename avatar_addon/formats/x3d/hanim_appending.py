@@ -1,21 +1,29 @@
-"""Add clips to someone's own H-Anim document, and leave the rest of it as it is."""
+"""Add clips to someone's own H-Anim document, and leave the rest of it as it is.
+
+A `Document` has lost its comments, prototypes and namespaces, so the file is parsed a second time to be written back.
+"""
 
 from collections.abc import Sequence
 from io import BytesIO
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 from lxml import etree
 
 from ...geometry import rotations
+from ...geometry.arrays import Array
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.posing import skinning_matrices
-from ..xml_text import escape, local_name
-from .document import Document, contents_of
-from .fields import add, add_notes, axis_angles, token, vector
+from ..xml_text import Element, local_name
+from .document import Document, centre_of, contents_of
+from .fields import axis_angles, token
+from .hanim_nodes import Bone
 from .hanim_reading import bones_in
+from .timelines import Timeline
+
+_SAME_TRANSLATION = 1e-6
+"""In the document's unit. A joint that stays this near to its own translation needs no interpolator for it."""
 
 
 def appended(path: Path, avatar: Avatar, clips: Sequence[Clip]) -> bytes | None:
@@ -27,63 +35,79 @@ def appended(path: Path, avatar: Avatar, clips: Sequence[Clip]) -> bytes | None:
     parser = etree.XMLParser(resolve_entities=False, no_network=True, strip_cdata=False, huge_tree=True)
     tree = etree.parse(BytesIO(contents_of(path)), parser)
     elements = list(tree.getroot().iter("{*}*"))
-    taken, scene = {node.get("DEF", "") for node in elements}, next(n for n in elements if local_name(n.tag) == "Scene")
+    scene = next(node for node in elements if local_name(node.tag) == "Scene")
+    names = _Names(elements)
+    if not _define_joints(bones, elements, names):
+        return None
 
-    def free(name: str) -> str:
-        taken.add(
-            name := next(n for number in count() if (n := token(name) + f"_{number}" * bool(number)) not in taken)
-        )
+    has_animation = any(local_name(node.tag) in {"TimeSensor", "HAnimMotion"} for node in elements)
+    for number, clip in enumerate(clips):
+        plays = number == 0 and not has_animation
+        timeline = Timeline(scene, clip, names.claim("clip_" + clip.name), avatar.fps, plays=plays)
+        skinning = skinning_matrices(avatar.skeleton, clip)
+        for index, bone in enumerate(bones):
+            matrices = _node_matrices(bone, index, skinning)
+            for field, values in _field_values(document, bone.node, matrices).items():
+                name = names.claim(f"{timeline.name}_{bone.name}_{field}")
+                timeline.add_interpolator(name, bone.node.get("DEF", ""), field, timeline.keys, values)
+        timeline.add_routes()
+        etree.indent(timeline.group, " ", level=2)
+        timeline.group.tail = "\n"
+    return etree.tostring(tree, xml_declaration=True, encoding="UTF-8") + b"\n"
+
+
+class _Names:
+    """The DEF names that are taken."""
+
+    def __init__(self, elements: list[Element]) -> None:
+        self._taken = {node.get("DEF", "") for node in elements}
+
+    def claim(self, wanted: str) -> str:
+        """Take the first free one of name, name_1, name_2, ..."""
+        stem = token(wanted)
+        name = stem
+        number = 0
+        while name in self._taken:
+            number += 1
+            name = f"{stem}_{number}"
+        self._taken.add(name)
         return name
 
-    joints = {
-        node.get("name"): node for node in elements if local_name(node.tag) == "HAnimJoint" and not node.get("USE")
-    }
-    for joint in (bone.node for bone in bones if not bone.node.get("DEF")):
-        if not joint.get("name") or (own := joints.get(joint.get("name"))) is None:
-            return None
-        for node in (joint, own):
-            node.set("DEF", joint.get("DEF") or free("hanim_" + joint.get("name", "")))
-    is_playing = any(local_name(node.tag) in {"TimeSensor", "HAnimMotion"} for node in elements)
-    for number, clip in enumerate(clips):
-        group, clock = add(scene, "Group"), free("clip_" + clip.name)
-        sensor = add(
-            group,
-            "TimeSensor",
-            DEF=clock,
-            description=escape(clip.name),
-            cycleInterval=(clip.span or 1) / avatar.fps,
-            loop=True,
-            enabled=not (number or is_playing),
-        )
-        add_notes(sensor, name=clip.name, frames=clip.frames)
-        skinning, routes = skinning_matrices(avatar.skeleton, clip), []
-        for index, bone in enumerate(bones):
-            carrier = rotations.invert(skinning[:, bone.parent]) if bone.parent >= 0 else np.eye(4)
-            local = np.linalg.inv(bone.above) @ carrier @ skinning[:, index] @ bone.above @ bone.local
-            centre, (moved, _, _) = vector(bone.node, "center", 0, 0, 0), document.pose(bone.node)
-            turns = axis_angles(rotations.from_matrix(rotations.nearest_rotation(local[:, :3, :3]))) / (
-                1,
-                1,
-                1,
-                document.radian,
-            )
-            tracks, shifts = (
-                [("OrientationInterpolator", "rotation", turns)],
-                rotations.transform(local, centre) - centre,
-            )
-            tracks += [("PositionInterpolator", "translation", shifts)] * (not np.allclose(shifts, moved, atol=1e-6))
-            for tag, name, values in tracks:
-                routes.append((free(f"{clock}_{bone.name}_{name}"), bone.node.get("DEF"), name))
-                add(
-                    group,
-                    tag,
-                    DEF=routes[-1][0],
-                    key=(clip.frames - clip.frames[0]) / (clip.span or 1),
-                    keyValue=values,
-                )
-        for track, target, name in routes:
-            add(group, "ROUTE", fromNode=clock, fromField="fraction_changed", toNode=track, toField="set_fraction")
-            add(group, "ROUTE", fromNode=track, fromField="value_changed", toNode=target, toField="set_" + name)
-        etree.indent(group, " ", level=2)
-        group.tail = "\n"
-    return etree.tostring(tree, xml_declaration=True, encoding="UTF-8") + b"\n"
+
+def _define_joints(bones: list[Bone], elements: list[Element], names: _Names) -> bool:
+    """Give each bone's node a DEF for routes to end at, in both trees. False if one is not found by its name."""
+    joints = {}
+    for node in elements:
+        if local_name(node.tag) == "HAnimJoint" and not node.get("USE"):
+            joints[node.get("name", "")] = node
+    for bone in bones:
+        if bone.node.get("DEF"):
+            continue
+        joint_name = bone.node.get("name")
+        if not joint_name or joint_name not in joints:
+            return False
+        name = names.claim("hanim_" + joint_name)
+        bone.node.set("DEF", name)
+        joints[joint_name].set("DEF", name)
+    return True
+
+
+def _node_matrices(bone: Bone, index: int, skinning: Array) -> Array:
+    """(F, 4, 4) from a bone's node to its parent, for (F, B, 4, 4) skinning matrices, which act in the world."""
+    undo_parent = rotations.invert(skinning[:, bone.parent]) if bone.parent >= 0 else np.eye(4)
+    return np.linalg.inv(bone.above) @ undo_parent @ skinning[:, index] @ bone.above @ bone.local
+
+
+def _field_values(document: Document, node: Element, matrices: Array) -> dict[str, Array]:
+    """The rotations (F, 4), and if need be translations (F, 3), that give a node (F, 4, 4) matrices.
+
+    They are in the document's units.
+    """
+    centre = centre_of(node)
+    stored = document.pose(node)
+    quaternions = rotations.from_matrix(rotations.nearest_rotation(matrices[:, :3, :3]))
+    values = {"rotation": axis_angles(quaternions) / (1, 1, 1, document.radians_per_unit)}
+    translations = rotations.transform(matrices, centre) - centre
+    if not np.allclose(translations, stored.translation, atol=_SAME_TRANSLATION):
+        values["translation"] = translations
+    return values

@@ -12,21 +12,27 @@ LEVELS = range(5)
 class Joint:
     parent: str | None
     level: int
+    """The lowest level of articulation that has it."""
     old_name: str | None
+    """In version 1."""
 
 
 @cache
 def joints() -> dict[str, Joint]:
     """By version 2 name, parents first."""
     table = json.loads(Path(__file__).with_name("hanim_joints.json").read_text(encoding="utf-8"))["joints"]
-    return {name: Joint(*row[:3]) for name, row in table.items()}
+    return {name: Joint(parent, level, old_name) for name, (parent, level, old_name, _segment) in table.items()}
 
 
 @cache
 def _spellings() -> dict[str, str]:
-    return {
-        spelling.lower(): name for name, joint in joints().items() for spelling in (joint.old_name, name) if spelling
-    }
+    """From each name of either version, in lower case, to the version 2 name."""
+    spellings = {}
+    for name, joint in joints().items():
+        if joint.old_name:
+            spellings[joint.old_name.lower()] = name
+        spellings[name.lower()] = name
+    return spellings
 
 
 def standard(name: str) -> str | None:
@@ -39,16 +45,24 @@ class Articulation:
     present: dict[str, int]
     """Version 2 names, with their places among the given names."""
     level: int | None
+    """The highest whose joints are all present."""
     missing: list[str]
     """For the next level."""
 
 
 def examine(names: tuple[str, ...]) -> Articulation:
-    present = {joint_name: place for place, name in reversed(list(enumerate(names))) if (joint_name := standard(name))}
+    present = {}
+    for place in reversed(range(len(names))):  # so that the first of several names for one joint counts
+        joint_name = standard(names[place])
+        if joint_name:
+            present[joint_name] = place
+    reached = None
     for level in LEVELS:
-        if missing := [name for name, joint in joints().items() if joint.level <= level and name not in present]:
-            return Articulation(present, level - 1 if level else None, missing)
-    return Articulation(present, LEVELS[-1], [])
+        missing = [name for name, joint in joints().items() if joint.level <= level and name not in present]
+        if missing:
+            return Articulation(present, reached, missing)
+        reached = level
+    return Articulation(present, reached, [])
 
 
 def parent_among(name: str, present: dict[str, int]) -> str | None:

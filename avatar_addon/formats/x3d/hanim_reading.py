@@ -3,12 +3,11 @@
 The rest pose is the one that H-Anim models in, with no joint turned. A pose that the joints store becomes a clip.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ...core import limits
 from ...core.errors import AvaportError, DamagedFileError, require
 from ...core.names import distinct
 from ...core.report import Report, listed
@@ -22,18 +21,27 @@ from ...model.skeleton import Skeleton
 from ..units import with_unit_by_size
 from ..xml_text import Element
 from . import hanim_clips
-from .document import TRANSFORMS, Document
-from .fields import Y_UP, Notes, flag, integers, strings, vector
-from .hanim_meshes import MeshBuilder, Placed
+from .document import Document, centre_of, definitions
+from .fields import Notes, strings
+from .hanim_meshes import MeshBuilder
 from .hanim_nodes import Bone
+from .hanim_walk import Walk
 
-_NODES = limits.Limit("nodes, counting each USE", 100_000)
-_GROUPS = (*TRANSFORMS, "Group", "StaticGroup", "HAnimSegment", "Anchor", "Collision", "Billboard", "Switch", "LOD")
-_NO_CHILDREN = ("Metadata", "ROUTE", "IS", "ProtoDeclare", "ExternProtoDeclare", "IMPORT", "EXPORT")
-_REFERENCES = ("joints", "segments", "sites", "viewpoints", "motions", "proxy")
-_CREDITS = ("creator", "author", "rights", "license", "copyright", "authorName", "usageRestrictions")
+_CREDIT_TERMS = ("creator", "author", "rights", "license", "copyright", "authorName", "usageRestrictions")
 _DEFAULT_FPS = 30.0
-_DEEPEST = 2048
+_LEAST_FPS = 0.01
+_MOST_FPS = 30_000
+
+_LEAST_SCALE_RATIO = 1e-4
+"""A humanoid's least scale over its largest. A flatter one cannot be inverted reliably."""
+_LEAST_SCALE = 1e-13
+
+_SAME_PLACE = 1e-3
+"""Of the skeleton's size. A child that is this near gives its parent no direction."""
+_UPWARD_PREFERENCE = 0.1
+"""What a child's height is worth against its distance from the middle line, so that the hips point to the spine."""
+_LEAF_LENGTH = 0.06
+"""Of the skeleton's size, for a bone that has no child to point at."""
 
 
 def read(path: Path, report: Report) -> Avatar:
@@ -41,7 +49,7 @@ def read(path: Path, report: Report) -> Avatar:
         with np.errstate(over="raise", invalid="raise"):
             document = Document(path)
             avatar = _read(document, report)
-            return avatar if document.metre != 1 else with_unit_by_size(avatar)
+            return avatar if document.metres_per_unit != 1 else with_unit_by_size(avatar)
     except (DamagedFileError, FloatingPointError, np.linalg.LinAlgError) as error:
         fault = error if isinstance(error, DamagedFileError) else "its transforms are too large or too small"
         raise AvaportError(f'"{path}" cannot be read as X3D: {fault}. Correct it, or export it again.') from error
@@ -49,145 +57,118 @@ def read(path: Path, report: Report) -> Avatar:
 
 def stated_version(path: Path) -> str:
     """What the file's first humanoid says its H-Anim version is."""
-    return next(Document(path).root.iter("HAnimHumanoid")).get("version", "").strip()
+    humanoid = next(Document(path).root.iter("HAnimHumanoid"))
+    return humanoid.get("version", "").strip()
 
 
 def bones_in(document: Document) -> list[Bone]:
     """Those of the avatar that `read` gives."""
-    return _Walk(document, next(node for node in document.root.iter("HAnimHumanoid") if not node.get("USE"))).bones
+    return Walk(document, definitions(document.root, "HAnimHumanoid")[0]).bones
 
 
 def _read(document: Document, report: Report) -> Avatar:
-    humanoids = [node for node in document.root.iter("HAnimHumanoid") if not node.get("USE")]
-    if not humanoids:
-        raise AvaportError(f'"{document.path}" has no HAnimHumanoid; import other X3D with Blender\'s own extension.')
-    humanoid, notes = humanoids[0], Notes(humanoids[0])
-    name = notes.text("name", humanoid.get("name", "").strip() or document.path.stem)
-    if len(humanoids) > 1:
-        report.warn(f'"{document.path.name}" has {len(humanoids)} humanoids; only the first, "{name}", was read.')
+    humanoid, name = _first_humanoid(document, report)
+    notes = Notes(humanoid)
     if humanoid.get("jointBindingPositions") or humanoid.get("jointBindingRotations"):
         report.warn(f'The binding pose of "{name}" is not read; its skin is bound in the pose that its joints store.')
-    walk = _Walk(document, humanoid)
-    if walk.unread:
-        report.warn(f'"{name}" has {listed(walk.unread)} nodes, which are not read.')
+    walk = Walk(document, humanoid)
+    if walk.unread_kinds:
+        report.warn(f'"{name}" has {listed(walk.unread_kinds)} nodes, which are not read.')
     skeleton = replace(_skeleton(document, walk), name=notes.text("rig", name))
     roles = {role: bone for role, bone in notes.pairs("roles").items() if bone in skeleton.names}
-    builder = MeshBuilder(document, humanoid, walk.joints, len(skeleton), report)
+
+    builder = MeshBuilder(document, humanoid, walk.joints, anchor=len(skeleton), report=report)
     meshes = builder.build(walk.shapes)
     require(meshes or len(skeleton), "its humanoid has neither joints nor shapes")
     fps = notes.number("fps", _DEFAULT_FPS)
-    require(0.01 <= fps <= 30_000, "its frame rate is impossible")
+    require(_LEAST_FPS <= fps <= _MOST_FPS, "its frame rate is impossible")
     avatar = Avatar(
         name=name,
         skeleton=skeleton,
         meshes=meshes,
         materials=tuple(builder.appearances.materials),
         images=tuple(builder.appearances.images),
-        clips=hanim_clips.read(document, humanoid, walk.bones, skeleton, builder.keys, fps, report),
+        clips=hanim_clips.read(document, humanoid, walk.bones, skeleton, builder.shape_keys, fps, report),
         fps=fps,
-    ).with_components(HumanoidMap(roles), Credits(notes.pairs("credits") if notes else _credits(document, humanoid)))
+    )
+    credits = notes.pairs("credits") if notes else _stated_credits(document, humanoid)
+    avatar = avatar.with_components(HumanoidMap(roles), Credits(credits))
     if builder.needs_anchor:
         avatar = edits.add_bones(avatar, ["Anchor"], np.array([-1]), np.eye(4)[None], skeleton.lengths[:1])
     avatar.check_limits()
     return avatar
 
 
-def _credits(document: Document, humanoid: Element) -> dict[str, str]:
+def _first_humanoid(document: Document, report: Report) -> tuple[Element, str]:
+    """Its node and its name."""
+    humanoids = definitions(document.root, "HAnimHumanoid")
+    if not humanoids:
+        raise AvaportError(f'"{document.path}" has no HAnimHumanoid; import other X3D with Blender\'s own extension.')
+    first = humanoids[0]
+    name = Notes(first).text("name", first.get("name", "").strip() or document.path.stem)
+    if len(humanoids) > 1:
+        report.warn(f'"{document.path.name}" has {len(humanoids)} humanoids; only the first, "{name}", was read.')
+    return first, name
+
+
+def _stated_credits(document: Document, humanoid: Element) -> dict[str, str]:
+    """From the document's head, and from the humanoid's `info`, whose strings are term=text."""
     stated = [(meta.get("name", ""), meta.get("content", "")) for meta in document.root.iterfind("head/meta")]
-    stated += [text.partition("=")[::2] for text in strings(humanoid, "info")]
-    return {name: text for name, text in stated if name in _CREDITS and text}
+    for line in strings(humanoid, "info"):
+        term, _, text = line.partition("=")
+        stated.append((term, text))
+    return {term: text for term, text in stated if term in _CREDIT_TERMS and text}
 
 
-@dataclass
-class _Walk:
-    """One pass from the scene's root, down to the humanoid and through it."""
+def _skeleton(document: Document, walk: Walk) -> Skeleton:
+    """H-Anim gives a joint a centre and no axes, so they are guessed, unless Avaport wrote the joint.
 
-    document: Document
-    humanoid: Element
-    bones: list[Bone] = field(default_factory=list)
-    joints: dict[Element, int] = field(default_factory=dict)
-    """Each joint's bone; -1 for a placeholder."""
-    shapes: list[Placed] = field(default_factory=list)
-    unread: dict[str, None] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        document, line = self.document, [*self.humanoid.iterancestors()][::-1] + [self.humanoid]  # noqa: RUF005
-        routed = {document.named.get(route.get("toNode", "").strip()) for route in document.root.iter("ROUTE")}
-        joints = [joint for joint in self.humanoid.iter("HAnimJoint") if not joint.get("USE")]
-        bound_in_pose = not any(vector(joint, "center", 0, 0, 0).any() for joint in joints)  # as glTF converters write
-        world = Y_UP.T @ np.diag([document.metre] * 3 + [1.0])
-        waiting, visits, self.space = [(line[0], world, -1, line[0], False, 0)], 0, world
-        while waiting:
-            node, above, bone, owner, in_skin, depth = waiting.pop()
-            require(depth < _DEEPEST, "its nodes nest too deeply, or one contains itself")
-            visits = _NODES.check(visits + 1, f'"{document.path}"')
-            if node.tag == "Shape":
-                self.shapes.append(Placed(node, above, bone, owner, in_skin))
-                continue
-            is_joint = node.tag == "HAnimJoint"
-            if is_joint and node in self.joints:
-                continue
-            local = np.eye(4) if is_joint and not bound_in_pose else document.matrix(node)
-            if (is_joint and "placeholder" not in Notes(node)) or (node in routed and node.tag in TRANSFORMS):
-                self.bones.append(Bone(node, bone, above, local))
-                bone = limits.BONES.check(len(self.bones), f'"{document.path}"') - 1
-            if is_joint:
-                self.joints[node] = bone
-            if node is self.humanoid:
-                self.space = above @ local
-            owner = (
-                node if is_joint or node.tag in {"HAnimSegment", "HAnimHumanoid"} or "points" in Notes(node) else owner
-            )
-            below = [line[line.index(node) + 1]] if node in line[:-1] else self._children(node)
-            for child in reversed(below):
-                skin = in_skin or child.get("containerField") == "skin"
-                waiting.append((document.resolved(child), above @ local, bone, owner, skin, depth + 1))
-
-    def _children(self, node: Element) -> list[Element]:
-        self.unread |= {child.tag: None for child in node if child.tag in {"Inline", "ProtoInstance"}}
-        children = [child for child in node if child.tag in {*_GROUPS, "Shape"}]
-        if node is self.humanoid:  # without a containerField, a USE of a joint or a segment is still only a reference
-            children = [c for c in children if not c.get("USE") or c.get("containerField") in {"skeleton", "skin"}]
-        children = [child for child in children if child.get("containerField") not in _REFERENCES]
-        if node.tag == "Switch":
-            choice = int(next(iter(integers(node, "whichChoice")), -1))
-            every = [c for c in node if not c.tag.startswith(_NO_CHILDREN) and c.get("containerField") != "metadata"]
-            children = [child for child in every[choice : choice + 1] if choice >= 0 and child in children]
-        children = children[:1] if node.tag == "LOD" else children
-        return [c for c in children if c.tag == "HAnimJoint" or flag(self.document.resolved(c), "visible", True)]
-
-
-def _skeleton(document: Document, walk: _Walk) -> Skeleton:
+    The bones are laid out without the humanoid's uneven scale, which is put back at the end.
+    """
     if not walk.bones:
         return Skeleton()
-    axes, scales, _ = np.linalg.svd(walk.space[:3, :3])
-    require(scales[2] > 1e-4 * scales[0] > 1e-13, "its humanoid is scaled to nothing")
-    uneven = scales[0] - scales[2] > 1e-5 * scales[0]
-    stretch = axes * (scales / np.cbrt(scales.prod())) @ axes.T if uneven else np.eye(3)
-    spaces = np.array([rotations.affine(np.linalg.inv(stretch), np.zeros(3)) @ b.above @ b.local for b in walk.bones])
-    heads = rotations.transform(spaces, np.array([vector(bone.node, "center", 0, 0, 0) for bone in walk.bones]))
+    stretch = _stretch_of(walk.humanoid_to_world[:3, :3])
+    unstretch = rotations.affine(np.linalg.inv(stretch), np.zeros(3))
+    node_to_world = np.array([unstretch @ bone.above @ bone.local for bone in walk.bones])
+    heads = rotations.transform(node_to_world, np.array([centre_of(bone.node) for bone in walk.bones]))
     parents = np.array([bone.parent for bone in walk.bones], np.int64)
-    ways = _ways(heads, parents)
-    frames, lengths = rotations.to_matrix(rotations.between(np.array([0.0, 1.0, 0.0]), ways)), length(ways)
+
+    to_tails = _guessed_tails(heads, parents)
+    axes = rotations.to_matrix(rotations.between(np.array([0.0, 1.0, 0.0]), to_tails))
+    lengths = length(to_tails)
     for index, bone in enumerate(walk.bones):
-        if (stated := Notes(bone.node).number("length", 0)) > 0:
-            linear = spaces[index, :3, :3]
-            frames[index] = rotations.nearest_rotation(linear @ document.scale_axes(bone.node))
-            lengths[index] = stated * np.cbrt(abs(np.linalg.det(linear)))
+        noted_length = Notes(bone.node).number("length", 0)
+        if noted_length > 0:
+            linear = node_to_world[index, :3, :3]
+            axes[index] = rotations.nearest_rotation(linear @ document.scale_axes(bone.node))
+            lengths[index] = noted_length * np.cbrt(abs(np.linalg.det(linear)))
+
     names = distinct([Notes(bone.node).text("name", bone.name) for bone in walk.bones])
-    rest = rotations.affine(stretch @ frames, heads @ stretch.T)
+    rest = rotations.affine(stretch @ axes, heads @ stretch.T)
     return Skeleton(names=tuple(names), parents=parents, rest=rest, lengths=lengths, stretch=stretch)
 
 
-def _ways(heads: Array, parents: Array) -> Array:
-    """(B, 3) from head to tail: to the child that is nearest the middle line, or on from the parent."""
+def _stretch_of(linear: Array) -> Array:
+    """(3, 3) the uneven part of the humanoid's (3, 3) transform to the world."""
+    _, (largest, _, least), _ = np.linalg.svd(linear)
+    require(least > _LEAST_SCALE_RATIO * largest > _LEAST_SCALE, "its humanoid is scaled to nothing")
+    return rotations.uneven_part(linear)
+
+
+def _guessed_tails(heads: Array, parents: Array) -> Array:
+    """(B, 3) from head to tail, for (B, 3) heads in the world and their (B,) parents.
+
+    A bone points to the child that is least far to its side, or else goes on as its parent does.
+    """
     size = float(np.ptp(heads, axis=0).max()) or 1.0
-    ways = np.zeros_like(heads)
+    to_tails = np.zeros_like(heads)
     for bone, parent in enumerate(parents.tolist()):
-        steps = heads[parents == bone] - heads[bone]
-        steps = steps[length(steps) > 1e-3 * size]
-        if len(steps):
-            ways[bone] = steps[np.argmin(np.abs(steps[:, 0]) - 0.1 * steps[:, 2])]
+        to_children = heads[parents == bone] - heads[bone]
+        to_children = to_children[length(to_children) > _SAME_PLACE * size]
+        if len(to_children):
+            costs = np.abs(to_children[:, 0]) - _UPWARD_PREFERENCE * to_children[:, 2]
+            to_tails[bone] = to_children[np.argmin(costs)]
         else:
-            ways[bone] = 0.06 * size * (unit(ways[parent]) if parent >= 0 else np.array([0.0, 0.0, 1.0]))
-    return ways
+            direction = unit(to_tails[parent]) if parent >= 0 else np.array([0.0, 0.0, 1.0])
+            to_tails[bone] = _LEAF_LENGTH * size * direction
+    return to_tails

@@ -10,47 +10,72 @@ from ...geometry.arrays import Array, pair_keys, ranges, starts_of, unit
 from ...geometry.polygons import Polygons
 from ...model.mesh import Mesh, Skin
 from ..xml_text import Element
+from . import solids
 from .document import Document
-from .fields import flag, integers, label, number, numbers, vector
+from .fields import flag, integers, label, number, numbers
 
-_CORNERS = {"IndexedTriangleSet": 3, "TriangleSet": 3, "IndexedQuadSet": 4, "QuadSet": 4}
-_STRIPS = ("IndexedTriangleStripSet", "IndexedTriangleFanSet", "TriangleStripSet", "TriangleFanSet")
-SOLIDS = ("Box", "Sphere", "Cylinder", "Cone")
-SURFACES = ("IndexedFaceSet", *_CORNERS, *_STRIPS, *SOLIDS)
+_FIXED_FACE_SIZES = {"IndexedTriangleSet": 3, "TriangleSet": 3, "IndexedQuadSet": 4, "QuadSet": 4}
+_STRIPS_AND_FANS = ("IndexedTriangleStripSet", "IndexedTriangleFanSet", "TriangleStripSet", "TriangleFanSet")
+SURFACES = ("IndexedFaceSet", *_FIXED_FACE_SIZES, *_STRIPS_AND_FANS, *solids.KINDS)
 COORDINATES = ("Coordinate", "CoordinateDouble")
-_SIDES, _RINGS = 16, 8
+
+_ALL_SMOOTH_RADIANS = 3
+"""A crease angle above this is taken for pi, however it was rounded."""
+_SOLID_CREASE_RADIANS = 0.7
+"""More than the angle between a round solid's facets, and less than that at a cylinder's rim."""
 
 
 @dataclass(frozen=True)
 class Surface:
-    """In the space of its node. Everything but `points` and `sizes` has a row for each corner."""
+    """In the space of its node."""
 
     owner: Element
     """The node that holds the points."""
     points: Array
+    """(V, 3)"""
     sizes: Array
+    """(F,) corners per face."""
     corners: Array
+    """(C,) the point of each corner, counter-clockwise."""
     normals: Array
-    uvs: list[tuple[str, Array]] = field(default_factory=list)
-    """With their mapping names."""
+    """(C, 3)"""
+    uvs: list[Array] = field(default_factory=list)
+    """(C, 2) each."""
     colours: Array | None = None
+    """(C, 4)"""
 
     def reversed(self) -> "Surface":
         """With its faces wound the other way."""
-        starts = np.repeat(starts_of(self.sizes), self.sizes)
-        return self.with_corners(
-            2 * starts + np.repeat(self.sizes, self.sizes) - 1 - np.arange(len(starts)), self.sizes
-        )
-
-    def with_corners(self, rows: Array, sizes: Array) -> "Surface":
+        firsts = np.repeat(starts_of(self.sizes), self.sizes)
+        lasts = firsts + np.repeat(self.sizes, self.sizes) - 1
+        ranks = np.arange(len(firsts)) - firsts
+        order = lasts - ranks
         return replace(
             self,
-            sizes=sizes,
-            corners=self.corners[rows],
-            normals=self.normals[rows],
-            uvs=[(name, values[rows]) for name, values in self.uvs],
-            colours=None if self.colours is None else self.colours[rows],
+            corners=self.corners[order],
+            normals=self.normals[order],
+            uvs=[values[order] for values in self.uvs],
+            colours=None if self.colours is None else self.colours[order],
         )
+
+
+@dataclass(frozen=True)
+class _Faces:
+    """A node's faces, with what is needed to look up their attributes."""
+
+    indices: Array
+    """(I,) the node's list of point indices, with the -1 that may end a face."""
+    entries: Array
+    """(C,) each corner's place in that list. The node's other index lists run parallel to it."""
+    sizes: Array
+    """(F,)"""
+    numbers: Array
+    """(F,) each face's number in the file, by which a value per face is found."""
+
+    @property
+    def corners(self) -> Array:
+        """(C,) the point of each corner."""
+        return self.indices[self.entries]
 
 
 class Surfaces:
@@ -61,148 +86,167 @@ class Surfaces:
         self._values: dict[Element, Array] = {}
 
     def values(self, node: Element, name: str, width: int) -> Array:
+        """(N, width) the one field of a node such as Coordinate or Normal."""
         if node not in self._values:
             self._values[node] = numbers(node, name, width)
         return self._values[node]
 
     def read(self, node: Element) -> Surface | None:
         """None for one without faces."""
-        if node.tag in SOLIDS:
-            return _solid(node)
+        if node.tag in solids.KINDS:
+            points, sizes, corners = solids.polygons_of(node)
+            normals = _creased_normals(points, sizes, corners, _SOLID_CREASE_RADIANS)
+            return Surface(node, points, sizes, corners, normals)
         owner = self._document.child(node, *COORDINATES)
         if owner is None:
             return None
         points = self.values(owner, "point", 3)
         limits.VERTICES.check(len(points))
-        indices, places, sizes, faces = _faces(node, len(points))
-        corners = _looked_up(node, "point", np.arange(len(points)), indices[places])
-        places, sizes, faces = _proper(corners, places, sizes, faces)
-        if not len(sizes):
+        faces = _faces_of(node, len(points))
+        _require_rows(node, "point", faces.corners, len(points))
+        faces = _without_degenerate(faces)
+        if not len(faces.sizes):
             return None
+        is_clockwise = not flag(node, "ccw", True)
+        normals = self._normals(node, faces, points, is_clockwise)
+        colours = self._colours(node, faces)
+        surface = Surface(owner, points, faces.sizes, faces.corners, normals, self._uvs(node, faces), colours)
+        return surface.reversed() if is_clockwise else surface
 
-        def per_corner(attribute: Element, kind: str, name: str, width: int) -> Array:
-            per_vertex = kind == "texCoord" or flag(node, kind + "PerVertex", True)
-            rows, index = places if per_vertex else faces.repeat(sizes), integers(node, kind + "Index")
-            rows = _looked_up(node, kind, index, rows) if len(index) else indices[rows] if per_vertex else rows
-            return _looked_up(node, kind, self.values(attribute, name, width), rows)
+    def _normals(self, node: Element, faces: _Faces, points: Array, is_clockwise: bool) -> Array:
+        """(C, 3) those that the file states, or else those that X3D generates."""
+        stated = self._document.child(node, "Normal")
+        if stated is not None and stated.get("vector"):
+            rows = _attribute_rows(node, faces, "normal")
+            return unit(_looked_up(node, "normal", self.values(stated, "vector", 3), rows))
+        crease_angle = np.pi
+        if node.tag == "IndexedFaceSet":
+            crease_angle = number(node, "creaseAngle", 0) * self._document.radians_per_unit
+        if not flag(node, "normalPerVertex", True):
+            crease_angle = 0.0
+        normals = _creased_normals(points, faces.sizes, faces.corners, crease_angle)
+        return -normals if is_clockwise else normals
 
-        document, corners, clockwise = self._document, indices[places], not flag(node, "ccw", True)
-        if (normal := document.child(node, "Normal")) is not None and normal.get("vector"):
-            normals = unit(per_corner(normal, "normal", "vector", 3))
-        else:
-            crease = number(node, "creaseAngle", 0) * document.radian if node.tag == "IndexedFaceSet" else np.pi
-            normals = _creased(points, sizes, corners, crease * flag(node, "normalPerVertex", True)) * (
-                1 - 2 * clockwise
-            )
-        colours = None
-        if (colour := document.child(node, "Color", "ColorRGBA")) is not None:
-            colours = per_corner(colour, "color", "color", 3 + (colour.tag == "ColorRGBA")).clip(0, 1)
-            colours = np.pad(colours, ((0, 0), (0, 4 - colours.shape[1])), constant_values=1)
-        several = document.child(node, "MultiTextureCoordinate")
-        layers = [
-            document.resolved(attribute)
-            for attribute in (node if several is None else several).iterfind("TextureCoordinate")
-        ]
-        uvs = [
-            (attribute.get("mapping", ""), per_corner(attribute, "texCoord", "point", 2))
-            for attribute in layers[: limits.LAYERS.most]
-        ]
-        surface = Surface(owner, points, sizes, corners, normals, uvs, colours)
-        return surface.reversed() if clockwise else surface
+    def _colours(self, node: Element, faces: _Faces) -> Array | None:
+        """(C, 4)"""
+        stated = self._document.child(node, "Color", "ColorRGBA")
+        if stated is None:
+            return None
+        rows = _attribute_rows(node, faces, "color")
+        values = self.values(stated, "color", 4 if stated.tag == "ColorRGBA" else 3)
+        colours = _looked_up(node, "color", values, rows).clip(0, 1)
+        return np.pad(colours, ((0, 0), (0, 4 - colours.shape[1])), constant_values=1)
+
+    def _uvs(self, node: Element, faces: _Faces) -> list[Array]:
+        """(C, 2) for each layer."""
+        several = self._document.child(node, "MultiTextureCoordinate")
+        parent = node if several is None else several
+        layers = [self._document.resolved(layer) for layer in parent.iterfind("TextureCoordinate")]
+        if not layers:
+            return []
+        rows = _attribute_rows(node, faces, "texCoord")
+        kept = layers[: limits.LAYERS.most]
+        return [_looked_up(node, "texCoord", self.values(layer, "point", 2), rows) for layer in kept]
+
+
+def _attribute_rows(node: Element, faces: _Faces, kind: str) -> Array:
+    """(C,) the row that each corner takes of the node's values of one kind: "normal", "color" or "texCoord"."""
+    is_per_vertex = kind == "texCoord" or flag(node, kind + "PerVertex", True)
+    entries = faces.entries if is_per_vertex else faces.numbers.repeat(faces.sizes)
+    own_indices = integers(node, kind + "Index")
+    if len(own_indices):
+        return _looked_up(node, kind, own_indices, entries)
+    return faces.corners if is_per_vertex else entries
+
+
+def _require_rows(node: Element, kind: str, rows: Array, count: int) -> None:
+    if len(rows) and (rows.min() < 0 or rows.max() >= count):
+        raise DamagedFileError(f"{label(node)} refers to a {kind} that it does not have")
 
 
 def _looked_up(node: Element, kind: str, values: Array, rows: Array) -> Array:
-    if len(rows) and not 0 <= rows.min() <= rows.max() < len(values):
-        raise DamagedFileError(f"{label(node)} refers to a {kind} that it does not have")
+    _require_rows(node, kind, rows, len(values))
     return values[rows]
 
 
-def _faces(node: Element, count: int) -> tuple[Array, Array, Array, Array]:
-    """The node's index list, each corner's place in that, the faces' sizes, and their numbers."""
-    listed = node.tag.startswith("Indexed")
-    indices = integers(node, "coordIndex" if node.tag == "IndexedFaceSet" else "index") if listed else np.arange(count)
-    limits.CORNERS.check(len(indices))
-    if size := _CORNERS.get(node.tag):
-        faces = len(indices) // size
-        return indices, np.arange(faces * size), np.full(faces, size), np.arange(faces)
-    if listed:
-        ends = np.flatnonzero(np.append(indices, -1) < 0)
-        starts = np.append(0, ends[:-1] + 1)
-        sizes = ends - starts
+def _faces_of(node: Element, point_count: int) -> _Faces:
+    is_indexed = node.tag.startswith("Indexed")
+    if is_indexed:
+        indices = integers(node, "coordIndex" if node.tag == "IndexedFaceSet" else "index")
     else:
-        sizes = integers(node, "stripCount" if "Strip" in node.tag else "fanCount")
-        require((sizes >= 0).all() and sizes.sum() <= count, f"{label(node)} counts more points than it has")
-        starts = starts_of(sizes)
+        indices = np.arange(point_count)
+    limits.CORNERS.check(len(indices))
+
+    if node.tag in _FIXED_FACE_SIZES:
+        size = _FIXED_FACE_SIZES[node.tag]
+        count = len(indices) // size
+        return _Faces(indices, np.arange(count * size), np.full(count, size), np.arange(count))
+
+    # A run is a face, a strip or a fan.
+    is_strip = "Strip" in node.tag
+    if is_indexed:
+        ends = np.flatnonzero(np.append(indices, -1) < 0)
+        run_starts = np.append(0, ends[:-1] + 1)
+        run_sizes = ends - run_starts
+    else:
+        run_sizes = integers(node, "stripCount" if is_strip else "fanCount")
+        is_sound = (run_sizes >= 0).all() and run_sizes.sum() <= point_count
+        require(is_sound, f"{label(node)} counts more points than it has")
+        run_starts = starts_of(run_sizes)
+
     if node.tag == "IndexedFaceSet":
-        return indices, ranges(starts, sizes), sizes[sizes > 0], np.arange(np.count_nonzero(sizes))
+        sizes = run_sizes[run_sizes > 0]
+        return _Faces(indices, ranges(run_starts, run_sizes), sizes, np.arange(len(sizes)))
+    triangles = _triangles_of_runs(run_starts, run_sizes, is_strip)
+    return _Faces(indices, triangles.ravel(), np.full(len(triangles), 3), np.arange(len(triangles)))
+
+
+def _triangles_of_runs(starts: Array, sizes: Array, is_strip: bool) -> Array:
+    """(T, 3) places in an index list, for the strips or fans that have (R,) starts and sizes in it."""
     counts = np.maximum(sizes - 2, 0)
-    firsts, steps = np.repeat(starts, counts), ranges(0 * starts, counts)
-    odd = steps % 2
-    triangles = (steps + odd, steps + 1 - odd, steps + 2) if "Strip" in node.tag else (0 * steps, steps + 1, steps + 2)
-    places = (firsts[:, None] + np.column_stack(triangles)).ravel()
-    return indices, places, np.full(len(steps), 3), np.arange(len(steps))
+    ranks = ranges(np.zeros_like(starts), counts)
+    if is_strip:
+        odd = ranks % 2  # every other triangle of a strip is wound the other way
+        offsets = np.column_stack([ranks + odd, ranks + 1 - odd, ranks + 2])
+    else:
+        offsets = np.column_stack([np.zeros_like(ranks), ranks + 1, ranks + 2])
+    return np.repeat(starts, counts)[:, None] + offsets
 
 
-def _proper(corners: Array, places: Array, sizes: Array, faces: Array) -> tuple[Array, Array, Array]:
-    """Each face with each of its vertices once, and only faces that then have three."""
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    first = np.sort(np.unique(pair_keys(owners, corners), return_index=True)[1])
-    sizes = np.bincount(owners[first], minlength=len(sizes))
-    return places[first[sizes[owners[first]] > 2]], sizes[sizes > 2], faces[sizes > 2]
+def _without_degenerate(faces: _Faces) -> _Faces:
+    """Each face with each of its points once, and only the faces that then have at least three."""
+    face_of_corner = np.repeat(np.arange(len(faces.sizes)), faces.sizes)
+    _, first_uses = np.unique(pair_keys(face_of_corner, faces.corners), return_index=True)
+    distinct = np.sort(first_uses)
+    sizes = np.bincount(face_of_corner[distinct], minlength=len(faces.sizes))
+    is_kept = sizes > 2
+    kept_corners = distinct[is_kept[face_of_corner[distinct]]]
+    return _Faces(faces.indices, faces.entries[kept_corners], sizes[is_kept], faces.numbers[is_kept])
 
 
-def _creased(points: Array, sizes: Array, corners: Array, angle: float) -> Array:
-    """(C, 3) smooth across the edges at which faces meet at less than the angle."""
+def _creased_normals(points: Array, sizes: Array, corners: Array, angle: float) -> Array:
+    """(C, 3) normals that are smooth across the edges at which faces meet at less than the angle, in radians.
+
+    The other arguments are as in `Surface`.
+    """
     polygons = Polygons(sizes, corners)
     flat = unit(polygons.face_normals(points))[polygons.faces]
     if angle <= 0:
         return flat
-    mesh = Mesh("", points, sizes, corners, flat, 0 * sizes, Skin.none(len(points)))
-    return polygons.smooth_normals(points, corners if angle > 3 else mesh.normal_fans(2 * np.sin(angle / 2)))
-
-
-def _solid(node: Element) -> Surface:
-    """A profile of (radius, height) pairs, turned about Y."""
-    sides, stretch, radius, half = _SIDES, np.ones(3), number(node, "radius", 1), number(node, "height", 2) / 2
-    if node.tag == "Sphere":
-        latitudes = np.linspace(0, np.pi, _RINGS + 1)[1:-1]
-        profile, half = radius * np.column_stack([np.sin(latitudes), -np.cos(latitudes)]), radius
-    elif node.tag == "Box":
-        sides, stretch, profile, half = 4, vector(node, "size", 2, 2, 2) / 2, np.array([(2**0.5, -1), (2**0.5, 1)]), 1
-    elif node.tag == "Cone":
-        profile = np.array([(number(node, "bottomRadius", 1), -half)])
-    else:
-        profile = np.array([(radius, -half), (radius, half)])
-    turns = (np.arange(sides) + 0.5 * (node.tag == "Box")) * 2 * np.pi / sides
-    rings = profile[:, None, :1] * np.column_stack([np.sin(turns), 0 * turns, np.cos(turns)]) + profile[:, None, 1:] * (
-        0,
-        1,
-        0,
-    )
-    points = np.vstack([rings.reshape(-1, 3), (0, -half, 0), (0, half, 0)]) * stretch
-    here = np.arange(len(points) - 2).reshape(-1, sides)
-    there, bottom, top = np.roll(here, -1, axis=1), np.full(sides, len(points) - 2), np.full(sides, len(points) - 1)
-    quads = np.stack([here[:-1], there[:-1], there[1:], here[1:]], axis=2).ravel()
-    caps = np.column_stack([there[0], here[0], bottom, here[-1], there[-1], top]).ravel()
-    sizes, corners = np.repeat([4, 3], [len(quads) // 4, 2 * sides]), np.concatenate([quads, caps])
-    return Surface(node, points, sizes, corners, _creased(points, sizes, corners, 0.7))
+    if angle > _ALL_SMOOTH_RADIANS:
+        return polygons.smooth_normals(points, corners)
+    mesh = Mesh("", points, sizes, corners, flat, np.zeros_like(sizes), Skin.none(len(points)))
+    chord = 2 * np.sin(angle / 2)  # `normal_fans` measures the distance between unit normals
+    return polygons.smooth_normals(points, mesh.normal_fans(chord))
 
 
 def default_uvs(node: Element, surface: Surface) -> Array:
     """(C, 2) what X3D gives a surface that has none."""
-    points, polygons = surface.points[surface.corners], Polygons(surface.sizes, surface.corners)
-    low, sides = points.min(axis=0), np.ptp(points, axis=0)
-    if node.tag not in SOLIDS:  # along the two longest sides of its box
-        axes = np.argsort(-sides, kind="stable")[:2]
-        return (points - low)[:, axes] / (sides.max() or 1)
-    x, y, z = (2 * (points - low) / np.where(sides > 0, sides, 1) - 1).T
-    facing = unit(polygons.face_normals(surface.points))[polygons.faces]
-    caps = np.column_stack([x, -z * np.sign(facing[:, 1])]) / 2 + 0.5
-    if node.tag == "Box":
-        around, up = (x * facing[:, 2] - z * facing[:, 0]) / 2 + 0.5, y / 2 + 0.5
-    else:  # counter-clockwise from the back; each face stays on one side of the seam
-        middle = np.arctan2(-facing[:, 0], -facing[:, 2]) / (2 * np.pi) % 1
-        turn = (np.arctan2(-x, -z) / (2 * np.pi) - middle + 0.5) % 1 - 0.5
-        around = middle + np.where(np.hypot(x, z) > 1e-6, turn, 0)
-        up = np.arcsin(y.clip(-1, 1)) / np.pi + 0.5 if node.tag == "Sphere" else y / 2 + 0.5
-    return np.where(np.abs(facing[:, 1:2]) > 1 - 1e-9, caps, np.column_stack([around, up]))
+    points = surface.points[surface.corners]
+    if node.tag in solids.KINDS:
+        polygons = Polygons(surface.sizes, surface.corners)
+        facing = unit(polygons.face_normals(surface.points))[polygons.faces]
+        return solids.uvs_of(node.tag, points, facing)
+    sides = np.ptp(points, axis=0)
+    longest_two = np.argsort(-sides, kind="stable")[:2]
+    return (points - points.min(axis=0))[:, longest_two] / (sides.max() or 1)
