@@ -12,29 +12,50 @@ from ...geometry import rotations
 from ...geometry.arrays import Array, unit
 from ..xml_text import Element, local_name, parse
 
-_BYTES, _NODES = limits.Limit("bytes of COLLADA", 400_000_000), limits.Limit("nodes, counting each instance", 50_000)
-_SIZES = {"matrix": 16, "translate": 3, "rotate": 4, "scale": 3}
-_TO_Z_UP = {"X_UP": [[0, -1, 0], [0, 0, -1], [1, 0, 0]], "Y_UP": [[1, 0, 0], [0, 0, -1], [0, 1, 0]], "Z_UP": np.eye(3)}
+NAME_LETTERS = 200
+"""A name is cut to this length, which is within `limits.NAME_BYTES` whatever its letters are."""
+SHOWN_LETTERS = 60
+"""Text from the file is cut to this length for a message or a layer's title."""
+TRANSFORM_SIZES = {"matrix": 16, "translate": 3, "rotate": 4, "scale": 3}
+"""How many numbers each kind of transform has."""
+
+_BYTES = limits.Limit("bytes of COLLADA", 400_000_000)
+_NODES = limits.Limit("nodes, counting each instance", 50_000)
+_LARGEST = 1e12
+"""No real scene has a larger number, and the test also refuses infinity and NaN."""
+_MOST_COUNT_DIGITS = 9
+_LEAST_UNIT_METRES = 1e-9
+_MOST_UNIT_METRES = 1e9
+_TO_Z_UP = {
+    "X_UP": [[0, -1, 0], [0, 0, -1], [1, 0, 0]],
+    "Y_UP": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+    "Z_UP": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+}
 
 
-def place_of(element: Element) -> str:
+def label(element: Element) -> str:
+    """How a message names an element."""
     return f"the {element.tag} on line {element.sourceline}"
 
 
 def numbers(element: Element | None) -> Array:
+    """(N,) the reals in an element's text."""
     if element is None:
         return np.zeros(0)
-    try:  # some exporters write the decimal comma of their machine
-        values = np.array((element.text or "").replace(",", ".").split(), float)
+    text = (element.text or "").replace(",", ".")  # some exporters write the decimal comma of their machine
+    try:
+        values = np.array(text.split(), float)
     except ValueError as error:
-        raise DamagedFileError(f"{place_of(element)} holds something that is no number") from error
-    require((np.abs(values) < 1e12).all(), f"{place_of(element)} holds an impossible number")
+        raise DamagedFileError(f"{label(element)} holds something that is no number") from error
+    require((np.abs(values) < _LARGEST).all(), f"{label(element)} holds an impossible number")
     return values
 
 
-def whole(element: Element, name: str, default: int = 0) -> int:
-    text = element.get(name, str(default)).strip()
-    require(text.isascii() and text.isdigit() and len(text) < 10, f"the {name} of {place_of(element)} is no count")
+def count_in(element: Element, attribute: str, default: int = 0) -> int:
+    """An attribute that is a count or an offset."""
+    text = element.get(attribute, str(default)).strip()
+    is_count = text.isascii() and text.isdigit() and len(text) <= _MOST_COUNT_DIGITS
+    require(is_count, f"the {attribute} of {label(element)} is no count")
     return int(text)
 
 
@@ -42,86 +63,126 @@ def whole(element: Element, name: str, default: int = 0) -> int:
 class Node:
     element: Element
     parent: int
+    """Its place in `Document.nodes`; -1 for a root."""
 
     @property
     def name(self) -> str:
-        return (self.element.get("name") or self.element.get("id") or self.element.get("sid") or "Node")[:200]
+        name = self.element.get("name") or self.element.get("id") or self.element.get("sid") or "Node"
+        return name[:NAME_LETTERS]
 
-    def local(self, played: dict[Element, Array], count: int = 1) -> Array:
-        """(F, 4, 4) with (F, N) values for those of its transforms that are played."""
-        matrix = np.tile(np.eye(4), (count, 1, 1))
-        for step in (child for child in self.element if child.tag in _SIZES):
-            values = played[step] if step in played else numbers(step)[None]
-            require(values.shape[1] == _SIZES[step.tag], f"{place_of(step)} needs {_SIZES[step.tag]} numbers")
-            if step.tag == "matrix":
-                matrix = matrix @ values.reshape(-1, 4, 4)
-            elif step.tag == "rotate":
-                turns = rotations.from_vector(unit(values[:, :3]) * np.radians(values[:, 3:]))
-                matrix = matrix @ rotations.affine(rotations.to_matrix(turns), np.zeros(3))
-            else:
-                scales = values if step.tag == "scale" else np.ones_like(values)
-                matrix = matrix @ rotations.affine(scales[..., None] * np.eye(3), values * (step.tag == "translate"))
-        return matrix
+    def local(self, animated: dict[Element, Array], frame_count: int = 1) -> Array:
+        """(F, 4, 4) to its parent. `animated` has (F, N) values for those of its transforms that move."""
+        matrices = np.tile(np.eye(4), (frame_count, 1, 1))
+        for transform in self.element:
+            if transform.tag in TRANSFORM_SIZES:
+                values = animated[transform] if transform in animated else numbers(transform)[None]
+                matrices = matrices @ _matrices_of(transform, values)
+        return matrices
+
+
+def _matrices_of(transform: Element, values: Array) -> Array:
+    """(F, 4, 4) from a transform's (F, N) values. A rotation is an axis and an angle in degrees."""
+    size = TRANSFORM_SIZES[transform.tag]
+    require(values.shape[1] == size, f"{label(transform)} needs {size} numbers")
+    if transform.tag == "matrix":
+        return values.reshape(-1, 4, 4)
+    if transform.tag == "rotate":
+        quaternions = rotations.from_vector(unit(values[:, :3]) * np.radians(values[:, 3:]))
+        return rotations.affine(rotations.to_matrix(quaternions), np.zeros(3))
+    if transform.tag == "scale":
+        return rotations.affine(values[..., None] * np.eye(3), np.zeros(3))
+    return rotations.affine(np.tile(np.eye(3), (len(values), 1, 1)), values)
 
 
 class Document:
     def __init__(self, path: Path) -> None:
-        self.path, self.root = path, parse(files.read_bytes(path, _BYTES), f'"{path}"', _BYTES)
+        self.path = path
+        self.root = parse(files.read_bytes(path, _BYTES), f'"{path}"', _BYTES)
+        self.by_id: dict[str, Element] = {}
+        """The first element with each id."""
         for element in self.root.iter():
             element.tag = local_name(element.tag)
+            name = element.get("id")
+            if name:
+                self.by_id.setdefault(name, element)
         require(self.root.tag == "COLLADA", f"its root element is {self.root.tag[:40]}, not COLLADA")
-        self.by_id = {name: each for each in reversed(list(self.root.iter())) if (name := each.get("id"))}
-        up, size = (self.root.findtext("asset/up_axis") or "Y_UP").strip().upper(), self.root.find("asset/unit")
-        metre = float(("1" if size is None else size.get("meter", "1")).replace(",", "."))
-        require(up in _TO_Z_UP and 1e-9 < metre < 1e9, "its up axis or its unit is impossible")
-        self.metres_a_unit = metre
-        self.to_world = rotations.affine(metre * np.array(_TO_Z_UP[up], float), np.zeros(3))
+
+        up_axis = (self.root.findtext("asset/up_axis") or "Y_UP").strip().upper()
+        stated_unit = self.root.find("asset/unit")
+        metres = "1" if stated_unit is None else stated_unit.get("meter", "1")
+        self.metres_per_unit = float(metres.replace(",", "."))
+        is_possible = up_axis in _TO_Z_UP and _LEAST_UNIT_METRES < self.metres_per_unit < _MOST_UNIT_METRES
+        require(is_possible, "its up axis or its unit is impossible")
+        self.to_world = rotations.affine(self.metres_per_unit * np.array(_TO_Z_UP[up_axis], float), np.zeros(3))
+        """(4, 4) from the scene to metres, with Z up."""
 
     def check_counts(self) -> None:
         """For Blender's importer, which allocates by the counts that arrays and faces state. We go by their text."""
         for element in self.root.iter():
             if "count" in element.attrib and element.tag != "accessor":
-                count = whole(element, "count")
+                count = count_in(element, "count")
                 letters = sum(map(len, element.itertext()))
-                require(count <= letters, f"{place_of(element)} states a count of {count:,}, and holds fewer")
-        self.nodes()
+                require(count <= letters, f"{label(element)} states a count of {count:,}, and holds fewer")
+        self.nodes()  # refuses a scene that instances itself without end
 
     def target(self, url: str | None) -> Element:
+        """The element that a reference within the file leads to."""
         name = (url or "").strip().removeprefix("#")
         found = self.by_id.get(name, self.by_id.get(unquote(name)))
         if found is None:
-            raise DamagedFileError(f'it refers to "{name[:60]}", which is not in it')
+            raise DamagedFileError(f'it refers to "{name[:SHOWN_LETTERS]}", which is not in it')
         return found
 
     def inputs(self, element: Element | None) -> dict[str, Element]:
         """The first source for each semantic."""
-        found = [] if element is None else element.findall("input")[::-1]
-        return {each.get("semantic", ""): self.target(each.get("source")) for each in found}
+        if element is None:
+            return {}
+        last_first = reversed(element.findall("input"))
+        return {each.get("semantic", ""): self.target(each.get("source")) for each in last_first}
 
     def rows(self, source: Element) -> Array:
-        values, accessor = numbers(source.find("float_array")), source.find("technique_common/accessor")
-        stride, first = (
-            (1, 0) if accessor is None else (max(1, whole(accessor, "stride", 1)), whole(accessor, "offset"))
-        )
-        return values[first : first + (len(values) - first) // stride * stride].reshape(-1, stride)
+        """(N, stride) a source's numbers, as its accessor lays them out."""
+        values = numbers(source.find("float_array"))
+        accessor = source.find("technique_common/accessor")
+        if accessor is None:
+            return values.reshape(-1, 1)
+        stride = max(1, count_in(accessor, "stride", 1))
+        first = count_in(accessor, "offset")
+        row_count = (len(values) - first) // stride
+        return values[first : first + row_count * stride].reshape(-1, stride)
 
     def names(self, source: Element) -> list[str]:
-        return next(((child.text or "").split() for child in source if child.tag.endswith("_array")), [])
+        """The words in a source's array, of whatever type that is."""
+        for child in source:
+            if child.tag.endswith("_array"):
+                return (child.text or "").split()
+        return []
 
     def nodes(self) -> list[Node]:
-        """Of the scene, parents first."""
-        chosen = self.root.find("scene/instance_visual_scene")
-        scene = (
-            self.root.find("library_visual_scenes/visual_scene") if chosen is None else self.target(chosen.get("url"))
-        )
-        nodes, waiting = list[Node](), [(each, -1) for each in reversed([] if scene is None else scene.findall("node"))]
+        """Of the scene, parents first. A node comes once for each time that it is instanced."""
+        scene = self._visual_scene()
+        roots = [] if scene is None else scene.findall("node")
+        waiting = [Node(element, -1) for element in reversed(roots)]
+        nodes: list[Node] = []
         while waiting:
-            nodes.append(Node(*waiting.pop()))
+            node = waiting.pop()
+            index = len(nodes)
+            nodes.append(node)
             _NODES.check(len(nodes), f'"{self.path}"')
-            below = [
-                c if c.tag == "node" else self.target(c.get("url"))
-                for c in nodes[-1].element
-                if c.tag in {"node", "instance_node"}
-            ]
-            waiting += [(each, len(nodes) - 1) for each in reversed(below)]
+            waiting += [Node(child, index) for child in reversed(self._child_nodes(node.element))]
         return nodes
+
+    def _visual_scene(self) -> Element | None:
+        chosen = self.root.find("scene/instance_visual_scene")
+        if chosen is None:
+            return self.root.find("library_visual_scenes/visual_scene")
+        return self.target(chosen.get("url"))
+
+    def _child_nodes(self, element: Element) -> list[Element]:
+        children = []
+        for child in element:
+            if child.tag == "node":
+                children.append(child)
+            elif child.tag == "instance_node":
+                children.append(self.target(child.get("url")))
+        return children

@@ -9,23 +9,30 @@ from ...core import limits
 from ...core.errors import AvaportError, DamagedFileError, require
 from ...core.names import distinct
 from ...core.report import Report
-from ...geometry import rotations
 from ...geometry.arrays import Array
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip, ShapeTrack, without_noise
 from ...model.components.credits import Credits
+from ...model.material import Material
 from ...model.mesh import Mesh, Skin
 from ...model.posing import bases_for, blended
-from ...model.skeleton import Skeleton, lengths_between
 from ...model.welding import with_sound_faces
 from ..gltf.clip_reading import usual_rate
 from ..units import with_unit_by_size
 from ..xml_text import Element
 from . import animations, meshes
-from .animations import Channel
+from .animations import Take
 from .document import Document, numbers
 from .materials import Materials, path_of
+from .rig import Instance, read_instance, rig_of, world_matrices
+
+_ON_FRAME = 0.02
+"""In frames. Times are rounded in the file, so a key that is this near to a whole frame is on it."""
+_SPARSE_GAP = 1.01
+"""In frames. If keys are mostly further apart, whole frames are sampled too, to follow the curves between them."""
+_CREDIT_TERMS = ("author", "copyright")
+_NOBODY = ("", "Blender User")
 
 
 def read(path: Path, report: Report) -> Avatar:
@@ -33,214 +40,157 @@ def read(path: Path, report: Report) -> Avatar:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             document = Document(path)
             avatar = _Reader(document, report).avatar()
-            return avatar if document.metres_a_unit != 1 else with_unit_by_size(avatar)
+            return avatar if document.metres_per_unit != 1 else with_unit_by_size(avatar)
     except (DamagedFileError, FloatingPointError, LookupError, ValueError) as error:
         fault = error if isinstance(error, DamagedFileError) else f"its parts do not fit together ({error})"
         raise AvaportError(f'"{path}" cannot be read as COLLADA, because {fault}. Export it again.') from error
 
 
 def references(path: Path) -> list[Path]:
-    return list(filter(None, (path_of(image, path) for image in Document(path).root.iter("image"))))
+    """The image files that a document names, as far as they are found."""
+    found = (path_of(image, path) for image in Document(path).root.iter("image"))
+    return [image_path for image_path in found if image_path]
 
 
 class _Reader:
     def __init__(self, document: Document, report: Report) -> None:
-        self.document, self.nodes = document, document.nodes()
-        self.materials, self.channels = Materials(document, report), animations.channels_of(document)
-        self.stored = self._world({}, 1)[0]
-        self.shown = [
-            (n, each)
-            for n, node in enumerate(self.nodes)
-            for each in node.element
-            if each.tag in {"instance_geometry", "instance_controller"}
-        ]
-        limits.MESHES.check(len(self.shown), f'"{document.path}"')
-        self.morphs = {document.target(each.get("source")): each for each in document.root.iter("morph")}
-        self.binds = {instance: self._binds(instance) for _, instance in self.shown}
-        self.bones, self.carriers = self._bones()
-        self.rest = self._rest()
-        self.skeleton = self._skeleton()
-        self.weights: dict[Element, list[Mesh]] = {}
+        self._document = document
+        self._nodes = document.nodes()
+        self._materials = Materials(document, report)
+        self._channels = animations.channels_of(document)
+        stored = world_matrices(document, self._nodes, {}, 1)[0]
+        shown = self._instance_elements()
+        limits.MESHES.check(len(shown), f'"{document.path}"')
+        self._morphs = {document.target(morph.get("source")): morph for morph in document.root.iter("morph")}
+        """By their geometry. Blender writes a morph beside the skin, where no instance leads to it."""
+        self._instances = [read_instance(document, self._nodes, node, element) for node, element in shown]
+        self._rig = rig_of(document, self._nodes, stored, self._instances, self._channels)
+        self._meshes_by_weights: dict[Element, list[Mesh]] = {}
         """For the source of a morph's weights, the meshes that have its keys."""
 
-    def _world(self, played: dict[Element, Array], count: int) -> Array:
-        """(F, N, 4, 4)"""
-        limits.POSES.check(count * len(self.nodes), f'"{self.document.path}"')
-        world = np.tile(self.document.to_world, (count, len(self.nodes) + 1, 1, 1))
-        for index, node in enumerate(self.nodes):
-            world[:, index] = world[:, node.parent] @ node.local(played, count)
-        return world[:, :-1]
-
-    def _chain(self, instance: Element) -> tuple[Element, Element | None]:
-        """Its geometry and its skin."""
-        found, skin = self.document.target(instance.get("url")), None
-        for _ in range(2):
-            if (inner := next((child for child in found if child.tag in {"skin", "morph"}), None)) is not None:
-                found, skin = self.document.target(inner.get("source")), inner if inner.tag == "skin" else skin
-        return found, skin
-
-    def _binds(self, instance: Element) -> list[tuple[int, Array]]:
-        """Each joint's node, and its inverse bind matrix."""
-        if (skin := self._chain(instance)[1]) is None:
-            return []
-        sources = self.document.inputs(skin.find("joints"))
-        roots = [
-            self.document.by_id.get((each.text or "").strip().removeprefix("#"))
-            for each in instance.findall("skeleton")
-        ]
-        below, known = {each for root in roots if root is not None for each in root.iter("node")}, dict[str, int]()
-        for key in ("sid", "id", "name"):
-            for index, node in sorted(enumerate(self.nodes), key=lambda pair: pair[1].element not in below):
-                known.setdefault(node.element.get(key, ""), index)
-        names = self.document.names(sources["JOINT"])
-        for name in (name for name in names if name not in known):
-            raise DamagedFileError(f'its skin names the joint "{name[:60]}", which is not in its scene')
-        return list(
-            zip(
-                (known[name] for name in names),
-                self.document.rows(sources["INV_BIND_MATRIX"]).reshape(-1, 4, 4),
-                strict=True,
-            )
-        )
-
-    def _bones(self) -> tuple[list[int], Array]:
-        """The nodes that become bones; and for each node the bone that it is or hangs from, or -1."""
-        nodes, moving = (
-            self.nodes,
-            {channel.target.getparent() for channel in self.channels if np.ptp(channel.values, axis=0).any()},
-        )
-        wanted = {node for binds in self.binds.values() for node, _ in binds}
-        wanted |= {index for index, node in enumerate(nodes) if node.element.get("type") == "JOINT"}
-        leading = wanted | {node for node, instance in self.shown if not self.binds[instance]}
-        for index in reversed(range(len(nodes))):
-            leading |= {nodes[index].parent} if index in leading else set()
-        bones, carriers = list[int](), np.full(len(nodes) + 1, -1)
-        for index, node in enumerate(nodes):
-            carriers[index] = carriers[node.parent]
-            if index in wanted or (index in leading and node.element in moving):
-                carriers[index] = len(bones)
-                bones.append(index)
-        limits.BONES.check(len(bones), f'"{self.document.path}"')
-        return bones, carriers
-
-    def _rest(self) -> Array:
-        """(N, 4, 4) each node in the bind pose. That is brought to the scene's scale, where it was made at another."""
-        bound = {node: np.linalg.inv(matrix) for binds in reversed(self.binds.values()) for node, matrix in binds}
-        space, rest = self.document.to_world, self.stored.copy()
-        if (
-            bound
-            and abs(
-                np.linalg.det(fitted := self.stored[min(bound)] @ np.linalg.inv(bound[min(bound)]))
-                / np.linalg.det(space)
-                - 1
-            )
-            > 0.05
-        ):
-            space = fitted
-        for index, node in enumerate(self.nodes):
-            if index in bound:
-                rest[index] = space @ bound[index]
-            elif node.parent >= 0:
-                rest[index] = rest[node.parent] @ node.local({})[0]
-        return rest
-
-    def _skeleton(self) -> Skeleton:
-        if not self.bones:
-            return Skeleton()
-        world, nodes = self.rest[self.bones], [self.nodes[index] for index in self.bones]
-        axes = world[:, :3, :3] * np.where(np.linalg.det(world[:, :3, :3])[:, None, None] < 0, [-1, 1, 1], 1)
-        parents, heads = self.carriers[[node.parent for node in nodes]], world[:, :3, 3]
-        name = self.nodes[nodes[0].parent].name if nodes[0].parent >= 0 else "Armature"
-        return Skeleton(
-            name,
-            tuple(distinct([node.name for node in nodes])),
-            parents,
-            rotations.affine(rotations.nearest_rotation(axes), heads),
-            lengths_between(heads, parents),
-        )
-
-    def _mesh(self, node: int, instance: Element, name: str) -> Mesh:
-        geometry, skin = self._chain(instance)
-        mesh, symbols = meshes.read_mesh(self.document, geometry, name)
-        if (morph := self.morphs.get(geometry)) is not None:
-            mesh = meshes.with_morph(self.document, mesh, morph)
-            self.weights.setdefault(self.document.inputs(morph.find("targets"))["MORPH_WEIGHT"], []).append(mesh)
-        bound = {
-            each.get("symbol"): self.document.by_id.get(each.get("target", "").removeprefix("#"))
-            for each in instance.iter("instance_material")
-        }
-        slots = tuple(
-            -1 if (found := bound.get(symbol)) is None else self.materials.number_of(found) for symbol in symbols
-        )
-        count, carrier = len(mesh.positions), self.carriers[node]
-        if skin is None or not self.binds[instance]:
-            matrices, own = (
-                np.broadcast_to(self.rest[node, :3], (count, 3, 4)),
-                Skin(np.full((count, 1), max(carrier, 0)), np.full((count, 1), float(carrier >= 0))),
-            )
-        else:
-            joints, own = (
-                np.array([joint for joint, _ in self.binds[instance]]),
-                meshes.weights_of(self.document, skin, count),
-            )
-            shape = stated.reshape(4, 4) if len(stated := numbers(skin.find("bind_shape_matrix"))) else np.eye(4)
-            placed = self.rest[joints] @ np.array([matrix for _, matrix in self.binds[instance]]) @ shape
-            matrices = np.where(own.weights[:, :1, None] > 0, blended(own, placed), placed[0, :3])
-            own = Skin.from_rows(self.carriers[joints][own.bones], own.weights)
-        return with_sound_faces(edits.moved_mesh(replace(mesh, slots=slots, skin=own), matrices))
-
-    def _clip(self, name: str, channels: list[Channel], times: Array, fps: float) -> Clip:
-        keys = (times - times[0]) * fps
-        keys = np.where(np.abs(keys - keys.round()) < 0.02, keys.round(), keys)
-        limits.FRAMES.check(int(keys[-1]), "A clip")
-        frames = (
-            np.union1d(keys, np.arange(int(keys[-1]) + 1.0))
-            if np.median(np.diff(keys, prepend=-1)) > 1.01
-            else np.unique(keys)
-        )
-        seconds, played, shapes = np.interp(frames, keys, times), dict[Element, Array](), list[ShapeTrack]()
-        for channel in channels:
-            values, columns = (
-                channel.at(seconds),
-                slice(None) if channel.member is None else slice(channel.member, channel.member + 1),
-            )
-            if channel.target.tag != "source":
-                played.setdefault(channel.target, np.tile(numbers(channel.target), (len(frames), 1)))[:, columns] = (
-                    values
-                )
-            for mesh in self.weights.get(channel.target, ()):
-                shapes += [
-                    ShapeTrack(mesh.name, key.name, track)
-                    for key, track in zip(mesh.shape_keys[columns], values.T, strict=True)
-                ]
-        world = (
-            self._world(played, len(frames))[:, self.bones] @ np.linalg.inv(self.rest[self.bones]) @ self.skeleton.rest
-        )
-        clip = Clip.still(name, frames + round(times[0] * fps), len(self.bones))
-        clip = clip.with_bases(bases_for(self.skeleton, world)) if self.bones else clip
-        return replace(without_noise(clip, float(np.abs(world[..., :3, 3]).max(initial=0))), shapes=tuple(shapes))
+    def _instance_elements(self) -> list[tuple[int, Element]]:
+        """Each with its node."""
+        found = []
+        for index, node in enumerate(self._nodes):
+            for child in node.element:
+                if child.tag in {"instance_geometry", "instance_controller"}:
+                    found.append((index, child))
+        return found
 
     def avatar(self) -> Avatar:
-        shown = [(node, each) for node, each in self.shown if self._chain(each)[0].find("mesh") is not None]
-        names = distinct([self.nodes[node].name for node, _ in shown])
-        parts = tuple(self._mesh(node, instance, name) for (node, instance), name in zip(shown, names, strict=True))
-        require(parts or self.bones, "it has no meshes and no joints")
-        name = self.skeleton.name if self.bones else names[0]
-        takes = animations.takes_of(self.document, self.channels, f"{name}Action")
-        fps, titles = usual_rate([take[2] for take in takes]), distinct([take[0] for take in takes])
-        clips = tuple(self._clip(title, *take[1:], fps) for title, take in zip(titles, takes, strict=True))
-        materials = list(self.materials.materials.values())
-        materials = [
-            replace(each, name=title)
-            for each, title in zip(materials, distinct([m.name for m in materials]), strict=True)
-        ]
-        credits = {
-            term: text.strip()
-            for term in ("author", "copyright")
-            if (text := self.document.root.findtext(f"asset/contributor/{term}"))
-        }
-        avatar = Avatar(name, self.skeleton, parts, tuple(materials), tuple(self.materials.images.values()), clips, fps)
+        rig = self._rig
+        instances = [each for each in self._instances if each.geometry.find("mesh") is not None]
+        mesh_names = distinct([self._nodes[each.node].name for each in instances])
+        parts = tuple(self._read_mesh(instance, name) for instance, name in zip(instances, mesh_names, strict=True))
+        require(parts or rig.bones, "it has no meshes and no joints")
+        name = rig.skeleton.name if rig.bones else mesh_names[0]
+
+        takes = animations.takes_of(self._document, self._channels, f"{name}Action")
+        fps = usual_rate([take.times for take in takes])
+        clip_names = distinct([take.name for take in takes])
+        clips = tuple(self._clip(clip_name, take, fps) for clip_name, take in zip(clip_names, takes, strict=True))
+
+        materials = _with_distinct_names(list(self._materials.materials.values()))
+        images = tuple(self._materials.images.values())
+        avatar = Avatar(name, rig.skeleton, parts, materials, images, clips, fps)
         avatar.check_limits()
-        return avatar.with_components(
-            Credits({term: text for term, text in credits.items() if text not in {"", "Blender User"}})
-        )
+        return avatar.with_components(_credits(self._document))
+
+    def _read_mesh(self, instance: Instance, name: str) -> Mesh:
+        """In the world, at rest."""
+        document = self._document
+        mesh, symbols = meshes.read_mesh(document, instance.geometry, name)
+        morph = self._morphs.get(instance.geometry)
+        if morph is not None:
+            mesh = meshes.with_morph(document, mesh, morph)
+            weights_source = document.inputs(morph.find("targets"))["MORPH_WEIGHT"]
+            self._meshes_by_weights.setdefault(weights_source, []).append(mesh)
+        slots = self._slots(instance, symbols)
+        if instance.skin is not None and instance.inverse_binds:
+            skin, to_world = self._skinned(instance.skin, instance.inverse_binds, len(mesh.positions))
+        else:
+            skin, to_world = self._rigid(instance.node, len(mesh.positions))
+        return with_sound_faces(edits.moved_mesh(replace(mesh, slots=slots, skin=skin), to_world))
+
+    def _slots(self, instance: Instance, symbols: list[str]) -> tuple[int, ...]:
+        """The avatar's material for each symbol; -1 for one that the instance does not bind."""
+        targets = {each.get("symbol"): each.get("target", "") for each in instance.element.iter("instance_material")}
+        slots = []
+        for symbol in symbols:
+            material = self._document.by_id.get(targets.get(symbol, "").removeprefix("#"))
+            slots.append(-1 if material is None else self._materials.index_of(material))
+        return tuple(slots)
+
+    def _rigid(self, node: int, vertex_count: int) -> tuple[Skin, Array]:
+        """The weights of a mesh that only follows its node, and (V, 3, 4) from its own space to the world."""
+        bone = self._rig.bone_of_node[node]
+        weight = 1.0 if bone >= 0 else 0.0
+        skin = Skin(np.full((vertex_count, 1), max(bone, 0)), np.full((vertex_count, 1), weight))
+        return skin, np.broadcast_to(self._rig.rest[node, :3], (vertex_count, 3, 4))
+
+    def _skinned(self, skin: Element, inverse_binds: list[tuple[int, Array]], vertex_count: int) -> tuple[Skin, Array]:
+        """The weights of a skinned mesh, and (V, 3, 4) from its own space to the world.
+
+        A vertex without weights is placed by the first joint.
+        """
+        joints = np.array([node for node, _ in inverse_binds])
+        by_joint = meshes.weights_of(self._document, skin, vertex_count)
+        stated = numbers(skin.find("bind_shape_matrix"))
+        bind_shape = stated.reshape(4, 4) if len(stated) else np.eye(4)
+        skinning = self._rig.rest[joints] @ np.array([matrix for _, matrix in inverse_binds]) @ bind_shape
+        has_weights = by_joint.weights[:, :1, None] > 0
+        to_world = np.where(has_weights, blended(by_joint, skinning), skinning[0, :3])
+        bones = self._rig.bone_of_node[joints][by_joint.bones]
+        return Skin.from_rows(bones, by_joint.weights), to_world
+
+    def _clip(self, name: str, take: Take, fps: float) -> Clip:
+        rig = self._rig
+        frames, seconds = _samples(take.times, fps)
+        animated, shapes = self._play(take, seconds)
+        node_matrices = world_matrices(self._document, self._nodes, animated, len(frames))[:, rig.bones]
+        bone_matrices = node_matrices @ np.linalg.inv(rig.rest[rig.bones]) @ rig.skeleton.rest
+        first_frame = round(take.times[0] * fps)
+        clip = Clip.still(name, frames + first_frame, len(rig.bones))
+        if rig.bones:
+            clip = clip.with_bases(bases_for(rig.skeleton, bone_matrices))
+        extent = float(np.abs(bone_matrices[..., :3, 3]).max(initial=0))
+        return replace(without_noise(clip, extent), shapes=tuple(shapes))
+
+    def _play(self, take: Take, seconds: Array) -> tuple[dict[Element, Array], list[ShapeTrack]]:
+        """At (F,) times: all numbers (F, N) of each transform that a channel drives, and the shape keys' tracks."""
+        animated: dict[Element, Array] = {}
+        shapes = []
+        for channel in take.channels:
+            values = channel.at(seconds)
+            if channel.target.tag != "source":
+                if channel.target not in animated:
+                    animated[channel.target] = np.tile(numbers(channel.target), (len(seconds), 1))
+                animated[channel.target][:, channel.columns] = values
+            for mesh in self._meshes_by_weights.get(channel.target, ()):
+                for key, weights in zip(mesh.shape_keys[channel.columns], values.T, strict=True):
+                    shapes.append(ShapeTrack(mesh.name, key.name, weights))
+        return animated, shapes
+
+
+def _samples(times: Array, fps: float) -> tuple[Array, Array]:
+    """Where to sample keys at (K,) times: the frames (F,), counted from the first key, and their seconds (F,)."""
+    keys = (times - times[0]) * fps
+    keys = np.where(np.abs(keys - keys.round()) < _ON_FRAME, keys.round(), keys)
+    last_frame = limits.FRAMES.check(int(keys[-1]), "A clip")
+    is_sparse = np.median(np.diff(keys, prepend=-1)) > _SPARSE_GAP
+    frames = np.union1d(keys, np.arange(last_frame + 1.0)) if is_sparse else np.unique(keys)
+    return frames, np.interp(frames, keys, times)
+
+
+def _with_distinct_names(materials: list[Material]) -> tuple[Material, ...]:
+    names = distinct([material.name for material in materials])
+    return tuple(replace(material, name=name) for material, name in zip(materials, names, strict=True))
+
+
+def _credits(document: Document) -> Credits:
+    terms = {}
+    for term in _CREDIT_TERMS:
+        text = (document.root.findtext(f"asset/contributor/{term}") or "").strip()
+        if text not in _NOBODY:
+            terms[term] = text
+    return Credits(terms)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -16,276 +16,408 @@ from ...model.clip import Clip
 from ...model.material import Material, to_srgb
 from ...model.mesh import Mesh
 from ..xml_text import Element
+from .materials import shininess_for
 
 _NAMESPACE = "http://www.collada.org/2005/11/COLLADASchema"
 _CARRIED_MAPS = {"colour", "emission", "alpha", "normal"}
-_DATE = "2000-01-01T00:00:00Z"  # the schema wants one, and the same avatar should give the same bytes
+_DATE = "2000-01-01T00:00:00Z"
+"""The schema wants one, and the same avatar should give the same bytes."""
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.\-\xc0-\xd6\xd8-\xf6\u3041-\u3094\u30a1-\u30fa\u4e00-\u9fa5]")
+"""Beside ASCII it lets accented Latin letters, hiragana, katakana and Han pass."""
+_MOST_DECIMALS = 9
+"""What lies beyond is rounding noise, which would turn a zero into eight digits and an exponent."""
+_NORMAL_DECIMALS = 5
+_UV_DECIMALS = 6
+_COLOUR_DECIMALS = 4
+"""Values are rounded to these, so that corners which differ only by noise share a row."""
+_WEIGHT_DECIMALS = 6
+_NOTICED_METALLIC = 0.05
+"""Less metal than this is lost without a warning."""
+_STILL = 1e-9
+"""A track whose values vary by less keeps only its first and last key."""
 
 
-def _add(parent: Element, tag: str, content: Any = None, /, **attributes: Any) -> Element:
-    """`tag` may be a path. `content` is text, or numbers. Attributes that are None are left out."""
-    for name in tag.split("/"):
-        parent = etree.SubElement(parent, f"{{{_NAMESPACE}}}{name}")
-    parent.attrib.update({name: str(value) for name, value in attributes.items() if value is not None})
-    if content is not None:
-        parent.text = (
-            content
-            if isinstance(content, str)
-            else " ".join(map("{:.8g}".format, np.ravel(np.round(content, 9) + 0).tolist()))
-        )
-    return parent
+class _Layer(NamedTuple):
+    """Something that a mesh has at each corner."""
+
+    semantic: str
+    title: str
+    values: Array
+    """(C, W)"""
+    parameters: str
+    """The names of the columns, with spaces between."""
 
 
-def _token(name: str) -> str:
-    """The schema lets a name hold only what an XML name can."""
-    plain = re.sub(r"[^A-Za-z0-9_.\-\xc0-\xd6\xd8-\xf6\u3041-\u3094\u30a1-\u30fa\u4e00-\u9fa5]", "_", name)
-    return plain if re.match(r"[^0-9.\-]", plain) else "_" + plain
+class _Input(NamedTuple):
+    """One of the indices that a face has at each corner."""
+
+    semantic: str
+    source: str
+    set_number: int | None
+    indices: Array
+    """(C,)"""
 
 
-def _source(
-    parent: Element, name: str, rows: Array | Sequence[str], parameters: str, kind: str = "float", title: str = ""
-) -> str:
-    source, is_text = _add(parent, "source", id=name, name=_token(title) if title else None), kind in {"Name", "IDREF"}
-    count = len(rows) if is_text else np.size(rows)
-    _add(
-        source,
-        f"{kind if is_text else 'float'}_array",
-        " ".join(rows) if is_text else rows,
-        id=f"{name}-array",
-        count=count,
-    )
-    accessor = _add(
-        source, "technique_common/accessor", source=f"#{name}-array", count=len(rows), stride=count // max(1, len(rows))
-    )
-    for parameter in parameters.split():
-        _add(accessor, "param", name=parameter, type=kind.replace("Name", "name"))
-    return f"#{name}"
-
-
-def _inputs(parent: Element, tag: str, sources: dict[str, str], **attributes: Any) -> None:
-    holder = _add(parent, tag, **attributes)
-    for semantic, source in sources.items():
-        _add(holder, "input", semantic=semantic, source=source)
+class _Track(NamedTuple):
+    target: str
+    """COLLADA's address of what it drives."""
+    values: Array
+    """(F, 4, 4) or (F,)"""
+    parameter: str
+    kind: str
 
 
 def carried_images(avatar: Avatar) -> list[int]:
     """Those that must go beside the document."""
-    maps = (each for material in avatar.materials for each in material.maps.items())
-    return sorted({texture.image for role, texture in maps if role in _CARRIED_MAPS})
+    images: set[int] = set()
+    for material in avatar.materials:
+        images |= _carried_images_of(material)
+    return sorted(images)
+
+
+def _carried_images_of(material: Material) -> set[int]:
+    return {texture.image for role, texture in material.maps.items() if role in _CARRIED_MAPS}
 
 
 def encode(avatar: Avatar, image_files: Mapping[int, str], report: Report) -> bytes:
     """`image_files` has the name of the file for each of the `carried_images`."""
     writer = _Writer(avatar)
     for index, file in image_files.items():
-        _add(
-            _add(writer.library("images"), "image", id=f"image{index}", name=_token(avatar.images[index].name)),
-            "init_from",
-            quote(file),
-        )
+        writer.add_image(index, file)
     for number, material in enumerate(avatar.materials):
         writer.add_material(number, material)
     for number, mesh in enumerate(avatar.meshes):
         writer.add_mesh(number, mesh)
-    start = 0.0
-    for number, clip in enumerate(avatar.clips):
-        start = writer.add_clip(number, clip, start + clip.frames[0] * (not number)) + 1
-    writer.root.append(writer.library("visual_scenes"))  # some readers want it after what it uses
-    _add(writer.root, "scene/instance_visual_scene", url="#scene")
-    if changed := [name for name in (*avatar.skeleton.names, *avatar.shape_key_names) if _token(name) != name]:
+    writer.add_clips()
+    root = writer.finish()
+    _warn_of_losses(avatar, report)
+    etree.indent(root, " ")
+    return etree.tostring(root, xml_declaration=True, encoding="utf-8") + b"\n"
+
+
+def _warn_of_losses(avatar: Avatar, report: Report) -> None:
+    changed = [name for name in (*avatar.skeleton.names, *avatar.shape_key_names) if _token(name) != name]
+    if changed:
         report.warn(f"COLLADA's names hold only letters, digits and _.-, so these have underscores: {listed(changed)}.")
-    if lost := [m.name for m in avatar.materials if m.metallic > 0.05 or m.maps.keys() - _CARRIED_MAPS]:
-        report.warn(f"COLLADA has no metal, and no maps of roughness or occlusion, so {listed(lost)} will look plain.")
-    etree.indent(writer.root, " ")
-    return etree.tostring(writer.root, xml_declaration=True, encoding="utf-8") + b"\n"
+    plain = [material.name for material in avatar.materials if _loses_its_look(material)]
+    if plain:
+        report.warn(f"COLLADA has no metal, and no maps of roughness or occlusion, so {listed(plain)} will look plain.")
+
+
+def _loses_its_look(material: Material) -> bool:
+    return material.metallic > _NOTICED_METALLIC or not _CARRIED_MAPS.issuperset(material.maps)
 
 
 class _Writer:
     def __init__(self, avatar: Avatar) -> None:
-        self.avatar, self._libraries = avatar, dict[str, Element]()
-        self.root = etree.fromstring(f'<COLLADA xmlns="{_NAMESPACE}" version="1.4.1"/>')
-        asset = _add(self.root, "asset")
-        contributor, terms = _add(asset, "contributor"), {**avatar.credits, "authoring_tool": "Avaport"}
-        for term in (term for term in ("author", "authoring_tool", "copyright") if term in terms):
-            _add(contributor, term, "".join(filter(str.isprintable, terms[term])))
-        for tag in ("created", "modified"):
-            _add(asset, tag, _DATE)
-        _add(asset, "unit", name="meter", meter=1)
-        _add(asset, "up_axis", "Z_UP")
-        self.scene, skeleton = _add(self.library("visual_scenes"), "visual_scene", id="scene"), avatar.skeleton
-        self.joints = [
-            name.replace(".", "_") for name in distinct([_token(name).replace(".", "_") for name in skeleton.names])
-        ]
-        rig, nodes = (
-            _add(self.scene, "node", id="rig", name=_token(skeleton.name)) if len(skeleton) else self.scene,
-            list[Element](),
-        )
-        for bone, parent in enumerate(skeleton.parents.tolist()):
-            names = {"id": f"rig_{self.joints[bone]}", "name": _token(skeleton.names[bone]), "sid": self.joints[bone]}
-            nodes.append(_add(nodes[parent] if parent >= 0 else rig, "node", type="JOINT", **names))
-            _add(nodes[-1], "matrix", skeleton.local_rest[bone], sid="transform")
+        self._avatar = avatar
+        self._libraries: dict[str, Element] = {}
+        self._root = etree.fromstring(f'<COLLADA xmlns="{_NAMESPACE}" version="1.4.1"/>')
+        self._joint_sids = _joint_sids(avatar.skeleton.names)
+        self._add_asset()
+        self._scene = _add(self._library("visual_scenes"), "visual_scene", id="scene")
+        self._add_skeleton()
 
-    def library(self, kind: str) -> Element:
+    def finish(self) -> Element:
+        """Returns the root."""
+        self._root.append(self._library("visual_scenes"))  # some readers want it after what it uses
+        _add(self._root, "scene/instance_visual_scene", url="#scene")
+        return self._root
+
+    def _library(self, kind: str) -> Element:
+        """It is added when it is first needed, since the schema forbids an empty one."""
         if kind not in self._libraries:
-            self._libraries[kind] = _add(self.root, f"library_{kind}")
+            self._libraries[kind] = _add(self._root, f"library_{kind}")
         return self._libraries[kind]
 
-    def add_material(self, number: int, material: Material) -> None:
-        profile = _add(_add(self.library("effects"), "effect", id=f"effect{number}"), "profile_COMMON")
-        for image in sorted({texture.image for role, texture in material.maps.items() if role in _CARRIED_MAPS}):
-            _add(
-                _add(_add(profile, "newparam", sid=f"surface{image}"), "surface", type="2D"),
-                "init_from",
-                f"image{image}",
+    def _add_asset(self) -> None:
+        asset = _add(self._root, "asset")
+        contributor = _add(asset, "contributor")
+        terms = {**self._avatar.credits, "authoring_tool": "Avaport"}
+        for term in ("author", "authoring_tool", "copyright"):
+            if term in terms:
+                _add(contributor, term, "".join(filter(str.isprintable, terms[term])))
+        _add(asset, "created", _DATE)
+        _add(asset, "modified", _DATE)
+        _add(asset, "unit", name="meter", meter=1)
+        _add(asset, "up_axis", "Z_UP")
+
+    def _add_skeleton(self) -> None:
+        skeleton = self._avatar.skeleton
+        if not len(skeleton):
+            return
+        rig = _add(self._scene, "node", id="rig", name=_token(skeleton.name))
+        nodes: list[Element] = []
+        for bone, parent in enumerate(skeleton.parents.tolist()):
+            node = _add(
+                nodes[parent] if parent >= 0 else rig,
+                "node",
+                type="JOINT",
+                id=self._joint_id(bone),
+                name=_token(skeleton.names[bone]),
+                sid=self._joint_sids[bone],
             )
-            _add(_add(profile, "newparam", sid=f"sampler{image}"), "sampler2D/source", f"surface{image}")
-        technique = _add(profile, "technique", sid="common")
-        shader = _add(technique, "blinn")
+            _add(node, "matrix", skeleton.local_rest[bone], sid="transform")
+            nodes.append(node)
 
-        def channel(parent: Element, tag: str, role: str, colour: tuple[float, ...], **attributes: str) -> None:
-            holder = _add(parent, tag, **attributes)
-            if role in material.maps:
-                _add(holder, "texture", texture=f"sampler{material.maps[role].image}", texcoord="UV")
-            else:
-                _add(holder, "color", colour)
+    def _joint_id(self, bone: int) -> str:
+        return f"rig_{self._joint_sids[bone]}"
 
-        channel(shader, "emission", "emission", (*material.emission, 1))
-        channel(shader, "diffuse", "colour", (*material.colour, 1))
-        _add(shader, "shininess/float", 2 / max(material.roughness, 0.05) ** 4 - 2)
-        if material.alpha_mode != "opaque":
-            channel(shader, "transparent", "alpha", (0, 0, 0, material.alpha), opaque="A_ONE")
-        if "normal" in material.maps:
-            channel(_add(technique, "extra/technique", profile="FCOLLADA"), "bump", "normal", ())
-        _add(
-            _add(self.library("materials"), "material", id=f"material{number}", name=_token(material.name)),
-            "instance_effect",
-            url=f"#effect{number}",
-        )
+    def add_image(self, index: int, file: str) -> None:
+        image = _add(self._library("images"), "image", id=f"image{index}", name=_token(self._avatar.images[index].name))
+        _add(image, "init_from", quote(file))
 
-    def _geometry(self, name: str, title: str, mesh: Mesh, positions: Array, *, is_whole: bool) -> None:
-        holder = _add(_add(self.library("geometries"), "geometry", id=name, name=_token(title)), "mesh")
-        points, inputs, columns = (
-            _source(holder, f"{name}-positions", positions, "X Y Z"),
-            [("VERTEX", f"#{name}-vertices", 0)],
-            [mesh.corners],
-        )
-        shown = dict.fromkeys(filter(None, mesh.shown_colours(self.avatar.materials)))
-        layers = [
-            ("NORMAL", "", mesh.normals.round(5), "X Y Z"),
-            *(("TEXCOORD", n, uvs.round(6), "S T") for n, uvs in mesh.uv_maps.items()),
-        ]
-        layers += [
-            ("COLOR", n, np.column_stack([to_srgb(mesh.colours[n][:, :3]), mesh.colours[n][:, 3]]).round(4), "R G B A")
-            for n in shown
-        ]
-        for semantic, layer, values, parameters in layers if is_whole and len(mesh.corners) else ():
-            column, first = number_rows(values)
-            source = _source(holder, f"{name}-layer{len(columns)}", values[first], parameters, title=layer)
-            inputs.append((semantic, source, sum(each[0] == semantic for each in inputs)))
-            columns.append(column)
-        _inputs(holder, "vertices", {"POSITION": points}, id=f"{name}-vertices")
-        for slot in np.unique(mesh.face_slots).tolist():
-            own = mesh.face_slots == slot
-            faces = _add(holder, "polylist", count=own.sum(), material=f"slot{slot}" if mesh.slots[slot] >= 0 else None)
-            for offset, (semantic, source, number) in enumerate(inputs):
-                _add(
-                    faces,
-                    "input",
-                    semantic=semantic,
-                    source=source,
-                    offset=offset,
-                    set=number if semantic in {"TEXCOORD", "COLOR"} else None,
-                )
-            _add(faces, "vcount", mesh.sizes[own])
-            _add(faces, "p", np.column_stack(columns)[own[mesh.polygons.faces]])
+    def add_material(self, number: int, material: Material) -> None:
+        effect = _add(self._library("effects"), "effect", id=f"effect{number}")
+        profile = _add(effect, "profile_COMMON")
+        for image in sorted(_carried_images_of(material)):
+            _add_sampler(profile, image)
+        _add_technique(profile, material)
+        element = _add(self._library("materials"), "material", id=f"material{number}", name=_token(material.name))
+        _add(element, "instance_effect", url=f"#effect{number}")
 
     def add_mesh(self, number: int, mesh: Mesh) -> None:
-        name, skeleton = f"mesh{number}", self.avatar.skeleton
-        self._geometry(name, mesh.name, mesh, mesh.positions, is_whole=True)
-        node = _add(self.scene, "node", id=f"{name}-node", name=_token(mesh.name))
+        name = _mesh_id(number)
+        self._add_geometry(name, mesh.name, mesh, mesh.positions, self._layers_of(mesh))
+        node = _add(self._scene, "node", id=f"{name}-node", name=_token(mesh.name))
         if mesh.skin.weights.any():
-            instance = _add(node, "instance_controller", url=self._skin(name, mesh))
-            for root in np.flatnonzero(skeleton.parents < 0):
-                _add(instance, "skeleton", f"#rig_{self.joints[root]}")
+            instance = _add(node, "instance_controller", url=self._add_skin(name, mesh))
+            for root in np.flatnonzero(self._avatar.skeleton.parents < 0):
+                _add(instance, "skeleton", f"#{self._joint_id(root)}")
         else:
             instance = _add(node, "instance_geometry", url=f"#{name}")
-        if slots := [slot for slot in np.unique(mesh.face_slots).tolist() if mesh.slots[slot] >= 0]:
-            bindings = _add(instance, "bind_material/technique_common")
-            for slot in slots:
-                binding = _add(
-                    bindings, "instance_material", symbol=f"slot{slot}", target=f"#material{mesh.slots[slot]}"
-                )
-                _add(binding, "bind_vertex_input", semantic="UV", input_semantic="TEXCOORD", input_set=0)
-        if mesh.shape_keys:  # beside the skin and not under it, as Blender writes and reads them
-            targets = [f"{name}-key{index}" for index in range(len(mesh.shape_keys))]
-            for target, key in zip(targets, mesh.shape_keys, strict=True):
-                self._geometry(target, key.name, mesh, mesh.positions + key.dense(len(mesh.positions)), is_whole=False)
-            morph = _add(
-                _add(self.library("controllers"), "controller", id=f"{name}-morph"),
-                "morph",
-                source=f"#{name}",
-                method="NORMALIZED",
-            )
-            values = np.array([key.value * (not key.muted) for key in mesh.shape_keys])
-            sources = {
-                "MORPH_TARGET": _source(morph, f"{name}-targets", targets, "IDREF", "IDREF"),
-                "MORPH_WEIGHT": _source(morph, f"{name}-weights", values, "MORPH_WEIGHT"),
-            }
-            _inputs(morph, "targets", sources)
+        _bind_materials(instance, mesh)
+        if mesh.shape_keys:
+            self._add_morph(name, mesh)
 
-    def _skin(self, name: str, mesh: Mesh) -> str:
-        """It lists only the joints that it uses, since Second Life counts them."""
-        skin = _add(
-            _add(self.library("controllers"), "controller", id=f"{name}-skin", name="rig"), "skin", source=f"#{name}"
-        )
+    def _layers_of(self, mesh: Mesh) -> list[_Layer]:
+        """Of its colours, only those that a material shows."""
+        if not len(mesh.corners):
+            return []
+        layers = [_Layer("NORMAL", "", mesh.normals.round(_NORMAL_DECIMALS), "X Y Z")]
+        for name, uvs in mesh.uv_maps.items():
+            layers.append(_Layer("TEXCOORD", name, uvs.round(_UV_DECIMALS), "S T"))
+        shown = [name for name in mesh.shown_colours(self._avatar.materials) if name]
+        for name in dict.fromkeys(shown):
+            linear = mesh.colours[name]
+            srgba = np.column_stack([to_srgb(linear[:, :3]), linear[:, 3]])
+            layers.append(_Layer("COLOR", name, srgba.round(_COLOUR_DECIMALS), "R G B A"))
+        return layers
+
+    def _add_geometry(self, name: str, title: str, mesh: Mesh, positions: Array, layers: list[_Layer]) -> None:
+        """The mesh's faces, at (V, 3) positions in the world."""
+        geometry = _add(self._library("geometries"), "geometry", id=name, name=_token(title))
+        element = _add(geometry, "mesh")
+        positions_url = _add_source(element, f"{name}-positions", positions, "X Y Z")
+        inputs = [_Input("VERTEX", f"#{name}-vertices", None, mesh.corners)]
+        for number, layer in enumerate(layers, start=1):
+            indices, distinct_rows = number_rows(layer.values)
+            rows = layer.values[distinct_rows]
+            url = _add_source(element, f"{name}-layer{number}", rows, layer.parameters, title=layer.title)
+            earlier_sets = sum(each.semantic == layer.semantic for each in inputs)
+            inputs.append(_Input(layer.semantic, url, None if layer.semantic == "NORMAL" else earlier_sets, indices))
+        _add_inputs(element, "vertices", {"POSITION": positions_url}, id=f"{name}-vertices")
+        for slot in np.unique(mesh.face_slots).tolist():
+            _add_polylist(element, mesh, slot, inputs)
+
+    def _add_morph(self, name: str, mesh: Mesh) -> None:
+        """Beside the skin and not under it, as Blender writes and reads them."""
+        targets = [f"{name}-key{index}" for index in range(len(mesh.shape_keys))]
+        for target, key in zip(targets, mesh.shape_keys, strict=True):
+            self._add_geometry(target, key.name, mesh, mesh.positions + key.dense(len(mesh.positions)), layers=[])
+        controller = _add(self._library("controllers"), "controller", id=f"{name}-morph")
+        morph = _add(controller, "morph", source=f"#{name}", method="NORMALIZED")
+        weights = np.array([0.0 if key.muted else key.value for key in mesh.shape_keys])
+        sources = {
+            "MORPH_TARGET": _add_source(morph, f"{name}-targets", targets, "IDREF", "IDREF"),
+            "MORPH_WEIGHT": _add_source(morph, f"{name}-weights", weights, "MORPH_WEIGHT"),
+        }
+        _add_inputs(morph, "targets", sources)
+
+    def _add_skin(self, name: str, mesh: Mesh) -> str:
+        """Returns its URL. It lists only the joints that it uses, since Second Life counts them."""
         vertices, bones, weights = mesh.skin.entries()
-        (used, places), amounts, rows = np.unique(bones, return_inverse=True), weights.round(6), np.arange(len(weights))
+        used_bones, joint_indices = np.unique(bones, return_inverse=True)
+        sids = [self._joint_sids[bone] for bone in used_bones]
+        inverse_binds = self._avatar.skeleton.unbind[used_bones]
+
+        controller = _add(self._library("controllers"), "controller", id=f"{name}-skin", name="rig")
+        skin = _add(controller, "skin", source=f"#{name}")
         _add(skin, "bind_shape_matrix", np.eye(4))
-        joints = _source(skin, f"{name}-joints", [self.joints[bone] for bone in used], "JOINT", "Name")
-        binds = _source(skin, f"{name}-binds", self.avatar.skeleton.unbind[used], "TRANSFORM", "float4x4")
-        shares = _source(skin, f"{name}-shares", amounts, "WEIGHT")
-        _inputs(skin, "joints", {"JOINT": joints, "INV_BIND_MATRIX": binds})
-        holder = _add(skin, "vertex_weights", count=len(mesh.positions))
-        _add(holder, "input", semantic="JOINT", source=joints, offset=0)
-        _add(holder, "input", semantic="WEIGHT", source=shares, offset=1)
-        _add(holder, "vcount", np.bincount(vertices, minlength=len(mesh.positions)))
-        _add(holder, "v", np.column_stack([places, rows]))
+        joints_url = _add_source(skin, f"{name}-joints", sids, "JOINT", "Name")
+        binds_url = _add_source(skin, f"{name}-binds", inverse_binds, "TRANSFORM", "float4x4")
+        weights_url = _add_source(skin, f"{name}-shares", weights.round(_WEIGHT_DECIMALS), "WEIGHT")
+        _add_inputs(skin, "joints", {"JOINT": joints_url, "INV_BIND_MATRIX": binds_url})
+
+        vertex_weights = _add(skin, "vertex_weights", count=len(mesh.positions))
+        _add(vertex_weights, "input", semantic="JOINT", source=joints_url, offset=0)
+        _add(vertex_weights, "input", semantic="WEIGHT", source=weights_url, offset=1)
+        _add(vertex_weights, "vcount", np.bincount(vertices, minlength=len(mesh.positions)))
+        _add(vertex_weights, "v", np.column_stack([joint_indices, np.arange(len(weights))]))
         return f"#{name}-skin"
 
-    def add_clip(self, number: int, clip: Clip, start: float) -> float:
-        """Clips follow one another on one timeline, for readers that know no clips. Returns its last frame."""
-        times, name = (clip.frames - clip.frames[0] + start) / self.avatar.fps, f"clip{number}"
-        local = self.avatar.skeleton.local_rest @ clip.bases()
+    def add_clips(self) -> None:
+        """They follow one another on one timeline, for readers that know no clips. The first keeps its own frames."""
+        clips = self._avatar.clips
+        start_frame = float(clips[0].frames[0]) if clips else 0.0
+        for number, clip in enumerate(clips):
+            tracks = self._tracks_of(clip)
+            if tracks:
+                times = (clip.frames - clip.frames[0] + start_frame) / self._avatar.fps
+                self._add_clip(f"clip{number}", clip.name, times, tracks)
+                start_frame += float(np.ceil(clip.span))
+            start_frame += 1
+
+    def _tracks_of(self, clip: Clip) -> list[_Track]:
+        skeleton = self._avatar.skeleton
+        to_parents = skeleton.local_rest @ clip.bases()
         tracks = [
-            (f"rig_{joint}/transform", local[:, bone], "TRANSFORM", "float4x4")
-            for bone, joint in enumerate(self.joints)
+            _Track(f"{self._joint_id(bone)}/transform", to_parents[:, bone], "TRANSFORM", "float4x4")
+            for bone in range(len(skeleton))
         ]
-        keys = {
-            (m.name, key.name): f"mesh{n}-weights({index})"
-            for n, m in enumerate(self.avatar.meshes)
-            for index, key in enumerate(m.shape_keys)
-        }
-        tracks += [(keys[track.mesh, track.key], track.values, "WEIGHT", "float") for track in clip.shapes]
-        if not tracks:
-            return start
-        group = _add(self.library("animations"), "animation", id=name, name=_token(clip.name))
-        for index, (target, values, parameter, kind) in enumerate(tracks):
-            own, rows = (
-                f"{name}-{index}",
-                np.unique([0, len(times) - 1]) if np.ptp(values, axis=0).max() < 1e-9 else np.arange(len(times)),
-            )
-            animation = _add(group, "animation", id=own)
-            sources = {
-                "INPUT": _source(animation, f"{own}-times", times[rows], "TIME"),
-                "OUTPUT": _source(animation, f"{own}-values", values[rows], parameter, kind),
-                "INTERPOLATION": _source(animation, f"{own}-kinds", ["LINEAR"] * len(rows), "INTERPOLATION", "Name"),
-            }
-            _inputs(animation, "sampler", sources, id=f"{own}-sampler")
-            _add(animation, "channel", source=f"#{own}-sampler", target=target)
-        span = {"start": f"{times[0]:.8g}", "end": f"{times[-1]:.8g}"}
-        _add(
-            _add(self.library("animation_clips"), "animation_clip", id=f"{name}-clip", name=_token(clip.name), **span),
-            "instance_animation",
-            url=f"#{name}",
+        addresses = {}
+        for number, mesh in enumerate(self._avatar.meshes):
+            for index, key in enumerate(mesh.shape_keys):
+                addresses[mesh.name, key.name] = f"{_mesh_id(number)}-weights({index})"
+        for shape in clip.shapes:
+            tracks.append(_Track(addresses[shape.mesh, shape.key], shape.values, "WEIGHT", "float"))
+        return tracks
+
+    def _add_clip(self, name: str, title: str, times: Array, tracks: list[_Track]) -> None:
+        """`times` (F,) are seconds on the common timeline."""
+        group = _add(self._library("animations"), "animation", id=name, name=_token(title))
+        for index, track in enumerate(tracks):
+            _add_animation(group, f"{name}-{index}", times, track)
+        clip = _add(
+            self._library("animation_clips"),
+            "animation_clip",
+            id=f"{name}-clip",
+            name=_token(title),
+            start=f"{times[0]:.8g}",
+            end=f"{times[-1]:.8g}",
         )
-        return float(start + np.ceil(clip.span))
+        _add(clip, "instance_animation", url=f"#{name}")
+
+
+def _mesh_id(number: int) -> str:
+    return f"mesh{number}"
+
+
+def _joint_sids(names: Sequence[str]) -> list[str]:
+    """Without dots, which in a channel's address choose a member. `distinct` adds dots of its own."""
+    undotted = [_token(name).replace(".", "_") for name in names]
+    return [name.replace(".", "_") for name in distinct(undotted)]
+
+
+def _add_sampler(profile: Element, image: int) -> None:
+    surface = _add(_add(profile, "newparam", sid=f"surface{image}"), "surface", type="2D")
+    _add(surface, "init_from", f"image{image}")
+    sampler = _add(_add(profile, "newparam", sid=f"sampler{image}"), "sampler2D")
+    _add(sampler, "source", f"surface{image}")
+
+
+def _add_technique(profile: Element, material: Material) -> None:
+    def add_map_or_colour(parent: Element, role: str, colour: tuple[float, ...]) -> None:
+        if role in material.maps:
+            _add(parent, "texture", texture=f"sampler{material.maps[role].image}", texcoord="UV")
+        else:
+            _add(parent, "color", colour)
+
+    technique = _add(profile, "technique", sid="common")
+    shader = _add(technique, "blinn")
+    add_map_or_colour(_add(shader, "emission"), "emission", (*material.emission, 1))
+    add_map_or_colour(_add(shader, "diffuse"), "colour", (*material.colour, 1))
+    _add(shader, "shininess/float", shininess_for(material.roughness))
+    if material.alpha_mode != "opaque":
+        add_map_or_colour(_add(shader, "transparent", opaque="A_ONE"), "alpha", (0, 0, 0, material.alpha))
+    if "normal" in material.maps:
+        extension = _add(technique, "extra/technique", profile="FCOLLADA")
+        add_map_or_colour(_add(extension, "bump"), "normal", ())
+
+
+def _add_polylist(parent: Element, mesh: Mesh, slot: int, inputs: list[_Input]) -> None:
+    in_slot = mesh.face_slots == slot
+    symbol = f"slot{slot}" if mesh.slots[slot] >= 0 else None
+    polylist = _add(parent, "polylist", count=in_slot.sum(), material=symbol)
+    for offset, each in enumerate(inputs):
+        _add(polylist, "input", semantic=each.semantic, source=each.source, offset=offset, set=each.set_number)
+    _add(polylist, "vcount", mesh.sizes[in_slot])
+    indices = np.column_stack([each.indices for each in inputs])
+    _add(polylist, "p", indices[in_slot[mesh.polygons.faces]])
+
+
+def _bind_materials(instance: Element, mesh: Mesh) -> None:
+    slots = [slot for slot in np.unique(mesh.face_slots).tolist() if mesh.slots[slot] >= 0]
+    if not slots:
+        return
+    bindings = _add(instance, "bind_material/technique_common")
+    for slot in slots:
+        binding = _add(bindings, "instance_material", symbol=f"slot{slot}", target=f"#material{mesh.slots[slot]}")
+        _add(binding, "bind_vertex_input", semantic="UV", input_semantic="TEXCOORD", input_set=0)
+
+
+def _add_animation(parent: Element, name: str, times: Array, track: _Track) -> None:
+    """`times` (F,) are in seconds."""
+    is_still = np.ptp(track.values, axis=0).max() < _STILL
+    keys = np.unique([0, len(times) - 1]) if is_still else np.arange(len(times))
+    animation = _add(parent, "animation", id=name)
+    sources = {
+        "INPUT": _add_source(animation, f"{name}-times", times[keys], "TIME"),
+        "OUTPUT": _add_source(animation, f"{name}-values", track.values[keys], track.parameter, track.kind),
+        "INTERPOLATION": _add_source(animation, f"{name}-kinds", ["LINEAR"] * len(keys), "INTERPOLATION", "Name"),
+    }
+    _add_inputs(animation, "sampler", sources, id=f"{name}-sampler")
+    _add(animation, "channel", source=f"#{name}-sampler", target=track.target)
+
+
+def _add_source(
+    parent: Element, name: str, rows: Array | Sequence[str], parameters: str, kind: str = "float", title: str = ""
+) -> str:
+    """Returns its URL. `rows` are (N, ...) numbers, or N words for the kinds Name and IDREF.
+
+    `parameters` names what a row holds, with spaces between, and `kind` is the type of each of those.
+    """
+    source = _add(parent, "source", id=name, name=_token(title) if title else None)
+    if kind in {"Name", "IDREF"}:
+        count = len(rows)
+        _add(source, f"{kind}_array", " ".join(rows), id=f"{name}-array", count=count)
+    else:
+        count = np.size(rows)
+        _add(source, "float_array", rows, id=f"{name}-array", count=count)
+    stride = count // max(1, len(rows))
+    accessor = _add(source, "technique_common/accessor", source=f"#{name}-array", count=len(rows), stride=stride)
+    for parameter in parameters.split():
+        _add(accessor, "param", name=parameter, type="name" if kind == "Name" else kind)
+    return f"#{name}"
+
+
+def _add_inputs(parent: Element, tag: str, sources: dict[str, str], **attributes: Any) -> None:
+    """Add an element that has an input for each semantic and URL."""
+    element = _add(parent, tag, **attributes)
+    for semantic, url in sources.items():
+        _add(element, "input", semantic=semantic, source=url)
+
+
+def _add(parent: Element, path: str, content: Any = None, /, **attributes: Any) -> Element:
+    """Add an element for each tag in the path, one inside the other. The last gets the rest, and is returned.
+
+    `content` is text, or numbers. Attributes that are None are left out.
+    """
+    element = parent
+    for tag in path.split("/"):
+        element = etree.SubElement(element, f"{{{_NAMESPACE}}}{tag}")
+    for name, value in attributes.items():
+        if value is not None:
+            element.set(name, str(value))
+    if isinstance(content, str):
+        element.text = content
+    elif content is not None:
+        values = np.round(content, _MOST_DECIMALS) + 0  # adding zero turns -0.0 into 0.0
+        element.text = " ".join(map("{:.8g}".format, np.ravel(values).tolist()))
+    return element
+
+
+def _token(name: str) -> str:
+    """The schema lets a name hold only what an XML name can."""
+    plain = _NOT_IN_NAMES.sub("_", name)
+    return plain if re.match(r"[^0-9.\-]", plain) else "_" + plain
