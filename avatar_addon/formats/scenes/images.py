@@ -17,6 +17,8 @@ from .scanning import require_well_formed
 _ENDINGS = "png|jpe?g|webp|avif|gif|bmp|tga|tiff?|dds|ktx2?|exr|hdr"
 _LONGEST_NAME = 300
 _LONGEST_NAME_BYTES = 249
+_KEPT_LETTERS = 4 * _LONGEST_NAME
+"""Only the end of an element's text is searched, since arrays of numbers can have gigabytes."""
 _NAME = re.compile(rf"""(?:^|["'])\s*([^"']{{1,{_LONGEST_NAME}}}\.(?:{_ENDINGS}))\s*(?=["']|$)""", re.IGNORECASE)
 """A whole value, or one of several that stand in quotes."""
 _ANY_ENDING = re.compile(rf"\.(?:{_ENDINGS})", re.IGNORECASE)
@@ -39,7 +41,7 @@ class _NameCollector:
             self._search(html.unescape(value))
 
     def data(self, text: str) -> None:
-        self._text = (self._text + text)[-4 * _LONGEST_NAME :]  # arrays of numbers can have gigabytes
+        self._text = (self._text + text)[-_KEPT_LETTERS:]
 
     def end(self, _tag: str) -> None:
         self._search(self._text.strip())
@@ -52,7 +54,8 @@ class _NameCollector:
             self.names |= dict.fromkeys(_NAME.findall(value))
 
 
-def is_below(name: str) -> bool:
+def _is_image_below(name: str) -> bool:
+    """Whether a name is an image's, and by its letters stays within the folder that it is relative to."""
     path = PurePosixPath(name)
     is_image = re.fullmatch(rf"[^:\\\0]+\.({_ENDINGS})", name, re.IGNORECASE)
     return bool(is_image) and not path.is_absolute() and ".." not in path.parts
@@ -77,7 +80,8 @@ def without_embedded_metadata(text: bytes) -> bytes:
         bare = stripped(data, keep_orientation=True)
         return image[0] if bare == data else image["head"] + bare.hex().upper().encode()
 
-    return _HEX_IMAGE.sub(hexadecimal, _DATA_URL.sub(base_64, text))
+    text = _DATA_URL.sub(base_64, text)
+    return _HEX_IMAGE.sub(hexadecimal, text)
 
 
 def images_of(text: bytes, document: Path, report: Report) -> dict[str, bytes]:
@@ -88,13 +92,13 @@ def images_of(text: bytes, document: Path, report: Report) -> dict[str, bytes]:
     found: dict[str, Path] = {}
     left_out = []
     for stated in collector.names:
-        names = (_relative_name(each) for each in (unquote(stated), stated))
-        name = next((each for each in names if _is_file_inside(each, folder)), None)
+        name = _file_name(stated, folder)
         if name is None:
-            left_out += [] if re.match("https?:|urn:", stated) else [stated]
+            if not re.match("https?:|urn:", stated):
+                left_out.append(stated)
             continue
         path = paths.usable(folder / name)
-        if not any(paths.folded(name) == paths.folded(other) and paths.are_same(path, found[other]) for other in found):
+        if not _is_known(name, path, found):
             found[name] = path
     if left_out:
         report.warn(
@@ -107,9 +111,25 @@ def images_of(text: bytes, document: Path, report: Report) -> dict[str, bytes]:
 
 
 def place_for(name: str, folder: Path) -> Path:
-    if not is_below(name) or not _stays_inside(name, folder):
+    """Where an image is unpacked. A name that leads out of the folder is refused."""
+    if not _is_image_below(name) or not _stays_inside(name, folder):
         raise AvaportError(f'The image "{name[:80]}" would land outside "{folder}"; pack the scene again.')
     return paths.usable(folder / name)
+
+
+def _file_name(stated: str, folder: Path) -> str | None:
+    """The path from the folder to the file that a document means. Not every document escapes its URLs."""
+    for spelling in (unquote(stated), stated):
+        name = _relative_name(spelling)
+        if _is_file_inside(name, folder):
+            return name
+    return None
+
+
+def _is_known(name: str, path: Path, found: dict[str, Path]) -> bool:
+    """On a disk that ignores case, two spellings lead to one file."""
+    alike = (other for other in found if paths.folded(other) == paths.folded(name))
+    return any(paths.are_same(path, found[other]) for other in alike)
 
 
 def _relative_name(stated: str) -> str:
@@ -118,14 +138,15 @@ def _relative_name(stated: str) -> str:
 
 
 def _is_file_inside(name: str, folder: Path) -> bool:
-    if not is_below(name) or len(name.encode()) > _LONGEST_NAME_BYTES:
+    if not _is_image_below(name) or len(name.encode()) > _LONGEST_NAME_BYTES:
         return False
     return paths.usable(folder / name).is_file() and _stays_inside(name, folder)
 
 
 def _stays_inside(name: str, folder: Path) -> bool:
     """A link on the way may lead out of the folder."""
-    steps = [paths.usable(folder / part) for part in (PurePosixPath(name), *PurePosixPath(name).parents[:-1])]
+    relative = PurePosixPath(name)
+    steps = [paths.usable(folder / part) for part in (relative, *relative.parents[:-1])]
     return all(step.resolve().is_relative_to(folder.resolve()) for step in steps if _is_link(step))
 
 

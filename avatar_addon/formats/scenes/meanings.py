@@ -1,8 +1,13 @@
-"""What each array of a scene is: by COLLADA's and X3D's schemas, or else by its shape and its values."""
+"""What each array of a scene is: by COLLADA's and X3D's schemas, or else by its shape and its values.
+
+An array's meaning sets how far it may be rounded, and its width how it is predicted. Whatever is unsure stays "other",
+and is kept exactly. docs/packing.md has the rules and the bounds.
+"""
 
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,204 +16,386 @@ from ...geometry.arrays import Array, length
 from ...model.avatar import REFERENCE_MM
 from .scanning import Run
 
-_X3D = {
-    ("Coordinate", "point"): ("positions", 3), ("CoordinateDouble", "point"): ("positions", 3),
-    ("CoordinateInterpolator", "keyValue"): ("positions", 3), ("Normal", "vector"): ("normals", 3),
-    ("NormalInterpolator", "keyValue"): ("normals", 3), ("TextureCoordinate", "point"): ("UVs", 2),
-    ("Color", "color"): ("colours", 3), ("ColorRGBA", "color"): ("colours", 4),
-    ("HAnimJoint", "skinCoordWeight"): ("weights", 1), ("OrientationInterpolator", "keyValue"): ("turns", 4),
-    ("PositionInterpolator", "keyValue"): ("moves", 3), ("HAnimDisplacer", "displacements"): ("moves", 3),
-}  # fmt: skip
-_STEPS = {"normals": 0.016, "UVs": 2.0**-12, "colours": 0.002, "weights": 0.002, "turns": 1e-4}
-"""At a tolerance of 1 mm. A coarser one leaves them as they are."""
+_X3D_FIELDS = {
+    # (node, field): (meaning, width)
+    ("Coordinate", "point"): ("positions", 3),
+    ("CoordinateDouble", "point"): ("positions", 3),
+    ("CoordinateInterpolator", "keyValue"): ("positions", 3),
+    ("Normal", "vector"): ("normals", 3),
+    ("NormalInterpolator", "keyValue"): ("normals", 3),
+    ("TextureCoordinate", "point"): ("UVs", 2),
+    ("Color", "color"): ("colours", 3),
+    ("ColorRGBA", "color"): ("colours", 4),
+    ("HAnimJoint", "skinCoordWeight"): ("weights", 1),
+    ("OrientationInterpolator", "keyValue"): ("turns", 4),
+    ("PositionInterpolator", "keyValue"): ("moves", 3),
+    ("HAnimDisplacer", "displacements"): ("moves", 3),
+}
+_COLLADA_VECTORS = {"POSITION": "positions", "NORMAL": "normals"}
+"""By semantic, for sources of three columns."""
+_COLLADA_LAYERS = {"TEXCOORD": "UVs", "COLOR": "colours"}
+"""By semantic, for sources of any width."""
+
 _MOST_WIDTH = 512
+_MOST_INDICES_PER_CORNER = 16
+_MOST_GUESSED_WIDTH = 16
+_PERIOD_SAMPLE = 20_000
+_PERIOD_STEPS_PER_UNIT = 1e4
+"""A row's length is found by the bits that differences would take, at so many steps to the unit."""
+
+# An unknown schema's arrays are told by these thresholds. Looser ones round more arrays, and may round the wrong ones.
+_LEAST_VERTICES = 8
+_LEAST_USED_FRACTION = 0.7
+"""Of the numbers up to the highest index."""
+_LEAST_USES_PER_VERTEX = 1.4
+_MOST_REPEATS_IN_FACES = 0.003
+"""The fraction of corners that may repeat another of the same face."""
+_MOST_EDGE_TO_RADIUS = 0.5
+"""A surface's usual edge, over the usual distance of its points from their middle."""
+_UNIT_LENGTH_SLACK = 0.01
+_UV_SQUARE_REACH = 0.51
+"""From the middle of the unit square, with a little for rounding."""
+_LARGEST_UV = 16
+
+_STEPS_AT_1_MM = {"normals": 0.016, "UVs": 2.0**-12, "colours": 0.002, "weights": 0.002, "turns": 1e-4}
+"""A finer tolerance shrinks them, and a coarser one leaves them as they are."""
+_MOTIONS = {"matrices", "turns", "moves"}
+_STEPS_PER_TRANSLATION_TOLERANCE = 4
+"""Translations are quantised more finely than positions, since a chain of joints adds their errors up."""
+_SCALE_HEADROOM = 1.4
+"""A matrix's scale is rounded down to a power of two. This keeps entries a little below 1 from halving the step."""
+_LEAST_SCALE = 1e-300
+_LEAST_STEP = 1e-30
+_MOST_STEPS = 1e9
+"""Beyond these two, an array's integers would not be safe to code, and it is kept exactly."""
+
+
+class Indexing(NamedTuple):
+    """The indices that number another array's rows. Their faces say which rows are neighbours."""
+
+    indices: "SceneArray"
+    column: int
+
+    @property
+    def faces(self) -> Faces:
+        return self.indices.columns[self.column]
+
+
+def highest_index(count: int) -> int:
+    """The most that a list of so many indices is believed to reach. A decoder allocates by it."""
+    return 4 * count + 10**6
 
 
 @dataclass(eq=False)
-class Found:
+class SceneArray:
     run: Run
     values: Array
+    """(N * width,)"""
     is_whole: bool
     """Written as integers."""
     meaning: str = "other"
     width: int = 1
-    sizes: Array | None = None
-    """Of the faces, if it holds their indices."""
+    face_sizes: Array | None = None
+    """(F,) if it holds the indices of faces."""
     ends_faces: bool = False
     """A -1 follows each face."""
-    lender: "tuple[Found, int] | None" = field(default=None, repr=False)
-    """The indices, and their column, that number its rows."""
+    indexing: Indexing | None = field(default=None, repr=False)
 
     @property
     def rows(self) -> Array:
+        """(N, width)"""
         return self.values.reshape(-1, self.width)
+
+    @property
+    def extent(self) -> float:
+        """The longest side of the box round its rows."""
+        return float(np.ptp(self.rows, axis=0).max())
 
     @cached_property
     def columns(self) -> list[Faces]:
-        assert self.sizes is not None
+        """The faces by each of the indices that a corner has. The first is its vertex."""
+        assert self.face_sizes is not None
         columns = self.values[self.values >= 0].astype(np.int64).reshape(-1, self.width).T
-        return [Faces(self.sizes, column, columns[0]) for column in columns]
+        return [Faces(self.face_sizes, column, columns[0]) for column in columns]
 
-    def call(self, meaning: str, width: int) -> None:
+    def classify(self, meaning: str, width: int) -> None:
+        """Unless the numbers do not come in such rows."""
         if 0 < width <= _MOST_WIDTH and len(self.values) % width == 0:
-            self.meaning, self.width = meaning, width
+            self.meaning = meaning
+            self.width = width
 
-    def call_indices(self, width: int, sizes: Array | int) -> None:
-        """Unless the numbers cannot be that."""
-        values, ends_faces = self.values, bool(self.values.min() < 0)
-        if not self.is_whole or not 0 < width <= 16 or values.max() > 4 * len(values) + 10**6 or values.min() < -1:
+    def classify_as_indices(self, width: int, sizes: Array | int) -> None:
+        """Unless the numbers cannot be that. Each corner has `width` of them.
+
+        `sizes` is that of all faces, or (F,). Where a -1 ends each face, that counts instead.
+        """
+        values = self.values
+        if not self.is_whole or not 0 < width <= _MOST_INDICES_PER_CORNER:
             return
-        if ends_faces and (values[-1] >= 0 or width > 1):
+        if values.min() < -1 or values.max() > highest_index(len(values)):
             return
+        ends_faces = bool(values.min() < 0)
         if ends_faces:
+            if values[-1] >= 0 or width > 1:
+                return
             sizes = np.diff(np.flatnonzero(values < 0), prepend=-1) - 1
-        own = np.full(len(values) // width // sizes, sizes) if isinstance(sizes, int) else sizes.astype(np.int64)
-        if len(own) and own.min() > 0 and own.max() > 2 and own.sum() * width == (values >= 0).sum():
-            self.meaning, self.width, self.sizes, self.ends_faces = "indices", width, own, ends_faces
+        if isinstance(sizes, int):
+            face_count = len(values) // width // sizes
+            face_sizes = np.full(face_count, sizes)
+        else:
+            face_sizes = sizes.astype(np.int64)
+        are_faces = len(face_sizes) > 0 and face_sizes.min() > 0 and face_sizes.max() > 2
+        if are_faces and face_sizes.sum() * width == (values >= 0).sum():
+            self.meaning = "indices"
+            self.width = width
+            self.face_sizes = face_sizes
+            self.ends_faces = ends_faces
 
 
-def recognise(root: str, arrays: list[Found], text: bytes) -> None:
-    for before, found in zip([None, *arrays], arrays, strict=False):
-        if found.run.records:
-            found.call("other", len(found.values) // found.run.records)
+def recognise(root: str, arrays: list[SceneArray], text: bytes) -> None:
+    """Classify the arrays of a document with such a root, and link them to the indices that number their rows."""
+    with_previous = list(zip(arrays, [None, *arrays], strict=False))
+    for array, previous in with_previous:
+        if array.run.records:
+            array.classify("other", len(array.values) // array.run.records)
         if root == "COLLADA":
-            _in_collada(found, before, text)
+            _classify_in_collada(array, previous, text)
         elif root == "X3D":
-            _in_x3d(found)
-        elif found.is_whole:
-            _as_indices(found)
-    lenders: dict[int, tuple[Found, int]] = {}
-    for found in [each for each in arrays if each.sizes is not None][::-1]:
-        lenders |= {int(faces.corners.max()) + 1: (found, n) for n, faces in reversed(list(enumerate(found.columns)))}
-    for before, found in zip([None, *arrays], arrays, strict=False):
-        if root not in {"COLLADA", "X3D"} and not found.is_whole:
-            _by_values(found, before, lenders)
-        found.lender = lenders.get(len(found.rows)) if found.sizes is None and not found.is_whole else None
+            _classify_in_x3d(array)
+        elif array.is_whole:
+            _classify_integers(array)
+    indexings = _indexings_by_row_count(arrays)
+    for array, previous in with_previous:
+        if array.is_whole:
+            continue
+        if root not in {"COLLADA", "X3D"}:
+            _classify_reals(array, previous, indexings)
+        array.indexing = indexings.get(len(array.rows))
 
 
-def _in_collada(found: Found, before: Found | None, text: bytes) -> None:
-    place, parent = found.run.place, found.run.place.parent
-    if not parent or found.run.records:
+def _indexings_by_row_count(arrays: list[SceneArray]) -> dict[int, Indexing]:
+    """For each count of rows, the first indices that number exactly so many."""
+    indexings: dict[int, Indexing] = {}
+    for array in arrays:
+        if array.face_sizes is not None:
+            for column, faces in enumerate(array.columns):
+                indexings.setdefault(int(faces.corners.max()) + 1, Indexing(array, column))
+    return indexings
+
+
+def _classify_in_collada(array: SceneArray, previous: SceneArray | None, text: bytes) -> None:
+    element = array.run.element
+    parent = element.parent
+    if not parent or array.run.records:
         return
-    if place.name == "p" and parent.name in {"triangles", "polylist"}:
-        offsets = [_whole(child.attributes.get("offset")) for child in parent.children if child.name == "input"]
-        has_counts = before and before.run.place.name == "vcount" and before.run.place.parent is parent
-        found.call_indices(max(offsets, default=0) + 1, before.values if before and has_counts else 3)
-    elif place.name == "v":
-        found.call("other", 2)
-    elif place.name == "float_array" and parent.parent:
-        for accessor in (each for child in parent.children for each in child.children):
-            names = "".join(param.attributes.get("name", "") for param in accessor.children)
-            width, holder, kind = _whole(accessor.attributes.get("stride", "1")), parent.parent.name, "other"
-            if holder == "mesh":
-                kinds = {"POSITION": "positions", "NORMAL": "normals"} if width == 3 else {}
-                kind = (kinds | {"TEXCOORD": "UVs", "COLOR": "colours"}).get(_semantic_of(found, text), kind)
-            elif holder == "skin" and width == 1:
-                kind = "weights"
-            elif holder == "animation":
-                kind = "times" if names == "TIME" else "matrices" if width == 16 else "keys"
-            found.call(kind, width)
+    if element.name == "p" and parent.name in {"triangles", "polylist"}:
+        offsets = [_count_in(child.attributes.get("offset")) for child in parent.children if child.name == "input"]
+        sizes: Array | int = 3
+        if previous and previous.run.element.name == "vcount" and previous.run.element.parent is parent:
+            sizes = previous.values
+        array.classify_as_indices(max(offsets, default=0) + 1, sizes)
+    elif element.name == "v":
+        array.classify("other", 2)
+    elif element.name == "float_array" and parent.parent:
+        for technique in parent.children:
+            for accessor in technique.children:
+                width = _count_in(accessor.attributes.get("stride", "1"))
+                parameters = "".join(param.attributes.get("name", "") for param in accessor.children)
+                array.classify(_meaning_of_source(array, parent.parent.name, width, parameters, text), width)
 
 
-def _semantic_of(found: Found, text: bytes) -> str:
+def _meaning_of_source(array: SceneArray, holder: str, width: int, parameters: str, text: bytes) -> str:
+    """`holder` is the name of the element that the source is in, and `parameters` those of its columns, joined."""
+    if holder == "mesh":
+        semantic = _semantic_of(array, text)
+        if width == 3 and semantic in _COLLADA_VECTORS:
+            return _COLLADA_VECTORS[semantic]
+        return _COLLADA_LAYERS.get(semantic, "other")
+    if holder == "skin" and width == 1:
+        return "weights"
+    if holder == "animation":
+        if parameters == "TIME":
+            return "times"
+        return "matrices" if width == 16 else "keys"
+    return "other"
+
+
+def _semantic_of(array: SceneArray, text: bytes) -> str:
     """That of the first input of its mesh which names its source."""
-    source, start = found.run.place.parent, found.run.spans[1]
-    name = re.escape((source.attributes.get("id", "") if source else "").encode("latin-1"))
-    pattern = re.compile(rb"""<[\w:]*input\s[^>]*?source\s*=\s*["']#%s["'][^>]*""" % name)
-    tag = pattern.search(text, start, text.find(b"mesh>", start))
-    semantic = re.search(rb"semantic\W+(\w+)", tag[0]) if tag else None
+    source = array.run.element.parent
+    source_id = source.attributes.get("id", "") if source else ""
+    pattern = rb"""<[\w:]*input\s[^>]*?source\s*=\s*["']#%s["'][^>]*""" % re.escape(source_id.encode("latin-1"))
+    array_end = array.run.spans[1]
+    mesh_end = text.find(b"mesh>", array_end)
+    tag = re.compile(pattern).search(text, array_end, mesh_end)
+    if not tag:
+        return ""
+    semantic = re.search(rb"semantic\W+(\w+)", tag[0])
     return semantic[1].decode() if semantic else ""
 
 
-def _whole(text: str | None) -> int:
-    return int(text) if text and re.fullmatch(r"\s*[0-9]{1,6}\s*", text) else 0
+def _count_in(attribute: str | None) -> int:
+    """0 for what is no count."""
+    return int(attribute) if attribute and re.fullmatch(r"\s*[0-9]{1,6}\s*", attribute) else 0
 
 
-def _in_x3d(found: Found) -> None:
-    node, (name, *others) = found.run.place.name, found.run.fields
-    if others or found.run.records:
+def _classify_in_x3d(array: SceneArray) -> None:
+    if array.run.records:
         return
-    if (node, name) in _X3D:
-        found.call(*_X3D[node, name])
+    node = array.run.element.name
+    (name,) = array.run.fields
+    if (node, name) in _X3D_FIELDS:
+        array.classify(*_X3D_FIELDS[node, name])
     elif node.startswith("Indexed") and name.lower().endswith("index"):
-        found.call_indices(1, 4 if "Quad" in node else 3)
-    elif name in {"key", "keyValue"}:
-        found.call("times" if name == "key" else "keys", 1)
+        array.classify_as_indices(1, 4 if "Quad" in node else 3)
+    elif name == "key":
+        array.classify("times", 1)
+    elif name == "keyValue":
+        array.classify("keys", 1)
     elif (node, name) == ("HAnimMotion", "values"):
-        frames = _whole(found.run.place.attributes.get("frameCount"))
-        found.call("keys", len(found.values) // frames if frames else _period(found.values, range(3, _MOST_WIDTH, 3)))
+        frame_count = _count_in(array.run.element.attributes.get("frameCount"))
+        if frame_count:
+            array.classify("keys", len(array.values) // frame_count)
+        else:  # joints have three or six channels
+            array.classify("keys", _period(array.values, range(3, _MOST_WIDTH, 3)))
 
 
 def _period(values: Array, widths: range) -> int:
-    """The length of a row, by which numbers are most like those so far before."""
-    start = values[:20_000]
-    fitting = [width for width in widths if len(values) % width == 0 and width < len(start)]
-    return min(fitting, key=lambda width: np.log1p(1e4 * np.abs(start[width:] - start[:-width])).mean(), default=1)
+    """The length of a row, by which the (N,) numbers are most like those so far before. 1 if no width fits."""
+    sample = values[:_PERIOD_SAMPLE]
+
+    def cost(width: int) -> float:
+        differences = np.abs(sample[width:] - sample[:-width])
+        return np.log1p(_PERIOD_STEPS_PER_UNIT * differences).mean()
+
+    fitting = [width for width in widths if len(values) % width == 0 and width < len(sample)]
+    return min(fitting, key=cost, default=1)
 
 
-def _as_indices(found: Found) -> None:
+def _classify_integers(array: SceneArray) -> None:
     """Faces use nearly every number up to their highest, several times over, and none twice in one face."""
-    values = found.values[found.values >= 0]
-    used = len(np.unique(values))
-    if used < 8 or used < 0.7 * values.max() or len(values) < 1.4 * used:
+    indices = array.values[array.values >= 0]
+    used = len(np.unique(indices))
+    if used < _LEAST_VERTICES:
         return
-    for size in [found.width] if found.width in {3, 4} else [3, 4]:
-        if found.values.min() < 0 or (
-            len(values) % size == 0 and np.mean(np.diff(np.sort(values.reshape(-1, size))) == 0) < 0.003
-        ):
-            found.call_indices(1, size)
+    if used < _LEAST_USED_FRACTION * indices.max() or len(indices) < _LEAST_USES_PER_VERTEX * used:
+        return
+    ends_faces = array.values.min() < 0
+    sizes = [array.width] if array.width in {3, 4} else [3, 4]
+    for size in sizes:
+        if ends_faces or _form_faces(indices, size):
+            array.classify_as_indices(1, size)
             return
 
 
-def _by_values(found: Found, before: Found | None, lenders: dict[int, tuple[Found, int]]) -> None:
+def _form_faces(indices: Array, size: int) -> bool:
+    """Whether (C,) indices come in faces of this size that hardly ever repeat a vertex."""
+    if len(indices) % size:
+        return False
+    repeats = np.diff(np.sort(indices.reshape(-1, size))) == 0
+    return bool(np.mean(repeats) < _MOST_REPEATS_IN_FACES)
+
+
+def _classify_reals(array: SceneArray, previous: SceneArray | None, indexings: dict[int, Indexing]) -> None:
     """Only what faces number is called positions, normals or UVs, and only if no name speaks against it."""
-    values, place = found.values, found.run.place
-    words = " ".join(
-        [place.path, *found.run.fields, *(v for k, v in place.attributes.items() if k.lower() == "name")]
-    ).lower()
-    widths = [found.width] if found.run.records else [3, 2]
-    if (width := next((w for w in widths if len(values) % w == 0 and len(values) // w in lenders), 0)) == 3:
+    values = array.values
+    widths = [array.width] if array.run.records else [3, 2]
+    indexed_widths = [width for width in widths if len(values) % width == 0 and len(values) // width in indexings]
+    width = indexed_widths[0] if indexed_widths else 0
+    if width == 3:
         rows = values.reshape(-1, 3)
-        corners = lenders[len(rows)][0].columns[lenders[len(rows)][1]].corners
-        is_surface = np.median(length(rows[corners[1::3]] - rows[corners[:-1:3]])) < 0.5 * np.median(
-            length(rows - rows.mean(axis=0))
-        )
-        is_unit, is_other = np.abs(length(rows) - 1).max() < 0.01, re.search("colo|veloc|force|displ|pointdata", words)
-        is_normal = is_unit and ("norm" in words or not re.search("pos|point|vert|coord", words))
-        found.call("normals" if is_normal else "positions" if is_surface and not is_other else "other", 3)
+        array.classify(_meaning_of_vectors(rows, indexings[len(rows)].faces, _nearby_names(array.run)), 3)
     elif width == 2:
-        is_on_a_sheet = np.abs(values - 0.5).max() < 0.51 or re.search("uv|tex|tcoord", words)
-        found.call("UVs" if is_on_a_sheet and np.abs(values).max() < 16 else "other", 2)
-    elif found.width == 1 and values[0] >= 0 and (np.diff(values) > 0).all():
-        found.meaning = "times"
-    elif before and before.meaning == "times" and len(values) % len(before.values) == 0:
-        found.call("keys", len(values) // len(before.values))
-    elif not found.run.records:
-        found.call("other", _period(values, range(1, 17)))
+        array.classify("UVs" if _are_uvs(values, _nearby_names(array.run)) else "other", 2)
+    elif array.width == 1 and values[0] >= 0 and (np.diff(values) > 0).all():
+        array.meaning = "times"
+    elif previous and previous.meaning == "times" and len(values) % len(previous.values) == 0:
+        array.classify("keys", len(values) // len(previous.values))
+    elif not array.run.records:
+        array.classify("other", _period(values, range(1, _MOST_GUESSED_WIDTH + 1)))
 
 
-def steps_for(arrays: list[Found], tolerance_mm: float) -> list[Array | None]:
-    """For each array its columns' steps, or None where it is kept exactly.
+def _nearby_names(run: Run) -> str:
+    """In lower case: those of its element, the parent, its fields, and what an attribute "name" says."""
+    stated = [value for key, value in run.element.attributes.items() if key.lower() == "name"]
+    return " ".join([run.element.path, *run.fields, *stated]).lower()
+
+
+def _meaning_of_vectors(rows: Array, faces: Faces, names: str) -> str:
+    """For (V, 3) rows that the faces number."""
+    have_unit_length = np.abs(length(rows) - 1).max() < _UNIT_LENGTH_SLACK
+    may_be_normals = "norm" in names or not re.search("pos|point|vert|coord", names)
+    if have_unit_length and may_be_normals:
+        return "normals"
+    edges = rows[faces.corners[1::3]] - rows[faces.corners[:-1:3]]
+    radii = length(rows - rows.mean(axis=0))
+    is_surface = np.median(length(edges)) < _MOST_EDGE_TO_RADIUS * np.median(radii)
+    is_named_otherwise = re.search("colo|veloc|force|displ|pointdata", names)
+    return "positions" if is_surface and not is_named_otherwise else "other"
+
+
+def _are_uvs(values: Array, names: str) -> bool:
+    """For the (2 * V,) numbers of rows that faces number."""
+    lie_in_unit_square = np.abs(values - 0.5).max() < _UV_SQUARE_REACH
+    are_named_so = re.search("uv|tex|tcoord", names)
+    return bool((lie_in_unit_square or are_named_so) and np.abs(values).max() < _LARGEST_UV)
+
+
+class _Tolerance(NamedTuple):
+    of_size: float
+    """As a fraction of a mesh's longest side."""
+    fineness: float
+    """What `_STEPS_AT_1_MM` are multiplied by."""
+    largest_mesh: float
+    """Its longest side, in the document's unit."""
+
+
+def steps_for(arrays: list[SceneArray], tolerance_mm: float) -> list[Array | None]:
+    """For each array its columns' steps (W,), or None where it is kept exactly.
 
     A mesh is measured by its own size, since a scene may scale it. Where things move, the keys get half the tolerance.
     """
-    share, fine = tolerance_mm / REFERENCE_MM, min(1.0, tolerance_mm)
-    sizes = {each: float(np.ptp(each.rows, axis=0).max()) for each in arrays if each.meaning == "positions"}
-    share /= 2 if any(each.meaning in {"matrices", "turns", "moves"} for each in arrays) else 1
-    steps, largest = list[Array | None](), max(sizes.values(), default=0)
-    for each in arrays:
-        step = np.full(each.width, fine * _STEPS.get(each.meaning, 0))
-        if each.meaning == "positions":
-            step[:] = 2 * share * sizes[each] / np.sqrt(3)
-        elif each.meaning == "moves":
-            step[:] = share * min(largest, np.abs(each.values).max()) / 4
-        elif each.meaning == "matrices":
-            rows = each.rows.reshape(-1, 4, 4)
-            step[:] = fine * _STEPS["turns"] * 2.0 ** np.floor(np.log2(np.abs(rows[:, :3, :3]).max() * 1.4 + 1e-300))
-            step[3:12:4], step[12:] = share * min(largest, np.abs(rows[:, :3, 3]).max() or largest) / 4, 1
-            step *= (rows[:, 3] == (0, 0, 0, 1)).all()
-        elif each.meaning == "normals":
-            step *= np.abs(length(each.rows) - 1).min() < 0.01
-        is_sound = not each.is_whole and (step > 1e-30).all() and (np.abs(each.rows) < 1e9 * step).all()
-        steps.append(step if is_sound else None)
-    return steps
+    of_size = tolerance_mm / REFERENCE_MM
+    if any(array.meaning in _MOTIONS for array in arrays):
+        of_size /= 2
+    largest_mesh = max((array.extent for array in arrays if array.meaning == "positions"), default=0)
+    tolerance = _Tolerance(of_size, min(1.0, tolerance_mm), largest_mesh)
+    all_steps: list[Array | None] = []
+    for array in arrays:
+        steps = _steps(array, tolerance)
+        is_codable = (steps > _LEAST_STEP).all() and (np.abs(array.rows) < _MOST_STEPS * steps).all()
+        all_steps.append(steps if is_codable and not array.is_whole else None)
+    return all_steps
+
+
+def _steps(array: SceneArray, tolerance: _Tolerance) -> Array:
+    """(W,), and zero for what may not be rounded."""
+    if array.meaning == "matrices":
+        return _matrix_steps(array.rows.reshape(-1, 4, 4), tolerance)
+    if array.meaning == "positions":
+        step = 2 * tolerance.of_size * array.extent / np.sqrt(3)  # half a cell's diagonal is the tolerance
+    elif array.meaning == "moves":
+        step = _translation_step(np.abs(array.values).max(), tolerance)
+    elif array.meaning == "normals" and np.abs(length(array.rows) - 1).min() >= _UNIT_LENGTH_SLACK:
+        step = 0.0  # the step is meant for vectors of length one
+    else:
+        step = tolerance.fineness * _STEPS_AT_1_MM.get(array.meaning, 0.0)
+    return np.full(array.width, step)
+
+
+def _translation_step(reach: float, tolerance: _Tolerance) -> float:
+    """For translations that go so far. They are measured by that, or by the largest mesh if that is smaller."""
+    return tolerance.of_size * min(tolerance.largest_mesh, reach) / _STEPS_PER_TRANSLATION_TOLERANCE
+
+
+def _matrix_steps(matrices: Array, tolerance: _Tolerance) -> Array:
+    """(16,) for (N, 4, 4) matrices, and zero unless all are affine."""
+    steps = np.zeros((4, 4))
+    if (matrices[:, 3] == (0, 0, 0, 1)).all():
+        largest_entry = np.abs(matrices[:, :3, :3]).max()
+        scale = 2.0 ** np.floor(np.log2(largest_entry * _SCALE_HEADROOM + _LEAST_SCALE))
+        reach = np.abs(matrices[:, :3, 3]).max() or tolerance.largest_mesh
+        steps[:3, :3] = tolerance.fineness * _STEPS_AT_1_MM["turns"] * scale
+        steps[:3, 3] = _translation_step(reach, tolerance)
+        steps[3] = 1
+    return steps.ravel()
