@@ -26,7 +26,7 @@ def test_random_rectangles_lie_apart_and_fill_most_of_the_square(seed):
 @pytest.mark.parametrize(
     ("sizes", "least_side"),
     [
-        ([(0.1, 0.1)] * 9, 0.3),
+        ([(0.7, 0.7)] * 25, 3.5),  # exact only up to rounding
         ([(1, 1), (1, 1), (2, 2), (1, 1), (1, 1), (1, 1)], 3),
         ([(5, 1), (1, 1)], 5),
     ],

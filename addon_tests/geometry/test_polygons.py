@@ -10,6 +10,8 @@ CUBE_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 
 CUBE_NORMALS = np.array([(-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1)])
 COMB = [(0, 0), (5, 0), (5, 3), (4, 3), (4, 1), (3, 1.1), (3, 3), (2, 3), (2, 1.2), (1, 1.3), (1, 3), (0, 3)]
 DART = [(0, 0), (2, 1), (4, 0), (2, 3)]
+ARROW = [(0, 10), (-1, 0), (0, 4), (1, 0), (1.2, 0.5)]
+"""Its shortest diagonal lies outside it, across the notch."""
 
 
 def polygons_of(faces):
@@ -80,7 +82,7 @@ def test_triangles_name_corners_of_their_own_faces():
 
 
 @pytest.mark.parametrize("first_corner", range(4))
-@pytest.mark.parametrize("outline", [DART, COMB], ids=["dart", "comb"])
+@pytest.mark.parametrize("outline", [DART, ARROW, COMB], ids=["dart", "arrow", "comb"])
 def test_concave_faces_are_tiled_from_any_corner(outline, first_corner):
     assert_tiled(np.roll(outline, first_corner, axis=0))
 

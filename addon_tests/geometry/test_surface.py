@@ -138,9 +138,9 @@ def test_the_triangles_within_reach_are_those_of_a_full_search(soup, queries, di
 @pytest.mark.parametrize("count", [0, 20_000])
 def test_queries_keep_their_numbers_however_many_there_are(count):
     queries = np.full((count, 3), 0.5)
-    queries[np.arange(count) % 7000 > 0, 2] = 9
+    queries[np.arange(count) % 6000 > 0, 2] = 9
     rows, _, _ = Surface(RIGHT_TRIANGLE, ONE_FACE).within(queries, np.ones(count))
-    assert rows.tolist() == list(range(0, count, 7000))
+    assert rows.tolist() == list(range(0, count, 6000))
 
 
 def test_crossings_are_those_of_solving_for_every_triangle(soup, queries):
