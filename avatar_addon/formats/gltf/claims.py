@@ -10,29 +10,33 @@ import numpy as np
 
 from ...core import limits
 from ...core.errors import require
-from .document import WIDTHS, Document, type_of
+from ...geometry.arrays import Array
+from .document import Document, type_of
 from .entries import Entry
+from .terms import TRANSFORM_PATHS, WIDTHS
 
 _KEYED_VERTICES = limits.Limit("vertices times morph targets", 250_000_000)
-_KEYS = limits.Limit("animation keys", 3 * limits.POSES.most)
+_KEYS = limits.Limit("animation keys", len(TRANSFORM_PATHS) * limits.POSES.most)
 
 
 def check(document: Document) -> None:
     root = document.root
-    owner = f'"{document.path}"'
+    owner = document.quoted_path
     for accessor in root.rows("accessors"):
         _check_accessor(accessor, owner)
-    uses = Counter(node.index("mesh", "meshes") for node in root.rows("nodes"))
+    instances = Counter(node.index("mesh", "meshes") for node in root.rows("nodes"))
     totals = np.zeros(3)
     for index, mesh in enumerate(root.rows("meshes")):
-        totals += uses[index] * _work_of(mesh)
+        totals += instances[index] * _work_of(mesh)
     vertices, corners, keyed_vertices = map(int, totals)
     limits.VERTICES.check(vertices, owner)
     limits.CORNERS.check(corners, owner)
     _KEYED_VERTICES.check(keyed_vertices, owner)
     limits.CLIPS.check(root.count("animations"), owner)
-    samplers = (sampler for animation in root.rows("animations") for sampler in animation.rows("samplers"))
-    _KEYS.check(sum(_count_of(sampler, "input") for sampler in samplers), owner)
+    keys = 0
+    for animation in root.rows("animations"):
+        keys += sum(_count_of(sampler, "input") for sampler in animation.rows("samplers"))
+    _KEYS.check(keys, owner)
 
 
 def _check_accessor(accessor: Entry, owner: str) -> None:
@@ -47,19 +51,23 @@ def _check_accessor(accessor: Entry, owner: str) -> None:
         )
 
 
-def _work_of(mesh: Entry) -> np.ndarray:
-    """Its vertices, its corners, and its vertices times its targets. Primitives may share one list of vertices."""
+def _work_of(mesh: Entry) -> Array:
+    """(3,) its vertices, its corners, and its vertices times its targets.
+
+    Primitives may share one list of vertices, so both are counted for each accessor of positions.
+    """
     primitives = mesh.rows("primitives")
     targets = limits.SHAPE_KEYS.check(max((primitive.count("targets") for primitive in primitives), default=0))
-    used = Counter[int | None]()
-    stored: dict[int | None, int] = {}
+    corners = Counter[int | None]()
+    stored_vertices: dict[int | None, int] = {}
     for primitive in primitives:
         attributes = primitive.table("attributes")
         positions = attributes.index("POSITION", "accessors")
-        stored[positions] = _count_of(attributes, "POSITION")
-        used[positions] += _count_of(primitive, "indices") or stored[positions]
-    vertices = sum(min(count, used[positions]) for positions, count in stored.items())
-    return np.array([vertices, used.total(), sum(stored.values()) * targets], float)
+        stored_vertices[positions] = _count_of(attributes, "POSITION")
+        corners[positions] += _count_of(primitive, "indices") or stored_vertices[positions]
+    used_vertices = sum(min(count, corners[positions]) for positions, count in stored_vertices.items())
+    keyed_vertices = sum(stored_vertices.values()) * targets
+    return np.array([used_vertices, corners.total(), keyed_vertices], float)
 
 
 def _count_of(owner: Entry, name: str) -> int:

@@ -1,112 +1,35 @@
-"""A glTF's animations as clips."""
+"""A glTF's animations as clips.
 
-from dataclasses import dataclass, replace
+Each channel has its own times, and holds a node's whole transform. A clip has one list of frames, and holds each
+bone's change from rest. So all channels are sampled at the keys of all, and then restated against the rest pose.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from ...core import limits
-from ...core.errors import require
-from ...core.names import distinct
-from ...core.report import Report
 from ...geometry import rotations
-from ...geometry.arrays import Array, dot, length, unit
-from ...model.clip import Clip, ShapeTrack, brackets, without_noise
+from ...geometry.arrays import Array, length
+from ...model.clip import Clip, ShapeTrack, without_noise
 from ...model.mesh import Mesh
 from ...model.posing import world_matrices
-from .entries import Entry
-from .nodes import Nodes, Rig
+from ...model.skeleton import Skeleton
+from .channels import Channel
+from .rig import ZERO_SCALE, Rig
+from .terms import TRANSFORM_PATHS
 
-PARTS = ("translation", "rotation", "scale")
 _USUAL_RATES = (24.0, 30.0, 25.0, 60.0, 50.0)
+"""Frames per second, in the order in which they are tried."""
 _ON_FRAME = 4e-3
-
-
-@dataclass(frozen=True)
-class Channel:
-    node: int
-    path: str
-    seconds: Array
-    values: Array
-    """(K, 3, W) for a cubic one, with each value between its tangents; else (K, 1, W). Quaternions begin with W."""
-    stepped: bool
-    spherical: bool
-    """glTF lets a turn between keys be a slerp, as VRM apps have it, or a normalised line, as Blender has it."""
-
-    def at(self, seconds: Array) -> Array:
-        is_plain = self.values.shape[1] == 1
-        if is_plain and (np.array_equal(self.seconds, seconds) or (self.values == self.values[0]).all()):
-            values = (
-                self.values[:, 0] if len(self.values) == len(seconds) else self.values[0].repeat(len(seconds), axis=0)
-            )
-            return unit(values) if self.path == "rotation" else values
-        before, after, share = brackets(self.seconds * 100, seconds * 100)  # it allows a thousandth of a frame
-        start, end, s = self.values[before], self.values[after], share[:, None] * (not self.stepped)
-        if not is_plain:
-            span = (self.seconds[after] - self.seconds[before])[:, None]
-            leaning = span * s * (1 - s) * ((1 - s) * start[:, 2] - s * end[:, 0])
-            values = start[:, 1] + (end[:, 1] - start[:, 1]) * s * s * (3 - 2 * s) + leaning
-            return unit(values) if self.path == "rotation" else np.asarray(values)
-        start, end = start[:, 0], end[:, 0]
-        if self.path != "rotation":
-            return np.asarray(start + (end - start) * s)
-        if self.spherical:
-            return rotations.slerp(unit(start), unit(end), s[:, 0])
-        return unit(start * (1 - s) + end * np.copysign(s, dot(start, end)[:, None]))
-
-
-def read_channels(nodes: Nodes, report: Report, *, spherical: bool) -> dict[str, list[Channel]]:
-    """Of each animation, by its name."""
-    document, shown, total = nodes.document, set(nodes.order), 0
-    limits.CLIPS.check(document.root.count("animations"), f'"{document.path}"')
-    animations, found = document.root.rows("animations"), dict[str, list[Channel]]()
-    names = distinct([entry.text("name")[:200] or f"Anim_{index}" for index, entry in enumerate(animations)])
-    for name, animation in zip(names, animations, strict=True):
-        channels = []
-        for channel in animation.rows("channels"):
-            node, path = channel.table("target").index("node", "nodes"), channel.table("target").text("path")
-            if node is None or path not in (*PARTS, "weights"):
-                report.warn(f'What the clip "{name}" does to materials, lights or cameras is not carried.')
-            elif node in shown:
-                sampler = animation.row("samplers", channel.need("sampler", animation.count("samplers")))
-                channels.append(_channel(nodes, node, path, sampler, spherical))
-                total = limits.POSES.check(total + channels[-1].values.size // 10, f'"{document.path}"')
-        found |= {name: channels} if channels else {}
-    return found
-
-
-def _channel(nodes: Nodes, node: int, path: str, sampler: Entry, spherical: bool) -> Channel:
-    kind = sampler.choice("interpolation", ("LINEAR", "STEP", "CUBICSPLINE"), "LINEAR")
-    width, per_key = {"weights": 1, "rotation": 4}.get(path, 3), 3 if kind == "CUBICSPLINE" else 1
-    seconds, values = (
-        nodes.document.floats(sampler, "input", 1).ravel(),
-        nodes.document.floats(sampler, "output", width),
-    )
-    require(len(seconds) and (np.diff(seconds) >= 0).all(), f"the times of {sampler.place} do not ascend")
-    each, spare = divmod(len(values), len(seconds) * per_key)
-    require(
-        not spare and (each == 1 or (each and path == "weights")), f"{sampler.place} has not one value for each time"
-    )
-    values = values.reshape(len(seconds), per_key, -1)
-    values = values[..., [3, 0, 1, 2]] if path == "rotation" else values
-    return Channel(node, path, seconds, values, kind == "STEP", spherical)
-
-
-def moving_nodes(nodes: Nodes, animations: dict[str, list[Channel]]) -> set[int]:
-    """Exporters also key nodes that stay where they are."""
-
-    def moves(channel: Channel) -> bool:
-        values, stored = (
-            channel.values[:, channel.values.shape[1] // 2],
-            nodes.stored[channel.node][PARTS.index(channel.path)],
-        )
-        signs = np.sign(values @ stored)[:, None] if channel.path == "rotation" else 1
-        return bool(np.abs(values * signs - stored).max() > 1e-5 * max(0.1, *np.abs(stored)))
-
-    moving = set[int]()
-    for channel in (channel for channels in animations.values() for channel in channels):
-        if channel.path in PARTS and channel.node not in moving and moves(channel):
-            moving.add(channel.node)
-    return moving
+"""Frames. A key so near a whole frame lies on it, since the file has its time only in single precision."""
+_MOST_KEYS = 0.9
+"""The fraction of keys that must lie on the frames of a rate."""
+_FAR_FROM_A_KEY = 0.49
+"""Frames. A whole frame with no key so near is sampled too."""
+_LEAST_SHEAR = 1e-3
+"""In any element of a bone's matrix. Below it, the error is not worth posing the skeleton to measure."""
+_EVEN_SCALE_TOLERANCE = 1e-4
 
 
 def frame_rate(animations: dict[str, list[Channel]]) -> float:
@@ -114,65 +37,107 @@ def frame_rate(animations: dict[str, list[Channel]]) -> float:
 
 
 def usual_rate(times: list[Array]) -> float:
-    """The first on whose frames nearly all keys of these clips lie."""
-    since = np.concatenate([np.zeros(1), *(seconds - seconds[0] for seconds in times)])
-    shares = [np.mean(np.abs((since * rate + 0.5) % 1 - 0.5) < _ON_FRAME) for rate in _USUAL_RATES]
-    return next((rate for rate, share in zip(_USUAL_RATES, shares, strict=True) if share > 0.9), _USUAL_RATES[0])
+    """The first on whose frames nearly all keys lie. `times` has the (K,) ascending seconds of each clip."""
+    since_start = np.concatenate([np.zeros(1), *(seconds - seconds[0] for seconds in times)])
+    for rate in _USUAL_RATES:
+        frames_off = np.abs((since_start * rate + 0.5) % 1 - 0.5)
+        if np.mean(frames_off < _ON_FRAME) > _MOST_KEYS:
+            return rate
+    return _USUAL_RATES[0]
 
 
-def _key_times(channels: list[Channel]) -> Array:
-    return np.unique(np.concatenate([channel.seconds for channel in channels]))
-
-
-def moments(channels: list[Channel], fps: float) -> tuple[Array, Array]:
-    """The clip's frames, and when they are in the file's seconds: its keys, with long gaps filled."""
+def sample_times(channels: list[Channel], fps: float) -> tuple[Array, Array]:
+    """The clip's (F,) frames, and their (F,) times in the file's seconds: its keys, with long gaps filled."""
     seconds = _key_times(channels)
     limits.FRAMES.check(int((seconds[-1] - seconds[0]) * fps), "A clip")
     keys = (seconds - seconds[0]) * fps
-    keys = np.where(np.abs(keys - keys.round()) < _ON_FRAME, keys.round(), keys)
-    last = np.diff(keys, append=np.inf) > _ON_FRAME
-    keys, seconds, whole = keys[last], seconds[last], np.arange(1.0, keys[-1])
-    after = np.searchsorted(keys, whole)
-    lonely = whole[np.minimum(whole - keys[after - 1], keys[after] - whole) > 0.49]
-    frames = np.union1d(keys, lonely)
-    return frames + round(seconds[0] * fps), np.interp(frames, keys, seconds)
+    is_on_frame = np.abs(keys - keys.round()) < _ON_FRAME
+    keys = np.where(is_on_frame, keys.round(), keys)
+
+    is_apart_from_next = np.diff(keys, append=np.inf) > _ON_FRAME
+    keys = keys[is_apart_from_next]
+    seconds = seconds[is_apart_from_next]
+
+    whole_frames = np.arange(1.0, keys[-1])
+    after = np.searchsorted(keys, whole_frames)
+    to_nearest_key = np.minimum(whole_frames - keys[after - 1], keys[after] - whole_frames)
+    frames = np.union1d(keys, whole_frames[to_nearest_key > _FAR_FROM_A_KEY])
+    first_frame = round(seconds[0] * fps)
+    return frames + first_frame, np.interp(frames, keys, seconds)
 
 
 def read_clip(name: str, channels: list[Channel], rig: Rig, meshes: dict[int, Mesh], fps: float) -> tuple[Clip, float]:
     """`meshes` are by their node. Also how far a joint is off, in metres, where shear had to be dropped."""
-    frames, seconds = moments(channels, fps)
-    skeleton, bones = rig.skeleton, rig.bone_nodes
-    limits.POSES.check(
-        len(frames) * (len(bones) + sum(len(mesh.shape_keys) for mesh in meshes.values())), f'The clip "{name}"'
-    )
-    clip, shapes = Clip.still(name, frames, len(bones)), {}
-    parts = [clip.translations, clip.rotations, clip.scales]
-    for part, values in enumerate(parts):
-        values[:] = np.reshape([rig.nodes.stored[node][part] for node in bones], values.shape[1:])
+    frames, seconds = sample_times(channels, fps)
+    track_count = len(rig.bone_nodes) + sum(len(mesh.shape_keys) for mesh in meshes.values())
+    limits.POSES.check(len(frames) * track_count, f'The clip "{name}"')
+    of_nodes = _node_transforms(name, channels, rig, frames, seconds)
+    shapes = _shape_tracks(channels, meshes, seconds)
+
+    node_to_bone = rig.skeleton.unbind @ rig.world[rig.bone_nodes]  # the scale that a node has and its bone lacks
+    parent_to_bone = node_to_bone @ rotations.invert(rig.local[rig.bone_nodes])
+    bases = parent_to_bone @ of_nodes.bases() @ rotations.invert(node_to_bone)
+    clip = replace(of_nodes.with_bases(bases), shapes=shapes)
+    _restore_rotations(clip, of_nodes, parent_to_bone, node_to_bone)
+
+    error = _shear_error(rig.skeleton, bases, clip.bases())
+    extent = float(np.abs(rig.skeleton.heads).max(initial=0))
+    return without_noise(clip, extent), error
+
+
+def _key_times(channels: list[Channel]) -> Array:
+    """(K,) the seconds at which any of them has a key, ascending."""
+    return np.unique(np.concatenate([channel.seconds for channel in channels]))
+
+
+def _node_transforms(name: str, channels: list[Channel], rig: Rig, frames: Array, seconds: Array) -> Clip:
+    """A clip that holds the whole transform of each bone's node, in its parent's space, at (F,) times."""
+    clip = Clip.still(name, frames, len(rig.bone_nodes))
+    tracks = (clip.translations, clip.rotations, clip.scales)
+    for part, track in enumerate(tracks):
+        own_values = [rig.nodes.transforms[node][part] for node in rig.bone_nodes]
+        track[:] = np.reshape(own_values, track.shape[1:])
     for channel in channels:
-        if channel.path == "weights" and (mesh := meshes.get(channel.node)):
+        if channel.path in TRANSFORM_PATHS and channel.node in rig.names:
+            bone = rig.carriers[channel.node]
+            part = TRANSFORM_PATHS.index(channel.path)
+            tracks[part][:, bone] = channel.at(seconds)
+            clip.stepped[bone, part] = channel.stepped
+    return clip
+
+
+def _shape_tracks(channels: list[Channel], meshes: dict[int, Mesh], seconds: Array) -> tuple[ShapeTrack, ...]:
+    """Sampled at (F,) times. Of two channels for one mesh, the later counts."""
+    tracks = {}
+    for channel in channels:
+        mesh = meshes.get(channel.node)
+        if channel.path == "weights" and mesh:
             for key, values in zip(mesh.shape_keys, channel.at(seconds).T, strict=False):
-                shapes[mesh.name, key.name] = ShapeTrack(mesh.name, key.name, values, channel.stepped)
-        elif channel.path in PARTS and channel.node in rig.names:
-            bone, part = rig.carriers[channel.node], PARTS.index(channel.path)
-            parts[part][:, bone], clip.stepped[bone, part] = channel.at(seconds), channel.stepped
-    leftover = skeleton.unbind @ rig.world[bones]  # the scale that a node has and its bone lacks
-    inward = leftover @ rotations.invert(rig.local[bones])
-    bases = inward @ clip.bases() @ rotations.invert(leftover)
-    result = replace(clip.with_bases(bases), shapes=tuple(shapes.values()))
-    _restore_turns(result, clip, inward, leftover)
-    gap = 0.0
-    if np.abs(result.bases() - bases).max(initial=0) > 1e-3:
-        truth, reached = (world_matrices(skeleton, each) for each in (bases, result.bases()))
-        gap = float(length((truth - reached)[..., :3, 3]).max())
-    return without_noise(result, float(np.abs(skeleton.heads).max(initial=0))), gap
+                tracks[mesh.name, key.name] = ShapeTrack(mesh.name, key.name, values, channel.stepped)
+    return tuple(tracks.values())
 
 
-def _restore_turns(clip: Clip, stored: Clip, inward: Array, leftover: Array) -> None:
-    """A matrix does not tell the turn of a bone whose scale is zero or negative, but the file does."""
-    for bone in np.flatnonzero(stored.scales.min(axis=(0, 2), initial=1) < 1e-6):
-        scale = leftover[bone, 1, 1]
-        _, turn, scales = rotations.decompose(inward[bone] / scale)
-        if np.allclose(leftover[bone, :3, :3], scale * np.eye(3), atol=1e-4 * abs(scale)) and np.ptp(scales) < 1e-4:
-            clip.rotations[:, bone] = rotations.without_flips(rotations.multiply(turn, stored.rotations[:, bone]))
-            clip.scales[:, bone] = stored.scales[:, bone] * scales
+def _restore_rotations(clip: Clip, of_nodes: Clip, parent_to_bone: Array, node_to_bone: Array) -> None:
+    """A matrix does not tell the turn of a bone whose scale is zero or negative, but the file does.
+
+    It is copied into `clip` where both (B, 4, 4) changes of space scale evenly, so that turn and scale stay apart.
+    """
+    least_scales = of_nodes.scales.min(axis=(0, 2), initial=1)
+    for bone in np.flatnonzero(least_scales < ZERO_SCALE):
+        node_scale = node_to_bone[bone, 1, 1]
+        _, turn, scales = rotations.decompose(parent_to_bone[bone] / node_scale)
+        tolerance = _EVEN_SCALE_TOLERANCE * abs(node_scale)
+        is_only_scaled = np.allclose(node_to_bone[bone, :3, :3], node_scale * np.eye(3), atol=tolerance)
+        if is_only_scaled and np.ptp(scales) < _EVEN_SCALE_TOLERANCE:
+            turns = rotations.multiply(turn, of_nodes.rotations[:, bone])
+            clip.rotations[:, bone] = rotations.without_flips(turns)
+            clip.scales[:, bone] = of_nodes.scales[:, bone] * scales
+
+
+def _shear_error(skeleton: Skeleton, exact: Array, unsheared: Array) -> float:
+    """How far apart a joint gets, in metres, between two (F, B, 4, 4) lists of the bones' changes from rest."""
+    has_shear = np.abs(unsheared - exact).max(initial=0) > _LEAST_SHEAR
+    if not has_shear:
+        return 0.0
+    differences = world_matrices(skeleton, exact) - world_matrices(skeleton, unsheared)
+    return float(length(differences[..., :3, 3]).max())

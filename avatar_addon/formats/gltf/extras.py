@@ -1,13 +1,22 @@
 """What a glTF or VRM file says beyond what Blender's importer keeps: credits and the humanoid table."""
 
 import json
-import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-_THUMBS_OF_VRM0 = {"ThumbProximal": "ThumbMetacarpal", "ThumbIntermediate": "ThumbProximal"}
+from . import glb
+
+CREDITS = "avaportCredits"
+"""The key in the asset's extras under which Avaport writes the credits, term by term."""
+_THUMBS_OF_VRM0 = {
+    "leftThumbProximal": "leftThumbMetacarpal",
+    "leftThumbIntermediate": "leftThumbProximal",
+    "rightThumbProximal": "rightThumbMetacarpal",
+    "rightThumbIntermediate": "rightThumbProximal",
+}
+"""With their names in VRM 1.0."""
 _NOT_TERMS = {"texture", "thumbnailImage"}
 
 
@@ -21,20 +30,75 @@ class Extras:
 
 def read_extras(path: Path) -> Extras:
     """Call this after Blender has accepted the file. Tables that are malformed are passed over."""
-    document, extras = _document(path), Extras()
-    if notice := _table(document, "asset").get("copyright"):
-        extras.credits["copyright"] = str(notice)
-    extensions = _table(document, "extensions")
+    root = _read_json(path)
+    extensions = _table(root, "extensions")
     vrm = _table(extensions, "VRMC_vrm") or _table(extensions, "VRM")
+    return Extras(_credits(root, vrm), _roles(root, vrm), _dropped_features(root, vrm))
+
+
+def notice_of(credits: Mapping[str, str]) -> str:
+    """All credits in one line, for the asset's "copyright"."""
+    parts = []
+    for term, text in credits.items():
+        if text:
+            parts.append(text if term == "copyright" else f"{term}: {text}")
+    return "; ".join(parts)
+
+
+def _read_json(path: Path) -> Any:
+    """Of a GLB, the binary chunk is not read."""
+    with path.open("rb") as file:
+        head = file.read(glb.HEADER.size + glb.CHUNK_HEADER.size)
+        if not head.startswith(glb.MAGIC):
+            return json.loads(head + file.read())
+        json_bytes, _ = glb.CHUNK_HEADER.unpack_from(head, glb.HEADER.size)
+        return json.loads(file.read(json_bytes))
+
+
+def _credits(root: dict[str, Any], vrm: dict[str, Any]) -> dict[str, str]:
+    credits = {}
+    notice = _table(root, "asset").get("copyright")
+    if notice:
+        credits["copyright"] = str(notice)
     for name, value in _table(vrm, "meta").items():
         if name not in _NOT_TERMS and value not in ("", None, []):
-            words = "; ".join(map(str, value)) if isinstance(value, list) else value
-            extras.credits[name] = words if isinstance(words, str) else json.dumps(words)
-    nodes = document.get("nodes", [])
+            credits[name] = term_as_text(value)
+    return credits
+
+
+def term_as_text(value: Any) -> str:
+    """A JSON value of a VRM's meta."""
+    if isinstance(value, list):
+        return "; ".join(map(str, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _roles(root: dict[str, Any], vrm: dict[str, Any]) -> dict[str, str]:
+    """The name of each role's node."""
+    nodes = root.get("nodes", [])
+    roles = {}
     for role, node in _human_bones(_table(vrm, "humanoid").get("humanBones")).items():
         if isinstance(node, int) and 0 <= node < len(nodes):
-            extras.roles[role] = nodes[node].get("name") or f"Node_{node}"
-    used = document.get("extensionsUsed", [])
+            roles[role] = nodes[node].get("name") or f"Node_{node}"
+    return roles
+
+
+def _human_bones(table: Any) -> dict[str, Any]:
+    """The node of each role, from VRM 1.0's object or from VRM 0.x's list."""
+    if isinstance(table, dict):
+        bones = {role: _table(table, role).get("node") for role in table}
+    elif isinstance(table, list):
+        bones = {str(entry.get("bone")): entry.get("node") for entry in table if isinstance(entry, dict)}
+    else:
+        return {}
+    if any(role.endswith("ThumbIntermediate") for role in bones):
+        return {_THUMBS_OF_VRM0.get(role, role): node for role, node in bones.items()}
+    return bones
+
+
+def _dropped_features(root: dict[str, Any], vrm: dict[str, Any]) -> list[str]:
+    extensions = _table(root, "extensions")
+    used = root.get("extensionsUsed", [])
     features = {
         "spring bones": "VRMC_springBone" in extensions or _table(vrm, "secondaryAnimation").get("boneGroups"),
         "expression presets": vrm.get("expressions") or _table(vrm, "blendShapeMaster").get("blendShapeGroups"),
@@ -43,42 +107,16 @@ def read_extras(path: Path) -> Extras:
         "node constraints": "VRMC_node_constraint" in used,
         "material variants": "KHR_materials_variants" in used,
         "the tangents of cubic clips (Blender's importer puts its own)": any(
-            sampler.get("interpolation") == "CUBICSPLINE"
-            for animation in document.get("animations", [])
-            for sampler in animation.get("samplers", [])
+            map(_is_cubic, root.get("animations", []))
         ),
     }
-    extras.dropped = [name for name, present in features.items() if present]
-    return extras
+    return [name for name, present in features.items() if present]
+
+
+def _is_cubic(animation: dict[str, Any]) -> bool:
+    return any(sampler.get("interpolation") == "CUBICSPLINE" for sampler in animation.get("samplers", []))
 
 
 def _table(parent: dict[str, Any], name: str) -> dict[str, Any]:
     value = parent.get(name)
     return value if isinstance(value, dict) else {}
-
-
-def _human_bones(table: Any) -> dict[str, Any]:
-    if isinstance(table, dict):
-        bones = {role: _table(table, role).get("node") for role in table}
-    else:
-        entries = table if isinstance(table, list) else []
-        bones = {str(entry.get("bone")): entry.get("node") for entry in entries if isinstance(entry, dict)}
-    if not any(role.endswith("ThumbIntermediate") for role in bones):
-        return bones
-    renamed = {side + old: side + new for side in ("left", "right") for old, new in _THUMBS_OF_VRM0.items()}
-    return {renamed.get(role, role): node for role, node in bones.items()}
-
-
-def _document(path: Path) -> Any:
-    with path.open("rb") as file:
-        head = file.read(20)
-        return json.loads(
-            file.read(struct.unpack_from("<I", head, 12)[0]) if head.startswith(b"glTF") else head + file.read()
-        )
-
-
-CREDITS = "avaportCredits"
-
-
-def notice_of(credits: Mapping[str, str]) -> str:
-    return "; ".join(text if term == "copyright" else f"{term}: {text}" for term, text in credits.items() if text)

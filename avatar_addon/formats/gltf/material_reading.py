@@ -6,151 +6,252 @@ from urllib.parse import unquote
 
 from ...core import limits
 from ...core.errors import AvaportError, DamagedFileError
-from ...core.names import free_name
+from ...core.names import distinct, free_name
 from ...core.report import Report, listed
 from ...model import pictures
 from ...model.components.component import vector
 from ...model.material import COLOUR_ROLES, Image, Map, Material
+from ...model.mesh import Mesh
 from .document import Document
 from .entries import Entry
-from .material_terms import EXTRAS, NEAREST, WRAP_CODES, flipped
+from .material_terms import EXTRAS, FULL_SPECULAR, NEAREST, WRAP_CODES, flipped
 from .mesh_reading import layer_name
 
-_CARRIED = {
-    *(extension for extension, _, _ in EXTRAS.values()),
-    *("KHR_materials_unlit", "KHR_materials_emissive_strength", "KHR_materials_pbrSpecularGlossiness"),
-    *("VRMC_materials_mtoon", "VRMC_materials_hdr_emissiveMultiplier"),
+_CARRIED_EXTENSIONS = {
+    *(extra.extension for extra in EXTRAS.values()),
+    "KHR_materials_unlit",
+    "KHR_materials_emissive_strength",
+    "KHR_materials_pbrSpecularGlossiness",
+    "VRMC_materials_mtoon",
+    "VRMC_materials_hdr_emissiveMultiplier",
 }
-_SOURCES = ("EXT_texture_webp", "KHR_texture_basisu", "EXT_texture_avif", "MSFT_texture_dds")
+_CARRIED_EXTENSION_TEXTURES = {"specularTexture", "diffuseTexture"}
+_FALLBACK_IMAGE_EXTENSIONS = ("KHR_texture_basisu", "EXT_texture_avif", "MSFT_texture_dds")
+"""A texture's image is taken from one of these only if it has no other."""
+_KTX_SIGNATURE = b"\xabKTX"
 
 
 class Textures:
     """Gathers the images that are used. One that holds both colours and numbers is taken twice."""
 
     def __init__(self, document: Document, report: Report) -> None:
-        self._document, self._report = document, report
+        self._document = document
+        self._report = report
         self.images: list[Image] = []
-        self._places: dict[tuple[int, bool], int] = {}
+        self._image_indices: dict[tuple[int, bool], int] = {}
+        """Into `images`, by the index in the file and whether it is read as sRGB."""
 
     def maps(self, owner: Entry, name: str, **channels: str) -> dict[str, Map]:
         """From the texture info of that name: a map for each role, in its channel."""
         info = owner.table(name)
-        placed = info.extension("KHR_texture_transform") or Entry({})
-        layer = placed.size("texCoord", info.size("texCoord"))
+        transform = info.extension("KHR_texture_transform") or Entry({})
+        uv_set = transform.size("texCoord", info.size("texCoord"))
         placement = Map(
-            0,
-            uv_map=layer_name("UVMap", layer) if layer else "",
-            offset=placed.numbers("offset", 0, 0),
-            rotation=placed.number("rotation", 0),
-            scale=placed.numbers("scale", 1, 1),
+            image=0,
+            uv_map=layer_name("UVMap", uv_set) if uv_set else "",
+            offset=transform.numbers("offset", 0, 0),
+            rotation=transform.number("rotation", 0),
+            scale=transform.numbers("scale", 1, 1),
         )
         return self.maps_of(info.index("index", "textures"), flipped(placement, to_gltf=False), channels)
 
     def maps_of(self, texture: int | None, placement: Map, channels: dict[str, str]) -> dict[str, Map]:
+        """A map for each role, in its channel; none if the image cannot be used. The first role tells if it is sRGB."""
         if texture is None:
             return {}
-        entry, srgb = self._document.root.row("textures", texture), next(iter(channels)) in COLOUR_ROLES
-        if (source := self.source_of(entry)) is None:
+        entry = self._document.root.row("textures", texture)
+        first_role = next(iter(channels))
+        image = self._gather_image(entry, srgb=first_role in COLOUR_ROLES)
+        if image is None:
             return {}
-        if (source, srgb) not in self._places:
-            if not (image := self.image(source)):
-                return {}
-            self._places[source, srgb] = len(self.images)
-            self.images.append(replace(image, name=free_name(image.name, (i.name for i in self.images)), srgb=srgb))
-        sampler = entry.target("sampler", "samplers") if entry.index("sampler", "samplers") is not None else Entry({})
-        codes = {sampler.size(axis, WRAP_CODES["repeat"]) for axis in ("wrapS", "wrapT")}
-        wrap = next((name for name in ("repeat", "mirror", "extend") if WRAP_CODES[name] in codes), "repeat")
-        if len(codes) > 1:
-            self._report.warn(
-                f'"{self.images[self._places[source, srgb]].name}" wraps in two ways, and will {wrap} in both.'
-            )
-        whole = replace(
-            placement, image=self._places[source, srgb], wrap=wrap, nearest=sampler.number("magFilter", 0) == NEAREST
-        )
-        return {role: replace(whole, channel=channel) for role, channel in channels.items()}
+        has_sampler = entry.index("sampler", "samplers") is not None
+        sampler = entry.target("sampler", "samplers") if has_sampler else Entry({})
+        wrap = self._wrap(sampler, self.images[image].name)
+        nearest = sampler.number("magFilter", 0) == NEAREST
+        shared = replace(placement, image=image, wrap=wrap, nearest=nearest)
+        return {role: replace(shared, channel=channel) for role, channel in channels.items()}
 
     @staticmethod
     def source_of(texture: Entry) -> int | None:
-        owners = filter(None, [texture.extension(_SOURCES[0]), texture, *map(texture.extension, _SOURCES[1:])])
-        return next((index for owner in owners if (index := owner.index("source", "images")) is not None), None)
+        """The index of its image in the file."""
+        owners = [texture.extension("EXT_texture_webp"), texture, *map(texture.extension, _FALLBACK_IMAGE_EXTENSIONS)]
+        for owner in owners:
+            source = owner.index("source", "images") if owner else None
+            if source is not None:
+                return source
+        return None
 
-    def image(self, index: int) -> Image | None:
-        document, entry = self._document, self._document.root.row("images", index)
+    def read_image(self, index: int) -> Image | None:
+        """None, with a warning, for one that is missing or of another format."""
+        document = self._document
+        entry = document.root.row("images", index)
         uri = entry.text("uri")
-        name = entry.text("name")[:200] or (
-            PurePosixPath(unquote(uri)).stem if document.path_of(uri) else f"Image_{index}"
-        )
+        name = entry.name()
+        if not name:
+            name = PurePosixPath(unquote(uri)).stem if document.path_of(uri) else f"Image_{index}"
         try:
             data = document.data_at(uri) if uri else bytes(document.view(entry))
+        except DamagedFileError:
+            raise
         except AvaportError as error:
-            if isinstance(error, DamagedFileError):
-                raise
             self._report.warn(f'The image "{name}" is missing and was left out: {error}')
             return None
-        header = pictures.describe(data)
-        if not header or not min(header[1]):
-            kind = "KTX2" if data.startswith(b"\xabKTX") else "no PNG, JPEG or WebP"
+        mime, size = pictures.describe(data) or ("", (0, 0))
+        if not min(size):
+            kind = "KTX2" if data.startswith(_KTX_SIGNATURE) else "no PNG, JPEG or WebP"
             self._report.warn(f'The image "{name}" is {kind}, and was left out; export it again as PNG, JPEG or WebP.')
             return None
-        limits.IMAGE_SIDE.check(max(header[1]), f'The image "{name}"')
-        return Image(name, data, *header)
+        limits.IMAGE_SIDE.check(max(size), f'The image "{name}"')
+        return Image(name, data, mime, size)
+
+    def _gather_image(self, texture: Entry, *, srgb: bool) -> int | None:
+        """Returns its index in `images`."""
+        source = self.source_of(texture)
+        if source is None:
+            return None
+        if (source, srgb) not in self._image_indices:
+            image = self.read_image(source)
+            if not image:
+                return None
+            name = free_name(image.name, (other.name for other in self.images))
+            self._image_indices[source, srgb] = len(self.images)
+            self.images.append(replace(image, name=name, srgb=srgb))
+        return self._image_indices[source, srgb]
+
+    def _wrap(self, sampler: Entry, image_name: str) -> str:
+        """A sampler has one for each axis, and a map has one for both."""
+        codes = {sampler.size(axis, WRAP_CODES["repeat"]) for axis in ("wrapS", "wrapT")}
+        stated = [wrap for wrap in ("repeat", "mirror", "extend") if WRAP_CODES[wrap] in codes]
+        wrap = stated[0] if stated else "repeat"
+        if len(codes) > 1:
+            self._report.warn(f'"{image_name}" wraps in two ways, and will {wrap} in both.')
+        return wrap
 
 
-def read_material(entry: Entry, name: str, textures: Textures, report: Report) -> Material:
-    extensions, mode = entry.table("extensions"), entry.choice("alphaMode", ("opaque", "blend", "mask"), "opaque")
-    glossy, pbr = entry.extension("KHR_materials_pbrSpecularGlossiness"), entry.table("pbrMetallicRoughness")
-    base, stem = (glossy, "diffuse") if glossy else (pbr, "baseColor")
-    *colour, alpha = base.numbers(stem + "Factor", 1, 1, 1, 1)
-    maps = textures.maps(base, stem + "Texture", colour="rgb", **({} if mode == "opaque" else {"alpha": "a"}))
-    material = Material(
+def read_materials(root: Entry, meshes: list[Mesh], textures: Textures, report: Report) -> tuple[Material, ...]:
+    """In the file's order, and last the one for faces that have only vertex colours. An unused one is only a name."""
+    limits.MESHES.check(root.count("materials"), "The list of materials")
+    entries = root.rows("materials")
+    stated_names = [entry.name() or f"Material_{index}" for index, entry in enumerate(entries)]
+    names = distinct([*stated_names, "Colours"])
+    used = {slot for mesh in meshes for slot in mesh.slots}
+    materials = []
+    for index, entry in enumerate(entries):
+        if index in used:
+            materials.append(_read_material(entry, names[index], textures, report))
+        else:
+            materials.append(Material(names[index]))
+    materials.append(Material(names[-1], roughness=1.0))
+    for mesh in meshes:
+        if mesh.colours:
+            _link_vertex_colours(materials, mesh)
+    return tuple(materials)
+
+
+def with_normal_and_emission(material: Material, entry: Entry, textures: Textures) -> Material:
+    extensions = entry.table("extensions")
+    strength = extensions.table("KHR_materials_emissive_strength").number("emissiveStrength", 1)
+    strength *= extensions.table("VRMC_materials_hdr_emissiveMultiplier").number("emissiveMultiplier", 1)
+    emission = vector([part * strength for part in entry.numbers("emissiveFactor", 0, 0, 0)])
+    maps = material.maps | textures.maps(entry, "normalTexture", normal="rgb")
+    if any(emission) or material.toon:
+        maps |= textures.maps(entry, "emissiveTexture", emission="rgb")
+    normal_strength = entry.table("normalTexture").number("scale", 1)
+    return replace(material, emission=emission, normal_strength=normal_strength, maps=maps)
+
+
+def _link_vertex_colours(materials: list[Material], mesh: Mesh) -> None:
+    """In glTF, a mesh's first colour layer tints every material. Here only those use it that it changes."""
+    corner_materials = mesh.face_materials[mesh.polygons.faces]
+    colours = next(iter(mesh.colours.values()))
+    is_tinted = (colours[:, :3] < 1).any(axis=1)
+    is_translucent = colours[:, 3] < 1
+    for index in set(corner_materials[is_tinted].tolist()) - {-1}:
+        materials[index] = replace(materials[index], vertex_colour="")
+    for index in set(corner_materials[is_translucent].tolist()) - {-1}:
+        if materials[index].alpha_mode != "opaque":
+            materials[index] = replace(materials[index], vertex_alpha="")
+
+
+def _read_material(entry: Entry, name: str, textures: Textures, report: Report) -> Material:
+    material = _read_base(entry, name, textures)
+    if material.unlit:
+        return material
+    extensions = entry.table("extensions")
+    glossy = entry.extension("KHR_materials_pbrSpecularGlossiness")
+    pbr = entry.table("pbrMetallicRoughness")
+    specular = extensions.table("KHR_materials_specular")
+
+    maps = material.maps | textures.maps(entry, "occlusionTexture", occlusion="r")
+    maps |= textures.maps(specular, "specularTexture", specular="a")
+    if not glossy:
+        maps |= textures.maps(pbr, "metallicRoughnessTexture", roughness="g", metallic="b")
+    lost = _lost_features(extensions)
+    if lost:
+        report.warn(f'The material "{name}" will look different, since {listed(lost)} cannot be carried.')
+    material = with_normal_and_emission(replace(material, maps=maps), entry, textures)
+
+    if glossy:
+        metallic = 0.0
+        roughness = 1 - glossy.number("glossinessFactor", 1)
+    else:
+        metallic = pbr.number("metallicFactor", 1)
+        roughness = pbr.number("roughnessFactor", 1)
+    return replace(
+        material,
+        metallic=metallic,
+        roughness=roughness,
+        specular=FULL_SPECULAR * specular.number("specularFactor", 1),
+        extras=_extras(extensions),
+    )
+
+
+def _read_base(entry: Entry, name: str, textures: Textures) -> Material:
+    """What an unlit material has too: colour, alpha and culling."""
+    extensions = entry.table("extensions")
+    alpha_mode = entry.choice("alphaMode", ("opaque", "blend", "mask"), "opaque")
+    glossy = entry.extension("KHR_materials_pbrSpecularGlossiness")
+    pbr = entry.table("pbrMetallicRoughness")
+    owner = glossy or pbr
+    prefix = "diffuse" if glossy else "baseColor"
+    *colour, alpha = owner.numbers(prefix + "Factor", 1, 1, 1, 1)
+    channels = {"colour": "rgb"}
+    if alpha_mode == "opaque":
+        alpha = 1.0
+    else:
+        channels["alpha"] = "a"
+    maps = textures.maps(owner, prefix + "Texture", **channels)
+    return Material(
         name,
-        vector(colour),
-        1.0 if mode == "opaque" else alpha,
-        alpha_mode=mode,
+        colour=vector(colour),
+        alpha=alpha,
+        alpha_mode=alpha_mode,
         cutoff=entry.number("alphaCutoff", 0.5),
         unlit="KHR_materials_unlit" in extensions,
         culled=not entry.flag("doubleSided"),
         maps=maps,
     )
-    if material.unlit:
-        return material
-    sheen = extensions.table("KHR_materials_specular")
-    maps |= textures.maps(entry, "occlusionTexture", occlusion="r") | textures.maps(
-        sheen, "specularTexture", specular="a"
-    )
-    maps |= {} if glossy else textures.maps(pbr, "metallicRoughnessTexture", roughness="g", metallic="b")
-    lost = [each for each in extensions if each not in _CARRIED]
-    lost += [
-        f for each in extensions if each.startswith("KHR") for f in extensions.table(each) if f.endswith("Texture")
-    ]
-    if lost := [each for each in lost if each not in {"specularTexture", "diffuseTexture"}]:
-        report.warn(f'The material "{name}" will look different, since {listed(lost)} cannot be carried.')
-    return replace(
-        with_light_maps(material, entry, textures),
-        metallic=0.0 if glossy else pbr.number("metallicFactor", 1),
-        roughness=1 - glossy.number("glossinessFactor", 1) if glossy else pbr.number("roughnessFactor", 1),
-        specular=0.5 * sheen.number("specularFactor", 1),
-        extras=_extras(extensions),
-    )
 
 
-def with_light_maps(material: Material, entry: Entry, textures: Textures) -> Material:
-    """Its normal map and emission."""
-    strength = entry.table("extensions", "KHR_materials_emissive_strength").number("emissiveStrength", 1)
-    strength *= entry.table("extensions", "VRMC_materials_hdr_emissiveMultiplier").number("emissiveMultiplier", 1)
-    emission = vector([part * strength for part in entry.numbers("emissiveFactor", 0, 0, 0)])
-    maps = material.maps | textures.maps(entry, "normalTexture", normal="rgb")
-    maps |= textures.maps(entry, "emissiveTexture", emission="rgb") if any(emission) or material.toon else {}
-    return replace(
-        material, emission=emission, normal_strength=entry.table("normalTexture").number("scale", 1), maps=maps
-    )
+def _lost_features(extensions: Entry) -> list[str]:
+    """The extensions of a material that are not read, and then the textures in them that are not."""
+    lost = [name for name in extensions if name not in _CARRIED_EXTENSIONS]
+    for name in extensions:
+        if name.startswith("KHR"):
+            lost += [field for field in extensions.table(name) if field.endswith("Texture")]
+    return [name for name in lost if name not in _CARRIED_EXTENSION_TEXTURES]
 
 
 def _extras(extensions: Entry) -> dict[str, tuple[float, ...]]:
+    """As `Material.extras`."""
     extras = {}
     for name, (extension, field, default) in EXTRAS.items():
+        if extension not in extensions:
+            continue
         table = extensions.table(extension)
         value = table.numbers(field, *default) if len(default) > 1 else (table.number(field, default[0]),)
-        if extension in extensions and (value != default or name.endswith("Roughness")):
+        if value != default or name.endswith("Roughness"):  # Blender's default roughnesses are not glTF's
             extras[name] = value
-    return extras | ({"Sheen Weight": (1.0,)} if "Sheen Tint" in extras else {})
+    if "Sheen Tint" in extras:
+        extras["Sheen Weight"] = (1.0,)
+    return extras

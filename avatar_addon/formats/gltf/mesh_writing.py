@@ -1,5 +1,8 @@
 """Meshes as glTF's primitives: one for each material, with sparse shape keys."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from ...geometry import rotations
@@ -7,131 +10,220 @@ from ...geometry.arrays import Array, find, length, number_by_first_use, number_
 from ...geometry.polygons import Polygons
 from ...model.avatar import Avatar
 from ...model.material import Material
-from ...model.mesh import Mesh
-from .builder import INDICES, VERTICES, Builder, Json, stated
+from ...model.mesh import Mesh, ShapeKey
+from .builder import Builder, Json, json_object
 from .material_writing import named_uv_maps
+from .terms import ARRAY_BUFFER, ELEMENT_ARRAY_BUFFER, JOINTS_PER_SET, LINES, POINTS, flipped_uvs
 
-_NOTICED_TURN = np.radians(4)
-_SAME_NORMAL = 0.02
+_NOTICED_TURN_RADIANS = np.radians(4)
+"""A shape key that turns a normal by less leaves it alone. It trades the file's size against true shading."""
+_SAME_NORMAL_RADIANS = 0.02
+"""Neighbouring corners whose normals are so close are shaded as one smooth surface."""
+_NORMAL_DECIMALS = 3
+_LAYER_DECIMALS = 6
+"""The corners of a vertex stay one vertex if their normals, UVs and colours agree to so many decimals."""
+_PRIMITIVE_RESTART = 0xFFFF
+"""glTF forbids this value among 16-bit indices."""
+
+
+class _NormalChange(NamedTuple):
+    """What one shape key does to a mesh's normals."""
+
+    corners: Array
+    """(N,) those that it turns noticeably, ascending."""
+    offsets: Array
+    """(N, 3) what it adds to them."""
 
 
 def carrier_of(mesh: Mesh) -> int | None:
     """The one bone that moves all of a mesh, or -1 if none moves it. None for a mesh that needs a skin."""
     bones = np.where(mesh.skin.weights[:, 0] > 0, mesh.skin.bones[:, 0], -1)
-    return int(bones[0]) if mesh.skin.most_influences <= 1 and not np.ptp(bones) else None
+    if mesh.skin.most_influences > 1 or np.ptp(bones):
+        return None
+    return int(bones[0])
 
 
-def mesh_entry(builder: Builder, avatar: Avatar, mesh: Mesh, joints: int, *, for_vrm: bool) -> Json:
-    """`mesh` is in the space of its node. With `joints`, it is skinned; the last of them takes what has no weight."""
-    triangles = mesh.triangulated()
-    used = np.unique(triangles.face_materials).tolist()
-    shaded = not for_vrm and any(index < 0 or not avatar.materials[index].unlit for index in used)
-    writer = _Primitives(builder, mesh, joints)
-    writer.normal_changes = _normal_changes(triangles) if shaded else {}
-    primitives = []
-    for index in used:
-        corners = np.flatnonzero((triangles.face_materials == index).repeat(3))
-        material = avatar.materials[index] if index >= 0 else Material("")
-        layers = _layers(triangles, material, corners, avatar, every=not for_vrm)
-        primitives.append(writer.faces(triangles, corners, layers) | stated(material=index if index >= 0 else None))
-    lonely = np.setdiff1d(np.arange(len(mesh.positions)), np.append(mesh.corners, mesh.loose_edges))
-    for mode, vertices in ((1, mesh.loose_edges.ravel()), (0, lonely)):
-        if len(vertices) and not for_vrm:
-            primitives.append(writer.loose(vertices) | {"mode": mode})
-    names = [key.name for key in mesh.shape_keys]
-    for primitive in primitives if for_vrm and names else ():
-        primitive["extras"] = {"targetNames": names}  # where apps for VRM 0.x look
+def mesh_entry(builder: Builder, avatar: Avatar, mesh: Mesh, joint_count: int, *, for_vrm: bool) -> Json:
+    """`mesh` is in the space of its node. With joints, it is skinned; the last of them takes what has no weight."""
+    writer = _PrimitiveWriter(builder, mesh, joint_count)
+    primitives = _face_primitives(writer, avatar, mesh.triangulated(), for_vrm=for_vrm)
+    if not for_vrm:
+        primitives += _loose_primitives(writer, mesh)
+    key_names = [key.name for key in mesh.shape_keys]
+    if for_vrm and key_names:
+        for primitive in primitives:
+            primitive["extras"] = {"targetNames": key_names}  # where apps for VRM 0.x look
     weights = [0.0 if key.muted else key.value for key in mesh.shape_keys]
-    return stated(
+    return json_object(
         name=mesh.name,
         primitives=primitives,
         weights=weights if any(weights) else None,
-        extras=stated(targetNames=names),
+        extras=json_object(targetNames=key_names),
     )
 
 
-def _layers(mesh: Mesh, material: Material, corners: Array, avatar: Avatar, *, every: bool) -> dict[str, Array]:
-    """Those that the material uses come first. With `every`, the others follow."""
-    first, names = next(iter(mesh.uv_maps), ""), named_uv_maps(material)
-    names += [name for name in list(mesh.uv_maps)[1:] if every and name not in names]
-    uv_maps = [mesh.uv_maps.get(name, mesh.uv_maps.get(first)) for name in names if mesh.uv_maps or material.maps]
-    layers = {
-        f"TEXCOORD_{n}": np.zeros((len(corners), 2)) if uvs is None else uvs[corners] * (1, -1) + (0, 1)
-        for n, uvs in enumerate(uv_maps)
-    }
-    shown = mesh.shown_colours(avatar.materials)
-    others = [colours[corners] for name, colours in mesh.colours.items() if every and name not in shown]
-    if others or (mesh.colours and (material.vertex_colour, material.vertex_alpha) != (None, None)):
-        layers |= {f"COLOR_{n}": each.clip(0, 1) for n, each in enumerate([mesh.tints(material, corners), *others])}
+class _PrimitiveWriter:
+    """Adds the accessors of a mesh's primitives, and returns their entries."""
+
+    def __init__(self, builder: Builder, mesh: Mesh, joint_count: int) -> None:
+        self._builder = builder
+        self._mesh = mesh
+        self._joint_count = joint_count
+
+    def add_faces(
+        self, triangles: Mesh, corners: Array, layers: dict[str, Array], normal_changes: list[_NormalChange]
+    ) -> Json:
+        """For (C,) corners of the triangulated mesh, with (C, W) `layers` by the name of their attribute."""
+        normals = triangles.normals[corners]
+        columns = [triangles.corners[corners], normals.round(_NORMAL_DECIMALS)]
+        columns += [layer.round(_LAYER_DECIMALS) for layer in layers.values()]
+        indices, firsts = number_rows(np.column_stack(columns))
+        distinct_corners = corners[firsts]
+        entry = self._add_primitive(triangles.corners[distinct_corners], indices)
+        for name, values in {"NORMAL": unit(normals), **layers}.items():
+            entry["attributes"][name] = self._builder.add_accessor(values[firsts], ARRAY_BUFFER)
+        offsets = [_dense(change.corners, change.offsets, distinct_corners) for change in normal_changes]
+        # All targets get them or none: a reader may take the normal itself for a change that is left out.
+        if any(each.any() for each in offsets):
+            for target, each in zip(entry["targets"], offsets, strict=True):
+                target["NORMAL"] = self._builder.add_accessor(each, ARRAY_BUFFER, sparse=True)
+        return entry
+
+    def add_loose(self, vertices: Array, mode: int) -> Json:
+        """For points or lines. `vertices` (I,) are the mesh's, in the order in which they are drawn."""
+        indices, firsts = number_by_first_use(vertices)
+        return self._add_primitive(vertices[firsts], indices) | {"mode": mode}
+
+    def _add_primitive(self, vertices: Array, indices: Array) -> Json:
+        """With positions, skin and shape keys. `vertices` (V,) are the mesh's, and (I,) `indices` point into them."""
+        builder = self._builder
+        attributes = {"POSITION": builder.add_accessor(self._mesh.positions[vertices], ARRAY_BUFFER, bounded=True)}
+        if self._joint_count:
+            attributes |= self._add_skin(vertices)
+        index_type = "<u2" if len(vertices) < _PRIMITIVE_RESTART else "<u4"
+        index_accessor = builder.add_accessor(indices.astype(index_type), ELEMENT_ARRAY_BUFFER)
+        targets = []
+        for key in self._mesh.shape_keys:
+            offsets = _dense(key.vertices, key.offsets, vertices)
+            targets.append({"POSITION": builder.add_accessor(offsets, ARRAY_BUFFER, bounded=True, sparse=True)})
+        return json_object(attributes=attributes, indices=index_accessor, targets=targets)
+
+    def _add_skin(self, vertices: Array) -> dict[str, int]:
+        """Returns the attributes JOINTS_n and WEIGHTS_n of (V,) vertices of the mesh."""
+        skin = self._mesh.skin.take(vertices)
+        set_count = max(1, math.ceil(self._mesh.skin.most_influences / JOINTS_PER_SET))
+        weights = _with_columns(skin.weights, set_count * JOINTS_PER_SET).astype(np.float32)
+        joints = np.where(weights > 0, _with_columns(skin.bones, set_count * JOINTS_PER_SET), 0)
+        is_unweighted = weights[:, 0] == 0
+        joints[is_unweighted, 0] = self._joint_count - 1
+        weights[:, 0] += 1 - weights.sum(axis=1)  # glTF needs a sum of 1, also in single precision
+        attributes = {}
+        for number in range(set_count):
+            columns = slice(number * JOINTS_PER_SET, (number + 1) * JOINTS_PER_SET)
+            attributes[f"JOINTS_{number}"] = self._builder.add_accessor(joints[:, columns].astype("<u2"), ARRAY_BUFFER)
+            attributes[f"WEIGHTS_{number}"] = self._builder.add_accessor(weights[:, columns], ARRAY_BUFFER)
+        return attributes
+
+
+def _face_primitives(writer: _PrimitiveWriter, avatar: Avatar, triangles: Mesh, *, for_vrm: bool) -> list[Json]:
+    used_materials = np.unique(triangles.face_materials).tolist()
+    is_shaded = any(index < 0 or not avatar.materials[index].unlit for index in used_materials)
+    normal_changes = _normal_changes(triangles) if is_shaded and not for_vrm else []
+    primitives = []
+    for index in used_materials:
+        corners = np.flatnonzero((triangles.face_materials == index).repeat(3))
+        material = avatar.materials[index] if index >= 0 else Material("")
+        layers = _uv_layers(triangles, material, corners, with_unused=not for_vrm)
+        layers |= _colour_layers(triangles, material, corners, avatar, with_unused=not for_vrm)
+        primitive = writer.add_faces(triangles, corners, layers, normal_changes)
+        if index >= 0:
+            primitive["material"] = index
+        primitives.append(primitive)
+    return primitives
+
+
+def _loose_primitives(writer: _PrimitiveWriter, mesh: Mesh) -> list[Json]:
+    """For the edges and the vertices that belong to no face."""
+    primitives = []
+    if len(mesh.loose_edges):
+        primitives.append(writer.add_loose(mesh.loose_edges.ravel(), LINES))
+    points = np.setdiff1d(np.arange(len(mesh.positions)), np.append(mesh.corners, mesh.loose_edges))
+    if len(points):
+        primitives.append(writer.add_loose(points, POINTS))
+    return primitives
+
+
+def _uv_layers(mesh: Mesh, material: Material, corners: Array, *, with_unused: bool) -> dict[str, Array]:
+    """(C, 2) for (C,) corners, by attribute. Those that the material uses come first."""
+    if not mesh.uv_maps and not material.maps:
+        return {}
+    names = named_uv_maps(material)
+    if with_unused:
+        names += [name for name in list(mesh.uv_maps)[1:] if name not in names]
+    first_map = next(iter(mesh.uv_maps.values()), None)
+    layers = {}
+    for number, name in enumerate(names):
+        uvs = mesh.uv_maps.get(name, first_map)
+        layers[f"TEXCOORD_{number}"] = np.zeros((len(corners), 2)) if uvs is None else flipped_uvs(uvs[corners])
     return layers
 
 
-def _normal_changes(mesh: Mesh) -> dict[str, tuple[Array, Array]]:
-    """For each key: the corners whose normals it turns noticeably, ascending, and what it adds to them."""
-    changes, fans = {}, mesh.normal_fans(_SAME_NORMAL) if mesh.shape_keys else mesh.corners
-    for key in mesh.shape_keys:
-        touched = np.isin(fans, fans[np.isin(mesh.corners, key.vertices).reshape(-1, 3).any(axis=1).repeat(3)])
-        near = np.flatnonzero(touched.reshape(-1, 3).any(axis=1).repeat(3))
-        part, moved = (
-            Polygons(np.full(len(near) // 3, 3), mesh.corners[near]),
-            mesh.positions + key.dense(len(mesh.positions)),
-        )
-        before, after = (part.smooth_normals(points, fans[near]) for points in (mesh.positions, moved))
-        turned = touched[near] & (length(after - before) > _NOTICED_TURN) & before.any(axis=1) & after.any(axis=1)
-        turns, normals = (
-            rotations.to_matrix(rotations.between(before[turned], after[turned])),
-            mesh.normals[near[turned]],
-        )
-        changes[key.name] = near[turned], np.einsum("cij,cj->ci", turns, normals) - normals
-    return changes
+def _colour_layers(
+    mesh: Mesh, material: Material, corners: Array, avatar: Avatar, *, with_unused: bool
+) -> dict[str, Array]:
+    """(C, 4) for (C,) corners, by attribute. The first is the material's tint, since glTF always multiplies by it."""
+    unused = []
+    if with_unused:
+        shown = mesh.shown_colours(avatar.materials)
+        unused = [colours[corners] for name, colours in mesh.colours.items() if name not in shown]
+    wants_colours = material.vertex_colour is not None or material.vertex_alpha is not None
+    is_tinted = wants_colours and bool(mesh.colours)
+    if not is_tinted and not unused:
+        return {}
+    layers = [mesh.tints(material, corners), *unused]
+    return {f"COLOR_{number}": layer.clip(0, 1) for number, layer in enumerate(layers)}
 
 
-class _Primitives:
-    def __init__(self, builder: Builder, mesh: Mesh, joints: int) -> None:
-        self._builder, self._mesh, self._joints = builder, mesh, joints
-        self.normal_changes: dict[str, tuple[Array, Array]] = {}
+def _normal_changes(triangles: Mesh) -> list[_NormalChange]:
+    """For each shape key."""
+    if not triangles.shape_keys:
+        return []
+    fans = triangles.normal_fans(_SAME_NORMAL_RADIANS)
+    return [_normal_change(triangles, key, fans) for key in triangles.shape_keys]
 
-    def faces(self, triangles: Mesh, corners: Array, layers: dict[str, Array]) -> Json:
-        normals = triangles.normals[corners]
-        parts = [triangles.corners[corners], normals.round(3), *(layer.round(6) for layer in layers.values())]
-        indices, first = number_rows(np.column_stack(parts))
-        entry = self._entry(triangles.corners[corners[first]], indices)
-        for name, values in {"NORMAL": unit(normals), **layers}.items():
-            entry["attributes"][name] = self._builder.accessor(values[first], VERTICES)
-        changes = [_dense(*self.normal_changes[key], corners[first]) for key in self.normal_changes]
-        if any(change.any() for change in changes):  # a reader may take the normal itself for a change that is left out
-            for target, change in zip(entry["targets"], changes, strict=True):
-                target["NORMAL"] = self._builder.accessor(change, VERTICES, sparse=True)
-        return entry
 
-    def loose(self, vertices: Array) -> Json:
-        indices, first = number_by_first_use(vertices)
-        return self._entry(vertices[first], indices)
+def _normal_change(triangles: Mesh, key: ShapeKey, fans: Array) -> _NormalChange:
+    """A mesh's own normals may be any, so each is turned as far as the key turns the smooth normal of its fan.
 
-    def _entry(self, vertices: Array, indices: Array) -> Json:
-        builder, mesh = self._builder, self._mesh
-        attributes = {"POSITION": builder.accessor(mesh.positions[vertices], VERTICES, bounded=True)}
-        if self._joints:
-            skin, sets = mesh.skin.take(vertices), max(1, -(-mesh.skin.most_influences // 4))
-            bones, weights = (
-                np.pad(part, ((0, 0), (0, 4 * sets)))[:, : 4 * sets] for part in (skin.bones, skin.weights)
-            )
-            weights = weights.astype(np.float32)
-            bones = np.where(weights > 0, bones, 0)
-            bones[weights[:, 0] == 0, 0] = self._joints - 1
-            weights[:, 0] += 1 - weights.sum(axis=1)
-            for n in range(sets):
-                columns = slice(4 * n, 4 * n + 4)
-                attributes[f"JOINTS_{n}"] = builder.accessor(bones[:, columns].astype("<u2"), VERTICES)
-                attributes[f"WEIGHTS_{n}"] = builder.accessor(weights[:, columns], VERTICES)
-        offsets = (_dense(key.vertices, key.offsets, vertices) for key in mesh.shape_keys)
-        return stated(
-            attributes=attributes,
-            indices=builder.accessor(indices.astype("<u2" if len(vertices) < 65535 else "<u4"), INDICES),
-            targets=[{"POSITION": builder.accessor(each, VERTICES, bounded=True, sparse=True)} for each in offsets],
-        )
+    `fans` (C,) labels the corners that share a normal. Only the triangles near the key's vertices are worked on.
+    """
+    in_moved_triangle = _whole_triangles(np.isin(triangles.corners, key.vertices))
+    in_moved_fan = np.isin(fans, fans[in_moved_triangle])
+    near = np.flatnonzero(_whole_triangles(in_moved_fan))
+    patch = Polygons(np.full(len(near) // 3, 3), triangles.corners[near])
+    moved_positions = triangles.positions + key.dense(len(triangles.positions))
+    before = patch.smooth_normals(triangles.positions, fans[near])
+    after = patch.smooth_normals(moved_positions, fans[near])
+
+    has_normals = before.any(axis=1) & after.any(axis=1)
+    is_turned = in_moved_fan[near] & has_normals & (length(after - before) > _NOTICED_TURN_RADIANS)
+    turns = rotations.to_matrix(rotations.between(before[is_turned], after[is_turned]))
+    corners = near[is_turned]
+    normals = triangles.normals[corners]
+    return _NormalChange(corners, np.einsum("cij,cj->ci", turns, normals) - normals)
+
+
+def _whole_triangles(mask: Array) -> Array:
+    """(C,) widen a mask of corners to all three of each triangle."""
+    return mask.reshape(-1, 3).any(axis=1).repeat(3)
+
+
+def _with_columns(values: Array, count: int) -> Array:
+    """(N, count) from (N, W), cut or padded with zeros."""
+    return np.pad(values, ((0, 0), (0, count)))[:, :count]
 
 
 def _dense(rows: Array, values: Array, wanted: Array) -> Array:
-    """The values for the wanted rows, or zero."""
-    return np.vstack([values, np.zeros(3)])[find(rows, wanted)]
+    """(M, 3) for (M,) `wanted` rows, from the (N, 3) `values` of (N,) `rows`. Any other row is zero."""
+    with_zero_last = np.vstack([values, np.zeros(3)])  # `find` gives -1 for a row that is missing
+    return with_zero_last[find(rows, wanted)]

@@ -1,8 +1,13 @@
 """Decode a buffer view of EXT_meshopt_compression. It is written from the specification.
 
 meshoptimizer has no Python binding of its makers, nor an established one with wheels for the extension to ship.
+
+There are three codecs. ATTRIBUTES stores each byte of a vertex as its difference from that of the vertex before, and
+may be followed by a filter. TRIANGLES describes each triangle by the edges and vertices of recent ones. INDICES stores
+any other list of indices as differences.
 """
 
+import math
 from collections import deque
 
 import numpy as np
@@ -12,138 +17,279 @@ from ...core.errors import DamagedFileError, require
 from ...geometry.arrays import Array, dot, unit
 from .entries import Entry
 
-_GROUP = 16
-_UNPACKED = {bits: (np.arange(256)[:, None] >> np.arange(8 - bits, -1, -bits)) % (1 << bits) for bits in (2, 4)}
-_ESCAPES = {bits: bytes((values == (1 << bits) - 1).sum(axis=1).tolist()) for bits, values in _UNPACKED.items()}
-_DENSEST = 256  # decoded bytes for each stored one; the codecs cannot do better than a quarter of that
+_MOST_EXPANSION = 256
+"""Decoded bytes for each stored one. The codecs cannot do better than a quarter of that."""
+
+_ATTRIBUTES_HEADER = b"\xa0"
+_ATTRIBUTES_VERSION_1_HEADER = b"\xa1"
+_LONGEST_VERTEX_BYTES = 256
+_MOST_BLOCK_VERTICES = 256
+_MOST_BLOCK_BYTES = 8192
+_LEAST_TAIL_BYTES = 32
+_GROUP_SIZE = 16
+_GROUP_BITS = (0, 2, 4, 8)
+"""The width of each of a group's differences, for the two bits that the group has in its header."""
+_GROUPS_PER_HEADER_BYTE = 4
+_LARGEST_FLOAT32 = 3e38
+
+_TRIANGLES_HEADER = b"\xe1"
+_FIFO_LENGTH = 16
+_CODE_TABLE_BYTES = 16
+_FIRST_CODE_WITHOUT_EDGE = 0xF0
+_FIRST_CODE_WITHOUT_TABLE = 0xFE
+_CODE_WITH_EXPLICIT_FIRST = 0xFF
+# Four bits tell where a triangle's vertex comes from. Values without a name are places among the recent vertices.
+_NEW = 0
+_LAST_MINUS_ONE = 13
+_LAST_PLUS_ONE = 14
+_EXPLICIT = 15
+_VARINT_SHIFTS = range(0, 35, 7)
+"""Each of up to five bytes gives seven bits. Its top bit says that another follows."""
+
+
+def _unpacking_table(bits: int) -> Array:
+    """(256, 8 / bits) the fields of each byte, from its top down."""
+    shifts = np.arange(8 - bits, -1, -bits)
+    return (np.arange(256)[:, None] >> shifts) % (1 << bits)
+
+
+def _escape_of(bits: int) -> int:
+    """A field of all ones says that the difference follows its group, as a whole byte."""
+    return (1 << bits) - 1
+
+
+_FIELDS = {bits: _unpacking_table(bits) for bits in (2, 4)}
+_ESCAPE_COUNTS = {bits: bytes((fields == _escape_of(bits)).sum(axis=1).tolist()) for bits, fields in _FIELDS.items()}
+"""How many escapes each byte holds, as a table for `bytes.translate`."""
 
 
 def decode(data: bytes, view: Entry) -> bytes:
-    count, stride = view.size("count"), view.size("byteStride")
+    """`view` is the extension's object in a buffer view."""
+    count = view.size("count")
+    stride = view.size("byteStride")
     limits.FILE_BYTES.check(count * stride, view.place)
     mode = view.choice("mode", ("ATTRIBUTES", "TRIANGLES", "INDICES"), "")
     require(
-        data[:1] != b"\xa1", "it uses version 1 of meshopt's vertex codec; run gltfpack with -cc, and no -ce or -cz"
+        not data.startswith(_ATTRIBUTES_VERSION_1_HEADER),
+        "it uses version 1 of meshopt's vertex codec; run gltfpack with -cc, and no -ce or -cz",
     )
-    sound = 0 < stride <= 256 and stride % 4 == 0 if mode == "ATTRIBUTES" else stride in {2, 4}
-    require(sound and 0 < count * stride <= _DENSEST * len(data), f"{view.place} has an impossible size")
+    allowed_strides = range(4, _LONGEST_VERTEX_BYTES + 1, 4) if mode == "ATTRIBUTES" else (2, 4)
+    is_possible = stride in allowed_strides and 0 < count * stride <= _MOST_EXPANSION * len(data)
+    require(is_possible, f"{view.place} has an impossible size")
     try:
         if mode == "ATTRIBUTES":
             kind = view.choice("filter", ("NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL"), "NONE")
-            return _filtered(_attributes(data, count, stride), kind).tobytes()
-        indices = _triangles(data, count // 3) if mode == "TRIANGLES" else _sequence(data, count)
+            return _unfiltered(_decode_attributes(data, count, stride), kind).tobytes()
+        indices = _decode_triangles(data, count // 3) if mode == "TRIANGLES" else _decode_indices(data, count)
         return np.array(indices, np.int64).astype(f"<u{stride}").tobytes()
     except (IndexError, ValueError, OverflowError) as error:
         raise DamagedFileError(f"{view.place} is damaged") from error
 
 
-def _attributes(data: bytes, count: int, stride: int) -> Array:
-    """Blocks of vertices; in each, byte after byte, differences in groups of 16 with 0, 2, 4 or 8 bits each."""
-    require(data[0] == 0xA0, "a compressed buffer view has an unknown header")
-    block, place = min(256, 8192 // stride // _GROUP * _GROUP), 1
-    found: dict[int, list[tuple[int, int, int]]] = {2: [], 4: [], 8: []}
-    for first in range(0, count, block):
-        groups = -(-min(block, count - first) // _GROUP)
-        for byte in range(stride):
-            header = int.from_bytes(data[place : (place := place + (groups + 3) // 4)], "little")
-            for group in range(groups):
-                if bits := (0, 2, 4, 8)[header >> 2 * group & 3]:
-                    found[bits].append((byte, first // _GROUP + group, place))
-                    packed = data[place : (place := place + 2 * bits)]
-                    place += sum(packed.translate(_ESCAPES[bits])) if bits < 8 else 0
-    require(place + max(32, stride) == len(data), "a compressed buffer view has the wrong length")
-    stored, steps = np.frombuffer(data, np.uint8), np.zeros((stride, -(-count // _GROUP), _GROUP), np.uint8)
-    for bits, rows in found.items():
-        columns, groups_at, starts = np.array(rows, np.int64).reshape(-1, 3).T
-        values = stored[starts[:, None] + np.arange(2 * bits)]
-        if bits < 8:
-            values = _UNPACKED[bits][values].reshape(-1, _GROUP)
-            escaped = values == (1 << bits) - 1
-            values = np.where(escaped, stored[starts[:, None] + 2 * bits + escaped.cumsum(axis=1) - 1], values)
-        steps[columns, groups_at] = values
-    signed = (steps >> 1 ^ (steps & 1) * np.uint8(255)).reshape(stride, -1)[:, :count].T
-    return np.ascontiguousarray(signed.cumsum(axis=0, dtype=np.uint8) + stored[-stride:])
+def _decode_attributes(data: bytes, count: int, stride: int) -> Array:
+    """(count, stride) uint8. The differences start from the vertex with which the data ends."""
+    require(data.startswith(_ATTRIBUTES_HEADER), "a compressed buffer view has an unknown header")
+    stored = np.frombuffer(data, np.uint8)
+    zigzags = np.zeros((stride, math.ceil(count / _GROUP_SIZE), _GROUP_SIZE), np.uint8)
+    for bits, found in _find_groups(data, count, stride).items():
+        columns, groups, starts = np.array(found, np.int64).reshape(-1, 3).T
+        zigzags[columns, groups] = _unpack_groups(stored, starts, bits)
+    sign_masks = (zigzags & 1) * np.uint8(0xFF)
+    differences = ((zigzags >> 1) ^ sign_masks).reshape(stride, -1)[:, :count].T
+    return np.ascontiguousarray(differences.cumsum(axis=0, dtype=np.uint8) + stored[-stride:])
 
 
-def _filtered(rows: Array, kind: str) -> Array:
-    if kind == "EXPONENTIAL":
-        words = rows.view("<i4")
-        return np.ldexp((words << 8 >> 8).astype(np.float64), words >> 24).clip(-3e38, 3e38).astype("<f4")
+def _find_groups(data: bytes, count: int, stride: int) -> dict[int, list[tuple[int, int, int]]]:
+    """Walk the data, so that all groups of one width can then be unpacked at once.
+
+    Vertices come in blocks. In a block, each byte of the vertex has a header and then its groups of 16 differences.
+    Returns, by the width in bits: each group's byte of the vertex, its number along the vertices, and where it starts.
+    """
+    block_size = min(_MOST_BLOCK_VERTICES, _MOST_BLOCK_BYTES // stride // _GROUP_SIZE * _GROUP_SIZE)
+    found: dict[int, list[tuple[int, int, int]]] = {bits: [] for bits in _GROUP_BITS if bits}
+    place = len(_ATTRIBUTES_HEADER)
+    for first_vertex in range(0, count, block_size):
+        first_group = first_vertex // _GROUP_SIZE
+        group_count = math.ceil(min(block_size, count - first_vertex) / _GROUP_SIZE)
+        header_bytes = math.ceil(group_count / _GROUPS_PER_HEADER_BYTE)
+        for column in range(stride):
+            header = int.from_bytes(data[place : place + header_bytes], "little")
+            place += header_bytes
+            for group in range(group_count):
+                bits = _GROUP_BITS[(header >> 2 * group) & 0b11]
+                if not bits:
+                    continue
+                found[bits].append((column, first_group + group, place))
+                end = place + _GROUP_SIZE * bits // 8
+                escapes = sum(data[place:end].translate(_ESCAPE_COUNTS[bits])) if bits < 8 else 0
+                place = end + escapes
+    require(place + max(_LEAST_TAIL_BYTES, stride) == len(data), "a compressed buffer view has the wrong length")
+    return found
+
+
+def _unpack_groups(stored: Array, starts: Array, bits: int) -> Array:
+    """(G, 16) the zigzag-coded differences of groups of one width, which begin at (G,) places in the `stored` bytes."""
+    packed_bytes = _GROUP_SIZE * bits // 8
+    packed = stored[starts[:, None] + np.arange(packed_bytes)]
+    if bits == 8:
+        return packed
+    fields = _FIELDS[bits][packed].reshape(-1, _GROUP_SIZE)
+    is_escape = fields == _escape_of(bits)
+    escape_places = starts[:, None] + packed_bytes + is_escape.cumsum(axis=1) - 1
+    return np.where(is_escape, stored[escape_places], fields)
+
+
+def _unfiltered(rows: Array, kind: str) -> Array:
+    """From (N, stride) uint8 to the accessor's own values, in as many bytes."""
     if kind == "NONE":
         return rows
-    values = rows.view("i1" if rows.shape[1] == 4 else "<i2").copy()
-    if kind == "OCTAHEDRAL":
-        x, y, one, _ = values.T.astype(float)
-        z = one - np.abs(x) - np.abs(y)
-        x, y = (each + np.minimum(z, 0) * np.where(each >= 0, 1, -1) for each in (x, y))
-        values[:, :3] = (unit(np.column_stack([x, y, z])) * np.iinfo(values.dtype).max).round()
-        return values
-    others = values[:, :3] / (values[:, 3:] | 3) / np.sqrt(2)
-    whole = np.column_stack([np.sqrt((1 - dot(others, others)).clip(0)), others])
-    return (
-        (np.take_along_axis(whole, (np.arange(4) - values[:, 3:]) % 4, axis=1).clip(-1, 1) * 32767)
-        .round()
-        .astype("<i2")
-    )
+    if kind == "EXPONENTIAL":
+        return _from_exponential(rows.view("<i4"))
+    values = rows.view("i1" if rows.shape[1] == 4 else "<i2")
+    return _from_octahedral(values) if kind == "OCTAHEDRAL" else _from_smallest_three(values)
 
 
-class _Bytes:
+def _from_exponential(words: Array) -> Array:
+    """(N, W) float32 from int32 that each hold an exponent of 8 bits over a mantissa of 24, both signed."""
+    mantissas = (words << 8) >> 8
+    exponents = words >> 24
+    values = np.ldexp(mantissas.astype(np.float64), exponents)
+    return values.clip(-_LARGEST_FLOAT32, _LARGEST_FLOAT32).astype("<f4")
+
+
+def _from_octahedral(values: Array) -> Array:
+    """(N, 4) normalised unit vectors, from rows of: x and y on an octahedron, what stands for 1, and a free value."""
+    x, y, one, _ = values.T.astype(float)
+    z = one - np.abs(x) - np.abs(y)
+    fold = np.minimum(z, 0)  # the lower half is folded out over the corners
+    x = x + fold * np.where(x >= 0, 1, -1)
+    y = y + fold * np.where(y >= 0, 1, -1)
+    result = values.copy()
+    result[:, :3] = (unit(np.column_stack([x, y, z])) * np.iinfo(values.dtype).max).round()
+    return result
+
+
+def _from_smallest_three(values: Array) -> Array:
+    """(N, 4) normalised int16 quaternions, from rows of their three smallest components and a fourth number.
+
+    Its lowest two bits say which component is left out. With those bits set, it is what stands for 1 / sqrt(2).
+    """
+    fourth = values[:, 3:]
+    smallest = values[:, :3] / (fourth | 0b11) / np.sqrt(2)
+    largest = np.sqrt((1 - dot(smallest, smallest)).clip(0))
+    largest_first = np.column_stack([largest, smallest])
+    quaternions = np.take_along_axis(largest_first, (np.arange(4) - fourth) % 4, axis=1)
+    return (quaternions.clip(-1, 1) * np.iinfo(np.int16).max).round().astype("<i2")
+
+
+class _ByteReader:
     def __init__(self, data: bytes, place: int) -> None:
-        self._data, self._place = data, place
+        self._data = data
+        self._place = place
 
     def byte(self) -> int:
+        value = self._data[self._place]
         self._place += 1
-        return self._data[self._place - 1]
+        return value
 
-    def number(self) -> int:
+    def varint(self) -> int:
         value = 0
-        for shift in range(0, 35, 7):
-            value |= ((byte := self.byte()) & 127) << shift
-            if byte < 128:
+        for shift in _VARINT_SHIFTS:
+            byte = self.byte()
+            value |= (byte & 0x7F) << shift
+            if not byte & 0x80:
                 break
         return value
 
 
-def _signed(value: int) -> int:
-    return value >> 1 ^ -(value & 1)
+def _from_zigzag(value: int) -> int:
+    return (value >> 1) ^ -(value & 1)
 
 
-def _sequence(data: bytes, count: int) -> list[int]:
-    """Each index is a step from one of two earlier ones."""
-    reader, last, indices = _Bytes(data, 1), [0, 0], []
+def _decode_indices(data: bytes, count: int) -> list[int]:
+    """Each index is a step from one of two earlier ones, which its lowest bit chooses."""
+    reader = _ByteReader(data, 1)
+    baselines = [0, 0]
+    indices = []
     for _ in range(count):
-        value = reader.number()
-        last[value & 1] += _signed(value >> 1)
-        indices.append(last[value & 1])
+        value = reader.varint()
+        chosen = value & 1
+        baselines[chosen] += _from_zigzag(value >> 1)
+        indices.append(baselines[chosen])
     return indices
 
 
-def _triangles(data: bytes, count: int) -> list[tuple[int, int, int]]:
-    """A code for each triangle names a recent edge or none; its other vertices are new, recent or spelt out."""
-    require(data[0] == 0xE1 and len(data) >= 17 + count, "a compressed buffer view has an unknown header")
-    reader, table, triangles = _Bytes(data, 1 + count), data[-16:], []
-    edges, vertices, fresh, last = deque[tuple[int, int]](maxlen=16), deque[int](maxlen=16), 0, 0
-    for code in data[1 : 1 + count]:
-        if code < 0xF0:
-            (a, b), way = edges[code >> 4], code & 15
-            if 0 < way < 13:
-                c = vertices[way]
-            else:
-                last += {0: 0, 13: -1, 14: 1}[way] if way < 15 else _signed(reader.number())
-                c, fresh = (last, fresh) if way else (fresh, fresh + 1)
-                vertices.appendleft(c)
+def _decode_triangles(data: bytes, count: int) -> list[tuple[int, int, int]]:
+    """The data is a header, a code for each triangle, the bytes that some codes need, and a table."""
+    codes_end = len(_TRIANGLES_HEADER) + count
+    is_whole = data.startswith(_TRIANGLES_HEADER) and len(data) >= codes_end + _CODE_TABLE_BYTES
+    require(is_whole, "a compressed buffer view has an unknown header")
+    decoder = _TriangleDecoder(_ByteReader(data, codes_end), data[-_CODE_TABLE_BYTES:])
+    return [
+        decoder.decode_on_edge(code) if code < _FIRST_CODE_WITHOUT_EDGE else decoder.decode_apart(code)
+        for code in data[len(_TRIANGLES_HEADER) : codes_end]
+    ]
+
+
+class _TriangleDecoder:
+    """A triangle lies on a recent edge or on none. Its other vertices are new, recent or spelt out."""
+
+    def __init__(self, reader: _ByteReader, table: bytes) -> None:
+        self._reader = reader
+        self._table = table
+        self._recent_edges = deque[tuple[int, int]](maxlen=_FIFO_LENGTH)
+        self._recent_vertices = deque[int](maxlen=_FIFO_LENGTH)
+        self._next_new = 0
+        self._last_explicit = 0
+
+    def decode_on_edge(self, code: int) -> tuple[int, int, int]:
+        """The code's upper half is the edge's place, and its lower half the source of the third vertex."""
+        a, b = self._recent_edges[code >> 4]
+        source = code & 0xF
+        if _NEW < source < _LAST_MINUS_ONE:
+            c = self._recent_vertices[source]
         else:
-            spelt = code >= 0xFE
-            pair = reader.byte() if spelt else table[code & 15]
-            fresh = 0 if spelt and not pair else fresh
-            ways, corners = (15 if code == 0xFF else 0, pair >> 4, pair & 15), []
-            for way in ways:
-                last += _signed(reader.number()) if way == 15 else 0
-                corners.append(last if way == 15 else vertices[way - 1] if way else fresh)
-                fresh += not way
-            vertices.extendleft(corner for corner, way in zip(corners, ways, strict=True) if way in {0, 15})
-            a, b, c = corners
-            edges.appendleft((b, a))
-        edges.extendleft([(c, b), (a, c)])
-        triangles.append((a, b, c))
-    return triangles
+            if source == _NEW:
+                c = self._take_new()
+            elif source == _EXPLICIT:
+                c = self._take_explicit(_from_zigzag(self._reader.varint()))
+            else:
+                c = self._take_explicit(1 if source == _LAST_PLUS_ONE else -1)
+            self._recent_vertices.appendleft(c)
+        self._recent_edges.extendleft([(c, b), (a, c)])
+        return a, b, c
+
+    def decode_apart(self, code: int) -> tuple[int, int, int]:
+        """The halves of one more byte, from the table or from the data, are the sources of the last two vertices."""
+        if code < _FIRST_CODE_WITHOUT_TABLE:
+            pair = self._table[code & 0xF]
+        else:
+            pair = self._reader.byte()
+            if not pair:  # the numbering starts again
+                self._next_new = 0
+        sources = (_EXPLICIT if code == _CODE_WITH_EXPLICIT_FIRST else _NEW, pair >> 4, pair & 0xF)
+        corners = []
+        unseen = []
+        for source in sources:
+            if source == _NEW:
+                vertex = self._take_new()
+                unseen.append(vertex)
+            elif source == _EXPLICIT:
+                vertex = self._take_explicit(_from_zigzag(self._reader.varint()))
+                unseen.append(vertex)
+            else:
+                vertex = self._recent_vertices[source - 1]
+            corners.append(vertex)
+        self._recent_vertices.extendleft(unseen)
+        a, b, c = corners
+        self._recent_edges.extendleft([(b, a), (c, b), (a, c)])
+        return a, b, c
+
+    def _take_new(self) -> int:
+        vertex = self._next_new
+        self._next_new += 1
+        return vertex
+
+    def _take_explicit(self, step: int) -> int:
+        self._last_explicit += step
+        return self._last_explicit

@@ -1,7 +1,6 @@
 """Read glTF straight into an avatar. VRM's extensions are added by `formats/vrm`."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,26 +11,34 @@ from ...core import limits
 from ...core.errors import AvaportError, DamagedFileError, require
 from ...core.names import distinct
 from ...core.report import Report, listed
-from ...geometry.arrays import components
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.credits import Credits
 from ...model.components.root_unit import RootUnit
-from ...model.material import Material
-from ...model.mesh import Mesh, ShapeKey
-from . import clip_reading
-from .clip_reading import Channel
-from .entries import Entry
+from ...model.mesh import Mesh
+from .channels import Channel, moving_nodes, read_channels
+from .characters import keep_one_character
+from .clip_reading import frame_rate, read_clip
+from .document import Document
+from .entries import LONGEST_QUOTED_KEY, Entry
 from .extras import CREDITS, notice_of
-from .material_reading import Textures, read_material
+from .material_reading import Textures, read_materials
 from .mesh_reading import MeshReader
-from .nodes import Nodes, Rig
+from .nodes import Nodes
+from .rig import Rig
 
-_UNDERSTOOD = ("VRM", "KHR_materials_", "KHR_texture_", "EXT_texture_", "KHR_lights_", "KHR_animation_pointer")
+_UNDERSTOOD_PREFIXES = (
+    "VRM",
+    "KHR_materials_",
+    "KHR_texture_",
+    "EXT_texture_",
+    "KHR_lights_",
+    "KHR_animation_pointer",
+)
 _CODINGS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_mesh_quantization"}
 _NOT_CARRIED = {"KHR_materials_variants": "material variants", "EXT_mesh_gpu_instancing": "instances"}
-_SHEAR_MM = 0.05
+_NEGLIGIBLE_SHEAR_MM = 0.05
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class Scene:
 
 @contextmanager
 def naming_faults(path: Path) -> Iterator[None]:
+    """Turn damage and overflow inside the block into a sentence that names the file."""
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             yield
@@ -56,139 +64,155 @@ def naming_faults(path: Path) -> Iterator[None]:
         raise AvaportError(f'"{path}" cannot be read, because {fault}. Export it again.') from error
 
 
-def read_scene(nodes: Nodes, report: Report, bones: set[int] | None = None) -> Scene:
-    """A VRM names the nodes that must be `bones`, and rests as its nodes stand."""
-    document, root = nodes.document, nodes.document.root
-    for name in root.texts("extensionsRequired"):
-        require(
-            name in _CODINGS or name in _NOT_CARRIED or name.startswith(_UNDERSTOOD),
-            f"it needs the extension {name[:60]}",
-        )
-    if lost := [words for name, words in _NOT_CARRIED.items() if name in root.texts("extensionsUsed")]:
-        report.warn(f'These parts of "{document.path.name}" are not carried: {", ".join(lost)}.')
-    if bones is None:
-        _keep_one_character(nodes, report)
-    animations = clip_reading.read_channels(nodes, report, spherical=bones is not None)
-    shown = [node for node in nodes.order if nodes.entries[node].index("mesh", "meshes") is not None]
-    limits.MESHES.check(len(shown), f'"{document.path}"')
-    if bones and not shown:  # VRM apps play only a clip's humanoid bones, and not the nodes between them
-        between = nodes.above(bones) - bones
-        played = {name: [c for c in channels if c.node not in between] for name, channels in animations.items()}
-        animations = {name: channels for name, channels in played.items() if channels}
-    skins = {nodes.entries[node].index("skin", "skins") for node in shown} if shown else range(len(nodes.skins))
-    wanted = {joint for skin in skins if skin is not None for joint in nodes.joints[skin]} | (bones or set())
-    carrying = nodes.above([*wanted, *(node for node in shown if "skin" not in nodes.entries[node])])
-    moving = clip_reading.moving_nodes(nodes, animations)
-    wanted |= moving & carrying if carrying or bones else set(nodes.below(moving))
-    rig = Rig(nodes, wanted, "Armature", in_bind_pose=bones is None)
-    if bones is not None and (hidden := [rig.names[node] for node in rig.hidden if node in rig.names]):
+def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None) -> Scene:
+    """A VRM names the nodes that must be bones, and rests as its nodes stand."""
+    document = nodes.document
+    is_vrm = vrm_bones is not None
+    _check_extensions(document, report)
+    if not is_vrm:
+        keep_one_character(nodes, report)
+    animations = read_channels(nodes, report, spherical=is_vrm)
+    mesh_nodes = [node for node in nodes.order if nodes.entries[node].index("mesh", "meshes") is not None]
+    limits.MESHES.check(len(mesh_nodes), document.quoted_path)
+    if vrm_bones and not mesh_nodes:  # VRM apps play only a clip's humanoid bones, and not the nodes between them
+        animations = _without_channels_of(nodes.above(vrm_bones) - vrm_bones, animations)
+
+    wanted = _wanted_bones(nodes, mesh_nodes, animations, vrm_bones or set())
+    rig = Rig(nodes, wanted, "Armature", in_bind_pose=not is_vrm)
+    hidden = [rig.names[node] for node in rig.hidden if node in rig.names]
+    if is_vrm and hidden:
         report.warn(f"A bone at rest cannot have a scale of zero, so what {listed(hidden)} hid is shown; delete it.")
-    stated = (nodes.entries[n].text("name") or nodes.entries[n].target("mesh", "meshes").text("name") for n in shown)
-    names, reader = distinct([name[:200] or f"Mesh_{index}" for index, name in enumerate(stated)]), MeshReader(rig)
-    meshes = {node: reader.read(node, name) for node, name in zip(shown, names, strict=True)}
-    require(
-        len(rig.skeleton) or any(len(mesh.positions) for mesh in meshes.values()), "it has no bones and no vertices"
-    )
-    textures, fps = Textures(document, report), clip_reading.frame_rate(animations)
-    materials = _materials(root, list(meshes.values()), textures, report)
-    clips, gaps, frames = list[Clip](), [0.0], 0
-    for name, channels in animations.items():
-        clip, gap = clip_reading.read_clip(name, channels, rig, meshes, fps)
-        frames = limits.FRAMES.check(frames + len(clip.frames), f'"{document.path}"')
-        limits.POSES.check(frames * len(rig.skeleton), f'"{document.path}"')
-        clips.append(clip)
-        gaps.append(gap)
-    name = rig.skeleton.name if len(rig.skeleton) else names[0]
+    meshes = _read_meshes(rig, mesh_nodes)
+    has_bones = len(rig.skeleton) > 0
+    require(has_bones or any(len(mesh.positions) for mesh in meshes.values()), "it has no bones and no vertices")
+    textures = Textures(document, report)
+    fps = frame_rate(animations)
+    materials = read_materials(document.root, list(meshes.values()), textures, report)
+    clips, shear_metres = _read_clips(animations, rig, meshes, fps)
+
     avatar = Avatar(
-        name, rig.skeleton, _with_wide_sliders(meshes, clips), materials, tuple(textures.images), tuple(clips), fps
+        name=rig.skeleton.name if has_bones else meshes[mesh_nodes[0]].name,
+        skeleton=rig.skeleton,
+        meshes=_with_wide_sliders(meshes.values(), clips),
+        materials=materials,
+        images=tuple(textures.images),
+        clips=tuple(clips),
+        fps=fps,
     )
-    if (error := max(gaps) / avatar.mm) > _SHEAR_MM:
-        report.warn(f"Shear from unevenly scaled nodes cannot be carried, and joints are up to {error:.1f} mm off.")
-        avatar = replace(avatar, error_mm=error)
-    if len(rig.skeleton):
-        avatar = avatar.with_components(RootUnit.of(nodes.stored[rig.bone_nodes[0]][2], rig.root_shift()))
-    return Scene(avatar.with_components(_credits(root.table("asset"))), rig, meshes, textures, animations)
-
-
-def _credits(asset: Entry) -> Credits:
-    """Term by term where Avaport has written them, so that a licence is not loosened on its way through."""
-    notice, extras = asset.text("copyright"), asset.values.get("extras")
-    terms = extras.get(CREDITS) if isinstance(extras, dict) else None
-    if isinstance(terms, dict) and all(isinstance(text, str) for text in terms.values()):
-        stated = asset.table("extras").table(CREDITS)
-        if notice == notice_of(terms := {term: stated.text(term) for term in terms if term.isprintable()}):
-            return Credits(terms)
-    return Credits({"copyright": notice} if notice else {})
+    shear_mm = shear_metres / avatar.mm
+    if shear_mm > _NEGLIGIBLE_SHEAR_MM:
+        report.warn(f"Shear from unevenly scaled nodes cannot be carried, and joints are up to {shear_mm:.1f} mm off.")
+        avatar = replace(avatar, error_mm=shear_mm)
+    if has_bones:
+        root_scale = nodes.transforms[rig.bone_nodes[0]].scale
+        avatar = avatar.with_components(RootUnit.of(root_scale, rig.root_shift()))
+    avatar = avatar.with_components(_credits(document.root.table("asset")))
+    return Scene(avatar, rig, meshes, textures, animations)
 
 
 def finished(avatar: Avatar) -> Avatar:
-    """Without the materials and images that no mesh has."""
+    """Without the materials and images that no mesh has, and checked against the limits."""
     used = sorted({slot for mesh in avatar.meshes for slot in mesh.slots} - {-1})
-    numbers = np.full(len(avatar.materials) + 1, -1)
-    numbers[used] = np.arange(len(used))
-    avatar = edits.remap_materials(avatar, [avatar.materials[index] for index in used], numbers).without_unused_images()
+    new_indices = np.full(len(avatar.materials) + 1, -1)  # the last is for the slot -1
+    new_indices[used] = np.arange(len(used))
+    avatar = edits.remap_materials(avatar, [avatar.materials[index] for index in used], new_indices)
+    avatar = avatar.without_unused_images()
     avatar.check_limits()
     return avatar
 
 
-def _keep_one_character(nodes: Nodes, report: Report) -> None:
-    """Skins that share no joint, and do not hang from one another, are different characters."""
-    skinned = {n: skin for n in nodes.order if (skin := nodes.entries[n].index("skin", "skins")) is not None}
-    joints, groups = (
-        {joint for skin in set(skinned.values()) for joint in nodes.joints[skin]},
-        np.arange(len(nodes.entries)),
-    )
-    for node in nodes.order:
-        parent = nodes.parents[node]
-        groups[node] = groups[parent] if parent >= 0 and groups[parent] in joints else node
-    pairs = [(groups[nodes.joints[s][0]], groups[j]) for s in set(skinned.values()) for j in nodes.joints[s]]
-    groups = components(len(groups), *np.array(pairs, np.int64).reshape(-1, 2).T)[groups]
-    weights, leads = Counter[int](), {}
-    for node, skin in (each for each in skinned.items() if nodes.joints[each[1]] and "mesh" in nodes.entries[each[0]]):
-        groups[node] = group = groups[top := nodes.joints[skin][0]]
-        attributes = (p.table("attributes") for p in nodes.entries[node].target("mesh", "meshes").rows("primitives"))
-        weights[group] += sum(
-            each.target("POSITION", "accessors").size("count") for each in attributes if "POSITION" in each
-        )
-        leads[group] = nodes.name(next((n for n in nodes.order if n not in joints and top in nodes.children[n]), top))
-    if len(weights) > 1:
-        (chosen, _), *others = weights.most_common()
-        names = listed(leads[group] for group, _ in others)
-        report.warn(f'"{leads[chosen]}" was taken as the avatar, and not {names}; choose with --object.')
-        nodes.order = [node for node in nodes.order if groups[node] == chosen or groups[node] not in weights]
+def _check_extensions(document: Document, report: Report) -> None:
+    for name in document.root.texts("extensionsRequired"):
+        is_known = name in _CODINGS or name in _NOT_CARRIED or name.startswith(_UNDERSTOOD_PREFIXES)
+        require(is_known, f"it needs the extension {name[:LONGEST_QUOTED_KEY]}")
+    used = document.root.texts("extensionsUsed")
+    lost = [words for name, words in _NOT_CARRIED.items() if name in used]
+    if lost:
+        report.warn(f'These parts of "{document.path.name}" are not carried: {", ".join(lost)}.')
 
 
-def _materials(root: Entry, meshes: list[Mesh], textures: Textures, report: Report) -> tuple[Material, ...]:
-    """In the file's order, and last the one for faces that have only vertex colours."""
-    limits.MESHES.check(root.count("materials"), "The list of materials")
-    entries, used = root.rows("materials"), {slot for mesh in meshes for slot in mesh.slots}
-    names = distinct(
-        [*(entry.text("name")[:200] or f"Material_{index}" for index, entry in enumerate(entries)), "Colours"]
-    )
-    materials = [
-        read_material(entry, names[index], textures, report) if index in used else Material(names[index])
-        for index, entry in enumerate(entries)
-    ] + [Material(names[-1], roughness=1.0)]
-    for mesh in (mesh for mesh in meshes if mesh.colours):
-        owners, colours = mesh.face_materials[mesh.polygons.faces], next(iter(mesh.colours.values()))
-        for index in set(owners[(colours[:, :3] < 1).any(axis=1)].tolist()) - {-1}:
-            materials[index] = replace(materials[index], vertex_colour="")
-        for index in set(owners[colours[:, 3] < 1].tolist()) - {-1}:
-            if materials[index].alpha_mode != "opaque":
-                materials[index] = replace(materials[index], vertex_alpha="")
-    return tuple(materials)
+def _without_channels_of(nodes: set[int], animations: dict[str, list[Channel]]) -> dict[str, list[Channel]]:
+    remaining = {}
+    for name, channels in animations.items():
+        kept = [channel for channel in channels if channel.node not in nodes]
+        if kept:
+            remaining[name] = kept
+    return remaining
 
 
-def _with_wide_sliders(meshes: dict[int, Mesh], clips: list[Clip]) -> tuple[Mesh, ...]:
+def _wanted_bones(
+    nodes: Nodes, mesh_nodes: list[int], animations: dict[str, list[Channel]], vrm_bones: set[int]
+) -> set[int]:
+    """The skins' joints, a VRM's bones, and the moving nodes that carry any of those or a mesh without a skin."""
+    skins = {nodes.skin_of(node) for node in mesh_nodes} if mesh_nodes else range(len(nodes.skins))
+    wanted = set(vrm_bones)
+    for skin in skins:
+        if skin is not None:
+            wanted.update(nodes.joints[skin])
+    rigid_meshes = [node for node in mesh_nodes if "skin" not in nodes.entries[node]]
+    carrying = nodes.above([*wanted, *rigid_meshes])
+    moving = moving_nodes(nodes, animations)
+    if not carrying:  # the file holds nothing but motion
+        return set(nodes.below(moving))
+    return wanted | (moving & carrying)
+
+
+def _read_meshes(rig: Rig, mesh_nodes: list[int]) -> dict[int, Mesh]:
+    """By their node."""
+    names = []
+    for index, node in enumerate(mesh_nodes):
+        entry = rig.nodes.entries[node]
+        names.append(entry.name() or entry.target("mesh", "meshes").name() or f"Mesh_{index}")
+    reader = MeshReader(rig)
+    return {node: reader.read(node, name) for node, name in zip(mesh_nodes, distinct(names), strict=True)}
+
+
+def _read_clips(
+    animations: dict[str, list[Channel]], rig: Rig, meshes: dict[int, Mesh], fps: float
+) -> tuple[list[Clip], float]:
+    """Also the most that a joint is off in any of them, in metres, because shear was dropped."""
+    owner = rig.nodes.document.quoted_path
+    clips = []
+    worst_error = 0.0
+    frames = 0
+    for name, channels in animations.items():
+        clip, error = read_clip(name, channels, rig, meshes, fps)
+        frames += len(clip.frames)
+        limits.FRAMES.check(frames, owner)
+        limits.POSES.check(frames * len(rig.skeleton), owner)
+        clips.append(clip)
+        worst_error = max(worst_error, error)
+    return clips, worst_error
+
+
+def _with_wide_sliders(meshes: Iterable[Mesh], clips: list[Clip]) -> tuple[Mesh, ...]:
     """glTF's morph weights have no bounds, and Blender holds each key within its slider."""
-    ends: dict[tuple[str, str], list[float]] = {}
-    for track in (track for clip in clips for track in clip.shapes):
-        ends.setdefault((track.mesh, track.key), []).extend([float(track.values.min()), float(track.values.max())])
+    extremes: dict[tuple[str, str], list[float]] = {}
+    for clip in clips:
+        for track in clip.shapes:
+            reached = extremes.setdefault((track.mesh, track.key), [])
+            reached += [float(track.values.min()), float(track.values.max())]
+    widened = []
+    for mesh in meshes:
+        keys = []
+        for key in mesh.shape_keys:
+            values = [*key.slider, *extremes.get((mesh.name, key.name), ())]
+            keys.append(replace(key, slider=(min(values), max(values))))
+        widened.append(replace(mesh, shape_keys=tuple(keys)))
+    return tuple(widened)
 
-    def widened(mesh: Mesh, key: ShapeKey) -> ShapeKey:
-        values = [*key.slider, *ends.get((mesh.name, key.name), ())]
-        return replace(key, slider=(min(values), max(values)))
 
-    return tuple(
-        replace(mesh, shape_keys=tuple(widened(mesh, key) for key in mesh.shape_keys)) for mesh in meshes.values()
-    )
+def _credits(asset: Entry) -> Credits:
+    """Term by term where Avaport has written them, so that a licence is not loosened on its way through.
+
+    If the copyright notice does not agree with those terms, someone has edited it, and it counts.
+    """
+    notice = asset.text("copyright")
+    extras = asset.values.get("extras")
+    written = extras.get(CREDITS) if isinstance(extras, dict) else None
+    if isinstance(written, dict) and all(isinstance(text, str) for text in written.values()):
+        table = asset.table("extras", CREDITS)
+        terms = {term: table.text(term) for term in written if term.isprintable()}
+        if notice == notice_of(terms):
+            return Credits(terms)
+    return Credits({"copyright": notice} if notice else {})

@@ -10,22 +10,33 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.component import Vector
 from ...model.mesh import Mesh
-from .builder import Builder, Json, stated
+from ...model.skeleton import Skeleton
+from .builder import Builder, Json, json_object
 from .clip_writing import add_clips
 from .extras import CREDITS, notice_of
 from .material_writing import MaterialWriter
 from .mesh_writing import carrier_of, mesh_entry
 from .nodes import FROM_Y_UP
+from .terms import WIDTHS
 
 TO_Y_UP = FROM_Y_UP.T
+"""(4, 4) from the avatar's space to the file's."""
+_TURN_NOISE = 1e-9
+_SCALE_NOISE = 1e-6
+"""A node states no rotation or scale that is so near to none."""
 
 
 def encode(avatar: Avatar, keys: list[Keys]) -> bytes:
-    scene = SceneWriter(avatar := edits.under_root_unit(avatar, root := edits.root_unit_of(avatar)))
-    if root.scale != 1:
-        place = rotations.transform(scene.local[0], edits.root_shift(avatar, root))
-        scene.node(scene.bones[avatar.skeleton.names[0]]).update(scale=[root.scale] * 3, translation=place.tolist())
-    add_clips(scene.builder, avatar, keys, scene.local, list(scene.bones.values()), scene.meshes)
+    """As a GLB. `keys` has the frames to keep of each clip."""
+    root_unit = edits.root_unit_of(avatar)
+    avatar = edits.under_root_unit(avatar, root_unit)
+    scene = SceneWriter(avatar)
+    bone_nodes = list(scene.bones.values())
+    if root_unit.scale != 1:
+        root = scene.node(bone_nodes[0])
+        root["scale"] = [root_unit.scale] * 3
+        root["translation"] = rotations.transform(scene.local[0], edits.root_shift(avatar, root_unit)).tolist()
+    add_clips(scene.builder, avatar, keys, scene.local, bone_nodes, scene.meshes)
     return scene.builder.finish()
 
 
@@ -33,74 +44,120 @@ class SceneWriter:
     """Everything but the clips. The skeleton hangs from a node with its name, which holds its stretch."""
 
     def __init__(self, avatar: Avatar, *, for_vrm: bool = False) -> None:
-        self.avatar, self.builder, skeleton = avatar, Builder(), avatar.skeleton
-        if not for_vrm and (notice := notice_of(avatar.credits)):
+        skeleton = avatar.skeleton
+        self.avatar = avatar
+        self.builder = Builder()
+        notice = notice_of(avatar.credits)
+        if notice and not for_vrm:
             self.builder.root["asset"] |= {"copyright": notice, "extras": {CREDITS: dict(avatar.credits)}}
         self.materials = MaterialWriter(self.builder, avatar)
         self.builder.root |= {"scene": 0, "scenes": [{"name": avatar.name, "nodes": []}]}
-        self.world, holder = TO_Y_UP @ skeleton.rest, np.eye(4)
-        """(B, 4, 4) the bones' nodes."""
-        if not np.array_equal(skeleton.stretch, np.eye(3)):
-            axes, scales, _ = np.linalg.svd(TO_Y_UP[:3, :3] @ skeleton.stretch)
-            holder = rotations.affine(axes * scales * [np.linalg.det(axes), 1, 1], np.zeros(3))
-        self.local = np.where(
-            (skeleton.parents >= 0)[:, None, None], skeleton.local_rest, np.linalg.inv(holder) @ self.world
-        )
-        self._names = {*skeleton.names, *(mesh.name for mesh in avatar.meshes)}
-        self._holder = self.add_node(skeleton.name, None, holder) if len(skeleton) else None
-        self.bones: dict[str, int] = {}
-        """The node of each, by its name; likewise the meshes."""
-        for name, parent, local in zip(skeleton.names, skeleton.parents.tolist(), self.local, strict=True):
-            self.bones[name] = self._node(
-                name, self.bones[skeleton.names[parent]] if parent >= 0 else self._holder, local
-            )
+        self._taken_names = {*skeleton.names, *(mesh.name for mesh in avatar.meshes)}
+
+        holder_matrix = _holder_matrix(skeleton)
+        self._joint_matrices = TO_Y_UP @ skeleton.rest
+        """(J, 4, 4) from each of the skin's joints to the file's space."""
+        has_parent = skeleton.parents >= 0
+        in_holder = np.linalg.inv(holder_matrix) @ self._joint_matrices
+        self.local = np.where(has_parent[:, None, None], skeleton.local_rest, in_holder)
+        """(B, 4, 4) from each bone's node to its parent."""
+        holder = self.add_node(skeleton.name, None, holder_matrix) if len(skeleton) else None
+        self.bones = self._add_bones(holder)
+        """The node of each, by its name."""
         self._joints = list(self.bones.values())
-        shown = [mesh for mesh in avatar.meshes if len(mesh.corners if for_vrm else mesh.positions)]
-        if any(carrier_of(mesh) is None and not mesh.skin.weights[:, 0].all() for mesh in shown):
-            self._joints.append(self.add_node("neutral_bone", self._holder, np.eye(4)))
-            self.world = np.concatenate([self.world, holder[None]])
-        self.meshes = {mesh.name: self._add_mesh(mesh, for_vrm) for mesh in shown}
+
+        meshes = [mesh for mesh in avatar.meshes if len(mesh.corners if for_vrm else mesh.positions)]
+        if any(map(_needs_neutral_bone, meshes)):
+            self._joints.append(self.add_node("neutral_bone", holder, np.eye(4)))
+            self._joint_matrices = np.concatenate([self._joint_matrices, holder_matrix[None]])
+        self.meshes = {mesh.name: self._add_mesh(mesh, for_vrm) for mesh in meshes}
+        """The node of each, by its name."""
 
     def node(self, index: int) -> Json:
         entry: Json = self.builder.root["nodes"][index]
         return entry
 
     def add_node(self, name: str, parent: int | None, local: Array) -> int:
-        """Engines find what a clip moves by its name, so it gets one that is free."""
-        self._names.add(name := free_name(name, self._names))
-        return self._node(name, parent, local)
+        """Returns its index. `local` (4, 4) is in its parent's space.
+
+        Engines find what a clip moves by its name, so it gets one that is free.
+        """
+        name = free_name(name, self._taken_names)
+        self._taken_names.add(name)
+        return self._add_named_node(name, parent, local)
 
     def local_point(self, bone: str, point: Array | Vector) -> Array:
-        """In the space of a bone's node; with no bone, of the file."""
+        """(3,) from the avatar's space to that of a bone's node; with no bone, to the file's."""
         skeleton = self.avatar.skeleton
-        return rotations.transform(skeleton.unbind[skeleton.names.index(bone)] if bone else TO_Y_UP, np.asarray(point))
+        matrix = skeleton.unbind[skeleton.names.index(bone)] if bone else TO_Y_UP
+        return rotations.transform(matrix, np.asarray(point))
 
-    def _node(self, name: str, parent: int | None, local: Array) -> int:
-        shift, turn, scale = rotations.decompose(local)
-        entry = stated(
+    def _add_named_node(self, name: str, parent: int | None, local: Array) -> int:
+        """Like `add_node`, with the name as it is."""
+        translation, turn, scale = rotations.decompose(local)
+        entry = json_object(
             name=name,
-            translation=shift if shift.any() else None,
-            rotation=np.roll(turn, -1) if np.abs(turn[1:]).max() > 1e-9 else None,
-            scale=scale if np.abs(scale - 1).max() > 1e-6 else None,
+            translation=translation if translation.any() else None,
+            rotation=np.roll(turn, -1) if np.abs(turn[1:]).max() > _TURN_NOISE else None,
+            scale=scale if np.abs(scale - 1).max() > _SCALE_NOISE else None,
         )
-        siblings = (
-            self.builder.root["scenes"][0]["nodes"] if parent is None else self.node(parent).setdefault("children", [])
-        )
-        siblings.append(index := self.builder.add("nodes", entry))
+        index = self.builder.add("nodes", entry)
+        if parent is None:
+            self.builder.root["scenes"][0]["nodes"].append(index)
+        else:
+            self.node(parent).setdefault("children", []).append(index)
         return index
 
+    def _add_bones(self, holder: int | None) -> dict[str, int]:
+        skeleton = self.avatar.skeleton
+        nodes: dict[str, int] = {}
+        for name, parent, local in zip(skeleton.names, skeleton.parents.tolist(), self.local, strict=True):
+            parent_node = nodes[skeleton.names[parent]] if parent >= 0 else holder
+            nodes[name] = self._add_named_node(name, parent_node, local)
+        return nodes
+
     def _add_mesh(self, mesh: Mesh, for_vrm: bool) -> int:
-        """One that a single bone carries becomes that bone's child."""
-        skeleton, bone = self.avatar.skeleton, carrier_of(mesh)
-        is_prop = bone is not None and bone >= 0
-        space = skeleton.unbind[bone] if is_prop else TO_Y_UP
-        placed = edits.moved_mesh(mesh, np.broadcast_to(space[:3], (len(mesh.positions), 3, 4)))
-        entry = mesh_entry(self.builder, self.avatar, placed, len(self._joints) if bone is None else 0, for_vrm=for_vrm)
-        parent = self._joints[bone] if bone is not None and is_prop else None
-        node = (self.add_node if mesh.name in self.bones else self._node)(mesh.name, parent, np.eye(4))
+        """Returns its node. One that a single bone carries becomes that bone's child."""
+        carrier = carrier_of(mesh)
+        is_skinned = carrier is None
+        if carrier is not None and carrier >= 0:
+            parent = self._joints[carrier]
+            to_node = self.avatar.skeleton.unbind[carrier]
+        else:
+            parent = None
+            to_node = TO_Y_UP
+        in_node = edits.moved_mesh(mesh, np.broadcast_to(to_node[:3], (len(mesh.positions), 3, 4)))
+        joint_count = len(self._joints) if is_skinned else 0
+        entry = mesh_entry(self.builder, self.avatar, in_node, joint_count, for_vrm=for_vrm)
+        if mesh.name in self.bones:
+            node = self.add_node(mesh.name, parent, np.eye(4))
+        else:
+            node = self._add_named_node(mesh.name, parent, np.eye(4))
         self.node(node)["mesh"] = self.builder.add("meshes", entry)
-        if bone is None:
-            unbind = rotations.invert(self.world).swapaxes(1, 2).reshape(-1, 16)
-            skin = {"name": skeleton.name, "joints": self._joints, "inverseBindMatrices": self.builder.accessor(unbind)}
-            self.node(node)["skin"] = self.builder.add_once("skins", skin)
+        if is_skinned:
+            self.node(node)["skin"] = self._add_skin()
         return node
+
+    def _add_skin(self) -> int:
+        """Returns its index, which is the same for all meshes."""
+        by_columns = rotations.invert(self._joint_matrices).swapaxes(1, 2).reshape(-1, WIDTHS["MAT4"])
+        skin = {
+            "name": self.avatar.skeleton.name,
+            "joints": self._joints,
+            "inverseBindMatrices": self.builder.add_accessor(by_columns),
+        }
+        return self.builder.add_once("skins", skin)
+
+
+def _holder_matrix(skeleton: Skeleton) -> Array:
+    """(4, 4) of the node that holds the skeleton: its stretch, as a turn and a scale along that turn's axes."""
+    if np.array_equal(skeleton.stretch, np.eye(3)):
+        return np.eye(4)
+    axes, scales, _ = np.linalg.svd(TO_Y_UP[:3, :3] @ skeleton.stretch)
+    unmirroring = [np.linalg.det(axes), 1, 1]
+    return rotations.affine(axes * scales * unmirroring, np.zeros(3))
+
+
+def _needs_neutral_bone(mesh: Mesh) -> bool:
+    """In a skin of glTF, every vertex must have a joint, also one that stays at rest."""
+    return carrier_of(mesh) is None and not mesh.skin.weights[:, 0].all()

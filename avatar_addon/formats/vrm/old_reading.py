@@ -1,8 +1,7 @@
 """VRM 0.x's extension as components, and the avatar turned to face as 1.0 does."""
 
-import re
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -10,230 +9,228 @@ from ...core.names import free_name
 from ...geometry import rotations
 from ...model import edits
 from ...model.avatar import Avatar
-from ...model.components.component import Vector, vector
-from ...model.components.expressions import PRESETS, ColourBind, Expression, Expressions, TextureBind
+from ...model.components.component import vector
+from ...model.components.expressions import PRESETS, ColourBind, Expression, Expressions, KeyBind, TextureBind
 from ...model.components.first_person import FirstPerson, Seen
 from ...model.components.gaze import Gaze, GazeRange
 from ...model.components.springs import Chain, Collider, ColliderGroup, Joint, Springs
 from ...model.components.thumbnail import Thumbnail
-from ...model.material import Map, Material, Toon, to_linear
 from ...model.mesh import Mesh
 from ..gltf.entries import Entry
 from ..gltf.nodes import FROM_Y_UP, Nodes
 from ..gltf.reading import Scene
-from .new_reading import four_numbers, key_bind
-from .terms import HALF_TURN, OLD_COLOURS, OLD_OUTLINES, OLD_PRESETS, OLD_TEXTURES, RANGES, TOON_TEXTURES
+from ..gltf.rig import Rig
+from .new_reading import key_bind, point_on_head, target_value
+from .old_materials import read_materials
+from .terms import (
+    DEFAULT_GAZE_DEGREES,
+    DEFAULT_GAZE_OUTPUTS,
+    EYES_FROM_HEAD,
+    HALF_TURN,
+    OLD_COLOURS,
+    OLD_FULL_WEIGHT,
+    OLD_PRESETS,
+    RANGES,
+)
 
-_LINEAR_EMISSION_SINCE = 107  # UniVRM's minor version
+_PRESETS_BY_OLD_NAME = {old: new for new, old in OLD_PRESETS.items()}
+_PRESETS_BY_ANY_NAME = _PRESETS_BY_OLD_NAME | {name.lower(): name for name in PRESETS}
+_COLOUR_KINDS: dict[str, Any] = {old: new for new, old in OLD_COLOURS.items()}
+_HALF_TURN_ABOUT_OWN_Y = (-1, 1, -1)
+"""Factors for a bone's axes. After the avatar's half turn, they give unturned bones their axes back."""
 
 
 def named_nodes(vrm: Entry, nodes: Nodes) -> set[int]:
     """Those that springs need as bones."""
     springs = vrm.table("secondaryAnimation")
     named = [group.index("node", "nodes") for group in springs.rows("colliderGroups")]
-    named += [group.index("center", "nodes") for group in springs.rows("boneGroups")]
-    named += nodes.below(root for group in springs.rows("boneGroups") for root in group.indices("bones", "nodes"))
+    for group in springs.rows("boneGroups"):
+        named.append(group.index("center", "nodes"))
+    roots = [root for group in springs.rows("boneGroups") for root in group.indices("bones", "nodes")]
+    named += nodes.below(roots)
     return {node for node in named if node is not None}
 
 
 def with_components(scene: Scene, vrm: Entry) -> Avatar:
-    view, materials = vrm.table("firstPerson"), _materials(scene, vrm)
-    seen = {
-        mesh.name: each.choice("firstPersonFlag", get_args(Seen), "auto")
-        for each in view.rows("meshAnnotations")
-        for mesh in _meshes_of(scene, each).values()
-    }
-    texture = vrm.table("meta").index("texture", "textures")
-    thumbnail = None if texture is None else scene.textures.source_of(vrm.root.row("textures", texture))
-    avatar = replace(scene.avatar, materials=materials, images=tuple(scene.textures.images)).with_components(
+    view = vrm.table("firstPerson")
+    materials = read_materials(scene, vrm)
+    first_person = _first_person(scene, view)
+    thumbnail = _thumbnail_source(scene, vrm)
+    avatar = replace(scene.avatar, materials=materials, images=tuple(scene.textures.images))
+    avatar = avatar.with_components(
         _expressions(scene, vrm.table("blendShapeMaster").rows("blendShapeGroups")),
         _gaze(scene, view) if "firstPerson" in vrm else Gaze(),
-        FirstPerson(seen),
-        _springs(scene, vrm.table("secondaryAnimation")),
-        Thumbnail(None if thumbnail is None else scene.textures.image(thumbnail)),
+        first_person,
+        _springs(scene.rig, vrm.table("secondaryAnimation")),
+        Thumbnail(None if thumbnail is None else scene.textures.read_image(thumbnail)),
     )
     avatar = edits.transform(avatar, HALF_TURN, 1.0, np.zeros(3))
-    return edits.with_bone_axes(avatar, rotations.nearest_rotation(avatar.skeleton.rest[:, :3, :3]) * (-1, 1, -1))
+    axes = rotations.nearest_rotation(avatar.skeleton.rest[:, :3, :3])
+    return edits.with_bone_axes(avatar, axes * _HALF_TURN_ABOUT_OWN_Y)
+
+
+def _thumbnail_source(scene: Scene, vrm: Entry) -> int | None:
+    """The index of its image in the file."""
+    texture = vrm.table("meta").index("texture", "textures")
+    return None if texture is None else scene.textures.source_of(vrm.root.row("textures", texture))
 
 
 def _from_unity(entry: Entry, name: str, *default: float) -> tuple[float, ...]:
-    x, y, z = (entry.table(name).number(axis, usual) for axis, usual in zip("xyz", default, strict=True))
+    """A vector that is stated in Unity's axes, in those of the file's nodes."""
+    table = entry.table(name)
+    x, y, z = (table.number(axis, usual) for axis, usual in zip("xyz", default, strict=True))
     return x, y, -z
 
 
 def _meshes_of(scene: Scene, owner: Entry) -> dict[int, Mesh]:
+    """Every instance of the mesh that an entry names, by its node."""
     index = owner.index("mesh", "meshes")
-    return {node: mesh for node, mesh in scene.meshes.items() if scene.rig.nodes.entries[node].size("mesh") == index}
+    entries = scene.rig.nodes.entries
+    return {node: mesh for node, mesh in scene.meshes.items() if entries[node].size("mesh") == index}
+
+
+def _first_person(scene: Scene, view: Entry) -> FirstPerson:
+    seen = {}
+    for annotation in view.rows("meshAnnotations"):
+        for mesh in _meshes_of(scene, annotation).values():
+            seen[mesh.name] = annotation.choice("firstPersonFlag", get_args(Seen), "auto")
+    return FirstPerson(seen)
 
 
 def _expressions(scene: Scene, groups: list[Entry]) -> Expressions:
-    """A custom one whose name means a preset becomes that, unless another has it."""
-    presets = {old: new for new, old in OLD_PRESETS.items()}
-    names = [presets.get(group.text("presetName").lower(), "") for group in groups]
-    presets |= {name.lower(): name for name in PRESETS}
-    for index, group in enumerate(groups):
-        if not names[index] or names[index] in names[:index]:
-            label = group.text("name") or "Expression"
-            names[index] = free_name(
-                label if presets.get(label.lower(), names[0]) in names else presets.get(label.lower(), label), names
-            )
+    names = _expression_names(groups)
     return Expressions(tuple(_expression(scene, name, group) for name, group in zip(names, groups, strict=True)))
 
 
+def _expression_names(groups: list[Entry]) -> list[str]:
+    """A custom one whose name means a preset becomes that, unless another has it. A preset's repeat is custom."""
+    names = [_PRESETS_BY_OLD_NAME.get(group.text("presetName").lower(), "") for group in groups]
+    for index, group in enumerate(groups):
+        is_custom = not names[index] or names[index] in names[:index]
+        if is_custom:
+            label = group.text("name") or "Expression"
+            preset = _PRESETS_BY_ANY_NAME.get(label.lower())
+            wanted = preset if preset and preset not in names else label
+            names[index] = free_name(wanted, names)
+    return names
+
+
 def _expression(scene: Scene, name: str, group: Entry) -> Expression:
-    binds = [(node, bind) for bind in group.rows("binds") for node in _meshes_of(scene, bind)]
-    keys = [each for node, bind in binds for each in key_bind(scene, node, bind, bind.number("weight", 100) / 100)]
-    kinds: dict[str, Any] = {old: new for new, old in OLD_COLOURS.items()}
-    colours, textures = [], []
+    keys = _key_binds(scene, group)
+    colours = []
+    textures = []
     for bind in group.rows("materialValues"):
-        field, (a, b, c, d) = bind.text("propertyName"), four_numbers(bind)
-        for entry, material in zip(group.root.rows("materials"), scene.avatar.materials, strict=False):
-            if entry.text("name") == bind.text("materialName") and field in kinds:
-                colours.append(ColourBind(material.name, kinds[field], (a, b, c, d)))
-            elif entry.text("name") == bind.text("materialName") and field.startswith("_MainTex_ST"):
-                (a, c), (b, d) = (
-                    (1.0, 0.0) if field.endswith("_T") else (a, c),
-                    (1.0, 0.0) if field.endswith("_S") else (b, d),
-                )
-                textures.append(TextureBind(material.name, (a, b), (c, 1 - d - b)))
-    return Expression(
-        name, tuple(keys), tuple(colours), tuple(textures), group.flag("isBinary"), label=group.text("name")
-    )
+        field = bind.text("propertyName")
+        value = target_value(bind)
+        for material in _materials_of(scene, bind):
+            if field in _COLOUR_KINDS:
+                colours.append(ColourBind(material, _COLOUR_KINDS[field], value))
+            elif field.startswith("_MainTex_ST"):
+                textures.append(_texture_bind(material, field, value))
+    return Expression(name, keys, tuple(colours), tuple(textures), group.flag("isBinary"), label=group.text("name"))
+
+
+def _key_binds(scene: Scene, group: Entry) -> tuple[KeyBind, ...]:
+    keys = []
+    for bind in group.rows("binds"):
+        for node in _meshes_of(scene, bind):
+            weight = bind.number("weight", OLD_FULL_WEIGHT) / OLD_FULL_WEIGHT
+            key = key_bind(scene, node, bind, weight)
+            if key:
+                keys.append(key)
+    return tuple(keys)
+
+
+def _materials_of(scene: Scene, bind: Entry) -> list[str]:
+    """Our names for those that have the bind's name in the file, where names may repeat."""
+    pairs = zip(bind.root.rows("materials"), scene.avatar.materials, strict=False)
+    return [material.name for entry, material in pairs if entry.text("name") == bind.text("materialName")]
+
+
+def _texture_bind(material: str, field: str, value: tuple[float, ...]) -> TextureBind:
+    """_MainTex_ST_S binds only U, and _MainTex_ST_T only V. Unity's V goes up, and a `TextureBind`'s down."""
+    scale_u, scale_v, offset_u, offset_v = value
+    if field.endswith("_T"):
+        scale_u = 1.0
+        offset_u = 0.0
+    if field.endswith("_S"):
+        scale_v = 1.0
+        offset_v = 0.0
+    return TextureBind(material, scale=(scale_u, scale_v), offset=(offset_u, 1 - offset_v - scale_v))
 
 
 def _gaze(scene: Scene, view: Entry) -> Gaze:
-    by_bone, head = view.text("lookAtTypeName") != "BlendShape", scene.avatar.roles["head"]
-    tables = {name: view.table("lookAt" + field) for name, field in RANGES.items()}
-    ranges = {
-        n: GazeRange(t.number("xRange", 90), t.number("yRange", 10 if by_bone else 1), t.numbers("curve"))
-        for n, t in tables.items()
-    }
-    origin = scene.rig.point(
-        scene.rig.bone_nodes[scene.avatar.skeleton.names.index(head)],
-        _from_unity(view, "firstPersonBoneOffset", 0, 0.06, 0),
-    )
-    return Gaze(head, origin, "bone" if by_bone else "expression", **ranges)
-
-
-def _springs(scene: Scene, table: Entry) -> Springs:
-    """All below a root swings. A chain follows first children, and each other child begins one."""
-    rig, colliders, groups, chains, taken = scene.rig, list[Collider](), [], [], set[int]()
-    for group in table.rows("colliderGroups"):
-        first, node = len(colliders), group.index("node", "nodes")
-        for each in group.rows("colliders"):
-            if node is not None:
-                centre = rig.point(node, _from_unity(each, "offset", 0, 0, 0))
-                colliders.append(Collider(rig.names[node], "sphere", centre, centre, each.number("radius", 0)))
-        groups.append(ColliderGroup("", tuple(range(first, len(colliders)))))
-    for group in table.rows("boneGroups"):
-        joint = Joint(
-            "",
-            group.number("stiffiness", 1),
-            group.number("dragForce", 0.4),
-            group.number("gravityPower", 0),
-            vector(FROM_Y_UP[:3, :3] @ _from_unity(group, "gravityDir", 0, -1, 0)),
-            group.number("hitRadius", 0.02),
+    kind: Literal["bone", "expression"] = "expression" if view.text("lookAtTypeName") == "BlendShape" else "bone"
+    ranges = {}
+    for name, field in RANGES.items():
+        table = view.table("lookAt" + field)
+        ranges[name] = GazeRange(
+            degrees=table.number("xRange", DEFAULT_GAZE_DEGREES),
+            output=table.number("yRange", DEFAULT_GAZE_OUTPUTS[kind]),
+            curve=table.numbers("curve"),
         )
-        centre_node, hit = group.index("center", "nodes"), tuple(group.indices("colliderGroups", len(groups)))
-        for node in rig.nodes.below(group.indices("bones", "nodes")):
-            line = [] if node in taken else [node]
-            while line and (below := rig.nodes.children[line[-1]]) and below[0] not in taken:
-                line.append(below[0])
-            taken.update(line)
-            if line:
-                joints = tuple(replace(joint, bone=rig.names[each]) for each in line)
-                chains.append(
-                    Chain(
-                        group.text("comment"),
-                        joints,
-                        centre="" if centre_node is None else rig.names[centre_node],
-                        groups=hit,
-                    )
-                )
+    origin = point_on_head(scene, _from_unity(view, "firstPersonBoneOffset", *EYES_FROM_HEAD))
+    return Gaze(scene.avatar.roles["head"], origin, kind, **ranges)
+
+
+def _springs(rig: Rig, table: Entry) -> Springs:
+    colliders: list[Collider] = []
+    groups = []
+    for group in table.rows("colliderGroups"):
+        first = len(colliders)
+        colliders += _spheres(rig, group)
+        groups.append(ColliderGroup("", tuple(range(first, len(colliders)))))
+    chains = []
+    swinging: set[int] = set()
+    for group in table.rows("boneGroups"):
+        settings = _joint_settings(group)
+        centre_node = group.index("center", "nodes")
+        centre = "" if centre_node is None else rig.names[centre_node]
+        collider_groups = tuple(group.indices("colliderGroups", len(groups)))
+        for line in _split_into_lines(rig.nodes, group.indices("bones", "nodes"), swinging):
+            joints = tuple(replace(settings, bone=rig.names[node]) for node in line)
+            chains.append(Chain(group.text("comment"), joints, centre=centre, groups=collider_groups))
     return Springs(tuple(chains), tuple(colliders), tuple(groups))
 
 
-def _materials(scene: Scene, vrm: Entry) -> tuple[Material, ...]:
-    materials, rows = list(scene.avatar.materials), vrm.rows("materialProperties")[: vrm.root.count("materials")]
-    version = re.match(r"UniVRM-0\.(\d{1,6})", vrm.text("exporterVersion"))
-    for index, row in enumerate(rows):
-        if row.text("shader") == "VRM/MToon":
-            materials[index] = _toon(scene, materials[index], row)
-        elif row.text("shader").startswith("VRM/Unlit"):
-            materials[index] = replace(materials[index], unlit=True)
-        elif version and int(version[1]) < _LINEAR_EMISSION_SINCE:
-            glow = np.array(materials[index].emission)
-            materials[index] = replace(
-                materials[index], emission=vector(to_linear(glow / max(1, *glow)) * max(1, *glow))
-            )
-    for writes_depth in (False, True):  # Unity's queues become ranks: up to 0, or from 0 for those that write depth
-        queues = {
-            index: row.number("renderQueue", 0)
-            for index, row in enumerate(rows)
-            if (toon := materials[index].toon)
-            and materials[index].alpha_mode == "blend"
-            and toon.writes_depth == writes_depth
-        }
-        ranks = sorted(set(queues.values()))
-        for index, queue in queues.items():
-            offset = min(9, ranks.index(queue)) if writes_depth else max(-9, ranks.index(queue) - len(ranks) + 1)
-            materials[index] = replace(
-                materials[index], toon=replace(materials[index].toon or Toon(), queue_offset=offset)
-            )
-    return tuple(materials)
+def _spheres(rig: Rig, group: Entry) -> list[Collider]:
+    node = group.index("node", "nodes")
+    entries = group.rows("colliders")
+    if node is None:
+        return []
+    spheres = []
+    for entry in entries:
+        centre = rig.point(node, _from_unity(entry, "offset", 0, 0, 0))
+        spheres.append(Collider(rig.names[node], "sphere", centre, centre, entry.number("radius", 0)))
+    return spheres
 
 
-def _toon(scene: Scene, plain: Material, row: Entry) -> Material:
-    number, vectors, keywords = (
-        row.table("floatProperties").number,
-        row.table("vectorProperties"),
-        row.table("keywordMap"),
+def _joint_settings(group: Entry) -> Joint:
+    """All bones of a group share them. "stiffiness" is how VRM 0.x spells it."""
+    return Joint(
+        bone="",
+        stiffness=group.number("stiffiness", 1),
+        drag=group.number("dragForce", 0.4),
+        gravity=group.number("gravityPower", 0),
+        gravity_direction=vector(FROM_Y_UP[:3, :3] @ _from_unity(group, "gravityDir", 0, -1, 0)),
+        radius=group.number("hitRadius", 0.02),
     )
 
-    def colour(name: str, *default: float) -> Vector:
-        return vector(to_linear(np.array(vectors.numbers(name, *default))))
 
-    blend = number("_BlendMode", 2 if keywords.flag("_ALPHABLEND_ON") else keywords.flag("_ALPHATEST_ON"))
-    mode = "blend" if blend >= 2 else "mask" if blend else "opaque"
-    u, v, width, height = vectors.numbers("_MainTex", 0, 0, 1, 1)
-    maps: dict[str, Map] = {}
-    for role, name in OLD_TEXTURES.items():
-        placement = Map(0) if role == "matcap" else Map(0, offset=(u, v), scale=(width, height))
-        channels = {role: TOON_TEXTURES.get(role, ("", "rgb"))[1]} | (
-            {"alpha": "a"} if role == "colour" and blend else {}
-        )
-        maps |= scene.textures.maps_of(row.table("textureProperties").index(name, "textures"), placement, channels)
-    shift, outline = number("_ShadeShift", 0), list(OLD_OUTLINES)[int(min(2, max(0, number("_OutlineWidthMode", 0))))]
-    blur = (1 - number("_ShadeToony", 0.9)) * (1 - shift)
-    toon = Toon(
-        shade=colour("_ShadeColor", 0.97, 0.81, 0.86),
-        shading_shift=-shift - blur / 2,
-        toony=1 - blur / 2,
-        gi_equalisation=1 - number("_IndirectLightIntensity", 0.1),
-        matcap=(1.0, 1.0, 1.0) if "matcap" in maps else (0.0, 0.0, 0.0),
-        rim=colour("_RimColor", 0, 0, 0),
-        rim_power=number("_RimFresnelPower", 1),
-        rim_lift=number("_RimLift", 0),
-        rim_lighting=number("_RimLightingMix", 0),
-        outline=outline,  # type: ignore[arg-type]
-        outline_width=number("_OutlineWidth", 0) / OLD_OUTLINES[outline],
-        outline_colour=colour("_OutlineColor", 0, 0, 0),
-        outline_lighting=number("_OutlineLightingMix", 1) * (number("_OutlineColorMode", 0) == 1),
-        scroll_u=number("_UvAnimScrollX", 0),
-        scroll_v=0.0 - number("_UvAnimScrollY", 0),
-        spin=number("_UvAnimRotation", 0) * 2 * np.pi,
-        writes_depth=mode == "blend" and number("_ZWrite", blend == 3) == 1,
-    )
-    return Material(
-        plain.name,
-        colour("_Color", 1, 1, 1),
-        vectors.numbers("_Color", 1, 1, 1, 1)[3] if blend else 1.0,
-        emission=vectors.numbers("_EmissionColor", 0, 0, 0),
-        normal_strength=number("_BumpScale", 1),
-        alpha_mode=mode,
-        cutoff=number("_Cutoff", 0.5),
-        unlit=True,
-        culled=number("_CullMode", 2) != 0,
-        maps=maps,
-        toon=toon,
-    )
+def _split_into_lines(nodes: Nodes, roots: list[int], taken: set[int]) -> list[list[int]]:
+    """All below a root swings. A line follows first children, and each other child begins one.
+
+    Nodes that are `taken` are in a line already, and those of the new lines are added to them.
+    """
+    lines = []
+    for start in nodes.below(roots):
+        if start in taken:
+            continue
+        line = [start]
+        children = nodes.children[start]
+        while children and children[0] not in taken:
+            line.append(children[0])
+            children = nodes.children[children[0]]
+        taken.update(line)
+        lines.append(line)
+    return lines

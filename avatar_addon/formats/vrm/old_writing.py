@@ -13,39 +13,38 @@ from ...model.components.first_person import FirstPerson
 from ...model.components.gaze import Gaze
 from ...model.components.springs import Chain, Collider, Springs
 from ...model.components.thumbnail import Thumbnail
-from ...model.material import Map, Material, to_srgb
+from ...model.material import Map, Material
+from ...model.skeleton import Skeleton
 from ...model.texture_use import placement_of
-from ..gltf.builder import Json, rounded, stated
+from ..gltf.builder import Json, json_object, rounded
 from ..gltf.writing import TO_Y_UP, SceneWriter
 from . import licence
-from .new_writing import end_node, key_index, with_unturned_bones
-from .terms import HALF_TURN, OLD_BONES, OLD_COLOURS, OLD_OUTLINES, OLD_PRESETS, OLD_TEXTURES, OVERRIDES, RANGES
+from .new_writing import ensure_end_node, key_index, with_unturned_bones
+from .old_materials import material_entry
+from .terms import EYES_FROM_HEAD, HALF_TURN, OLD_BONES, OLD_COLOURS, OLD_FULL_WEIGHT, OLD_PRESETS, OVERRIDES, RANGES
 
-_STRAIGHT = (0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0)
+_STRAIGHT_CURVE = (0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0)
+"""Two keys of Unity's, each a time, a value and two tangents."""
 _MOST_SPHERES = 6
-_QUEUES = (2000, 2450, 3000, 2501)  # Unity's, for MToon's four blend modes
+"""For one capsule. It trades gaps in a long one against the work of the app that tests them."""
+_LEAST_SPACING_METRES = 1e-3
+_ROUNDING_SLACK = 1e-6
+"""Keeps a length that is a whole number of spacings, or none, from getting one more sphere."""
 
 
 def encode(avatar: Avatar) -> bytes:
     avatar = with_unturned_bones(edits.transform(avatar, HALF_TURN, 1.0, np.zeros(3)))
-    scene, thumbnail = SceneWriter(avatar, for_vrm=True), avatar.component(Thumbnail).image
-    bones = [
-        {"bone": OLD_BONES.get(role, role), "node": scene.bones[bone], "useDefaultValues": True}
-        for role, bone in avatar.roles.items()
-        if bone
-    ]
+    scene = SceneWriter(avatar, for_vrm=True)
+    expressions = [_expression(scene, each) for each in avatar.component(Expressions).items]
     vrm = {
         "exporterVersion": "Avaport",
         "specVersion": "0.0",
-        "meta": licence.old_meta(avatar.credits, avatar.name)
-        | stated(texture=thumbnail and scene.materials.texture(thumbnail, Map(0))),
-        "humanoid": {"humanBones": bones},
+        "meta": _meta(scene),
+        "humanoid": _humanoid(scene),
         "firstPerson": _first_person(scene),
-        "blendShapeMaster": {
-            "blendShapeGroups": [_expression(scene, each) for each in avatar.component(Expressions).items]
-        },
+        "blendShapeMaster": {"blendShapeGroups": expressions},
         "secondaryAnimation": _springs(scene, avatar.component(Springs)),
-        "materialProperties": [_material(scene, material) for material in avatar.materials],
+        "materialProperties": [material_entry(scene, material) for material in avatar.materials],
     }
     scene.builder.root["extensions"] = {"VRM": vrm}
     scene.add_node("secondary", None, np.eye(4))  # where Unity's importer puts the springs
@@ -53,203 +52,209 @@ def encode(avatar: Avatar) -> bytes:
 
 
 def losses(avatar: Avatar) -> list[str]:
-    """In words."""
-    springs, expressions = avatar.component(Springs), avatar.component(Expressions).items
+    """In words, what the avatar has and VRM 0.x cannot hold."""
+    springs = avatar.component(Springs)
+    expressions = avatar.component(Expressions).items
+    colour_binds = [bind for expression in expressions for bind in expression.colours]
     toons = [material for material in avatar.materials if material.toon]
-    swinging = {joint.bone for chain in springs.chains for joint in chain.joints} | {
-        chain.tail for chain in springs.chains
-    }
-    names, parents = avatar.skeleton.names, avatar.skeleton.parents.tolist()
     lost = {
         "node constraints": avatar.has(Constraints),
         "capsule colliders, which become rows of spheres": any(each.shape == "capsule" for each in springs.colliders),
         "plane and inside colliders": any(each.shape == "plane" or each.inside for each in springs.colliders),
-        "spring settings for each joint, which become a chain's mean": any(
-            len({replace(joint, bone="") for joint in chain.joints}) > 1 for chain in springs.chains
-        ),
-        "rigid bones below a spring, which will swing too": any(
-            parent >= 0 and names[parent] in swinging and name not in swinging
-            for name, parent in zip(names, parents, strict=True)
-        ),
-        "expressions' overrides": any(getattr(each, name) != "none" for each in expressions for name in OVERRIDES),
-        "expressions' matcap colours": any(bind.kind == "matcapColor" for each in expressions for bind in each.colours),
+        "spring settings for each joint, which become a chain's mean": any(map(_has_unlike_joints, springs.chains)),
+        "rigid bones below a spring, which will swing too": _has_rigid_bone_below(springs, avatar.skeleton),
+        "expressions' overrides": any(map(_has_override, expressions)),
+        "expressions' matcap colours": any(bind.kind == "matcapColor" for bind in colour_binds),
         "MToon's shading shift maps": any("shading_shift" in material.maps for material in toons),
-        "MToon's matcap colours": any("matcap" in m.maps and m.toon and m.toon.matcap != (1, 1, 1) for m in toons),
-        "MToon's separate or turned placements of maps": any(
-            len({placement_of(t) for t in m.surface_maps.values()}) > 1 or any(t.rotation for t in m.maps.values())
-            for m in toons
-        ),
+        "MToon's matcap colours": any(map(_has_tinted_matcap, toons)),
+        "MToon's separate or turned placements of maps": any(map(_has_special_placement, toons)),
     }
     return [words for words, present in lost.items() if present]
 
 
+def _has_unlike_joints(chain: Chain) -> bool:
+    settings = {replace(joint, bone="") for joint in chain.joints}
+    return len(settings) > 1
+
+
+def _has_rigid_bone_below(springs: Springs, skeleton: Skeleton) -> bool:
+    in_chains = _swinging_bones(springs) | {chain.tail for chain in springs.chains}
+    for name, parent in zip(skeleton.names, skeleton.parents.tolist(), strict=True):
+        if parent >= 0 and skeleton.names[parent] in in_chains and name not in in_chains:
+            return True
+    return False
+
+
+def _has_override(expression: Expression) -> bool:
+    return any(getattr(expression, name) != "none" for name in OVERRIDES)
+
+
+def _has_tinted_matcap(material: Material) -> bool:
+    return "matcap" in material.maps and material.toon is not None and material.toon.matcap != (1, 1, 1)
+
+
+def _has_special_placement(material: Material) -> bool:
+    placements = {placement_of(texture) for texture in material.surface_maps.values()}
+    return len(placements) > 1 or any(texture.rotation for texture in material.maps.values())
+
+
+def _swinging_bones(springs: Springs) -> set[str]:
+    return {joint.bone for chain in springs.chains for joint in chain.joints}
+
+
 def _to_unity(point: Array) -> Json:
-    return dict(zip("xyz", rounded(point * (1, 1, -1)), strict=True))
+    """From (3,) in the axes of the file's nodes."""
+    x, y, z = rounded(point * (1, 1, -1))
+    return {"x": x, "y": y, "z": z}
+
+
+def _mesh_index(scene: SceneWriter, name: str) -> int:
+    """VRM 0.x names a mesh, where 1.0 names its node."""
+    index: int = scene.node(scene.meshes[name])["mesh"]
+    return index
+
+
+def _meta(scene: SceneWriter) -> Json:
+    meta = licence.old_meta(scene.avatar.credits, scene.avatar.name)
+    thumbnail = scene.avatar.component(Thumbnail).image
+    if thumbnail:
+        meta["texture"] = scene.materials.add_texture(thumbnail, Map(0))
+    return meta
+
+
+def _humanoid(scene: SceneWriter) -> Json:
+    bones = [
+        {"bone": OLD_BONES.get(role, role), "node": scene.bones[bone], "useDefaultValues": True}
+        for role, bone in scene.avatar.roles.items()
+        if bone
+    ]
+    return {"humanBones": bones}
 
 
 def _first_person(scene: SceneWriter) -> Json:
-    avatar, head = scene.avatar, scene.avatar.roles["head"]
-    gaze, seen = avatar.component(Gaze), avatar.component(FirstPerson).meshes
-    return {
+    """It holds the gaze too."""
+    head = scene.avatar.roles["head"]
+    gaze = scene.avatar.component(Gaze)
+    eyes = scene.local_point(head, gaze.origin) if gaze.head else np.array(EYES_FROM_HEAD)
+    annotations = [
+        {"mesh": _mesh_index(scene, name), "firstPersonFlag": kind[0].upper() + kind[1:]}
+        for name, kind in scene.avatar.component(FirstPerson).meshes.items()
+        if name in scene.meshes
+    ]
+    entry = {
         "firstPersonBone": scene.bones[head],
-        "firstPersonBoneOffset": _to_unity(
-            scene.local_point(head, gaze.origin) if gaze.head else np.array([0, 0.06, 0])
-        ),
-        "meshAnnotations": [
-            {"mesh": scene.node(scene.meshes[name])["mesh"], "firstPersonFlag": kind[0].upper() + kind[1:]}
-            for name, kind in seen.items()
-            if name in scene.meshes
-        ],
+        "firstPersonBoneOffset": _to_unity(eyes),
+        "meshAnnotations": annotations,
         "lookAtTypeName": "Bone" if gaze.kind == "bone" else "BlendShape",
-    } | {
-        "lookAt" + field: stated(
-            curve=(each := getattr(gaze, name)).curve or _STRAIGHT, xRange=each.degrees, yRange=each.output
-        )
-        for name, field in RANGES.items()
     }
+    for name, field in RANGES.items():
+        gaze_range = getattr(gaze, name)
+        curve = gaze_range.curve or _STRAIGHT_CURVE
+        entry["lookAt" + field] = json_object(curve=curve, xRange=gaze_range.degrees, yRange=gaze_range.output)
+    return entry
 
 
 def _expression(scene: SceneWriter, expression: Expression) -> Json:
-    values = [(b.material, OLD_COLOURS[b.kind], b.target) for b in expression.colours if b.kind in OLD_COLOURS]
-    values += [
-        (b.material, "_MainTex_ST", (*b.scale, b.offset[0], 1 - b.offset[1] - b.scale[1])) for b in expression.textures
-    ]
+    binds = []
+    for bind in expression.keys:
+        if bind.mesh in scene.meshes:
+            mesh = _mesh_index(scene, bind.mesh)
+            weight = OLD_FULL_WEIGHT * bind.weight
+            binds.append(json_object(mesh=mesh, index=key_index(scene.avatar, bind), weight=weight))
     return {
         "name": expression.label or expression.name,
         "presetName": OLD_PRESETS.get(expression.name, "unknown"),
-        "binds": [
-            stated(
-                mesh=scene.node(scene.meshes[b.mesh])["mesh"], index=key_index(scene.avatar, b), weight=100.0 * b.weight
-            )
-            for b in expression.keys
-            if b.mesh in scene.meshes
-        ],
-        "materialValues": [
-            stated(materialName=name, propertyName=field, targetValue=value) for name, field, value in values
-        ],
+        "binds": binds,
+        "materialValues": _material_values(expression),
         "isBinary": expression.binary,
     }
 
 
+def _material_values(expression: Expression) -> list[Json]:
+    values = []
+    for colour in expression.colours:
+        if colour.kind in OLD_COLOURS:
+            field = OLD_COLOURS[colour.kind]
+            values.append(json_object(materialName=colour.material, propertyName=field, targetValue=colour.target))
+    for texture in expression.textures:
+        scale_u, scale_v = texture.scale
+        offset_u, offset_v = texture.offset
+        target = (scale_u, scale_v, offset_u, 1 - offset_v - scale_v)  # Unity's V goes up
+        values.append(json_object(materialName=texture.material, propertyName="_MainTex_ST", targetValue=target))
+    return values
+
+
 def _springs(scene: SceneWriter, springs: Springs) -> Json:
-    """A collider group has one node. A bone points at its first child, and all below a root swings."""
-    groups, places = list[Json](), list[list[int]]()
-    for group in springs.groups:
-        by_node: dict[int, list[Json]] = {}
-        for each in (springs.colliders[index] for index in group.colliders):
-            by_node.setdefault(scene.bones.get(each.bone, 0), []).extend(_spheres(scene, each))
-        places.append(list(range(len(groups), len(groups) + len(by_node))))
-        groups += [{"node": node, "colliders": spheres} for node, spheres in by_node.items()]
-    skeleton, swinging = scene.avatar.skeleton, {joint.bone for chain in springs.chains for joint in chain.joints}
-    roots: list[tuple[Json, list[int]]] = []
+    """All below a root swings, so only the uppermost chains are listed. Neighbours with equal settings share them."""
+    collider_groups, group_indices = _collider_groups(scene, springs)
+    skeleton = scene.avatar.skeleton
+    swinging = _swinging_bones(springs)
+    bone_groups: list[Json] = []
+    last_settings = None
     for chain in springs.chains:
-        line = [scene.bones[joint.bone] for joint in chain.joints] + (
-            [end_node(scene, chain)] if chain.tail or chain.tip else []
+        _put_first_among_siblings(scene, chain)
+        root = chain.joints[0].bone
+        ancestors = skeleton.ancestors(skeleton.names.index(root))
+        if any(skeleton.names[bone] in swinging for bone in ancestors):
+            continue
+        settings = _mean_settings(scene, chain)
+        settings["colliderGroups"] = [index for group in chain.groups for index in group_indices[group]]
+        if settings != last_settings:
+            bone_groups.append(settings | {"bones": []})
+            last_settings = settings
+        bone_groups[-1]["bones"].append(scene.bones[root])
+    return {"boneGroups": bone_groups, "colliderGroups": collider_groups}
+
+
+def _collider_groups(scene: SceneWriter, springs: Springs) -> tuple[list[Json], list[range]]:
+    """The file's groups, which have one node each; and those that each of the avatar's groups has become."""
+    entries: list[Json] = []
+    indices = []
+    for group in springs.groups:
+        spheres_by_node: dict[int, list[Json]] = {}
+        for index in group.colliders:
+            collider = springs.colliders[index]
+            node = scene.bones.get(collider.bone, 0)
+            spheres_by_node.setdefault(node, []).extend(_spheres(scene, collider))
+        first = len(entries)
+        entries += [{"node": node, "colliders": spheres} for node, spheres in spheres_by_node.items()]
+        indices.append(range(first, len(entries)))
+    return entries, indices
+
+
+def _put_first_among_siblings(scene: SceneWriter, chain: Chain) -> None:
+    """In VRM 0.x, a swinging bone points at its first child."""
+    nodes = [scene.bones[joint.bone] for joint in chain.joints]
+    if chain.tail or chain.tip:
+        nodes.append(ensure_end_node(scene, chain))
+    for node in nodes:
+        children = scene.node(node).get("children", [])
+        children.sort(key=lambda child: child not in nodes)
+
+
+def _mean_settings(scene: SceneWriter, chain: Chain) -> Json:
+    of_joints = [(joint.stiffness, joint.gravity, joint.drag, joint.radius) for joint in chain.joints]
+    stiffness, gravity, drag, radius = np.mean(of_joints, axis=0).tolist()
+    return (
+        {"comment": chain.name}
+        | json_object(
+            stiffiness=stiffness,  # as VRM 0.x spells it
+            gravityPower=gravity,
+            gravityDir=_to_unity(TO_Y_UP[:3, :3] @ chain.joints[0].gravity_direction),
+            dragForce=drag,
+            center=scene.bones.get(chain.centre, -1),
+            hitRadius=radius,
         )
-        for node in line:
-            scene.node(node).get("children", []).sort(key=lambda child, line=line: child not in line)
-        if not any(
-            skeleton.names[bone] in swinging for bone in skeleton.ancestors(skeleton.names.index(chain.joints[0].bone))
-        ):
-            settings = _settings(scene, chain) | {
-                "colliderGroups": [place for group in chain.groups for place in places[group]]
-            }
-            roots += [] if roots and roots[-1][0] == settings else [(settings, [])]
-            roots[-1][1].append(line[0])
-    return {"boneGroups": [settings | {"bones": bones} for settings, bones in roots], "colliderGroups": groups}
-
-
-def _settings(scene: SceneWriter, chain: Chain) -> Json:
-    stiffness, gravity, drag, radius = np.mean(
-        [(j.stiffness, j.gravity, j.drag, j.radius) for j in chain.joints], axis=0
-    ).tolist()
-    return {"comment": chain.name} | stated(
-        stiffiness=stiffness,
-        gravityPower=gravity,
-        gravityDir=_to_unity(TO_Y_UP[:3, :3] @ chain.joints[0].gravity_direction),
-        dragForce=drag,
-        center=scene.bones.get(chain.centre, -1),
-        hitRadius=radius,
     )
 
 
 def _spheres(scene: SceneWriter, collider: Collider) -> list[Json]:
+    """A capsule becomes a row of them, about one radius apart."""
     if collider.shape == "plane" or collider.inside:
         return []
-    start, end = (scene.local_point(collider.bone, each) for each in (collider.start, collider.end))
-    count = min(_MOST_SPHERES, 1 + int(np.ceil(length(end - start) / max(collider.radius, 1e-3) - 1e-6)))
-    return [stated(offset=_to_unity(centre), radius=collider.radius) for centre in np.linspace(start, end, count)]
-
-
-def _material(scene: SceneWriter, material: Material) -> Json:
-    entry: Json = {"name": material.name, "shader": "VRM_USE_GLTFSHADER", "renderQueue": -1}
-    entry |= {name: {} for name in ("floatProperties", "vectorProperties", "textureProperties", "keywordMap", "tagMap")}
-    if not (toon := material.toon):
-        return entry
-    blend = {"opaque": 0, "mask": 1, "blend": 2 + toon.writes_depth}[material.alpha_mode]
-    blur, outline = 2 * (1 - toon.toony), list(OLD_OUTLINES).index(toon.outline)
-    shift = -toon.shading_shift - blur / 2
-    floats = {
-        "_Cutoff": material.cutoff,
-        "_BumpScale": material.normal_strength,
-        "_ReceiveShadowRate": 1,
-        "_ShadingGradeRate": 1,
-        "_ShadeShift": shift,
-        "_ShadeToony": 1 - blur / max(1 - shift, 1e-6),
-        "_LightColorAttenuation": 0,
-        "_IndirectLightIntensity": 1 - toon.gi_equalisation,
-        "_RimLightingMix": toon.rim_lighting,
-        "_RimFresnelPower": toon.rim_power,
-        "_RimLift": toon.rim_lift,
-        "_OutlineWidth": toon.outline_width * OLD_OUTLINES[toon.outline],
-        "_OutlineScaledMaxDistance": 1,
-        "_OutlineLightingMix": toon.outline_lighting,
-        "_OutlineWidthMode": outline,
-        "_OutlineColorMode": 1,
-        "_OutlineCullMode": 1,
-        "_UvAnimScrollX": toon.scroll_u,
-        "_UvAnimScrollY": -toon.scroll_v,
-        "_UvAnimRotation": toon.spin / (2 * np.pi),
-        "_MToonVersion": 38,
-        "_DebugMode": 0,
-        "_BlendMode": blend,
-        "_CullMode": 2 * material.culled,
-        "_SrcBlend": 5 if blend > 1 else 1,
-        "_DstBlend": 10 if blend > 1 else 0,
-        "_ZWrite": int(blend != 2),
-        "_AlphaToMask": int(blend == 1),
-    }
-    colours = {
-        "_Color": material.colour,
-        "_ShadeColor": toon.shade,
-        "_RimColor": toon.rim,
-        "_OutlineColor": toon.outline_colour,
-    }
-    vectors = {
-        name: (*to_srgb(np.array(colour)), material.alpha if name == "_Color" else 1.0)
-        for name, colour in colours.items()
-    }
-    lead = next(iter(material.surface_maps.values()), Map(0))
-    maps = {name: texture for role, name in OLD_TEXTURES.items() if (texture := material.maps.get(role))}
-    maps |= {"_MainTex": material.maps["alpha"]} if "alpha" in material.maps else {}
-    keywords = {
-        "_ALPHATEST_ON": blend == 1,
-        "_ALPHABLEND_ON": blend > 1,
-        "_NORMALMAP": "normal" in material.maps,
-        "MTOON_OUTLINE_WIDTH_WORLD": outline == 1,
-        "MTOON_OUTLINE_WIDTH_SCREEN": outline == 2,
-        "MTOON_OUTLINE_COLOR_MIXED": outline > 0,
-    }
-    return entry | {
-        "shader": "VRM/MToon",
-        "renderQueue": _QUEUES[blend] + toon.queue_offset * (blend > 1),
-        "floatProperties": stated(**floats),
-        "vectorProperties": stated(
-            **vectors, _EmissionColor=(*material.emission, 1.0), _MainTex=(*lead.offset, *lead.scale)
-        ),
-        "textureProperties": {
-            name: scene.materials.texture(scene.avatar.images[t.image], t) for name, t in maps.items()
-        },
-        "keywordMap": {name: True for name, is_on in keywords.items() if is_on},
-        "tagMap": {"RenderType": ("Opaque", "TransparentCutout", "Transparent", "Transparent")[blend]},
-    }
+    start = scene.local_point(collider.bone, collider.start)
+    end = scene.local_point(collider.bone, collider.end)
+    spacing = max(collider.radius, _LEAST_SPACING_METRES)
+    gaps = int(np.ceil(length(end - start) / spacing - _ROUNDING_SLACK))
+    centres = np.linspace(start, end, min(_MOST_SPHERES, 1 + gaps))
+    return [json_object(offset=_to_unity(centre), radius=collider.radius) for centre in centres]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from ...core.errors import require
 from ...core.report import Report
@@ -12,69 +13,108 @@ from ...model.components.humanoid_map import HumanoidMap
 from ...model.components.vrm_origin import VrmOrigin
 from ..gltf import claims
 from ..gltf.document import Document, DracoDecoder
-from ..gltf.entries import Entry
+from ..gltf.entries import LONGEST_NAME, Entry
 from ..gltf.nodes import Nodes
-from ..gltf.reading import finished, naming_faults, read_scene
+from ..gltf.reading import Scene, finished, naming_faults, read_scene
 from ..units import with_unit_by_size
 from . import animation, licence, new_reading, old_reading
 from .terms import OLD_BONES
+
+_ROLES_OF_OLD_BONES = {old: new for new, old in OLD_BONES.items()}
 
 
 def decode(data: bytes, path: Path, report: Report, draco: DracoDecoder | None = None) -> Avatar:
     with naming_faults(path):
         document = Document(data, path, draco)
         claims.check(document)
-        root, nodes = document.root, Nodes(document)
-        new, old, clip = map(root.extension, ("VRMC_vrm", "VRM", "VRMC_vrm_animation"))
-        if not (vrm := new or old or clip):
-            return with_unit_by_size(finished(new_reading.with_toon(read_scene(nodes, report))))
-        roles = _roles(vrm.table("humanoid"), nodes, is_old=vrm is old, may_lack=vrm is clip)
-        named = (
-            set()
-            if vrm is clip
-            else old_reading.named_nodes(vrm, nodes)
-            if vrm is old
-            else new_reading.named_nodes(nodes)
-        )
-        parts = {node for node in nodes.below(roles.values()) if "mesh" not in nodes.entries[node]}
-        bones = {*roles.values(), *named, *(parts - nodes.above(roles.values()) if vrm is clip else parts)}
-        nodes.order = nodes.below(nodes.tops_of([*nodes.order, *sorted(bones)]))
-        scene = read_scene(nodes, report, bones)
-        humanoid = HumanoidMap({role: scene.rig.names[node] for role, node in roles.items()})
-        scene = replace(scene, avatar=scene.avatar.with_components(humanoid, VrmOrigin(0 if vrm is old else 1)))
-        if vrm is clip:
-            return finished(animation.with_acting(scene, vrm, path.stem))
-        avatar = (old_reading if vrm is old else new_reading).with_components(scene, vrm)
-        terms = licence.terms_of(vrm.table("meta").values)
-        terms |= (
-            {}
-            if licence.are_a_vrms(terms)
-            else {"allowedUserName": "OnlyAuthor"}
-            if vrm is old
-            else {"licenseUrl": licence.LICENCE_URL}
-        )
-        name = (terms.get("name") or terms.get("title") or path.stem)[:200]
-        return finished(replace(avatar, name=name).with_components(Credits(terms)))
+        nodes = Nodes(document)
+        new, old, clip = map(document.root.extension, ("VRMC_vrm", "VRM", "VRMC_vrm_animation"))
+        if new:
+            return finished(_read_new(new, nodes, report))
+        if old:
+            return finished(_read_old(old, nodes, report))
+        if clip:
+            return finished(_read_animation(clip, nodes, report))
+        avatar = new_reading.with_toon(read_scene(nodes, report))
+        return with_unit_by_size(finished(avatar))
 
 
-def _roles(humanoid: Entry, nodes: Nodes, *, is_old: bool, may_lack: bool) -> dict[str, int]:
-    if is_old:
-        renamed = {old: new for new, old in OLD_BONES.items()}
-        entries = {renamed.get(name := each.text("bone"), name): each for each in humanoid.rows("humanBones")}
-    else:
-        entries = {role: humanoid.table("humanBones", role) for role in humanoid.table("humanBones")}
-        if any(role.endswith("ThumbIntermediate") for role in entries):  # as in some betas
-            entries = {
-                {old: new for new, old in OLD_BONES.items()}.get(role, role): each for role, each in entries.items()
-            }
-    roles = {
-        role: node
-        for role, each in entries.items()
-        if role in PARENTS and (node := each.index("node", "nodes")) is not None
-    }
+def _read_new(vrm: Entry, nodes: Nodes, report: Report) -> Avatar:
+    roles = _checked_roles(_new_human_bones(vrm), nodes)
+    other_bones = new_reading.named_nodes(nodes) | _body_nodes(roles, nodes)
+    scene = _read_humanoid(nodes, report, roles, other_bones, version=1)
+    avatar = new_reading.with_components(scene, vrm)
+    return _with_meta(avatar, vrm, nodes.document.path, strictest={"licenseUrl": licence.LICENCE_URL})
+
+
+def _read_old(vrm: Entry, nodes: Nodes, report: Report) -> Avatar:
+    roles = _checked_roles(_old_human_bones(vrm), nodes)
+    other_bones = old_reading.named_nodes(vrm, nodes) | _body_nodes(roles, nodes)
+    scene = _read_humanoid(nodes, report, roles, other_bones, version=0)
+    avatar = old_reading.with_components(scene, vrm)
+    return _with_meta(avatar, vrm, nodes.document.path, strictest={"allowedUserName": "OnlyAuthor"})
+
+
+def _read_animation(vrm: Entry, nodes: Nodes, report: Report) -> Avatar:
+    roles = _checked_roles(_new_human_bones(vrm), nodes, may_lack_some=True)
+    other_bones = _body_nodes(roles, nodes) - nodes.above(roles.values())
+    scene = _read_humanoid(nodes, report, roles, other_bones, version=1)
+    return animation.with_acting(scene, vrm, nodes.document.path.stem)
+
+
+def _read_humanoid(
+    nodes: Nodes, report: Report, roles: dict[str, int], other_bones: set[int], version: Literal[0, 1]
+) -> Scene:
+    bones = {*roles.values(), *other_bones}
+    nodes.order = nodes.whole_trees([*nodes.order, *sorted(bones)])  # the scene may leave some out
+    scene = read_scene(nodes, report, bones)
+    humanoid = HumanoidMap({role: scene.rig.names[node] for role, node in roles.items()})
+    return replace(scene, avatar=scene.avatar.with_components(humanoid, VrmOrigin(version)))
+
+
+def _body_nodes(roles: dict[str, int], nodes: Nodes) -> set[int]:
+    """All at and below the humanoid's bones, apart from meshes."""
+    return {node for node in nodes.below(roles.values()) if "mesh" not in nodes.entries[node]}
+
+
+def _with_meta(avatar: Avatar, vrm: Entry, path: Path, strictest: dict[str, str]) -> Avatar:
+    """With its name and credits. A meta that names no licence gets the `strictest` terms of its version."""
+    terms = licence.terms_of(vrm.table("meta").values)
+    if not licence.are_a_vrms(terms):
+        terms |= strictest
+    name = terms.get("name") or terms.get("title") or path.stem
+    return replace(avatar, name=name[:LONGEST_NAME]).with_components(Credits(terms))
+
+
+def _new_human_bones(vrm: Entry) -> dict[str, Entry]:
+    """By their role."""
+    table = vrm.table("humanoid", "humanBones")
+    bones = {name: table.table(name) for name in table}
+    if any(name.endswith("ThumbIntermediate") for name in bones):  # as in some betas
+        return {_ROLES_OF_OLD_BONES.get(name, name): entry for name, entry in bones.items()}
+    return bones
+
+
+def _old_human_bones(vrm: Entry) -> dict[str, Entry]:
+    """By their role."""
+    bones = {}
+    for entry in vrm.table("humanoid").rows("humanBones"):
+        name = entry.text("bone")
+        bones[_ROLES_OF_OLD_BONES.get(name, name)] = entry
+    return bones
+
+
+def _checked_roles(human_bones: dict[str, Entry], nodes: Nodes, *, may_lack_some: bool = False) -> dict[str, int]:
+    """The node of each role that we know."""
+    roles = {}
+    for role, entry in human_bones.items():
+        node = entry.index("node", "nodes") if role in PARENTS else None
+        if node is not None:
+            roles[role] = node
     lacking = [role for role in VRM_BONES[1] if role not in roles]
-    require(not lacking or (may_lack and roles), f"its humanoid lacks the required bones {', '.join(lacking)}")
+    require(not lacking or (may_lack_some and roles), f"its humanoid lacks the required bones {', '.join(lacking)}")
+    first_roles: dict[int, str] = {}
     for role, node in roles.items():
-        first = next(other for other in roles if roles[other] == node)
+        first = first_roles.setdefault(node, role)
         require(first == role, f'its humanoid has the node "{nodes.name(node)}" as both {first} and {role}')
     return roles

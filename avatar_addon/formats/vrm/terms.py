@@ -2,15 +2,22 @@
 
 import numpy as np
 
-from ...humanoid.roles import SIDES
-
 HALF_TURN = np.diag([-1.0, -1.0, 1.0])
-"""Version 0 faces the other way."""
+"""(3, 3) about the avatar's Z, since version 0 faces the other way."""
+EYES_FROM_HEAD = (0, 0.06, 0)
+"""Metres in the head's space, with Y up, for a file or an avatar that does not say."""
+DEFAULT_GAZE_DEGREES = 90
+DEFAULT_GAZE_OUTPUTS = {"bone": 10, "expression": 1}
+"""For each kind of gaze: degrees, or a weight. The schema has no defaults for gaze; these are UniVRM's."""
+OLD_FULL_WEIGHT = 100.0
+"""Version 0 states a shape key's weight in per cent."""
 OLD_BONES = {
-    side + new: side + old
-    for side in SIDES
-    for new, old in (("ThumbMetacarpal", "ThumbProximal"), ("ThumbProximal", "ThumbIntermediate"))
+    "leftThumbMetacarpal": "leftThumbProximal",
+    "leftThumbProximal": "leftThumbIntermediate",
+    "rightThumbMetacarpal": "rightThumbProximal",
+    "rightThumbProximal": "rightThumbIntermediate",
 }
+"""This and the other OLD_ tables go from our name, which is mostly version 1's, to version 0's."""
 OLD_PRESETS = {
     "aa": "a",
     "ih": "i",
@@ -50,7 +57,9 @@ OLD_TEXTURES = {
 OLD_OUTLINES = {"none": 100, "worldCoordinates": 100, "screenCoordinates": 200}
 """In the order of version 0's numbers for them, with how much wider it states an outline."""
 RANGES = {"inner": "HorizontalInner", "outer": "HorizontalOuter", "down": "VerticalDown", "up": "VerticalUp"}
+"""By the field of `Gaze`: how the name of that range ends in both versions."""
 OVERRIDES = {"override_mouth": "overrideMouth", "override_blink": "overrideBlink", "override_look_at": "overrideLookAt"}
+"""By the field of `Expression`."""
 TOON_FACTORS = {
     "shade": "shadeColorFactor",
     "shading_shift": "shadingShiftFactor",
@@ -68,6 +77,7 @@ TOON_FACTORS = {
     "scroll_v": "uvAnimationScrollYSpeedFactor",
     "spin": "uvAnimationRotationSpeedFactor",
 }
+"""By the field of `Toon`."""
 TOON_TEXTURES = {
     "shade": ("shadeMultiplyTexture", "rgb"),
     "shading_shift": ("shadingShiftTexture", "r"),
@@ -77,8 +87,6 @@ TOON_TEXTURES = {
     "uv_mask": ("uvAnimationMaskTexture", "b"),
 }
 """By role: the field, and the channel that is read."""
-AXES = {
-    sign + axis: scale * np.eye(3)["XYZ".index(axis)]
-    for sign, scale in (("Positive", 1), ("Negative", -1))
-    for axis in "XYZ"
-}
+_X, _Y, _Z = np.eye(3)
+AXES = {"PositiveX": _X, "PositiveY": _Y, "PositiveZ": _Z, "NegativeX": -_X, "NegativeY": -_Y, "NegativeZ": -_Z}
+"""(3,) each, in a node's space."""
