@@ -1,18 +1,36 @@
 """The container: items in `meta`, one track of timed metadata, and perhaps a video beside it."""
 
 import struct
-from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain, pairwise
+from dataclasses import dataclass, replace
 
 from ...core.errors import require
-from .boxes import Reader, box, child, children, full_box
+from .boxes import FULL_HEADER_BYTES, HEADER, Reader, box, child, children, full_box, handler_box, required
 from .kinds import FIRST_BOXES
+from .tracks import (
+    IDENTITY_MATRIX,
+    ONE_16_16,
+    TIMESCALE,
+    Track,
+    VideoTrack,
+    read_samples,
+    read_track,
+    sample_sizes,
+    track_box,
+    uri_entry,
+)
 
-_TIMESCALE = 1000
-_MATRIX = struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30)
-_UNDETERMINED_LANGUAGE = 0x55C4
-_MOST_ENTRIES = 1 << 20
-_ON_THE_WAY_TO_OFFSETS = {"mdia", "minf", "stbl"}
+PRIMARY_ITEM = 1
+_BRANDS = b"isom\0\0\0\0isomiso2mp42"
+"""The major one, its version, and the compatible ones."""
+_FULL_VOLUME = 256
+_LOCATION_FIELD_SIZES = b"\x44\0"
+"""Four bits each, in bytes: offsets and lengths have 4, and base offsets and indices none."""
+_LOCATION = struct.Struct(">HHHII")
+"""An item's number, its data reference, its count of extents, and the offset and length of the one that it has."""
+_THIS_FILE = 0
+_UNPROTECTED = 0
+_IN_FILE, _IN_IDAT = range(2)
+"""An item's construction method."""
 
 
 @dataclass(frozen=True)
@@ -25,192 +43,145 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Track:
-    uri: str
-    configuration: bytes
-    samples: list[bytes]
-    seconds: list[float] = field(default_factory=list)
-    ranks: list[int] = field(default_factory=list)
-    """Of the samples, ascending."""
-
-
-@dataclass(frozen=True)
 class Contents:
     items: dict[int, bytes]
-    """By their number. Item 1 is the primary one."""
+    """By their number."""
     tracks: list[Track]
     video_bytes: int
 
 
 def write(items: list[Item], track: Track | None, video: bytes = b"") -> bytes:
     """Items are numbered from 1. `video` is a whole MP4, whose picture track is copied."""
-    pieces = [*(item.data for item in items), *(track.samples if track else ())]
-    ranks = [*(item.rank for item in items), *((track.ranks or [0] * len(track.samples)) if track else ())]
-    order = sorted(range(len(pieces)), key=ranks.__getitem__)
-    payload = [pieces[index] for index in order]
-    places = dict(zip(order, accumulate(map(len, payload), initial=0), strict=False))
-    guest = _Guest(video) if video else None
-    timescale = guest.timescale if guest else _TIMESCALE
-    if guest and track:  # players take the longest track for the film's length
-        each = guest.duration * _TIMESCALE // timescale // len(track.samples)
-        track = replace(track, seconds=[each / _TIMESCALE] * len(track.samples))
+    pieces = [item.data for item in items]
+    ranks = [item.rank for item in items]
+    if track:
+        pieces += track.samples
+        ranks += track.ranks or [0] * len(track.samples)
+    order = sorted(range(len(pieces)), key=lambda index: ranks[index])
+    video_track = VideoTrack(video) if video else None
+    if video_track:
+        order.append(len(pieces))
+        pieces.append(video_track.media)
+        if track:
+            track = _as_long_as(video_track, track)
 
-    def header(start: int) -> bytes:
-        starts = [start + places[index] for index in range(len(pieces))]
-        tracks = [_track(track, starts[len(items) :], timescale)] if track else []
-        tracks += [guest.track(len(tracks) + 1, start + sum(map(len, payload)))] if guest else []
-        duration = guest.duration if guest else sum(_durations(track)) if track else 0
-        times = struct.pack(">8xIIIH10x", timescale, duration, 1 << 16, 256)
-        movie = full_box("mvhd", times, _MATRIX, struct.pack(">24xI", len(tracks) + 1))
-        return box("ftyp", b"isom\0\0\0\0isomiso2mp42") + _meta(items, starts) + box("moov", movie, *tracks)
-
-    return header(len(header(0)) + 8) + box("mdat", *payload, guest.media if guest else b"")
-
-
-def _handler(kind: bytes) -> bytes:
-    return full_box("hdlr", struct.pack(">4x4s13x", kind))
-
-
-def _meta(items: list[Item], starts: list[int]) -> bytes:
-    places, entries = [], []
-    for number, item in enumerate(items, 1):
-        places.append(struct.pack(">HHHII", number, 0, 1, starts[number - 1], len(item.data)))
-        words = "\0".join(["", item.mime, item.encoding, ""])  # mp4box.js reads the encoding, though it is optional
-        entries.append(full_box("infe", struct.pack(">HH4s", number, 0, b"mime"), words.encode(), version=2))
-    count = struct.pack(">H", len(items))
-    locations = full_box("iloc", b"\x44\0", count, *places)
-    return full_box("meta", _handler(b"null"), full_box("pitm", b"\0\1"), locations, full_box("iinf", count, *entries))
-
-
-def _durations(track: Track) -> list[int]:
-    return [min(max(1, round(seconds * _TIMESCALE)), 2**31 // len(track.seconds)) for seconds in track.seconds]
-
-
-def _track(track: Track, starts: list[int], movie_timescale: int) -> bytes:
-    def table(kind: str, *numbers: int) -> bytes:
-        return full_box(kind, struct.pack(f">{len(numbers)}I", *numbers))
-
-    durations, count = _durations(track), len(track.samples)
-    firsts = [n for n in range(count) if not n or starts[n] != starts[n - 1] + len(track.samples[n - 1])]
-    chunks = [(chunk, end - first, 1) for chunk, (first, end) in enumerate(pairwise([*firsts, count]), 1)]
-    entry = [struct.pack(">6xH", 1), full_box("uri ", track.uri.encode(), b"\0"), full_box("uriI", track.configuration)]
-    tables = [
-        full_box("stsd", struct.pack(">I", 1), box("urim", *entry)),
-        table("stts", count, *(number for duration in durations for number in (1, duration))),
-        table("stsc", len(chunks), *chain(*chunks)),
-        table("stsz", 0, count, *map(len, track.samples)),
-        table("stco", len(firsts), *(starts[first] for first in firsts)),
-    ]
-    sources = box("dinf", full_box("dref", struct.pack(">I", 1), full_box("url ", flags=1)))
-    times = full_box("mdhd", struct.pack(">8xIIH2x", _TIMESCALE, sum(durations), _UNDETERMINED_LANGUAGE))
-    media = box("mdia", times, _handler(b"meta"), box("minf", full_box("nmhd"), sources, box("stbl", *tables)))
-    header = struct.pack(">8xI4xI16x", 1, sum(durations) * movie_timescale // _TIMESCALE)
-    return box("trak", full_box("tkhd", header, _MATRIX, bytes(8), flags=3), media)
-
-
-class _Guest:
-    """The first track of a video file. Its movie's timescale becomes ours, since the track counts in that."""
-
-    def __init__(self, data: bytes) -> None:
-        whole = memoryview(data)
-        self.media = bytes(Reader(child(whole, "mdat")).rest())
-        self._start, self._body = data.index(self.media), Reader(child(whole, "moov", "trak")).rest()
-        header = Reader(child(whole, "moov", "mvhd"))
-        self.timescale, self.duration = header.take(">16xIQ" if header.version() else ">8xII")
-
-    def track(self, number: int, start: int) -> bytes:
-        def moved(kind: str, body: memoryview) -> bytes:
-            if kind in _ON_THE_WAY_TO_OFFSETS or kind == "trak":
-                return box(kind, *(moved(*inner) for inner in children(body)))
-            if kind == "tkhd":
-                at = 20 if body[0] else 12  # version 1 has longer dates
-                return box(kind, bytes(body[:at]), struct.pack(">I", number), bytes(body[at + 4 :]))
-            if kind == "stco":
-                offsets = (
-                    struct.pack(">I", max(0, o + start - self._start)) for (o,) in struct.iter_unpack(">I", body[8:])
-                )
-                return box(kind, bytes(body[:8]), *offsets)
-            return box(kind, bytes(body))
-
-        return moved("trak", self._body)
+    # The headers come first and hold the places of the data. Shifting all places does not change their length.
+    header_bytes = len(_headers(items, track, video_track, _starts(pieces, order, 0)))
+    starts = _starts(pieces, order, header_bytes + HEADER.size)
+    return _headers(items, track, video_track, starts) + box("mdat", *(pieces[index] for index in order))
 
 
 def read(data: bytes) -> Contents:
     """Also reads the file as another muxer has rearranged it."""
     whole = memoryview(data)
     require(data[4:8] in FIRST_BOXES, "it is not an MP4 file")
-    top = dict(reversed(list(children(whole))))
+    top: dict[str, memoryview] = {}
+    for kind, body in children(whole):
+        top.setdefault(kind, body)
     require("moov" in top, "it is cut short")
     tracks: list[Track] = []
     video_bytes = 0
-    for media in (child(body, "mdia") for kind, body in children(top["moov"]) if kind == "trak"):
-        (handler,), tables = Reader(child(media, "hdlr")).take(">8x4s"), child(media, "minf", "stbl")
-        entry = child(Reader(child(tables, "stsd")).rest()[8:], "urim")
+    for kind, body in children(top["moov"]):
+        if kind != "trak":
+            continue
+        (handler,) = Reader(child(body, "mdia", "hdlr")).take(">8x4s")
+        tables = child(body, "mdia", "minf", "stbl")
+        entry = uri_entry(tables)
         if handler == b"vide":
-            video_bytes += sum(_sizes(tables))
+            video_bytes += sum(sample_sizes(tables))
         elif entry is not None and not tracks:
-            uri, configuration = (bytes(Reader(child(entry[8:], kind)).rest()[4:]) for kind in ("uri ", "uriI"))
-            tracks.append(Track(uri.rstrip(b"\0").decode("latin-1"), configuration, _samples(whole, tables)))
-    extents = item_extents(whole, top["meta"][4:]) if "meta" in top else {}
-    return Contents({number: b"".join(parts) for number, parts in extents.items()}, tracks, video_bytes)
+            tracks.append(read_track(whole, tables, entry))
+    extents = item_extents(whole, top["meta"][FULL_HEADER_BYTES:]) if "meta" in top else {}
+    items = {number: b"".join(parts) for number, parts in extents.items()}
+    return Contents(items, tracks, video_bytes)
 
 
 def video_frames(data: bytes) -> int:
     """Of the first track. All of them must be there."""
     whole = memoryview(data)
-    list(children(whole))
-    return len(_samples(whole, child(whole, "moov", "trak", "mdia", "minf", "stbl")))
-
-
-def _count(reader: Reader, size: int = 4) -> int:
-    count = reader.number(size)
-    require(count <= _MOST_ENTRIES, "a table is too long")
-    return count
+    list(children(whole))  # refuses a file whose last box is cut short
+    return len(read_samples(whole, child(whole, "moov", "trak", "mdia", "minf", "stbl")))
 
 
 def item_extents(whole: memoryview, meta: memoryview) -> dict[int, list[memoryview]]:
-    """The pieces of the file that make up each item, by its number."""
-    if child(meta, "iloc") is None:
+    """The pieces of the file that make up each item, by its number. `meta` is the boxes inside that box."""
+    locations = child(meta, "iloc")
+    if locations is None:
         return {}
-    reader, items, total = Reader(child(meta, "iloc")), {}, 0
-    version, widths = reader.version(), reader.number(2)
-    offset_size, length_size, base_size, index_size = (widths >> shift & 15 for shift in (12, 8, 4, 0))
-    for _ in range(_count(reader, 4 if version == 2 else 2)):
-        number, method = reader.number(4 if version == 2 else 2), reader.number(2 if version else 0) & 15
-        require(method < 2, "an item is made of other items, which is not read")
-        store = Reader(child(meta, "idat")).rest() if method else whole
-        reader.number(2)
-        base, parts = reader.number(base_size), []
+    reader = Reader(locations)
+    version = reader.version()
+    offset_bytes, length_bytes = divmod(reader.number(1), 16)
+    base_bytes, index_bytes = divmod(reader.number(1), 16)
+    number_bytes = 4 if version == 2 else 2
+    items = {}
+    total_bytes = 0
+    for _ in range(reader.count(number_bytes)):
+        number = reader.number(number_bytes)
+        method = reader.number(2) & 0xF if version else _IN_FILE
+        require(method in {_IN_FILE, _IN_IDAT}, "an item is made of other items, which is not read")
+        store = required(child(meta, "idat")) if method == _IN_IDAT else whole
+        reader.skip(2)  # its data reference
+        base = reader.number(base_bytes)
+        extents = []
         for _ in range(reader.number(2)):
-            reader.number(index_size if version else 0)
-            start, size = base + reader.number(offset_size), reader.number(length_size)
-            size = size or max(1, len(store) - start)  # none stands for all that follows
-            total += size
-            require(start + size <= len(store) and total <= len(whole), "it is cut short")
-            parts.append(store[start : start + size])
-        items[number] = parts
+            if version:
+                reader.skip(index_bytes)
+            start = base + reader.number(offset_bytes)
+            size = reader.number(length_bytes) or max(1, len(store) - start)  # none stands for all that follows
+            total_bytes += size
+            require(start + size <= len(store) and total_bytes <= len(whole), "it is cut short")
+            extents.append(store[start : start + size])
+        items[number] = extents
     return items
 
 
-def _sizes(tables: memoryview | None) -> list[int]:
-    reader = Reader(child(tables, "stsz"))
-    (same,), count = reader.take(">4xI"), _count(reader)
-    return [same] * count if same else list(reader.take(f">{count}I"))
+def _as_long_as(video: VideoTrack, track: Track) -> Track:
+    """Players take the longest track for the film's length."""
+    ticks = video.duration * TIMESCALE // video.timescale
+    sample_ticks = ticks // len(track.samples)
+    return replace(track, seconds=[sample_ticks / TIMESCALE] * len(track.samples))
 
 
-def _samples(whole: memoryview, tables: memoryview | None) -> list[bytes]:
-    sizes, wide = _sizes(tables), child(tables, "co64")
-    chunks, runs = Reader(child(tables, "stco") if wide is None else wide), Reader(child(tables, "stsc"))
-    chunks.version()
-    runs.version()
-    starts = chunks.take(f">{_count(chunks)}{'I' if wide is None else 'Q'}")
-    per_chunk = dict(runs.take(">II4x") for _ in range(_count(runs)))
-    require(sum(sizes) <= len(whole), "it is cut short")
-    samples: list[bytes] = []
-    count = 0
-    for chunk, start in enumerate(starts, 1):
-        count = per_chunk.get(chunk, count)
-        for size in sizes[len(samples) : len(samples) + count]:
-            require(start + size <= len(whole), "it is cut short")
-            samples.append(bytes(whole[start : (start := start + size)]))
-    return samples
+def _starts(pieces: list[bytes], order: list[int], place: int) -> list[int]:
+    """Where each piece begins, when they lie end to end in that order from that place on."""
+    starts = [0] * len(pieces)
+    for index in order:
+        starts[index] = place
+        place += len(pieces[index])
+    return starts
+
+
+def _headers(items: list[Item], track: Track | None, video: VideoTrack | None, starts: list[int]) -> bytes:
+    """All before `mdat`. `starts` are the places of the items, then of the samples, and last of the video's media."""
+    timescale = video.timescale if video else TIMESCALE
+    duration = 0
+    tracks = []
+    if track:
+        duration = sum(track.sample_ticks)
+        sample_starts = starts[len(items) : len(items) + len(track.samples)]
+        tracks.append(track_box(track, sample_starts, timescale))
+    if video:
+        duration = video.duration
+        tracks.append(video.box_for(len(tracks) + 1, starts[-1]))
+    playback = struct.pack(">8xIIIH10x", timescale, duration, ONE_16_16, _FULL_VOLUME)  # the third is the speed
+    next_track_number = struct.pack(">24xI", len(tracks) + 1)
+    movie_header = full_box("mvhd", playback, IDENTITY_MATRIX, next_track_number)
+    return box("ftyp", _BRANDS) + _meta_box(items, starts) + box("moov", movie_header, *tracks)
+
+
+def _meta_box(items: list[Item], starts: list[int]) -> bytes:
+    locations = []
+    entries = []
+    for number, item in enumerate(items, PRIMARY_ITEM):
+        locations.append(_LOCATION.pack(number, _THIS_FILE, 1, starts[number - PRIMARY_ITEM], len(item.data)))
+        identity = struct.pack(">HH4s", number, _UNPROTECTED, b"mime")
+        texts = f"\0{item.mime}\0{item.encoding}\0"  # no name; mp4box.js reads the encoding, though it is optional
+        entries.append(full_box("infe", identity, texts.encode(), version=2))
+    count = struct.pack(">H", len(items))
+    return full_box(
+        "meta",
+        handler_box(b"null"),
+        full_box("pitm", struct.pack(">H", PRIMARY_ITEM)),
+        full_box("iloc", _LOCATION_FIELD_SIZES, count, *locations),
+        full_box("iinf", count, *entries),
+    )

@@ -1,12 +1,12 @@
 """Tell apart the things that end in .mp4, from the heads of their boxes alone."""
 
-import struct
+import os
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
 from typing import BinaryIO
 
-from .boxes import box
+from .boxes import HEADER, LARGE_SIZE_BYTES, SIZE_FOLLOWS, box
 
 AVATAR_MIME = "model/x.avaport"
 SCENE_MIME = "model/x.avaport-scene"
@@ -14,7 +14,6 @@ FIRST_BOXES = {b"ftyp", b"moov", b"mdat", b"wide", b"free"}
 _MESSAGE_MARK = b"Avaport message"
 _OTHER_VIDEOS = (b"\x1a\x45\xdf\xa3", b"RIFF", b"FLV", b"OggS", b"\x30\x26\xb2\x75", b"\0\0\1\xba", b"G@", b"GIF8")
 """How Matroska, AVI, Flash video, Ogg, ASF, MPEG's two streams and GIF begin. All are found misnamed as .mp4."""
-_BOX_HEAD = struct.Struct(">I4s")
 _MOST_BOXES = 64
 _BYTES_READ_OF_A_BOX = 1 << 20
 
@@ -34,7 +33,7 @@ def marked_as_message(video: bytes) -> bytes:
 def kind_of(path: Path) -> Kind | None:
     """None for a file that is no media at all."""
     with path.open("rb") as file:
-        head = file.read(_BOX_HEAD.size)
+        head = file.read(HEADER.size)
         if head[4:] not in FIRST_BOXES:
             return Kind.VIDEO if head.startswith(_OTHER_VIDEOS) else None
         for name, body in _telling_boxes(file):
@@ -49,17 +48,17 @@ def kind_of(path: Path) -> Kind | None:
 
 def _telling_boxes(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
     """The name and the body of each `meta` and `free` box at the top. The file may be cut short."""
-    file_bytes = file.seek(0, 2)
+    file_bytes = file.seek(0, os.SEEK_END)
     start = 0
     for _ in range(_MOST_BOXES):
-        if start + _BOX_HEAD.size > file_bytes:
+        if start + HEADER.size > file_bytes:
             return
         file.seek(start)
-        size, name = _BOX_HEAD.unpack(file.read(_BOX_HEAD.size))
-        if size == 1:  # the size follows, in 64 bits
-            size = int.from_bytes(file.read(8), "big")
-        if size < _BOX_HEAD.size:
+        size, name = HEADER.unpack(file.read(HEADER.size))
+        if size == SIZE_FOLLOWS:
+            size = int.from_bytes(file.read(LARGE_SIZE_BYTES), "big")
+        if size < HEADER.size:
             return
         if name in {b"meta", b"free"}:
-            yield name, file.read(min(size - _BOX_HEAD.size, _BYTES_READ_OF_A_BOX))
+            yield name, file.read(min(size - HEADER.size, _BYTES_READ_OF_A_BOX))
         start += size

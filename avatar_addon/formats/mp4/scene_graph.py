@@ -23,7 +23,19 @@ from ..xml_text import Element, escape, parse, unescape
 from .schema import SCHEMAS, Attributes, Schema
 
 ROOT = "Avaport"
+_NO_STRETCH = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+_ERROR_DECIMALS = 3
+_NOISE_DECIMALS = 6
+
+# A reader refuses what lies beyond these.
 _LARGEST_NUMBER = 1e15
+_LEAST_FPS = 0.01
+_MOST_FPS = 30_000
+_LEAST_STRETCH_DETERMINANT = 1e-6
+_LARGEST_STRETCH = 1e4
+_LEAST_BONE_STEP = 1e-15
+_LARGEST_WEIGHT_TOTAL = (1 << 16) - 1
+_LARGEST_UV_ONE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -47,179 +59,288 @@ class SceneGraph:
 
 
 def encode(graph: SceneGraph) -> bytes:
-    avatar, skeleton, schema = graph.outline, graph.outline.skeleton, SCHEMAS[graph.version]
+    avatar = graph.outline
+    schema = SCHEMAS[graph.version]
     root = etree.Element(ROOT)
-    _set(root, version=graph.version, name=avatar.name, fps=avatar.fps, size=avatar.size, tolerance=graph.tolerance_mm)
-    _set(root, error=round(avatar.error_mm, 3), streams=graph.stream_sizes, crc=graph.checksums)
-    _set(root, metre=None if avatar.metre == metre_by_size(avatar) else avatar.metre)
-    stretch = None if np.array_equal(skeleton.stretch, np.eye(3)) else tuple(skeleton.stretch.ravel().tolist())
-    name = None if skeleton.name == avatar.name else skeleton.name
-    rig = _add(root, "Rig", name=name, bones=graph.bones, step=graph.bone_step, stretch=stretch)
-    for role, bone in avatar.roles.items():
-        _add(rig, "Role", name=role, bone=bone)
-    if grid := graph.grid:
-        element = _add(root, "Grid", step=grid.step, origin=grid.origin, mirror_axis=grid.mirror_axis)
-        _set(element, weight_total=grid.weight_total, uv_ones=grid.uv_ones)
+    _set(
+        root,
+        version=graph.version,
+        name=avatar.name,
+        fps=avatar.fps,
+        size=avatar.size,
+        tolerance=graph.tolerance_mm,
+        error=round(avatar.error_mm, _ERROR_DECIMALS),
+        streams=graph.stream_sizes,
+        crc=graph.checksums,
+        metre=None if avatar.metre == metre_by_size(avatar) else avatar.metre,
+        thumbnail=graph.has_thumbnail or None,
+        sketch=graph.sketch,
+    )
+    _add_rig(root, graph)
+    if graph.grid:
+        _add_grid(root, graph.grid)
     for mesh in avatar.meshes:
-        element = _add(root, "Mesh", name=mesh.name, slots=mesh.slots)
-        for tag, names in (("UV", mesh.uv_maps), ("Colour", mesh.colours)):
-            for layer in names:
-                _add(element, tag, name=layer)
-        for key in mesh.shape_keys:
-            _add(element, "Key", name=key.name, **_changed(key, schema.key))
+        _add_mesh(root, mesh, schema)
     for material in avatar.materials:
-        element = _add(root, "Material", name=material.name, **_changed(material, schema.material))
-        for role, texture in material.maps.items():
-            _add(element, "Map", role=role, image=texture.image, **_changed(texture, schema.map))
-        if material.toon:
-            _add(element, "Toon", **_changed(material.toon, schema.toon))
-        for extra, value in material.extras.items():
-            _add(element, "Input", name=extra, value=value)
+        _add_material(root, material, schema)
     for image in avatar.images:
         _add(root, "Image", name=image.name, mime=image.mime, size=image.size, **_changed(image, schema.image))
     for term, text in avatar.credits.items():
         _add(root, "Credit", name=term, value=text)
-    _set(root, thumbnail=graph.has_thumbnail or None, sketch=graph.sketch)
     for kind, text in storage.texts_of(avatar.components).items():
         _add(root, "Component", kind=kind, value=text)
     for change in avatar.changes:
-        error = math.ceil(round(change.error_mm * 1000, 6)) / 1000
-        element = _add(root, "Change", kind=change.kind, before=change.before, after=change.after, error_mm=error)
+        error_mm = _rounded_up(change.error_mm)
+        element = _add(root, "Change", kind=change.kind, before=change.before, after=change.after, error_mm=error_mm)
         _set(element, intended=change.is_intended or None)
     return etree.tostring(root, encoding="UTF-8", xml_declaration=False)
-
-
-def _changed(record: object, attributes: Attributes) -> dict[str, Any]:
-    return {name: value for name, absent in attributes.items() if (value := getattr(record, name)) != absent}
-
-
-def _add(parent: Element, tag: str, /, **values: Any) -> Element:
-    return _set(etree.SubElement(parent, tag), **values)
-
-
-def _set(element: Element, /, **values: Any) -> Element:
-    for name, value in values.items():
-        if isinstance(value, str):
-            element.set(name, escape(value))
-        elif value is not None:
-            numbers = value if isinstance(value, tuple) else (value,)
-            element.set(name, " ".join(f"{n:.7g}" if isinstance(n, float) else str(int(n)) for n in numbers))
-    return element
 
 
 def decode(data: bytes) -> SceneGraph:
     root = parse(data, "The scene graph")
     require(root.tag == ROOT, "its primary item is no avatar")
-    if (version := _get(root, "version", 0)) > max(SCHEMAS):
+    version = _get(root, "version", 0)
+    if version > max(SCHEMAS):
         raise NewerFileError(version)
     require(version in SCHEMAS, "its format version is missing")
-    schema, name, rig = SCHEMAS[version], _get(root, "name", ""), root.find("Rig")
+    schema = SCHEMAS[version]
+    rig = root.find("Rig")
     if rig is None:
         raise DamagedFileError("its scene graph has no rig")
-    stretch = np.reshape(_get(rig, "stretch", tuple(np.eye(3).ravel().tolist())), (3, 3))
-    require(1e-6 < np.linalg.det(stretch) and np.abs(stretch).max() < 1e4, "the rig's scale is impossible")  # noqa: SIM300
-    roles = {_get(role, "name", ""): _get(role, "bone", "") for role in rig.iterfind("Role")}
-    credits = {_get(credit, "name", ""): _get(credit, "value", "") for credit in root.iterfind("Credit")}
-    images = tuple(_image(element, schema) for element in root.iterfind("Image"))
-    materials = tuple(_material(element, schema, len(images)) for element in root.iterfind("Material"))
+    components = _texts_by(root, "Component", "kind", "value") if schema.has_components else {}
+    outline = _read_outline(root, rig, schema, components)
+
+    bones = _get(rig, "bones", 0)
+    bone_step = _get(rig, "step", 0.0)
+    has_size = (outline.source_size or 0) > 0
+    require(_LEAST_FPS <= outline.fps <= _MOST_FPS and has_size, "its frame rate or size is impossible")
+    require(bones >= 0 and bone_step > _LEAST_BONE_STEP and (bones or outline.meshes), "its rig is impossible")
+    has_sketch = schema.has_components and "sketch" in root.attrib
+    return SceneGraph(
+        version=version,
+        outline=outline,
+        tolerance_mm=_get(root, "tolerance", 0.0),
+        bones=bones,
+        bone_step=bone_step,
+        grid=_read_grid(root.find("Grid")) if outline.meshes else None,
+        stream_sizes=_numbers(root, "streams", int),
+        checksums=_numbers(root, "crc", int),
+        has_thumbnail=schema.has_components and _has_thumbnail(root, outline),
+        skipped=tuple(kind for kind in components if kind not in storage.KINDS),
+        sketch=_get(root, "sketch", 0) if has_sketch else None,
+    )
+
+
+def _add_rig(root: Element, graph: SceneGraph) -> None:
+    avatar = graph.outline
+    stretch = tuple(avatar.skeleton.stretch.ravel().tolist())
+    rig = _add(
+        root,
+        "Rig",
+        name=None if avatar.skeleton.name == avatar.name else avatar.skeleton.name,
+        bones=graph.bones,
+        step=graph.bone_step,
+        stretch=None if stretch == _NO_STRETCH else stretch,
+    )
+    for role, bone in avatar.roles.items():
+        _add(rig, "Role", name=role, bone=bone)
+
+
+def _add_grid(root: Element, grid: Grid) -> None:
+    _add(
+        root,
+        "Grid",
+        step=grid.step,
+        origin=grid.origin,
+        mirror_axis=grid.mirror_axis,
+        weight_total=grid.weight_total,
+        uv_ones=grid.uv_ones,
+    )
+
+
+def _add_mesh(root: Element, mesh: Mesh, schema: Schema) -> None:
+    element = _add(root, "Mesh", name=mesh.name, slots=mesh.slots)
+    for name in mesh.uv_maps:
+        _add(element, "UV", name=name)
+    for name in mesh.colours:
+        _add(element, "Colour", name=name)
+    for key in mesh.shape_keys:
+        _add(element, "Key", name=key.name, **_changed(key, schema.key))
+
+
+def _add_material(root: Element, material: Material, schema: Schema) -> None:
+    element = _add(root, "Material", name=material.name, **_changed(material, schema.material))
+    for role, texture in material.maps.items():
+        _add(element, "Map", role=role, image=texture.image, **_changed(texture, schema.map))
+    if material.toon:
+        _add(element, "Toon", **_changed(material.toon, schema.toon))
+    for name, value in material.extras.items():
+        _add(element, "Input", name=name, value=value)
+
+
+def _rounded_up(error_mm: float) -> float:
+    """So that it stays a bound. Noise in the last bits does not push it a step higher."""
+    scale = 10**_ERROR_DECIMALS
+    return float(math.ceil(round(error_mm * scale, _NOISE_DECIMALS)) / scale)
+
+
+def _changed(record: object, attributes: Attributes) -> dict[str, Any]:
+    """Its fields that differ from what an absent attribute means."""
+    return {name: getattr(record, name) for name, absent in attributes.items() if getattr(record, name) != absent}
+
+
+def _add(parent: Element, tag: str, /, **values: Any) -> Element:
+    element = etree.SubElement(parent, tag)
+    _set(element, **values)
+    return element
+
+
+def _set(element: Element, /, **values: Any) -> None:
+    """Each value is a text, a number or a tuple of numbers. None is left out."""
+    for name, value in values.items():
+        if isinstance(value, str):
+            element.set(name, escape(value))
+        elif isinstance(value, tuple):
+            element.set(name, " ".join(map(_number_text, value)))
+        elif value is not None:
+            element.set(name, _number_text(value))
+
+
+def _number_text(number: float) -> str:
+    return f"{number:.7g}" if isinstance(number, float) else str(int(number))
+
+
+def _read_outline(root: Element, rig: Element, schema: Schema, components: dict[str, str]) -> Avatar:
+    """`components` has the JSON of each, by its kind."""
+    name = _get(root, "name", "")
+    stretch = np.reshape(_get(rig, "stretch", _NO_STRETCH), (3, 3))
+    is_solid = np.linalg.det(stretch) > _LEAST_STRETCH_DETERMINANT
+    require(is_solid and np.abs(stretch).max() < _LARGEST_STRETCH, "the rig's scale is impossible")
+    images = tuple(_read_image(element, schema) for element in root.iterfind("Image"))
+    materials = tuple(_read_material(element, schema, len(images)) for element in root.iterfind("Material"))
     limits.MESHES.check(len(root.findall("Mesh")))
     limits.SHAPE_KEYS.check(len(root.findall("Mesh/Key")))
-    stored = {_get(c, "kind", ""): _get(c, "value", "") for c in root.iterfind("Component") if schema.has_components}
     outline = Avatar(
         name=name,
         skeleton=Skeleton(_get(rig, "name", name), stretch=stretch),
-        meshes=tuple(_mesh(element, schema, len(materials)) for element in root.iterfind("Mesh")),
+        meshes=tuple(_read_mesh(element, schema, len(materials)) for element in root.iterfind("Mesh")),
         materials=materials,
         images=images,
         fps=_get(root, "fps", 0.0),
-        changes=tuple(
-            Change(
-                _get(c, "kind", ""),
-                _get(c, "before", 0),
-                _get(c, "after", 0),
-                _get(c, "error_mm", 0.0),
-                _get(c, "intended", False),
-            )
-            for c in root.iterfind("Change")
-        ),
+        changes=tuple(map(_read_change, root.iterfind("Change"))),
         source_size=_get(root, "size", 0.0),
         error_mm=_get(root, "error", 0.0),
         tolerance_mm=_get(root, "tolerance", 0.0),
-    ).with_components(HumanoidMap(roles), Credits(credits), *storage.from_texts(stored))
+    )
+    roles = HumanoidMap(_texts_by(rig, "Role", "name", "bone"))
+    credits = Credits(_texts_by(root, "Credit", "name", "value"))
+    outline = outline.with_components(roles, credits, *storage.from_texts(components))
     outline = replace(outline, metre=_get(root, "metre", metre_by_size(outline)))
     require(outline.metre > 0, "its unit is impossible")
     _require_distinct([mesh.name for mesh in outline.meshes])
-    bones, step = _get(rig, "bones", 0), _get(rig, "step", 0.0)
-    require(0.01 <= outline.fps <= 30_000 and (outline.source_size or 0) > 0, "its frame rate or size is impossible")
-    require(bones >= 0 and step > 1e-15 and (bones or outline.meshes), "its rig is impossible")
-    grid = _grid(root.find("Grid")) if outline.meshes else None
-    sizes, checksums = (tuple(_numbers(root, attribute, int)) for attribute in ("streams", "crc"))
-    has_thumbnail = bool(schema.has_components and images and _get(root, "thumbnail", False))
-    last_is_used = any(texture.image == len(images) - 1 for m in materials for texture in m.maps.values())
-    require(not (has_thumbnail and last_is_used), "a material is impossible")
-    skipped = tuple(kind for kind in stored if kind not in storage.KINDS)
-    tolerance = _get(root, "tolerance", 0.0)
-    sketch = _get(root, "sketch", 0) if schema.has_components and "sketch" in root.attrib else None
-    return SceneGraph(version, outline, tolerance, bones, step, grid, sizes, checksums, has_thumbnail, skipped, sketch)
+    return outline
 
 
-def _grid(element: Element | None) -> Grid:
+def _has_thumbnail(root: Element, outline: Avatar) -> bool:
+    if not outline.images or not _get(root, "thumbnail", False):
+        return False
+    used_images = {texture.image for material in outline.materials for texture in material.maps.values()}
+    require(len(outline.images) - 1 not in used_images, "a material is impossible")
+    return True
+
+
+def _read_grid(element: Element | None) -> Grid:
     if element is None:
         raise DamagedFileError("its meshes have no grid")
-    values = {name: _get(element, name, 0) for name in ("mirror_axis", "weight_total")}
-    ones = tuple(_numbers(element, "uv_ones", int))
-    grid = Grid(_get(element, "step", 0.0), _get(element, "origin", (0.0, 0.0, 0.0)), uv_ones=ones, **values)
-    fits = grid.step > 0 and 0 <= grid.mirror_axis < 3 and 0 < grid.weight_total < 1 << 16
-    require(fits and all(0 < one <= 1 << 18 for one in ones), "its meshes' grid is impossible")
+    grid = Grid(
+        mirror_axis=_get(element, "mirror_axis", 0),
+        weight_total=_get(element, "weight_total", 0),
+        uv_ones=_numbers(element, "uv_ones", int),
+        step=_get(element, "step", 0.0),
+        origin=_get(element, "origin", (0.0, 0.0, 0.0)),
+    )
+    is_possible = (
+        grid.step > 0
+        and grid.mirror_axis in range(3)
+        and 0 < grid.weight_total <= _LARGEST_WEIGHT_TOTAL
+        and all(0 < one <= _LARGEST_UV_ONE for one in grid.uv_ones)
+    )
+    require(is_possible, "its meshes' grid is impossible")
     return grid
 
 
-def _mesh(element: Element, schema: Schema, materials: int) -> Mesh:
-    slots = tuple(_numbers(element, "slots", int))
-    require(slots and all(-1 <= slot < materials for slot in slots), "a mesh names a material that does not exist")
-    uv_maps, colours, keys = ([_get(e, "name", "") for e in element.iterfind(tag)] for tag in ("UV", "Colour", "Key"))
-    limits.LAYERS.check(max(len(uv_maps), len(colours)))
-    for names in (uv_maps, colours, keys):
+def _read_mesh(element: Element, schema: Schema, material_count: int) -> Mesh:
+    """With its names and settings. The streams fill its arrays."""
+    slots = _numbers(element, "slots", int)
+    are_in_range = all(-1 <= slot < material_count for slot in slots)
+    require(slots and are_in_range, "a mesh names a material that does not exist")
+    uv_names = _names_of(element, "UV")
+    colour_names = _names_of(element, "Colour")
+    limits.LAYERS.check(max(len(uv_names), len(colour_names)))
+    for names in (uv_names, colour_names, _names_of(element, "Key")):
         _require_distinct(names)
-    nothing = np.zeros(0, np.int64)
-    options = [_options(key, schema.key) for key in element.iterfind("Key")]
+    empty = np.zeros(0, np.int64)
+    keys = [
+        ShapeKey(_get(key, "name", ""), empty, empty, **_options(key, schema.key)) for key in element.iterfind("Key")
+    ]
     return Mesh.empty(
         _get(element, "name", ""),
         slots=slots,
-        uv_maps=dict.fromkeys(uv_maps, nothing),
-        colours=dict.fromkeys(colours, nothing),
-        shape_keys=tuple(
-            ShapeKey(name, nothing, nothing, **key_options) for name, key_options in zip(keys, options, strict=True)
-        ),
+        uv_maps=dict.fromkeys(uv_names, empty),
+        colours=dict.fromkeys(colour_names, empty),
+        shape_keys=tuple(keys),
     )
 
 
-def _material(element: Element, schema: Schema, images: int) -> Material:
-    maps = {_get(m, "role", ""): Map(_get(m, "image", -1), **_options(m, schema.map)) for m in element.iterfind("Map")}
-    extras = {_get(extra, "name", ""): tuple(_numbers(extra, "value", float)) for extra in element.iterfind("Input")}
+def _read_material(element: Element, schema: Schema, image_count: int) -> Material:
+    maps = {}
+    for stated in element.iterfind("Map"):
+        maps[_get(stated, "role", "")] = Map(_get(stated, "image", -1), **_options(stated, schema.map))
+    extras = {_get(extra, "name", ""): _numbers(extra, "value", float) for extra in element.iterfind("Input")}
     material = Material(_get(element, "name", ""), maps=maps, extras=extras, **_options(element, schema.material))
-    if schema.toon and (stated := element.find("Toon")) is not None:
-        material = replace(material, toon=(toon := Toon(**_options(stated, schema.toon))))
+    toon_element = element.find("Toon")
+    if schema.toon and toon_element is not None:
+        toon = Toon(**_options(toon_element, schema.toon))
         require(toon.outline in schema.outlines, "a material is impossible")
-    fits = all(0 <= t.image < images and t.channel in schema.channels and t.wrap in schema.wraps for t in maps.values())
-    require(
-        fits and maps.keys() <= set(schema.map_roles) and material.alpha_mode in schema.alpha_modes,
-        "a material is impossible",
-    )
+        material = replace(material, toon=toon)
+    require(material.alpha_mode in schema.alpha_modes, "a material is impossible")
+    for role, texture in maps.items():
+        is_known = role in schema.map_roles and texture.channel in schema.channels and texture.wrap in schema.wraps
+        require(is_known and 0 <= texture.image < image_count, "a material is impossible")
     return material
 
 
-def _image(element: Element, schema: Schema) -> Image:
+def _read_image(element: Element, schema: Schema) -> Image:
+    """Without its data, which is an item of its own."""
     image = Image(
-        _get(element, "name", ""),
-        b"",
-        _get(element, "mime", ""),
-        _get(element, "size", (0, 0)),
+        name=_get(element, "name", ""),
+        data=b"",
+        mime=_get(element, "mime", ""),
+        size=_get(element, "size", (0, 0)),
         **_options(element, schema.image),
     )
     require(image.mime in schema.image_types and min(image.size) > 0, "an image is impossible")
     limits.IMAGE_SIDE.check(max(image.size), f'The image "{image.name}"')
     return image
+
+
+def _read_change(element: Element) -> Change:
+    return Change(
+        kind=_get(element, "kind", ""),
+        before=_get(element, "before", 0),
+        after=_get(element, "after", 0),
+        error_mm=_get(element, "error_mm", 0.0),
+        is_intended=_get(element, "intended", False),
+    )
+
+
+def _names_of(parent: Element, tag: str) -> list[str]:
+    return [_get(element, "name", "") for element in parent.iterfind(tag)]
+
+
+def _texts_by(parent: Element, tag: str, key: str, value: str) -> dict[str, str]:
+    """Of each child with that tag: one attribute, by another."""
+    return {_get(element, key, ""): _get(element, value, "") for element in parent.iterfind(tag)}
 
 
 def _options(element: Element, attributes: Attributes) -> dict[str, Any]:
@@ -236,16 +357,16 @@ def _get(element: Element, name: str, default: Any) -> Any:
     defaults = default if isinstance(default, tuple) else (default,)
     numbers = _numbers(element, name, type(defaults[0]))
     require(len(numbers) == len(defaults), f"the scene graph's {name} is miscounted")
-    return tuple(numbers) if isinstance(default, tuple) else numbers[0]
+    return numbers if isinstance(default, tuple) else numbers[0]
 
 
-def _numbers(element: Element, name: str, kind: type) -> list[Any]:
+def _numbers(element: Element, name: str, kind: type) -> tuple[Any, ...]:
     try:
         numbers = [float(word) for word in element.get(name, "").split()]
     except ValueError as error:
         raise DamagedFileError(f"the scene graph's {name} is not a number") from error
     require(all(abs(number) < _LARGEST_NUMBER for number in numbers), f"the scene graph's {name} is not a number")
-    return [kind(number) for number in numbers]
+    return tuple(map(kind, numbers))
 
 
 def _require_distinct(names: list[str]) -> None:
