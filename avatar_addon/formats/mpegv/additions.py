@@ -12,7 +12,7 @@ from lxml import etree
 from ...model.components.characteristics import ANIMATION_GROUPS, APPEARANCE_GROUPS, KEPT_SECTIONS
 from ..xml_text import Element, local_name, parse, unescape
 from .hand_edits import mark_of
-from .sidecar import BONE_GROUPS, FACE_GROUPS, LENGTHS, NAMESPACE, standard_name
+from .sidecar import BONE_GROUPS, FACE_GROUPS, LENGTHS, NAMESPACE, new_element, standard_name
 
 _PARTS = {
     "Avatar": ("Appearance", "Animation", "Control"),
@@ -24,15 +24,22 @@ _PARTS = {
 }
 """The elements that only hold others, by their parent."""
 _LINKS = ("AvatarURL", "AnimationURL")
-_OUR_ATTRIBUTES = {"Avatar": {"id", "family", "name", "gender"}, "Credit": {"term", "value"}} | {
-    length: {"unit"} for length in LENGTHS
+_OUR_ATTRIBUTES = {
+    "Avatar": {"id", "family", "name", "gender"},
+    "Credit": {"term", "value"},
+    **{length: {"unit"} for length in LENGTHS},
 }
-_NUMBERS = {"id", "family"}
+"""In lower case, by their element."""
+_NUMBER_ATTRIBUTES = {"id", "family"}
+_WITHOUT_ENTRIES = {"Avatar", "Control"}
+"""Text directly below these is not read."""
 _OUR_INSTRUCTION = "avaport"
+_INDENT = "  "
 
 
 def credit_terms(data: bytes) -> set[str]:
-    credits = (each for each in _elements(_avatar_in(parse(data, "A sidecar"))) if standard_name(each) == "Credit")
+    avatar = _avatar_in(parse(data, "A sidecar"))
+    credits = [each for each in _elements(avatar) if standard_name(each) == "Credit"]
     return {unescape(credit.get("Term", "")) for credit in credits}
 
 
@@ -44,10 +51,11 @@ def with_additions(new_data: bytes, old_data: bytes, own_marks: Collection[str],
     _Grafter(etree.QName(old).namespace, own_marks, own_credits).graft(old, new)
     before = [node for node in old_root.itersiblings(preceding=True) if not _is_our_instruction(node)][::-1]
     after = [node for node in old_root.itersiblings() if not _is_our_instruction(node)]
-    if (wrapper := old.getparent()) is not None:
-        new.tail = old.tail
-        wrapper.replace(old, new)
-    root = new if wrapper is None else old_root
+    if old is old_root:
+        root = new
+    else:  # the avatar stands inside a larger document, which stays
+        _put_instead(old, new)
+        root = old_root
     lines = [etree.tostring(node, encoding="UTF-8", with_tail=False) for node in (*before, root, *after)]
     declaration = new_data.partition(b"\n")[0]
     document_type: str = old_root.getroottree().docinfo.doctype  # type: ignore[attr-defined]
@@ -71,8 +79,10 @@ class _Grafter:
             place = _insert(new, place, _comment(old.text))
         for child in old:
             for addition in self._additions(child, old, new):
-                place = _insert(new, place, addition) if addition.getparent() is None else place
-                place = new.index(addition) + 1 if addition.getparent() is new else place
+                if addition.getparent() is None:
+                    _insert(new, place, addition)
+                if addition.getparent() is new:  # it is not, for an entry that has moved to another group
+                    place = new.index(addition) + 1
             if (child.tail or "").strip():
                 place = _insert(new, place, _comment(child.tail))
 
@@ -90,60 +100,67 @@ class _Grafter:
             yield from self._kept_section(child, new)
         elif parent_name == "Avatar" and name == "Credit" and unescape(child.get("Term", "")) in self._own_credits:
             term = child.get("Term")
-            yield from self._entry(child, next((each for each in new if each.get("Term") == term), None))
+            credit = next((each for each in new if each.get("Term") == term), None)
+            yield from self._entry(child, credit)
         elif not self._is_entry(child, parent_name):
             yield self._unknown(child, new)
-        elif (twin := self._twin_of(child, new)) is not None or self._is_our_entry(child, parent_name):
-            yield from self._entry(child, twin)
-        else:  # such as the first of two values for one parameter
-            yield self._unknown(child, new)
+        else:
+            twin = self._twin_of(child, new)
+            if twin is not None or self._is_our_entry(child, parent_name):
+                yield from self._entry(child, twin)
+            else:  # such as the first of two values for one parameter
+                yield self._unknown(child, new)
 
     def _part(self, old: Element, new_parent: Element) -> Iterator[Element]:
+        """One that the new document lacks is made, and is kept if anything is grafted on it."""
         name = standard_name(old)
-        new = next((each for each in _elements(new_parent) if standard_name(each) == name), None)
-        is_fresh = new is None
-        if new is None:
-            new = etree.Element(f"{{{NAMESPACE}}}{name}", nsmap={None: NAMESPACE})  # type: ignore[dict-item]
-            new_parent.append(new)
+        new = _first_named(_elements(new_parent), name)
+        if new is not None:
+            self.graft(old, new)
+            yield new
+            return
+        new = new_element(name)
+        new_parent.append(new)  # grafting needs its section and its depth
         self.graft(old, new)
-        if is_fresh:
-            new_parent.remove(new)
-        if not is_fresh or len(new) or new.attrib:
+        new_parent.remove(new)
+        if len(new) or new.attrib:
             yield new
 
     def _kept_section(self, old: Element, new_parent: Element) -> Iterator[Element]:
         """Its elements came with the entries, but its comments did not."""
-        name = standard_name(old)
-        new = next((each for each in self._unclaimed(_elements(new_parent)) if standard_name(each) == name), None)
+        new = _first_named(self._unclaimed(_elements(new_parent)), standard_name(old))
         comments = [deepcopy(node) for node in old.iter() if not isinstance(node.tag, str)]
         if new is None:
             yield from comments
-        elif comments and _words(old) == _words(new):
+            return
+        if comments and _content(old) == _content(new):
             new = _put_instead(new, deepcopy(old))
         else:
             for comment in comments:
                 _insert(new, len(new), comment)
-        if new is not None:
-            self._claimed.add(new)
-            yield new
+        self._claimed.add(new)
+        yield new
 
     def _is_entry(self, element: Element, parent_name: str) -> bool:
         if parent_name.endswith("Resources"):
             return standard_name(element) in _LINKS and "/" not in _text(element)  # ours is a file's name
         is_ours = etree.QName(element).namespace in self._namespaces
-        return is_ours and bool(_text(element)) and parent_name not in {"Avatar", "Control"}
+        return is_ours and bool(_text(element)) and parent_name not in _WITHOUT_ENTRIES
 
     def _is_our_entry(self, entry: Element, group: str) -> bool:
         return mark_of(group, local_name(entry.tag), unescape(_text(entry))) in self._own_marks
 
     def _twin_of(self, old: Element, new_parent: Element) -> Element | None:
         """The same entry in the new document. Its value may have been measured again, and its group corrected."""
-        namesakes = [each for each in self._leaves_around(new_parent) if standard_name(each) == standard_name(old)]
-        same = [each for each in namesakes if _text(each) == _text(old)]
-        is_one_of_many = standard_name(old) == "Bone" or standard_name(_section_of(new_parent)) == "Animation"
-        is_last = all(standard_name(each) != standard_name(old) for each in old.itersiblings("{*}*"))
-        may_differ = standard_name(old) in _LINKS or (is_last and not is_one_of_many)
-        return next(iter(same or (namesakes if may_differ else [])), None)
+        name = standard_name(old)
+        namesakes = [each for each in self._leaves_around(new_parent) if standard_name(each) == name]
+        for each in namesakes:
+            if _text(each) == _text(old):
+                return each
+        is_one_of_many = name == "Bone" or standard_name(_section_of(new_parent)) == "Animation"
+        is_last = all(standard_name(each) != name for each in old.itersiblings("{*}*"))
+        may_differ = name in _LINKS or (is_last and not is_one_of_many)
+        return namesakes[0] if namesakes and may_differ else None
 
     def _entry(self, old: Element, new: Element | None) -> Iterator[Element]:
         """What was added to an entry that is gone stays as a comment, since the entry would be false."""
@@ -161,18 +178,24 @@ class _Grafter:
 
     def _unknown(self, old: Element, new_parent: Element) -> Element:
         """Its leaves may have been read as entries. It takes their place, or they would stand twice."""
-        is_read = standard_name(new_parent) not in {"Avatar", "Control"}
-        for leaf in old.iter("{*}*") if is_read else ():
-            parent = leaf.getparent()
-            is_named_clip = local_name(leaf.tag).lower() == "name" and parent is not None
-            names = {standard_name(leaf), standard_name(parent) if is_named_clip and parent is not None else ""}
-            twins = (each for each in self._leaves_around(new_parent) if standard_name(each) in names)
-            twin = next((each for each in twins if self._was_read_from(each, leaf)), None)
-            if twin is not None and _text(leaf):
-                _remove_entry(twin, keep=new_parent)
+        if standard_name(new_parent) not in _WITHOUT_ENTRIES:
+            for leaf in old.iter("{*}*"):
+                entry = self._entry_read_from(leaf, new_parent)
+                if entry is not None and _text(leaf):
+                    _remove_entry(entry, keep=new_parent)
         copy = deepcopy(old)
         self._claimed.update(copy.iter())
         return copy
+
+    def _entry_read_from(self, leaf: Element, new_parent: Element) -> Element | None:
+        names = {standard_name(leaf)}
+        parent = leaf.getparent()
+        if local_name(leaf.tag).lower() == "name" and parent is not None:  # a clip's Name is read under its parent's
+            names.add(standard_name(parent))
+        for entry in self._leaves_around(new_parent):
+            if standard_name(entry) in names and self._was_read_from(entry, leaf):
+                return entry
+        return None
 
     def _was_read_from(self, entry: Element, leaf: Element) -> bool:
         """A length may have been converted to metres. An entry that we wrote ourselves came from elsewhere."""
@@ -195,6 +218,10 @@ def _avatar_in(root: Element) -> Element:
     return next(each for each in root.iter("{*}*") if standard_name(each) == "Avatar")
 
 
+def _first_named(elements: list[Element], name: str) -> Element | None:
+    return next((each for each in elements if standard_name(each) == name), None)
+
+
 def _section_of(element: Element) -> Element:
     """The child of the root that holds it."""
     chain = [element, *element.iterancestors()]
@@ -210,7 +237,8 @@ def _text(element: Element) -> str:
     return "".join([element.text or "", *(child.tail or "" for child in element)]).strip()
 
 
-def _words(section: Element) -> list[tuple[str, str, list[tuple[str, str]]]]:
+def _content(section: Element) -> list[tuple[str, str, list[tuple[str, str]]]]:
+    """The name, text and attributes of all inside it, to compare sections whatever their comments and spacing."""
     inner = section.iterdescendants("{*}*")
     return [(local_name(each.tag), _text(each), sorted(each.items())) for each in inner]  # type: ignore[arg-type]
 
@@ -220,10 +248,14 @@ def _is_our_instruction(node: Element) -> bool:
 
 
 def _foreign_attributes(old: Element) -> dict[str, str]:
+    """Those that we do not read, which include a number of ours that is no number."""
     ours = _OUR_ATTRIBUTES.get(standard_name(old), set())
-    stated = {str(name): str(value) for name, value in old.items()}
-    unread = {name for name, value in stated.items() if name.lower() in _NUMBERS and not value.strip(" +-").isdigit()}
-    return {name: value for name, value in stated.items() if name.lower() not in ours or name in unread}
+    foreign = {}
+    for name, value in old.items():
+        is_false_number = name.lower() in _NUMBER_ATTRIBUTES and not str(value).strip(" +-").isdigit()
+        if name.lower() not in ours or is_false_number:
+            foreign[str(name)] = str(value)
+    return foreign
 
 
 def _copy_attributes(old: Element, new: Element) -> None:
@@ -236,13 +268,15 @@ def _copy_attributes(old: Element, new: Element) -> None:
 
 
 def _comment(text: str | None) -> Element:
-    return etree.Comment(f" {(text or '').strip().replace('--', '- - ')} ")
+    words = (text or "").strip().replace("--", "- - ")  # XML forbids two hyphens in a comment
+    return etree.Comment(f" {words} ")
 
 
 def _insert(parent: Element, place: int, node: Element) -> int:
     """On a line of its own. Returns the place after it."""
-    outer = "\n" + "  " * len(list(parent.iterancestors()))
-    inner = outer + "  "
+    depth = len(list(parent.iterancestors()))
+    outer = "\n" + _INDENT * depth
+    inner = outer + _INDENT
     if place and not (parent[place - 1].tail or "").strip():
         parent[place - 1].tail = inner
     elif not place and not (parent.text or "").strip():

@@ -1,7 +1,7 @@
 """The sidecar: an avatar's characteristics as XML. It is written strictly, to `sidecar.xsd`, and read leniently."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -17,6 +17,7 @@ from ...model.components.characteristics import (
     Label,
 )
 from ..xml_text import Element, escape, local_name, parse, unescape
+from . import lengths
 
 NAMESPACE = "urn:avaport:mpegv:1"
 SUFFIX = ".mpegv.xml"
@@ -29,23 +30,30 @@ LENGTHS = (
 _PARAMETERS = (*LENGTHS, "BodyThickness", "BodyFat", "TorsoMuscles", "NeckThickness")
 _COLOURS = ("SkinColor", "HairColor", "EyeColor", "UpperClothesColor", "LowerClothesColor")
 _SECTIONS = ("Avatar", "Appearance", "Animation", "Control", "BodyFeaturesControl", "FaceFeaturesControl")
+_KNOWN_NAMES = (
+    *_SECTIONS,
+    *KEPT_SECTIONS,
+    *APPEARANCE_GROUPS,
+    *ANIMATION_GROUPS,
+    *BONE_GROUPS,
+    *FACE_GROUPS,
+    *_PARAMETERS,
+    *_COLOURS,
+)
 _SPELLINGS = {
-    name.lower(): name
-    for group in (_SECTIONS, KEPT_SECTIONS, APPEARANCE_GROUPS, ANIMATION_GROUPS, BONE_GROUPS, FACE_GROUPS)
-    for name in (*group, *_PARAMETERS, *_COLOURS)
-} | {
+    **{name.lower(): name for name in _KNOWN_NAMES},
+    **{name.lower().replace("color", "colour"): name for name in _COLOURS},
     "appereance": "Appearance",
     "avatarappereance": "Appearance",
     "avatarappearance": "Appearance",
     "avataranimation": "Animation",
     "greetings": "Greeting",
     "neckthikness": "NeckThickness",
-    **{name.lower().replace("color", "colour"): name for name in _COLOURS},
 }
-_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-_UNIT_WORDS = {"metre": "m", "centimetre": "cm", "millimetre": "mm", "inch": "in", "inche": "in", "feet": "ft"}
-_NUMBER = re.compile(r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]{1,2})?)\s*(m|cm|mm|in|ft)?", re.IGNORECASE)
-_TALLEST_METRES = 10
+"""Ours, by those that are read, in lower case."""
+_KEPT_BEFORE_CONTROL = ("CommunicationSkills", "Personality")
+"""The schema puts the other kept sections after it."""
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
 def is_named_as_one(path: Path) -> bool:
@@ -58,38 +66,34 @@ def path_beside(avatar_file: Path) -> Path:
 
 def encode(characteristics: Characteristics, link: str = "", credits: Mapping[str, str] | None = None) -> bytes:
     """`link` is the name of the avatar's MP4. `credits` are for people to read; only those in the MP4 count."""
-    root = etree.Element(_tag("Avatar"), nsmap={None: NAMESPACE})  # type: ignore[dict-item]
-    family = "" if characteristics.family is None else str(characteristics.family)
-    attributes = {"ID": str(characteristics.identifier), "Family": family}
-    attributes |= {"Name": characteristics.name, "Gender": characteristics.gender}
-    root.attrib.update({name: escape(value) for name, value in attributes.items() if value})
-    url = quote(link, errors="surrogateescape")
-    appearance = _child(root, "Appearance")
-    values = [Label(g, name, text) for g, group in characteristics.appearance.items() for name, text in group.items()]
-    _write_labels(appearance, APPEARANCE_GROUPS, values)
-    for element in appearance.iter(_tag("BodyHeight")):
-        element.set("Unit", "m")
-    animation = _child(root, "Animation")
-    _write_labels(animation, ANIMATION_GROUPS, list(characteristics.clips))
+    root = _avatar_element(characteristics)
+    appearance = _add_appearance(root, characteristics.appearance)
+    animation = _add(root, "Animation")
+    _add_labels(animation, ANIMATION_GROUPS, characteristics.clips)
     if link:
-        _child(_child(appearance, "AppearanceResources"), "AvatarURL").text = url
-        _child(_child(animation, "AnimationResources"), "AnimationURL").text = url
+        url = quote(link, errors="surrogateescape")
+        _add(_add(appearance, "AppearanceResources"), "AvatarURL").text = url
+        _add(_add(animation, "AnimationResources"), "AnimationURL").text = url
+
+    # Kept sections have their own spacing, so empty ones stand in for them until all else is indented.
     kept = [parse(text.encode(), "A kept section") for text in characteristics.kept]
     kept.sort(key=lambda element: KEPT_SECTIONS.index(local_name(element.tag)))
-    early = [element for element in kept if local_name(element.tag) in KEPT_SECTIONS[:2]]
-    places = [_child(root, local_name(element.tag)) for element in early]
-    control = _child(root, "Control")
-    _write_labels(_child(control, "BodyFeaturesControl"), BONE_GROUPS, list(characteristics.bones))
-    _write_labels(_child(control, "FaceFeaturesControl"), FACE_GROUPS, list(characteristics.face))
-    places += [_child(root, local_name(element.tag)) for element in kept[len(early) :]]
+    kept_names = [local_name(element.tag) for element in kept]
+    stand_ins = [_add(root, name) for name in kept_names if name in _KEPT_BEFORE_CONTROL]
+    control = _add(root, "Control")
+    _add_labels(_add(control, "BodyFeaturesControl"), BONE_GROUPS, characteristics.bones)
+    _add_labels(_add(control, "FaceFeaturesControl"), FACE_GROUPS, characteristics.face)
+    stand_ins += [_add(root, name) for name in kept_names if name not in _KEPT_BEFORE_CONTROL]
     for term, text in (credits or {}).items():
-        _child(root, "Credit").attrib.update({"Term": escape(term), "Value": escape(text)})
-    etree.indent(root)  # before the kept sections arrive, whose spacing is their own
-    for place, element in zip(places, kept, strict=True):
-        element.tail = place.tail
-        root.replace(place, element)
+        _add(root, "Credit").attrib.update({"Term": escape(term), "Value": escape(text)})
+    etree.indent(root)
+    for stand_in, element in zip(stand_ins, kept, strict=True):
+        element.tail = stand_in.tail
+        root.replace(stand_in, element)
+
     if not schema().validate(root):
-        raise AvaportError(f"The avatar's description is not valid ({schema().error_log[0].message}); correct it.")  # type: ignore[index]
+        fault = schema().error_log[0].message  # type: ignore[index]
+        raise AvaportError(f"The avatar's description is not valid ({fault}); correct it.")
     return etree.tostring(root, xml_declaration=True, encoding="UTF-8") + b"\n"
 
 
@@ -111,22 +115,19 @@ def decode(data: bytes, source: str) -> Characteristics:
 
 
 def _read(avatar: Element) -> Characteristics:
-    own = {name: value for name, value in avatar.items() if _is_in_namespace_of(avatar, str(name))}
-    attributes = {local_name(name).lower(): unescape(str(value).strip()) for name, value in own.items()}
-
-    def number(name: str) -> int | None:
-        text = attributes.get(name, "")
-        return int(text) if re.fullmatch(r"[+-]?[0-9]{1,18}", text) else None
-
+    attributes = {}
+    for name, value in avatar.items():
+        if _is_in_namespace_of(avatar, str(name)):
+            attributes[local_name(name).lower()] = unescape(str(value).strip())
     controls = _sections(avatar, "Control")
     bodies = [part for control in controls for part in _sections(control, "BodyFeaturesControl")]
     faces = [part for control in controls for part in _sections(control, "FaceFeaturesControl")]
-    identifier = number("id")
+    identifier = _whole_number(attributes.get("id", ""))
     return Characteristics(
         identifier=1 if identifier is None else identifier,
         name=attributes.get("name", ""),
         gender=attributes.get("gender", ""),
-        family=number("family"),
+        family=_whole_number(attributes.get("family", "")),
         appearance=_read_appearance(_sections(avatar, "Appearance")),
         clips=_read_labels(_sections(avatar, "Animation"), ANIMATION_GROUPS, "SpecificActions"),
         bones=_read_labels(bodies, BONE_GROUPS, "OtherBones"),
@@ -135,61 +136,67 @@ def _read(avatar: Element) -> Characteristics:
     )
 
 
+def _whole_number(text: str) -> int | None:
+    return int(text) if _WHOLE_NUMBER.fullmatch(text) else None
+
+
 def _read_appearance(sections: list[Element]) -> dict[str, dict[str, str]]:
+    """As `Characteristics.appearance`. The last height counts, in whichever group it stands."""
     appearance: dict[str, dict[str, str]] = {}
     for label in _read_labels(sections, APPEARANCE_GROUPS, "BodyLook"):
-        appearance.setdefault(label.group, {})[_SPELLINGS.get(label.term.lower(), label.term)] = label.name
-    heights = [element for section in sections for element in section.iter() if standard_name(element) == "BodyHeight"]
-    heights = [element for element in heights if (element.text or "").strip()]
-    scale, least = 1.0, 0.0
-    if heights and (text := (heights[-1].text or "").strip()):
-        match = _NUMBER.fullmatch(text)
-        if not match or (height := float(match[1].replace(",", "."))) <= 0:
-            raise DamagedFileError(f'BodyHeight is "{text[:40]}", where a length such as 1.65 is needed')
-        unit = (match[2] or _unit_of(heights[-1])).lower()
-        scale = _UNITS.get(unit, 1.0)
-        if (not unit and height > _TALLEST_METRES) or (not match[2] and unit == "m" and 50 <= height <= 400):
-            scale = 0.001 if height > 1000 else 0.01
-        least = 2 * height * scale * (scale < 0.02)  # only the height may have been retyped in centimetres
+        parameter = _SPELLINGS.get(label.term.lower(), label.term)
+        appearance.setdefault(label.group, {})[parameter] = label.name
+    elements = [element for section in sections for element in section.iter()]
+    heights = [element for element in elements if standard_name(element) == "BodyHeight" and _text(element)]
+    assumed_unit = lengths.AssumedUnit()
+    if heights:
+        assumed_unit = lengths.unit_assumed_from(heights[-1])
         for group in appearance.values():
             group.pop("BodyHeight", None)
-        appearance.setdefault("Body", {})["BodyHeight"] = text
-    others = [element for section in sections for element in section.iter() if standard_name(element) in LENGTHS[1:]]
-    units = {standard_name(element): _unit_of(element) for element in others}
+        appearance.setdefault("Body", {})["BodyHeight"] = _text(heights[-1])
+
+    attribute_units = {}
+    for element in elements:
+        name = standard_name(element)
+        if name in LENGTHS and name != "BodyHeight":
+            attribute_units[name] = lengths.unit_of(element, name)
     for group in appearance.values():
         for name in group.keys() & LENGTHS:
-            if match := _NUMBER.fullmatch(group[name]):
-                value = float(match[1].replace(",", "."))
-                unit = (match[2] or units.get(name, "")).lower()
-                group[name] = f"{value * _UNITS.get(unit, scale if value > least else 1):.6g}"
+            group[name] = lengths.in_metres(group[name], attribute_units.get(name, ""), assumed_unit)
     return {name: group for name, group in appearance.items() if group}
 
 
-def _unit_of(element: Element) -> str:
-    """From its attribute; empty if it has none."""
-    stated = {local_name(name).lower(): str(value) for name, value in element.attrib.items()}.get("unit", "")
-    unit = _UNIT_WORDS.get(word := stated.strip().lower().removesuffix("s").replace("meter", "metre"), word)
-    if unit and unit not in _UNITS:
-        raise DamagedFileError(
-            f'the unit of {standard_name(element)} is "{unit[:20]}", where {", ".join(_UNITS)} are known'
-        )
-    return unit
-
-
-def _read_labels(sections: list[Element], groups: tuple[str, ...], default: str) -> tuple[Label, ...]:
+def _read_labels(sections: list[Element], groups: tuple[str, ...], default_group: str) -> tuple[Label, ...]:
+    """Every element with a text, at any depth. Those outside the known `groups` go into the default one."""
     labels = []
-    for child in (
-        child for section in sections for child in section if not standard_name(child).lower().endswith("resources")
-    ):
-        group = standard_name(child) if standard_name(child) in groups else default
-        for leaf in (leaf for leaf in child.iter() if (leaf.text or "").strip()):
-            term, parent = local_name(leaf.tag), leaf.getparent()
-            if groups is ANIMATION_GROUPS and term.lower() == "name" and parent is not None:
-                term = local_name(parent.tag)  # the later form of an entry, with a Name and a Uri
-            link = groups is ANIMATION_GROUPS and term.lower() in {"uri", "url"}
-            if not link and term != "Avatar" and (term != "BodyHeight" or groups is APPEARANCE_GROUPS):
-                labels.append(Label(group, term, unescape((leaf.text or "").strip())))
+    children = [child for section in sections for child in section]
+    for child in children:
+        name = standard_name(child)
+        if name.lower().endswith("resources"):
+            continue
+        group = name if name in groups else default_group
+        for leaf in child.iter():
+            term = _term_of(leaf, groups)
+            if term and _text(leaf):
+                labels.append(Label(group, term, unescape(_text(leaf))))
     return tuple(labels)
+
+
+def _term_of(leaf: Element, groups: tuple[str, ...]) -> str | None:
+    """None for an element that is no entry in a section with these groups."""
+    term = local_name(leaf.tag)
+    if groups is ANIMATION_GROUPS:  # the later form of an entry has a Name and a Uri inside it
+        parent = leaf.getparent()
+        if term.lower() == "name" and parent is not None:
+            term = local_name(parent.tag)
+        if term.lower() in {"uri", "url"}:
+            return None
+    is_misplaced_height = term == "BodyHeight" and groups is not APPEARANCE_GROUPS
+    return None if term == "Avatar" or is_misplaced_height else term
+
+
+def _text(element: Element) -> str:
+    return (element.text or "").strip()
 
 
 def _is_in_namespace_of(element: Element, attribute: str) -> bool:
@@ -210,18 +217,47 @@ def _kept(element: Element) -> str:
 
 def section(name: str, values: dict[str, str]) -> str:
     """One of `KEPT_SECTIONS`, from simple values."""
-    element = etree.Element(_tag(name), nsmap={None: NAMESPACE})  # type: ignore[dict-item]
+    element = new_element(name)
     for term, text in values.items():
-        _child(element, term).text = escape(text)
+        _add(element, term).text = escape(text)
     return etree.tostring(element, encoding="unicode")
 
 
-def _write_labels(parent: Element, groups: tuple[str, ...], labels: list[Label]) -> None:
+def new_element(name: str) -> Element:
+    """In our namespace, which it declares as the default."""
+    return etree.Element(_tag(name), nsmap={None: NAMESPACE})  # type: ignore[dict-item]
+
+
+def _avatar_element(characteristics: Characteristics) -> Element:
+    attributes = {
+        "ID": str(characteristics.identifier),
+        "Family": "" if characteristics.family is None else str(characteristics.family),
+        "Name": characteristics.name,
+        "Gender": characteristics.gender,
+    }
+    root = new_element("Avatar")
+    root.attrib.update({name: escape(value) for name, value in attributes.items() if value})
+    return root
+
+
+def _add_appearance(root: Element, values: dict[str, dict[str, str]]) -> Element:
+    labels = []
+    for group, parameters in values.items():
+        labels += [Label(group, name, text) for name, text in parameters.items()]
+    appearance = _add(root, "Appearance")
+    _add_labels(appearance, APPEARANCE_GROUPS, labels)
+    for height in appearance.iter(_tag("BodyHeight")):
+        height.set("Unit", "m")
+    return appearance
+
+
+def _add_labels(parent: Element, groups: tuple[str, ...], labels: Sequence[Label]) -> None:
     for group in groups:
-        if members := [label for label in labels if label.group == group]:
-            element = _child(parent, group)
+        members = [label for label in labels if label.group == group]
+        if members:
+            element = _add(parent, group)
             for label in members:
-                _child(element, label.term).text = escape(label.name)
+                _add(element, label.term).text = escape(label.name)
 
 
 def _sections(parent: Element, name: str) -> list[Element]:
@@ -238,7 +274,7 @@ def _tag(name: str) -> str:
     return f"{{{NAMESPACE}}}{name}"
 
 
-def _child(parent: Element, name: str) -> Element:
+def _add(parent: Element, name: str) -> Element:
     try:
         return etree.SubElement(parent, _tag(name))
     except ValueError as error:
