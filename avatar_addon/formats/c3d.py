@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +16,42 @@ from ..geometry.arrays import Array
 from ..humanoid.markers import fitting, gaps, sets
 from ..model.avatar import Avatar
 
-_METRES = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1.0, "in": 0.0254, "ft": 0.3048}
+_METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "dm": 0.1, "m": 1.0, "in": 0.0254, "ft": 0.3048}
 _LONG_GAP_SECONDS = 0.5
+_MAGIC = b"P"
+"""A file's second byte."""
+_LEAST_POINT_BYTES = 8
+"""Three coordinates and a residual, of 16 bits each."""
+_LEAST_FPS = 1
+_MOST_FPS = 10_000
+_LARGEST_COORDINATE = 1e9
+_LONGEST_CAUSE = 200
+"""Characters."""
+_MOST_SUBJECTS_LISTED = 12
+_LEAST_BODY_MARKERS = len(sets.KNOWN) / 3
+"""A subject with more of the markers that we know is a person, and no prop."""
+
+
+class _Capture(NamedTuple):
+    labels: list[str]
+    points: Array
+    """(F, M, 3) metres in the file's axes, with NaN where a marker was not seen."""
+    fps: float
 
 
 def read(path: Path, report: Report, marker_map: Path | None = None, subject: str | None = None) -> Avatar:
-    return decode(files.read_bytes(path), path, report, _read_map(marker_map) if marker_map else {}, subject)
+    data = files.read_bytes(path)
+    stated = _read_map(marker_map) if marker_map else {}
+    return decode(data, path, report, stated, subject)
 
 
 def decode(data: bytes, path: Path, report: Report, stated: Mapping[str, str], subject: str | None = None) -> Avatar:
-    labels, points, fps = _points(data, path)
+    """`stated` has the file's label for a marker that we know, where the user has given one."""
+    labels, points, fps = _read_capture(data, path)
     seen = {label: points[:, index] for index, label in enumerate(labels) if np.isfinite(points[:, index]).any()}
     markers = sets.named(_of_subject(seen, subject, stated, path), stated, path)
-    if lost := [name for name, track in markers.items() if gaps.longest(track) > _LONG_GAP_SECONDS * fps]:
+    lost = [name for name, track in markers.items() if gaps.longest(track) > _LONG_GAP_SECONDS * fps]
+    if lost:
         report.warn(f'In "{path.name}", {listed(lost)} are unseen for over half a second; their places are guessed.')
     try:
         with np.errstate(all="raise", under="ignore"):
@@ -38,49 +62,62 @@ def decode(data: bytes, path: Path, report: Report, stated: Mapping[str, str], s
 
 def _read_map(path: Path) -> dict[str, str]:
     table = Table.read(path)
-    table = table.table("markers") if "markers" in table else table
+    if "markers" in table:
+        table = table.table("markers")
     table.allow(sets.KNOWN)
     return {name: table.get(name, str) for name in sets.KNOWN if name in table}
 
 
-def _points(data: bytes, path: Path) -> tuple[list[str], Array, float]:
-    """The labels, (F, M, 3) metres with NaN where a marker was not seen, and the frame rate."""
+def _read_capture(data: bytes, path: Path) -> _Capture:
     import c3d
 
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # it remarks on every file without force plates
-            require(data[1:2] == b"P", "it does not begin as one")
-            reader = c3d.Reader(io.BytesIO(data))
-            stated, count, fps = int(reader.frame_count), int(reader.point_used), float(reader.point_rate)
-            require(0 < stated * count * 8 <= len(data), "it ends before its last frame")
-            require(1 <= fps <= 10_000, f"its frame rate is {fps:g}")
-            limits.FRAMES.check(stated, f'"{path}"')
-            rows = np.array([frame[1][:, :4] for frame in reader.read_frames()], float)
-            require(len(rows) == stated, "it ends before its last frame")
-            labels, unit = [str(label).strip() for label in reader.point_labels][:count], reader.get("POINT:UNITS")
-            metres = _METRES.get(unit.string_value.strip("\0 ").lower(), 0.001) if unit else 0.001
+            require(data[1:2] == _MAGIC, "it does not begin as one")
+            return _capture_from(c3d.Reader(io.BytesIO(data)), len(data), path)
     except Exception as error:  # the library raises whatever its unpacking does
-        cause = str(error).rstrip(".")[:200] if isinstance(error, AvaportError) else "its parameters are damaged"
+        is_ours = isinstance(error, AvaportError)
+        cause = str(error).rstrip(".")[:_LONGEST_CAUSE] if is_ours else "its parameters are damaged"
         raise AvaportError(f'"{path}" is not a whole C3D file: {cause}. Export it again.') from error
-    is_seen = (rows[..., 3] >= 0) & rows[..., :3].any(axis=2) & (np.abs(rows[..., :3]) < 1e9).all(axis=2)
-    return labels, np.where(is_seen[..., None], rows[..., :3], np.nan) * metres, fps
+
+
+def _capture_from(reader: Any, file_bytes: int, path: Path) -> _Capture:
+    """`reader` is the library's. Its counts are checked before any frame is read."""
+    frame_count = int(reader.frame_count)
+    marker_count = int(reader.point_used)
+    fps = float(reader.point_rate)
+    require(0 < frame_count * marker_count * _LEAST_POINT_BYTES <= file_bytes, "it ends before its last frame")
+    require(_LEAST_FPS <= fps <= _MOST_FPS, f"its frame rate is {fps:g}")
+    limits.FRAMES.check(frame_count, f'"{path}"')
+    rows = np.array([points[:, :4] for _, points, _ in reader.read_frames()], float)
+    require(len(rows) == frame_count, "it ends before its last frame")
+    labels = [str(label).strip() for label in reader.point_labels][:marker_count]
+    unit_parameter = reader.get("POINT:UNITS")
+    unit = unit_parameter.string_value.strip("\0 ").lower() if unit_parameter else ""
+    metres = _METRES_PER_UNIT.get(unit, _METRES_PER_UNIT["mm"])
+
+    positions = rows[..., :3]
+    residuals = rows[..., 3]  # negative for a marker that was not seen; some files put it at the origin instead
+    is_seen = (residuals >= 0) & positions.any(axis=2) & (np.abs(positions) < _LARGEST_COORDINATE).all(axis=2)
+    return _Capture(labels, np.where(is_seen[..., None], positions, np.nan) * metres, fps)
 
 
 def _of_subject(
     markers: dict[str, Array], wanted: str | None, stated: Mapping[str, str], path: Path
 ) -> dict[str, Array]:
-    """Labels are such as "Anna:LKNE". A prop is no subject, since it has none of a body's markers."""
+    """The (F, 3) tracks of one subject, by their labels without its name. Labels are such as "Anna:LKNE"."""
     groups: dict[str, dict[str, Array]] = {}
     for label, track in markers.items():
         subject, _, name = label.rpartition(":")
         groups.setdefault(subject.strip(), {})[name] = track
-    people = [name for name, group in groups.items() if len(sets.labels_in(group, stated)) > len(sets.KNOWN) / 3]
-    people = people or sorted(groups, key=lambda name: -len(groups[name]))[:1]
+    if not groups:
+        raise AvaportError(f'"{path}" has no markers; export it with its points.')
+    people = [name for name, group in groups.items() if len(sets.labels_in(group, stated)) > _LEAST_BODY_MARKERS]
+    if not people:
+        people = [max(groups, key=lambda name: len(groups[name]))]
     chosen = [name for name in groups if name.casefold() == wanted.strip().casefold()] if wanted else people
     if len(chosen) == 1:
         return groups[chosen[0]]
-    if not groups:
-        raise AvaportError(f'"{path}" has no markers; export it with its points.')
     fault = f'has no subject "{wanted}", but' if wanted else "has several subjects:"
-    raise AvaportError(f'"{path}" {fault} {listed(people, 12)}. Choose one with --subject.')
+    raise AvaportError(f'"{path}" {fault} {listed(people, _MOST_SUBJECTS_LISTED)}. Choose one with --subject.')

@@ -23,10 +23,21 @@ _PLY_TYPE_BYTES = {
     **dict.fromkeys((b"int", b"uint", b"float", b"int32", b"uint32", b"float32"), 4),
     **dict.fromkeys((b"double", b"float64"), 8),
 }
+"""Any other type has one byte."""
 _STL_HEADER = struct.Struct("<80xI")
+"""It ends in the count of triangles."""
 _STL_TRIANGLE_BYTES = 50
+_STL_PROBE_BYTES = 4 * _STL_HEADER.size
+"""So much of a binary file is all but sure to hold a zero."""
+_LONGEST_QUOTED_NAME = 40
 _MOST_DEFLATE_RATIO = 1032
-_FBX_TOTALS = {b"PolygonVertexIndex": limits.CORNERS, b"KeyValueFloat": limits.Limit("keys", 9 * limits.POSES.most)}
+"""Deflate cannot compress anything further."""
+_FBX_CURVES_PER_BONE = 9
+_FBX_TOTALS = {
+    b"PolygonVertexIndex": limits.CORNERS,
+    b"KeyValueFloat": limits.Limit("keys", _FBX_CURVES_PER_BONE * limits.POSES.most),
+}
+"""The limit on all arrays of one name together."""
 _Check = Callable[[mmap.mmap, str], None]
 
 
@@ -38,6 +49,7 @@ def check_mesh(path: Path) -> None:
 
 
 def check_fbx(path: Path) -> None:
+    owner = f'"{path}"'
     with _mapped(path) as data:
         totals = dict.fromkeys(_FBX_TOTALS, 0)
         vertices = 0
@@ -45,10 +57,12 @@ def check_fbx(path: Path) -> None:
             room = array.stored_bytes * (_MOST_DEFLATE_RATIO if array.is_deflated else 1)
             require(array.plain_bytes <= room, f"it states {array.count:,} numbers where it has bytes for fewer")
             if array.node in totals:
-                totals[array.node] = _FBX_TOTALS[array.node].check(totals[array.node] + array.count, f'"{path}"')
+                totals[array.node] += array.count
+                _FBX_TOTALS[array.node].check(totals[array.node], owner)
             elif array.node == b"Vertices" and not array.is_of_shape_key:
-                vertices = limits.VERTICES.check(vertices + array.count // 3, f'"{path}"')
-            limits.NUMBERS.check(array.count, f'"{path}"')
+                vertices += array.count // 3
+                limits.VERTICES.check(vertices, owner)
+            limits.NUMBERS.check(array.count, owner)
 
 
 @contextmanager
@@ -73,12 +87,13 @@ def _check_ply(data: mmap.mmap, owner: str) -> None:
         raise DamagedFileError("its header has no end")
     header = data[: end.start()]
     is_text = b"format ascii" in header
+    order: Literal["big", "little"] = "big" if b"big_endian" in header else "little"
     place = end.end()
     for element in re.split(rb"[\r\n]\s*element\s+", header)[1:]:
         stated = re.match(rb"(\S+)\s+\+?([0-9]{1,18})(?!\S)", element)
         if not stated:
             raise DamagedFileError("an element of its header has no count")
-        name = stated[1].decode(errors="replace")[:40]
+        name = stated[1].decode(errors="replace")[:_LONGEST_QUOTED_NAME]
         count = int(stated[2])
         properties = re.findall(rb"[\r\n]\s*property\s+(?:list\s+(\S+)\s+)?(\S+)", element)
         fault = f'it states a count of {count:,} for "{name}", and has only {len(data):,} bytes'
@@ -90,24 +105,27 @@ def _check_ply(data: mmap.mmap, owner: str) -> None:
         if is_text:
             place = _after_text_rows(data, place, count)
         else:
-            place = _after_binary_rows(data, place, count, properties, "big" if b"big_endian" in header else "little")
+            place = _after_binary_rows(data, place, count, properties, order)
         require(place <= len(data), fault)
 
 
 def _after_text_rows(data: mmap.mmap, place: int, count: int) -> int:
     """Where so many rows end; past the file's end if it has fewer."""
+    if not count:
+        return place
     rows = re.compile(rb"\S[^\r\n]*").finditer(data, place)
-    last = next(islice(rows, count - 1, None), None) if count else None
-    return last.end() if last else place if not count else len(data) + 1
+    last = next(islice(rows, count - 1, None), None)
+    return last.end() if last else len(data) + 1
 
 
 def _after_binary_rows(
     data: mmap.mmap, place: int, count: int, properties: list[tuple[bytes, bytes]], order: Literal["big", "little"]
 ) -> int:
     """Likewise. Each property is the type of its length, if it is a list, and the type of its values."""
-    sizes = [
-        (_PLY_TYPE_BYTES.get(length, 1) if length else 0, _PLY_TYPE_BYTES.get(kind, 1)) for length, kind in properties
-    ]
+    sizes = []
+    for length_type, value_type in properties:
+        length_bytes = _PLY_TYPE_BYTES.get(length_type, 1) if length_type else 0
+        sizes.append((length_bytes, _PLY_TYPE_BYTES.get(value_type, 1)))
     if not any(length_bytes for length_bytes, _ in sizes):
         return place + count * sum(value_bytes for _, value_bytes in sizes)
     for _ in range(count):
@@ -120,7 +138,7 @@ def _after_binary_rows(
 
 
 def _check_stl(data: mmap.mmap, owner: str) -> None:
-    start = data[: 4 * _STL_HEADER.size]
+    start = data[:_STL_PROBE_BYTES]
     if b"\0" not in start and b"solid" in start.lower():  # binary ones may begin with this word too
         limits.CORNERS.check(sum(1 for _ in re.finditer(b"vertex", data)), owner)
         return

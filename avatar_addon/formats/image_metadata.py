@@ -10,6 +10,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeAlias
 
 import PIL.Image
 
@@ -20,23 +21,43 @@ from ..model.components.thumbnail import Thumbnail
 from ..model.material import Image
 from .mp4 import boxes, container
 
+_ExifFilter: TypeAlias = Callable[[bytes], bytes]
+"""What stays of a block of EXIF; empty if nothing does."""
+
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_CHUNK_HEADER = struct.Struct(">I4s")
+_PNG_CHECKSUM = struct.Struct(">I")
 _PNG_CHUNKS_KEPT = {
     *(b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS"),
     *(b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"mDCV", b"cLLI", b"sBIT"),
     *(b"acTL", b"fcTL", b"fdAT"),
 }
 _JPEG_START = b"\xff\xd8"
-_JPEG_END, _JPEG_SCAN, _JPEG_COMMENT = 0xD9, 0xDA, 0xFE
+_JPEG_END = 0xD9
+_JPEG_SCAN = 0xDA
+_JPEG_COMMENT = 0xFE
+_JPEG_LENGTH = struct.Struct(">H")
+"""Of a segment, with this field."""
 _JPEG_APPLICATIONS = range(0xE0, 0xF0)
 _JPEG_APPLICATIONS_KEPT = (b"ICC_PROFILE\0", b"Adobe")  # the latter says how the channels are coded
 _JFIF_BYTES_BEFORE_THUMBNAIL = 12
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 """Inside a scan, 0xFF is followed by a zero or a restart marker. Neither has a length."""
 _WEBP_CHUNKS_KEPT = {b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ICCP", b"ANIM", b"ANMF"}
-_WEBP_EXIF_FLAG, _WEBP_XMP_FLAG = 0x08, 0x04
+_WEBP_EXIF_FLAG = 0x08
+_WEBP_XMP_FLAG = 0x04
+_RIFF_CHUNK_HEADER = struct.Struct("<4sI")
 _AVIF_METADATA_ITEMS = {b"Exif", b"mime"}
-_GIF_EXTENSION, _GIF_PICTURE = 0x21, 0x2C
+_GIF_EXTENSION = 0x21
+_GIF_PICTURE = 0x2C
+_GIF_HEADER_BYTES = 13
+_GIF_HEADER_FLAGS_BYTE = 10
+_GIF_PICTURE_HEADER_BYTES = 11
+"""With the code size that follows its palette."""
+_GIF_PICTURE_FLAGS_BYTE = 9
+_GIF_EXTENSION_HEADER_BYTES = 2
+_GIF_HAS_PALETTE = 0x80
+_GIF_PALETTE_SIZE_BITS = 0x07
 _GIF_EXTENSIONS_KEPT = (b"\xf9", b"\xff\x0bNETSCAPE", b"\xff\x0bICCRGBG1")  # transparency, looping, a profile
 _TIFF_TAGS_KEPT = {
     *(254, 255, 256, 257, 258, 259, 262, 266, 273, 274, 277, 278, 279, 282, 283, 284, 292, 293, 296),  # layout
@@ -48,12 +69,17 @@ _TIFF_WHOLE_NUMBERS = {3: "H", 4: "I", 16: "Q"}
 _BIG_TIFF = 43
 _RADIANCE_LINES_KEPT = (b"FORMAT=", b"EXPOSURE=", b"COLORCORR=", b"PRIMARIES=", b"PIXASPECT=", b"GAMMA=")
 _TGA_FOOTER = b"TRUEVISION-XFILE.\0"
+_TGA_FOOTER_BYTES = 8 + len(_TGA_FOOTER)
+"""Two offsets stand before its text. The first is that of the extension area."""
+_TGA_HEADER_BYTES = 18
 _TGA_AUTHOR_TO_SOFTWARE = slice(2, 467)  # of the extension area
 _EXR_SIGNATURE = b"\x76\x2f\x31\x01"
+_EXR_HEADER_BYTES = 8
 _EXR_ATTRIBUTE = re.compile(rb"([^\0]+)\0([^\0]+)\0(.{4})", re.DOTALL)
 _EXR_TEXTS_KEPT = {b"type", b"name", b"view", b"wrapmodes", b"colorInteropID"}
 _EXR_POSITION = {b"latitude", b"longitude", b"altitude"}
-_ORIENTATION_TAG, _UPRIGHT = 274, 1
+_ORIENTATION_TAG = 274
+_UPRIGHT = 1
 _EXIF_HEAD = b"Exif\0\0"
 
 
@@ -66,7 +92,9 @@ def without_private_data(avatar: Avatar) -> Avatar:
     def cleaned(image: Image) -> Image:
         name = last_name(image.name)
         data = stripped(image.data)
-        return image if (name, data) == (image.name, image.data) else replace(image, name=name, data=data)
+        if name == image.name and data == image.data:
+            return image
+        return replace(image, name=name, data=data)
 
     thumbnail = avatar.component(Thumbnail).image
     avatar = replace(avatar, images=tuple(map(cleaned, avatar.images)))
@@ -78,14 +106,14 @@ def stripped(data: bytes, *, keep_orientation: bool = False, ending: str = "") -
 
     An old TGA has no signature, and is known only by its `ending`.
     """
-    exif_for = _orientation_only if keep_orientation else lambda _exif: b""
+    filter_exif = _orientation_only if keep_orientation else lambda _exif: b""
     try:
         if data.startswith(_PNG_SIGNATURE):
-            return _png(data, exif_for)
+            return _png(data, filter_exif)
         if data.startswith(_JPEG_START):
-            return _jpeg(data, exif_for)
+            return _jpeg(data, filter_exif)
         if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-            return _webp(data, exif_for)
+            return _webp(data, filter_exif)
         if data[4:11] == b"ftypavi":
             return _avif(data)
         if data.startswith(b"GIF8"):
@@ -118,84 +146,109 @@ def _orientation_only(exif: bytes) -> bytes:
     return bare.tobytes().removeprefix(_EXIF_HEAD)
 
 
-def _png(data: bytes, exif_for: Callable[[bytes], bytes]) -> bytes:
+def _png(data: bytes, filter_exif: _ExifFilter) -> bytes:
     parts = [_PNG_SIGNATURE]
     start = len(_PNG_SIGNATURE)
     name = b""
-    while name != b"IEND" and start + 8 <= len(data):
-        size, name = struct.unpack_from(">I4s", data, start)
-        end = start + 8 + size + 4
+    while name != b"IEND" and start + _PNG_CHUNK_HEADER.size <= len(data):
+        size, name = _PNG_CHUNK_HEADER.unpack_from(data, start)
+        body_start = start + _PNG_CHUNK_HEADER.size
+        end = body_start + size + _PNG_CHECKSUM.size
         if name in _PNG_CHUNKS_KEPT:
             parts.append(data[start:end])
-        elif name == b"eXIf" and (exif := exif_for(data[start + 8 : end - 4])):
-            parts.append(struct.pack(">I", len(exif)) + name + exif + struct.pack(">I", zlib.crc32(name + exif)))
+        elif name == b"eXIf":
+            exif = filter_exif(data[body_start : body_start + size])
+            if exif:
+                checksum = _PNG_CHECKSUM.pack(zlib.crc32(name + exif))
+                parts.append(_PNG_CHUNK_HEADER.pack(len(exif), name) + exif + checksum)
         start = end
     return b"".join(parts)
 
 
-def _jpeg(data: bytes, exif_for: Callable[[bytes], bytes]) -> bytes:
+def _jpeg(data: bytes, filter_exif: _ExifFilter) -> bytes:
     parts = [_JPEG_START]
     for marker, body, scan in _jpeg_segments(data):
-        if marker in _JPEG_APPLICATIONS or marker == _JPEG_COMMENT:
-            body = _jpeg_application(body, exif_for) if marker != _JPEG_COMMENT else b""
+        if marker == _JPEG_COMMENT:
+            continue
+        if marker in _JPEG_APPLICATIONS:
+            body = _jpeg_application(body, filter_exif)
             if not body:
                 continue
-        parts.append(struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body + scan)
+        length = _JPEG_LENGTH.pack(_JPEG_LENGTH.size + len(body))
+        parts.append(bytes([0xFF, marker]) + length + body + scan)
     return b"".join([*parts, bytes([0xFF, _JPEG_END])])
 
 
 def _jpeg_segments(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
     """Each one's marker, its body, and the coded pixels that follow it, up to the end of the first image."""
     found = _JPEG_MARKER.search(data, len(_JPEG_START))
-    while found and (marker := found[0][1]) != _JPEG_END:
+    while found:
+        _, marker = found[0]
+        if marker == _JPEG_END:
+            return
         start = found.end()
-        end = start + struct.unpack_from(">H", data, start)[0]
+        (length,) = _JPEG_LENGTH.unpack_from(data, start)
+        end = start + length
         found = _JPEG_MARKER.search(data, end)
-        scan = data[end : found.start() if found else None] if marker == _JPEG_SCAN else b""
-        yield marker, data[start + 2 : end], scan
+        next_marker = found.start() if found else len(data)
+        scan = data[end:next_marker] if marker == _JPEG_SCAN else b""
+        yield marker, data[start + _JPEG_LENGTH.size : end], scan
 
 
-def _jpeg_application(body: bytes, exif_for: Callable[[bytes], bytes]) -> bytes:
+def _jpeg_application(body: bytes, filter_exif: _ExifFilter) -> bytes:
     """What stays of an application's segment."""
     if body.startswith(b"JFIF\0"):
-        return body[:_JFIF_BYTES_BEFORE_THUMBNAIL] + b"\0\0"
-    if body.startswith(_EXIF_HEAD) and (exif := exif_for(body)):
-        return _EXIF_HEAD + exif
+        return body[:_JFIF_BYTES_BEFORE_THUMBNAIL] + b"\0\0"  # a thumbnail of no width or height
+    if body.startswith(_EXIF_HEAD):
+        exif = filter_exif(body)
+        return _EXIF_HEAD + exif if exif else b""
     return body if body.startswith(_JPEG_APPLICATIONS_KEPT) else b""
 
 
-def _webp(data: bytes, exif_for: Callable[[bytes], bytes]) -> bytes:
+def _webp(data: bytes, filter_exif: _ExifFilter) -> bytes:
     chunks: list[tuple[bytes, bytes]] = []
-    file_end = min(len(data), 8 + int.from_bytes(data[4:8], "little"))
-    start = 12
-    while start + 8 <= file_end:
-        name, size = struct.unpack_from("<4sI", data, start)
-        body = data[start + 8 : start + 8 + size]
-        if name in _WEBP_CHUNKS_KEPT or (name == b"EXIF" and (body := exif_for(body))):
+    _, riff_bytes = _RIFF_CHUNK_HEADER.unpack_from(data)
+    file_end = min(len(data), _RIFF_CHUNK_HEADER.size + riff_bytes)
+    start = _RIFF_CHUNK_HEADER.size + len(b"WEBP")
+    while start + _RIFF_CHUNK_HEADER.size <= file_end:
+        name, size = _RIFF_CHUNK_HEADER.unpack_from(data, start)
+        body_start = start + _RIFF_CHUNK_HEADER.size
+        body = data[body_start : body_start + size]
+        if name in _WEBP_CHUNKS_KEPT:
             chunks.append((name, body))
-        start += 8 + size + size % 2
+        elif name == b"EXIF":
+            exif = filter_exif(body)
+            if exif:
+                chunks.append((name, exif))
+        start = body_start + size + size % 2
     name, header = chunks[0]
     if name == b"VP8X":
         flags = header[0] & ~(_WEBP_EXIF_FLAG | _WEBP_XMP_FLAG)
         if b"EXIF" in dict(chunks):
             flags |= _WEBP_EXIF_FLAG
         chunks[0] = name, bytes([flags]) + header[1:]
-    joined = b"".join(struct.pack("<4sI", name, len(body)) + body + bytes(len(body) % 2) for name, body in chunks)
-    return b"RIFF" + struct.pack("<I", 4 + len(joined)) + b"WEBP" + joined
+    return _riff_chunk(b"RIFF", b"WEBP" + b"".join(_riff_chunk(name, body) for name, body in chunks))
+
+
+def _riff_chunk(name: bytes, body: bytes) -> bytes:
+    """Padded to an even length."""
+    return _RIFF_CHUNK_HEADER.pack(name, len(body)) + body + bytes(len(body) % 2)
 
 
 def _avif(data: bytes) -> bytes:
     """Items are found by their offsets, so those of metadata are blanked where they lie, and get an unknown type."""
     result = bytearray(data)
     whole = memoryview(result)
-    meta = boxes.Reader(boxes.child(whole, "meta")).rest()[4:]
+    meta = boxes.required(boxes.child(whole, "meta"))[boxes.FULL_HEADER_BYTES :]
     extents = container.item_extents(whole, meta)
     entries = boxes.Reader(boxes.child(meta, "iinf"))
-    entries.number(4 if entries.version() else 2)
+    count_bytes = 4 if entries.version() else 2
+    entries.skip(count_bytes)
     for _, body in boxes.children(entries.rest()):
         entry = boxes.Reader(body)
-        number = entry.number(4 if entry.version() > 2 else 2)
-        entry.number(2)  # its protection
+        number_bytes = 4 if entry.version() > 2 else 2
+        number = entry.number(number_bytes)
+        entry.skip(2)  # its protection
         kind = entry.slice(4)
         if bytes(kind) in _AVIF_METADATA_ITEMS:
             kind[:] = b"skip"
@@ -205,20 +258,27 @@ def _avif(data: bytes) -> bytes:
 
 
 def _gif(data: bytes) -> bytes:
-    def palette_bytes(flags: int) -> int:
-        return 3 * 2 ** (1 + (flags & 7)) if flags & 0x80 else 0
-
-    start = 13 + palette_bytes(data[10])
+    start = _GIF_HEADER_BYTES + _gif_palette_bytes(data[_GIF_HEADER_FLAGS_BYTE])
     parts = [data[:start]]
     while start < len(data) and data[start] in {_GIF_EXTENSION, _GIF_PICTURE}:
         is_picture = data[start] == _GIF_PICTURE
-        end = start + (11 + palette_bytes(data[start + 9]) if is_picture else 2)
+        if is_picture:
+            end = start + _GIF_PICTURE_HEADER_BYTES + _gif_palette_bytes(data[start + _GIF_PICTURE_FLAGS_BYTE])
+        else:
+            end = start + _GIF_EXTENSION_HEADER_BYTES
         while data[end]:  # blocks that each begin with their length
             end += 1 + data[end]
         if is_picture or data.startswith(_GIF_EXTENSIONS_KEPT, start + 1):
             parts.append(data[start : end + 1])
         start = end + 1
     return b"".join([*parts, b";"])
+
+
+def _gif_palette_bytes(flags: int) -> int:
+    if not flags & _GIF_HAS_PALETTE:
+        return 0
+    colours = 2 << (flags & _GIF_PALETTE_SIZE_BITS)
+    return 3 * colours
 
 
 def _tiff(data: bytes) -> bytes:
@@ -234,7 +294,8 @@ def _tiff(data: bytes) -> bytes:
     offset = struct.Struct(order + ("Q" if is_big else "I"))
     entry_count = struct.Struct(order + ("Q" if is_big else "H"))
     entry = struct.Struct(order + ("HHQQ" if is_big else "HHII"))
-    (directory,) = offset.unpack(keep(0, 2 * offset.size)[offset.size :])
+    header = keep(0, 2 * offset.size)  # its second half is the offset of the first directory
+    (directory,) = offset.unpack(header[offset.size :])
     first_entry = directory + entry_count.size
     entries = []
     numbers: dict[int, tuple[int, ...]] = {}
@@ -245,9 +306,10 @@ def _tiff(data: bytes) -> bytes:
             continue
         entries.append(data[start : start + entry.size])
         size = length * _TIFF_TYPE_BYTES[kind]
-        values = keep(place, size) if size > offset.size else entries[-1][-offset.size :][:size]
-        if code := _TIFF_WHOLE_NUMBERS.get(kind):
-            numbers[tag] = struct.unpack(f"{order}{length}{code}", values)
+        in_entry = entries[-1][-offset.size :]  # values that fit stand in place of their offset
+        values = keep(place, size) if size > offset.size else in_entry[:size]
+        if kind in _TIFF_WHOLE_NUMBERS:
+            numbers[tag] = struct.unpack(f"{order}{length}{_TIFF_WHOLE_NUMBERS[kind]}", values)
     for offsets, sizes in _TIFF_OFFSETS_AND_SIZES.items():
         if offsets in numbers:
             for start, size in zip(numbers[offsets], numbers[sizes], strict=False):
@@ -259,29 +321,35 @@ def _tiff(data: bytes) -> bytes:
 
 def _radiance(data: bytes) -> bytes:
     header, blank_line, pixels = data.partition(b"\n\n")
+    if not blank_line:
+        return data
     signature, *lines = header.split(b"\n")
     kept = [line for line in lines if line.startswith(_RADIANCE_LINES_KEPT)]
-    return b"\n".join([signature, *kept]) + blank_line + pixels if blank_line else data
+    return b"\n".join([signature, *kept]) + blank_line + pixels
 
 
 def _exr(data: bytes) -> bytes:
     """Blender stamps the path of the .blend on what it renders and bakes. Offsets follow, so values are blanked."""
     result = bytearray(data)
-    start = 8
-    while found := _EXR_ATTRIBUTE.match(data, start):
+    found = _EXR_ATTRIBUTE.match(data, _EXR_HEADER_BYTES)
+    while found:
         name, kind, size = found.groups()
-        start = min(len(data), found.end() + int.from_bytes(size, "little"))
+        start = found.end()
+        end = min(len(data), start + int.from_bytes(size, "little"))
         if name in _EXR_POSITION or (kind == b"string" and name not in _EXR_TEXTS_KEPT):
-            result[found.end() : start] = bytes(start - found.end())
+            result[start:end] = bytes(end - start)
+        found = _EXR_ATTRIBUTE.match(data, end)
     return bytes(result)
 
 
 def _tga(data: bytes) -> bytes:
-    (extension,) = struct.unpack_from("<I", data, len(data) - len(_TGA_FOOTER) - 8)
-    extension *= data.endswith(_TGA_FOOTER)
+    """The texts are blanked: the identifier after the header, and those of the extension area if there is one."""
+    (extension_start,) = struct.unpack_from("<I", data, len(data) - _TGA_FOOTER_BYTES)
     result = memoryview(bytearray(data))
-    identifier = result[18 : 18 + data[0]]
-    fields = result[extension:][_TGA_AUTHOR_TO_SOFTWARE] if extension else result[:0]
-    for text in (identifier, fields):
+    identifier_bytes = data[0]
+    texts = [result[_TGA_HEADER_BYTES : _TGA_HEADER_BYTES + identifier_bytes]]
+    if extension_start and data.endswith(_TGA_FOOTER):
+        texts.append(result[extension_start:][_TGA_AUTHOR_TO_SOFTWARE])
+    for text in texts:
         text[:] = bytes(len(text))
     return bytes(result)

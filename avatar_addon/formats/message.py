@@ -20,10 +20,25 @@ from . import cues
 Colour: TypeAlias = tuple[float, float, float]
 """sRGB, from 0 to 1."""
 
-LONGEST_SECONDS, MOST_AVATARS = 600, 6
+LONGEST_SECONDS = 600
+MOST_AVATARS = 6
 _KEYS = ("avatar", "object", "background", "width", "height", "fps", "shot", "turn", "blend", "sound", "cues")
 _CLIP_KEYS = ("name", "file", "seconds", "subtitle", "expression", "avatar", "say", "audio", "voice", "poses")
-_LONGEST_SUBTITLE = 500  # bytes, which is what Blender 4.2's text strips hold
+_LONGEST_SUBTITLE_BYTES = 500
+"""What Blender 4.2's text strips hold."""
+_SHORTEST_CLIP_SECONDS = 0.1
+_LONGEST_BLEND_SECONDS = 10
+_DEFAULT_WIDTH = 1280
+_DEFAULT_HEIGHT = 720
+_LEAST_SIDE_PIXELS = 16
+_MOST_SIDE_PIXELS = 4096
+_DEFAULT_FPS = 24
+_MOST_FPS = 120
+_LONE_AVATAR_TURN_DEGREES = 15
+_POSE_NUMBERS = 7
+"""A second, and three for each wrist."""
+_LEAST_REACH = 0.01
+"""In arm lengths. A wrist that is nearer to its shoulder gives the arm no direction."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +56,7 @@ class Part:
     audio: Path | None
     voice: str | None
     poses: Array | None
-    """(N, 7) a second, and the left and the right wrist."""
+    """(N, 7) as `poses_in` gives them."""
 
 
 @dataclass(frozen=True)
@@ -69,41 +84,36 @@ def read(path: Path) -> Message:
 
 
 def from_table(table: Table) -> Message:
-    path = table.file
     table.allow([*_KEYS, "mouth", "clip"])
-    table.get("avatar", str)
-    avatar, sound, cue_file = (_file(table, key) for key in ("avatar", "sound", "cues"))
+    table.get("avatar", str)  # refuses a message without one
+    avatar = _file(table, "avatar")
     assert avatar
+    sound = _file(table, "sound")
+    cue_file = _file(table, "cues")
     with blaming(table, "cues"):
         mouth_cues = cues.read(cue_file) if cue_file else []
-    mouth, background = table.table("mouth"), _background(table)
+    mouth = table.table("mouth")
+    background = _background(table)
     mouth.allow(cues.SHAPES)
-    if any(key.lower() == "clip" and isinstance(value, dict) for key, value in table.values.items()):
-        raise table.fault("clip", "must be written as [[clip]], with two pairs of brackets")
-    parts = [_part(section) for section in table.tables("clip") or [Table({}, path, "clip[1].")]]
-    named = (
-        path,
-        avatar,
-        sound,
-        cue_file,
-        background,
-        *(file for part in parts for file in (part.file, part.avatar, part.audio)),
-    )
+    parts = _parts(table)
     cast = {avatar, *(part.avatar or avatar for part in parts)}
     if len(cast) > MOST_AVATARS:
         raise table.fault("clip", f"names {len(cast)} avatars, and the limit is {MOST_AVATARS}")
+
+    named = [table.file, avatar, sound, cue_file, background]
+    for part in parts:
+        named += [part.file, part.avatar, part.audio]
+    has_speech = any(part.say or part.audio for part in parts)
     return Message(
         table=table,
         avatar=avatar,
         object=table.get("object", str, None),
         background=background,
-        size=(_side(table, "width", 1280), _side(table, "height", 720)),
-        fps=table.number("fps", 1, 120, 24, int),
-        shot=table.choice(
-            "shot", ("body", "bust", "speaker"), "speaker" if any(part.say or part.audio for part in parts) else "body"
-        ),
-        turn=table.number("turn", -360, 360, 15 if len(cast) == 1 else 0),
-        blend=table.number("blend", 0, 10, 0) if "blend" in table else None,
+        size=(_side(table, "width", _DEFAULT_WIDTH), _side(table, "height", _DEFAULT_HEIGHT)),
+        fps=table.number("fps", 1, _MOST_FPS, _DEFAULT_FPS, int),
+        shot=table.choice("shot", ("body", "bust", "speaker"), "speaker" if has_speech else "body"),
+        turn=table.number("turn", -360, 360, _LONE_AVATAR_TURN_DEGREES if len(cast) == 1 else 0),
+        blend=table.number("blend", 0, _LONGEST_BLEND_SECONDS, 0) if "blend" in table else None,
         sound=sound,
         cues=mouth_cues,
         mouth={shape: mouth.get(shape, str) for shape in cues.SHAPES if shape in mouth},
@@ -121,51 +131,70 @@ def blaming(table: Table, key: str) -> Iterator[None]:
         raise table.fault(key, f"cannot be used: {str(error).removesuffix('.')}") from error
 
 
+def _parts(table: Table) -> list[Part]:
+    """A message without any has one with all defaults."""
+    if _is_table(table, "clip"):
+        raise table.fault("clip", "must be written as [[clip]], with two pairs of brackets")
+    sections = table.tables("clip") or [Table({}, table.file, "clip[1].")]
+    return [_part(section) for section in sections]
+
+
+def _is_table(table: Table, key: str) -> bool:
+    return any(name.lower() == key and isinstance(value, dict) for name, value in table.values.items())
+
+
 def _part(table: Table) -> Part:
     table.allow(_CLIP_KEYS)
     subtitle = table.get("subtitle", str, "").replace("\0", "").strip()
-    if len(subtitle.encode()) > _LONGEST_SUBTITLE:
-        raise table.fault("subtitle", f"is over {_LONGEST_SUBTITLE} bytes; share it among several clips")
-    if any(isinstance(value, dict) for key, value in table.values.items() if key.lower() == "expression"):
-        amounts = table.table("expression")
-        expression = {name: amounts.number(name, 0, 1) for name in amounts.values}
-    else:
-        expression = {name: 1.0 for name in [table.get("expression", str, "")] if name}
-    seconds = table.number("seconds", 0.1, LONGEST_SECONDS, None)
+    if len(subtitle.encode()) > _LONGEST_SUBTITLE_BYTES:
+        raise table.fault("subtitle", f"is over {_LONGEST_SUBTITLE_BYTES} bytes; share it among several clips")
+    expression = _expression(table)
+    seconds = table.number("seconds", _SHORTEST_CLIP_SECONDS, LONGEST_SECONDS, None)
     voice = table.get("voice", str, None)
+    is_voice_a_file = voice and voice.lower().endswith(".onnx")
     return Part(
-        table,
-        table.get("name", str, None),
-        _file(table, "file"),
-        seconds,
-        subtitle,
-        expression,
+        table=table,
+        name=table.get("name", str, None),
+        file=_file(table, "file"),
+        seconds=seconds,
+        subtitle=subtitle,
+        expression=expression,
         avatar=_file(table, "avatar"),
         say=table.get("say", str, "").strip(),
         audio=_file(table, "audio"),
-        voice=str(_file(table, "voice")) if voice and voice.lower().endswith(".onnx") else voice,
+        voice=str(_file(table, "voice")) if is_voice_a_file else voice,
         poses=poses_in(table) if "poses" in table else None,
     )
 
 
+def _expression(table: Table) -> dict[str, float]:
+    """Weights by name, from a table of them or from one name."""
+    if _is_table(table, "expression"):
+        weights = table.table("expression")
+        return {name: weights.number(name, 0, 1) for name in weights.values}
+    name = table.get("expression", str, "")
+    return {name: 1.0} if name else {}
+
+
 def poses_in(table: Table) -> Array:
+    """(N, 7) a second, and the left and the right wrist: outwards, forwards and up from its shoulder in arm lengths."""
     rows = table.get("poses", list)
-    if len(rows) > 1 and all(
-        type(row) is list
-        and len(row) == 7
-        and all(type(each) in {int, float} and abs(each) <= LONGEST_SECONDS for each in row)
-        for row in rows
-    ):
+    if len(rows) > 1 and all(map(_is_pose_row, rows)):
         poses = np.array(rows, float)
-        if (
-            poses[0, 0] >= 0
-            and (np.diff(poses[:, 0]) > 0).all()
-            and (np.abs(poses[:, 1:]).reshape(-1, 3).max(axis=1) > 0.01).all()
-        ):
+        seconds = poses[:, 0]
+        wrists = poses[:, 1:].reshape(-1, 3)
+        is_in_order = seconds[0] >= 0 and (np.diff(seconds) > 0).all()
+        if is_in_order and (np.abs(wrists).max(axis=1) > _LEAST_REACH).all():
             return poses
     raise table.fault(
         "poses", "must be two or more rows in order of time, each of a second and two wrists of three numbers"
     )
+
+
+def _is_pose_row(row: object) -> bool:
+    if type(row) is not list or len(row) != _POSE_NUMBERS:
+        return False
+    return all(type(each) in {int, float} and abs(each) <= LONGEST_SECONDS for each in row)
 
 
 def _file(table: Table, key: str) -> Path | None:
@@ -185,7 +214,8 @@ def _file(table: Table, key: str) -> Path | None:
 
 def _background(table: Table) -> Colour | Path:
     text = table.get("background", str, "#39465c").strip()
-    if digits := re.fullmatch(r"#?([0-9a-fA-F]{3}|[0-9a-fA-F]{6})", text):
+    digits = re.fullmatch(r"#?([0-9a-fA-F]{3}|[0-9a-fA-F]{6})", text)
+    if digits:
         red, green, blue = from_hex_digits(digits[1])
         return red / 255, green / 255, blue / 255
     picture = _file(table, "background") if "." in text else None
@@ -195,7 +225,7 @@ def _background(table: Table) -> Colour | Path:
 
 
 def _side(table: Table, key: str, default: int) -> int:
-    pixels: int = table.number(key, 16, 4096, default, int)
+    pixels: int = table.number(key, _LEAST_SIDE_PIXELS, _MOST_SIDE_PIXELS, default, int)
     if pixels % 2:
         raise table.fault(key, "must be even, as H.264 needs")
     return pixels

@@ -9,7 +9,11 @@ from ..core import limits
 from ..core.errors import DamagedFileError
 
 Element = etree._Element
-_UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-F]{4}_)|^\s|\s\Z")
+_UNWRITABLE = re.compile(
+    r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]"
+    r"|_(?=x[0-9A-F]{4}_)"  # what would be taken for an escape
+    r"|^\s|\s\Z"
+)
 _ESCAPED = re.compile(r"_x([0-9A-F]{4})_")
 
 
@@ -31,7 +35,9 @@ def parse(data: bytes, owner: str, limit: limits.Limit = limits.XML_BYTES, *, ke
             f"it is not well-formed XML, or not in the encoding that it states ({error.msg})"
         ) from error
     declarations: Any = root.getroottree().docinfo.internalDTD
-    if (declarations is not None and declarations.entities()) or next(root.iter(etree.Entity), None) is not None:
+    declares_entities = declarations is not None and declarations.entities()
+    refers_to_entities = next(root.iter(etree.Entity), None) is not None
+    if declares_entities or refers_to_entities:
         raise DamagedFileError("it uses entities, which are never resolved")
     return root
 
