@@ -1,6 +1,8 @@
-"""What moving a humanoid needs to know of it: its frames, its trunk, its soles, and what carries what."""
+"""What moving a humanoid needs to know of it: its frames, its trunk, its soles, and what carries what.
 
-from dataclasses import dataclass
+`skinning` is always (F, B, 4, 4) skinning matrices, in the world.
+"""
+
 from functools import cached_property
 
 import numpy as np
@@ -10,37 +12,53 @@ from ..geometry.arrays import Array, length, spread, unit
 from ..model.avatar import Avatar
 from ..model.posing import skinning_matrices
 from ..model.skeleton import parents_first
-from .measuring import share_in
-from .recognition.by_shape import Tree
+from .measuring import belongs_to
 from .recognition.recognise import Humanoid, recognise
+from .recognition.tree import Tree
 from .role_axes import BACK, UP, stance_frames
-from .roles import LEG, SIDES, is_finger, parent_among
+from .roles import LEG, SIDES, TRUNK, is_finger, parent_among
+from .skin_points import SkinPoints
 
 _SOLE_DIRECTIONS = unit(np.mgrid[-3:4, -3:4, -3:4].reshape(3, -1).T * (1.0, 0.4, 1.0))
-_BARE_ANKLE, _BARE_BALL, _BARE_TOE = 0.08, 0.15, 0.02  # in leg lengths, for a skeleton without skin
+"""In the foot's frame. They are squashed along the foot, so that more of its long sides' points are outermost."""
+_BALL_SHARE = 0.75  # of the way forward to the toes' tip
 
+# In leg lengths.
+_BARE_ANKLE_HEIGHT = 0.08  # these four are for a skeleton without skin
+_BARE_BALL_AHEAD = 0.15
+_BARE_BALL_HEIGHT = 0.02
+_BARE_HEEL_BEHIND = 0.03
+_SOLE_ABOVE_ANKLE = 0.05  # the shin's skin may be part of the sole up to here
+_NEAR_ZERO = 0.1
+_ROOT_BELOW_HIPS = 0.5
 
-@dataclass(frozen=True)
-class Sole:
-    """The outermost points of a foot, at rest, with their (N, K) bones and weights."""
+_UPRIGHT_COSINE = 0.999  # between the body's up and the world's
+_LYING_COSINE = 0.7
+_LEAST_MEAN_UP = 0.5  # of the hips' up axis in the clips, along the body's
+_JUDGED_CLIPS = 8
+_JUDGED_FRAMES = 20
 
-    points: Array
-    bones: Array
-    weights: Array
+_HIGHEST_SPINE_JOINT = 0.95
+_SPINE_SPACING = 1e-6  # so that the ends rise strictly
+_TINY = 1e-9
 
-    def lowest(self, skinning: Array, up: Array) -> Array:
-        """(F,) from (F, B, 4, 4) skinning matrices."""
-        rows, points = up @ skinning[:, :, :3], np.column_stack([self.points, np.ones(len(self.points))])
-        levers = np.zeros((len(points), rows.shape[1], 4))
-        np.add.at(levers, (np.arange(len(points))[:, None], self.bones), self.weights[..., None] * points[:, None])
-        return (rows.reshape(len(rows), -1) @ levers.reshape(len(points), -1).T).min(axis=1)
+# In lengths of the forearm, from the elbow.
+_TWISTER_HEAD_ASIDE = 0.04
+_TWISTER_HEAD_ALONG = 1.05
+_TWISTER_SKIN_ASIDE = 0.15
+_TWISTER_SKIN_ALONG = (0.25, 1.1)
 
 
 class Body:
     def __init__(self, humanoid: Humanoid) -> None:
-        self.humanoid, self.avatar, self.roles = humanoid, humanoid.avatar, humanoid.roles
-        self.skeleton, self.tree = humanoid.avatar.skeleton, Tree(humanoid.avatar)
-        self.leg, self.skinned = humanoid.limb_length(LEG), bool(self.tree.mass.any())
+        self.humanoid = humanoid
+        self.avatar = humanoid.avatar
+        self.roles = humanoid.roles
+        self.skeleton = humanoid.avatar.skeleton
+        self.tree = Tree(humanoid.avatar)
+        self.leg = humanoid.limb_length(LEG)
+        """Its length, from the hip to the ankle."""
+        self.skinned = bool(self.tree.mass.any())
         self.stands_at_rest = np.allclose(humanoid.stance, np.eye(4))
         self.upright = rotations.nearest_rotation(humanoid.stance[:, :3, :3]).swapaxes(1, 2) @ humanoid.axes
         """(B, 3, 3) the body's axes as each bone carries them at rest."""
@@ -50,19 +68,26 @@ class Body:
 
     @cached_property
     def clip_axes(self) -> Array:
-        """(3, 3) the left, back and up of the space in which its clips play."""
-        axes, clips = self.humanoid.axes, self.avatar.clips[:8]
-        if self.stands_at_rest and axes[2, 2] > 0.999:
+        """(3, 3) the left, back and up of the space in which its clips play.
+
+        They are the body's if it stands upright at rest, or lies both at rest and in its clips; else the world's.
+        """
+        axes = self.humanoid.axes
+        if self.stands_at_rest and axes[2, 2] > _UPRIGHT_COSINE:
             return axes
-        poses = [skinning_matrices(self.skeleton, clip.take(spread(len(clip.frames), 20))) for clip in clips]
         hips = self.roles["hips"]
-        ups = np.concatenate([UP[None], *(pose[:, hips, :3, :3] @ self.upright[hips, :, 2] for pose in poses)])
-        usual = ups.mean(axis=0)
-        return axes if axes[2, 2] < 0.7 and usual @ axes[:, 2] > max(usual[2], 0.5) else np.eye(3)
+        ups = [UP[None]]
+        for clip in self.avatar.clips[:_JUDGED_CLIPS]:
+            skinning = skinning_matrices(self.skeleton, clip.take(spread(len(clip.frames), _JUDGED_FRAMES)))
+            ups.append(skinning[:, hips, :3, :3] @ self.upright[hips, :, 2])
+        mean_up = np.concatenate(ups).mean(axis=0)
+        lies_at_rest = axes[2, 2] < _LYING_COSINE
+        plays_as_it_rests = mean_up @ axes[:, 2] > max(mean_up[2], _LEAST_MEAN_UP)
+        return axes if lies_at_rest and plays_as_it_rests else np.eye(3)
 
     @property
     def between_hips(self) -> Array:
-        """At rest."""
+        """(3,) at rest."""
         return self.skeleton.heads[[self.roles[side + "UpperLeg"] for side in SIDES]].mean(axis=0)
 
     def height_of(self, role: str) -> float:
@@ -71,12 +96,12 @@ class Body:
 
     @cached_property
     def _sole_level(self) -> float:
-        stance, up = self.humanoid.stance[None], self.humanoid.axes[:, 2]
-        return min(float(self.sole(side).lowest(stance, up)[0]) for side in SIDES)
+        up = self.humanoid.axes[:, 2]
+        return min(float(self.sole(side).lowest(self.humanoid.stance[None], up)[0]) for side in SIDES)
 
     @cached_property
     def origin(self) -> Array:
-        """The point of the floor below the hips, in the clips' axes."""
+        """(3,) the point of the floor below the hips, in the clips' axes."""
         if not self.stands_at_rest or not np.allclose(self.clip_axes, self.humanoid.axes):
             return np.zeros(3)
         level = self._sole_level if self.skinned or self.stands_on_zero else 0.0
@@ -84,102 +109,108 @@ class Body:
 
     @property
     def stands_on_zero(self) -> bool:
-        return self.stands_at_rest and abs(self._sole_level) < 0.1 * self.leg
+        return self.stands_at_rest and abs(self._sole_level) < _NEAR_ZERO * self.leg
 
     def ball(self, side: str) -> Array:
-        """From the ankle to the ball of the foot, in the foot's frame."""
-        ankle, frame = self.skeleton.heads[self.roles[side + "Foot"]], self.frames[side + "Foot"]
+        """(3,) from the ankle to the ball of the foot, in the foot's frame."""
+        ankle = self.skeleton.heads[self.roles[side + "Foot"]]
+        frame = self.frames[side + "Foot"]
         if side + "Toes" in self.roles:
             return (self.skeleton.heads[self.roles[side + "Toes"]] - ankle) @ frame
-        if (skin := self._skin_soles[side]) is None:
-            return self.leg * np.array([0, -_BARE_BALL, _BARE_TOE - _BARE_ANKLE])
-        return ((skin.points - ankle) @ frame).min(axis=0) * (0, 0.75, 1)
+        skin = self._skin_soles[side]
+        if skin is None:
+            return self.leg * np.array([0, -_BARE_BALL_AHEAD, _BARE_BALL_HEIGHT - _BARE_ANKLE_HEIGHT])
+        return ((skin.points - ankle) @ frame).min(axis=0) * (0, _BALL_SHARE, 1)
 
-    def sole(self, side: str) -> Sole:
-        """From the skin. A bare skeleton has a heel and a ball."""
+    def sole(self, side: str) -> SkinPoints:
+        """The outermost points of a foot. A bare skeleton has a heel and a ball."""
         if skin := self._skin_soles[side]:
             return skin
-        foot, ball = self.roles[side + "Foot"], self.ball(side) - _BARE_TOE * self.leg * UP
-        points = np.array([ball, ball[2] * UP + 0.03 * self.leg * BACK]) @ self.frames[side + "Foot"].T
-        return Sole(self.skeleton.heads[foot] + points, np.full((2, 1), foot), np.ones((2, 1)))
+        foot = self.roles[side + "Foot"]
+        ball = self.ball(side) - _BARE_BALL_HEIGHT * self.leg * UP
+        heel = ball[2] * UP + _BARE_HEEL_BEHIND * self.leg * BACK
+        points = self.skeleton.heads[foot] + np.array([ball, heel]) @ self.frames[side + "Foot"].T
+        return SkinPoints(points, np.full((2, 1), foot), np.ones((2, 1)))
 
     @cached_property
-    def _skin_soles(self) -> dict[str, Sole | None]:
+    def _skin_soles(self) -> dict[str, SkinPoints | None]:
         return {side: self._skin_sole(side) for side in SIDES}
 
-    def _skin_sole(self, side: str) -> Sole | None:
-        """The skin of the foot, with that of the shin where it reaches as low."""
-        foot, shin = self.humanoid.region(side + "Foot", side + "Toes"), self.humanoid.region(side + "LowerLeg")
-        ankle, frame = self.skeleton.heads[self.roles[side + "Foot"]], self.frames[side + "Foot"]
-        width, parts = max((mesh.skin.bones.shape[1] for mesh in self.avatar.meshes), default=0), []
+    def _skin_sole(self, side: str) -> SkinPoints | None:
+        """From the skin of the foot, with that of the shin where it reaches as low."""
+        foot = self.humanoid.region(side + "Foot", side + "Toes")
+        shin = self.humanoid.region(side + "LowerLeg")
+        ankle = self.skeleton.heads[self.roles[side + "Foot"]]
+        frame = self.frames[side + "Foot"]
+        masks = []
         for mesh in self.avatar.meshes:
-            points, padding = mesh.shaped(), ((0, 0), (0, width - mesh.skin.bones.shape[1]))
-            low = (points - ankle) @ frame[:, 2] < 0.05 * self.leg
-            in_sole = (share_in(mesh, foot) > 0.5) | (low & (share_in(mesh, foot | shin) > 0.5))
-            parts.append(
-                (
-                    points[in_sole],
-                    np.pad(mesh.skin.bones[in_sole], padding),
-                    np.pad(mesh.skin.weights[in_sole], padding),
-                )
-            )
-        if not any(len(part[0]) for part in parts):
+            is_low = (mesh.shaped() - ankle) @ frame[:, 2] < _SOLE_ABOVE_ANKLE * self.leg
+            masks.append(belongs_to(mesh, foot) | (is_low & belongs_to(mesh, foot | shin)))
+        skin = SkinPoints.of(self.avatar.meshes, masks)
+        if not len(skin.points):
             return None
-        points, bones, weights = map(np.concatenate, zip(*parts, strict=True))
-        outermost = np.unique((points @ frame @ _SOLE_DIRECTIONS.T).argmax(axis=0))
-        return Sole(points[outermost], bones[outermost], weights[outermost])
+        return skin.take(np.unique((skin.points @ frame @ _SOLE_DIRECTIONS.T).argmax(axis=0)))
 
     @cached_property
-    def _line(self) -> list[int]:
-        """From the hips to the head."""
+    def _hips_to_head(self) -> list[int]:
         line = [*self.skeleton.ancestors(self.roles["head"])[::-1], self.roles["head"]]
         if self.roles["hips"] in line:
             return line[line.index(self.roles["hips"]) :]
-        return [self.roles[r] for r in ("hips", "spine", "chest", "upperChest", "neck", "head") if r in self.roles]
+        return [self.roles[role] for role in TRUNK if role in self.roles]
 
     @cached_property
     def spine(self) -> tuple[list[int], Array]:
         """The hips and the bones above them, with where each ends: 0 at the hip joints, 1 at the shoulders."""
+        line = self._hips_to_head
         neck = self.roles.get("neck", -1)
-        bones = self._line[: self._line.index(neck)] if neck in self._line[1:] else self._line[:-1]
-        heights = self.humanoid.heads @ self.humanoid.axes[:, 2]
-        low, high = (self.humanoid.between(part) @ self.humanoid.axes[:, 2] for part in ("UpperLeg", "UpperArm"))
-        ends = np.clip((heights[bones[1:]] - low) / max(high - low, 1e-9), 0, 0.95)
-        return bones, np.maximum.accumulate(np.append(ends, 1)) + 1e-6 * np.arange(len(bones))
+        bones = line[: line.index(neck)] if neck in line[1:] else line[:-1]
+        up = self.humanoid.axes[:, 2]
+        heights = self.humanoid.heads @ up
+        hips, shoulders = (self.humanoid.between(part) @ up for part in ("UpperLeg", "UpperArm"))
+        joints = np.clip((heights[bones[1:]] - hips) / max(shoulders - hips, _TINY), 0, _HIGHEST_SPINE_JOINT)
+        ends = np.maximum.accumulate(np.append(joints, 1))
+        return bones, ends + _SPINE_SPACING * np.arange(len(bones))
 
     @cached_property
     def neck(self) -> tuple[list[int], Array]:
         """The chest, the neck's bones and the head, spaced from 0 to 1."""
-        bones = self._line[len(self.spine[0]) - 1 :]
+        spine, _ = self.spine
+        bones = self._hips_to_head[len(spine) - 1 :]
         return bones, np.linspace(0, 1, len(bones))
 
     @cached_property
     def pelvis(self) -> int:
         """The bone whose turn the legs share. Some rigs give them one beside the spine."""
+        hips = self.roles["hips"]
         fork = self.tree.fork(*(self.roles[side + "UpperLeg"] for side in SIDES))
-        beside = fork >= 0 and fork not in self._line and self.roles["hips"] in self.skeleton.ancestors(fork)
-        return fork if beside else self.roles["hips"]
+        is_beside_spine = fork >= 0 and fork not in self._hips_to_head and hips in self.skeleton.ancestors(fork)
+        return fork if is_beside_spine else hips
 
     @cached_property
     def carriers(self) -> Array:
         """(B,) the parents that the bones would have in a plain humanoid, with no foot hanging from the root."""
-        skeleton, roles, carriers = self.skeleton, self.roles, self.skeleton.parents.copy()
-        hips = roles["hips"]
+        hips = self.roles["hips"]
+        carriers = self.skeleton.parents.copy()
         carriers[hips] = -1
-        for role, bone in roles.items():
-            above = parent_among(role, roles)
-            if not above or bone == hips:
+        for role, bone in self.roles.items():
+            parent_role = parent_among(role, self.roles)
+            if not parent_role or bone == hips:
                 continue
-            line = skeleton.ancestors(bone)
-            if is_finger(role) and roles[above] not in line:  # with its palm bone, where they fan out from the forearm
-                beside = [b for b in (bone, *line) if skeleton.parents[b] == skeleton.parents[roles[above]]]
-                bone = next(iter(beside), bone)
-            if roles[above] not in line and (hips not in line or not role.endswith(("Shoulder", "UpperArm"))):
-                _attach(carriers, bone, roles[above])
+            parent = self.roles[parent_role]
+            ancestors = self.skeleton.ancestors(bone)
+            is_arm_on_trunk = role.endswith(("Shoulder", "UpperArm")) and hips in ancestors
+            if parent not in ancestors and not is_arm_on_trunk:
+                _attach(carriers, self._palm_bone(bone, parent) if is_finger(role) else bone, parent)
         for bone in np.flatnonzero(self.tree.mass > 0).tolist():  # no skin may stay behind
             if _top(carriers, bone) != hips:
                 _attach(carriers, bone, hips)
         return carriers
+
+    def _palm_bone(self, finger: int, hand: int) -> int:
+        """Where fingers fan out from the forearm: the bone beside the hand that this one hangs from, or itself."""
+        parents = self.skeleton.parents
+        line = (finger, *self.skeleton.ancestors(finger))
+        return next((bone for bone in line if parents[bone] == parents[hand]), finger)
 
     @cached_property
     def order(self) -> list[int]:
@@ -195,16 +226,20 @@ class Body:
         """The role's bone, and all that go along with it."""
         inside = np.arange(len(self.carriers)) == self.roles[role]
         for bone in self.order:
-            inside[bone] |= self.carriers[bone] >= 0 and inside[self.carriers[bone]]
+            carrier = self.carriers[bone]
+            if carrier >= 0 and inside[carrier]:
+                inside[bone] = True
         return np.flatnonzero(inside)
 
     @cached_property
     def root(self) -> int | None:
         """A bone above the hips that has no skin and lies well below them. Engines take a clip's travel from it."""
-        hips, heights = self.roles["hips"], self.humanoid.heads @ self.humanoid.axes[:, 2]
-        above = self.skeleton.ancestors(hips)[::-1]
-        bones = [bone for bone in above if heights[bone] < heights[hips] - 0.5 * self.leg and not self.carried[bone]]
-        return next((bone for bone in bones if "root" in self.skeleton.names[bone].lower()), next(iter(bones), None))
+        hips = self.roles["hips"]
+        heights = self.humanoid.heads @ self.humanoid.axes[:, 2]
+        is_low = heights < heights[hips] - _ROOT_BELOW_HIPS * self.leg
+        candidates = [bone for bone in self.skeleton.ancestors(hips)[::-1] if is_low[bone] and not self.carried[bone]]
+        named = [bone for bone in candidates if "root" in self.skeleton.names[bone].lower()]
+        return next(iter(named or candidates), None)
 
     @cached_property
     def riders(self) -> Array:
@@ -219,22 +254,30 @@ class Body:
 
     def twisters(self, side: str) -> dict[int, float]:
         """The bones that share a forearm's twist, with how far along it their skin lies."""
-        forearm, hand = self.roles[side + "LowerArm"], self.roles[side + "Hand"]
-        heads, span = self.skeleton.heads, self.skeleton.heads[hand] - self.skeleton.heads[forearm]
-        places = np.stack([heads, self.tree.centres]) - heads[forearm]
-        along, aside = places @ span / (span @ span), length(np.cross(places, span)) / (span @ span)
-        inside = self.humanoid.region(side + "LowerArm") & (self.tree.mass > 0) & (self.carriers != hand)
-        inside &= (aside[0] < 0.04) & (aside[1] < 0.15) & (along[0] < 1.05) & (along[1] > 0.25) & (along[1] < 1.1)
-        return {bone: min(1.0, along[1, bone]) for bone in np.flatnonzero(inside).tolist() if bone != forearm}
+        forearm = self.roles[side + "LowerArm"]
+        hand = self.roles[side + "Hand"]
+        heads = self.skeleton.heads
+        span = heads[hand] - heads[forearm]
+        from_elbow = np.stack([heads, self.tree.centres]) - heads[forearm]
+        head_along, skin_along = from_elbow @ span / (span @ span)
+        head_aside, skin_aside = length(np.cross(from_elbow, span)) / (span @ span)
+
+        nearest, furthest = _TWISTER_SKIN_ALONG
+        is_twister = self.humanoid.region(side + "LowerArm") & (self.tree.mass > 0) & (self.carriers != hand)
+        is_twister &= (head_aside < _TWISTER_HEAD_ASIDE) & (head_along < _TWISTER_HEAD_ALONG)
+        is_twister &= (skin_aside < _TWISTER_SKIN_ASIDE) & (skin_along > nearest) & (skin_along < furthest)
+        return {bone: min(1.0, skin_along[bone]) for bone in np.flatnonzero(is_twister).tolist() if bone != forearm}
 
     def skinning(self, turns: dict[int, Array], place: Array) -> Array:
         """(F, B, 4, 4) from some bones' (F, 3, 3) turns from rest, and (F, 3) places between the hip joints.
 
         Other bones follow their carriers, and those that the hips do not carry stay at rest.
         """
-        heads, matrices = self.skeleton.heads, np.tile(np.eye(4), (len(place), len(self.skeleton), 1, 1))
+        heads = self.skeleton.heads
+        matrices = np.tile(np.eye(4), (len(place), len(self.skeleton), 1, 1))
         for bone in self.order:
-            if (carrier := self.carriers[bone]) >= 0:
+            carrier = self.carriers[bone]
+            if carrier >= 0:
                 matrices[:, bone] = matrices[:, carrier]
             if bone in turns:
                 head = rotations.transform(matrices[:, bone], heads[bone])

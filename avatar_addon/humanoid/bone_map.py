@@ -31,8 +31,10 @@ def read(path: Path) -> dict[str, str]:
     roles: dict[str, str] = {role: table.get(role, str) for role in PARENTS if role in table}
     if not roles:
         raise AvaportError(f'"{path}" names no bones; write lines such as hips = "Pelvis".')
+    first_roles: dict[str, str] = {}
     for role, name in roles.items():
-        if name and (first := next(other for other in roles if roles[other] == name)) != role:
+        first = first_roles.setdefault(name, role)
+        if name and first != role:
             raise table.fault(role, f'names "{name}", as {first} does; give each role a bone of its own')
     return roles
 
@@ -46,6 +48,7 @@ def applied(avatar: Avatar, roles: dict[str, str], source: str) -> Avatar:
     names = avatar.skeleton.names
     loosely = {_loose(name): name for name in names}
     roles = {role: name if name in names else loosely.get(_loose(name), name) for role, name in roles.items()}
-    if unknown := [name for name in roles.values() if name and name not in names]:
+    unknown = [name for name in roles.values() if name and name not in names]
+    if unknown:
         raise AvaportError(f'"{source}" names {listed(unknown)}, which "{avatar.name}" lacks; correct the bone map.')
     return avatar.with_components(avatar.component(HumanoidMap).overruled(roles))

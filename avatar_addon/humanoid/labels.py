@@ -8,7 +8,7 @@ from ..model.components.characteristics import Label
 from ..model.components.expressions import Expressions
 from .recognition.by_name import plain
 
-# The first row with a word that begins one of the name's words wins.
+# A group, a term and its stems. The first row with a stem that begins one of the name's words wins.
 _CLIP_TERMS = (
     ("BodyExpression", "TPose", "tpose"),
     ("Fighting", "Die", "death die dying dead"),
@@ -83,14 +83,19 @@ EXPRESSIONS = {
     "lookRight": "",
     "jawOpen": "mouthopen mouthopenh",
 }
+"""Each with its other names."""
+VRM_NAMES = {"E": "ee"}
+"""Of the terms that VRM spells otherwise."""
 _KEY_PREFIX = re.compile(
     r"^(vrc\.v_|viseme.?|AA_VI_\d+_|AK_\d+_|Fcl_(MTH|ALL|EYE)_|v_|t_(?=.+_h$)|[^.]{2,}\.(?=[^.]{2,}))+", re.IGNORECASE
 )
 
 
 def clip_label(name: str) -> Label:
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition("|")[2]).lower())
-    words += [a + b for a, b in pairwise(words)]
+    _, _, own_name = name.rpartition("|")  # without its armature's
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", own_name)
+    words = re.findall(r"[a-z]+", spaced.lower())
+    words += [first + second for first, second in pairwise(words)]  # as for "T Pose" and "Pick Up"
     for group, term, stems in _CLIP_TERMS:
         if any(re.match(stem, word) for stem in stems.split() for word in words):
             return Label(group, term, name)
@@ -110,13 +115,17 @@ def key_stem(key: str) -> str:
 
 
 def face_labels(keys: list[str]) -> tuple[Label, ...]:
+    """For each term, the first key that has its earliest spelling."""
     terms = [("Visemes", term, _OTHER_VISEME_NAMES.get(term, "")) for term in VISEMES]
     terms += [("Expressions", term, others) for term, others in EXPRESSIONS.items()]
-    stems = [(key_stem(key), key) for key in keys]
+    by_stem: dict[str, str] = {}
+    for key in keys:
+        by_stem.setdefault(key_stem(key), key)
     labels = []
     for group, term, others in terms:
-        found = (key for spelling in (term.lower(), *others.split()) for stem, key in stems if stem == spelling)
-        labels += [Label(group, term, key) for key in list(found)[:1]]
+        found = [by_stem[spelling] for spelling in (term.lower(), *others.split()) if spelling in by_stem]
+        if found:
+            labels.append(Label(group, term, found[0]))
     return tuple(labels)
 
 
@@ -126,16 +135,24 @@ def clip_labels(avatar: Avatar) -> tuple[Label, ...]:
 
 
 def key_labels(avatar: Avatar) -> tuple[Label, ...]:
+    """Each term's key: as the avatar states it, or as an expression binds it, or else by its name."""
     keys = avatar.shape_key_names
-    stated = [label for label in avatar.characteristics.face if label.name in keys]
-    presets = {"E": "ee"}  # an expression that is one whole key says what that key is
-    bound = {
-        e.name: names.pop() for e in avatar.component(Expressions).items if len(names := {b.key for b in e.keys}) == 1
-    }
-    for group, group_terms in (("Visemes", VISEMES), ("Expressions", EXPRESSIONS)):
-        free = (
-            term for term in group_terms if presets.get(term, term) in bound and all(term != x.term for x in stated)
-        )
-        stated += [Label(group, term, bound[presets.get(term, term)]) for term in list(free)]
-    terms = {label.term for label in stated}
-    return (*stated, *(label for label in face_labels(keys) if label.term not in terms))
+    labels = [label for label in avatar.characteristics.face if label.name in keys]
+    sole_keys = _sole_keys(avatar)
+    for group, terms in (("Visemes", VISEMES), ("Expressions", EXPRESSIONS)):
+        for term in terms:
+            expression = VRM_NAMES.get(term, term)
+            if expression in sole_keys and all(label.term != term for label in labels):
+                labels.append(Label(group, term, sole_keys[expression]))
+    known = {label.term for label in labels}
+    return (*labels, *(label for label in face_labels(keys) if label.term not in known))
+
+
+def _sole_keys(avatar: Avatar) -> dict[str, str]:
+    """By the name of each expression that binds just one key, and so says what that key is."""
+    found = {}
+    for expression in avatar.component(Expressions).items:
+        names = {bind.key for bind in expression.keys}
+        if len(names) == 1:
+            found[expression.name] = names.pop()
+    return found

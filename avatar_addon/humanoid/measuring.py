@@ -6,14 +6,20 @@ from ..geometry.arrays import Array, length
 from ..model.avatar import Avatar
 from ..model.mesh import Mesh
 from .recognition.recognise import Humanoid
-from .roles import ARM, LEG, PARENTS, SIDES, TRUNK, is_finger
+from .roles import ARM, LEG, PARENTS, SIDES, is_finger
 
-TORSO = TRUNK[:4]
+TORSO = ("hips", "spine", "chest", "upperChest")
 HEAD = ("head", "jaw", "leftEye", "rightEye")
 HANDS = tuple(role for role in PARENTS if is_finger(role) or role.endswith("Hand"))
 FEET = tuple(side + part for side in SIDES for part in ("Foot", "Toes"))
 GIRTHS = {"HipGirth": 0.02, "WaistGirth": 0.35, "ChestGirth": 0.75}  # from the hip joints to the shoulders
-_CALIPERS = np.array([np.cos(np.arange(32) * np.pi / 32), np.sin(np.arange(32) * np.pi / 32)])
+MOSTLY = 0.5
+"""A vertex with more of its weight on some bones belongs to them."""
+
+_CALIPER_COUNT = 32
+_CALIPER_RADIANS = np.arange(_CALIPER_COUNT) * np.pi / _CALIPER_COUNT
+_CALIPERS = np.array([np.cos(_CALIPER_RADIANS), np.sin(_CALIPER_RADIANS)])
+_LEAST_OUTLINE_POINTS = 4
 
 
 def share_in(mesh: Mesh, bones: Array) -> Array:
@@ -21,10 +27,15 @@ def share_in(mesh: Mesh, bones: Array) -> Array:
     return mesh.skin.share_on(np.flatnonzero(bones))
 
 
+def belongs_to(mesh: Mesh, bones: Array) -> Array:
+    """(V,) which vertices have most of their weight on the bones of a (B,) mask."""
+    return share_in(mesh, bones) > MOSTLY
+
+
 def body_points(humanoid: Humanoid, *roles: str) -> Array:
     """(N, 3) the skin of some roles, in the body's axes."""
     bones = humanoid.region(*roles)
-    parts = [mesh.shaped()[share_in(mesh, bones) > 0.5] for mesh in humanoid.avatar.meshes]
+    parts = [mesh.shaped()[belongs_to(mesh, bones)] for mesh in humanoid.avatar.meshes]
     return np.concatenate([np.zeros((0, 3)), *parts]) @ humanoid.axes
 
 
@@ -32,10 +43,9 @@ def extent(humanoid: Humanoid) -> tuple[float, float]:
     """The soles and the crown, along the body's up axis. What the hands hold does not count."""
     heights = body_points(humanoid, *(role for role in PARENTS if role not in HANDS))[:, 2]
     if not len(heights):
-        tails = (
-            humanoid.stance @ np.column_stack([humanoid.avatar.skeleton.tails, np.ones(len(humanoid.heads))])[..., None]
-        )
-        heights = np.vstack([humanoid.heads, tails[:, :3, 0]]) @ humanoid.axes[:, 2]
+        resting_tails = np.column_stack([humanoid.avatar.skeleton.tails, np.ones(len(humanoid.heads))])
+        tails = (humanoid.stance @ resting_tails[..., None])[:, :3, 0]
+        heights = np.vstack([humanoid.heads, tails]) @ humanoid.axes[:, 2]
     return float(heights.min()), float(heights.max())
 
 
@@ -46,13 +56,15 @@ def height_of(avatar: Avatar, humanoid: Humanoid | None) -> float:
 
 def proportions(humanoid: Humanoid) -> dict[str, float]:
     """From joint to joint."""
-    up, shoulders = humanoid.axes[:, 2], humanoid.between("UpperArm")
+    up = humanoid.axes[:, 2]
+    shoulders = humanoid.between("UpperArm")
+    _, crown = extent(humanoid)
     found = {
         "ArmLength": humanoid.limb_length(ARM),
         "LegLength": humanoid.limb_length(LEG),
         "TorsoLength": (shoulders - humanoid.between("UpperLeg")) @ up,
         "NeckLength": (humanoid.at("head") - shoulders) @ up,
-        "HeadHeight": extent(humanoid)[1] - humanoid.at("head") @ up,
+        "HeadHeight": crown - humanoid.at("head") @ up,
         "Shoulders": length(humanoid.at("leftUpperArm") - humanoid.at("rightUpperArm")),
         "HipWidth": length(humanoid.at("leftUpperLeg") - humanoid.at("rightUpperLeg")),
     }
@@ -60,19 +72,27 @@ def proportions(humanoid: Humanoid) -> dict[str, float]:
 
 
 def girths(humanoid: Humanoid) -> dict[str, float]:
-    """As a tape would give them: a convex outline is pi times its mean width."""
-    low, high = (humanoid.between(part) @ humanoid.axes[:, 2] for part in ("UpperLeg", "UpperArm"))
-    bones = humanoid.region(*TORSO, *(side + part for side in SIDES for part in ("UpperLeg", "Shoulder")))
-    ends = [np.zeros((0, 2, 3))]
-    for mesh in humanoid.avatar.meshes:
-        edges = mesh.polygons.edges
-        ends.append((mesh.shaped() @ humanoid.axes)[edges[(share_in(mesh, bones) > 0.5)[edges].all(axis=1)]])
-    starts, stops = np.concatenate(ends).swapaxes(0, 1)
+    """As a tape would give them. By Cauchy's formula, a convex outline is pi times its mean width."""
+    hips, shoulders = (humanoid.between(part) @ humanoid.axes[:, 2] for part in ("UpperLeg", "UpperArm"))
+    starts, ends = _torso_edges(humanoid).swapaxes(0, 1)
     found = {}
     for name, share in GIRTHS.items():
-        a, b = (points[:, 2] - low - share * (high - low) for points in (starts, stops))
-        cut = (a > 0) != (b > 0)
-        if cut.sum() > 3:
-            outline = starts[cut, :2] + (stops - starts)[cut, :2] * (a[cut] / (a - b)[cut])[:, None]
-            found[name] = float(np.pi * np.ptp(outline @ _CALIPERS, axis=0).mean())
+        start_heights, end_heights = (points[:, 2] - hips - share * (shoulders - hips) for points in (starts, ends))
+        crosses = (start_heights > 0) != (end_heights > 0)
+        if crosses.sum() >= _LEAST_OUTLINE_POINTS:
+            along = start_heights[crosses] / (start_heights - end_heights)[crosses]
+            outline = starts[crosses, :2] + (ends - starts)[crosses, :2] * along[:, None]
+            widths = np.ptp(outline @ _CALIPERS, axis=0)
+            found[name] = float(np.pi * widths.mean())
     return found
+
+
+def _torso_edges(humanoid: Humanoid) -> Array:
+    """(E, 2, 3) in the body's axes, with those of the thighs and the shoulders."""
+    bones = humanoid.region(*TORSO, *(side + part for side in SIDES for part in ("UpperLeg", "Shoulder")))
+    parts = [np.zeros((0, 2, 3))]
+    for mesh in humanoid.avatar.meshes:
+        edges = mesh.polygons.edges
+        on_torso = belongs_to(mesh, bones)[edges].all(axis=1)
+        parts.append((mesh.shaped() @ humanoid.axes)[edges[on_torso]])
+    return np.concatenate(parts)

@@ -1,7 +1,10 @@
 """Give each role a frame that does not depend on the rig's bone axes or rest pose.
 
 Every frame is the identity for a body in a T-pose that faces -Y, with its palms down and its feet flat.
+Frames are (..., 3, 3), directions (..., 3), and angles radians. An `aim` is a (3,) axis of the frames themselves.
 """
+
+from itertools import zip_longest
 
 import numpy as np
 
@@ -13,10 +16,21 @@ from .roles import ARM, FINGERS, LEG, SIDES
 
 LEFT, BACK, UP = np.eye(3)
 
+# The degrees at which a hinge's plane is not trusted, and at which it is fully.
+_STRAIGHT_FADE = (12, 30)
+_FOLDED_FADE = (175, 160)
+_ROLL_FADE = (85, 55)
+
+_LEAST_FINGERTIP_COSINE = 0.5  # between a last finger bone's skin and the bone before
+_LEAST_FOOT_LENGTH = 0.06  # in leg lengths
+_LEAST_FOOT_COSINE = 0.6  # with straight ahead
+
 
 def aim_of(role: str) -> Array:
     """Where a limb or a finger points in the T-pose."""
-    return -UP if "Leg" in role else LEFT if role.startswith("left") else -LEFT
+    if "Leg" in role:
+        return -UP
+    return LEFT if role.startswith("left") else -LEFT
 
 
 def bend_of(role: str) -> Array:
@@ -30,6 +44,7 @@ def swung(frames: Array, aim: Array, directions: Array) -> Array:
 
 
 def rolled(frames: Array, aim: Array, angles: Array | float) -> Array:
+    """Turned about their own axis `aim`."""
     return frames @ rotations.to_matrix(rotations.from_vector(np.multiply.outer(angles, aim)))
 
 
@@ -49,44 +64,71 @@ def hinge_roll(upper: Array, role: str, lower_directions: Array) -> tuple[Array,
     aim = aim_of(role)
     roll = roll_towards(upper, aim, bend_of(role), lower_directions)
     bend = np.degrees(np.arccos(np.clip(dot(upper @ aim, unit(lower_directions)), -1, 1)))
-    return roll, fade(bend, 12, 30) * fade(bend, 175, 160) * fade(np.degrees(np.abs(roll)), 85, 55)
+    bentness = fade(bend, *_STRAIGHT_FADE) * fade(bend, *_FOLDED_FADE)
+    return roll, bentness * fade(np.degrees(np.abs(roll)), *_ROLL_FADE)
 
 
 def stance_frames(humanoid: Humanoid, centres: Array) -> dict[str, Array]:
     """(3, 3) for each role, in the body's axes. `centres` (B, 3) are the middles of the bones' skin at rest."""
-    at = {role: humanoid.at(role) @ humanoid.axes for role in humanoid.roles}
-    middles = rotations.transform(humanoid.stance, centres) @ humanoid.axes
+    joints = {role: humanoid.at(role) @ humanoid.axes for role in humanoid.roles}
+    posed_centres = rotations.transform(humanoid.stance, centres) @ humanoid.axes
+    skin_centres = {role: posed_centres[bone] for role, bone in humanoid.roles.items()}
     frames = dict.fromkeys(humanoid.roles, np.eye(3))
     for side in SIDES:
         for parts in (ARM, LEG):
-            upper, lower, end = (side + part for part in parts)
-            aim = aim_of(upper)
-            frame = swung(np.eye(3), aim, at[lower] - at[upper])
-            roll, trust = hinge_roll(frame, upper, at[end] - at[lower])
-            frames[upper] = rolled(frame, aim, roll * trust)
-            frames[lower] = swung(frames[upper], aim, at[end] - at[lower])
-        frames[side + "Hand"] = _hand(side, at, frames[side + "LowerArm"])
-        for finger, joints in FINGERS.items():
-            chain, frame = (
-                [side + finger + part for part in joints if side + finger + part in at],
-                frames[side + "Hand"],
-            )
-            for role, following in zip(chain, [*chain[1:], None], strict=False):
-                way = unit((at[following] if following else middles[humanoid.roles[role]]) - at[role])
-                sound = way.any() and (following or way @ frame @ aim_of(role) > 0.5)
-                frames[role] = frame = swung(frame, aim_of(role), way) if sound else frame
-        if side + "Toes" in at:
-            ahead = (at[side + "Toes"] - at[side + "Foot"]) * (1 - UP)
-            clear = length(ahead) > 0.06 * humanoid.limb_length(LEG) and unit(ahead) @ -BACK > 0.6
-            frames[side + "Foot"] = frames[side + "Toes"] = swung(np.eye(3), -BACK, ahead) if clear else np.eye(3)
+            frames |= _limb_frames([side + part for part in parts], joints)
+        hand = _hand_frame(side, joints, frames[side + "LowerArm"])
+        frames[side + "Hand"] = hand
+        for finger, finger_parts in FINGERS.items():
+            roles = [side + finger + part for part in finger_parts]
+            frames |= _finger_frames([role for role in roles if role in joints], joints, skin_centres, hand)
+        if side + "Toes" in joints:
+            foot = _foot_frame(joints[side + "Toes"] - joints[side + "Foot"], humanoid.limb_length(LEG))
+            frames[side + "Foot"] = foot
+            frames[side + "Toes"] = foot
     return frames
 
 
-def _hand(side: str, at: dict[str, Array], forearm: Array) -> Array:
+def _limb_frames(roles: list[str], joints: dict[str, Array]) -> dict[str, Array]:
+    """Of its upper and its lower bone."""
+    upper, lower, end = roles
+    aim = aim_of(upper)
+    along_lower = joints[end] - joints[lower]
+    frame = swung(np.eye(3), aim, joints[lower] - joints[upper])
+    roll, trust = hinge_roll(frame, upper, along_lower)
+    frame = rolled(frame, aim, roll * trust)
+    return {upper: frame, lower: swung(frame, aim, along_lower)}
+
+
+def _hand_frame(side: str, joints: dict[str, Array], forearm: Array) -> Array:
     """The knuckles tell its direction and the palm's plane. A hand without them continues the forearm."""
     aim = aim_of(side)
-    knuckles = [at[role] for finger in list(FINGERS)[1:] if (role := side + finger + "Proximal") in at]
+    roles = [side + finger + "Proximal" for finger in FINGERS if finger != "Thumb"]
+    knuckles = [joints[role] for role in roles if role in joints]
     if len(knuckles) < 2:
         return forearm
-    frame = swung(forearm, aim, np.mean(knuckles, axis=0) - at[side + "Hand"])
+    frame = swung(forearm, aim, np.mean(knuckles, axis=0) - joints[side + "Hand"])
     return rolled(frame, aim, roll_towards(frame, aim, BACK, knuckles[-1] - knuckles[0]))
+
+
+def _finger_frames(
+    roles: list[str], joints: dict[str, Array], skin_centres: dict[str, Array], hand: Array
+) -> dict[str, Array]:
+    """Each bone points at the next. The last points at its skin, unless that lies far off the finger's line."""
+    frames = {}
+    frame = hand
+    for role, following in zip_longest(roles, roles[1:]):
+        target = joints[following] if following else skin_centres[role]
+        direction = unit(target - joints[role])
+        is_sound = following or direction @ frame @ aim_of(role) > _LEAST_FINGERTIP_COSINE
+        if direction.any() and is_sound:
+            frame = swung(frame, aim_of(role), direction)
+        frames[role] = frame
+    return frames
+
+
+def _foot_frame(to_toes: Array, leg_length: float) -> Array:
+    """Level, and turned towards the toes where they lie clearly ahead."""
+    ahead = to_toes * (1 - UP)
+    is_clear = length(ahead) > _LEAST_FOOT_LENGTH * leg_length and unit(ahead) @ -BACK > _LEAST_FOOT_COSINE
+    return swung(np.eye(3), -BACK, ahead) if is_clear else np.eye(3)

@@ -7,9 +7,11 @@ from ...model.components.gaze import Gaze, GazeRange
 from ...model.components.vrm_origin import VrmOrigin
 from ..labels import key_stem
 from ..recognition.recognise import Humanoid
-from .mixes import mixes_of
+from .mixes import mixes_of, term_of
 
-_EYE_RANGES = {"inner": 10.0, "outer": 12.0, "down": 10.0, "up": 8.0}
+_FULL_GAZE_DEGREES = 45.0  # a look so far aside takes the eyes to the end of their range
+_EYE_DEGREES = {"inner": 10.0, "outer": 12.0, "down": 10.0, "up": 8.0}
+_EYES_ABOVE_HEAD_MM = 60
 
 
 def expressions_of(avatar: Avatar) -> Expressions:
@@ -18,25 +20,45 @@ def expressions_of(avatar: Avatar) -> Expressions:
     if avatar.has(VrmOrigin):
         return own
     mixes = mixes_of(avatar)
-    made = {name: Expression(name, mixes[term]) for name in PRESETS if (term := {"ee": "E"}.get(name, name)) in mixes}
-    shown = {used.pop() for each in made.values() if len(used := {(b.key, b.weight) for b in each.keys}) == 1}
+    made = {name: Expression(name, mixes[term_of(name)]) for name in PRESETS if term_of(name) in mixes}
+    preset_keys = {_whole_key(expression) for expression in made.values()}
     for name in avatar.shape_key_names:
-        keys = ((mesh, key) for mesh in avatar.meshes for key in mesh.shape_keys if len(key.vertices) and not key.muted)
-        binds = tuple(KeyBind(mesh.name, name) for mesh, key in keys if key.name == name)
-        if binds and name not in PRESETS and ((name, 1) not in shown or key_stem(name).startswith("eyeblink")):
+        binds = _binds_of(avatar, name)
+        is_arkit_blink = key_stem(name).startswith("eyeblink")  # face tracking asks for it under its own name
+        if binds and name not in PRESETS and (name not in preset_keys or is_arkit_blink):
             made[name] = Expression(name, binds)
-    return Expressions(tuple((made | {each.name: each for each in own.items}).values()))
+    made |= {expression.name: expression for expression in own.items}
+    return Expressions(tuple(made.values()))
+
+
+def _whole_key(expression: Expression) -> str | None:
+    """The name of its key, if it is just one key at full weight."""
+    names = {bind.key for bind in expression.keys}
+    return names.pop() if len(names) == 1 and all(bind.weight == 1 for bind in expression.keys) else None
+
+
+def _binds_of(avatar: Avatar, name: str) -> tuple[KeyBind, ...]:
+    """For each mesh on which the key does something."""
+    binds = []
+    for mesh in avatar.meshes:
+        for key in mesh.shape_keys:
+            if key.name == name and len(key.vertices) and not key.muted:
+                binds.append(KeyBind(mesh.name, name))
+    return tuple(binds)
 
 
 def gaze_of(humanoid: Humanoid) -> Gaze:
     """Its own, or else by its eye bones, or by its expressions; empty if it has neither."""
-    avatar, head = humanoid.avatar, humanoid.names["head"]
+    avatar = humanoid.avatar
+    head = humanoid.names["head"]
     if avatar.has(Gaze) or avatar.has(VrmOrigin):
         return avatar.component(Gaze)
-    if eyes := [humanoid.roles[role] for role in ("leftEye", "rightEye") if role in humanoid.roles]:
-        ranges = {name: GazeRange(45.0, degrees) for name, degrees in _EYE_RANGES.items()}
+    eyes = [humanoid.roles[role] for role in ("leftEye", "rightEye") if role in humanoid.roles]
+    if eyes:
+        ranges = {name: GazeRange(_FULL_GAZE_DEGREES, degrees) for name, degrees in _EYE_DEGREES.items()}
         return Gaze(head, vector(avatar.skeleton.heads[eyes].mean(axis=0)), "bone", **ranges)
-    if any(each.name in {"lookLeft", "lookRight"} for each in expressions_of(avatar).items):
-        origin = avatar.skeleton.heads[humanoid.roles["head"]] + 60 * avatar.mm * humanoid.axes[:, 2]
-        return Gaze(head, vector(origin), "expression", **dict.fromkeys(_EYE_RANGES, GazeRange(45.0, 1.0)))
+    if any(expression.name in {"lookLeft", "lookRight"} for expression in expressions_of(avatar).items):
+        origin = avatar.skeleton.heads[humanoid.roles["head"]] + _EYES_ABOVE_HEAD_MM * avatar.mm * humanoid.axes[:, 2]
+        ranges = dict.fromkeys(_EYE_DEGREES, GazeRange(_FULL_GAZE_DEGREES, 1.0))
+        return Gaze(head, vector(origin), "expression", **ranges)
     return Gaze()

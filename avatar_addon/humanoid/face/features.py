@@ -1,4 +1,8 @@
-"""Find the eyes and the line between the lips, in a picture of the head's depth from the front."""
+"""Find the eyes and the line between the lips, in a picture of the head's depth from the front.
+
+An eye is the skin of its bone, or else a round piece in the right place. The line between the lips is the sharpest
+groove below the nose, followed outwards from the middle. Places are in the body's axes: x is left, y back and z up.
+"""
 
 import re
 from dataclasses import dataclass
@@ -10,12 +14,50 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...geometry.arrays import Array, components, length, number_rows
 from ...model.joining import concatenate, owners_of_vertices
 from ...rendering import rasteriser
-from ..measuring import HEAD, share_in
+from ..measuring import HEAD, MOSTLY, belongs_to, share_in
 from ..recognition.recognise import Humanoid
+from ..roles import SIDE_SIGNS
 
 _PIXELS = 384
-_EYE, _NO_EYE = re.compile("eye|iris|cornea|目|瞳", re.IGNORECASE), re.compile("brow|lash|lid|glass", re.IGNORECASE)
-_LEAST_GROOVE = 0.01  # of the distance between the eyes
+_MIDDLE_COLUMN = _PIXELS // 2
+_TOO_FEW_CORNERS = 300  # for a head to have a face
+_LEAST_OPAQUE_SHARE = 0.1  # of its triangles; with fewer, the face itself is taken to be blended
+_WELDS_PER_MM = 100
+_TINY = 1e-9
+
+_EYE = re.compile("eye|iris|cornea|目|瞳", re.IGNORECASE)
+_NO_EYE = re.compile("brow|lash|lid|glass", re.IGNORECASE)
+_NAMED_EYE_FACTOR = 10
+_LEAST_EYE_PIXELS = 6
+_EYE_MARGIN = 0.1  # of its radius; pieces that are within so much of its box belong to it
+_EYE_HEIGHT_PER_WIDTH = (0.6, 2.2)
+
+# In heights of the head.
+_EYE_LEVELS = (0.2, 0.75)
+_EYE_ASIDE = (0.05, 0.3)
+_EYE_WIDTHS = (0.03, 0.3)
+_EYE_BEHIND_MIDDLE = 0.05
+_LEAST_NOSE = 0.05  # by which it stands before the cheeks
+_MOST_EYE_SPACING = 0.26
+
+_NOSE_ROWS = slice(_PIXELS // 8, _PIXELS // 2)
+_CHEEK_PIXELS = _PIXELS // 12  # from the middle
+_EYE_SPACING_PER_WIDTH = 0.42  # of the head
+
+# In distances between the eyes.
+_NOSE_BELOW_EYES = (0.2, 0.9)
+_LIP_HEIGHT = 0.1
+_LEAST_GROOVE = 0.01
+_DEEPEST_GROOVE = 0.08  # what is deeper counts for no more, so that the likely place still decides
+_MOUTH_BELOW_NOSE = 0.45
+_LEAST_BELOW_NOSE = 0.3
+_MOUTH_LEVEL_SQUARED_SPREAD = 0.08
+_MOUTH_HALF_WIDTHS = (0.3, 0.55)
+
+_LEAST_LIP_PIXELS = 2
+_MIDDLE_COLUMNS = slice(_MIDDLE_COLUMN - 2, _MIDDLE_COLUMN + 3)
+_LEAST_LIKELIHOOD = 0.05
+_FAINT_GROOVE = 0.15  # of its depth in the middle
 
 
 @dataclass(frozen=True)
@@ -38,145 +80,237 @@ class Lips:
         return self.line[len(self.line) // 2]
 
     @property
-    def reach(self) -> float:
-        """From the middle to a corner."""
+    def half_width(self) -> float:
         return float(np.ptp(self.line[:, 0])) / 2
 
 
+@dataclass(frozen=True)
+class _Picture:
+    """A square, whose rows go up."""
+
+    depths: Array
+    """(H, W) the y of what is in front; far back where there is nothing."""
+    vertices: Array
+    """(H, W) one of the vertices of what is in front, or -1."""
+
+    @property
+    def seen_vertices(self) -> Array:
+        """One for each pixel that shows something."""
+        return self.vertices[self.vertices >= 0]
+
+
 class Head:
-    """All meshes as one, in the body's axes: x is left, y back and z up."""
+    """All meshes as one, with V vertices."""
 
     def __init__(self, humanoid: Humanoid) -> None:
-        self.humanoid, self.mesh = humanoid, concatenate(humanoid.avatar.meshes)
+        self.humanoid = humanoid
+        self.mesh = concatenate(humanoid.avatar.meshes)
         self.points = self.mesh.shaped() @ humanoid.axes
         self.share = share_in(self.mesh, humanoid.region(*HEAD))
+        """(V,) the weight on the head's bones."""
         corners, faces = self.mesh.polygons.triangles(self.mesh.positions)
-        is_solid = np.array([*(m.alpha_mode != "blend" for m in humanoid.avatar.materials), True])
-        is_own = (self.share[self.mesh.corners[corners]] > 0.5).all(axis=1)
-        self.triangles, materials = self.mesh.corners[corners[is_own]], self.mesh.face_materials[faces[is_own]]
+        on_head = (self.share[self.mesh.corners[corners]] > MOSTLY).all(axis=1)
+        self.triangles = self.mesh.corners[corners[on_head]]
+        materials = self.mesh.face_materials[faces[on_head]]
         self.materials = np.full(len(self.points), -1)
+        """(V,) one of each vertex's, or -1."""
         self.materials[self.triangles] = materials[:, None]
-        self._solid = self.triangles[is_solid[materials]] if is_solid[materials].mean() > 0.1 else self.triangles
+        opaque_materials = [material.alpha_mode != "blend" for material in humanoid.avatar.materials]
+        is_opaque = np.array([*opaque_materials, True])[materials]  # the last is for faces with none
+        self._drawn = self.triangles[is_opaque] if is_opaque.mean() > _LEAST_OPAQUE_SHARE else self.triangles
 
     @staticmethod
     def of(humanoid: Humanoid) -> "Head | None":
+        """None for one that is too coarse to have a face."""
         bones = humanoid.region(*HEAD)
-        skin = sum((share_in(m, bones)[m.corners] > 0.5).sum() for m in humanoid.avatar.meshes)
-        return Head(humanoid) if skin > 300 and humanoid.avatar.meshes else None
+        corners = sum(belongs_to(mesh, bones)[mesh.corners].sum() for mesh in humanoid.avatar.meshes)
+        return Head(humanoid) if corners > _TOO_FEW_CORNERS else None
 
     @cached_property
     def pieces(self) -> Array:
         """(V,) a label for what hangs together, also across seams."""
-        places = number_rows((self.points / self.humanoid.avatar.mm * 100).round())[0]
-        return components(len(places), *places[self.mesh.polygons.edges].T)[places]
+        welded, _ = number_rows((self.points / self.humanoid.avatar.mm * _WELDS_PER_MM).round())
+        return components(len(welded), *welded[self.mesh.polygons.edges].T)[welded]
 
-    @cached_property
-    def _frame(self) -> tuple[Array, float]:
-        """The picture's lower corner, and the side of a pixel."""
-        low, high = np.percentile(self.points[np.unique(self._solid)], (0, 100), axis=0)
-        low[0] = self.middle - (side := max(high[2] - low[2], 1e-9)) / 2
-        return low, side / _PIXELS
+    def sum_over_piece(self, values: Array) -> Array:
+        """(V,) for each vertex, the sum of (V,) values over its piece."""
+        return np.bincount(self.pieces, values)[self.pieces]
 
     @property
     def middle(self) -> float:
+        """Its x."""
         return float(self.humanoid.avatar.skeleton.heads[self.humanoid.roles["head"]] @ self.humanoid.axes[:, 0])
 
     @property
     def height(self) -> float:
-        return self._frame[1] * _PIXELS
+        _, pixel = self._frame
+        return pixel * _PIXELS
 
     @cached_property
-    def _picture(self) -> tuple[Array, Array]:
-        """(H, W) the y of what is in front, far back where there is nothing; and one of its vertices, or -1."""
-        (low, pixel), corners = self._frame, self.points[self._solid]
-        found, pixels, shares = rasteriser.nearest_fragments(
-            ((corners - low) / pixel)[..., [0, 2, 1]], _PIXELS, _PIXELS
-        )
-        depths, vertices = np.full(_PIXELS**2, low[1] + self.height), np.full(_PIXELS**2, -1)
-        depths[pixels], vertices[pixels] = (corners[found, :, 1] * shares).sum(axis=1), self._solid[found, 0]
-        return depths.reshape(_PIXELS, -1), vertices.reshape(_PIXELS, -1)
+    def _frame(self) -> tuple[Array, float]:
+        """The picture's (3,) lowest corner, and the side of a pixel."""
+        points = self.points[np.unique(self._drawn)]
+        corner = points.min(axis=0)
+        side = max(np.ptp(points[:, 2]), _TINY)
+        corner[0] = self.middle - side / 2
+        return corner, side / _PIXELS
+
+    @cached_property
+    def _picture(self) -> _Picture:
+        corner, pixel = self._frame
+        triangles = self.points[self._drawn]
+        in_pixels = ((triangles - corner) / pixel)[..., [0, 2, 1]]
+        nearest, pixels, barycentric = rasteriser.nearest_fragments(in_pixels, _PIXELS, _PIXELS)
+        depths = np.full(_PIXELS**2, corner[1] + self.height)
+        depths[pixels] = (triangles[nearest, :, 1] * barycentric).sum(axis=1)
+        vertices = np.full(_PIXELS**2, -1)
+        vertices[pixels] = self._drawn[nearest, 0]
+        return _Picture(depths.reshape(_PIXELS, _PIXELS), vertices.reshape(_PIXELS, _PIXELS))
 
     def front_at(self, points: Array) -> Array:
-        """(N,) the y of the face before these points."""
-        low, pixel = self._frame
-        columns, _, rows = ((points - low) / pixel).astype(np.int64).clip(0, _PIXELS - 1).T
-        return self._picture[0][rows, columns]
+        """(N,) the y of the face before (N, 3) points."""
+        corner, pixel = self._frame
+        columns, _, rows = ((points - corner) / pixel).astype(np.int64).clip(0, _PIXELS - 1).T
+        return self._picture.depths[rows, columns]
 
     @cached_property
     def eyes(self) -> tuple[Eye, ...]:
         """The left and the right, or none."""
-        found = [self._eye(side, sign) for side, sign in (("left", 1), ("right", -1))]
-        return tuple(eye for eye in found if eye) if all(found) else ()
+        left = self._eye("left")
+        right = self._eye("right")
+        return (left, right) if left and right else ()
 
-    def _eye(self, side: str, sign: int) -> Eye | None:
-        humanoid, seen = self.humanoid, self._picture[1]
-        ball = share_in(self.mesh, humanoid.region(side + "Eye")) > 0.5
-        if not ball[seen[seen >= 0]].any():
-            ball = self._round_piece(sign)
-        rows, columns = np.nonzero(ball[seen] & (seen >= 0))
-        if len(rows) < 6:
+    def _eye(self, side: str) -> Eye | None:
+        picture = self._picture
+        in_ball = belongs_to(self.mesh, self.humanoid.region(side + "Eye"))
+        if not in_ball[picture.seen_vertices].any():
+            in_ball = self.pieces == self._likeliest_eye_piece(SIDE_SIGNS[side])
+        rows, columns = np.nonzero(in_ball[picture.vertices] & (picture.vertices >= 0))
+        if len(rows) < _LEAST_EYE_PIXELS:
             return None
-        (corner, pixel), (low, high) = self._frame, np.percentile(self.points[ball], (0, 100), axis=0)
-        radius, across = float((high - low)[[0, 2]].max()) / 2, np.unique(columns)
-        ends = [(column + 0.5, rows[columns == column].min(), rows[columns == column].max() + 1) for column in across]
-        centre = np.array([(low[0] + high[0]) / 2, low[1] + radius, (low[2] + high[2]) / 2])
-        within = (self.points >= low - 0.1 * radius).all(axis=1) & (self.points <= high + 0.1 * radius).all(axis=1)
-        ball = ball | ~np.isin(self.pieces, self.pieces[~within])  # with its iris and its highlight
-        return Eye(ball, centre, radius, corner[[0, 2, 2]] + pixel * np.array(ends))
 
-    def _round_piece(self, sign: int) -> Array:
-        """(V,) the piece that is most like an eye on that side: by its name, or else by its shape and place."""
-        avatar, seen, best, chosen = self.humanoid.avatar, self._picture[1], 0.0, -1
+        low = self.points[in_ball].min(axis=0)
+        high = self.points[in_ball].max(axis=0)
+        width, _, height = high - low
+        radius = float(max(width, height)) / 2
+        centre = (low + high) / 2
+        centre[1] = low[1] + radius  # only its front may have been modelled
+        margin = _EYE_MARGIN * radius
+        is_in_box = ((self.points >= low - margin) & (self.points <= high + margin)).all(axis=1)
+        in_eye = in_ball | ~np.isin(self.pieces, self.pieces[~is_in_box])  # with its iris and its highlight
+
+        opening = []
+        for column in np.unique(columns):
+            own_rows = rows[columns == column]
+            opening.append((column + 0.5, own_rows.min(), own_rows.max() + 1))
+        corner, pixel = self._frame
+        return Eye(in_eye, centre, radius, corner[[0, 2, 2]] + pixel * np.array(opening))
+
+    def _likeliest_eye_piece(self, sign: int) -> int:
+        """Of the pieces that could be the eye on that side: by its name, its roundness and its size. Or -1."""
+        avatar = self.humanoid.avatar
         owners = owners_of_vertices(avatar.meshes)
-        for piece, shown in zip(*np.unique(self.pieces[seen[seen >= 0]], return_counts=True), strict=True):
+        pieces, pixel_counts = np.unique(self.pieces[self._picture.seen_vertices], return_counts=True)
+        best = -1
+        best_score = 0.0
+        for piece, pixel_count in zip(pieces, pixel_counts, strict=True):
             vertices = np.flatnonzero(self.pieces == piece)
-            points, material = self.points[vertices], self.materials[vertices].max()
-            (width, _, tall), centre = np.ptp(points, axis=0) / self.height, points.mean(axis=0)
-            words = avatar.meshes[owners[vertices[0]]].name + (avatar.materials[material].name if material >= 0 else "")
-            level, aside = (centre - self._frame[0])[2] / self.height, sign * (centre[0] - self.middle) / self.height
-            is_placed = 0.2 < level < 0.75 and max(0.05, width / 2) < aside < 0.3
-            is_in_front = centre[1] < np.median(self.points[self.triangles[:, 0], 1]) + 0.05 * self.height
-            if is_placed and is_in_front and 0.03 < width < 0.3 and 0.6 < tall / width < 2.2:
-                is_named = bool(_EYE.search(words)) and not _NO_EYE.search(words)
-                if (score := shown * min(tall / width, width / tall) ** 2 * (1 + 9 * is_named)) > best:
-                    best, chosen = score, piece
-        return self.pieces == chosen
+            score = pixel_count * self._eye_roundness(self.points[vertices], sign) ** 2
+            names = avatar.meshes[owners[vertices[0]]].name
+            material = self.materials[vertices].max()
+            if material >= 0:
+                names += avatar.materials[material].name
+            if _EYE.search(names) and not _NO_EYE.search(names):
+                score *= _NAMED_EYE_FACTOR
+            if score > best_score:
+                best = piece
+                best_score = score
+        return best
 
-    def _nose(self, levels: Array, profile: Array) -> tuple[float, float] | None:
-        """The z of its tip, and the distance between the eyes. With no eyes to go by, it must stand out clearly."""
+    def _eye_roundness(self, points: Array, sign: int) -> float:
+        """Up to 1, for a piece's (N, 3) points. It is 0 unless they have an eye's place and size."""
+        corner, _ = self._frame
+        width, _, height = np.ptp(points, axis=0) / self.height
+        x, y, z = points.mean(axis=0)
+        level = (z - corner[2]) / self.height
+        aside = sign * (x - self.middle) / self.height
+        middle_y = np.median(self.points[self.triangles[:, 0], 1])
+        is_placed = _within(level, _EYE_LEVELS) and _within(aside, _EYE_ASIDE) and aside > width / 2
+        is_in_front = y < middle_y + _EYE_BEHIND_MIDDLE * self.height
+        is_shaped = _within(width, _EYE_WIDTHS) and _within(height / width, _EYE_HEIGHT_PER_WIDTH)
+        return min(height / width, width / height) if is_placed and is_in_front and is_shaped else 0
+
+    def _nose(self, levels: Array) -> tuple[float, float] | None:
+        """The z of its tip among the rows' (H,) levels, and the distance between the eyes.
+
+        With no eyes to go by, it must stand out clearly.
+        """
+        depths = self._picture.depths
+        profile = depths[:, _MIDDLE_COLUMN]
         if self.eyes:
-            apart, top = float(length(self.eyes[0].centre - self.eyes[1].centre)), self.eyes[0].centre[2]
-            between = (levels < top - 0.2 * apart) & (levels > top - 0.9 * apart)
-            return float(levels[np.where(between, profile, np.inf).argmin()]), apart
-        tip = _PIXELS // 8 + int(profile[_PIXELS // 8 : _PIXELS // 2].argmin())
-        sides = self._picture[0][tip, _PIXELS // 2 + np.array([-1, 1]) * _PIXELS // 12]
-        width = (self._picture[1][tip] >= 0).mean() * self.height
-        stands_out = (sides - profile[tip]).min() > 0.05 * self.height
-        return (float(levels[tip]), min(0.42 * width, 0.26 * self.height)) if stands_out else None
+            left, right = self.eyes
+            spacing = float(length(left.centre - right.centre))
+            highest, lowest = (left.centre[2] - share * spacing for share in _NOSE_BELOW_EYES)
+            tip = int(np.where((levels < highest) & (levels > lowest), profile, np.inf).argmin())
+            return float(levels[tip]), spacing
+
+        tip = _NOSE_ROWS.start + int(profile[_NOSE_ROWS].argmin())
+        cheeks = depths[tip, [_MIDDLE_COLUMN - _CHEEK_PIXELS, _MIDDLE_COLUMN + _CHEEK_PIXELS]]
+        if (cheeks - profile[tip]).min() <= _LEAST_NOSE * self.height:
+            return None
+        width = (self._picture.vertices[tip] >= 0).mean() * self.height
+        return float(levels[tip]), min(_EYE_SPACING_PER_WIDTH * width, _MOST_EYE_SPACING * self.height)
 
     @cached_property
     def lips(self) -> Lips | None:
-        """The sharpest groove across the middle, about where a mouth is."""
-        (low, pixel), depths = self._frame, self._picture[0]
-        centre, levels = _PIXELS // 2, low[2] + pixel * (np.arange(_PIXELS) + 0.5)
-        if not (nose := self._nose(levels, depths[:, centre])):
+        """The sharpest groove across the middle, about where a mouth is. Its left half is followed, and mirrored."""
+        corner, pixel = self._frame
+        levels = corner[2] + pixel * (np.arange(_PIXELS) + 0.5)
+        nose = self._nose(levels)
+        if not nose:
             return None
-        (tip, apart), span = nose, max(2, round(0.1 * nose[1] / pixel))
-        nearest = sliding_window_view(np.pad(depths, ((span, span), (0, 0)), "edge"), span, axis=0).min(axis=2)
-        grooves = (depths - np.maximum(nearest[:_PIXELS], nearest[span + 1 :])).clip(0, 0.08 * apart)
-        likely = np.exp(-(((tip - levels) / apart - 0.45) ** 2) / 0.08) * (levels < tip - 0.3 * apart)
-        middle = np.median(grooves[:, centre - 2 : centre + 3], axis=1)
-        row = int((middle * likely).argmax())
-        if middle[row] < _LEAST_GROOVE * apart or likely[row] < 0.05:
+        tip, spacing = nose
+        depths = self._picture.depths
+        front_below, front_above = _fronts_around(depths, max(_LEAST_LIP_PIXELS, round(_LIP_HEIGHT * spacing / pixel)))
+        grooves = (depths - np.maximum(front_below, front_above)).clip(0, _DEEPEST_GROOVE * spacing)
+
+        from_usual = (tip - levels) / spacing - _MOUTH_BELOW_NOSE
+        is_low_enough = levels < tip - _LEAST_BELOW_NOSE * spacing
+        likelihoods = np.where(is_low_enough, np.exp(-(from_usual**2) / _MOUTH_LEVEL_SQUARED_SPREAD), 0)
+        middle_grooves = np.median(grooves[:, _MIDDLE_COLUMNS], axis=1)
+        row = int((middle_grooves * likelihoods).argmax())
+        if middle_grooves[row] < _LEAST_GROOVE * spacing or likelihoods[row] < _LEAST_LIKELIHOOD:
             return None
-        rows = [row]
-        for column in range(centre + 1, min(_PIXELS, centre + int(0.55 * apart / pixel))):
-            near = np.arange(rows[-1] - 1, rows[-1] + 2).clip(0, _PIXELS - 1)
-            step = int(near[grooves[near, column].argmax()])
-            is_faint = grooves[step, column] < 0.15 * middle[row]
-            if is_faint and len(rows) * pixel > 0.3 * apart:
-                break
-            rows.append(rows[-1] if is_faint else step)
-        columns = centre + np.arange(len(rows))
-        half = np.column_stack([(columns - centre) * pixel, nearest[np.add(rows, span + 1), columns], levels[rows]])
-        return Lips(np.vstack([half[:0:-1] * (-1, 1, 1), half]) + np.array([self.middle, 0, 0]))
+
+        rows = _followed_groove(grooves, row, _FAINT_GROOVE * middle_grooves[row], spacing, pixel)
+        steps = np.arange(len(rows))
+        left = np.column_stack([steps * pixel, front_above[rows, _MIDDLE_COLUMN + steps], levels[rows]])
+        right = left[:0:-1] * (-1, 1, 1)
+        return Lips(np.vstack([right, left]) + np.array([self.middle, 0, 0]))
+
+
+def _within(value: float, limits: tuple[float, float]) -> bool:
+    low, high = limits
+    return low < value < high
+
+
+def _fronts_around(depths: Array, rows: int) -> tuple[Array, Array]:
+    """(H, W) the least of the depths within so many rows below each pixel, and (H, W) above it."""
+    padded = np.pad(depths, ((rows, rows), (0, 0)), "edge")
+    least = sliding_window_view(padded, rows, axis=0).min(axis=2)
+    return least[: len(depths)], least[rows + 1 :]
+
+
+def _followed_groove(grooves: Array, row: int, faint: float, eye_spacing: float, pixel: float) -> list[int]:
+    """Its row in each column from the middle on. Where it is faint, it goes straight on until it is a mouth's width."""
+    narrowest, widest = (share * eye_spacing for share in _MOUTH_HALF_WIDTHS)
+    rows = [row]
+    for column in range(_MIDDLE_COLUMN + 1, min(_PIXELS, _MIDDLE_COLUMN + int(widest / pixel))):
+        near = np.arange(row - 1, row + 2).clip(0, _PIXELS - 1)
+        deepest = int(near[grooves[near, column].argmax()])
+        if grooves[deepest, column] >= faint:
+            row = deepest
+        elif len(rows) * pixel > narrowest:
+            break
+        rows.append(row)
+    return rows

@@ -7,54 +7,62 @@ from ...geometry.arrays import length
 from ...model.avatar import Avatar
 from ...model.components.expressions import Expressions, KeyBind
 from ...model.mesh import Mesh, ShapeKey
-from ..labels import EXPRESSIONS, VISEMES, key_labels, key_stem
+from ..labels import EXPRESSIONS, VISEMES, VRM_NAMES, key_labels, key_stem
 
 Mix: TypeAlias = tuple[KeyBind, ...]
 RESTING = ("sil", "neutral")
 """They are the face at rest, so it is no fault that they move nothing."""
 _LEAST_MM = 0.2
+_WEIGHT_DECIMALS = 4
+_TERMS_BY_VRM_NAME = {name: term for term, name in VRM_NAMES.items()}
 _INSIDE_THE_MOUTH = re.compile("teeth|tooth|tongue|gums", re.IGNORECASE)
 _ARKIT = {
-    "PP": "mouthpress 0.6 mouthrolllower 0.3 mouthrollupper 0.3",
-    "FF": "jawopen 0.08 mouthrolllower 0.8 mouthupperup 0.3 mouthstretch 0.15",
-    "TH": "jawopen 0.2 tongueout 0.35 mouthupperup 0.2",
-    "DD": "jawopen 0.18 mouthstretch 0.25 mouthlowerdown 0.25",
-    "kk": "jawopen 0.25 mouthstretch 0.3 mouthlowerdown 0.2",
-    "CH": "jawopen 0.12 mouthfunnel 0.6 mouthpucker 0.3 mouthupperup 0.2",
-    "SS": "jawopen 0.07 mouthstretch 0.45 mouthlowerdown 0.4 mouthupperup 0.2",
-    "nn": "jawopen 0.16 mouthstretch 0.15 mouthlowerdown 0.15",
-    "RR": "jawopen 0.15 mouthpucker 0.45 mouthfunnel 0.3",
-    "aa": "jawopen 0.7 mouthlowerdown 0.15",
-    "E": "jawopen 0.35 mouthstretch 0.6 mouthlowerdown 0.2",
-    "ih": "jawopen 0.18 mouthstretch 0.5 mouthsmile 0.2 mouthlowerdown 0.3",
-    "oh": "jawopen 0.45 mouthfunnel 0.5 mouthpucker 0.45",
-    "ou": "jawopen 0.15 mouthpucker 0.9 mouthfunnel 0.3",
-    "happy": "mouthsmile 1 cheeksquint 0.4",
-    "sad": "mouthfrown 1 browinnerup 0.8",
-    "angry": "browdown 1 nosesneer 0.3",
-    "surprised": "eyewide 1 browinnerup 1 jawopen 0.2",
-    "lookUp": "eyelookup 1",
-    "lookDown": "eyelookdown 1",
-    "lookLeft": "eyelookoutleft 1 eyelookinright 1",
-    "lookRight": "eyelookinleft 1 eyelookoutright 1",
+    "PP": {"mouthpress": 0.6, "mouthrolllower": 0.3, "mouthrollupper": 0.3},
+    "FF": {"jawopen": 0.08, "mouthrolllower": 0.8, "mouthupperup": 0.3, "mouthstretch": 0.15},
+    "TH": {"jawopen": 0.2, "tongueout": 0.35, "mouthupperup": 0.2},
+    "DD": {"jawopen": 0.18, "mouthstretch": 0.25, "mouthlowerdown": 0.25},
+    "kk": {"jawopen": 0.25, "mouthstretch": 0.3, "mouthlowerdown": 0.2},
+    "CH": {"jawopen": 0.12, "mouthfunnel": 0.6, "mouthpucker": 0.3, "mouthupperup": 0.2},
+    "SS": {"jawopen": 0.07, "mouthstretch": 0.45, "mouthlowerdown": 0.4, "mouthupperup": 0.2},
+    "nn": {"jawopen": 0.16, "mouthstretch": 0.15, "mouthlowerdown": 0.15},
+    "RR": {"jawopen": 0.15, "mouthpucker": 0.45, "mouthfunnel": 0.3},
+    "aa": {"jawopen": 0.7, "mouthlowerdown": 0.15},
+    "E": {"jawopen": 0.35, "mouthstretch": 0.6, "mouthlowerdown": 0.2},
+    "ih": {"jawopen": 0.18, "mouthstretch": 0.5, "mouthsmile": 0.2, "mouthlowerdown": 0.3},
+    "oh": {"jawopen": 0.45, "mouthfunnel": 0.5, "mouthpucker": 0.45},
+    "ou": {"jawopen": 0.15, "mouthpucker": 0.9, "mouthfunnel": 0.3},
+    "happy": {"mouthsmile": 1.0, "cheeksquint": 0.4},
+    "sad": {"mouthfrown": 1.0, "browinnerup": 0.8},
+    "angry": {"browdown": 1.0, "nosesneer": 0.3},
+    "surprised": {"eyewide": 1.0, "browinnerup": 1.0, "jawopen": 0.2},
+    "lookUp": {"eyelookup": 1.0},
+    "lookDown": {"eyelookdown": 1.0},
+    "lookLeft": {"eyelookoutleft": 1.0, "eyelookinright": 1.0},
+    "lookRight": {"eyelookinleft": 1.0, "eyelookoutright": 1.0},
 }
 """ARKit's shapes; one with no side stands for both. The first is needed, and the others count where they exist."""
 _FROM_OTHERS = {
-    "aa": "oh 1",
-    "E": "aa 0.4 ih 0.5",
-    "ih": "aa 0.25",
-    "oh": "aa 0.5 ou 0.6",
-    "ou": "oh 0.5",
-    "FF": "ih 0.3",
-    "TH": "aa 0.25 ih 0.2",
-    "DD": "ih 0.5 aa 0.2",
-    "kk": "aa 0.35 ih 0.35",
-    "CH": "ih 0.5 ou 0.4",
-    "SS": "ih 0.7",
-    "nn": "ih 0.4 aa 0.15",
-    "RR": "ou 0.5 ih 0.25",
-    "blink": "blinkLeft 1 blinkRight 1",
+    "aa": {"oh": 1.0},
+    "E": {"aa": 0.4, "ih": 0.5},
+    "ih": {"aa": 0.25},
+    "oh": {"aa": 0.5, "ou": 0.6},
+    "ou": {"oh": 0.5},
+    "FF": {"ih": 0.3},
+    "TH": {"aa": 0.25, "ih": 0.2},
+    "DD": {"ih": 0.5, "aa": 0.2},
+    "kk": {"aa": 0.35, "ih": 0.35},
+    "CH": {"ih": 0.5, "ou": 0.4},
+    "SS": {"ih": 0.7},
+    "nn": {"ih": 0.4, "aa": 0.15},
+    "RR": {"ou": 0.5, "ih": 0.25},
+    "blink": {"blinkLeft": 1.0, "blinkRight": 1.0},
 }
+"""From other terms, in this order, so that a later one may use an earlier. The first is needed; for a blink, both."""
+
+
+def term_of(expression: str) -> str:
+    """The shared term for the name of one of VRM's expressions."""
+    return _TERMS_BY_VRM_NAME.get(expression, expression)
 
 
 def moves(avatar: Avatar, key: ShapeKey) -> bool:
@@ -62,38 +70,64 @@ def moves(avatar: Avatar, key: ShapeKey) -> bool:
 
 
 def mixes_of(avatar: Avatar) -> dict[str, Mix]:
-    """By shared term. One that would move nothing, or only teeth and tongue, is left out."""
-    keys = [(mesh, key) for mesh in avatar.meshes for key in mesh.shape_keys if moves(avatar, key)]
-    stems: dict[str, Mix] = {}
-    for mesh, key in keys:
-        stems[key_stem(key.name)] = (*stems.get(key_stem(key.name), ()), KeyBind(mesh.name, key.name))
-    seen = {(mesh.name, key.name) for mesh, key in keys if not _is_inside(mesh)}
+    """By shared term. One that would move nothing, or only teeth and tongue, is left out.
 
-    def showing(mixes: dict[str, Mix]) -> dict[str, Mix]:
-        return {name: mix for name, mix in mixes.items() if any((b.mesh, b.key) in seen and b.weight for b in mix)}
+    A term comes from the avatar's own expression, or from a key with its name, or else is mixed from others.
+    """
+    by_stem: dict[str, Mix] = {}
+    visible_keys = set()
+    for mesh in avatar.meshes:
+        for key in mesh.shape_keys:
+            if not moves(avatar, key):
+                continue
+            stem = key_stem(key.name)
+            by_stem[stem] = (*by_stem.get(stem, ()), KeyBind(mesh.name, key.name))
+            if not _INSIDE_THE_MOUTH.search(mesh.name):
+                visible_keys.add((mesh.name, key.name))
 
-    own = {{"ee": "E"}.get(each.name, each.name): each.keys for each in avatar.component(Expressions).items}
-    mixes = showing({label.term: stems.get(key_stem(label.name), ()) for label in key_labels(avatar)})
-    mixes |= showing({term: mix for term, mix in own.items() if term in (*VISEMES, *EXPRESSIONS)})
-    shapes = showing(stems) | ({"jawopen": mixes["jawOpen"]} if "jawOpen" in mixes else {})
+    def visible(mixes: dict[str, Mix]) -> dict[str, Mix]:
+        return {name: mix for name, mix in mixes.items() if _shows(mix, visible_keys)}
+
+    labelled = {label.term: by_stem.get(key_stem(label.name), ()) for label in key_labels(avatar)}
+    stated = {term_of(expression.name): expression.keys for expression in avatar.component(Expressions).items}
+    mixes = visible(labelled)
+    mixes |= visible({term: mix for term, mix in stated.items() if term in (*VISEMES, *EXPRESSIONS)})
+
+    shapes = visible(by_stem)
+    if "jawOpen" in mixes:
+        shapes["jawopen"] = mixes["jawOpen"]
     for stem in [stem.removesuffix("left") for stem in shapes if stem.endswith("left")]:
         shapes.setdefault(stem, shapes[stem + "left"] + shapes.get(stem + "right", ()))
-    rich, poor = (_ARKIT, shapes), (_FROM_OTHERS, mixes)
+
     has_only_vowels = "aa" in mixes and "mouthfunnel" not in shapes
-    for recipes, parts in (poor, rich) if has_only_vowels else (rich, poor):
-        for term, recipe in recipes.items():
-            names, weights = recipe.split()[::2], map(float, recipe.split()[1::2])
-            if term not in mixes and names[0] in parts and (term != "blink" or names[1] in parts):
-                mixes[term] = summed([(parts.get(name, ()), w) for name, w in zip(names, weights, strict=True)])
+    if has_only_vowels:
+        _add_missing(mixes, _FROM_OTHERS, mixes)
+        _add_missing(mixes, _ARKIT, shapes)
+    else:
+        _add_missing(mixes, _ARKIT, shapes)
+        _add_missing(mixes, _FROM_OTHERS, mixes)
     return mixes
 
 
-def summed(parts: list[tuple[Mix, float]]) -> Mix:
+def _shows(mix: Mix, visible_keys: set[tuple[str, str]]) -> bool:
+    return any(bind.weight and (bind.mesh, bind.key) in visible_keys for bind in mix)
+
+
+def _add_missing(mixes: dict[str, Mix], recipes: dict[str, dict[str, float]], parts: dict[str, Mix]) -> None:
+    for term, recipe in recipes.items():
+        needed = list(recipe) if term == "blink" else list(recipe)[:1]
+        if term not in mixes and all(name in parts for name in needed):
+            mixes[term] = _summed([(parts.get(name, ()), weight) for name, weight in recipe.items()])
+
+
+def _summed(parts: list[tuple[Mix, float]]) -> Mix:
     weights: dict[tuple[str, str], float] = {}
     for mix, share in parts:
         for bind in mix:
             weights[bind.mesh, bind.key] = weights.get((bind.mesh, bind.key), 0) + share * bind.weight
-    return tuple(KeyBind(mesh, key, round(min(weight, 1.0), 4)) for (mesh, key), weight in weights.items())
+    return tuple(
+        KeyBind(mesh, key, round(min(weight, 1.0), _WEIGHT_DECIMALS)) for (mesh, key), weight in weights.items()
+    )
 
 
 def key_of(mesh: Mesh, mix: Mix, name: str) -> ShapeKey:
@@ -101,7 +135,3 @@ def key_of(mesh: Mesh, mix: Mix, name: str) -> ShapeKey:
     weights = {bind.key: bind.weight for bind in mix if bind.mesh == mesh.name}
     values = {key.name: key.value + weights[key.name] for key in mesh.shape_keys if key.name in weights}
     return ShapeKey.of(name, mesh.shaped(values) - mesh.shaped())
-
-
-def _is_inside(mesh: Mesh) -> bool:
-    return bool(_INSIDE_THE_MOUTH.search(mesh.name))

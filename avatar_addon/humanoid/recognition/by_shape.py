@@ -1,4 +1,8 @@
-"""Find limbs by shape: two pairs of like chains, of which one points away from the other."""
+"""Find limbs by shape: two pairs of like chains, of which one points away from the other.
+
+Sibling chains of about the same length form pairs, and every two pairs are scored as legs and arms. In each chain of
+the winners, the three joints are those with the least cost against a usual limb. Names count as hints throughout.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,9 +11,9 @@ from itertools import combinations, permutations
 import numpy as np
 
 from ...geometry.arrays import Array, length, unit
-from ...model.avatar import Avatar
 from ..roles import ARM, LEG, SIDES
 from .by_name import side_of
+from .tree import Tree
 
 _WORDS = {
     "UpperArm": "up(per)?.?arm|shldr|bicep",
@@ -20,185 +24,226 @@ _WORDS = {
     "Foot": "foot|ankle",
 }
 _NO_LIMB = re.compile(r"hair|skirt|tail|wing|cape|coat|dress|ribbon|pole|(?-i:IK)", re.IGNORECASE)
-_STRAY = 0.5  # a bone with less weight than this, over all vertices, has no skin to speak of
-_MOST_PAIRS = 12
+_NO_LIMB_DISCOUNT = 0.3
+
+_MOST_PAIRS = 12  # these two bound the searches, which try all combinations
 _LONGEST_CHAIN = 14
+_LEAST_REACH_RATIO = 0.6  # between the two chains of a pair
+_FIRST_BONE_TOLERANCE = 0.15  # their first bones may differ by this share of the longer,
+_FIRST_BONE_SLACK = 0.05  # and by this share of the reach
+_LEAST_DOWN_COSINE = 0.6  # between the legs and the trunk
+_ARMS_PER_LEGS = (0.3, 3.5)
+_SIDE_BY_SIDE_SCORE = 1.1  # less the cosine between the trunk and the line from one leg to the other
 
+# The costs of a choice of joints are squared deviations over their tolerances. Lengths are shares of the limb's.
+_SHORTEST_BONE = 0.02  # of the pair's size
+_USUAL_UPPER_PER_LOWER = 1.08
+_PROPORTION_TOLERANCE = 0.25  # of that ratio's logarithm
+_PROPORTION_WEIGHT = 2
+_SKIPPED_JOINT_COST = 0.8
+_KINK_TOLERANCE = 0.06
+_USUAL_BEYOND = 0.3  # the length of the chain after the last joint
+_USUAL_BEFORE = {ARM: 0.45, LEG: 0.2}  # and before the first
+_EXCESS_TOLERANCE = 0.12
+_USUAL_HALF_WIDTH = {ARM: 0.2, LEG: 0.06}  # from the first joint to the middle of the body
+_LEAST_HALF_WIDTH = 0.01
+_NARROWNESS_TOLERANCE = 0.5  # of its logarithm
+_LEAST_FINGERS = 3
+_IN_FINGER_COST = 3  # for each bone beyond the one from which the fingers fan out
+_NAMED_BONUS = 6
 
-class Tree:
-    """A skeleton with what recognition needs to know of it. Bones that move no skin count for little."""
-
-    def __init__(self, avatar: Avatar) -> None:
-        self.skeleton = skeleton = avatar.skeleton
-        self.heads, self.mass, sums = skeleton.heads, np.zeros(len(skeleton)), np.zeros((len(skeleton), 3))
-        for mesh in avatar.meshes:
-            vertices, bones, weights = mesh.skin.entries()
-            np.add.at(self.mass, bones, weights)
-            np.add.at(sums, bones, weights[:, None] * mesh.positions[vertices])
-        self.centres = np.where(
-            self.mass[:, None] > _STRAY, sums / np.maximum(self.mass, 1e-9)[:, None], skeleton.tails
-        )
-        """Of each bone's skin, or its tail if it has none."""
-        self.live = self.mass > 0 if self.mass.any() else np.ones(len(skeleton), bool)
-        steps = length(self.heads - self.heads[skeleton.parents])
-        self.reach, self.next = np.minimum(length(self.centres - self.heads), steps), np.full(len(skeleton), -1)
-        for bone, parent in reversed(list(enumerate(skeleton.parents.tolist()))):
-            reach = self.reach[bone] + steps[bone]
-            if parent >= 0 and self.live[bone]:
-                self.live[parent] = True
-                if self.next[parent] < 0 or reach > self.reach[parent]:
-                    self.reach[parent], self.next[parent] = reach, bone
-
-    def chain(self, bone: int) -> list[int]:
-        """Down the longest way."""
-        found = [bone]
-        while self.next[found[-1]] >= 0:
-            found.append(int(self.next[found[-1]]))
-        return found
-
-    def children(self, bone: int) -> list[int]:
-        every = self.skeleton.children[bone] if bone >= 0 else np.flatnonzero(self.skeleton.parents < 0).tolist()
-        return [child for child in every if self.live[child]]
-
-    def fork(self, *bones: int) -> int:
-        """The lowest bone above all of these, or -1."""
-        first, *others = (self.skeleton.ancestors(bone) for bone in bones)
-        return next((bone for bone in first if all(bone in line for line in others)), -1)
+_WRIST_BONE = 0.1  # of the forearm
+_LOOSE_END_CLEARANCE = 0.4  # from the chain's own joints; these three are in lengths of its upper bone
+_LOOSE_END_REACH = 0.7
+_NO_SKIN_COST = 0.3
+_USUAL_AHEAD = np.array([0, -1e-6, 0])  # it decides where the feet point nowhere
 
 
 @dataclass(frozen=True)
 class _Pair:
     chains: tuple[list[int], list[int]]
     start: Array
+    """(3,) between the two chains."""
     end: Array
     size: float
 
 
 def find_limbs(tree: Tree) -> dict[str, int] | None:
-    best, best_score = None, 0.0
+    """The bones of the twelve roles of the limbs."""
+    best = None
+    best_score = 0.0
     for legs, arms in permutations(_pairs(tree), 2):
-        lines = [[chain[0], *tree.skeleton.ancestors(chain[0])] for pair in (legs, arms) for chain in pair.chains]
-        if any(a[0] in b for a, b in permutations(lines, 2)):
-            continue
-        down = float(unit(legs.end - legs.start) @ unit(legs.start - arms.start))
-        aside = abs(unit(legs.start - arms.start) @ unit(np.diff(tree.heads[[c[1] for c in legs.chains]], axis=0))[0])
-        score = (1.1 - aside) * down * legs.size * arms.size * _named(tree, legs, LEG) * _named(tree, arms, ARM)
-        if down > 0.6 and score > best_score and 0.3 < arms.size / legs.size < 3.5:
-            best, best_score = (legs, arms), score
+        score = _score(tree, legs, arms)
+        if score > best_score:
+            best = legs, arms
+            best_score = score
     if not best:
         return None
     legs, arms = best
-    joints = [
-        [_joints(tree, chain, parts, pair) for chain in pair.chains] for pair, parts in ((legs, LEG), (arms, ARM))
-    ]
-    if not all(limb for pair in joints for limb in pair):
+    leg_joints = [_joints(tree, chain, LEG, legs) for chain in legs.chains]
+    arm_joints = [_joints(tree, chain, ARM, arms) for chain in arms.chains]
+    if not all([*leg_joints, *arm_joints]):
         return None
-    left = _left(tree, joints, unit(arms.start - legs.start))
+
+    left = _left(tree, leg_joints, arm_joints, up=unit(arms.start - legs.start))
     roles: dict[str, int] = {}
-    for pair, parts in zip(joints, (LEG, ARM), strict=True):
-        for side, limb in zip(SIDES, sorted(pair, key=lambda limb: -tree.heads[limb[0]] @ left), strict=True):
+    for limbs, parts in ((leg_joints, LEG), (arm_joints, ARM)):
+        left_first = sorted(limbs, key=lambda limb: -tree.heads[limb[0]] @ left)
+        for side, limb in zip(SIDES, left_first, strict=True):
             roles |= {side + part: bone for part, bone in zip(parts, limb, strict=True)}
     return roles
 
 
-def _pairs(tree: Tree) -> list[_Pair]:
-    pairs = []
-    for parent in range(-1, len(tree.skeleton)):
-        long = sorted((child for child in tree.children(parent) if tree.next[child] >= 0), key=lambda c: -tree.reach[c])
-        for a, b in combinations(long[:_MOST_PAIRS], 2):
-            chains, sizes = (tree.chain(a), tree.chain(b)), tree.reach[[a, b]]
-            spans = np.array([length(tree.heads[chain[1]] - tree.heads[chain[0]]) for chain in chains])
-            if sizes.min() > 0.6 * sizes.max() and np.ptp(spans) <= 0.15 * spans.max() + 0.05 * sizes.min():
-                ends = tree.centres[[chain[-1] for chain in chains]]
-                size = max(sizes.min(), 2 * spans.min()) * (0.3 if _NO_LIMB.search(tree.skeleton.names[a]) else 1)
-                pairs.append(_Pair(chains, tree.heads[[a, b]].mean(axis=0), ends.mean(axis=0), float(size)))
-    return sorted(pairs, key=lambda pair: -pair.size)[:_MOST_PAIRS]
-
-
 def says(tree: Tree, bone: int, part: str) -> bool:
+    """Whether the bone's name has a usual word for that part of a limb."""
     return bool(re.search(_WORDS[part], tree.skeleton.names[bone], re.IGNORECASE))
 
 
-def _named(tree: Tree, pair: _Pair, parts: tuple[str, ...]) -> float:
-    return 1 + sum(any(says(tree, bone, part) for bone in chain) for part in parts for chain in pair.chains)
+def _pairs(tree: Tree) -> list[_Pair]:
+    """The largest first."""
+    pairs = []
+    for parent in range(-1, len(tree.skeleton)):
+        starts = [child for child in tree.children(parent) if tree.next[child] >= 0]
+        starts.sort(key=lambda child: -tree.reach[child])
+        for first, second in combinations(starts[:_MOST_PAIRS], 2):
+            pair = _pair_of(tree, first, second)
+            if pair:
+                pairs.append(pair)
+    return sorted(pairs, key=lambda pair: -pair.size)[:_MOST_PAIRS]
 
 
-def _joints(tree: Tree, chain: list[int], parts: tuple[str, ...], pair: _Pair) -> list[int]:
-    """The three joints that cut a chain most like a limb. Each term grows as they depart from the usual."""
+def _pair_of(tree: Tree, first: int, second: int) -> _Pair | None:
+    """Of the chains from two siblings, if they are alike."""
+    chains = tree.chain(first), tree.chain(second)
+    reaches = tree.reach[[first, second]]
+    first_bones = np.array([length(tree.heads[chain[1]] - tree.heads[chain[0]]) for chain in chains])
+    tolerance = _FIRST_BONE_TOLERANCE * first_bones.max() + _FIRST_BONE_SLACK * reaches.min()
+    are_alike = reaches.min() > _LEAST_REACH_RATIO * reaches.max() and np.ptp(first_bones) <= tolerance
+    if not are_alike:
+        return None
+    size = max(reaches.min(), 2 * first_bones.min())  # a leg whose foot hangs elsewhere is still two bones long
+    if _NO_LIMB.search(tree.skeleton.names[first]):
+        size *= _NO_LIMB_DISCOUNT
+    start = tree.heads[[first, second]].mean(axis=0)
+    end = tree.centres[[chain[-1] for chain in chains]].mean(axis=0)
+    return _Pair(chains, start, end, float(size))
+
+
+def _score(tree: Tree, legs: _Pair, arms: _Pair) -> float:
+    """0 if they cannot be these limbs."""
+    roots = [chain[0] for chain in (*legs.chains, *arms.chains)]
+    lines = [[root, *tree.skeleton.ancestors(root)] for root in roots]
+    if any(line[0] in other for line, other in permutations(lines, 2)):
+        return 0
+    down = unit(legs.start - arms.start)
+    down_cosine = float(unit(legs.end - legs.start) @ down)
+    least, most = _ARMS_PER_LEGS
+    if not (down_cosine > _LEAST_DOWN_COSINE and least < arms.size / legs.size < most):
+        return 0
+    one_leg, other_leg = tree.heads[[chain[1] for chain in legs.chains]]
+    side_by_side = _SIDE_BY_SIDE_SCORE - abs(down @ unit(other_leg - one_leg))
+    by_shape = side_by_side * down_cosine * legs.size * arms.size
+    return float(by_shape * _name_factor(tree, legs, LEG) * _name_factor(tree, arms, ARM))
+
+
+def _name_factor(tree: Tree, pair: _Pair, parts: tuple[str, ...]) -> float:
+    """1, and 1 more for each part that a chain names."""
+    factor = 1
+    for chain in pair.chains:
+        factor += sum(any(says(tree, bone, part) for bone in chain) for part in parts)
+    return factor
+
+
+def _joints(tree: Tree, chain: list[int], parts: tuple[str, str, str], pair: _Pair) -> list[int]:
+    """The three bones that cut a chain most like a limb, or none. A place is an index into the chain."""
     chain = chain[:_LONGEST_CHAIN]
     chain += _loose_end(tree, chain)
-    if len(chain) < 3:
+    if len(chain) < len(parts):
         return []
-    points, other = tree.heads[chain], tree.heads[pair.chains[chain[0] == pair.chains[0][0]]]
-    widths = length(points[:, None] - other).min(axis=1) / 2
-    named = [_place_named(tree, chain, part) for part in parts]
-    fan = max((place for place, bone in enumerate(chain) if len(digits(tree, bone)) > 2), default=None)
+    points = tree.heads[chain]
+    other_chain = pair.chains[1] if chain[0] == pair.chains[0][0] else pair.chains[0]
+    half_widths = length(points[:, None] - tree.heads[other_chain]).min(axis=1) / 2
+    named_places = [_place_named(tree, chain, part) for part in parts]
+    fans = [place for place, bone in enumerate(chain) if len(tree.digits(bone)) >= _LEAST_FINGERS]
 
-    def oddness(places: tuple[int, ...]) -> float:
-        first, middle, last = places
+    def cost(places: tuple[int, int, int]) -> float:
+        first, _, last = places
         upper, lower = length(np.diff(points[list(places)], axis=0))
-        if min(upper, lower) < 0.02 * pair.size:
+        if min(upper, lower) < _SHORTEST_BONE * pair.size:
             return np.inf
-        skipped = [
-            (p, first, middle) if p < middle else (p, middle, last) for p in range(first, last) if p not in places
-        ]
-        kinks = [length(np.cross(points[p] - points[a], unit(points[b] - points[a]))) for p, a, b in skipped]
-        beyond, before = length(points[[-1, 0]] - points[[last, first]]) / (upper + lower)
-        narrow = np.log(min(1, (widths[first] / (upper + lower) + 0.01) / (0.2 if parts is ARM else 0.06)))
+        limb_length = upper + lower
+        disproportion = np.log(upper / lower / _USUAL_UPPER_PER_LOWER) / _PROPORTION_TOLERANCE
+        kinks = [kink / (_KINK_TOLERANCE * limb_length) for kink in _kinks(points, places)]
+        beyond = length(points[-1] - points[last]) / limb_length
+        before = length(points[0] - points[first]) / limb_length
+        half_width = half_widths[first] / limb_length + _LEAST_HALF_WIDTH
+        narrowness = np.log(min(1, half_width / _USUAL_HALF_WIDTH[parts]))
+        bones_into_finger = max(0, last - fans[-1]) if fans else 0
+        named_count = sum(named == place for named, place in zip(named_places, places, strict=True))
         return float(
-            2 * np.log1p((np.log(upper / lower / 1.08) / 0.25) ** 2)
-            + sum(0.8 + (kink / (0.06 * (upper + lower))) ** 2 for kink in kinks)
-            + (max(0, beyond - 0.3) / 0.12) ** 2
-            + (max(0, before - (0.45 if parts is ARM else 0.2)) / 0.12) ** 2
-            + (narrow / 0.5) ** 2
-            + 3 * (fan is not None and last > fan) * (last - (fan or 0))
-            - 6 * sum(a == b for a, b in zip(named, places, strict=True))
+            _PROPORTION_WEIGHT * np.log1p(disproportion**2)
+            + sum(_SKIPPED_JOINT_COST + kink**2 for kink in kinks)
+            + (max(0, beyond - _USUAL_BEYOND) / _EXCESS_TOLERANCE) ** 2
+            + (max(0, before - _USUAL_BEFORE[parts]) / _EXCESS_TOLERANCE) ** 2
+            + (narrowness / _NARROWNESS_TOLERANCE) ** 2
+            + _IN_FINGER_COST * bones_into_finger
+            - _NAMED_BONUS * named_count
         )
 
-    return [chain[place] for place in min(combinations(range(len(chain)), 3), key=oddness)]
+    return [chain[place] for place in min(combinations(range(len(chain)), 3), key=cost)]
+
+
+def _kinks(points: Array, places: tuple[int, int, int]) -> list[Array]:
+    """How far each joint between the chosen ones is from the line through them. A twist bone's lies on it."""
+    first, middle, last = places
+    kinks = []
+    for start, end in ((first, middle), (middle, last)):
+        for skipped in range(start + 1, end):
+            direction = unit(points[end] - points[start])
+            kinks.append(length(np.cross(points[skipped] - points[start], direction)))
+    return kinks
 
 
 def _place_named(tree: Tree, chain: list[int], part: str) -> int:
-    """The first bone that is called so. Where a wrist and a hand follow each other, the wrist only twists."""
+    """Of the first bone that is called so, or -1. Where a hand follows a wrist at a distance, the wrist only twists."""
     places = [place for place, bone in enumerate(chain) if says(tree, bone, part)]
-    if len(places) > 1 and "hand" not in tree.skeleton.names[chain[places[0]]].lower() and part == "Hand":
-        elbow, wrist, hand = tree.heads[[chain[max(0, places[0] - 1)], chain[places[0]], chain[places[1]]]]
-        return places[int(length(hand - wrist) > 0.1 * length(wrist - elbow))]
-    return next(iter(places), -1)
+    if not places:
+        return -1
+    first = places[0]
+    if part != "Hand" or len(places) == 1 or "hand" in tree.skeleton.names[chain[first]].lower():
+        return first
+    second = places[1]
+    elbow, wrist, hand = tree.heads[[chain[max(0, first - 1)], chain[first], chain[second]]]
+    return second if length(hand - wrist) > _WRIST_BONE * length(wrist - elbow) else first
 
 
 def _loose_end(tree: Tree, chain: list[int]) -> list[int]:
     """The hand or foot of a chain of two: one without skin, or one that hangs from the root as in rigs for IK."""
     if len(chain) != 2:
         return []
+    _, lower_bone = chain
     upper, lower = tree.heads[chain]
     span = length(upper - lower)
-    guesses = np.array([tree.skeleton.tails[chain[1]], 2 * tree.centres[chain[1]] - lower, 2 * lower - upper])
-    gaps = length(tree.heads[:, None] - guesses).min(axis=1)
-    gaps[(length(tree.heads - lower) < 0.4 * span) | (length(tree.heads - upper) < 0.4 * span)] = np.inf
-    nearest = int((gaps + 0.3 * span * ~tree.live).argmin())
-    return [nearest] if gaps[nearest] < 0.7 * span else []
+    by_tail = tree.skeleton.tails[lower_bone]
+    by_skin = 2 * tree.centres[lower_bone] - lower
+    straight_on = 2 * lower - upper
+    gaps = length(tree.heads[:, None] - np.array([by_tail, by_skin, straight_on])).min(axis=1)
+    from_chain = np.minimum(length(tree.heads - lower), length(tree.heads - upper))
+    gaps[from_chain < _LOOSE_END_CLEARANCE * span] = np.inf
+    nearest = int(np.where(tree.live, gaps, gaps + _NO_SKIN_COST * span).argmin())
+    return [nearest] if gaps[nearest] < _LOOSE_END_REACH * span else []
 
 
-def digits(tree: Tree, bone: int) -> list[list[int]]:
-    """The unbranched chains of two or more bones in which a bone's subtree ends."""
-    chains = []
-    for tip in (tip for tip in tree.skeleton.subtree(bone)[1:] if tree.live[tip] and tree.next[tip] < 0):
-        chain = [tip]
-        while (above := int(tree.skeleton.parents[chain[0]])) != bone and len(tree.children(above)) == 1:
-            chain.insert(0, above)
-        chains += [chain] if len(chain) > 1 else []
-    return chains
-
-
-def _left(tree: Tree, joints: list[list[list[int]]], up: Array) -> Array:
-    """By the bones' names if they tell, and otherwise by the way the feet point."""
-    limbs = [limb for pair in joints for limb in pair]
+def _left(tree: Tree, legs: list[list[int]], arms: list[list[int]], up: Array) -> Array:
+    """(3,) by the bones' names if they tell, and otherwise by the way the feet point."""
+    limbs = [*legs, *arms]
     centre = tree.heads[[limb[0] for limb in limbs]].mean(axis=0)
     bones = [bone for limb in limbs for bone in limb]
-    named = np.array([side_of(tree.skeleton.names[bone]) for bone in bones]) @ (tree.heads[bones] - centre)
-    if length(named) > 0:
-        return unit(named)
-    ahead = sum(tree.centres[tree.chain(foot)[-1]] - tree.heads[foot] for _, _, foot in joints[0])
-    across = unit(tree.heads[joints[0][0][0]] - tree.heads[joints[0][1][0]])
-    return across * (1 if np.cross(up, ahead + np.array([0, -1e-6, 0])) @ across > 0 else -1)
+    named_sides = np.array([side_of(tree.skeleton.names[bone]) for bone in bones])
+    named_left = named_sides @ (tree.heads[bones] - centre)
+    if length(named_left) > 0:
+        return unit(named_left)
+    ahead = sum(tree.centres[tree.chain(foot)[-1]] - tree.heads[foot] for _, _, foot in legs)
+    one_hip, other_hip = tree.heads[[leg[0] for leg in legs]]
+    across = unit(one_hip - other_hip)
+    return across if np.cross(up, ahead + _USUAL_AHEAD) @ across > 0 else -across
