@@ -6,17 +6,20 @@ import numpy as np
 
 from ...core.tables import Table
 from ...geometry.arrays import Array
-from ...humanoid.roles import PARENTS
+from ...humanoid.roles import PARENTS, has_tip
 
-NAMES = (*PARENTS, *(role + "End" for role in PARENTS if role.endswith(("head", "Hand", "Toes", "Distal"))))
+NAMES = (*PARENTS, *(role + "End" for role in PARENTS if has_tip(role)))
+_LARGEST_COORDINATE = 1e9  # it also keeps out infinity and NaN
 
 
 def read(path: Path) -> dict[str, Array]:
+    """(3,) by name, where the mesh is. The heading `[markers]` may be left out."""
     table = Table.read(path)
-    table = table.table("markers") if "markers" in table else table
+    if "markers" in table:
+        table = table.table("markers")
     table.allow(NAMES)
     markers = {name: table.get(name, list) for name in NAMES if name in table}
     for name, place in markers.items():
-        if len(place) != 3 or not all(type(each) in {int, float} and abs(each) < 1e9 for each in place):
+        if len(place) != 3 or not all(type(each) in {int, float} and abs(each) < _LARGEST_COORDINATE for each in place):
             raise table.fault(name, "must be three numbers, as in [0.2, 0.0, 1.4]")
     return {name: np.array(place, float) for name, place in markers.items()}

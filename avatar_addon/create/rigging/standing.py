@@ -1,53 +1,131 @@
-"""Which way a mesh of a person stands: its left and right mirror each other, its head is one and its feet are two."""
+"""Which way a mesh of a person stands: its left and right mirror each other, its head is one and its feet are two.
+
+Each way to stand it along an axis gets a score: how symmetric it is, from 0 to 1, plus weighted cues. Levels are
+shares of the height.
+"""
 
 import numpy as np
 
 from ...geometry.arrays import Array
-from .volume import grown, scattered
+from .volume import dilated, sample_triangles
 
-_CELLS = 40
+_SAMPLES_ALONG = 100  # the longest side
+_SYMMETRY_CELLS = 40  # along the longest side; coarse, so that small differences between the sides pass
+_ALIGNED_COSINE = 0.996  # 5 degrees
+_USUAL_UP_BONUS = 0.03  # for +Y and +Z, which files have as their up
+_ALIGNED_LEFT_BONUS = 0.02
+_RUNNER_UP_MARGIN = 0.2  # a stance that scores this much under the best is not worth trying
+
+_CROWN_LEVEL = 0.93
+_SOLES_LEVEL = 0.07
+_CENTRAL_SHARE = 0.35  # of a slab's half width
+_HALF_WIDTH_PERCENTILE = 90
+_LEAST_HALF_WIDTH = 0.02  # of the height
+_ARMS_LEVEL = 0.5
+_SHINS_LEVEL = 0.3
+_MIDLINE_HALF_WIDTH = 0.008  # of the height
+_LAYERS = 30
+_LEG_LAYERS = slice(0, 12)
+_TRUNK_LAYERS = slice(18, _LAYERS)
+_HEIGHT_PER_DEPTH = 2  # a person has at least these proportions
+_WIDTH_PER_DEPTH = 1.3
+
+_ONE_HEAD_WEIGHT = 0.5
+_LEGS_APART_WEIGHT = 0.4
+_WIDER_ABOVE_WEIGHT = 0.2
+_TALL_WEIGHT = 0.5
+_FLAT_WEIGHT = 0.3
+
+_PROPLESS_LEVELS = (0, 0.05, 0.1, 0.15, 0.85, 0.9, 0.95)  # where slabs of the feet and of the crown begin
+_SLAB_THICKNESS = 0.05
+_TINY = 1e-30
 
 
 def stances(corners: Array) -> list[Array]:
-    """(3, 3) its left, back and up, the likeliest first. Front and back are still to be told apart."""
+    """For (T, 3, 3) triangles: (3, 3) columns of left, back and up, the likeliest first.
+
+    Front and back are still to be told apart.
+    """
     size = float(np.ptp(corners, axis=(0, 1)).max())
-    points, ranked = scattered(corners, size / 100), []
-    points = np.unique((points * 100 / size).round(), axis=0) * size / 100
-    for number, up in enumerate(np.eye(3)):
-        lefts, level = [axis for axis in np.eye(3) if axis @ up == 0], points - np.outer(points @ up, up)
-        widest = np.linalg.eigh(np.cov(level.T))[1][:, -1]
-        for left in lefts + [widest] * bool(np.abs(widest).max() < 0.996):
+    samples = sample_triangles(corners, size / _SAMPLES_ALONG)
+    points = np.unique((samples * _SAMPLES_ALONG / size).round(), axis=0) * size / _SAMPLES_ALONG
+    scored = []
+    for axis, up in enumerate(np.eye(3)):
+        for left in _possible_lefts(points, up):
             for sign in (1, -1):
                 axes = np.column_stack([left, np.cross(sign * up, left), sign * up])
-                is_usual = sign > 0 and number > 0
-                ranked.append((_likeness(points @ axes) + 0.03 * is_usual + 0.02 * (np.abs(left).max() == 1), axes))
-    ranked.sort(key=lambda pair: -pair[0])
-    return [axes for likeness, axes in ranked if likeness > ranked[0][0] - 0.2]
+                score = _score(points @ axes)
+                if sign > 0 and axis > 0:
+                    score += _USUAL_UP_BONUS
+                if np.abs(left).max() == 1:
+                    score += _ALIGNED_LEFT_BONUS
+                scored.append((score, axes))
+    scored.sort(key=lambda pair: -pair[0])
+    best_score, _ = scored[0]
+    return [axes for score, axes in scored if score > best_score - _RUNNER_UP_MARGIN]
 
 
-def _likeness(points: Array) -> float:
-    (width, depth, height), low = np.ptp(points, axis=0), points.min(axis=0)
-    level, aside = (points[:, 2] - low[2]) / max(height, 1e-30), points[:, 0] - middle_of(points)
-    cells = np.column_stack([np.abs(aside), (points - low)[:, 1:]]) * _CELLS / max(width, depth, height)
-    halves = np.zeros((2, *[_CELLS + 3] * 3), bool)
-    halves[((aside > 0).astype(int), *cells.astype(int).T)] = True
-    mirrored = ((halves[0] & grown(halves[1])).sum() + (halves[1] & grown(halves[0])).sum()) / halves.sum()
-    top, bottom = (np.abs(aside[slab]) / max(height, 1e-30) for slab in (level > 0.93, level < 0.07))
-    centred = [np.mean(each < 0.35 * max(np.percentile(each, 90), 0.02)) for each in (top, bottom)]
-    upper, lower = (np.abs(aside[slab]).max(initial=0) for slab in (level > 0.5, level < 0.3))
-    layers = np.bincount((level[np.abs(aside) < 0.008 * height] * 29.99).astype(int), minlength=30) > 0
+def _possible_lefts(points: Array, up: Array) -> list[Array]:
+    """The two other axes, and the direction in which (N, 3) points are widest, if that is neither."""
+    lefts = [axis for axis in np.eye(3) if axis @ up == 0]
+    flattened: Array = points - np.outer(points @ up, up)
+    _, principal_axes = np.linalg.eigh(np.cov(flattened.T))
+    widest = principal_axes[:, -1]
+    if np.abs(widest).max() < _ALIGNED_COSINE:
+        lefts.append(widest)
+    return lefts
+
+
+def _score(points: Array) -> float:
+    """How much (N, 3) points look like a person who stands with z up and x to the side."""
+    width, depth, height = np.ptp(points, axis=0)
+    level = _levels(points)
+    aside = points[:, 0] - middle_of(points)
+    from_middle = np.abs(aside)
+
+    crown = from_middle[level > _CROWN_LEVEL] / max(height, _TINY)
+    soles = from_middle[level < _SOLES_LEVEL] / max(height, _TINY)
+    upper_width = from_middle[level > _ARMS_LEVEL].max(initial=0)
+    lower_width = from_middle[level < _SHINS_LEVEL].max(initial=0)
+    on_midline = from_middle < _MIDLINE_HALF_WIDTH * height
+    layers = (level[on_midline] * (_LAYERS - 0.01)).astype(int)  # the very top belongs to the last layer
+    is_filled = np.bincount(layers, minlength=_LAYERS) > 0
+
     cues = (
-        0.5 * (centred[0] - centred[1]),
-        0.4 * (layers[18:].mean() - layers[:12].mean()),
-        0.2 * (upper > lower),
-        0.5 * min(1, height / max(2 * depth, 1e-30)),
-        0.3 * min(1, width / max(1.3 * depth, 1e-30)),
+        _ONE_HEAD_WEIGHT * (_central_share(crown) - _central_share(soles)),
+        _LEGS_APART_WEIGHT * (is_filled[_TRUNK_LAYERS].mean() - is_filled[_LEG_LAYERS].mean()),
+        _WIDER_ABOVE_WEIGHT * (upper_width > lower_width),
+        _TALL_WEIGHT * min(1, height / max(_HEIGHT_PER_DEPTH * depth, _TINY)),
+        _FLAT_WEIGHT * min(1, width / max(_WIDTH_PER_DEPTH * depth, _TINY)),
     )
-    return float(mirrored + sum(cues))
+    return float(_symmetry(points, aside) + sum(cues))
+
+
+def _symmetry(points: Array, aside: Array) -> float:
+    """The share of the filled cells that have their like, give or take a cell, on the other side."""
+    folded = np.column_stack([np.abs(aside), (points - points.min(axis=0))[:, 1:]])
+    x, y, z = (folded * _SYMMETRY_CELLS / np.ptp(points, axis=0).max()).astype(int).T
+    side = _SYMMETRY_CELLS + 3  # with a margin, since dilation wraps around
+    halves = np.zeros((2, side, side, side), bool)
+    halves[(aside > 0).astype(int), x, y, z] = True
+    right, left = halves
+    matched = (right & dilated(left)).sum() + (left & dilated(right)).sum()
+    return matched / halves.sum()
+
+
+def _central_share(from_middle: Array) -> float:
+    """Of a slab's points: many for a head, and few for two feet. Their (N,) distances are shares of the height."""
+    half_width = max(float(np.percentile(from_middle, _HALF_WIDTH_PERCENTILE)), _LEAST_HALF_WIDTH)
+    return float(np.mean(from_middle < _CENTRAL_SHARE * half_width))
+
+
+def _levels(points: Array) -> Array:
+    heights = points[:, 2]
+    return (heights - heights.min()) / max(np.ptp(heights), _TINY)
 
 
 def middle_of(points: Array) -> float:
-    """The x of the plane between left and right: by the feet and the crown, which hold no props."""
-    level = (points[:, 2] - points[:, 2].min()) / max(np.ptp(points[:, 2]), 1e-30)
-    slabs = (points[(level >= low) & (level <= low + 0.05), 0] for low in (0, 0.05, 0.1, 0.15, 0.85, 0.9, 0.95))
+    """The x of the plane between left and right, for upright (N, 3) points. The feet and the crown hold no props."""
+    level = _levels(points)
+    slabs = (points[(level >= low) & (level <= low + _SLAB_THICKNESS), 0] for low in _PROPLESS_LEVELS)
     return float(np.median([(slab.min() + slab.max()) / 2 for slab in slabs if len(slab)]))
