@@ -1,9 +1,12 @@
-"""From a recipe to a dressed, rigged character with a face."""
+"""From a recipe to a dressed, rigged character with a face.
 
-from collections.abc import Mapping
+Clothes come first, from the inside out, and then the hair, which falls over them. The body comes last, without the skin
+that the clothes hide. All is made at the base's natural size, and then scaled to the recipe's height.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -27,31 +30,73 @@ from ...model.mesh import Mesh, ShapeKey
 from ..dressing.dressing import fitted, trial_poses, wearing
 from ..dressing.wearer import Wearer
 from . import base, hair, head, wardrobe
-from .base import Shape
+from .base import NEUTRAL, Shape
+from .complexion import skin_image
+from .fabrics import fabric_image
 from .library import Part, on_shape
 from .recipe import CharacterRecipe
+from .sewing import sewn
 
-_HIDDEN_MARGIN = 0.03
-_FRIENDLY = {"MouthCorner": 0.14, "EyeSize": 0.14}
-_AT_EASE = {"mouthClose": 0.045, "mouthSmileLeft": 0.12, "mouthSmileRight": 0.12, "browInnerUp": 0.12}
+_HIDDEN_MARGIN_M = 0.03
+"""Skin stays for so far inside a piece's edges, where one may look in."""
+_FRIENDLY_SLIDERS = {"MouthCorner": 0.14, "EyeSize": 0.14}
+_AT_EASE_SHAPES = {"mouthClose": 0.045, "mouthSmileLeft": 0.12, "mouthSmileRight": 0.12, "browInnerUp": 0.12}
 """Both are added, since the base's own face is glum."""
-_HEAVY = {"WaistGirth": 1.1, "HipGirth": 0.6, "ChestGirth": 0.5, "BellySize": 0.3, "NeckThickness": 0.5, "Cheeks": 0.4}
-_INNER_PARTS = {
-    "Lashes": ("helper-l-eyelashes-2", "helper-r-eyelashes-2"),
-    "Teeth": ("helper-upper-teeth", "helper-lower-teeth"),
-    "Tongue": ("helper-tongue",),
+_HEAVY_SLIDERS = {
+    "WaistGirth": 1.1,
+    "HipGirth": 0.6,
+    "ChestGirth": 0.5,
+    "BellySize": 0.3,
+    "NeckThickness": 0.5,
+    "Cheeks": 0.4,
 }
+"""What each gains per unit of build above the average, since the base's own heaviest is only plump."""
+_BY_FEMININITY = {  # the value for a masculine character, and what it gains for a feminine one
+    "EyebrowSize": (0.75, -0.45),
+    "LipPinkness": (0.2, 0.5),
+    "RosyComplexion": (0.5, 0.0),
+    "Freckles": (0.0, 0.0),
+    "FacialHairThickness": (0.0, 0.0),
+}
+_LASH_LENGTH = 0.3  # of the base's
+_LASH_LENGTH_PER_FEMININITY = 0.3
+_FEMALE_BELOW = 0.35  # between these, no gender is stated
+_MALE_ABOVE = 0.65
+
+_BODY_GROUPS = (  # the base's groups for each of the body's materials
+    ("body",),
+    head.UPPER_LASHES,
+    ("helper-upper-teeth", "helper-lower-teeth"),
+    ("helper-tongue",),
+)
+_SKIN = Material("Skin", roughness=0.62, specular=0.3)
+_LASHES = Material("Lashes", (0.015, 0.01, 0.008), roughness=0.9, specular=0.1)
+_TEETH = Material("Teeth", (0.8, 0.77, 0.7), roughness=0.35)
+_TONGUE = Material("Tongue", (0.45, 0.12, 0.13), roughness=0.4)
+_HAIR = Material("Hair", roughness=0.6, specular=0.2)
+_EYES = Material("Eyes", roughness=0.15)
+_CLOTHES = {
+    "shoes": Material("Shoes", roughness=0.55),
+    "legs": Material("Legs", roughness=0.9),
+    "top": Material("Top", roughness=0.9),
+}
+
 _NONE = ("none", "")
+_MOST_LISTED = 20
+_STAGES = 5  # of progress; each slot of clothes is one
+_DONE_BEFORE_BODY = 0.7
 
 
 def shape_of(recipe: CharacterRecipe, measures: Mapping[str, float]) -> Shape:
-    """At its natural height."""
+    """At its natural height. `measures` are the values of the sliders that set lengths."""
     sliders = recipe.sliders | {"BodyFat": recipe.build, "TorsoMuscles": recipe.muscle} | dict(measures)
-    heavy = max(0, recipe.build - 0.5)  # the base's own heaviest is only plump
-    sliders |= {name: sliders.get(name, 0.5) + more * heavy for name, more in _HEAVY.items()}
-    sliders |= {name: min(1, sliders.get(name, 0.5) + more) for name, more in _FRIENDLY.items()}
-    resting = sum(weight * base.face_shape(name) for name, weight in _AT_EASE.items())
-    return Shape(base.shaped(recipe.gender, recipe.age, sliders) + resting)
+    heaviness = max(0, recipe.build - NEUTRAL)
+    for name, gain in _HEAVY_SLIDERS.items():
+        sliders[name] = sliders.get(name, NEUTRAL) + gain * heaviness
+    for name, gain in _FRIENDLY_SLIDERS.items():
+        sliders[name] = min(1, sliders.get(name, NEUTRAL) + gain)
+    at_ease = sum(weight * base.face_shape(name) for name, weight in _AT_EASE_SHAPES.items())
+    return Shape(base.shaped(recipe.gender, recipe.age, sliders) + at_ease)
 
 
 def bare(shape: Shape) -> Humanoid:
@@ -68,116 +113,154 @@ def character(
 ) -> Avatar:
     """`parts` are from a library, by slot. `side` is the skin's texture's; with 0 there are no textures or keys."""
     shape = shape_of(recipe, measures)
-    humanoid, hidden = bare(shape), np.zeros(len(shape.points), bool)
-    wearer, avatar, worn = Wearer(humanoid), replace(humanoid.avatar, meshes=()), list[Surface]()
-    for index, slot in enumerate(("shoes", "legs", "top")):
-        progress(index / 5)
-        for piece, pattern in _pieces(recipe, slot, slot in parts):
-            is_lining = slot == "legs" and piece is wardrobe.BASE_LAYERS[slot]
-            mesh = wardrobe.sewn(shape, piece, wearer.surface, [] if is_lining else worn[-1:])
-            colour = _colour(getattr(recipe, slot + "_colour"))
-            image = wardrobe.painted(mesh, piece, colour, pattern, side // 2) if side else None
-            mesh = wearer.worn(mesh, trial_poses(humanoid) if piece.is_skirt else None)
-            avatar = _with_part(avatar, mesh, slot.title(), image, roughness=0.55 if slot == "shoes" else 0.9)
-            worn.append(Surface(mesh.positions, mesh.corners.reshape(-1, 3)))
-            hidden |= (wardrobe.covers(shape, piece) > _HIDDEN_MARGIN) & (not piece.is_skirt)
+    humanoid = bare(shape)
+    wearer = Wearer(humanoid)
+    avatar, is_hidden = _clothes(recipe, shape, wearer, parts, side // 2 if side else None, progress)
     has_hair = "hair" not in parts and recipe.hair not in _NONE
     if has_hair:
-        _require(recipe.hair, hair.STYLES, "hair")
-        covered = Wearer(humanoid, concatenate([head.without_ears(shape), *avatar.meshes[-1:]])).surface
-        locks = hair.hair(shape, recipe.hair, covered, 0)
-        avatar = _with_part(
-            avatar, locks, "Hair", hair.hair_image(_colour(recipe.hair_colour)), roughness=0.6, specular=0.2
-        )
+        avatar = _with_hair(avatar, recipe, shape, humanoid)
     for slot, part in parts.items():
-        garment = on_shape(part, shape_of(CharacterRecipe(), {}), shape, _colour(getattr(recipe, slot + "_colour")))
+        garment = on_shape(part, shape_of(CharacterRecipe(), {}), shape, _srgb(recipe.colour_of(slot)))
         avatar = wearing(avatar, garment, [fitted(wearer, mesh) for mesh in garment.meshes])
-    progress(0.7)
-    avatar = _with_body(avatar, shape, recipe, hidden, side, has_hair)
+    progress(_DONE_BEFORE_BODY)
+    avatar = _with_body(avatar, recipe, shape, is_hidden, side, has_hair=has_hair)
+    avatar = _with_part(avatar, head.eyes(shape), _EYES, head.eye_image(_srgb(recipe.eyes)))
+
     low, high = measuring.extent(replace(humanoid, avatar=avatar))
     scale = recipe.height / (high - low)
-    gender = "Female" if recipe.gender < 0.35 else "Male" if recipe.gender > 0.65 else ""
-    traits = Characteristics(name=recipe.name, gender=gender, appearance=recipe.appearance())
     avatar = edits.transform(replace(avatar, name=recipe.name), np.eye(3), scale, np.array([0, 0, -low * scale]))
+    traits = Characteristics(name=recipe.name, gender=_gender_word(recipe.gender), appearance=recipe.appearance())
     return avatar.with_components(traits, Credits({"author": "Made with Avaport", "source": base.CREDIT}))
 
 
 @cache
 def default_placement() -> tuple[float, float]:
     """The scale and the lift that take the generator's own size to the default character, on which parts are made."""
-    made, own = character(CharacterRecipe(), {}, {}, 0).skeleton.heads, shape_of(CharacterRecipe(), {}).skeleton.heads
-    scale, lift = np.polyfit(own[:, 2], made[:, 2], 1)
+    natural = shape_of(CharacterRecipe(), {}).skeleton.heads
+    placed = character(CharacterRecipe(), {}, {}, side=0).skeleton.heads
+    scale, lift = np.polyfit(natural[:, 2], placed[:, 2], deg=1)
     return float(scale), float(lift)
 
 
-def _colour(text: str) -> Array:
+def _gender_word(gender: float) -> str:
+    if gender < _FEMALE_BELOW:
+        return "Female"
+    return "Male" if gender > _MALE_ABOVE else ""
+
+
+def _srgb(text: str) -> Array:
     colour = from_hex(text)
     assert colour is not None
     return to_srgb(colour)
 
 
-def _require(name: str, known: Mapping[str, object], slot: str) -> None:
+def _require(name: str, known: Collection[str], slot: str) -> None:
     if name not in known:
-        raise SettingsError(
-            f'There is no {slot} called "{name}"; use {listed([*known, "none"], 20)}, or one from a --library.'
-        )
+        choices = listed([*known, "none"], _MOST_LISTED)
+        raise SettingsError(f'There is no {slot} called "{name}"; use {choices}, or one from a --library.')
 
 
-def _pieces(recipe: CharacterRecipe, slot: str, is_from_library: bool) -> list[tuple[wardrobe.Cut, str]]:
-    """A character is always dressed."""
-    (name, _, pattern), plain = getattr(recipe, slot).partition("."), wardrobe.BASE_LAYERS.get(slot)
+def _clothes(
+    recipe: CharacterRecipe,
+    shape: Shape,
+    wearer: Wearer,
+    library_slots: Collection[str],
+    texture_side: int | None,
+    progress: Progress,
+) -> tuple[Avatar, Array]:
+    """The skeleton with the wardrobe's pieces on it, and (V,) which of the base's points they hide."""
+    avatar = replace(wearer.humanoid.avatar, meshes=())
+    is_hidden = np.zeros(len(shape.points), bool)
+    outermost = None
+    for index, slot in enumerate(wardrobe.INNERMOST_FIRST):
+        progress(index / _STAGES)
+        for piece, pattern in _pieces(recipe, slot, is_from_library=slot in library_slots):
+            is_lining = piece is wardrobe.BASE_LAYERS["legs"]
+            mesh = sewn(shape, piece, wearer.surface, None if is_lining else outermost)
+            colour = _srgb(recipe.colour_of(slot))
+            image = None if texture_side is None else fabric_image(mesh, piece, colour, pattern, texture_side)
+            mesh = wearer.worn(mesh, trial_poses(wearer.humanoid) if piece.is_skirt else None)
+            avatar = _with_part(avatar, mesh, _CLOTHES[slot], image)
+            outermost = Surface(mesh.positions, mesh.corners.reshape(-1, 3))
+            if not piece.is_skirt:
+                is_hidden |= wardrobe.coverage(shape, piece) > _HIDDEN_MARGIN_M
+    return avatar, is_hidden
+
+
+def _pieces(recipe: CharacterRecipe, slot: str, *, is_from_library: bool) -> list[tuple[wardrobe.Cut, str]]:
+    """Each with its pattern, the inner first. A character is always dressed."""
+    name, _, pattern = getattr(recipe, slot).partition(".")
+    base_layers = [(wardrobe.BASE_LAYERS[slot], "")] if slot in wardrobe.BASE_LAYERS else []
     if is_from_library or name in _NONE:
-        return [(plain, "")] if plain else []
+        return base_layers
     _require(name, wardrobe.PIECES[slot], slot)
-    _require(pattern or wardrobe.PATTERNS[0], dict.fromkeys(wardrobe.PATTERNS), "pattern")
+    if pattern:
+        _require(pattern, wardrobe.PATTERNS, "pattern")
     piece = wardrobe.PIECES[slot][name]
-    return [*([(plain, "")] if plain and piece.is_skirt else []), (piece, pattern)]
+    return [*base_layers, (piece, pattern)] if piece.is_skirt else [(piece, pattern)]
 
 
-def _with_part(avatar: Avatar, mesh: Mesh, name: str, image: Image | None, **factors: Any) -> Avatar:
-    material = Material(name, maps={"colour": Map(0)} if image else {}, **factors)
-    part = Avatar("", materials=(material,), images=(replace(image, name=name),) if image else ())
-    return wearing(avatar, part, [replace(mesh, name=name, slots=(0,))])
+def _with_hair(avatar: Avatar, recipe: CharacterRecipe, shape: Shape, humanoid: Humanoid) -> Avatar:
+    _require(recipe.hair, hair.STYLES, "hair")
+    body_and_top = concatenate([head.without_ears(shape), *avatar.meshes[-1:]])
+    mesh = hair.hair(shape, recipe.hair, Wearer(humanoid, body_and_top).surface)
+    return _with_part(avatar, mesh, _HAIR, hair.hair_image(_srgb(recipe.hair_colour)))
+
+
+def _with_part(avatar: Avatar, mesh: Mesh, material: Material, image: Image | None) -> Avatar:
+    """The mesh and the image are named after the material."""
+    part = _materials_only([material], replace(image, name=material.name) if image else None)
+    return wearing(avatar, part, [replace(mesh, name=material.name, slots=(0,))])
+
+
+def _materials_only(materials: list[Material], image: Image | None) -> Avatar:
+    """The image colours the first."""
+    first, *others = materials
+    if not image:
+        return Avatar("", materials=tuple(materials))
+    return Avatar("", materials=(replace(first, maps={"colour": Map(0)}), *others), images=(image,))
 
 
 def _with_body(
-    avatar: Avatar, shape: Shape, recipe: CharacterRecipe, hidden: Array, side: int, has_hair: bool
+    avatar: Avatar, recipe: CharacterRecipe, shape: Shape, is_hidden: Array, side: int, *, has_hair: bool
 ) -> Avatar:
-    """One mesh has the skin, the lashes, the teeth and the tongue, with all keys."""
-    feminine = 1 - recipe.gender
-    looks = {
-        "EyebrowSize": 0.75 - 0.45 * feminine,
-        "LipPinkness": 0.2 + 0.5 * feminine,
-        "RosyComplexion": 0.5,
-        "Freckles": 0.0,
-        "FacialHairThickness": 0.0,
-    }
-    looks |= recipe.sliders | {"Scalp": float(has_hair)}
-    image = head.skin_image(shape, _colour(recipe.skin), _colour(recipe.hair_colour), looks, side) if side else None
-    groups = [("body",), *_INNER_PARTS.values()]
-    mesh = replace(
-        shape.mesh("", *(name for group in groups for name in group)),
-        positions=head.with_short_lashes(shape, 0.3 + 0.3 * feminine),
-    )
-    firsts = mesh.corners[mesh.polygons.starts]
-    slots = sum(slot * np.isin(firsts, base.quads_of(*group)[0]) for slot, group in enumerate(groups))
-    keys = (ShapeKey.of(name, offsets) for name, offsets in (base.face_shapes().items() if side else ()))
-    mesh = replace(
-        mesh, face_slots=np.asarray(slots), shape_keys=tuple(key for key in keys if not key.name.startswith("eyeLook"))
-    )
-    mesh = mesh.with_faces(np.flatnonzero(~hidden[mesh.corners].reshape(-1, 4).all(axis=1))).without_loose_vertices()
+    femininity = 1 - recipe.gender
+    image = None
+    if side:
+        defaults = {name: masculine + gain * femininity for name, (masculine, gain) in _BY_FEMININITY.items()}
+        sliders = defaults | recipe.sliders
+        image = skin_image(shape, _srgb(recipe.skin), _srgb(recipe.hair_colour), sliders, side, has_hair=has_hair)
+
+    mesh = _body_mesh(shape, lash_length=_LASH_LENGTH + _LASH_LENGTH_PER_FEMININITY * femininity)
+    if side:
+        mesh = replace(mesh, shape_keys=_face_keys())
+    is_face_hidden = is_hidden[mesh.corners].reshape(-1, 4).all(axis=1)
+    mesh = mesh.with_faces(np.flatnonzero(~is_face_hidden)).without_loose_vertices()
+    keys = (*_speaking_keys(mesh), *mesh.shape_keys)
+
+    materials = [_SKIN, _LASHES, _TEETH, _TONGUE]
+    mesh = replace(mesh, name="Body", slots=tuple(range(len(materials))), shape_keys=keys)
+    return wearing(avatar, _materials_only(materials, image), [mesh])
+
+
+def _body_mesh(shape: Shape, lash_length: float) -> Mesh:
+    """One mesh has the skin, the lashes, the teeth and the tongue, so that they share their keys."""
+    mesh = shape.mesh("", *(name for groups in _BODY_GROUPS for name in groups))
+    first_vertices = mesh.corners[mesh.polygons.starts]
+    face_slots = np.zeros(len(first_vertices), int)
+    for slot, groups in enumerate(_BODY_GROUPS):
+        face_slots[np.isin(first_vertices, base.quads_of(*groups))] = slot
+    return replace(mesh, positions=head.with_short_lashes(shape, lash_length), face_slots=face_slots)
+
+
+def _face_keys() -> tuple[ShapeKey, ...]:
+    """ARKit's, without those for the gaze, which the eyes' bones give."""
+    shapes = base.face_shapes()
+    return tuple(ShapeKey.of(name, offsets) for name, offsets in shapes.items() if not name.startswith("eyeLook"))
+
+
+def _speaking_keys(mesh: Mesh) -> list[ShapeKey]:
+    """The visemes and a blink, mixed from the keys that it has."""
     mixes = mixes_of(Avatar("", meshes=(mesh,)))
-    spoken = [
-        key_of(mesh, mixes[term], "blink" if term == "blink" else f"viseme_{term}")
-        for term in (*VISEMES, "blink")
-        if term in mixes
-    ]
-    materials = (
-        Material("Skin", maps={"colour": Map(0)} if image else {}, roughness=0.62, specular=0.3),
-        Material("Lashes", (0.015, 0.01, 0.008), roughness=0.9, specular=0.1),
-        Material("Teeth", (0.8, 0.77, 0.7), roughness=0.35),
-        Material("Tongue", (0.45, 0.12, 0.13), roughness=0.4),
-    )
-    mesh = replace(mesh, name="Body", slots=(0, 1, 2, 3), shape_keys=(*spoken, *mesh.shape_keys))
-    avatar = wearing(avatar, Avatar("", materials=materials, images=(image,) if image else ()), [mesh])
-    return _with_part(avatar, head.eyes(shape, 0), "Eyes", head.eye_image(_colour(recipe.eyes)), roughness=0.15)
+    names = {term: f"viseme_{term}" for term in VISEMES} | {"blink": "blink"}
+    return [key_of(mesh, mixes[term], name) for term, name in names.items() if term in mixes]

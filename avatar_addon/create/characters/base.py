@@ -1,10 +1,15 @@
-"""MakeHuman's base mesh with its sliders, rig and face shapes; in metres, with Z up and facing -Y."""
+"""MakeHuman's base mesh with its sliders, rig and face shapes; in metres, with Z up and facing -Y.
+
+A body is the base's V points plus a weighted sum of targets, each of which is an offset for every point. Beside the
+skin, the points include helpers: shells for clothes, the eyes, teeth and lashes, and small cubes at the joints.
+"""
 
 import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,7 +18,7 @@ from ...core.errors import AvaportError
 from ...geometry.arrays import Array
 from ...geometry.surface import Surface
 from ...humanoid.recognition.by_name import families
-from ...humanoid.roles import SIDES
+from ...humanoid.roles import SIDES, has_tip
 from ...humanoid.skeletons import skeleton_of
 from ...model import pictures
 from ...model.material import Image
@@ -22,10 +27,21 @@ from ...model.skeleton import Skeleton
 from . import gathering
 
 SLIDERS: dict[str, dict[str, list[str]]] = tomllib.loads(gathering.SLIDERS.read_text("utf-8"))
+"""By group and name: the targets for the low and the high end."""
 MEASURES = SLIDERS.pop("Measures")
 FEATURES = {"AfricanFeatures": "african", "AsianFeatures": "asian", "EuropeanFeatures": "caucasian"}
 CREDIT = "Body, sliders and weights from MakeHuman, and face shapes by Mika Suominen; all CC0"
-_TO_OURS = np.array([[0.1, 0, 0], [0, 0, 0.1], [0, -0.1, 0]])
+NEUTRAL = 0.5
+"""Where a slider changes nothing."""
+
+_FROM_MAKEHUMAN = np.array([[0.1, 0, 0], [0, 0, 0.1], [0, -0.1, 0]])  # it has decimetres, and Y up
+_STEPS_PER_DECIMETRE = 1000  # of the stored offsets
+_MASK_SIZE = (2048, 2048)
+_YOUNG_YEARS = 25  # the ages that the targets stand for
+_OLD_YEARS = 90
+_IDEAL_PROPORTIONS_WEIGHT = 0.7
+_LEAST_FEATURE_SHARE = 1e-6  # so that three sliders at 0 mean equal shares
+_EYE_BONE_M = 0.03
 
 
 @cache
@@ -36,17 +52,21 @@ def _data() -> dict[str, Any]:
 
 
 def _offsets(name: str) -> Array:
-    rows, offsets = _data()[name], np.zeros((len(_data()["points"]), 3))
-    offsets[np.cumsum(rows[0], dtype=np.int64)] = rows[1:].T @ _TO_OURS / 1000
+    """(V, 3) of a stored target. Its first row has the steps from one moved vertex to the next."""
+    rows = _data()[name]
+    vertices = np.cumsum(rows[0], dtype=np.int64)
+    offsets = np.zeros((len(_data()["points"]), 3))
+    offsets[vertices] = rows[1:].T @ _FROM_MAKEHUMAN / _STEPS_PER_DECIMETRE
     return offsets
 
 
 def face_shape(name: str) -> Array:
+    """(V, 3) offsets."""
     return _offsets(f"face {name}")
 
 
 def face_shapes() -> dict[str, Array]:
-    """ARKit's 52."""
+    """(V, 3) offsets for each of ARKit's 52."""
     return {name.removeprefix("face "): _offsets(name) for name in sorted(_data()) if name.startswith("face ")}
 
 
@@ -54,60 +74,92 @@ def face_shapes() -> dict[str, Array]:
 def mask(name: str) -> Array:
     """(H, W) bytes, on the body's UVs."""
     data = _data()[name].tobytes()
-    return pictures.decode(Image(name, data, "image/jpeg", (2048, 2048)))[..., 0].copy()
+    return pictures.decode(Image(name, data, "image/jpeg", _MASK_SIZE))[..., 0].copy()
 
 
-def quads_of(*groups: str) -> tuple[Array, Array]:
-    """(F, 4) vertices and (F, 4, 2) UVs."""
-    quads = _data()["quads"][np.isin(_data()["groups"], groups)].astype(np.int64)
-    return quads[..., 0], _data()["uvs"][quads[..., 1]].astype(float)
+def _corners_of(groups: tuple[str, ...]) -> Array:
+    """(F, 4, 2) each corner's vertex and UV, as indices."""
+    return _data()["quads"][np.isin(_data()["groups"], groups)].astype(np.int64)
+
+
+def quads_of(*groups: str) -> Array:
+    """(F, 4) the vertices of these groups' faces."""
+    return _corners_of(groups)[..., 0]
+
+
+def uvs_of(*groups: str) -> Array:
+    """(4 F, 2) for the corners of `quads_of`."""
+    return _data()["uvs"][_corners_of(groups)[..., 1]].astype(float).reshape(-1, 2)
 
 
 def shaped(gender: float, age: float, sliders: Mapping[str, float]) -> Array:
-    """(V, 3) standing on the origin. `gender` goes from feminine to masculine; sliders are at rest at 0.5."""
-    old = float(np.clip((age - 25) / 65, 0, 1))
-    shares = {name: sliders.get(name, 0.5) + 1e-6 for name in FEATURES}
+    """(V, 3) standing on the origin. `gender` goes from 0 for feminine to 1 for masculine, and `age` is in years."""
+    weights = _build_weights(gender, age, sliders)
+    for group in (*SLIDERS.values(), MEASURES):
+        for name, (low_targets, high_targets) in group.items():
+            value = _signed(sliders.get(name, NEUTRAL))
+            if name == "BreastSize":
+                value *= 1 - gender
+            for target in gathering.sides_of(high_targets if value > 0 else low_targets):
+                weights[target] = weights.get(target, 0) + abs(value)
+    offsets = sum(weight * _offsets(f"target {name}") for name, weight in weights.items() if weight)
+    points = _data()["points"] @ _FROM_MAKEHUMAN + offsets
+    hip = points[quads_of("joint-l-upper-leg")].mean(axis=(0, 1))
+    floor = points[quads_of("body"), 2].min()
+    return points - np.array([0, hip[1], floor])
 
-    def thirds(name: str, word: str) -> dict[str, float]:
-        value = 2 * sliders.get(name, 0.5) - 1
-        return {"min" + word: max(0, -value), "average" + word: 1 - abs(value), "max" + word: max(0, value)}
 
-    weights: dict[str, float] = {}
+def _signed(slider: float) -> float:
+    """From -1 to 1."""
+    return 2 * slider - 1
+
+
+def _build_weights(gender: float, age: float, sliders: Mapping[str, float]) -> dict[str, float]:
+    """By target. There is one for each mix of sex, age, muscle and fat, whose weight is the product of their shares."""
+    old = float(np.clip((age - _YOUNG_YEARS) / (_OLD_YEARS - _YOUNG_YEARS), 0, 1))
+    features = {word: sliders.get(name, NEUTRAL) + _LEAST_FEATURE_SHARE for name, word in FEATURES.items()}
+    muscles = _level_shares(sliders.get("TorsoMuscles", NEUTRAL))
+    fats = _level_shares(sliders.get("BodyFat", NEUTRAL))
+
+    weights = {}
     for sex, sex_share in (("female", 1 - gender), ("male", gender)):
-        weights[f"{sex}-young-averagemuscle-averageweight-idealproportions"] = 0.7 * sex_share
-        for stage, share in (("young", sex_share * (1 - old)), ("old", sex_share * old)):
-            weights |= {
-                f"{FEATURES[name]}-{sex}-{stage}": share * own / sum(shares.values()) for name, own in shares.items()
-            }
-            for muscle, a in thirds("TorsoMuscles", "muscle").items():
-                weights |= {
-                    f"universal-{sex}-{stage}-{muscle}-{fat}": share * a * b
-                    for fat, b in thirds("BodyFat", "weight").items()
-                }
-    for name, ends in (row for group in (*SLIDERS.values(), MEASURES) for row in group.items()):
-        value = (2 * sliders.get(name, 0.5) - 1) * (1 - gender if name == "BreastSize" else 1)
-        for target in gathering.sides_of(ends[value > 0]):
-            weights[target] = weights.get(target, 0) + abs(value)
-    points = _data()["points"] @ _TO_OURS + sum(w * _offsets(f"target {name}") for name, w in weights.items() if w)
-    hips = points[quads_of("joint-l-upper-leg")[0]].mean(axis=(0, 1))
-    return points - np.array([0, hips[1], points[quads_of("body")[0], 2].min()])
+        weights[f"{sex}-young-averagemuscle-averageweight-idealproportions"] = _IDEAL_PROPORTIONS_WEIGHT * sex_share
+        for stage, stage_share in (("young", 1 - old), ("old", old)):
+            share = sex_share * stage_share
+            for word, feature in features.items():
+                weights[f"{word}-{sex}-{stage}"] = share * feature / sum(features.values())
+            for muscle, fat in product(muscles, fats):
+                weights[f"universal-{sex}-{stage}-{muscle}muscle-{fat}weight"] = share * muscles[muscle] * fats[fat]
+    return weights
+
+
+def _level_shares(slider: float) -> dict[str, float]:
+    value = _signed(slider)
+    return {"min": max(0, -value), "average": 1 - abs(value), "max": max(0, value)}
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
+    """One setting of the sliders."""
+
     points: Array
+    """(V, 3) with the helpers."""
 
     @cached_property
     def joints(self) -> dict[str, Array]:
-        """By role, with the ends of the last bones."""
-        ends, joints = json.loads(str(_data()["ends"])), {}
+        """(3,) by role, with the ends of the last bones."""
+        ends = json.loads(str(_data()["ends"]))
+        joints = {}
         for role, name in families()["mixamo"].items():
-            joints[role], end = (self.points[vertices].mean(axis=0) for vertices in ends[name])
-            joints |= {role + "End": end} if role.endswith(("head", "Hand", "Toes", "Distal")) else {}
+            head_vertices, tail_vertices = ends[name]
+            joints[role] = self.points[head_vertices].mean(axis=0)
+            if has_tip(role):
+                joints[role + "End"] = self.points[tail_vertices].mean(axis=0)
         for side in SIDES:
-            joints[side + "Eye"] = self.points[quads_of(f"helper-{side[0]}-eye")[0]].mean(axis=(0, 1))
-            joints[side + "Eye"][1] = self.points[quads_of(f"joint-{side[0]}-eye")[0], 1].mean()
-            joints[side + "EyeEnd"] = joints[side + "Eye"] - (0, 0.03, 0)
+            eye = self.points[quads_of(f"helper-{side[0]}-eye")].mean(axis=(0, 1))
+            eye[1] = self.points[quads_of(f"joint-{side[0]}-eye"), 1].mean()
+            joints[side + "Eye"] = eye
+            joints[side + "EyeEnd"] = eye - (0, _EYE_BONE_M, 0)
         return joints
 
     @cached_property
@@ -122,16 +174,20 @@ class Shape:
             table[vertices.astype(np.int64), self.skeleton.names.index(role)] = weights
         return Skin.from_table(table)
 
-    def share_on(self, *words: str) -> Array:
+    def weight_on(self, *words: str) -> Array:
         """(V,) the weight on the bones whose names hold one of these words."""
-        return self.skin.share_on(np.flatnonzero([any(word in name for word in words) for name in self.skeleton.names]))
+        is_meant = [any(word in name for word in words) for name in self.skeleton.names]
+        return self.skin.share_on(np.flatnonzero(is_meant))
 
     @cached_property
     def body(self) -> Surface:
         """The skin, without the helpers."""
-        return Surface(self.points, self.mesh("", "body").triangulated().corners.reshape(-1, 3))
+        return Surface(self.points, self.triangles_of("body"))
+
+    def triangles_of(self, group: str) -> Array:
+        """(T, 3) vertices."""
+        return self.mesh("", group).triangulated().corners.reshape(-1, 3)
 
     def mesh(self, name: str, *groups: str) -> Mesh:
         """It has all vertices of the base."""
-        quads, uvs = quads_of(*groups)
-        return Mesh.smooth(name, self.points, quads, skin=self.skin, uv_maps={"UVMap": uvs.reshape(-1, 2)})
+        return Mesh.smooth(name, self.points, quads_of(*groups), skin=self.skin, uv_maps={"UVMap": uvs_of(*groups)})

@@ -1,256 +1,280 @@
-"""Hair: a cap over the scalp, and locks that grow from it, are combed, fall, and keep clear of the body."""
+"""Hair: a cap over the scalp, and on it curls, or locks that `combing` grows, with a tail or a bun.
 
-from dataclasses import dataclass, replace
+Lengths are metres, and the values are matters of taste. A pair that ends in `_FADE` says where an effect is absent, and
+where it is full. A `_PROFILE` has places from 0 at the root to 1 at the tip, and then the values there.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from ...geometry.arrays import Array, dot, length, unit
+from ...geometry.arrays import Array, length, unit
 from ...geometry.cutting import cut
 from ...geometry.signals import fade
 from ...geometry.surface import Surface
 from ...model.joining import concatenate
-from ...model.material import Image, to_bytes
+from ...model.material import Image
 from ...model.mesh import Mesh, Skin
 from ..sample.solids import ball
-from .base import Shape, quads_of
-from .painting import image_of, ripples
-
-_X, _Y, _Z = np.eye(3)
-_HAIRLINE = (0, 25, 45, 60, 72, 82, 98, 115, 150, 180), (27, 27, 21, 4, -15, -2, -2, -24, -47, -50)
-"""Degrees round from the front, and degrees above the middle of the skull."""
-_RINGS = 13
-
-
-@dataclass(frozen=True)
-class Style:
-    reach: float = 0.0
-    """How long the locks are at most, in metres."""
-    lowest: float = -1.0
-    """Where they are cut, from the middle of the skull."""
-    volume: float = 0.012
-    parting: float = 0.022
-    has_fringe: bool = False
-    tie: tuple[float, float, float] | None = None
-    """The direction of the place to which they are drawn."""
-    tail: float = 0.0
-    curls: float = 0.0
-
+from .base import Shape
+from .combing import OVER_SKULL_M, RINGS, Style, grown_locks
+from .painting import PHASE_RANGE, noise, opaque_image
+from .skull import RADIUS_M, Skull, hairline_elevation
 
 STYLES = {
-    "short": Style(0.085, -0.075, 0.016, 0.04),
+    "short": Style(length=0.085, lowest=-0.075, volume=0.016, parting=0.04),
     "cropped": Style(),
     "curls": Style(curls=0.034),
-    "bob": Style(0.34, -0.125, 0.016, 0.0, has_fringe=True),
-    "shoulder-length": Style(0.4, -0.17, 0.014),
-    "long": Style(0.6, -0.34, 0.014, 0.004),
-    "ponytail": Style(0.3, volume=0.006, tie=(0, 1, 0.35), tail=0.3),
-    "bun": Style(0.3, volume=0.006, tie=(0, 0.75, 0.8)),
+    "bob": Style(length=0.34, lowest=-0.125, volume=0.016, parting=0.0, has_fringe=True),
+    "shoulder-length": Style(length=0.4, lowest=-0.17, volume=0.014),
+    "long": Style(length=0.6, lowest=-0.34, volume=0.014, parting=0.004),
+    "ponytail": Style(length=0.3, volume=0.006, tie=(0, 1, 0.35), tail=0.3),
+    "bun": Style(length=0.3, volume=0.006, tie=(0, 0.75, 0.8)),
 }
 
+_X, _Y, _Z = np.eye(3)
+_CROWN_DIRECTION = (0, 0.35, 1)  # where the strands of untied hair meet
+_INSIDE_HEAD_M = 0.06  # skin that is nearer to the middle of the skull is that of the mouth
+_CAP_INSET_M = 0.002  # from the hairline
+_CAP_RIM_LIFT_M = 0.0006
+_CAP_LIFT_M = 0.003
+_CAP_LIFT_FADE = (_CAP_INSET_M, 0.03)  # inside the hairline
+_CAP_U_PER_RADIAN = 1.6
+_CAP_V = 0.3
 
-def _skull(shape: Shape) -> tuple[Array, float]:
-    """Its middle, and its size against the usual one."""
-    eye, top = shape.joints["leftEye"], shape.points[quads_of("body")[0], 2].max()
-    size = (top - eye[2]) / 0.115
-    return np.array([0, eye[1] + 0.068 * size, eye[2] + 0.02 * size]), float(size)
+_LOCK_ROOTS = 380  # over a whole ball, of which the scalp is a part
+_CURL_ROOTS = 700
+_ROOT_INSET_M = 0.003  # from the hairline
+_LOWEST_ROOT_SINE = -0.8  # of its elevation
+_HAIRLINE_ROOT_DEGREES = np.linspace(-60, 60, 22)  # round from the front
+_HAIRLINE_ROOT_INSET_DEGREES = 2
+_PARTING_ROOT_DEGREES = np.linspace(32, 125, 14)  # up from the front
+_PARTING_RADIUS_M = 0.095
+_PARTING_HALF_GAP_M = 0.001
+
+_SHORT_LOCK_HALF_WIDTH_M = 0.013
+_LONG_LOCK_HALF_WIDTH_M = 0.017
+_LOCK_WIDTH_PROFILE = (0, 0.15, 0.7, 0.9, 1), (0.55, 1, 1, 0.6, 0.05)
+_LOCK_WIDTH_RANGE = (0.8, 1.2)
+_RIDGE_HEIGHT = 0.25  # of the half width
+_HANGING_SQUASH = (1, 1, 0.15)  # below the middle of the skull, locks face sideways and not down
+_BODY_NORMAL_WEIGHT = 0.25
+_EDGE_NORMAL_TILT = 0.35
+_LOCK_U_PER_HALF = 0.12
+_LOCK_V_MARGIN = 0.02
+
+_CURLS_FADE = (-0.008, 0.03)  # inside the hairline
+_CURLS_AT_SIDES = 0.75  # of their thickness on top
+_CURL_UNEVENNESS_M = 0.002
+_CURL_UNEVENNESS_WAVELENGTH_M = 0.03
+_CURL_RADIUS_M = 0.006
+_CURL_RADIUS_PER_THICKNESS = 0.2
+_CURL_SIDES = 6
+_CURL_OUTWARD_SHADING = 1.2  # against its own normals, so that the curls look like one mass
+
+_BUN_RADII_M = (0.043, 0.043, 0.036)
+_BUN_STANDOFF_M = 0.03
+_BUN_UV_SHEAR = np.array([[3, 0], [1.5, 0.9]])  # it winds the strands round
+_TAIL_LOCKS = 14
+_TAIL_LOCK_HALF_WIDTH_M = 0.011
+_TAIL_STANDOFF_M = 0.06
+_TAIL_STANDOFF_POWER = 5  # it leaves the head at once, and falls later
+_TAIL_FALL_POWER = 1.7
+_TAIL_RADIUS_PROFILE = (0, 0.1, 0.4, 1), (0.012, 0.011, 0.027, 0.008)
+_TAIL_NORMAL_WEIGHT = 40  # its locks face away from the tail's own middle, and not from the knot
+
+_CHEST_WEIGHT = 0.85  # of hair that lies on the back
+_CHEST_WEIGHT_FADE = (0.1, 0.24)  # below the middle of a usual skull
+
+_TEXTURE_HEIGHT = 128
+_TEXTURE_WIDTH = 256
+_STRAND_COUNTS = (3, 7, 13, 23, 37, 59)  # across the texture; primes, so that no pattern repeats within it
+_STRAND_WAVINESS_RADIANS = 3  # along it
+_STRAND_CONTRAST = 0.035
+_STRAND_SHEEN = 0.006  # added, so that strands show in black hair too
+_SHADE_PROFILE = (0, 0.3, 1), (0.8, 1, 1.08)
 
 
-def scalp(shape: Shape, points: Array) -> Array:
-    """(N,) about how many metres inside the hairline."""
-    x, y, z = (points - _skull(shape)[0]).T
-    line = np.interp(np.degrees(np.arctan2(np.abs(x), -y)), *_HAIRLINE)
-    return 0.09 * (np.arctan2(z, np.hypot(x, y)) - np.radians(line))
+def hair(shape: Shape, name: str, body: Surface) -> Mesh:
+    """In the style of that name. `body` is what it must not enter."""
+    style = STYLES[name]
+    skull = Skull.of(shape)
+    scalp = _scalp(shape, skull)
+    axis = unit(np.array(style.tie or _CROWN_DIRECTION))
+    roots = _even_roots(scalp, skull, _CURL_ROOTS if style.curls else _LOCK_ROOTS)
 
-
-def hair(shape: Shape, name: str, body: Surface, slot: int) -> Mesh:
-    """`body` is what it must not enter."""
-    style, (middle, size) = STYLES[name], _skull(shape)
-    on_head = np.where(shape.points[:, 2] > shape.joints["neck"][2], scalp(shape, shape.points), -1)
-    points, triangles = cut(
-        shape.points, shape.body.triangles, np.where(length(shape.points - middle) > 0.06 * size, on_head - 0.002, -1)
-    )
-    skull, outwards = Surface(points, triangles), unit(points - middle)
-    lift = fade(scalp(shape, points), 0.002, 0.03) * (0.003 + style.curls * (0.75 + 0.25 * outwards[:, 2]))
-    axis = unit(np.array(style.tie or (0, 0.35, 1)))
-    around = np.arctan2(outwards[:, 0], outwards @ np.cross(axis, _X))
-    uvs = np.column_stack([np.abs(around) * 1.6, np.full(len(points), 0.3)])
-    parts = [
-        Mesh.smooth("", points + (0.0006 + lift[:, None]) * outwards, triangles, uv_maps={"": uvs[triangles.ravel()]})
-    ]
-    roots = skull.at(skull.nearest(middle + 0.1 * size * _spiral(700 if style.curls else 380)))
-    roots = roots[(scalp(shape, roots) > 0.003) & (unit(roots - middle)[:, 2] > -0.8)]
+    parts = [_cap(scalp, skull, axis, style.curls)]
     if style.curls:
-        parts += _curls(roots, middle, style.curls * fade(scalp(shape, roots), -0.008, 0.03))
-    if style.reach:
-        roots = np.vstack(
-            [
-                roots,
-                _along_hairline(skull, shape, middle),
-                *([] if style.tie else [_along_parting(skull, middle, style)]),
-            ]
-        )
-        parts.append(
-            _locks(
-                *_grown(roots, style, middle, size, body), middle, 0.013 * size if style.reach < 0.1 else 0.017 * size
-            )
-        )
+        parts += _curls(roots, skull, style.curls)
+    if style.length:
+        roots = np.vstack([roots, _roots_along_hairline(scalp, skull)])
+        if not style.tie:
+            roots = np.vstack([roots, _roots_along_parting(scalp, skull, style.parting)])
+        lines, normals = grown_locks(roots, style, skull, body)
+        half_width = _LONG_LOCK_HALF_WIDTH_M if style.is_long else _SHORT_LOCK_HALF_WIDTH_M
+        parts.append(_lock_mesh(lines, normals, skull.middle, half_width * skull.size))
     if style.tie:
-        parts.append(_gathered(skull.at(skull.nearest(middle[None] + 0.1 * axis))[0], axis, style.tail))
+        (knot,) = _nearest_on(scalp, skull.middle[None] + OVER_SKULL_M * axis)
+        parts.append(_tail(knot, axis, style.tail) if style.tail else _bun(knot, axis))
+
     mesh = concatenate(parts)
-    low = fade(mesh.positions[:, 2], middle[2] - 0.1 * size, middle[2] - 0.24 * size)
-    bones = np.tile([shape.skeleton.names.index(role) for role in ("head", "upperChest")], (len(low), 1))
-    skin = Skin.from_rows(bones, np.column_stack([1 - 0.85 * low, 0.85 * low]))
     return replace(
         mesh,
         name="Hair",
-        skin=skin,
-        slots=(slot,),
-        face_slots=0 * mesh.face_slots,
+        skin=_skin(shape, skull, mesh.positions),
+        slots=(0,),
+        face_slots=np.zeros_like(mesh.face_slots),
         uv_maps={"UVMap": mesh.uv_maps["0"]},
     )
 
 
 def hair_image(colour: Array) -> Image:
-    random, (v, u) = np.random.default_rng(0), np.mgrid[:128, :256] / np.array([128, 256])[:, None, None]
-    strands: Array = np.add.reduce(
-        [
-            np.sin(2 * np.pi * count * u + random.uniform(0, 7) + np.sin(3 * v + count))
-            for count in (3, 7, 13, 23, 37, 59)
-        ]
-    )
-    shades = (1 + 0.035 * strands) * np.interp(v, (0, 0.3, 1), (0.8, 1, 1.08))
-    colours = colour * shades[..., None] + 0.006 * strands[..., None]
-    return image_of("Hair", to_bytes(np.dstack([colours, np.ones_like(u)])))
+    """Strands along v, in an sRGB colour. It tiles along u."""
+    random = np.random.default_rng(0)
+    rows, columns = np.mgrid[:_TEXTURE_HEIGHT, :_TEXTURE_WIDTH]
+    u = columns / _TEXTURE_WIDTH
+    v = rows / _TEXTURE_HEIGHT
+    strands = np.zeros_like(u)
+    for count in _STRAND_COUNTS:
+        waviness = np.sin(_STRAND_WAVINESS_RADIANS * v + count)
+        strands += np.sin(2 * np.pi * count * u + random.uniform(*PHASE_RANGE) + waviness)
+    shades = (1 + _STRAND_CONTRAST * strands) * np.interp(v, *_SHADE_PROFILE)
+    return opaque_image("Hair", colour * shades[..., None] + _STRAND_SHEEN * strands[..., None])
 
 
-def _spiral(count: int) -> Array:
-    heights, turns = np.linspace(1, -1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
-    return np.column_stack([np.sqrt(1 - heights**2) * np.cos(turns), np.sqrt(1 - heights**2) * np.sin(turns), heights])
+def _scalp(shape: Shape, skull: Skull) -> Surface:
+    """The skin inside the hairline."""
+    is_above_neck = shape.points[:, 2] > shape.joints["neck"][2]
+    is_outer_skin = length(shape.points - skull.middle) > _INSIDE_HEAD_M * skull.size
+    inside = np.where(is_above_neck, skull.inside_hairline(shape.points), -1)
+    field = np.where(is_outer_skin, inside - _CAP_INSET_M, -1)
+    return Surface(*cut(shape.points, shape.body.triangles, field))
 
 
-def _along_hairline(skull: Surface, shape: Shape, middle: Array) -> Array:
-    degrees = np.linspace(-60, 60, 22)
-    turns, rises = np.radians(degrees), np.radians(np.interp(np.abs(degrees), *_HAIRLINE) + 2)
-    ways = np.column_stack([np.sin(turns) * np.cos(rises), -np.cos(turns) * np.cos(rises), np.sin(rises)])
-    return skull.at(skull.nearest(middle + 0.09 * _skull(shape)[1] * ways))
+def _cap(scalp: Surface, skull: Skull, axis: Array, curls: float) -> Mesh:
+    """The scalp, lifted off the skin. Its strands run towards the (3,) `axis`."""
+    outwards = unit(scalp.points - skull.middle)
+    thickness = _CAP_LIFT_M + curls * _curl_share(outwards)
+    lift = fade(skull.inside_hairline(scalp.points), *_CAP_LIFT_FADE) * thickness
+    points = scalp.points + (_CAP_RIM_LIFT_M + lift[:, None]) * outwards
+    around = np.arctan2(outwards[:, 0], outwards @ np.cross(axis, _X))
+    uvs = np.column_stack([np.abs(around) * _CAP_U_PER_RADIAN, np.full(len(points), _CAP_V)])
+    return Mesh.smooth("", points, scalp.triangles, uv_maps={"": uvs[scalp.triangles.ravel()]})
 
 
-def _along_parting(skull: Surface, middle: Array, style: Style) -> Array:
-    turns = np.radians(np.linspace(32, 125, 14)).repeat(2)
-    aside = style.parting + np.tile([-0.001, 0.001], 14)
-    roots = skull.at(skull.nearest(middle + np.column_stack([aside, -0.095 * np.cos(turns), 0.095 * np.sin(turns)])))
-    return np.column_stack([aside, roots[:, 1:]])
+def _skin(shape: Shape, skull: Skull, points: Array) -> Skin:
+    """What hangs low follows the chest more than the head."""
+    none, full = (skull.middle[2] - depth * skull.size for depth in _CHEST_WEIGHT_FADE)
+    on_chest = _CHEST_WEIGHT * fade(points[:, 2], none, full)
+    bones = [shape.skeleton.names.index(role) for role in ("head", "upperChest")]
+    return Skin.from_rows(np.tile(bones, (len(points), 1)), np.column_stack([1 - on_chest, on_chest]))
 
 
-def _grown(roots: Array, style: Style, middle: Array, size: float, body: Surface) -> tuple[Array, Array]:
-    """(N, R, 3) the middle lines of the locks, and the body's normals under them."""
-    random, (x, y, z) = np.random.default_rng(0), unit(roots - middle).T
-    side = np.where(roots[:, 0] > style.parting, 1.0, -1.0)
-    is_fringe = style.has_fringe & (y < -0.45) & (np.abs(x) < 0.5)
-    combed = np.column_stack(
-        [side * fade(y, 0.9, 0.1), 0.25 + y.clip(0) + 0.5 * fade(np.abs(x), 0.5, 0.9) * (y < 0), -0.15 + 0 * x]
-    )
-    combed = np.where(is_fringe[:, None], np.column_stack([0.5 * x, -1 + 0 * x, -0.5 + 0 * x]), combed)
-    heights = 0.003 + style.volume * (fade(z, -0.5, 0.9) * 0.7 + 0.45 * random.random(len(z)))
-    reach = style.reach * size * (0.45 + 0.55 * fade(z, -0.1, 0.6) if style.reach < 0.1 else np.ones(len(z)))
-    floors = (
-        middle[2]
-        + size * np.where(is_fringe, 0.008, style.lowest)
-        + size * random.uniform(0, 0.012 + 0.05 * style.reach, len(z)) * np.where(is_fringe, 0.4, 1)
-    )
-    goal = middle + 0.1 * size * unit(np.array(style.tie or _Z))
-    points, ways, line, count = roots, unit(combed + 0.08 * random.normal(size=roots.shape)), [], 48
-    for step in range(count):
-        spots = body.nearest(points)
-        under, normals = body.at(spots), unit(spots.blend(body.triangles, body.vertex_normals))
-        normals = np.where(
-            points[:, 2:] > middle[2] - 0.05 * size, unit(unit(points - middle) + 0.3 * normals), normals
-        )
-        lacking = heights * fade(step * reach / count, -0.004, 0.03) - dot(points - under, normals)
-        clings = fade(normals[:, 2], -0.25, 0.1) if not style.tie and style.reach > 0.1 else 1
-        points = (
-            points
-            + normals
-            * np.where(lacking > 0, np.minimum(lacking, 0.5 * reach / count + 0.002), lacking * clings)[:, None]
-        )
-        line.append(np.hstack([points, normals]))
-        local = (points - middle) / size
-        over_face = fade(local[:, 1], -0.015, -0.05) * fade(local[:, 2], 0.075, 0.03) * ~is_fringe
-        behind = (1.3 * _Y * (local[:, 1:2] < 0.08) - 5 * local * _X) * fade(
-            local[:, 2:], -0.08, -0.14
-        )  # the shoulders
-        pull = -_Z + over_face[:, None] * (1.6 * _Y + np.outer(side, _X)) + behind
-        ways = (
-            unit(goal - points)
-            if style.tie
-            else unit(ways + pull * (9 * reach / count)[:, None] * (1 + 2 * (style.reach > 0.1)))
-        )
-        ways = unit(ways - normals * np.minimum(dot(ways, normals), 0)[:, None])
-        is_growing = length(goal - points) > 0.02 if style.tie else points[:, 2] > floors
-        points = points + ways * (reach / count * is_growing)[:, None]
-    lines = np.stack(line, axis=1)
-    along = np.cumsum(length(np.diff(lines[..., :3], axis=1, prepend=lines[:, :1, :3])), axis=1)
-    rings = _RINGS if style.reach > 0.1 else _RINGS // 2
-    even = np.array(
-        [
-            [np.interp(np.linspace(0, 1, rings) ** 1.3 * own[-1], own, column) for column in each.T]
-            for own, each in zip(along, lines, strict=True)
-        ]
-    )
-    even = even.swapaxes(1, 2)[along[:, -1] > 0.012]
-    even[:, 1:-1] += 0.12 * (even[:, :-2] + even[:, 2:] - 2 * even[:, 1:-1]) * (0, 0, 0, 1, 1, 1)
-    return even[..., :3], unit(even[..., 3:])
+def _nearest_on(scalp: Surface, points: Array) -> Array:
+    return scalp.at(scalp.nearest(points))
 
 
-def _locks(lines: Array, normals: Array, middle: Array, half_width: float) -> Mesh:
-    """Each is a ridge that ends in a point. They are shaded much as one surface."""
-    count, rings = lines.shape[:2]
-    along, random = np.linspace(0, 1, rings), np.random.default_rng(1)
-    outwards = unit(unit((lines - middle) * np.where(lines[..., 2:] < middle[2], (1, 1, 0.15), 1)) + 0.25 * normals)
+def _even_roots(scalp: Surface, skull: Skull, count: int) -> Array:
+    """(N, 3) those of `count` points on a Fibonacci sphere that fall on the scalp."""
+    heights = np.linspace(1, -1, count)
+    azimuths = np.arange(count) * np.pi * (3 - np.sqrt(5))  # the golden angle
+    radii = np.sqrt(1 - heights**2)
+    directions = np.column_stack([radii * np.cos(azimuths), radii * np.sin(azimuths), heights])
+    roots = _nearest_on(scalp, skull.middle + OVER_SKULL_M * skull.size * directions)
+    is_inside = skull.inside_hairline(roots) > _ROOT_INSET_M
+    is_high_enough = unit(roots - skull.middle)[:, 2] > _LOWEST_ROOT_SINE
+    return roots[is_inside & is_high_enough]
+
+
+def _roots_along_hairline(scalp: Surface, skull: Skull) -> Array:
+    """(N, 3) over the face, where a gap between locks would show."""
+    azimuths = np.radians(_HAIRLINE_ROOT_DEGREES)
+    elevations = np.radians(hairline_elevation(_HAIRLINE_ROOT_DEGREES) + _HAIRLINE_ROOT_INSET_DEGREES)
+    radii = np.cos(elevations)
+    directions = np.column_stack([np.sin(azimuths) * radii, -np.cos(azimuths) * radii, np.sin(elevations)])
+    return _nearest_on(scalp, skull.middle + RADIUS_M * skull.size * directions)
+
+
+def _roots_along_parting(scalp: Surface, skull: Skull, parting: float) -> Array:
+    """(N, 3) in pairs, one on each side of it."""
+    angles = np.radians(_PARTING_ROOT_DEGREES).repeat(2)
+    x = parting + np.tile([-_PARTING_HALF_GAP_M, _PARTING_HALF_GAP_M], len(_PARTING_ROOT_DEGREES))
+    arc = np.column_stack([x, -_PARTING_RADIUS_M * np.cos(angles), _PARTING_RADIUS_M * np.sin(angles)])
+    roots = _nearest_on(scalp, skull.middle + arc)
+    return np.column_stack([x, roots[:, 1:]])
+
+
+def _lock_mesh(lines: Array, normals: Array, middle: Array, half_width: float) -> Mesh:
+    """Ridges that end in a point, along (L, R, 3) lines with the normals of what lies under them.
+
+    They face mostly away from the (3,) `middle`, so that they are shaded much as one surface.
+    """
+    count, rings, _ = lines.shape
+    random = np.random.default_rng(1)
+    along = np.linspace(0, 1, rings)
+    from_middle = (lines - middle) * np.where(lines[..., 2:] < middle[2], _HANGING_SQUASH, 1)
+    outwards = unit(unit(from_middle) + _BODY_NORMAL_WEIGHT * normals)
     across = unit(np.cross(np.gradient(lines, axis=1), outwards))
-    widths = (
-        half_width
-        * np.interp(along, (0, 0.15, 0.7, 0.9, 1), (0.55, 1, 1, 0.6, 0.05))
-        * random.uniform(0.8, 1.2, (count, 1))
-    )[..., None]
-    points = np.stack([lines - widths * across, lines + 0.25 * widths * outwards, lines + widths * across], axis=2)
-    shading = unit(np.stack([outwards - 0.35 * across, outwards, outwards + 0.35 * across], axis=2))
-    uvs = np.stack(
-        np.broadcast_arrays(random.random((count, 1, 1)) + 0.12 * np.arange(3), 0.02 + 0.96 * along[:, None]), axis=-1
+
+    profile = half_width * np.interp(along, *_LOCK_WIDTH_PROFILE)
+    widths = (profile * random.uniform(*_LOCK_WIDTH_RANGE, (count, 1)))[..., None]
+    ridges = lines + _RIDGE_HEIGHT * widths * outwards
+    points = np.stack([lines - widths * across, ridges, lines + widths * across], axis=2)
+    tilt = _EDGE_NORMAL_TILT * across
+    shading = unit(np.stack([outwards - tilt, outwards, outwards + tilt], axis=2))
+    u = random.random((count, 1, 1)) + _LOCK_U_PER_HALF * np.arange(3)
+    v = _LOCK_V_MARGIN + (1 - 2 * _LOCK_V_MARGIN) * along[:, None]
+    uvs = np.stack(np.broadcast_arrays(u, v), axis=-1)
+
+    grid = np.arange(count * rings * 3).reshape(count, rings, 3)
+    quads = np.stack([grid[:, :-1, :-1], grid[:, :-1, 1:], grid[:, 1:, 1:], grid[:, 1:, :-1]], axis=-1).reshape(-1, 4)
+    return Mesh.smooth(
+        "",
+        points.reshape(-1, 3),
+        quads,
+        normals=shading.reshape(-1, 3)[quads.ravel()],
+        uv_maps={"": uvs.reshape(-1, 2)[quads.ravel()]},
     )
-    numbers = np.arange(count * rings * 3).reshape(count, rings, 3)
-    quads = np.stack(
-        [numbers[:, :-1, :-1], numbers[:, :-1, 1:], numbers[:, 1:, 1:], numbers[:, 1:, :-1]], axis=-1
-    ).reshape(-1, 4)
-    layers = {"normals": shading.reshape(-1, 3)[quads.ravel()], "uv_maps": {"": uvs.reshape(-1, 2)[quads.ravel()]}}
-    return Mesh.smooth("", points.reshape(-1, 3), quads, **layers)
 
 
-def _curls(roots: Array, middle: Array, heights: Array) -> list[Mesh]:
-    outwards = unit(roots - middle)
-    centres = roots + outwards * (heights * (0.75 + 0.25 * outwards[:, 2]) + 0.002 * ripples(roots, 0.03))[:, None]
-    curl, parts = ball((0, 0, 0), (1, 1, 1), 0, 6), []
-    for centre, way, height in zip(centres, outwards, heights, strict=True):
-        parts.append(
-            replace(
-                curl, positions=centre + curl.positions * (0.006 + 0.2 * height), normals=unit(curl.normals + 1.2 * way)
-            )
-        )
-    return parts
+def _curl_share(outwards: Array) -> Array:
+    """(N,) of the curls' full thickness, in (N, 3) directions from the middle of the skull."""
+    return _CURLS_AT_SIDES + (1 - _CURLS_AT_SIDES) * outwards[:, 2]
 
 
-def _gathered(knot: Array, axis: Array, tail: float) -> Mesh:
-    """A tail that hangs from the knot, or with no length a bun."""
-    if not tail:
-        bun = ball((0, 0, 0), (0.043, 0.043, 0.036), 0, 16)
-        turn = np.column_stack([_X, np.cross(axis, _X), axis])
-        uvs = bun.uv_maps["UVMap"] @ np.array([[3, 0], [1.5, 0.9]])
-        return replace(
-            bun, positions=knot + 0.03 * axis + bun.positions @ turn.T, normals=bun.normals @ turn.T, uv_maps={"": uvs}
-        )
-    along = np.linspace(0, 1, _RINGS)[:, None]
-    spine = knot + 0.06 * axis * (1 - (1 - along) ** 5) - tail * _Z * along**1.7
-    turns = np.arange(14)[:, None, None] * 2 * np.pi / 14
-    outwards = np.cos(turns) * _X + np.sin(turns) * unit(np.cross(_X, np.gradient(spine, axis=0)))
-    lines = spine + outwards * np.interp(along, (0, 0.1, 0.4, 1), (0.012, 0.011, 0.027, 0.008))
-    return _locks(lines, 40 * outwards, knot, 0.011)
+def _curls(roots: Array, skull: Skull, thickness: float) -> list[Mesh]:
+    """A small ball over each of (N, 3) roots."""
+    outwards = unit(roots - skull.middle)
+    heights = thickness * fade(skull.inside_hairline(roots), *_CURLS_FADE)
+    lifts = heights * _curl_share(outwards) + _CURL_UNEVENNESS_M * noise(roots, _CURL_UNEVENNESS_WAVELENGTH_M)
+    centres = roots + outwards * lifts[:, None]
+    radii = _CURL_RADIUS_M + _CURL_RADIUS_PER_THICKNESS * heights
+    curl = ball((0, 0, 0), (1, 1, 1), material=0, sides=_CURL_SIDES)
+    curls = []
+    for centre, radius, direction in zip(centres, radii, outwards, strict=True):
+        normals = unit(curl.normals + _CURL_OUTWARD_SHADING * direction)
+        curls.append(replace(curl, positions=centre + curl.positions * radius, normals=normals))
+    return curls
+
+
+def _bun(knot: Array, axis: Array) -> Mesh:
+    bun = ball((0, 0, 0), _BUN_RADII_M, material=0)
+    turn = np.column_stack([_X, np.cross(axis, _X), axis])
+    return replace(
+        bun,
+        positions=knot + _BUN_STANDOFF_M * axis + bun.positions @ turn.T,
+        normals=bun.normals @ turn.T,
+        uv_maps={"": bun.uv_maps["UVMap"] @ _BUN_UV_SHEAR},
+    )
+
+
+def _tail(knot: Array, axis: Array, tail_length: float) -> Mesh:
+    """A ring of locks round a line that leaves the (3,) knot along the (3,) axis, and falls."""
+    along = np.linspace(0, 1, RINGS)[:, None]
+    standoff = _TAIL_STANDOFF_M * axis * (1 - (1 - along) ** _TAIL_STANDOFF_POWER)
+    fall = tail_length * _Z * along**_TAIL_FALL_POWER
+    middle_line = knot + standoff - fall
+    angles = np.arange(_TAIL_LOCKS)[:, None, None] * 2 * np.pi / _TAIL_LOCKS
+    outwards = np.cos(angles) * _X + np.sin(angles) * unit(np.cross(_X, np.gradient(middle_line, axis=0)))
+    lines = middle_line + outwards * np.interp(along, *_TAIL_RADIUS_PROFILE)
+    return _lock_mesh(lines, _TAIL_NORMAL_WEIGHT * outwards, knot, _TAIL_LOCK_HALF_WIDTH_M)

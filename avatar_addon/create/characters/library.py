@@ -11,11 +11,16 @@ from ...geometry.arrays import Array
 from ...geometry.smoothing import blurred
 from ...model import pictures
 from ...model.avatar import Avatar
-from ...model.material import Image, to_bytes, to_linear
+from ...model.material import Image, Material, to_bytes, to_linear
+from ...model.mesh import Mesh
 from ..dressing.wearer import Cloth
 from .base import Shape
 from .painting import image_of
-from .recipe import part_name
+from .recipe import CharacterRecipe, part_name
+
+_SMOOTHING_ROUNDS = 4
+_WHITE_SPREAD = 0.02  # a colour counts as white if its channels differ by less, and are bright enough
+_DARKEST_WHITE = 0.5
 
 
 @dataclass(frozen=True)
@@ -24,40 +29,55 @@ class Part:
 
     avatar: Avatar
     variant: Image | None = None
+    """In place of its own textures."""
     mask: Image | None = None
+    """Where it is white, the recipe's colour tints them."""
 
 
 def files_in(library: Path, slot: str, endings: set[str]) -> dict[str, Path]:
     """By their names in a recipe."""
     folders = [folder for folder in sorted(library.iterdir()) if folder.name.lower() == slot and folder.is_dir()]
-    paths = [path for folder in folders for path in sorted(folder.iterdir()) if path.suffix.lower() in endings]
-    return {part_name(path.stem): path for path in paths}
+    paths = [path for folder in folders for path in sorted(folder.iterdir())]
+    return {part_name(path.stem): path for path in paths if path.suffix.lower() in endings}
 
 
 def picture_at(path: Path) -> Image:
-    if not (header := pictures.describe(data := files.read_bytes(path))):
+    data = files.read_bytes(path)
+    header = pictures.describe(data)
+    if not header:
         raise AvaportError(f'"{path}" is no PNG, JPEG or WebP image; save it as one.')
     return Image(path.stem, data, *header)
 
 
 def on_shape(part: Part, default: Shape, shape: Shape, colour: Array) -> Avatar:
-    """Each vertex moves as the skin under it does. Where the mask is white, the sRGB colour tints the texture."""
-    body, meshes = default.body, []
-    for mesh in part.avatar.meshes:
-        cloth = Cloth(mesh, 1.7)
-        moves = body.nearest(cloth.points).blend(body.triangles, shape.points - default.points)
-        meshes.append(replace(mesh, positions=mesh.positions + blurred(moves, cloth.neighbours, 4)[cloth.places]))
-    images, materials = list(part.avatar.images), part.avatar.materials
-    for index in {material.maps["colour"].image for material in materials if "colour" in material.maps}:
-        images[index] = image = part.variant or images[index]
-        if part.mask:
-            pixels = pictures.decode(image)
-            cover = pictures.resized(pictures.decode(part.mask), *image.size)[..., :1] / 255
-            pixels[..., :3] = to_bytes(pixels[..., :3] / 255 * (1 + cover * (colour - 1)))
-            images[index] = image_of(image.name, pixels)
-    plain = tuple(to_linear(colour).tolist())
-    materials = tuple(
-        replace(m, colour=plain) if not m.maps and np.ptp(m.colour) < 0.02 < min(m.colour) - 0.5 else m
-        for m in materials
-    )
-    return replace(part.avatar, meshes=tuple(meshes), materials=materials, images=tuple(images))
+    """Moved from the default body to another, and in a (3,) sRGB colour where it takes one."""
+    avatar = part.avatar
+    meshes = tuple(_following_skin(mesh, default, shape) for mesh in avatar.meshes)
+    images = list(avatar.images)
+    for index in {material.maps["colour"].image for material in avatar.materials if "colour" in material.maps}:
+        image = part.variant or images[index]
+        images[index] = _tinted(image, part.mask, colour) if part.mask else image
+    linear = tuple(to_linear(colour).tolist())
+    materials = tuple(replace(each, colour=linear) if _is_plain_white(each) else each for each in avatar.materials)
+    return replace(avatar, meshes=meshes, materials=materials, images=tuple(images))
+
+
+def _following_skin(mesh: Mesh, default: Shape, shape: Shape) -> Mesh:
+    """Each vertex moves as the skin under it does."""
+    cloth = Cloth(mesh, CharacterRecipe.height)
+    moves = default.body.nearest(cloth.points).blend(default.body.triangles, shape.points - default.points)
+    moves = blurred(moves, cloth.neighbours, _SMOOTHING_ROUNDS)
+    return replace(mesh, positions=mesh.positions + moves[cloth.welded])
+
+
+def _tinted(image: Image, mask: Image, colour: Array) -> Image:
+    pixels = pictures.decode(image)
+    strength = pictures.resized(pictures.decode(mask), *image.size)[..., :1] / 255
+    pixels[..., :3] = to_bytes(pixels[..., :3] / 255 * (1 + strength * (colour - 1)))
+    return image_of(image.name, pixels)
+
+
+def _is_plain_white(material: Material) -> bool:
+    is_grey = np.ptp(material.colour) < _WHITE_SPREAD
+    is_bright = min(material.colour) - _DARKEST_WHITE > _WHITE_SPREAD
+    return bool(not material.maps and is_grey and is_bright)

@@ -1,6 +1,10 @@
-"""Set the body's sliders so that the dressed character has the lengths and girths that are asked for."""
+"""Set the body's sliders so that the dressed character has the lengths and girths that are asked for.
 
-from collections.abc import Mapping
+Dressing is slow, so it is done only once a round, to learn the errors. Damped Gauss-Newton steps then change the bare
+body's lengths by as much, with a Jacobian that is taken once, by central differences.
+"""
+
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -9,10 +13,16 @@ from ...geometry.arrays import Array
 from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
 from .assembling import bare, character, shape_of
+from .base import NEUTRAL
 from .library import Part
 from .recipe import CharacterRecipe
 
-_ROUNDS, _NEAR_M, _RANGE, _STEP = 5, 0.003, (-0.6, 1.6), 0.15
+_MOST_ROUNDS = 5
+_STEPS_PER_ROUND = 3
+_NEAR_ENOUGH_M = 0.003
+_SLIDER_RANGE = (-0.6, 1.6)  # wider than a slider's own, since targets can be extrapolated
+_DIFFERENCE_STEP = 0.15
+_DAMPING_M2 = 2e-5  # it holds back sliders that hardly change any length
 
 
 def lengths_of(humanoid: Humanoid) -> dict[str, float]:
@@ -20,33 +30,54 @@ def lengths_of(humanoid: Humanoid) -> dict[str, float]:
 
 
 def measures_for(recipe: CharacterRecipe, parts: Mapping[str, Part], progress: Progress) -> dict[str, float]:
-    """Newton's method: the slopes are the bare body's, and the errors the dressed one's."""
+    """The slider's value for each of the recipe's lengths."""
     names = list(recipe.lengths)
     if not names:
         return {}
 
+    def by_name(values: Array) -> dict[str, float]:
+        return dict(zip(names, values, strict=True))
+
     def measured(humanoid: Humanoid) -> Array:
-        scale, found = recipe.height / measuring.height_of(humanoid.avatar, humanoid), lengths_of(humanoid)
+        scale = recipe.height / measuring.height_of(humanoid.avatar, humanoid)
+        found = lengths_of(humanoid)
         return np.array([scale * found.get(name, 0) for name in names])
 
-    def naked(values: Array) -> Array:
-        return measured(bare(shape_of(recipe, dict(zip(names, values, strict=True)))))
+    def bare_lengths(values: Array) -> Array:
+        return measured(bare(shape_of(recipe, by_name(values))))
 
-    values, wanted, best = np.full(len(names), 0.5), np.array(list(recipe.lengths.values())), (np.inf, np.zeros(0))
-    slopes = np.column_stack([naked(values + step) - naked(values - step) for step in _STEP * np.eye(len(names))]) / (
-        2 * _STEP
-    )
-    for turn in range(_ROUNDS):
-        progress(turn / _ROUNDS)
-        dressed = character(recipe, dict(zip(names, values, strict=True)), parts, 0)
+    wanted = np.array(list(recipe.lengths.values()))
+    values = np.full(len(names), NEUTRAL)
+    jacobian = _jacobian(bare_lengths, values)
+    best_values = values
+    least_error = np.inf
+    for index in range(_MOST_ROUNDS):
+        progress(index / _MOST_ROUNDS)
+        dressed = character(recipe, by_name(values), parts, side=0)
         errors = wanted - measured(require_humanoid(dressed))
-        best = min(best, (float(np.abs(errors).max()), values), key=lambda pair: pair[0])
-        if best[0] < _NEAR_M:
+        worst_error = float(np.abs(errors).max())
+        if worst_error < least_error:
+            least_error = worst_error
+            best_values = values
+        if least_error < _NEAR_ENOUGH_M:
             break
-        goal = naked(values) + errors
-        for _ in range(3):
-            left = goal - naked(values)
-            free = ~np.isin(values, _RANGE) | (np.sign(slopes.T @ left) == np.sign(0.5 - values))
-            own = slopes * free
-            values = (values + np.linalg.solve(own.T @ own + 2e-5 * np.eye(len(names)), own.T @ left)).clip(*_RANGE)
-    return dict(zip(names, best[1].tolist(), strict=True))
+        goal = bare_lengths(values) + errors
+        for _ in range(_STEPS_PER_ROUND):
+            values = _stepped(values, jacobian, residuals=goal - bare_lengths(values))
+    return dict(zip(names, best_values.tolist(), strict=True))
+
+
+def _jacobian(lengths_at: Callable[[Array], Array], values: Array) -> Array:
+    """(L, L) metres of each length per unit of each slider, around (L,) values."""
+    steps = _DIFFERENCE_STEP * np.eye(len(values))
+    differences = [lengths_at(values + step) - lengths_at(values - step) for step in steps]
+    return np.column_stack(differences) / (2 * _DIFFERENCE_STEP)
+
+
+def _stepped(values: Array, jacobian: Array, residuals: Array) -> Array:
+    """(L,) after one step against (L,) residuals in metres. A slider at its limit takes part only to come back."""
+    is_at_limit = np.isin(values, _SLIDER_RANGE)
+    would_return = np.sign(jacobian.T @ residuals) == np.sign(NEUTRAL - values)
+    free = jacobian * (~is_at_limit | would_return)
+    step = np.linalg.solve(free.T @ free + _DAMPING_M2 * np.eye(len(values)), free.T @ residuals)
+    return (values + step).clip(*_SLIDER_RANGE)

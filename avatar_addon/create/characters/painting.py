@@ -9,47 +9,68 @@ from ...model.material import Image, to_bytes
 from ...model.mesh import Mesh
 from ...rendering import rasteriser
 
+_LEAST_OPACITY = 0.004  # about one step of a byte
+_BLEEDING_ROUNDS = 2
+_PNG_EFFORT = 2  # of 9; it trades size for speed
+_NOISE_WAVES = 6
+_NOISE_RADIANS_PER_WAVELENGTH = 4  # along each axis, as a standard deviation
+PHASE_RANGE = (0, 7)
+"""Radians for a random phase: a full turn, rounded up."""
+
 
 class Canvas:
-    """Colours are sRGB, from 0 to 1."""
+    """The N texels that a mesh's UVs cover. Colours are sRGB, from 0 to 1."""
 
     def __init__(self, mesh: Mesh, side: int, colour: Array) -> None:
-        corners = mesh.polygons.triangles(mesh.positions)[0]
-        owners, self.pixels, shares = rasteriser.fragments(mesh.uv_maps["UVMap"][corners] * side, side, side)
-        self.side, self._vertices, self._shares = side, mesh.corners[corners][owners], shares.astype(np.float32)
-        self.points = self.at(mesh.positions)
-        self.colours = np.tile(np.float32(colour), (len(owners), 1))
+        corners, _ = mesh.polygons.triangles(mesh.positions)
+        triangles, pixels, barycentric = rasteriser.fragments(mesh.uv_maps["UVMap"][corners] * side, side, side)
+        self._side = side
+        self._pixels = pixels
+        self._vertices = mesh.corners[corners][triangles]
+        self._barycentric = barycentric.astype(np.float32)
+        self.points = self.interpolated(mesh.positions)
+        """(N, 3) float32, where each texel lies."""
+        self.colours = np.tile(np.float32(colour), (len(triangles), 1))
 
-    def at(self, values: Array) -> Array:
-        """For each texel, from the (V,) or (V, C) values of vertices."""
-        return np.einsum("nk,nk...->n...", self._shares, values.astype(np.float32)[self._vertices])
+    def interpolated(self, values: Array) -> Array:
+        """(N,) or (N, C) float32, from the (V,) or (V, C) values of vertices."""
+        return np.einsum("nk,nk...->n...", self._barycentric, values.astype(np.float32)[self._vertices])
 
-    def under(self, image: Array) -> Array:
-        """For each texel, from 0 to 1, from a square of bytes on the same UVs."""
-        rows, columns = np.divmod(self.pixels, self.side)
-        return image[rows * len(image) // self.side, columns * len(image) // self.side] / np.float32(255)
+    def sampled(self, mask: Array) -> Array:
+        """(N,) from 0 to 1, from a square of bytes on the same UVs."""
+        rows, columns = np.divmod(self._pixels, self._side)
+        return mask[rows * len(mask) // self._side, columns * len(mask) // self._side] / np.float32(255)
 
-    def paint(self, cover: Array, colour: Array | tuple[float, ...], rows: Array | None = None) -> None:
-        """`cover` is for each texel, or for each of `rows`."""
-        chosen = np.flatnonzero(cover > 0.004)
-        own = chosen if rows is None else rows[chosen]
-        self.colours[own] += cover[chosen, None] * (np.asarray(colour, np.float32) - self.colours[own])
+    def paint(self, opacity: Array, colour: Array | tuple[float, ...], texels: Array | None = None) -> None:
+        """`opacity` is (N,), or has a value for each of `texels`."""
+        visible = np.flatnonzero(opacity > _LEAST_OPACITY)
+        rows = visible if texels is None else texels[visible]
+        self.colours[rows] += opacity[visible, None] * (np.asarray(colour, np.float32) - self.colours[rows])
 
     def image(self, name: str) -> Image:
-        pixels = np.full((self.side**2, 4), 255, np.uint8)
-        pixels[self.pixels, :3] = to_bytes(self.colours)
-        known = np.bincount(self.pixels, minlength=len(pixels)).reshape(self.side, -1) > 0
-        return image_of(name, raster.bled(pixels.reshape(self.side, self.side, 4), known, 2))
+        side = self._side
+        pixels = np.full((side**2, 4), 255, np.uint8)
+        pixels[self._pixels, :3] = to_bytes(self.colours)
+        is_painted = np.bincount(self._pixels, minlength=len(pixels)).reshape(side, side) > 0
+        return image_of(name, raster.bled(pixels.reshape(side, side, 4), is_painted, _BLEEDING_ROUNDS))
 
 
 def image_of(name: str, pixels: Array) -> Image:
-    return Image(
-        name, pictures.encode(pixels, "image/png", compress_level=2), "image/png", (pixels.shape[1], len(pixels))
-    )
+    """A PNG of (H, W, 4) bytes."""
+    height, width = pixels.shape[:2]
+    data = pictures.encode(pixels, "image/png", compress_level=_PNG_EFFORT)
+    return Image(name, data, "image/png", (width, height))
 
 
-def ripples(points: Array, wavelengths: tuple[float, ...] | float, seed: int = 0) -> Array:
-    """(N,) smooth noise of about -1 to 1 at (N, 3) points."""
+def opaque_image(name: str, colours: Array) -> Image:
+    """A PNG of (H, W, 3) colours."""
+    return image_of(name, to_bytes(np.dstack([colours, np.ones(colours.shape[:2])])))
+
+
+def noise(points: Array, wavelengths: tuple[float, ...] | float, *, seed: int = 0) -> Array:
+    """(N,) of about -1 to 1 at (N, 3) points: a sum of random plane waves. Each axis may have its own wavelength."""
     random = np.random.default_rng(seed)
-    waves = (random.normal(size=(6, 3)) * 4 / np.array(wavelengths)).astype(np.float32)
-    return np.sin(points.astype(np.float32) @ waves.T + random.uniform(0, 7, 6).astype(np.float32)).sum(axis=1) / 3
+    waves = random.normal(size=(_NOISE_WAVES, 3)) * _NOISE_RADIANS_PER_WAVELENGTH / np.array(wavelengths)
+    phases = random.uniform(*PHASE_RANGE, _NOISE_WAVES)
+    angles = points.astype(np.float32) @ waves.astype(np.float32).T + phases.astype(np.float32)
+    return np.sin(angles).sum(axis=1) / (_NOISE_WAVES / 2)

@@ -1,5 +1,6 @@
 """What a character is made from: a few words and numbers, from a TOML file, a seed or a sidecar."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from ...core.report import Report, listed
 from ...core.tables import Table
 from ...model.components.characteristics import Characteristics
 from ...model.material import from_hex, to_hex
-from .base import FEATURES, MEASURES, SLIDERS
+from .base import FEATURES, MEASURES, NEUTRAL, SLIDERS
 from .hair import STYLES
 from .wardrobe import PATTERNS, PIECES
 
 SLOTS = ("hair", *PIECES)
+COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
 PAINTED = {
     "EyebrowSize": "EyeBrows",
     "LipPinkness": "MouthLip",
@@ -22,34 +24,75 @@ PAINTED = {
     "Freckles": "Skin",
     "FacialHairThickness": "FacialHair",
 }
-GROUPS = {name: group for group, names in SLIDERS.items() for name in names} | dict.fromkeys(FEATURES, "Head") | PAINTED
+"""The sliders that change the skin's texture, with their groups in MPEG-V."""
+_SHAPING = {name: group for group, names in SLIDERS.items() for name in names}
+GROUPS = _SHAPING | dict.fromkeys(FEATURES, "Head") | PAINTED
 """Every slider, with its group in MPEG-V."""
 RANGES = {"height": (0.8, 2.4), "age": (18, 90), "gender": (0, 1), "build": (0, 1), "muscle": (0, 1)}
-_SKINS = ("#F6DCCB", "#EBC3A6", "#D9A583", "#BC8560", "#96613F", "#6E452D", "#4A2E20")
-_HAIRS = ("#1E1916", "#33241B", "#553823", "#7A5230", "#9A4A24", "#C9A363")
-_EYES = ("#4A2E1A", "#6B4423", "#6F7A3C", "#4F7F9F")
+_SLIDER_RANGE = (0, 1)
+_LENGTH_RANGE_M = (0.01, 3)
+_SEED_RANGE = (0, 2**63)
+_CENTIMETRES_ABOVE = 50  # a greater height is taken to be in centimetres
+
+_PARAMETERS = {  # each field's group and name in a sidecar
+    "height": ("Body", "BodyHeight"),
+    "age": ("Body", "Age"),
+    "gender": ("Body", "Masculinity"),
+    "build": ("Body", "BodyFat"),
+    "muscle": ("Body", "TorsoMuscles"),
+    "skin": ("Skin", "SkinColor"),
+    "eyes": ("Eyes", "EyeColor"),
+    "hair": ("Hair", "HairStyle"),
+    "hair_colour": ("Hair", "HairColor"),
+    "top": ("Clothes", "UpperClothes"),
+    "top_colour": ("Clothes", "UpperClothesColor"),
+    "legs": ("Clothes", "LowerClothes"),
+    "legs_colour": ("Clothes", "LowerClothesColor"),
+    "shoes": ("Clothes", "Shoes"),
+    "shoes_colour": ("Clothes", "ShoesColor"),
+}
+_WORDS = {"low": 0.15, "medium": 0.5, "high": 0.85, "female": 0, "male": 1, "slim": 0.25, "average": 0.5, "heavy": 0.9}
+
+_SKINS = ("#F6DCCB", "#EBC3A6", "#D9A583", "#BC8560", "#96613F", "#6E452D", "#4A2E20")  # from light to dark
+_HAIRS = ("#1E1916", "#33241B", "#553823", "#7A5230", "#9A4A24", "#C9A363")  # from dark to light
+_GREY_HAIR = "#A9A6A2"
+_EYES = ("#4A2E1A", "#6B4423", "#6F7A3C", "#4F7F9F")  # the browns first
 _TOPS = ("#2F6F73", "#C4553B", "#E3B23C", "#3D5A98", "#EDE7DA", "#6B8E4E", "#8A4F7D", "#D98E9B", "#2B2F38")
 _LEGS = ("#34486B", "#2A2D35", "#5B6E91", "#B29B78", "#4C5544")
 _SHOES = ("#EDEAE4", "#5A3A26", "#26262A", "#A63D35")
-_PARAMETERS = {
-    "height": "Body BodyHeight",
-    "age": "Body Age",
-    "gender": "Body Masculinity",
-    "build": "Body BodyFat",
-    "muscle": "Body TorsoMuscles",
-    "skin": "Skin SkinColor",
-    "eyes": "Eyes EyeColor",
-    "hair": "Hair HairStyle",
-    "hair_colour": "Hair HairColor",
-    "top": "Clothes UpperClothes",
-    "top_colour": "Clothes UpperClothesColor",
-    "legs": "Clothes LowerClothes",
-    "legs_colour": "Clothes LowerClothesColor",
-    "shoes": "Clothes Shoes",
-    "shoes_colour": "Clothes ShoesColor",
-}
-_WORDS = {"low": 0.15, "medium": 0.5, "high": 0.85, "female": 0, "male": 1, "slim": 0.25, "average": 0.5, "heavy": 0.9}
-COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
+
+# What a seed draws from. Triples are the least, the likeliest and the most.
+_MASCULINE_CHANCE = 0.5
+_AGES = (19, 24, 68)
+_BUILDS = (0.3, 0.5, 1)
+_MUSCLES = (0.35, 0.5, 0.8)
+_MASCULINE_HEIGHT_M = 1.79
+_FEMININE_HEIGHT_M = 1.67
+_HEIGHT_DEVIATION_M = 0.055
+_MOST_ANDROGYNY = 0.15
+_SLIDER_DEVIATION = 0.08
+_DRAWN_SLIDER_RANGE = (0.25, 0.75)
+_BEARD_RANGE = (-0.5, 0.8)  # below 0 there is none
+_FRECKLES_CHANCE = 0.4
+_FRECKLES_BELOW_TONE = 0.3
+_LIGHT_BELOW_TONE = 0.4
+_GREY_ABOVE_YEARS = 58
+_MASCULINE_STYLES = list(STYLES)[:3]
+_FEMININE_STYLES = list(STYLES)[2:]
+_PATTERN_ENDINGS = ("", "", "", "", *(f".{pattern}" for pattern in PATTERNS))
+
+# The concentrations of the Dirichlet distribution of the three features, which follow the skin's tone.
+_LEAST_CONCENTRATION = 0.3
+_AFRICAN_GAIN = 5
+_ASIAN_CONCENTRATION = 0.9
+_EUROPEAN_GAIN = 4
+
+# How far into a list a draw may reach.
+_DARK_EYES_SHARE = 0.5
+_DARK_HAIRS_SHARE = 0.4
+_MASCULINE_TOPS_SHARE = 0.8
+_MASCULINE_LEGS_SHARE = 0.5
+_PATTERNS_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -76,106 +119,136 @@ class CharacterRecipe:
     lengths: dict[str, float] = field(default_factory=dict)
     """In metres, as a sidecar measures them."""
 
+    def colour_of(self, slot: str) -> str:
+        return getattr(self, slot + "_colour")
+
     def appearance(self) -> dict[str, dict[str, str]]:
-        """Without the height, which is measured."""
-        rows: list[tuple[Any, ...]] = [(*_PARAMETERS[key].split(), getattr(self, key)) for key in list(_PARAMETERS)[1:]]
-        usual = dict.fromkeys((name for group in SLIDERS.values() for name in group), 0.5)
+        """A sidecar's texts by group and name. The height is left out, since it is measured."""
         found: dict[str, dict[str, str]] = {}
-        for group, name, value in [
-            *rows,
-            *((GROUPS[name], name, value) for name, value in (usual | self.sliders).items()),
-        ]:
+
+        def add(group: str, name: str, value: str | float) -> None:
             found.setdefault(group, {})[name] = value if isinstance(value, str) else f"{value:.3g}"
+
+        for key, (group, name) in _PARAMETERS.items():
+            if key != "height":
+                add(group, name, getattr(self, key))
+        for name, value in (dict.fromkeys(_SHAPING, NEUTRAL) | self.sliders).items():
+            add(GROUPS[name], name, value)
         return found
 
 
 def from_seed(seed: int) -> CharacterRecipe:
+    """The order of the draws, also among the arguments, decides which character a seed gives."""
     random = np.random.default_rng(seed)
-    is_masculine, tone, age = random.random() < 0.5, random.random(), round(random.triangular(19, 24, 68))
 
-    def one(options: "tuple[str, ...] | dict[str, object] | list[str]", share: float = 1) -> str:
+    def pick(options: Collection[str], share: float = 1) -> str:
         return list(options)[int(random.random() * share * len(options))]
 
-    sliders = {
-        name: float(np.clip(random.normal(0.5, 0.08), 0.25, 0.75)) for group in SLIDERS.values() for name in group
-    }
-    sliders |= dict(zip(FEATURES, random.dirichlet([0.3 + 5 * tone**2, 0.9, 0.3 + 4 * (1 - tone) ** 2]), strict=True))
-    sliders |= {
-        "FacialHairThickness": is_masculine * max(0, random.uniform(-0.5, 0.8)),
-        "Freckles": float(tone < 0.3 and random.random() < 0.4),
-    }
+    is_masculine = random.random() < _MASCULINE_CHANCE
+    tone = random.random()
+    is_light = tone < _LIGHT_BELOW_TONE
+    age = round(random.triangular(*_AGES))
+    sliders = _drawn_sliders(random, tone, is_masculine=is_masculine)
+    height = random.normal(_MASCULINE_HEIGHT_M if is_masculine else _FEMININE_HEIGHT_M, _HEIGHT_DEVIATION_M)
+    androgyny = _MOST_ANDROGYNY * random.random()
     return CharacterRecipe(
         name=f"Character {seed}",
-        height=round(random.normal(1.79 if is_masculine else 1.67, 0.055), 2),
+        height=round(height, 2),
         age=age,
-        gender=round(abs(is_masculine - 0.15 * random.random()), 2),
-        build=round(random.triangular(0.3, 0.5, 1), 2),
-        muscle=round(random.triangular(0.35, 0.5, 0.8), 2),
+        gender=round(1 - androgyny if is_masculine else androgyny, 2),
+        build=round(random.triangular(*_BUILDS), 2),
+        muscle=round(random.triangular(*_MUSCLES), 2),
         skin=skin_tone(tone),
-        eyes=one(_EYES, 1 if tone < 0.4 else 0.5),
-        hair=one(list(STYLES)[:3] if is_masculine else list(STYLES)[2:]),
-        hair_colour="#A9A6A2" if age > 58 else one(_HAIRS, 1 if tone < 0.4 else 0.4),
-        top=one(list(PIECES["top"]), 0.8 if is_masculine else 1)
-        + one(["", "", "", "", *(f".{p}" for p in PATTERNS)], 0.85),
-        top_colour=one(_TOPS),
-        legs=one(list(PIECES["legs"]), 0.5 if is_masculine else 1),
-        legs_colour=one(_LEGS),
-        shoes=one(list(PIECES["shoes"])),
-        shoes_colour=one(_SHOES),
-        sliders={name: round(float(value), 2) for name, value in sliders.items()},
+        eyes=pick(_EYES, 1 if is_light else _DARK_EYES_SHARE),
+        hair=pick(_MASCULINE_STYLES if is_masculine else _FEMININE_STYLES),
+        hair_colour=_GREY_HAIR if age > _GREY_ABOVE_YEARS else pick(_HAIRS, 1 if is_light else _DARK_HAIRS_SHARE),
+        top=pick(PIECES["top"], _MASCULINE_TOPS_SHARE if is_masculine else 1) + pick(_PATTERN_ENDINGS, _PATTERNS_SHARE),
+        top_colour=pick(_TOPS),
+        legs=pick(PIECES["legs"], _MASCULINE_LEGS_SHARE if is_masculine else 1),
+        legs_colour=pick(_LEGS),
+        shoes=pick(PIECES["shoes"]),
+        shoes_colour=pick(_SHOES),
+        sliders=sliders,
     )
+
+
+def _drawn_sliders(random: np.random.Generator, tone: float, *, is_masculine: bool) -> dict[str, float]:
+    sliders = {name: np.clip(random.normal(NEUTRAL, _SLIDER_DEVIATION), *_DRAWN_SLIDER_RANGE) for name in _SHAPING}
+    african = _LEAST_CONCENTRATION + _AFRICAN_GAIN * tone**2
+    european = _LEAST_CONCENTRATION + _EUROPEAN_GAIN * (1 - tone) ** 2
+    sliders.update(zip(FEATURES, random.dirichlet([african, _ASIAN_CONCENTRATION, european]), strict=True))
+    beard = max(0, random.uniform(*_BEARD_RANGE))
+    sliders["FacialHairThickness"] = beard if is_masculine else 0
+    has_freckles = tone < _FRECKLES_BELOW_TONE and random.random() < _FRECKLES_CHANCE
+    sliders["Freckles"] = 1 if has_freckles else 0
+    return {name: round(float(value), 2) for name, value in sliders.items()}
 
 
 def skin_tone(darkness: float) -> str:
-    tones = np.array([list(bytes.fromhex(each[1:])) for each in _SKINS])
-    return (
-        "#"
-        + bytes(round(float(np.interp(darkness, np.linspace(0, 1, len(tones)), part))) for part in tones.T)
-        .hex()
-        .upper()
-    )
+    """As "#RRGGBB", from 0 for light to 1 for dark."""
+    tones = np.array([list(bytes.fromhex(text.removeprefix("#"))) for text in _SKINS])
+    places = np.linspace(0, 1, len(tones))
+    channels = [round(float(np.interp(darkness, places, channel))) for channel in tones.T]
+    return "#" + bytes(channels).hex().upper()
 
 
 def from_toml(path: Path, seed: int | None) -> CharacterRecipe:
     """What it leaves out comes from the seed, if there is one."""
     table = Table.read(path)
     table.allow(["seed", *(each.name for each in fields(CharacterRecipe))])
-    seed = table.number("seed", 0, 2**63, None, int) if seed is None else seed
-    base, values = CharacterRecipe(name=path.stem) if seed is None else from_seed(seed), {}
-    for key in (key for key in ("name", *_PARAMETERS) if key in table):
-        if (value := _value(key, str(table.raw(key)))) is None:
-            raise table.fault(key, _expected(key))
-        values[key] = value
-    sliders, lengths = table.table("sliders"), table.table("lengths")
-    sliders.allow(GROUPS)
-    lengths.allow(MEASURES)
-    return replace(
-        base,
-        **values,
-        sliders=base.sliders | {name: sliders.number(name, 0, 1) for name in GROUPS if name in sliders},
-        lengths={name: lengths.number(name, 0.01, 3) for name in MEASURES if name in lengths},
-    )
+    if seed is None:
+        seed = table.number("seed", *_SEED_RANGE, None, int)
+    defaults = CharacterRecipe(name=path.stem) if seed is None else from_seed(seed)
+
+    values = {}
+    for key in ("name", *_PARAMETERS):
+        if key in table:
+            values[key] = _parsed(key, str(table.raw(key)))
+            if values[key] is None:
+                raise table.fault(key, _expected(key))
+    slider_table = table.table("sliders")
+    length_table = table.table("lengths")
+    slider_table.allow(GROUPS)
+    length_table.allow(MEASURES)
+    sliders = {name: slider_table.number(name, *_SLIDER_RANGE) for name in GROUPS if name in slider_table}
+    lengths = {name: length_table.number(name, *_LENGTH_RANGE_M) for name in MEASURES if name in length_table}
+    return replace(defaults, **values, sliders=defaults.sliders | sliders, lengths=lengths)
 
 
 def from_look(look: Characteristics, seed: int | None, report: Report) -> CharacterRecipe:
-    given = {name.lower(): (name, text) for group in look.appearance.values() for name, text in group.items()}
-    gender = _value("gender", look.gender) if look.gender else 0.5
-    base = CharacterRecipe(
-        gender=0.5 if gender is None else gender, hair="short" if gender == 1 else CharacterRecipe.hair
-    )
-    if seed is not None:
-        base = replace(from_seed(seed), gender=base.gender) if look.gender else from_seed(seed)
+    """From a sidecar. Its values that are unknown or out of range are named in a warning."""
+    unused = {name.lower(): (name, text) for group in look.appearance.values() for name, text in group.items()}
 
-    def taken(name: str, key: str) -> Any:
-        value = _value(key, given[name.lower()][1]) if name.lower() in given else None
-        return given.pop(name.lower()) and value if value is not None else None
+    def take(names: dict[str, str], kind: str | None = None) -> dict[str, Any]:
+        """The sound values of these names, by key. They are parsed as `kind`, or else as their key."""
+        values = {}
+        for key, name in names.items():
+            if name.lower() not in unused:
+                continue
+            _, text = unused[name.lower()]
+            value = _parsed(kind or key, text)
+            if value is not None:
+                values[key] = value
+                del unused[name.lower()]
+        return values
 
-    values = {key: value for key, words in _PARAMETERS.items() if (value := taken(words.split()[1], key)) is not None}
-    sliders = {name: value for name in GROUPS if (value := taken(name, "build")) is not None}
-    lengths = {name: value for name in MEASURES if (value := taken(name, "length")) is not None}
-    if given:
-        report.warn(f"The generator has no use for these values of {listed(name for name, _ in given.values())}.")
-    return replace(base, **values, name=look.name or base.name, sliders=base.sliders | sliders, lengths=lengths)
+    defaults = _defaults_for(look.gender, seed)
+    values = take({key: name for key, (_, name) in _PARAMETERS.items()})
+    sliders = take({name: name for name in GROUPS}, kind="slider")
+    lengths = take({name: name for name in MEASURES}, kind="length")
+    if unused:
+        report.warn(f"The generator has no use for these values of {listed(name for name, _ in unused.values())}.")
+    name = look.name or defaults.name
+    return replace(defaults, **values, name=name, sliders=defaults.sliders | sliders, lengths=lengths)
+
+
+def _defaults_for(gender_word: str, seed: int | None) -> CharacterRecipe:
+    gender = _parsed("gender", gender_word) if gender_word else None
+    if gender is None:
+        gender = NEUTRAL
+    if seed is None:
+        return CharacterRecipe(gender=gender, hair="short" if gender == 1 else CharacterRecipe.hair)
+    return replace(from_seed(seed), gender=gender) if gender_word else from_seed(seed)
 
 
 def part_name(text: str) -> str:
@@ -183,24 +256,36 @@ def part_name(text: str) -> str:
     return text.lower().replace("_", "-").replace(" ", "-")
 
 
-def _value(key: str, text: str) -> Any:
-    """None for one that cannot be."""
-    if key in {"name", *SLOTS}:
-        return text.strip() if key == "name" else part_name(text.strip())
-    if key in COLOURS and (colour := from_hex(text)) is not None:
-        return to_hex(colour)
+def _parsed(key: str, text: str) -> Any:
+    """The value for a recipe's field, a "slider" or a "length". None for one that cannot be."""
+    if key == "name":
+        return text.strip()
+    if key in SLOTS:
+        return part_name(text.strip())
+    if key in COLOURS:
+        colour = from_hex(text)
+        if colour is not None:
+            return to_hex(colour)
+        darkness = _number("slider", text) if key == "skin" else None
+        return None if darkness is None else skin_tone(darkness)
+    return _number(key, text)
+
+
+def _number(key: str, text: str) -> float | None:
     try:
         number = float(_WORDS.get(text.strip().lower(), text.replace(",", ".")))
     except ValueError:
         return None
-    low, high = RANGES.get(key, (0.01, 3) if key == "length" else (0, 1))
-    number /= 100 if key == "height" and number > 50 else 1
-    if not low <= number <= high or (key in COLOURS and key != "skin"):
-        return None
-    return skin_tone(number) if key == "skin" else number
+    if key == "height" and number > _CENTIMETRES_ABOVE:
+        number /= 100
+    low, high = (RANGES | {"slider": _SLIDER_RANGE, "length": _LENGTH_RANGE_M})[key]
+    return number if low <= number <= high else None
 
 
 def _expected(key: str) -> str:
     if key in COLOURS:
-        return 'must be a colour such as "#C68642"' + ", or from 0 for light to 1 for dark" * (key == "skin")
-    return "must be a number from {:g} to {:g}".format(*RANGES[key]) + ', "female" or "male"' * (key == "gender")
+        colour = 'must be a colour such as "#C68642"'
+        return f"{colour}, or from 0 for light to 1 for dark" if key == "skin" else colour
+    low, high = RANGES[key]
+    number = f"must be a number from {low:g} to {high:g}"
+    return f'{number}, "female" or "male"' if key == "gender" else number

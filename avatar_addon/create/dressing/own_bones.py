@@ -29,7 +29,8 @@ def own_bones(garment: Avatar, body: Humanoid | None) -> Array:
     is_own = np.zeros(len(skeleton), bool)
     for name in tops:
         is_own[skeleton.subtree(skeleton.names.index(name))] = True
-    is_own[list(body.roles.values()) if body else []] = False
+    if body:
+        is_own[list(body.roles.values())] = False
     return is_own
 
 
@@ -58,9 +59,9 @@ def counterparts(garment: Avatar, body: Humanoid | None, wearer: Humanoid, worn:
     bones = cloth.skin.bones[nearest, 0]
     roles = {bone: role for role, bone in body.roles.items() if role in wearer.roles} if body else {}
     for bone in range(len(bones)):
-        above = (each for each in (bone, *garment.skeleton.ancestors(bone)) if each in roles)
-        if (leader := next(above, None)) is not None:
-            bones[bone] = wearer.roles[roles[leader]]
+        with_roles = [each for each in (bone, *garment.skeleton.ancestors(bone)) if each in roles]
+        if with_roles:
+            bones[bone] = wearer.roles[roles[with_roles[0]]]
     return bones
 
 
