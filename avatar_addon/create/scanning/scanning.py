@@ -1,5 +1,6 @@
-"""From a folder of scans to a closed surface, and the colours for it."""
+"""From a folder of scans to a closed surface, and the colours for it. Lengths are metres."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ...core.errors import AvaportError
 from ...core.report import Report, listed
 from ...core.steps import Progress, part
 from ...geometry import raster
-from ...geometry.arrays import components, dot, number_rows, spread, sum_by, unit
+from ...geometry.arrays import Array, components, dot, number_rows, spread, sum_by, unit
 from ...geometry.surface import Spots
 from ...model import pictures
 from ...model.avatar import Avatar
@@ -20,109 +21,174 @@ from ...rendering import rasteriser, sampling
 from ...rendering.unwrapping import repack
 from . import aligning, layouts
 from .cutting_out import person_in
+from .sway import without_sway
 from .views import Index, View, joined
 
-_MOST_VIEWS, _LEAST_VIEWS, _WIDEST_GAP = 32, 3, 100
-_SIDE, _TEXELS_AT_ONCE = 1024, 100_000
+_LEAST_VIEWS = 3
+_MOST_VIEWS = 32  # since every pair is matched
+_TOO_FEW_POINTS = 100
+_WIDEST_GAP_DEGREES = 100
+_DONE_AFTER_READING = 0.3
+_DONE_AFTER_ALIGNING = 0.85
+
+_GRAZING_COSINE = 0.3
+_FLOOR_PERCENTILE = 0.1
+_FEET_HEIGHT_M = 0.06
+_FEET_LEAST_NORMAL_Z = -0.3
+_SOLE_INSET_M = 0.008
+_POISSON_DEPTH = 8  # of its octree
+_POISSON_SCALE = 1.15  # of its cube against the points' box
+_SMOOTHING_ROUNDS = 4
+_UNDER_FLOOR_SQUASH = 0.02  # not 0, so that no triangle collapses
+
+_TEXTURE_SIDE = 1024
+_UV_MARGIN_TEXELS = 2
+_HEAD_SHARE = 0.15  # of the height
+_HEAD_DENSITY = 1.5
+_TEXELS_AT_ONCE = 100_000
+_BLENDED_POINTS = 10
+_LEAST_FACING = 0.05
+_FACING_POWER = 6
+_NEAREST_M = 0.002  # it bounds the weight of a point that lies on the texel
 
 
 def aligned_views(folder: Path, report: Report, progress: Progress) -> tuple[list[View], list[View]]:
     """Those for the shape, and those with every point for the colours."""
-    readers, found, unreadable = list(layouts.readers_in(folder).items()), [], []
+    readers = list(layouts.readers_in(folder).items())
     if len(readers) < _LEAST_VIEWS:
         raise AvaportError(
             f'"{folder}" holds {len(readers)} views. Give at least {_LEAST_VIEWS} from all round the person: a "depth" '
             'and a "color" folder, a "depth.txt" and an "rgb.txt", or point clouds.'
         )
-    chosen = [readers[index] for index in spread(len(readers), _MOST_VIEWS)]
+    chosen = dict(readers[index] for index in spread(len(readers), _MOST_VIEWS))
     with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
-        for number, (_, read) in enumerate(chosen):
-            progress(0.3 * number / len(chosen))
-            try:
-                found += [pair] if (pair := person_in(read())) and len(pair[0].points) > 100 else []
-            except AvaportError as error:
-                unreadable.append(str(error))
-        if len(found) < _LEAST_VIEWS:
-            raise AvaportError(
-                unreadable[0]
-                if unreadable
-                else f'No person is found in "{folder}"; check the depth\'s units and the intrinsics.'
-            )
-        poses = aligning.poses_of([calm for calm, _ in found], part(progress, 0.3, 0.85))
+        denoised, whole, failures = _people_in(list(chosen.values()), part(progress, 0, _DONE_AFTER_READING))
+        if len(denoised) < _LEAST_VIEWS:
+            no_person = f'No person is found in "{folder}"; check the depth\'s units and the intrinsics.'
+            raise AvaportError(failures[0] if failures else no_person)
+        poses = aligning.poses_of(denoised, part(progress, _DONE_AFTER_READING, _DONE_AFTER_ALIGNING))
     if len(poses) < _LEAST_VIEWS:
         raise AvaportError(
             f'The views in "{folder}" do not fit together; take one every 25 degrees, of a person who keeps still.'
         )
-    calm, full = ([found[index][kind].moved(pose) for index, pose in poses.items()] for kind in (0, 1))
-    for message in unreadable:
+    denoised = [denoised[index].moved(pose) for index, pose in poses.items()]
+    whole = [whole[index].moved(pose) for index, pose in poses.items()]
+
+    for message in failures:
         report.warn(message)
-    if left_out := [name for name, _ in chosen if name not in {view.name for view in calm}]:
+    _warn_of_gaps(list(chosen), denoised, report)
+    report.findings["Scan"] = {"Views found": str(len(readers)), "Views used": str(len(denoised))}
+    return without_sway(denoised, whole, part(progress, _DONE_AFTER_ALIGNING, 1))
+
+
+def _people_in(readers: list[Callable[[], View]], progress: Progress) -> tuple[list[View], list[View], list[str]]:
+    """`person_in` for the views that show one, and the messages of those that cannot be read."""
+    denoised = []
+    whole = []
+    failures = []
+    for number, read in enumerate(readers):
+        progress(number / len(readers))
+        try:
+            person = person_in(read())
+        except AvaportError as error:
+            failures.append(str(error))
+            continue
+        if person and len(person[0].points) > _TOO_FEW_POINTS:
+            denoised.append(person[0])
+            whole.append(person[1])
+    return denoised, whole, failures
+
+
+def _warn_of_gaps(names: list[str], aligned: list[View], report: Report) -> None:
+    used = {view.name for view in aligned}
+    left_out = [name for name in names if name not in used]
+    if left_out:
         report.warn(f"These views could not be aligned, and are left out: {listed(left_out, _MOST_VIEWS)}.")
-    if (gap := aligning.widest_gap(calm)) > _WIDEST_GAP:
+    gap = aligning.widest_gap(aligned)
+    if gap > _WIDEST_GAP_DEGREES:
         report.warn(f"No view covers {gap:.0f} degrees round the person, so that side is guessed; add views of it.")
-    report.findings["Scan"] = {"Views found": str(len(readers)), "Views used": str(len(calm))}
-    return aligning.without_sway(calm, full, part(progress, 0.85, 1))
 
 
 def surface_of(views: list[View], name: str) -> Avatar:
-    everything = joined([view.take(view.facing > 0.3) for view in views])
-    floor = min(0.0, float(np.percentile(everything.points[:, 2], 0.1)))
-    feet = everything.take((everything.points[:, 2] < floor + 0.06) & (everything.normals[:, 2] > -0.3))
-    inwards = feet.points - 0.008 * feet.normals
-    soles = replace(
-        feet, points=inwards * (1, 1, 0) + (0, 0, floor), normals=0 * feet.normals - (0, 0, 1)
-    )  # no camera sees them
+    """The largest piece of their Poisson reconstruction, smoothed, and flat under the feet."""
+    everything = joined([view.take(view.facing > _GRAZING_COSINE) for view in views])
+    floor = min(0.0, float(np.percentile(everything.points[:, 2], _FLOOR_PERCENTILE)))
+    cloud = joined([everything, _soles(everything, floor)]).cloud()
     closed, _ = open3d.geometry.TriangleMesh.create_from_point_cloud_poisson(
-        joined([everything, soles]).cloud(), 8, scale=1.15, n_threads=1
+        cloud, _POISSON_DEPTH, scale=_POISSON_SCALE, n_threads=1
     )
-    points, triangles = np.array(closed.vertices), np.array(closed.triangles, np.int64)
-    pieces = components(len(points), triangles[:, :2].ravel(), triangles[:, 1:].ravel())[triangles[:, 0]]
-    points = np.array(closed.filter_smooth_taubin(4).vertices) - (0, 0, floor)
-    points[:, 2] = np.maximum(points[:, 2], 0.02 * points[:, 2]) + floor
+    triangles = np.array(closed.triangles, np.int64)
+    labels = components(len(closed.vertices), triangles[:, :2].ravel(), triangles[:, 1:].ravel())
+    pieces = labels[triangles[:, 0]]
+
+    points = np.array(closed.filter_smooth_taubin(_SMOOTHING_ROUNDS).vertices)
+    heights = points[:, 2] - floor
+    points[:, 2] = np.maximum(heights, _UNDER_FLOOR_SQUASH * heights) + floor
     mesh = Mesh.smooth("Body", points, triangles[pieces == np.bincount(pieces).argmax()], slots=(0,))
-    return Avatar(
-        name, meshes=(mesh.without_loose_vertices(),), materials=(Material("Scan", roughness=0.85, specular=0.2),)
-    )
+    material = Material("Scan", roughness=0.85, specular=0.2)
+    return Avatar(name, meshes=(mesh.without_loose_vertices(),), materials=(material,))
 
 
-def _closed(mesh: Mesh) -> Mesh:
-    """Each pinhole gets a fan."""
-    edges = np.column_stack([mesh.corners, mesh.corners[mesh.polygons.following]])
-    pairs = number_rows(np.sort(edges))[0]
-    if not len(rim := edges[np.bincount(pairs)[pairs] == 1]):
+def _soles(body: View, floor: float) -> View:
+    """The feet's points, laid on the floor and facing down, since no camera sees the soles."""
+    feet = body.take((body.points[:, 2] < floor + _FEET_HEIGHT_M) & (body.normals[:, 2] > _FEET_LEAST_NORMAL_Z))
+    points = feet.points - _SOLE_INSET_M * feet.normals
+    points[:, 2] = floor
+    return replace(feet, points=points, normals=np.tile([0, 0, -1.0], (len(points), 1)))
+
+
+def _without_holes(mesh: Mesh) -> Mesh:
+    """Each pinhole in a mesh of triangles gets a fan."""
+    half_edges = np.column_stack([mesh.corners, mesh.corners[mesh.polygons.following]])
+    edges, _ = number_rows(np.sort(half_edges))
+    rim = half_edges[np.bincount(edges)[edges] == 1]
+    if not len(rim):
         return mesh
     holes, first = number_rows(components(len(mesh.positions), *rim.T)[rim[:, :1]])
     middles = sum_by(holes, mesh.positions[rim[:, 0]], len(first)) / np.bincount(holes)[:, None]
     fans = np.column_stack([rim[:, ::-1], holes + len(mesh.positions)])
-    return Mesh.smooth(
-        mesh.name, np.vstack([mesh.positions, middles]), np.vstack([mesh.corners.reshape(-1, 3), fans]), slots=(0,)
-    )
+    triangles = np.vstack([mesh.corners.reshape(-1, 3), fans])
+    return Mesh.smooth(mesh.name, np.vstack([mesh.positions, middles]), triangles, slots=(0,))
 
 
 def painted(avatar: Avatar, views: list[View], progress: Progress) -> Avatar:
-    """Each texel is a blend of the nearest points, in which those count most whose camera looked straight at it."""
-    mesh, everything = _closed(avatar.meshes[0]), joined(views)
-    ways = np.concatenate([unit(view.eye - view.points) for view in views])
-    on_head = mesh.positions[mesh.corners[::3], 2] > avatar.bounds[1, 2] - 0.15 * np.ptp(avatar.bounds[:, 2])
-    uvs, index = repack(mesh, 1 + 0.5 * on_head, 2 / _SIDE), Index(everything.points)
-    triangles, texels, shares = rasteriser.fragments(uvs.reshape(-1, 3, 2) * _SIDE, _SIDE, _SIDE)
-    pixels, known = np.full((_SIDE**2, 4), 255, np.uint8), np.bincount(texels, minlength=_SIDE**2) > 0
-    for first in range(0, len(texels), _TEXELS_AT_ONCE):
-        progress(first / len(texels))
-        own = slice(first, first + _TEXELS_AT_ONCE)
-        points, normals = (
-            sampling.at_spots(each, Spots(triangles[own], shares[own]))
-            for each in (mesh.positions[mesh.corners], mesh.normals)
-        )
-        rows, gaps = index.nearest(points, 10)
-        weights = (dot(ways[rows], normals[:, None]).clip(0.05) ** 6 / (gaps + 0.002) ** 2)[..., None]
-        pixels[texels[own], :3] = to_bytes((everything.colours[rows] * weights).sum(axis=1) / weights.sum(axis=1))
-    data = pictures.encode_png(raster.bled(pixels.reshape(_SIDE, _SIDE, 4), known.reshape(_SIDE, _SIDE)))
+    """With UVs, of which the head gets more than its share, and a texture from the views."""
+    mesh = _without_holes(avatar.meshes[0])
+    neck = avatar.bounds[1, 2] - _HEAD_SHARE * np.ptp(avatar.bounds[:, 2])
+    on_head = mesh.positions[mesh.corners[::3], 2] > neck
+    uvs = repack(mesh, np.where(on_head, _HEAD_DENSITY, 1), _UV_MARGIN_TEXELS / _TEXTURE_SIDE)
+    data = pictures.encode_png(_texture(mesh, uvs, views, progress))
     return replace(
         avatar,
         meshes=(replace(mesh, uv_maps={"UVMap": uvs}),),
         materials=(replace(avatar.materials[0], maps={"colour": Map(0)}),),
-        images=(Image("Scan", data, "image/png", (_SIDE, _SIDE)),),
+        images=(Image("Scan", data, "image/png", (_TEXTURE_SIDE, _TEXTURE_SIDE)),),
         changes=(),
         source_size=None,
     )
+
+
+def _texture(mesh: Mesh, uvs: Array, views: list[View], progress: Progress) -> Array:
+    """(H, W, 4) bytes on (C, 2) UVs.
+
+    Each texel is a blend of the nearest points, in which those count most whose camera looked straight at it.
+    """
+    side = _TEXTURE_SIDE
+    everything = joined(views)
+    index = Index(everything.points)
+    to_cameras = np.concatenate([unit(view.eye - view.points) for view in views])
+    triangles, texels, barycentric = rasteriser.fragments(uvs.reshape(-1, 3, 2) * side, side, side)
+    pixels = np.full((side**2, 4), 255, np.uint8)
+    for first in range(0, len(texels), _TEXELS_AT_ONCE):
+        progress(first / len(texels))
+        batch = slice(first, first + _TEXELS_AT_ONCE)
+        spots = Spots(triangles[batch], barycentric[batch])
+        points = sampling.at_spots(mesh.positions[mesh.corners], spots)
+        normals = sampling.at_spots(mesh.normals, spots)
+        rows, gaps = index.neighbours(points, _BLENDED_POINTS)
+        facing = dot(to_cameras[rows], normals[:, None]).clip(_LEAST_FACING)
+        weights = (facing**_FACING_POWER / (gaps + _NEAREST_M) ** 2)[..., None]
+        colours = (everything.colours[rows] * weights).sum(axis=1) / weights.sum(axis=1)
+        pixels[texels[batch], :3] = to_bytes(colours)
+    is_painted = np.bincount(texels, minlength=side**2) > 0
+    return raster.bled(pixels.reshape(side, side, 4), is_painted.reshape(side, side))
