@@ -41,7 +41,8 @@ class Drafts:
         """Make the hidden folder for a folder's drafts. The folders above it go again if they stay empty."""
         with _touching_disk, _blaming(folder):
             folder = paths.whole(folder)
-            self._cleanup.callback(_remove_if_empty, [each for each in (folder, *folder.parents) if not each.exists()])
+            missing = [each for each in (folder, *folder.parents) if not each.exists()]
+            self._cleanup.callback(_remove_if_empty, missing)
             folder.mkdir(parents=True, exist_ok=True)
             known = next((each for each in self._scratches if each.samefile(folder)), folder)
             if known not in self._scratches:
@@ -68,7 +69,20 @@ class Drafts:
     def _put_in_place(self) -> None:
         # The last to go needs no backup, so that is the one whose backup would be largest.
         drafts = sorted(self._places, key=lambda draft: _size_of(self._places[draft]))
-        backups: dict[Path, Path] = {}
+        backups = self._back_up_targets(drafts)
+        try:
+            for draft in drafts:
+                with _blaming_holder(self._places[draft]):
+                    _replace(draft, self._places[draft])
+        except BaseException:
+            moved = [draft for draft in drafts if not draft.exists()]
+            if len(moved) < len(drafts):
+                self._put_back(moved, backups)
+            raise
+
+    def _back_up_targets(self, drafts: list[Path]) -> dict[Path, Path]:
+        """Returns the backup for each draft that needs one. The drafts also take their targets' modes."""
+        backups = {}
         for number, draft in enumerate(drafts):
             place = self._places[draft]
             check_is_plain_file(place)
@@ -78,15 +92,9 @@ class Drafts:
                 if sys.platform != "win32":  # there the only mode is "read only", and that is not replaced
                     shutil.copymode(place, draft)
                 if draft != drafts[-1]:
-                    backups[draft] = shutil.copy2(place, draft.with_name(f"{_BACKUP_PREFIX}{number}"))  # type: ignore[assignment]
-        try:
-            for draft in drafts:
-                with _blaming_holder(self._places[draft]):
-                    _replace(draft, self._places[draft])
-        except BaseException:
-            if any(draft.exists() for draft in drafts):
-                self._put_back([draft for draft in drafts if not draft.exists()], backups)
-            raise
+                    backups[draft] = draft.with_name(f"{_BACKUP_PREFIX}{number}")
+                    shutil.copy2(place, backups[draft])
+        return backups
 
     def _put_back(self, moved: list[Path], backups: dict[Path, Path]) -> None:
         for draft in moved:
@@ -123,7 +131,8 @@ def abandon_all() -> None:
 def check_is_plain_file(target: Path) -> None:
     """Or nothing at all."""
     if target.exists() and not target.is_file():
-        raise AvaportError(f'"{target}" is {"a folder" if target.is_dir() else "no plain file"}; choose another name.')
+        kind = "a folder" if target.is_dir() else "no plain file"
+        raise AvaportError(f'"{target}" is {kind}; choose another name.')
 
 
 def find_scratches(folder: Path) -> list[Path]:
@@ -159,9 +168,10 @@ def _locked(path: Path) -> Iterator[None]:
 
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                if isinstance(error, BlockingIOError):
-                    raise
+            except BlockingIOError:
+                raise
+            except OSError:
+                pass
         yield
 
 

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-_LONGEST_STEM = 59  # bytes; Blender holds 63
+_LONGEST_STEM_BYTES = 59
+"""Blender holds 63, and the number takes 4."""
 
 
 def distinct(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
     """A name that is taken or repeated becomes the first of name.001, name.002 and so on that nothing else has."""
-    given, numbers, result = set(taken), Counter[str](), []
-    avoided = given.union(names)
+    given = set(taken)
+    avoided = given.union(names)  # a number must not take the name of one that comes later
+    numbers = Counter[str]()
+    result = []
     for name in names:
         if name in given:
-            stem = name.encode()[:_LONGEST_STEM].decode(errors="ignore")
+            stem = name.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
             while name in avoided:
                 numbers[stem] += 1
                 name = f"{stem}.{numbers[stem]:03}"

@@ -8,8 +8,10 @@ from .errors import AvaportError
 def is_allowed() -> bool:
     """The preference holds inside Blender and for the add-on. A program that only loads bpy has none of its own."""
     bpy = sys.modules.get("bpy")
-    is_in_blender = bpy and (bpy.app.binary_path or hasattr(bpy.types.Scene, "avaport"))
-    return bool(bpy.app.online_access) if bpy and is_in_blender else True
+    if not bpy:
+        return True
+    is_in_blender = bpy.app.binary_path or hasattr(bpy.types.Scene, "avaport")
+    return bool(bpy.app.online_access) if is_in_blender else True
 
 
 def require_access(purpose: str) -> None:

@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 from .errors import SettingsError
 
 _BYTE_UNITS = {"": 1, "b": 1, "k": 10**3, "kb": 10**3, "m": 10**6, "mb": 10**6, "kib": 2**10, "mib": 2**20}
+_ROUNDING_SLACK = 1e-9
+"""So that a share which is a whole number is not rounded down for an error in its last bit."""
 
 
 class Scope(Enum):
@@ -102,7 +104,8 @@ class Count(Kind):
     annotation = "int"
 
     def check(self, value: Any, label: str) -> None:
-        if not isinstance(value, int) or not 1 <= value <= (self.most or value):
+        most = self.most or math.inf
+        if not isinstance(value, int) or not 1 <= value <= most:
             span = f"from 1 to {self.most}" if self.most else "from 1"
             raise SettingsError(f"Give {label} as a whole number {span}, not {value!r}.")
 
@@ -130,7 +133,8 @@ def amount(wanted: int | str | None, whole: int, what: str = "The amount") -> in
         return min(int(text), whole)
     share = re.fullmatch(r"([0-9]*\.?[0-9]+) *%", text)
     if share and 0 < float(share[1]) <= 100:
-        return min(whole, max(1, math.floor(whole * float(share[1]) / 100 + 1e-9)))
+        count = math.floor(whole * float(share[1]) / 100 + _ROUNDING_SLACK)
+        return min(whole, max(1, count))
     raise SettingsError(f'{what} must be a count such as 3000 or a share such as 25%, not "{wanted}".')
 
 
@@ -138,16 +142,22 @@ def byte_count(wanted: int | str | None) -> int | None:
     if wanted is None:
         return None
     match = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) *([a-z]*)", str(wanted).strip().lower())
-    if not match or match[2] not in _BYTE_UNITS or float(match[1]) * _BYTE_UNITS[match[2]] < 1:
-        raise SettingsError(f'The size must be in bytes, or like 200kB or 1.5MB, not "{wanted}".')
-    return int(float(match[1]) * _BYTE_UNITS[match[2]])
+    if match and match[2] in _BYTE_UNITS:
+        count = float(match[1]) * _BYTE_UNITS[match[2]]
+        if count >= 1:
+            return int(count)
+    raise SettingsError(f'The size must be in bytes, or like 200kB or 1.5MB, not "{wanted}".')
 
 
 def span_of(wanted: object) -> tuple[float, float]:
     """Seconds such as (1, 2.5), "1 2.5", "1-2.5" or "1:2.5". An end that is left out is infinite."""
     text = " ".join(map(str, wanted)) if isinstance(wanted, tuple) else str(wanted)
     number = r"(\d{1,9}\.?\d{0,20}|\.\d{1,20})"
-    match = re.fullmatch(rf"{number}?(?:(?: ?[-:,] ?| ){number}?)?", " ".join(text.split()))
-    if not match or not any(match.groups()) or (start := float(match[1] or 0)) >= (end := float(match[2] or "inf")):
-        raise SettingsError(f'Give seconds as a start and a later end, such as 0.5-2, not "{text}".')
-    return start, end
+    separator = r"(?: ?[-:,] ?| )"
+    match = re.fullmatch(rf"{number}?(?:{separator}{number}?)?", " ".join(text.split()))
+    if match and any(match.groups()):
+        start = float(match[1] or 0)
+        end = float(match[2] or "inf")
+        if start < end:
+            return start, end
+    raise SettingsError(f'Give seconds as a start and a later end, such as 0.5-2, not "{text}".')

@@ -10,7 +10,10 @@ from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number
 
 TOLERANCE_RANGE_MM = (0.01, 100.0)
 DEFAULT_TOLERANCE_MM = 1.0
-_SCENE, _MESHES, _AVATAR_FILE, _VRM = Scope.SCENE_INPUT, Scope.MESH_OUTPUT, Scope.AVATAR_FILE_OUTPUT, Scope.VRM_OUTPUT
+_SCENE = Scope.SCENE_INPUT
+_MESHES = Scope.MESH_OUTPUT
+_AVATAR_FILE = Scope.AVATAR_FILE_OUTPUT
+_VRM = Scope.VRM_OUTPUT
 Stage: TypeAlias = Literal["reading", "finishing", "adapting", "writing"]
 
 
@@ -33,6 +36,7 @@ class Option:
 
 
 def _option(default: Any, *declaration: Any, **more: Any) -> Any:
+    """After the default come the fields of `Option`: kind, label, help, stage, scopes and panel."""
     return field(default=default, metadata={"option": Option(*declaration, **more)})
 
 
@@ -224,8 +228,10 @@ def _plain(value: Any) -> Any:
     """Scripts also pass paths, NumPy's numbers, and names in any kind of collection."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    is_collection = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(value) if is_collection else value
 
 
 class Keywords(TypedDict, total=False):

@@ -17,7 +17,14 @@ _LONGEST_PLAIN_PATH = 200
 _BARRED_ON_WINDOWS = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]\Z')
 _DEVICES = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
 _LONGEST_STEM_LETTERS = 60
-_QUOTED_FOLDER = re.compile(r'(?<![^\s(])(?P<quote>["\'])(?:file:|[A-Za-z]:|\.\.)?[/\\](?:(?!(?P=quote)).)*[/\\]')
+_QUOTED_FOLDER = re.compile(
+    r"""
+    (?<![^\s(]) (?P<quote>["'])     # a quote that opens
+    (?:file:|[A-Za-z]:|\.\.)? [/\\]  # the start of a path
+    (?:(?!(?P=quote)).)* [/\\]      # all up to the last separator inside the quotes
+    """,
+    re.VERBOSE,
+)
 
 
 def unlimited(path: Path) -> Path:
@@ -70,7 +77,8 @@ def check_name(path: Path) -> None:
     """Windows would take some names for a device or a hidden stream, and would change others in silence."""
     if sys.platform != "win32":
         return
-    for name in path.parts[bool(path.anchor) :]:
+    names = path.parts[1:] if path.anchor else path.parts
+    for name in names:
         if name != ".." and (_BARRED_ON_WINDOWS.search(name) or _DEVICES.fullmatch(name)):
             raise AvaportError(f'Windows cannot have a file or folder named "{name}"; choose another name.')
 
@@ -103,6 +111,7 @@ def find_file(folder: Path, reference: str) -> Path | None:
 
 
 def _on_disk(path: Path) -> Path | None:
+    """The path with each name spelt as the disk has it."""
     if path.exists():
         return path
     parent = _on_disk(path.parent) if path.parent != path else None

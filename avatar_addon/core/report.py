@@ -18,6 +18,11 @@ _SHORT = {
     "download_size_mb": "file_mb",
 }
 _INTERNAL = {"inputs", "used_options"}
+_ROUNDING_SLACK = 1e-6
+"""So that an error of a whole number of tenths is not rounded up for its last bit."""
+_BYTES_PER_KB = 1e3
+_BYTES_PER_MB = 1e6
+_LEAST_BYTES_AS_KB = 1e4
 
 
 @dataclass(frozen=True)
@@ -76,18 +81,32 @@ class Report:
     @property
     def verdict(self) -> str:
         """The answer to "did it work?" for a job that wrote an avatar or tested it; else empty."""
-        over = [words(row.figure, short=True).lower() for row in self.budgets if not row.met]
-        parts = [f"Over {self.device} in {', '.join(over)}" if over else f"Fits {self.device}"] * bool(self.device)
+        sentences = []
+        if self.device:
+            sentences.append(self._device_verdict())
         if self.files and self.contents:
-            before = f", was {size_text(self.source_bytes)}" if self.source_bytes else ""
-            parts.append(size_text(next(iter(self.files.values()))) + before)
-        if parts and self.error_mm is not None:
-            error = self.error_mm + sum(change.error_mm for change in self.changes)
-            tenths = max(1, math.ceil(10 * error - 1e-6))
-            intended = dict.fromkeys(words(change.kind).lower() for change in self.changes if change.is_intended)
-            reference = f", apart from what was meant to change ({', '.join(intended)})" if intended else ""
-            parts.append(f"Off by at most {tenths / 10:g} mm{reference}")
-        return " ".join(f"{part}." for part in parts)
+            sentences.append(self._size_verdict())
+        if sentences and self.error_mm is not None:
+            sentences.append(self._error_verdict(self.error_mm))
+        return " ".join(f"{sentence}." for sentence in sentences)
+
+    def _device_verdict(self) -> str:
+        over = [words(row.figure, short=True).lower() for row in self.budgets if not row.met]
+        return f"Over {self.device} in {', '.join(over)}" if over else f"Fits {self.device}"
+
+    def _size_verdict(self) -> str:
+        main_file_size = size_text(next(iter(self.files.values())))
+        return f"{main_file_size}, was {size_text(self.source_bytes)}" if self.source_bytes else main_file_size
+
+    def _error_verdict(self, writing_error_mm: float) -> str:
+        """The sum of all errors, rounded up to a tenth of a millimetre."""
+        error_mm = writing_error_mm + sum(change.error_mm for change in self.changes)
+        tenths = max(1, math.ceil(10 * error_mm - _ROUNDING_SLACK))
+        text = f"Off by at most {tenths / 10:g} mm"
+        intended = dict.fromkeys(words(change.kind).lower() for change in self.changes if change.is_intended)
+        if intended:
+            text += f", apart from what was meant to change ({', '.join(intended)})"
+        return text
 
     def warn(self, message: str) -> None:
         message = plain_text(message)
@@ -119,6 +138,9 @@ class Report:
         """Titled rows of (label, value), without the warnings and failures."""
         errors = [(words(name.removesuffix("_mm")), f"{mm:.3f} mm") for name, mm in self.errors_mm.items()]
         errors += [(name, f"{db:.1f} dB") for name, db in self.texture_psnr_db.items()]
+        errors_title = "Measured error"
+        if self.tolerance_mm:
+            errors_title += f" (tolerance {self.tolerance_mm:g} mm)"
         sections = [
             (self.name or "Avatar", [(words(name), f"{count:,}") for name, count in self.contents.items()]),
             ("Credits", list(self.credits.items())),
@@ -126,36 +148,46 @@ class Report:
             ("Device", [(words(row.figure), _budget_text(row)) for row in self.budgets]),
             *((title, list(rows.items())) for title, rows in self.findings.items()),
             ("Bytes", [(words(name), f"{count:,}") for name, count in self.parts.items()]),
-            ("Measured error" + (f" (tolerance {self.tolerance_mm:g} mm)" if self.tolerance_mm else ""), errors),
+            (errors_title, errors),
             ("Files", [(path, f"{count:,} bytes") for path, count in self.files.items()]),
         ]
-        return [section for section in sections if section[1]]
+        return [(title, rows) for title, rows in sections if rows]
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:
     """Quote names for a message."""
     quoted = [f'"{name}"' for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+    text = ", ".join(quoted[:most])
+    return f"{text} and {len(quoted) - most} more" if len(quoted) > most else text
 
 
 def size_text(size: int) -> str:
-    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB" if size >= 1e4 else f"{size:,} bytes"
+    if size >= _BYTES_PER_MB:
+        return f"{size / _BYTES_PER_MB:.1f} MB"
+    if size >= _LEAST_BYTES_AS_KB:
+        return f"{size / _BYTES_PER_KB:.0f} kB"
+    return f"{size:,} bytes"
 
 
 def words(name: str, *, short: bool = False) -> str:
-    """A figure's name as a label."""
-    text = (_SHORT.get(name, name) if short else name).replace("_", " ").capitalize()
+    """A figure's name as a label, with any unit in brackets."""
+    if short:
+        name = _SHORT.get(name, name)
+    text = name.replace("_", " ").capitalize()
     return re.sub(r" (mb|px|m)$", lambda unit: f" ({unit[1].replace('mb', 'MB')})", text)
 
 
 def _change_text(change: Change) -> str:
-    counts = f"{change.before:,} to {change.after:,}" if change.before != change.after else ""
-    if counts and change.kind in {"teleport", "rig"}:
-        counts += " bones"
-    return ", ".join(filter(None, [counts, f"{change.error_mm:.2f} mm at most" if change.error_mm else ""])) or "done"
+    parts = []
+    if change.before != change.after:
+        unit = " bones" if change.kind in {"teleport", "rig"} else ""
+        parts.append(f"{change.before:,} to {change.after:,}{unit}")
+    if change.error_mm:
+        parts.append(f"{change.error_mm:.2f} mm at most")
+    return ", ".join(parts) or "done"
 
 
 def _budget_text(row: Budget) -> str:
     figures = (("now", row.now), ("limit", row.limit), ("after", row.after))
     text = "   ".join(f"{label} {value:<9,.7g}" for label, value in figures if value is not None)
-    return (text + ("" if row.met else "OVER")).rstrip()
+    return text.rstrip() if row.met else f"{text}OVER"

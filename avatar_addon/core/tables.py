@@ -11,6 +11,7 @@ from .errors import AvaportError, DamagedFileError, SettingsError
 from .text import utf8_text
 
 _MOST_BYTES = 1_000_000
+_MOST_KEYS_LISTED = 20
 _KINDS = {
     str: "text in quotes",
     float: "a number",
@@ -20,13 +21,17 @@ _KINDS = {
     dict: "a table",
 }
 _NEEDED: Any = object()
+"""As a default: the key must be there."""
 
 
 class Table:
     """Keys match whatever their case, and with hyphens for underscores."""
 
     def __init__(self, values: dict[str, Any], file: Path, path: str = "") -> None:
-        self.values, self.file, self.path = values, file, path
+        """`path` leads to this table within the file, as in "clip[2]."."""
+        self.values = values
+        self.file = file
+        self.path = path
         self._plain = {_plain(key): value for key, value in values.items()}
 
     @staticmethod
@@ -47,14 +52,19 @@ class Table:
             ) from error
 
     def fault(self, key: str, problem: str) -> AvaportError:
-        return AvaportError(f'In "{self.file}", {self.path}{key} {problem}{"" if problem.endswith("?") else "."}')
+        stop = "" if problem.endswith("?") else "."
+        return AvaportError(f'In "{self.file}", {self.path}{key} {problem}{stop}')
 
     def allow(self, keys: Iterable[str]) -> None:
         known = {_plain(key): key for key in keys}
-        for key in (key for key in self.values if _plain(key) not in known):
-            near = get_close_matches(_plain(key), known, 1)
-            advice = f"did you mean {known[near[0]]}?" if near else f"use {', '.join(list(known.values())[:20])}"
-            raise self.fault(key, f"is unknown; {advice}")
+        for key in self.values:
+            if _plain(key) in known:
+                continue
+            near = get_close_matches(_plain(key), known, n=1)
+            if near:
+                raise self.fault(key, f"is unknown; did you mean {known[near[0]]}?")
+            choices = list(known.values())[:_MOST_KEYS_LISTED]
+            raise self.fault(key, f"is unknown; use {', '.join(choices)}")
 
     def get(self, key: str, kind: type, default: Any = _NEEDED) -> Any:
         if _plain(key) not in self._plain:
@@ -62,7 +72,8 @@ class Table:
                 raise self.fault(key, f"is missing; give it {_KINDS[kind]}")
             return default
         value = self._plain[_plain(key)]
-        if type(value) is not kind and (kind, type(value)) != (float, int):
+        is_whole_for_float = kind is float and type(value) is int
+        if type(value) is not kind and not is_whole_for_float:
             raise self.fault(key, f"must be {_KINDS[kind]}")
         return value
 
@@ -108,16 +119,18 @@ def users_folder(name: str) -> Path:
 
 def files_by_name(kind: str, built_in: Path) -> dict[str, Path]:
     """The data files of one kind by name: ours, and the user's from the folder that is named after the kind."""
-    users = users_folder(f"{kind}s")
-    return {
-        path.stem.lower(): path for folder in (built_in, users) for path in sorted(folder.glob("*.[tT][oO][mM][lL]"))
-    }
+    files = {}
+    for folder in (built_in, users_folder(f"{kind}s")):
+        for path in sorted(folder.glob("*.[tT][oO][mM][lL]")):
+            files[path.stem.lower()] = path
+    return files
 
 
 def find(kind: str, name: str, built_in: Path) -> Table:
     """By name, or by path."""
     files = files_by_name(kind, built_in)
-    if path := files.get(name.strip().lower().replace("_", "-")) or files.get(name.lower()):
+    path = files.get(name.strip().lower().replace("_", "-")) or files.get(name.lower())
+    if path:
         return Table.read(path)
     if name.lower().endswith(".toml"):
         return Table.read(Path(name))

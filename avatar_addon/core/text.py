@@ -4,6 +4,8 @@ import unicodedata
 
 from .errors import DamagedFileError
 
+_NARROW_LETTER_EMS = 0.55
+
 
 def utf8_text(data: bytes) -> str:
     """For formats that are UTF-8, with or without a byte order mark. Line ends become newlines."""
@@ -20,11 +22,10 @@ def unix_lines(text: str) -> str:
 
 def breakable(text: str, ems: int) -> str:
     """With a line break in each run of letters that is wider than a line, as Chinese and Japanese sentences are."""
-    narrow_letter_ems = 0.55
     letters = []
     width = 0.0
     for letter in text:
-        advance = 1.0 if unicodedata.east_asian_width(letter) in "WF" else narrow_letter_ems
+        advance = 1.0 if unicodedata.east_asian_width(letter) in "WF" else _NARROW_LETTER_EMS
         width = 0.0 if letter in " \n" else width + advance
         if width > ems:
             letters.append("\n")
