@@ -9,20 +9,26 @@ from ...formats.message import Message, Part
 from ...humanoid.labels import key_labels
 from ...model.avatar import Avatar
 
-_FACE_SECONDS = 0.4
+_USUAL_BLEND_SECONDS = 0.4
+_MOST_NAMES_LISTED = 16
 
 
 def with_stated_face(actor: Avatar, message: Message, parts: list[tuple[float, float, Part]]) -> Avatar:
-    faces = [
-        (start, end, {_key(actor, name, part.table, "expression"): value for name, value in part.expression.items()})
-        for start, end, part in parts
-    ]
-    actor, table = (
-        face.expressing(actor, faces, _FACE_SECONDS if message.blend is None else message.blend),
-        message.table,
-    )
+    """`parts` are the actor's own, each after its start and its end in seconds."""
+    expressions = [(start, end, _key_values(actor, part)) for start, end, part in parts]
+    blend_seconds = _USUAL_BLEND_SECONDS if message.blend is None else message.blend
+    return _with_cues(face.expressing(actor, expressions, blend_seconds), message)
+
+
+def _key_values(actor: Avatar, part: Part) -> dict[str, float]:
+    return {_shape_key(actor, name, part.table, "expression"): value for name, value in part.expression.items()}
+
+
+def _with_cues(actor: Avatar, message: Message) -> Avatar:
+    table = message.table
     mouths = face.mouth_keys(actor)
-    mouths |= {shape: (_key(actor, name, table.table("mouth"), shape), 1.0) for shape, name in message.mouth.items()}
+    for shape, name in message.mouth.items():
+        mouths[shape] = (_shape_key(actor, name, table.table("mouth"), shape), 1.0)
     if not message.cues:
         return actor
     if not mouths:
@@ -31,12 +37,11 @@ def with_stated_face(actor: Avatar, message: Message, parts: list[tuple[float, f
     return face.speaking(actor, starts, [mouths.get(cue.shape) for cue in message.cues])
 
 
-def _key(avatar: Avatar, wanted: str, table: Table, key: str) -> str:
+def _shape_key(avatar: Avatar, wanted: str, table: Table, table_key: str) -> str:
+    """By its name or label. If there is none, the error blames `table_key`."""
     if found := face.key_called(avatar, wanted):
         return found
-    names = dict.fromkeys(
-        [*(each.term for each in key_labels(avatar) if each.group != "Visemes"), *avatar.shape_key_names]
-    )
-    raise table.fault(
-        key, f'names "{wanted}", which is no shape key or label of the avatar; it has {listed(names, 16) or "none"}'
-    )
+    terms = [label.term for label in key_labels(avatar) if label.group != "Visemes"]
+    names = dict.fromkeys([*terms, *avatar.shape_key_names])
+    known = listed(names, _MOST_NAMES_LISTED) or "none"
+    raise table.fault(table_key, f'names "{wanted}", which is no shape key or label of the avatar; it has {known}')

@@ -8,9 +8,11 @@ import numpy as np
 from ...animation import mixing
 from ...core.steps import Status, Steps
 from ...geometry import framing
+from ...geometry.arrays import Array
 from ...humanoid.body import facing_axes
 from ...model import pictures
 from ...model.avatar import Avatar
+from ...model.clip import Clip
 from ...model.leaps import without_calibration
 from ...model.posing import outline
 from ...rendering import stick_figure
@@ -20,10 +22,13 @@ from .subject import first_clip_of, rest_pose
 
 _SIZE = (256, 256)
 _FPS = 12
-_SECONDS = (2.0, 4.0)
+_SHORTEST_SECONDS = 2.0
+_LONGEST_SECONDS = 4.0
+_BLEND_SECONDS = 0.3
 _BACKGROUND = (0.36, 0.41, 0.5)
-_FLATTERING = ("Wave", "Walk", "Dance", "Run", "Idle")
-_YAW, _PITCH = 25.0, 8.0
+_PREFERRED_CLIPS = ("Wave", "Walk", "Dance", "Run", "Idle")
+_YAW_DEGREES = 25.0
+_PITCH_DEGREES = 8.0
 
 
 def preview_video(avatar: Avatar) -> Steps[bytes]:
@@ -31,23 +36,12 @@ def preview_video(avatar: Avatar) -> Steps[bytes]:
     need_blender()
     from ...blender.render import film
 
-    axes, avatar = facing_axes(avatar), stick_figure.visible(avatar)
-    motions = avatar.with_clips(*(clip for clip in avatar.clips if not mixing.is_pose(avatar, clip)))
-    clip = first_clip_of(motions, *_FLATTERING) or next(iter(motions.clips), None)
-    shortest, longest = _SECONDS
-    if clip:
-        clip = without_calibration(clip)
-        once = clip.span / avatar.fps
-        part = (clip, min(longest, once * np.ceil(shortest / once)))
-    else:
-        part = (rest_pose(avatar), (shortest + longest) / 2)
-    moving = mixing.chain(avatar, [part], _FPS, 0.3)
+    axes = facing_axes(avatar)
+    visible = stick_figure.visible(avatar)
+    clip = _preferred_motion(visible)
+    moving = _repeating(visible, clip) if clip else _at_rest(visible)
     points = outline(moving, moving.clips[0])
-    if clip:
-        views = framing.track(points, framing.looking(axes, _YAW, _PITCH), axes[:, 2], 1.0, _FPS // 2)
-    else:
-        yaws = _YAW - 360 * np.arange(len(points)) / len(points)
-        views = framing.around(points[0], [framing.looking(axes, yaw, _PITCH) for yaw in yaws], points[0].mean(axis=0))
+    views = _following_views(points, axes) if clip else _circling_views(points, axes)
     painter = painter_for(moving, max(_SIZE))
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{frame:06}.png") for frame in range(len(views))]
@@ -55,4 +49,41 @@ def preview_video(avatar: Avatar) -> Steps[bytes]:
             yield Status("Rendering", frame / len(views))
             painter.pose(moving.clips[0].take(slice(frame, frame + 1)))
             path.write_bytes(pictures.encode_png(painter.picture(view, _SIZE)))
-        return (yield from film.encode(paths, film.Edit(len(views), _BACKGROUND, quality="LOWEST"), _SIZE, _FPS))
+        edit = film.Edit(len(views), _BACKGROUND, quality="LOWEST")
+        return (yield from film.encode(paths, edit, _SIZE, _FPS))
+
+
+def _preferred_motion(avatar: Avatar) -> Clip | None:
+    motions = [clip for clip in avatar.clips if not mixing.is_pose(avatar, clip)]
+    if not motions:
+        return None
+    preferred = first_clip_of(avatar.with_clips(*motions), *_PREFERRED_CLIPS)
+    return without_calibration(preferred or motions[0])
+
+
+def _repeating(avatar: Avatar, clip: Clip) -> Avatar:
+    """With one clip at the video's rate, which plays this one a whole number of times, unless that is too long."""
+    once = clip.span / avatar.fps
+    repeats = np.ceil(_SHORTEST_SECONDS / once)
+    seconds = min(_LONGEST_SECONDS, once * repeats)
+    return mixing.chain(avatar, [(clip, seconds)], _FPS, _BLEND_SECONDS)
+
+
+def _at_rest(avatar: Avatar) -> Avatar:
+    seconds = (_SHORTEST_SECONDS + _LONGEST_SECONDS) / 2
+    return mixing.chain(avatar, [(rest_pose(avatar), seconds)], _FPS, _BLEND_SECONDS)
+
+
+def _following_views(points: Array, body_axes: Array) -> list[framing.View]:
+    """One for each frame of (F, N, 3) points. The columns of the (3, 3) axes are the body's left, back and up."""
+    axes = framing.looking(body_axes, _YAW_DEGREES, _PITCH_DEGREES)
+    aspect = 1.0
+    smoothing_frames = _FPS // 2
+    return framing.track(points, axes, body_axes[:, 2], aspect, smoothing_frames)
+
+
+def _circling_views(points: Array, body_axes: Array) -> list[framing.View]:
+    """As `_following_views`, but once round points that stand still."""
+    yaws = _YAW_DEGREES - 360 * np.arange(len(points)) / len(points)
+    directions = [framing.looking(body_axes, yaw, _PITCH_DEGREES) for yaw in yaws]
+    return framing.around(points[0], directions, points[0].mean(axis=0))

@@ -1,64 +1,44 @@
 """Turn a message's parts into one clip for each of its avatars, who take turns and look at whoever acts."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from ...animation import mixing
-from ...animation.gestures import puppet
-from ...animation.retarget.retargeting import retarget
 from ...animation.speech import performing
 from ...animation.speech.performing import Performance
-from ...animation.speech.script import Mark, Script
-from ...animation.speech.utterance import Utterance
-from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps, offload
-from ...formats.message import Message, Part, blaming
+from ...formats.message import Message, blaming
 from ...geometry import rotations
 from ...geometry.arrays import Array
 from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
-from ...humanoid.recognition.recognise import recognise, require_humanoid
+from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
 from ...model.avatar import Avatar
-from ...model.clip import Clip
-from ...model.leaps import without_calibration
 from ...model.merging import merged
 from ...model.posing import outline
 from ...rendering import stick_figure
-from ..inputs.speech import speech_for
 from ..pipeline import registry
 from ..pipeline.sources import open_source
 from ..steps.making.make_face import MakeFace
 from ..steps.runner import run_steps
 from .faces import with_stated_face
-from .subject import clip_called, first_clip_of, rest_pose, starter_for
+from .subtitles import Subtitle, subtitles_of
+from .turns import Turn, plan_turns
 
-_POSE_SECONDS, _APART, _TURNED_IN, _GLANCE = 2.0, 0.55, 22.0, 50.0
-_SUBTITLE_LETTERS = 64
-
-
-@dataclass(frozen=True)
-class Turn:
-    """One part of the message."""
-
-    actor: int
-    clip: Clip | None
-    """None where the speech's own gestures move the body."""
-    speech: Utterance | None = None
-    script: Script = field(default_factory=Script)
-    start: float = 0.0
-    end: float = 0.0
-
-    @property
-    def performance(self) -> Performance:
-        own = Performance.of(self.speech, self.script) if self.speech else Performance(0)
-        return replace(own, seconds=self.end - self.start or own.seconds)
+_SPACING = 0.55
+"""Between neighbours in the row, as a share of the tallest one's height."""
+_TURNED_IN_DEGREES = 22.0
+_GLANCE_DEGREES = 50.0
+_OPENING_GLANCE_SECONDS = -1.0
+"""Before the video starts, so that on its first frame the listeners have already turned."""
+_FACE_RELEASE_SECONDS = 0.25
+"""A speaker's face relaxes over so long, up to the end of the turn."""
 
 
 @dataclass(frozen=True)
@@ -66,48 +46,31 @@ class Staged:
     actors: list[Avatar]
     """Each in its place, with one clip."""
     turns: list[Turn]
-    subtitles: list[tuple[float, float, str]]
+    subtitles: list[Subtitle]
     axes: Array
+    """(3, 3) whose columns are the cast's left, back and up."""
 
 
-def stage(message: Message, heard: float, settings: Settings, report: Report) -> Steps[Staged]:
-    """`heard` is the length of the message's own sound."""
-    files, cast, turns = (
-        list(dict.fromkeys([message.avatar, *(part.avatar or message.avatar for part in message.parts)])),
-        [],
-        [],
-    )
-    for file in files:
-        with blaming(message.table, "avatar"):
-            own = replace(
-                registry.applicable(settings, file), object=message.object if file == message.avatar else None
-            )
-            cast.append((yield from open_source(file, own, report)))
-            if len(files) > 1:
-                require_humanoid(completed(cast[-1]), str(file))
-    givers = dict(zip(files, cast, strict=True))
-    is_alive = len(cast) > 1 or any(part.say or part.audio for part in message.parts)
-    for part in message.parts:
-        turns.append(
-            (yield from _turn(part, files.index(part.avatar or message.avatar), cast, givers, settings, report))
-        )
-    spans = pairwise([0.0, *accumulate(_seconds(message, cast, turns, heard, report))])
-    turns = [replace(turn, start=start, end=end) for turn, (start, end) in zip(turns, spans, strict=True)]
+def stage(message: Message, sound_seconds: float, settings: Settings, report: Report) -> Steps[Staged]:
+    """`sound_seconds` is the length of the message's own sound."""
+    cast = yield from _open_cast(message, settings, report)
+    turns = yield from plan_turns(message, cast, sound_seconds, settings, report)
+    has_speech = any(part.say or part.audio for part in message.parts)
+    is_conversation = len(cast) > 1 or has_speech
+
     actors = []
-    for number, avatar in enumerate(cast):
-        actor = yield from offload("Acting", lambda _: _acted(avatar, number, turns, message))  # noqa: B023
-        if is_alive:
+    for number, avatar in enumerate(cast.values()):
+        actor = yield from offload("Acting", lambda _: _with_body_clip(avatar, number, turns, message))  # noqa: B023
+        if is_conversation:
             actor = yield from run_steps(actor, report, MakeFace())
-            actor = _with_speech(actor, number, turns, report)
-        parts = [
-            (turn.start, turn.end, part)
-            for turn, part in zip(turns, message.parts, strict=True)
-            if turn.actor == number
-        ]
-        actors.append(with_stated_face(actor, replace(message, cues=[], mouth={}) if number else message, parts))
-    subtitles = [line for turn, part in zip(turns, message.parts, strict=True) for line in _subtitles(turn, part)]
+            actor = _with_live_face(actor, number, turns, report)
+        actors.append(_with_own_stated_face(actor, number, turns, message))
+
+    subtitles = []
+    for turn, part in zip(turns, message.parts, strict=True):
+        subtitles += subtitles_of(turn, part)
     if len(actors) == 1:
-        return Staged(actors, turns, subtitles, facing_axes(cast[0]))
+        return Staged(actors, turns, subtitles, facing_axes(cast[message.avatar]))
     return Staged(_in_a_row(actors), turns, subtitles, np.eye(3))
 
 
@@ -116,115 +79,86 @@ def cast_of(staged: Staged) -> Avatar:
     return replace(reduce(merged, staged.actors), name=" and ".join(actor.name for actor in staged.actors))
 
 
-def _turn(
-    part: Part, actor: int, cast: list[Avatar], givers: dict[Path, Avatar], settings: Settings, report: Report
-) -> Steps[Turn]:
-    avatar, speech, script = cast[actor], None, Script()
-    if part.say or part.audio:
-        with blaming(part.table, "say" if part.say else "audio"):
-            speech, script = yield from speech_for(avatar, part.say, part.audio, part.voice, report)
-    giver, name = avatar, part.name
-    if part.poses is not None:
-        giver, name = puppet.moved_by_hand(part.poses, "Poses"), "Poses"
-    elif part.file:
-        with blaming(part.table, "file"):
-            if givers.get(part.file) is not avatar:
-                require_humanoid(completed(avatar))
-            if part.file not in givers:
-                givers[part.file] = yield from open_source(
-                    part.file, registry.applicable(settings, part.file), report.aside()
-                )
-            if (giver := givers[part.file]) is not avatar:
-                require_humanoid(completed(giver), str(part.file))
-        if not giver.clips:
-            raise part.table.fault("file", "has no clips; give a file with motion")
-    elif starter := starter_for(avatar, name or "Idle") if name or speech or len(cast) > 1 else None:
-        giver, name = starter, starter.clips[0].name
-        if speech:
-            opening = [Mark(0, "gesture", name)] * (name != "Idle")
-            return Turn(actor, None, speech, replace(script, marks=(*opening, *script.marks)))
-    elif speech and not name and recognise(completed(avatar)):
-        return Turn(actor, None, speech, script)
-    with blaming(part.table, "name"):
-        usual = giver.clips[0] if part.file else first_clip_of(giver, "Idle") or rest_pose(giver)
-        clip = without_calibration(usual if name is None else clip_called(giver, name))
-    if giver is not avatar:
-        source = giver.with_clips(clip)
-        heard = report if part.file else Report()  # the puppet's fingers are no news
-        (clip,) = yield from offload(
-            f"Retargeting {clip.name}", lambda told: retarget(source, avatar, heard, progress=told)
-        )
-    if any(mark.kind != "expression" for mark in script.marks):
-        report.warn(f'The clip "{clip.name}" moves the body, so the marks for gestures and gaze are left out.')
-    return Turn(actor, clip, speech, replace(script, marks=tuple(m for m in script.marks if m.kind == "expression")))
+def _open_cast(message: Message, settings: Settings, report: Report) -> Steps[dict[Path, Avatar]]:
+    """By their files, with the message's own avatar first. Only humanoids can look at each other."""
+    named = [part.avatar for part in message.parts if part.avatar]
+    files = dict.fromkeys([message.avatar, *named])
+    cast = {}
+    for file in files:
+        object_name = message.object if file == message.avatar else None
+        with blaming(message.table, "avatar"):
+            own_settings = replace(registry.applicable(settings, file), object=object_name)
+            cast[file] = yield from open_source(file, own_settings, report)
+            if len(files) > 1:
+                require_humanoid(completed(cast[file]), str(file))
+    return cast
 
 
-def _seconds(message: Message, cast: list[Avatar], turns: list[Turn], heard: float, report: Report) -> list[float]:
-    """Of each part. The last goes on until the sound ends, unless its length is stated."""
-    seconds = []
-    for part, turn in zip(message.parts, turns, strict=True):
-        avatar, clip = cast[turn.actor], turn.clip
-        usual = 0 if not clip else _POSE_SECONDS if mixing.is_pose(avatar, clip) else clip.span / avatar.fps
-        seconds.append(part.seconds or max(usual, turn.performance.seconds))
-        if turn.speech and turn.speech.seconds > seconds[-1] + 0.1:
-            report.warn(f"The speech of {part.table.path.rstrip('.')} is cut short; leave its seconds out.")
-    missing = (heard or (message.cues[-1].start if message.cues else 0)) - sum(seconds)
-    if missing > 0 and not message.parts[-1].seconds:
-        seconds[-1] += missing
-    elif missing > 0.1:
-        report.warn(
-            f"The speech goes on for {missing:.1f} s after the last clip, and is cut; give a clip more seconds."
-        )
-    if sum(seconds) > message.longest:
-        raise AvaportError(
-            f'"{message.table.file}" lasts {sum(seconds):.0f} s, and the limit is {message.longest} s; split it.'
-        )
-    return seconds
-
-
-def _acted(avatar: Avatar, number: int, turns: list[Turn], message: Message) -> Avatar:
+def _with_body_clip(avatar: Avatar, number: int, turns: list[Turn], message: Message) -> Avatar:
+    """The actor with one clip for the whole message: it acts in its own turns, and listens in the others."""
     parts = []
     for turn in turns:
-        performance, clip = turn.performance, turn.clip
-        if turn.actor != number:
-            glance = np.sign(turn.actor - number) * _GLANCE
-            performance, clip = Performance(performance.seconds, looks=[(0.0 if turn.start else -1.0, glance, 0)]), None
-        parts.append((clip or performing.body_clip(avatar, performance, "Speech"), performance.seconds))
+        if turn.actor == number:
+            performance = turn.performance
+            clip = turn.clip or performing.body_clip(avatar, performance, "Speech")
+        else:
+            performance = _listening(turn, number)
+            clip = performing.body_clip(avatar, performance, "Speech")
+        parts.append((clip, performance.seconds))
     actor = mixing.chain(stick_figure.visible(avatar), parts, message.fps, message.blend)
     return actor.with_clips(replace(actor.clips[0], name=message.table.file.stem))
 
 
-def _with_speech(actor: Avatar, number: int, turns: list[Turn], report: Report) -> Avatar:
+def _listening(turn: Turn, listener: int) -> Performance:
+    start = 0.0 if turn.start else _OPENING_GLANCE_SECONDS
+    degrees_left = np.sign(turn.actor - listener) * _GLANCE_DEGREES
+    return Performance(turn.performance.seconds, looks=[(start, degrees_left, 0)])
+
+
+def _with_live_face(actor: Avatar, number: int, turns: list[Turn], report: Report) -> Avatar:
     (clip,) = actor.clips
     times = clip.frames / actor.fps
-    weights = performing.face_weights(Performance(0), times, number) if len(times) > 1 else {}
-    for turn in (turn for turn in turns if turn.actor == number and turn.speech and len(times) > 1):
-        during = (times >= turn.start) * ((turn.end - times) / 0.25).clip(0, 1)
-        for term, values in performing.face_weights(turn.performance, times - turn.start).items():
-            weights[term] = weights.get(term, 0) + values * during * (term != "blink")
+    weights = _face_weights(number, turns, times) if len(times) > 1 else {}
     return actor.with_clips(performing.with_face(actor, clip, weights, report))
 
 
-def _subtitles(turn: Turn, part: Part) -> list[tuple[float, float, str]]:
-    """Speech is shown a sentence or a line at a time, unless the part states its own subtitle."""
-    if "subtitle" in part.table or not turn.speech:
-        return [(turn.start, turn.end, part.subtitle)] * bool(part.subtitle)
-    lines: list[tuple[float, str]] = []
-    for start, word in zip(turn.speech.word_starts, turn.script.words, strict=False):
-        if not lines or lines[-1][1][-1] in ".!?" or len(lines[-1][1] + word) > _SUBTITLE_LETTERS:
-            lines.append((min(turn.end, turn.start + max(0, start - 0.1)), word))
-        else:
-            lines[-1] = lines[-1][0], f"{lines[-1][1]} {word}"
-    return [(start, end, text) for (start, text), (end, _) in pairwise([*lines, (turn.end, "")])]
+def _face_weights(number: int, turns: list[Turn], times: Array) -> dict[str, Array]:
+    """(F,) weights by shared term, at (F,) seconds: blinks throughout, and lips and expressions in its own turns."""
+    weights = performing.face_weights(Performance(0), times, seed=number)
+    for turn in turns:
+        if turn.actor != number or not turn.speech:
+            continue
+        release = ((turn.end - times) / _FACE_RELEASE_SECONDS).clip(0, 1)
+        envelope = np.where(times >= turn.start, release, 0)
+        for term, values in performing.face_weights(turn.performance, times - turn.start).items():
+            if term != "blink":
+                weights[term] = weights.get(term, 0) + values * envelope
+    return weights
+
+
+def _with_own_stated_face(actor: Avatar, number: int, turns: list[Turn], message: Message) -> Avatar:
+    """The mouth cues are for the first actor alone."""
+    own_parts = []
+    for turn, part in zip(turns, message.parts, strict=True):
+        if turn.actor == number:
+            own_parts.append((turn.start, turn.end, part))
+    if number > 0:
+        message = replace(message, cues=[], mouth={})
+    return with_stated_face(actor, message, own_parts)
 
 
 def _in_a_row(actors: list[Avatar]) -> list[Avatar]:
     """From left to right on one floor, in metres, and turned a little towards the middle."""
     upright = [edits.transform(actor, facing_axes(actor).T, 1 / actor.metre, np.zeros(3), metre=1) for actor in actors]
-    starts = [outline(actor, actor.clips[0].take(slice(1)))[0] for actor in upright]
-    step, placed = _APART * max(np.ptp(points[:, 2]) for points in starts), []
-    for actor, points, slot in zip(upright, starts, np.arange(len(actors)) - (len(actors) - 1) / 2, strict=True):
-        turn = rotations.to_matrix(rotations.from_vector(np.radians([0, 0, -np.sign(slot) * _TURNED_IN])))
+    first_outlines = [outline(actor, actor.clips[0].take(slice(1)))[0] for actor in upright]
+    tallest = max(np.ptp(points[:, 2]) for points in first_outlines)
+    spacing = _SPACING * tallest
+    slots = np.arange(len(actors)) - (len(actors) - 1) / 2
+    placed = []
+    for actor, points, slot in zip(upright, first_outlines, slots, strict=True):
+        yaw = -np.sign(slot) * _TURNED_IN_DEGREES
+        rotation = rotations.to_matrix(rotations.from_vector(np.radians([0, 0, yaw])))
         feet = np.append(np.median(points[:, :2], axis=0), points[:, 2].min())
-        placed.append(edits.transform(actor, turn, 1, np.array([slot * step, 0, 0]) - turn @ feet))
+        place = np.array([slot * spacing, 0, 0])
+        placed.append(edits.transform(actor, rotation, 1, place - rotation @ feet))
     return placed
