@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from avatar_addon.cli import arguments
-from avatar_addon.core.option_kinds import Choice, Count, Names, Number
+from avatar_addon.core.option_kinds import Choice, Count, Names, Number, Scope
 from avatar_addon.core.options import OPTIONS, Option
 from avatar_addon.jobs.command import Argument, Command
 from avatar_addon.jobs.pipeline import registry
@@ -22,10 +22,15 @@ def commands() -> list[type[Command]]:
     return [arguments.command_called(name) for name in arguments.command_names()]
 
 
+def _api_commands() -> list[type[Command]]:
+    return [command for command in commands() if command.is_in_api]
+
+
 def functions() -> list[str]:
     """The API's function for each command, laid out as the formatter would."""
-    in_api = [command for command in commands() if command.is_in_api]
-    source = f"__all__ += {[command.name() for command in in_api]}\n" + "".join(map(_function, in_api))
+    in_api = _api_commands()
+    names = [command.name() for command in in_api]
+    source = f"__all__ += {names}\n" + "".join(map(_function, in_api))
     formatter = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "api.py"]
     laid_out = subprocess.run(formatter, input=source, capture_output=True, check=True, cwd=PROJECT, encoding="utf-8")
     return [*laid_out.stdout.splitlines(), "", ""]
@@ -47,8 +52,9 @@ def _function(command: type[Command]) -> str:
         by_name.append("**options: Unpack[_Keywords]")
         options = "options"
     passed = ", ".join(f"{argument.name}={argument.name}" for argument in own)
+    parameters = ", ".join([*by_place, "*", *by_name])
     return (
-        f"def {command.name()}({', '.join([*by_place, '*', *by_name])}) -> Report:\n"
+        f"def {command.name()}({parameters}) -> Report:\n"
         f'    """{command.__doc__}"""\n'
         f"    return _run({command.name()!r}, {options}, progress, {passed})\n"
     )
@@ -63,20 +69,22 @@ def _annotation(argument: Argument) -> str:
 
 def functions_table() -> list[str]:
     rows = ["| Function | What it does |", "| --- | --- |"]
-    for command in commands():
-        if command.is_in_api:
-            parameters = (
-                each.name if each.is_required else f"{each.name}={each.default!r}" for each in command.arguments()
-            )
-            signature = f"{command.name()}({', '.join(parameters)})".replace("'", '"')
-            rows.append(f"| `{signature}` | {' '.join((command.__doc__ or '').split())} |")
+    for command in _api_commands():
+        parameters = ", ".join(map(_parameter, command.arguments()))
+        signature = f"{command.name()}({parameters})".replace("'", '"')
+        help_text = " ".join((command.__doc__ or "").split())
+        rows.append(f"| `{signature}` | {help_text} |")
     return rows
+
+
+def _parameter(argument: Argument) -> str:
+    return argument.name if argument.is_required else f"{argument.name}={argument.default!r}"
 
 
 def commands_table() -> list[str]:
     rows = ["| Command | What it does |", "| --- | --- |"]
     for command in commands():
-        usage = " ".join([command.name(), *map(_usage, command.arguments())]).replace("|", "\\|")
+        usage = _escaped(" ".join([command.name(), *map(_usage, command.arguments())]))
         purpose = f"[{command.purpose()}]({command.manual})" if command.manual else command.purpose()
         rows.append(f"| `{usage}` | {purpose} |")
     return rows
@@ -92,15 +100,26 @@ def _usage(argument: Argument) -> str:
 def options_table() -> list[str]:
     rows = ["| Option | Meaning | Applies to |", "| --- | --- | --- |"]
     for option in OPTIONS.values():
-        scopes = (
-            ("From " if scope.is_of_input else "To ") + _code(registry.endings_with(scope)) + "."
-            for scope in option.scopes
-        )
-        syntax = f"{option.flag} {option.kind.metavar}{'...' * isinstance(option.kind, Names)}".strip().replace(
-            "|", "\\|"
-        )
-        rows.append(f"| `{syntax}` | {option.help}{_range_of(option)} | {' '.join(scopes) or 'All'} |")
+        scopes = " ".join(map(_scope_text, option.scopes)) or "All"
+        rows.append(f"| `{_syntax(option)}` | {option.help}{_range_of(option)} | {scopes} |")
     return rows
+
+
+def _syntax(option: Option) -> str:
+    syntax = f"{option.flag} {option.kind.metavar}".strip()
+    if isinstance(option.kind, Names):
+        syntax += "..."
+    return _escaped(syntax)
+
+
+def _scope_text(scope: Scope) -> str:
+    direction = "From" if scope.is_of_input else "To"
+    return f"{direction} {_code(registry.endings_with(scope))}."
+
+
+def _escaped(cell: str) -> str:
+    """A bar would end a table's cell, even inside code."""
+    return cell.replace("|", "\\|")
 
 
 def _code(words: Iterable[str]) -> str:
@@ -108,20 +127,23 @@ def _code(words: Iterable[str]) -> str:
 
 
 def _range_of(option: Option) -> str:
-    match kind := option.kind:
+    kind = option.kind
+    match kind:
         case Number():
             return f", from {kind.low:g} to {kind.high:g}"
         case Count(most=int(most)):
             return f", up to {most}"
         case Choice():
-            return ": " + ", ".join(f"`{value}`" + " (default)" * (value == option.default) for value in kind.values)
+            values = [f"`{value}` (default)" if value == option.default else f"`{value}`" for value in kind.values]
+            return ": " + ", ".join(values)
     return ""
 
 
 def formats_table() -> list[str]:
     rows = ["| Format | Read | Written | Use |", "| --- | --- | --- | --- |"]
     for each in registry.FORMATS:
-        read, written = _code(each.endings), f"`{each.endings[0]}`" if each.write else ""
+        read = _code(each.endings)
+        written = f"`{each.endings[0]}`" if each.write else ""
         rows.append(f"| {each.title} | {read} | {written} | {each.purpose} |")
     return rows
 
@@ -134,15 +156,20 @@ _BLOCKS = {
 }
 
 
+def _rows_of(block: str, lines: list[str]) -> slice:
+    """Those between its two markers."""
+    first = 1 + next(row for row, line in enumerate(lines) if f"Begin generated {block}" in line)
+    end = next(row for row in range(first, len(lines)) if "End generated" in lines[row])
+    return slice(first, end)
+
+
 def regenerated() -> dict[Path, str]:
     """Each file as it should be."""
     texts = {}
     for name, blocks in _BLOCKS.items():
         lines = (PROJECT / name).read_text(encoding="utf-8").split("\n")
         for block, make in blocks.items():
-            first = 1 + next(row for row, line in enumerate(lines) if f"Begin generated {block}" in line)
-            end = next(row for row in range(first, len(lines)) if "End generated" in lines[row])
-            lines[first:end] = ["", *make(), ""] if name.endswith(".md") else make()
+            lines[_rows_of(block, lines)] = ["", *make(), ""] if name.endswith(".md") else make()
         texts[PROJECT / name] = "\n".join(lines)
     return texts
 

@@ -11,6 +11,8 @@ from ...model.avatar import Avatar
 from ...model.material import Material
 from ...model.texture_use import has_mixed_placements
 
+_LEAST_SCALE_CHANGE = 1e-3
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -23,29 +25,36 @@ class Feature:
 
 
 def _materials_where(test: Callable[[Material], object]) -> Callable[[Avatar], list[str]]:
-    return lambda avatar: [m.name for i in materials_in_use(avatar) if i >= 0 and test(m := avatar.materials[i])]
+    def users(avatar: Avatar) -> list[str]:
+        materials = [avatar.materials[index] for index in materials_in_use(avatar) if index >= 0]
+        return [material.name for material in materials if test(material)]
+
+    return users
 
 
 def _scaled_bones(avatar: Avatar) -> list[str]:
     scaled = np.zeros(len(avatar.skeleton), bool)
     for clip in avatar.clips:
-        scaled |= np.abs(clip.scales - 1).max(axis=(0, 2)) > 1e-3
+        scaled |= np.abs(clip.scales - 1).max(axis=(0, 2)) > _LEAST_SCALE_CHANGE
     return [avatar.skeleton.names[bone] for bone in np.flatnonzero(scaled)]
 
 
 def _on_later_uv_maps(avatar: Avatar) -> list[str]:
-    names = (
-        avatar.materials[index].name
-        for mesh in avatar.meshes
-        for index in np.unique(mesh.face_materials[mesh.face_materials >= 0]).tolist()
-        if any(texture.uv_map in list(mesh.uv_maps)[1:] for texture in avatar.materials[index].maps.values())
-    )
+    names = []
+    for mesh in avatar.meshes:
+        later_maps = list(mesh.uv_maps)[1:]
+        for index in np.unique(mesh.face_materials[mesh.face_materials >= 0]).tolist():
+            material = avatar.materials[index]
+            if any(texture.uv_map in later_maps for texture in material.maps.values()):
+                names.append(material.name)
     return list(dict.fromkeys(names))
 
 
 def _unshown_colour_layers(avatar: Avatar) -> list[str]:
-    unshown = (name for m in avatar.meshes for name in m.colours if name not in m.shown_colours(avatar.materials))
-    return list(dict.fromkeys(unshown))
+    names = []
+    for mesh in avatar.meshes:
+        names += [name for name in mesh.colours if name not in mesh.shown_colours(avatar.materials)]
+    return list(dict.fromkeys(names))
 
 
 MESHES = Feature(lambda avatar: [mesh.name for mesh in avatar.meshes], "{format} cannot hold meshes.")
@@ -67,7 +76,7 @@ TOON = Feature(
     _materials_where(lambda material: material.toon), "{format} cannot hold toon shading, so {names} are flat.", MESHES
 )
 VERTEX_COLOURS = Feature(
-    _materials_where(lambda material: (material.vertex_colour, material.vertex_alpha) != (None, None)),
+    _materials_where(lambda material: material.vertex_colour is not None or material.vertex_alpha is not None),
     "{format} cannot say that materials use vertex colours; set that for {names} where you import it.",
     MESHES,
 )
@@ -96,6 +105,16 @@ LICENCE = Feature(
     MESHES,
 )
 EVERY_FEATURE = (
-    *(MESHES, MORE_CLIPS, BONE_SCALE, SPACES_IN_NAMES, LICENCE),
-    *(UNLIT, TOON, VERTEX_COLOURS, LATER_UV_MAPS, CLIPPED_IMAGES, MIXED_PLACEMENTS, UNSHOWN_COLOURS),
+    MESHES,
+    MORE_CLIPS,
+    BONE_SCALE,
+    SPACES_IN_NAMES,
+    LICENCE,
+    UNLIT,
+    TOON,
+    VERTEX_COLOURS,
+    LATER_UV_MAPS,
+    CLIPPED_IMAGES,
+    MIXED_PLACEMENTS,
+    UNSHOWN_COLOURS,
 )

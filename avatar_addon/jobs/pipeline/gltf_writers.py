@@ -24,33 +24,39 @@ from ..steps.adapting.limit_influences import LimitInfluences
 from ..steps.runner import run_steps
 from .writers import Delivery, needed_keys, with_asked_images
 
-_USUAL_HEIGHTS_M = 0.3, 3.0
+_LEAST_USUAL_HEIGHT_METRES = 0.3
+_MOST_USUAL_HEIGHT_METRES = 3.0
 _VRM_INFLUENCES = 4
 
 
 def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    avatar = yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar)), to)
+    avatar = yield from _with_gltf_images(avatar, to)
     if to.settings.textures != "webp":
         avatar = textures.as_png(avatar, "image/webp")
     keys = yield from needed_keys(avatar, to.settings, to.report)
-    to.outputs.write(to.path, (yield from offload("Writing", lambda _: writing.encode(avatar, keys))))
+    data = yield from offload("Writing", lambda _: writing.encode(avatar, keys))
+    to.outputs.write(to.path, data)
     return avatar
+
+
+def _with_gltf_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    return with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar)), to)
 
 
 def vrm_version(avatar: Avatar, settings: Settings) -> int:
     if settings.vrm_version != "auto":
         return int(settings.vrm_version)
     stated = avatar.component(VrmOrigin).version
-    return int(not licence.are_old(avatar.credits)) if stated is None else stated
+    if stated is not None:
+        return stated
+    return 0 if licence.are_old(avatar.credits) else 1
 
 
 def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     if settings.textures == "webp":
         raise SettingsError("VRM apps do not read WebP; choose other --textures.")
-    version, terms = (
-        vrm_version(avatar, settings),
-        licence.with_given(avatar.credits, settings.author, settings.licence),
-    )
+    version = vrm_version(avatar, settings)
+    terms = licence.with_given(avatar.credits, settings.author, settings.licence)
     if not licence.has_author(terms):
         report.warn('A VRM must name its author, so "Unknown" was written; give Author (--author).')
     if avatar.clips:
@@ -58,32 +64,38 @@ def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Ava
         report.warn(f"A VRM holds no clips, so it is without {names}; write each as a .vrma.")
     report.findings["VRM"] = {"Version": "1.0" if version else "0.x"}
     avatar = yield from offload("Posing", lambda _: vrm_fitting.as_vrm(avatar, version, report))
-    least, most = _USUAL_HEIGHTS_M
-    if not avatar.has(VrmOrigin) and not least < (height := np.ptp(avatar.bounds[:, 2])) < most:
+    if avatar.has(VrmOrigin):
+        origin = VrmOrigin(1 if version else 0)
+    else:
+        origin = VrmOrigin()
+        _warn_of_unusual_height(avatar, report)
+    return avatar.with_components(Credits(terms), origin)
+
+
+def _warn_of_unusual_height(avatar: Avatar, report: Report) -> None:
+    height = np.ptp(avatar.bounds[:, 2])
+    if not _LEAST_USUAL_HEIGHT_METRES < height < _MOST_USUAL_HEIGHT_METRES:
         report.warn(
             f'"{avatar.name}" will be {height:.2g} m tall in VRM apps; scale it in Blender if it is not meant to be.'
         )
-    return avatar.with_components(
-        Credits(terms), VrmOrigin(1 if version else 0) if avatar.has(VrmOrigin) else VrmOrigin()
-    )
 
 
 def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     version = vrm_version(avatar, to.settings)
     avatar = yield from run_steps(avatar, to.report, LimitInfluences(_VRM_INFLUENCES))
-    avatar = textures.as_png(
-        (yield from with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar)), to)),
-        "image/webp",
-    )
-    if not version and (lost := old_writing.losses(avatar)):
+    avatar = yield from _with_gltf_images(avatar, to)
+    avatar = textures.as_png(avatar, "image/webp")
+    lost = [] if version else old_writing.losses(avatar)
+    if lost:
         to.report.warn(
             f"VRM 0.x cannot hold these parts of the avatar: {'; '.join(lost)}. VRM 1.0 can (--vrm-version 1)."
         )
     if not licence.are_a_vrms(avatar.credits):
-        avatar = avatar.with_components(Credits(licence.terms_of(licence.new_meta(avatar.credits, avatar.name))))
-    to.outputs.write(
-        to.path, (yield from offload("Writing", lambda _: (new_writing if version else old_writing).encode(avatar)))
-    )
+        meta = licence.new_meta(avatar.credits, avatar.name)
+        avatar = avatar.with_components(Credits(licence.terms_of(meta)))
+    encode = new_writing.encode if version else old_writing.encode
+    data = yield from offload("Writing", lambda _: encode(avatar))
+    to.outputs.write(to.path, data)
     to.report.error_mm = round(avatar.error_mm, 4)
     return avatar
 
@@ -95,9 +107,8 @@ def write_vrma(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         )
     avatar = completed(avatar)
     act = acting.act_of(avatar.clips[0], require_humanoid(avatar))
-    posed = yield from offload(
-        "Posing", lambda _: vrm_fitting.as_vrm_animation(avatar.with_clips(replace(avatar.clips[0], shapes=())))
-    )
+    without_face = avatar.with_clips(replace(avatar.clips[0], shapes=()))  # the act has that
+    posed = yield from offload("Posing", lambda _: vrm_fitting.as_vrm_animation(without_face))
     motion = new_writing.with_unturned_bones(replace(posed, meshes=(), materials=(), images=()))
     (keys,) = yield from needed_keys(motion, to.settings, to.report)
     to.outputs.write(to.path, animation.encode(motion, keys, act))

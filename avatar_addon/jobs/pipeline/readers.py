@@ -37,7 +37,8 @@ def plainly(read: Callable[[Path, Report], Avatar]) -> Callable[[Path, Settings,
 
 
 def read_gltf(path: Path, _settings: Settings, report: Report) -> Steps[Avatar]:
-    data, draco = files.read_bytes(path), None
+    data = files.read_bytes(path)
+    draco = None
     if b"KHR_draco_mesh_compression" in data:
         need_blender()
         from ...blender.draco import decoder

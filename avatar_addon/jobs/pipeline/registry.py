@@ -24,6 +24,7 @@ from .writers import Delivery
 _EVERYTHING = frozenset[Feature | type[Component]]([*features.EVERY_FEATURE, Component])
 _RIG_AND_MESHES = frozenset([features.MESHES, features.MORE_CLIPS, features.BONE_SCALE, features.SPACES_IN_NAMES])
 _SHADING = frozenset([features.UNLIT, features.VERTEX_COLOURS, features.LATER_UV_MAPS])
+_MOST_FILES_LISTED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,13 +64,28 @@ class Format:
         }[scope]
 
     def warn_of_losses(self, avatar: Avatar, report: Report) -> None:
-        for feature in (feature for feature in features.EVERY_FEATURE if feature not in self.carries):
-            if (feature.within is None or feature.within in self.carries) and (names := feature.users(avatar)):
+        self._warn_of_lost_features(avatar, report)
+        self._warn_of_lost_components(avatar, report)
+
+    def _warn_of_lost_features(self, avatar: Avatar, report: Report) -> None:
+        for feature in features.EVERY_FEATURE:
+            is_part_of_greater_loss = feature.within is not None and feature.within not in self.carries
+            if feature in self.carries or is_part_of_greater_loss:
+                continue
+            if names := feature.users(avatar):
                 report.warn(feature.warning.format(format=self.title, names=listed(names)))
+
+    def _warn_of_lost_components(self, avatar: Avatar, report: Report) -> None:
         kinds = tuple(kind for kind in self.carries if isinstance(kind, type))
         lost = [each.title for each in avatar.components if each.title and not isinstance(each, kinds)]
-        if lost and (features.MESHES in self.carries or not avatar.meshes):
+        loses_meshes = avatar.meshes and features.MESHES not in self.carries
+        if lost and not loses_meshes:
             report.warn(f"{self.title} cannot hold the avatar's {', '.join(lost)}.")
+
+
+def _sidecar_as_references(path: Path) -> list[Path]:
+    sidecar = sidecars.find_beside(path)
+    return [sidecar] if sidecar else []
 
 
 FORMATS = (
@@ -79,7 +95,7 @@ FORMATS = (
         endings=(".mp4",),
         number=0,
         read=readers.read_mp4,
-        references=lambda path: list(filter(None, [sidecars.find_beside(path)])),
+        references=_sidecar_as_references,
         write=writers.write_mp4,
         carries=_EVERYTHING,
         is_avatar_file=True,
@@ -182,9 +198,12 @@ WRITTEN = {each.endings[0]: each for each in FORMATS if each.write}
 
 
 def format_of(path: Path) -> Format | None:
-    if path.suffix.lower() == ".gz" and READ.get(Path(path.stem).suffix.lower()) is READ[".x3d"]:
-        return READ[".x3d"]
-    return READ.get(path.suffix.lower())
+    """Only X3D may have .gz after its own ending."""
+    ending = path.suffix.lower()
+    if ending != ".gz":
+        return READ.get(ending)
+    inner = READ.get(Path(path.stem).suffix.lower())
+    return inner if inner is READ[".x3d"] else None
 
 
 def belongings(path: Path) -> list[Path]:
@@ -198,37 +217,47 @@ def belongings(path: Path) -> list[Path]:
 
 def source_format(path: Path) -> Format:
     files.check_readable(path)
-    if not (found := format_of(path)):
+    found = format_of(path)
+    if not found:
         raise AvaportError(f'"{path}" is of no type that Avaport reads; give one of {", ".join(READ)}.')
     return found
 
 
 def target_format(path: Path) -> Format:
-    if not (found := WRITTEN.get(path.suffix.lower())):
+    found = WRITTEN.get(path.suffix.lower())
+    if not found:
         raise SettingsError(f'"{path}" is of no type that Avaport writes; end it in one of {", ".join(WRITTEN)}.')
     return found
 
 
 def endings_with(scope: Scope) -> list[str]:
-    return [ending for ending, each in (READ if scope.is_of_input else WRITTEN).items() if each.has(scope)]
+    formats = READ if scope.is_of_input else WRITTEN
+    return [ending for ending, each in formats.items() if each.has(scope)]
 
 
 def inapplicable(settings: Settings, paths: Sequence[Path], *, as_input: bool) -> dict[Option, str]:
     """The options that are given, and apply to none of these files; each with the reason."""
-    formats, reasons = list(filter(None, map(format_of, paths))), {}
-    for option in settings.given() if formats else ():
-        for scope in (scope for scope in option.scopes if scope.is_of_input == as_input):
-            if not any(each.has(scope) for each in formats):
-                reasons[option] = (
-                    f"{option.label} ({option.flag}) applies only to {scope.value} ({', '.join(endings_with(scope))}), "
-                    f"not to {listed((path.name for path in paths), 3)}"
-                )
+    formats = list(filter(None, map(format_of, paths)))
+    if not formats:
+        return {}
+    reasons = {}
+    for option in settings.given():
+        for scope in option.scopes:
+            if scope.is_of_input == as_input and not any(each.has(scope) for each in formats):
+                reasons[option] = _why_inapplicable(option, scope, paths)
     return reasons
 
 
+def _why_inapplicable(option: Option, scope: Scope, paths: Sequence[Path]) -> str:
+    endings = ", ".join(endings_with(scope))
+    names = listed((path.name for path in paths), _MOST_FILES_LISTED)
+    return f"{option.label} ({option.flag}) applies only to {scope.value} ({endings}), not to {names}"
+
+
 def refuse_inapplicable(settings: Settings, paths: Sequence[Path], *, as_input: bool) -> None:
-    for reason in inapplicable(settings, paths, as_input=as_input).values():
-        raise SettingsError(f"{reason}; leave it out.")
+    reasons = list(inapplicable(settings, paths, as_input=as_input).values())
+    if reasons:
+        raise SettingsError(f"{reasons[0]}; leave it out.")
 
 
 def applicable(settings: Settings, source: Path) -> Settings:

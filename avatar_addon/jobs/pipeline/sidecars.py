@@ -16,10 +16,10 @@ from ...teleport.look import describing
 def find_beside(path: Path) -> Path | None:
     """The sidecar beside an avatar file, in whatever case its name is."""
     beside = paths.usable(sidecar.path_beside(path))
-    others = (
-        other for other in sorted(path.parent.glob("*.[xX][mM][lL]")) if other.name.lower() == beside.name.lower()
-    )
-    return beside if beside.exists() else next(others, None)
+    if beside.exists():
+        return beside
+    candidates = sorted(path.parent.glob("*.[xX][mM][lL]"))
+    return next((other for other in candidates if other.name.lower() == beside.name.lower()), None)
 
 
 def path_for(avatar_file: Path) -> Path:
@@ -33,7 +33,8 @@ def read_sidecar(path: Path) -> Characteristics:
 
 def with_sidecar(avatar: Avatar, path: Path) -> Avatar:
     """Only what someone has stated is kept, so that what was measured follows the avatar when it is edited."""
-    if not (found := find_beside(path)):
+    found = find_beside(path)
+    if not found:
         return avatar
     avatar = describing.with_stated_roles(avatar.with_components(read_sidecar(found)))
     return avatar.with_components(describing.stated_only(avatar))
@@ -48,25 +49,30 @@ def encode_for(avatar: Avatar, path: Path, settings: Settings, report: Report) -
     typed = typed_entries(path, settings)
     before = _readable_sidecar(path)
     entries = hand_edits.without_remarks(typed, before) if before else typed
-    names = {
-        "clips": [clip.name for clip in avatar.clips],
-        "bones": avatar.skeleton.names,
-        "face": avatar.shape_key_names,
-    }
-    if gone := [label.name for part in names for label in getattr(entries, part) if label.name not in names[part]]:
+    if gone := _names_lacking(avatar, entries):
         report.warn(f"The sidecar has hand-written entries for {listed(gone)}, which the avatar lacks; remove them.")
-    data = sidecar.encode(
-        hand_edits.overlaid(avatar.characteristics, entries),
-        path.name,
-        {t: text for t, text in avatar.credits.items() if text},
-    )
+    credits = {term: text for term, text in avatar.credits.items() if text}
+    data = sidecar.encode(hand_edits.overlaid(avatar.characteristics, entries), path.name, credits)
     if before:
         own_marks = hand_edits.marks_of(before) - hand_edits.marks_of(typed)
         data = _with_additions(data, path, avatar, own_marks)
     by_hand = hand_edits.marks_of(typed) - hand_edits.marks_of(Characteristics())
     if by_hand:
         report.findings["Sidecar"] = {"Hand-written entries kept": str(len(by_hand))}
-    return hand_edits.marked(data, hand_edits.marks_of(sidecar.decode(data, path.name)) - by_hand)
+    every_mark = hand_edits.marks_of(sidecar.decode(data, path.name))
+    return hand_edits.marked(data, every_mark - by_hand)
+
+
+def _names_lacking(avatar: Avatar, entries: Characteristics) -> list[str]:
+    """The clips, bones and shape keys that the entries label, and the avatar does not have."""
+    lacking = []
+    for labels, names in (
+        (entries.clips, [clip.name for clip in avatar.clips]),
+        (entries.bones, avatar.skeleton.names),
+        (entries.face, avatar.shape_key_names),
+    ):
+        lacking += [label.name for label in labels if label.name not in names]
+    return lacking
 
 
 def _readable_sidecar(path: Path) -> Characteristics | None:
@@ -81,7 +87,9 @@ def _with_additions(data: bytes, path: Path, avatar: Avatar, own_marks: set[str]
     """With all that the sidecar before had beside its entries."""
     before = path_for(path).read_bytes()
     own_credits = set(avatar.credits)
-    if not additions.credit_terms(before) <= own_credits and (earlier := _earlier_avatar(path)):
+    has_other_credits = not additions.credit_terms(before) <= own_credits
+    earlier = _earlier_avatar(path) if has_other_credits else None
+    if earlier:
         own_credits |= set(earlier.credits)
     return additions.with_additions(data, before, own_marks, own_credits)
 
@@ -95,7 +103,8 @@ def _earlier_avatar(path: Path) -> Avatar | None:
 
 def typed_entries(path: Path, settings: Settings) -> Characteristics:
     """Those of an avatar file's sidecar that Avaport did not write."""
-    if not (found := find_beside(path)):
+    found = find_beside(path)
+    if not found:
         return Characteristics()
     try:
         whole = read_sidecar(found)
@@ -103,9 +112,11 @@ def typed_entries(path: Path, settings: Settings) -> Characteristics:
         if settings.force:
             return Characteristics()
         raise AvaportError(f"{error} It may hold your edits, so only --force replaces it.") from error
-    if (written := hand_edits.marks_in(found.read_bytes())) is not None:
+    written = hand_edits.marks_in(found.read_bytes())
+    if written is not None:
         return hand_edits.unmarked(whole, written)
-    if not (earlier := _earlier_avatar(path)):
+    earlier = _earlier_avatar(path)
+    if not earlier:
         return whole
     # Without marks, what its avatar would give counts as written.
     stated = describing.stated_only(earlier.with_components(whole))

@@ -4,6 +4,7 @@ Geometry and textures each have a ladder of ever coarser rungs, whose harm is pu
 error. The search steps down whichever ladder saves more bytes for its harm, and keeps the best pair that fits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -30,9 +31,13 @@ _GEOMETRY = [(1, 1), (2, 1), (5, 1), (5, 0.65), (6, 0.45), (7, 0.3), (8, 0.18), 
 _TEXTURES = [(40, 1), (37, 1), (34, 1), (35, 2), (32, 2), (33, 4), (30, 4), (30, 8), (28, 16), (26, 64)]
 """A PSNR, and a divisor of the longest side."""
 _RMS_PER_TOLERANCE = 0.25
-_MM_AT_40_DB = 0.3
-_HEADER_SLACK = 64
+_REFERENCE_DB = 40
+_MM_AT_REFERENCE_DB = 0.3
+"""The harm of textures with that PSNR. It grows in proportion to their RMS error."""
+_LEAST_ADDED_HARM_MM2 = 1e-6
+_HEADER_SLACK_BYTES = 64
 _LEAST_TRIANGLES = 12
+_LEAST_TEXTURE_PIXELS = 4
 _THUMBNAIL_SHARE = 0.08
 
 
@@ -45,43 +50,52 @@ class _Rung:
     tolerance: float = 0.0
 
 
+class _Ladder:
+    """Each rung is made when it is first looked at."""
+
+    def __init__(self, length: int, make_rung: Callable[[int], Steps[_Rung]]) -> None:
+        self._length = length
+        self._make_rung = make_rung
+        self.rungs: list[_Rung] = []
+        self.place = 0
+
+    @property
+    def current(self) -> _Rung:
+        return self.rungs[self.place]
+
+    @property
+    def is_at_bottom(self) -> bool:
+        return self.place + 1 == self._length
+
+    def reach(self, place: int) -> Steps[_Rung]:
+        if place == len(self.rungs):
+            rung = yield from self._make_rung(place)
+            self.rungs.append(rung)
+        return self.rungs[place]
+
+
 def pack_to_size(
     avatar: Avatar, most: int, preview: bytes, settings: Settings, report: Report
 ) -> Steps[avatar_file.Packed]:
     avatar = _with_modest_thumbnail(avatar, most * _THUMBNAIL_SHARE, report)
-    lengths = len(_GEOMETRY), len(_TEXTURES) if avatar.images and settings.textures != "keep" else 1
-    ladders: tuple[list[_Rung], list[_Rung]] = [], []
-
-    def reach(ladder: int, rung: int) -> Steps[None]:
-        if len(ladders[ladder]) == rung < lengths[ladder]:
-            made = _pictures(avatar, rung, settings) if ladder else _geometry(avatar, rung, preview, settings)
-            ladders[ladder].append((yield from made))
-
-    def best_within(room: int) -> Steps[tuple[_Rung, _Rung]]:
-        while (size := ladders[0][places[0]].size + ladders[1][places[1]].size) > room:
-            gains = {}
-            for ladder in (ladder for ladder in (0, 1) if places[ladder] + 1 < lengths[ladder]):
-                yield from reach(ladder, places[ladder] + 1)
-                now, then = ladders[ladder][places[ladder] :][:2]
-                gains[ladder] = min(now.size - then.size, size - room) / max(then.harm**2 - now.harm**2, 1e-6)
-            if not gains:
-                raise AvaportError(
-                    f'"{avatar.name}" cannot be made smaller than {size + most - room:,} bytes. '
-                    + ("Allow more, or leave clips out with --clips." if avatar.clips else "Allow more.")
-                )
-            places[max(gains, key=lambda ladder: gains[ladder])] += 1
-        fitting = ((a, b) for a, b in product(*ladders) if a.size + b.size <= room)
-        return min(fitting, key=lambda pair: pair[0].harm ** 2 + pair[1].harm ** 2)
-
-    places, room = [0, 0], most - _HEADER_SLACK
-    for ladder in (0, 1):
-        yield from reach(ladder, 0)
+    texture_rungs = len(_TEXTURES) if _may_change_images(avatar, settings) else 1
+    ladders = (
+        _Ladder(len(_GEOMETRY), lambda rung: _geometry(avatar, rung, preview, settings)),
+        _Ladder(texture_rungs, lambda rung: _pictures(avatar, rung, settings)),
+    )
+    for ladder in ladders:
+        yield from ladder.reach(0)
+    room = most - _HEADER_SLACK_BYTES
     while True:  # the rungs' sizes are estimates, and only the written file counts
-        shape, look = yield from best_within(room)
+        size = yield from _descend(ladders, room)
+        if size > room:
+            raise _too_large(avatar, size + most - room)
+        shape, look = _least_harmful_pair(*ladders, room)
         changes = (*shape.avatar.changes, *look.avatar.changes[len(avatar.changes) :])
         chosen = replace(shape.avatar, images=look.avatar.images, changes=changes)
         packed = yield from offload("Compressing", partial(avatar_file.pack, chosen, shape.tolerance))
-        if (excess := len(packed.write(preview)) - most) <= 0:
+        excess = len(packed.write(preview)) - most
+        if excess <= 0:
             break
         room = shape.size + look.size - excess
     report.used_options.update(Simplify.options)
@@ -91,34 +105,77 @@ def pack_to_size(
     return packed
 
 
+def _descend(ladders: tuple[_Ladder, _Ladder], room: int) -> Steps[int]:
+    """Until the current rungs fit, or there are no more. Returns their bytes."""
+    while True:
+        size = sum(ladder.current.size for ladder in ladders)
+        open_ladders = [ladder for ladder in ladders if not ladder.is_at_bottom]
+        if size <= room or not open_ladders:
+            return size
+        gains = {}
+        for ladder in open_ladders:
+            below = yield from ladder.reach(ladder.place + 1)
+            useful_saving = min(ladder.current.size - below.size, size - room)
+            added_harm = max(below.harm**2 - ladder.current.harm**2, _LEAST_ADDED_HARM_MM2)
+            gains[ladder] = useful_saving / added_harm
+        best = max(gains, key=lambda ladder: gains[ladder])
+        best.place += 1
+
+
+def _least_harmful_pair(shapes: _Ladder, looks: _Ladder, room: int) -> tuple[_Rung, _Rung]:
+    """Of all rungs that have been made."""
+    fitting = ((shape, look) for shape, look in product(shapes.rungs, looks.rungs) if shape.size + look.size <= room)
+    return min(fitting, key=lambda pair: pair[0].harm ** 2 + pair[1].harm ** 2)
+
+
+def _too_large(avatar: Avatar, least_bytes: int) -> AvaportError:
+    remedy = "Allow more, or leave clips out with --clips." if avatar.clips else "Allow more."
+    return AvaportError(f'"{avatar.name}" cannot be made smaller than {least_bytes:,} bytes. {remedy}')
+
+
+def _may_change_images(avatar: Avatar, settings: Settings) -> bool:
+    return bool(avatar.images) and settings.textures != "keep"
+
+
 def _with_modest_thumbnail(avatar: Avatar, most: float, report: Report) -> Avatar:
     """Nobody wants the avatar itself coarsened for its picture's sake."""
-    if not (image := avatar.component(Thumbnail).image) or len(image.data) <= most:
+    image = avatar.component(Thumbnail).image
+    if not image or len(image.data) <= most:
         return avatar
     for halvings in range(1, max(image.size).bit_length()):
         smaller = textures.with_smaller_thumbnail(avatar, max(image.size) >> halvings)
-        if (small := smaller.component(Thumbnail).image) and len(small.data) <= most:
+        small = smaller.component(Thumbnail).image
+        if small and len(small.data) <= most:
             return smaller
     report.warn(f'The thumbnail of "{avatar.name}" was left out, to make room for the avatar.')
     return avatar.with_components(Thumbnail())
 
 
 def _geometry(avatar: Avatar, rung: int, preview: bytes, settings: Settings) -> Steps[_Rung]:
-    (factor, share), report = _GEOMETRY[rung], Report()
+    factor, share = _GEOMETRY[rung]
+    report = Report()
     tolerance = min(settings.tolerance_mm * factor, TOLERANCE_RANGE_MM[1])
     most = max(_LEAST_TRIANGLES, int(avatar.triangle_count * share))
     fewer = yield from run_steps(avatar, report, Simplify(most, settings.symmetry, settings.bake_normals))
     packed = yield from offload("Trying sizes", lambda told: avatar_file.pack(fewer, tolerance, told))
     parts = avatar_file.parts(packed.write(preview))
-    harm = np.hypot(_RMS_PER_TOLERANCE * tolerance, 0 if fewer is avatar else typical_gap_mm(avatar, fewer))
-    return _Rung(sum(parts.values()) - parts.get("textures", 0), float(harm), fewer, report, tolerance)
+    size = sum(parts.values()) - parts.get("textures", 0)
+    simplifying_mm = 0 if fewer is avatar else typical_gap_mm(avatar, fewer)
+    harm = np.hypot(_RMS_PER_TOLERANCE * tolerance, simplifying_mm)
+    return _Rung(size, float(harm), fewer, report, tolerance)
 
 
 def _pictures(avatar: Avatar, rung: int, settings: Settings) -> Steps[_Rung]:
-    (goal, divisor), report, result, harm = _TEXTURES[rung], Report(), avatar, 0.0
-    if avatar.images and settings.textures != "keep":
-        longest = max(max(image.size) for image in avatar.images)
-        result = yield from run_steps(avatar, report, ShrinkTextures(max(4, longest // divisor)))
-        result = yield from offload("Trying sizes", partial(compress, result, settings.textures, report, goal_db=goal))
-        harm = _MM_AT_40_DB * 10 ** ((40 - likeness_db(avatar, result)) / 20)
-    return _Rung(sum(len(image.data) for image in result.images), harm, result, report)
+    report = Report()
+    if not _may_change_images(avatar, settings):
+        return _Rung(_image_bytes(avatar), 0.0, avatar, report)
+    goal_db, divisor = _TEXTURES[rung]
+    longest = max(max(image.size) for image in avatar.images)
+    shrunk = yield from run_steps(avatar, report, ShrinkTextures(max(_LEAST_TEXTURE_PIXELS, longest // divisor)))
+    result = yield from offload("Trying sizes", partial(compress, shrunk, settings.textures, report, goal_db=goal_db))
+    harm = _MM_AT_REFERENCE_DB * 10 ** ((_REFERENCE_DB - likeness_db(avatar, result)) / 20)
+    return _Rung(_image_bytes(result), harm, result, report)
+
+
+def _image_bytes(avatar: Avatar) -> int:
+    return sum(len(image.data) for image in avatar.images)

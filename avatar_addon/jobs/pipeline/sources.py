@@ -36,7 +36,8 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     check_sources([path], settings)
     found = registry.source_format(path)
     report.inputs.append(path)
-    if found.read and not (found.load and (settings.object or settings.protect)):
+    option_needs_scene = found.load and (settings.object or settings.protect)
+    if found.read and not option_needs_scene:
         report.used_options.update(name for name in options_of_stages("reading") if not _needs_a_scene(name))
         avatar = yield from found.read(path, settings, report)
         if settings.clips is None:
@@ -64,7 +65,8 @@ def load_source(path: Path, settings: Settings, report: Report) -> Steps[None]:
 def open_mapped(path: Path, settings: Settings, report: Report, map_path: Path | None) -> Steps[Avatar]:
     """`open_source`, with the bone map in the given file."""
     roles = bone_map.read(map_path) if map_path else {}
-    return bone_map.applied((yield from open_source(path, settings, report)), roles, str(map_path))
+    avatar = yield from open_source(path, settings, report)
+    return bone_map.applied(avatar, roles, str(map_path))
 
 
 def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path | None = None) -> Steps[Avatar]:
@@ -76,7 +78,8 @@ def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path
 def require_avatar_file(path: Path) -> None:
     """One with an ending of no format may still be one."""
     files.check_readable(path)
-    if not (registry.format_of(path) or registry.AVATAR_FILE).is_avatar_file:
+    found = registry.format_of(path)
+    if found and not found.is_avatar_file:
         raise AvaportError(f'"{path}" is not an .mp4 avatar, which is needed here; convert it to one first.')
 
 

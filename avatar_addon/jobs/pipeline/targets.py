@@ -23,6 +23,8 @@ from .clip_finishing import finish_clips
 from .writers import Delivery
 
 _LARGEST_USUAL_SIDE = 4096
+"""Of an image, in pixels."""
+_BYTES_PER_MB = 2**20
 
 
 def destination_for(target: Path, inputs: Iterable[Path], settings: Settings, **more: Any) -> Destination:
@@ -65,43 +67,73 @@ def deliver(
     `discard_scene` lets it empty Blender's open scene. `companions` are other files that go with the avatar.
     """
     target = destination.path
-    written, profile = registry.target_format(target), devices.load(settings.profile) if settings.profile else None
-    assert written.write
-    if settings.tolerance is None and avatar.tolerance_mm and not written.is_avatar_file:
-        # Opening a fine file must not coarsen it.
-        settings = replace(
-            settings, tolerance=min(settings.tolerance_mm, max(avatar.tolerance_mm, TOLERANCE_RANGE_MM[0]))
-        )
+    target_format = registry.target_format(target)
+    profile = devices.load(settings.profile) if settings.profile else None
+    if not target_format.is_avatar_file:
+        settings = _with_inherited_tolerance(settings, avatar)
     report.used_options.update(options_of_stages("writing"))  # the others were refused with the target
     avatar = yield from finish_clips(avatar, settings, report)
     avatar = without_private_data(avatar)
     with destination.writing(report) as outputs, _advising_on_memory(avatar):
         for path, data in (companions or {}).items():
             outputs.write(path, data)
-        if written.is_avatar_file:
-            yield Status("Describing the avatar")
-            avatar = sidecars.described(avatar)  # while it has all its detail; the labels follow each edit
-        else:
-            avatar = textures.as_png(avatar, "image/avif")
-        if written.prepare:
-            avatar = yield from written.prepare(avatar, settings, report)
-        level, compared = settings, (avatar, avatar)
-        for path in level_paths(target, settings.lods):
-            level_report = report if path == target else replace(report.aside(), warnings=report.warnings)
-            adapted = yield from adapt(avatar, level, level_report)
-            if settings.textures == "auto" and not written.is_avatar_file:
-                adapted = textures.as_lossy_as(adapted, avatar)
-            compared = compared if path != target else (avatar, adapted)
-            written.warn_of_losses(adapted, level_report)
-            adapted = adapted if features.TOON in written.carries else without_toon(adapted)
-            result = yield from written.write(adapted, Delivery(path, outputs, level, level_report, discard_scene))
-            result.summarise(level_report)
-            level = replace(settings, triangles=max(1, result.triangle_count // 2))
+        avatar = yield from _prepare(avatar, target_format, settings, report)
+        delivery = Delivery(target, outputs, settings, report, discard_scene)
+        adapted = yield from _write_levels(avatar, target_format, delivery)
     if profile and devices.DOWNLOAD in profile.limits:
-        size = round(target.stat().st_size / 2**20, 3)
-        report.budgets.append(Budget(devices.DOWNLOAD, size, profile.limits[devices.DOWNLOAD], size))
-        warn_if_over(report.budgets[-1], profile, report)
-    return compared
+        _check_download_size(target, profile, report)
+    return avatar, adapted
+
+
+def _with_inherited_tolerance(settings: Settings, avatar: Avatar) -> Settings:
+    """Opening a fine file must not coarsen it."""
+    if settings.tolerance is not None or not avatar.tolerance_mm:
+        return settings
+    inherited_mm = max(avatar.tolerance_mm, TOLERANCE_RANGE_MM[0])
+    return replace(settings, tolerance=min(settings.tolerance_mm, inherited_mm))
+
+
+def _prepare(avatar: Avatar, target_format: registry.Format, settings: Settings, report: Report) -> Steps[Avatar]:
+    """What all levels of detail start from."""
+    if target_format.is_avatar_file:
+        yield Status("Describing the avatar")
+        avatar = sidecars.described(avatar)  # while it has all its detail; the labels follow each edit
+    else:
+        avatar = textures.as_png(avatar, "image/avif")
+    if target_format.prepare:
+        avatar = yield from target_format.prepare(avatar, settings, report)
+    return avatar
+
+
+def _write_levels(avatar: Avatar, target_format: registry.Format, first: Delivery) -> Steps[Avatar]:
+    """Each has half the triangles of the one before, and adds only its warnings. Returns the first, as adapted."""
+    first_adapted, written = yield from _write_level(avatar, target_format, first)
+    for path in level_paths(first.path, first.settings.lods)[1:]:
+        settings = replace(first.settings, triangles=max(1, written.triangle_count // 2))
+        report = replace(first.report.aside(), warnings=first.report.warnings)
+        delivery = replace(first, path=path, settings=settings, report=report)
+        _, written = yield from _write_level(avatar, target_format, delivery)
+    return first_adapted
+
+
+def _write_level(avatar: Avatar, target_format: registry.Format, to: Delivery) -> Steps[tuple[Avatar, Avatar]]:
+    """Returns the avatar as adapted, and as the file has it."""
+    assert target_format.write
+    adapted = yield from adapt(avatar, to.settings, to.report)
+    if to.settings.textures == "auto" and not target_format.is_avatar_file:
+        adapted = textures.as_lossy_as(adapted, avatar)
+    target_format.warn_of_losses(adapted, to.report)
+    writable = adapted if features.TOON in target_format.carries else without_toon(adapted)
+    written = yield from target_format.write(writable, to)
+    written.summarise(to.report)
+    return adapted, written
+
+
+def _check_download_size(target: Path, profile: devices.Profile, report: Report) -> None:
+    size_mb = round(target.stat().st_size / _BYTES_PER_MB, 3)
+    budget = Budget(devices.DOWNLOAD, now=size_mb, limit=profile.limits[devices.DOWNLOAD], after=size_mb)
+    report.budgets.append(budget)
+    warn_if_over(budget, profile, report)
 
 
 @contextmanager

@@ -36,8 +36,17 @@ from .size_search import pack_to_size
 
 _LEAST_KEY_BUDGET_MM = 0.002
 _KEY_SHARE = 0.9
-_LEAST_BYTES_TO_SKETCH, _LEAST_SKETCHED_FILE = 20_000, 60_000
-"""Less has come by the time that the player has, or would grow by too great a share."""
+"""Of the tolerance, which dropping keys and the errors before it may use."""
+_STREAMS_SHARE_OF_PROGRESS = 0.9
+
+# A sketch is shown until the mesh and the first clip have come. It is left out where they come about as soon as the
+# player does, or where it would make the file grow by too great a share.
+_LEAST_BYTES_TO_SKETCH = 20_000
+_MOST_FILE_TO_WAIT_RATIO = 10
+_LEAST_SKETCHED_FILE_BYTES = 60_000
+_FILE_BYTES_PER_SKETCH_VERTEX = 600
+_LEAST_SKETCH_VERTICES = 160
+_MOST_SKETCH_VERTICES = 600
 
 
 @dataclass(frozen=True)
@@ -53,46 +62,63 @@ class Delivery:
 
 
 def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    settings, report = to.settings, to.report
+    settings = to.settings
+    report = to.report
     description = sidecars.encode_for(avatar, to.path, settings, report)
-    preview = (yield from preview_video(avatar)) if settings.preview else b""
-    avatar = without_constant_maps(avatar, report) if settings.textures == "auto" else avatar
-    if most := byte_count(settings.max_size):
-        packed = yield from pack_to_size(avatar, most, preview, settings, report)
+    preview = b""
+    if settings.preview:
+        preview = yield from preview_video(avatar)
+    if settings.textures == "auto":
+        avatar = without_constant_maps(avatar, report)
+
+    most_bytes = byte_count(settings.max_size)
+    if most_bytes:
+        packed = yield from pack_to_size(avatar, most_bytes, preview, settings, report)
     else:
         packed = yield from offload("Compressing", partial(_packed, avatar, settings, report))
-    data, written = packed.write(preview), packed.graph.outline
-    if (
-        not most
-        and avatar.meshes
-        and packed.bytes_to_move > max(_LEAST_BYTES_TO_SKETCH, len(data) / 10)
-        and len(data) > _LEAST_SKETCHED_FILE
-    ):
-        data = packed.write(preview, (yield from offload("Sketching", lambda _: _sketch(avatar, len(data)))))
+    data = packed.write(preview)
+    if not most_bytes and avatar.meshes and _is_worth_a_sketch(packed.bytes_to_move, len(data)):
+        sketch = yield from offload("Sketching", lambda _: _sketch(avatar, len(data)))
+        data = packed.write(preview, sketch)
+
     to.outputs.write(to.path, data)
     to.outputs.write_merged(sidecars.path_for(to.path), description)
-    report.parts, report.tolerance_mm = avatar_file.parts(data), packed.graph.tolerance_mm
+    report.parts = avatar_file.parts(data)
+    _report_errors(avatar, packed, report)
+    written = packed.graph.outline
+    return replace(written, images=written.images[: len(avatar.images)])
+
+
+def _report_errors(avatar: Avatar, packed: avatar_file.Packed, report: Report) -> None:
+    report.tolerance_mm = packed.graph.tolerance_mm
     report.errors_mm = {name: round(mm, 4) for name, mm in asdict(packed.deviation).items()}
-    report.errors_mm |= {"before_writing_mm": round(avatar.error_mm, 4)} if avatar.error_mm else {}
-    report.error_mm = round(written.error_mm, 4)
+    if avatar.error_mm:
+        report.errors_mm["before_writing_mm"] = round(avatar.error_mm, 4)
+    report.error_mm = round(packed.graph.outline.error_mm, 4)
     if packed.deviation.worst_mm > packed.graph.tolerance_mm:
         report.warn(
             f"Compression is up to {packed.deviation.worst_mm:.2f} mm off, because bones scale or shape keys add up "
             "to many times the avatar's size. Lower the tolerance."
         )
-    return replace(written, images=written.images[: len(avatar.images)])
 
 
 def _packed(avatar: Avatar, settings: Settings, report: Report, progress: Progress) -> avatar_file.Packed:
     """The images are compressed beside the streams. Both spend their time outside Python."""
     if not avatar.images or settings.textures == "keep":
         return avatar_file.pack(avatar, settings.tolerance_mm, progress)
-    with beside(partial(compress, avatar, settings.textures, report)) as looks:
-        return avatar_file.pack(avatar, settings.tolerance_mm, part(progress, 0, 0.9)).with_images_of(looks.result())
+    with beside(partial(compress, avatar, settings.textures, report)) as compressed:
+        packed = avatar_file.pack(avatar, settings.tolerance_mm, part(progress, 0, _STREAMS_SHARE_OF_PROGRESS))
+        return packed.with_images_of(compressed.result())
+
+
+def _is_worth_a_sketch(awaited_bytes: int, file_bytes: int) -> bool:
+    is_long_wait = awaited_bytes > max(_LEAST_BYTES_TO_SKETCH, file_bytes / _MOST_FILE_TO_WAIT_RATIO)
+    return is_long_wait and file_bytes > _LEAST_SKETCHED_FILE_BYTES
 
 
 def _sketch(avatar: Avatar, file_bytes: int) -> bytes:
-    sketch = sketching.sketch_of(avatar, int(np.clip(file_bytes / 600, 160, 600)))
+    vertices = np.clip(file_bytes / _FILE_BYTES_PER_SKETCH_VERTEX, _LEAST_SKETCH_VERTICES, _MOST_SKETCH_VERTICES)
+    sketch = sketching.sketch_of(avatar, int(vertices))
     return avatar_file.pack(sketch, sketching.TOLERANCE_MM).write() if sketch else b""
 
 
@@ -100,25 +126,28 @@ def write_blend(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     need_blender()
     from ...blender.saving import encode_blend
 
-    return (yield from _through_blender(encode_blend, (yield from with_asked_images(avatar, to)), to))
+    avatar = yield from with_asked_images(avatar, to)
+    return (yield from _through_blender(encode_blend, avatar, to))
 
 
 def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     need_blender()
     from ...blender.saving import encode_fbx
 
-    for name, data in unity.packed_maps(avatar).items() if avatar.component(Conventions).unity_maps else ():
-        to.outputs.write_where_free(to.path.with_name(f"{to.path.stem}_{name}.png"), data)
-    avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
-    avatar = with_placements_in_uvs(quirks.with_meshes_named_apart(avatar))
-    return (
-        yield from _through_blender(encode_fbx, quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar)), to)
-    )
+    if avatar.component(Conventions).unity_maps:
+        for name, data in unity.packed_maps(avatar).items():
+            to.outputs.write_where_free(to.path.with_name(f"{to.path.stem}_{name}.png"), data)
+    avatar = yield from _with_plain_images(avatar, to)
+    avatar = quirks.with_meshes_named_apart(avatar)
+    avatar = with_placements_in_uvs(avatar)
+    avatar = timing.on_whole_frames(avatar)
+    avatar = quirks.with_sliding_bones_aside(avatar)
+    return (yield from _through_blender(encode_fbx, avatar, to))
 
 
 def write_collada(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     """Its images go beside it, since few readers take them from inside."""
-    avatar = textures.as_png((yield from with_asked_images(with_plain_materials(avatar), to)), "image/webp")
+    avatar = yield from _with_plain_images(avatar, to)
     avatar = with_placements_in_uvs(avatar)
     image_files = {}
     for index in collada_writing.carried_images(avatar):
@@ -135,7 +164,8 @@ def plainly(encode: Callable[[Avatar, Report], bytes]) -> Callable[[Avatar, Deli
 
     def write(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         avatar = yield from with_asked_images(avatar, to)
-        to.outputs.write(to.path, (yield from offload("Writing", lambda _: encode(avatar, to.report))))
+        data = yield from offload("Writing", lambda _: encode(avatar, to.report))
+        to.outputs.write(to.path, data)
         return avatar
 
     return write
@@ -158,7 +188,8 @@ def needed_keys(avatar: Avatar, settings: Settings, report: Report) -> Steps[lis
     """Dropping keys may take what is left of the tolerance."""
     budget = max(_LEAST_KEY_BUDGET_MM, _KEY_SHARE * settings.tolerance_mm - avatar.error_mm)
     keys, error = yield from offload("Choosing keys", lambda _: choose_keys(avatar, budget))
-    report.tolerance_mm, report.error_mm = settings.tolerance_mm, round(avatar.error_mm + error, 4)
+    report.tolerance_mm = settings.tolerance_mm
+    report.error_mm = round(avatar.error_mm + error, 4)
     report.errors_mm = {"before_writing_mm": round(avatar.error_mm, 4), "dropped_keys_mm": round(error, 4)}
     return keys
 
@@ -168,6 +199,12 @@ def with_asked_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     if to.settings.textures not in {"webp", "jpeg"} or not avatar.images:
         return avatar
     return (yield from offload("Compressing the textures", partial(compress, avatar, to.settings.textures, to.report)))
+
+
+def _with_plain_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    """For the formats that have only plain materials, and no WebP."""
+    avatar = yield from with_asked_images(with_plain_materials(avatar), to)
+    return textures.as_png(avatar, "image/webp")
 
 
 def _through_blender(save: Callable[[Avatar, list[Keys], bool], bytes], avatar: Avatar, to: Delivery) -> Steps[Avatar]:
