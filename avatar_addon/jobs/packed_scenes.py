@@ -13,11 +13,16 @@ from ..formats.scenes import comparing, images, packing
 from ..formats.scenes.packing import SCENE_BYTES, Scene
 from .pipeline.targets import destination_for
 
+_ALWAYS_EXACT = {"indices", "times", "keys", "other"}
+"""The meanings of numbers that no tolerance changes."""
+_MOST_FAULTS_REPORTED = 5
+
 
 def pack_scene(report: Report, settings: Settings, source: Path, target: Path, tolerance_mm: float) -> Steps[None]:
     """Here the tolerance may be 0."""
-    if not (tolerance_mm == 0 or TOLERANCE_RANGE_MM[0] <= tolerance_mm <= TOLERANCE_RANGE_MM[1]):
-        raise SettingsError("The tolerance must be 0, or from {:g} to {:g} mm.".format(*TOLERANCE_RANGE_MM))
+    least_mm, most_mm = TOLERANCE_RANGE_MM
+    if not (tolerance_mm == 0 or least_mm <= tolerance_mm <= most_mm):
+        raise SettingsError(f"The tolerance must be 0, or from {least_mm:g} to {most_mm:g} mm.")
     if target.suffix.lower() != ".mp4":
         raise SettingsError(f'A scene is packed into an MP4, so "{target}" must end in .mp4.')
     destination = destination_for(target, [source], settings, kind=Kind.PACKED_SCENE)
@@ -26,7 +31,8 @@ def pack_scene(report: Report, settings: Settings, source: Path, target: Path, t
     try:
         scene = Scene(text, images.images_of(text, source, report), tolerance_mm)
         with destination.writing(report) as outputs:
-            outputs.write(target, (yield from offload("Packing", partial(packing.pack, scene, f'"{source}"'))))
+            data = yield from offload("Packing", partial(packing.pack, scene, f'"{source}"'))
+            outputs.write(target, data)
     except DamagedFileError as error:
         raise AvaportError(f'"{source}" cannot be packed, because {error}; correct it, or export it again.') from error
     report.source_bytes = len(text) + sum(map(len, scene.images.values()))
@@ -48,12 +54,15 @@ def _document_at(source: Path) -> bytes:
 
 
 def summarise(scene: Scene, name: str, report: Report) -> None:
-    report.name, report.tolerance_mm, report.parts = name, scene.tolerance_mm, scene.parts
+    report.name = name
+    report.tolerance_mm = scene.tolerance_mm
+    report.parts = scene.parts
     report.contents = {"document_bytes": len(scene.text), "images": len(scene.images)}
-    exact = {"indices", "times", "keys", "other"} if scene.tolerance_mm else scene.found
-    report.findings["Found"] = {
-        meaning: f"{count:,} numbers" + ", exact" * (meaning in exact) for meaning, count in scene.found.items()
-    }
+    found = {}
+    for meaning, count in scene.found.items():
+        is_exact = meaning in _ALWAYS_EXACT or not scene.tolerance_mm
+        found[meaning] = f"{count:,} numbers, exact" if is_exact else f"{count:,} numbers"
+    report.findings["Found"] = found
 
 
 def open_scene_file(path: Path) -> Steps[Scene]:
@@ -66,16 +75,20 @@ def holds_scene(path: Path) -> bool:
 
 
 def verify_scene(report: Report, settings: Settings, source: Path, file: Path) -> Steps[None]:
-    scene, text = (yield from open_scene_file(file)), _document_at(source)
+    scene = yield from open_scene_file(file)
+    text = _document_at(source)
     summarise(scene, source.name, report)
-    error, faults = yield from offload(
+    error_mm, faults = yield from offload(
         "Comparing", lambda _: comparing.differences(text, scene.text, scene.tolerance_mm, f'"{source}"')
     )
-    report.error_mm, report.errors_mm = round(error, 4), {"vertices_mm": round(error, 4)}
+    report.error_mm = round(error_mm, 4)
+    report.errors_mm = {"vertices_mm": report.error_mm}
     report.tolerance_mm = settings.tolerance or scene.tolerance_mm
-    faults += [f"positions are up to {error:.2f} mm off"] * (error > report.tolerance_mm)
-    faults += ["its images differ"] * (images.images_of(text, source, report) != scene.images)
-    for fault in faults[:5]:
+    if error_mm > report.tolerance_mm:
+        faults.append(f"positions are up to {error_mm:.2f} mm off")
+    if images.images_of(text, source, report) != scene.images:
+        faults.append("its images differ")
+    for fault in faults[:_MOST_FAULTS_REPORTED]:
         report.fail(f'"{file.name}" is not "{source.name}": {fault}.')
     if report.ok:
         report.findings["Verified"] = {"Within": f"the tolerance of {report.tolerance_mm:g} mm"}

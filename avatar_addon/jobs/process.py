@@ -109,8 +109,12 @@ def _watch(alarm: socket.socket) -> None:
 
 def _exit(code: int) -> NoReturn:
     """At once, since Blender's module can crash while Python shuts down. So its own folder is ours to remove."""
-    blenders = Path(getattr(getattr(sys.modules.get("bpy"), "app", None), "tempdir", ""))
-    folders = [*_temporary_folders, blenders] if blenders.name.startswith("blender_") else _temporary_folders
-    for folder in folders * _REMOVAL_ATTEMPTS:
-        shutil.rmtree(folder, ignore_errors=True)
+    folders = list(_temporary_folders)
+    app = getattr(sys.modules.get("bpy"), "app", None)
+    blenders_folder = Path(getattr(app, "tempdir", ""))
+    if blenders_folder.name.startswith("blender_"):
+        folders.append(blenders_folder)
+    for _attempt in range(_REMOVAL_ATTEMPTS):
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
     os._exit(code)

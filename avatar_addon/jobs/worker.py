@@ -27,7 +27,9 @@ from ..core.steps import Status
 from . import catalogue, process
 
 _MARK = "avaport>"
-_PATH = "$path"
+"""Tells a reply from what Blender prints."""
+_PATH_KEY = "$path"
+"""In a request, a path is a table with this one key."""
 _START = (
     "import importlib, json, os, sys; name, *folders = json.loads(os.environ['AVAPORT_WORKER']); "
     "sys.path.insert(0, folders[0]); sys.path.extend(folders[1:]); "
@@ -36,6 +38,9 @@ _START = (
 _POLL_SECONDS = 0.1
 _SECONDS_TO_TIDY_UP = 1
 _OWN_GROUP_ON_WINDOWS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
 
 
 class Worker:
@@ -67,17 +72,14 @@ class Worker:
         """`watch` is called several times a second, and may raise to stop the job."""
         request = {"job": job, "settings": asdict(settings), "arguments": arguments, "folder": str(Path.cwd())}
         try:
-            self._send(json.dumps(request, default=lambda path: {_PATH: os.fspath(path)}))
+            self._send(json.dumps(request, default=_path_as_table))
             reply = self._wait(watch, timeout)
         except BaseException:
             self.close()
             raise
         self.peak_bytes = reply["peak_bytes"]
         if "error" in reply:
-            failure = getattr(errors, reply["kind"], AvaportError)(reply["error"])
-            if reply["traceback"]:
-                failure.add_note(reply["traceback"])
-            raise failure
+            raise _error_in(reply)
         return Report.from_dict(reply["report"])
 
     @property
@@ -86,18 +88,23 @@ class Worker:
 
     def _send(self, line: str) -> None:
         if not self._process or self._process.poll() is not None:
-            self.close()
-            self._temporary = tempfile.mkdtemp(prefix="avaport-")  # a Blender that is killed cannot tidy up
-            self._process, self._replies = launch("worker", self._temporary, self._is_sheltered), queue.Queue()
-            threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
-        assert self._process.stdin
+            self._restart()
+        assert self._process and self._process.stdin
         try:
             print(line, file=self._process.stdin, flush=True)
         except OSError as error:
             raise AvaportError("A second Blender could not be started; check the installation.") from error
 
+    def _restart(self) -> None:
+        self.close()
+        self._temporary = tempfile.mkdtemp(prefix="avaport-")  # a Blender that is killed cannot tidy up
+        self._process = launch("worker", self._temporary, self._is_sheltered)
+        self._replies = queue.Queue()
+        threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
+
     def _wait(self, watch: Callable[[Status], None] | None, timeout: float | None) -> dict[str, Any]:
-        status, began = Status("Starting"), time.monotonic()
+        status = Status("Starting")
+        began = time.monotonic()
         while timeout is None or time.monotonic() - began < timeout:
             if watch:
                 watch(status)
@@ -117,30 +124,49 @@ class Worker:
         )
 
     def close(self) -> None:
-        if child := self._process:
-            self._process = None
+        child = self._process
+        if not child:
+            return
+        self._process = None
+        if child.stdin:
             with suppress(OSError):  # the end of its input stops it on every system, which no signal does
-                child.stdin and child.stdin.close()
-            try:
-                child.wait(_SECONDS_TO_TIDY_UP)
-            except subprocess.TimeoutExpired:
-                child.kill()
-                child.wait()
-            shutil.rmtree(self._temporary, ignore_errors=True)
+                child.stdin.close()
+        try:
+            child.wait(_SECONDS_TO_TIDY_UP)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()
+        shutil.rmtree(self._temporary, ignore_errors=True)
+
+
+def _path_as_table(path: os.PathLike[str]) -> dict[str, str]:
+    return {_PATH_KEY: os.fspath(path)}
+
+
+def _table_or_path(table: dict[str, Any]) -> dict[str, Any] | Path:
+    return Path(table[_PATH_KEY]) if _PATH_KEY in table else table
+
+
+def _error_in(reply: dict[str, Any]) -> Exception:
+    """Of the kind that the child raised, if that is one of ours."""
+    kind: type[Exception] = getattr(errors, reply["kind"], AvaportError)
+    error = kind(reply["error"])
+    if reply["traceback"]:
+        error.add_note(reply["traceback"])
+    return error
 
 
 def launch(module: str, temporary: str, is_sheltered: bool = False) -> "subprocess.Popen[str]":
     """Another Blender, which calls `serve` in a module of this package."""
     package = Path(__file__).parents[1]
-    blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
-    command = [sys.executable, "-c"]
-    if blender:
-        access = "--online-mode" if network.is_allowed() else "--offline-mode"
-        command = [blender, "--background", "--factory-startup", access, "--python-expr"]
-    where = json.dumps([package.name, str(package.parent), *filter(None, sys.path)])  # where the wheels are
-    variables = {"AVAPORT_WORKER": where, "OPENBLAS_NUM_THREADS": "1", **process.temporary_variables(Path(temporary))}
+    import_folders = [str(package.parent), *filter(None, sys.path)]  # ours, and those where the wheels are
+    variables = {
+        "AVAPORT_WORKER": json.dumps([package.name, *import_folders]),
+        "OPENBLAS_NUM_THREADS": "1",
+        **process.temporary_variables(Path(temporary)),
+    }
     return subprocess.Popen(
-        [*command, _START.format(module=module)],
+        [*_python_command(), _START.format(module=module)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -152,7 +178,18 @@ def launch(module: str, temporary: str, is_sheltered: bool = False) -> "subproce
     )
 
 
+def _python_command() -> list[str]:
+    """It runs the code that follows it: in Blender if this is Blender, and else in this Python."""
+    app = getattr(sys.modules.get("bpy"), "app", None)
+    blender = getattr(app, "binary_path", "")
+    if not blender:
+        return [sys.executable, "-c"]
+    access = "--online-mode" if network.is_allowed() else "--offline-mode"
+    return [blender, "--background", "--factory-startup", access, "--python-expr"]
+
+
 def _listen(output: IO[str], replies: "queue.Queue[dict[str, Any] | None]") -> None:
+    """None follows the last reply. A line without its end was cut off by a crash."""
     with output:
         for line in output:
             if _MARK in line and line.endswith("\n"):
@@ -162,22 +199,26 @@ def _listen(output: IO[str], replies: "queue.Queue[dict[str, Any] | None]") -> N
 
 def serve() -> None:
     """The child's side. It ends when its input closes, so it does not outlive its parent."""
-    replies, told = os.fdopen(os.dup(1), "w", encoding="ascii"), [0.0]
-    os.dup2(2, 1)
+    replies = os.fdopen(os.dup(_STDOUT), "w", encoding="ascii")
+    os.dup2(_STDERR, _STDOUT)  # so that nothing which a job prints gets among the replies
     process.begin()
+    last_status_time = 0.0
 
     def reply(**values: Any) -> None:
         print(_MARK + json.dumps(values), file=replies, flush=True)
 
     def watch(status: Status) -> None:
-        if not status.done or time.monotonic() - told[0] > _POLL_SECONDS:
-            told[0] = time.monotonic()
+        """The start of each stage is passed on, and its progress no more often than the parent looks."""
+        nonlocal last_status_time
+        if not status.done or time.monotonic() - last_status_time > _POLL_SECONDS:
+            last_status_time = time.monotonic()
             reply(status=[status.label, status.done])
 
     requests = _requests()
     try:
         while True:
-            reply(**_attempt(requests.get(), watch), peak_bytes=_peak_bytes())
+            result = _attempt(requests.get(), watch)
+            reply(**result, peak_bytes=_peak_bytes())
     finally:
         process.stop()
 
@@ -186,17 +227,14 @@ def _requests() -> "queue.SimpleQueue[dict[str, Any]]":
     """They are read on a thread, which stops the process when they end, also in the middle of a job."""
     requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     # On Windows, loading a library hangs while a thread waits on the standard input itself.
-    lines = os.fdopen(os.dup(0), encoding="ascii")
+    lines = os.fdopen(os.dup(_STDIN), encoding="ascii")
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
-        os.dup2(nothing.fileno(), 0)
-
-    def with_paths(table: dict[str, Any]) -> Any:
-        return Path(table[_PATH]) if _PATH in table else table
+        os.dup2(nothing.fileno(), _STDIN)
 
     def read() -> None:
         try:
             for line in lines:
-                requests.put(json.loads(line, object_hook=with_paths))
+                requests.put(json.loads(line, object_hook=_table_or_path))
         finally:
             process.stop()
 
@@ -208,10 +246,9 @@ def _attempt(request: dict[str, Any], watch: Callable[[Status], None]) -> dict[s
     report = Report()
     try:
         os.chdir(request["folder"])
-        steps.run(
-            catalogue.start(request["job"], report, Settings.from_options(request["settings"]), request["arguments"]),
-            watch,
-        )
+        settings = Settings.from_options(request["settings"])
+        job = catalogue.start(request["job"], report, settings, request["arguments"])
+        steps.run(job, watch)
     except Exception as error:
         trace = "" if isinstance(error, AvaportError) else traceback.format_exc()
         return {"error": errors.sentence_for(error), "kind": type(error).__name__, "traceback": trace}
@@ -223,4 +260,5 @@ def _peak_bytes() -> int:
         return 0
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit

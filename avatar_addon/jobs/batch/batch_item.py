@@ -14,6 +14,7 @@ from ...geometry.arrays import Array
 from ...humanoid.recognition.recognise import recognise
 from ...model import pictures
 from ...model.avatar import Avatar
+from ...model.clip import Clip
 from ...model.posing import outline
 from ...rendering import stick_figure
 from ...rendering.painter import portrait
@@ -22,9 +23,10 @@ from ..pipeline import registry
 from ..pipeline.sources import open_source
 from ..pipeline.targets import check_target, deliver
 from ..steps.runner import naming_unused_options
-from .pools import EXTRAS
+from .pools import EXTRAS, THUMBNAIL_KEY
 
-_PIXELS = 128
+_THUMBNAIL_PIXELS = 128
+_THUMBNAIL_YAW_DEGREES = 20
 
 
 def batch_item(report: Report, settings: Settings, source: Path, target: Path, home: Path, verify: bool) -> Steps[None]:
@@ -34,25 +36,36 @@ def batch_item(report: Report, settings: Settings, source: Path, target: Path, h
         report.warn(f"{reason}.")
     settings = settings.without(unused)
     avatar = yield from open_source(source, settings, report)
-    needs = [*registry.belongings(source), *(path for path in report.inputs if path != source)]
-    yield from naming_unused_options(
-        deliver(avatar, destination, settings, report, discard_scene=True), settings, report
-    )
+    linked = [path for path in report.inputs if path != source]
+    needs = [*registry.belongings(source), *linked]
+    delivery = deliver(avatar, destination, settings, report, discard_scene=True)
+    yield from naming_unused_options(delivery, settings, report)
     if verify:
-        checked = Report()
-        yield from verifying.verify(checked, replace(settings, tolerance=None), source, target)
-        report.errors_mm["verified_mm"] = checked.error_mm or 0.0
-        for failure in checked.failures:
-            report.fail(failure)
-    picture = base64.b64encode(pictures.encode_png(_thumbnail(avatar))).decode()
-    report.findings[EXTRAS] = {"": picture} | {str(path): "" for path in needs}
+        yield from _verify(report, settings, source, target)
+    thumbnail = base64.b64encode(pictures.encode_png(_thumbnail(avatar))).decode()
+    report.findings[EXTRAS] = {THUMBNAIL_KEY: thumbnail} | {str(path): "" for path in needs}
+
+
+def _verify(report: Report, settings: Settings, source: Path, target: Path) -> Steps[None]:
+    """Against the tolerance that the file states. Only the error and any failures reach `report`."""
+    checked = Report()
+    yield from verifying.verify(checked, replace(settings, tolerance=None), source, target)
+    report.errors_mm["verified_mm"] = checked.error_mm or 0.0
+    for failure in checked.failures:
+        report.fail(failure)
 
 
 def _thumbnail(avatar: Avatar) -> Array:
-    """An avatar that is only a motion is shown in the middle of that."""
-    axes = framing.looking(humanoid.axes if (humanoid := recognise(avatar)) else np.eye(3), yaw=20)
-    moment = None
-    if avatar.clips and not avatar.triangle_count:
-        moment = avatar.clips[0].take(np.array([len(avatar.clips[0].frames) // 2]))
-    shown = stick_figure.visible(avatar)
-    return portrait(shown, framing.frame(outline(shown, moment)[0], axes), _PIXELS, moment)
+    """(H, W, 4) bytes, from the bottom row. An avatar that is only a motion is shown in the middle of that."""
+    humanoid = recognise(avatar)
+    body_axes = humanoid.axes if humanoid else np.eye(3)
+    axes = framing.looking(body_axes, yaw=_THUMBNAIL_YAW_DEGREES)
+    is_only_motion = avatar.clips and not avatar.triangle_count
+    moment = _middle_of(avatar.clips[0]) if is_only_motion else None
+    visible = stick_figure.visible(avatar)
+    view = framing.frame(outline(visible, moment)[0], axes)
+    return portrait(visible, view, _THUMBNAIL_PIXELS, moment)
+
+
+def _middle_of(clip: Clip) -> Clip:
+    return clip.take(np.array([len(clip.frames) // 2]))

@@ -20,10 +20,12 @@ from ..outputs.records import Records
 from ..pipeline import registry, sidecars, targets
 from . import report_page
 from .ledger import Ledger
-from .pools import Outcome, Task, pool_for
+from .pools import Outcome, Pool, Task, pool_for
 
 REPORT_NAME = "avaport-report"
-_MOST_JOBS = 8
+_MOST_JOBS_UNASKED = 8
+_MOST_JOBS = 256
+_STATES = ("converted", "unchanged", "failed")
 
 
 def convert_tree(
@@ -58,37 +60,59 @@ def convert_tree(
     names = _output_names(sources, suffix, settings.lods, is_free, report)
     table.check(page)
     earlier_scratches = drafts.find_scratches(target)
-    outcomes: dict[Path, Outcome] = {}
-    tasks: dict[Path, Task] = {}
-    for name, output in names.items():
-        yield Status("Looking for changes", (len(outcomes) + len(tasks)) / len(names))
-        task = Task(folder / name, target / output, target, settings, verify, timeout)
-        if done := ledger.finished(task):
-            outcomes[name] = done
-        else:
-            tasks[name] = task
-    worker_count = min(len(tasks), jobs or min(_MOST_JOBS, os.cpu_count() or 1))
-    with process.unwinding(), pool_for(worker_count, scheduler) as pool:
-        for finished in pool.work(tasks):
-            for name, outcome in finished:
-                if not outcome.report.ok and not outcome.report.files and tasks[name].target.exists():
-                    outcome.report.warn(f'"{names[name].as_posix()}" is left from before, and may be out of date.')
-                if outcome.traceback:
-                    logging.getLogger("avaport").error("%s: %s", name, outcome.traceback)
-                outcomes[name] = outcome.shareable(folder, target)
-                ledger.record(tasks[name], outcomes[name])
-            yield Status(f"Converted {len(outcomes)} of {len(names)}", len(outcomes) / len(names))
+    tasks = {
+        name: Task(folder / name, target / output, target, settings, verify, timeout) for name, output in names.items()
+    }
+    outcomes = yield from _find_finished(tasks, ledger)
+    pending = {name: task for name, task in tasks.items() if name not in outcomes}
+    most_workers = jobs or min(_MOST_JOBS_UNASKED, os.cpu_count() or 1)
+    with process.unwinding(), pool_for(min(len(pending), most_workers), scheduler) as pool:
+        outcomes |= yield from _convert(pending, len(tasks), pool, ledger, folder)
     for scratch in earlier_scratches:
         drafts.remove_if_abandoned(scratch)
-    _write_reports(report, table, page, {name: outcomes[name] for name in names}, set(tasks))
+    _write_reports(report, table, page, {name: outcomes[name] for name in names}, set(pending))
+
+
+def _find_finished(tasks: dict[Path, Task], ledger: Ledger) -> Steps[dict[Path, Outcome]]:
+    """The outcomes of earlier runs that still hold."""
+    outcomes = {}
+    for number, (name, task) in enumerate(tasks.items()):
+        yield Status("Looking for changes", number / len(tasks))
+        if outcome := ledger.finished(task):
+            outcomes[name] = outcome
+    return outcomes
+
+
+def _convert(
+    tasks: dict[Path, Task], total: int, pool: Pool, ledger: Ledger, folder: Path
+) -> Steps[dict[Path, Outcome]]:
+    """Each outcome is recorded as it comes. `total` also counts the files that need no work."""
+    outcomes = {}
+    for finished in pool.work(tasks):
+        for name, outcome in finished:
+            task = tasks[name]
+            _warn_of_stale_result(task, outcome.report)
+            if outcome.traceback:
+                logging.getLogger("avaport").error("%s: %s", name, outcome.traceback)
+            outcomes[name] = outcome.shareable(folder, task.home)
+            ledger.record(task, outcomes[name])
+        done = total - len(tasks) + len(outcomes)
+        yield Status(f"Converted {done} of {total}", done / total)
+    return outcomes
+
+
+def _warn_of_stale_result(task: Task, report: Report) -> None:
+    if not report.ok and not report.files and task.target.exists():
+        name = task.target.relative_to(task.home).as_posix()
+        report.warn(f'"{name}" is left from before, and may be out of date.')
 
 
 def _check(
     settings: Settings, folder: Path, target: Path, suffix: str, jobs: int | None, timeout: float | None, verify: bool
 ) -> None:
     targets.check_settings(Path(f"avatar{suffix}"), settings)
-    if jobs is not None and not 1 <= jobs <= 256:
-        raise SettingsError(f"The number of jobs must be from 1 to 256, not {jobs}.")
+    if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
+        raise SettingsError(f"The number of jobs must be from 1 to {_MOST_JOBS}, not {jobs}.")
     if timeout is not None and not 0 < timeout < math.inf:
         raise SettingsError(f"The timeout must be a number of seconds above 0, not {timeout:g}.")
     if verify and not registry.WRITTEN[suffix].is_avatar_file:
@@ -103,29 +127,30 @@ def _find_sources(folder: Path, target: Path) -> list[Path]:
     """Relative to `folder`. Hidden files and the results themselves are passed over."""
     found = []
     for place, folders, names in os.walk(folder):
-        folders[:] = [
-            name for name in folders if not name.startswith(".") and not paths.are_same(Path(place, name), target)
-        ]
-        visible = (Path(place, name) for name in names if not name.startswith("."))
-        found += [path.relative_to(folder) for path in visible if registry.format_of(path)]
+        visible = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in visible if not paths.are_same(Path(place, name), target)]  # steers the walk
+        for name in names:
+            path = Path(place, name)
+            if not name.startswith(".") and registry.format_of(path):
+                found.append(path.relative_to(folder))
     if not found:
         raise AvaportError(f'"{folder}" holds no file that Avaport reads ({", ".join(registry.READ)}); check the path.')
-    mixed = [path for path in found if any(paths.are_same(target / above, folder) for above in path.parents)]
-    if mixed:
-        raise SettingsError(
-            f'The result of "{mixed[0]}" would land among the inputs in "{folder}"; choose another folder for results.'
-        )
+    for path in found:
+        if any(paths.are_same(target / above, folder) for above in path.parents):
+            raise SettingsError(
+                f'The result of "{path}" would land among the inputs in "{folder}"; choose another folder for results.'
+            )
     return sorted(found)
 
 
 def _is_free(result: Path, home: Path, levels: int) -> bool:
     """A sidecar that has no avatar beside it is someone's own, unless that avatar was ours."""
-    every = targets.level_paths(result, levels)
+    level_files = targets.level_paths(result, levels)
     if registry.format_of(result) is registry.AVATAR_FILE:
-        strangers = (path for path in every if not Records(home).knows(path))
-        if any(map(sidecars.find_beside, strangers)):
+        records = Records(home)
+        if any(not records.knows(path) and sidecars.find_beside(path) for path in level_files):
             return False
-    return Destination(result, home=home).is_free(*every)
+    return Destination(result, home=home).is_free(*level_files)
 
 
 def _output_names(
@@ -137,23 +162,33 @@ def _output_names(
     names = {}
     for path in sorted(sources, key=lambda path: stem_counts[_folded_stem(path)]):
         is_alone = stem_counts[_folded_stem(path)] == 1
-        name = path.with_name((path.stem if is_alone else f"{path.stem}_{path.suffix[1:].lower()}") + suffix)
-        obstacles = []
-        while True:
-            outputs = {paths.folded(str(level)) for level in targets.level_paths(name, levels)}
-            if not taken & outputs:
-                if is_free(name):
-                    break
-                obstacles.append(name)
-            name = name.with_stem(f"{name.stem}_")
+        stem = path.stem if is_alone else f"{path.stem}_{path.suffix[1:].lower()}"
+        name, obstacles = _first_free_name(path.with_name(stem + suffix), levels, taken, is_free)
         if obstacles:
             report.warn(
                 f'"{obstacles[0].as_posix()}" or a file that goes with it is not Avaport\'s, or has been changed, '
                 f'so the result is "{name.as_posix()}". --force replaces it.'
             )
         names[path] = name
-        taken |= outputs
+        taken |= _folded_levels(name, levels)
     return dict(sorted(names.items()))
+
+
+def _first_free_name(
+    name: Path, levels: int, taken: set[str], is_free: Callable[[Path], bool]
+) -> tuple[Path, list[Path]]:
+    """With as many underscores as it takes. Also returns the names that a file on the disk stood in the way of."""
+    obstacles: list[Path] = []
+    while True:
+        if taken.isdisjoint(_folded_levels(name, levels)):
+            if is_free(name):
+                return name, obstacles
+            obstacles.append(name)
+        name = name.with_stem(f"{name.stem}_")
+
+
+def _folded_levels(name: Path, levels: int) -> set[str]:
+    return {paths.folded(str(path)) for path in targets.level_paths(name, levels)}
 
 
 def _folded_stem(path: Path) -> str:
@@ -165,14 +200,21 @@ def _write_reports(
 ) -> None:
     rows = []
     for name, outcome in outcomes.items():
-        state = "failed" if not outcome.report.ok else "converted" if name in fresh else "unchanged"
+        state = _state_of(outcome, is_fresh=name in fresh)
         rows.append({"source": name.as_posix(), "state": state, "seconds": outcome.seconds, **outcome.report.as_dict()})
         for failure in outcome.report.failures:
             report.fail(f"{name.as_posix()}: {failure}")
-    counts = {state: sum(row["state"] == state for row in rows) for state in ("converted", "unchanged", "failed")}
-    report.name, report.contents = "Batch", counts
-    if warned := sum(bool(outcome.report.warnings) for outcome in outcomes.values()):
+    counts = {state: sum(row["state"] == state for row in rows) for state in _STATES}
+    report.name = "Batch"
+    report.contents = counts
+    if warned := report_page.count_warned(outcomes):
         report.warn(f"{warned} of {len(rows)} files have warnings; see {REPORT_NAME}.html.")
     with table.writing(report) as outputs:
         outputs.write(table.path, json.dumps({**counts, "files": rows}, indent=1).encode())
         outputs.write(page, report_page.page(outcomes, counts))
+
+
+def _state_of(outcome: Outcome, *, is_fresh: bool) -> str:
+    if not outcome.report.ok:
+        return "failed"
+    return "converted" if is_fresh else "unchanged"

@@ -45,19 +45,21 @@ class Ledger:
         self._folder = folder
         self._target = target
         self._limits = settings.profile and devices.load(settings.profile).limits
-        self._source_prints: dict[Path, str | None] = {}
+        self._source_fingerprints: dict[Path, str | None] = {}
 
     def finished(self, task: Task) -> Outcome | None:
         """The earlier outcome, if it was good and neither its inputs nor its outputs have changed."""
-        self._source_prints[task.source] = files.fingerprint(task.source)  # before the work, in which it may change
+        # It is taken before the work, during which the source may change.
+        self._source_fingerprints[task.source] = files.fingerprint(task.source)
         try:
             stored = self._stored(task.target)
             earlier = _entry_of(stored) if "version" in stored else self._entry_of_version_1(stored, task)
         except _UNREADABLE:
             return None
         now = self._entry_for(task, earlier.outcome)
-        is_same = replace(now, is_verified=earlier.is_verified) == earlier
-        if not (is_same and earlier.outcome.report.ok and earlier.is_verified >= task.verify):
+        is_unchanged = replace(now, is_verified=earlier.is_verified) == earlier
+        lacks_verifying = task.verify and not earlier.is_verified
+        if not is_unchanged or not earlier.outcome.report.ok or lacks_verifying:
             return None
         if "version" not in stored:
             self._write(task, earlier)
@@ -76,18 +78,18 @@ class Ledger:
             written = self._results_of_version_1(self._stored(result), result)
         except _UNREADABLE:
             return
-        prints = {self._target / name: fingerprint for name, fingerprint in written.items()}
+        fingerprints = {self._target / name: fingerprint for name, fingerprint in written.items()}
         records = Records(self._target)
-        prints |= {path: files.fingerprint(path) for path in reports if not records.knows(path)}
+        fingerprints |= {path: files.fingerprint(path) for path in reports if not records.knows(path)}
         with drafts.writing(self._target) as unplaced:
-            for path, fingerprint in prints.items():
+            for path, fingerprint in fingerprints.items():
                 if fingerprint and fingerprint == files.fingerprint(path):
                     records.add(path, fingerprint, unplaced)
 
     def _entry_for(self, task: Task, outcome: Outcome) -> _Entry:
         return _Entry(
             recipe=_recipe(__version__, task.settings, self._limits, task),
-            source=self._source_prints[task.source],
+            source=self._source_fingerprints[task.source],
             needs={name: files.fingerprint(paths.whole(self._folder / name)) for name in outcome.needs},
             results={name: files.fingerprint(self._target / name) for name in outcome.report.files},
             is_verified=task.verify,
@@ -125,8 +127,9 @@ class Ledger:
         """Its paths are whole, and perhaps of another machine. All of one result's files lie in one folder."""
         names = [_path_of_any_system(text).name for text in stored["outcome"]["report"]["files"]]
         folder = result.parent.relative_to(self._target)
-        prints = stored["state"][len(stored["state"]) - len(names) :]
-        return {(folder / name).as_posix(): fingerprint for name, fingerprint in zip(names, prints, strict=True)}
+        state = stored["state"]
+        fingerprints = state[len(state) - len(names) :]
+        return {(folder / name).as_posix(): fingerprint for name, fingerprint in zip(names, fingerprints, strict=True)}
 
 
 def _path_of_any_system(text: str) -> PurePath:
@@ -148,6 +151,8 @@ def _recipe(version: str, settings: Settings, limits: object, task: Task) -> str
     """Defaults are left out, so that a new option outdates no entry."""
     options = {option.name: getattr(settings, option.name) for option in settings.given() if option.name != "force"}
     from_avatar_file = registry.format_of(task.source) is registry.AVATAR_FILE
-    if settings.tolerance or not from_avatar_file or registry.target_format(task.target).is_avatar_file:
-        options["tolerance"] = float(settings.tolerance_mm)  # else it is the source's own
+    to_avatar_file = registry.target_format(task.target).is_avatar_file
+    inherits_tolerance = from_avatar_file and not to_avatar_file and not settings.tolerance
+    if not inherits_tolerance:
+        options["tolerance"] = float(settings.tolerance_mm)
     return files.fingerprint_of(json.dumps([version, options, limits], sort_keys=True).encode())

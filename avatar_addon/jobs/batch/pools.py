@@ -20,8 +20,11 @@ from ..worker import Worker
 
 EXTRAS = "Batch item"
 """The findings under which a worker hands back what is no part of a report."""
+THUMBNAIL_KEY = ""
+"""Among those findings. Every other key is the path of a file that the source refers to."""
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 10
+_BYTES_PER_MB = 2**20
 
 
 @dataclass(frozen=True)
@@ -72,49 +75,67 @@ class _Blenders:
     """Those of one batch in one process. They are reused from file to file."""
 
     def __init__(self, most_bytes: int = 0) -> None:
-        self._most_bytes, self._stopping, self._changed = most_bytes, False, threading.Condition()
-        self._idle, self._busy = list[Worker](), 0
+        """`most_bytes` is the memory that each may use, or 0 for no limit."""
+        self._most_bytes = most_bytes
+        self._is_stopping = False
+        self._changed = threading.Condition()
+        self._idle: list[Worker] = []
+        self._busy_count = 0
 
     def run(self, task: Task) -> Outcome:
-        with self._changed:
-            worker, self._busy = self._idle.pop() if self._idle else Worker(), self._busy + 1
-        began = time.monotonic()
         arguments = {"source": task.source, "target": task.target, "home": task.home, "verify": task.verify}
+        with self._borrowed_worker() as worker:
+            began = time.monotonic()
+            try:
+                self._watch(worker)
+                report = worker.run(
+                    "batch.batch_item", task.settings, arguments, lambda _: self._watch(worker), task.timeout
+                )
+            except (AvaportError, OSError) as error:
+                failed = Report(ok=False, failures=[sentence_for(error)])
+                notes = getattr(error, "__notes__", ())
+                return Outcome(failed, _seconds_since(began), traceback="".join(notes))
+        extras = report.findings.pop(EXTRAS, {})
+        thumbnail = extras.pop(THUMBNAIL_KEY, "")
+        return Outcome(report, _seconds_since(began), thumbnail, needs=list(extras))
+
+    @contextmanager
+    def _borrowed_worker(self) -> Iterator[Worker]:
+        with self._changed:
+            worker = self._idle.pop() if self._idle else Worker()
+            self._busy_count += 1
         try:
-            self._watch(worker)
-            report = worker.run(
-                "batch.batch_item", task.settings, arguments, lambda _: self._watch(worker), task.timeout
-            )
-        except (AvaportError, OSError) as error:
-            failed, notes = Report(ok=False, failures=[sentence_for(error)]), getattr(error, "__notes__", ())
-            return Outcome(failed, round(time.monotonic() - began, 2), traceback="".join(notes))
+            yield worker
         finally:
             with self._changed:
                 self._idle.append(worker)
-                self._busy -= 1
+                self._busy_count -= 1
                 self._changed.notify_all()
-        extras = report.findings.pop(EXTRAS, {})
-        return Outcome(report, round(time.monotonic() - began, 2), extras.pop("", ""), list(extras))
 
     def _watch(self, worker: Worker) -> None:
-        if self._stopping:
+        if self._is_stopping:
             raise Cancelled
         if self._most_bytes and worker.pid:
             import psutil  # it comes with Dask, which counts only its own process
 
             with suppress(psutil.Error):
                 if psutil.Process(worker.pid).memory_info().rss > self._most_bytes:
+                    most_mb = self._most_bytes / _BYTES_PER_MB
                     raise AvaportError(
-                        f"It needs more than the {self._most_bytes / 2**20:.0f} MB that its Dask worker may use; "
+                        f"It needs more than the {most_mb:.0f} MB that its Dask worker may use; "
                         "raise the worker's --memory-limit."
                     )
 
     def stop(self) -> None:
         with self._changed:
-            self._stopping = True
-            self._changed.wait_for(lambda: not self._busy)
+            self._is_stopping = True
+            self._changed.wait_for(lambda: not self._busy_count)
             while self._idle:
                 self._idle.pop().close()
+
+
+def _seconds_since(began: float) -> float:
+    return round(time.monotonic() - began, 2)
 
 
 _by_batch: dict[str, _Blenders] = {}
@@ -124,8 +145,10 @@ _by_batch: dict[str, _Blenders] = {}
 def _run_on_cluster(batch: str, task: Task) -> Outcome | None:
     from distributed import get_worker
 
+    most_bytes = get_worker().memory_manager.memory_limit or 0
+    blenders = _by_batch.setdefault(batch, _Blenders(most_bytes))
     with suppress(Cancelled):
-        return _by_batch.setdefault(batch, _Blenders(get_worker().memory_manager.memory_limit or 0)).run(task)
+        return blenders.run(task)
     return None
 
 
@@ -159,13 +182,16 @@ class Pool:
 
 @contextmanager
 def pool_for(count: int, scheduler: str | None) -> Iterator[Pool]:
-    with _cluster(scheduler) if scheduler and count else _local(max(1, count)) as pool:
+    """For `count` files at a time. Where there is nothing to do, the scheduler is not asked."""
+    chosen = _cluster(scheduler) if scheduler and count else _local(max(1, count))
+    with chosen as pool:
         yield pool
 
 
 @contextmanager
 def _local(count: int) -> Iterator[Pool]:
-    blenders, threads = _Blenders(), ThreadPoolExecutor(count)
+    blenders = _Blenders()
+    threads = ThreadPoolExecutor(count)
     try:
         yield Pool(lambda task: threads.submit(blenders.run, task))
     finally:

@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
+from ...core.report import Report
 from .pools import Outcome
 
 _STYLE = """
@@ -56,9 +57,10 @@ _KEY = (
 
 def page(outcomes: dict[Path, Outcome], counts: dict[str, int]) -> bytes:
     """Failures come first, and then files with warnings."""
-    ordered = sorted(outcomes.items(), key=lambda item: (item[1].report.ok, not item[1].report.warnings))
+    names = sorted(outcomes, key=lambda name: _urgency(outcomes[name].report))
+    rows = "".join(_row(name, outcomes[name]) for name in names)
     summary = ", ".join(f"{count:,} {state}" for state, count in counts.items())
-    if warned := sum(bool(outcome.report.warnings) for outcome in outcomes.values()):
+    if warned := count_warned(outcomes):
         summary += f"; {warned:,} with warnings"
     headings = "".join(f'<th class="{column}">{heading}</th>' for column, heading in _HEADINGS.items())
     return f"""<!doctype html>
@@ -66,32 +68,54 @@ def page(outcomes: dict[Path, Outcome], counts: dict[str, int]) -> bytes:
 <title>Avaport batch</title><link rel="icon" href="data:,"><style>{_STYLE}</style></head>
 <body><h1>Avaport batch</h1><p id="summary">{summary}</p><p class="key">{_KEY}</p>
 <table><thead><tr><th class="picture" aria-label="Picture"></th><th>Avatar</th>{headings}</tr></thead><tbody>
-{"".join(_row(name, outcome) for name, outcome in ordered)}</tbody></table>
+{rows}</tbody></table>
 <script>{_SCRIPT}</script></body></html>
 """.encode(errors="replace")
 
 
+def count_warned(outcomes: dict[Path, Outcome]) -> int:
+    return sum(1 for outcome in outcomes.values() if outcome.report.warnings)
+
+
+def _urgency(report: Report) -> tuple[bool, bool]:
+    """The most urgent sorts first."""
+    return report.ok, not report.warnings
+
+
 def _row(name: Path, outcome: Outcome) -> str:
-    report = outcome.report
-    picture = (
-        f'<img alt="" width="128" src="data:image/png;base64,{escape(outcome.thumbnail)}">' if outcome.thumbnail else ""
-    )
+    picture = ""
+    if outcome.thumbnail:
+        picture = f'<img alt="" width="128" src="data:image/png;base64,{escape(outcome.thumbnail)}">'
+    notes = _notes(name, outcome.report)
+    figures = _figures(outcome.report)
+    if any(figures.values()):
+        span = 1
+        cells = "".join(_cell(column, text) for column, text in figures.items())
+    else:  # a file that failed outright has no figures, so its message gets their room
+        span = 1 + len(figures)
+        cells = ""
+    return f'<tr><td>{picture}</td><td class="avatar" colspan="{span}">{notes}</td>{cells}</tr>\n'
+
+
+def _notes(name: Path, report: Report) -> str:
     notes = [f"<p><b>{escape(name.as_posix())}</b></p>"]
     notes += [f'<p class="failure"><b>Failed:</b> {escape(text)}</p>' for text in report.failures]
     notes += [f'<p class="warning"><b>Warning:</b> {escape(text)}</p>' for text in report.warnings]
-    deviations = {"measured": report.error_mm, "verified": report.errors_mm.get("verified_mm")}
-    deviations |= {change.kind: change.error_mm or None for change in report.changes}
-    figures = {
-        "holds": "<br>".join(_counted(count, what) for what, count in report.contents.items() if count),
-        "files": "".join(_link(Path(path), size) for path, size in report.files.items()),
-        "deviation": "<br>".join(
-            f"{escape(what)} {mm:.2f}&nbsp;mm" for what, mm in deviations.items() if mm is not None
-        ),
-    }
-    cells = [f'<td class="{column}" data-heading="{_HEADINGS[column]}">{text}</td>' for column, text in figures.items()]
-    # A file that failed outright has no figures, so its message gets their room.
-    span, cells = (1, cells) if any(figures.values()) else (1 + len(cells), [])
-    return f'<tr><td>{picture}</td><td class="avatar" colspan="{span}">{"".join(notes)}</td>{"".join(cells)}</tr>\n'
+    return "".join(notes)
+
+
+def _figures(report: Report) -> dict[str, str]:
+    """The HTML under each of the headings."""
+    counts = [_counted(count, what) for what, count in report.contents.items() if count]
+    links = [_link(Path(path), size) for path, size in report.files.items()]
+    errors_mm = {"measured": report.error_mm, "verified": report.errors_mm.get("verified_mm")}
+    errors_mm |= {change.kind: change.error_mm or None for change in report.changes}
+    deviations = [f"{escape(what)} {mm:.2f}&nbsp;mm" for what, mm in errors_mm.items() if mm is not None]
+    return {"holds": "<br>".join(counts), "files": "".join(links), "deviation": "<br>".join(deviations)}
+
+
+def _cell(column: str, html: str) -> str:
+    return f'<td class="{column}" data-heading="{_HEADINGS[column]}">{html}</td>'
 
 
 def _counted(count: int, plural: str) -> str:

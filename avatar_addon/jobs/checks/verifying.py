@@ -8,12 +8,14 @@ from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Change, Report
 from ...core.steps import Steps
+from ...model.avatar import Avatar
 from ..packed_scenes import holds_scene, verify_scene
 from ..pipeline import registry
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import check_sources, load_source, open_mp4, open_source
 
 _SINGLE_PRECISION_MM = 0.005
+"""Allowed on top of the tolerance, since Blender evaluates in single precision."""
 
 
 def verify(report: Report, settings: Settings, source: Path | None, file: Path) -> Steps[None]:
@@ -22,37 +24,66 @@ def verify(report: Report, settings: Settings, source: Path | None, file: Path) 
         return (yield from verify_scene(report, settings, source, file))
     check_sources([source] if source else [], settings)
     opened = yield from open_mp4(file)
-    is_direct = source and registry.source_format(source).read and not settings.object
-    original = (yield from open_source(source, Settings(), Report())) if source and is_direct else None
-    avatar = replace(opened.avatar, changes=_changes_since(original.changes if original else (), opened.avatar.changes))
+    original = yield from _read_directly(source, settings)
+    inherited = original.changes if original else ()
+    avatar = replace(opened.avatar, changes=_changes_since(inherited, opened.avatar.changes))
     if any(change.kind in {"teleport", "look"} for change in avatar.changes):
         raise AvaportError(f'"{file}" was teleported, so it is meant to differ from its source; verify a plain export.')
+
     need_blender()
-    from ...blender import comparing, loading
-    from ...blender.build import building
+    from ...blender import comparing
     from ...blender.read import selection
 
     if original:
-        loading.empty_scene()
-        yield from building.add_to_open_scene(original, choose_keys(original, 0)[0])
+        yield from _build_in_empty_scene(original)
     elif source:
         yield from load_source(source, settings, report.aside())
     report.used_options.add("object")
-    name = settings.object or selection.named_in_open_scene(avatar.skeleton.name if len(avatar.skeleton) else "")
-    deviation = yield from comparing.compare(selection.in_open_scene(name, by_selection=not source), avatar, report)
+    armature_name = avatar.skeleton.name if len(avatar.skeleton) else ""
+    object_name = settings.object or selection.named_in_open_scene(armature_name)
+    chosen = selection.in_open_scene(object_name, by_selection=not source)
+    deviation = yield from comparing.compare(chosen, avatar, report)
+
     opened.avatar.summarise(report)
-    report.tolerance_mm, report.error_mm = settings.tolerance or opened.tolerance_mm, round(deviation.worst_mm, 4)
+    report.tolerance_mm = settings.tolerance or opened.tolerance_mm
+    report.error_mm = round(deviation.worst_mm, 4)
     report.errors_mm = {name: round(mm, 4) for name, mm in asdict(deviation).items()}
-    adapted = sum(change.error_mm for change in avatar.changes)
-    allowed = f"the tolerance of {report.tolerance_mm:g} mm"
-    allowed += f" and the {adapted:.2f} mm that adapting recorded" if adapted else ""
-    if deviation.worst_mm > report.tolerance_mm + adapted + _SINGLE_PRECISION_MM:
-        report.fail(f'"{file.name}" is up to {deviation.worst_mm:.2f} mm from its source, which is over {allowed}.')
+    _judge(file, deviation.worst_mm, report.tolerance_mm, avatar.changes, report)
+
+
+def _read_directly(source: Path | None, settings: Settings) -> Steps[Avatar | None]:
+    """None where the source is a scene, or Blender must open it as one."""
+    if source and registry.source_format(source).read and not settings.object:
+        return (yield from open_source(source, Settings(), Report()))
+    return None
+
+
+def _build_in_empty_scene(avatar: Avatar) -> Steps[None]:
+    from ...blender import loading
+    from ...blender.build import building
+
+    loading.empty_scene()
+    exact_keys, _error = choose_keys(avatar, 0)
+    yield from building.add_to_open_scene(avatar, exact_keys)
+
+
+def _judge(file: Path, worst_mm: float, tolerance_mm: float, changes: tuple[Change, ...], report: Report) -> None:
+    adapted_mm = sum(change.error_mm for change in changes)
+    allowed = f"the tolerance of {tolerance_mm:g} mm"
+    if adapted_mm:
+        allowed += f" and the {adapted_mm:.2f} mm that adapting recorded"
+    if worst_mm > tolerance_mm + adapted_mm + _SINGLE_PRECISION_MM:
+        report.fail(f'"{file.name}" is up to {worst_mm:.2f} mm from its source, which is over {allowed}.')
     if report.ok:
         report.findings["Verified"] = {"Within": allowed}
 
 
 def _changes_since(inherited: tuple[Change, ...], changes: tuple[Change, ...]) -> tuple[Change, ...]:
     """Those that the source already had are no difference from it."""
-    steps = [[(change.kind, change.before, change.after) for change in each] for each in (inherited, changes)]
-    return changes[len(inherited) :] if steps[1][: len(inherited)] == steps[0] else changes
+    count = len(inherited)
+    is_continuation = _without_errors(changes[:count]) == _without_errors(inherited)
+    return changes[count:] if is_continuation else changes
+
+
+def _without_errors(changes: tuple[Change, ...]) -> list[tuple[str, int, int]]:
+    return [(change.kind, change.before, change.after) for change in changes]

@@ -12,6 +12,7 @@ from ...teleport.worlds.definitions import World
 from ..pipeline import registry
 
 _WITHOUT_AXES = {"bvh", "x3d", "vrm", "vrma", "c3d"}
+_UNIT_TOLERANCE_CM = 1e-3
 
 
 def check_world(source: Path, avatar: Avatar, world: World, report: Report) -> None:
@@ -19,22 +20,25 @@ def check_world(source: Path, avatar: Avatar, world: World, report: Report) -> N
     faults = dict(faults_of(avatar, world, has_axes=kind not in _WITHOUT_AXES, is_bvh=kind == "bvh"))
     if kind == "fbx":
         faults |= dict(_fbx_faults(fbx.outline(files.read_bytes(source)), avatar, world))
-    report.findings[world.title] = faults or {"Conventions": "all are met"}
-    if avatar.meshes and (lacking := lacking_face_keys(avatar, world)):
-        report.findings[world.title] = report.findings[world.title] | {"Face keys lacking": ", ".join(lacking)}
+    report.findings[world.title] = dict(faults) or {"Conventions": "all are met"}
+    lacking = lacking_face_keys(avatar, world) if avatar.meshes else []
+    if lacking:
+        report.findings[world.title]["Face keys lacking"] = ", ".join(lacking)
         report.warn(f"{listed(lacking)} are missing or move nothing, so {world.title} cannot show them.")
     for topic, fault in faults.items():
         report.fail(f'"{source.name}" is not ready for {world.title}. {topic}: {fault}. Use teleport --to.')
 
 
 def _fbx_faults(outline: fbx.Outline, avatar: Avatar, world: World) -> Iterator[tuple[str, str]]:
-    if world.files.fbx_centimetres and abs(outline.centimetres_a_unit - 1) > 1e-3:
+    if world.files.fbx_centimetres and abs(outline.centimetres_a_unit - 1) > _UNIT_TOLERANCE_CM:
         yield "Units", f"one unit is {outline.centimetres_a_unit:g} cm, and not 1"
-    if outline.up != (up := "Z" if world.files.fbx_z_up else "Y"):
+    up = "Z" if world.files.fbx_z_up else "Y"
+    if outline.up != up:
         yield "Up axis", f"it is {outline.up}, and not {up}"
     if moved := [name for name, is_moved in outline.top_nodes.items() if is_moved]:
         yield "Top nodes", f"{listed(moved)} are turned or scaled"
-    if world.armature and avatar.skeleton.name in outline.top_nodes.keys() - {world.armature, world.root}:
+    extra_top_nodes = outline.top_nodes.keys() - {world.armature, world.root}
+    if world.armature and avatar.skeleton.name in extra_top_nodes:
         yield "Root", f'"{avatar.skeleton.name}" would become a bone above it'
     if world.files.fbx_z_up and not outline.has_smoothing:
         yield "Smoothing groups", "there are none"

@@ -36,12 +36,14 @@ def add_scan(report: Report, folder: Path) -> Steps[None]:
 
 
 def guessed_joints(report: Report, settings: Settings) -> Steps[dict[str, Array]]:
+    """The (3,) position of each joint but the fingers', by its role."""
     avatar = yield from read(settings, report)
     _, joints = yield from offload("Finding the joints", lambda _: rigging.find_joints(avatar, {}))
-    return {role: at for role, at in joints.items() if not is_finger(role.removesuffix("End"))}
+    return {role: position for role, position in joints.items() if not is_finger(role.removesuffix("End"))}
 
 
 def rigged_copy(report: Report, settings: Settings, markers: Mapping[str, Array]) -> Steps[None]:
+    """`markers` are joints as `guessed_joints` gives them, which the user may have moved."""
     bare = yield from read(settings, report)
     result = yield from run_steps(bare, report, Rig(markers))
     yield from add(result, report, bare)

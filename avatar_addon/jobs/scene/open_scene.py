@@ -14,6 +14,7 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Progress, Status, Steps, offload
 from ...create.sample import sample_avatar
+from ...geometry.arrays import Array
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
@@ -34,6 +35,13 @@ from ..steps.runner import naming_unused_options, run_steps
 from ..worker import Worker
 
 _FAITHFUL = Settings(tolerance=0.01)
+_HANDOVER_TOLERANCE_MM = 0.1
+"""Of the file in which a second Blender hands over what it has opened."""
+_GAP_BESIDE_SOURCE = 0.1
+"""As a share of the source's size."""
+_RED_PERCENTILE = 98
+"""Of the distances in a heat map, so that a few outliers do not leave all else blue."""
+_LEAST_RED_MM = 0.1
 
 
 def read(settings: Settings, report: Report, collection: str = "") -> Steps[Avatar]:
@@ -95,15 +103,17 @@ def adapted_copy(report: Report, settings: Settings) -> Steps[None]:
 def add_with_heat(report: Report, source: Avatar, result: Avatar) -> Steps[None]:
     """Put the result beside its source, with its distance from that painted on it."""
     heat = yield from offload("Measuring", lambda _: heat_mm(source, result))
+    red_mm = _red_mm(heat)
     if heat:
-        report.findings["Heat map"] = {"Blue": "0 mm", "Red": f"{_hottest(heat):.2f} mm and more"}
-    yield from add(
-        replace(result, name=f"{source.name} adapted"), report, source, [gaps / _hottest(heat) for gaps in heat]
-    )
+        report.findings["Heat map"] = {"Blue": "0 mm", "Red": f"{red_mm:.2f} mm and more"}
+    redness = [distances / red_mm for distances in heat]
+    yield from add(replace(result, name=f"{source.name} adapted"), report, source, redness)
 
 
-def _hottest(heat: list[np.ndarray]) -> float:
-    return max(0.1, float(np.percentile(np.concatenate([[0], *heat]), 98)))
+def _red_mm(heat: list[Array]) -> float:
+    """The distance that is painted red, given each mesh's (V,) distances in millimetres."""
+    distances = np.concatenate([[0], *heat])
+    return max(_LEAST_RED_MM, float(np.percentile(distances, _RED_PERCENTILE)))
 
 
 def copy_with_look(report: Report, settings: Settings, sidecar: Path) -> Steps[None]:
@@ -157,23 +167,25 @@ def open_elsewhere(path: Path, textures: str = "none") -> Steps[Avatar]:
         return (yield from open_source(path, Settings(), Report()))
 
     def convert(target: Path, progress: Progress) -> None:
+        settings = Settings(tolerance=_HANDOVER_TOLERANCE_MM, textures=textures)
         with Worker() as worker:
-            settings = Settings(tolerance=0.1, textures=textures)
             worker.run("convert", settings, {"source": path, "target": target}, lambda status: progress(status.done))
 
     with tempfile.TemporaryDirectory() as folder:
-        yield from offload(f"Opening {path.name}", partial(convert, Path(folder, "clips.mp4")))
-        return (yield from open_source(Path(folder, "clips.mp4"), Settings(), Report()))
+        handover = Path(folder, "clips.mp4")
+        yield from offload(f"Opening {path.name}", partial(convert, handover))
+        return (yield from open_source(handover, Settings(), Report()))
 
 
-def add(
-    avatar: Avatar, report: Report, beside: Avatar | None = None, heat: list[np.ndarray] | None = None
-) -> Steps[None]:
+def add(avatar: Avatar, report: Report, beside: Avatar | None = None, heat: list[Array] | None = None) -> Steps[None]:
+    """Build it in the open scene. `heat` has (V,) values to paint on each mesh, from blue at 0 to red at 1."""
     from ...blender.build import building, copies
 
-    built = yield from building.add_to_open_scene(avatar, (yield from needed_keys(avatar, _FAITHFUL, Report())))
+    keys = yield from needed_keys(avatar, _FAITHFUL, Report())
+    built = yield from building.add_to_open_scene(avatar, keys)
     if beside:
-        copies.set_aside(built, avatar, float(beside.bounds[1, 0] - avatar.bounds[0, 0] + 0.1 * beside.size))
+        overlap = beside.bounds[1, 0] - avatar.bounds[0, 0]
+        copies.set_aside(built, avatar, float(overlap + _GAP_BESIDE_SOURCE * beside.size))
     for obj, mesh_heat in zip(built.objects.meshes, heat or [], strict=False):
         copies.paint_heat(obj, mesh_heat)
     avatar.summarise(report)

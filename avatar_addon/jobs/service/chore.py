@@ -14,7 +14,10 @@ from ..outputs.destination import Destination
 from ..video.filming import film_message
 from .intake import intake
 
-MOST_BYTES, LONGEST_SECONDS = 4 * 2**30, 60
+MOST_BYTES = 4 * 2**30
+"""Of memory."""
+LONGEST_SECONDS = 60
+"""Of a message."""
 
 
 def chore(
@@ -31,6 +34,7 @@ def chore(
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     if item:
         return intake(report, settings, folder=target, **item)
-    read = messages.from_table(Table(message or {}, target.with_name("message")))
+    table = Table(message or {}, target.with_name("message"))
+    limited = replace(messages.from_table(table), longest=LONGEST_SECONDS)
     destination = Destination(target, force=True)  # the entry's folder is the service's own
-    return film_message(report, settings, replace(read, longest=LONGEST_SECONDS), destination)
+    return film_message(report, settings, limited, destination)

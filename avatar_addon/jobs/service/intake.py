@@ -1,6 +1,6 @@
 """Make an item of the library from an upload or a starter: in full, light for phones, and as an icon."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from ...formats.mp4.kinds import Kind
 from ...geometry import framing
 from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
-from ...humanoid.face.mixes import key_of, mixes_of
+from ...humanoid.face.mixes import Mix, key_of, mixes_of
 from ...humanoid.measuring import HEAD, body_points
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
@@ -29,6 +29,7 @@ from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.leaps import without_calibration
 from ...model.material import from_hex_digits
+from ...model.mesh import Mesh
 from ...model.posing import outline
 from ...rendering import stick_figure
 from ...rendering.painter import portrait
@@ -45,8 +46,39 @@ from ..video.subject import rest_pose
 LIGHT_BYTES = {"avatar": 200_000, "clip": 60_000}
 _LIGHT = Settings(tolerance=3, triangles=9000, texture_size=512)
 _FULL = Settings(tolerance=0.5, triangles=70_000, texture_size=2048)
-_ICON, _MOST_PIXELS, _LONGEST_CLIP_SECONDS = 144, 40_000_000, 30
-_PICTURE_SIDES = {"full": 1440, "light": 540, "icon": _ICON}
+_LONGEST_CLIP_SECONDS = 30
+_MOST_PIXELS = 40_000_000
+_WEBP_QUALITY = 80
+
+_ICON_PIXELS = 144
+_PICTURE_SIDES = {"full": 1440, "light": 540, "icon": _ICON_PIXELS}
+_HEAD_VIEW_AXES = framing.looking(np.eye(3), yaw=12, pitch=3)
+_HEAD_VIEW_MARGIN = 1.15
+_CLIP_VIEW_AXES = framing.looking(np.eye(3), yaw=30, pitch=5)
+_GESTURE_FLOOR_METRES = 0.7
+"""A gesture's icon shows what the puppet has above this."""
+
+# The lamps on a starter background. Each takes a random place, and a random share of each range above its least.
+_LAMP_COUNT = 26
+_LAMP_COLOUR = (255, 240, 215)
+_LAMP_BLUR_PIXELS = 9
+_WALL_SHARE = 0.6
+"""Of the picture's height, from the top."""
+_LEAST_LAMP_RADIUS = 0.015
+_LAMP_RADIUS_RANGE = 0.04
+"""Shares of the picture's side."""
+_LEAST_LAMP_OPACITY = 15
+_LAMP_OPACITY_RANGE = 35
+"""Of 255."""
+
+
+@dataclass(frozen=True)
+class _Item:
+    """An avatar or a clip, before it is compressed."""
+
+    full: Avatar
+    light: Avatar
+    icon: bytes
 
 
 def intake(
@@ -54,88 +86,127 @@ def intake(
 ) -> Steps[None]:
     """`starter` is a seed, a gesture or a colour."""
     if kind == "background":
-        picture = _opened(upload) if upload else _lights(starter)
+        picture = _opened(upload) if upload else _starter_background(starter)
         for name, side in _PICTURE_SIDES.items():
-            _keep(folder / f"{name}.webp", _webp(ImageOps.fit(picture, (side, side))), report)
+            _write(folder / f"{name}.webp", _webp(ImageOps.fit(picture, (side, side))), report)
         return
+    source = yield from _obtain_source(kind, starter, upload, report)
+    if kind == "avatar":
+        item = yield from _avatar_item(source, report)
+    else:
+        item = _clip_item(source, starter, report)
+    yield from deliver(item.full, Destination(folder / "full.mp4", Kind.AVATAR), _FULL, report, discard_scene=True)
+    yield from _write_light(item.light, folder / "light.mp4", LIGHT_BYTES[kind])
+    _write(folder / "icon.webp", item.icon, report)
+
+
+def _obtain_source(kind: str, starter: str, upload: Path | None, report: Report) -> Steps[Avatar]:
+    def open_file(path: Path) -> Steps[Avatar]:
+        return open_source(path, Settings(), report)
+
     if upload:
         if registry.source_format(upload).references(upload):
             raise AvaportError(f'"{upload.name}" refers to other files; export it with everything inside.')
-        source = yield from open_source(upload, Settings(), report)
+        source = yield from open_file(upload)
         require_humanoid(completed(source), upload.name)
-    elif kind == "avatar":
-        source = yield from make_character(
-            from_seed(int(starter)), None, lambda path: open_source(path, Settings(), report), report
-        )
-    else:
-        source = puppet.starter(starter)
+        return source
     if kind == "avatar":
-        full, light, icon = yield from _avatar(source, report)
-    else:
-        full, light, icon = _clip(source, starter, report)
-    full_file = Destination(folder / "full.mp4", Kind.AVATAR)
-    light_file = Destination(folder / "light.mp4", Kind.AVATAR)
-    yield from deliver(full, full_file, _FULL, report, discard_scene=True)
-    yield from deliver(light, light_file, _LIGHT, Report(), discard_scene=True)
-    if light_file.path.stat().st_size > LIGHT_BYTES[kind]:
-        yield from deliver(light, light_file, replace(_LIGHT, max_size=LIGHT_BYTES[kind]), Report(), discard_scene=True)
-    _keep(folder / "icon.webp", icon, report)
+        return (yield from make_character(from_seed(int(starter)), None, open_file, report))
+    return puppet.starter(starter)
 
 
-def _keep(path: Path, data: bytes, report: Report) -> None:
+def _write_light(avatar: Avatar, path: Path, most_bytes: int) -> Steps[None]:
+    """The search for a size is slow, so it runs only where the usual settings are not enough."""
+    destination = Destination(path, Kind.AVATAR)
+    yield from deliver(avatar, destination, _LIGHT, Report(), discard_scene=True)
+    if path.stat().st_size > most_bytes:
+        yield from deliver(avatar, destination, replace(_LIGHT, max_size=most_bytes), Report(), discard_scene=True)
+
+
+def _write(path: Path, data: bytes, report: Report) -> None:
     with Destination(path).writing(report) as outputs:
         outputs.write(path, data)
 
 
-def _avatar(source: Avatar, report: Report) -> Steps[tuple[Avatar, Avatar, bytes]]:
+def _avatar_item(source: Avatar, report: Report) -> Steps[_Item]:
     """It stands on the origin and faces forward. The light one has only an open mouth for a face."""
     if not source.triangle_count:
         raise AvaportError(f'"{source.name}" has no mesh; upload it as a clip.')
-    with_face = yield from run_steps(source.with_clips(), report, MakeFace())
-    avatar = edits.transform(
-        with_face,
-        facing_axes(source.with_clips()).T,
-        1 / source.metre,
-        np.zeros(3),
-        metre=1,
-    )
-    humanoid = require_humanoid(completed(avatar))
-    avatar = edits.transform(avatar, np.eye(3), 1, -np.append(humanoid.between("UpperLeg")[:2], avatar.bounds[0, 2]))
+    still = source.with_clips()
+    with_face = yield from run_steps(still, report, MakeFace())
+    upright = edits.transform(with_face, facing_axes(still).T, 1 / source.metre, np.zeros(3), metre=1)
+    avatar = _on_origin(upright)
     mouth = mixes_of(avatar).get("aa", ())
-    meshes = tuple(
-        replace(m, positions=m.shaped(), shape_keys=tuple(k for k in [key_of(m, mouth, "aa")] if len(k.vertices)))
-        for m in avatar.meshes
+    light = replace(
+        avatar,
+        meshes=tuple(_with_only_mouth(mesh, mouth) for mesh in avatar.meshes),
+        components=(avatar.component(HumanoidMap), Characteristics()),
     )
-    light = replace(avatar, meshes=meshes, components=(avatar.component(HumanoidMap), Characteristics()))
+    return _Item(avatar, light, _head_icon(avatar))
+
+
+def _on_origin(avatar: Avatar) -> Avatar:
+    """With its hips above the origin, and its lowest point on the floor."""
+    hips = require_humanoid(completed(avatar)).between("UpperLeg")
+    floor = avatar.bounds[0, 2]
+    return edits.transform(avatar, np.eye(3), 1, -np.append(hips[:2], floor))
+
+
+def _with_only_mouth(mesh: Mesh, mouth: Mix) -> Mesh:
+    """The other shape keys are applied as they are set."""
+    key = key_of(mesh, mouth, "aa")
+    return replace(mesh, positions=mesh.shaped(), shape_keys=(key,) if len(key.vertices) else ())
+
+
+def _head_icon(avatar: Avatar) -> bytes:
     head = body_points(require_humanoid(completed(avatar)), *HEAD)
-    view = framing.frame(head if len(head) else avatar.bounds, framing.looking(np.eye(3), 12, 3))
-    return avatar, light, _icon(avatar, rest_pose(avatar), replace(view, side=1.15 * view.side))
+    view = framing.frame(head if len(head) else avatar.bounds, _HEAD_VIEW_AXES)
+    return _icon(avatar, rest_pose(avatar), replace(view, side=_HEAD_VIEW_MARGIN * view.side))
 
 
-def _clip(source: Avatar, starter: str, report: Report) -> tuple[Avatar, Avatar, bytes]:
+def _clip_item(source: Avatar, starter: str, report: Report) -> _Item:
     """On the puppet, whose bones every phone can lend to any humanoid."""
+    clip = _shortened_first_clip(source, report)
+    if not starter:
+        (clip,) = retarget(source.with_clips(clip), puppet.puppet(), Report())
+        whole_frames = clip.frames[0] + np.arange(int(clip.span) + 1.0)
+        clip = clip.at(whole_frames)
+    player = puppet.puppet().with_clips(clip)
+    return _Item(player, player, _clip_icon(player, starter))
+
+
+def _shortened_first_clip(source: Avatar, report: Report) -> Clip:
     if not source.clips:
         raise AvaportError(f'"{source.name}" has no clips; give a file with motion.')
     clip = without_calibration(source.clips[0])
-    if len(source.clips) > 1 or clip.span > _LONGEST_CLIP_SECONDS * source.fps:
+    longest_span = _LONGEST_CLIP_SECONDS * source.fps
+    if len(source.clips) > 1 or clip.span > longest_span:
         report.warn(f'Only the first clip, "{clip.name}", is taken, and at most {_LONGEST_CLIP_SECONDS} s of it.')
-    clip = clip.take(np.flatnonzero(clip.frames <= clip.frames[0] + _LONGEST_CLIP_SECONDS * source.fps))
-    if not starter:
-        (clip,) = retarget(source.with_clips(clip), puppet.puppet(), Report())
-        clip = clip.at(clip.frames[0] + np.arange(int(clip.span) + 1.0))
-    plain = puppet.puppet().with_clips(clip)
-    moment = clip.at(clip.frames[:1] + (-Stroke(starter, 0).span[0] * plain.fps if starter else clip.span / 2))
-    points = outline(plain, moment)[0]
-    view = framing.frame(points[points[:, 2] > 0.7] if starter else points, framing.looking(np.eye(3), 30, 5))
-    return plain, plain, _icon(stick_figure.visible(plain), moment, view)
+    return clip.take(np.flatnonzero(clip.frames <= clip.frames[0] + longest_span))
+
+
+def _clip_icon(player: Avatar, gesture: str) -> bytes:
+    """A gesture is shown at its stroke and without the legs; any other clip whole, and at its middle."""
+    (clip,) = player.clips
+    if gesture:
+        preparation_seconds = -Stroke(gesture, 0).span[0]
+        offset = preparation_seconds * player.fps
+    else:
+        offset = clip.span / 2
+    moment = clip.at(clip.frames[:1] + offset)
+    points = outline(player, moment)[0]
+    if gesture:
+        points = points[points[:, 2] > _GESTURE_FLOOR_METRES]
+    return _icon(stick_figure.visible(player), moment, framing.frame(points, _CLIP_VIEW_AXES))
 
 
 def _icon(avatar: Avatar, moment: Clip, view: framing.View) -> bytes:
-    return _webp(Image.fromarray(portrait(avatar, view, _ICON, moment)[::-1]))
+    return _webp(Image.fromarray(portrait(avatar, view, _ICON_PIXELS, moment)[::-1]))
 
 
 def _webp(picture: Image.Image) -> bytes:
-    picture.save(data := BytesIO(), "WEBP", quality=80)
+    data = BytesIO()
+    picture.save(data, "WEBP", quality=_WEBP_QUALITY)
     return data.getvalue()
 
 
@@ -151,11 +222,17 @@ def _opened(path: Path) -> Image.Image:
         raise AvaportError(f'"{path.name}" is no PNG, JPEG or WebP picture; save it as one.') from error
 
 
-def _lights(colour: str) -> Image.Image:
-    """A studio of that colour, with lights out of focus on its wall."""
-    side, (red, green, blue) = _PICTURE_SIDES["full"], from_hex_digits(colour)
-    picture, glow = backdrop((red / 255, green / 255, blue / 255), (side, side)), Image.new("L", (side, side))
-    for x, y, size, strength in np.random.default_rng(red).random((26, 4)):
-        ImageDraw.Draw(glow).circle((x * side, 0.6 * y * side), (0.015 + 0.04 * size) * side, int(15 + 35 * strength))
-    picture.paste((255, 240, 215), mask=glow.filter(ImageFilter.GaussianBlur(9)))
+def _starter_background(colour: str) -> Image.Image:
+    """A studio of that colour, with lamps out of focus on its wall."""
+    side = _PICTURE_SIDES["full"]
+    red, green, blue = from_hex_digits(colour)
+    picture = backdrop((red / 255, green / 255, blue / 255), (side, side))
+    glow = Image.new("L", (side, side))
+    pen = ImageDraw.Draw(glow)
+    for x, y, size, strength in np.random.default_rng(red).random((_LAMP_COUNT, 4)):
+        centre = (x * side, _WALL_SHARE * y * side)
+        radius = (_LEAST_LAMP_RADIUS + _LAMP_RADIUS_RANGE * size) * side
+        opacity = int(_LEAST_LAMP_OPACITY + _LAMP_OPACITY_RANGE * strength)
+        pen.circle(centre, radius, opacity)
+    picture.paste(_LAMP_COLOUR, mask=glow.filter(ImageFilter.GaussianBlur(_LAMP_BLUR_PIXELS)))
     return picture

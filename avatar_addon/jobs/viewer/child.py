@@ -11,6 +11,7 @@ from .. import process, worker
 from .serving import Viewer
 
 _MARK = "avaport>"
+"""Tells the reply from what Blender prints."""
 
 
 class ViewerProcess:
@@ -33,13 +34,15 @@ class ViewerProcess:
 
 
 def serve() -> None:
+    """The child's side: it reads a path, and replies with an address or an error."""
     process.begin()
     try:
+        source = Path(json.loads(sys.stdin.readline()))
         try:
-            reply = {"url": Viewer(Path(json.loads(sys.stdin.readline()))).url}
+            reply = {"url": Viewer(source).url}
         except AvaportError as error:
             reply = {"error": str(error)}
         print(_MARK + json.dumps(reply), flush=True)
-        sys.stdin.read()
+        sys.stdin.read()  # until the parent closes it
     finally:
         process.end(0)

@@ -24,7 +24,9 @@ PLAYER = Path(__file__).parents[2] / "player"
 PAGE = "index.html"
 _AVATAR = "avatar.mp4"
 _SIDECAR = "avatar" + sidecar.SUFFIX
+_PLAYER_FOLDERS = ("alive", "decoder", "loader", "viewer", "vendor")
 _RECODING_MM = 0.05
+"""The tolerance for packing an avatar again, once its private data are removed."""
 MEDIA_TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript",
@@ -50,11 +52,17 @@ def site_for(source: Path) -> dict[str, bytes]:
     """Every file by its path in the site. Nothing else is ever served."""
     require_avatar_file(source)
     require_player()
-    folders = ("alive", "decoder", "loader", "viewer", "vendor")
-    paths = [path for folder in folders for path in sorted((PLAYER / folder).rglob("[!.]*.*"))]
-    site = {path.relative_to(PLAYER).as_posix(): path.read_bytes() for path in (*paths, PLAYER / "LICENSE")}
+    site = {path.relative_to(PLAYER).as_posix(): path.read_bytes() for path in _player_files()}
     site[PAGE] = _named(site.pop(f"viewer/{PAGE}"), source.name)
     return site | {_AVATAR: files.read_bytes(source), _SIDECAR: _labels(source)}
+
+
+def _player_files() -> list[Path]:
+    """Hidden ones are left out."""
+    paths = []
+    for folder in _PLAYER_FOLDERS:
+        paths += sorted((PLAYER / folder).rglob("[!.]*.*"))
+    return [*paths, PLAYER / "LICENSE"]
 
 
 def _named(page: bytes, name: str) -> bytes:
@@ -65,7 +73,8 @@ def _named(page: bytes, name: str) -> bytes:
 
 def _labels(source: Path) -> bytes:
     """Written afresh, since the page reads only the strict form, and needs nothing else of a sidecar."""
-    found = read_sidecar(beside) if (beside := sidecars.find_beside(source)) else Characteristics()
+    beside = sidecars.find_beside(source)
+    found = read_sidecar(beside) if beside else Characteristics()
     return sidecar.encode(Characteristics(clips=found.clips, bones=found.bones, face=found.face), _AVATAR)
 
 
@@ -73,11 +82,12 @@ def save_site(source: Path, avatar: Avatar, folder: Path, settings: Settings, re
     """`avatar` is the one in `source`. A site is for others to see, so it goes without private data."""
     site = site_for(source)
     bare = without_private_data(avatar)
-    if (bare.images, bare.components) != (avatar.images, avatar.components):
+    if bare.images != avatar.images or bare.components != avatar.components:
         site[_AVATAR] = yield from offload("Compressing", lambda _: avatar_file.pack(bare, _RECODING_MM).write())
     if are_same(folder / _AVATAR, source):
         del site[_AVATAR], site[_SIDECAR]
-    with destination_for(folder / PAGE, [source], settings, home=folder).writing(Report()) as outputs:
+    destination = destination_for(folder / PAGE, [source], settings, home=folder)
+    with destination.writing(Report()) as outputs:
         for name, data in site.items():
             outputs.write(folder / name, data)
     report.files[plain_text(str(folder))] = sum(outputs.sizes.values())
