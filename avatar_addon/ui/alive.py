@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
 from bpy import types
@@ -24,19 +24,35 @@ from .sidecar_editor import lead_of
 
 _Kind = TypeVar("_Kind", bound=Component)
 _OVERRIDES = {"override_mouth": "Mouth", "override_blink": "Blinking", "override_look_at": "Gaze"}
-_SETTINGS = {
-    "stiffness": ("Stiffness", "How quickly it returns to rest", 4.0),
-    "drag": ("Drag", "How quickly it stops swinging", 1.0),
-    "gravity": ("Gravity", "How strongly it hangs down", 2.0),
-    "radius": ("Radius", "How far it stays from colliders", 0.5),
-}
+_PLAIN_FIELDS = ("name", "binary", *_OVERRIDES)
+"""Those of an `Expression` that the dialog shows as they are."""
+_WEIGHT = re.compile(r"0?\.\d+|[01]\.?0*")
+"""From 0 to 1."""
+_DIALOG_WIDTH_PIXELS = 420
 _NEW = -1
+"""As the index of an entry."""
+
+
+class _JointSetting(NamedTuple):
+    label: str
+    help: str
+    slider_end: float
+    most: float = np.inf
+
+
+_JOINT_SETTINGS = {
+    "stiffness": _JointSetting("Stiffness", "How quickly it returns to rest", 4.0),
+    "drag": _JointSetting("Drag", "How quickly it stops swinging", 1.0, most=1.0),
+    "gravity": _JointSetting("Gravity", "How strongly it hangs down", 2.0),
+    "radius": _JointSetting("Radius", "How far it stays from colliders", 0.5),
+}
 
 
 def _meshes(context: types.Context) -> list[types.Object]:
     """Hidden ones too, so that an edit keeps what names them."""
     lead = lead_of(context)
-    return [obj for obj in context.scene.objects if obj.type == "MESH" and rig_of(obj) == (lead if lead.pose else None)]
+    armature = lead if lead.pose else None
+    return [obj for obj in context.scene.objects if obj.type == "MESH" and rig_of(obj) == armature]
 
 
 def component_of(context: types.Context, kind: type[_Kind]) -> _Kind:
@@ -45,12 +61,10 @@ def component_of(context: types.Context, kind: type[_Kind]) -> _Kind:
 
 
 def _save(context: types.Context, changed: Component) -> None:
-    others = (
-        each
-        for each in components.stored(lead_of(context), _meshes(context), Report())
-        if type(each) is not type(changed)
-    )
-    components.store(lead_of(context), _meshes(context), [*others, changed])
+    lead = lead_of(context)
+    meshes = _meshes(context)
+    others = [each for each in components.stored(lead, meshes, Report()) if type(each) is not type(changed)]
+    components.store(lead, meshes, [*others, changed])
 
 
 class _Edit(JobOperator):
@@ -70,74 +84,87 @@ class _Edit(JobOperator):
 _ENTRY = {"index": hidden(IntProperty, default=_NEW), "remove": hidden(BoolProperty)}
 
 
+def _override_property(label: str) -> object:
+    items = [(value, "Allow" if value == "none" else value.title(), "") for value in get_args(Override)]
+    return EnumProperty(name=label, description=f"What it does to the automatic {label.lower()}", items=items)
+
+
 class EditExpression(_Edit):
     """Change or remove this expression, or add one from the shape keys as they are set now"""
 
-    bl_idname, bl_label = "avaport.edit_expression", "Expression"
+    bl_idname = "avaport.edit_expression"
+    bl_label = "Expression"
     __annotations__ = _ENTRY | {
         "name": StringProperty(
             name="Name", description="A preset, or a name of your own", search=lambda _self, _context, _typed: PRESETS
         ),
         "shape_keys": StringProperty(name="Shape Keys", description="Such as: Smile=1, Squint=0.4"),
         "binary": BoolProperty(name="On or Off", description="Nothing between"),
-        **{
-            name: EnumProperty(
-                name=label,
-                description=f"What it does to the automatic {label.lower()}",
-                items=[(each, each.replace("none", "allow").title(), "") for each in get_args(Override)],
-            )
-            for name, label in _OVERRIDES.items()
-        },
+        **{name: _override_property(label) for name, label in _OVERRIDES.items()},
     }
 
     def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         if self.remove:
             return self.execute(context)
-        shown = tuple(KeyBind(mesh, block.name, block.value) for mesh, block in _keys(context) if block.value)
-        now = Expression("", shown) if self.index == _NEW else component_of(context, Expressions).items[self.index]
-        self.shape_keys = _typed(now.keys)
-        for name in ("name", "binary", *_OVERRIDES):
-            setattr(self.properties, name, getattr(now, name))
-        return set(context.window_manager.invoke_props_dialog(self, width=420))
+        if self.index == _NEW:
+            binds = tuple(KeyBind(mesh, key.name, key.value) for mesh, key in _shape_keys(context) if key.value)
+            expression = Expression("", binds)
+        else:
+            expression = component_of(context, Expressions).items[self.index]
+        self.shape_keys = _text_of(expression.keys)
+        for name in _PLAIN_FIELDS:
+            setattr(self.properties, name, getattr(expression, name))
+        return set(context.window_manager.invoke_props_dialog(self, width=_DIALOG_WIDTH_PIXELS))
 
     def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
         items = list(component_of(context, Expressions).items)
         self.require_entry(len(items))
-        place, now = (len(items), Expression("")) if self.index == _NEW else (self.index, items.pop(self.index))
+        if self.index == _NEW:
+            place = len(items)
+            expression = Expression("")
+        else:
+            place = self.index
+            expression = items.pop(place)
         if not self.remove:
-            given = {
-                n: getattr(self.properties, n)
-                for n in ("name", "binary", *_OVERRIDES)
-                if self.properties.is_property_set(n)
-            }
-            now = replace(now, **given, label=now.label * (given.get("name", now.name) == now.name))
-            if not now.name.strip() or now.name in {each.name for each in items}:
-                raise AvaportError(f'An expression needs a name of its own; "{now.name}" is empty or taken.')
-            retyped = self.properties.is_property_set("shape_keys") and self.shape_keys != _typed(now.keys)
-            items.insert(place, replace(now, keys=_binds(context, self.shape_keys)) if retyped else now)
+            taken_names = {each.name for each in items}
+            items.insert(place, self._edited(context, expression, taken_names))
         _save(context, Expressions(tuple(items)))
 
+    def _edited(self, context: types.Context, before: Expression, taken_names: set[str]) -> Expression:
+        is_given = self.properties.is_property_set
+        edited = replace(before, **{name: getattr(self.properties, name) for name in _PLAIN_FIELDS if is_given(name)})
+        if not edited.name.strip() or edited.name in taken_names:
+            raise AvaportError(f'An expression needs a name of its own; "{edited.name}" is empty or taken.')
+        if edited.name != before.name:
+            edited = replace(edited, label="")
+        # The text rounds the weights and names no meshes, so it is read back only if it was changed.
+        if is_given("shape_keys") and self.shape_keys != _text_of(before.keys):
+            edited = replace(edited, keys=_binds_in(context, self.shape_keys))
+        return edited
 
-def _keys(context: types.Context) -> list[tuple[str, types.ShapeKey]]:
-    return [
-        (obj.name, block)
-        for obj in _meshes(context)
-        if obj.data.shape_keys
-        for block in obj.data.shape_keys.key_blocks[1:]
-    ]
+
+def _shape_keys(context: types.Context) -> list[tuple[str, types.ShapeKey]]:
+    """Each after its mesh's name, and without the bases."""
+    keys = []
+    for obj in _meshes(context):
+        if obj.data.shape_keys:
+            keys += [(obj.name, key) for key in obj.data.shape_keys.key_blocks[1:]]
+    return keys
 
 
-def _typed(binds: tuple[KeyBind, ...]) -> str:
+def _text_of(binds: tuple[KeyBind, ...]) -> str:
     return ", ".join(dict.fromkeys(f"{bind.key}={bind.weight:.3g}" for bind in binds))
 
 
-def _binds(context: types.Context, text: str) -> tuple[KeyBind, ...]:
-    binds, keys = [], _keys(context)
+def _binds_in(context: types.Context, text: str) -> tuple[KeyBind, ...]:
+    """A name stands for that shape key on every mesh."""
+    keys = _shape_keys(context)
+    binds = []
     for entry in listed_in(text):
-        name, weight = (part.strip() for part in entry.rsplit("=", 1)) if "=" in entry else (entry, "1")
-        meshes = [mesh for mesh, block in keys if block.name == name]
-        if not meshes or not re.fullmatch(r"0?\.\d+|[01]\.?0*", weight):
+        name, weight = _name_and_weight(entry)
+        meshes = [mesh for mesh, key in keys if key.name == name]
+        if not meshes or not _WEIGHT.fullmatch(weight):
             raise AvaportError(
                 f'"{entry}" is no shape key of the avatar with a weight from 0 to 1; type it as Smile=0.5.'
             )
@@ -145,69 +172,101 @@ def _binds(context: types.Context, text: str) -> tuple[KeyBind, ...]:
     return tuple(binds)
 
 
+def _name_and_weight(entry: str) -> tuple[str, str]:
+    if "=" not in entry:
+        return entry, "1"
+    name, _, weight = entry.rpartition("=")
+    return name.strip(), weight.strip()
+
+
 class EditSpring(_Edit):
     """Change or remove this spring, or make the selected bones and those below them swing"""
 
-    bl_idname, bl_label = "avaport.edit_spring", "Spring"
+    bl_idname = "avaport.edit_spring"
+    bl_label = "Spring"
     __annotations__ = _ENTRY | {
-        name: FloatProperty(name=label, description=help_text, default=getattr(Joint, name), min=0, soft_max=most)
-        for name, (label, help_text, most) in _SETTINGS.items()
+        name: FloatProperty(
+            name=setting.label,
+            description=setting.help,
+            default=getattr(Joint, name),
+            min=0,
+            soft_max=setting.slider_end,
+        )
+        for name, setting in _JOINT_SETTINGS.items()
     }
 
     def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         if self.remove:
             return self.execute(context)
-        for name in _SETTINGS if self.index != _NEW else ():
-            setattr(self.properties, name, _mean(component_of(context, Springs).chains[self.index], name))
+        if self.index != _NEW:
+            chain = component_of(context, Springs).chains[self.index]
+            for name in _JOINT_SETTINGS:
+                setattr(self.properties, name, _mean(chain, name))
         return set(context.window_manager.invoke_props_dialog(self))
 
     def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
         springs = component_of(context, Springs)
-        self.require_entry(len(chains := list(springs.chains)))
+        chains = list(springs.chains)
+        self.require_entry(len(chains))
         if self.index == _NEW:
-            chains += map(self._set, _new_chains(context, springs))
+            chains += [self._edited(chain) for chain in _new_chains(context, springs)]
+        elif self.remove:
+            del chains[self.index]
         else:
-            chains[self.index : self.index + 1] = [] if self.remove else [self._set(chains[self.index])]
+            chains[self.index] = self._edited(chains[self.index])
         _save(context, replace(springs, chains=tuple(chains)))
 
-    def _set(self, chain: Chain) -> Chain:
-        """Joints that differ keep their proportions."""
-        joints = chain.joints
-        for name in filter(self.properties.is_property_set, _SETTINGS):
-            wanted, mean = getattr(self.properties, name), _mean(chain, name)
-            most = 1.0 if name == "drag" else np.inf
-            joints = tuple(
-                replace(j, **{name: min(most, getattr(j, name) * wanted / mean if mean else wanted)}) for j in joints
-            )
-        return replace(chain, joints=joints)
+    def _edited(self, chain: Chain) -> Chain:
+        for name in _JOINT_SETTINGS:
+            if self.properties.is_property_set(name):
+                chain = _with_mean(chain, name, getattr(self.properties, name))
+        return chain
 
 
-def _mean(chain: Chain, name: str) -> float:
-    return float(np.mean([getattr(joint, name) for joint in chain.joints]))
+def _mean(chain: Chain, setting: str) -> float:
+    return float(np.mean([getattr(joint, setting) for joint in chain.joints]))
+
+
+def _with_mean(chain: Chain, setting: str, wanted: float) -> Chain:
+    """Joints that differ keep their proportions."""
+    mean = _mean(chain, setting)
+    most = _JOINT_SETTINGS[setting].most
+    joints = []
+    for joint in chain.joints:
+        value = getattr(joint, setting) * wanted / mean if mean else wanted
+        joints.append(replace(joint, **{setting: min(most, value)}))
+    return replace(chain, joints=tuple(joints))
 
 
 def _new_chains(context: types.Context, springs: Springs) -> list[Chain]:
     """Each goes down through first children, and bumps into every collider."""
-    lead, chains = lead_of(context), []
-    taken = {name for chain in springs.chains for name in (chain.tail, *(joint.bone for joint in chain.joints))}
-    chosen = {bone.name for bone in context.selected_pose_bones or () if bone.id_data == lead}
-    for bone in (
-        bone
-        for bone in (lead.data.bones if chosen else ())
-        if chosen & {b.name for b in (bone, *bone.parent_recursive)}
-    ):
-        line = [] if bone.name in taken else [bone]
-        while line and line[-1].children and line[-1].children[0].name not in taken:
-            line.append(line[-1].children[0])
-        taken.update(each.name for each in line)
-        if line:
-            joints = tuple(Joint(each.name) for each in line)
-            chains.append(
-                Chain(bone.name, joints, tip=(0.0, line[-1].length, 0.0), groups=tuple(range(len(springs.groups))))
-            )
+    swinging = set()
+    for chain in springs.chains:
+        swinging.add(chain.tail)
+        swinging.update(joint.bone for joint in chain.joints)
+    every_group = tuple(range(len(springs.groups)))
+    chains = []
+    for root in _selected_bones_and_below(context):
+        if root.name in swinging:
+            continue
+        bones = [root]
+        while bones[-1].children and bones[-1].children[0].name not in swinging:
+            bones.append(bones[-1].children[0])
+        swinging.update(bone.name for bone in bones)
+        joints = tuple(Joint(bone.name) for bone in bones)
+        chains.append(Chain(root.name, joints, tip=(0.0, bones[-1].length, 0.0), groups=every_group))
     if not chains:
         raise AvaportError(
             "No bone is selected that does not swing yet; select the roots of hair or a tail in Pose Mode."
         )
     return chains
+
+
+def _selected_bones_and_below(context: types.Context) -> list[types.Bone]:
+    """Of the avatar's armature, parents first."""
+    lead = lead_of(context)
+    selected = {bone.name for bone in context.selected_pose_bones or () if bone.id_data == lead}
+    if not selected:
+        return []
+    return [bone for bone in lead.data.bones if any(each.name in selected for each in (bone, *bone.parent_recursive))]

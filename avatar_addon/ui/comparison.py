@@ -20,7 +20,9 @@ from ..model.posing import outline
 from ..rendering.painter import portrait
 from .running import JobOperator, shown
 
-_SIDE = 256
+_PICTURE_PIXELS = 256
+_YAW_DEGREES = 20
+_ICON_SCALE = 6
 
 
 class _Last:
@@ -30,25 +32,36 @@ class _Last:
 
 
 def remembering(export: Steps[tuple[Avatar, Avatar]], report: Report) -> Steps[None]:
-    avatars = yield from export
+    source, result = yield from export
     forget()
-    if not avatars[0].triangle_count:
+    if not source.triangle_count:
         return
-    _Last.report, _Last.avatars = report, avatars
+    _Last.report = report
+    _Last.avatars = (source, result)
     if not bpy.app.background:
-        view = framing.frame(outline(avatars[0]), framing.looking(facing_axes(avatars[0]), 20))
-        taken = yield from offload("Taking pictures", lambda _: [portrait(each, view, _SIDE) for each in avatars])
-        _Last.pictures = bpy.utils.previews.new()
-        for title, pixels in zip(("Before", "After"), taken, strict=True):
-            preview = _Last.pictures.new(title)
-            preview.image_size = _SIDE, _SIDE
-            preview.image_pixels_float.foreach_set((pixels * (pixels[..., 3:] > 0) / np.float32(255)).ravel())
+        yield from _take_pictures(source, result)
+
+
+def _take_pictures(source: Avatar, result: Avatar) -> Steps[None]:
+    view = framing.frame(outline(source), framing.looking(facing_axes(source), _YAW_DEGREES))
+    pictures = yield from offload(
+        "Taking pictures", lambda _: [portrait(avatar, view, _PICTURE_PIXELS) for avatar in (source, result)]
+    )
+    _Last.pictures = bpy.utils.previews.new()
+    for title, pixels in zip(("Before", "After"), pictures, strict=True):
+        is_covered = pixels[..., 3:] > 0
+        colours = np.where(is_covered, pixels, 0) / np.float32(255)
+        preview = _Last.pictures.new(title)
+        preview.image_size = (_PICTURE_PIXELS, _PICTURE_PIXELS)
+        preview.image_pixels_float.foreach_set(colours.ravel())
 
 
 def forget() -> None:
     if _Last.pictures is not None:
         bpy.utils.previews.remove(_Last.pictures)
-    _Last.report = _Last.avatars = _Last.pictures = None
+    _Last.report = None
+    _Last.avatars = None
+    _Last.pictures = None
 
 
 def draw(layout: types.UILayout) -> None:
@@ -57,7 +70,7 @@ def draw(layout: types.UILayout) -> None:
     row = layout.row(align=True)
     for title, preview in (_Last.pictures or {}).items():
         column = row.column(align=True)
-        column.template_icon(icon_value=preview.icon_id, scale=6)
+        column.template_icon(icon_value=preview.icon_id, scale=_ICON_SCALE)
         caption = column.row()
         caption.alignment = "CENTER"
         caption.label(text=title)
@@ -67,17 +80,22 @@ def draw(layout: types.UILayout) -> None:
 class Compare(JobOperator):
     """Put the exported avatar beside yours, painted from blue where it is the same to red where it is furthest off"""
 
-    bl_idname, bl_label, bl_options = "avaport.compare", "Show Beside the Source", {"UNDO"}
+    bl_idname = "avaport.compare"
+    bl_label = "Show Beside the Source"
+    bl_options = {"UNDO"}
 
     @classmethod
     def obstacle(cls, _context: types.Context) -> str:
         return "" if _Last.avatars else "Export first"
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
-        (source, result), path = _Last.avatars, Path(next(iter(_Last.report.files)))
-        shading = context.space_data.shading if getattr(context.space_data, "type", "") == "VIEW_3D" else None
+        source, result = _Last.avatars
+        path = Path(next(iter(_Last.report.files)))
+        is_in_viewport = getattr(context.space_data, "type", "") == "VIEW_3D"
+        shading = context.space_data.shading if is_in_viewport else None
         if registry.format_of(path) is registry.AVATAR_FILE:  # only this format moves vertices as it writes them
             result = yield from open_source(path, Settings(), report)
         yield from open_scene.add_with_heat(report, source, replace(result, name=source.name))
         if shading:
-            shading.type, shading.color_type = "SOLID", "VERTEX"
+            shading.type = "SOLID"
+            shading.color_type = "VERTEX"

@@ -22,14 +22,18 @@ def scene_settings(context: types.Context) -> Settings:
 
 
 def missing_armature(context: types.Context) -> str:
+    if reason := overview.missing_avatar():
+        return reason
     lead = context.view_layer.objects.get(overview.current().name)
-    return overview.missing_avatar() or ("" if lead and lead.type == "ARMATURE" else "This avatar has no armature")
+    return "" if lead and lead.type == "ARMATURE" else "This avatar has no armature"
 
 
 class AddSample(JobOperator):
     """Add a rigged, textured avatar with shape keys and clips, to try things on"""
 
-    bl_idname, bl_label, bl_options = "avaport.add_sample", "Add Sample Avatar", {"UNDO"}
+    bl_idname = "avaport.add_sample"
+    bl_label = "Add Sample Avatar"
+    bl_options = {"UNDO"}
 
     def job(self, _context: types.Context, report: Report) -> Steps[None]:
         return open_scene.add_sample(report)
@@ -38,7 +42,9 @@ class AddSample(JobOperator):
 class MakeAdaptedCopy(JobOperator):
     """Put the lighter avatar beside the original, to compare them before you export"""
 
-    bl_idname, bl_label, bl_options = "avaport.adapted_copy", "Make Adapted Copy", {"UNDO"}
+    bl_idname = "avaport.adapted_copy"
+    bl_label = "Make Adapted Copy"
+    bl_options = {"UNDO"}
 
     @classmethod
     def obstacle(cls, _context: types.Context) -> str:
@@ -51,8 +57,11 @@ class MakeAdaptedCopy(JobOperator):
 class ToggleHeatMap(types.Operator):
     """Colour adapted copies by how far they are from the original: blue is the same, red is the furthest"""
 
-    bl_idname, bl_label, bl_options = "avaport.heat_map", "Heat Map", {"INTERNAL"}
-    before = ("SOLID", "MATERIAL")
+    bl_idname = "avaport.heat_map"
+    bl_label = "Heat Map"
+    bl_options = {"INTERNAL"}
+    type_before = "SOLID"
+    colour_type_before = "MATERIAL"
 
     @classmethod
     def poll(cls, context: types.Context) -> bool:
@@ -63,15 +72,19 @@ class ToggleHeatMap(types.Operator):
 
     @staticmethod
     def is_on(context: types.Context) -> bool:
-        return (context.space_data.shading.type, context.space_data.shading.color_type) == ("SOLID", "VERTEX")
+        shading = context.space_data.shading
+        return shading.type == "SOLID" and shading.color_type == "VERTEX"
 
     def execute(self, context: types.Context) -> set[str]:
         shading = context.space_data.shading
         if self.is_on(context):
-            shading.color_type, shading.type = ToggleHeatMap.before[::-1]
+            shading.color_type = ToggleHeatMap.colour_type_before
+            shading.type = ToggleHeatMap.type_before
         else:
-            mode, shading.type = shading.type, "SOLID"
-            ToggleHeatMap.before, shading.color_type = (mode, shading.color_type), "VERTEX"
+            ToggleHeatMap.type_before = shading.type
+            shading.type = "SOLID"
+            ToggleHeatMap.colour_type_before = shading.color_type
+            shading.color_type = "VERTEX"
         return {"FINISHED"}
 
 
@@ -88,13 +101,16 @@ class FromFile(JobOperator):
 
     def paths(self) -> list[Path]:
         first = path_of(self.filepath)
-        return [Path(first.parent, file.name) for file in self.files if file.name] or [first]
+        selected = [Path(first.parent, file.name) for file in self.files if file.name]
+        return selected or [first]
 
 
 class TakeLook(FromFile):
     """Make a copy of this avatar with another's height, proportions and colours, from its .mpegv.xml file"""
 
-    bl_idname, bl_label, bl_options = "avaport.take_look", "Take Look", {"UNDO"}
+    bl_idname = "avaport.take_look"
+    bl_label = "Take Look"
+    bl_options = {"UNDO"}
     __annotations__ = {
         "filepath": hidden(StringProperty, subtype="FILE_PATH"),
         "filter_glob": hidden(StringProperty, default="*.xml"),
@@ -107,7 +123,9 @@ class TakeLook(FromFile):
 class TakeClips(FromFile):
     """Make a copy of this avatar that also plays the clips of other humanoids, such as motion capture"""
 
-    bl_idname, bl_label, bl_options = "avaport.take_clips", "Take Clips", {"UNDO"}
+    bl_idname = "avaport.take_clips"
+    bl_label = "Take Clips"
+    bl_options = {"UNDO"}
     __annotations__ = {
         "filepath": hidden(StringProperty, subtype="FILE_PATH"),
         "files": hidden(CollectionProperty, type=types.OperatorFileListElement),
@@ -121,6 +139,5 @@ class TakeClips(FromFile):
     }
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
-        return open_scene.copy_with_clips(
-            report, scene_settings(context), self.paths(), options.listed_in(self.only), self.in_place
-        )
+        wanted = options.listed_in(self.only)
+        return open_scene.copy_with_clips(report, scene_settings(context), self.paths(), wanted, self.in_place)

@@ -35,9 +35,11 @@ DESTINATIONS = {
 
 def _follow(saved: types.PropertyGroup, _context: types.Context) -> None:
     chosen = DESTINATIONS[saved.destination]
-    saved.world, saved.profile = chosen.world or "none", chosen.profile or "none"
-    if Path(saved.filepath).stem:
-        saved.filepath = saved.filepath.removesuffix(Path(saved.filepath).suffix) + chosen.ending
+    saved.world = chosen.world or "none"
+    saved.profile = chosen.profile or "none"
+    path = Path(saved.filepath)
+    if path.stem:
+        saved.filepath = saved.filepath.removesuffix(path.suffix) + chosen.ending
 
 
 def chooser() -> object:

@@ -29,6 +29,7 @@ _viewers: list[ViewerProcess] = []
 
 
 def hidden(kind: Any, **more: Any) -> Any:
+    """An operator's property that is neither drawn nor remembered for its next run."""
     return kind(options={"HIDDEN", "SKIP_SAVE"}, **more)
 
 
@@ -47,7 +48,9 @@ def path_of(text: str) -> Path:
 class ExportAvatar(JobOperator):
     """Write the avatar, with its clips, to a file. Your scene is not changed"""
 
-    bl_idname, bl_label, bl_options = "export_scene.avaport", "Export Avatar", {"PRESET"}
+    bl_idname = "export_scene.avaport"
+    bl_label = "Export Avatar"
+    bl_options = {"PRESET"}
     __annotations__ = options.properties() | {
         "filepath": StringProperty(name="File", description="Where to write the avatar", subtype="FILE_PATH"),
         "format": EnumProperty(name="Format", description="The kind of file", items=_FORMATS),
@@ -82,7 +85,8 @@ class ExportAvatar(JobOperator):
             self.world = destination.world or options.NONE
         elif self.world != destination.world:
             self.filepath = f"{self.filepath.removesuffix(suffix)}_{self.world}.{self.format}"
-        if saved.filepath and not self.ask and suffix in registry.WRITTEN and not registry.WRITTEN[suffix].holds_work:
+        may_replace_unasked = suffix in registry.WRITTEN and not registry.WRITTEN[suffix].holds_work
+        if saved.filepath and not self.ask and may_replace_unasked:
             return self.execute(context)
         self._browsed = True
         context.window_manager.fileselect_add(self)
@@ -90,16 +94,17 @@ class ExportAvatar(JobOperator):
 
     def check(self, _context: types.Context) -> bool:
         """Keep the name's ending in step with the format."""
-        before, suffix = self.filepath, Path(self.filepath).suffix
+        before = self.filepath
+        suffix = Path(before).suffix
         if Path(before).name and suffix.lower() != f".{self.format}":
-            self.filepath = (
-                f"{before.removesuffix(suffix) if suffix.lower() in registry.WRITTEN else before}.{self.format}"
-            )
+            stem = before.removesuffix(suffix) if suffix.lower() in registry.WRITTEN else before
+            self.filepath = f"{stem}.{self.format}"
         return self.filepath != before
 
     def draw(self, _context: types.Context) -> None:
         layout = self.layout
-        layout.use_property_split, layout.use_property_decorate = True, False
+        layout.use_property_split = True
+        layout.use_property_decorate = False
         layout.prop(self, "format")
         options.draw_choices(layout, self)
         layout.prop(self, "world")
@@ -113,30 +118,41 @@ class ExportAvatar(JobOperator):
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         if Path(self.filepath).suffix.lower() not in registry.WRITTEN:
             self.check(context)
-        target, world = path_of(self.filepath), "" if self.world == options.NONE else self.world
+        target = path_of(self.filepath)
+        world = "" if self.world == options.NONE else self.world
         # A collection's exporter is set up to write again and again, but nobody has been asked about a video there.
         is_confirmed = self._browsed or (bool(self.collection) and registry.target_format(target).holds_work)
-        clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
-        settings = options.settings_of(self.properties, clips=clips, force=self.force)
-        if self.options.is_invoke or self.collection:  # the panel keeps its settings from one format to the next
-            unused = registry.inapplicable(settings, [target], as_input=False)
-            settings = settings.without(unused)
-            for reason in (reason for option, reason in unused.items() if option.panel != "format"):
-                report.warn(f"{reason}.")
-        if self._browsed and world == destinations.DESTINATIONS[context.scene.avaport.destination].world:
-            options.copy(self, context.scene.avaport)
-            context.scene.avaport.filepath = self.filepath
+        settings = self._settings(context, target, report)
+        saved = context.scene.avaport
+        if self._browsed and world == destinations.DESTINATIONS[saved.destination].world:
+            options.copy(self, saved)
+            saved.filepath = self.filepath
         export = open_scene.export_scene(report, settings, target, self.collection, world, is_confirmed=is_confirmed)
         return comparison.remembering(export, report)
 
+    def _settings(self, context: types.Context, target: Path, report: Report) -> Settings:
+        """The panel keeps its options from one format to the next, so only a script's are refused for not applying."""
+        clips = None if self.collection else overview.ticked_clips(context.scene, nla=self.nla)
+        settings = options.settings_of(self.properties, clips=clips, force=self.force)
+        if not (self.options.is_invoke or self.collection):
+            return settings
+        unused = registry.inapplicable(settings, [target], as_input=False)
+        for option, reason in unused.items():
+            if option.panel != "format":  # those are not shown while they do not apply
+                report.warn(f"{reason}.")
+        return settings.without(unused)
+
     def summary(self, report: Report) -> str:
-        return f"Exported {Path(next(iter(report.files))).name}. {report.verdict.removesuffix('.')}"
+        main_file = Path(next(iter(report.files)))
+        return f"Exported {main_file.name}. {report.verdict.removesuffix('.')}"
 
 
 class ImportAvatar(JobOperator):
     """Add an avatar from a file to the scene"""
 
-    bl_idname, bl_label, bl_options = "import_scene.avaport", "Import Avatar", {"UNDO"}
+    bl_idname = "import_scene.avaport"
+    bl_label = "Import Avatar"
+    bl_options = {"UNDO"}
     __annotations__ = {
         "filepath": hidden(StringProperty, subtype="FILE_PATH"),
         "filter_glob": hidden(StringProperty, default=file_filter(registry.READ_DIRECTLY)),
@@ -156,8 +172,11 @@ class ImportAvatar(JobOperator):
 
 
 class AvatarFiles(types.FileHandler):
-    bl_idname, bl_label, bl_file_extensions = "AVAPORT_FH_avatar", "Avaport", ";".join(_DROPPED)
-    bl_import_operator, bl_export_operator = ImportAvatar.bl_idname, ExportAvatar.bl_idname
+    bl_idname = "AVAPORT_FH_avatar"
+    bl_label = "Avaport"
+    bl_file_extensions = ";".join(_DROPPED)
+    bl_import_operator = ImportAvatar.bl_idname
+    bl_export_operator = ExportAvatar.bl_idname
 
     @classmethod
     def poll_drop(cls, context: types.Context) -> bool:
@@ -166,9 +185,14 @@ class AvatarFiles(types.FileHandler):
 
 def _last_mp4(context: types.Context) -> Path | None:
     """The file of the last export, or else the one that the sidebar names."""
-    written = [Path(name) for name in (shown.report.files if shown.report else ())]
-    paths = written or [Path(bpy.path.abspath(context.scene.avaport.filepath))]
-    return next((path for path in paths if registry.format_of(path) is registry.AVATAR_FILE and path.is_file()), None)
+    if shown.report and shown.report.files:
+        candidates = [Path(name) for name in shown.report.files]
+    else:
+        candidates = [Path(bpy.path.abspath(context.scene.avaport.filepath))]
+    for path in candidates:
+        if registry.format_of(path) is registry.AVATAR_FILE and path.is_file():
+            return path
+    return None
 
 
 class _OnLastFile(JobOperator):
@@ -185,7 +209,8 @@ class _OnLastFile(JobOperator):
 class VerifyFile(_OnLastFile):
     """Import the exported file unseen, and compare it with your avatar on every frame"""
 
-    bl_idname, bl_label = "avaport.verify", "Verify"
+    bl_idname = "avaport.verify"
+    bl_label = "Verify"
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         path = self.file(context)
@@ -200,7 +225,8 @@ class VerifyFile(_OnLastFile):
 class ViewFile(_OnLastFile):
     """Play the exported file in your web browser. Nothing leaves this computer"""
 
-    bl_idname, bl_label = "avaport.view", "View in Browser"
+    bl_idname = "avaport.view"
+    bl_label = "View in Browser"
 
     def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
@@ -220,7 +246,9 @@ def stop_viewers() -> None:
 class ToggleClip(types.Operator):
     """Choose whether this clip is exported"""
 
-    bl_idname, bl_label, bl_options = "avaport.toggle_clip", "Tick Clip", {"UNDO", "INTERNAL"}
+    bl_idname = "avaport.toggle_clip"
+    bl_label = "Tick Clip"
+    bl_options = {"UNDO", "INTERNAL"}
     __annotations__ = {"name": hidden(StringProperty), "everything": hidden(BoolProperty)}
 
     def execute(self, context: types.Context) -> set[str]:

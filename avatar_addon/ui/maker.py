@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from bpy import types
@@ -25,11 +25,15 @@ from .running import JobOperator
 _FIRST = ("height", "age", "gender", "build", "skin")
 _CHOICES: dict[str, Iterable[str]] = {"hair": hair.STYLES, **wardrobe.PIECES}
 
+_Fold: TypeAlias = Callable[[types.UILayout, str], types.UILayout | None]
+"""Draws a section's title, and returns its body unless it is folded away."""
+
 
 def recipe_of(saved: Any) -> CharacterRecipe:
     values: dict[str, Any] = {name: getattr(saved, name) for name in (*RANGES, *SLOTS)}
     values |= {name: to_hex(np.array(getattr(saved, name))) for name in COLOURS}
-    sliders = {name: getattr(saved, name) for name in GROUPS if name not in PAINTED or saved.is_property_set(name)}
+    slider_names = [name for name in GROUPS if name not in PAINTED or saved.is_property_set(name)]
+    sliders = {name: getattr(saved, name) for name in slider_names}
     return CharacterRecipe(**values, sliders=sliders)
 
 
@@ -41,40 +45,45 @@ def _changed(saved: Any, context: types.Context) -> None:
 
 
 def _seeded(saved: Any, _context: types.Context) -> None:
-    chosen, was_shown, saved.preview = recipe.from_seed(saved.seed), saved.preview, False
-    for name in (*RANGES, *SLOTS, *COLOURS):
-        setattr(saved, name, from_hex(getattr(chosen, name)) if name in COLOURS else getattr(chosen, name))
+    chosen = recipe.from_seed(saved.seed)
+    was_shown = saved.preview
+    saved.preview = False  # or each value would build the preview again
+    for name in (*RANGES, *SLOTS):
+        setattr(saved, name, getattr(chosen, name))
+    for name in COLOURS:
+        setattr(saved, name, from_hex(getattr(chosen, name)))
     for name, value in chosen.sliders.items():
         setattr(saved, name, value)
     saved.preview = was_shown
 
 
-def _choices(slot: str) -> Callable[..., list[str]]:
-    return lambda _saved, _context, _text: [*_CHOICES[slot], "none"]
+def _range_property(name: str) -> object:
+    low, high = RANGES[name]
+    return FloatProperty(name=words(name), default=getattr(CharacterRecipe, name), min=low, max=high, update=_changed)
+
+
+def _colour_property(name: str) -> object:
+    default = from_hex(getattr(CharacterRecipe, name)).tolist()
+    return FloatVectorProperty(name=words(name), subtype="COLOR", min=0, max=1, default=default, update=_changed)
+
+
+def _slot_property(slot: str) -> object:
+    def choices(_saved: Any, _context: types.Context, _text: str) -> list[str]:
+        return [*_CHOICES[slot], "none"]
+
+    return StringProperty(name=words(slot), default=getattr(CharacterRecipe, slot), search=choices, update=_changed)
+
+
+def _slider_property(name: str) -> object:
+    return FloatProperty(name=name, default=0.5, min=0, max=1, subtype="FACTOR", update=_changed)
 
 
 class Character(types.PropertyGroup):
     __annotations__ = {
-        **{
-            n: FloatProperty(name=words(n), default=getattr(CharacterRecipe, n), min=low, max=high, update=_changed)
-            for n, (low, high) in RANGES.items()
-        },
-        **{
-            n: FloatVectorProperty(
-                name=words(n),
-                subtype="COLOR",
-                min=0,
-                max=1,
-                default=from_hex(getattr(CharacterRecipe, n)).tolist(),
-                update=_changed,
-            )
-            for n in COLOURS
-        },
-        **{
-            n: StringProperty(name=words(n), default=getattr(CharacterRecipe, n), search=_choices(n), update=_changed)
-            for n in SLOTS
-        },
-        **{n: FloatProperty(name=n, default=0.5, min=0, max=1, subtype="FACTOR", update=_changed) for n in GROUPS},
+        **{name: _range_property(name) for name in RANGES},
+        **{name: _colour_property(name) for name in COLOURS},
+        **{slot: _slot_property(slot) for slot in SLOTS},
+        **{name: _slider_property(name) for name in GROUPS},
         "seed": IntProperty(
             name="Seed", description="Each number sets all sliders to another person", min=0, update=_seeded
         ),
@@ -86,11 +95,15 @@ class Character(types.PropertyGroup):
 class CreateCharacter(JobOperator):
     """Add this character, dressed and rigged, with a face that can speak"""
 
-    bl_idname, bl_label, bl_options = "avaport.create", "Create Character", {"UNDO"}
+    bl_idname = "avaport.create"
+    bl_label = "Create Character"
+    bl_options = {"UNDO"}
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         saved = context.scene.avaport_character
-        yield from making.add_character(report, recipe_of(saved), path_of(saved.library) if saved.library else None)
+        chosen = recipe_of(saved)
+        library = path_of(saved.library) if saved.library else None
+        yield from making.add_character(report, chosen, library)
         saved.preview = False
 
 
@@ -105,17 +118,20 @@ class _OnMesh(JobOperator):
 class PlaceMarkers(_OnMesh):
     """Put a marker on each joint that is found in the selected mesh. Move those that are wrong, and then rig"""
 
-    bl_idname, bl_label = "avaport.place_markers", "Place Markers"
+    bl_idname = "avaport.place_markers"
+    bl_label = "Place Markers"
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         scene = context.scene
-        aids.show_markers(scene, (yield from making.guessed_joints(report, scene_settings(context))))
+        joints = yield from making.guessed_joints(report, scene_settings(context))
+        aids.show_markers(scene, joints)
 
 
 class Rig(_OnMesh):
     """Make a copy of the selected mesh with a humanoid skeleton and weights"""
 
-    bl_idname, bl_label = "avaport.rig", "Rig Mesh"
+    bl_idname = "avaport.rig"
+    bl_label = "Rig Mesh"
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         scene = context.scene
@@ -126,7 +142,9 @@ class Rig(_OnMesh):
 class Dress(FromFile):
     """Make a copy of this avatar that wears the garments, hair or accessories in these files"""
 
-    bl_idname, bl_label, bl_options = "avaport.dress", "Dress", {"UNDO"}
+    bl_idname = "avaport.dress"
+    bl_label = "Dress"
+    bl_options = {"UNDO"}
     __annotations__ = {
         "filepath": hidden(StringProperty, subtype="FILE_PATH"),
         "files": hidden(CollectionProperty, type=types.OperatorFileListElement),
@@ -144,7 +162,9 @@ class Dress(FromFile):
 class Scan(FromFile):
     """Make an avatar from a folder of depth frames or point clouds"""
 
-    bl_idname, bl_label, bl_options = "avaport.scan", "From Scans", {"UNDO"}
+    bl_idname = "avaport.scan"
+    bl_label = "From Scans"
+    bl_options = {"UNDO"}
     __annotations__ = {"filepath": hidden(StringProperty, subtype="FILE_PATH")}
 
     @classmethod
@@ -156,19 +176,14 @@ class Scan(FromFile):
         return making.add_scan(report, path if path.is_dir() else path.parent)
 
 
-def draw(layout: types.UILayout, context: types.Context, fold: Callable[[types.UILayout, str], Any]) -> None:
+def draw(layout: types.UILayout, context: types.Context, fold: _Fold) -> None:
     saved = context.scene.avaport_character
     for name in ("preview", "seed", *_FIRST):
         layout.prop(saved, name)
     if body := fold(layout, "Hair and Clothes"):
-        for name in (*(each for slot in SLOTS for each in (slot, slot + "_colour")), "library"):
-            body.prop(saved, name)
-    if shape := fold(layout, "Body and Face"):
-        shape.prop(saved, "muscle")
-        shape.prop(saved, "eyes")
-        for group in dict.fromkeys(GROUPS.values()):
-            for name in [name for name in GROUPS if GROUPS[name] == group] if (body := fold(shape, group)) else ():
-                body.prop(saved, name)
+        _draw_wardrobe(body, saved)
+    if body := fold(layout, "Body and Face"):
+        _draw_sliders(body, saved, fold)
     layout.operator(CreateCharacter.bl_idname, icon="USER")
     layout.separator()
     row = layout.row(align=True)
@@ -176,3 +191,20 @@ def draw(layout: types.UILayout, context: types.Context, fold: Callable[[types.U
     row.operator(PlaceMarkers.bl_idname, text="Markers")
     layout.operator(Dress.bl_idname, text="Dress From...", icon="MOD_CLOTH")
     layout.operator(Scan.bl_idname, text="From Scans...", icon="OUTLINER_OB_POINTCLOUD")
+
+
+def _draw_wardrobe(layout: types.UILayout, saved: Character) -> None:
+    for slot in SLOTS:
+        layout.prop(saved, slot)
+        layout.prop(saved, f"{slot}_colour")
+    layout.prop(saved, "library")
+
+
+def _draw_sliders(layout: types.UILayout, saved: Character, fold: _Fold) -> None:
+    layout.prop(saved, "muscle")
+    layout.prop(saved, "eyes")
+    for group in dict.fromkeys(GROUPS.values()):
+        if body := fold(layout, group):
+            for name in GROUPS:
+                if GROUPS[name] == group:
+                    body.prop(saved, name)

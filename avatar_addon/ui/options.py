@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from bpy import types
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
@@ -19,19 +19,27 @@ from . import destinations
 
 NONE = "none"
 _SHOWN = [option for option in OPTIONS.values() if option.panel]
-_PRECISIONS = {"FINE": 0.1, "STANDARD": 1.0, "SMALL": 5.0}
+_PRECISIONS_MM = {"FINE": 0.1, "STANDARD": 1.0, "SMALL": 5.0}
+
+_Item: TypeAlias = tuple[str, str, str, int]
+"""Of an enum property: its value, label, help and number."""
 
 
 @cache  # Blender needs the strings to stay alive
-def _items(names: tuple[str, ...], title_of: Callable[[str], str], nothing: str) -> list[tuple[str, str, str, int]]:
-    def item(name: str) -> tuple[str, str, str, int]:
-        number = zlib.crc32(name.encode()) >> 8 | 1  # a .blend keeps its choice when other files are added
+def _items(names: tuple[str, ...], title_of: Callable[[str], str], nothing: str) -> list[_Item]:
+    def item(name: str) -> _Item:
+        number = _number_of(name)
         try:
             return name, title_of(name), f'The same as "{name}" on the command line', number
         except AvaportError as error:
             return name, name, str(error), number
 
     return [(NONE, nothing, "Leave the avatar as it is", 0), *map(item, names)]
+
+
+def _number_of(name: str) -> int:
+    """By the name alone, so that a .blend keeps its choice when other files are added. It has 24 bits, and is not 0."""
+    return zlib.crc32(name.encode()) >> 8 | 1
 
 
 def _device_title(name: str) -> str:
@@ -42,16 +50,17 @@ def _world_title(name: str) -> str:
     return definitions.load(name).title
 
 
-def device_items(_self: types.bpy_struct, _context: types.Context) -> list[tuple[str, str, str, int]]:
+def device_items(_self: types.bpy_struct, _context: types.Context) -> list[_Item]:
     return _items(tuple(devices.names()), _device_title, "Any")
 
 
-def world_items(_self: Any, _context: types.Context) -> list[tuple[str, str, str, int]]:
+def world_items(_self: Any, _context: types.Context) -> list[_Item]:
     return _items(tuple(definitions.names()), _world_title, "None")
 
 
 def _property(option: Option) -> object:
-    kind, shared = option.kind, {"name": option.label, "description": option.help, "options": set[str]()}
+    kind = option.kind
+    shared = {"name": option.label, "description": option.help, "options": set[str]()}
     match kind:
         case Switch():
             return BoolProperty(**shared)
@@ -100,18 +109,25 @@ def _value_of(option: Option, shown: Any) -> Any:
     """Empty text and 0 count as not given."""
     if isinstance(option.kind, Names):
         return listed_in(shown)
-    return (shown.strip() if isinstance(option.kind, Amount | Size) else shown) or None
+    if isinstance(option.kind, Amount | Size):
+        return shown.strip() or None
+    return shown or None
 
 
 def settings_of(values: Any, **others: Any) -> Settings:
     """From anything that has `properties`."""
     options = {option.name: _value_of(option, getattr(values, option.name)) for option in _SHOWN}
-    custom = values.precision == "CUSTOM" or (
-        values.is_property_set("tolerance") and not values.is_property_set("precision")
-    )
-    options["tolerance"] = round(values.tolerance, 4) if custom else _PRECISIONS[values.precision]
+    options["tolerance"] = _tolerance_mm(values)
     options["profile"] = values.profile if values.profile not in {NONE, ""} else None
     return Settings.from_options(options | others)
+
+
+def _tolerance_mm(values: Any) -> float:
+    """A script may give a tolerance, and leave the precision out."""
+    has_only_tolerance = values.is_property_set("tolerance") and not values.is_property_set("precision")
+    if values.precision == "CUSTOM" or has_only_tolerance:
+        return round(values.tolerance, 4)  # Blender holds it in single precision
+    return _PRECISIONS_MM[values.precision]
 
 
 def listed_in(text: str) -> tuple[str, ...]:
@@ -120,7 +136,10 @@ def listed_in(text: str) -> tuple[str, ...]:
 
 def copy(source: Any, target: types.bpy_struct) -> None:
     for name in properties():
-        setattr(target, name, getattr(source, name) or NONE if name == "profile" else getattr(source, name))
+        value = getattr(source, name)
+        if name == "profile" and not value:  # the chosen device's file is gone
+            value = NONE
+        setattr(target, name, value)
 
 
 class SkippedClip(types.PropertyGroup):
@@ -170,10 +189,15 @@ def draw_more(layout: types.UILayout, values: types.bpy_struct) -> None:
 def _draw_part(layout: types.UILayout, values: types.bpy_struct, part: str) -> None:
     """What does not apply to the chosen file is greyed."""
     written = registry.WRITTEN.get(Path(values.filepath).suffix.lower())
-    for option in (option for option in _SHOWN if option.panel == part):
+    for option in _SHOWN:
+        if option.panel != part:
+            continue
         applies = written and all(written.has(scope) for scope in option.scopes if not scope.is_of_input)
         if part == "format" and not applies:
             continue
         row = layout.row()
         row.active = bool(applies or not written)
-        row.prop(values, option.name, **({"placeholder": "All"} if isinstance(option.kind, Amount) else {}))
+        if isinstance(option.kind, Amount):
+            row.prop(values, option.name, placeholder="All")
+        else:
+            row.prop(values, option.name)

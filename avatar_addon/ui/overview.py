@@ -23,7 +23,9 @@ class Overview:
 
 class _Cache:
     overview: Overview | None = None
-    clips: tuple[object, tuple[str, ...]] = (None, ())
+    clips: tuple[str, ...] = ()
+    clips_key: object = None
+    """The state of the scene that `clips` were found in."""
 
 
 def current() -> Overview:
@@ -32,14 +34,21 @@ def current() -> Overview:
             chosen = selection.in_open_scene(by_selection=True, drawing=True)
         except AvaportError:
             return Overview()
-        key = chosen.lead.session_uid, len(chosen.meshes), [(a.session_uid, a.name, a.users) for a in bpy.data.actions]
-        if _Cache.clips[0] != key:  # finding them reads every curve
-            _Cache.clips = key, tuple(take.name for take in find_takes(chosen, bpy.context.scene, Report()))
+        clips = _clips_of(chosen)
         figures, texels = inventory.count(chosen)
-        _Cache.overview = Overview(
-            chosen.lead.name, figures | {"texture_memory_mb": devices.memory_mb(texels)}, _Cache.clips[1]
-        )
+        memory = {"texture_memory_mb": devices.memory_mb(texels)}
+        _Cache.overview = Overview(chosen.lead.name, figures | memory, clips)
     return _Cache.overview
+
+
+def _clips_of(chosen: selection.AvatarObjects) -> tuple[str, ...]:
+    """Finding them reads every curve, so they are kept for longer than the rest."""
+    actions = [(action.session_uid, action.name, action.users) for action in bpy.data.actions]
+    key = (chosen.lead.session_uid, len(chosen.meshes), actions)
+    if _Cache.clips_key != key:
+        _Cache.clips = tuple(take.name for take in find_takes(chosen, bpy.context.scene, Report()))
+        _Cache.clips_key = key
+    return _Cache.clips
 
 
 @bpy.app.handlers.persistent
@@ -49,11 +58,9 @@ def forget(*_arguments: Any) -> None:
 
 def missing_avatar() -> str:
     in_scene = any(obj.type in {"ARMATURE", "MESH"} for obj in bpy.context.scene.objects)
-    return (
-        ""
-        if current().name or (in_scene and bpy.app.background)
-        else "There is no avatar in the scene; add or unhide an armature or a mesh"
-    )
+    if current().name or (in_scene and bpy.app.background):
+        return ""
+    return "There is no avatar in the scene; add or unhide an armature or a mesh"
 
 
 def ticked_clips(scene: types.Scene, *, nla: bool) -> tuple[str, ...] | None:
@@ -62,4 +69,6 @@ def ticked_clips(scene: types.Scene, *, nla: bool) -> tuple[str, ...] | None:
     forget()
     clips = current().clips
     ticked = tuple(name for name in clips if name not in scene.avaport.skipped)
-    return None if ticked == clips else (*ticked, *([NLA_MIX] if nla else []))
+    if ticked == clips:
+        return None
+    return (*ticked, NLA_MIX) if nla else ticked

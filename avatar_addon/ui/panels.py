@@ -8,7 +8,7 @@ from bpy import types
 
 from ..adapt import devices
 from ..core.errors import AvaportError
-from ..core.report import Budget, words
+from ..core.report import Budget, Report, words
 from ..humanoid.roles import is_finger
 from ..jobs.scene.sidecar_fields import BONES, CLIPS, FACE, LOOK, TRAITS, WHO
 from ..model.components.expressions import Expressions
@@ -20,15 +20,33 @@ from .files import ExportAvatar, ImportAvatar, ToggleClip, VerifyFile, ViewFile
 from .running import shown
 from .sidecar_editor import Describe, LoadBoneMap, Row, SaveBoneMap, lead_of, rows_of
 
-_LETTER_PIXELS, _MARGIN_PIXELS = 6.3, 70
+_LETTER_PIXELS = 6.3
+"""The mean width of a letter, for wrapping text, which Blender's labels do not do."""
+_MARGIN_PIXELS = 70
+_LEAST_LINE_LETTERS = 16
+_TEXT_ROW_SCALE = 0.85
+_EXPORT_BUTTON_SCALE = 1.6
+_LONGEST_SECTION_ID = 60
+
+# The share of a row that its label takes.
+_USUAL_LABEL_SHARE = 0.5
+_BUDGET_LABEL_SHARE = 0.34
+_REPORT_LABEL_SHARE = 0.38
+_FIELD_LABEL_SHARE = 0.48
+
+_FLAG_IN_BRACKETS = re.compile(r" \(--[a-z-]+\)")
+"""Messages name an option by its label and then by its flag, which is of no use here."""
 _OPEN_SECTIONS = ("Verified", "Heat map", "Not taken")
 
 
 class _Tab(types.Panel):
-    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Avaport"
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Avaport"
 
     def form(self) -> types.UILayout:
-        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        self.layout.use_property_split = True
+        self.layout.use_property_decorate = False
         return self.layout
 
 
@@ -41,10 +59,12 @@ class _Folded(_Tab):
 
 
 class ExportPanel(_Tab):
-    bl_idname, bl_label = "AVAPORT_PT_export", "Export"
+    bl_idname = "AVAPORT_PT_export"
+    bl_label = "Export"
 
     def draw(self, context: types.Context) -> None:
-        layout, saved = self.form(), context.scene.avaport
+        layout = self.form()
+        saved = context.scene.avaport
         if status := shown.status:
             layout.progress(factor=status.done, text=status.label)
             layout.label(text="Press Esc to cancel")
@@ -57,8 +77,9 @@ class ExportPanel(_Tab):
             return
         box = layout.box().column(align=True)
         box.label(text=now.name, icon="OUTLINER_OB_ARMATURE", translate=False)
-        counts = [(name, now.figures[name]) for name in ("triangles", "bones", "shape_keys", "textures")]
-        _table(box, [(words(name), f"{count:,}") for name, count in (*counts, ("clips", len(now.clips)))])
+        counts = {name: now.figures[name] for name in ("triangles", "bones", "shape_keys", "textures")}
+        counts["clips"] = len(now.clips)
+        _table(box, [(words(name), f"{count:,}") for name, count in counts.items()])
         layout.prop(saved, "destination")
         options.draw_choices(layout, saved)
         layout.prop(saved, "filepath", placeholder="Ask me")
@@ -66,7 +87,7 @@ class ExportPanel(_Tab):
         if saved.profile not in {options.NONE, ""}:
             _draw_budgets(layout.box().column(align=True), context, saved.profile, now.figures)
         button = layout.row()
-        button.scale_y = 1.6
+        button.scale_y = _EXPORT_BUTTON_SCALE
         button.operator(ExportAvatar.bl_idname, text="Export", icon="EXPORT").ask = False
 
 
@@ -76,69 +97,85 @@ def _draw_budgets(layout: types.UILayout, context: types.Context, profile: str, 
     except AvaportError as error:
         _paragraph(layout, context, str(error), "ERROR")
         return
-    measured = shown.report.budgets if shown.report and shown.profile == profile else []
-    rows = [("", "Now", "Limit", "After")]
-    for row in measured or [Budget(name, figures[name], limit) for name, limit in limits.items() if name in figures]:
-        planned = f"{row.now:,g}" if row.met else f"\u2264{row.limit:,g}"
-        after = planned if row.after is None else f"{row.after:,g}" + ("" if row.met else " !")
-        rows.append((words(row.figure, short=True), f"{row.now:,g}", f"{row.limit:,g}", after))
-    _table(layout, rows, 0.34)
+    budgets = shown.report.budgets if shown.report and shown.profile == profile else []
+    if not budgets:
+        budgets = [Budget(name, figures[name], limit) for name, limit in limits.items() if name in figures]
+    rows: list[tuple[str, ...]] = [("", "Now", "Limit", "After")]
+    for budget in budgets:
+        rows.append((words(budget.figure, short=True), f"{budget.now:,g}", f"{budget.limit:,g}", _after_text(budget)))
+    _table(layout, rows, _BUDGET_LABEL_SHARE)
+
+
+def _after_text(budget: Budget) -> str:
+    """What was measured after adapting, or else what adapting is to reach."""
+    if budget.after is not None:
+        return f"{budget.after:,g}" if budget.met else f"{budget.after:,g} !"
+    return f"{budget.now:,g}" if budget.met else f"\u2264{budget.limit:,g}"
 
 
 class ReportPanel(_Tab):
-    bl_idname, bl_label = "AVAPORT_PT_report", "Report"
+    bl_idname = "AVAPORT_PT_report"
+    bl_label = "Report"
 
     @classmethod
     def poll(cls, _context: types.Context) -> bool:
         return bool(shown.report) and not shown.status
 
     def draw(self, context: types.Context) -> None:
-        layout, report = self.layout, shown.report
+        layout = self.layout
+        report = shown.report
         assert report
         if report.verdict and report.ok:
-            _paragraph(
-                layout.box(),
-                context,
-                report.verdict,
-                "CHECKMARK" if all(row.met for row in report.budgets) else "ERROR",
-            )
+            icon = "CHECKMARK" if all(budget.met for budget in report.budgets) else "ERROR"
+            _paragraph(layout.box(), context, report.verdict, icon)
         comparison.draw(layout)
         for messages, icon in ((report.failures, "CANCEL"), (report.warnings, "ERROR")):
             for message in messages:
-                _paragraph(layout.box(), context, re.sub(r" \(--[a-z-]+\)", "", message), icon)
+                _paragraph(layout.box(), context, _FLAG_IN_BRACKETS.sub("", message), icon)
         if report.files:
             row = layout.row(align=True)
             row.operator(VerifyFile.bl_idname, icon="CHECKMARK")
             row.operator(ViewFile.bl_idname, text="View", icon="URL")
-        sections = [(title, rows) for title, rows in report.sections() if title != "Device"]
-        for title, rows in sorted(sections, key=lambda section: section[0] not in _OPEN_SECTIONS):
-            name = "contents" if title == report.name else title.partition(" (")[0]
-            if body := _fold(layout, name.capitalize(), closed=name not in _OPEN_SECTIONS):
-                _table(
-                    body.column(align=True),
-                    [(Path(a).name if title == "Files" else a, b) for a, b in rows],
-                    0.5 if title == "Files" else 0.38,
-                )
+        _draw_sections(layout, report)
+
+
+def _draw_sections(layout: types.UILayout, report: Report) -> None:
+    """The open ones come first. The device's is left to the Export panel."""
+    sections = [(title, rows) for title, rows in report.sections() if title != "Device"]
+    for title, rows in sorted(sections, key=lambda section: section[0] not in _OPEN_SECTIONS):
+        name = "contents" if title == report.name else title.partition(" (")[0]
+        body = _fold(layout, name.capitalize(), closed=name not in _OPEN_SECTIONS)
+        if not body:
+            continue
+        column = body.column(align=True)
+        if title == "Files":
+            _table(column, [(Path(path).name, size) for path, size in rows])
+        else:
+            _table(column, rows, _REPORT_LABEL_SHARE)
 
 
 class ClipsPanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_clips", "Clips"
+    bl_idname = "AVAPORT_PT_clips"
+    bl_label = "Clips"
 
     def draw(self, context: types.Context) -> None:
-        clips, skipped = overview.current().clips, context.scene.avaport.skipped
+        clips = overview.current().clips
+        skipped = context.scene.avaport.skipped
         if not clips:
             _paragraph(self.layout, context, "No action moves this avatar.", "INFO")
             return
         self.layout.operator(ToggleClip.bl_idname, text="All or None").everything = True
         column = self.layout.column(align=True)
         for name in clips:
-            row, icon = column.row(), "CHECKBOX_DEHLT" if name in skipped else "CHECKBOX_HLT"
+            row = column.row()
+            icon = "CHECKBOX_DEHLT" if name in skipped else "CHECKBOX_HLT"
             row.alignment = "LEFT"
             row.operator(ToggleClip.bl_idname, text=name, icon=icon, emboss=False, translate=False).name = name
 
 
 class AdaptPanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_adapt", "Adapt"
+    bl_idname = "AVAPORT_PT_adapt"
+    bl_label = "Adapt"
 
     def draw(self, context: types.Context) -> None:
         layout = self.form()
@@ -148,12 +185,15 @@ class AdaptPanel(_Folded):
 
 
 class TeleportPanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_teleport", "Teleport"
+    bl_idname = "AVAPORT_PT_teleport"
+    bl_label = "Teleport"
 
     def draw(self, context: types.Context) -> None:
-        layout, saved = self.form(), context.scene.avaport
+        layout = self.form()
+        saved = context.scene.avaport
         layout.prop(saved, "world")
-        row, world = layout.row(), saved.world or options.NONE
+        row = layout.row()
+        world = saved.world or options.NONE
         row.enabled = world != options.NONE
         text = "Export for World..." if row.enabled else "Choose a World First"
         row.operator(ExportAvatar.bl_idname, text=text, icon="WORLD").world = world
@@ -163,21 +203,25 @@ class TeleportPanel(_Folded):
 
 
 class MixPanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_mix", "Mix"
+    bl_idname = "AVAPORT_PT_mix"
+    bl_label = "Mix"
 
     def draw(self, context: types.Context) -> None:
         mixer.draw(self.form(), context)
 
 
 class SpeakPanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_speak", "Speak"
+    bl_idname = "AVAPORT_PT_speak"
+    bl_label = "Speak"
 
     def draw(self, context: types.Context) -> None:
         speech.draw(self.form(), context)
 
 
 class MakePanel(_Tab):
-    bl_idname, bl_label, bl_options = "AVAPORT_PT_make", "Make", {"DEFAULT_CLOSED"}
+    bl_idname = "AVAPORT_PT_make"
+    bl_label = "Make"
+    bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
     def poll(cls, _context: types.Context) -> bool:
@@ -188,56 +232,71 @@ class MakePanel(_Tab):
 
 
 class DescriptionPanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_description", "Description and Bones"
+    bl_idname = "AVAPORT_PT_description"
+    bl_label = "Description and Bones"
 
     def draw(self, context: types.Context) -> None:
         layout = self.form()
         layout.operator(Describe.bl_idname, icon="VIEWZOOM")
         _draw_rows(layout, rows_of(context, WHO))
-        if (bones := rows_of(context, BONES)) and (body := _fold(layout, "Bone Map")):
-            buttons = body.row(align=True)
-            buttons.operator(LoadBoneMap.bl_idname, text="Load...")
-            buttons.operator(SaveBoneMap.bl_idname, text="Save...")
-            _draw_rows(body, [row for row in bones if not is_finger(row.term)], lead_of(context).data)
-            if fingers := _fold(body, "Fingers"):
-                _draw_rows(fingers, [row for row in bones if is_finger(row.term)], lead_of(context).data)
-        for section, title in {
-            LOOK: "Look",
-            CLIPS: "Clip Labels",
-            FACE: "Face",
-            **{name: _spaced(name) for name in TRAITS},
-        }.items():
-            if (rows := rows_of(context, section)) and (body := _fold(layout, title)):
+        _draw_bone_map(layout, context)
+        titles = {LOOK: "Look", CLIPS: "Clip Labels", FACE: "Face"} | {name: _spaced(name) for name in TRAITS}
+        for section, title in titles.items():
+            rows = rows_of(context, section)
+            if not rows:
+                continue
+            if body := _fold(layout, title):
                 _draw_rows(body, rows)
 
 
+def _draw_bone_map(layout: types.UILayout, context: types.Context) -> None:
+    rows = rows_of(context, BONES)
+    body = _fold(layout, "Bone Map") if rows else None
+    if not body:
+        return
+    buttons = body.row(align=True)
+    buttons.operator(LoadBoneMap.bl_idname, text="Load...")
+    buttons.operator(SaveBoneMap.bl_idname, text="Save...")
+    armature = lead_of(context).data
+    _draw_rows(body, [row for row in rows if not is_finger(row.term)], armature)
+    if fingers := _fold(body, "Fingers"):
+        _draw_rows(fingers, [row for row in rows if is_finger(row.term)], armature)
+
+
 class AlivePanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_alive", "Expressions and Springs"
+    bl_idname = "AVAPORT_PT_alive"
+    bl_label = "Expressions and Springs"
 
     def draw(self, context: types.Context) -> None:
         try:
-            expressions, springs = component_of(context, Expressions).items, component_of(context, Springs).chains
+            expressions = component_of(context, Expressions).items
+            springs = component_of(context, Springs).chains
         except AvaportError as error:
             _paragraph(self.layout, context, str(error), "ERROR")
             return
-        faces = [each.name + (f" ({len(each.keys)})" if each.keys else "") for each in expressions]
-        chains = [f"{chain.joints[0].bone} ({len(chain.joints)})" for chain in springs]
-        for title, names, edit, adding in (
-            ("Expressions", faces, EditExpression, "Add from Shape Keys..."),
-            ("Springs", chains, EditSpring, "Add from Selected Bones..."),
-        ):
-            if body := _fold(self.layout, title, closed=False):
-                column = body.column(align=True)
-                for index, name in enumerate(names):
-                    row = column.row(align=True)
-                    row.operator(edit.bl_idname, text=name, translate=False).index = index
-                    removal = row.operator(edit.bl_idname, text="", icon="X")
-                    removal.index, removal.remove = index, True
-                body.operator(edit.bl_idname, text=adding, icon="ADD")
+        if body := _fold(self.layout, "Expressions", closed=False):
+            names = [f"{each.name} ({len(each.keys)})" if each.keys else each.name for each in expressions]
+            _draw_entries(body, names, EditExpression.bl_idname, "Add from Shape Keys...")
+        if body := _fold(self.layout, "Springs", closed=False):
+            names = [f"{chain.joints[0].bone} ({len(chain.joints)})" for chain in springs]
+            _draw_entries(body, names, EditSpring.bl_idname, "Add from Selected Bones...")
+
+
+def _draw_entries(layout: types.UILayout, names: list[str], operator: str, add_label: str) -> None:
+    """One operator edits an entry, removes it, or adds another."""
+    column = layout.column(align=True)
+    for index, name in enumerate(names):
+        row = column.row(align=True)
+        row.operator(operator, text=name, translate=False).index = index
+        removal = row.operator(operator, text="", icon="X")
+        removal.index = index
+        removal.remove = True
+    layout.operator(operator, text=add_label, icon="ADD")
 
 
 class MorePanel(_Folded):
-    bl_idname, bl_label = "AVAPORT_PT_more", "More"
+    bl_idname = "AVAPORT_PT_more"
+    bl_label = "More"
 
     def draw(self, context: types.Context) -> None:
         options.draw_more(self.form(), context.scene.avaport)
@@ -250,12 +309,11 @@ def _draw_rows(layout: types.UILayout, rows: list[Row], armature: types.Armature
     column = layout.column(align=True)
     column.use_property_split = False
     for row in rows:
-        line = column.split(factor=0.48, align=True)
+        line = column.split(factor=_FIELD_LABEL_SHARE, align=True)
         line.alert = row.refused
-        line.label(
-            text=row.term if row.section in {CLIPS, FACE} else _spaced(row.term.removesuffix("Communication")),
-            translate=False,
-        )
+        is_own_name = row.section in {CLIPS, FACE}
+        label = row.term if is_own_name else _spaced(row.term.removesuffix("Communication"))
+        line.label(text=label, translate=False)
         if armature:
             line.prop_search(row, "text", armature, "bones", text="")
         else:
@@ -268,15 +326,15 @@ def _spaced(term: str) -> str:
 
 def _fold(layout: types.UILayout, title: str, *, closed: bool = True) -> types.UILayout | None:
     """The body of a section, or None while it is folded away."""
-    header, body = layout.panel(f"avaport_{title.lower()}"[:60], default_closed=closed)
+    header, body = layout.panel(f"avaport_{title.lower()}"[:_LONGEST_SECTION_ID], default_closed=closed)
     header.label(text=title)
     return body
 
 
-def _table(layout: types.UILayout, rows: list[tuple[str, ...]], first: float = 0.5) -> None:
+def _table(layout: types.UILayout, rows: list[tuple[str, ...]], label_share: float = _USUAL_LABEL_SHARE) -> None:
     for label, *values in rows:
-        line = layout.split(factor=first, align=True)
-        line.scale_y = 0.85
+        line = layout.split(factor=label_share, align=True)
+        line.scale_y = _TEXT_ROW_SCALE
         line.label(text=label, translate=False)
         cells = line.grid_flow(row_major=True, columns=len(values), even_columns=True, align=True)
         for value in values:
@@ -286,8 +344,9 @@ def _table(layout: types.UILayout, rows: list[tuple[str, ...]], first: float = 0
 
 
 def _paragraph(layout: types.UILayout, context: types.Context, text: str, icon: str) -> None:
-    width = (context.region.width / context.preferences.system.ui_scale - _MARGIN_PIXELS) / _LETTER_PIXELS
+    width_pixels = context.region.width / context.preferences.system.ui_scale - _MARGIN_PIXELS
+    line_letters = max(_LEAST_LINE_LETTERS, int(width_pixels / _LETTER_PIXELS))
     column = layout.column(align=True)
-    column.scale_y = 0.85
-    for index, line in enumerate(textwrap.wrap(text, max(16, int(width)))):
+    column.scale_y = _TEXT_ROW_SCALE
+    for index, line in enumerate(textwrap.wrap(text, line_letters)):
         column.label(text=line, icon="BLANK1" if index else icon, translate=False)

@@ -11,17 +11,58 @@ from .. import cli
 from ..jobs.pipeline import registry
 from . import alive, comparison, copies, files, maker, mixer, options, overview, panels, running, sidecar_editor, speech
 
-_CLASSES = (
-    *(options.SkippedClip, options.SceneOptions, sidecar_editor.Row, sidecar_editor.Sheet),
-    *(files.ExportAvatar, files.ImportAvatar, files.VerifyFile, files.ViewFile, files.ToggleClip, files.AvatarFiles),
-    *(mixer.MixRow, mixer.MixSettings, mixer.EditMix, mixer.MakeMix),
-    *(copies.AddSample, copies.MakeAdaptedCopy, copies.ToggleHeatMap, copies.TakeLook, copies.TakeClips),
-    *(sidecar_editor.Describe, sidecar_editor.SaveBoneMap, sidecar_editor.LoadBoneMap),
-    *(panels.ExportPanel, panels.ReportPanel, panels.ClipsPanel, panels.AdaptPanel, panels.TeleportPanel),
-    *(maker.Character, maker.CreateCharacter, maker.PlaceMarkers, maker.Rig, maker.Dress, maker.Scan),
-    *(speech.SpeechSettings, speech.Speak, panels.MixPanel, panels.SpeakPanel, panels.MakePanel, comparison.Compare),
-    *(alive.EditExpression, alive.EditSpring, panels.DescriptionPanel, panels.AlivePanel, panels.MorePanel),
+_PROPERTY_GROUPS = (
+    options.SkippedClip,
+    options.SceneOptions,
+    sidecar_editor.Row,
+    sidecar_editor.Sheet,
+    mixer.MixRow,
+    mixer.MixSettings,
+    maker.Character,
+    speech.SpeechSettings,
 )
+"""Each after those that it holds."""
+_OPERATORS = (
+    files.ExportAvatar,
+    files.ImportAvatar,
+    files.VerifyFile,
+    files.ViewFile,
+    files.ToggleClip,
+    comparison.Compare,
+    copies.AddSample,
+    copies.MakeAdaptedCopy,
+    copies.ToggleHeatMap,
+    copies.TakeLook,
+    copies.TakeClips,
+    mixer.EditMix,
+    mixer.MakeMix,
+    speech.Speak,
+    maker.CreateCharacter,
+    maker.PlaceMarkers,
+    maker.Rig,
+    maker.Dress,
+    maker.Scan,
+    sidecar_editor.Describe,
+    sidecar_editor.SaveBoneMap,
+    sidecar_editor.LoadBoneMap,
+    alive.EditExpression,
+    alive.EditSpring,
+)
+_PANELS = (
+    panels.ExportPanel,
+    panels.ReportPanel,
+    panels.ClipsPanel,
+    panels.AdaptPanel,
+    panels.TeleportPanel,
+    panels.MixPanel,
+    panels.SpeakPanel,
+    panels.MakePanel,
+    panels.DescriptionPanel,
+    panels.AlivePanel,
+    panels.MorePanel,
+)
+"""In the order in which the sidebar shows them."""
+_CLASSES = (*_PROPERTY_GROUPS, *_OPERATORS, files.AvatarFiles, *_PANELS)
 _undo = ExitStack()
 
 
@@ -41,36 +82,45 @@ def _forget_file(*_arguments: Any) -> None:
 
 
 def register() -> None:
+    """All or nothing: each addition leaves its own undoing, which runs at once if a later one fails."""
     with ExitStack() as undo:
         for each in _CLASSES:
             bpy.utils.register_class(each)
             undo.callback(bpy.utils.unregister_class, each)
-        for owner, group in ((types.Scene, options.SceneOptions), (types.WindowManager, sidecar_editor.Sheet)):
-            owner.avaport = PointerProperty(type=group)
-            undo.callback(delattr, owner, "avaport")
-        for name, saved in (
-            ("avaport_mix", mixer.MixSettings),
-            ("avaport_character", maker.Character),
-            ("avaport_speech", speech.SpeechSettings),
-        ):
-            setattr(types.Scene, name, PointerProperty(type=saved))
-            undo.callback(delattr, types.Scene, name)
-        handlers = bpy.app.handlers
-        for listeners, function in (
-            (types.TOPBAR_MT_file_export, _export_entry),
-            (types.TOPBAR_MT_file_import, _import_entry),
-            (handlers.load_post, _forget_file),
-            *(
-                (event, overview.forget)
-                for event in (handlers.depsgraph_update_post, handlers.undo_post, handlers.redo_post)
-            ),
-        ):
-            listeners.append(function)
-            undo.callback(listeners.remove, function)
-        undo.callback(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("avaport", cli.run))
+        _add_properties(undo)
+        _add_listeners(undo)
+        command = bpy.utils.register_cli_command("avaport", cli.run)
+        undo.callback(bpy.utils.unregister_cli_command, command)
         undo.callback(files.stop_viewers)
         undo.callback(_forget_file)
         _undo.push(undo.pop_all())
+
+
+def _add_properties(undo: ExitStack) -> None:
+    for owner, name, group in (
+        (types.Scene, "avaport", options.SceneOptions),
+        (types.WindowManager, "avaport", sidecar_editor.Sheet),
+        (types.Scene, "avaport_mix", mixer.MixSettings),
+        (types.Scene, "avaport_character", maker.Character),
+        (types.Scene, "avaport_speech", speech.SpeechSettings),
+    ):
+        setattr(owner, name, PointerProperty(type=group))
+        undo.callback(delattr, owner, name)
+
+
+def _add_listeners(undo: ExitStack) -> None:
+    """Menus and lists of handlers take functions in the same way."""
+    handlers = bpy.app.handlers
+    for listeners, function in (
+        (types.TOPBAR_MT_file_export, _export_entry),
+        (types.TOPBAR_MT_file_import, _import_entry),
+        (handlers.load_post, _forget_file),
+        (handlers.depsgraph_update_post, overview.forget),
+        (handlers.undo_post, overview.forget),
+        (handlers.redo_post, overview.forget),
+    ):
+        listeners.append(function)
+        undo.callback(listeners.remove, function)
 
 
 def unregister() -> None:

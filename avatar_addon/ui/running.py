@@ -15,8 +15,11 @@ from ..core.errors import AvaportError, Cancelled, sentence_for
 from ..core.report import Report
 from ..core.steps import Offload, Status, Steps
 
-_TICK_SECONDS, _SLICE_SECONDS = 0.01, 0.15
+_TICK_SECONDS = 0.01
+_SLICE_SECONDS = 0.15
+"""Between two redraws. Longer slices finish a job sooner, and make the window slower to answer."""
 _LOOKING_AROUND = ("MOUSEMOVE", "INBETWEEN", "MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "TIMER", "WINDOW_DEACTIVATE")
+"""How the types of the events begin that edit nothing."""
 
 
 @dataclass
@@ -36,22 +39,34 @@ class _Run:
     """Blender is touched only on the main thread; array work goes to one other."""
 
     def __init__(self, job: Steps[Any]) -> None:
-        self._job, self._pool, self._stop = job, ThreadPoolExecutor(1), threading.Event()
-        self._away: Future[Any] | None = None
+        self._job = job
+        self._pool = ThreadPoolExecutor(1)
+        self._stop = threading.Event()
+        self._offloaded: Future[Any] | None = None
         self.status = Status("Starting")
 
     def advance(self) -> None:
         """For one slice of time. Raises StopIteration at the end."""
         until = time.monotonic() + _SLICE_SECONDS
         while time.monotonic() < until:
-            if self._away and not wait([self._away], until - time.monotonic()).done:
+            if self._offloaded and not wait([self._offloaded], until - time.monotonic()).done:
                 return
-            away, self._away = self._away, None
-            error = away and away.exception()
-            step = self._job.throw(error) if error else self._job.send(away and away.result())
-            self.status = step if isinstance(step, Status) else Status(step.label)
+            step = self._resume()
             if isinstance(step, Offload):
-                self._away = self._pool.submit(step.work, self._progress)
+                self.status = Status(step.label)
+                self._offloaded = self._pool.submit(step.work, self._progress)
+            else:
+                self.status = step
+
+    def _resume(self) -> Status | Offload:
+        """The job gets the result or the error of any work that it has offloaded, which must be done."""
+        finished = self._offloaded
+        self._offloaded = None
+        if not finished:
+            return next(self._job)
+        if error := finished.exception():
+            return self._job.throw(error)
+        return self._job.send(finished.result())
 
     def _progress(self, done: float) -> None:
         if self._stop.is_set():
@@ -86,7 +101,8 @@ class JobOperator(types.Operator):
         return not reason
 
     def execute(self, context: types.Context) -> set[str]:
-        self._report, self._profile = Report(), getattr(self, "profile", context.scene.avaport.profile)
+        self._report = Report()
+        self._profile = getattr(self, "profile", context.scene.avaport.profile)
         try:
             job = self.job(context, self._report)
             if bpy.app.background or not self.options.is_invoke or not context.window:
@@ -94,7 +110,8 @@ class JobOperator(types.Operator):
                 return self._conclude()
         except Exception as error:
             return self._conclude(error)
-        self._run, shown.status = _Run(job), Status("Starting")
+        self._run = _Run(job)
+        shown.status = Status("Starting")
         self._timer = context.window_manager.event_timer_add(_TICK_SECONDS, window=context.window)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
@@ -105,12 +122,13 @@ class JobOperator(types.Operator):
             self.report({"WARNING"}, "Cancelled; nothing was changed")
             return {"CANCELLED"}
         if event.type != "TIMER":  # the job has changed the scene for a while, so it must not be edited meanwhile
-            return {"PASS_THROUGH" if event.type.startswith(_LOOKING_AROUND) else "RUNNING_MODAL"}
+            return {"PASS_THROUGH"} if event.type.startswith(_LOOKING_AROUND) else {"RUNNING_MODAL"}
         try:
             self._run.advance()
         except Exception as error:
             self.cancel(context)
-            return self._conclude(None if isinstance(error, StopIteration) else error)
+            is_finished = isinstance(error, StopIteration)
+            return self._conclude(None if is_finished else error)
         _show(context, self._run.status)
         return {"RUNNING_MODAL"}
 
@@ -122,30 +140,40 @@ class JobOperator(types.Operator):
             _show(context, None)
 
     def _conclude(self, error: Exception | None = None) -> set[str]:
-        report = Report(warnings=self._report.warnings) if error else self._report
+        report = self._report
         if error:
+            report = Report(warnings=report.warnings)
             report.fail(sentence_for(error))
             if not isinstance(error, AvaportError):
                 traceback.print_exception(error)
         if report != Report():
-            shown.report, shown.profile = report, self._profile
+            shown.report = report
+            shown.profile = self._profile
         for warning in report.warnings:
             self.report({"WARNING"}, warning)
         for failure in report.failures:
             self.report({"ERROR"}, failure)
-        if report.ok:
-            count = len(report.warnings)
-            self.report(
-                {"WARNING" if count else "INFO"},
-                self.summary(report) + (f"; {count} warning(s) in the Avaport tab" if count else ""),
-            )
-        return {"FINISHED" if report.ok else "CANCELLED"}
+        if not report.ok:
+            return {"CANCELLED"}
+        summary = self.summary(report)
+        if report.warnings:
+            self.report({"WARNING"}, f"{summary}; {len(report.warnings)} warning(s) in the Avaport tab")
+        else:
+            self.report({"INFO"}, summary)
+        return {"FINISHED"}
 
 
 def _show(context: types.Context, status: Status | None) -> None:
     shown.status = status
     if context.workspace:
-        context.workspace.status_text_set(status and f"Avaport: {status.label} {status.done:.0%}    Esc cancels")
-    for area in (area for window in context.window_manager.windows for area in window.screen.areas):
-        for region in (region for region in area.regions if (area.type, region.type) == ("VIEW_3D", "UI")):
-            region.tag_redraw()
+        text = f"Avaport: {status.label} {status.done:.0%}    Esc cancels" if status else None
+        context.workspace.status_text_set(text)
+    for window in context.window_manager.windows:
+        _redraw_sidebars(window)
+
+
+def _redraw_sidebars(window: types.Window) -> None:
+    for area in window.screen.areas:
+        for region in area.regions:
+            if area.type == "VIEW_3D" and region.type == "UI":
+                region.tag_redraw()

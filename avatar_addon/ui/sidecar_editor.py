@@ -28,7 +28,9 @@ def lead_of(context: types.Context) -> types.Object:
 def rows_of(context: types.Context, section: str) -> list["Row"]:
     """None, unless they describe the present avatar."""
     sheet = context.window_manager.avaport
-    return [row for row in sheet.rows if row.section == section] if sheet.owner == overview.current().name else []
+    if sheet.owner != overview.current().name:
+        return []
+    return [row for row in sheet.rows if row.section == section]
 
 
 def _store(row: "Row", context: types.Context) -> None:
@@ -36,20 +38,31 @@ def _store(row: "Row", context: types.Context) -> None:
     if not lead:
         return
     if row.section == BONES:
-        for other in rows_of(context, BONES):
-            if row.text and other.text == row.text and other.term != row.term:
-                other.text = ""
-        lead[ROLES_PROPERTY] = {other.term: other.text for other in rows_of(context, BONES)}
-        return
+        _store_bone(row, lead, rows_of(context, BONES))
+    else:
+        _store_field(row, lead)
+
+
+def _store_bone(row: "Row", lead: types.Object, bone_rows: list["Row"]) -> None:
+    """A bone has one role, so it loses any other."""
+    for other in bone_rows:
+        if row.text and other.text == row.text and other.term != row.term:
+            other.text = ""
+    lead[ROLES_PROPERTY] = {other.term: other.text for other in bone_rows}
+
+
+def _store_field(row: "Row", lead: types.Object) -> None:
+    """A value that the sidecar's reader would refuse is marked, and not stored."""
     try:
-        data = sidecar.encode(
-            sidecar_fields.edited(stored_characteristics(lead), Field(row.section, row.term, row.text))
-        )
+        edited = sidecar_fields.edited(stored_characteristics(lead), Field(row.section, row.term, row.text))
+        data = sidecar.encode(edited)
         sidecar.decode(data, row.term)
     except AvaportError as error:
-        shown.report, row.refused = Report(ok=False, failures=[str(error)]), True
+        shown.report = Report(ok=False, failures=[str(error)])
+        row.refused = True
     else:
-        lead[SIDECAR_PROPERTY], row.refused = data.decode(), False
+        lead[SIDECAR_PROPERTY] = data.decode()
+        row.refused = False
 
 
 class Row(types.PropertyGroup):
@@ -72,27 +85,34 @@ class Sheet(types.PropertyGroup):
 class Describe(JobOperator):
     """Measure the avatar and recognise its bones, so that you can correct and add to the result"""
 
-    bl_idname, bl_label = "avaport.describe", "Describe Avatar"
+    bl_idname = "avaport.describe"
+    bl_label = "Describe Avatar"
 
     @classmethod
     def obstacle(cls, _context: types.Context) -> str:
         return overview.missing_avatar()
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
-        settings, now, sheet = scene_settings(context), overview.current(), context.window_manager.avaport
+        settings = scene_settings(context)
+        now = overview.current()
+        sheet = context.window_manager.avaport
         fields = yield from sidecar_fields.fields_of_open_scene(report, settings, list(now.clips))
         sheet.owner = ""  # so that filling in is no edit
         sheet.rows.clear()
         for field in fields:
             row = sheet.rows.add()
-            row.section, row.term, row.text = field.section, field.term, field.text
+            row.section = field.section
+            row.term = field.term
+            row.text = field.text
         sheet.owner = now.name
 
 
 class _WithBoneMap(JobOperator):
     @classmethod
     def obstacle(cls, context: types.Context) -> str:
-        return missing_armature(context) or ("" if rows_of(context, BONES) else "Describe the avatar first")
+        if reason := missing_armature(context):
+            return reason
+        return "" if rows_of(context, BONES) else "Describe the avatar first"
 
     def invoke(self, context: types.Context, _event: types.Event) -> set[str]:
         self.properties.filepath = self.properties.filepath or "bones.toml"
@@ -111,7 +131,8 @@ def _map_file(**more: Any) -> dict[str, Any]:
 class SaveBoneMap(_WithBoneMap):
     """Write the bone map to a file, for other avatars with this rig and for --bone-map"""
 
-    bl_idname, bl_label = "avaport.save_bone_map", "Save Bone Map"
+    bl_idname = "avaport.save_bone_map"
+    bl_label = "Save Bone Map"
     __annotations__ = _map_file(check_existing=hidden(BoolProperty, default=True))
 
     def job(self, context: types.Context, _report: Report) -> Steps[None]:
@@ -124,13 +145,17 @@ class SaveBoneMap(_WithBoneMap):
 class LoadBoneMap(_WithBoneMap):
     """Take the bone map from a file"""
 
-    bl_idname, bl_label, bl_options = "avaport.load_bone_map", "Load Bone Map", {"UNDO"}
+    bl_idname = "avaport.load_bone_map"
+    bl_label = "Load Bone Map"
+    bl_options = {"UNDO"}
     __annotations__ = _map_file()
 
     def job(self, context: types.Context, _report: Report) -> Steps[None]:
         yield from ()
-        roles, lead = bone_map.read(path_of(self.filepath)), lead_of(context)
+        roles = bone_map.read(path_of(self.filepath))
+        lead = lead_of(context)
         if unknown := [name for name in roles.values() if name and name not in lead.data.bones]:
             raise AvaportError(f'The bone map names {listed(unknown)}, which "{lead.name}" lacks; choose another file.')
-        for row in (row for row in rows_of(context, BONES) if row.term in roles):
-            row.text = roles[row.term]
+        for row in rows_of(context, BONES):
+            if row.term in roles:
+                row.text = roles[row.term]

@@ -22,7 +22,9 @@ class SpeechSettings(types.PropertyGroup):
 class Speak(JobOperator):
     """Make a copy of this avatar with a clip in which it speaks, and add the sound to the sequencer"""
 
-    bl_idname, bl_label, bl_options = "avaport.speak", "Speak", {"UNDO"}
+    bl_idname = "avaport.speak"
+    bl_label = "Speak"
+    bl_options = {"UNDO"}
 
     @classmethod
     def obstacle(cls, context: types.Context) -> str:
@@ -32,9 +34,9 @@ class Speak(JobOperator):
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         saved = context.scene.avaport_speech
-        return making.speaking_copy(
-            report, scene_settings(context), saved.text, path_of(saved.audio) if saved.audio else None
-        )
+        settings = scene_settings(context)
+        recording = path_of(saved.audio) if saved.audio else None
+        return making.speaking_copy(report, settings, saved.text, recording)
 
 
 def draw(layout: types.UILayout, context: types.Context) -> None:
