@@ -9,7 +9,6 @@ from pathlib import Path
 import bpy
 
 from avatar_addon.blender import loading
-from avatar_addon.core.report import Report
 from avatar_addon.formats.scenes import packing
 from blender_scripts import corpus
 from blender_scripts.measuring import AVATARS, print_row
@@ -30,7 +29,7 @@ if __name__ == "__main__":
         row(path.name, path.read_bytes())
     for name in EXPORTED:
         with tempfile.TemporaryDirectory() as folder:
-            loading.load_gltf(AVATARS / name, Report())
+            loading.load_gltf(AVATARS / name)
             getattr(bpy.ops.wm, "collada_export")(filepath=str(path := Path(folder, "a.dae")))  # noqa: B009
             row(f"{Path(name).stem}, from Blender", path.read_bytes())
     sys.stdout.flush()

@@ -5,7 +5,7 @@ through each clip. In every pose the surfaces are compared by their Hausdorff di
 vertices to faces if the file has been simplified. Distances are in the scene's units until they are reported.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import bpy
@@ -36,6 +36,8 @@ _SHRUNK_MM = 1.0
 """A triangle no larger than this counts as shrunk to a point."""
 _MOST_PAIRS_BY_NUMPY = 4_000_000
 """Below this many pairs of points, all distances are computed at once. Above it, a k-d tree saves the memory."""
+_LEAST_SHARE_UNSIMPLIFIED = 0.98
+"""Of the source's triangles. Importers differ in which degenerate ones they drop."""
 _SOURCE = 0
 _COPY = 1
 
@@ -43,15 +45,24 @@ _Match: TypeAlias = tuple[Take, Take]
 """A take of the source, and the copy's take of the same name."""
 
 
-def compare(objects: AvatarObjects, avatar: Avatar, report: Report) -> Steps[Deviation]:
+@dataclass(frozen=True)
+class Expected:
+    """What the file must have of its source. A format may not hold it, or the user may have left it out."""
+
+    meshes: bool = True
+    every_clip: bool = True
+
+
+def compare(objects: AvatarObjects, avatar: Avatar, expected: Expected, report: Report) -> Steps[Deviation]:
     """Build `avatar` beside the objects for a while. What it lacks is reported as a failure."""
-    clip_names = [clip.name for clip in avatar.clips]
     keys, _ = yield from offload("Preparing", lambda _: choose_keys(avatar, 0))
     with editable_scene() as rollback:
         scene = bpy.context.scene
         hide_outlines(objects, rollback)
         objects = with_stand_ins(objects, rollback, Report())
-        takes = find_takes(objects, scene, Report(), nla=NLA_MIX in clip_names)
+        takes = find_takes(objects, scene, Report(), nla=any(clip.name == NLA_MIX for clip in avatar.clips))
+        avatar = _with_names_of(takes, avatar)
+        clip_names = [clip.name for clip in avatar.clips]
         source = Evaluator(objects, takes, rollback)
 
         root = edits.root_unit_of(avatar.with_components(source.root_unit))
@@ -62,12 +73,12 @@ def compare(objects: AvatarObjects, avatar: Avatar, report: Report) -> Steps[Dev
 
         source.rest()
         copy.rest()
-        _check_nothing_is_lost(objects, takes, avatar, report)
+        _check_nothing_is_lost(objects, takes, avatar, expected, report)
         pair = _Pair(source, copy, avatar, dict(zip(avatar.skeleton.names, built.bones, strict=True)))
         if objects.rigs and not pair.shared_bones:
             report.fail("The file has none of the source's bones.")
         rest_gap = pair.surface_gap()
-        key_gap = yield from _compare_keys(pair, report)
+        key_gap = (yield from _compare_keys(pair, report)) if expected.meshes else 0.0
 
         matches = [(take, built.takes[clip_names.index(take.name)]) for take in takes if take.name in clip_names]
         _check_lengths(matches, source.fps, report)
@@ -80,6 +91,22 @@ def compare(objects: AvatarObjects, avatar: Avatar, report: Report) -> Steps[Dev
         )
 
 
+def _with_names_of(takes: list[Take], avatar: Avatar) -> Avatar:
+    """FBX puts other names around a clip's, and BVH and COLLADA may give it none. Such clips get their take's."""
+    own_names = [clip.name for clip in avatar.clips]
+    unmatched = [take.name for take in takes if take.name not in own_names]
+    names = {}
+    for name in own_names:
+        is_matched = any(take.name == name for take in takes)
+        alike = [other for other in unmatched if f"|{other}|" in f"|{name}|" or f"|{name}|" in f"|{other}|"]
+        if len(own_names) == 1:
+            alike = alike or unmatched[:1]
+        names[name] = name if is_matched or not alike else max(alike, key=len)
+        if names[name] in unmatched:
+            unmatched.remove(names[name])
+    return edits.rename_clips(avatar, names)
+
+
 def _starting_with(avatar: Avatar, takes: list[Take], fps: float) -> Avatar:
     """A clip that came through another format may count its frames from elsewhere."""
     starts = {take.name: take.start * avatar.fps / fps for take in takes}
@@ -90,13 +117,14 @@ def _starting_with(avatar: Avatar, takes: list[Take], fps: float) -> Avatar:
     return avatar.with_clips(*clips)
 
 
-def _check_nothing_is_lost(objects: AvatarObjects, takes: list[Take], avatar: Avatar, report: Report) -> None:
+def _check_nothing_is_lost(
+    objects: AvatarObjects, takes: list[Take], avatar: Avatar, expected: Expected, report: Report
+) -> None:
     clip_names = {clip.name for clip in avatar.clips}
     lost = [take.name for take in takes if take.name not in clip_names]
-    were_clips_chosen = any(change.kind == "clips" for change in avatar.changes)
-    if lost and not were_clips_chosen:
+    if lost and expected.every_clip:
         report.fail(f"The file lacks the clips {listed(lost)}.")
-    if not avatar.meshes and objects.meshes:
+    if objects.meshes and expected.meshes and not avatar.meshes:
         report.fail("The file has none of the source's meshes.")
 
 
@@ -171,7 +199,8 @@ class _Pair:
         self.source = source
         self.copy = copy
         self._sides = source, copy
-        self.is_simplified = any(change.kind == "triangles" for change in avatar.changes)
+        has_fewer_triangles = avatar.triangle_count < _LEAST_SHARE_UNSIMPLIFIED * len(_triangles(source))
+        self.is_simplified = has_fewer_triangles or any(change.kind == "triangles" for change in avatar.changes)
 
         source_bones = _bone_names(source)
         copy_bones = _bone_names(copy)

@@ -1,6 +1,5 @@
 """Open other programs' files with Blender's own importers. This replaces the open scene."""
 
-import json
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,14 +11,12 @@ from bpy import types
 
 from ..core import paths
 from ..core.errors import AvaportError
-from ..core.report import Report
-from ..formats.gltf.extras import read_extras
 from . import compat
 from .failures import explained
-from .properties import CREDITS_PROPERTY, LONGEST_PROPERTY_NAME, ROLES_PROPERTY
 from .read.evaluator import floats
 from .read.takes import CLIP_PROPERTY
 from .rollback import keyed_curves
+from .slerping import turn_at_constant_speed
 
 
 def empty_scene() -> None:
@@ -71,9 +68,15 @@ def load_collada(path: Path) -> None:
         compat.import_collada(str(paths.whole(path)))
 
 
-def load_gltf(path: Path, report: Report) -> None:
+def load_gltf(path: Path) -> None:
     with _importing(path):
-        _load_gltf(paths.whole(path), report)
+        _load_gltf(paths.whole(path))
+
+
+def load_bvh(path: Path) -> None:
+    with _importing(path):
+        need_addon("io_anim_bvh")
+        bpy.ops.import_anim.bvh(filepath=str(paths.whole(path)), update_scene_fps=True)
 
 
 def set_frame_rate(fps: float) -> None:
@@ -82,20 +85,13 @@ def set_frame_rate(fps: float) -> None:
     render.fps_base = render.fps / fps
 
 
-def _load_gltf(path: Path, report: Report) -> None:
+def _load_gltf(path: Path) -> None:
     need_addon("io_scene_gltf2")
     compat.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=logging.ERROR)
     if not compat.HAS_SLOTS:
         _name_actions_by_track()
     _widen_sliders()
-    extras = read_extras(path)
-    for obj in bpy.data.objects:
-        if extras.credits and obj.type in {"ARMATURE", "MESH"}:
-            obj[CREDITS_PROPERTY] = json.dumps(extras.credits)
-        if extras.roles and obj.type == "ARMATURE":
-            obj[ROLES_PROPERTY] = {role[:LONGEST_PROPERTY_NAME]: name for role, name in extras.roles.items()}
-    if extras.dropped:
-        report.warn(f'These parts of "{path.name}" are not carried: {", ".join(extras.dropped)}.')
+    turn_at_constant_speed()
 
 
 def _widen_sliders() -> None:

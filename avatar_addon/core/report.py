@@ -35,6 +35,8 @@ class Change:
     error_mm: float = 0.0
     is_intended: bool = False
     """It was meant to change the look or the motion, so later errors count from its result."""
+    is_earlier: bool = False
+    """The job's source had it already, so the verdict does not count it."""
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,11 @@ class Report:
 
     def _error_verdict(self, writing_error_mm: float) -> str:
         """The sum of all errors, rounded up to a tenth of a millimetre."""
-        error_mm = writing_error_mm + sum(change.error_mm for change in self.changes)
+        own_changes = [change for change in self.changes if not change.is_earlier]
+        error_mm = writing_error_mm + sum(change.error_mm for change in own_changes)
         tenths = max(1, math.ceil(10 * error_mm - _ROUNDING_SLACK))
         text = f"Off by at most {tenths / 10:g} mm"
-        intended = dict.fromkeys(words(change.kind).lower() for change in self.changes if change.is_intended)
+        intended = dict.fromkeys(words(change.kind).lower() for change in own_changes if change.is_intended)
         if intended:
             text += f", apart from what was meant to change ({', '.join(intended)})"
         return text

@@ -26,7 +26,7 @@ _Kind = TypeVar("_Kind", bound=Component)
 _OVERRIDES = {"override_mouth": "Mouth", "override_blink": "Blinking", "override_look_at": "Gaze"}
 _PLAIN_FIELDS = ("name", "binary", *_OVERRIDES)
 """Those of an `Expression` that the dialog shows as they are."""
-_WEIGHT = re.compile(r"0?\.\d+|[01]\.?0*")
+_WEIGHT = re.compile(r"0?\.\d+|[01](\.0*)?")
 """From 0 to 1."""
 _DIALOG_WIDTH_PIXELS = 420
 _NEW = -1

@@ -14,8 +14,8 @@ from .entries import Entry
 from .nodes import Nodes
 
 
-def keep_one_character(nodes: Nodes, report: Report) -> None:
-    """Take the other characters' nodes out of `nodes.order`."""
+def keep_one_character(nodes: Nodes, wanted: str | None, report: Report) -> None:
+    """Take the other characters' nodes out of `nodes.order`. `wanted` is the name of a node that chooses."""
     skin_of_node = {}
     for node in nodes.order:
         skin = nodes.skin_of(node)
@@ -39,8 +39,13 @@ def keep_one_character(nodes: Nodes, report: Report) -> None:
         return
 
     chosen, *others = (character for character, _ in vertex_counts.most_common())
-    other_names = listed(names[character] for character in others)
-    report.warn(f'"{names[chosen]}" was taken as the avatar, and not {other_names}; choose with --object.')
+    called = [character for character in vertex_counts if names[character] == wanted]
+    called += [labels[node] for node in nodes.order if nodes.name(node) == wanted and labels[node] in vertex_counts]
+    if called:
+        chosen = called[0]
+    else:
+        other_names = listed(names[character] for character in others)
+        report.warn(f'"{names[chosen]}" was taken as the avatar, and not {other_names}; choose with --object.')
     nodes.order = [node for node in nodes.order if labels[node] == chosen or labels[node] not in vertex_counts]
 
 

@@ -64,13 +64,13 @@ def naming_faults(path: Path) -> Iterator[None]:
         raise AvaportError(f'"{path}" cannot be read, because {fault}. Export it again.') from error
 
 
-def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None) -> Scene:
+def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None, *, wanted: str | None = None) -> Scene:
     """A VRM names the nodes that must be bones, and rests as its nodes stand."""
     document = nodes.document
     is_vrm = vrm_bones is not None
     _check_extensions(document, report)
     if not is_vrm:
-        keep_one_character(nodes, report)
+        keep_one_character(nodes, wanted, report)
     animations = read_channels(nodes, report, spherical=is_vrm)
     mesh_nodes = [node for node in nodes.order if nodes.entries[node].index("mesh", "meshes") is not None]
     limits.MESHES.check(len(mesh_nodes), document.quoted_path)

@@ -23,7 +23,10 @@ from .terms import OLD_BONES
 _ROLES_OF_OLD_BONES = {old: new for new, old in OLD_BONES.items()}
 
 
-def decode(data: bytes, path: Path, report: Report, draco: DracoDecoder | None = None) -> Avatar:
+def decode(
+    data: bytes, path: Path, report: Report, draco: DracoDecoder | None = None, wanted: str | None = None
+) -> Avatar:
+    """`wanted` names the character to take, where a glTF has several."""
     with naming_faults(path):
         document = Document(data, path, draco)
         claims.check(document)
@@ -35,7 +38,7 @@ def decode(data: bytes, path: Path, report: Report, draco: DracoDecoder | None =
             return finished(_read_old(old, nodes, report))
         if clip:
             return finished(_read_animation(clip, nodes, report))
-        avatar = new_reading.with_toon(read_scene(nodes, report))
+        avatar = new_reading.with_toon(read_scene(nodes, report, wanted=wanted))
         return with_unit_by_size(finished(avatar))
 
 

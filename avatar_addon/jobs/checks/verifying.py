@@ -5,14 +5,17 @@ from pathlib import Path
 
 from ...animation.keys import choose_keys
 from ...core.errors import AvaportError
-from ...core.options import Settings
+from ...core.option_kinds import Scope
+from ...core.options import DEFAULT_TOLERANCE_MM, Settings
 from ...core.report import Change, Report
 from ...core.steps import Steps
 from ...model.avatar import Avatar
 from ..packed_scenes import holds_scene, verify_scene
-from ..pipeline import registry
+from ..pipeline import features, registry
 from ..pipeline.blender_access import need_blender
-from ..pipeline.sources import check_sources, load_source, open_mp4, open_source
+from ..pipeline.sources import check_sources, open_mp4, open_source
+from ..scene.open_scene import open_elsewhere
+from .outside_reading import load_in_stock_blender
 
 _SINGLE_PRECISION_MM = 0.005
 """Allowed on top of the tolerance, since Blender evaluates in single precision."""
@@ -23,10 +26,12 @@ def verify(report: Report, settings: Settings, source: Path | None, file: Path) 
     if source and holds_scene(file):
         return (yield from verify_scene(report, settings, source, file))
     check_sources([source] if source else [], settings)
-    opened = yield from open_mp4(file)
-    original = yield from _read_directly(source, settings)
-    inherited = original.changes if original else ()
-    avatar = replace(opened.avatar, changes=_changes_since(inherited, opened.avatar.changes))
+    file_format = registry.format_of(file) or registry.AVATAR_FILE
+    stored = yield from _open_result(file, file_format, keeps_scene=not source)
+    original = None
+    if source and registry.source_format(source).read:
+        original = yield from open_source(source, Settings(object=settings.object), Report())
+    avatar = replace(stored, changes=_changes_since(original.changes if original else (), stored.changes))
     if any(change.kind in {"teleport", "look"} for change in avatar.changes):
         raise AvaportError(f'"{file}" was teleported, so it is meant to differ from its source; verify a plain export.')
 
@@ -34,28 +39,41 @@ def verify(report: Report, settings: Settings, source: Path | None, file: Path) 
     from ...blender import comparing
     from ...blender.read import selection
 
-    if original:
-        yield from _build_in_empty_scene(original)
-    elif source:
-        yield from load_source(source, settings, report.aside())
+    object_name = settings.object
     report.used_options.add("object")
+    if source and (obstacle := (yield from load_in_stock_blender(source, settings, report.aside()))):
+        assert original
+        report.warn(f'{obstacle}, so "{source.name}" was opened by Avaport\'s own reader, which is left unchecked.')
+        yield from _build_in_empty_scene(original)
+        object_name = None
     armature_name = avatar.skeleton.name if len(avatar.skeleton) else ""
-    object_name = settings.object or selection.named_in_open_scene(armature_name)
+    object_name = object_name or selection.named_in_open_scene(armature_name)
     chosen = selection.in_open_scene(object_name, by_selection=not source)
-    deviation = yield from comparing.compare(chosen, avatar, report)
+    expected = comparing.Expected(
+        meshes=features.MESHES in file_format.carries, every_clip=_should_have_every_clip(avatar, file_format)
+    )
+    deviation = yield from comparing.compare(chosen, avatar, expected, report)
 
-    opened.avatar.summarise(report)
-    report.tolerance_mm = settings.tolerance or opened.tolerance_mm
+    stored.summarise(report)
+    report.changes = [replace(change, is_earlier=True) for change in report.changes]  # they are in what was measured
+    report.tolerance_mm = settings.tolerance or stored.tolerance_mm or DEFAULT_TOLERANCE_MM
     report.error_mm = round(deviation.worst_mm, 4)
     report.errors_mm = {name: round(mm, 4) for name, mm in asdict(deviation).items()}
     _judge(file, deviation.worst_mm, report.tolerance_mm, avatar.changes, report)
 
 
-def _read_directly(source: Path | None, settings: Settings) -> Steps[Avatar | None]:
-    """None where the source is a scene, or Blender must open it as one."""
-    if source and registry.source_format(source).read and not settings.object:
-        return (yield from open_source(source, Settings(), Report()))
-    return None
+def _open_result(file: Path, file_format: registry.Format, *, keeps_scene: bool) -> Steps[Avatar]:
+    if file_format.is_avatar_file:
+        opened = yield from open_mp4(file)
+        return replace(opened.avatar, tolerance_mm=opened.tolerance_mm)
+    if keeps_scene:
+        return replace((yield from open_elsewhere(file)), tolerance_mm=None)
+    return (yield from open_source(file, Settings(), Report()))
+
+
+def _should_have_every_clip(avatar: Avatar, file_format: registry.Format) -> bool:
+    holds_several = features.MORE_CLIPS in file_format.carries and not file_format.has(Scope.VRM_OUTPUT)
+    return holds_several and not any(change.kind == "clips" for change in avatar.changes)
 
 
 def _build_in_empty_scene(avatar: Avatar) -> Steps[None]:

@@ -18,7 +18,7 @@ class VerifyCommand(Command):
     """
 
     source: Path | None = positional("SOURCE")
-    file: Path = positional("FILE.mp4")
+    file: Path = positional("FILE")
 
     options = frozenset({"tolerance", "object", "run_scripts"})
 

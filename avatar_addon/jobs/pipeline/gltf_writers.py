@@ -22,6 +22,7 @@ from ...model.texture_use import with_first_layers_unnamed
 from ...teleport import vrm_fitting
 from ..steps.adapting.limit_influences import LimitInfluences
 from ..steps.runner import run_steps
+from .reading_back import report_errors
 from .writers import Delivery, needed_keys, with_asked_images
 
 _LEAST_USUAL_HEIGHT_METRES = 0.3
@@ -96,7 +97,7 @@ def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     encode = new_writing.encode if version else old_writing.encode
     data = yield from offload("Writing", lambda _: encode(avatar))
     to.outputs.write(to.path, data)
-    to.report.error_mm = round(avatar.error_mm, 4)
+    report_errors(avatar, to.report)
     return avatar
 
 

@@ -11,11 +11,12 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ...formats.scenes.images import images_of, place_for, without_embedded_metadata
-from ...formats.x3d import hanim_appending
+from ...formats.x3d import hanim_appending, hanim_reading
 from ...model import edits
 from ...model.avatar import Avatar
 from ..outputs.destination import Destination
 from . import features, registry
+from .reading_back import read_back_mm, report_errors
 from .targets import check_target, deliver
 
 
@@ -44,6 +45,7 @@ def deliver_clips(
         new_clips = avatar.clips[-new_count:]
         text = None if _changes_the_rest(settings) else hanim_appending.appended(original, avatar, new_clips)
         if text:
+            report_errors(avatar, report, read_back_mm=read_back_mm(avatar, text, target.name, hanim_reading.read))
             _write_document(text, original, destination, report)
             avatar.summarise(report)
             return

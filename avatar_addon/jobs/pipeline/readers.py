@@ -1,6 +1,7 @@
 """The formats' readers as steps of a job. Blender's modules are imported only once Blender has started."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ...core import files
@@ -28,7 +29,8 @@ def read_mp4(path: Path, _settings: Settings, report: Report) -> Steps[Avatar]:
     opened = yield from decode_mp4(path)
     if opened.skipped:
         report.warn(f'"{path.name}" has {listed(opened.skipped)}, which are left out; a newer Avaport reads them.')
-    return sidecars.with_sidecar(opened.avatar, path)
+    earlier = tuple(replace(change, is_earlier=True) for change in opened.avatar.changes)
+    return sidecars.with_sidecar(replace(opened.avatar, changes=earlier), path)
 
 
 def plainly(read: Callable[[Path, Report], Avatar]) -> Callable[[Path, Settings, Report], Steps[Avatar]]:
@@ -36,7 +38,7 @@ def plainly(read: Callable[[Path, Report], Avatar]) -> Callable[[Path, Settings,
     return lambda path, _settings, report: offload("Reading", lambda _: read(path, report))
 
 
-def read_gltf(path: Path, _settings: Settings, report: Report) -> Steps[Avatar]:
+def read_gltf(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
     data = files.read_bytes(path)
     draco = None
     if b"KHR_draco_mesh_compression" in data:
@@ -44,7 +46,7 @@ def read_gltf(path: Path, _settings: Settings, report: Report) -> Steps[Avatar]:
         from ...blender.draco import decoder
 
         draco = decoder()
-    return (yield from offload("Reading", lambda _: vrm_reading.decode(data, path, report, draco)))
+    return (yield from offload("Reading", lambda _: vrm_reading.decode(data, path, report, draco, settings.object)))
 
 
 def read_c3d(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
@@ -59,12 +61,18 @@ def load_blend(path: Path, settings: Settings, report: Report) -> None:
     loading.load_blend(path, run_scripts=settings.run_scripts)
 
 
-def load_gltf(path: Path, _settings: Settings, report: Report) -> None:
+def load_gltf(path: Path, _settings: Settings, _report: Report) -> None:
     from ...blender import loading
 
     with naming_faults(path):
         gltf_claims.check(GltfDocument(files.read_bytes(path), path))
-    loading.load_gltf(path, report)
+    loading.load_gltf(path)
+
+
+def load_bvh(path: Path, _settings: Settings, _report: Report) -> None:
+    from ...blender import loading
+
+    loading.load_bvh(path)
 
 
 def load_fbx(path: Path, _settings: Settings, _report: Report) -> None:

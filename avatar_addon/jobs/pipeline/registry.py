@@ -37,7 +37,7 @@ class Format:
     """Blender saves a choice of format as this, so it never changes."""
     read: Callable[[Path, Settings, Report], Steps[Avatar]] | None = None
     load: Callable[[Path, Settings, Report], None] | None = None
-    """It replaces Blender's open scene with the file. Where there is a `read` too, only an option needs this."""
+    """It replaces Blender's open scene with the file. Where there is a `read` too, only `verify` uses this."""
     references: Callable[[Path], list[Path]] = lambda _path: []
     """The other files that one refers to, beside those that Blender knows of."""
     prepare: Callable[[Avatar, Settings, Report], Steps[Avatar]] | None = None
@@ -170,7 +170,7 @@ FORMATS = (
         number=5,
         read=readers.plainly(hanim_reading.read),
         references=appearance.references,
-        write=writers.plainly(hanim_writing.encode),
+        write=writers.plainly(hanim_writing.encode, hanim_reading.read),
         carries=_RIG_AND_MESHES | _SHADING | {features.CLIPPED_IMAGES, features.LICENCE},
     ),
     Format(
@@ -179,6 +179,7 @@ FORMATS = (
         endings=(".bvh",),
         number=4,
         read=readers.plainly(bvh_reading.read),
+        load=readers.load_bvh,
         write=writers.write_bvh,
     ),
     Format(title="C3D", purpose="The markers of a motion capture", endings=(".c3d",), number=9, read=readers.read_c3d),

@@ -13,6 +13,7 @@ from ...formats.mp4 import avatar_file
 from ...humanoid import bone_map
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
+from ...model import choosing
 from ...model.avatar import Avatar
 from ..steps.clips.choose_clips import ChooseClips
 from ..steps.runner import run_steps
@@ -36,21 +37,30 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     check_sources([path], settings)
     found = registry.source_format(path)
     report.inputs.append(path)
-    option_needs_scene = found.load and (settings.object or settings.protect)
-    if found.read and not option_needs_scene:
+    if found.read:
         report.used_options.update(name for name in options_of_stages("reading") if not _needs_a_scene(name))
         avatar = yield from found.read(path, settings, report)
-        if settings.clips is None:
-            return avatar
-        return (yield from run_steps(avatar, report, ChooseClips(settings.clips)))
+        return (yield from _chosen_part(avatar, settings, report))
     yield from load_source(path, settings, report)
     from ...blender.read import reading, selection
 
     return (yield from reading.read_avatar(selection.in_open_scene(settings.object), settings, report))
 
 
+def _chosen_part(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
+    """What the options choose of a file that was read directly. A scene's reader does the same as it reads."""
+    if settings.object:
+        avatar = choosing.character_called(avatar, settings.object)
+        report.used_options.add("object")
+    if settings.protect:
+        avatar = choosing.with_protected_bone(avatar, settings.protect)
+    if settings.clips is not None:
+        avatar = yield from run_steps(avatar, report, ChooseClips(settings.clips))
+    return avatar
+
+
 def load_source(path: Path, settings: Settings, report: Report) -> Steps[None]:
-    """Make a file that is not read directly Blender's open scene."""
+    """Make a file Blender's open scene."""
     load = registry.source_format(path).load
     assert load
     need_blender()

@@ -20,18 +20,22 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Progress, Status, Steps, beside, offload, part
 from ...formats import quirks
+from ...formats.bvh import reading as bvh_reading
 from ...formats.bvh import writing as bvh_writing
+from ...formats.collada import reading as collada_reading
 from ...formats.collada import writing as collada_writing
 from ...formats.mp4 import avatar_file
 from ...model.avatar import Avatar
 from ...model.components.conventions import Conventions
 from ...model.material import EXTENSIONS
+from ...model.separation import separation_mm
 from ...model.texture_use import with_placements_in_uvs
 from ..outputs.destination import Outputs
 from ..video.preview import preview_video
 from ..video.subject import rest_pose
 from . import sidecars
 from .blender_access import need_blender
+from .reading_back import Reader, read_back_mm, report_errors
 from .size_search import pack_to_size
 
 _LEAST_KEY_BUDGET_MM = 0.002
@@ -140,8 +144,9 @@ def write_fbx(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     avatar = yield from _with_plain_images(avatar, to)
     avatar = quirks.with_meshes_named_apart(avatar)
     avatar = with_placements_in_uvs(avatar)
-    avatar = timing.on_whole_frames(avatar)
-    avatar = quirks.with_sliding_bones_aside(avatar)
+    restated = quirks.with_sliding_bones_aside(timing.on_whole_frames(avatar))
+    restating_mm = yield from offload("Measuring", lambda _: separation_mm(avatar, restated))
+    avatar = replace(restated, error_mm=avatar.error_mm + restating_mm)
     return (yield from _through_blender(encode_fbx, avatar, to))
 
 
@@ -155,20 +160,26 @@ def write_collada(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         wanted = to.path.with_name(f"{to.path.stem}_dae_{index}{EXTENSIONS[image.mime]}")
         image_files[index] = to.outputs.write_where_free(wanted, image.data).name
     text = yield from offload("Writing", lambda _: collada_writing.encode(avatar, image_files, to.report))
-    to.outputs.write(to.path, text)
+    yield from _write_measured(avatar, text, collada_reading.read, to)
     return avatar
 
 
-def plainly(encode: Callable[[Avatar, Report], bytes]) -> Callable[[Avatar, Delivery], Steps[Avatar]]:
-    """For a writer that takes the avatar as it is."""
+def plainly(encode: Callable[[Avatar, Report], bytes], read: Reader) -> Callable[[Avatar, Delivery], Steps[Avatar]]:
+    """For a writer that takes the avatar as it is. `read` is its reader, with which the result is measured."""
 
     def write(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         avatar = yield from with_asked_images(avatar, to)
         data = yield from offload("Writing", lambda _: encode(avatar, to.report))
-        to.outputs.write(to.path, data)
+        yield from _write_measured(avatar, data, read, to)
         return avatar
 
     return write
+
+
+def _write_measured(avatar: Avatar, data: bytes, read: Reader, to: Delivery) -> Steps[None]:
+    gap_mm = yield from offload("Reading it back", lambda _: read_back_mm(avatar, data, to.path.name, read))
+    report_errors(avatar, to.report, read_back_mm=gap_mm)
+    to.outputs.write(to.path, data)
 
 
 def write_bvh(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
@@ -177,10 +188,12 @@ def write_bvh(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
             f'"{avatar.name}" has no bones, and "{to.path.name}" can hold nothing else; choose another type.'
         )
     clip = avatar.clips[0] if avatar.clips else rest_pose(avatar)
-    motion = timing.on_whole_frames(replace(avatar.with_clips(clip), meshes=(), materials=(), images=()))
+    source = replace(avatar.with_clips(clip), meshes=(), materials=(), images=())
+    motion = timing.on_whole_frames(source)
+    motion = replace(motion, error_mm=avatar.error_mm + separation_mm(source, motion))
     written = quirks.as_second_life_bvh(motion) if avatar.component(Conventions).bvh_for_second_life else motion
     data = yield from offload("Writing", lambda _: bvh_writing.encode(written.skeleton, written.clips[0], written.fps))
-    to.outputs.write(to.path, data)
+    yield from _write_measured(written, data, bvh_reading.read, to)
     return motion
 
 
@@ -189,8 +202,7 @@ def needed_keys(avatar: Avatar, settings: Settings, report: Report) -> Steps[lis
     budget = max(_LEAST_KEY_BUDGET_MM, _KEY_SHARE * settings.tolerance_mm - avatar.error_mm)
     keys, error = yield from offload("Choosing keys", lambda _: choose_keys(avatar, budget))
     report.tolerance_mm = settings.tolerance_mm
-    report.error_mm = round(avatar.error_mm + error, 4)
-    report.errors_mm = {"before_writing_mm": round(avatar.error_mm, 4), "dropped_keys_mm": round(error, 4)}
+    report_errors(avatar, report, dropped_keys_mm=error)
     return keys
 
 

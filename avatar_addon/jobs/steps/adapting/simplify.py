@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ....adapt.simplify.surface_error import worst_gap_mm
 from ....adapt.simplify.triangles import simplify
 from ....core.report import Change, Report
 from ....core.steps import Progress
 from ....humanoid.recognition.recognise import recognise
 from ....model.avatar import Avatar
+from ....model.separation import surface_separation_mm
 from ..step import Outcome, Step
 from .body_parts import hand_bones, head_bones
 
@@ -39,5 +39,5 @@ class Simplify(Step):
         )
         if result is avatar:
             return Outcome(avatar)
-        error_mm = worst_gap_mm(avatar, result)
+        error_mm = surface_separation_mm(avatar, result)
         return Outcome(result, Change("triangles", avatar.triangle_count, result.triangle_count, round(error_mm, 4)))

@@ -28,7 +28,9 @@ class EnterWorld(Step):
 
     def apply(self, avatar: Avatar, report: Report, progress: Progress) -> Outcome:
         carried = carrying.carry(_with_plain_clip_names(avatar), self.world, self.pin, report, progress)
-        change = Change("teleport", len(avatar.skeleton), len(carried.avatar.skeleton), round(carried.error_mm, 3))
+        change = Change(
+            "teleport", len(avatar.skeleton), len(carried.avatar.skeleton), round(carried.error_mm, 3), is_intended=True
+        )
         return Outcome(carried.avatar, change, carried.new_names)
 
 
