@@ -19,6 +19,9 @@ from .mesh import Mesh
 from .skeleton import Skeleton
 
 REFERENCE_MM = 1750.0
+"""What an avatar's longest side counts as, so that a tolerance means the same on a mouse and on a giant."""
+_SAME_KEY_VALUE = 1e-3
+_MOST_LETTERS_QUOTED = 40
 _Kind = TypeVar("_Kind", bound=Component)
 
 
@@ -69,13 +72,16 @@ class Avatar:
 
     @cached_property
     def bounds(self) -> Array:
-        """(2, 3) the rest pose's box: of the meshes, or of the bones if there are none."""
-        points = [mesh.shaped() for mesh in self.meshes if len(mesh.positions)]
-        together = np.concatenate(points or [self.skeleton.heads, self.skeleton.tails])
-        return np.array([together.min(axis=0), together.max(axis=0)]) if len(together) else np.zeros((2, 3))
+        """(2, 3) the low and high corner of the rest pose's box: of the meshes, or of the bones if there are none."""
+        parts = [mesh.shaped() for mesh in self.meshes if len(mesh.positions)]
+        points = np.concatenate(parts or [self.skeleton.heads, self.skeleton.tails])
+        if not len(points):
+            return np.zeros((2, 3))
+        return np.array([points.min(axis=0), points.max(axis=0)])
 
     @property
     def size(self) -> float:
+        """The longest side of the source's box, in its own units. It is never 0."""
         return self.source_size or float((self.bounds[1] - self.bounds[0]).max()) or 1.0
 
     @property
@@ -97,23 +103,25 @@ class Avatar:
 
     def only_rests(self, track: ShapeTrack) -> bool:
         """Whether a track holds its key at the value that it has anyway."""
-        keys = (key for mesh in self.meshes if mesh.name == track.mesh for key in mesh.shape_keys)
-        return all(np.abs(track.values - key.value).max() < 1e-3 for key in keys if key.name == track.key)
+        meshes = [mesh for mesh in self.meshes if mesh.name == track.mesh]
+        keys = [key for mesh in meshes for key in mesh.shape_keys if key.name == track.key]
+        return all(np.abs(track.values - key.value).max() < _SAME_KEY_VALUE for key in keys)
 
     def with_clips(self, *clips: Clip) -> "Avatar":
         return replace(self, clips=clips, source_size=self.size)
 
     def without_unused_images(self) -> "Avatar":
         used = sorted({texture.image for material in self.materials for texture in material.maps.values()})
-        materials = tuple(
-            replace(m, maps={role: replace(t, image=used.index(t.image)) for role, t in m.maps.items()})
-            for m in self.materials
-        )
-        return replace(self, materials=materials, images=tuple(self.images[index] for index in used))
+        materials = []
+        for material in self.materials:
+            maps = {role: replace(texture, image=used.index(texture.image)) for role, texture in material.maps.items()}
+            materials.append(replace(material, maps=maps))
+        return replace(self, materials=tuple(materials), images=tuple(self.images[index] for index in used))
 
     def summarise(self, report: Report) -> None:
-        """Enter what it holds."""
-        report.name, report.changes = self.name, list(self.changes)
+        """Write its name, changes, credits and counts into the report."""
+        report.name = self.name
+        report.changes = list(self.changes)
         report.credits = {term: text for term, text in self.credits.items() if text}
         report.clips = {clip.name: round(clip.span / self.fps, 6) for clip in self.clips}
         report.contents = {
@@ -137,15 +145,16 @@ class Avatar:
         limits.MOVED_VERTICES.check(sum(len(key.vertices) for mesh in self.meshes for key in mesh.shape_keys))
         limits.CLIPS.check(len(self.clips))
         tracks = {(track.mesh, track.key) for clip in self.clips for track in clip.shapes}
-        limits.POSES.check(limits.FRAMES.check(self.frame_count) * (len(self.skeleton) + len(tracks)))
+        frames = limits.FRAMES.check(self.frame_count)
+        limits.POSES.check(frames * (len(self.skeleton) + len(tracks)))
         names = [
             *self.skeleton.names,
             *self.shape_key_names,
-            *(m.name for m in self.meshes),
-            *(c.name for c in self.clips),
+            *(mesh.name for mesh in self.meshes),
+            *(clip.name for clip in self.clips),
         ]
         for name in names:
-            limits.NAME_BYTES.check(len(name.encode()), f'The name "{name[:40]}"')
+            limits.NAME_BYTES.check(len(name.encode()), f'The name "{name[:_MOST_LETTERS_QUOTED]}"')
         for mesh in self.meshes:
             limits.LAYERS.check(max(len(mesh.uv_maps), len(mesh.colours)), f'The mesh "{mesh.name}"')
             limits.WEIGHTS.check(vertices * mesh.skin.weights.shape[1])

@@ -12,6 +12,15 @@ from ..geometry import rotations
 from ..geometry.arrays import Array
 
 TRANSLATION, ROTATION, SCALE = range(3)
+"""The columns of `Clip.stepped`."""
+_SAME_FRAME = 1e-3
+"""In frames. One that falls this little short of a sample counts as on it, so that rounding cannot delay a step."""
+_TRANSLATION_NOISE = 2e-6
+"""As a share of the skeleton's extent."""
+_ROTATION_NOISE = 2e-6
+_SCALE_NOISE = 1e-5
+_LEAST_MOVE = 1e-9
+_MOST_NAMES_LISTED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +53,7 @@ class Clip:
     translations: Array
     """(F, B, 3)"""
     rotations: Array
-    """(F, B, 4)"""
+    """(F, B, 4) unit quaternions, with W first."""
     scales: Array
     """(F, B, 3)"""
     stepped: Array
@@ -54,9 +63,16 @@ class Clip:
 
     @staticmethod
     def still(name: str, frames: Array, bones: int) -> "Clip":
+        """So many bones at rest on these (F,) frames."""
         shape = (len(frames), bones)
-        turns = np.tile(rotations.NO_TURN, (*shape, 1))
-        return Clip(name, frames, np.zeros((*shape, 3)), turns, np.ones((*shape, 3)), np.zeros((bones, 3), bool))
+        return Clip(
+            name,
+            frames,
+            translations=np.zeros((*shape, 3)),
+            rotations=np.tile(rotations.NO_TURN, (*shape, 1)),
+            scales=np.ones((*shape, 3)),
+            stepped=np.zeros((bones, 3), bool),
+        )
 
     @property
     def span(self) -> float:
@@ -64,34 +80,40 @@ class Clip:
         return float(self.frames[-1] - self.frames[0])
 
     def bases(self) -> Array:
-        """(F, B, 4, 4)"""
+        """(F, B, 4, 4) each bone's change from rest as one matrix, like Blender's `matrix_basis`."""
         return rotations.compose(self.translations, self.rotations, self.scales)
 
     def with_bases(self, bases: Array) -> "Clip":
+        """With the motion of (F, B, 4, 4) `bases`. If the number of bones changes, none is stepped."""
         translations, turns, scales = rotations.decompose(bases)
-        stepped = self.stepped if len(self.stepped) == bases.shape[1] else np.zeros((bases.shape[1], 3), bool)
-        return replace(
-            self, translations=translations, rotations=rotations.without_flips(turns), scales=scales, stepped=stepped
-        )
+        bones = bases.shape[1]
+        stepped = self.stepped if len(self.stepped) == bones else np.zeros((bones, 3), bool)
+        turns = rotations.without_flips(turns)
+        return replace(self, translations=translations, rotations=turns, scales=scales, stepped=stepped)
 
     def of_bones(self, sources: Array) -> "Clip":
-        """For another list of bones: each moves as the old bone of that number, or stays still for -1."""
-        still = Clip.still(self.name, self.frames, 1)
-        parts = ("translations", "rotations", "scales")
-        tracks = {
-            name: np.concatenate([getattr(self, name), getattr(still, name)], axis=1)[:, sources] for name in parts
-        }
-        return replace(self, stepped=np.concatenate([self.stepped, still.stepped])[sources], **tracks)
+        """For another list of bones: each moves as the old bone that (B,) `sources` names, or stays still for -1."""
+        still = Clip.still(self.name, self.frames, 1)  # it goes last, where -1 finds it
+        return replace(
+            self,
+            translations=np.concatenate([self.translations, still.translations], axis=1)[:, sources],
+            rotations=np.concatenate([self.rotations, still.rotations], axis=1)[:, sources],
+            scales=np.concatenate([self.scales, still.scales], axis=1)[:, sources],
+            stepped=np.concatenate([self.stepped, still.stepped])[sources],
+        )
 
     def in_axes(self, turns: Array) -> "Clip":
         """The same motion for bones whose axes differ a little; (B, 3, 3) `turns` go from the old axes to the new."""
-        moves, axes = (np.einsum("bij,fbj->fbi", turns, v) for v in (self.translations, self.rotations[..., 1:]))
-        return replace(self, translations=moves, rotations=np.concatenate([self.rotations[..., :1], axes], axis=2))
+        translations = np.einsum("bij,fbj->fbi", turns, self.translations)
+        vector_parts = np.einsum("bij,fbj->fbi", turns, self.rotations[..., 1:])
+        quaternions = np.concatenate([self.rotations[..., :1], vector_parts], axis=2)
+        return replace(self, translations=translations, rotations=quaternions)
 
     def retimed(self, factor: float, shift: float = 0.0) -> "Clip":
         """With every frame number shifted and then multiplied."""
         face_actions = (
-            FaceAction(c.name, (c.start + shift) * factor, (c.end + shift) * factor) for c in self.face_actions
+            FaceAction(action.name, (action.start + shift) * factor, (action.end + shift) * factor)
+            for action in self.face_actions
         )
         return replace(self, frames=(self.frames + shift) * factor, face_actions=tuple(face_actions))
 
@@ -106,24 +128,27 @@ class Clip:
         )
 
     def at(self, frames: Array) -> "Clip":
-        """Resample: linear, and slerp for rotations. The ends hold."""
-        before, after, share = brackets(self.frames, frames)
-        start, end = self.take(before), self.take(after)
-        shares = share[:, None, None] * ~self.stepped
+        """Resample at (F,) frames: linear, and slerp for rotations. The ends hold."""
+        before, after, fractions = brackets(self.frames, frames)
+        start = self.take(before)
+        end = self.take(after)
+        by_part = fractions[:, None, None] * ~self.stepped  # (F, B, 3); a stepped part stays at `start`
 
-        def blend(a: Array, b: Array, part: int) -> Array:
-            return a + (b - a) * shares[..., part, None]
+        def blend(first: Array, second: Array, part: int) -> Array:
+            return first + (second - first) * by_part[..., part, None]
+
+        def blend_track(first: ShapeTrack, second: ShapeTrack) -> ShapeTrack:
+            if first.stepped:
+                return first
+            return replace(first, values=first.values + (second.values - first.values) * fractions)
 
         return replace(
             self,
             frames=frames,
             translations=blend(start.translations, end.translations, TRANSLATION),
-            rotations=rotations.slerp(start.rotations, end.rotations, shares[..., ROTATION]),
+            rotations=rotations.slerp(start.rotations, end.rotations, by_part[..., ROTATION]),
             scales=blend(start.scales, end.scales, SCALE),
-            shapes=tuple(
-                a if a.stepped else replace(a, values=a.values + (b.values - a.values) * share)
-                for a, b in zip(start.shapes, end.shapes, strict=True)
-            ),
+            shapes=tuple(map(blend_track, start.shapes, end.shapes)),
         )
 
     def shape_values(self, mesh: str, row: int) -> dict[str, float]:
@@ -131,11 +156,15 @@ class Clip:
 
 
 def brackets(samples: Array, frames: Array) -> tuple[Array, Array, Array]:
-    """For each frame: the samples before and after it, and how far it is from one to the other."""
-    before = np.clip(np.searchsorted(samples, frames + 1e-3) - 1, 0, len(samples) - 1)
-    after = np.minimum(before + 1, len(samples) - 1)
-    share = (frames - samples[before]) / np.maximum(samples[after] - samples[before], 1e-9)
-    return before, after, np.clip(share, 0, 1)
+    """Place (F,) frames among (S,) ascending samples.
+
+    Returns, (F,) each: the index of the sample before, that of the one after, and the fraction of the way between them.
+    """
+    last = len(samples) - 1
+    before = np.clip(np.searchsorted(samples, frames + _SAME_FRAME) - 1, 0, last)
+    after = np.minimum(before + 1, last)
+    fractions = (frames - samples[before]) / np.maximum(samples[after] - samples[before], 1e-9)
+    return before, after, np.clip(fractions, 0, 1)
 
 
 class _Named(Protocol):
@@ -149,29 +178,41 @@ _ClipLike = TypeVar("_ClipLike", bound=_Named)
 def chosen_by_name(clips: Sequence[_ClipLike], names: Sequence[str] | None) -> list[_ClipLike]:
     """None chooses all."""
     known = [clip.name for clip in clips]
-    if unknown := [name for name in names or () if name not in known]:
-        raise SettingsError(f"The avatar has no clip named {listed(unknown)}; it has {listed(known, 12) or 'none'}.")
+    unknown = [name for name in names or () if name not in known]
+    if unknown:
+        choices = listed(known, _MOST_NAMES_LISTED) or "none"
+        raise SettingsError(f"The avatar has no clip named {listed(unknown)}; it has {choices}.")
     return [clip for clip in clips if names is None or clip.name in names]
 
 
 def without_noise(clip: Clip, extent: float) -> Clip:
-    """Single precision makes still channels tremble. `extent` is how far from the origin the bones go."""
+    """Put channels exactly at rest that only tremble there, as single precision makes them.
+
+    `extent` is how far from the origin the bones go.
+    """
 
     def settled(values: Array, rest: Array | float, noise: float) -> Array:
-        return np.where((np.abs(values - rest) < noise).all(axis=(0, 2))[None, :, None], rest, values)
+        is_still = (np.abs(values - rest) < noise).all(axis=(0, 2))
+        return np.where(is_still[None, :, None], rest, values)
 
     return replace(
         clip,
-        translations=settled(clip.translations, 0.0, 2e-6 * extent),
-        rotations=settled(clip.rotations, rotations.NO_TURN, 2e-6),
-        scales=settled(clip.scales, 1.0, 1e-5),
+        translations=settled(clip.translations, 0.0, _TRANSLATION_NOISE * extent),
+        rotations=settled(clip.rotations, rotations.NO_TURN, _ROTATION_NOISE),
+        scales=settled(clip.scales, 1.0, _SCALE_NOISE),
     )
 
 
 def moved_parts(clips: Sequence[Clip], bones: int) -> Array:
     """(B, 3) whether any clip takes each bone's translation, rotation and scale away from rest."""
-    moved, rest = np.zeros((bones, 3), bool), Clip.still("", np.zeros(1), bones)
+
+    def leaves_rest(values: Array, rest: Array | float) -> Array:
+        return np.asarray((np.abs(values - rest) > _LEAST_MOVE).any(axis=(0, 2)))
+
+    moved = np.zeros((bones, 3), bool)
+    still = Clip.still("", np.zeros(1), bones)
     for clip in clips:
-        for part, name in enumerate(("translations", "rotations", "scales")):
-            moved[:, part] |= (np.abs(getattr(clip, name) - getattr(rest, name)) > 1e-9).any(axis=(0, 2))
+        moved[:, TRANSLATION] |= leaves_rest(clip.translations, still.translations)
+        moved[:, ROTATION] |= leaves_rest(clip.rotations, still.rotations)
+        moved[:, SCALE] |= leaves_rest(clip.scales, still.scales)
     return moved

@@ -30,46 +30,58 @@ class Arrangement:
 
 
 def arrange_bones(draft: Skeleton, kept: Array | None = None) -> Arrangement:
-    """Keep the bones of a mask, and put parents first. The draft's bones may be in any order."""
-    kept = np.ones(len(draft), bool) if kept is None else kept
-    nearest = np.full(len(draft) + 1, -1)  # the last entry answers for "no parent"
+    """Keep the bones of a (B,) mask, and put parents first. The draft's bones may be in any order."""
+    if kept is None:
+        kept = np.ones(len(draft), bool)
+    # These two tables have one more entry, which answers for the -1 of "no parent".
+    nearest_kept = np.full(len(draft) + 1, -1)
+    new_numbers = np.full(len(draft) + 1, -1)
     for bone in parents_first(draft.parents.tolist()):
-        nearest[bone] = bone if kept[bone] else nearest[draft.parents[bone]]
-    parents = nearest[draft.parents]
+        nearest_kept[bone] = bone if kept[bone] else nearest_kept[draft.parents[bone]]
+    parents = nearest_kept[draft.parents]
     sources = np.array([bone for bone in parents_first(parents.tolist()) if kept[bone]], np.int64)
-    numbers = np.full(len(draft) + 1, -1)
-    numbers[sources] = np.arange(len(sources))
+    new_numbers[sources] = np.arange(len(sources))
     skeleton = replace(
         draft,
         names=tuple(draft.names[bone] for bone in sources),
-        parents=numbers[parents[sources]],
+        parents=new_numbers[parents[sources]],
         rest=draft.rest[sources],
         lengths=draft.lengths[sources],
     )
-    return Arrangement(skeleton, sources, numbers[nearest[:-1]])
+    return Arrangement(skeleton, sources, new_numbers[nearest_kept[:-1]])
 
 
 def reweighted(mesh: Mesh, arrangement: Arrangement) -> Mesh:
     """Each weight of a draft's bone goes to its replacement."""
     bones = np.append(arrangement.replacements, 0)[mesh.skin.bones].clip(0)
-    if len(arrangement.sources) < len(arrangement.replacements):
+    has_fewer_bones = len(arrangement.sources) < len(arrangement.replacements)
+    if has_fewer_bones:  # a vertex may then name one bone twice
         return replace(mesh, skin=Skin.from_rows(bones, mesh.skin.weights))
     return replace(mesh, skin=Skin(np.where(mesh.skin.weights > 0, bones, 0), mesh.skin.weights))
 
 
 def remap_bones(avatar: Avatar, arrangement: Arrangement, clips: Iterable[Clip]) -> Avatar:
     """The draft began with the avatar's bones in their order, under any names. `clips` are for the new skeleton."""
-    kept, merged = dict[str, str](), dict[str, str]()
+    kept: dict[str, str] = {}
+    merged: dict[str, str] = {}
     for bone, (name, new) in enumerate(zip(avatar.skeleton.names, arrangement.replacements.tolist(), strict=False)):
-        if new >= 0:
-            (kept if arrangement.sources[new] == bone else merged)[name] = arrangement.skeleton.names[new]
+        if new < 0:
+            continue
+        if arrangement.sources[new] == bone:
+            kept[name] = arrangement.skeleton.names[new]
+        else:
+            merged[name] = arrangement.skeleton.names[new]
     meshes = tuple(reweighted(mesh, arrangement) for mesh in avatar.meshes)
     result = replace(avatar, skeleton=arrangement.skeleton, meshes=meshes, clips=tuple(clips))
-    return result.with_components(*(each.follow_bones(BoneEdit(kept, merged)) for each in avatar.components))
+    edit = BoneEdit(kept, merged)
+    return result.with_components(*(each.follow_bones(edit) for each in avatar.components))
 
 
 def add_bones(avatar: Avatar, names: Sequence[str], parents: Array, rest: Array, lengths: Array) -> Avatar:
-    """They stay still in all clips, and get free names. Skins and `parents` may already count them after the others."""
+    """Add N bones, with (N,) parents, (N, 4, 4) bone-to-world matrices and (N,) lengths.
+
+    They stay still in all clips, and get free names. Skins and `parents` may already count them after the others.
+    """
     old = avatar.skeleton
     draft = replace(
         old,
@@ -85,22 +97,17 @@ def add_bones(avatar: Avatar, names: Sequence[str], parents: Array, rest: Array,
 
 def rename_shape_keys(avatar: Avatar, names: Mapping[ShapeKeyName, str | None]) -> Avatar:
     """None drops a key. Those that are not listed stay."""
-    keys = {
-        (mesh.name, key.name): (mesh.name, new)
-        for mesh in avatar.meshes
-        for key in mesh.shape_keys
-        if (new := names.get((mesh.name, key.name), key.name)) is not None
-    }
-    meshes = (
-        replace(
-            m,
-            shape_keys=tuple(
-                replace(k, name=keys[m.name, k.name][1]) for k in m.shape_keys if (m.name, k.name) in keys
-            ),
-        )
-        for m in avatar.meshes
-    )
-    return _with_meshes(avatar, meshes, MeshEdit({mesh.name: mesh.name for mesh in avatar.meshes}, keys))
+    successors: dict[ShapeKeyName, ShapeKeyName] = {}
+    meshes = []
+    for mesh in avatar.meshes:
+        keys = []
+        for key in mesh.shape_keys:
+            new_name = names.get((mesh.name, key.name), key.name)
+            if new_name is not None:
+                successors[mesh.name, key.name] = (mesh.name, new_name)
+                keys.append(replace(key, name=new_name))
+        meshes.append(replace(mesh, shape_keys=tuple(keys)))
+    return _with_meshes(avatar, meshes, MeshEdit({mesh.name: mesh.name for mesh in avatar.meshes}, successors))
 
 
 def rename_bones(avatar: Avatar, names: Sequence[str]) -> Avatar:
@@ -128,26 +135,29 @@ def keep_clips(avatar: Avatar, clips: Sequence[Clip]) -> Avatar:
 def remap_meshes(avatar: Avatar, meshes: Sequence[Mesh], names: Mapping[str, str]) -> Avatar:
     """`names` says which of the new meshes each old one went into. Shape keys keep their names."""
     present = {(mesh.name, key.name) for mesh in meshes for key in mesh.shape_keys}
-    keys = {
-        (mesh.name, key.name): (names[mesh.name], key.name)
-        for mesh in avatar.meshes
-        for key in mesh.shape_keys
-        if (names.get(mesh.name), key.name) in present
-    }
-    return _with_meshes(avatar, meshes, MeshEdit(names, keys))
+    successors: dict[ShapeKeyName, ShapeKeyName] = {}
+    for mesh in avatar.meshes:
+        for key in mesh.shape_keys:
+            if (names.get(mesh.name), key.name) in present:
+                successors[mesh.name, key.name] = (names[mesh.name], key.name)
+    return _with_meshes(avatar, meshes, MeshEdit(names, successors))
 
 
 def _with_meshes(avatar: Avatar, meshes: Iterable[Mesh], edit: MeshEdit) -> Avatar:
     def followed(clip: Clip) -> Clip:
-        tracks = {edit.keys[t.mesh, t.key]: t for t in clip.shapes if (t.mesh, t.key) in edit.keys}
-        return replace(clip, shapes=tuple(replace(t, mesh=mesh, key=key) for (mesh, key), t in tracks.items()))
+        tracks = {}  # by their new names, so that keys that were joined have one track
+        for track in clip.shapes:
+            if (track.mesh, track.key) in edit.keys:
+                mesh, key = edit.keys[track.mesh, track.key]
+                tracks[mesh, key] = replace(track, mesh=mesh, key=key)
+        return replace(clip, shapes=tuple(tracks.values()))
 
     result = replace(avatar, meshes=tuple(meshes), clips=tuple(map(followed, avatar.clips)))
     return result.with_components(*(each.follow_meshes(edit) for each in avatar.components))
 
 
 def remap_materials(avatar: Avatar, materials: Sequence[Material], numbers: Array) -> Avatar:
-    """`numbers` gives each old material's place among the new ones, or -1; and last that for faces with none."""
+    """(M + 1,) `numbers` give each old material's place among the new ones, or -1; last that for faces with none."""
     meshes = tuple(replace(mesh, slots=tuple(numbers[list(mesh.slots)].tolist())) for mesh in avatar.meshes)
     successors = {
         old.name: (materials[new].name,)
@@ -159,14 +169,14 @@ def remap_materials(avatar: Avatar, materials: Sequence[Material], numbers: Arra
 
 def split_material(avatar: Avatar, index: int, faces: Sequence[Array]) -> Avatar:
     """The faces of a (F,) mask for each mesh get a copy of the material, which becomes the last."""
-    original, place = avatar.materials[index], len(avatar.materials)
+    original = avatar.materials[index]
     copy = replace(original, name=free_name(original.name, (material.name for material in avatar.materials)))
-    meshes = (
-        replace(mesh, slots=(*mesh.slots, place), face_slots=np.where(chosen, len(mesh.slots), mesh.face_slots))
-        if chosen.any()
-        else mesh
-        for mesh, chosen in zip(avatar.meshes, faces, strict=True)
-    )
+    meshes = []
+    for mesh, chosen in zip(avatar.meshes, faces, strict=True):
+        if chosen.any():
+            face_slots = np.where(chosen, len(mesh.slots), mesh.face_slots)
+            mesh = replace(mesh, slots=(*mesh.slots, len(avatar.materials)), face_slots=face_slots)
+        meshes.append(mesh)
     successors: dict[str, tuple[str, ...]] = {material.name: (material.name,) for material in avatar.materials}
     successors[original.name] = (original.name, copy.name)
     return _with_materials(avatar, meshes, (*avatar.materials, copy), MaterialEdit(successors))
@@ -192,14 +202,16 @@ def transform(avatar: Avatar, turn: Array, scale: float, shift: Array, *, metre:
 
     Where the scale changes the unit and not the size, `metre` is the length of a metre afterwards.
     """
-    matrix, skeleton = rotations.affine(scale * turn, shift), avatar.skeleton
+    matrix = rotations.affine(scale * turn, shift)
+    skeleton = avatar.skeleton
     rest = rotations.affine(turn @ skeleton.rest[:, :3, :3], rotations.transform(matrix, skeleton.heads))
-    even = np.allclose(skeleton.stretch, np.eye(3))
-    stretch = skeleton.stretch if even else turn @ skeleton.stretch @ turn.T
+    is_even = np.allclose(skeleton.stretch, np.eye(3))
+    stretch = skeleton.stretch if is_even else turn @ skeleton.stretch @ turn.T
+    meshes = (moved_mesh(mesh, np.broadcast_to(matrix[:3], (len(mesh.positions), 3, 4))) for mesh in avatar.meshes)
     result = replace(
         avatar,
         skeleton=replace(skeleton, rest=rest, lengths=skeleton.lengths * scale, stretch=stretch),
-        meshes=tuple(moved_mesh(m, np.broadcast_to(matrix[:3], (len(m.positions), 3, 4))) for m in avatar.meshes),
+        meshes=tuple(meshes),
         clips=tuple(replace(clip, translations=clip.translations * scale) for clip in avatar.clips),
         source_size=None,
         metre=metre or avatar.metre,
@@ -212,7 +224,10 @@ def with_bone_axes(avatar: Avatar, axes: Array) -> Avatar:
     """The same joints and motion for bones with other (B, 3, 3) axes, and no stretch. Uneven scale may differ."""
     old = avatar.skeleton
     skeleton = replace(old, rest=rotations.affine(axes, old.heads), stretch=np.eye(3))
-    clips = (c.with_bases(bases_for(skeleton, skinning_matrices(old, c) @ skeleton.rest)) for c in avatar.clips)
+    clips = []
+    for clip in avatar.clips:
+        world = skinning_matrices(old, clip) @ skeleton.rest
+        clips.append(clip.with_bases(bases_for(skeleton, world)))
     return replace(avatar, skeleton=skeleton, clips=tuple(clips))
 
 
@@ -227,6 +242,7 @@ def reshape(avatar: Avatar, matrices: Array, skeleton: Skeleton) -> Avatar:
 def moved_mesh(mesh: Mesh, matrices: Array) -> Mesh:
     """With its normals and shape keys. `matrices` are (V, 3, 4), one for each vertex."""
     linear = matrices[:, :, :3]
+    # The cofactors carry normals as the inverse transpose does, and exist even where a matrix has no inverse.
     cofactors = np.cross(np.roll(linear, -1, axis=1), np.roll(linear, -2, axis=1))
     normals = np.einsum("cij,cj->ci", cofactors[mesh.corners], mesh.normals)
     keys = (replace(key, offsets=np.einsum("vij,vj->vi", linear[key.vertices], key.offsets)) for key in mesh.shape_keys)
@@ -240,24 +256,30 @@ def moved_mesh(mesh: Mesh, matrices: Array) -> Mesh:
 
 def root_unit_of(avatar: Avatar) -> RootUnit:
     """The one that its root may have in a file. All must hang from that root, and a world has its own units."""
-    carried = (avatar.skeleton.parents < 0).sum() == 1 and all(mesh.skin.weights[:, 0].all() for mesh in avatar.meshes)
-    is_own = all(change.kind not in {"teleport", "look"} for change in avatar.changes)
-    return avatar.component(RootUnit) if carried and is_own else RootUnit()
+    has_one_root = (avatar.skeleton.parents < 0).sum() == 1
+    is_all_skinned = all(mesh.skin.weights[:, 0].all() for mesh in avatar.meshes)
+    is_teleported = any(change.kind in {"teleport", "look"} for change in avatar.changes)
+    if has_one_root and is_all_skinned and not is_teleported:
+        return avatar.component(RootUnit)
+    return RootUnit()
 
 
 def under_root_unit(avatar: Avatar, root: RootUnit) -> Avatar:
     """It looks and moves as before when its one root is posed with that scale and `root_shift`, as its clips now do."""
     if root.scale == 1:
         return avatar
-    result = transform(avatar, np.eye(3), 1 / root.scale, avatar.skeleton.heads[0] * (1 - 1 / root.scale) + root.shift)
+    about_root = avatar.skeleton.heads[0] * (1 - 1 / root.scale)
+    result = transform(avatar, np.eye(3), 1 / root.scale, about_root + root.shift)
     is_root = (avatar.skeleton.parents < 0)[:, None]
-    factors, shifts = np.where(is_root, root.scale, 1), root_shift(result, root) * is_root
+    factors = np.where(is_root, root.scale, 1)
+    shifts = root_shift(result, root) * is_root
     clips = (
-        replace(c, translations=c.translations * factors + shifts, scales=c.scales * factors) for c in result.clips
+        replace(clip, translations=clip.translations * factors + shifts, scales=clip.scales * factors)
+        for clip in result.clips
     )
     return replace(result, clips=tuple(clips))
 
 
 def root_shift(avatar: Avatar, root: RootUnit) -> Array:
-    """In the bone's own axes."""
+    """(3,) the translation that undoes `root.shift`, in the root bone's own axes."""
     return np.asarray(-avatar.skeleton.unbind[0, :3, :3] @ root.shift)

@@ -51,8 +51,9 @@ class Map:
     nearest: bool = False
 
     def place(self, uvs: Array) -> Array:
-        """Scale, turn and shift UVs into the image."""
-        cos, sin = np.cos(self.rotation), np.sin(self.rotation)
+        """Scale, turn and shift (..., 2) UVs into the image."""
+        cos = np.cos(self.rotation)
+        sin = np.sin(self.rotation)
         return (uvs * self.scale) @ np.array([[cos, sin], [-sin, cos]]) + self.offset
 
 
@@ -121,7 +122,19 @@ def from_hex_digits(digits: str) -> bytes:
     return bytes.fromhex(digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
 
 
+def channel_columns(channel: str) -> list[int]:
+    """The columns of RGBA pixels that one of `CHANNELS` names."""
+    return ["rgba".index(letter) for letter in channel]
+
+
+def channel_slice(channel: str) -> slice:
+    """The same as `channel_columns`, and quicker to write through."""
+    first = "rgba".index(channel[0])
+    return slice(first, first + len(channel))
+
+
 def to_linear(srgb: Array) -> Array:
+    """Undo the sRGB transfer function, whose standard gives these numbers. Both scales run from 0 to 1."""
     return np.where(srgb <= 0.04045, srgb / 12.92, ((np.maximum(srgb, 0) + 0.055) / 1.055) ** 2.4)
 
 
@@ -129,14 +142,17 @@ BYTES_TO_LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
 
 
 def to_srgb(linear: Array) -> Array:
+    """The inverse of `to_linear`."""
     return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055)
 
 
 def to_bytes(values: Array) -> Array:
+    """Round values from 0 to 1 to uint8."""
     return (np.clip(values, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def to_hex(linear: Array) -> str:
+    """#RRGGBB for a (3,) linear colour."""
     return "#" + bytes(to_bytes(to_srgb(linear))).hex().upper()
 
 

@@ -11,6 +11,11 @@ from ..geometry.arrays import Array, components, length, ranges, starts_of
 from ..geometry.polygons import Polygons
 from .material import Material
 
+_LEAST_WEIGHT_SHARE = 0.01
+"""Of a vertex's heaviest weight. `Skin.from_table` takes about this much off even where no bone is left out."""
+_CUT_SHARE = 0.99
+"""Just under 1, so that a vertex whose weights are all equal keeps some."""
+
 
 @dataclass(frozen=True, eq=False)
 class ShapeKey:
@@ -30,11 +35,13 @@ class ShapeKey:
         return ShapeKey(name, np.zeros(0, np.int64), offsets[:0]).with_dense(offsets)
 
     def dense(self, count: int) -> Array:
+        """(V, 3) offsets for all of a mesh's `count` vertices."""
         offsets = np.zeros((count, 3))
         offsets[self.vertices] = self.offsets
         return offsets
 
     def with_dense(self, offsets: Array) -> "ShapeKey":
+        """With these (V, 3) offsets in place of its own."""
         moved = np.flatnonzero(offsets.any(axis=1))
         return replace(self, vertices=moved, offsets=offsets[moved])
 
@@ -50,16 +57,20 @@ class Skin:
 
     @staticmethod
     def from_entries(count: int, vertices: Array, bones: Array, weights: Array) -> "Skin":
-        """Gather (vertex, bone, weight) triples; repeats are added and the sums normalised."""
+        """For `count` vertices, from (N,) entries in any order. Repeats are added, and the sums normalised."""
         used = weights > 0
-        span = int(bones.max(initial=0)) + 1
-        pairs, inverse = np.unique(vertices[used].astype(np.int64) * span + bones[used], return_inverse=True)
-        weights = np.bincount(inverse, weights[used], len(pairs))
-        order = np.lexsort((-weights, pairs // span))
-        vertices, bones, weights = pairs[order] // span, pairs[order] % span, weights[order]
-        sizes = np.bincount(vertices, minlength=count)
-        columns = np.arange(len(vertices)) - starts_of(sizes)[vertices]
-        shape = (count, max(1, int(sizes.max(initial=0))))
+        bone_count = int(bones.max(initial=0)) + 1
+        keys = vertices[used].astype(np.int64) * bone_count + bones[used]
+        keys, key_of_entry = np.unique(keys, return_inverse=True)
+        weights = np.bincount(key_of_entry, weights[used], len(keys))
+
+        heaviest_first = np.lexsort((-weights, keys // bone_count))
+        vertices, bones = np.divmod(keys[heaviest_first], bone_count)
+        weights = weights[heaviest_first]
+
+        influences = np.bincount(vertices, minlength=count)
+        columns = np.arange(len(vertices)) - starts_of(influences)[vertices]
+        shape = (count, max(1, int(influences.max(initial=0))))
         skin = Skin(np.zeros(shape, np.int64), np.zeros(shape))
         skin.bones[vertices, columns] = bones
         skin.weights[vertices, columns] = weights / np.bincount(vertices, weights, count)[vertices]
@@ -68,27 +79,28 @@ class Skin:
     @staticmethod
     def from_rows(bones: Array, weights: Array) -> "Skin":
         """`from_entries` for (V, K) arrays in any order."""
-        return Skin.from_entries(
-            len(bones), np.arange(len(bones)).repeat(bones.shape[1]), bones.ravel(), weights.ravel()
-        )
+        count, width = bones.shape
+        return Skin.from_entries(count, np.arange(count).repeat(width), bones.ravel(), weights.ravel())
 
     @staticmethod
     def from_table(table: Array, most: int = 4) -> "Skin":
         """From (V, B) weights. The first that is left out is taken off all, so that no bone ends in a step."""
-        table = np.pad(table, ((0, 0), (0, max(0, most + 1 - table.shape[1]))))
+        missing_columns = max(0, most + 1 - table.shape[1])
+        table = np.pad(table, ((0, 0), (0, missing_columns)))
         bones = np.argsort(-table, axis=1)[:, : most + 1]
         heaviest = np.take_along_axis(table, bones, axis=1).astype(float)
-        return Skin.from_rows(
-            bones[:, :-1], (heaviest - 0.99 * np.maximum(heaviest[:, -1:], 0.01 * heaviest[:, :1]))[:, :-1].clip(0)
-        )
+        left_out = np.maximum(heaviest[:, -1:], _LEAST_WEIGHT_SHARE * heaviest[:, :1])
+        weights = (heaviest - _CUT_SHARE * left_out)[:, :-1].clip(0)
+        return Skin.from_rows(bones[:, :-1], weights)
 
     def share_on(self, bones: Array | tuple[int, ...]) -> Array:
         """(V,) how much of each vertex's weight is on the bones with these numbers."""
         return (self.weights * np.isin(self.bones, bones)).sum(axis=1)
 
     def table(self, bones: int) -> Array:
-        """(V, B)"""
-        table, (vertices, columns, weights) = np.zeros((len(self.bones), bones), np.float32), self.entries()
+        """(V, B) float32: each vertex's weight on each of so many bones."""
+        vertices, columns, weights = self.entries()
+        table = np.zeros((len(self.bones), bones), np.float32)
         table[vertices, columns] = weights
         return table
 
@@ -97,6 +109,7 @@ class Skin:
         return Skin(np.zeros((count, 1), np.int64), np.zeros((count, 1)))
 
     def entries(self) -> tuple[Array, Array, Array]:
+        """(N,) each: the vertex, the bone and the weight, wherever that is not 0."""
         vertices, columns = np.nonzero(self.weights)
         return vertices, self.bones[vertices, columns], self.weights[vertices, columns]
 
@@ -135,17 +148,28 @@ class Mesh:
 
     @staticmethod
     def empty(name: str, **parts: Any) -> "Mesh":
-        none, nowhere = np.zeros(0, np.int64), np.zeros((0, 3))
-        return Mesh(name, nowhere, none, none, nowhere, none, Skin.none(0), **parts)
+        no_indices = np.zeros(0, np.int64)
+        no_vectors = np.zeros((0, 3))
+        return Mesh(
+            name,
+            positions=no_vectors,
+            sizes=no_indices,
+            corners=no_indices,
+            normals=no_vectors,
+            face_slots=no_indices,
+            skin=Skin.none(0),
+            **parts,
+        )
 
     @staticmethod
     def smooth(name: str, positions: Array, faces: Array, **parts: Any) -> "Mesh":
         """Of (F, 3) triangles or (F, 4) quads, in one slot and with no skin, unless `parts` say otherwise."""
-        sizes, corners = np.full(len(faces), faces.shape[1]), faces.ravel()
+        sizes = np.full(len(faces), faces.shape[1])
+        corners = faces.ravel()
         normals = Polygons(sizes, corners).smooth_normals(positions, corners)
         normals[~normals.any(axis=1)] = (0, 0, 1)
-        usual = {"normals": normals, "face_slots": 0 * sizes, "skin": Skin.none(len(positions))}
-        return Mesh(name, positions, sizes, corners, **usual | parts)
+        plain = Mesh(name, positions, sizes, corners, normals, np.zeros_like(sizes), Skin.none(len(positions)))
+        return replace(plain, **parts)
 
     @cached_property
     def polygons(self) -> Polygons:
@@ -163,16 +187,24 @@ class Mesh:
     def tints(self, material: Material, corners: Array) -> Array:
         """(C, 4) what the material takes from the colour layers at these corners; white where it takes nothing."""
         tints = np.ones((len(corners), 4))
-        for name, columns in ((material.vertex_colour, slice(3)), (material.vertex_alpha, slice(3, 4))):
-            if name is not None and self.colours:
-                tints[:, columns] = self.colours.get(name, next(iter(self.colours.values())))[corners, columns]
+        if not self.colours:
+            return tints
+        first_layer = next(iter(self.colours.values()))
+        if material.vertex_colour is not None:
+            tints[:, :3] = self.colours.get(material.vertex_colour, first_layer)[corners, :3]
+        if material.vertex_alpha is not None:
+            tints[:, 3:] = self.colours.get(material.vertex_alpha, first_layer)[corners, 3:]
         return tints
 
     def shown_colours(self, materials: Sequence[Material]) -> list[str | None]:
         """For each slot, the colour layer that it shows."""
-        names = [*(m.vertex_alpha if m.vertex_colour is None else m.vertex_colour for m in materials), None]
-        first = next(iter(self.colours), None)
-        return [name if name is None or name in self.colours else first for name in (names[s] for s in self.slots)]
+        first_layer = next(iter(self.colours), None)
+
+        def shown(material: Material) -> str | None:
+            name = material.vertex_alpha if material.vertex_colour is None else material.vertex_colour
+            return name if name is None or name in self.colours else first_layer
+
+        return [shown(materials[index]) if index >= 0 else None for index in self.slots]
 
     def normal_fans(self, angle: float) -> Array:
         """(C,) a label shared by neighbouring corners of a vertex whose normals are within `angle` radians."""
@@ -182,7 +214,7 @@ class Mesh:
         return components(len(self.corners), here[alike], there[alike])
 
     def with_corners(self, corners: Array, sizes: Array, faces: Array) -> "Mesh":
-        """New faces made of the given old corners, each with the slot of the given old face."""
+        """New faces of (F,) sizes, made of these (C,) old corners, and with the slots of these (F,) old faces."""
         return replace(
             self,
             sizes=sizes,
@@ -194,10 +226,12 @@ class Mesh:
         )
 
     def with_faces(self, faces: Array) -> "Mesh":
-        return self.with_corners(ranges(self.polygons.starts[faces], self.sizes[faces]), self.sizes[faces], faces)
+        """Only the faces with these (F,) indices. All vertices stay."""
+        sizes = self.sizes[faces]
+        return self.with_corners(ranges(self.polygons.starts[faces], sizes), sizes, faces)
 
     def with_vertices(self, sources: Array, corners: Array, loose_edges: Array) -> "Mesh":
-        """New vertices that are copies of `sources`; `corners` and `loose_edges` are in the new numbering."""
+        """New vertices that copy (V,) `sources`. (C,) `corners` and (E, 2) `loose_edges` are in the new numbering."""
         count = len(self.positions)
         return replace(
             self,
@@ -211,7 +245,8 @@ class Mesh:
 
     def without_loose_vertices(self) -> "Mesh":
         used, numbers = np.unique(np.append(self.corners, self.loose_edges), return_inverse=True)
-        return self.with_vertices(used, numbers[: len(self.corners)], numbers[len(self.corners) :].reshape(-1, 2))
+        corners, edge_ends = np.split(numbers, [len(self.corners)])
+        return self.with_vertices(used, corners, edge_ends.reshape(-1, 2))
 
     def triangulated(self) -> "Mesh":
         corners, faces = self.polygons.triangles(self.positions)

@@ -13,10 +13,18 @@ from ..core.errors import AvaportError
 from ..geometry.arrays import Array
 from .material import Image
 
-_PNG = b"\x89PNG\r\n\x1a\n"
-_JPEG_FRAMES = {0xC0, 0xC1, 0xC2}
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_SIZE_OFFSET = 16
+_JPEG_SIGNATURE = b"\xff\xd8"
+_JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2}
+"""Baseline, extended and progressive. Their segments hold the size."""
+_JPEG_FILL_BYTE = 0xFF
+_WEBP_SIDE_BITS = 14
 _PLUGINS = {"image/png": "Png", "image/jpeg": "Jpeg", "image/webp": "WebP", "image/avif": "Avif"}
 LOSSLESS = 100
+"""As a quality."""
+_LOSSLESS_WEBP_EFFORT = 50
+_16_BITS_PER_8 = 65535 // 255
 _ROWS_AT_ONCE = 512
 _MOST_TEXELS_KEPT = 4096**2
 _DECODED: WeakKeyDictionary[Image, Array] = WeakKeyDictionary()
@@ -25,31 +33,48 @@ _DECODED: WeakKeyDictionary[Image, Array] = WeakKeyDictionary()
 def describe(data: bytes) -> tuple[str, tuple[int, int]] | None:
     """The MIME type, width and height of a PNG, JPEG, WebP or AVIF file; None for anything else."""
     try:
-        if data.startswith(_PNG):
-            return "image/png", struct.unpack_from(">II", data, 16)
-        if data.startswith(b"\xff\xd8"):
-            place = 2
-            while data[place + 1] not in _JPEG_FRAMES:
-                place += 1 if data[place + 1] == 0xFF else 2 + struct.unpack_from(">H", data, place + 2)[0]
-            height, width = struct.unpack_from(">HH", data, place + 5)
-            return "image/jpeg", (width, height)
+        if data.startswith(_PNG_SIGNATURE):
+            return "image/png", struct.unpack_from(">II", data, _PNG_SIZE_OFFSET)
+        if data.startswith(_JPEG_SIGNATURE):
+            return "image/jpeg", _jpeg_size(data)
         if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
             return "image/webp", _webp_size(data)
         if data[4:12] == b"ftypavif":
-            return "image/avif", struct.unpack_from(">II", data, data.index(b"ispe") + 8)
+            return "image/avif", _avif_size(data)
     except (struct.error, IndexError, ValueError):
         pass
     return None
 
 
+def _jpeg_size(data: bytes) -> tuple[int, int]:
+    """A segment is 0xFF, a marker and a length. The frame's goes on with a precision, the height and the width."""
+    start = len(_JPEG_SIGNATURE)
+    while data[start + 1] not in _JPEG_FRAME_MARKERS:
+        if data[start + 1] == _JPEG_FILL_BYTE:
+            start += 1
+        else:
+            (length,) = struct.unpack_from(">H", data, start + 2)
+            start += 2 + length
+    height, width = struct.unpack_from(">HH", data, start + 5)
+    return width, height
+
+
+def _avif_size(data: bytes) -> tuple[int, int]:
+    """It is in the box "ispe", after four bytes of version and flags."""
+    return struct.unpack_from(">II", data, data.index(b"ispe") + 8)
+
+
 def _webp_size(data: bytes) -> tuple[int, int]:
-    if data[12:16] == b"VP8X":
+    """From the first chunk, which is extended, lossless or lossy. The first two store each side less one."""
+    chunk = data[12:16]
+    mask = (1 << _WEBP_SIDE_BITS) - 1
+    if chunk == b"VP8X":
         return int.from_bytes(data[24:27], "little") + 1, int.from_bytes(data[27:30], "little") + 1
-    if data[12:16] == b"VP8L":
+    if chunk == b"VP8L":
         (bits,) = struct.unpack_from("<I", data, 21)
-        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+        return (bits & mask) + 1, (bits >> _WEBP_SIDE_BITS & mask) + 1
     width, height = struct.unpack_from("<HH", data, 26)
-    return width & 0x3FFF, height & 0x3FFF
+    return width & mask, height & mask
 
 
 def _plugin(mime: str) -> Any:
@@ -59,7 +84,8 @@ def _plugin(mime: str) -> Any:
 
 def decode(image: Image) -> Array:
     try:
-        picture = getattr(_plugin(image.mime), f"{_PLUGINS[image.mime]}ImageFile")(BytesIO(image.data))
+        reader = getattr(_plugin(image.mime), f"{_PLUGINS[image.mime]}ImageFile")
+        picture = reader(BytesIO(image.data))
         if picture.size != image.size:
             raise ValueError("it is not of the size that it states")
         return _pixels_of(picture)
@@ -86,7 +112,7 @@ def _pixels_of(picture: Any) -> Array:
     for top in range(0, picture.height, _ROWS_AT_ONCE):
         band = picture.crop((0, top, picture.width, min(top + _ROWS_AT_ONCE, picture.height)))
         if band.mode == "I;16":  # converting would clip it
-            band = band.point(lambda value: value / 257 + 0.5).convert("L")
+            band = band.point(lambda value: value / _16_BITS_PER_8 + 0.5).convert("L")
         pixels[top : top + _ROWS_AT_ONCE] = np.asarray(band.convert("RGBA"))
     return pixels[::-1]
 
@@ -104,11 +130,13 @@ def shared_pixels(image: Image) -> Array:
 
 def encode(pixels: Array, mime: str, quality: int = LOSSLESS, **options: Any) -> bytes:
     """Alpha is left out when it is opaque throughout. `options` are Pillow's for the format."""
-    picture, file = _plugin(mime).Image.fromarray(np.ascontiguousarray(pixels[::-1])), BytesIO()
-    if mime == "image/jpeg" or pixels[..., 3].min() == 255:
+    picture = _plugin(mime).Image.fromarray(np.ascontiguousarray(pixels[::-1]))
+    if mime == "image/jpeg" or is_opaque(pixels):
         picture = picture.convert("RGB")
     if mime == "image/webp" and quality == LOSSLESS:
-        options, quality = {"lossless": True, "exact": True, **options}, 50  # which is then the effort
+        options = {"lossless": True, "exact": True, **options}
+        quality = _LOSSLESS_WEBP_EFFORT
+    file = BytesIO()
     picture.save(file, _PLUGINS[mime], quality=quality, **options)
     return file.getvalue()
 
@@ -117,10 +145,15 @@ def encode_png(pixels: Array) -> bytes:
     return encode(pixels, "image/png")
 
 
+def is_opaque(pixels: Array) -> bool:
+    return bool(pixels[..., 3].min() == 255)
+
+
 def resized(pixels: Array, width: int, height: int) -> Array:
     """Quickly, by a box or a bilinear filter on the bytes as they are."""
     pillow = import_module("PIL.Image")
-    picture = pillow.frombuffer(
-        "CMYK", pixels.shape[1::-1], np.ascontiguousarray(pixels), "raw", "CMYK", 0, 1
-    )  # no alpha
-    return np.array(picture.resize((width, height), pillow.BOX if width < picture.width else pillow.BILINEAR))
+    old_height, old_width = pixels.shape[:2]
+    # As CMYK, the four channels are filtered apart. As RGBA, the colours would be weighted by alpha.
+    picture = pillow.frombuffer("CMYK", (old_width, old_height), np.ascontiguousarray(pixels), "raw", "CMYK", 0, 1)
+    method = pillow.BOX if width < old_width else pillow.BILINEAR
+    return np.array(picture.resize((width, height), method))

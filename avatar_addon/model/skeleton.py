@@ -10,6 +10,9 @@ from ..geometry.arrays import Array, length
 from ..geometry.rotations import affine
 
 _SOCKET = re.compile(r"socket|attach|slot|mount|grip|prop(?!ert)|weapon|holder", re.IGNORECASE)
+_SHORTEST_BONE = 2e-3
+_LONE_ROOT_LENGTH = 0.1
+"""Both as shares of the skeleton's longest side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +34,12 @@ class Skeleton:
 
     @property
     def heads(self) -> Array:
+        """(B, 3) in world space."""
         return self.rest[:, :3, 3]
 
     @property
     def tails(self) -> Array:
+        """(B, 3) in world space."""
         return self.heads + self.rest[:, :3, 1] * self.lengths[:, None]
 
     @cached_property
@@ -50,7 +55,8 @@ class Skeleton:
     @cached_property
     def local_rest(self) -> Array:
         """(B, 4, 4) from each bone to its parent, or to the world for a root."""
-        return np.where((self.parents >= 0)[:, None, None], self.unbind[self.parents] @ self.rest, self.rest)
+        has_parent = (self.parents >= 0)[:, None, None]
+        return np.where(has_parent, self.unbind[self.parents] @ self.rest, self.rest)
 
     @cached_property
     def children(self) -> list[list[int]]:
@@ -63,7 +69,8 @@ class Skeleton:
     def ancestors(self, bone: int) -> list[int]:
         """Nearest first."""
         found = []
-        while (bone := int(self.parents[bone])) >= 0:
+        while self.parents[bone] >= 0:
+            bone = int(self.parents[bone])
             found.append(bone)
         return found
 
@@ -76,12 +83,14 @@ class Skeleton:
 
 
 def lengths_between(heads: Array, parents: Array) -> Array:
-    """To the nearest child. A leaf is as long as its parent, or as the way from there."""
-    steps, size = length(heads - heads[parents]), float(np.ptp(heads, axis=0).max()) or 1.0
-    lengths, clear = np.full(len(heads), np.inf), (parents >= 0) & (steps > 2e-3 * size)
-    np.minimum.at(lengths, parents[clear], steps[clear])
+    """(B,) lengths for bones with (B, 3) heads: to the nearest child that stands apart, or else the parent's."""
+    to_parent = length(heads - heads[parents])
+    size = float(np.ptp(heads, axis=0).max()) or 1.0
+    stands_apart = (parents >= 0) & (to_parent > _SHORTEST_BONE * size)
+    lengths = np.full(len(heads), np.inf)
+    np.minimum.at(lengths, parents[stands_apart], to_parent[stands_apart])
     for bone in np.flatnonzero(np.isinf(lengths)):
-        lengths[bone] = lengths[parents[bone]] if parents[bone] >= 0 else 0.1 * size
+        lengths[bone] = lengths[parents[bone]] if parents[bone] >= 0 else _LONE_ROOT_LENGTH * size
     return lengths
 
 
@@ -95,8 +104,11 @@ def parents_first(parents: list[int]) -> list[int]:
     children: list[list[int]] = [[] for _ in range(len(parents) + 1)]
     for node, parent in enumerate(parents):
         children[parent].append(node)
-    order, stack = [], children[-1][::-1]
+    roots = children[-1]
+    order = []
+    stack = roots[::-1]
     while stack:
-        order.append(stack.pop())
-        stack.extend(children[order[-1]][::-1])
+        node = stack.pop()
+        order.append(node)
+        stack.extend(reversed(children[node]))
     return order

@@ -21,7 +21,7 @@ class Curve:
 
     @staticmethod
     def of(seconds: Array, values: Array) -> "Curve":
-        """Without the keys in the middle of a level stretch."""
+        """From (N,) times and values, without the keys in the middle of a level stretch."""
         changes = np.diff(values, prepend=np.inf, append=np.inf) != 0
         kept = changes[:-1] | changes[1:]
         return Curve(tuple(seconds[kept].tolist()), tuple(values[kept].tolist()))
@@ -52,10 +52,12 @@ class Acting(Component):
     """By the clip's name."""
 
     def follow_clips(self, edit: ClipEdit) -> Self:
-        acts = {name: act.between(*edit.cuts[name]) if name in edit.cuts else act for name, act in self.clips.items()}
-        return replace(self, clips={edit.kept[name]: act for name, act in acts.items() if name in edit.kept})
+        clips = {}
+        for name, act in self.clips.items():
+            if name in edit.kept:
+                clips[edit.kept[name]] = act.between(*edit.cuts[name]) if name in edit.cuts else act
+        return replace(self, clips=clips)
 
     def merged(self, other: Self, source: str) -> Self:
-        return replace(
-            self, clips=self.clips | {name: act for name, act in other.clips.items() if name not in self.clips}
-        )
+        added = {name: act for name, act in other.clips.items() if name not in self.clips}
+        return replace(self, clips=self.clips | added)

@@ -44,7 +44,9 @@ class Characteristics(Component):
         return replace(self, bones=_renamed(self.bones, edit.kept))
 
     def follow_meshes(self, edit: MeshEdit) -> Self:
-        names = {old: new for (_, old), (_, new) in reversed(list(edit.keys.items()))}  # the first mesh's key counts
+        names: dict[str, str] = {}
+        for (_, old_key), (_, new_key) in edit.keys.items():
+            names.setdefault(old_key, new_key)  # the first mesh's key counts
         return replace(self, face=_renamed(self.face, names))
 
     def follow_clips(self, edit: ClipEdit) -> Self:
@@ -53,7 +55,8 @@ class Characteristics(Component):
     def merged(self, other: Self, source: str) -> Self:
         """It is still the same person, with more clips."""
         labelled = {label.name for label in self.clips}
-        return replace(self, clips=(*self.clips, *(label for label in other.clips if label.name not in labelled)))
+        added = [label for label in other.clips if label.name not in labelled]
+        return replace(self, clips=(*self.clips, *added))
 
 
 def _renamed(labels: tuple[Label, ...], names: Mapping[str, str]) -> tuple[Label, ...]:

@@ -60,14 +60,20 @@ class Move:
     """For what each bone carries; `whole` is part of them."""
 
     def point(self, bone: str, point: Vector) -> Vector:
-        return vector(self.bones.get(bone, self.whole)[:3] @ (*point, 1.0))
+        return vector(self._matrix(bone)[:3] @ (*point, 1.0))
 
     def direction(self, bone: str, direction: Vector) -> Vector:
         """With no bone, as the whole avatar turns."""
-        return vector(unit(self.bones.get(bone, self.whole)[:3, :3] @ direction) * length(np.array(direction)))
+        turned = self._matrix(bone)[:3, :3] @ direction
+        return vector(unit(turned) * length(np.array(direction)))
 
     def scale(self, bone: str) -> float:
-        return float(np.cbrt(abs(np.linalg.det(self.bones.get(bone, self.whole)[:3, :3]))))
+        """The even scale that changes volumes as much."""
+        volume = abs(np.linalg.det(self._matrix(bone)[:3, :3]))
+        return float(np.cbrt(volume))
+
+    def _matrix(self, bone: str) -> Array:
+        return self.bones.get(bone, self.whole)
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,13 @@ class Constraints(Component):
     items: tuple[Constraint, ...] = ()
 
     def follow_bones(self, edit: BoneEdit) -> Self:
-        kept = (each for each in self.items if each.bone in edit.kept and each.source in edit.kept)
-        return replace(self, items=tuple(replace(c, bone=edit.kept[c.bone], source=edit.kept[c.source]) for c in kept))
+        kept = [each for each in self.items if each.bone in edit.kept and each.source in edit.kept]
+        renamed = (replace(each, bone=edit.kept[each.bone], source=edit.kept[each.source]) for each in kept)
+        return replace(self, items=tuple(renamed))
 
     def follow_move(self, move: Move) -> Self:
-        return replace(self, items=tuple(replace(c, axis=move.direction(c.bone, c.axis)) for c in self.items))
+        turned = (replace(each, axis=move.direction(each.bone, each.axis)) for each in self.items)
+        return replace(self, items=tuple(turned))
 
     def merged(self, other: Self, source: str) -> Self:
         return replace(self, items=(*self.items, *other.items))

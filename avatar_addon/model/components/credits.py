@@ -19,6 +19,9 @@ class Credits(Component):
         if stated.items() <= self.terms.items():
             return self
         inherited = stated.pop(THIRD_PARTIES, "").splitlines()
-        own = [f"{source} ({', '.join(f'{term}: {text}' for term, text in stated.items())})"] if stated else []
-        notices = dict.fromkeys([*self.terms.get(THIRD_PARTIES, "").splitlines(), *own, *inherited])
-        return replace(self, terms=self.terms | {THIRD_PARTIES: "\n".join(notices)})
+        notices = self.terms.get(THIRD_PARTIES, "").splitlines()
+        if stated:
+            details = ", ".join(f"{term}: {text}" for term, text in stated.items())
+            notices.append(f"{source} ({details})")
+        each_once = dict.fromkeys(notices + inherited)
+        return replace(self, terms=self.terms | {THIRD_PARTIES: "\n".join(each_once)})

@@ -1,9 +1,9 @@
 """Named faces, as VRM 1.0 has them: each moves shape keys, colours and textures by a weight from 0 to 1."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias, TypeVar
 
-from .component import Component, MaterialEdit, MeshEdit
+from .component import Component, MaterialEdit, MeshEdit, ShapeKeyName
 
 PRESETS = (
     *("happy", "angry", "sad", "relaxed", "surprised", "aa", "ih", "ou", "ee", "oh", "blink", "blinkLeft"),
@@ -36,6 +36,9 @@ class TextureBind:
     offset: tuple[float, float] = (0.0, 0.0)
 
 
+_MaterialBind = TypeVar("_MaterialBind", ColourBind, TextureBind)
+
+
 @dataclass(frozen=True)
 class Expression:
     name: str
@@ -57,21 +60,12 @@ class Expressions(Component):
     items: tuple[Expression, ...] = ()
 
     def follow_meshes(self, edit: MeshEdit) -> Self:
-        def followed(binds: tuple[KeyBind, ...]) -> tuple[KeyBind, ...]:
-            kept = {(b.mesh, b.key): edit.keys[b.mesh, b.key] for b in binds if (b.mesh, b.key) in edit.keys}
-            firsts = {new: old for old, new in reversed(kept.items())}  # keys that were joined are bound once
-            return tuple(KeyBind(*kept[old], b.weight) for b in binds if (old := (b.mesh, b.key)) in firsts.values())
-
-        return replace(self, items=tuple(replace(each, keys=followed(each.keys)) for each in self.items))
+        items = (replace(each, keys=_on_new_keys(each.keys, edit)) for each in self.items)
+        return replace(self, items=tuple(items))
 
     def follow_materials(self, edit: MaterialEdit) -> Self:
-        names = edit.successors
         items = (
-            replace(
-                each,
-                colours=tuple(replace(b, material=new) for b in each.colours for new in names.get(b.material, ())),
-                textures=tuple(replace(b, material=new) for b in each.textures for new in names.get(b.material, ())),
-            )
+            replace(each, colours=_on_successors(each.colours, edit), textures=_on_successors(each.textures, edit))
             for each in self.items
         )
         return replace(self, items=tuple(items))
@@ -98,3 +92,22 @@ class Expressions(Component):
     @property
     def tinted_materials(self) -> set[str]:
         return {bind.material for each in self.items for bind in each.colours}
+
+
+def _on_new_keys(binds: tuple[KeyBind, ...], edit: MeshEdit) -> tuple[KeyBind, ...]:
+    """Of keys that were joined, only the first that is bound keeps its binds, or the weights would add up."""
+    first_sources: dict[ShapeKeyName, ShapeKeyName] = {}
+    followed = []
+    for bind in binds:
+        old = (bind.mesh, bind.key)
+        if old not in edit.keys:
+            continue
+        new = edit.keys[old]
+        first_sources.setdefault(new, old)
+        if first_sources[new] == old:
+            followed.append(KeyBind(*new, bind.weight))
+    return tuple(followed)
+
+
+def _on_successors(binds: tuple[_MaterialBind, ...], edit: MaterialEdit) -> tuple[_MaterialBind, ...]:
+    return tuple(replace(bind, material=name) for bind in binds for name in edit.successors.get(bind.material, ()))

@@ -15,11 +15,16 @@ class FirstPerson(Component):
     meshes: dict[str, Seen] = field(default_factory=dict)
 
     def follow_meshes(self, edit: MeshEdit) -> Self:
-        kinds: dict[str, set[Seen]] = {}
+        """Joined meshes keep a setting only if they all had it."""
+        settings: dict[str, set[Seen]] = {}
         for old, new in edit.meshes.items():
-            kinds.setdefault(new, set()).add(self.meshes.get(old, "auto"))
-        stated = [edit.meshes[old] for old in self.meshes if old in edit.meshes]
-        return replace(self, meshes={name: min(kinds[name]) if len(kinds[name]) == 1 else "auto" for name in stated})
+            settings.setdefault(new, set()).add(self.meshes.get(old, "auto"))
+        meshes: dict[str, Seen] = {}
+        for old, seen in self.meshes.items():
+            if old in edit.meshes:
+                new = edit.meshes[old]
+                meshes[new] = seen if len(settings[new]) == 1 else "auto"
+        return replace(self, meshes=meshes)
 
     def merged(self, other: Self, source: str) -> Self:
         return replace(self, meshes=self.meshes | other.meshes)

@@ -33,7 +33,8 @@ class Gaze(Component):
     up: GazeRange = GazeRange()
 
     def follow_bones(self, edit: BoneEdit) -> Self:
-        return replace(self, head=head) if (head := edit.carrier(self.head)) else type(self)()
+        head = edit.carrier(self.head)
+        return replace(self, head=head) if head else type(self)()
 
     def follow_move(self, move: Move) -> Self:
         return replace(self, origin=move.point(self.head, self.origin))

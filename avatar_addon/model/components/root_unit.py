@@ -7,6 +7,13 @@ import numpy as np
 from ...geometry.arrays import Array
 from .component import Component, Vector, vector
 
+_POSSIBLE_SCALES = (1e-6, 1e6)
+_RECOGNISED_SCALES = (1e-5, 1e5)
+_POSE_SCALES = (0.11, 9)
+"""A root whose scale lies between these is only posed. A tenth and ten are already units."""
+_MOST_UNEVENNESS = 1.001
+"""The largest of a root's three scales over the least."""
+
 
 @dataclass(frozen=True)
 class RootUnit(Component):
@@ -20,15 +27,19 @@ class RootUnit(Component):
         return RootUnit(1 / self.scale, vector(-np.array(self.shift)))
 
     def __post_init__(self) -> None:
-        if not 1e-6 < self.scale < 1e6:
+        if not _is_between(self.scale, _POSSIBLE_SCALES):
             raise ValueError("a unit must be a positive length")
 
     @staticmethod
     def of(scales: Array, shift: Array) -> "RootUnit":
-        """From a root's three scales. One near 1 is a pose, and no unit."""
-        is_even = 1e-5 < scales.min() and scales.max() < min(1e5, 1.001 * scales.min())  # noqa: SIM300
-        return (
-            RootUnit(float(f"{scales.mean():.5g}"), vector(shift))
-            if is_even and not 0.11 < scales.mean() < 9
-            else RootUnit()
-        )
+        """From a root's (3,) scales and (3,) shift. A scale near 1 is a pose, and no unit."""
+        is_recognised = all(_is_between(scale, _RECOGNISED_SCALES) for scale in scales)
+        is_even = scales.max() < _MOST_UNEVENNESS * scales.min()
+        if not is_recognised or not is_even or _is_between(scales.mean(), _POSE_SCALES):
+            return RootUnit()
+        return RootUnit(float(f"{scales.mean():.5g}"), vector(shift))
+
+
+def _is_between(value: float, bounds: tuple[float, float]) -> bool:
+    low, high = bounds
+    return low < value < high

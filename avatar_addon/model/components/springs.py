@@ -9,7 +9,7 @@ from ...geometry.arrays import Array, unit
 from ..skeleton import Skeleton
 from .component import BoneEdit, Component, Move, Vector
 
-_USUAL_TAIL = 0.07
+_USUAL_TAIL_METRES = 0.07
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,14 @@ class Chain:
     """Of colliders."""
 
     def end(self, skeleton: Skeleton) -> Array:
+        """(3,) where the last joint points, in world space at rest."""
         if self.tail:
             return np.array(skeleton.heads[skeleton.names.index(self.tail)])
         if self.tip:
             return np.array(self.tip)
         last = skeleton.names.index(self.joints[-1].bone)
         above = skeleton.heads[skeleton.parents[last]] if skeleton.parents[last] >= 0 else 0
-        return np.array(skeleton.heads[last] + _USUAL_TAIL * unit(skeleton.heads[last] - above))
+        return np.array(skeleton.heads[last] + _USUAL_TAIL_METRES * unit(skeleton.heads[last] - above))
 
 
 @dataclass(frozen=True)
@@ -72,45 +73,25 @@ class Springs(Component):
     groups: tuple[ColliderGroup, ...] = ()
 
     def __post_init__(self) -> None:
-        sound = all(0 <= group < len(self.groups) for chain in self.chains for group in chain.groups)
-        if not sound or not all(0 <= each < len(self.colliders) for group in self.groups for each in group.colliders):
+        groups_exist = all(0 <= group < len(self.groups) for chain in self.chains for group in chain.groups)
+        colliders_exist = all(0 <= each < len(self.colliders) for group in self.groups for each in group.colliders)
+        if not (groups_exist and colliders_exist):
             raise ValueError("a spring names a collider that does not exist")
 
     def follow_bones(self, edit: BoneEdit) -> Self:
-        chains = (
-            replace(
-                chain,
-                joints=tuple(replace(j, bone=edit.kept[j.bone]) for j in chain.joints if j.bone in edit.kept),
-                tail=edit.kept.get(chain.tail, ""),
-                centre=edit.carrier(chain.centre),
-            )
-            for chain in self.chains
-        )
+        chains = []
+        for chain in self.chains:
+            joints = tuple(replace(each, bone=edit.kept[each.bone]) for each in chain.joints if each.bone in edit.kept)
+            if joints:
+                tail = edit.kept.get(chain.tail, "")
+                chains.append(replace(chain, joints=joints, tail=tail, centre=edit.carrier(chain.centre)))
         colliders = tuple(replace(each, bone=edit.carrier(each.bone)) for each in self.colliders)
-        return replace(self, chains=tuple(chain for chain in chains if chain.joints), colliders=colliders)
+        return replace(self, chains=tuple(chains), colliders=colliders)
 
     def follow_move(self, move: Move) -> Self:
-        def moved(joint: Joint) -> Joint:
-            scale, direction = move.scale(joint.bone), move.direction("", joint.gravity_direction)  # forces are speeds
-            return Joint(
-                joint.bone, joint.stiffness * scale, joint.drag, joint.gravity * scale, direction, joint.radius * scale
-            )
-
-        chains = (
-            replace(c, joints=tuple(map(moved, c.joints)), tip=c.tip and move.point(c.joints[-1].bone, c.tip))
-            for c in self.chains
-            if c.joints
-        )
-        colliders = (
-            replace(
-                c,
-                start=move.point(c.bone, c.start),
-                end=move.point(c.bone, c.end),
-                radius=c.radius * move.scale(c.bone),
-            )
-            for c in self.colliders
-        )
-        return replace(self, chains=tuple(chains), colliders=tuple(colliders))
+        chains = tuple(_moved_chain(chain, move) for chain in self.chains if chain.joints)
+        colliders = tuple(_moved_collider(collider, move) for collider in self.colliders)
+        return replace(self, chains=chains, colliders=colliders)
 
     def merged(self, other: Self, source: str) -> Self:
         groups = (
@@ -128,4 +109,33 @@ class Springs(Component):
         )
 
     def needed_bones(self) -> set[str]:
-        return {*(each.bone for each in self.colliders), *(chain.centre for chain in self.chains)} - {""}
+        carriers = {collider.bone for collider in self.colliders}
+        centres = {chain.centre for chain in self.chains}
+        return (carriers | centres) - {""}
+
+
+def _moved_chain(chain: Chain, move: Move) -> Chain:
+    joints = tuple(_moved_joint(joint, move) for joint in chain.joints)
+    tip = move.point(chain.joints[-1].bone, chain.tip) if chain.tip else None
+    return replace(chain, joints=joints, tip=tip)
+
+
+def _moved_joint(joint: Joint, move: Move) -> Joint:
+    """Stiffness and gravity are speeds, so they scale as lengths do."""
+    scale = move.scale(joint.bone)
+    return replace(
+        joint,
+        stiffness=joint.stiffness * scale,
+        gravity=joint.gravity * scale,
+        gravity_direction=move.direction("", joint.gravity_direction),
+        radius=joint.radius * scale,
+    )
+
+
+def _moved_collider(collider: Collider, move: Move) -> Collider:
+    return replace(
+        collider,
+        start=move.point(collider.bone, collider.start),
+        end=move.point(collider.bone, collider.end),
+        radius=collider.radius * move.scale(collider.bone),
+    )

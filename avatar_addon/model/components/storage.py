@@ -32,24 +32,33 @@ KINDS: Mapping[str, type[Component]] = {
     "root_unit": RootUnit,
     "conventions": Conventions,
 }
-_LARGEST = 1e15
+_LARGEST_NUMBER = 1e15
+_SIGNIFICANT_DIGITS = 7
+_MOST_DECIMALS = 9
 _Record = TypeVar("_Record")
 
 
 def _finite(value: Any, _type: Any) -> float:
-    if not abs(number := float(value)) < _LARGEST:
+    number = float(value)
+    if not abs(number) < _LARGEST_NUMBER:  # written so that NaN fails too
         raise ValueError(value)
     return number
 
 
+def _rounded(value: float) -> float:
+    """To about single precision. Adding zero turns -0.0 into 0.0."""
+    return round(float(f"{value:.{_SIGNIFICANT_DIGITS}g}"), _MOST_DECIMALS) + 0.0
+
+
 _converter = Converter()
-_converter.register_unstructure_hook(float, lambda value: round(float(f"{value:.7g}"), 9) + 0.0)
+_converter.register_unstructure_hook(float, _rounded)
 _converter.register_structure_hook(float, _finite)
 
 
 def texts_of(components: tuple[Component, ...]) -> dict[str, str]:
     """By the name of their kind; of those that are stored this way."""
-    return {name: to_text(each) for name, kind in KINDS.items() for each in components if type(each) is kind}
+    by_kind = {type(each): each for each in components}
+    return {name: to_text(by_kind[kind]) for name, kind in KINDS.items() if kind in by_kind}
 
 
 def from_texts(texts: Mapping[str, str]) -> list[Component]:
