@@ -17,7 +17,7 @@ from ..kernel.host import Kernel
 from ..model import pictures
 from ..model.avatar import Avatar
 from ..model.clip import Clip
-from ..model.material import BYTES_TO_LINEAR, Map, Material, Toon, to_bytes, to_srgb
+from ..model.material import BYTES_TO_LINEAR, Map, Material, Toon, channel_columns, to_bytes, to_srgb
 from ..model.mesh import Mesh
 from ..model.posing import blended, skinning_matrices
 from ..model.texture_use import uvs_for
@@ -202,7 +202,7 @@ def _paint_of(avatar: Avatar, material: Material, side: int) -> _Paint:
         """(H, W, 1 or 3) the channels that it reads."""
         width, height = (min(side, each) for each in avatar.images[like.image].size)
         pixels = pictures.resized(pictures.shared_pixels(avatar.images[texture.image]), width, height)
-        return pixels[..., ["rgba".index(letter) for letter in texture.channel]]
+        return pixels[..., channel_columns(texture.channel)]
 
     def opaque(colours: Array) -> Array:
         texels = np.full((*colours.shape[:2], 4), 255, np.uint8)

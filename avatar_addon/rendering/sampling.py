@@ -6,11 +6,16 @@ from ..geometry.arrays import Array, dot, number_rows, sum_by, unit
 from ..geometry.surface import Spots
 from ..model import pictures
 from ..model.avatar import Avatar
-from ..model.material import BYTES_TO_LINEAR, Map, Material
+from ..model.material import BYTES_TO_LINEAR, Map, Material, channel_columns
 from ..model.mesh import Mesh
 from ..model.texture_use import uvs_for
 
 _LUMA = np.array([0.2126, 0.7152, 0.0722])
+"""The brightness of linear red, green and blue, as Rec. 709 has it."""
+_BYTES_TO_NUMBERS = np.arange(256, dtype=np.float32) / 255
+_NORMAL_DECIMALS = 3
+_UV_DECIMALS = 6
+"""Corners of a vertex that agree so far share a tangent."""
 
 
 def at_spots(values: Array, spots: Spots) -> Array:
@@ -24,18 +29,32 @@ def mapped(avatar: Avatar, mesh: Mesh, texture: Map, spots: Spots, shrink: int =
     pixels = pictures.shared_pixels(image)
     if shrink > 1 and not texture.nearest:
         pixels = pictures.resized(pixels, *(max(1, side // shrink) for side in image.size))
-    size, channels = np.array(pixels.shape[1::-1]), ["rgba".index(letter) for letter in texture.channel]
-    first, share = np.divmod(at_spots(uvs_for(mesh, texture), spots) * size - 0.5, 1)
-    share = (share.round() if texture.nearest else share).astype(np.float32)
-    table = BYTES_TO_LINEAR if image.srgb and texture.channel != "a" else np.arange(256, dtype=np.float32) / 255
-    flat, total = np.ascontiguousarray(pixels[..., channels]).reshape(-1, len(channels)), np.float32(0)
+    size = np.array(pixels.shape[1::-1])
+    columns = channel_columns(texture.channel)
+    by_texel = np.ascontiguousarray(pixels[..., columns]).reshape(-1, len(columns))
+    to_values = BYTES_TO_LINEAR if image.srgb and texture.channel != "a" else _BYTES_TO_NUMBERS
+
+    firsts, fractions = np.divmod(at_spots(uvs_for(mesh, texture), spots) * size - 0.5, 1)
+    if texture.nearest:
+        fractions = fractions.round()
+    fractions = fractions.astype(np.float32)
+    total = np.zeros((len(fractions), len(columns)), np.float32)
     for step in np.ndindex(2, 2):
-        texels = first.astype(np.int64) + step
-        texels = np.minimum(texels % (2 * size), -1 - texels % (-2 * size)) if texture.wrap == "mirror" else texels
-        texels = texels % size if texture.wrap == "repeat" else texels.clip(0, size - 1)
-        weights = np.where(step, share, 1 - share)
-        total += table[flat.take(texels[:, 1] * size[0] + texels[:, 0], 0)] * (weights[:, :1] * weights[:, 1:])
-    return np.asarray(total)
+        texels = _wrapped(firsts.astype(np.int64) + step, size, texture.wrap)
+        weights = np.where(step, fractions, 1 - fractions)
+        values = to_values[by_texel.take(texels[:, 1] * size[0] + texels[:, 0], 0)]
+        total += values * (weights[:, :1] * weights[:, 1:])
+    return total
+
+
+def _wrapped(texels: Array, size: Array, wrap: str) -> Array:
+    """Bring (S, 2) columns and rows into an image of this (2,) size."""
+    if wrap == "repeat":
+        return texels % size
+    if wrap == "mirror":
+        in_period = texels % (2 * size)
+        return np.minimum(in_period, 2 * size - 1 - in_period)
+    return texels.clip(0, size - 1)
 
 
 def role_at(avatar: Avatar, mesh: Mesh, material: Material, role: str, spots: Spots, shrink: int = 1) -> Array:
@@ -44,13 +63,16 @@ def role_at(avatar: Avatar, mesh: Mesh, material: Material, role: str, spots: Sp
     if role not in material.maps:
         return np.ones((len(spots.triangles), width), np.float32)
     values = mapped(avatar, mesh, material.maps[role], spots, shrink)
-    return values @ _LUMA[:, None] if values.shape[1] > width else np.broadcast_to(values, (len(values), width))
+    if values.shape[1] > width:
+        return values @ _LUMA[:, None]
+    return np.broadcast_to(values, (len(values), width))
 
 
 def normals_at(avatar: Avatar, mesh: Mesh, material: Material, spots: Spots, shrink: int = 1) -> Array:
     """(S, 3) in the world, with its normal map."""
     normals = unit(at_spots(mesh.normals, spots))
-    if not (texture := material.maps.get("normal")) or texture.channel != "rgb":
+    texture = material.maps.get("normal")
+    if not texture or texture.channel != "rgb":
         return normals
     axes = tangent_axes(mesh, uvs_for(mesh, Map(0, uv_map=texture.uv_map)), spots)
     local = 2 * mapped(avatar, mesh, texture, spots, shrink) - 1
@@ -59,20 +81,28 @@ def normals_at(avatar: Avatar, mesh: Mesh, material: Material, spots: Spots, shr
 
 
 def tangent_axes(mesh: Mesh, uvs: Array, spots: Spots) -> tuple[Array, Array, Array]:
-    """(S, 3) each: where a normal map's red, green and blue point, in the manner of MikkTSpace."""
-    points, polygons = mesh.positions[mesh.corners], mesh.polygons
-    ahead, behind = points[polygons.following] - points, points[polygons.preceding] - points
-    flat_ahead, flat_behind = uvs[polygons.following] - uvs, uvs[polygons.preceding] - uvs
-    signs = np.where(flat_ahead[:, 0] * flat_behind[:, 1] < flat_ahead[:, 1] * flat_behind[:, 0], -1.0, 1.0)[:, None]
+    """(S, 3) each: where a normal map's red, green and blue point in the world, for (C, 2) UVs.
 
-    def level(vectors: Array) -> Array:
+    As in MikkTSpace, a tangent runs along U in the plane of the normal, and is the mean over the corners that agree,
+    each by its angle. Green is worked out at each spot from the other two.
+    """
+    polygons = mesh.polygons
+    points = mesh.positions[mesh.corners]
+    ahead = points[polygons.following] - points
+    behind = points[polygons.preceding] - points
+    uv_ahead = uvs[polygons.following] - uvs
+    uv_behind = uvs[polygons.preceding] - uvs
+    is_mirrored = uv_ahead[:, 0] * uv_behind[:, 1] < uv_ahead[:, 1] * uv_behind[:, 0]
+    signs = np.where(is_mirrored, -1.0, 1.0)[:, None]
+
+    def in_plane(vectors: Array) -> Array:
         return unit(vectors - dot(vectors, mesh.normals)[:, None] * mesh.normals)
 
-    tangents = level((ahead * flat_behind[:, 1:] - behind * flat_ahead[:, 1:]) * signs)
-    angles = np.arccos(dot(level(ahead), level(behind)).clip(-1, 1))[:, None]
-    wedges, first = number_rows(np.column_stack([mesh.corners, mesh.normals.round(3), uvs.round(6), signs]))
-    red, blue = (
-        at_spots(unit(sum_by(wedges, tangents * angles, len(first)))[wedges], spots),
-        at_spots(mesh.normals, spots),
-    )
+    tangents = in_plane((ahead * uv_behind[:, 1:] - behind * uv_ahead[:, 1:]) * signs)
+    angles = np.arccos(dot(in_plane(ahead), in_plane(behind)).clip(-1, 1))[:, None]
+    looks = np.column_stack([mesh.corners, mesh.normals.round(_NORMAL_DECIMALS), uvs.round(_UV_DECIMALS), signs])
+    wedges, firsts = number_rows(looks)
+    mean_tangents = unit(sum_by(wedges, tangents * angles, len(firsts)))
+    red = at_spots(mean_tangents[wedges], spots)
+    blue = at_spots(mesh.normals, spots)
     return red, np.cross(blue, red) * signs[3 * spots.triangles], blue
