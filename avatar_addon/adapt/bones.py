@@ -1,6 +1,11 @@
-"""Remove the bones that move the skin least, hand their weights upwards, and correct the clips."""
+"""Remove the bones that move the skin least, hand their weights upwards, and correct the clips.
+
+Bones go one at a time, cheapest first. A bone's cost is the squared distance that its skin would move, over many poses,
+if its parent carried it. That needs only the 4 by 4 second moments of the skin, which the parent then inherits.
+"""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -14,20 +19,23 @@ from ..model.posing import bases_for, skinning_matrices, world_matrices
 from ..model.skeleton import Skeleton
 from .poses import bends, moments, reweighting_error_mm
 
-_FRAMES_JUDGED, _BENDS = 400, 8
-_BENDS_BESIDE_CLIPS = 1e-4
-"""Where there are clips, bends only decide among bones that the clips hardly move."""
+_FRAMES_JUDGED = 400
+_BENDS_JUDGED = 8
+_BEND_WEIGHT_BESIDE_CLIPS = 1e-4
+"""On the squared error. Where there are clips, bends only decide among bones that the clips hardly move."""
+_PARENT_COST_MM2 = 1e-6
+_ROOT_COST_MM2 = 1e-3
+"""These two break ties among bones that move no skin: leaves go first, and roots last."""
+_LEAST_CHANNEL_RANGE = 1e-7
 
 
 def reduce_bones(avatar: Avatar, most: int, staying: set[int]) -> Avatar:
     """More than `most` are left if that many are `staying`, or are roots that carry weight."""
-    skeleton = avatar.skeleton
-    staying_bones = _choose(avatar, most, staying)
-    if staying_bones.all():
+    is_kept = _choose_bones(avatar, most, staying)
+    if is_kept.all():
         return avatar
-    arrangement = edits.arrange_bones(skeleton, staying_bones)
-    fewer, kept = arrangement.skeleton, arrangement.sources
-    clips = tuple(_corrected(clip, skeleton, fewer, kept) for clip in avatar.clips)
+    arrangement = edits.arrange_bones(avatar.skeleton, is_kept)
+    clips = tuple(_corrected(clip, avatar.skeleton, arrangement.skeleton, arrangement.sources) for clip in avatar.clips)
     return replace(edits.remap_bones(avatar, arrangement, clips), source_size=avatar.size)
 
 
@@ -43,56 +51,86 @@ def removal_error_mm(source: Avatar, result: Avatar) -> float:
     return error_mm
 
 
-def _choose(avatar: Avatar, most: int, staying: set[int]) -> Array:
+def _choose_bones(avatar: Avatar, most: int, staying: set[int]) -> Array:
     """(B,) which bones are kept."""
-    skeleton, count = avatar.skeleton, len(avatar.skeleton)
-    played = [skinning_matrices(skeleton, frame) for frame in moments(avatar, _FRAMES_JUDGED)]
-    poses = np.concatenate([bends(avatar, _BENDS) * (_BENDS_BESIDE_CLIPS**0.5 if played else 1), *played])
-    poses = poses[:, :, :3].swapaxes(0, 1).reshape(count, -1, 4)
-    carried = np.zeros((count, 4, 4))  # the second moments of the skin that each bone carries
+    count = len(avatar.skeleton)
+    matrix_rows = _judged_matrix_rows(avatar)
+    skin_moments = _skin_moments(avatar)
+    parents = avatar.skeleton.parents.copy()
+    is_kept = np.ones(count, bool)
+
+    def cost(bone: int) -> float:
+        is_root = parents[bone] < 0
+        if bone in staying or (is_root and skin_moments[bone].any()):
+            return np.inf
+        difference = matrix_rows[bone] - matrix_rows[parents[bone]]
+        total = float(np.sum(difference @ skin_moments[bone] * difference)) / avatar.mm**2
+        if (parents[is_kept] == bone).any():
+            total += _PARENT_COST_MM2
+        if is_root:
+            total += _ROOT_COST_MM2
+        return total
+
+    costs = np.array([cost(bone) for bone in range(count)])
+    while is_kept.sum() > most and np.isfinite(costs.min()):
+        bone = int(costs.argmin())
+        parent = int(parents[bone])
+        children = np.flatnonzero(is_kept & (parents == bone)).tolist()
+        is_kept[bone] = False
+        costs[bone] = np.inf
+        parents[children] = parent
+        if parent >= 0:
+            skin_moments[parent] += skin_moments[bone]
+            costs[parent] = cost(parent)
+        costs[children] = [cost(child) for child in children]
+    return is_kept
+
+
+def _judged_matrix_rows(avatar: Avatar) -> Array:
+    """(B, 3K, 4) the rows of each bone's skinning matrices in K poses, scaled by how much each pose counts."""
+    played = [skinning_matrices(avatar.skeleton, frame) for frame in moments(avatar, _FRAMES_JUDGED)]
+    bend_scale = _BEND_WEIGHT_BESIDE_CLIPS**0.5 if played else 1
+    poses = np.concatenate([bends(avatar, _BENDS_JUDGED) * bend_scale, *played])
+    return poses[:, :, :3].swapaxes(0, 1).reshape(len(avatar.skeleton), -1, 4)
+
+
+def _skin_moments(avatar: Avatar) -> Array:
+    """(B, 4, 4) the second moments of the homogeneous points that each bone carries, each times its weight."""
+    count = len(avatar.skeleton)
+    total = np.zeros((count, 4, 4))
     for mesh in avatar.meshes:
         vertices, bones, weights = mesh.skin.entries()
         points = np.column_stack([mesh.shaped()[vertices], np.ones(len(vertices))]) * weights[:, None]
-        carried += sum_by(bones, points[:, :, None] * points[:, None], count)
-    parents, kept = skeleton.parents.copy(), np.ones(count, bool)
-
-    def cost(bone: int) -> float:
-        if bone in staying or (parents[bone] < 0 and carried[bone].any()):
-            return np.inf
-        gaps = poses[bone] - poses[parents[bone]]
-        joins_others = (parents[kept] == bone).any()
-        return (
-            float(np.sum(gaps @ carried[bone] * gaps)) / avatar.mm**2 + 1e-6 * joins_others + 1e-3 * (parents[bone] < 0)
-        )
-
-    costs = np.array([cost(bone) for bone in range(count)])
-    while kept.sum() > most and np.isfinite(costs.min()):
-        bone = int(costs.argmin())
-        parent, children = int(parents[bone]), np.flatnonzero(kept & (parents == bone)).tolist()
-        kept[bone], costs[bone], parents[children] = False, np.inf, parent
-        if parent >= 0:
-            carried[parent] += carried[bone]
-            children.append(parent)
-        costs[children] = [cost(other) for other in children]
-    return kept
+        total += sum_by(bones, points[:, :, None] * points[:, None], count)
+    return total
 
 
 def _corrected(clip: Clip, old: Skeleton, new: Skeleton, kept: Array) -> Clip:
-    """`kept` lists the old bones that are left. Those that lost their parent take over its motion."""
+    """(B,) `kept` lists the old bones that are left. Those that lost their parent take over its motion."""
     orphans = np.flatnonzero(~np.isin(old.parents[kept], [-1, *kept]))
-    parts = [clip.translations[:, kept], clip.rotations[:, kept], clip.scales[:, kept]]
-    bases = bases_for(new, world_matrices(old, clip.bases())[:, kept])[:, orphans]
-    for part, values in zip(parts, rotations.decompose(bases), strict=True):
-        part[:, orphans] = values
-    channels = clip.translations, clip.rotations, clip.scales
-    moving = np.stack([np.ptp(values, axis=0).max(axis=1) > 1e-7 for values in channels], axis=1)
-    stepped = clip.stepped[kept]
-    for row, bone in zip(orphans, kept[orphans].tolist(), strict=True):
-        chain = [bone]
-        while (above := old.parents[chain[-1]]) >= 0 and above not in kept:
-            chain.append(above)
-        if moving[chain[1:]].any():
-            stepped[row] = clip.stepped[chain][moving[chain]].all()
+    translations = clip.translations[:, kept]
+    turns = clip.rotations[:, kept]
+    scales = clip.scales[:, kept]
+    world = world_matrices(old, clip.bases())[:, kept]
+    orphan_bases = bases_for(new, world)[:, orphans]
+    translations[:, orphans], turns[:, orphans], scales[:, orphans] = rotations.decompose(orphan_bases)
     return replace(
-        clip, translations=parts[0], rotations=rotations.without_flips(parts[1]), scales=parts[2], stepped=stepped
+        clip,
+        translations=translations,
+        rotations=rotations.without_flips(turns),
+        scales=scales,
+        stepped=_inherited_steps(clip, old, kept, orphans),
     )
+
+
+def _inherited_steps(clip: Clip, old: Skeleton, kept: Array, orphans: Array) -> Array:
+    """(B, 3) a bone that takes over motion is stepped only if all the channels that make up its new motion were."""
+    parts = clip.translations, clip.rotations, clip.scales
+    is_moving = np.stack([np.ptp(values, axis=0).max(axis=1) > _LEAST_CHANNEL_RANGE for values in parts], axis=1)
+    stepped = clip.stepped[kept]
+    for orphan, bone in zip(orphans, kept[orphans].tolist(), strict=True):
+        removed = list(takewhile(lambda ancestor: ancestor not in kept, old.ancestors(bone)))
+        if is_moving[removed].any():
+            chain = [bone, *removed]
+            stepped[orphan] = clip.stepped[chain][is_moving[chain]].all()
+    return stepped

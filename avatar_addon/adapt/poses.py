@@ -13,13 +13,18 @@ from ..model.deviation import measure
 from ..model.posing import pose, skinning_matrices, world_matrices
 
 _BEND_RADIANS = 0.4
+_FRAMES_DRAWN_FROM = 8
+"""For each pose that is wanted, so that another seed finds other frames."""
+_BENDS_MEASURED = 4
 
 
 def bends(avatar: Avatar, count: int, seed: int = 0) -> Array:
     """(K, B, 4, 4) skinning matrices with every bone turned. They come in opposite pairs, so that none is favoured."""
     skeleton = avatar.skeleton
-    axes = unit(np.random.default_rng(seed).normal(size=((count + 1) // 2, len(skeleton), 3)))
-    turns = rotations.to_matrix(rotations.from_vector(np.concatenate([axes, -axes])[:count] * _BEND_RADIANS))
+    pairs = (count + 1) // 2
+    axes = unit(np.random.default_rng(seed).normal(size=(pairs, len(skeleton), 3)))
+    both_ways = np.concatenate([axes, -axes])[:count]
+    turns = rotations.to_matrix(rotations.from_vector(both_ways * _BEND_RADIANS))
     return world_matrices(skeleton, rotations.affine(turns, np.zeros(3))) @ skeleton.unbind
 
 
@@ -36,21 +41,27 @@ def judging_poses(avatar: Avatar, count: int, seed: int = 0) -> Array:
     rest = np.tile(np.eye(4), (1, len(avatar.skeleton), 1, 1))
     if not len(avatar.skeleton):
         return rest
-    frames = list(moments(avatar, 8 * count))
-    chosen = np.random.default_rng(seed).permutation(len(frames))[: count // 4 * 2]
+    frames = list(moments(avatar, _FRAMES_DRAWN_FROM * count))
+    most_played = count // 4 * 2  # about half, and an even number, so that the bends stay in pairs
+    chosen = np.random.default_rng(seed).permutation(len(frames))[:most_played]
     played = [skinning_matrices(avatar.skeleton, frames[index]) for index in chosen]
     return np.concatenate([rest, bends(avatar, count - len(played), seed), *played])
 
 
 def for_kernel(poses: Array) -> dict[str, Any]:
     """(K, B, 4, 4) matrices as kernel/simplify/skinning.h takes them."""
-    return {"poses": np.concatenate([poses[:, :, :3, :3], poses[:, :, None, :3, 3]], axis=2), "pose_count": len(poses)}
+    linear_rows = poses[:, :, :3, :3]
+    translations = poses[:, :, None, :3, 3]
+    return {"poses": np.concatenate([linear_rows, translations], axis=2), "pose_count": len(poses)}
 
 
 def reweighting_error_mm(old: Avatar, new: Avatar, kept: Array) -> float:
     """How far new weights move a vertex: in the clips, or in bends if there are none. `kept` are the bones of `new`."""
     if old.clips:
         return measure(old, new).worst_mm
-    pairs = list(zip(old.meshes, new.meshes, strict=True))
-    gaps = (length(pose(a, bent) - pose(b, bent[kept])).max(initial=0) for bent in bends(old, 4) for a, b in pairs)
-    return float(max(gaps, default=0)) / old.mm
+    worst = 0.0
+    for matrices in bends(old, _BENDS_MEASURED):
+        for old_mesh, new_mesh in zip(old.meshes, new.meshes, strict=True):
+            gaps = length(pose(old_mesh, matrices) - pose(new_mesh, matrices[kept]))
+            worst = max(worst, float(gaps.max(initial=0)))
+    return worst / old.mm

@@ -1,4 +1,8 @@
-"""Keep hair swinging on fewer bones: choose the chains that stay, and refit those that were thinned."""
+"""Keep hair swinging on fewer bones: choose the chains that stay, and refit those that were thinned.
+
+A thinned chain is shaken with every combination of some factors on its settings, and keeps the one with which it
+follows the whole chain best.
+"""
 
 from dataclasses import replace
 from itertools import product
@@ -12,9 +16,13 @@ from ..model.avatar import Avatar
 from ..model.components.component import vector
 from ..model.components.springs import Chain, Springs
 
-_STEPS, _SWAY_MM = 80, 100
-_STIFFNESS, _DRAG, _GRAVITY = 2.0 ** np.arange(-2, 3.1, 0.5), (0.4, 0.7, 1.0, 1.4), (0.5, 1.0, 2.0)
-"""The factors that are tried."""
+_SHAKING_STEPS = 80
+_SWAY_MM = 100
+_STIFFNESS_FACTORS = 2.0 ** np.arange(-2, 3.1, 0.5)
+_DRAG_FACTORS = (0.4, 0.7, 1.0, 1.4)
+_GRAVITY_FACTORS = (0.5, 1.0, 2.0)
+_HIGHEST_SETTINGS = (np.inf, 1, np.inf)
+"""Of stiffness, drag and gravity."""
 
 
 def with_tips(avatar: Avatar) -> Avatar:
@@ -26,37 +34,40 @@ def with_tips(avatar: Avatar) -> Avatar:
 
 def first_joints(avatar: Avatar, room: int) -> set[int]:
     """Of as many chains as there is room for, those that swing the most skin first."""
-    names, heads = avatar.skeleton.names, avatar.skeleton.heads
-    entries = [
-        (mesh.positions[vertices], bones, weights)
-        for mesh in avatar.meshes
-        for vertices, bones, weights in [mesh.skin.entries()]
-    ]
+    skeleton = avatar.skeleton
+    skins = []
+    for mesh in avatar.meshes:
+        vertices, bones, weights = mesh.skin.entries()
+        skins.append((mesh.positions[vertices], bones, weights))
 
-    def swung(first: int) -> float:
-        below = avatar.skeleton.subtree(first)
-        return sum(
-            float(length(points - heads[first]) @ (weights * np.isin(bones, below)))
-            for points, bones, weights in entries
-        )
+    def swung_skin(joint: int) -> float:
+        """The weights at and below it, each times its vertex's distance from it."""
+        below = skeleton.subtree(joint)
+        total = 0.0
+        for points, bones, weights in skins:
+            total += float(length(points - skeleton.heads[joint]) @ (weights * np.isin(bones, below)))
+        return total
 
-    shares = {
-        first: swung(first)
-        for first in (names.index(chain.joints[0].bone) for chain in avatar.component(Springs).chains)
-    }
-    return {first for first in sorted(shares, key=lambda first: -shares[first])[: max(0, room)] if shares[first]}
+    joints = [skeleton.names.index(chain.joints[0].bone) for chain in avatar.component(Springs).chains]
+    swings = {joint: swung_skin(joint) for joint in joints}
+    largest = sorted(swings, key=lambda joint: -swings[joint])[: max(0, room)]
+    return {joint for joint in largest if swings[joint]}
 
 
 def refitted(before: Avatar, after: Avatar, report: Report) -> Avatar:
     """`after` has fewer bones than `before`, whose chains have their tips."""
-    kept, springs = set(after.skeleton.names), after.component(Springs)
-    wholes = {joint.bone: chain for chain in before.component(Springs).chains for joint in chain.joints}
-    if stiff := [
-        c.joints[0].bone for c in before.component(Springs).chains if not any(j.bone in kept for j in c.joints)
-    ]:
-        report.warn(f"The springs of {listed(stiff)} no longer swing, since there is no room for their bones.")
-    fitted = [_fitted(before, wholes[chain.joints[0].bone], chain) for chain in springs.chains]
-    if gaps := [gap for _, gap in fitted if gap]:
+    kept = set(after.skeleton.names)
+    old_chains = before.component(Springs).chains
+    lost = [chain for chain in old_chains if kept.isdisjoint(joint.bone for joint in chain.joints)]
+    if lost:
+        names = listed(chain.joints[0].bone for chain in lost)
+        report.warn(f"The springs of {names} no longer swing, since there is no room for their bones.")
+
+    springs = after.component(Springs)
+    old_chain_of = {joint.bone: chain for chain in old_chains for joint in chain.joints}
+    fitted = [_fitted(before, old_chain_of[chain.joints[0].bone], chain) for chain in springs.chains]
+    gaps = [gap for _, gap in fitted if gap]
+    if gaps:
         report.findings["Springs"] = {
             "Chains thinned": str(len(gaps)),
             "Mean gap of the worst tip when shaken": f"{max(gaps) / before.mm:.0f} mm",
@@ -68,25 +79,38 @@ def _fitted(avatar: Avatar, whole: Chain, thin: Chain) -> tuple[Chain, float]:
     """The settings with which its joints and its tip follow the whole chain's best; and the tip's mean gap."""
     if len(thin.joints) == len(whole.joints):
         return thin, 0.0
-    skeleton, bones = avatar.skeleton, [joint.bone for joint in whole.joints]
-    points = np.array([*(skeleton.heads[skeleton.names.index(bone)] for bone in bones), whole.end(skeleton)])
-    rows = [*(bones.index(joint.bone) for joint in thin.joints), len(bones)]
-    carrier = shaken(points[0] * (0, 0, 1) + avatar.bounds.mean(axis=0) * (1, 1, 0), _SWAY_MM * avatar.mm, _STEPS)
-    wanted = swing(points, _settings(whole)[None], _pulls(whole), carrier)[:, :, rows]
-    factors = np.array(list(product(_STIFFNESS, _DRAG, _GRAVITY if any(j.gravity for j in thin.joints) else [1.0])))
-    options = np.minimum(_settings(thin) * factors[:, None], (np.inf, 1, np.inf))
-    gaps = length(swing(points[rows], options, _pulls(thin), carrier) - wanted)
+    skeleton = avatar.skeleton
+    bones = [joint.bone for joint in whole.joints]
+    heads = [skeleton.heads[skeleton.names.index(bone)] for bone in bones]
+    points = np.array([*heads, whole.end(skeleton)])
+    kept_rows = [*(bones.index(joint.bone) for joint in thin.joints), len(bones)]
+
+    # The body turns about its own upright, at the height where the chain begins.
+    pivot = points[0] * (0, 0, 1) + avatar.bounds.mean(axis=0) * (1, 1, 0)
+    carrier = shaken(pivot, _SWAY_MM * avatar.mm, _SHAKING_STEPS)
+    wanted = swing(points, _settings(whole)[None], _gravity_directions(whole), carrier)[:, :, kept_rows]
+    candidates = _candidate_settings(thin)
+    gaps = length(swing(points[kept_rows], candidates, _gravity_directions(thin), carrier) - wanted)
     best = int((gaps**2).mean(axis=(0, 2)).argmin())
     joints = (
-        replace(j, stiffness=s, drag=d, gravity=g)
-        for j, (s, d, g) in zip(thin.joints, options[best].tolist(), strict=True)
+        replace(joint, stiffness=stiffness, drag=drag, gravity=gravity)
+        for joint, (stiffness, drag, gravity) in zip(thin.joints, candidates[best].tolist(), strict=True)
     )
     return replace(thin, joints=tuple(joints)), float(gaps[:, best, -1].mean())
 
 
+def _candidate_settings(chain: Chain) -> Array:
+    """(N, J, 3) its settings times each combination of factors."""
+    gravity_factors = _GRAVITY_FACTORS if any(joint.gravity for joint in chain.joints) else (1.0,)
+    factors = np.array(list(product(_STIFFNESS_FACTORS, _DRAG_FACTORS, gravity_factors)))
+    return np.minimum(_settings(chain) * factors[:, None], _HIGHEST_SETTINGS)
+
+
 def _settings(chain: Chain) -> Array:
+    """(J, 3)"""
     return np.array([(joint.stiffness, joint.drag, joint.gravity) for joint in chain.joints])
 
 
-def _pulls(chain: Chain) -> Array:
+def _gravity_directions(chain: Chain) -> Array:
+    """(J, 3) in world space."""
     return np.array([joint.gravity_direction for joint in chain.joints])

@@ -5,7 +5,6 @@ qualities are tried on a mosaic of some blocks, so that a large image is mostly 
 """
 
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -21,206 +20,297 @@ from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.material import Image
 from ...model.pictures import LOSSLESS
-from .quality import EXACT_DB, Use, decibels, squared_errors, under, use_of
+from .quality import EXACT_DB, Use, decibels, squared_errors, texels_at, use_of
+from .quality_search import SIZE_FACTOR_A_DB, Encoding, lowest_quality
 from .textures import resample, with_compressed_thumbnail
 
 COLOUR_DB = 40.0
-_DATA_DB_LESS, _MOST_RELIEF_DB, _SPARE_TO_HALVE_DB = 2.0, 4.0, 8.0
-_WEBP, _AVIF, _JPEG = "image/webp", "image/avif", "image/jpeg"
-_AVIF_WORTH, _AVIF_HEADER = 0.9, 250  # it decodes more slowly, and older programs cannot read it
-_LARGEST_WEBP, _SMALLEST_HALVED, _MOST_TEXELS_WITH_CARE = 16383, 128, 1 << 20
-_BLOCK, _BLOCKS_IN_A_ROW, _FILL_SCALE = 64, 5, 4
+_NUMBERS_DB_LESS = 2.0
+_ERROR_FACTOR_RANGE = (0.8, 10 ** (4.0 / 10))
+"""On an image's squared error, for the size of its texels. The higher is 4 dB."""
+_MOST_THREADS = 4
+
+_WEBP = "image/webp"
+_AVIF = "image/avif"
+_JPEG = "image/jpeg"
 _FIRST_QUALITY = {_WEBP: 65, _AVIF: 45, _JPEG: 75}
-_BYTES_A_DB, _MOST_THREADS = 1.12, 4
+_LARGEST_WEBP_SIDE = 16383
+_FULL_ALPHA_QUALITY = 100
+_LEAST_ALPHA_QUALITY = 70
+_MOST_LOSSLESS_GAIN = 4
+"""Lossless WebP is tried on a PNG unless a lossy file is already so many times smaller."""
+_AVIF_WORTH = 0.9
+"""AVIF must be this share of another format's size: it decodes more slowly, and older programs cannot read it."""
+_AVIF_HEADER_BYTES = 250
+"""They weigh on a mosaic, and hardly on the whole image."""
+_AVIF_CAREFUL_SPEED = 6
+_AVIF_QUICK_SPEED = 8
+_MOST_TEXELS_WITH_CARE = 1 << 20
+_CHOOSING_SLACK_DB = 0.4
+_FINAL_SLACK_DB = 1.2
+"""Wider, since each try then encodes the whole of a large image."""
 
+_SMALLEST_HALVED_SIDE = 128
+_SPARE_TO_HALVE_DB = 8.0
+_HALVING_GRID_SIDE = 256
+_HALVING_POINT_STEP = 4
+_HALVING_PARTS = 32
 
-@dataclass(frozen=True)
-class _Option:
-    image: Image
-    db: float
-    quality: int = LOSSLESS
+_TEXELS_A_MARGIN_TEXEL = 512
+_LEAST_MARGIN_TEXELS = 2
+_MOST_SEEN_SHARE_TO_FILL = 0.95
+_FILL_SHRINK = 4
+
+_BLOCK_SIDE = 64
+_BLOCKS_IN_A_ROW = 5
+_MOSAIC_SIDE = _BLOCK_SIDE * _BLOCKS_IN_A_ROW
+_POINTS_A_BLOCK = 400
 
 
 def compress(avatar: Avatar, mode: str, report: Report, progress: Progress, goal_db: float = COLOUR_DB) -> Avatar:
     """`mode` is auto, webp or jpeg. An image stays as it came where that is smallest, and the mode allows."""
-    order = sorted(range(len(avatar.images)), key=lambda index: -len(avatar.images[index].data))
     images = list(avatar.images)
+    largest_first = sorted(range(len(images)), key=lambda index: -len(images[index].data))
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         stack.callback(pool.shutdown, cancel_futures=True)
         uses = list(pool.map(partial(use_of, avatar), range(len(images))))
-        goals = _goals(avatar, uses, goal_db)
-        jobs = {index: pool.submit(_Search(images[index], uses[index], goals[index], mode).best) for index in order}
-        for index, image in enumerate(avatar.images):
+        goals = _goals_db(avatar, uses, goal_db)
+        jobs = {}
+        for index in largest_first:
+            jobs[index] = pool.submit(_best_encoding, images[index], uses[index], goals[index], mode)
+        for index, source in enumerate(avatar.images):
             progress(index / len(images))
             found = jobs[index].result()
-            images[index], report.texture_psnr_db[image.name] = found.image, round(found.db, 1)
-            if mode == "jpeg" and found.image.mime != _JPEG:
-                report.warn(f'The image "{image.name}" keeps its format, since JPEG cannot hold its transparency.')
-            elif mode == "webp" and found.image.mime != _WEBP:
-                report.warn(f'The image "{image.name}" is too large for WebP, and became a JPEG.')
-            if found.image.size != image.size:
-                size = "{} by {} pixels, which hold all its detail".format(*found.image.size)
-                report.findings.setdefault("Images", {})[image.name] = size
+            images[index] = found.image
+            _report_image(source, found, mode, report)
     return with_compressed_thumbnail(replace(avatar, images=tuple(images)), mode)
 
 
-def _goals(avatar: Avatar, uses: list[Use], goal_db: float) -> Array:
-    """Bytes go furthest where texels are large, so each image's error goes by its texels to the area."""
-    is_colour, areas = np.array([image.srgb for image in avatar.images]), np.array([use.area for use in uses]) + 1e-12
-    densities, goals = np.array([use.texels.sum() for use in uses]) / areas, np.zeros(len(uses))
-    for alike in filter(np.any, (is_colour, ~is_colour)):
-        errors = densities[alike] / np.average(densities[alike], weights=areas[alike])
-        errors = errors.clip(0.8, 10 ** (_MOST_RELIEF_DB / 10))
-        goals[alike] = goal_db - 10 * np.log10(errors / np.average(errors, weights=areas[alike]))
-    return goals - _DATA_DB_LESS * ~is_colour
+def _report_image(source: Image, found: Encoding, mode: str, report: Report) -> None:
+    report.texture_psnr_db[source.name] = round(found.db, 1)
+    if mode == "jpeg" and found.image.mime != _JPEG:
+        report.warn(f'The image "{source.name}" keeps its format, since JPEG cannot hold its transparency.')
+    elif mode == "webp" and found.image.mime != _WEBP:
+        report.warn(f'The image "{source.name}" is too large for WebP, and became a JPEG.')
+    if found.image.size != source.size:
+        width, height = found.image.size
+        finding = f"{width} by {height} pixels, which hold all its detail"
+        report.findings.setdefault("Images", {})[source.name] = finding
 
 
-class _Search:
-    def __init__(self, image: Image, use: Use, goal: float, mode: str) -> None:
-        self.image, self.use, self.goal, self.mode = image, use, goal, mode
+def _goals_db(avatar: Avatar, uses: list[Use], goal_db: float) -> Array:
+    """(N,) bytes go furthest where texels are large, so each image's error goes by its texels to the area.
 
-    def best(self) -> _Option:
-        image, mode, pixels = self.image, self.mode, self._used_channels()
-        self.wanted, original = under(pixels, self.use.points, image.size), _Option(image, EXACT_DB)
-        is_huge = max(image.size) > _LARGEST_WEBP
-        mimes = [_JPEG] if mode == "jpeg" or is_huge else [_WEBP, _AVIF] if mode == "auto" else [_WEBP]
-        if mimes == [_JPEG] and pixels[..., 3].min() < 255:
-            return original
-        options = [original] if mode == "auto" or image.mime in mimes else []
-        if mode == "jpeg" or not self.use.nearest:
-            lossy = self._lossy(self._filled(*self._halved(pixels)), mimes)
-            options += [lossy] if lossy.db >= self.goal or (mimes == [_JPEG] and not options) else []
-        is_flat = (
-            image.mime == "image/png"
-            and min(len(each.image.data) for each in (original, *options)) > len(image.data) / 4
-        )
-        if _WEBP in mimes and (is_flat or not options):
-            options.append(self._whole(pixels, _WEBP, LOSSLESS))
-        best = min(options, key=lambda option: len(option.image.data))
-        mean = np.average(self.wanted[:, :3], axis=0, weights=self.wanted[:, 3] + 1e-3).round().astype(int)
-        return replace(best, image=replace(best.image, mean=tuple(mean.tolist()))) if image.srgb else best
+    The mean error over the surface still meets the goal, for colours and for numbers each.
+    """
+    is_colour = np.array([image.srgb for image in avatar.images])
+    areas = np.array([use.area for use in uses]) + 1e-12
+    densities = np.array([use.texels.sum() for use in uses]) / areas
+    goals = np.zeros(len(uses))
+    for kind, db_less in ((is_colour, 0.0), (~is_colour, _NUMBERS_DB_LESS)):
+        if kind.any():
+            errors = (densities[kind] / np.average(densities[kind], weights=areas[kind])).clip(*_ERROR_FACTOR_RANGE)
+            relative_errors = errors / np.average(errors, weights=areas[kind])
+            goals[kind] = goal_db - 10 * np.log10(relative_errors) - db_less
+    return goals
 
-    def _used_channels(self) -> Array:
-        """One that nothing reads repeats one that is read, which costs least."""
-        pixels = pictures.shared_pixels(self.image).copy()
-        read = [each in self.use.channels for each in "rgb"]
-        if "a" not in self.use.channels:
-            pixels[..., 3] = 255
-        for channel in np.flatnonzero(~np.array(read)):
-            pixels[..., channel] = pixels[..., read.index(True)] if any(read) else 255
+
+def _best_encoding(image: Image, use: Use, goal_db: float, mode: str) -> Encoding:
+    """The smallest of the file as it came, a lossy one that reaches the goal, and a lossless WebP."""
+    pixels = _with_unread_channels_blank(image, use)
+    original = Encoding(image, EXACT_DB)
+    mimes = _allowed_mimes(image, mode)
+    must_be_jpeg = mimes == [_JPEG]
+    if must_be_jpeg and not pictures.is_opaque(pixels):
+        return original
+
+    encoder = _Encoder(image, use, goal_db, texels_at(pixels, use.points, image.size))
+    options = [original] if mode == "auto" or image.mime in mimes else []
+    if mode == "jpeg" or not use.nearest:
+        halved, used = _halved(pixels, image, use, goal_db) if mode == "auto" else (pixels, use.texels)
+        lossy = encoder.best_lossy(_filled(halved, used, use), mimes)
+        if lossy.db >= goal_db or (must_be_jpeg and not options):
+            options.append(lossy)
+    least_bytes = min(len(option.image.data) for option in (original, *options))
+    may_gain_losslessly = image.mime == "image/png" and least_bytes > len(image.data) / _MOST_LOSSLESS_GAIN
+    if _WEBP in mimes and (may_gain_losslessly or not options):
+        options.append(encoder.try_whole(pixels, _WEBP, LOSSLESS))
+
+    best = min(options, key=lambda option: len(option.image.data))
+    if not image.srgb:
+        return best
+    return replace(best, image=replace(best.image, mean=_mean_colour(encoder.wanted)))
+
+
+def _allowed_mimes(image: Image, mode: str) -> list[str]:
+    if mode == "jpeg" or max(image.size) > _LARGEST_WEBP_SIDE:
+        return [_JPEG]
+    return [_WEBP, _AVIF] if mode == "auto" else [_WEBP]
+
+
+def _mean_colour(texels: Array) -> tuple[int, ...]:
+    """Of (N, 4) bytes, each by its alpha."""
+    mean = np.average(texels[:, :3], axis=0, weights=texels[:, 3] + 1e-3)
+    return tuple(mean.round().astype(int).tolist())
+
+
+def _with_unread_channels_blank(image: Image, use: Use) -> Array:
+    """(H, W, 4) a channel that nothing reads repeats one that is read, which costs least."""
+    pixels = pictures.shared_pixels(image).copy()
+    if "a" not in use.channels:
+        pixels[..., 3] = 255
+    read = [column for column, letter in enumerate("rgb") if letter in use.channels]
+    for column in range(3):
+        if column not in read:
+            pixels[..., column] = pixels[..., read[0]] if read else 255
+    return pixels
+
+
+def _halved(source: Array, image: Image, use: Use, goal_db: float) -> tuple[Array, Array]:
+    """Halve (H, W, 4) pixels while next to nothing is lost, in any part that is used. Also gives the used texels."""
+    # A grid over the used texels also sees what is small on the avatar and large in the image, such as an eye.
+    step = 1 + max(image.size) // _HALVING_GRID_SIDE
+    rows, columns = np.nonzero(use.texels[::step, ::step])
+    points = np.vstack([use.points[::_HALVING_POINT_STEP], np.column_stack([columns, rows]) * step])
+    wanted = texels_at(source, points, image.size)
+    pixels = source
+    used = use.texels
+    while all(side >= _SMALLEST_HALVED_SIDE and side % 2 == 0 for side in used.shape):
+        height, width = (side // 2 for side in used.shape)
+        found = texels_at(pictures.resized(pixels, width, height), points, image.size)
+        errors = squared_errors(wanted, found, use, image.srgb)
+        worst_error = max(part.mean() for part in np.array_split(errors, _HALVING_PARTS))
+        if decibels(worst_error) < goal_db + _SPARE_TO_HALVE_DB:
+            break
+        pixels = resample(pixels, used, width, height, srgb=image.srgb, is_normal=False)
+        used = used.reshape(height, 2, width, 2).any(axis=(1, 3))
+    return pixels, used
+
+
+def _filled(pixels: Array, used: Array, use: Use) -> Array:
+    """(H, W, 4) with a smooth fill wherever nothing is seen, beyond a margin round the (H, W) used texels."""
+    height, width = used.shape
+    margin = max(_LEAST_MARGIN_TEXELS, max(used.shape) // _TEXELS_A_MARGIN_TEXEL)
+    near_used = raster.grown(used, margin)
+    is_cut_out = "a" in use.channels and not use.shows_all
+    is_seen = raster.grown(used & (pixels[..., 3] > 0), margin) if is_cut_out else near_used
+    if is_seen.mean() > _MOST_SEEN_SHARE_TO_FILL:
         return pixels
+    small = pixels[::_FILL_SHRINK, ::_FILL_SHRINK].astype(np.float32)
+    small = raster.filled(small, is_seen[::_FILL_SHRINK, ::_FILL_SHRINK])
+    filled = pictures.resized((small + 0.5).astype(np.uint8), width, height)
+    np.copyto(filled, pixels, where=is_seen[..., None])
+    if is_cut_out:
+        filled[..., 3] = np.where(near_used, pixels[..., 3], 0)
+    return filled
 
-    def _db(self, pixels: Array) -> float:
-        found = under(pixels, self.use.points, self.image.size)
-        return decibels(squared_errors(self.wanted, found, self.use, self.image.srgb).mean())
 
-    def _halved(self, pixels: Array) -> tuple[Array, Array]:
-        """And its used texels. It is halved for as long as next to nothing is lost, in any part that is used."""
-        used, source, size = self.use.texels, pixels, self.image.size
-        rows, columns = np.nonzero(used[:: (step := 1 + max(size) // 256), ::step])
-        points = np.vstack([self.use.points[::4], np.column_stack([columns, rows]) * step])
-        while (
-            self.mode == "auto"
-            and min(pixels.shape[:2]) >= _SMALLEST_HALVED
-            and not np.any(np.mod(pixels.shape[:2], 2))
-        ):
-            height, width = np.floor_divide(pixels.shape[:2], 2).tolist()
-            found = under(pictures.resized(pixels, width, height), points, size)
-            errors = squared_errors(under(source, points, size), found, self.use, self.image.srgb)
-            if decibels(max(part.mean() for part in np.array_split(errors, 32))) < self.goal + _SPARE_TO_HALVE_DB:
-                break
-            pixels = resample(pixels, used, width, height, srgb=self.image.srgb, is_normal=False)
-            used = used.reshape(height, 2, width, 2).any(axis=(1, 3))
-        return pixels, used
+@dataclass(frozen=True)
+class _Mosaic:
+    """Blocks of an image, drawn by their area on the avatar."""
 
-    def _filled(self, pixels: Array, used: Array) -> Array:
-        margin, (height, width) = max(2, max(used.shape) // 512), used.shape
-        kept = raster.grown(used, margin)
-        is_cut_out = "a" in self.use.channels and not self.use.shows_all
-        seen = raster.grown(used & (pixels[..., 3] > 0), margin) if is_cut_out else kept
-        if seen.mean() > 0.95:
-            return pixels
-        small = pixels[::_FILL_SCALE, ::_FILL_SCALE].astype(np.float32)
-        fill = pictures.resized(
-            (raster.filled(small, seen[::_FILL_SCALE, ::_FILL_SCALE]) + 0.5).astype(np.uint8), width, height
-        )
-        np.copyto(fill, pixels, where=seen[..., None])
-        fill[..., 3] = np.where(kept, pixels[..., 3], 0) if is_cut_out else fill[..., 3]
-        return fill
+    pixels: Array
+    """(S, S, 4)"""
+    rows: Array
+    columns: Array
+    """(N,) each: where the error is measured."""
+    source_texels: int
 
-    def _encoded(self, pixels: Array, mime: str, quality: int, texels: int) -> Image:
+
+def _mosaic_of(pixels: Array, points: Array) -> _Mosaic:
+    """From (H, W, 4) pixels, and (N, 2) columns and rows that are spread evenly on the avatar."""
+    height, width = pixels.shape[:2]
+    block_corners = np.minimum(points // _BLOCK_SIDE * _BLOCK_SIDE, (width - _BLOCK_SIDE, height - _BLOCK_SIDE))
+    blocks = block_corners @ (1, width)
+    count = _BLOCKS_IN_A_ROW**2
+    middles_of_equal_parts = (np.arange(count) * 2 + 1) * len(blocks) // (2 * count)
+    drawn = np.argsort(blocks, kind="stable")[middles_of_equal_parts]
+
+    mosaic = np.empty((_MOSAIC_SIDE, _MOSAIC_SIDE, 4), pixels.dtype)
+    measured = []
+    for number, point in enumerate(drawn):
+        left, bottom = block_corners[point]
+        block = pixels[bottom : bottom + _BLOCK_SIDE, left : left + _BLOCK_SIDE]
+        row = number // _BLOCKS_IN_A_ROW * _BLOCK_SIDE
+        column = number % _BLOCKS_IN_A_ROW * _BLOCK_SIDE
+        mosaic[row : row + _BLOCK_SIDE, column : column + _BLOCK_SIDE] = block
+        members = np.resize(np.flatnonzero(blocks == blocks[point]), _POINTS_A_BLOCK)
+        measured.append(points[members] - (left, bottom) + (column, row))
+    columns, rows = np.vstack(measured).T
+    return _Mosaic(mosaic, rows, columns, width * height)
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    """Encodes versions of one image, and measures them against it."""
+
+    image: Image
+    use: Use
+    goal_db: float
+    wanted: Array
+    """(N, 4) the source's texels at the points of its use."""
+
+    def best_lossy(self, pixels: Array, mimes: list[str]) -> Encoding:
+        """Of (H, W, 4) pixels: in the format that is smallest at the goal."""
+        height, width = pixels.shape[:2]
+        is_large = min(width, height) >= _BLOCK_SIDE and width * height > 2 * _MOSAIC_SIDE**2
+        if is_large:
+            mosaic = _mosaic_of(pixels, self.use.points * (width, height) // self.image.size)
+            encode = partial(self._try_mosaic, mosaic)
+        else:
+            encode = partial(self.try_whole, pixels)
+        by_format = [
+            lowest_quality(partial(encode, mime), _FIRST_QUALITY[mime], self.goal_db, _CHOOSING_SLACK_DB)
+            for mime in mimes
+        ]
+        best = min(by_format, key=partial(self._rank, is_mosaic=is_large))
+        if not is_large:
+            return best
+        encode_whole = partial(self.try_whole, pixels, best.image.mime)
+        return lowest_quality(encode_whole, best.quality, self.goal_db, _FINAL_SLACK_DB)
+
+    def try_whole(self, pixels: Array, mime: str, quality: int) -> Encoding:
+        height, width = pixels.shape[:2]
+        image = self._encode(pixels, mime, quality, width * height)
+        found = texels_at(pictures.decode(image), self.use.points, self.image.size)
+        return Encoding(image, self._db(self.wanted, found), quality)
+
+    def _try_mosaic(self, mosaic: _Mosaic, mime: str, quality: int) -> Encoding:
+        image = self._encode(mosaic.pixels, mime, quality, mosaic.source_texels)
+        wanted = mosaic.pixels[mosaic.rows, mosaic.columns]
+        found = pictures.decode(image)[mosaic.rows, mosaic.columns]
+        return Encoding(image, self._db(wanted, found), quality)
+
+    def _db(self, wanted: Array, found: Array) -> float:
+        return decibels(squared_errors(wanted, found, self.use, self.image.srgb).mean())
+
+    def _rank(self, encoding: Encoding, *, is_mosaic: bool) -> tuple[bool, float]:
+        """Whether it falls short, and about the size that it would have exactly at the goal."""
+        size = len(encoding.image.data) * SIZE_FACTOR_A_DB ** np.clip(self.goal_db - encoding.db, -1, 1)
+        if encoding.image.mime == _AVIF:
+            header = _AVIF_HEADER_BYTES if is_mosaic else 0
+            size = (size - header) / _AVIF_WORTH
+        return encoding.db < self.goal_db, size
+
+    def _encode(self, pixels: Array, mime: str, quality: int, texels: int) -> Image:
+        """With the settings for an image of so many texels."""
         options: dict[str, object] = {}
         if mime == _AVIF:
-            speed = 6 if texels <= _MOST_TEXELS_WITH_CARE else 8
             options = {
-                "speed": speed,
+                "speed": _AVIF_CAREFUL_SPEED if texels <= _MOST_TEXELS_WITH_CARE else _AVIF_QUICK_SPEED,
                 "subsampling": "4:4:4",
                 "advanced": {"tune": "psnr"},
                 "max_threads": 2,
                 "autotiling": False,
             }
         elif mime == _WEBP and quality < LOSSLESS:
-            options = {"exact": True, "alpha_quality": 100 if self.use.shows_all else 70 + max(0, quality - 70) // 3}
+            options = {"exact": True, "alpha_quality": self._alpha_quality(quality)}
         data = pictures.encode(pixels, mime, quality, **options)
         return replace(self.image, data=data, mime=mime, size=(pixels.shape[1], pixels.shape[0]))
 
-    def _whole(self, pixels: Array, mime: str, quality: int) -> _Option:
-        image = self._encoded(pixels, mime, quality, pixels.size // 4)
-        return _Option(image, self._db(pictures.decode(image)), quality)
-
-    def _on_mosaic(self, pixels: Array) -> Callable[[str, int], _Option]:
-        """Blocks are drawn by their area on the avatar."""
-        height, width = pixels.shape[:2]
-        points = self.use.points * (width, height) // self.image.size
-        starts = np.minimum(points // _BLOCK * _BLOCK, (width - _BLOCK, height - _BLOCK))
-        blocks, count = starts @ (1, width), _BLOCKS_IN_A_ROW**2
-        drawn = np.argsort(blocks, kind="stable")[(np.arange(count) * 2 + 1) * len(blocks) // (2 * count)]
-        tiles = np.array([pixels[y : y + _BLOCK, x : x + _BLOCK] for x, y in starts[drawn]])
-        mosaic = tiles.reshape(_BLOCKS_IN_A_ROW, _BLOCKS_IN_A_ROW, _BLOCK, _BLOCK, 4).swapaxes(1, 2)
-        mosaic = mosaic.reshape(_BLOCKS_IN_A_ROW * _BLOCK, -1, 4)
-        members = [np.resize(np.flatnonzero(blocks == blocks[point]), 400) for point in drawn]
-        places = np.column_stack(np.divmod(np.arange(count), _BLOCKS_IN_A_ROW))[:, ::-1] * _BLOCK
-        columns, rows = np.vstack(
-            [points[own] - starts[own] + place for own, place in zip(members, places, strict=True)]
-        ).T
-
-        def attempt(mime: str, quality: int) -> _Option:
-            image = self._encoded(mosaic, mime, quality, width * height)
-            errors = squared_errors(mosaic[rows, columns], pictures.decode(image)[rows, columns], self.use, image.srgb)
-            return _Option(image, decibels(errors.mean()), quality)
-
-        return attempt
-
-    def _lossy(self, pixels: Array, mimes: list[str]) -> _Option:
-        is_large = min(pixels.shape[:2]) >= _BLOCK and pixels.size > 8 * (_BLOCK * _BLOCKS_IN_A_ROW) ** 2
-        attempt = self._on_mosaic(pixels) if is_large else partial(self._whole, pixels)
-
-        def cost(option: _Option) -> tuple[bool, float]:
-            size = len(option.image.data) * _BYTES_A_DB ** np.clip(self.goal - option.db, -1, 1)
-            return option.db < self.goal, (
-                size - _AVIF_HEADER * is_large
-            ) / _AVIF_WORTH if option.image.mime == _AVIF else size
-
-        best = min((_least(partial(attempt, mime), _FIRST_QUALITY[mime], self.goal, 0.4) for mime in mimes), key=cost)
-        return _least(partial(self._whole, pixels, best.image.mime), best.quality, self.goal, 1.2) if is_large else best
-
-
-def _is_near(option: _Option, goal: float, slack: float) -> bool:
-    """Or so small that coming nearer would save next to nothing."""
-    return option.db < goal + slack or len(option.image.data) * (1 - _BYTES_A_DB ** (goal - option.db)) < 600 * slack
-
-
-def _least(attempt: Callable[[int], _Option], quality: int, goal: float, slack: float) -> _Option:
-    """About the lowest quality that reaches the goal, or else the highest."""
-    low, high, best = -1, LOSSLESS, None
-    while True:
-        option = attempt(quality)
-        low, high, best = (low, quality, option) if option.db >= goal else (quality, high, best)
-        if high - low <= 1 + (best is not None) or (best and _is_near(best, goal, slack)):
-            return best or option
-        excess = float(np.clip(option.db - goal - slack / 3, -12, 12))
-        is_avif = option.image.mime == _AVIF
-        guess = (quality + 12) / 1.08**excess - 12 if is_avif else LOSSLESS - (LOSSLESS - quality) * 1.2**excess
-        margin = (high - low) // 6 * (low >= 0 and high < LOSSLESS)
-        quality = int(np.clip(round(guess), low + 1 + margin, high - 1 - margin))
+    def _alpha_quality(self, quality: int) -> int:
+        """For WebP. An alpha that is only opacity may lose some, and follows the colours' quality slowly."""
+        if self.use.shows_all:
+            return _FULL_ALPHA_QUALITY
+        return _LEAST_ALPHA_QUALITY + max(0, quality - _LEAST_ALPHA_QUALITY) // 3

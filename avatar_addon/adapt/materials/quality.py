@@ -10,14 +10,19 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.avatar import Avatar
+from ...model.material import Map
 from ...model.texture_use import areas_of, uses_of
 from ...rendering import rasteriser
 
 EXACT_DB = 99.0
 _POINTS = 60_000
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32)
-_YCBCR_SHARES = np.array([6, 1, 1], np.float32) / 8
-_OPACITY_SHARE = 0.4  # what lies behind differs from a texel by less than black from white
+"""From RGB, as JPEG has it."""
+_YCBCR_WEIGHTS = np.array([6, 1, 1], np.float32) / 8
+_OPACITY_WEIGHT = 0.4
+"""What lies behind differs from a texel by less than black from white."""
+_COLOUR_IMAGE_WEIGHT = 4
+"""Beside an image of numbers."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,9 @@ class Use:
     points: Array
     """(N, 2) the column and the row under each point."""
     area: float
+    """Of the surface that it covers, in the avatar's units."""
     channels: set[str]
+    """The letters of those that any map reads."""
     roles: set[str]
     nearest: bool
     shows_all: bool
@@ -35,75 +42,104 @@ class Use:
 
 
 def use_of(avatar: Avatar, index: int) -> Use:
+    """Where the use cannot be told, all texels count as used, and evenly."""
     width, height = avatar.images[index].size
-    uses, texels = list(uses_of(avatar, index)), np.zeros((height, width), bool)
-    is_unknown = False
-    for _, texture, triangles in uses:
-        beyond = texture.wrap != "repeat" and np.abs(triangles - 0.5).max(initial=0) > 0.5 + 1 / max(width, height)
-        texels |= beyond or rasteriser.coverage(triangles, width, height)
-        is_unknown |= beyond
-    areas, random = np.concatenate([[0], *areas_of(avatar, index)]).cumsum(), np.random.default_rng(0)
-    if is_unknown or not areas[-1]:
-        texels, uvs = texels if texels.any() else ~texels, random.random((_POINTS, 2))
+    uses = list(uses_of(avatar, index))
+    roles = {role for role, _, _ in uses}
+    textures = [texture for _, texture, _ in uses]
+    triangles = [each for _, _, each in uses]
+    running_areas = np.concatenate([[0], *areas_of(avatar, index)]).cumsum()
+
+    texel = 1 / max(width, height)
+    is_unknown = any(_runs_off_image(texture, own, texel) for _, texture, own in uses)
+    texels = np.zeros((height, width), bool)
+    if not is_unknown:
+        for own in triangles:
+            texels |= rasteriser.coverage(own, width, height)
+    if is_unknown or not running_areas[-1]:
+        if not texels.any():
+            texels[:] = True
+        uvs = np.random.default_rng(0).random((_POINTS, 2))
     else:
-        chosen = np.searchsorted(areas, (np.arange(_POINTS) + 0.5) * areas[-1] / _POINTS) - 1
-        corners = np.concatenate([triangles for _, _, triangles in uses])[chosen]
-        uvs = np.einsum("nk,nkd->nd", random.dirichlet(np.ones(3), _POINTS), corners)
-    shows_all = any(
-        material.alpha_mode == "opaque" or material.maps.get("alpha") != replace(texture, channel="a")
-        for material in avatar.materials
-        for texture in material.maps.values()
-        if texture.image == index
-    )
+        uvs = _spread_uvs(np.concatenate(triangles), running_areas)
+
     return Use(
-        texels,
-        np.floor(uvs * (width, height)).astype(np.int64) % (width, height),
-        float(areas[-1]) / max(len({role for role, _, _ in uses}), 1),
-        {channel for _, texture, _ in uses for channel in texture.channel} or set("rgba"),
-        {role for role, _, _ in uses},
-        any(texture.nearest for _, texture, _ in uses),
-        shows_all,
+        texels=texels,
+        points=np.floor(uvs * (width, height)).astype(np.int64) % (width, height),
+        area=float(running_areas[-1]) / max(len(roles), 1),
+        channels={letter for texture in textures for letter in texture.channel} or set("rgba"),
+        roles=roles,
+        nearest=any(texture.nearest for texture in textures),
+        shows_all=_shows_all(avatar, index),
     )
+
+
+def _runs_off_image(texture: Map, triangles: Array, slack: float) -> bool:
+    """Whether (T, 3, 2) UVs leave an image that does not repeat. Coverage is only known for those that do."""
+    return texture.wrap != "repeat" and bool(np.abs(triangles - 0.5).max(initial=0) > 0.5 + slack)
+
+
+def _spread_uvs(triangles: Array, running_areas: Array) -> Array:
+    """(N, 2) on (T, 3, 2) triangles, each of which gets its part by (T + 1,) running sums of their areas."""
+    marks = (np.arange(_POINTS) + 0.5) * running_areas[-1] / _POINTS
+    corners = triangles[np.searchsorted(running_areas, marks) - 1]
+    weights = np.random.default_rng(0).dirichlet(np.ones(3), _POINTS)
+    return np.einsum("nk,nkd->nd", weights, corners)
+
+
+def _shows_all(avatar: Avatar, image: int) -> bool:
+    for material in avatar.materials:
+        for texture in material.maps.values():
+            hides_by_own_alpha = material.maps.get("alpha") == replace(texture, channel="a")
+            if texture.image == image and (material.alpha_mode == "opaque" or not hides_by_own_alpha):
+                return True
+    return False
 
 
 def squared_errors(wanted: Array, found: Array, use: Use, is_colour: bool) -> Array:
     """(N,) for (N, 4) texels. Colours count in YCbCr, and numbers by their worst channel."""
     errors = found.astype(np.float32) - wanted
     if is_colour:
-        squares = (errors[:, :3] @ _YCBCR.T) ** 2 @ _YCBCR_SHARES
+        squares = (errors[:, :3] @ _YCBCR.T) ** 2 @ _YCBCR_WEIGHTS
     else:
-        squares = errors[:, :3] ** 2 * [channel in use.channels for channel in "rgb"]
-        squares = squares[:, squares.sum(axis=0).argmax()]
+        is_read = [channel in use.channels for channel in "rgb"]
+        by_channel = np.where(is_read, errors[:, :3] ** 2, np.float32(0))
+        squares = by_channel[:, by_channel.sum(axis=0).argmax()]
     if "a" not in use.channels:
         return squares
     if use.shows_all:
         return np.asarray(squares + errors[:, 3] ** 2)
-    return np.asarray(squares * (wanted[:, 3] / 255) ** 2 + (_OPACITY_SHARE * errors[:, 3]) ** 2)
+    opacities = wanted[:, 3] / 255
+    return np.asarray(squares * opacities**2 + (_OPACITY_WEIGHT * errors[:, 3]) ** 2)
 
 
 def decibels(mean_square: float) -> float:
+    """The PSNR for a mean squared error in bytes."""
     return min(EXACT_DB, float(10 * np.log10(255**2 / max(mean_square, 1e-9))))
 
 
-def under(pixels: Array, points: Array, size: tuple[int, int]) -> Array:
-    """(N, 4) what a bilinear filter shows at the centres of these texels of an image of another `size`."""
-    own = np.array(pixels.shape[1::-1])
-    if tuple(own) == size:
+def texels_at(pixels: Array, points: Array, size: tuple[int, int]) -> Array:
+    """(N, 4) what a bilinear filter shows of (H, W, 4) pixels, at the (N, 2) texels of an image of another `size`."""
+    own_size = np.array(pixels.shape[1::-1])
+    if tuple(own_size) == size:
         return pixels[points[:, 1], points[:, 0]]
-    first, share = np.divmod((points + 0.5) * own / size - 0.5, 1)
+    firsts, fractions = np.divmod((points + 0.5) * own_size / size - 0.5, 1)
     total = np.zeros((len(points), 4))
     for step in np.ndindex(2, 2):
-        columns, rows = (first + step).clip(0, own - 1).astype(np.int64).T
-        total += pixels[rows, columns] * np.where(step, share, 1 - share).prod(axis=1, keepdims=True)
+        columns, rows = (firsts + step).clip(0, own_size - 1).astype(np.int64).T
+        weights = np.where(step, fractions, 1 - fractions).prod(axis=1, keepdims=True)
+        total += pixels[rows, columns] * weights
     return total
 
 
 def likeness_db(avatar: Avatar, other: Avatar) -> float:
-    """Of all of `other`'s images together, each by its area. Colours count four times as much as numbers."""
-    errors, weights = [], []
-    for index, (image, twin) in enumerate(zip(avatar.images, other.images, strict=True)):
+    """The PSNR of all of `other`'s images together, each by its area."""
+    errors = []
+    weights = []
+    for index, (image, other_image) in enumerate(zip(avatar.images, other.images, strict=True)):
         use = use_of(avatar, index)
-        wanted, found = (under(pictures.decode(each), use.points, image.size) for each in (image, twin))
+        wanted = texels_at(pictures.decode(image), use.points, image.size)
+        found = texels_at(pictures.decode(other_image), use.points, image.size)
         errors.append(squared_errors(wanted, found, use, image.srgb).mean())
-        weights.append((use.area + 1e-12) * (4 if image.srgb else 1))
+        weights.append((use.area + 1e-12) * (_COLOUR_IMAGE_WEIGHT if image.srgb else 1))
     return decibels(np.average(errors, weights=weights))

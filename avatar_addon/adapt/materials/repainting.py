@@ -1,7 +1,10 @@
-"""Repaint maps for formats that fix how an image is read: glTF by its role, and FBX also with no factor on it."""
+"""Repaint maps for formats that fix how an image is read: glTF by its role, and FBX also with no factor on it.
+
+Functions that take a list of `images` append the ones that they paint to it.
+"""
 
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,11 +13,10 @@ from ...geometry import raster
 from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.avatar import Avatar
-from ...model.material import COLOUR_ROLES, Image, Map, Material, to_bytes
-from .textures import linear, srgb_bytes
-from .tiles import LUMA
+from ...model.material import COLOUR_ROLES, Image, Map, Material, channel_columns, to_bytes
+from .textures import LUMA, linear, role_bytes, srgb_bytes
 
-_SHARED_IMAGES = (
+_GLTF_CHANNELS = (
     {"colour": "rgb", "alpha": "a"},
     {"roughness": "g", "metallic": "b"},
     {"occlusion": "r"},
@@ -23,6 +25,7 @@ _SHARED_IMAGES = (
     {"outline_width": "g"},
     {"uv_mask": "b"},
 )
+"""For each image that glTF has: the channel of each role in it."""
 _GREY_ROLES = ("metallic", "roughness", "specular")
 
 
@@ -32,64 +35,104 @@ def with_gltf_maps(avatar: Avatar) -> Avatar:
 
     @cache
     def converted(index: int, channel: str, kind: str) -> tuple[int, str]:
-        image = images[index]
-        if kind == "normal" and not image.srgb:
+        if _is_read_rightly(images[index], channel, kind):
             return index, channel
-        if kind == "colour" and image.srgb and channel == "rgb":
-            return index, channel
-        if kind == "number" and (channel == "a" or (channel != "rgb" and not image.srgb)):
-            return index, channel
-        pixels = pictures.decode(image)
-        if kind == "number" and not image.srgb and not np.ptp(pixels[..., :3], axis=2).any():
-            return index, channel
-        values = linear(pixels, image.srgb)[..., ["rgba".index(letter) for letter in channel]]
-        values = values @ LUMA[:, None] if kind == "number" and channel == "rgb" else values
-        pixels[..., :3], pixels[..., 3] = srgb_bytes(values) if kind == "colour" else to_bytes(values), 255
-        data = pictures.encode_png(pixels)
-        images.append(Image(f"{image.name} {kind}", data, "image/png", image.size, kind == "colour"))
+        images.append(_converted_image(images[index], channel, kind))
         return len(images) - 1, "rgb"
 
-    def fitted(role: str, texture: Map) -> Map:
-        kind = "colour" if role in COLOUR_ROLES else "normal" if role == "normal" else "number"
-        image, channel = converted(texture.image, texture.channel, kind)
-        return replace(texture, image=image, channel=channel)
+    materials = []
+    for material in avatar.materials:
+        maps = {}
+        for role, texture in material.maps.items():
+            image, channel = converted(texture.image, texture.channel, _kind_of(role))
+            maps[role] = replace(texture, image=image, channel=channel)
+        materials.append(replace(material, maps=maps))
+    for index in range(len(materials)):
+        for channels in _GLTF_CHANNELS:
+            materials[index] = _with_shared_image(materials[index], channels, images)
+    return replace(avatar, materials=tuple(materials), images=tuple(images)).without_unused_images()
 
-    materials = tuple(replace(m, maps={role: fitted(role, t) for role, t in m.maps.items()}) for m in avatar.materials)
-    materials = tuple(reduce(partial(_packed, images=images), _SHARED_IMAGES, m) for m in materials)
-    return replace(avatar, materials=materials, images=tuple(images)).without_unused_images()
+
+def _kind_of(role: str) -> str:
+    if role in COLOUR_ROLES:
+        return "colour"
+    return "normal" if role == "normal" else "number"
 
 
-def _packed(material: Material, channels: dict[str, str], images: list[Image]) -> Material:
-    """The roles of one image, laid as the first of them is. A channel that is read and has no map becomes white."""
-    maps = {role: material.maps[role] for role in channels if role in material.maps}
-    unread = {
-        "alpha": material.alpha_mode == "opaque",
-        "metallic": not material.metallic,
-        "roughness": not material.roughness,
-    }
-    wanted = [role for role in channels if not unread.get(role)]
-    if not (present := [role for role in wanted if role in maps]):
-        return replace(material, maps={role: t for role, t in material.maps.items() if role not in channels})
-    lead = maps[present[0]]
-    image, placed = images[lead.image], {role: replace(lead, channel=channels[role]) for role in present}
-    is_grey = "alpha" not in channels and "specular" not in channels and lead.channel == "rgb"
-    fits = all(maps[role] == (lead if is_grey else placed[role]) for role in present)
-    lacks = [role for role in wanted if role not in maps]
-    if lacks == ["alpha"] and (image.mime == "image/jpeg" or pictures.decode(image)[..., 3].min() == 255):
-        lacks = []
-    if lacks or not fits:
-        width, height = np.max([images[maps[role].image].size for role in present], axis=0).tolist()
-        pixels = np.full((height, width, 4), 255, np.uint8)
-        for role in present:
-            source = raster.resized(pictures.decode(images[maps[role].image]).astype(np.float32), width, height).round()
-            columns = ["rgba".index(letter) for letter in channels[role]]
-            pixels[..., columns] = source[
-                ..., ["rgba".index(letter) for letter in maps[role].channel[: len(columns)]]
-            ].clip(0, 255)
+def _is_read_rightly(image: Image, channel: str, kind: str) -> bool:
+    """Whether glTF would take the same values from it, in a map of this kind."""
+    if kind == "normal":
+        return not image.srgb
+    if kind == "colour":
+        return image.srgb and channel == "rgb"
+    if channel == "a":
+        return True
+    if image.srgb:
+        return False
+    return channel != "rgb" or _is_grey(image)
+
+
+def _is_grey(image: Image) -> bool:
+    return not np.ptp(pictures.decode(image)[..., :3], axis=2).any()
+
+
+def _converted_image(image: Image, channel: str, kind: str) -> Image:
+    """What a map reads of it, in red, green and blue."""
+    pixels = pictures.decode(image)
+    values = linear(pixels, image.srgb)[..., channel_columns(channel)]
+    if kind == "number" and channel == "rgb":
+        values = values @ LUMA[:, None]
+    pixels[..., :3] = srgb_bytes(values) if kind == "colour" else to_bytes(values)
+    pixels[..., 3] = 255
+    return Image(f"{image.name} {kind}", pictures.encode_png(pixels), "image/png", image.size, kind == "colour")
+
+
+def _with_shared_image(material: Material, channels: dict[str, str], images: list[Image]) -> Material:
+    """These roles in one image, laid as the first of them is. A channel that is read and has no map becomes white."""
+    other_maps = {role: texture for role, texture in material.maps.items() if role not in channels}
+    read_roles = [role for role in channels if _is_read(material, role)]
+    maps = {role: material.maps[role] for role in read_roles if role in material.maps}
+    if not maps:
+        return replace(material, maps=other_maps)
+    first_role, first_map = next(iter(maps.items()))
+    shared = {role: replace(first_map, channel=channels[role]) for role in maps}
+
+    # A grey image has the same value in red, green and blue, so it serves any role that reads one of those.
+    is_grey = first_map.channel == "rgb" and "a" not in channels.values()
+    is_in_place = all(texture == first_map for texture in maps.values()) if is_grey else maps == shared
+    unmapped = [role for role in read_roles if role not in maps]
+    is_complete = not unmapped or (unmapped == ["alpha"] and _is_opaque(images[first_map.image]))
+    if not (is_in_place and is_complete):
+        pixels = _gathered_pixels(maps, channels, images)
+        size = (pixels.shape[1], pixels.shape[0])
         data = pictures.encode_png(pixels)
-        images.append(Image(f"{material.name} {present[0]}", data, "image/png", (width, height), "colour" in channels))
-        placed = {role: replace(texture, image=len(images) - 1) for role, texture in placed.items()}
-    return replace(material, maps={role: t for role, t in material.maps.items() if role not in channels} | placed)
+        images.append(Image(f"{material.name} {first_role}", data, "image/png", size, "colour" in channels))
+        shared = {role: replace(texture, image=len(images) - 1) for role, texture in shared.items()}
+    return replace(material, maps=other_maps | shared)
+
+
+def _is_read(material: Material, role: str) -> bool:
+    if role == "alpha":
+        return material.alpha_mode != "opaque"
+    if role in {"metallic", "roughness"}:
+        return bool(getattr(material, role))
+    return True
+
+
+def _is_opaque(image: Image) -> bool:
+    return image.mime == "image/jpeg" or pictures.is_opaque(pictures.decode(image))
+
+
+def _gathered_pixels(maps: dict[str, Map], channels: dict[str, str], images: list[Image]) -> Array:
+    """(H, W, 4) bytes with each map in its role's channel, as large as the largest of them."""
+    width, height = np.max([images[texture.image].size for texture in maps.values()], axis=0).tolist()
+    pixels = np.full((height, width, 4), 255, np.uint8)
+    for role, texture in maps.items():
+        source = raster.resized(pictures.decode(images[texture.image]).astype(np.float32), width, height).round()
+        columns = channel_columns(channels[role])
+        source_columns = channel_columns(texture.channel)[: len(columns)]
+        pixels[..., columns] = source[..., source_columns].clip(0, 255)
+    return pixels
 
 
 def with_plain_materials(avatar: Avatar) -> Avatar:
@@ -100,64 +143,102 @@ def with_plain_materials(avatar: Avatar) -> Avatar:
 
 
 def _plain(material: Material, images: list[Image]) -> Material:
-    """New images are appended to `images`."""
     maps = dict(material.maps)
-    factors: dict[str, Any] = {}
-
-    def values(role: str) -> Array:
-        texture = material.maps[role]
-        pixels = linear(pictures.decode(images[texture.image]), images[texture.image].srgb)
-        return pixels[..., ["rgba".index(channel) for channel in texture.channel]]
-
-    def painted(role: str, colours: Array, alpha: Array | int = 255) -> int:
-        size = images[material.maps[role].image].size
-        pixels = np.empty((*size[::-1], 4), np.uint8)
-        pixels[..., :3], pixels[..., 3] = colours, alpha
-        name, data = f"{material.name} {role}", pictures.encode_png(pixels)
-        images.append(Image(name, data, "image/png", size, role not in _GREY_ROLES))
-        return len(images) - 1
-
-    alpha, masked = None, material.alpha_mode == "mask"
     if material.alpha_mode == "opaque":
         maps.pop("alpha", None)
-    elif "alpha" in maps:
-        alpha, factors["alpha"] = values("alpha").mean(axis=2) * material.alpha, 1.0
-        alpha = to_bytes(alpha >= material.cutoff if masked else alpha)
-    elif masked:
-        factors["alpha"] = float(material.alpha >= material.cutoff)
-    new_alpha = alpha is not None and (masked or material.alpha != 1 or maps["alpha"].channel != "a")
-    together = alpha is not None and maps.get("colour") == replace(maps["alpha"], channel="rgb")
+    is_masked = material.alpha_mode == "mask"
+    alpha = _alpha_bytes(material, images) if "alpha" in maps else None
+    alpha_needs_painting = "alpha" in maps and (is_masked or material.alpha != 1 or maps["alpha"].channel != "a")
+    alpha_is_in_colour_map = "alpha" in maps and maps.get("colour") == replace(maps["alpha"], channel="rgb")
 
-    for role in (role for role in (*COLOUR_ROLES, *_GREY_ROLES) if role in maps):
-        factor = np.array(getattr(material, role), np.float32)
-        peak, carries_alpha = max(1.0, float(factor.max())), together and role == "colour"
-        misread = maps[role].channel != "rgb" or images[maps[role].image].srgb != (role in COLOUR_ROLES)
-        if (factor != peak).any() or misread or (carries_alpha and new_alpha):
-            look = values(role) * factor / peak
-            colours = srgb_bytes(look) if role in COLOUR_ROLES else to_bytes(look)
-            image = painted(role, colours, alpha if carries_alpha and alpha is not None else 255)
-            maps[role] = replace(maps[role], image=image, channel="rgb")
-            if carries_alpha:
-                maps["alpha"], new_alpha = replace(maps[role], channel="a"), False
-        factors[role] = 1.0 if role in _GREY_ROLES else (peak if role == "emission" else 1.0,) * 3
-    if alpha is not None and new_alpha:
-        maps["alpha"] = replace(maps["alpha"], image=painted("alpha", alpha[..., None], alpha), channel="a")
+    for role in (*COLOUR_ROLES, *_GREY_ROLES):
+        if role not in maps:
+            continue
+        carries_alpha = role == "colour" and alpha_is_in_colour_map
+        if _is_plain(material, role, images) and not (carries_alpha and alpha_needs_painting):
+            continue
+        factor, peak = _factor_and_peak(material, role)
+        colours = role_bytes(role, _map_values(maps[role], images) * factor / peak)
+        image = _append_image(images, material, role, colours, alpha if carries_alpha else None)
+        maps[role] = replace(maps[role], image=image, channel="rgb")
+        if carries_alpha:
+            maps["alpha"] = replace(maps[role], channel="a")
+            alpha_needs_painting = False
+    if alpha is not None and alpha_needs_painting:
+        image = _append_image(images, material, "alpha", alpha[..., None], alpha)
+        maps["alpha"] = replace(maps["alpha"], image=image, channel="a")
+
+    return replace(
+        material,
+        maps=maps,
+        alpha_mode="blend" if is_masked else material.alpha_mode,
+        unlit=False,
+        vertex_colour=None,
+        vertex_alpha=None,
+        **_plain_factors(material, maps),
+    )
+
+
+def _plain_factors(material: Material, maps: dict[str, Map]) -> dict[str, Any]:
+    """The factors that change when they have been painted into these maps."""
+    factors: dict[str, Any] = {role: 1.0 for role in (*_GREY_ROLES, "alpha") if role in maps}
+    if "alpha" not in maps and material.alpha_mode == "mask":
+        factors["alpha"] = float(material.alpha >= material.cutoff)
+    if "colour" in maps:
+        factors["colour"] = (1.0, 1.0, 1.0)
+    if "emission" in maps:
+        _, peak = _factor_and_peak(material, "emission")
+        factors["emission"] = (peak, peak, peak)
     if material.unlit:
         factors |= {"specular": 0.0, "roughness": 1.0, "metallic": 0.0}
-    mode = "blend" if masked else material.alpha_mode
-    return replace(material, maps=maps, alpha_mode=mode, unlit=False, vertex_colour=None, vertex_alpha=None, **factors)
+    return factors
+
+
+def _factor_and_peak(material: Material, role: str) -> tuple[Array, float]:
+    """The peak is what an image cannot hold of a factor above 1."""
+    factor = np.array(getattr(material, role), np.float32)
+    return factor, max(1.0, float(factor.max()))
+
+
+def _is_plain(material: Material, role: str, images: list[Image]) -> bool:
+    """Whether the role's image already shows it, read whole and in the role's usual colour space."""
+    texture = material.maps[role]
+    factor, peak = _factor_and_peak(material, role)
+    is_in_usual_space = images[texture.image].srgb == (role in COLOUR_ROLES)
+    return bool((factor == peak).all()) and texture.channel == "rgb" and is_in_usual_space
+
+
+def _map_values(texture: Map, images: list[Image]) -> Array:
+    """(H, W, 1 or 3) linear."""
+    image = images[texture.image]
+    return linear(pictures.decode(image), image.srgb)[..., channel_columns(texture.channel)]
+
+
+def _alpha_bytes(material: Material, images: list[Image]) -> Array:
+    """(H, W) its alpha map with the factor and any cutoff applied."""
+    alpha = _map_values(material.maps["alpha"], images).mean(axis=2) * material.alpha
+    return to_bytes(alpha >= material.cutoff if material.alpha_mode == "mask" else alpha)
+
+
+def _append_image(images: list[Image], material: Material, role: str, colours: Array, alpha: Array | None) -> int:
+    """From (H, W, 1 or 3) and (H, W) bytes. Returns its index."""
+    height, width = colours.shape[:2]
+    pixels = np.empty((height, width, 4), np.uint8)
+    pixels[..., :3] = colours
+    pixels[..., 3] = 255 if alpha is None else alpha
+    data = pictures.encode_png(pixels)
+    images.append(Image(f"{material.name} {role}", data, "image/png", (width, height), role not in _GREY_ROLES))
+    return len(images) - 1
 
 
 def without_toon(avatar: Avatar) -> Avatar:
     """Toon materials become plainly unlit ones."""
     if not any(material.toon for material in avatar.materials):
         return avatar
-    materials = (
-        replace(
-            m, toon=None, emission=(0.0, 0.0, 0.0), maps={r: t for r, t in m.maps.items() if r in {"colour", "alpha"}}
-        )
-        if m.toon
-        else m
-        for m in avatar.materials
-    )
+    materials = []
+    for material in avatar.materials:
+        if material.toon:
+            maps = {role: texture for role, texture in material.maps.items() if role in {"colour", "alpha"}}
+            material = replace(material, toon=None, emission=(0.0, 0.0, 0.0), maps=maps)
+        materials.append(material)
     return replace(avatar, materials=tuple(materials)).without_unused_images()

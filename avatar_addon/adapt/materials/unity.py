@@ -10,26 +10,46 @@ from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.material import Material, to_bytes
-from .textures import linear
-from .tiles import LUMA
+from .textures import LUMA, linear
+
+_LONGEST_NAME = 60
 
 
 def packed_maps(avatar: Avatar) -> dict[str, bytes]:
     """PNG files by name: metal in red with smoothness in alpha, and occlusion in green."""
-    files, names = {}, distinct([re.sub(r"[^\w-]", "_", each.name.lower())[:60] for each in avatar.materials])
+    names = distinct([re.sub(r"[^\w-]", "_", material.name.lower())[:_LONGEST_NAME] for material in avatar.materials])
+    files = {}
     for name, material in zip(names, avatar.materials, strict=True):
-        for title, roles in (("MetallicSmoothness", ("metallic", "roughness")), ("Occlusion", ("occlusion",))):
-            if sizes := [avatar.images[material.maps[role].image].size for role in roles if role in material.maps]:
-                first, *rough = (_values(avatar, material, role, np.max(sizes, axis=0)) for role in roles)
-                pixels = np.dstack([first, first, first, 1 - rough[0] if rough else np.ones_like(first)])
-                files[f"{name}_{title}"] = pictures.encode_png(to_bytes(pixels))
+        size = _largest_size(avatar, material, ("metallic", "roughness"))
+        if size is not None:
+            metallic = _values(avatar, material, "metallic", size)
+            smoothness = 1 - _values(avatar, material, "roughness", size)
+            files[f"{name}_MetallicSmoothness"] = _grey_png(metallic, smoothness)
+        size = _largest_size(avatar, material, ("occlusion",))
+        if size is not None:
+            occlusion = _values(avatar, material, "occlusion", size)
+            files[f"{name}_Occlusion"] = _grey_png(occlusion, np.ones_like(occlusion))
     return files
 
 
+def _largest_size(avatar: Avatar, material: Material, roles: tuple[str, ...]) -> Array | None:
+    """(2,) the width and height that hold the maps of these roles; None if it has none of them."""
+    sizes = [avatar.images[material.maps[role].image].size for role in roles if role in material.maps]
+    return np.max(sizes, axis=0) if sizes else None
+
+
 def _values(avatar: Avatar, material: Material, role: str, size: Array) -> Array:
+    """(H, W) the role's factor times its map."""
     factor = np.full(size[::-1], getattr(material, role, 1.0))
-    if not (texture := material.maps.get(role)):
+    texture = material.maps.get(role)
+    if not texture:
         return factor
     image = avatar.images[texture.image]
     pixels = raster.resized(linear(pictures.decode(image), image.srgb), *size)
-    return factor * (pixels[..., :3] @ LUMA if texture.channel == "rgb" else pixels[..., "rgba".index(texture.channel)])
+    if texture.channel == "rgb":
+        return factor * (pixels[..., :3] @ LUMA)
+    return factor * pixels[..., "rgba".index(texture.channel)]
+
+
+def _grey_png(grey: Array, alpha: Array) -> bytes:
+    return pictures.encode_png(to_bytes(np.dstack([grey, grey, grey, alpha])))

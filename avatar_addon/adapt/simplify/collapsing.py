@@ -1,25 +1,56 @@
-"""Collapse edges, cheapest first, in passes over many edges that do not touch one another."""
+"""Collapse edges, cheapest first, in passes over many edges that do not touch one another.
+
+Every edge has a plan: its quadric cost, and the place and skin that its ends would get. A pass takes the cheapest few
+per cent, picks an independent set of them, checks those for what quadrics cannot see, and collapses the ones that are
+still cheap. Then only the edges round the vertices that moved are planned again. A whole small piece goes instead, when
+that costs less for each triangle. Under a mirror, an edge and its twin are judged and collapsed together.
+"""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ...core.steps import Progress
-from ...geometry.arrays import Array, Groups, dot, edge_keys, length, pair_keys, pairs_of, sum_by, unit
+from ...geometry.arrays import Array, Groups, dot, length, pair_keys, pairs_of, sum_by, unit
 from ...geometry.surface import Surface, area_normals, nearest_on_triangles
 from ...geometry.symmetry import reflect
 from ...model.mesh import Skin
+from .edges import Edges
 from .quadrics import Quadrics
 from .wedges import final_survivors
 from .welded_mesh import Mirror, WeldedMesh
 
-_EDGES_AT_ONCE = 4096
-_LEAST_FATNESS = 0.01
-_SHARE_A_PASS, _SHARE_A_CAREFUL_PASS, _MOST_WITH_CARE = 0.12, 0.035, 30_000
-_LEAST_COSINE = 0.2
-_TIP_SHARE = 0.1
-_FORBIDDEN, _SPOILING = np.inf, 1e30
+# The columns of a plan.
+_QUADRIC_COST = 0
+_CHECKED_COST = 1
+"""What `_checked_costs` last found; 0 until then, and again once the neighbourhood changes."""
+_BLEND = 2
+"""The weight of the second end in the new skin."""
+_PLACE = slice(3, 6)
+
+_FORBIDDEN = np.inf
+_LAST_RESORT = 1e30
 """The costs of collapses that never happen, and of those that happen only when nothing else is left."""
+
+_EDGES_AT_ONCE = 4096
+_SHARE_A_PASS = 0.12
+_SHARE_A_CAREFUL_PASS = 0.035
+"""Of the edges. Smaller passes keep closer to the order of the costs, and take longer."""
+_MOST_TRIANGLES_WITH_CARE = 30_000
+_CANDIDATES_A_SURPLUS_TRIANGLE = 2
+_LEAST_SHARE_A_PASS = 0.01
+"""These two size the last passes, when few triangles are left to remove."""
+_SELECTION_ROUNDS = 4
+
+_LEAST_FATNESS = 0.01
+_DEGENERATE_FATNESS = _LEAST_FATNESS / 10
+"""A thinner triangle has no normal worth keeping."""
+_LEAST_TURN_COSINE = 0.2
+"""Between a triangle's normals before and after a collapse."""
+_TIP_WEIGHT = 0.1
+_UNREACHED_MM2 = 1e12
+_VANISHING_WEIGHT = 16
+"""On a piece's second moment about its centre."""
 
 
 @dataclass(frozen=True)
@@ -36,236 +67,325 @@ class Collapsed:
     """The vertices that refitting leaves in place."""
 
 
-class _Edges:
-    """Each edge once, with the corners at its lower and higher vertex in every triangle along it."""
-
-    def __init__(self, triangles: Array, count: int) -> None:
-        corners = np.arange(triangles.size).reshape(-1, 3)
-        here, there, vertices = corners.ravel(), np.roll(corners, -1, axis=1).ravel(), triangles.ravel()
-        rising = vertices < vertices[there]
-        self.lows, self.highs = np.where(rising, here, there), np.where(rising, there, here)
-        self.keys, numbers = np.unique(pair_keys(vertices[self.lows], vertices[self.highs]), return_inverse=True)
-        self.ends = np.stack(pairs_of(self.keys), axis=1)
-        self.sides = Groups(numbers, len(self.keys))
-        self.apexes = np.roll(triangles, 1, axis=1).ravel()
-        one = np.zeros(len(self.keys), np.int64)
-        one[numbers] = self.apexes
-        self.is_border = np.bincount(numbers, self.apexes != one[numbers], len(one)) == 0
-        self.on_border = np.bincount(self.ends[self.is_border].ravel(), minlength=count) > 0
-        self.spokes = Groups(self.ends.ravel(), count)
-
-    def between(self, a: Array, b: Array) -> Array:
-        """The edges that join these vertices, or -1."""
-        keys = edge_keys(a, b)
-        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, places, -1)
-
-    def around(self, vertices: Array) -> tuple[Array, Array]:
-        """Each neighbour: the place in `vertices` of whom it adjoins, and itself."""
-        owners, members = self.spokes.gather(vertices)
-        return owners, self.ends.ravel()[members ^ 1]
-
-
 class Collapser:
+    """It changes the quadrics that it is given. Vertices keep their numbers; those of edges hold until a collapse."""
+
     def __init__(self, welded: WeldedMesh, quadrics: Quadrics) -> None:
-        self.welded, self.quadrics, count = welded, quadrics, len(welded.surface.points)
-        self.points, self.triangles = welded.surface.points.copy(), welded.surface.triangles
-        self.skin = welded.skin.take(np.arange(count))
-        self.sources, self.merged_into = np.arange(len(self.triangles)), np.arange(count)
-        self.mirror = welded.mirror and replace(welded.mirror, twins=welded.mirror.twins.copy())
-        self.edges = _Edges(self.triangles, count)
-        self.plans = self._plan(np.arange(len(self.edges.keys)))
-        """(E, 6) each edge's cost, its cost after a closer look, the second end's share, and the place."""
+        count = len(welded.surface.points)
+        self.welded = welded
+        self.quadrics = quadrics
+        self.points = welded.surface.points.copy()
+        self.triangles = welded.surface.triangles
+        self.skin = welded.skin.take(np.arange(count))  # a copy
+        self.sources = np.arange(len(self.triangles))
+        self.merged_into = np.arange(count)
+        self.mirror = replace(welded.mirror, twins=welded.mirror.twins.copy()) if welded.mirror else None
+        self.edges = Edges(self.triangles, count)
+        self.plans = self._plans_for(np.arange(len(self.edges)))
         self.random = np.random.default_rng(0)
-        self.vanishing = _cost_of_vanishing(welded, quadrics.areas)
+        self.vanishing_costs = _vanishing_costs(welded, quadrics.areas)
 
     def reduce_to(self, most: int, progress: Progress) -> Collapsed:
-        first = len(self.triangles)
+        """To at most `most` triangles."""
+        at_first = len(self.triangles)
         while len(self.triangles) > most:
-            progress((first - len(self.triangles)) / (first - most))
-            self._pass(len(self.triangles) - most)
-        skin = Skin.from_rows(self.skin.bones, self.skin.weights)
+            progress((at_first - len(self.triangles)) / (at_first - most))
+            self._run_pass(len(self.triangles) - most)
         return Collapsed(
-            Surface(self.points, self.triangles), skin, self.sources, final_survivors(self.merged_into), self.mirror
+            surface=Surface(self.points, self.triangles),
+            skin=Skin.from_rows(self.skin.bones, self.skin.weights),
+            sources=self.sources,
+            merged_into=final_survivors(self.merged_into),
+            mirror=self.mirror,
         )
 
-    def _pass(self, surplus: int) -> None:
-        costs, twins = self.plans[:, :2].max(axis=1), self._twin_edges()
-        costs = np.where(twins < 0, np.maximum(costs, _SPOILING), np.maximum(costs, costs[twins]))
-        options = np.flatnonzero((costs < _SPOILING) & (np.arange(len(costs)) <= twins))
-        if not len(options):
-            options = np.flatnonzero(costs < _FORBIDDEN)
-        share = _SHARE_A_PASS if len(self.triangles) > _MOST_WITH_CARE else _SHARE_A_CAREFUL_PASS
-        wanted = min(len(options), max(1, int(min(share * len(options), 2 * surplus + 0.01 * len(options)))))
-        options = options[np.argsort(costs[options], kind="stable")[:wanted]]
-        ceiling = costs[options[-1]] if len(options) else _FORBIDDEN
-        if self._drop_parts(ceiling, surplus):
+    def _run_pass(self, surplus: int) -> None:
+        """Remove some triangles, and not many more than `surplus`; or at least learn that some edges are dearer."""
+        twins = self._twin_edges()
+        costs = self._costs(twins)
+        candidates = self._cheapest_edges(costs, twins, surplus)
+        ceiling = costs[candidates[-1]] if len(candidates) else _FORBIDDEN
+        if self._drop_pieces(ceiling, surplus):
             return
-        chosen = self._apart(options, costs[options])
-        chosen, twins = (
-            chosen[np.argsort(costs[chosen], kind="stable")],
-            np.where(twins < 0, np.arange(len(twins)), twins),
-        )
-        self._mirror_plans(chosen, twins[chosen])
-        both = np.union1d(chosen, twins[chosen])
-        self.plans[both, 1] = self._look_closer(both)
-        chosen = chosen[np.maximum(self.plans[chosen, 1], self.plans[twins[chosen], 1]) <= ceiling]
-        saved = self.edges.sides.sizes[chosen] * np.where(twins[chosen] == chosen, 1, 2)
-        chosen = chosen[np.cumsum(saved) - saved < surplus]
-        if len(chosen):
-            paired = twins[chosen][twins[chosen] != chosen]
-            ends, plans, leaders = self.edges.ends[paired], self.plans[paired], self.edges.ends[chosen]
-            self._collapse(chosen)
-            if self.mirror:
-                self._follow(leaders, ends, plans)
+        if ceiling == _FORBIDDEN:  # no edge can collapse, but the budget holds
+            self._keep_triangles(np.arange(len(self.triangles)) >= surplus)
+            return
 
-    def _merging(self, edges: Array) -> tuple[Array, list[tuple[Array, Array]]]:
+        chosen = self._independent_edges(candidates, costs[candidates])
+        chosen = chosen[np.argsort(costs[chosen], kind="stable")]
+        twins = np.where(twins < 0, np.arange(len(twins)), twins)
+        if self.mirror:
+            self._mirror_plans(self.mirror, chosen, twins[chosen])
+        checked = np.union1d(chosen, twins[chosen])
+        self.plans[checked, _CHECKED_COST] = self._checked_costs(checked)
+        checked_costs = np.maximum(self.plans[chosen, _CHECKED_COST], self.plans[twins[chosen], _CHECKED_COST])
+        chosen = chosen[checked_costs <= ceiling]
+
+        triangles_saved = self.edges.sides.sizes[chosen] * np.where(twins[chosen] == chosen, 1, 2)
+        chosen = chosen[_are_needed(triangles_saved, surplus)]
+        if not len(chosen):
+            return
+        if self.mirror:
+            self._collapse_with_twins(self.mirror, chosen, twins[chosen])
+        else:
+            self._collapse(chosen)
+
+    def _costs(self, twins: Array) -> Array:
+        """(E,) the highest cost that is known of each edge and of its (E,) twin."""
+        costs = np.maximum(self.plans[:, _QUADRIC_COST], self.plans[:, _CHECKED_COST])
+        twin_costs = np.where(twins < 0, _LAST_RESORT, costs[twins])
+        return np.maximum(costs, twin_costs)
+
+    def _cheapest_edges(self, costs: Array, twins: Array, surplus: int) -> Array:
+        """The candidates for one pass, cheapest first. The lower of two twins stands for both."""
+        allowed = np.flatnonzero((costs < _LAST_RESORT) & (np.arange(len(costs)) <= twins))
+        if not len(allowed):
+            allowed = np.flatnonzero(costs < _FORBIDDEN)
+        share = _SHARE_A_PASS if len(self.triangles) > _MOST_TRIANGLES_WITH_CARE else _SHARE_A_CAREFUL_PASS
+        enough = _CANDIDATES_A_SURPLUS_TRIANGLE * surplus + _LEAST_SHARE_A_PASS * len(allowed)
+        count = max(1, int(min(share * len(allowed), enough)))
+        return allowed[np.argsort(costs[allowed], kind="stable")[:count]]
+
+    def _wedge_merges(self, edges: Array) -> tuple[Array, list[tuple[Array, Array]]]:
+        """The (E, 4, 4) quadrics of merging these edges' wedges; and for each attribute, those kept and those lost."""
         owners, sides = self.edges.sides.gather(edges)
-        total, pairs = np.zeros((len(edges), 4, 4)), []
+        total = np.zeros((len(edges), 4, 4))
+        pairs = []
         for wedges in self.quadrics.wedges:
-            rows, kept, lost = wedges.pairs(owners, self.edges.lows[sides], self.edges.highs[sides])
+            rows, kept, lost = wedges.pairs(owners, self.edges.low_corners[sides], self.edges.high_corners[sides])
             total += sum_by(rows, wedges.quadrics(kept, lost), len(edges))
             pairs.append((kept, lost))
         return total, pairs
 
-    def _plan(self, edges: Array) -> Array:
-        plans = np.zeros((len(edges), 6))
+    def _plans_for(self, edges: Array) -> Array:
+        """(E, 6) with each cost for two triangles, which is what most collapses remove."""
+        plans = np.zeros((len(edges), _PLACE.stop))
         for first in range(0, len(edges), _EDGES_AT_ONCE):
             rows = slice(first, first + _EDGES_AT_ONCE)
-            solved = self.quadrics.solve(self.points, self.edges.ends[edges[rows]], self._merging(edges[rows])[0])
-            plans[rows, 0], plans[rows, 2:] = solved[:, 0], solved[:, 1:]
-        plans[:, 0] *= 2 / self.edges.sides.sizes[edges]
+            wedge_quadrics, _ = self._wedge_merges(edges[rows])
+            costs, blends, places = self.quadrics.solve(self.points, self.edges.ends[edges[rows]], wedge_quadrics)
+            plans[rows, _QUADRIC_COST] = costs
+            plans[rows, _BLEND] = blends
+            plans[rows, _PLACE] = places
+        plans[:, _QUADRIC_COST] *= 2 / self.edges.sides.sizes[edges]
         return plans
 
-    def _apart(self, options: Array, costs: Array) -> Array:
-        """Cheap edges, no two of which move one triangle. Chance orders similar costs, or few would be the least."""
-        count, folded = len(self.points), np.arange(len(self.points))
+    def _independent_edges(self, candidates: Array, costs: Array) -> Array:
+        """Cheap ones of the candidates, no two of which move one triangle.
+
+        In each round, those win that rank lowest among all that are near. Chance orders costs within a factor of two,
+        since few would be the lowest where costs change smoothly. A vertex and its twin count as one.
+        """
+        count = len(self.points)
+        folded = np.arange(count)
         if self.mirror:
             folded = np.where(self.mirror.twins < 0, folded, np.minimum(folded, self.mirror.twins))
         ranks = np.log2(costs + 1e-6) + self.random.random(len(costs))
-        owners, reached = self.edges.around(self.edges.ends[options].ravel())
-        owners, reached, ends = owners // 2, folded[reached], folded[self.edges.ends[options]]
-        waiting, chosen = np.ones(len(options), bool), np.zeros(len(options), bool)
-        for _ in range(4):
-            least, live = np.full(count, np.inf), waiting[owners]
-            np.minimum.at(least, reached[live], ranks[owners[live]])
-            chosen |= waiting & (least[ends].min(axis=1) == ranks)
-            taken = np.zeros(count, bool)
-            taken[reached[chosen[owners]]] = True
-            waiting &= ~taken[ends].any(axis=1)
-        return options[chosen]
+        end_rows, neighbours = self.edges.neighbours(self.edges.ends[candidates].ravel())
+        owners = end_rows // 2
+        neighbours = folded[neighbours]
+        ends = folded[self.edges.ends[candidates]]
 
-    def _look_closer(self, chosen: Array) -> Array:
-        """What quadrics cannot see: changes of topology, faces that flip, and tips that are cut off."""
-        edges, (a, b), count = self.edges, self.edges.ends[chosen].T, len(chosen)
-        owners, neighbours = edges.around(a)
-        common = np.bincount(owners, edges.between(b[owners], neighbours) >= 0, count)
-        owners, sides = edges.sides.gather(chosen)
-        apex_owners, _ = pairs_of(np.unique(pair_keys(owners, edges.apexes[sides])))
-        apexes = np.bincount(apex_owners, minlength=count)
-        spoilt = (common != apexes) | (edges.on_border[a] & edges.on_border[b] & ~edges.is_border[chosen])
-        last = edges.spokes.sizes[a] + edges.spokes.sizes[b] - 2 <= 2 * common
+        is_waiting = np.ones(len(candidates), bool)
+        is_chosen = np.zeros(len(candidates), bool)
+        for _ in range(_SELECTION_ROUNDS):
+            competing = is_waiting[owners]
+            lowest_ranks = np.full(count, np.inf)
+            np.minimum.at(lowest_ranks, neighbours[competing], ranks[owners[competing]])
+            is_chosen |= is_waiting & (lowest_ranks[ends].min(axis=1) == ranks)
+            is_taken = np.zeros(count, bool)
+            is_taken[neighbours[is_chosen[owners]]] = True
+            is_waiting &= ~is_taken[ends].any(axis=1)
+        return candidates[is_chosen]
 
-        owners, corners = Groups(self.triangles.ravel(), len(self.points)).gather(edges.ends[chosen].ravel())
-        owners, rows = owners // 2, corners // 3
-        moving = (self.triangles[rows] == a[owners, None]) | (self.triangles[rows] == b[owners, None])
-        staying = moving.sum(axis=1) == 1
-        owners, rows, before = owners[staying], rows[staying], self.points[self.triangles[rows[staying]]]
-        after = np.where(moving[staying, :, None], self.plans[chosen[owners], None, 3:], before)
-        old, new = area_normals(before), area_normals(after)
-        was_sound, facing = _fatness(before, old) > _LEAST_FATNESS / 10, unit(new)
-        turned = (dot(unit(old), facing) < _LEAST_COSINE) & was_sound
-        turned |= dot(self.welded.surface.normals[self.sources[rows]], facing) < 0
-        thinned = _fatness(after, new) < np.minimum(_LEAST_FATNESS, _fatness(before, old) / 2)
-        spoilt |= np.bincount(owners, turned | thinned, count) > 0
-        lost = np.zeros(count)
-        for end in (a, b):
-            squares = np.full(count, 1e12)
-            np.minimum.at(squares, owners, nearest_on_triangles(self.points[end[owners]], after)[1])
-            lost += _TIP_SHARE * squares * self.quadrics.areas[end]
-        return np.where(last, _FORBIDDEN, np.where(spoilt, _SPOILING * (1 + self.plans[chosen, 0]), lost))
+    def _checked_costs(self, chosen: Array) -> Array:
+        """(E,) for what quadrics cannot see: changes of topology, faces that flip, and tips that are cut off."""
+        changes_topology, ends_piece = _topology_faults(self.edges, chosen)
+        owners, rows, after = self._triangles_after(chosen)
+        before = self.points[self.triangles[rows]]
+        is_spoilt = _are_spoilt(before, after, self.welded.surface.normals[self.sources[rows]])
+        spoils_triangles = np.bincount(owners, is_spoilt, len(chosen)) > 0
+
+        costs = np.zeros(len(chosen))
+        for vertices in self.edges.ends[chosen].T:
+            _, squares = nearest_on_triangles(self.points[vertices[owners]], after)
+            squares_to_surface = np.full(len(chosen), _UNREACHED_MM2)
+            np.minimum.at(squares_to_surface, owners, squares)
+            costs += _TIP_WEIGHT * squares_to_surface * self.quadrics.areas[vertices]
+
+        last_resorts = _LAST_RESORT * (1 + self.plans[chosen, _QUADRIC_COST])
+        costs = np.where(changes_topology | spoils_triangles, last_resorts, costs)
+        return np.where(ends_piece, _FORBIDDEN, costs)
+
+    def _triangles_after(self, chosen: Array) -> tuple[Array, Array, Array]:
+        """The S triangles that each collapse would move and not remove.
+
+        Returns the (S,) edge's place in `chosen`, the (S,) triangle, and its (S, 3, 3) corners afterwards.
+        """
+        ends = self.edges.ends[chosen]
+        end_rows, corners = Groups(self.triangles.ravel(), len(self.points)).gather(ends.ravel())
+        owners = end_rows // 2
+        rows = corners // 3
+        vertices = self.triangles[rows]
+        is_moving = (vertices == ends[owners, :1]) | (vertices == ends[owners, 1:])
+        survives = is_moving.sum(axis=1) == 1
+        owners = owners[survives]
+        places = self.plans[chosen[owners], None, _PLACE]
+        after = np.where(is_moving[survives, :, None], places, self.points[vertices[survives]])
+        return owners, rows[survives], after
 
     def _collapse(self, chosen: Array) -> None:
-        (kept, lost), share = self.edges.ends[chosen].T, self.plans[chosen, 2]
-        merging, pairs = self._merging(chosen)
-        self.quadrics.merge(kept, lost, share, merging)
-        for wedges, pair in zip(self.quadrics.wedges, pairs, strict=True):
+        """The higher vertex of each edge goes into the lower."""
+        kept, lost = self.edges.ends[chosen].T
+        blends = self.plans[chosen, _BLEND]
+        wedge_quadrics, wedge_pairs = self._wedge_merges(chosen)
+        self.quadrics.merge(kept, lost, blends, wedge_quadrics)
+        for wedges, pair in zip(self.quadrics.wedges, wedge_pairs, strict=True):
             wedges.merge(*pair)
-        bones, weights, width = self.skin.bones, self.skin.weights, self.skin.bones.shape[1]
-        shares = [weights[kept] * (1 - share[:, None]), weights[lost] * share[:, None]]
-        mixed = Skin.from_rows(np.hstack([bones[kept], bones[lost]]), np.hstack(shares))
-        for target, values in ((bones, mixed.bones), (weights, mixed.weights)):
-            target[kept] = np.pad(values, ((0, 0), (0, width)))[:, :width]
-        weights[kept] /= np.maximum(weights[kept].sum(axis=1, keepdims=True), 1e-30)
-        self.points[kept], self.merged_into[lost] = self.plans[chosen, 3:], kept
+        _blend_skin(self.skin, kept, lost, blends)
+        self.points[kept] = self.plans[chosen, _PLACE]
+        self.merged_into[lost] = kept
         self.triangles = self.merged_into[self.triangles]
-        self._keep((self.triangles != np.roll(self.triangles, 1, axis=1)).all(axis=1), kept)
+        self._keep_triangles((self.triangles != np.roll(self.triangles, 1, axis=1)).all(axis=1))
+        self._plan_again(kept)
 
-    def _keep(self, rows: Array, moved: Array) -> None:
-        self.triangles, self.sources = self.triangles[rows], self.sources[rows]
+    def _keep_triangles(self, is_kept: Array) -> None:
+        """Those of a (T,) mask. The edges are numbered anew, and keep their plans."""
+        self.triangles = self.triangles[is_kept]
+        self.sources = self.sources[is_kept]
         for wedges in self.quadrics.wedges:
-            wedges.corners = wedges.corners[rows]
-        old, self.edges = self.edges, _Edges(self.triangles, len(self.points))
-        self.plans = self.plans[old.between(*self.edges.ends.T)]
-        self.plans[self.edges.spokes.gather(self.edges.around(moved)[1])[1] // 2, 1] = 0
-        stale = np.unique(self.edges.spokes.gather(moved)[1] // 2)
-        self.plans[stale] = self._plan(stale)
+            wedges.corners = wedges.corners[is_kept]
+        old_edges = self.edges
+        self.edges = Edges(self.triangles, len(self.points))
+        self.plans = self.plans[old_edges.between(*self.edges.ends.T)]
 
-    def _drop_parts(self, ceiling: float, surplus: int) -> bool:
-        """Remove whole pieces, where that harms less than the next collapses would."""
-        parts = self.welded.parts[self.triangles[:, 0]]
-        sizes = np.bincount(parts, minlength=len(self.points))
+    def _plan_again(self, moved: Array) -> None:
+        """The edges of the vertices that moved need new plans, and those of their neighbours another check."""
+        _, neighbours = self.edges.neighbours(moved)
+        self.plans[self.edges.at(neighbours), _CHECKED_COST] = 0
+        stale = np.unique(self.edges.at(moved))
+        self.plans[stale] = self._plans_for(stale)
+
+    def _drop_pieces(self, ceiling: float, surplus: int) -> bool:
+        """Remove whole pieces, where that costs less than the next collapses would. Returns whether any went."""
+        pieces = self.welded.pieces[self.triangles[:, 0]]
+        sizes = np.bincount(pieces, minlength=len(self.points))
         present = np.flatnonzero(sizes)
-        costs = 2 * self.vanishing[present] / sizes[present]
-        order = np.argsort(costs, kind="stable")[:-1]
-        going = present[order[costs[order] <= ceiling]]
-        going = going[np.cumsum(sizes[going]) - sizes[going] < surplus]
-        if len(going):
-            self._keep(~np.isin(parts, going), going[:0])
-        elif ceiling == _FORBIDDEN:
-            self._keep(np.arange(len(parts)) >= surplus, going)
-        return len(going) > 0 or ceiling == _FORBIDDEN
+        costs = 2 * self.vanishing_costs[present] / sizes[present]  # for two triangles, as an edge's are
+        order = np.argsort(costs, kind="stable")[:-1]  # one always stays
+        dropped = present[order[costs[order] <= ceiling]]
+        dropped = dropped[_are_needed(sizes[dropped], surplus)]
+        if len(dropped):
+            self._keep_triangles(~np.isin(pieces, dropped))
+        return len(dropped) > 0
 
     def _twin_edges(self) -> Array:
-        """Each edge's mirror image; itself if it has a vertex with no twin, and -1 if its image is no edge."""
-        edges = np.arange(len(self.edges.keys))
+        """(E,) each edge's mirror image; itself if it has a vertex with no twin, and -1 if its image is no edge."""
+        edges = np.arange(len(self.edges))
         if not self.mirror:
             return edges
-        images = self.mirror.twins[self.edges.ends]
-        return np.where((images < 0).any(axis=1), edges, self.edges.between(*np.maximum(images, 0).T))
+        twin_ends = self.mirror.twins[self.edges.ends]
+        lacks_twin = (twin_ends < 0).any(axis=1)
+        return np.where(lacks_twin, edges, self.edges.between(*np.maximum(twin_ends, 0).T))
 
-    def _mirror_plans(self, chosen: Array, twins: Array) -> None:
-        if mirror := self.mirror:
-            ends = self.edges.ends[chosen]
-            central = (mirror.twins[ends] == ends).any(axis=1) | (mirror.twins[ends[:, 0]] == ends[:, 1])
-            self.plans[chosen[central], 3 + mirror.axis] = mirror.plane
-            chosen, twins = chosen[twins != chosen], twins[twins != chosen]
-            alike = mirror.twins[self.edges.ends[chosen, 0]] == self.edges.ends[twins, 0]
-            self.plans[twins, 2] = np.where(alike, self.plans[chosen, 2], 1 - self.plans[chosen, 2])
-            self.plans[twins, 3:] = reflect(self.plans[chosen, 3:], mirror.axis, mirror.plane)
+    def _mirror_plans(self, mirror: Mirror, chosen: Array, twins: Array) -> None:
+        """Edges that touch or cross the plane collapse onto it. The twins of the others get their plans, reflected."""
+        ends = self.edges.ends[chosen]
+        touches_plane = (mirror.twins[ends] == ends).any(axis=1)
+        crosses_plane = mirror.twins[ends[:, 0]] == ends[:, 1]
+        self.plans[chosen[touches_plane | crosses_plane], _PLACE.start + mirror.axis] = mirror.plane
 
-    def _follow(self, leaders: Array, ends: Array, plans: Array) -> None:
-        """Collapse the mirror images of the edges that have just gone, and pair the vertices that are left."""
-        assert self.mirror
-        twins, edges = self.mirror.twins, self.edges.between(*self.merged_into[ends].T)
-        if (edges >= 0).any():
-            self.plans[edges[edges >= 0]] = plans[edges >= 0]
-            self._collapse(edges[edges >= 0])
-        images, self.merged_into = twins[leaders], final_survivors(self.merged_into)
-        twins[images[images >= 0]] = twins[leaders] = -1
-        whole = (images >= 0).all(axis=1) & (self.merged_into[images[:, 0]] == self.merged_into[images[:, 1]])
-        here, there = self.merged_into[leaders[whole, 0]], self.merged_into[images[whole, 0]]
-        twins[here], twins[there] = there, here
+        has_other_twin = twins != chosen
+        chosen = chosen[has_other_twin]
+        twins = twins[has_other_twin]
+        runs_same_way = mirror.twins[self.edges.ends[chosen, 0]] == self.edges.ends[twins, 0]
+        blends = self.plans[chosen, _BLEND]
+        self.plans[twins, _BLEND] = np.where(runs_same_way, blends, 1 - blends)
+        self.plans[twins, _PLACE] = reflect(self.plans[chosen, _PLACE], mirror.axis, mirror.plane)
+
+    def _collapse_with_twins(self, mirror: Mirror, chosen: Array, twins: Array) -> None:
+        """The twins go in a second step, since near the plane they share triangles with the chosen edges."""
+        twins = twins[twins != chosen]
+        chosen_ends = self.edges.ends[chosen]
+        twin_ends = self.edges.ends[twins]
+        twin_plans = self.plans[twins]
+        self._collapse(chosen)
+
+        twins = self.edges.between(*self.merged_into[twin_ends].T)
+        still_exists = twins >= 0
+        if still_exists.any():
+            self.plans[twins[still_exists]] = twin_plans[still_exists]
+            self._collapse(twins[still_exists])
+        self.merged_into = final_survivors(self.merged_into)
+        self._pair_survivors(mirror, chosen_ends)
+
+    def _pair_survivors(self, mirror: Mirror, ends: Array) -> None:
+        """What is left of (E, 2) collapsed edges has a twin only where the twins of both ends became one vertex."""
+        twin_ends = mirror.twins[ends]
+        mirror.twins[twin_ends[twin_ends >= 0]] = -1
+        mirror.twins[ends] = -1
+        have_merged = self.merged_into[twin_ends[:, 0]] == self.merged_into[twin_ends[:, 1]]
+        is_paired = (twin_ends >= 0).all(axis=1) & have_merged
+        survivors = self.merged_into[ends[is_paired, 0]]
+        twin_survivors = self.merged_into[twin_ends[is_paired, 0]]
+        mirror.twins[survivors] = twin_survivors
+        mirror.twins[twin_survivors] = survivors
+
+
+def _are_needed(savings: Array, surplus: int) -> Array:
+    """(S,) which of some steps, taken in order, begin before their (S,) savings have removed the surplus."""
+    return np.cumsum(savings) - savings < surplus
+
+
+def _topology_faults(edges: Edges, chosen: Array) -> tuple[Array, Array]:
+    """(E,) each: whether a collapse would change the topology, and whether it would leave nothing of its piece."""
+    low, high = edges.ends[chosen].T
+    owners, neighbours = edges.neighbours(low)
+    common_neighbours = np.bincount(owners, edges.between(high[owners], neighbours) >= 0, len(chosen))
+    owners, sides = edges.sides.gather(chosen)
+    apex_owners, _ = pairs_of(np.unique(pair_keys(owners, edges.apexes[sides])))
+    apexes = np.bincount(apex_owners, minlength=len(chosen))
+    breaks_link_condition = common_neighbours != apexes
+    joins_borders = edges.is_on_border[low] & edges.is_on_border[high] & ~edges.is_border[chosen]
+    other_edges = edges.valences[low] + edges.valences[high] - 2
+    return breaks_link_condition | joins_borders, other_edges <= 2 * common_neighbours
+
+
+def _are_spoilt(before: Array, after: Array, source_normals: Array) -> Array:
+    """(S,) whether (S, 3, 3) triangles turn too far, face away from their (S, 3) first normals, or become slivers."""
+    old_normals = area_normals(before)
+    new_normals = area_normals(after)
+    old_fatness = _fatness(before, old_normals)
+    facing = unit(new_normals)
+    turns_too_far = (dot(unit(old_normals), facing) < _LEAST_TURN_COSINE) & (old_fatness > _DEGENERATE_FATNESS)
+    faces_away = dot(source_normals, facing) < 0
+    becomes_sliver = _fatness(after, new_normals) < np.minimum(_LEAST_FATNESS, old_fatness / 2)
+    return turns_too_far | faces_away | becomes_sliver
 
 
 def _fatness(corners: Array, normals: Array) -> Array:
-    """Area over the squared sides: 0.14 at best."""
+    """(T,) area over the squared sides, which is 0.14 at best. From (T, 3, 3) corners and their `area_normals`."""
     sides = corners - np.roll(corners, 1, axis=1)
     return length(normals) / (np.einsum("tcd,tcd->t", sides, sides) + 1e-30)
 
 
-def _cost_of_vanishing(welded: WeldedMesh, areas: Array) -> Array:
-    """For each piece: as if its surface had moved by twice its own size."""
-    parts, points, count = welded.parts, welded.surface.points, len(areas)
-    centres = sum_by(parts, points * areas[:, None], count) / (np.bincount(parts, areas, count) + 1e-30)[:, None]
-    return 16 * np.bincount(parts, areas * length(points - centres[parts]) ** 2, count)
+def _blend_skin(skin: Skin, kept: Array, lost: Array, blends: Array) -> None:
+    """Mix (E,) `blends` of each lost vertex's weights into the kept one's, in place. The lightest may not fit."""
+    bones = np.hstack([skin.bones[kept], skin.bones[lost]])
+    weights = np.hstack([skin.weights[kept] * (1 - blends[:, None]), skin.weights[lost] * blends[:, None]])
+    mixed = Skin.from_rows(bones, weights)
+    width = skin.bones.shape[1]
+    padding = ((0, 0), (0, width))
+    skin.bones[kept] = np.pad(mixed.bones, padding)[:, :width]
+    skin.weights[kept] = np.pad(mixed.weights, padding)[:, :width]
+    skin.weights[kept] /= np.maximum(skin.weights[kept].sum(axis=1, keepdims=True), 1e-30)
+
+
+def _vanishing_costs(welded: WeldedMesh, areas: Array) -> Array:
+    """(N,) by a piece's label, from its vertices' (N,) areas: as if its surface had moved by twice its own size."""
+    pieces = welded.pieces
+    points = welded.surface.points
+    count = len(areas)
+    piece_areas = np.bincount(pieces, areas, count) + 1e-30
+    centres = sum_by(pieces, points * areas[:, None], count) / piece_areas[:, None]
+    return _VANISHING_WEIGHT * np.bincount(pieces, areas * length(points - centres[pieces]) ** 2, count)

@@ -9,7 +9,6 @@ from ...codec.search.symmetry import find_symmetry
 from ...geometry import rotations
 from ...geometry.arrays import (
     Array,
-    components,
     dot,
     length,
     number_by_first_use,
@@ -24,9 +23,17 @@ from ...model.avatar import Avatar
 from ...model.joining import concatenate, owners_of_vertices, separate
 from ...model.mesh import Mesh, ShapeKey, Skin
 from ...model.welding import with_sound_faces
+from ..pieces import connected_pieces
 
-_SAME_PLACE_MM, _SAME_WEIGHT, _SAME_UV, _SAME_NORMAL = 0.002, 0.002, 2e-5, 0.02
+_SAME_PLACE_MM = 0.002
+_SAME_OFFSET_MM = 10 * _SAME_PLACE_MM
+_SAME_WEIGHT = 0.002
+_SAME_UV = 2e-5
+_SAME_NORMAL_RADIANS = 0.02
+_WEIGHT_HASH_DECIMALS = 4
+_KEY_HASH_DECIMALS = 3
 _MIRRORED_MM = 0.5
+"""How far a vertex may be from its twin's mirror image."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,7 @@ class WeldedMesh:
 
     @staticmethod
     def of(avatar: Avatar, symmetry: bool) -> "WeldedMesh":
+        """The origin is the middle of the avatar's box. Triangles that sewing leaves with no area are dropped."""
         whole = concatenate(avatar.meshes)
         points = (whole.shaped() - avatar.bounds.mean(axis=0)) / avatar.mm
         sewn, originals = _sew(whole, points, avatar.mm)
@@ -62,10 +70,11 @@ class WeldedMesh:
         if mirror:
             corners = _with_mirrored_diagonals(sheet, corners, faces, mirror.twins)
         triangles = sheet.corners[corners]
-        sound = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-        joined = whole.with_corners(corners[sound].ravel(), np.full(sound.sum(), 3), faces[sound])
-        surface = Surface(points[originals], triangles[sound])
-        return WeldedMesh(avatar, joined, sewn, originals, surface, _faceted(whole)[faces[sound]], mirror)
+        is_sound = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
+        faces = faces[is_sound]
+        joined = whole.with_corners(corners[is_sound].ravel(), np.full(len(faces), 3), faces)
+        surface = Surface(points[originals], triangles[is_sound])
+        return WeldedMesh(avatar, joined, sewn, originals, surface, _faceted(whole)[faces], mirror)
 
     @cached_property
     def skin(self) -> Skin:
@@ -73,12 +82,12 @@ class WeldedMesh:
 
     @cached_property
     def keys(self) -> list[ShapeKey]:
+        """On the welded mesh's vertices, in millimetres."""
         keys = []
         for key in self.joined.shape_keys:
-            leading = self.originals[self.sewn[key.vertices]] == key.vertices
-            keys.append(
-                replace(key, vertices=self.sewn[key.vertices[leading]], offsets=key.offsets[leading] / self.avatar.mm)
-            )
+            vertices = self.sewn[key.vertices]
+            is_original = self.originals[vertices] == key.vertices
+            keys.append(replace(key, vertices=vertices[is_original], offsets=key.offsets[is_original] / self.avatar.mm))
         return keys
 
     @cached_property
@@ -87,10 +96,9 @@ class WeldedMesh:
         return owners_of_vertices(self.avatar.meshes)[self.joined.corners[::3]]
 
     @cached_property
-    def parts(self) -> Array:
+    def pieces(self) -> Array:
         """(N,) a label for each connected piece."""
-        triangles = self.surface.triangles
-        return components(len(self.originals), triangles[:, :2].ravel(), triangles[:, 1:].ravel())
+        return connected_pieces(self.surface.triangles, len(self.originals))
 
     @cached_property
     def paint(self) -> Array:
@@ -101,98 +109,138 @@ class WeldedMesh:
     @cached_property
     def paint_wedges(self) -> Array:
         """(T, 3) labels that differ across UV seams and the borders of colours, materials and meshes."""
-        rows = [self.surface.triangles.ravel(), self.joined.face_slots.repeat(3), (self.paint / _SAME_UV).round()]
-        return number_rows(np.column_stack(rows))[0].reshape(-1, 3)
+        columns = [self.surface.triangles.ravel(), self.joined.face_slots.repeat(3), (self.paint / _SAME_UV).round()]
+        labels, _ = number_rows(np.column_stack(columns))
+        return labels.reshape(-1, 3)
 
     @cached_property
     def normal_wedges(self) -> Array:
         """(T, 3) labels that differ across hard edges."""
-        fans = replace(self.joined, corners=self.surface.triangles.ravel()).normal_fans(_SAME_NORMAL)
-        return number_by_first_use(fans)[0].reshape(-1, 3)
+        sheet = replace(self.joined, corners=self.surface.triangles.ravel())
+        labels, _ = number_by_first_use(sheet.normal_fans(_SAME_NORMAL_RADIANS))
+        return labels.reshape(-1, 3)
 
     def in_own_units(self, matrices: Array) -> Array:
         """(K, B, 4, 4) skinning matrices for the welded mesh's millimetres."""
-        outward = rotations.affine(np.eye(3) * self.avatar.mm, self.avatar.bounds.mean(axis=0))
-        return np.linalg.inv(outward) @ matrices @ outward
+        to_avatar = rotations.affine(np.eye(3) * self.avatar.mm, self.avatar.bounds.mean(axis=0))
+        return np.linalg.inv(to_avatar) @ matrices @ to_avatar
 
     def cut(self, surface: Surface, sources: Array, skin: Skin, keys: list[ShapeKey], looks: Array) -> tuple[Mesh, ...]:
-        """Make meshes again, of triangles that descend from `sources`; `looks` are their corners' normals and paint."""
-        avatar, joined, count = self.avatar, self.joined, len(surface.points)
-        source_triangles = joined.corners.reshape(
-            -1, 3
-        )  # pieces part again, since Cycles darkens two-sided cards that share vertices
-        pieces = components(len(joined.positions), source_triangles[:, :2].ravel(), source_triangles[:, 1:].ravel())[
-            source_triangles[sources, :1]
-        ]
+        """Make the avatar's meshes again, in its own units, from a surface on the welded mesh's vertices.
+
+        (T,) `sources` are the triangles that its own descend from. (3T, C) `looks` are their corners' normals, UVs and
+        colours, side by side.
+        """
+        avatar = self.avatar
+        joined = self.joined
+        # The source's pieces part again, since Cycles darkens two-sided cards that share vertices.
+        source_triangles = joined.corners.reshape(-1, 3)
+        pieces = connected_pieces(source_triangles, len(joined.positions))[source_triangles[sources, :1]]
         pairs, corners = np.unique(pair_keys(pieces, surface.triangles), return_inverse=True)
         vertex_pieces, vertices = pairs_of(pairs)
-        owners = owners_of_vertices(avatar.meshes)[vertex_pieces]
-        keys = [key.with_dense(key.dense(count)[vertices] * avatar.mm) for key in keys]
-        columns = np.split(looks, np.cumsum([3] + [2] * len(joined.uv_maps) + [4] * len(joined.colours)), axis=1)
+
+        normals, uv_maps, colours = self._split_looks(looks)
         sheet = replace(
             joined,
             positions=surface.points[vertices] * avatar.mm + avatar.bounds.mean(axis=0),
             sizes=np.full(len(sources), 3),
             corners=corners.ravel(),
-            normals=columns[0],
+            normals=normals,
             face_slots=joined.face_slots[sources],
             skin=skin.take(vertices),
-            uv_maps=dict(zip(joined.uv_maps, columns[1:], strict=False)),
-            colours=dict(zip(joined.colours, columns[1 + len(joined.uv_maps) :], strict=False)),
-            shape_keys=tuple(keys),
+            uv_maps=uv_maps,
+            colours=colours,
+            shape_keys=tuple(key.with_dense(key.dense(len(surface.points))[vertices] * avatar.mm) for key in keys),
             loose_edges=np.zeros((0, 2), np.int64),
             protection=None if joined.protection is None else joined.protection[self.originals[vertices]],
         )
-        ends, edges = np.unique(joined.loose_edges, return_inverse=True)
-        none = np.zeros(0, np.int64)
-        wires = replace(joined.with_faces(none).with_vertices(ends, none, edges.reshape(-1, 2)), slots=())
-        wires = replace(wires, positions=wires.shaped())
-        owners = np.concatenate([owners, owners_of_vertices(avatar.meshes)[ends]])
+        wires, wire_vertices = self._loose_edges()
+        # A piece's label is one of its vertices, so it tells the mesh too.
+        owners = owners_of_vertices(avatar.meshes)[np.concatenate([vertex_pieces, wire_vertices])]
         meshes = separate(concatenate([sheet, wires]), owners, avatar.meshes)
-        return tuple(with_sound_faces(replace(mesh, positions=2 * mesh.positions - mesh.shaped())) for mesh in meshes)
+        return tuple(with_sound_faces(_with_keys_taken_out(mesh)) for mesh in meshes)
+
+    def _split_looks(self, looks: Array) -> tuple[Array, dict[str, Array], dict[str, Array]]:
+        """The normals, UV maps and colour layers in (3T, C) columns."""
+        uv_count = len(self.joined.uv_maps)
+        widths = [3] + [2] * uv_count + [4] * len(self.joined.colours)
+        normals, *layers = np.split(looks, np.cumsum(widths)[:-1], axis=1)
+        uv_maps = dict(zip(self.joined.uv_maps, layers[:uv_count], strict=True))
+        colours = dict(zip(self.joined.colours, layers[uv_count:], strict=True))
+        return normals, uv_maps, colours
+
+    def _loose_edges(self) -> tuple[Mesh, Array]:
+        """A mesh of only those, with its keys at rest in its positions; and the vertices of `joined` that it has."""
+        vertices, edges = np.unique(self.joined.loose_edges, return_inverse=True)
+        none = np.zeros(0, np.int64)
+        wires = self.joined.with_faces(none).with_vertices(vertices, none, edges.reshape(-1, 2))
+        return replace(wires, slots=(), positions=wires.shaped()), vertices
+
+
+def _with_keys_taken_out(mesh: Mesh) -> Mesh:
+    """From positions that include the keys' values at rest, to those with every key at 0."""
+    return replace(mesh, positions=2 * mesh.positions - mesh.shaped())
 
 
 def _sew(mesh: Mesh, points: Array, mm: float) -> tuple[Array, Array]:
+    """Number the vertices that agree in their (V, 3) points, weights and shape keys.
+
+    Weights and keys are compared by random projections, each of which is one number for a vertex. Returns each vertex's
+    (V,) number, and each number's (N,) first vertex.
+    """
     random = np.random.default_rng(0)
-    weights = (mesh.skin.weights * random.random(int(mesh.skin.bones.max()) + 1)[mesh.skin.bones]).sum(axis=1)
-    places, first = number_rows((points / _SAME_PLACE_MM).round())
-    leaders = first[places]
-    alike = np.abs(weights - weights[leaders]) < _SAME_WEIGHT
-    parting = np.zeros(len(points))
+    places, first_vertices = number_rows((points / _SAME_PLACE_MM).round())
+    leaders = first_vertices[places]
+
+    bone_values = random.random(int(mesh.skin.bones.max()) + 1)
+    weight_hashes = (mesh.skin.weights * bone_values[mesh.skin.bones]).sum(axis=1)
+    is_like_leader = np.abs(weight_hashes - weight_hashes[leaders]) < _SAME_WEIGHT
+    weight_hashes = np.where(is_like_leader, -1, weight_hashes.round(_WEIGHT_HASH_DECIMALS))
+
+    key_hashes = np.zeros(len(points))
     for key in mesh.shape_keys:
         offsets = key.dense(len(points)) / mm
         gaps = offsets - offsets[leaders]
-        parting += np.where(dot(gaps, gaps) > (10 * _SAME_PLACE_MM) ** 2, gaps @ random.normal(size=3), 0)
-    return number_rows(np.column_stack([places, np.where(alike, -1, weights.round(4)), parting.round(3)]))
+        is_parted = dot(gaps, gaps) > _SAME_OFFSET_MM**2
+        key_hashes += np.where(is_parted, gaps @ random.normal(size=3), 0)
+    return number_rows(np.column_stack([places, weight_hashes, key_hashes.round(_KEY_HASH_DECIMALS)]))
 
 
 def _faceted(mesh: Mesh) -> Array:
     """(F,) faces whose corners all have the face's own normal, next to an edge that is hard."""
-    polygons = mesh.polygons
-    true = length(mesh.normals - unit(polygons.face_normals(mesh.shaped()))[polygons.faces]) < _SAME_NORMAL
-    other = np.zeros_like(mesh.positions)
-    other[mesh.corners] = mesh.normals
-    split = np.bincount(mesh.corners, length(mesh.normals - other[mesh.corners]) > _SAME_NORMAL, len(other)) > 0
-    count = len(mesh.sizes)
-    return (np.bincount(polygons.faces, ~true, count) == 0) & (
-        np.bincount(polygons.faces, split[mesh.corners], count) > 0
-    )
+    corner_faces = mesh.polygons.faces
+    face_normals = unit(mesh.polygons.face_normals(mesh.shaped()))
+    has_face_normal = length(mesh.normals - face_normals[corner_faces]) < _SAME_NORMAL_RADIANS
+    is_flat = np.bincount(corner_faces, ~has_face_normal, len(mesh.sizes)) == 0
+
+    any_normal = np.zeros_like(mesh.positions)
+    any_normal[mesh.corners] = mesh.normals
+    differs = length(mesh.normals - any_normal[mesh.corners]) > _SAME_NORMAL_RADIANS
+    has_two_normals = np.bincount(mesh.corners, differs, len(mesh.positions)) > 0
+    is_at_hard_edge = np.bincount(corner_faces, has_two_normals[mesh.corners], len(mesh.sizes)) > 0
+    return is_flat & is_at_hard_edge
 
 
 def _find_mirror(sheet: Mesh, points: Array) -> Mirror:
     found = find_symmetry(sheet.polygons, points)
-    true = length(reflect(points, found.axis, found.plane) - points[found.vertices]) < _MIRRORED_MM
-    return Mirror(found.axis, found.plane, np.where(true, found.vertices, -1))
+    gaps = length(reflect(points, found.axis, found.plane) - points[found.vertices])
+    return Mirror(found.axis, found.plane, np.where(gaps < _MIRRORED_MM, found.vertices, -1))
 
 
 def _with_mirrored_diagonals(sheet: Mesh, corners: Array, faces: Array, twins: Array) -> Array:
-    """Split each quad through its lowest vertex, counting twins as one, so that both sides are split alike."""
+    """Split each quad through its lowest vertex, counting twins as one, so that both sides are split alike.
+
+    (T, 3) `corners` and their (T,) ascending `faces` are the sheet's triangles. Returns new corners for them.
+    """
     ranks = np.minimum(np.arange(len(twins)), np.where(twins < 0, len(twins), twins))
     quads = np.flatnonzero(sheet.sizes == 4)
     quad_corners = sheet.polygons.starts[quads, None] + np.arange(4)
-    mirrored = (twins[sheet.corners[quad_corners]] >= 0).all(axis=1)
-    quads, quad_corners = quads[mirrored], quad_corners[mirrored]
-    turned = quad_corners[:, :1] + (np.arange(4) + ranks[sheet.corners[quad_corners]].argmin(axis=1)[:, None]) % 4
-    rows, corners = np.searchsorted(faces, quads), corners.copy()
-    corners[rows], corners[rows + 1] = turned[:, [0, 1, 2]], turned[:, [0, 2, 3]]
+    is_mirrored = (twins[sheet.corners[quad_corners]] >= 0).all(axis=1)
+    quad_corners = quad_corners[is_mirrored]
+    lowest = ranks[sheet.corners[quad_corners]].argmin(axis=1)
+    from_lowest = quad_corners[:, :1] + (np.arange(4) + lowest[:, None]) % 4
+    first_rows = np.searchsorted(faces, quads[is_mirrored])
+    corners = corners.copy()
+    corners[first_rows] = from_lowest[:, [0, 1, 2]]
+    corners[first_rows + 1] = from_lowest[:, [0, 2, 3]]
     return corners
