@@ -319,3 +319,10 @@ def test_a_round_trip_passes_the_referee(avaport, tmp_path):
     figures = json.loads(next(line for line in output.stdout.splitlines() if line.startswith("{")))
     assert not any(figures[name] for name in ("missing_bones", "missing_clips", "retimed_clips", "flipped"))
     assert max(figures[name]["max"] for name in ("vertices_mm", "joints_mm")) < 1 and figures["uv_gap"] < 0.001
+
+
+def test_bones_with_like_names_are_each_defined_once():
+    avatar = worm(sides=3, rings=3, frames=3)
+    avatar = replace(avatar, skeleton=replace(avatar.skeleton, names=("a__3", "a_", "a!")))
+    root = ElementTree.fromstring(hanim_writing.encode(avatar, Report()))
+    assert len({joint.get("DEF") for joint in root.iterfind(".//HAnimJoint[@DEF]")}) == 3

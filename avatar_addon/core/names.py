@@ -7,7 +7,7 @@ _LONGEST_STEM_BYTES = 59
 """Blender holds 63, and the number takes 4."""
 
 
-def distinct(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+def distinct(names: Sequence[str], taken: Iterable[str] = (), separator: str = ".") -> list[str]:
     """A name that is taken or repeated becomes the first of name.001, name.002 and so on that nothing else has."""
     given = set(taken)
     avoided = given.union(names)  # a number must not take the name of one that comes later
@@ -18,7 +18,7 @@ def distinct(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
             stem = name.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
             while name in avoided:
                 numbers[stem] += 1
-                name = f"{stem}.{numbers[stem]:03}"
+                name = f"{stem}{separator}{numbers[stem]:03}"
         result.append(name)
         given.add(name)
         avoided.add(name)

@@ -143,7 +143,7 @@ def _channel(document: Document, element: Element) -> Channel | None:
     handles = _handles(document, sources, values)
     if "BEZIER" not in interpolations:
         handles = None
-    return Channel(element, target, _member(address), times, values, interpolations, handles)
+    return Channel(element, target, _member(address, target), times, values, interpolations, handles)
 
 
 def _addressed(document: Document, address: re.Match[str]) -> Element | None:
@@ -153,7 +153,9 @@ def _addressed(document: Document, address: re.Match[str]) -> Element | None:
     return next((child for child in element if child.get("sid") == address["sid"]), None)
 
 
-def _member(address: re.Match[str]) -> int | None:
+def _member(address: re.Match[str], target: Element) -> int | None:
+    if target.tag == "skew" and address["member"] == "ANGLE":
+        return 0  # it stands before the axes, where that of a rotation follows
     if not address["first"]:
         return _MEMBERS.get(address["member"])
     column = int(address["first"])

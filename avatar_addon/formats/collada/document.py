@@ -9,14 +9,14 @@ import numpy as np
 from ...core import files, limits
 from ...core.errors import DamagedFileError, require
 from ...geometry import rotations
-from ...geometry.arrays import Array, unit
+from ...geometry.arrays import Array, dot, unit
 from ..xml_text import Element, local_name, parse
 
 NAME_LETTERS = 200
 """A name is cut to this length, which is within `limits.NAME_BYTES` whatever its letters are."""
 SHOWN_LETTERS = 60
 """Text from the file is cut to this length for a message or a layer's title."""
-TRANSFORM_SIZES = {"matrix": 16, "translate": 3, "rotate": 4, "scale": 3}
+TRANSFORM_SIZES = {"matrix": 16, "translate": 3, "rotate": 4, "scale": 3, "lookat": 9, "skew": 7}
 """How many numbers each kind of transform has."""
 
 _BYTES = limits.Limit("bytes of COLLADA", 400_000_000)
@@ -89,9 +89,32 @@ def _matrices_of(transform: Element, values: Array) -> Array:
     if transform.tag == "rotate":
         quaternions = rotations.from_vector(unit(values[:, :3]) * np.radians(values[:, 3:]))
         return rotations.affine(rotations.to_matrix(quaternions), np.zeros(3))
+    if transform.tag == "lookat":
+        return _look_at(values[:, :3], values[:, 3:6], values[:, 6:])
+    if transform.tag == "skew":
+        return _skew(np.radians(values[:, 0]), values[:, 1:4], values[:, 4:])
     if transform.tag == "scale":
         return rotations.affine(values[..., None] * np.eye(3), np.zeros(3))
     return rotations.affine(np.tile(np.eye(3), (len(values), 1, 1)), values)
+
+
+def _look_at(eyes: Array, interests: Array, ups: Array) -> Array:
+    """(F, 4, 4) that stand at (F, 3) eyes, with -Z towards the (F, 3) interests and Y nearest to the (F, 3) ups."""
+    backs = unit(eyes - interests)
+    rights = unit(np.cross(ups, backs))
+    axes = np.stack([rights, np.cross(backs, rights), backs], axis=-1)
+    has_axes = rights.any(axis=1)
+    return rotations.affine(np.where(has_axes[:, None, None], axes, np.eye(3)), eyes)
+
+
+def _skew(angles: Array, turned: Array, along: Array) -> Array:
+    """(F, 4, 4) that shift points parallel to (F, 3) `along`, so that (F, 3) `turned` leans to it by (F,) radians."""
+    along = unit(along)
+    across = unit(turned - along * dot(turned, along)[:, None])
+    slopes = np.arctan2(dot(turned, along), dot(turned, across))
+    shifts = np.tan(slopes + angles) - np.tan(slopes)
+    shears = shifts[:, None, None] * along[:, :, None] * across[:, None, :]
+    return rotations.affine(np.eye(3) + shears, np.zeros(3))
 
 
 class Document:

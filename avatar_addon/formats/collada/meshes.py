@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core import limits
-from ...core.errors import require
+from ...core.errors import DamagedFileError, require
 from ...core.names import distinct
 from ...geometry.arrays import Array, length, ranges, starts_of, unit
+from ...geometry.holes import triangles_around_holes
 from ...geometry.polygons import Polygons
 from ...model.material import to_linear
 from ...model.mesh import Mesh, ShapeKey, Skin
@@ -15,6 +16,7 @@ from ..xml_text import Element
 from .document import NAME_LETTERS, SHOWN_LETTERS, Document, count_in, label, numbers
 
 _PRIMITIVES = ("triangles", "polylist", "polygons", "trifans", "tristrips")
+_HOLED_CORNERS = limits.Limit("corners in one polygon with holes", 2000)
 _LEAST_NORMAL = 1e-6
 """A shorter normal has no direction to trust, and gives way to that of its face."""
 
@@ -37,7 +39,7 @@ def read_mesh(document: Document, geometry: Element, name: str) -> tuple[Mesh, l
     """Also the symbol of the material in each slot."""
     positions = _positions(document, geometry)
     limits.VERTICES.check(len(positions))
-    found = (_primitive(document, each) for each in geometry.iterfind("mesh/*") if each.tag in _PRIMITIVES)
+    found = (_primitive(document, each, positions) for each in geometry.iterfind("mesh/*") if each.tag in _PRIMITIVES)
     primitives = [each for each in found if each is not None]
     symbols = list(dict.fromkeys(each.symbol for each in primitives)) or [""]
     titles: dict[str, str] = {}
@@ -68,11 +70,14 @@ def _positions(document: Document, geometry: Element) -> Array:
     return document.rows(sources["POSITION"])[:, :3].reshape(-1, 3)
 
 
-def _primitive(document: Document, element: Element) -> _Primitive | None:
-    """None for one without faces."""
+def _primitive(document: Document, element: Element, positions: Array) -> _Primitive | None:
+    """None for one without faces. `positions` (V, 3) are the mesh's."""
     inputs = element.findall("input")
     last_offset = max((count_in(each, "offset") for each in inputs), default=0)
     sizes, indices = _faces(element, last_offset + 1)
+    holed = [_holed_triangles(element, each, last_offset + 1, positions) for each in element.iterfind("ph")]
+    sizes = _joined([sizes, *(np.full(len(each) // 3, 3) for each in holed)])
+    indices = np.concatenate([indices, *holed])
     if not len(sizes):
         return None
     layers: dict[str, Array] = {}
@@ -107,7 +112,7 @@ def _corner_values(primitive: Element, semantic: str, rows: Array, indices: Arra
 
 def _faces(primitive: Element, width: int) -> tuple[Array, Array]:
     """The sizes (F,) and the indices (C, width) of a primitive's faces that have at least three corners."""
-    runs = [numbers(each).astype(np.int64).reshape(-1, width) for each in primitive.iter("p")]
+    runs = [numbers(each).astype(np.int64).reshape(-1, width) for each in primitive.iterfind("p")]
     if primitive.tag in {"tristrips", "trifans"}:
         runs = [_as_triangles(run, is_strip=primitive.tag == "tristrips") for run in runs]
     indices = np.concatenate([np.zeros((0, width), np.int64), *runs])
@@ -120,6 +125,22 @@ def _faces(primitive: Element, width: int) -> tuple[Array, Array]:
     require(sizes.sum() == len(indices) and sizes.min(initial=0) >= 0, f"{label(primitive)} is miscounted")
     is_face = sizes > 2
     return sizes[is_face], indices[ranges(starts_of(sizes)[is_face], sizes[is_face])]
+
+
+def _holed_triangles(primitive: Element, polygon: Element, width: int, positions: Array) -> Array:
+    """(3 * T, width) the indices of the triangles that cover a polygon with holes, at (V, 3) positions."""
+    rings = [numbers(each).astype(np.int64).reshape(-1, width) for each in (polygon.find("p"), *polygon.iterfind("h"))]
+    if len(rings[0]) < 3:
+        return np.zeros((0, width), np.int64)
+    rings = [ring for ring in rings if len(ring) > 2]
+    indices = np.concatenate(rings)
+    _HOLED_CORNERS.check(len(indices))
+    vertex_input = primitive.find("input[@semantic='VERTEX']")
+    if vertex_input is None:
+        raise DamagedFileError(f"{label(primitive)} has no vertices")
+    vertices = _corner_values(primitive, "POSITION", positions, indices[:, count_in(vertex_input, "offset")])
+    triangles = triangles_around_holes(positions[vertices], np.array([len(ring) for ring in rings]))
+    return indices[triangles.ravel()]
 
 
 def _as_triangles(run: Array, *, is_strip: bool) -> Array:
@@ -169,7 +190,7 @@ def _colours(primitives: list[_Primitive], titles: dict[str, str]) -> dict[str, 
     colours = {}
     for key, title in titles.items():
         if key.startswith("COLOR"):
-            name = title or "Col" + key.removeprefix("COLOR").strip("0")
+            name = title or "Col" + key.removeprefix("COLOR").lstrip("0")
             srgba = _layer(primitives, key, (1.0, 1.0, 1.0, 1.0))
             colours[name] = np.column_stack([to_linear(srgba[:, :3]), srgba[:, 3]])
     return colours

@@ -115,6 +115,10 @@ class _Reader:
     def _slots(self, instance: Instance, symbols: list[str]) -> tuple[int, ...]:
         """The avatar's material for each symbol; -1 for one that the instance does not bind."""
         targets = {each.get("symbol"): each.get("target", "") for each in instance.element.iter("instance_material")}
+        # Faces that name no material take one that is bound and that no other faces name.
+        spare = [target for symbol, target in targets.items() if symbol not in symbols]
+        if spare:
+            targets.setdefault("", spare[0])
         slots = []
         for symbol in symbols:
             material = self._document.by_id.get(targets.get(symbol, "").removeprefix("#"))

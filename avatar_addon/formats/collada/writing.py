@@ -304,9 +304,8 @@ def _mesh_id(number: int) -> str:
 
 
 def _joint_sids(names: Sequence[str]) -> list[str]:
-    """Without dots, which in a channel's address choose a member. `distinct` adds dots of its own."""
-    undotted = [_token(name).replace(".", "_") for name in names]
-    return [name.replace(".", "_") for name in distinct(undotted)]
+    """Without dots, which in a channel's address choose a member."""
+    return distinct([_token(name).replace(".", "_") for name in names], separator="_")
 
 
 def _add_sampler(profile: Element, image: int) -> None:

@@ -119,7 +119,11 @@ class _Writer:
     def _claim_name(self, kind: str, name: str) -> str:
         """A name for a DEF. If it is taken, a number is added."""
         stem = f"{kind}_{token(name)}"
-        claimed = stem if stem not in self._defined else f"{stem}_{len(self._defined)}"
+        claimed = stem
+        number = len(self._defined)
+        while claimed in self._defined:
+            claimed = f"{stem}_{number}"
+            number += 1
         self._defined.add(claimed)
         return claimed
 
