@@ -122,3 +122,15 @@ def test_a_wrapper_and_its_other_children_stay(export):
 def test_the_credits_of_the_avatar_before_do_not_stick_to_the_next(export):
     export(replace(worm(), components=(Credits({"author": "First"}),)))
     assert "First" not in export().read_text("utf-8")
+
+
+def test_an_addition_that_takes_the_place_of_a_group_stays(export):
+    sidecar = export()
+    misplaced = "<Personality><Openness>1</Openness></Personality>"
+    edit(
+        sidecar,
+        ("</Appearance>", "<Extra><B>c</B></Extra></Appearance>"),
+        ("</BodyFeaturesControl>", f"{misplaced}</BodyFeaturesControl>"),
+    )
+    edited = outline(sidecar)
+    assert outline(export()) == edited

@@ -74,17 +74,14 @@ class _Grafter:
     def graft(self, old: Element, new: Element) -> None:
         """For an element that only holds others."""
         _copy_attributes(old, new)
-        place = 0
+        placed: list[Element] = []  # not an index, since grafting a child may remove elements before it
         if (old.text or "").strip():
-            place = _insert(new, place, _comment(old.text))
+            _place_next(new, placed, _comment(old.text))
         for child in old:
             for addition in self._additions(child, old, new):
-                if addition.getparent() is None:
-                    _insert(new, place, addition)
-                if addition.getparent() is new:  # it is not, for an entry that has moved to another group
-                    place = new.index(addition) + 1
+                _place_next(new, placed, addition)
             if (child.tail or "").strip():
-                place = _insert(new, place, _comment(child.tail))
+                _place_next(new, placed, _comment(child.tail))
 
     def _additions(self, child: Element, old: Element, new: Element) -> Iterator[Element]:
         """What stands for an old child: an element of the new document, or one to insert there."""
@@ -272,8 +269,16 @@ def _comment(text: str | None) -> Element:
     return etree.Comment(f" {words} ")
 
 
-def _insert(parent: Element, place: int, node: Element) -> int:
-    """On a line of its own. Returns the place after it."""
+def _place_next(parent: Element, placed: list[Element], node: Element) -> None:
+    """Add a node to `placed`. If it has no parent yet, it goes after the last of those that `parent` still has."""
+    if node.getparent() is None:
+        last = next((each for each in reversed(placed) if each.getparent() is parent), None)
+        _insert(parent, 0 if last is None else parent.index(last) + 1, node)
+    placed.append(node)
+
+
+def _insert(parent: Element, place: int, node: Element) -> None:
+    """On a line of its own."""
     depth = len(list(parent.iterancestors()))
     outer = "\n" + _INDENT * depth
     inner = outer + _INDENT
@@ -283,7 +288,6 @@ def _insert(parent: Element, place: int, node: Element) -> int:
         parent.text = inner
     node.tail = inner if place < len(parent) else outer
     parent.insert(place, node)
-    return place + 1
 
 
 def _put_instead(element: Element, other: Element) -> Element:
