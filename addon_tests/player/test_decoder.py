@@ -323,3 +323,8 @@ def test_unknown_components_and_fields_are_skipped(decoded, kind, text):
 def test_a_false_toon_material_is_refused_in_the_same_words(decoded, old, new):
     data = with_graph_edit(old, new, puppet())
     assert decoded(data)["refusal"] == refusal_in_python(data)
+
+
+def test_a_packed_scene_is_called_that(decode_in_node):
+    scene = Path(__file__).parents[1] / "frozen" / "scenes" / "version-1.mp4"
+    assert "is a packed scene, and no avatar" in decode_in_node(scene)["refusal"]

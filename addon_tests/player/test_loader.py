@@ -17,7 +17,7 @@ from avatar_addon.geometry import rotations
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.material import Image, Map, Material
-from avatar_addon.model.mesh import Skin
+from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import pose, skinning_matrices
 
@@ -226,3 +226,20 @@ def test_the_npm_package_holds_the_modules_and_nothing_else(player):
         "package.json",
         "decoder/kernel.wasm",
     }
+
+
+def test_a_shape_key_turns_normals_also_in_a_mesh_that_was_drawn_before(page, visit):
+    flat = avatars.mesh_of([(0, 0, 0), (1, 0, 0), (1, 0, 1), (0, 0, 1)], [range(4)])
+    leaning = ShapeKey.of("Lean", np.array([(0, 0, 0), (0, 0, 0), (0, 1, 0), (0, 1, 0)], float))
+    visit(Avatar("Flap", meshes=(replace(flat, shape_keys=(replace(leaning, value=1.0),)),)))
+    body = """
+        const material = new THREE.MeshNormalMaterial();
+        let pixels;
+        for await (const { kind, avatar } of new AvaportLoader().stream("avatar.mp4")) {
+            if (kind === "standIn") continue;
+            avatar.associations.meshes[0].material = material;
+            pixels = photograph(renderer, avatar.scene);
+        }
+        return pixels;"""
+    pixels = np.reshape(run(page, body), (96, 96, 4))
+    assert pixels[60, 60, :3] / 127.5 - 1 == pytest.approx([0, 0.5**0.5, 0.5**0.5], abs=0.02)

@@ -13,6 +13,7 @@ import { numbers, parseXml } from "./xml.js";
 
 export const SCENE_GRAPH_ITEM = 1;
 const GZIP_SIGNATURE = [0x1f, 0x8b];
+const PACKED_SCENE_SIGNATURE = [0x41, 0x56, 0x53, 0x43];
 
 /** @param {Download} file @param {string} name for messages */
 export async function readHeader(file, name) {
@@ -42,7 +43,11 @@ function versionOf(root) {
 /** @param {Download} file @param {Container} container @param {string} name */
 async function readGraphText(file, { items, videoBytes }, name) {
   const packed = await itemBytes(file, items.get(SCENE_GRAPH_ITEM) ?? []);
-  const isGzip = GZIP_SIGNATURE.every((byte, place) => packed[place] === byte);
+  const startsWith = (/** @type {number[]} */ signature) => signature.every((byte, place) => packed[place] === byte);
+  if (startsWith(PACKED_SCENE_SIGNATURE)) {
+    throw new AvaportError(`"${name}" is a packed scene, and no avatar; use unpack, and then open its document.`);
+  }
+  const isGzip = startsWith(GZIP_SIGNATURE);
   if (!items.has(SCENE_GRAPH_ITEM) || (videoBytes && !isGzip)) {
     const advice = "use the file that Avaport wrote, since video tools strip the avatar out";
     throw new AvaportError(`"${name}" ${videoBytes ? "is a video with" : "has"} no avatar in it; ${advice}.`);

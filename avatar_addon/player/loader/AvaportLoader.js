@@ -183,5 +183,8 @@ async function* assemble(messages) {
 function addPart(assembly, part) {
   if (part.kind === "image") assembly.materials.setImage(part.index, part.bitmap);
   if ("clip" in part && part.clip) assembly.addClip(part.clip);
-  if (part.kind === "end") assembly.avatar.userData.bytes = part.bytes;
+  if (part.kind === "end") {
+    assembly.addMorphNormals(part.morphNormals);
+    assembly.avatar.userData.bytes = part.bytes;
+  }
 }

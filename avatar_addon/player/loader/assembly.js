@@ -80,6 +80,15 @@ export class Assembly {
     this.avatar.animations.push(new AnimationClip(name, duration, [...boneTracks, ...keyTracks]));
   }
 
+  /** @param {Float32Array[][]} normals by mesh and shape key: what it adds to each vertex's normal */
+  addMorphNormals(normals) {
+    for (const [index, { geometry }] of this.meshes.entries()) {
+      if (!normals[index].length) continue;
+      geometry.morphAttributes.normal = normals[index].map((array) => new BufferAttribute(array, 3));
+      geometry.dispose(); // a renderer that has drawn it would keep its texture of morph targets, with the old ones
+    }
+  }
+
   /**
    * Tracks find objects by name, so each must be plain and unique.
    * @template {Object3D} T
@@ -175,6 +184,9 @@ function geometryOf({ index, attributes, keys, groups }) {
     geometry.morphAttributes.position = keys.map(({ name, array }) =>
       Object.assign(new BufferAttribute(array, 3), { name }),
     );
+    // The true ones come last. With these in their place, the shaders need not be compiled again then.
+    const unturned = new BufferAttribute(new Float32Array(attributes.normal.array.length), 3);
+    geometry.morphAttributes.normal = keys.map(() => unturned);
   }
   if (groups.length > 1) {
     for (const [material, { start, count }] of groups.entries()) geometry.addGroup(start, count, material);

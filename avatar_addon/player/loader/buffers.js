@@ -48,6 +48,8 @@ export function meshBuffers(mesh, model) {
     attributes,
     tinted,
     keys: morphTargets(mesh, vertices),
+    /** One for each buffer vertex, if there are shape keys to turn its normal. */
+    corners: mesh.shapeKeys.length ? corners.slice() : new Int32Array(),
   };
 }
 

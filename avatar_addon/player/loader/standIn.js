@@ -43,6 +43,7 @@ function standInMesh(outline, { rig, materials }) {
     groups: slots.map((_, slot) => ({ start: 0, count: 3, slot })),
     attributes,
     keys: shapeKeys.map((key) => ({ ...key, array: new Float32Array(3) })),
+    corners: new Int32Array(),
   };
 }
 

@@ -1,15 +1,8 @@
 // Splits faces into triangles: quads as Blender does, and larger faces by clipping ears.
 
-/** @import { Mesh } from "../decoder/streams/geometry.js" */
+import { areaNormal, cross, dot, minus } from "./vectors.js";
 
-/** @param {number[]} a @param {number[]} b */
-const plus = (a, b) => [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
-/** @param {number[]} a @param {number[]} b */
-const minus = (a, b) => [a[0] - b[0], a[1] - b[1], a[2] - b[2]];
-/** @param {number[]} a @param {number[]} b */
-const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-/** @param {number[]} a @param {number[]} b */
-const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
+/** @import { Mesh } from "../decoder/streams/geometry.js" */
 
 const TRIANGLE = [0, 1, 2];
 const QUAD = [0, 1, 2, 0, 2, 3];
@@ -57,17 +50,6 @@ function clipEars(points) {
     remaining.splice(place, 1);
   }
   return [...triangles, ...remaining];
-}
-
-/** The polygon's normal, with twice its area as its length. @param {number[][]} points (corners, 3) */
-function areaNormal(points) {
-  const spokes = points.map((point) => minus(point, points[0]));
-  let normal = [0, 0, 0];
-  for (const [place, spoke] of spokes.entries()) {
-    const next = spokes[(place + 1) % spokes.length];
-    normal = plus(normal, cross(spoke, next));
-  }
-  return normal;
 }
 
 /** A corner between its two neighbours. @param {number[]} ring of corners @param {number} place in it */

@@ -6,13 +6,15 @@ import { AvaportError, explained } from "../decoder/errors.js";
 import { readHeader } from "../decoder/header.js";
 import { meshBuffers } from "./buffers.js";
 import { keyframes, localBones } from "./keyframes.js";
+import { morphNormals } from "./morphNormals.js";
 
 /** @import { Header } from "../decoder/header.js" */
 /** @import { Model } from "../decoder/index.js" */
 /** @typedef {ReturnType<typeof drawable>} DrawableModel */
 /**
  * @typedef {{kind: "model", model: DrawableModel} | {kind: "image", index: number, bitmap: ImageBitmap}
- *   | {kind: "clip", clip: import("./keyframes.js").Keyframes} | {kind: "end", bytes: Record<string, number>}
+ *   | {kind: "clip", clip: import("./keyframes.js").Keyframes}
+ *   | {kind: "end", bytes: Record<string, number>, morphNormals: Float32Array[][]}
  *   | {kind: "sketch", model: DrawableModel, clip?: import("./keyframes.js").Keyframes}
  *   | {kind: "graph", graph: Header["graph"]} | {kind: "error", message: string}} Message
  */
@@ -37,6 +39,13 @@ function sendModel(model) {
   }
   const buffers = arrays.map((array) => array.buffer);
   send({ kind: "model", model }, buffers);
+}
+
+/** @param {Model} decoded @param {DrawableModel} model @param {Record<string, number>} bytes */
+function sendEnd(decoded, model, bytes) {
+  const normals = decoded.meshes.map((mesh, index) => morphNormals(mesh, model.meshes[index].corners));
+  const buffers = normals.flat().map((array) => array.buffer);
+  send({ kind: "end", bytes, morphNormals: normals }, buffers);
 }
 
 /** @param {Download} file @param {Header} header @param {WebAssembly.Module} kernel @param {string} name */
@@ -86,17 +95,20 @@ class Outbox {
 async function sendBody(file, header, kernel, name) {
   const { hasThumbnail, images } = header.graph;
   const outbox = new Outbox();
+  let decoded;
   let model;
   try {
     for await (const part of readBody(file, header, kernel)) {
       if (part.kind === "model") {
-        model = drawable(part.model);
+        decoded = part.model;
+        model = drawable(decoded);
         sendModel(model);
       } else if (part.kind === "image") {
         const isThumbnail = hasThumbnail && part.index === images.length - 1;
         if (!isThumbnail) outbox.add(decodeImage(part.index, part.data, name));
       } else if (part.kind === "end") {
-        outbox.add(part);
+        await outbox.sent; // so that no image or clip waits for the normals
+        if (decoded && model) sendEnd(decoded, model, part.bytes);
       } else if (model) {
         outbox.add({ kind: "clip", clip: keyframes(part.clip, model.bones, model.fps) });
       }
