@@ -25,7 +25,6 @@ BLENDERS = {
 BINARY_WHEELS = ("lxml==6.0.2", "pillow==13.0.0", "wasmtime==51.0.0")
 PURE_WHEELS = (
     "charset-normalizer==3.5.3",
-    "c3d==0.6.0",
     "cattrs==26.2.1",
     "attrs==26.1.0",
     "typing-extensions==4.16.0",

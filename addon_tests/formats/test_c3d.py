@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from addon_tests.support.builds import BUILDS, walking
 from addon_tests.support.humanoids import joints, turn
-from addon_tests.support.markers import c3d_of, markers_on
+from addon_tests.support.markers import c3d_by_hand, c3d_of, markers_on
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
-from avatar_addon.formats import c3d
+from avatar_addon.formats import c3d, c3d_points
 from avatar_addon.geometry.arrays import dot, unit
 
 WALK = walking(BUILDS["usual"][0], strides=2)
@@ -74,3 +74,52 @@ def test_a_damaged_file_is_refused_or_gives_finite_numbers(place, damage):
         assert "walk.c3d" in str(error)
     else:
         assert np.isfinite(places(avatar)).all()
+
+
+@pytest.mark.parametrize("processor", ["Intel", "DEC", "SGI"])
+@pytest.mark.parametrize("reals", [True, False])
+def test_every_number_format_gives_the_points(processor, reals):
+    capture = c3d_points.read_capture(c3d_by_hand(MARKERS, processor, reals, first_frame=0), "a")
+    assert (capture.labels, capture.fps) == (list(MARKERS), 30)
+    assert capture.points == pytest.approx(np.stack(list(MARKERS.values()), axis=1), abs=2e-4)
+
+
+def test_markers_after_255_other_points_are_found():
+    others = {f"Prop:{number}": MARKERS["LTOE"] for number in range(255)}
+    assert np.allclose(places(read(c3d_by_hand(others | MARKERS))), places(read(FILE)), atol=1e-4)
+
+
+def test_a_long_file_has_all_its_frames():
+    track = np.linspace((1, 1, 1), (2, 2, 2), 70_000)
+    assert np.allclose(c3d_points.read_capture(c3d_by_hand({"A": track}), "a").points[:, 0], track)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "*_IAS *_IPS *_FLE *_FAL *_FCC *_FM2 *_SAE *_HLE *_RSP *_UHE",
+        "Jo_Waist*Front Jo_Waist*Back Jo_*KneeOut Jo_*AnkleOut Jo_*HeelBack Jo_*Forefoot2 Jo_*ShoulderTop "
+        "Jo_*ElbowOut Jo_*WristIn Jo_*WristOut",
+    ],
+)
+def test_the_sets_of_qualisys_are_known(labels):
+    renamed = [label.replace("*", side) for side in "LR" for label in labels.split()]
+    data = c3d_by_hand(dict(zip(renamed, MARKERS.values(), strict=True)))
+    assert np.allclose(places(read(data)), places(read(FILE)), atol=1e-4)
+
+
+def test_one_marker_on_each_wrist_is_enough():
+    markers = {name: track for name, track in MARKERS.items() if "WR" not in name}
+    markers |= {f"{side}WRI": (MARKERS[f"{side}WRA"] + MARKERS[f"{side}WRB"]) / 2 for side in "LR"}
+    assert np.allclose(places(read(c3d_of(markers))), places(read(FILE)), atol=1e-3)
+
+
+def test_a_capture_of_the_legs_is_called_that():
+    legs = {name: track for name, track in MARKERS.items() if name[1:] not in {"SHO", "ELB", "WRA", "WRB"}}
+    with pytest.raises(AvaportError, match="on the legs but none on the arms"):
+        read(c3d_of(legs))
+
+
+def test_frames_before_the_body_is_in_view_and_after_are_left_out():
+    late = {name: np.pad(track, ((80, 50), (0, 0)), constant_values=np.nan) for name, track in MARKERS.items()}
+    assert np.allclose(places(read(c3d_of(late))), places(read(FILE)))

@@ -245,9 +245,13 @@ def _add_arm(fit: _Fit, side: str) -> None:
     collar_span = _median_in(chest, shoulder - collar)
     shrug = rotations.to_matrix(rotations.between(chest @ collar_span, shoulder - collar))
     fit.add(side + "Shoulder", collar, collar_span, shrug @ chest)
-    fit.add_between(side + "UpperArm", shoulder, elbow, aim, _upper_arm_frames(chest, aim, shoulder, elbow, wrist))
+    upper_arm = _upper_arm_frames(chest, aim, shoulder, elbow, wrist)
+    fit.add_between(side + "UpperArm", shoulder, elbow, aim, upper_arm)
 
     thumbwards = unit(fit.at(letter + "WRA") - fit.at(letter + "WRB"))
+    if not thumbwards.any():  # one marker on the wrist shows no twist, so the forearm only swings from the upper arm
+        bend = rotations.to_matrix(rotations.between(upper_arm @ aim, wrist - elbow))
+        thumbwards = bend @ upper_arm @ -BACK
     forearm = _frames(aim, -BACK, wrist - elbow, thumbwards)
     fit.add_between(side + "LowerArm", elbow, wrist, aim, forearm)
     hand = forearm

@@ -9,10 +9,19 @@ import numpy as np
 from ...geometry.arrays import Array, length, spread, unit
 from ...geometry.signals import sampled, stretches
 
+_IN_VIEW = 0.75
+"""The body is in view while this share is seen of the markers that its best frame has."""
 _JUDGED_FRAMES = 200
 _DISTANCE_COST = 0.03  # per metre of mean distance, against 1 per metre of its standard deviation
 _SAME_PLACE_M = 1e-4
 _SAME_PLACE_COST = 1  # it keeps out the marker itself, and its copies
+
+
+def in_view(tracks: list[Array]) -> slice:
+    """The frames of (F, 3) tracks from where the body comes into the cameras' view to where it last leaves it."""
+    counts = np.sum([~np.isnan(track[:, 0]) for track in tracks], axis=0)
+    frames = np.flatnonzero(counts >= _IN_VIEW * counts.max())
+    return slice(int(frames[0]), int(frames[-1]) + 1)
 
 
 def longest(track: Array) -> float:
