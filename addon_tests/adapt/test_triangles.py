@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from addon_tests.support.avatars import chain, everything, mesh_of, packed, tube, worm
 from addon_tests.support.measures import open_edges
 from avatar_addon.adapt.poses import bends
-from avatar_addon.adapt.simplify.surface_error import surface_of, typical_gap_mm, worst_gap_mm
+from avatar_addon.adapt.simplify.surface_error import surface_of, typical_gap_mm
 from avatar_addon.adapt.simplify.triangles import simplify
 from avatar_addon.core.report import Report
 from avatar_addon.geometry.surface import Surface, nearest_on_triangles
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.model.posing import pose
+from avatar_addon.model.separation import surface_separation_mm
 
 
 def dense():
@@ -55,7 +56,7 @@ def test_it_stays_close_and_closed_and_no_face_flips():
     source = dense()
     result = fewer(source, 300)
     mesh = result.meshes[0]
-    assert typical_gap_mm(source, result) < 4 and typical_gap_mm(source, result) < worst_gap_mm(source, result) < 40
+    assert typical_gap_mm(source, result) < 4 and typical_gap_mm(source, result) < surface_separation_mm(source, result) < 40
     assert open_edges(result) == open_edges(source)
     assert ((mesh.polygons.face_normals(mesh.positions).repeat(3, axis=0) * mesh.normals).sum(axis=1) > 0).all()
     assert np.linalg.norm(mesh.shape_keys[0].offsets, axis=1).max() == pytest.approx(0.075, rel=0.15)
