@@ -7,13 +7,16 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-BINARY, PLAYERS_BINARY = FOLDER / "kernel.wasm", FOLDER.parent / "player" / "decoder" / "kernel.wasm"
+BINARY = FOLDER / "kernel.wasm"
+PLAYERS_BINARY = FOLDER.parent / "player" / "decoder" / "kernel.wasm"
 _STAMP = FOLDER / "kernel.stamp"
+"""Holds the digest of the sources that the binaries were built from."""
 _FLAGS = (
     "-target wasm32-freestanding -std=c++20 -nostdlib -nostdinc++ -fno-exceptions -fno-rtti -fwrapv "
     "-fno-strict-aliasing -mbulk-memory -mnontrapping-fptoint -Wall -Wextra -Wl,--no-entry -Wl,-z,stack-size=65536 -s"
 )
 _BUILDS = {BINARY: "-O2 -msimd128", PLAYERS_BINARY: "-Os -DPLAYER=1"}
+"""The add-on's is built for speed. The player's is downloaded, so it is built for size, without the encoders."""
 
 
 def sources() -> list[Path]:

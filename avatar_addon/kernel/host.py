@@ -21,7 +21,17 @@ if TYPE_CHECKING:
 
 Answer = dict[str, NDArray[Any]]
 _HEADER = struct.Struct("<24sII")
-_TYPES = (np.uint8, np.int32, np.float64, np.float32)
+"""An entry's name, the kind of its numbers, and their size in bytes."""
+_BYTES, _INTEGERS, _DOUBLES, _FLOATS = range(4)
+_TYPES: dict[int, np.dtype[Any]] = {
+    _BYTES: np.dtype(np.uint8),
+    _INTEGERS: np.dtype(np.int32),
+    _DOUBLES: np.dtype(np.float64),
+    _FLOATS: np.dtype(np.float32),
+}
+_ALIGNMENT_BYTES = 8
+_MESSAGE_BYTES_LIMIT = 1 << 31
+"""The kernel allocates no block that large."""
 _GROWTH_RESERVE_BYTES = 64 << 20
 _SMALL_GUARD_BYTES = 64 << 10
 
@@ -72,7 +82,8 @@ class Kernel:
         import wasmtime
 
         engine, module = compiled()
-        self.version, self._store = version, wasmtime.Store(engine)
+        self.version = version
+        self._store = wasmtime.Store(engine)
         self._exports: Any = wasmtime.Instance(self._store, module, []).exports(self._store)
 
     def __call__(self, function: str, /, **given: Any) -> Answer:
@@ -88,7 +99,8 @@ class Kernel:
             return self._read(self._exports[function](self._store))
         except wasmtime.Trap as trap:
             fault = self._read(self._exports["fault"](self._store))
-            words, count = fault["words"].tobytes().decode(), int(fault["count"][0])
+            words = fault["words"].tobytes().decode()
+            count = int(fault["count"][0])
             for limit in vars(limits).values():
                 if isinstance(limit, limits.Limit) and limit.what == words:
                     limit.check(count)
@@ -107,23 +119,40 @@ class Kernel:
         return np.frombuffer((ctypes.c_ubyte * memory.data_len(self._store)).from_address(start), np.uint8)
 
     def _write(self, arrays: Answer) -> None:
-        sizes = [array.size * (1 if array.dtype == np.uint8 else 8) for array in arrays.values()]
-        total = sum(_HEADER.size + size + -size % 8 for size in sizes)
-        if total >= 1 << 31:
+        """Bytes go as they are, and all other numbers as doubles."""
+        kinds = [_BYTES if array.dtype == np.uint8 else _DOUBLES for array in arrays.values()]
+        sizes = [array.size * _TYPES[kind].itemsize for array, kind in zip(arrays.values(), kinds, strict=True)]
+        total = sum(_HEADER.size + _padded(size) for size in sizes)
+        if total >= _MESSAGE_BYTES_LIMIT:
             raise MemoryError
-        at, memory = self._exports["inbox"](self._store, total) & 0xFFFFFFFF, self._memory()
-        for (name, array), size in zip(arrays.items(), sizes, strict=True):
-            kind = 0 if array.dtype == np.uint8 else 2
-            _HEADER.pack_into(memory.data, at, name.encode(), kind, size)
-            at += _HEADER.size
-            memory[at : at + size].view(_TYPES[kind]).reshape(array.shape)[...] = array
-            at += size + -size % 8
+        address = _unsigned(self._exports["inbox"](self._store, total))
+        memory = self._memory()
+        for (name, array), kind, size in zip(arrays.items(), kinds, sizes, strict=True):
+            _HEADER.pack_into(memory.data, address, name.encode(), kind, size)
+            address += _HEADER.size
+            memory[address : address + size].view(_TYPES[kind]).reshape(array.shape)[...] = array
+            address += _padded(size)
 
-    def _read(self, at: int) -> Answer:
-        memory, answer, at = self._memory(), {}, at & 0xFFFFFFFF
-        while (header := _HEADER.unpack_from(memory.data, at))[0][0]:
-            (name, kind, size), at = header, at + _HEADER.size
-            values = memory[at : at + size].view(_TYPES[kind])
-            answer[name.rstrip(b"\0").decode()] = values.astype(np.int64 if kind == 1 else values.dtype)
-            at += size + -size % 8
-        return answer
+    def _read(self, address: int) -> Answer:
+        """Copies of the arrays of the message there. Integers become int64."""
+        memory = self._memory()
+        address = _unsigned(address)
+        answer: Answer = {}
+        while True:
+            padded_name, kind, size = _HEADER.unpack_from(memory.data, address)
+            name = padded_name.rstrip(b"\0").decode()
+            if not name:
+                return answer
+            address += _HEADER.size
+            values = memory[address : address + size].view(_TYPES[kind])
+            answer[name] = values.astype(np.int64 if kind == _INTEGERS else values.dtype)
+            address += _padded(size)
+
+
+def _padded(size: int) -> int:
+    return size + -size % _ALIGNMENT_BYTES
+
+
+def _unsigned(address: int) -> int:
+    """WebAssembly returns addresses as signed 32-bit integers."""
+    return address & 0xFFFFFFFF

@@ -1,54 +1,14 @@
-// Memory, and growing arrays in it.
+// Views, growing arrays, and the few algorithms on them that a standard library would supply.
 #pragma once
-#include "faults.h"
-
-extern "C" u8 __heap_base; // NOLINT: the linker's name
-
-// Sizes go up in steps of a quarter, and a freed block waits for the next of its size.
-namespace heap {
-inline u8 *top = &__heap_base;
-inline void *freed[128];
-
-inline i32 rank_of(u32 &bytes) {
-    i32 shift = max(bits(max(bytes, 64U) - 1) - 3, 4);
-    u32 quarters = (max(bytes, 64U) + (1U << shift) - 1) >> shift;
-    bytes = quarters << shift;
-    return 4 * (shift - 4) + i32(quarters) - 4;
-}
-
-[[gnu::noinline]] inline void *allocate(u64 wanted) {
-    require(wanted < 1U << 31, "memory");
-    u32 bytes = u32(wanted);
-    if (void *&block = freed[rank_of(bytes)]) {
-        void *reused = block;
-        block = *static_cast<void **>(block);
-        return __builtin_memset(reused, 0, u32(wanted));
-    }
-    u64 pages = (u64(reinterpret_cast<u32>(top)) + bytes + 0xFFFF) >> 16, present = __builtin_wasm_memory_size(0);
-    if (pages > present) {
-        u32 more = u32(max(pages - present, min(present / 4 + 16, 256U))); // growing is slow in browsers
-        require(pages < 0xFE00 && i32(__builtin_wasm_memory_grow(0, more)) >= 0, "memory");
-    }
-    return (top += bytes) - bytes;
-}
-
-[[gnu::noinline]] inline void release(void *block, u32 bytes) {
-    if (!block) return;
-    void *&first = freed[rank_of(bytes)];
-    *static_cast<void **>(block) = first;
-    first = block;
-}
-
-[[gnu::noinline]] inline void *enlarge(void *block, u32 bytes, u64 wanted) {
-    void *larger = __builtin_memcpy(allocate(wanted), block, bytes);
-    release(block, bytes);
-    return larger;
-}
-} // namespace heap
-
-void *operator new(decltype(sizeof 0) bytes) { return heap::allocate(bytes); }
+#include "heap.h"
 
 template <class T> T &&move(T &value) { return static_cast<T &&>(value); }
+
+template <class T> void swap(T &a, T &b) {
+    T old_a = a;
+    a = b;
+    b = old_a;
+}
 
 template <class T> struct Span {
     T *items = nullptr;
@@ -67,6 +27,11 @@ template <class T> struct Span {
         return {items + start, count};
     }
 
+    // The same bytes, as items of another type.
+    template <class Other> Span<Other> as() const {
+        return {reinterpret_cast<Other *>(items), i32(size * sizeof(T) / sizeof(Other))};
+    }
+
     // The first place of a value, or -1.
     i32 find(const T &value) const {
         for (i32 place = 0; place < size; place++)
@@ -74,66 +39,109 @@ template <class T> struct Span {
         return -1;
     }
 
+    bool contains(const T &value) const { return find(value) >= 0; }
+
     void fill(const T &value) const {
         for (T &item : *this) item = value;
     }
+
+    // From one that is at least as long.
+    void copy_from(Span source) const { __builtin_memcpy(items, source.items, size * sizeof(T)); }
 };
 
 // New items are all zero bits. Items move without their constructors, and are never destroyed.
 template <class T> struct Array : Span<T> {
     using Span<T>::items, Span<T>::size;
-    i32 room = 0;
+    i32 capacity = 0;
 
     Array() = default;
     explicit Array(i64 count) { grow(count); }
     Array(i64 count, const T &value) : Array(count) { this->fill(value); }
-    Array(Array &&other) noexcept : Span<T>(other), room(other.room) { other.items = nullptr; }
-    ~Array() { heap::release(items, room * sizeof(T)); }
+    Array(Array &&other) noexcept : Span<T>(other), capacity(other.capacity) { other.items = nullptr; }
+    ~Array() { heap::release(items, capacity * sizeof(T)); }
 
     Array &operator=(Array &&other) noexcept {
-        heap::release(items, room * sizeof(T));
-        items = other.items, size = other.size, room = other.room;
+        heap::release(items, capacity * sizeof(T));
+        items = other.items;
+        size = other.size;
+        capacity = other.capacity;
         other.items = nullptr;
         return *this;
     }
 
     // To at least this size. It must never have shrunk.
     void grow(i64 count) {
-        if (count > room) reserve(max(count, 2 * i64(room)));
+        if (count > capacity) reserve(max(count, 2 * i64(capacity)));
         size = i32(max(size, count));
     }
 
     void push(T item) {
-        if (size == room) reserve(2 * i64(room) + 8);
-        __builtin_memset(static_cast<void *>(items + size), 0, sizeof(T));
-        items[size++] = move(item);
+        constexpr i32 FIRST_CAPACITY = 8;
+        if (size == capacity) reserve(2 * i64(capacity) + FIRST_CAPACITY);
+        T *slot = items + size;
+        size++;
+        // Assigning to an array releases its memory, so the slot must not hold a stale one.
+        __builtin_memset(static_cast<void *>(slot), 0, sizeof(T));
+        *slot = move(item);
+    }
+
+    T pop() {
+        T item = this->last();
+        size--;
+        return item;
     }
 
     void clear() { size = 0; }
 
   private:
     void reserve(i64 count) {
-        items = static_cast<T *>(heap::enlarge(items, room * sizeof(T), count * sizeof(T)));
-        room = i32(count);
+        items = static_cast<T *>(heap::enlarge(items, capacity * sizeof(T), count * sizeof(T)));
+        capacity = i32(count);
     }
 };
 
+template <class T> Array<T> copy_of(Span<T> values) {
+    Array<T> copy(values.size);
+    copy.copy_from(values);
+    return copy;
+}
+
+// An entry of a table in which -1 leads to -1.
+inline i32 look_up(Span<i32> table, i32 index) { return index < 0 ? -1 : table[index]; }
+
+// Puts a value first. If it was not in the list, the last one drops out.
+inline void move_to_front(Span<i32> list, i32 value) {
+    i32 place = list.find(value);
+    if (place < 0) place = list.size - 1;
+    for (; place > 0; place--) list[place] = list[place - 1];
+    list[0] = value;
+}
+
 // One list of numbers for each of several groups.
 struct Lists {
-    Array<i32> starts, members;
+    Array<i32> starts;
+    Array<i32> members;
 
     Span<i32> operator[](i32 group) const { return members.part(starts[group], starts[group + 1] - starts[group]); }
 };
 
 // The places of each key from 0 to `count`, taken in the given order or else ascending. Negative keys are left out.
+// It is a counting sort.
 [[gnu::noinline]] inline Lists group_by(Span<i32> keys, i32 count, Span<i32> order = {}) {
+    // A list's start is first kept one entry too far on. Filling the list advances it to the start of the next.
     Lists lists{Array<i32>(count + 2), {}};
-    for (i32 key : keys) lists.starts[key + 2] += key >= 0;
+    for (i32 key : keys)
+        if (key >= 0) lists.starts[key + 2]++;
     for (i32 key = 0; key <= count; key++) lists.starts[key + 1] += lists.starts[key];
     lists.members.grow(lists.starts.last());
-    for (i32 turn = 0; turn < (order.items ? order.size : keys.size); turn++) {
-        i32 place = order.items ? order[turn] : turn;
-        if (keys[place] >= 0) lists.members[lists.starts[keys[place] + 1]++] = place;
+
+    i32 total = order.items ? order.size : keys.size;
+    for (i32 rank = 0; rank < total; rank++) {
+        i32 place = order.items ? order[rank] : rank;
+        if (keys[place] < 0) continue;
+        i32 &cursor = lists.starts[keys[place] + 1];
+        lists.members[cursor] = place;
+        cursor++;
     }
     return lists;
 }
@@ -143,31 +151,43 @@ template <class T, class Before> void insertion_sort(Span<T> values, Before befo
     for (i32 sorted = 1; sorted < values.size; sorted++) {
         T value = values[sorted];
         i32 place = sorted;
-        for (; place && before(value, values[place - 1]); place--) values[place] = values[place - 1];
+        for (; place > 0 && before(value, values[place - 1]); place--) values[place] = values[place - 1];
         values[place] = value;
     }
 }
 
-// Gives the least first.
-template <class T> struct Queue {
+// A binary heap, which gives the least first.
+template <class T> class PriorityQueue {
     Array<T> items;
+
+  public:
+    bool is_empty() const { return !items.size; }
 
     void push(T item) {
         i32 place = items.size;
-        for (items.push(item); place && item < items[(place - 1) / 2]; place = (place - 1) / 2)
-            items[place] = items[(place - 1) / 2];
+        items.push(item);
+        while (place > 0) {
+            i32 parent = (place - 1) / 2;
+            if (!(item < items[parent])) break;
+            items[place] = items[parent];
+            place = parent;
+        }
         items[place] = item;
     }
 
     T pop() {
-        T least = items[0], moved = items.last();
-        i32 place = 0, count = items.size - 1;
-        for (i32 child = 1; child < count; place = child, child = 2 * child + 1) {
-            child += child + 1 < count && items[child + 1] < items[child];
-            if (!(items[child] < moved)) break;
+        T least = items[0];
+        T sinking = items.last();
+        i32 count = items.size - 1;
+        i32 place = 0;
+        for (i32 left = 1; left < count; left = 2 * place + 1) {
+            bool is_right_less = left + 1 < count && items[left + 1] < items[left];
+            i32 child = left + is_right_less;
+            if (!(items[child] < sinking)) break;
             items[place] = items[child];
+            place = child;
         }
-        items[place] = moved;
+        items[place] = sinking;
         items.size = count;
         return least;
     }

@@ -25,7 +25,7 @@ struct Limit {
     const char *what;
     i32 most;
 
-    i32 operator()(i64 count) const {
+    i32 check(i64 count) const {
         if (count > most) fail(what, count);
         return i32(count);
     }

@@ -13,7 +13,10 @@ struct Header {
 };
 
 // Never destroyed, since nothing runs after the last call.
-[[clang::no_destroy]] inline constinit Array<u8> inbox, outbox;
+[[clang::no_destroy]] inline constinit Array<u8> inbox;
+[[clang::no_destroy]] inline constinit Array<u8> outbox;
+
+inline u32 padded(u32 bytes) { return (bytes + 7) & ~7U; }
 
 inline Span<u8> text(const char *words) {
     Span<u8> letters{reinterpret_cast<u8 *>(const_cast<char *>(words))};
@@ -21,80 +24,81 @@ inline Span<u8> text(const char *words) {
     return letters;
 }
 
+inline bool is_same_text(const char *a, const char *b) {
+    i32 letter = 0;
+    while (a[letter] && a[letter] == b[letter]) letter++;
+    return a[letter] == b[letter];
+}
+
+// An entry's data. If there is no such entry, the fault's words are its name.
 [[gnu::noinline]] inline Span<u8> bytes(const char *name) {
-    for (u8 *at = inbox.items;;) {
-        auto &header = *reinterpret_cast<Header *>(at);
+    u8 *next = inbox.items;
+    while (true) {
+        const auto &header = *reinterpret_cast<Header *>(next);
         require(header.name[0], name);
-        i32 letter = 0;
-        while (name[letter] && name[letter] == header.name[letter]) letter++;
-        at += sizeof(Header);
-        if (name[letter] == header.name[letter]) return {at, i32(header.bytes)};
-        at += (header.bytes + 7) & ~7U;
+        u8 *data = next + sizeof(Header);
+        if (is_same_text(name, header.name)) return {data, i32(header.bytes)};
+        next = data + padded(header.bytes);
     }
 }
 
-// As they lie in the message, until the next call.
-template <class T = double> Span<T> reals(const char *name) {
-    Span<u8> data = bytes(name);
-    return {reinterpret_cast<T *>(data.items), i32(data.size / sizeof(T))};
-}
+// An entry as it lies in the message, until the next call.
+template <class T = double> Span<T> view(const char *name) { return bytes(name).as<T>(); }
 
-inline i32 number(const char *name) { return i32(reals(name)[0]); }
+inline double real(const char *name) { return view(name)[0]; }
+[[gnu::noinline]] inline i32 integer(const char *name) { return i32(real(name)); }
 
+// A copy of an entry, converted from doubles unless it is bytes.
 template <class T = i32> Array<T> take(const char *name) {
-    Span<double> given = reals(name);
+    Span<double> given = view(name);
     Array<T> taken(given.size);
     for (i32 place = 0; place < given.size; place++) taken[place] = T(given[place]);
     return taken;
 }
 
-template <> inline Array<Whole> take(const char *name) {
-    Span<Real> given = reals<Real>(name);
-    Array<Whole> taken(given.size);
+template <> inline Array<Int3> take(const char *name) {
+    Span<Double3> given = view<Double3>(name);
+    Array<Int3> taken(given.size);
     for (i32 place = 0; place < given.size; place++)
         taken[place] = {i64(given[place][0]), i64(given[place][1]), i64(given[place][2])};
     return taken;
 }
 
-template <> inline Array<u8> take(const char *name) {
-    Span<u8> given = bytes(name);
-    Array<u8> taken(given.size);
-    __builtin_memcpy(taken.items, given.items, given.size);
-    return taken;
-}
+template <> inline Array<u8> take(const char *name) { return copy_of(bytes(name)); }
 
-[[gnu::noinline]] inline void *entry(const char *name, Type type, u32 size) {
+// Returns where the entry's data is to go.
+[[gnu::noinline]] inline void *add_entry(const char *name, Type type, u32 bytes) {
     i32 start = outbox.size;
-    outbox.grow(start + i64(sizeof(Header)) + ((size + 7) & ~7U));
+    outbox.grow(start + i64(sizeof(Header)) + padded(bytes));
     auto *header = reinterpret_cast<Header *>(outbox.items + start);
     __builtin_memcpy(header->name, name, text(name).size);
-    header->type = type, header->bytes = size;
+    header->type = type;
+    header->bytes = bytes;
     return header + 1;
 }
 
-inline void give(const char *name, Type type, const void *data, u32 size) {
-    __builtin_memcpy(entry(name, type, size), data, size);
+template <class T> void give(const char *name, Type type, Span<T> values) {
+    u32 bytes = values.size * sizeof(T);
+    __builtin_memcpy(add_entry(name, type, bytes), values.items, bytes);
 }
 
-inline void give(const char *name, Span<u8> values) { give(name, BYTES, values.items, values.size); }
-inline void give(const char *name, Span<i32> values) { give(name, INTEGERS, values.items, 4 * values.size); }
-inline void give(const char *name, Span<float> values) { give(name, FLOATS, values.items, 4 * values.size); }
-inline void give(const char *name, Span<double> values) { give(name, DOUBLES, values.items, 8 * values.size); }
-inline void give(const char *name, Span<Real> values) { give(name, DOUBLES, values.items, 24 * values.size); }
-inline void give(const char *name, double value) { give(name, DOUBLES, &value, 8); }
+inline void give(const char *name, Span<u8> values) { give(name, BYTES, values); }
+inline void give(const char *name, Span<i32> values) { give(name, INTEGERS, values); }
+inline void give(const char *name, Span<float> values) { give(name, FLOATS, values); }
+inline void give(const char *name, Span<double> values) { give(name, DOUBLES, values); }
+inline void give(const char *name, Span<Double3> values) { give(name, DOUBLES, values); }
+inline void give(const char *name, double value) { give(name, Span<double>{&value, 1}); }
 
 // As doubles, which JavaScript reckons with.
 [[gnu::noinline]] inline void give(const char *name, Span<i64> values) {
-    auto *next = static_cast<double *>(entry(name, DOUBLES, 8 * values.size));
-    for (i64 value : values) *next++ = double(value);
+    auto *doubles = static_cast<double *>(add_entry(name, DOUBLES, values.size * sizeof(double)));
+    for (i32 place = 0; place < values.size; place++) doubles[place] = double(values[place]);
 }
 
-inline void give(const char *name, Span<Whole> values) {
-    give(name, Span<i64>{reinterpret_cast<i64 *>(values.items), 3 * values.size});
-}
+inline void give(const char *name, Span<Int3> values) { give(name, values.as<i64>()); }
 
-inline u8 *answer() {
-    entry("", BYTES, 0);
+inline u8 *finish_answer() {
+    add_entry("", BYTES, 0);
     return outbox.items;
 }
 } // namespace host
@@ -102,7 +106,10 @@ inline u8 *answer() {
 // A function that the host can call by this name. It returns the address of what the body has given.
 #define EXPORT(name)                                                                                                   \
     static void name##_body();                                                                                         \
-    extern "C" [[clang::export_name(#name)]] u8 *name##_export() { return name##_body(), host::answer(); }             \
+    extern "C" [[clang::export_name(#name)]] u8 *name##_export() {                                                     \
+        name##_body();                                                                                                 \
+        return host::finish_answer();                                                                                  \
+    }                                                                                                                  \
     static void name##_body()
 
 // Where the host writes the next call's message. The last answer goes.

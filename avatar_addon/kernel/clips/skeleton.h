@@ -5,62 +5,100 @@
 #include "../coding/names.h"
 
 namespace skeleton {
-constexpr i32 LONGEST = 40 * 512 - 1;
+constexpr i32 MIRROR_AXIS = 0;
+// A bone's size is the logarithm of its length in grid steps.
+constexpr i32 SIZES_PER_DOUBLING = 512;
+constexpr i32 LARGEST_SIZE = 40 * SIZES_PER_DOUBLING - 1;
 
-// For values of their own, and for those that a twin predicts.
-struct Pair {
-    Series own, mirrored{16, Series::SIGNED};
+// One quantity of all bones. Its residuals are far smaller where a twin predicts it, so those have their own series.
+class Quantity {
+    Series own;
+    Series mirrored{16, Series::SIGNED};
 
-    explicit Pair(i32 typical) : own(typical, Series::SIGNED) {}
-    i64 operator()(bool has_twin, i64 guess, i64 value) { return guess + (has_twin ? mirrored : own)(value - guess); }
+  public:
+    explicit Quantity(i32 typical) : own(typical, Series::SIGNED) {}
 
-    void vector(bool has_twin, const Whole &guess, Whole &value) {
-        for (i32 axis = 0; axis < 3; axis++) value[axis] = (*this)(has_twin, guess[axis], value[axis]);
+    i64 code(bool has_twin, i64 prediction, i64 value) {
+        return (has_twin ? mirrored : own).code_from(prediction, value);
+    }
+
+    void code(bool has_twin, const Int3 &prediction, Int3 &vector) {
+        for (i32 axis = 0; axis < 3; axis++) vector[axis] = code(has_twin, prediction[axis], vector[axis]);
     }
 };
 
-struct Bones {
-    i32 count = host::number("bones");
-    // A twin is an earlier bone that is about this one's mirror image. An aim is the child at its tail. Or they are -1.
-    Column<i32> parents{"parents", count}, twins{"twins", count}, aims{"aims", count}, sizes{"sizes", count};
-    Column<Whole> heads{"heads", count}, axes{"axes", count};
+class Bones {
+    // The first of two contexts each.
+    enum Flag { HAS_TWIN = 0, AIMS_AT_CHILD = 2 };
+
+    i32 count = host::integer("bones");
+    Column<i32> parents{"parents", count};
+    // An earlier bone that is about this one's mirror image, or -1.
+    Column<i32> twins{"twins", count};
+    // The child at its tail, or -1.
+    Column<i32> aims{"aims", count};
+    Column<Int3> heads{"heads", count};
     Column<i64> rolls{"rolls", count};
+    // Only a bone that aims at no child has a size and an axis.
+    Column<i32> sizes{"sizes", count};
+    Column<Int3> axes{"axes", count};
     Flags flags;
 
-    Whole origin(i32 bone) const { return parents[bone] < 0 ? Whole{} : heads[parents[bone]]; }
+    Int3 parent_head(i32 bone) const { return parents[bone] < 0 ? Int3{} : heads[parents[bone]]; }
 
+    void code_head(i32 bone, Quantity &offsets) {
+        i32 twin = twins[bone];
+        Int3 prediction = parent_head(bone);
+        if (twin >= 0) prediction += (heads[twin] - parent_head(twin)).mirrored(MIRROR_AXIS);
+        offsets.code(twin >= 0, prediction, heads[bone]);
+        require(heads[bone].max_norm() < VALUE_LIMIT, "a bone lies too far away");
+    }
+
+    i32 code_aim(i32 bone, Span<i32> children) {
+        if (!children.size || !flags.code(AIMS_AT_CHILD + (children.size > 1), aims[bone] >= 0)) return -1;
+        return children[coder::below(children.size, children.find(aims[bone]))];
+    }
+
+  public:
+    // Each bone's name, parent, twin and head.
     void code_joints() {
         Names names;
-        Series climbs, jumps(4, Series::SIGNED);
-        Pair offsets(2048);
-        for (i32 bone = 0, twin = -1, gap = 0; bone < count; bone++) {
-            names.next();
-            parents[bone] = within(bone - 1 - climbs(bone - 1 - parents[bone]), -1, bone, "a bone has no such parent");
-            bool mirrors = flags(twin >= 0, twins[bone] >= 0);
-            if (mirrors) gap = within(gap + jumps(bone - twins[bone] - gap), 1, bone, "a bone has no such twin");
-            twin = twins[bone] = mirrors ? bone - gap : -1;
-            Whole offset = mirrors ? (heads[twin] - origin(twin)).mirrored(0) : Whole{};
-            offsets.vector(mirrors, origin(bone) + offset, heads[bone]);
-            require(heads[bone].largest() < VALUE_LIMIT, "a bone lies too far away");
+        Series climbs;
+        Series twin_gaps(4, Series::SIGNED);
+        Quantity offsets(2048);
+        bool has_twin = false;
+        i32 gap = 0;
+        for (i32 bone = 0; bone < count; bone++) {
+            names.code_next();
+            i64 climb = climbs.code(bone - 1 - parents[bone]);
+            parents[bone] = within(bone - 1 - climb, -1, bone, "a bone has no such parent");
+
+            has_twin = flags.code(HAS_TWIN + has_twin, twins[bone] >= 0);
+            if (has_twin)
+                gap = within(twin_gaps.code_from(gap, bone - twins[bone]), 1, bone, "a bone has no such twin");
+            twins[bone] = has_twin ? bone - gap : -1;
+            code_head(bone, offsets);
         }
     }
 
+    // Each bone's aim, or else its axis and size; and its roll.
     void code_tails() {
-        Lists family = group_by(parents, count);
-        Pair directions(4096), lengths(256), turns(2048);
-        for (i32 bone = 0, size = 0; bone < count; bone++) {
-            Span<i32> children = family[bone];
+        Lists children = group_by(parents, count);
+        Quantity axis_coder(4096);
+        Quantity size_coder(256);
+        Quantity roll_coder(2048);
+        i32 last_size = 0;
+        for (i32 bone = 0; bone < count; bone++) {
             i32 twin = twins[bone];
-            if (children.size && flags(2 + (children.size > 1), aims[bone] >= 0)) {
-                aims[bone] = children[coder::below(children.size, children.find(aims[bone]))];
-            } else {
-                bool mirrors = twin >= 0 && aims[twin] < 0;
-                aims[bone] = -1;
-                directions.vector(mirrors, mirrors ? axes[twin].mirrored(0) : Whole{}, axes[bone]);
-                i64 found = lengths(mirrors, mirrors ? sizes[twin] : size, sizes[bone]);
-                size = sizes[bone] = within(found, 0, LONGEST, "a bone has an impossible length");
+            aims[bone] = code_aim(bone, children[bone]);
+            if (aims[bone] < 0) {
+                bool twin_has_axis = twin >= 0 && aims[twin] < 0;
+                axis_coder.code(twin_has_axis, twin_has_axis ? axes[twin].mirrored(MIRROR_AXIS) : Int3{}, axes[bone]);
+                i64 size = size_coder.code(twin_has_axis, twin_has_axis ? sizes[twin] : last_size, sizes[bone]);
+                sizes[bone] = within(size, 0, LARGEST_SIZE, "a bone has an impossible length");
+                last_size = sizes[bone];
             }
-            rolls[bone] = turns(twin >= 0, twin >= 0 ? -rolls[twin] : 0, rolls[bone]);
+            rolls[bone] = roll_coder.code(twin >= 0, twin >= 0 ? -rolls[twin] : 0, rolls[bone]);
         }
     }
 };

@@ -15,16 +15,25 @@ inline bool encoding;
 inline i32 version;
 
 namespace coder {
+// A byte is shifted out or in whenever the range falls below this.
 constexpr u32 TOP = 1 << 24;
+// The zero bytes that the decoder appends, since it reads four bytes ahead and the encoder ends with one.
 constexpr i32 PADDING = 3;
 
-inline u32 range, code;
+inline u32 range;
+inline u32 code;
 inline u64 low;
 inline i32 place;
 [[clang::no_destroy]] inline constinit Array<u8> data;
 
+// Appends the digit's low byte, and carries the rest into the bytes before.
 inline void put(u64 digit) {
-    for (i32 at = data.size, carry = i32(digit >> 8); carry && at--; carry >>= 8) data[at] = u8(carry += data[at]);
+    i32 carry = i32(digit >> 8);
+    for (i32 earlier = data.size - 1; carry && earlier >= 0; earlier--) {
+        i32 sum = data[earlier] + carry;
+        data[earlier] = u8(sum);
+        carry = sum >> 8;
+    }
     data.push(u8(digit));
 }
 
@@ -35,7 +44,8 @@ inline void put(u64 digit) {
             low = (low & (TOP - 1)) << 8;
         } else {
             require(place < data.size, "a stream ends too soon");
-            code = code << 8 | data[place++];
+            code = code << 8 | data[place];
+            place++;
         }
     }
 }
@@ -54,6 +64,7 @@ inline void put(u64 digit) {
     return value;
 }
 
+// The low `count` bits of a value, each as likely 0 as 1.
 [[gnu::noinline]] inline i64 raw(i32 count, i64 value) {
     i64 result = 0;
     while (count) {
@@ -80,10 +91,11 @@ inline i32 below(i32 count, i32 value) {
 // Decodes the call's "stream" if it has "encoding" at 0.
 inline void open() {
 #if !PLAYER
-    encoding = host::number("encoding");
+    encoding = host::integer("encoding");
 #endif
-    version = host::number("version");
-    range = ~0U, low = 0;
+    version = host::integer("version");
+    range = ~0U;
+    low = 0;
     data = encoding ? Array<u8>() : host::take<u8>("stream");
     if (encoding) return;
     require(data.size, "a stream is empty");
@@ -92,9 +104,12 @@ inline void open() {
 }
 
 inline void close() {
-    if (!encoding) return require(place == data.size, "a stream has bytes left over");
-    put((low + TOP - 1) >> 24);
-    host::give("stream", data);
+    if (encoding) {
+        put((low + TOP - 1) >> 24);
+        host::give("stream", data);
+    } else {
+        require(place == data.size, "a stream has bytes left over");
+    }
 }
 } // namespace coder
 
@@ -103,16 +118,20 @@ template <class T> struct Column : Array<T> {
     const char *name;
     i32 used = 0;
 
-    explicit Column(const char *label, i64 count = 0)
+    [[gnu::noinline]] explicit Column(const char *label, i64 count = 0)
         : Array<T>(encoding ? host::take<T>(label) : Array<T>(count)), name(label) {}
-    ~Column() {
+    [[gnu::noinline]] ~Column() {
         if (!encoding) host::give(name, *this);
     }
 
     // For a column whose length the stream decides. It lasts until the next.
     Span<T> next(i32 count) {
         if (!encoding) this->grow(i64(used) + count);
-        return this->part((used += count) - count, count);
+        i32 start = used;
+        used += count;
+        return this->part(start, count);
     }
     T &next() { return next(1)[0]; }
+
+    void replace(Array<T> values) { Array<T>::operator=(move(values)); }
 };

@@ -2,57 +2,88 @@
 #pragma once
 #include "models.h"
 
-// What came last after each key. A slot keeps only the latest of the keys that share it.
+// Values are packed so that none is 0.
+constexpr u64 NO_VALUE = 0;
+
+// A hash table of the value that came last after each key. A slot keeps only the latest of the keys that share it.
 class Followers {
+    static constexpr i32 LEAST_SLOT_BITS = 8;
+    static constexpr i32 MOST_SLOT_BITS = 18;
+    // 2^64 divided by the golden ratio.
+    static constexpr u64 SLOT_MULTIPLIER = 0x9E3779B97F4A7C15;
+    static constexpr u64 KEY_MULTIPLIER = 0xD6E8FEB86659FD93;
+
     struct Slot {
-        u64 key, value;
+        u64 key;
+        u64 value;
     };
-    i32 width;
+    i32 slot_bits;
     Array<Slot> slots;
 
-    Slot &slot(u64 key) const { return slots[i32(key * 0x9E3779B97F4A7C15 >> (64 - width))]; }
+    Slot &slot_of(u64 key) const { return slots[i32(key * SLOT_MULTIPLIER >> (64 - slot_bits))]; }
 
   public:
-    static constexpr u64 NONE = 0;
+    // With at least four slots for each of `count` values, up to the limit.
+    explicit Followers(i32 count)
+        : slot_bits(clip(bits(count) + 2, LEAST_SLOT_BITS, MOST_SLOT_BITS)), slots(1 << slot_bits) {}
 
-    explicit Followers(i32 count) : width(clip(bits(count) + 2, 8, 18)), slots(1 << width) {}
-    static u64 key_of(i32 kind, u64 a, u64 b = 0) { return (a * 0xD6E8FEB86659FD93 + b) * 0xD6E8FEB86659FD93 + kind; }
-    u64 after(u64 key) const { return slot(key).key == key ? slot(key).value : NONE; }
-    void keep(u64 key, u64 value) { slot(key) = {key, value}; }
+    static u64 key_of(i32 kind, u64 a, u64 b = 0) { return (a * KEY_MULTIPLIER + b) * KEY_MULTIPLIER + kind; }
+    u64 after(u64 key) const { return slot_of(key).key == key ? slot_of(key).value : NO_VALUE; }
+    void keep(u64 key, u64 value) { slot_of(key) = {key, value}; }
 };
 
-// Offers a few guesses in turn. A kind of guess is offered only while it has lately been right.
+// Offers a few guesses in turn. A guess's kind is its place in the list, and a kind is offered only while it has
+// lately been right. `is_likely` says whether a repeat is to be expected, and chooses between two sets of statistics.
 class Guesses {
-    static constexpr i32 MOST = 8;
-    // In 65536ths.
+    static constexpr i32 MOST_KINDS = 8;
+    static constexpr i32 RATE_ONE = 1 << 16;
+    // Each value moves a rate a sixteenth of the way.
+    static constexpr i32 RATE_SHIFT = 4;
+
     i32 least_rate;
-    Flags flags;
-    i32 rates[2][MOST] = {}, last = 0;
+    i32 hit_rates[2][MOST_KINDS] = {};
+    // The kind that gave the last value, or -1.
+    i32 last_kind = -1;
+    Flags hits;
 
   public:
-    explicit Guesses(i32 percent) : least_rate(655 * percent) {}
+    explicit Guesses(i32 least_percent) : least_rate(RATE_ONE / 100 * least_percent) {}
 
-    // The guess that is right, or none. `mood` is 0 or 1, and says whether a repeat is to be expected here.
-    [[gnu::noinline]] u64 code(Span<u64> guesses, i32 mood, i32 context, u64 value) {
-        for (i32 kind = 0, tried = 0; kind < guesses.size; kind++) {
+    // The guess that is right, or NO_VALUE.
+    [[gnu::noinline]] u64 code(Span<u64> guesses, bool is_likely, i32 context, u64 value) {
+        const i32 *rates = hit_rates[is_likely];
+        bool has_missed = false;
+        for (i32 kind = 0; kind < guesses.size; kind++) {
             u64 guess = guesses[kind];
-            if (!guess || rates[mood][kind] < least_rate) continue;
-            i32 votes = 0, is_new = true;
+            if (guess == NO_VALUE || rates[kind] < least_rate) continue;
+            i32 votes = 0;
+            bool was_offered = false;
             for (i32 other = 0; other < guesses.size; other++) {
-                votes += guesses[other] == guess;
-                is_new &= other >= kind || guesses[other] != guess || rates[mood][other] < least_rate;
+                if (guesses[other] != guess) continue;
+                votes++;
+                was_offered |= other < kind && rates[other] >= least_rate;
             }
-            if (!is_new) continue;
-            i32 situation = (((context * MOST + kind) * 3 + min(votes - 1, 2)) * 2 + mood) * 2 + (last == kind + 1);
-            if (flags(situation * 2 + (tried++ > 0), guess == value)) return last = kind + 1, guess;
+            if (was_offered) continue;
+
+            Context about_guess = Context(context).digit(kind, MOST_KINDS).capped(votes - 1, 2);
+            if (hits.code(about_guess.flag(is_likely).flag(kind == last_kind).flag(has_missed), guess == value)) {
+                last_kind = kind;
+                return guess;
+            }
+            has_missed = true;
         }
-        return last = 0;
+        last_kind = -1;
+        return NO_VALUE;
     }
 
     // Returns whether any was right.
-    [[gnu::noinline]] bool learn(Span<u64> guesses, i32 mood, u64 value) {
-        for (i32 kind = 0; kind < guesses.size; kind++)
-            if (guesses[kind]) rates[mood][kind] += ((guesses[kind] == value) * 65536 - rates[mood][kind]) >> 4;
-        return guesses.find(value) >= 0;
+    [[gnu::noinline]] bool learn(Span<u64> guesses, bool is_likely, u64 value) {
+        i32 *rates = hit_rates[is_likely];
+        for (i32 kind = 0; kind < guesses.size; kind++) {
+            if (guesses[kind] == NO_VALUE) continue;
+            i32 outcome = guesses[kind] == value ? RATE_ONE : 0;
+            rates[kind] += (outcome - rates[kind]) >> RATE_SHIFT;
+        }
+        return guesses.contains(value);
     }
 };

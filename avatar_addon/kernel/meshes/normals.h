@@ -1,207 +1,338 @@
 // Normals, one for each wedge, to within a degree.
 //
 // The decoded surface gives a normal, but a noisy one where faces are only a few grid steps wide. So the prediction
-// blends it with its neighbours' and with their decoded normals, by weights fitted for each size of face. The miss
-// is coded on a hexagonal grid in the plane that touches the prediction.
+// blends it with its neighbours' and with their decoded normals, by weights fitted for each size of face. The residual
+// is coded on a hexagonal grid in the plane that touches the prediction, onto which the sphere is projected
+// stereographically.
 #pragma once
 #include "wedges.h"
 #include "weights.h"
 
-inline Array<Whole> face_directions() {
-    Array<Whole> facing(mesh.sizes.size);
-    for (i32 face = 0; face < facing.size; face++) {
-        Span<i32> corners = mesh.corners.part(mesh.starts[face], mesh.sizes[face]);
-        Whole before{};
-        for (i32 vertex : corners) {
-            Whole spoke = clip(mesh.points[vertex] - mesh.points[corners[0]], 1 << 15);
-            facing[face] += cross(before, spoke);
-            before = spoke;
+// Each about ONE long.
+inline Array<Int3> find_face_normals() {
+    constexpr i64 LONGEST_SPOKE = 1 << 15;
+    Array<Int3> normals(mesh.sizes.size);
+    for (i32 face = 0; face < normals.size; face++) {
+        Span<i32> vertices = mesh.corners.part(mesh.starts[face], mesh.sizes[face]);
+        Int3 area{};
+        Int3 last_spoke{};
+        for (i32 vertex : vertices) {
+            Int3 spoke = clip(mesh.points[vertex] - mesh.points[vertices[0]], LONGEST_SPOKE);
+            area += cross(last_spoke, spoke);
+            last_spoke = spoke;
         }
-        facing[face] = direction(facing[face]);
+        normals[face] = direction(area);
     }
-    return facing;
+    return normals;
 }
 
-class Normals {
-    static constexpr i64 RADIUS = 2000, COLUMN = 30, ROW = 52; // cells reach one degree from their centres
-    static constexpr double CLOSE_ENOUGH = 0.9998477;
-    static constexpr i32 KINDS = 32, TERMS = 4;
-    // What the surface says at a wedge: its own normal, its ring's, and the mean of its earlier neighbours'.
-    struct Guide {
-        Whole surface, ring, around;
-        i32 size, kind;
+// A cell of the hexagonal grid. Odd rows are shifted by half a cell, and have no column 0.
+struct HexCell {
+    // Where the sphere has this radius, cells of these sizes reach one degree from their centres.
+    static constexpr i64 RADIUS = 2000;
+    static constexpr i64 HALF_WIDTH = 30;
+    static constexpr i64 ROW_HEIGHT = 52;
+
+    i64 row = 0;
+    i64 column = 0;
+
+    // The nearer of the nearest in an even row and the nearest in an odd one.
+    static HexCell nearest_to(double x, double y) {
+        double even_row = 2 * nearest(y / (2 * ROW_HEIGHT));
+        double even_column = nearest(x / (2 * HALF_WIDTH));
+        double odd_row = 2 * __builtin_floor(y / (2 * ROW_HEIGHT)) + 1;
+        double odd_column = __builtin_floor(x / (2 * HALF_WIDTH));
+        Double3 from_even{y - even_row * ROW_HEIGHT, x - 2 * even_column * HALF_WIDTH, 0};
+        Double3 from_odd{y - odd_row * ROW_HEIGHT, x - (2 * odd_column + 1) * HALF_WIDTH, 0};
+        if (squared_length(from_even) <= squared_length(from_odd)) return {i64(even_row), i64(even_column)};
+        return {i64(odd_row), i64(odd_column >= 0 ? odd_column + 1 : odd_column)};
+    }
+
+    i64 x() const {
+        i64 half_widths = 2 * column;
+        if (row & 1) half_widths -= column > 0 ? 1 : -1;
+        return half_widths * HALF_WIDTH;
+    }
+
+    i64 y() const { return row * ROW_HEIGHT; }
+};
+
+// The plane that touches the sphere at `ahead`. Its three axes are about ONE long.
+struct TangentPlane {
+    Int3 ahead;
+    Int3 right;
+    Int3 up;
+
+    explicit TangentPlane(const Int3 &normal) : ahead(normal) {
+        bool is_far_from_x = abs(ahead[0]) < ONE / 2;
+        Int3 across = is_far_from_x ? Int3{0, ahead[2], -ahead[1]} : Int3{ahead[1], -ahead[0], 0};
+        right = floor_divide(across * ONE, length(across));
+        up = cross(ahead, right) >> ONE_BITS;
+    }
+
+    HexCell cell_of(const Double3 &unit_vector) const {
+        double scale = 2 * HexCell::RADIUS / (ONE + dot(unit_vector, to_double(ahead)));
+        return HexCell::nearest_to(dot(unit_vector, to_double(right)) * scale, dot(unit_vector, to_double(up)) * scale);
+    }
+
+    Int3 normal_at(const HexCell &cell) const {
+        constexpr i64 DIAMETER = 2 * HexCell::RADIUS;
+        i64 x = cell.x();
+        i64 y = cell.y();
+        i64 square = x * x + y * y;
+        Int3 sideways = (right * x + up * y) * (2 * DIAMETER);
+        return floor_divide(ahead * (DIAMETER * DIAMETER - square) + sideways, DIAMETER * DIAMETER + square);
+    }
+};
+
+class NormalCoder {
+    static constexpr double COSINE_OF_ONE_DEGREE = 0.9998477;
+    // A wedge's size is how many of these its shortest edge reaches, in grid steps.
+    static constexpr i32 LARGEST_SIZE = 7;
+    static constexpr i64 SIZE_THRESHOLDS[LARGEST_SIZE] = {2, 4, 6, 10, 16, 28, 56};
+    static constexpr i32 KINDS = (LARGEST_SIZE + 1) * 2 * 2;
+    // What the prediction adds to the surface's normal: how far the smoothed normal and the earlier neighbours' mean
+    // are from it, and how far those neighbours' decoded normals, and the twin's, are from their surfaces'.
+    enum Term { SMOOTHED, EARLIER_SURFACES, EARLIER_NORMALS, TWIN, TERMS };
+    // The first of four contexts, and of two.
+    enum Flag { IS_MIRRORED = 0, IS_REVERSED = 4 };
+
+    // What the decoded positions say at a wedge. The vectors are about ONE long.
+    struct SurfaceNormals {
+        Int3 own;
+        // With all of its neighbours'.
+        Int3 smoothed;
+        Int3 earlier_mean;
+        i32 size;
+        // Chooses the weights.
+        i32 kind;
     };
 
     const Wedges &wedges;
-    Span<Whole> normals;
-    Span<Real> targets;
-    Array<Guide> guides{normals.size};
-    Array<i32> missed{normals.size, 16};
-    Array<u8> mirrored{normals.size, true};
+    Span<Int3> normals;
+    Span<Double3> targets;
+    Array<SurfaceNormals> surfaces{normals.size};
+    // In sixteenths of a cell.
+    Array<i32> residual_sizes{normals.size, SIZE_ONE};
+    Array<u8> is_mirrored{normals.size, true};
     i32 weights[KINDS][MOST_TERMS] = {};
     Flags flags;
     Integers model;
-    i32 expected = 16;
-    bool alike = true, turned_over = false;
+    i32 last_residual_size = SIZE_ONE;
+    bool was_mirrored = true;
+    bool was_reversed = false;
 
-    // Each wedge's angle-weighted normal, and from 0 to 7 how long its shortest edge is.
-    void measure_surface(Span<Whole> facing) {
-        constexpr i64 LENGTHS[] = {2, 4, 6, 10, 16, 28, 56};
-        for (Guide &guide : guides) guide.size = 7;
-        for (i32 face = 0; face < facing.size; face++) {
-            i32 start = mesh.starts[face], end = start + mesh.sizes[face];
-            auto edge_of = [](i32 corner) {
-                return mesh.points[mesh.end_of(corner)] - mesh.points[mesh.corners[corner]];
-            };
-            Whole before = edge_of(end - 1), closing = direction(before), came = closing;
-            for (i32 corner = start; corner < end; corner++) {
-                Guide &guide = guides[wedges.corners[corner]];
-                Whole edge = edge_of(corner), along = corner + 1 < end ? direction(edge) : closing;
-                i64 chord = isqrt(dot(along + came, along + came)),
-                    shortest = min(dot(edge, edge), dot(before, before));
-                guide.surface += facing[face] * ((chord + (chord * chord * chord >> 28) + 16) >> 5); // about the angle
-                while (guide.size && shortest < LENGTHS[guide.size - 1] * LENGTHS[guide.size - 1]) guide.size--;
-                before = edge, came = along;
+    static Int3 edge_at(i32 corner) { return mesh.points[mesh.end_of(corner)] - mesh.points[mesh.corners[corner]]; }
+
+    // Roughly a corner's angle, in 128ths of a radian, as a cubic in its chord.
+    static i64 corner_angle(const Int3 &arriving, const Int3 &leaving) {
+        i64 chord = length(leaving + arriving);
+        return (chord + (chord * chord * chord >> 28) + 16) >> 5;
+    }
+
+    // Each wedge's size, and the mean of its faces' normals, weighted by their angles.
+    void measure_surface(Span<Int3> face_normals) {
+        for (SurfaceNormals &surface : surfaces) surface.size = LARGEST_SIZE;
+        for (i32 face = 0; face < face_normals.size; face++) {
+            i32 start = mesh.starts[face];
+            i32 last = start + mesh.sizes[face] - 1;
+            Int3 edge_before = edge_at(last);
+            Int3 closing = direction(edge_before);
+            Int3 arriving = closing;
+            for (i32 corner = start; corner <= last; corner++) {
+                SurfaceNormals &surface = surfaces[wedges.corners[corner]];
+                Int3 edge = edge_at(corner);
+                Int3 leaving = corner < last ? direction(edge) : closing;
+                surface.own += face_normals[face] * corner_angle(arriving, leaving);
+
+                i64 least_square = min(squared_length(edge), squared_length(edge_before));
+                for (; surface.size > 0; surface.size--) {
+                    i64 threshold = SIZE_THRESHOLDS[surface.size - 1];
+                    if (least_square >= threshold * threshold) break;
+                }
+                edge_before = edge;
+                arriving = leaving;
             }
         }
-        for (Guide &guide : guides) guide.surface = direction(guide.surface);
+        for (SurfaceNormals &surface : surfaces) surface.own = direction(surface.own);
+    }
+
+    // How each axis of the surface's normals goes with this axis of the targets. A tie goes to the same axis.
+    Double3 correlations(i32 axis) const {
+        Double3 sum{};
+        sum[axis] = 1;
+        for (i32 wedge = 0; wedge < surfaces.size; wedge++)
+            sum += to_double(surfaces[wedge].own) * targets[wedge][axis];
+        return sum;
     }
 
     // Some exporters turn the positions to another up axis and forget the normals.
     void code_axes() {
         i32 picks[3] = {};
-        i64 signs[3];
-        Real likeness[3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
-        for (i32 axis = 0; axis < 3; axis++) {
-            for (i32 wedge = 0; encoding && wedge < guides.size; wedge++)
-                likeness[axis] += real(guides[wedge].surface) * targets[wedge][axis];
-            while (encoding && abs(likeness[axis][picks[axis]]) < likeness[axis].largest()) picks[axis]++;
-            picks[axis] = coder::below(3, picks[axis]);
+        bool is_negated[3] = {};
+        for (i32 axis = 0; encoding && axis < 3; axis++) {
+            Double3 likeness = correlations(axis);
+            while (abs(likeness[picks[axis]]) < likeness.max_norm()) picks[axis]++;
+            is_negated[axis] = likeness[picks[axis]] < 0;
         }
-        for (i32 axis = 0; axis < 3; axis++)
-            signs[axis] = 1 - 2 * coder::raw(1, encoding && likeness[axis][picks[axis]] < 0);
-        for (Guide &guide : guides) {
-            const Whole &old = guide.surface;
-            guide.surface = {old[picks[0]] * signs[0], old[picks[1]] * signs[1], old[picks[2]] * signs[2]};
-        }
-    }
-
-    void gather_rings() {
-        for (i32 wedge = 0; wedge < guides.size; wedge++) {
-            Guide &guide = guides[wedge];
-            i32 known = wedges.earlier(wedge).size;
-            for (i32 other : wedges.earlier(wedge)) guide.around += guides[other].surface;
-            guide.ring = guide.around + guide.surface;
-            for (i32 other : wedges.later(wedge)) guide.ring += guides[other].surface;
-            guide.ring = direction(guide.ring);
-            guide.around = known ? divide(guide.around, known) : guide.surface;
-            guide.kind = (guide.size * 2 + (known > 1)) * 2 + (wedges.twins[wedge] >= 0);
+        for (i32 &pick : picks) pick = coder::below(3, pick);
+        for (bool &flag : is_negated) flag = coder::raw(1, flag);
+        for (SurfaceNormals &surface : surfaces) {
+            Int3 old = surface.own;
+            for (i32 axis = 0; axis < 3; axis++)
+                surface.own[axis] = is_negated[axis] ? -old[picks[axis]] : old[picks[axis]];
         }
     }
 
-    Examples examples() const {
-        Examples found(3, guides.size);
-        for (i32 wedge = 0; encoding && wedge < guides.size; wedge++) {
-            const auto &[surface, ring, around, size, kind] = guides[wedge];
-            Real target = targets[wedge], terms[TERMS + 1] = {real(ring - surface), real(around - surface)};
-            if (i32 twin = wedges.twins[wedge]; twin >= 0) {
-                if (dot(target, targets[twin].mirrored(mesh.axis)) >= CLOSE_ENOUGH) continue;
-                terms[3] = (targets[twin] * ONE - real(guides[twin].surface)).mirrored(mesh.axis);
-            }
-            for (i32 other : wedges.earlier(wedge))
-                terms[2] += (targets[other] * ONE - real(around)) * (1.0 / wedges.earlier(wedge).size);
-            terms[TERMS] = target * ONE - real(surface);
-            Span<Examples::Row> rows = found.add(kind);
-            for (i32 term = 0; term <= TERMS; term++) {
-                Real across = (terms[term] - target * dot(terms[term], target)) * 0.01;
-                for (i32 axis = 0; axis < rows.size; axis++)
-                    (term < TERMS ? rows[axis].terms[term] : rows[axis].target) = float(across[axis]);
-            }
+    void smooth_surface() {
+        for (i32 wedge = 0; wedge < surfaces.size; wedge++) {
+            SurfaceNormals &surface = surfaces[wedge];
+            Span<i32> earlier = wedges.earlier(wedge);
+            Int3 earlier_sum{};
+            for (i32 other : earlier) earlier_sum += surfaces[other].own;
+            Int3 sum = earlier_sum + surface.own;
+            for (i32 other : wedges.later(wedge)) sum += surfaces[other].own;
+            surface.smoothed = direction(sum);
+            surface.earlier_mean = earlier.size ? divide(earlier_sum, earlier.size) : surface.own;
+            surface.kind = Context(surface.size).flag(earlier.size > 1).flag(wedges.twins[wedge] >= 0);
         }
-        return found;
+    }
+
+    // The targets stand in for the decoded normals.
+    void add_example(Examples &examples, i32 wedge) const {
+        // Brings the residuals to about the scale of cells.
+        constexpr double SCALE = 0.01;
+        const SurfaceNormals &surface = surfaces[wedge];
+        Double3 target = targets[wedge];
+        Double3 terms[TERMS] = {};
+        terms[SMOOTHED] = to_double(surface.smoothed - surface.own);
+        terms[EARLIER_SURFACES] = to_double(surface.earlier_mean - surface.own);
+        Span<i32> earlier = wedges.earlier(wedge);
+        for (i32 other : earlier)
+            terms[EARLIER_NORMALS] += (targets[other] * ONE - to_double(surface.earlier_mean)) * (1.0 / earlier.size);
+        if (i32 twin = wedges.twins[wedge]; twin >= 0)
+            terms[TWIN] = (targets[twin] * ONE - to_double(surfaces[twin].own)).mirrored(mesh.axis);
+
+        // The prediction is scaled to length one, so only what lies across the target counts.
+        auto across = [&](const Double3 &vector) { return (vector - target * dot(vector, target)) * SCALE; };
+        for (Double3 &term : terms) term = across(term);
+        Double3 wanted = across(target * ONE - to_double(surface.own));
+        Span<Examples::Row> rows = examples.add(surface.kind);
+        for (i32 axis = 0; axis < rows.size; axis++) {
+            for (i32 term = 0; term < TERMS; term++) rows[axis].terms[term] = float(terms[term][axis]);
+            rows[axis].target = float(wanted[axis]);
+        }
+    }
+
+    void fit_weights() {
+        Examples examples(3, surfaces.size);
+        for (i32 wedge = 0; wedge < surfaces.size; wedge++) {
+            i32 twin = wedges.twins[wedge];
+            bool is_image = twin >= 0 && dot(targets[wedge], targets[twin].mirrored(mesh.axis)) >= COSINE_OF_ONE_DEGREE;
+            if (!is_image) add_example(examples, wedge);
+        }
+        Lists by_kind = group_by(examples.kinds, KINDS);
+        for (i32 kind = 0; kind < KINDS; kind++) examples.fit(by_kind[kind], weights[kind], TERMS);
     }
 
     void code_weights() {
-        Examples found = examples();
-        Lists by_kind = group_by(found.kinds, KINDS);
         Series series(16, Series::SIGNED);
-        u32 present = 0;
-        for (const Guide &guide : guides) present |= 1U << guide.kind;
+        bool occurs[KINDS] = {};
+        for (const SurfaceNormals &surface : surfaces) occurs[surface.kind] = true;
         for (i32 kind = 0; kind < KINDS; kind++) {
-            if (!(present >> kind & 1)) continue;
-            if (encoding) found.fit(by_kind[kind], weights[kind], TERMS);
-            for (i32 &weight : Span<i32>{weights[kind], TERMS})
-                weight = within(series(weight), -MOST_WEIGHT, MOST_WEIGHT, "a prediction weight is too large");
+            if (!occurs[kind]) continue;
+            for (i32 &weight : Span<i32>{weights[kind], TERMS}) weight = checked_weight(series.code(weight));
         }
     }
 
-    // Odd rows are shifted by half a cell, and have no column 0.
-    static void nearest_cell(double u, double v, i64 &row, i64 &column) {
-        double even_row = 2 * nearest(v / (2 * ROW)), even_column = nearest(u / (2 * COLUMN));
-        double odd_row = 2 * __builtin_floor(v / (2 * ROW)) + 1, odd_column = __builtin_floor(u / (2 * COLUMN));
-        Real even{v - even_row * ROW, u - 2 * even_column * COLUMN},
-            odd{v - odd_row * ROW, u - (2 * odd_column + 1) * COLUMN};
-        bool is_even = dot(even, even) <= dot(odd, odd);
-        row = i64(is_even ? even_row : odd_row), column = i64(is_even ? even_column : odd_column + (odd_column >= 0));
-    }
-
-    Whole predict(i32 wedge) {
-        const auto &[surface, ring, around, size, kind] = guides[wedge];
-        const i32 *gains = weights[kind];
-        Whole sum = surface * 64 + (ring - surface) * gains[0] + (around - surface) * gains[1], decoded{};
+    Int3 predict(i32 wedge) const {
+        const SurfaceNormals &surface = surfaces[wedge];
+        const i32 *gains = weights[surface.kind];
+        Int3 sum = surface.own * WEIGHT_ONE;
+        sum += (surface.smoothed - surface.own) * gains[SMOOTHED];
+        sum += (surface.earlier_mean - surface.own) * gains[EARLIER_SURFACES];
         if (i32 twin = wedges.twins[wedge]; twin >= 0)
-            sum += (normals[twin] - guides[twin].surface).mirrored(mesh.axis) * gains[3];
-        if (i32 known = wedges.earlier(wedge).size) {
-            expected = 0;
-            for (i32 other : wedges.earlier(wedge)) decoded += normals[other], expected += missed[other];
-            sum += floored(decoded * gains[2], known) - around * gains[2];
-            expected /= known;
+            sum += (normals[twin] - surfaces[twin].own).mirrored(mesh.axis) * gains[TWIN];
+        if (Span<i32> earlier = wedges.earlier(wedge); earlier.size) {
+            Int3 decoded{};
+            for (i32 other : earlier) decoded += normals[other];
+            i32 gain = gains[EARLIER_NORMALS];
+            sum += floor_divide(decoded * gain, earlier.size) - surface.earlier_mean * gain;
         }
-        i64 norm = isqrt(dot(sum, sum));
-        return norm >= ONE ? floored(sum * ONE, norm) : Whole{0, 0, ONE};
+        i64 norm = length(sum);
+        return norm >= ONE ? floor_divide(sum * ONE, norm) : Int3{0, 0, ONE};
     }
 
+    i32 expected_size(i32 wedge) const {
+        Span<i32> earlier = wedges.earlier(wedge);
+        if (!earlier.size) return last_residual_size;
+        i32 sum = 0;
+        for (i32 other : earlier) sum += residual_sizes[other];
+        return sum / earlier.size;
+    }
+
+    // Returns whether the normal is its twin's image.
     bool code_mirrored(i32 wedge, i32 twin) {
-        Span<i32> ring = wedges.earlier(wedge);
-        Whole image = normals[wedge] = normals[twin].mirrored(mesh.axis);
-        bool close = encoding && dot(targets[wedge], real(image)) >= CLOSE_ENOUGH * length(real(image));
-        missed[wedge] = missed[twin];
-        return alike = mirrored[wedge] = flags(alike * 2 + (!ring.size || mirrored[ring[0]]), close);
+        Int3 image = normals[twin].mirrored(mesh.axis);
+        Double3 exact_image = to_double(image);
+        bool is_close = encoding && dot(targets[wedge], exact_image) >= COSINE_OF_ONE_DEGREE * length(exact_image);
+        Span<i32> earlier = wedges.earlier(wedge);
+        bool neighbour_is_mirrored = !earlier.size || is_mirrored[earlier[0]];
+        was_mirrored = flags.code(IS_MIRRORED + Context(was_mirrored).flag(neighbour_is_mirrored), is_close);
+        is_mirrored[wedge] = was_mirrored;
+        if (!was_mirrored) return false;
+        normals[wedge] = image;
+        residual_sizes[wedge] = residual_sizes[twin];
+        return true;
     }
 
-    void code(i32 wedge) {
-        const Guide &guide = guides[wedge];
-        Whole ahead = predict(wedge);
-        Real target = encoding ? targets[wedge] : Real{};
-        turned_over = flags(4 + turned_over, encoding && dot(target, real(ahead)) < 0);
-        if (turned_over) ahead = ahead * -1;
-        Whole right = abs(ahead[0]) < 2048 ? Whole{0, ahead[2], -ahead[1]} : Whole{ahead[1], -ahead[0], 0};
-        right = floored(right * ONE, isqrt(dot(right, right)));
-        Whole up = cross(ahead, right) >> 12, bend = guide.ring - guide.surface;
-        i64 row = 0, column = 0, rough = isqrt(dot(bend, bend)) >> 4;
-        if (encoding) {
-            double scale = 2 * RADIUS / (ONE + dot(target, real(ahead)));
-            nearest_cell(dot(target, real(right)) * scale, dot(target, real(up)) * scale, row, column);
-        }
-        i32 context = guide.size * 3 + (rough > 12) + (rough > 40);
-        row = model(context, expected, row);
-        column = model(24 + context * 2 + i32(row & 1), (3 * expected + 16 * abs(row)) >> 2, column);
-        expected = missed[wedge] =
-            (expected + 8 * within(abs(row) + abs(column), 0, 511, "a normal is out of range")) >> 1;
-        i64 u = (2 * column - (row & 1) * (column > 0 ? 1 : -1)) * COLUMN, v = row * ROW, pole = 4 * RADIUS * RADIUS;
-        normals[wedge] =
-            floored(ahead * (pole - u * u - v * v) + (right * u + up * v) * (4 * RADIUS), pole + u * u + v * v);
+    HexCell code_cell(i32 wedge, HexCell cell) {
+        // How far smoothing moves the surface's normal, in 256ths of a radian.
+        constexpr i64 SLIGHT_BEND = 12;
+        constexpr i64 STRONG_BEND = 40;
+        constexpr i32 ROUGHNESSES = 3;
+        constexpr i32 ROW_CONTEXTS = (LARGEST_SIZE + 1) * ROUGHNESSES;
+        constexpr i32 FURTHEST_CELL = 511;
+        const SurfaceNormals &surface = surfaces[wedge];
+        i64 bend = length(surface.smoothed - surface.own) >> (ONE_BITS - 8);
+        i32 roughness = (bend > SLIGHT_BEND) + (bend > STRONG_BEND);
+        Context context = Context(surface.size).digit(roughness, ROUGHNESSES);
+
+        i32 expected = expected_size(wedge);
+        cell.row = model.code(context, expected, cell.row);
+        i64 expected_of_column = (3 * expected + sixteenths(cell.row)) >> 2;
+        cell.column = model.code(ROW_CONTEXTS + context.flag(cell.row & 1), expected_of_column, cell.column);
+
+        i32 distance = within(abs(cell.row) + abs(cell.column), 0, FURTHEST_CELL, "a normal is out of range");
+        last_residual_size = (expected + SIZE_ONE / 2 * distance) >> 1;
+        residual_sizes[wedge] = last_residual_size;
+        return cell;
+    }
+
+    void code_predicted(i32 wedge) {
+        Int3 prediction = predict(wedge);
+        bool points_away = encoding && dot(targets[wedge], to_double(prediction)) < 0;
+        was_reversed = flags.code(IS_REVERSED + was_reversed, points_away);
+        TangentPlane plane(was_reversed ? prediction * -1 : prediction);
+        HexCell cell = code_cell(wedge, encoding ? plane.cell_of(targets[wedge]) : HexCell{});
+        normals[wedge] = plane.normal_at(cell);
     }
 
   public:
-    // Fills in integer vectors about ONE long. The encoder's targets are unit vectors.
-    Normals(const Wedges &over, Span<Whole> facing, Span<Whole> into, Span<Real> wanted)
-        : wedges(over), normals(into), targets(wanted) {
-        measure_surface(facing);
+    // Fills `into` with vectors about ONE long. The encoder's targets are unit vectors.
+    NormalCoder(const Wedges &over, Span<Int3> into, Span<Double3> wanted)
+        : wedges(over), normals(into), targets(wanted) {}
+
+    void code(Span<Int3> face_normals) {
+        measure_surface(face_normals);
         code_axes();
-        gather_rings();
+        smooth_surface();
+        if (encoding) fit_weights();
         code_weights();
-        for (i32 wedge = 0; wedge < normals.size; wedge++)
-            if (wedges.twins[wedge] < 0 || !code_mirrored(wedge, wedges.twins[wedge])) code(wedge);
+        for (i32 wedge = 0; wedge < normals.size; wedge++) {
+            i32 twin = wedges.twins[wedge];
+            if (twin >= 0 && code_mirrored(wedge, twin)) continue;
+            code_predicted(wedge);
+        }
     }
 };

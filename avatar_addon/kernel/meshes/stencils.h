@@ -5,98 +5,167 @@
 #pragma once
 #include "polygons.h"
 
-constexpr i32 PLACES = 9;
-enum Place { SIDE, FAR, BEHIND_BASE, BEHIND_FAR };
+enum Place {
+    // In the vertex's own face, where the base is one of its neighbours: the other, and the corner beyond the base.
+    SIDE,
+    FAR,
+    // In the face across the base's other edge.
+    BEHIND_BASE,
+    BEHIND_FAR,
+    // In the faces beside those.
+    FIRST_WING,
+    SECOND_WING,
+    // Seen from another corner at the vertex: the base, the side, and the third point of a parallelogram.
+    SECOND_BASE,
+    SECOND_SIDE,
+    SECOND_FAR,
+};
+constexpr i32 PLACES = SECOND_FAR + 1;
+constexpr i32 OFFERED_PLACES = SECOND_WING + 1;
+
+// The best prediction that the known places allow, from a parallelogram in the vertex's own quad down to none.
 enum Class { IN_QUAD, ACROSS_TRIANGLE, ACROSS_EDGE, NEIGHBOUR, ALONE };
+
+// A kind's bits, from the lowest: its class, one for each known place, and these.
+constexpr i32 CLASS_BITS = 3;
+constexpr i32 FIRST_IN_TRIANGLE = 1 << (CLASS_BITS + PLACES);
+constexpr i32 SECOND_IN_TRIANGLE = 2 * FIRST_IN_TRIANGLE;
+// Only UVs set this one.
+constexpr i32 LONG_HINGE = 2 * SECOND_IN_TRIANGLE;
+constexpr i32 STENCIL_KINDS = 2 * LONG_HINGE;
+
+inline i32 class_of_kind(i32 kind) { return kind & ((1 << CLASS_BITS) - 1); }
+
+// One bit for each.
+inline i32 known_places(i32 kind) { return kind >> CLASS_BITS & ((1 << PLACES) - 1); }
 
 struct Stencil {
     // With no known neighbour it is the vertex before, which is -1 for the first.
     i32 base;
-    // -1 where unknown.
+    // The vertex at each, or -1 where it is unknown.
     i32 places[PLACES];
-    // Three bits of class, one for each place, and one for each of two triangles.
     i32 kind;
 
-    i32 class_of() const { return kind & 7; }
+    i32 class_of() const { return class_of_kind(kind); }
 };
 
-// Each corner offers two stencils, one each way round its face: the base, and the first six places.
+// The start of a stencil. Each corner offers two, one each way round its face.
 struct Offer {
-    i32 vertices[7], class_of = ALONE, cost = 8 * ALONE;
+    // More than all places together, so that the class decides.
+    static constexpr i32 COST_PER_CLASS = 8;
+
+    i32 corner = -1;
+    i32 base = -1;
+    i32 places[OFFERED_PLACES] = {-1, -1, -1, -1, -1, -1};
+    i32 class_of = ALONE;
     bool in_triangle = false;
+    // Less is better.
+    i64 rank = rank_of(COST_PER_CLASS * ALONE, true, 0);
 
-    Offer() { Span<i32>{vertices, 7}.fill(-1); }
+    Offer() = default;
 
-    Offer(const Polygons &polygons, i32 corner, bool forward) : Offer() {
-        Span<i32> step = forward ? polygons.following : polygons.preceding;
-        Span<i32> back = forward ? polygons.preceding : polygons.following;
-        // The far end of an edge, seen from beyond.
-        auto over = [&](i32 edge) {
-            if (forward || edge < 0) return via(polygons.opposite, edge);
-            return via(polygons.following, polygons.opposite[polygons.preceding[edge]]);
+    // The base must be known.
+    Offer(const Polygons &polygons, i32 own_corner, bool is_forward) : corner(own_corner) {
+        Span<i32> step = is_forward ? polygons.following : polygons.preceding;
+        Span<i32> back = is_forward ? polygons.preceding : polygons.following;
+        // For the edge from a corner one step on: the corner at its far end, in the face beyond it.
+        auto over = [&](i32 start) {
+            if (is_forward || start < 0) return look_up(polygons.opposite, start);
+            return look_up(polygons.following, polygons.opposite[polygons.preceding[start]]);
         };
-        i32 base = step[corner], side = back[corner], beyond = over(base),
-            size = polygons.sizes[polygons.faces[corner]];
-        i32 ahead = via(step, beyond), behind = via(back, beyond);
-        in_triangle = size == 3;
-        i32 wing = over(in_triangle ? ahead : back[side]), far_wing = via(step, via(step, wing));
-        i32 found[] = {base,
-                       side,
-                       in_triangle ? -1 : step[base],
-                       via(step, ahead),
-                       behind,
-                       in_triangle ? far_wing : via(back, wing),
-                       in_triangle ? via(back, over(behind)) : far_wing};
-        cost = 1;
-        for (i32 place = 0; place < 7; place++)
-            if (i32 vertex = via(polygons.corners, found[place]); u32(vertex) < u32(polygons.corners[corner]))
-                vertices[place] = vertex, cost--;
-        bool has_side = knows(SIDE), has_far = knows(FAR), has_both = knows(BEHIND_BASE) && knows(BEHIND_FAR);
-        class_of = size == 4 && has_side && has_far      ? IN_QUAD
-                   : in_triangle && has_side && has_both ? ACROSS_TRIANGLE
-                   : has_far && has_both                 ? ACROSS_EDGE
-                                                         : NEIGHBOUR;
-        cost += 8 * class_of;
+        i32 face_size = polygons.sizes[polygons.faces[corner]];
+        in_triangle = face_size == 3;
+        i32 base_corner = step[corner];
+        i32 side = back[corner];
+        i32 beyond = over(base_corner);
+        i32 base_beyond = look_up(step, beyond);
+        i32 behind_far = look_up(back, beyond);
+        i32 wing = over(in_triangle ? base_beyond : back[side]);
+        i32 wing_tip = look_up(step, look_up(step, wing));
+
+        i32 corners[OFFERED_PLACES];
+        corners[SIDE] = side;
+        corners[FAR] = in_triangle ? -1 : step[base_corner];
+        corners[BEHIND_BASE] = look_up(step, base_beyond);
+        corners[BEHIND_FAR] = behind_far;
+        corners[FIRST_WING] = in_triangle ? wing_tip : look_up(back, wing);
+        corners[SECOND_WING] = in_triangle ? look_up(back, over(behind_far)) : wing_tip;
+
+        base = polygons.corners[base_corner];
+        i32 own_vertex = polygons.corners[corner];
+        i32 known = 0;
+        for (i32 place = 0; place < OFFERED_PLACES; place++) {
+            i32 vertex = look_up(polygons.corners, corners[place]);
+            if (!is_before(vertex, own_vertex)) continue;
+            places[place] = vertex;
+            known++;
+        }
+        class_of = best_class(face_size);
+        rank = rank_of(COST_PER_CLASS * class_of - known, is_forward, corner);
     }
 
-    bool knows(i32 place) const { return vertices[1 + place] >= 0; }
+    bool knows(i32 place) const { return places[place] >= 0; }
+
+  private:
+    // By cost; then forward offers come first; then by corner.
+    static i64 rank_of(i32 cost, bool is_forward, i32 corner) {
+        return cost * (i64(1) << 32) + (!is_forward << 30 | corner);
+    }
+
+    i32 best_class(i32 face_size) const {
+        bool knows_behind = knows(BEHIND_BASE) && knows(BEHIND_FAR);
+        if (face_size == 4 && knows(SIDE) && knows(FAR)) return IN_QUAD;
+        if (face_size == 3 && knows(SIDE) && knows_behind) return ACROSS_TRIANGLE;
+        if (knows(FAR) && knows_behind) return ACROSS_EDGE;
+        return NEIGHBOUR;
+    }
 };
 
-// A vertex takes the best on offer, and three places of the next best from another corner.
+inline Stencil stencil_from(i32 vertex, const Offer &best, const Offer &second) {
+    Stencil stencil;
+    stencil.base = best.class_of == ALONE ? vertex - 1 : best.base;
+    stencil.places[SIDE] = best.places[SIDE];
+    stencil.places[FAR] = best.places[FAR];
+    // The later pairs count only whole, so that kinds stay few.
+    for (i32 place = BEHIND_BASE; place < OFFERED_PLACES; place += 2) {
+        bool counts = best.class_of != NEIGHBOUR && best.knows(place) && best.knows(place + 1);
+        stencil.places[place] = counts ? best.places[place] : -1;
+        stencil.places[place + 1] = counts ? best.places[place + 1] : -1;
+    }
+    stencil.places[SECOND_BASE] = second.base;
+    stencil.places[SECOND_SIDE] = second.places[SIDE];
+    stencil.places[SECOND_FAR] = second.places[second.in_triangle ? BEHIND_BASE : FAR];
+
+    stencil.kind = best.class_of;
+    for (i32 place = 0; place < PLACES; place++)
+        if (stencil.places[place] >= 0) stencil.kind |= 1 << (CLASS_BITS + place);
+    if (best.in_triangle) stencil.kind |= FIRST_IN_TRIANGLE;
+    if (second.in_triangle) stencil.kind |= SECOND_IN_TRIANGLE;
+    return stencil;
+}
+
+// A vertex takes the best on offer, and three places of the best parallelogram from another corner.
 [[gnu::noinline]] inline Array<Stencil> find_stencils(const Polygons &polygons) {
-    struct Ranked {
-        Offer offer;
-        i32 corner;
-        i64 rank;
-    };
+    constexpr bool DIRECTIONS[] = {true, false};
+    const Offer none;
     Array<Stencil> stencils(polygons.vertex_count);
-    Array<Ranked> offers;
+    Array<Offer> offers;
     for (i32 vertex = 0; vertex < stencils.size; vertex++) {
         offers.clear();
-        offers.push({Offer(), -1, i64(8 * ALONE) << 32});
         for (i32 corner : polygons.leaving[vertex])
-            for (i32 way = 0; way < 2; way++) {
-                if (polygons.corners[(way ? polygons.preceding : polygons.following)[corner]] >= vertex) continue;
-                Offer offer(polygons, corner, !way);
-                offers.push({offer, corner, offer.cost * (i64(1) << 32) + (way << 30 | corner)});
+            for (bool is_forward : DIRECTIONS) {
+                i32 base_corner = (is_forward ? polygons.following : polygons.preceding)[corner];
+                if (polygons.corners[base_corner] < vertex) offers.push(Offer(polygons, corner, is_forward));
             }
-        const Ranked *best = offers.items, *second = offers.items;
-        for (const Ranked &each : offers)
-            if (each.rank < best->rank) best = &each;
-        for (const Ranked &each : offers)
-            if (each.rank < second->rank && each.offer.class_of <= ACROSS_TRIANGLE && each.corner != best->corner)
-                second = &each;
-        const Offer &first = best->offer, &spare = second->offer;
-        Stencil &stencil = stencils[vertex];
-        i32 *places = stencil.places;
-        stencil.base = first.class_of == ALONE ? vertex - 1 : first.vertices[0];
-        for (i32 place = 0; place < 6; place += 2) { // later pairs count only whole, so that kinds stay few
-            bool counts = !place || (first.class_of != NEIGHBOUR && first.knows(place) && first.knows(place + 1));
-            for (i32 each = place; each < place + 2; each++) places[each] = counts ? first.vertices[1 + each] : -1;
+        const Offer *best = &none;
+        for (const Offer &offer : offers)
+            if (offer.rank < best->rank) best = &offer;
+        const Offer *second = &none;
+        for (const Offer &offer : offers) {
+            bool qualifies = offer.class_of <= ACROSS_TRIANGLE && offer.corner != best->corner;
+            if (qualifies && offer.rank < second->rank) second = &offer;
         }
-        places[6] = spare.vertices[0], places[7] = spare.vertices[1], places[8] = spare.vertices[2 + spare.in_triangle];
-        stencil.kind = first.class_of | (first.in_triangle | spare.in_triangle << 1) << (3 + PLACES);
-        for (i32 place = 0; place < PLACES; place++) stencil.kind |= (places[place] >= 0) << (3 + place);
+        stencils[vertex] = stencil_from(vertex, *best, *second);
     }
     return stencils;
 }

@@ -8,170 +8,267 @@
 #include "polygons.h"
 
 // The encoder's view of the mesh that it walks.
-struct Source {
+struct SourceMesh {
     Polygons polygons;
-    // The stream's number for each of its vertices, the reverse, and its corner behind each of the stream's.
-    Array<i32> numbers, originals, taken;
-    Array<u8> used;
-    i32 unused = 0;
+    // The stream's number for each of its vertices, or -1 until the walk meets it; and the reverse.
+    Array<i32> numbers;
+    Array<i32> originals;
+    // Its corner behind each of the stream's.
+    Array<i32> taken;
+    // By face.
+    Array<u8> is_taken;
+    // No face before this one is left.
+    i32 first_face_left = 0;
 
-    i32 first_unused() {
-        while (used[unused]) unused++;
-        return polygons.starts[unused];
+    i32 first_corner_left() {
+        while (is_taken[first_face_left]) first_face_left++;
+        return polygons.starts[first_face_left];
     }
 
-    i32 across(i32 a, i32 b) const {
-        Span<i32> edges = polygons.between(originals[a], originals[b]);
-        for (i32 place = edges.size; place--;)
-            if (!used[polygons.faces[edges[place]]]) return edges[place];
+    // A half-edge between two of the stream's vertices whose face is left, or -1.
+    i32 half_edge_left(i32 from, i32 to) const {
+        Span<i32> edges = polygons.between(originals[from], originals[to]);
+        for (i32 place = edges.size - 1; place >= 0; place--)
+            if (!is_taken[polygons.faces[edges[place]]]) return edges[place];
         return -1;
     }
 
-    // The corners of a face, from this one on.
-    Span<i32> take(i32 corner) {
-        i32 size = polygons.sizes[polygons.faces[corner]];
-        used[polygons.faces[corner]] = true;
-        for (i32 left = size; left--; corner = polygons.following[corner]) taken.push(corner);
+    // Returns the corners of the face, from this one on.
+    Span<i32> take_face(i32 corner) {
+        i32 face = polygons.faces[corner];
+        i32 size = polygons.sizes[face];
+        is_taken[face] = true;
+        for (i32 place = 0; place < size; place++) {
+            taken.push(corner);
+            corner = polygons.following[corner];
+        }
         return taken.part(taken.size - size, size);
+    }
+
+    void number_vertex_at(i32 corner) {
+        i32 vertex = polygons.corners[corner];
+        numbers[vertex] = originals.size;
+        originals.push(vertex);
     }
 };
 
+// An open edge is a half-edge that some face has the opposite of, and that no face has taken yet.
 class Traversal {
-    static constexpr i32 SEARCH = 24;
-    enum Way { FROM, TO };
+    // How many open edges are followed each way, in search of a vertex.
+    static constexpr i32 SEARCH_STEPS = 24;
+    static constexpr i32 TRIANGLE_DEGREE = 2;
+    static constexpr i32 QUAD_DEGREE = 3;
+    // Greater degrees share a context.
+    static constexpr i32 MOST_DEGREE = 15;
+
+    enum Way { OUT, IN };
+    // Which end of the face's chain of vertices grows.
+    enum Growth { BACKWARDS, FORWARDS, FORWARDS_AFTER_BACKWARDS };
+
     struct Vertex {
-        // The latest of the open half-edges that leave it, and of those that reach it.
+        // For each way, the latest of its open edges, or 0.
         i32 open[2];
-        // The angle filled so far: 3 for a quad, and 2 for a triangle.
-        i32 degree, on_border, last_face;
+        // The angle that its faces would fill so far if they were regular, in twelfths of a turn.
+        i32 degree;
+        bool on_border;
+        // Counted from 1.
+        i32 last_face;
     };
-    struct Edge {
-        i32 other, next;
+    // In a linked list of one vertex's.
+    struct OpenEdge {
+        i32 far_end;
+        i32 older;
     };
 
     Polygons &result;
-    Source &source;
+    SourceMesh &source;
     i32 corner_count;
     Array<Vertex> vertices;
-    Array<Edge> edges{1};
-    Array<i32> front, back;
-    Span<i32> wanted;
-    Flags present, shape, follows, fresh;
-    Series extra_size, search_rank{3};
+    Array<OpenEdge> edges{1};
+    // The face at hand: its vertices from the first on, and those from the last backwards.
+    Array<i32> front;
+    Array<i32> back;
+    Span<i32> source_corners;
+    Flags has_face;
+    Flags shapes;
+    Flags follows_edge;
+    Flags is_known;
+    Series extra_corners;
+    Series search_ranks{3};
 
-    i32 latest(i32 vertex, i32 way) const {
-        return vertices[vertex].open[way] ? edges[vertices[vertex].open[way]].other : -1;
+    // The far end of a vertex's latest open edge, or -1.
+    i32 open_neighbour(i32 vertex, Way way) const {
+        i32 edge = vertices[vertex].open[way];
+        return edge ? edges[edge].far_end : -1;
     }
 
-    // The link that leads to the oldest such edge.
-    i32 *find(i32 vertex, i32 way, i32 other) {
+    // The link that leads to the oldest such edge, or null.
+    i32 *find_link(i32 vertex, Way way, i32 far_end) {
         i32 *found = nullptr;
-        for (i32 *link = &vertices[vertex].open[way]; *link; link = &edges[*link].next)
-            if (edges[*link].other == other) found = link;
+        for (i32 *link = &vertices[vertex].open[way]; *link; link = &edges[*link].older)
+            if (edges[*link].far_end == far_end) found = link;
         return found;
     }
 
-    bool close(i32 a, i32 b) {
-        i32 *link = find(a, FROM, b);
+    // Returns whether it was open.
+    bool close_edge(i32 from, i32 to) {
+        i32 *link = find_link(from, OUT, to);
         if (!link) return false;
-        *link = edges[*link].next;
-        link = find(b, TO, a);
-        *link = edges[*link].next;
+        *link = edges[*link].older;
+        link = find_link(to, IN, from);
+        *link = edges[*link].older;
         return true;
     }
 
-    void open(i32 vertex, i32 way, i32 other) {
-        edges.push({other, vertices[vertex].open[way]});
+    void add_open_edge(i32 vertex, Way way, i32 far_end) {
+        edges.push({far_end, vertices[vertex].open[way]});
         vertices[vertex].open[way] = edges.size - 1;
     }
 
-    i32 goal(i32 place) const { return encoding ? source.numbers[source.polygons.corners[wanted[place]]] : -1; }
+    // For the encoder: the vertex at a place in the face at hand, or -1 if it is new.
+    i32 source_vertex(i32 place) const {
+        return encoding ? source.numbers[source.polygons.corners[source_corners[place]]] : -1;
+    }
 
-    void code_gate(i32 a, i32 b, i32 side) {
-        i32 corner = encoding ? source.across(a, b) : -1, borders = vertices[a].on_border * 2 + vertices[b].on_border;
-        if (present((borders * 2 + side) * 16 + (borders ? min(vertices[side ? b : a].degree, 15) : 0), corner >= 0)) {
-            front.push(a), front.push(b);
+    i32 corners_missing(i32 size) const { return size - front.size - back.size; }
+
+    // The vertex that the front must reach to close the face.
+    i32 closing_vertex() const { return back.size ? back.last() : front[0]; }
+
+    // An open edge has a face, or lies on a border. `way` is how it runs at the vertex that the walk goes round.
+    void code_gate(i32 from, i32 to, Way way) {
+        i32 corner = encoding ? source.half_edge_left(from, to) : -1;
+        Context borders = Context(vertices[from].on_border).flag(vertices[to].on_border);
+        i32 focus = way == OUT ? from : to;
+        i32 degree = borders ? vertices[focus].degree : 0;
+        if (has_face.code(borders.flag(way == IN).capped(degree, MOST_DEGREE), corner >= 0)) {
+            front.push(from);
+            front.push(to);
             code_face(corner);
         } else {
-            close(a, b);
-            vertices[a].on_border = vertices[b].on_border = 1;
+            close_edge(from, to);
+            vertices[from].on_border = true;
+            vertices[to].on_border = true;
         }
     }
 
     i32 code_size(i32 size) {
+        constexpr i32 IS_LARGE = -1;
+        constexpr i32 MOST_FIRST_DEGREE = 13;
         i32 context = 0;
-        if (front.size)
-            context = 1 + (min(vertices[front[0]].degree, 13) * 3 + vertices[front[1]].degree % 3) * 2 +
-                      (result.sizes.last() == 3);
-        if (!shape(context, size != 4)) return 4;
-        return within(shape(-1, size > 4) ? 5 + extra_size(size - 5) : 3, 3, corner_count,
-                      "a face has more corners than stated");
+        if (front.size) {
+            i32 first_degree = min(vertices[front[0]].degree, MOST_FIRST_DEGREE);
+            i32 odd_angle = vertices[front[1]].degree % QUAD_DEGREE;
+            context = 1 + Context(first_degree).digit(odd_angle, QUAD_DEGREE).flag(result.sizes.last() == 3);
+        }
+        if (!shapes.code(context, size != 4)) return 4;
+        i64 coded = shapes.code(IS_LARGE, size > 4) ? extra_corners.code_from(5, size) : 3;
+        return within(coded, 3, corner_count, "a face has more corners than stated");
     }
 
-    // The end of the open edge at a vertex, if the face takes it.
-    i32 follow(i32 vertex, i32 target, i32 size, i32 far, i32 turn) {
-        i32 option = latest(vertex, turn ? FROM : TO), left = size - front.size - back.size;
-        if (option < 0) return -1;
-        bool closes = find(option, turn ? FROM : TO, far);
-        i32 beside = size == 3 ? min(vertices[option].degree / 3, 3) : min(left, 2);
-        i32 context = (((turn * 2 + (size == 3)) * 4 + beside) * 2 + closes) * 16 + min(vertices[vertex].degree, 15);
-        return follows(context, target == option) ? option : -1;
+    // The far end of the open edge at one end of the chain, if the face takes it; or else -1.
+    i32 code_open_neighbour(i32 end, i32 other_end, Growth growth, i32 size, i32 wanted) {
+        Way way = growth == BACKWARDS ? IN : OUT;
+        i32 neighbour = open_neighbour(end, way);
+        if (neighbour < 0) return -1;
+        bool closes_face = find_link(neighbour, way, other_end);
+        i32 room = size == 3 ? min(vertices[neighbour].degree / QUAD_DEGREE, 3) : min(corners_missing(size), 2);
+        Context context = Context(growth).flag(size == 3).digit(room, 4).flag(closes_face);
+        bool is_taken = follows_edge.code(context.capped(vertices[end].degree, MOST_DEGREE), wanted == neighbour);
+        return is_taken ? neighbour : -1;
+    }
+
+    // Fills the list with the vertices along the open edges, from the chain's two ends by turns.
+    void list_nearby(Span<i32> nearby) const {
+        i32 ahead = front.last();
+        i32 behind = closing_vertex();
+        for (i32 place = 0; place < nearby.size; place += 2) {
+            if (i32 next = open_neighbour(ahead, OUT); next >= 0) ahead = next;
+            if (i32 next = open_neighbour(behind, IN); next >= 0) behind = next;
+            nearby[place] = ahead;
+            nearby[place + 1] = behind;
+        }
     }
 
     // A new vertex, one further along the open edges, or any at all.
-    i32 code_named(i32 target, i32 near, i32 far, i32 left) {
-        if (!fresh(near >= 0 ? min(left, 3) : 0, target >= 0)) {
-            if (encoding) {
-                source.originals.push(source.polygons.corners[wanted[front.size]]);
-                source.numbers[source.originals.last()] = vertices.size;
-            }
+    i32 code_named_vertex(i32 size, i32 wanted) {
+        constexpr i32 IS_NEARBY = 4;
+        i32 context = front.size ? min(corners_missing(size), IS_NEARBY - 1) : 0;
+        if (!is_known.code(context, wanted >= 0)) {
+            if (encoding) source.number_vertex_at(source_corners[front.size]);
             vertices.push({});
-            return limits::VERTICES(vertices.size) - 1;
+            return limits::VERTICES.check(vertices.size) - 1;
         }
-        i32 options[2 * SEARCH];
-        Span<i32> nearby{options, near >= 0 ? 2 * SEARCH : 0};
-        for (i32 place = 0; place < nearby.size; place += 2) {
-            nearby[place] = near = latest(near, FROM) >= 0 ? latest(near, FROM) : near;
-            nearby[place + 1] = far = latest(far, TO) >= 0 ? latest(far, TO) : far;
+        if (front.size) {
+            i32 storage[2 * SEARCH_STEPS];
+            Span<i32> nearby{storage, 2 * SEARCH_STEPS};
+            list_nearby(nearby);
+            i32 rank = encoding ? nearby.find(wanted) : 0;
+            if (is_known.code(IS_NEARBY, rank >= 0)) {
+                rank = within(search_ranks.code(rank), 0, nearby.size - 1, "a face uses a vertex that does not exist");
+                return nearby[rank];
+            }
         }
-        i32 rank = encoding ? nearby.find(target) : 0;
-        if (!nearby.size || !fresh(4, rank >= 0)) return coder::below(vertices.size, target);
-        return nearby[within(search_rank(rank), 0, nearby.size - 1, "a face uses a vertex that does not exist")];
+        return coder::below(vertices.size, wanted);
     }
 
-    void code_face(i32 corner) {
-        if (encoding) wanted = source.take(corner);
-        i32 size = code_size(wanted.size);
-        while (front.size && front.size + back.size < size) {
-            i32 vertex = follow(back.size ? back.last() : front[0], goal(size - 1 - back.size), size, front.last(), 0);
-            if (vertex < 0) break;
+    void grow_backwards(i32 size) {
+        while (corners_missing(size) > 0) {
+            i32 wanted = source_vertex(size - 1 - back.size);
+            i32 vertex = code_open_neighbour(closing_vertex(), front.last(), BACKWARDS, size, wanted);
+            if (vertex < 0) return;
             back.push(vertex);
         }
-        while (i32 left = size - front.size - back.size) {
-            i32 near = front.size ? front.last() : -1, far = back.size ? back.last() : front.size ? front[0] : -1;
-            i32 vertex = front.size ? follow(near, goal(front.size), size, far, 1 + !!back.size) : -1;
-            front.push(vertex < 0 ? code_named(goal(front.size), near, far, left) : vertex);
+    }
+
+    void grow_forwards(i32 size) {
+        Growth growth = back.size ? FORWARDS_AFTER_BACKWARDS : FORWARDS;
+        while (corners_missing(size) > 0) {
+            i32 wanted = source_vertex(front.size);
+            i32 vertex = front.size ? code_open_neighbour(front.last(), closing_vertex(), growth, size, wanted) : -1;
+            if (vertex < 0) vertex = code_named_vertex(size, wanted);
+            front.push(vertex);
         }
-        while (back.size) front.push(back.last()), back.size--;
-        result.sizes.push(size);
-        i32 a = front.last();
-        for (i32 b : front) {
-            require(vertices[b].last_face != result.sizes.size, "a face uses a vertex twice");
-            vertices[b].last_face = result.sizes.size;
-            if (!close(a, b)) open(b, FROM, a), open(a, TO, b);
-            vertices[b].degree += size == 3 ? 2 : 3;
-            result.corners.push(a = b);
+    }
+
+    // Each of its half-edges closes an open edge, or opens its opposite.
+    void add_face(Span<i32> face) {
+        result.sizes.push(face.size);
+        i32 from = face.last();
+        for (i32 to : face) {
+            require(vertices[to].last_face != result.sizes.size, "a face uses a vertex twice");
+            vertices[to].last_face = result.sizes.size;
+            if (!close_edge(from, to)) {
+                add_open_edge(to, OUT, from);
+                add_open_edge(from, IN, to);
+            }
+            vertices[to].degree += face.size == 3 ? TRIANGLE_DEGREE : QUAD_DEGREE;
+            result.corners.push(to);
+            from = to;
         }
+    }
+
+    // `front` holds the gate's two ends, or nothing for the first face of a piece.
+    void code_face(i32 source_corner) {
+        if (encoding) source_corners = source.take_face(source_corner);
+        i32 size = code_size(source_corners.size);
+        if (front.size) grow_backwards(size);
+        grow_forwards(size);
+        while (back.size) front.push(back.pop());
+        add_face(front);
         front.clear();
     }
 
   public:
+    Traversal(Polygons &into, SourceMesh &from, i32 corners) : result(into), source(from), corner_count(corners) {}
+
     // The result has its vertices numbered as they were met.
-    Traversal(Polygons &into, Source &from, i32 corners) : result(into), source(from), corner_count(corners) {
-        for (i32 focus = 0; result.corners.size < corner_count;) {
-            if (focus == vertices.size) code_face(encoding ? source.first_unused() : -1);
-            else if (latest(focus, FROM) >= 0) code_gate(focus, latest(focus, FROM), 0);
-            else if (latest(focus, TO) >= 0) code_gate(latest(focus, TO), focus, 1);
+    void code() {
+        i32 focus = 0;
+        while (result.corners.size < corner_count) {
+            if (focus == vertices.size) code_face(encoding ? source.first_corner_left() : -1);
+            else if (i32 to = open_neighbour(focus, OUT); to >= 0) code_gate(focus, to, OUT);
+            else if (i32 from = open_neighbour(focus, IN); from >= 0) code_gate(from, focus, IN);
             else focus++;
         }
         require(result.corners.size == corner_count, "the faces have more corners than stated");

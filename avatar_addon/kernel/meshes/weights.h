@@ -1,150 +1,91 @@
 // The weights of each kind of stencil. They start as the parallelogram rule, and the encoder fits better ones.
 #pragma once
 #include "../coding/models.h"
-#include "stencils.h"
+#include "examples.h"
 
-constexpr i32 WEIGHT_ONE = 64, MOST_WEIGHT = 4 * WEIGHT_ONE, MOST_TERMS = PLACES + 1;
-
-// Examples of a prediction: for each dimension of each, the terms and then the target.
-struct Examples {
-    static constexpr i32 MOST = 40'000;
-    struct Row {
-        float terms[MOST_TERMS], target;
-    };
-
-    i32 dimensions, every, offered = 0;
-    Array<i32> kinds;
-    Array<Row> rows;
-
-    Examples(i32 width, i32 most_offered) : dimensions(width), every(1 + most_offered / MOST) {}
-
-    // The rows to fill in, or none if there are enough.
-    Span<Row> add(i32 kind) {
-        if (offered++ % every) return {};
-        kinds.push(kind);
-        rows.grow(rows.size + dimensions);
-        return rows.part(rows.size - dimensions, dimensions);
-    }
-
-    // `value` takes a vertex and a dimension.
-    template <class Value> Span<Row> add(const Stencil &stencil, i32 vertex, Value value) {
-        Span<Row> added = stencil.base < 0 ? Span<Row>{} : add(stencil.kind);
-        for (i32 axis = 0; axis < added.size; axis++) {
-            auto base = value(stencil.base, axis);
-            for (i32 place = 0; place < PLACES; place++)
-                if (stencil.places[place] >= 0)
-                    added[axis].terms[place] = float(value(stencil.places[place], axis) - base);
-            added[axis].target = float(value(vertex, axis) - base);
-        }
-        return added;
-    }
-
-    // Changes the weights to ones that shorten the misses' code by more than they cost themselves. Unused terms are 0.
-    void fit(Span<i32> chosen, i32 (&weights)[MOST_TERMS], i32 used) const {
-        if (chosen.size < 10 || !used) return;
-        double start[MOST_TERMS], found[MOST_TERMS];
-        for (i32 term = 0; term < MOST_TERMS; term++) start[term] = found[term] = weights[term];
-        for (i32 round = 0; round < 4; round++) reweigh(chosen, start, found);
-        for (double &weight : found) weight = clip(nearest(weight), -MOST_WEIGHT, MOST_WEIGHT);
-        if ((cost(chosen, start) - cost(chosen, found)) * every > 7 * used)
-            for (i32 term = 0; term < MOST_TERMS; term++) weights[term] = i32(found[term]);
-    }
-
-  private:
-    Span<Row> of(i32 example) const { return rows.part(example * dimensions, dimensions); }
-
-    static double miss(const Row &row, const double *weights) {
-        double guess = 0;
-        for (i32 term = 0; term < MOST_TERMS; term++) guess += weights[term] * row.terms[term];
-        return row.target - guess / WEIGHT_ONE;
-    }
-
-    double cost(Span<i32> chosen, const double *weights) const {
-        double total = 0;
-        for (i32 example : chosen)
-            for (const Row &row : of(example)) total += log2(float(1 + 1.5 * abs(nearest(miss(row, weights)))));
-        return total;
-    }
-
-    // Least squares that trust each example by how well the weights suit it, and lean towards the start.
-    void reweigh(Span<i32> chosen, const double *start, double *weights) const {
-        double system[MOST_TERMS][MOST_TERMS + 1] = {};
-        for (i32 example : chosen) {
-            double squares = 0;
-            for (const Row &row : of(example)) squares += miss(row, weights) * miss(row, weights);
-            double trust = 1 / (1 + squares / dimensions);
-            for (const Row &row : of(example))
-                for (i32 i = 0; i < MOST_TERMS; i++) {
-                    if (row.terms[i] == 0) continue;
-                    for (i32 j = i; j < MOST_TERMS; j++) system[i][j] += trust * row.terms[i] * row.terms[j];
-                    system[i][MOST_TERMS] += trust * row.terms[i] * row.target * WEIGHT_ONE;
-                }
-        }
-        for (i32 i = 0; i < MOST_TERMS; i++) system[i][i] += 8, system[i][MOST_TERMS] += 8 * start[i];
-        for (i32 i = 0; i < MOST_TERMS; i++)
-            for (i32 below = i + 1; below < MOST_TERMS; below++)
-                for (i32 j = below; j <= MOST_TERMS; j++)
-                    system[below][j] -= system[i][below] / system[i][i] * system[i][j];
-        for (i32 i = MOST_TERMS; i--;) {
-            for (i32 j = i + 1; j < MOST_TERMS; j++) system[i][MOST_TERMS] -= system[i][j] * weights[j];
-            weights[i] = system[i][MOST_TERMS] / system[i][i];
-        }
-    }
-};
+inline i32 checked_weight(i64 weight) {
+    return within(weight, -MOST_WEIGHT, MOST_WEIGHT, "a prediction weight is too large");
+}
 
 class Weights {
-    static constexpr i32 KINDS = 1 << 15;
+    // By place, as shares of WEIGHT_ONE.
     struct Row {
         i32 weights[MOST_TERMS];
     };
-    Array<u16> numbers{KINDS};
-    Array<Row> table;
+    // One for each kind that occurs.
+    Array<Row> rows;
+    Array<u16> row_of_kind{STENCIL_KINDS};
 
-    static Row usual(i32 kind) {
-        if ((kind & 7) == IN_QUAD) return {{64, -64}};
-        if ((kind & 7) == ACROSS_TRIANGLE) return {{56, 0, -24, -24}};
-        if ((kind & 7) == ACROSS_EDGE) return {{0, 0, -48}};
-        return {{kind >> 3 & 1 ? 32 : 0}};
+    static Row starting_row(i32 kind) {
+        Row row{};
+        i32 *weights = row.weights;
+        switch (class_of_kind(kind)) {
+        case IN_QUAD:
+            weights[SIDE] = WEIGHT_ONE;
+            weights[FAR] = -WEIGHT_ONE;
+            break;
+        case ACROSS_TRIANGLE:
+            // Where the face behind is a triangle too, both of its places are the same vertex.
+            weights[SIDE] = WEIGHT_ONE * 7 / 8;
+            weights[BEHIND_BASE] = -WEIGHT_ONE * 3 / 8;
+            weights[BEHIND_FAR] = -WEIGHT_ONE * 3 / 8;
+            break;
+        case ACROSS_EDGE:
+            weights[BEHIND_BASE] = -WEIGHT_ONE * 3 / 4;
+            break;
+        default:
+            if (known_places(kind) & 1 << SIDE) weights[SIDE] = WEIGHT_ONE / 2;
+        }
+        return row;
     }
 
   public:
-    // With `terms` above PLACES, every kind has a further term, which starts at weight zero.
-    [[gnu::noinline]] Weights(Span<Stencil> stencils, const Examples &examples, i32 terms = PLACES) {
-        Flags fitted;
+    // Codes the weights of the kinds that occur. An extra term starts at weight zero.
+    [[gnu::noinline]] Weights(Span<Stencil> stencils, const Examples &examples, bool has_extra_term = false) {
+        Flags is_fitted;
         Series changes(12, Series::SIGNED);
-        Lists by_kind = encoding ? group_by(examples.kinds, KINDS) : Lists{};
-        for (const Stencil &stencil : stencils) numbers[stencil.kind] = 1;
-        for (i32 kind = 0; kind < KINDS; kind++) {
-            if (!numbers[kind]) continue;
-            numbers[kind] = u16(table.size);
-            table.push(usual(kind));
-            if ((kind & 7) == ALONE) continue;
-            Row wanted = table.last();
-            i32 *weights = table.last().weights, used = (kind >> 3 & 511) | (terms > PLACES) << PLACES, differs = 0;
-            if (encoding) examples.fit(by_kind[kind], wanted.weights, __builtin_popcount(used));
-            for (i32 term = 0; term < terms; term++) differs |= wanted.weights[term] != weights[term];
-            if (!fitted(0, differs)) continue;
+        Lists examples_by_kind = encoding ? group_by(examples.kinds, STENCIL_KINDS) : Lists{};
+        i32 terms = has_extra_term ? MOST_TERMS : PLACES;
+        // Until it has its row, a kind that occurs is only marked.
+        for (const Stencil &stencil : stencils) row_of_kind[stencil.kind] = 1;
+        for (i32 kind = 0; kind < STENCIL_KINDS; kind++) {
+            if (!row_of_kind[kind]) continue;
+            row_of_kind[kind] = u16(rows.size);
+            rows.push(starting_row(kind));
+            if (class_of_kind(kind) == ALONE) continue;
+
+            i32 *weights = rows.last().weights;
+            i32 used_terms = known_places(kind) | has_extra_term << EXTRA_TERM;
+            Row fitted = rows.last();
+            if (encoding) examples.fit(examples_by_kind[kind], fitted.weights, __builtin_popcount(used_terms));
+            bool differs = false;
+            for (i32 term = 0; term < terms; term++) differs |= fitted.weights[term] != weights[term];
+            if (!is_fitted.code(0, differs)) continue;
             for (i32 term = 0; term < terms; term++)
-                if (used >> term & 1)
-                    weights[term] = within(weights[term] + changes(wanted.weights[term] - weights[term]), -MOST_WEIGHT,
-                                           MOST_WEIGHT, "a prediction weight is too large");
+                if (used_terms >> term & 1)
+                    weights[term] = checked_weight(changes.code_from(weights[term], fitted.weights[term]));
         }
     }
 
-    const i32 *of(const Stencil &stencil) const { return table[numbers[stencil.kind]].weights; }
+    const i32 *of(const Stencil &stencil) const { return rows[row_of_kind[stencil.kind]].weights; }
 
-    // Calls `use` with each vertex of a stencil and its share of the prediction, in 64ths.
-    template <class Use> void spread(const Stencil &stencil, Use use) const {
+    // Calls `use` with each vertex of a stencil and its weight. The base has what the others leave of WEIGHT_ONE.
+    template <class Use> void for_each_vertex(const Stencil &stencil, Use use) const {
         const i32 *weights = of(stencil);
-        i32 left = WEIGHT_ONE;
-        for (i32 place = 0; place < PLACES; place++)
-            if (weights[place]) use(stencil.places[place], weights[place]), left -= weights[place];
-        if (stencil.base >= 0) use(stencil.base, left);
+        i32 base_weight = WEIGHT_ONE;
+        for (i32 place = 0; place < PLACES; place++) {
+            if (!weights[place]) continue;
+            use(stencil.places[place], weights[place]);
+            base_weight -= weights[place];
+        }
+        if (stencil.base >= 0) use(stencil.base, base_weight);
     }
 
-    Whole predict(const Stencil &stencil, Span<Whole> values) const {
-        Whole sum{32, 32, 32};
-        spread(stencil, [&](i32 vertex, i32 share) { sum += values[vertex] * share; });
-        return sum >> 6;
+    // Rounded to the nearest.
+    Int3 predict(const Stencil &stencil, Span<Int3> values) const {
+        constexpr i64 HALF = WEIGHT_ONE / 2;
+        Int3 sum{HALF, HALF, HALF};
+        for_each_vertex(stencil, [&](i32 vertex, i32 weight) { sum += values[vertex] * weight; });
+        return sum >> WEIGHT_BITS;
     }
 };

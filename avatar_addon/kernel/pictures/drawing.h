@@ -50,8 +50,8 @@ class Texture {
     }
 
   public:
-    Texture(const char *texels_name, const char *width_name, bool is_tiled = host::number("repeats"))
-        : texels(host::bytes(texels_name)), width(host::number(width_name)), height(texels.size / 4 / max(width, 1)),
+    Texture(const char *texels_name, const char *width_name, bool is_tiled = host::integer("repeats"))
+        : texels(host::bytes(texels_name)), width(host::integer(width_name)), height(texels.size / 4 / max(width, 1)),
           repeats(is_tiled) {}
 
     bool is_empty() const { return !texels.size; }
@@ -81,7 +81,7 @@ struct Paint {
     // With a normal map: the shader's light on a ball that fills this picture, at half its strength.
     Texture light_ball{"light_ball", "light_ball_width", false};
     // What has less alpha is left out. Below 0, all is blended by its alpha.
-    float cutoff = float(host::reals("cutoff")[0]);
+    float cutoff = float(host::real("cutoff"));
 
     Colour light_at(const ShadedPoint &point, const TangentFrame &frame) const {
         Colour local = normals.at(point.u, point.v) * 2 - 1;
@@ -122,9 +122,9 @@ inline void fill(Span<ShadedPoint> points, Span<TangentFrame> frames, const i32 
     PixelPoint places[3];
     for (i32 corner = 0; corner < 3; corner++) places[corner] = {points[corners[corner]].x, points[corners[corner]].y};
     Centres centres(places);
-    centres.scan(picture_width, picture_height, [&](const RowSpan &span, const Real &row_weights) {
+    centres.scan(picture_width, picture_height, [&](const RowSpan &span, const Double3 &row_weights) {
         for (i32 column = span.left; column < span.right; column++) {
-            Real exact = row_weights + centres.step_right * (column + 0.5);
+            Double3 exact = row_weights + centres.step_right * (column + 0.5);
             const float weights[] = {float(exact[0]), float(exact[1]), float(exact[2])};
             Pixel &pixel = picture[span.row * picture_width + column];
             ShadedPoint point{};
@@ -149,8 +149,8 @@ inline void fill(Span<ShadedPoint> points, Span<TangentFrame> frames, const i32 
 EXPORT(begin_picture) {
     constexpr float FAR_AWAY = 1e30F;
     if (picture) heap::release(picture, picture_width * picture_height * sizeof(Pixel));
-    picture_width = 2 * host::number("width");
-    picture_height = 2 * host::number("height");
+    picture_width = 2 * host::integer("width");
+    picture_height = 2 * host::integer("height");
     Array<Pixel> pixels(i64(picture_width) * picture_height, Pixel{{}, FAR_AWAY});
     // The picture outlives this call, so it takes the array's memory over.
     picture = pixels.items;
@@ -158,9 +158,9 @@ EXPORT(begin_picture) {
 }
 
 EXPORT(draw_triangles) {
-    Span<ShadedPoint> points = host::reals<ShadedPoint>("points");
-    Span<i32> corners = host::reals<i32>("corners");
-    Span<TangentFrame> frames = host::reals<TangentFrame>("frames");
+    Span<ShadedPoint> points = host::view<ShadedPoint>("points");
+    Span<i32> corners = host::view<i32>("corners");
+    Span<TangentFrame> frames = host::view<TangentFrame>("frames");
     require(!frames.size || frames.size == points.size, "a point has no frame");
     Paint paint;
     for (i32 first = 0; first < corners.size; first += 3) fill(points, frames, corners.part(first, 3).items, paint);

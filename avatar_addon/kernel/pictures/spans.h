@@ -22,8 +22,8 @@ class Centres {
     // A centre that lies on an edge, but for rounding, counts as inside.
     static constexpr double EDGE_SLACK = 1e-9;
 
-    Real weights_at_origin{};
-    Real step_up{};
+    Double3 weights_at_origin{};
+    Double3 step_up{};
     double lowest = 0;
     double highest = 0;
 
@@ -34,7 +34,7 @@ class Centres {
 
   public:
     // How the weights change from one pixel to the next on a row.
-    Real step_right{};
+    Double3 step_right{};
 
     explicit Centres(const PixelPoint *corners) {
         PixelPoint opposite_sides[3];
@@ -59,7 +59,7 @@ class Centres {
     template <class Visit> void scan(i32 width, i32 height, Visit visit) const {
         i32 end_row = first_centre(highest, height);
         for (i32 row = first_centre(lowest, height); row < end_row; row++) {
-            Real weights = weights_at_origin + step_up * (row + 0.5);
+            Double3 weights = weights_at_origin + step_up * (row + 0.5);
             double left = 0;
             double right = width;
             for (i32 corner = 0; corner < 3; corner++) {
@@ -102,17 +102,17 @@ inline void give_spans(Span<RowSpan> spans) {
 }
 
 EXPORT(centre_spans) {
-    Span<PixelPoint> corners = host::reals<PixelPoint>("corners");
-    i32 width = host::number("width");
-    i32 height = host::number("height");
+    Span<PixelPoint> corners = host::view<PixelPoint>("corners");
+    i32 width = host::integer("width");
+    i32 height = host::integer("height");
     Array<RowSpan> spans;
     Array<i32> owners;
-    Array<Real> weights;
-    Array<Real> steps(corners.size / 3);
+    Array<Double3> weights;
+    Array<Double3> steps(corners.size / 3);
     for (i32 triangle = 0; triangle < steps.size; triangle++) {
         Centres centres(&corners[3 * triangle]);
         steps[triangle] = centres.step_right;
-        centres.scan(width, height, [&](const RowSpan &span, const Real &row_weights) {
+        centres.scan(width, height, [&](const RowSpan &span, const Double3 &row_weights) {
             spans.push(span);
             owners.push(triangle);
             weights.push(row_weights);
@@ -125,7 +125,7 @@ EXPORT(centre_spans) {
 }
 
 EXPORT(touched_spans) {
-    Span<PixelPoint> corners = host::reals<PixelPoint>("corners");
+    Span<PixelPoint> corners = host::view<PixelPoint>("corners");
     Array<RowSpan> spans;
     for (i32 first = 0; first < corners.size; first += 3) {
         const PixelPoint *triangle = &corners[first];

@@ -1,104 +1,179 @@
 // The indices of faces, in their own order and with their own numbers. docs/packing.md describes the stream.
+//
+// Each corner has a vertex, and perhaps further indices such as a normal's. For each, a list of guesses is offered in
+// turn, with a flag for whether it is right. An index that none hits is coded as its distance from the last corner's.
 #pragma once
 #include "../coding/models.h"
 
 class IndexCoder {
-    static constexpr i32 RECENT = 24, GUESSES = 12, RANKS = 16, ATTACHED = 3;
-    struct Edge {
-        i32 from, to, next_in, next_out;
+    // The vertices that are remembered, and the indices for each vertex and column.
+    static constexpr i32 RECENT_VERTICES = 24;
+    static constexpr i32 RECENT_ATTRIBUTES = 3;
+    static constexpr i32 MOST_GUESSES = 12 + RECENT_VERTICES;
+    // Bounds the time that a vertex with many edges takes.
+    static constexpr i32 MOST_EDGES_SEARCHED = 16;
+    // Later columns, and later corners of a face, share a context.
+    static constexpr i32 LAST_COLUMN = 3;
+    static constexpr i32 LAST_PLACE = 3;
+
+    // The kinds of guess. Where several follow from one, this is the first.
+    enum VertexGuess { NEW_VERTEX = 0, OPEN_BEHIND = 1, OPEN_AHEAD = 3, AFTER_FACE = 5, SAME_STRIDE = 7, RECENT = 9 };
+    enum AttributeGuess { FIRST_AT_VERTEX = 0, USED_AT_VERTEX = 1, NEW_ATTRIBUTE = 4, LEFT, VERTEX, LAST, AFTER_LAST };
+    static constexpr i32 NO_GUESS = 15;
+    static constexpr i32 KINDS = NO_GUESS + 1;
+
+    // It is open until its opposite occurs.
+    struct HalfEdge {
+        i32 from;
+        i32 to;
+        // The one before it that enters the same vertex, and that leaves the same vertex; or -1.
+        i32 older_entering;
+        i32 older_leaving;
         bool is_open;
     };
-    struct Guesses {
-        i32 values[GUESSES + RECENT], kinds[GUESSES + RECENT], count = 0;
+    struct GuessList {
+        i32 values[MOST_GUESSES];
+        i32 kinds[MOST_GUESSES];
+        i32 count = 0;
 
         void add(i32 value, i32 kind) {
-            for (i32 place = 0; place < count; place++)
-                if (values[place] == value) return;
-            if (value >= 0 && count < GUESSES + RECENT) values[count] = value, kinds[count++] = kind;
+            if (value < 0 || count == MOST_GUESSES || Span<i32>{values, count}.contains(value)) return;
+            values[count] = value;
+            kinds[count] = kind;
+            count++;
         }
     };
 
-    Column<i32> values{"values", host::number("count")};
-    Array<i32> sizes = host::take<i32>("sizes");
-    i32 width = host::number("width"), range = host::number("range");
-    Array<Edge> edges;
-    Array<i32> entering{range, -1}, leaving{range, -1}, attached{i64(range) * width * ATTACHED, -1};
-    Array<i32> highest{width, -1}, last_kinds{width * 4}, recent{RECENT, -1};
-    Array<i64> jumps{width, 64};
-    Flags flags;
+    Column<i32> values{"values", host::integer("count")};
+    Array<i32> face_sizes = host::take("sizes");
+    i32 width = host::integer("width");
+    // All indices are below it.
+    i32 range = host::integer("range");
+
+    Array<HalfEdge> edges;
+    // For each vertex, the latest.
+    Array<i32> entering{range, -1};
+    Array<i32> leaving{range, -1};
+    // The latest first.
+    Array<i32> recent_vertices{RECENT_VERTICES, -1};
+    Array<i32> recent_attributes{i64(range) * width * RECENT_ATTRIBUTES, -1};
+    // For each column: its highest index so far, and the distance to expect in sixteenths.
+    Array<i32> highest{width, -1};
+    Array<i64> expected_distances{width, 4 * SIZE_ONE};
+    // For each column and place in a face.
+    Array<i32> last_kinds{width * (LAST_PLACE + 1)};
+    Flags hits;
     Integers distances;
 
-    i32 choose(const Guesses &guesses, i32 column, i32 place, i32 near, i32 value) {
-        i32 &last = last_kinds[column * 4 + place], context = (min(column, 3) * 4 + place) * RANKS + last;
+    i32 &index_at(i32 corner, i32 column = 0) const { return values[corner * width + column]; }
+    i32 index_before(i32 corner, i32 column = 0) const { return corner ? index_at(corner - 1, column) : 0; }
+    i32 checked(i64 index) const { return within(index, 0, range - 1, "an index is out of range"); }
+
+    // `place` is the corner's in its face.
+    i32 code_index(const GuessList &guesses, i32 corner, i32 column, i32 place) {
+        i32 index = index_at(corner, column);
+        i32 &last_kind = last_kinds[Context(column).capped(place, LAST_PLACE)];
+        Context context = Context(min(column, LAST_COLUMN)).capped(place, LAST_PLACE).digit(last_kind, KINDS);
         for (i32 rank = 0; rank < guesses.count; rank++) {
-            i32 kind = guesses.kinds[rank];
-            if (flags((context * RANKS + kind) * 3 + min(rank, 2), guesses.values[rank] == value))
-                return last = kind, guesses.values[rank];
+            if (hits.code(context.digit(guesses.kinds[rank], KINDS).capped(rank, 2), guesses.values[rank] == index)) {
+                last_kind = guesses.kinds[rank];
+                return checked(guesses.values[rank]);
+            }
         }
-        i64 step = distances(min(column, 3), jumps[column], i64(value) - near);
-        jumps[column] = (3 * jumps[column] + 16 * abs(step)) / 4, last = RANKS - 1;
-        return within(near + step, 0, range - 1, "an index is out of range");
+        last_kind = NO_GUESS;
+        i64 before = index_before(corner, column);
+        i64 distance = distances.code(min(column, LAST_COLUMN), expected_distances[column], index - before);
+        expected_distances[column] = (3 * expected_distances[column] + sixteenths(distance)) / 4;
+        return checked(before + distance);
     }
 
-    // The far ends of open edges, which the next face is likely to close.
-    void add_open(Guesses &guesses, i32 vertex, bool is_entering, i32 kind) {
-        i32 edge = (is_entering ? entering : leaving)[vertex];
-        for (i32 tries = 0, found = 0; edge >= 0 && tries < 16 && found < 2; tries++) {
-            const Edge &each = edges[edge];
-            if (each.is_open) guesses.add(is_entering ? each.from : each.to, kind + found++);
-            edge = is_entering ? each.next_in : each.next_out;
+    // The far ends of a vertex's two latest open edges, which the next face is likely to close.
+    void guess_open_edges(GuessList &guesses, i32 vertex, bool is_entering, i32 first_kind) const {
+        i32 next = (is_entering ? entering : leaving)[vertex];
+        i32 found = 0;
+        for (i32 searched = 0; next >= 0 && searched < MOST_EDGES_SEARCHED && found < 2; searched++) {
+            const HalfEdge &edge = edges[next];
+            if (edge.is_open) {
+                guesses.add(is_entering ? edge.from : edge.to, first_kind + found);
+                found++;
+            }
+            next = is_entering ? edge.older_entering : edge.older_leaving;
         }
     }
 
-    void join(i32 from, i32 to) {
-        for (i32 edge = leaving[to], tries = 0; edge >= 0 && tries < 16; edge = edges[edge].next_out, tries++)
-            if (edges[edge].to == from && edges[edge].is_open) return void(edges[edge].is_open = false);
+    // In a regular grid, a face is like the one or two before it.
+    void guess_from_earlier_faces(GuessList &guesses, i32 corner, i32 place, i32 size) const {
+        for (i32 back = 0; back < 2; back++) {
+            i32 earlier = corner - (back + 1) * size;
+            if (earlier <= 0) return;
+            guesses.add(index_at(earlier) + 1, AFTER_FACE + back);
+            if (place)
+                guesses.add(index_before(corner) + index_at(earlier) - index_before(earlier), SAME_STRIDE + back);
+        }
+    }
+
+    i32 code_vertex(i32 corner, i32 place, i32 size) {
+        GuessList guesses;
+        if (place) guess_open_edges(guesses, index_before(corner), true, OPEN_BEHIND);
+        if (place && place == size - 1) guess_open_edges(guesses, index_at(corner - place), false, OPEN_AHEAD);
+        guesses.add(highest[0] + 1, NEW_VERTEX);
+        guess_from_earlier_faces(guesses, corner, place, size);
+        // The latest few are in this face already.
+        for (i32 rank = place; rank < RECENT_VERTICES; rank++) guesses.add(recent_vertices[rank], RECENT + bits(rank));
+        i32 vertex = code_index(guesses, corner, 0, place);
+        move_to_front(recent_vertices, vertex);
+        return vertex;
+    }
+
+    i32 code_attribute(i32 corner, i32 column, i32 place) {
+        i32 vertex = index_at(corner);
+        Span<i32> used = recent_attributes.part((vertex * width + column) * RECENT_ATTRIBUTES, RECENT_ATTRIBUTES);
+        GuessList guesses;
+        for (i32 rank = 0; rank < RECENT_ATTRIBUTES; rank++) guesses.add(used[rank], USED_AT_VERTEX + rank);
+        guesses.add(highest[column] + 1, used[0] < 0 ? FIRST_AT_VERTEX : NEW_ATTRIBUTE);
+        guesses.add(index_at(corner, column - 1), LEFT);
+        guesses.add(vertex, VERTEX);
+        guesses.add(index_before(corner, column), LAST);
+        guesses.add(index_before(corner, column) + 1, AFTER_LAST);
+        i32 index = code_index(guesses, corner, column, place);
+        move_to_front(used, index);
+        return index;
+    }
+
+    // It closes its opposite, or else stays open.
+    void add_half_edge(i32 from, i32 to) {
+        i32 next = leaving[to];
+        for (i32 searched = 0; next >= 0 && searched < MOST_EDGES_SEARCHED; searched++) {
+            HalfEdge &edge = edges[next];
+            if (edge.to == from && edge.is_open) {
+                edge.is_open = false;
+                return;
+            }
+            next = edge.older_leaving;
+        }
         edges.push({from, to, entering[to], leaving[from], true});
-        entering[to] = leaving[from] = edges.size - 1;
+        entering[to] = edges.size - 1;
+        leaving[from] = edges.size - 1;
     }
 
-    i32 vertex(i32 corner, i32 first, i32 size) {
-        Guesses guesses;
-        i32 place = corner - first, before = corner ? values[(corner - 1) * width] : 0;
-        if (place) add_open(guesses, before, true, 1);
-        if (place && place == size - 1) add_open(guesses, values[first * width], false, 3);
-        guesses.add(highest[0] + 1, 0);
-        for (i32 back = 1; back <= 2 && corner > back * size; back++) {
-            i32 earlier = values[(corner - back * size) * width];
-            guesses.add(earlier + 1, 4 + back);
-            if (place) guesses.add(before + earlier - values[(corner - back * size - 1) * width], 6 + back);
-        }
-        for (i32 rank = place; rank < RECENT; rank++) guesses.add(recent[rank], 9 + min(5, bits(rank)));
-        i32 value = choose(guesses, 0, min(place, 3), before, values[corner * width]), at = recent.find(value);
-        for (at = at < 0 ? RECENT - 1 : at; at; at--) recent[at] = recent[at - 1];
-        return recent[0] = value;
-    }
-
-    i32 attribute(i32 corner, i32 column, i32 place) {
-        Guesses guesses;
-        i32 own = values[corner * width], before = corner ? values[(corner - 1) * width + column] : 0;
-        Span<i32> known = attached.part((own * width + column) * ATTACHED, ATTACHED);
-        for (i32 rank = 0; rank < ATTACHED; rank++) guesses.add(known[rank], 1 + rank);
-        guesses.add(highest[column] + 1, known[0] < 0 ? 0 : 4);
-        guesses.add(values[corner * width + column - 1], 5), guesses.add(own, 6);
-        guesses.add(before, 7), guesses.add(before + 1, 8);
-        i32 value = choose(guesses, column, min(place, 3), before, values[corner * width + column]);
-        for (i32 at = known.find(value) < 0 ? ATTACHED - 1 : known.find(value); at; at--) known[at] = known[at - 1];
-        return known[0] = value;
+    void code_face(i32 first, i32 size) {
+        for (i32 place = 0; place < size; place++)
+            for (i32 column = 0; column < width; column++) {
+                i32 corner = first + place;
+                i32 index = column ? code_attribute(corner, column, place) : code_vertex(corner, place, size);
+                index_at(corner, column) = index;
+                highest[column] = max(highest[column], index);
+            }
+        if (size < 3) return;
+        for (i32 place = 0; place < size; place++)
+            add_half_edge(index_at(first + place), index_at(first + (place + 1) % size));
     }
 
   public:
     void code() {
         i32 first = 0;
-        for (i32 size : sizes) {
-            for (i32 corner = first; corner < first + size; corner++)
-                for (i32 column = 0; column < width; column++) {
-                    i32 value = column ? attribute(corner, column, corner - first) : vertex(corner, first, size);
-                    values[corner * width + column] = within(value, 0, range - 1, "an index is out of range");
-                    highest[column] = max(highest[column], value);
-                }
-            for (i32 step = 0; step < size && size > 2; step++)
-                join(values[(first + step) * width], values[(first + (step + 1) % size) * width]);
+        for (i32 size : face_sizes) {
+            code_face(first, size);
             first += size;
         }
     }

@@ -3,36 +3,39 @@
 #include "../base/host.h"
 
 struct Affine {
-    Real rows[3], shift;
+    Matrix linear;
+    Double3 shift;
 
-    Real operator()(const Real &point) const {
-        return Real{dot(rows[0], point), dot(rows[1], point), dot(rows[2], point)} + shift;
-    }
+    Double3 apply(const Double3 &point) const { return linear.times(point) + shift; }
 
-    void add(const Affine &other, double share) {
-        for (i32 row = 0; row < 3; row++) rows[row] += other.rows[row] * share;
-        shift += other.shift * share;
+    void add(const Affine &other, double weight) {
+        for (i32 row = 0; row < 3; row++) linear.rows[row] += other.linear.rows[row] * weight;
+        shift += other.shift * weight;
     }
 };
 
 struct Skinning {
-    // For each pose and bone, the rows of its matrix and then its shift.
-    Span<Affine> matrices = host::reals<Affine>("poses");
-    i32 poses = host::number("pose_count"), width;
-    Span<double> bones, weights;
+    // By pose and bone.
+    Span<Affine> transforms = host::view<Affine>("poses");
+    i32 poses = host::integer("pose_count");
+    // `width` of each for each vertex.
+    Span<double> bones;
+    Span<double> weights;
+    i32 width;
 
-    Skinning(const char *bone_name, const char *weight_name, i32 vertices)
-        : width(host::reals(bone_name).size / vertices), bones(host::reals(bone_name)),
-          weights(host::reals(weight_name)) {}
+    Skinning(const char *bones_name, const char *weights_name, i32 vertices)
+        : bones(host::view(bones_name)), weights(host::view(weights_name)), width(bones.size / vertices) {}
 
-    // A vertex with no weights stays at rest.
+    // What the weights leave of 1 stays at rest.
     Affine at(i32 vertex, i32 pose) const {
+        i32 bone_count = transforms.size / poses;
         Affine sum{};
-        double left = 1;
-        for (i32 place = vertex * width; place < (vertex + 1) * width; left -= weights[place++])
-            if (weights[place] > 0)
-                sum.add(matrices[pose * (matrices.size / poses) + i32(bones[place])], weights[place]);
-        for (i32 row = 0; row < 3; row++) sum.rows[row][row] += left;
+        double at_rest = 1;
+        for (i32 place = vertex * width; place < (vertex + 1) * width; place++) {
+            if (weights[place] > 0) sum.add(transforms[pose * bone_count + i32(bones[place])], weights[place]);
+            at_rest -= weights[place];
+        }
+        for (i32 row = 0; row < 3; row++) sum.linear.rows[row][row] += at_rest;
         return sum;
     }
 };
