@@ -1,6 +1,6 @@
 """An avatar's arrays as streams, at a measured error.
 
-The encoder rounds the meshes, measures what that costs in every pose, and leaves the rest of the tolerance to the
+The encoder quantises the meshes, measures what that costs in every pose, and leaves the rest of the tolerance to the
 clips. It then measures the whole, and tightens whatever is over.
 """
 
@@ -9,26 +9,40 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.steps import Progress, part
-from ..geometry.arrays import Array, length, spread
+from ..geometry.arrays import Array
 from ..kernel.host import Kernel
 from ..model import deviation
 from ..model.avatar import Avatar
+from ..model.clip import Clip
 from ..model.deviation import Deviation
-from ..model.mesh import Mesh
-from ..model.posing import pose, skinning_matrices
-from .clips import ClipEncoder, ClipStreams, decode_clips, round_shapes
-from .meshes import Grid, MeshEncoder, Precision, Rounded, decode_meshes
-from .streams.meshes.skin import quantise_skin
+from .clips import ClipEncoder, ClipStreams, KeyName, decode_clips, quantise_shape_tracks
+from .meshes import Grid, MeshEncoder, QuantisedMeshes, decode_meshes, to_digits
+from .precision import MOST_WEIGHT_TOTAL, first_weight_total, mesh_precision, mesh_share, uv_ones
 from .streams.skeleton import decode_skeleton, encode_skeleton
 
 SKELETON = "skeleton"
-_MARGIN = 0.992  # Blender plays in single precision
+_MARGIN = 0.992
+"""The share of the tolerance that is aimed at, since Blender plays in single precision."""
 _BONE_STEPS_PER_TOLERANCE = 32
-_LEAST_UV_ONE = 4096
-_SHAPE_TRACK_SHARE = 0.1
-_LEAST_SHARE_FOR_DETAIL = 0.45
+_BONE_STEP_DIGITS = 2
+
 _ATTEMPTS = 6
-_ROOMS, _MOST_MENDED = (0.9, 0.8, 0.65, 0.5), 0.05
+_MILDEST_TIGHTENING = 0.96
+_CORRECTION_SHARES = (0.9, 0.8, 0.65, 0.5)
+"""Of the limit, to which frames that are still too far off are held, round by round."""
+_MOST_CORRECTED_SHARE = 0.05
+_CORRECTED_FRAMES_SLACK = 2
+"""Where more of the frames are too far off, by more than this slack, the whole search is run again."""
+
+_MESH_ATTEMPTS = 12
+_SHAPE_TRACK_SHARE = 0.1
+_POSED_EXTRA_SHARE = 0.3
+_MOST_POSED_SHARE = 0.82
+"""Of the limit. When posed, the meshes may exceed their budget by the first, but must leave room for the clips."""
+_ACCEPTED_EXCESS = 1.001
+_MESH_TIGHTENING_RANGE = (0.3, 0.9)
+_TIGHTENING_THAT_REFINES_WEIGHTS = 0.7
+"""Below it, the weights get one more bit with each attempt."""
 
 
 @dataclass(frozen=True)
@@ -42,165 +56,133 @@ class Streams:
     clips: ClipStreams | None
 
 
+@dataclass(frozen=True)
+class _Shapes:
+    """What is quantised before the bones' tracks are."""
+
+    meshes: QuantisedMeshes | None
+    avatar: Avatar
+    """With those meshes, and with quantised shape tracks."""
+    grades: dict[KeyName, int]
+    """Of the shape tracks."""
+    vertex_errors: list[Array]
+    """(V,) for each mesh: the largest error in any frame, in the avatar's units."""
+
+
 def encode_avatar(avatar: Avatar, tolerance_mm: float, version: int, progress: Progress) -> tuple[Streams, Deviation]:
     limit = _MARGIN * tolerance_mm * avatar.mm
-    step = float(f"{limit / _BONE_STEPS_PER_TOLERANCE:.2g}")
-    geometry, skeleton, kernel = {}, avatar.skeleton, Kernel(version)
+    allowed_mm = tolerance_mm * (1 + _MARGIN) / 2
+    bone_step = to_digits(limit / _BONE_STEPS_PER_TOLERANCE, _BONE_STEP_DIGITS)
+    kernel = Kernel(version)
+    geometry = {}
+    skeleton = avatar.skeleton
     if len(skeleton):
-        geometry[SKELETON], skeleton = encode_skeleton(kernel, skeleton, step)
-    meshes = MeshEncoder(avatar.meshes, len(skeleton), _uv_ones(avatar), version) if avatar.meshes else None
+        geometry[SKELETON], skeleton = encode_skeleton(kernel, skeleton, bone_step)
+    mesh_encoder = MeshEncoder(avatar.meshes, len(skeleton), uv_ones(avatar), version) if avatar.meshes else None
     progress(0.15)
-    share, room, clips = min(_mesh_share(avatar), _share_for_detail(avatar, limit)), 1.0, None
-    allowed = tolerance_mm * (1 + _MARGIN) / 2
+
+    share_for_meshes = mesh_share(avatar, limit)
+    share_for_clips = 1.0
+    clip_encoder = None
     for attempt in range(_ATTEMPTS):
-        rounded, shaped, grades, spent = _round_meshes(avatar, meshes, limit, share)
-        result = replace(shaped, skeleton=skeleton)
+        shapes = _quantise_shapes(avatar, mesh_encoder, limit, limit * share_for_meshes)
+        result = replace(shapes.avatar, skeleton=skeleton)
         if avatar.clips:
-            source = replace(avatar, clips=shaped.clips)
-            told = part(progress, 0.25, 0.9)
-            clips = ClipEncoder(
-                source, skeleton, step=step, limit=limit * room, spent=spent, shape_grades=grades, progress=told
+            clip_encoder = ClipEncoder(
+                replace(avatar, clips=shapes.avatar.clips),
+                skeleton,
+                step=bone_step,
+                limit=limit * share_for_clips,
+                vertex_errors=shapes.vertex_errors,
+                shape_grades=shapes.grades,
+                progress=part(progress, 0.25, 0.9),
             )
-        measured = _mended(avatar, result, clips, allowed) if clips else deviation.measure(avatar, result)
-        if measured.worst_mm <= allowed:
+            measured = _correct_and_measure(avatar, result, clip_encoder, allowed_mm)
+        else:
+            measured = deviation.measure(avatar, result)
+        if measured.worst_mm <= allowed_mm:
             break
-        tighter = min(0.96, tolerance_mm / measured.worst_mm) ** (1 + attempt / 2)
-        share, room = share * tighter, room * tighter
-    if meshes and rounded:
-        geometry |= meshes.write(rounded)
-    return Streams(
-        version,
-        len(skeleton),
-        step,
-        rounded.grid if rounded else None,
-        geometry,
-        clips.write(kernel) if clips else None,
-    ), measured
+        # Each attempt overshoots more than the last.
+        tightening = min(_MILDEST_TIGHTENING, tolerance_mm / measured.worst_mm) ** (1 + attempt / 2)
+        share_for_meshes *= tightening
+        share_for_clips *= tightening
 
-
-def _mended(avatar: Avatar, rounded: Avatar, clips: ClipEncoder, allowed_mm: float) -> Deviation:
-    """The search watches only some points, so a few frames can be too far off. They get corrections."""
-    gaps = deviation.clip_gaps(avatar, rounded.with_clips(*clips.decoded()))
-    for room in _ROOMS:
-        is_over = np.maximum(gaps.vertices_by_frame, gaps.joints_by_frame) > allowed_mm * avatar.mm
-        if not 0 < is_over.sum() <= _MOST_MENDED * len(is_over) + 2:
-            break
-        before = clips.decoded()
-        clips.mend(np.flatnonzero(is_over), room)
-        after = clips.decoded()
-        changed = [
-            ((a.rotations != b.rotations).any(axis=(1, 2)) | (a.translations != b.translations).any(axis=(1, 2)))
-            for a, b in zip(before, after, strict=True)
-        ]
-        source, result = (
-            [clip.take(np.flatnonzero(rows)) for clip, rows in zip(each, changed, strict=True) if rows.any()]
-            for each in (avatar.clips, after)
-        )
-        anew, rows = (
-            deviation.clip_gaps(avatar.with_clips(*source), rounded.with_clips(*result)),
-            np.concatenate(changed),
-        )
-        gaps.vertices_by_frame[rows], gaps.joints_by_frame[rows] = anew.vertices_by_frame, anew.joints_by_frame
-    return deviation.measure(avatar, rounded, gaps)
+    grid = None
+    if mesh_encoder and shapes.meshes:
+        geometry |= mesh_encoder.write(shapes.meshes)
+        grid = shapes.meshes.grid
+    clips = clip_encoder.write(kernel) if clip_encoder else None
+    return Streams(version, len(skeleton), bone_step, grid, geometry, clips), measured
 
 
 def decode_avatar(streams: Streams, outline: Avatar, progress: Progress) -> Avatar:
     """`outline` has everything but the arrays."""
-    skeleton, meshes, clips, kernel = outline.skeleton, outline.meshes, outline.clips, Kernel(streams.version)
+    kernel = Kernel(streams.version)
+    skeleton = outline.skeleton
     if streams.bones:
-        skeleton = decode_skeleton(
-            kernel, streams.geometry.get(SKELETON, b""), streams.bones, streams.bone_step, skeleton
-        )
+        stream = streams.geometry.get(SKELETON, b"")
+        skeleton = decode_skeleton(kernel, stream, streams.bones, streams.bone_step, skeleton)
+    meshes = outline.meshes
     if streams.grid:
         meshes = decode_meshes(kernel, streams.geometry, streams.grid, meshes, streams.bones)
+    clips = outline.clips
     if streams.clips:
         clips = decode_clips(kernel, streams.clips, streams.bones, meshes, streams.bone_step, part(progress, 0.6, 1))
     return replace(outline, skeleton=skeleton, meshes=meshes, clips=clips)
 
 
-def _mesh_share(avatar: Avatar) -> float:
-    """Each half of the file costs a bit per number for each halving of its error, so errors go as the counts."""
-    numbers = 0.0
-    for clip in avatar.clips:
-        moving = [np.ptp(part, axis=0).max(axis=1, initial=0) > 1e-3 for part in (clip.rotations, clip.translations)]
-        numbers += np.sum(moving) * min(len(clip.frames), 30 * clip.span / avatar.fps + 1)
-    vertices = sum(len(mesh.positions) for mesh in avatar.meshes)
-    return float(np.clip(vertices / (vertices + numbers + 1e-9), 0.12, 0.65)) if avatar.clips else 1.0
-
-
-def _share_for_detail(avatar: Avatar, limit: float) -> float:
-    """Eyelids and lashes look ragged on a grid that is as coarse as their edges, even within the tolerance."""
-    ends = np.concatenate([np.zeros((0, 2, 3)), *(mesh.positions[mesh.polygons.edges] for mesh in avatar.meshes)])
-    short = float(np.percentile(length(ends[:, 1] - ends[:, 0]), 10)) if len(ends) else np.inf
-    return max(_LEAST_SHARE_FOR_DETAIL, short / 4 / limit)
-
-
-def _round_meshes(
-    avatar: Avatar, encoder: MeshEncoder | None, limit: float, share: float
-) -> tuple[Rounded | None, Avatar, dict[tuple[str, str], int], list[Array]]:
-    """Also returns the avatar with rounded meshes and shape tracks, those tracks' grades, and each vertex's error."""
+def _quantise_shapes(avatar: Avatar, encoder: MeshEncoder | None, limit: float, budget: float) -> _Shapes:
+    """Ever more finely, until they keep the limit at rest and with each key, and leave room for the clips."""
     if encoder is None:
-        return None, avatar, {}, []
-    budget = limit * share
-    total = _weight_total(avatar, max(0.45 * budget, 0.12 * limit))
-    scale = 1.0
-    for _ in range(2 * _ATTEMPTS):
-        clips, grades = round_shapes(avatar, _SHAPE_TRACK_SHARE * limit * scale)
-        radii = _key_radii(avatar, limit, budget * scale)
-        resting = any(key.value and not key.muted for mesh in avatar.meshes for key in mesh.shape_keys)
-        radius = budget * scale * (0.6 if resting else 1)
-        rounded = encoder.round(Precision(radius, limit * (0.7 * scale if resting else 1), total, radii))
-        shaped = replace(avatar, meshes=rounded.meshes, clips=clips)
-        gaps = deviation.clip_gaps(avatar, shaped)
-        measured = deviation.measure(avatar, shaped, gaps)
-        posed_limit = min(budget + 0.3 * limit, 0.82 * limit)
+        return _Shapes(None, avatar, {}, [])
+    posed_limit = min(budget + _POSED_EXTRA_SHARE * limit, _MOST_POSED_SHARE * limit)
+    weight_total = first_weight_total(avatar, limit, budget)
+    tightening = 1.0
+    for _ in range(_MESH_ATTEMPTS):
+        clips, grades = quantise_shape_tracks(avatar, _SHAPE_TRACK_SHARE * limit * tightening)
+        precision = mesh_precision(avatar, limit=limit, budget=budget, tightening=tightening, weight_total=weight_total)
+        meshes = encoder.quantise(precision)
+        result = replace(avatar, meshes=meshes.meshes, clips=clips)
+        gaps = deviation.clip_gaps(avatar, result)
+        measured = deviation.measure(avatar, result, gaps)
         excess = max(measured.worst_mm / limit, measured.clips_mm / posed_limit) * avatar.mm
-        if excess <= 1.001:
+        if excess <= _ACCEPTED_EXCESS:
             break
-        scale *= float(np.clip(1 / excess, 0.3, 0.9))
-        total = min(2 * total + 1, 2**16 - 1) if scale < 0.7 else total
-    return rounded, shaped, grades, gaps.by_vertex
+        tightening *= float(np.clip(1 / excess, *_MESH_TIGHTENING_RANGE))
+        if tightening < _TIGHTENING_THAT_REFINES_WEIGHTS:
+            weight_total = min(2 * weight_total + 1, MOST_WEIGHT_TOTAL)
+    return _Shapes(meshes, result, grades, gaps.by_vertex)
 
 
-def _key_radii(avatar: Avatar, limit: float, budget: float) -> dict[str, float]:
-    """A key that is only ever used alone may take the whole tolerance. Keys that add up share the mesh's part."""
-    peaks = {key.name: abs(key.value) for mesh in avatar.meshes for key in mesh.shape_keys}
-    for track in (track for clip in avatar.clips for track in clip.shapes):
-        peaks[track.key] = max(peaks[track.key], float(np.abs(track.values).max()))
-    crowd = max(1.0, float(np.linalg.norm(list(peaks.values()))))
-    return {name: 0.5 * budget / crowd if peak else 0.6 * limit for name, peak in peaks.items()}
+def _correct_and_measure(avatar: Avatar, result: Avatar, encoder: ClipEncoder, allowed_mm: float) -> Deviation:
+    """The search watches only some points, so a few frames can be too far off. They get corrections."""
+    gaps = deviation.clip_gaps(avatar, result.with_clips(*encoder.decoded()))
+    for share in _CORRECTION_SHARES:
+        is_over = np.maximum(gaps.vertices_by_frame, gaps.joints_by_frame) > allowed_mm * avatar.mm
+        if not 0 < is_over.sum() <= _MOST_CORRECTED_SHARE * len(is_over) + _CORRECTED_FRAMES_SLACK:
+            break
+        before = encoder.decoded()
+        encoder.correct(np.flatnonzero(is_over), share)
+        after = encoder.decoded()
 
-
-def _weight_total(avatar: Avatar, budget: float) -> int:
-    """Eight bits, or as many more as keep the skin within the budget in a few of the clips' poses."""
-    moments = [(clip, row) for clip in avatar.clips for row in range(len(clip.frames))]
-    picked = [moments[index] for index in spread(len(moments), 24)] if len(avatar.skeleton) else []
-    poses = [skinning_matrices(avatar.skeleton, clip.take(np.array([row])))[0] for clip, row in picked]
-    worst = 0.0
-    for mesh in avatar.meshes if poses else ():
-        blended = np.flatnonzero(mesh.skin.weights[:, 0] < 1)
-        exact = replace(mesh, positions=mesh.positions[blended], skin=mesh.skin.take(blended), shape_keys=())
-        rough = replace(exact, skin=quantise_skin(exact.skin, 255))
-        worst = max(worst, *(float(length(pose(exact, m) - pose(rough, m)).max(initial=0)) for m in poses))
-    return int(np.clip(255 * worst / budget, 255, 2**16 - 1))
-
-
-def _uv_ones(avatar: Avatar) -> list[int]:
-    """For the first UV map, the second and so on: steps to the unit square's side, for a quarter of a texel."""
-    ones = [_LEAST_UV_ONE] * max(len(mesh.uv_maps) for mesh in avatar.meshes)
-    for mesh in avatar.meshes:
-        for index, texels in _texels(avatar, mesh):
-            ones[index] = max(ones[index], 1 << int(np.ceil(np.log2(min(2 * texels, 2**18)))))
-    return ones
-
-
-def _texels(avatar: Avatar, mesh: Mesh) -> list[tuple[int, float]]:
-    names = list(mesh.uv_maps)
-    maps = [texture for slot in mesh.slots if slot >= 0 and names for texture in avatar.materials[slot].maps.values()]
-    return [
-        (
-            names.index(t.uv_map) if t.uv_map in names else 0,
-            max(avatar.images[t.image].size) * max(1, *map(abs, t.scale)),
+        # Measuring is slow, so only the frames that changed are measured again.
+        changed = [_changed_frames(old, new) for old, new in zip(before, after, strict=True)]
+        new_gaps = deviation.clip_gaps(
+            avatar.with_clips(*_only_frames(avatar.clips, changed)), result.with_clips(*_only_frames(after, changed))
         )
-        for t in maps
-    ]
+        is_changed = np.concatenate(changed)
+        gaps.vertices_by_frame[is_changed] = new_gaps.vertices_by_frame
+        gaps.joints_by_frame[is_changed] = new_gaps.joints_by_frame
+    return deviation.measure(avatar, result, gaps)
+
+
+def _changed_frames(old: Clip, new: Clip) -> Array:
+    """An (F,) mask."""
+    has_turned = (old.rotations != new.rotations).any(axis=(1, 2))
+    has_moved = (old.translations != new.translations).any(axis=(1, 2))
+    return has_turned | has_moved
+
+
+def _only_frames(clips: tuple[Clip, ...], masks: list[Array]) -> list[Clip]:
+    """A clip with none of its frames is left out."""
+    return [clip.take(np.flatnonzero(mask)) for clip, mask in zip(clips, masks, strict=True) if mask.any()]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,14 +17,20 @@ from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip, FaceAction, ShapeTr
 from ..model.mesh import Mesh
 from ..model.skeleton import Skeleton
 from .search.pose_search import PoseEncoder
-from .search.probes import skin_extremes
+from .search.probes import bone_skins
 from .search.segmenting import list_clips
 from .streams.clips import swing_twist
-from .streams.clips.channels import ONE, SHAPE, UNITS_PER_STEP, Group, grade_of, step_of
+from .streams.clips.channels import ONE, SHAPE, UNITS_PER_STEP, Group, exact_grade_of, step_of
 from .streams.clips.configuration import Configuration, decode_configuration, encode_configuration
-from .streams.clips.runs import Runs
-from .streams.clips.schedule import TICKS, Listing
+from .streams.clips.schedule import FIRST_FACE_ACTION, NO_TRACK, OWN_TRACK, TICKS_PER_FRAME, Listing
 from .streams.clips.tracks import decode_sample, encode_samples
+
+KeyName: TypeAlias = tuple[str, str]
+"""A mesh's name, and that of one of its shape keys."""
+
+_COARSEST_SHAPE_STEP = 1 / 128
+_OVERLAP_EXPONENT = 0.7
+"""The errors of keys that overlap are taken to grow faster than independent ones (0.5), and slower than a sum (1)."""
 
 
 @dataclass(frozen=True)
@@ -35,29 +42,41 @@ class ClipStreams:
     first_clip_samples: int = 0
 
 
-def round_shapes(avatar: Avatar, budget: float) -> tuple[tuple[Clip, ...], dict[tuple[str, str], int]]:
+def quantise_shape_tracks(avatar: Avatar, budget: float) -> tuple[tuple[Clip, ...], dict[KeyName, int]]:
     """The clips with shape tracks on grids that together move a vertex by about `budget`, and those grids' grades."""
+    grades = _shape_grades(avatar, budget)
+
+    def quantised(track: ShapeTrack) -> ShapeTrack:
+        step = step_of(np.array(grades[track.mesh, track.key])) / ONE
+        return replace(track, values=(track.values / step).round() * step)
+
+    return tuple(replace(clip, shapes=tuple(map(quantised, clip.shapes))) for clip in avatar.clips), grades
+
+
+def _shape_grades(avatar: Avatar, budget: float) -> dict[KeyName, int]:
+    """For the keys that some clip moves."""
     moved = {(track.mesh, track.key) for clip in avatar.clips for track in clip.shapes}
     grades = {}
     for mesh in avatar.meshes:
         keys = [key for key in mesh.shape_keys if (mesh.name, key.name) in moved]
-        crowding = np.zeros(len(mesh.positions))
+        # How many keys move each vertex. Each counts as 1 where it moves most.
+        overlaps = np.zeros(len(mesh.positions))
         for key in keys:
-            crowding[key.vertices] += length(key.offsets) / (length(key.offsets).max(initial=0) or 1)
+            distances = length(key.offsets)
+            overlaps[key.vertices] += distances / (distances.max(initial=0) or 1)
         for key in keys:
-            reach = length(key.offsets).max(initial=0) * crowding[key.vertices].max(initial=1) ** 0.7
-            step = min(1 / 128, 2 * budget / max(reach, 1e-30))
-            grades[mesh.name, key.name] = int(grade_of(np.array(step * ONE))) & ~3
-
-    def rounded(track: ShapeTrack) -> ShapeTrack:
-        step = step_of(np.array(grades[track.mesh, track.key])) / ONE
-        return replace(track, values=(track.values / step).round() * step)
-
-    return tuple(replace(clip, shapes=tuple(map(rounded, clip.shapes))) for clip in avatar.clips), grades
+            reach = length(key.offsets).max(initial=0) * overlaps[key.vertices].max(initial=1) ** _OVERLAP_EXPONENT
+            step = min(_COARSEST_SHAPE_STEP, 2 * budget / max(reach, 1e-30))
+            grades[mesh.name, key.name] = exact_grade_of(step * ONE)
+    return grades
 
 
 class ClipEncoder:
-    """`skeleton` is the decoded one, on a grid of `step`. `spent` is the error that each vertex already has."""
+    """Searches for the tracks as it is made. They can then be corrected, and written.
+
+    `skeleton` is the decoded one, on a grid of `step`. `limit` is the tolerance, and `vertex_errors` has for each mesh
+    the (V,) errors that it already has. All three are in the avatar's units.
+    """
 
     def __init__(
         self,
@@ -66,112 +85,143 @@ class ClipEncoder:
         *,
         step: float,
         limit: float,
-        spent: list[Array],
-        shape_grades: dict[tuple[str, str], int],
+        vertex_errors: list[Array],
+        shape_grades: dict[KeyName, int],
         progress: Progress,
     ) -> None:
-        self._avatar, self._step, keys = avatar, step, _all_keys(avatar.meshes)
-        self._moved_keys = [key in shape_grades for key in keys]
-        self._channels = list(compress(keys, self._moved_keys))
-        listings = self._listings = list_clips(avatar.clips, avatar.fps, self._channels)
-        stored = [c.take(slice(len(c.frames) - each.loops)) for c, each in zip(avatar.clips, listings, strict=True)]
-        runs = Runs(np.array([run for listing in listings for run in listing.runs]))
-        self._poses = PoseEncoder(avatar, skeleton, stored, listings, runs, step / UNITS_PER_STEP)
-        self._poses.encode(skin_extremes(avatar, spent), limit, progress)
-        self._frames = runs.total(np.concatenate([np.diff(c.frames, append=c.frames[-1] + 1) for c in stored]))
-        by_clip = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in stored]
-        for index, channel in enumerate(self._channels):
-            values = np.concatenate([own.get(channel, 0 * c.frames) for own, c in zip(by_clip, stored, strict=True)])
-            self._poses.search.add_plain(Group(SHAPE, index, [shape_grades[channel]]), (values[:, None] * ONE).round())
+        self._avatar = avatar
+        self._step = step
+        keys = _all_keys(avatar.meshes)
+        self._is_key_moved = [key in shape_grades for key in keys]
+        self._moved_keys = list(compress(keys, self._is_key_moved))
+        self._listings = list_clips(avatar.clips, avatar.fps, self._moved_keys)
+        stored = [
+            clip.take(slice(listing.stored_frames)) for clip, listing in zip(avatar.clips, self._listings, strict=True)
+        ]
+        skins = bone_skins(avatar, vertex_errors)
+        self._poses = PoseEncoder(
+            avatar, skeleton, stored, self._listings, skins, translation_unit=step / UNITS_PER_STEP, limit=limit
+        )
+        self._search = self._poses.search
+        self._poses.encode(progress)
+        self._add_shape_tracks(stored, shape_grades)
+        frame_durations = [np.diff(clip.frames, append=clip.frames[-1] + 1) for clip in stored]
+        self._run_durations = self._search.runs.total(np.concatenate(frame_durations))
+        """(R,) in frames."""
+
+    def _add_shape_tracks(self, clips: list[Clip], grades: dict[KeyName, int]) -> None:
+        """Where a clip has no track for a key, its values are 0."""
+        tracks_by_clip = [{(track.mesh, track.key): track.values for track in clip.shapes} for clip in clips]
+        zeros_by_clip = [np.zeros_like(clip.frames) for clip in clips]
+        for channel, key in enumerate(self._moved_keys):
+            by_clip = [tracks.get(key, zeros) for tracks, zeros in zip(tracks_by_clip, zeros_by_clip, strict=True)]
+            values = (np.concatenate(by_clip)[:, None] * ONE).round()
+            self._search.add_exact(Group(SHAPE, channel, [grades[key]]), values)
 
     def decoded(self) -> tuple[Clip, ...]:
-        found, bones = self._poses.search, len(self._avatar.skeleton)
-        return _assemble(self._listings, found.groups, found.values, bones, self._channels, self._step)
+        bones = len(self._avatar.skeleton)
+        return _assemble(self._listings, self._search.groups, self._search.values, bones, self._moved_keys, self._step)
 
-    def mend(self, frames: Array, room: float) -> None:
-        """Hold some frames of all clips, end to end, to a share of the limit."""
-        rows = np.unique(np.concatenate(_stored_rows(self._listings))[frames])
-        self._poses.mend(rows, np.full(len(rows), room))
+    def correct(self, frames: Array, share: float) -> None:
+        """Hold (N,) frames of all clips, end to end, to a share of the limit."""
+        stored_rows = np.concatenate(_stored_rows(self._listings))
+        self._poses.correct(np.unique(stored_rows[frames]), share)
 
     def write(self, kernel: Kernel) -> ClipStreams:
-        found, samples = self._poses.search, _samples(self._listings)
-        configuration = Configuration(self._moved_keys, self._listings, found.groups)
+        samples = _runs_by_sample(self._listings)
+        configuration = Configuration(self._is_key_moved, self._listings, self._search.groups)
         return ClipStreams(
-            encode_configuration(kernel, len(self._avatar.skeleton), configuration),
-            encode_samples(kernel, found.tracks, found.runs, samples),
-            [float(self._frames[members].sum()) / self._avatar.fps for members in samples],
-            sum(self._listings[0].opens_sample),
+            configuration=encode_configuration(kernel, len(self._avatar.skeleton), configuration),
+            samples=encode_samples(kernel, self._search.tracks, self._search.runs, samples),
+            seconds=[float(self._run_durations[runs].sum()) / self._avatar.fps for runs in samples],
+            first_clip_samples=sum(self._listings[0].opens_sample),
         )
-
-
-def _stored_rows(listings: list[Listing]) -> list[Array]:
-    """For each frame of each clip."""
-    counts = np.array([sum(listing.runs) for listing in listings])
-    return [
-        first + np.arange(len(each.ticks)) % count
-        for each, first, count in zip(listings, starts_of(counts), counts, strict=True)
-    ]
 
 
 def decode_clips(
     kernel: Kernel, streams: ClipStreams, bones: int, meshes: Sequence[Mesh], step: float, progress: Progress
 ) -> tuple[Clip, ...]:
+    """`step` is that of the skeleton's grid."""
     keys = _all_keys(meshes)
     configuration = decode_configuration(kernel, streams.configuration, bones, len(keys))
-    listings, groups = configuration.listings, configuration.groups
-    lengths, samples = np.array([run for listing in listings for run in listing.runs]), _samples(listings)
+    listings = configuration.listings
+    run_lengths = np.array([run for listing in listings for run in listing.runs])
+    samples = _runs_by_sample(listings)
     require(len(samples) == len(streams.samples), "the clips' samples are miscounted")
-    parts: list[Array] = []
-    for members, data in zip(samples, streams.samples, strict=True):
-        progress(len(parts) / len(samples))
-        parts.append(decode_sample(kernel, data, lengths[members]))
-    values = np.split(np.hstack(parts).T, np.cumsum([group.width for group in groups], dtype=np.int64), axis=1)[:-1]
-    return _assemble(listings, groups, values, bones, list(compress(keys, configuration.moved_keys)), step)
+    by_sample: list[Array] = []
+    for runs, stream in zip(samples, streams.samples, strict=True):
+        progress(len(by_sample) / len(samples))
+        by_sample.append(decode_sample(kernel, stream, run_lengths[runs]))
+
+    group_ends = np.cumsum([group.width for group in configuration.groups], dtype=np.int64)
+    by_group = np.split(np.hstack(by_sample).T, group_ends, axis=1)[:-1]
+    moved_keys = list(compress(keys, configuration.moved_keys))
+    return _assemble(listings, configuration.groups, by_group, bones, moved_keys, step)
 
 
-def _all_keys(meshes: Sequence[Mesh]) -> list[tuple[str, str]]:
+def _all_keys(meshes: Sequence[Mesh]) -> list[KeyName]:
     return [(mesh.name, key.name) for mesh in meshes for key in mesh.shape_keys]
 
 
-def _samples(listings: list[Listing]) -> list[Array]:
-    """The runs of each sample."""
-    opens = np.array([opens for listing in listings for opens in listing.opens_sample], bool)
-    return np.split(np.arange(len(opens)), np.flatnonzero(opens))[1:]
+def _runs_by_sample(listings: list[Listing]) -> list[Array]:
+    opens_sample = np.array([opens for listing in listings for opens in listing.opens_sample], bool)
+    return np.split(np.arange(len(opens_sample)), np.flatnonzero(opens_sample))[1:]
+
+
+def _stored_rows(listings: list[Listing]) -> list[Array]:
+    """For each clip, the rows of its frames among all that are stored. A loop's last frame has the row of its first."""
+    counts = np.array([listing.stored_frames for listing in listings])
+    return [
+        first + np.arange(len(listing.ticks)) % count
+        for listing, first, count in zip(listings, starts_of(counts), counts, strict=True)
+    ]
 
 
 def _assemble(
-    listings: list[Listing],
-    groups: list[Group],
-    values: list[Array],
-    bones: int,
-    keys: list[tuple[str, str]],
-    step: float,
+    listings: list[Listing], groups: list[Group], values: list[Array], bones: int, keys: list[KeyName], step: float
 ) -> tuple[Clip, ...]:
-    whole, shapes = Clip.still("", np.zeros(sum(sum(listing.runs) for listing in listings)), bones), []
+    """From each group's (F, width) values in the channels' integers. `keys` are those of the shape channels."""
+    all_frames = Clip.still("", np.zeros(sum(listing.stored_frames for listing in listings)), bones)
+    shapes = []
     for group, numbers in zip(groups, values, strict=True):
         if group.part == TRANSLATION:
-            whole.translations[:, group.owner] = numbers * (step / UNITS_PER_STEP)
+            all_frames.translations[:, group.owner] = numbers * (step / UNITS_PER_STEP)
         elif group.part == ROTATION:
-            whole.rotations[:, group.owner] = swing_twist.to_rotations(numbers / ONE, np.array(group.axis))
+            all_frames.rotations[:, group.owner] = swing_twist.to_rotations(numbers / ONE, np.array(group.axis))
         elif group.part == SCALE:
-            whole.scales[:, group.owner] = 1 + numbers / ONE
+            all_frames.scales[:, group.owner] = 1 + numbers / ONE
         else:
             shapes.append(numbers[:, 0] / ONE)
+
     clips = []
     for listing, rows in zip(listings, _stored_rows(listings), strict=True):
-        clip, holders = whole.take(rows), ["", "", *(name for name, _, _ in listing.face_actions)]
-        tracks = zip(keys, shapes, listing.stepped[3 * bones :], listing.holders, strict=True)
-        clips.append(
-            replace(
-                clip,
-                name=listing.name,
-                frames=listing.ticks / TICKS,
-                rotations=rotations.without_flips(clip.rotations),
-                stepped=np.array(listing.stepped[: 3 * bones], bool).reshape(bones, 3),
-                shapes=tuple(ShapeTrack(*key, v[rows], bool(held), holders[by]) for key, v, held, by in tracks if by),
-                face_actions=tuple(
-                    FaceAction(name, start / TICKS, end / TICKS) for name, start, end in listing.face_actions
-                ),
-            )
+        poses = all_frames.take(rows)
+        face_actions = tuple(
+            FaceAction(name, start / TICKS_PER_FRAME, end / TICKS_PER_FRAME)
+            for name, start, end in listing.face_actions
         )
+        clip = replace(
+            poses,
+            name=listing.name,
+            frames=listing.ticks / TICKS_PER_FRAME,
+            rotations=rotations.without_flips(poses.rotations),
+            stepped=np.array(listing.stepped[: 3 * bones], bool).reshape(bones, 3),
+            shapes=_shape_tracks(listing, keys, shapes, rows, bones),
+            face_actions=face_actions,
+        )
+        clips.append(clip)
     return tuple(clips)
+
+
+def _shape_tracks(
+    listing: Listing, keys: list[KeyName], shapes: list[Array], rows: Array, bones: int
+) -> tuple[ShapeTrack, ...]:
+    """One clip's, which has these rows of each shape channel's (F,) values."""
+    stepped = listing.stepped[3 * bones :]
+    tracks = []
+    for (mesh, key), values, is_stepped, holder in zip(keys, shapes, stepped, listing.holders, strict=True):
+        if holder == NO_TRACK:
+            continue
+        action = "" if holder == OWN_TRACK else listing.face_actions[holder - FIRST_FACE_ACTION][0]
+        tracks.append(ShapeTrack(mesh, key, values[rows], bool(is_stepped), action))
+    return tuple(tracks)

@@ -18,16 +18,28 @@ from ..model.joining import concatenate, owners_of_vertices, separate
 from ..model.material import to_bytes, to_linear, to_srgb
 from ..model.mesh import Mesh, ShapeKey, Skin
 from .search.quads import pair_triangles
-from .search.shape_key_search import Goal, search
+from .search.shape_key_search import Goal, search_recipes
 from .search.symmetry import find_symmetry
 from .streams.meshes.corners import UV_LIMIT, Attributes, Layer, decode_corners, encode_corners
 from .streams.meshes.shape_keys import UNITS_PER_STEP, Field, KeyCoding, decode_shape_keys, encode_shape_keys
 from .streams.meshes.skin import decode_skin, encode_skin, quantise_skin
-from .streams.meshes.topology import walk
+from .streams.meshes.topology import has_earlier_twin, walk_faces
 
-_COORDINATE_LIMIT = 1 << 22
+_FURTHEST_STEPS = (1 << 22) - 4
+"""The format's limit on the sum of a vertex's coordinates, less room for their rounding."""
+_STEP_MARGIN = 0.9995
+"""Leaves room for rounding the grid's step to its digits."""
+_STEP_DIGITS = 4
+_ORIGIN_DIGITS = 2
+_MIRROR_PLANE_DIGITS = 7
 _SAME_NORMAL = 1e-3
-_STEPS_PER_REACH = 10
+_RADII_PER_KEY_REACH = 10
+"""A small key is held to a tenth of its own largest offset, so that it keeps its shape."""
+_MOST_KEY_REFINEMENT = 8
+"""But never to a radius that is more than so many times finer than the one asked for."""
+_LARGEST_KEY_STEP = 2**15
+_PAIR_CORNERS = np.array([0, 1, 2, 0, 2, 3])
+"""A quad's corners, as two triangles."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +51,13 @@ class Grid:
     mirror_axis: int
     weight_total: int
     uv_ones: tuple[int, ...]
+    """For each UV map, its steps to the unit square's side."""
 
 
 @dataclass(frozen=True)
 class Precision:
+    """Distances are in the avatar's units."""
+
     radius: float
     """How far a vertex may move at rest."""
     limit: float
@@ -53,89 +68,131 @@ class Precision:
 
 
 @dataclass(frozen=True)
-class Rounded:
+class QuantisedMeshes:
     grid: Grid
     points: Array
+    """(V, 3) in grid steps. Like the skin and the recipes, they are in the stream's vertex order."""
     skin: Skin
     recipes: list[KeyCoding]
     meshes: tuple[Mesh, ...]
     """Positions, weights and keys as they will be decoded, in the source's vertex order."""
 
 
+def to_digits(value: float, digits: int) -> float:
+    """Rounded to so many significant digits, which keeps it short in the file's text."""
+    return float(f"{value:.{digits}g}")
+
+
 class MeshEncoder:
-    """Fixes the order of vertices and faces once. Rounding can then be tried at several precisions."""
+    """Fixes the order of vertices and faces once. Quantising can then be tried at several precisions."""
 
     def __init__(self, meshes: Sequence[Mesh], bones: int, uv_ones: list[int], version: int) -> None:
-        self.meshes, self.bones, self.uv_ones, self.kernel = meshes, bones, uv_ones, Kernel(version)
-        joined = self.joined = concatenate(meshes)
+        self._meshes = meshes
+        self._bones = bones
+        self._uv_ones = uv_ones
+        self._kernel = Kernel(version)
+        joined = concatenate(meshes)
+        self._joined = joined
         attributes = _quantise_attributes(joined, uv_ones)
-        labels = [layer.indices for layer in (*attributes.uv_maps, *attributes.colours, attributes.normals)]
         corner_slots = joined.face_slots[joined.polygons.faces]
-        corners, sizes, paired = pair_triangles(joined.polygons, joined.positions, [*labels, corner_slots])
-        quads = Polygons(sizes, joined.corners[corners])
-        self.symmetry = find_symmetry(quads, joined.positions)
-        sides = np.bincount(quads.faces, joined.positions[quads.corners, self.symmetry.axis], len(sizes))
-        self.walk = walk(self.kernel, quads, self.symmetry, sides)
-        self.vertices, corners = self.walk.vertices, corners[self.walk.corners]
-        self.attributes, self.corner_slots = attributes.take(corners), corner_slots[corners]
-        firsts, sizes = self.walk.corners[self.walk.polygons.starts], self.walk.polygons.sizes
-        self.turns = (quads.starts[quads.faces[firsts]] - firsts) % np.select([sizes == 3, sizes == 4], [1, 2], sizes)
-        self.connectivity = self.kernel(
+        labels = [layer.indices for layer in (*attributes.uv_maps, *attributes.colours, attributes.normals)]
+        paired_corners, sizes, is_pair = pair_triangles(joined.polygons, joined.positions, [*labels, corner_slots])
+        paired = Polygons(sizes, joined.corners[paired_corners])
+
+        self._symmetry = find_symmetry(paired, joined.positions)
+        sides = np.bincount(paired.faces, joined.positions[paired.corners, self._symmetry.axis], len(sizes))
+        self._walk = walk_faces(self._kernel, paired, self._symmetry, sides)
+        self._stream_numbers = inverse_order(self._walk.vertices)
+        """(V,) the stream's number for each of the source's vertices."""
+        source_corners = paired_corners[self._walk.corners]
+        self._attributes = attributes.take(source_corners)
+        self._corner_slots = corner_slots[source_corners]
+
+        face_starts = self._walk.polygons.starts
+        first_corners = self._walk.corners[face_starts]
+        self._turns = _turns(paired, first_corners)
+        self._connectivity = self._kernel(
             "labels",
             slot_owners=_slot_owners(meshes),
             meshes=len(meshes),
-            slots=self.corner_slots[self.walk.polygons.starts],
-            paired=paired[quads.faces[firsts]],
-            owners=owners_of_vertices(meshes)[self.vertices],
-            loose_edges=inverse_order(self.vertices)[joined.loose_edges],
+            slots=self._corner_slots[face_starts],
+            paired=is_pair[paired.faces[first_corners]],
+            owners=owners_of_vertices(meshes)[self._walk.vertices],
+            loose_edges=self._stream_numbers[joined.loose_edges],
         )["stream"].tobytes()
 
-    def round(self, precision: Precision) -> Rounded:
-        exact, axis = self.joined.positions[self.vertices], self.symmetry.axis
-        step = float(f"{precision.radius * 2 / 3**0.5 * 0.9995:.4g}")
-        origin = np.array([float(f"{value:.2g}") for value in np.median(exact, axis=0)] if len(exact) else [0.0] * 3)
-        origin[axis] = float(f"{self.symmetry.plane:.7g}")
-        if np.abs(exact - origin).sum(axis=1).max(initial=0) / step >= _COORDINATE_LIMIT - 4:
+    def quantise(self, precision: Precision) -> QuantisedMeshes:
+        exact = self._joined.positions[self._walk.vertices]
+        grid = self._grid(exact, precision)
+        origin = np.array(grid.origin)
+        if np.abs(exact - origin).sum(axis=1).max(initial=0) / grid.step >= _FURTHEST_STEPS:
             raise AvaportError("The avatar lies too far from the origin for this tolerance; move it closer.")
-        points = self._mirrored_where_close((exact - origin) / step, precision.radius / step)
-        grid = Grid(step, (origin[0], origin[1], origin[2]), axis, precision.weight_total, tuple(self.uv_ones))
-        skin = quantise_skin(self.joined.skin.take(self.vertices), precision.weight_total)
-        numbers, fine = inverse_order(self.vertices), step / UNITS_PER_STEP
-        drift, goals = (points * step + origin - exact) / fine, []
-        for key in self.joined.shape_keys:
-            order = np.argsort(numbers[key.vertices])
-            radius = min(precision.key_radii[key.name], length(key.offsets).max(initial=0) / _STEPS_PER_REACH)
-            key_step = int(np.clip(max(radius, precision.key_radii[key.name] / 8) * 2 / 3**0.5 / fine, 1, 2**15))
-            offsets = Field(numbers[key.vertices][order], key.offsets[order] / fine)
-            goals.append(Goal(offsets, key_step))
-        recipes, fields = search(self.kernel, goals, self.walk.twins, axis, drift, precision.limit / fine)
-        keys = [
-            replace(key, vertices=self.vertices[field.vertices][order], offsets=field.values[order] * fine)
-            for key, field in zip(self.joined.shape_keys, fields, strict=True)
-            for order in [np.argsort(self.vertices[field.vertices])]
-        ]
-        result = replace(
-            self.joined, positions=points[numbers] * step + origin, skin=skin.take(numbers), shape_keys=tuple(keys)
+        points = self._rounded_points((exact - origin) / grid.step, precision.radius / grid.step)
+        positions = points * grid.step + origin
+        skin = quantise_skin(self._joined.skin.take(self._walk.vertices), precision.weight_total)
+        recipes, keys = self._quantise_keys(precision, positions - exact, grid.step / UNITS_PER_STEP)
+
+        numbers = self._stream_numbers
+        decoded = replace(self._joined, positions=positions[numbers], skin=skin.take(numbers), shape_keys=keys)
+        meshes = separate(decoded, owners_of_vertices(self._meshes), self._meshes)
+        return QuantisedMeshes(grid, points, skin, recipes, meshes)
+
+    def _grid(self, positions: Array, precision: Precision) -> Grid:
+        """Its origin lies amid the (V, 3) positions, and on the mirror's plane."""
+        step = to_digits(_step_for(precision.radius) * _STEP_MARGIN, _STEP_DIGITS)
+        middle = np.median(positions, axis=0) if len(positions) else np.zeros(3)
+        origin = np.array([to_digits(value, _ORIGIN_DIGITS) for value in middle])
+        axis = self._symmetry.axis
+        origin[axis] = to_digits(self._symmetry.plane, _MIRROR_PLANE_DIGITS)
+        return Grid(step, (origin[0], origin[1], origin[2]), axis, precision.weight_total, tuple(self._uv_ones))
+
+    def _rounded_points(self, exact: Array, radius: float) -> Array:
+        """Round (V, 3) points in grid steps, but take the twin's image where that lies within the radius.
+
+        Coincident vertices stay so.
+        """
+        points = exact.round()
+        images = reflect(points[self._walk.twins], self._symmetry.axis)
+        takes_image = has_earlier_twin(self._walk.twins) & (length(images - exact) <= radius)
+        points[takes_image] = images[takes_image]
+        places, first_at_place = number_rows(exact)
+        return points[first_at_place[places]].astype(np.int64)
+
+    def _quantise_keys(
+        self, precision: Precision, rest_errors: Array, unit: float
+    ) -> tuple[list[KeyCoding], tuple[ShapeKey, ...]]:
+        """The recipes, and the keys as they will be decoded. `rest_errors` (V, 3) are in the stream's order."""
+        goals = [self._goal(key, precision.key_radii[key.name], unit) for key in self._joined.shape_keys]
+        recipes, fields = search_recipes(
+            self._kernel, goals, self._walk.twins, self._symmetry.axis, rest_errors / unit, precision.limit / unit
         )
-        return Rounded(grid, points, skin, recipes, separate(result, owners_of_vertices(self.meshes), self.meshes))
+        keys = []
+        for key, field in zip(self._joined.shape_keys, fields, strict=True):
+            vertices = self._walk.vertices[field.vertices]
+            order = np.argsort(vertices)
+            keys.append(replace(key, vertices=vertices[order], offsets=field.values[order] * unit))
+        return recipes, tuple(keys)
 
-    def _mirrored_where_close(self, exact: Array, radius: float) -> Array:
-        """Round to the grid, but take the twin's image where that is near enough. Coincident vertices stay so."""
-        points, twins = exact.round(), self.walk.twins
-        images = reflect(points[twins], self.symmetry.axis)
-        close = (twins >= 0) & (twins < np.arange(len(twins))) & (length(images - exact) <= radius)
-        points[close] = images[close]
-        places, first = number_rows(exact)
-        return points[first[places]].astype(np.int64)
+    def _goal(self, key: ShapeKey, radius: float, unit: float) -> Goal:
+        for_its_reach = length(key.offsets).max(initial=0) / _RADII_PER_KEY_REACH
+        own_radius = max(min(radius, for_its_reach), radius / _MOST_KEY_REFINEMENT)
+        step = int(np.clip(_step_for(own_radius) / unit, 1, _LARGEST_KEY_STEP))
+        vertices = self._stream_numbers[key.vertices]
+        order = np.argsort(vertices)
+        return Goal(Field(vertices[order], key.offsets[order] / unit), step)
 
-    def write(self, rounded: Rounded) -> dict[str, bytes]:
-        kernel, streams = self.kernel, {"connectivity": self.connectivity}
-        streams["positions"] = kernel.encode("positions", points=rounded.points, turns=self.turns)["stream"].tobytes()
-        streams["corners"] = encode_corners(kernel, self.meshes, self.uv_ones, self.corner_slots, self.attributes)
-        if self.bones:
-            streams["skin"] = encode_skin(kernel, rounded.skin, self.walk.twins, self.bones, rounded.grid.weight_total)
-        if rounded.recipes:
-            streams["shape_keys"] = encode_shape_keys(kernel, rounded.recipes)
+    def write(self, quantised: QuantisedMeshes) -> dict[str, bytes]:
+        kernel = self._kernel
+        streams = {
+            "connectivity": self._connectivity,
+            "positions": kernel.encode("positions", points=quantised.points, turns=self._turns)["stream"].tobytes(),
+            "corners": encode_corners(kernel, self._meshes, self._uv_ones, self._corner_slots, self._attributes),
+        }
+        if self._bones:
+            total = quantised.grid.weight_total
+            streams["skin"] = encode_skin(kernel, quantised.skin, self._walk.twins, self._bones, total)
+        if quantised.recipes:
+            streams["shape_keys"] = encode_shape_keys(kernel, quantised.recipes)
         return streams
 
 
@@ -144,54 +201,79 @@ def decode_meshes(
 ) -> tuple[Mesh, ...]:
     """`outlines` are empty meshes that give the names, slots, layers and shape keys."""
     require(len(grid.uv_ones) == max(len(outline.uv_maps) for outline in outlines), "the UV maps are miscounted")
-    names = list(dict.fromkeys(key.name for outline in outlines for key in outline.shape_keys))
+    key_names = list(dict.fromkeys(key.name for outline in outlines for key in outline.shape_keys))
     streams = defaultdict(bytes, streams)
-    faces = kernel.decode("topology", streams["connectivity"], axis=grid.mirror_axis)
+    topology = kernel.decode("topology", streams["connectivity"], axis=grid.mirror_axis)
     labels = kernel("labels", slot_owners=_slot_owners(outlines), meshes=len(outlines))
-    places, count = kernel.decode("positions", streams["positions"]), len(labels["owners"])
+    positions = kernel.decode("positions", streams["positions"])
     attributes = decode_corners(kernel, streams["corners"], outlines, grid.uv_ones, labels["slots"])
+    count = len(labels["owners"])
     skin = decode_skin(kernel, streams["skin"], count, bones, grid.weight_total) if bones else Skin.none(count)
-    fields = decode_shape_keys(kernel, streams["shape_keys"], len(names)) if names else []
-    corners, sizes, pieces = _cut(faces["sizes"], places["turns"], labels["paired"])
-    attributes, fine = attributes.take(corners), grid.step / UNITS_PER_STEP
-    colours = [
-        np.column_stack([to_linear(layer.values[:, :3] / 255), layer.values[:, 3] / 255])[layer.indices]
-        for layer in attributes.colours
-    ]
-    colours += [np.ones((len(corners), 4))] * (max(len(outline.colours) for outline in outlines) - len(colours))
+    fields = decode_shape_keys(kernel, streams["shape_keys"], len(key_names)) if key_names else []
+
+    corners, sizes, stream_faces = _restore_faces(topology["sizes"], positions["turns"], labels["paired"])
+    attributes = attributes.take(corners)
+    colours = [_linear_colours(layer) for layer in attributes.colours]
+    uncovered_layers = max(len(outline.colours) for outline in outlines) - len(colours)
+    colours += [np.ones((len(corners), 4))] * uncovered_layers
     uv_maps = [(layer.values / one)[layer.indices] for layer, one in zip(attributes.uv_maps, grid.uv_ones, strict=True)]
+    unit = grid.step / UNITS_PER_STEP
+    keys = [ShapeKey(name, field.vertices, field.values * unit) for name, field in zip(key_names, fields, strict=True)]
     joined = Mesh(
         name="",
-        positions=places["points"].reshape(-1, 3) * grid.step + grid.origin,
+        positions=positions["points"].reshape(-1, 3) * grid.step + grid.origin,
         sizes=sizes,
-        corners=faces["corners"][corners],
+        corners=topology["corners"][corners],
         normals=attributes.normals.by_corner,
-        face_slots=labels["slots"][pieces],
+        face_slots=labels["slots"][stream_faces],
         skin=skin,
         uv_maps={str(index): layer for index, layer in enumerate(uv_maps)},
         colours={str(index): layer for index, layer in enumerate(colours)},
-        shape_keys=tuple(
-            ShapeKey(n, field.vertices, field.values * fine) for n, field in zip(names, fields, strict=True)
-        ),
+        shape_keys=tuple(keys),
         loose_edges=labels["loose_edges"].reshape(-1, 2),
     )
     return separate(joined, labels["owners"], outlines)
 
 
-def _cut(sizes: Array, turns: Array, paired: Array) -> tuple[Array, Array, Array]:
-    """Begin each face at its own first corner, and split the pairs into their triangles.
+def _step_for(radius: float) -> float:
+    """Of the cubic grid that leaves no point further than this from its nearest."""
+    return radius * 2 / 3**0.5
+
+
+def _turns(polygons: Polygons, first_corners: Array) -> Array:
+    """(F,) how many corners after the stream's (F,) first ones the faces begin.
+
+    It does not matter in a triangle, and in a quad only the diagonal does.
+    """
+    faces = polygons.faces[first_corners]
+    sizes = polygons.sizes[faces]
+    choices = np.select([sizes == 3, sizes == 4], [1, 2], sizes)
+    return (polygons.starts[faces] - first_corners) % choices
+
+
+def _restore_faces(sizes: Array, turns: Array, is_pair: Array) -> tuple[Array, Array, Array]:
+    """Begin each of (F,) faces at its own first corner, and split the pairs into their triangles.
 
     Returns the old corner of each new corner, the new sizes, and the old face of each new face.
     """
-    counts = np.where(paired, 6, sizes)
-    faces, places = np.repeat(np.arange(len(sizes)), counts), ranges(0 * counts, counts)
-    places = np.where(paired[faces], np.array([0, 1, 2, 0, 2, 3])[places % 6], places)
-    pieces = np.repeat(np.arange(len(sizes)), 1 + paired)
-    return starts_of(sizes)[faces] + (places + turns[faces]) % sizes[faces], np.where(paired, 3, sizes)[pieces], pieces
+    corner_counts = np.where(is_pair, len(_PAIR_CORNERS), sizes)
+    faces = np.repeat(np.arange(len(sizes)), corner_counts)
+    places = ranges(np.zeros_like(corner_counts), corner_counts)
+    places = np.where(is_pair[faces], _PAIR_CORNERS[places % len(_PAIR_CORNERS)], places)
+    corners = starts_of(sizes)[faces] + (places + turns[faces]) % sizes[faces]
+    old_faces = np.repeat(np.arange(len(sizes)), np.where(is_pair, 2, 1))
+    return corners, np.where(is_pair, 3, sizes)[old_faces], old_faces
 
 
 def _slot_owners(meshes: Sequence[Mesh]) -> Array:
+    """The mesh of each slot, for all meshes' slots end to end."""
     return np.repeat(np.arange(len(meshes)), [len(mesh.slots) for mesh in meshes])
+
+
+def _linear_colours(layer: Layer) -> Array:
+    """(C, 4) from bytes of sRGB and alpha."""
+    values = layer.values / 255
+    return np.column_stack([to_linear(values[:, :3]), values[:, 3]])[layer.indices]
 
 
 def _quantise_attributes(mesh: Mesh, uv_ones: list[int]) -> Attributes:
@@ -202,13 +284,15 @@ def _quantise_attributes(mesh: Mesh, uv_ones: list[int]) -> Attributes:
     fans = mesh.normal_fans(_SAME_NORMAL)
     normals = np.zeros((fans.max(initial=0) + 1, 3))
     normals[fans] = mesh.normals
-    return Attributes([*map(_distinct, uv_maps)], [*map(_distinct, colours)], Layer(normals, fans))
+    return Attributes(
+        [_distinct_rows(layer) for layer in uv_maps], [_distinct_rows(layer) for layer in colours], Layer(normals, fans)
+    )
 
 
-def _distinct(rows: Array) -> Layer:
-    """Of two UVs or four bytes."""
+def _distinct_rows(rows: Array) -> Layer:
+    """Of (C, 2) UVs or (C, 4) bytes. Each row fits one 64-bit key, which sorts faster than rows do."""
     rows = rows.astype(np.int64)
     width = rows.shape[1]
-    place_values = 1 << np.arange(width, dtype=np.int64) * (64 // width)
+    place_values = 1 << (np.arange(width, dtype=np.int64) * (64 // width))
     _, firsts, indices = np.unique(rows @ place_values, return_index=True, return_inverse=True)
     return Layer(rows[firsts], indices)

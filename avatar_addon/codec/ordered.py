@@ -15,103 +15,159 @@ from ..kernel.host import Kernel
 LARGEST = 2**33
 WAYS = ("alone", "previous", "linear", "neighbour", "parallelogram", "vertex")
 """What predicts a row."""
+_WAYS_WITHOUT_FACES = WAYS[:3]
 _TRIAL_ROWS = 20_000
+"""Each way is tried on only so many, which trades size for time."""
+
+
+@dataclass(frozen=True)
+class _Walk:
+    """N rows in the order of their first use. The other arrays hold earlier places in that order, or -1."""
+
+    order: Array
+    neighbours: Array
+    """(N, 2) the other corners of each one's first triangle."""
+    across: Array
+    """(N,) the corner beyond the edge between those."""
+    same_vertex: Array
+    """(N,) the last that was first used at the same vertex."""
 
 
 @dataclass(frozen=True, eq=False)
 class Faces:
     sizes: Array
+    """(F,)"""
     corners: Array
+    """(C,) the row that each corner uses."""
     vertices: Array
-    """The first index of each corner, where `corners` is a later one."""
+    """(C,) the first index of each corner, where `corners` is a later one."""
 
     @cached_property
-    def walk(self) -> tuple[Array, Array]:
-        """The rows in the order of their first use, and for each four places in that order, or -1.
-
-        They are its two neighbours in its first triangle, the row across from those, and the last at the same vertex.
-        """
-        count, spans = int(self.corners.max()) + 1, (self.sizes - 2).clip(0)
-        firsts, seconds = starts_of(self.sizes).repeat(spans), ranges(starts_of(self.sizes) + 1, spans)
-        corners, vertices = (
-            each[np.column_stack([firsts, seconds, seconds + 1])] for each in (self.corners, self.vertices)
-        )
-        used, at = np.unique(corners, return_index=True)
-        used, at = used[np.argsort(at)], np.sort(at)
+    def walk(self) -> _Walk:
+        count = int(self.corners.max()) + 1
+        triangles = _fan_triangles(self.sizes)
+        rows = self.corners[triangles]
+        used, first_uses = np.unique(rows, return_index=True)
+        used = used[np.argsort(first_uses)]
+        first_uses = np.sort(first_uses)
         order = np.append(used, np.setdiff1d(np.arange(count), used))
-        places = inverse_order(order)[corners]
-        ahead, behind = (np.roll(places, step, axis=1).ravel() for step in (-1, 1))
-        edges, owners = np.unique(pair_keys(ahead, behind), return_index=True)
-        across = find(edges, pair_keys(behind[at], ahead[at]))
-        around = np.column_stack([ahead[at], behind[at], np.where(across >= 0, places.ravel()[owners[across]], count)])
-        around = np.column_stack([around, _earlier_alike(vertices.ravel()[at])])
-        around = np.vstack([around, np.full((count - len(used), 4), count)])
-        return order, np.where(around < np.arange(count)[:, None], around, -1)
+
+        places = inverse_order(order)[rows]
+        ahead = np.roll(places, -1, axis=1).ravel()
+        behind = np.roll(places, 1, axis=1).ravel()
+        edges, facing_corners = np.unique(pair_keys(ahead, behind), return_index=True)
+        opposite_edges = find(edges, pair_keys(behind[first_uses], ahead[first_uses]))
+        across = np.where(opposite_edges >= 0, places.ravel()[facing_corners[opposite_edges]], -1)
+        same_vertex = _earlier_alike(self.vertices[triangles].ravel()[first_uses])
+
+        def if_earlier(related: Array) -> Array:
+            padded = np.append(related, np.full(count - len(used), -1))
+            return np.where(padded < np.arange(count), padded, -1)
+
+        neighbours = np.column_stack([if_earlier(ahead[first_uses]), if_earlier(behind[first_uses])])
+        return _Walk(order, neighbours, if_earlier(across), if_earlier(same_vertex))
+
+
+def _fan_triangles(sizes: Array) -> Array:
+    """(T, 3) corners, for faces of these sizes that lie end to end."""
+    starts = starts_of(sizes)
+    counts = (sizes - 2).clip(0)
+    seconds = ranges(starts + 1, counts)
+    return np.column_stack([starts.repeat(counts), seconds, seconds + 1])
 
 
 def _earlier_alike(labels: Array) -> Array:
-    """For each, the last place before it with the same label, or -1."""
-    order, earlier = np.argsort(labels, kind="stable"), np.full(len(labels), -1)
-    alike = np.diff(labels[order]) == 0
-    earlier[order[1:][alike]] = order[:-1][alike]
+    """For each of (N,) labels, the last place before it with the same label, or -1."""
+    order = np.argsort(labels, kind="stable")
+    is_alike = np.diff(labels[order]) == 0
+    earlier = np.full(len(labels), -1)
+    earlier[order[1:][is_alike]] = order[:-1][is_alike]
     return earlier
 
 
 def _parents(way: str, count: int, faces: Faces | None) -> tuple[Array, Array]:
-    """The order in which the rows are coded, and (N, 3) the places of those to add, to add and to subtract."""
-    order, parents = np.arange(count), np.full((count, 3), -1)
+    """(N,) the order in which the rows are coded, and (N, 3) the places of those to add, to add and to subtract."""
+    places = np.arange(count)
+    parents = np.full((count, 3), -1)
     if way != "alone":
-        parents[:, 0] = order - 1
+        parents[:, 0] = places - 1
     if way == "linear":
-        parents[2:, 1:] = order[2:, None] - (1, 2)
-    if way in WAYS[3:]:
-        assert faces
-        order, around = faces.walk
-        nearest = around[:, :2].max(axis=1)
-        parents[nearest >= 0, 0] = nearest[nearest >= 0]
-        if way == "parallelogram":
-            parents = np.where(around[:, :3].min(axis=1, keepdims=True) >= 0, around[:, :3], parents)
-        elif way == "vertex":
-            parents[:, 0] = np.where(around[:, 3] >= 0, around[:, 3], parents[:, 0])
-    return order, parents
+        parents[2:, 1] = places[2:] - 1
+        parents[2:, 2] = places[2:] - 2
+    if way in _WAYS_WITHOUT_FACES:
+        return places, parents
+
+    assert faces
+    walk = faces.walk
+    latest_neighbour = walk.neighbours.max(axis=1)
+    parents[:, 0] = np.where(latest_neighbour >= 0, latest_neighbour, parents[:, 0])
+    if way == "parallelogram":
+        parallelograms = np.column_stack([walk.neighbours, walk.across])
+        is_complete = parallelograms.min(axis=1) >= 0
+        parents[is_complete] = parallelograms[is_complete]
+    elif way == "vertex":
+        parents[:, 0] = np.where(walk.same_vertex >= 0, walk.same_vertex, parents[:, 0])
+    return walk.order, parents
 
 
 def encode_rows(kernel: Kernel, rows: Array, faces: Faces | None) -> tuple[str, bytes]:
     """(N, W) integers below `LARGEST`, in the way that suits them best. `faces` must number exactly these rows."""
-    options = []
-    for way in WAYS if faces else WAYS[:3]:
+    trials = []
+    for way in WAYS if faces else _WAYS_WITHOUT_FACES:
         order, parents = _parents(way, len(rows), faces)
-        options.append((len(_coded(kernel, rows[order[:_TRIAL_ROWS]], parents[:_TRIAL_ROWS])), way))
-    order, parents = _parents(way := min(options)[1], len(rows), faces)
-    return way, _coded(kernel, rows[order], parents)
+        stream = _encode_in_order(kernel, rows[order[:_TRIAL_ROWS]], parents[:_TRIAL_ROWS])
+        trials.append((len(stream), way))
+    _, best_way = min(trials)
+    order, parents = _parents(best_way, len(rows), faces)
+    return best_way, _encode_in_order(kernel, rows[order], parents)
 
 
-def _coded(kernel: Kernel, rows: Array, parents: Array) -> bytes:
-    places, repeats = np.arange(len(rows)), _earlier_alike(number_rows(np.abs(rows))[0])
-    padded = np.vstack([rows, 0 * rows[:1]])
-    misses = np.abs(rows - padded[parents[:, 0]] - padded[parents[:, 1]] + padded[parents[:, 2]])
-    distances = np.minimum(places - repeats, np.abs(np.diff(repeats, prepend=0) - 1))
-    repeats[2 * np.log2(1 + distances) ** 0.85 + 2 > (1.1 * np.log2(1 + misses) + 1.5 * (misses > 0)).sum(axis=1)] = -1
-    return kernel.encode(
+def _encode_in_order(kernel: Kernel, rows: Array, parents: Array) -> bytes:
+    repeats = _worthwhile_repeats(rows, parents)
+    answer = kernel.encode(
         "predicted_rows", values=rows, count=rows.size, width=rows.shape[1], repeats=repeats, parents=parents
-    )["stream"].tobytes()
+    )
+    return answer["stream"].tobytes()
+
+
+def _worthwhile_repeats(rows: Array, parents: Array) -> Array:
+    """(N,) the last row that each equals but for its signs, or -1 where predicting it is likely to cost less."""
+    repeats = _earlier_alike(number_rows(np.abs(rows))[0])
+    from_own_row = np.arange(len(rows)) - repeats
+    from_last_repeat = np.abs(np.diff(repeats, prepend=0) - 1)
+    padded = np.vstack([rows, np.zeros_like(rows[:1])])  # a parent of -1 adds nothing
+    residuals = np.abs(rows - padded[parents[:, 0]] - padded[parents[:, 1]] + padded[parents[:, 2]])
+    is_dearer = _bits_to_name(np.minimum(from_own_row, from_last_repeat)) > _bits_to_predict(residuals)
+    repeats[is_dearer] = -1
+    return repeats
+
+
+def _bits_to_name(distances: Array) -> Array:
+    """(N,) rough estimates."""
+    return 2 * np.log2(1 + distances) ** 0.85 + 2
+
+
+def _bits_to_predict(residuals: Array) -> Array:
+    """(N,) rough estimates, from the sizes of (N, W) residuals."""
+    return (1.1 * np.log2(1 + residuals) + np.where(residuals > 0, 1.5, 0)).sum(axis=1)
 
 
 def decode_rows(kernel: Kernel, stream: bytes, way: str, shape: tuple[int, int], faces: Faces | None) -> Array:
-    require(way in WAYS[:3] or (way in WAYS and faces and len(faces.walk[0]) == shape[0]), "an array's coding is odd")
-    order, parents = _parents(way, shape[0], faces)
-    values = kernel.decode("predicted_rows", stream, count=shape[0] * shape[1], width=shape[1], parents=parents)[
-        "values"
-    ]
-    return values.astype(np.int64).reshape(shape)[inverse_order(order)]
+    count, width = shape
+    if way not in _WAYS_WITHOUT_FACES:
+        require(way in WAYS and faces and len(faces.walk.order) == count, "an array's coding is odd")
+    order, parents = _parents(way, count, faces)
+    answer = kernel.decode("predicted_rows", stream, count=count * width, width=width, parents=parents)
+    return answer["values"].astype(np.int64).reshape(shape)[inverse_order(order)]
 
 
 def encode_indices(kernel: Kernel, columns: Array, sizes: Array) -> bytes:
-    """(C, W) for each corner its vertex, and then its other indices."""
+    """(C, W) for each corner its vertex, and then its other indices; in faces of (F,) `sizes`."""
     shape = {"count": columns.size, "width": columns.shape[1], "range": columns.max() + 1}
     return kernel.encode("ordered_indices", values=columns, sizes=sizes, **shape)["stream"].tobytes()
 
 
 def decode_indices(kernel: Kernel, stream: bytes, sizes: Array, width: int, most: int) -> Array:
+    """(C, width) indices, of which the highest is `most`."""
     shape = {"count": sizes.sum() * width, "width": width, "range": most + 1}
     return kernel.decode("ordered_indices", stream, sizes=sizes, **shape)["values"].reshape(-1, width)

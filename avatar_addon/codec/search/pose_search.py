@@ -3,6 +3,7 @@
 Each bone is coded against where its decoded parent has put it, so that errors do not add up along a limb.
 """
 
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -15,126 +16,209 @@ from ...model.clip import ROTATION, SCALE, TRANSLATION, Clip
 from ...model.posing import skinning_matrices
 from ...model.skeleton import Skeleton
 from ..streams.clips import swing_twist
-from ..streams.clips.channels import ONE, Group, grade_of, step_of
+from ..streams.clips.channels import ONE, Group, exact_grade_of, step_of
 from ..streams.clips.runs import Runs
 from ..streams.clips.schedule import Listing
-from .probes import Probes, Watch
+from .probes import BoneSkin, Probes, SkeletonProbes
 from .track_search import Goal, TrackSearch
 
+_STILL_EXTENT = 1e-3
+"""A bone is still over a run if no entry of its local rotation and scale varies by as much."""
 _SCALE_SHARE = 0.1
-_AXIS_RADIUS = 24
-_ALL = slice(None)
-Rows: TypeAlias = Array | slice
+"""Of the tolerance, for the error of each bone's scale."""
+_COARSEST_SCALE_STEP = 1 / 64
+_NUDGE_RADIANS = 1e-5
+"""For derivatives by finite differences."""
+_TWIST_AXIS_RADIUS = 24
+"""The length of a twist's axis in integers."""
+_TWIST_SAMPLED_FRAMES = 16
+_NARROWER_THAN_Y = 0.85
+"""Another twist axis costs bits, so the probes must lie this much closer to it than to Y."""
+
+Frames: TypeAlias = Array | slice
+_ALL_FRAMES = slice(None)
+
+
+@dataclass(frozen=True)
+class _Coded:
+    group_number: int
+    source: Array
+    """(F, 3) in the channels' units."""
 
 
 class PoseEncoder:
-    """Its `search` holds the result."""
+    """Its `search` holds the result.
+
+    `skeleton` is the decoded one, and `clips` have only their stored frames, F in all. `translation_unit` is a
+    translation channel's 1. `limit` is the tolerance, in the avatar's units.
+    """
 
     def __init__(
-        self, avatar: Avatar, skeleton: Skeleton, clips: list[Clip], listings: list[Listing], runs: Runs, unit: float
+        self,
+        avatar: Avatar,
+        skeleton: Skeleton,
+        clips: list[Clip],
+        listings: list[Listing],
+        skins: list[BoneSkin],
+        *,
+        translation_unit: float,
+        limit: float,
     ) -> None:
-        self.skeleton, self.runs, self.unit, self.mm = skeleton, runs, unit, avatar.mm
-        self.starts = starts_of(np.array([len(clip.frames) for clip in clips]))
-        self.wanted = np.concatenate([skinning_matrices(avatar.skeleton, clip) for clip in clips]) @ skeleton.rest
-        self.stepped = np.repeat([clip.stepped for clip in clips], [len(each.runs) for each in listings], axis=0)
-        turns = (skeleton.unbind @ avatar.skeleton.rest)[:, :3, :3]  # rounding has turned each bone's axes a little
-        clips = [clip.in_axes(turns) for clip in clips]
-        self.translations, self.rotations, self.scales = (
-            np.concatenate([getattr(clip, part) for clip in clips]) for part in ("translations", "rotations", "scales")
-        )
+        self._skeleton = skeleton
+        self._skins = skins
+        self._translation_unit = translation_unit
+        self._limit = limit
+        self._mm = avatar.mm
+        runs = Runs(np.array([run for listing in listings for run in listing.runs]))
         self.search = TrackSearch(runs)
-        self._found: dict[tuple[int, int], tuple[int, Array]] = {}
-        """For a part and a bone: its group's number, and the source's values."""
+        self._coded: dict[tuple[int, int], _Coded] = {}
+        """By part and bone."""
 
-    def encode(self, skins: list[tuple[Array, float]], limit: float, progress: Progress) -> None:
-        self.skins, self.limit = skins, limit
-        self.locals = self.skeleton.local_rest @ rotations.compose(self.translations, self.rotations, self.scales)
-        low, high = self.runs.range(self.locals[..., :3, :3])
-        self.still = (((high - low).max(axis=(2, 3)) < 1e-3) & (self.runs.lengths > 1)[:, None])[self.runs.owners]
-        self._walk(_ALL, np.ones(len(self.locals)), progress)
+        self._clip_starts = starts_of(np.array([len(clip.frames) for clip in clips]))
+        run_counts = [len(listing.runs) for listing in listings]
+        self._stepped = np.repeat([clip.stepped for clip in clips], run_counts, axis=0)
+        """(R, B, 3) by run, bone and part."""
+        self._wanted = np.concatenate([skinning_matrices(avatar.skeleton, clip) for clip in clips]) @ skeleton.rest
+        """(F, B, 4, 4) from each decoded bone's space to the world, as the source moves it."""
 
-    def mend(self, rows: Array, room: Array) -> None:
-        """Correct some frames until each uses only its share of the limit. All other frames stay as they are."""
-        self._walk(rows, room, unwatched)
+        # Rounding has turned each bone's axes a little.
+        axis_changes = (skeleton.unbind @ avatar.skeleton.rest)[:, :3, :3]
+        clips = [clip.in_axes(axis_changes) for clip in clips]
+        self._translations = np.concatenate([clip.translations for clip in clips])
+        self._rotations = np.concatenate([clip.rotations for clip in clips])
+        self._scales = np.concatenate([clip.scales for clip in clips])
+        self._local_poses = skeleton.local_rest @ rotations.compose(self._translations, self._rotations, self._scales)
+        extents = runs.extent(self._local_poses[..., :3, :3]).max(axis=(2, 3))
+        is_still_in_run = (extents < _STILL_EXTENT) & (runs.lengths > 1)[:, None]
+        self._is_still = is_still_in_run[runs.owners]
 
-    def _walk(self, rows: Rows, room: Array, progress: Progress) -> None:
-        skeleton = self.skeleton
-        watch = Watch(skeleton, self.locals[rows], self.still[rows], self.skins, self.limit, room, self.mm)
-        world: dict[int, Array] = {-1: np.broadcast_to(np.eye(4), (len(room), 4, 4))}
+    def encode(self, progress: Progress) -> None:
+        self._walk(_ALL_FRAMES, np.ones(len(self._local_poses)), progress)
+
+    def correct(self, frames: Array, share: float) -> None:
+        """Correct (N,) frames until they use only a share of the limit. All other frames stay as they are."""
+        self._walk(frames, np.full(len(frames), share), unwatched)
+
+    def _walk(self, frames: Frames, shares: Array, progress: Progress) -> None:
+        """With `_ALL_FRAMES` it makes the tracks. With an array of frames it only corrects those that there are."""
+        skeleton = self._skeleton
+        all_probes = SkeletonProbes(
+            skeleton,
+            self._local_poses[frames],
+            self._is_still[frames],
+            self._skins,
+            limit=self._limit,
+            shares=shares,
+            mm=self._mm,
+        )
+        decoded_poses: dict[int, Array] = {-1: _identities(len(shares), 4)}
         for bone, parent in enumerate(skeleton.parents.tolist()):
             progress(bone / len(skeleton))
-            probes, above = watch.all(bone), world[parent] @ skeleton.local_rest[bone]
-            if rows is _ALL:
-                self.scales[:, bone] = self._scales(bone, probes)
-            if watch.slides[bone] if rows is _ALL else (TRANSLATION, bone) in self._found:
-                above = above @ self._slide(bone, rows, above, watch.head(bone))
-            turns = self._turn(bone, rows, above, probes)
-            world[bone] = above @ rotations.affine(turns * self.scales[rows, bone, None], np.zeros(3))
+            probes = all_probes.of_bone(bone)
+            if frames is _ALL_FRAMES:
+                self._scales[:, bone] = self._code_scales(bone, probes)
+                slides = all_probes.slides[bone]
+            else:
+                slides = (TRANSLATION, bone) in self._coded
+            to_world = decoded_poses[parent] @ skeleton.local_rest[bone]
+            if slides:
+                to_world = to_world @ self._code_translations(bone, frames, to_world, all_probes.at_head(bone))
+            turns = self._code_rotations(bone, frames, to_world, probes)
+            decoded_poses[bone] = to_world @ rotations.affine(turns * self._scales[frames, bone, None], np.zeros(3))
 
-    def _solve(self, group: Group, rows: Rows, goal: Goal) -> Array:
-        if not isinstance(rows, slice):
-            return self.search.mend(self._found[group.part, group.owner][0], rows, goal)
-        index, values = len(self.search.groups), self.search.add(group, goal)
-        if len(self.search.groups) > index:
-            self._found[group.part, group.owner] = index, goal.values
+    def _code(self, group: Group, frames: Frames, goal: Goal) -> Array:
+        """Returns the (N, 3) decoded values of the frames."""
+        if not isinstance(frames, slice):
+            return self.search.correct_again(self._coded[group.part, group.owner].group_number, frames, goal)
+        number = len(self.search.groups)
+        values = self.search.add(group, goal)
+        was_kept = len(self.search.groups) > number
+        if was_kept:
+            self._coded[group.part, group.owner] = _Coded(number, goal.values)
         return values
 
-    def _scales(self, bone: int, probes: Probes) -> Array:
-        """Children cannot undo an error of scale, so its step suits everything that hangs from the bone."""
-        changes = (self.scales[:, bone] - 1) * ONE
-        if not changes.any():
-            return self.scales[:, bone]
-        below = self.wanted[:, self.skeleton.subtree(bone)][..., :3, 3] - self.wanted[:, bone, None, :3, 3]
-        reach = length(below).max() + length(probes.points).max() * max(1, np.abs(self.wanted[:, bone, :3, :3]).max())
-        grade = int(grade_of(np.array(min(1 / 64, 2 * _SCALE_SHARE * probes.limits.min() / reach) * ONE))) & ~3
+    def _code_scales(self, bone: int, probes: Probes) -> Array:
+        """Returns the (F, 3) decoded scales.
+
+        Children cannot undo an error of scale, so its step suits everything that hangs from the bone.
+        """
+        source = (self._scales[:, bone] - 1) * ONE
+        if not source.any():
+            return self._scales[:, bone]
+        to_heads = self._wanted[:, self._skeleton.subtree(bone)][..., :3, 3] - self._wanted[:, bone, None, :3, 3]
+        stretch = max(1, np.abs(self._wanted[:, bone, :3, :3]).max())
+        reach = length(to_heads).max() + length(probes.points).max() * stretch
+        grade = exact_grade_of(min(_COARSEST_SCALE_STEP, 2 * _SCALE_SHARE * probes.limits.min() / reach) * ONE)
         step = step_of(np.array(grade))
-        values = (changes / step).round().astype(np.int64) * step
+        values = (source / step).round().astype(np.int64) * step
         if values.any():
-            self.search.add_plain(Group(SCALE, bone, [grade] * 3), values)
+            self.search.add_exact(Group(SCALE, bone, [grade] * 3), values)
         return 1 + values / ONE
 
-    def _slide(self, bone: int, frames: Rows, above: Array, head: Probes) -> Array:
-        slopes = (above[:, :3, :3] * self.unit / head.limits[..., None])[:, None]
-        at_zero = ((above[:, :3, 3] - self.wanted[frames, bone, :3, 3]) / head.limits)[:, None]
+    def _code_translations(self, bone: int, frames: Frames, to_world: Array, head: Probes) -> Array:
+        """Returns (N, 4, 4) decoded translations. `to_world` (N, 4, 4) is the bone's pose without them."""
+        slopes = (to_world[:, :3, :3] * self._translation_unit / head.limits[..., None])[:, None]
+        errors_at_zero = ((to_world[:, :3, 3] - self._wanted[frames, bone, :3, 3]) / head.limits)[:, None]
 
-        def errors(rows: Rows, values: Array) -> Array:
-            return at_zero[rows] + np.einsum("fpij,fj->fpi", slopes[rows], values)
+        def errors(rows: Frames, values: Array) -> Array:
+            return errors_at_zero[rows] + np.einsum("fpij,fj->fpi", slopes[rows], values)
 
-        source = self.translations[frames, bone] / self.unit
-        goal = Goal(source, errors(_ALL, source), slopes, errors, head.burdens, self.stepped[:, bone, TRANSLATION])
-        values = self._solve(Group(TRANSLATION, bone), frames, goal)
-        return rotations.affine(np.broadcast_to(np.eye(3), (len(values), 3, 3)), values * self.unit)
+        source = self._translations[frames, bone] / self._translation_unit
+        stepped = self._stepped[:, bone, TRANSLATION]
+        goal = Goal(source, errors(_ALL_FRAMES, source), slopes, errors, head.burdens, stepped)
+        values = self._code(Group(TRANSLATION, bone), frames, goal)
+        return rotations.affine(_identities(len(values), 3), values * self._translation_unit)
 
-    def _turn(self, bone: int, frames: Rows, above: Array, probes: Probes) -> Array:
+    def _code_rotations(self, bone: int, frames: Frames, to_world: Array, probes: Probes) -> Array:
+        """Returns (N, 3, 3) decoded rotations. `to_world` (N, 4, 4) is the bone's pose without them or its scale."""
+        # Every length is divided by its probe's limit.
         weights = 1 / probes.limits[..., None]
-        levers, wanted = probes.points * weights, self.wanted[frames, bone]
-        at_head = (above - wanted)[:, None, :3, 3] * weights - levers @ wanted[:, :3, :3].swapaxes(1, 2)
-        levers = levers * self.scales[frames, bone, None]
-        if found := self._found.get((ROTATION, bone)):
-            axis, source = np.array(self.search.groups[found[0]].axis), found[1][frames]
-        elif frames is not _ALL or length(at_head + levers @ above[:, :3, :3].swapaxes(1, 2)).max() <= 1:
-            return np.broadcast_to(np.eye(3), (len(above), 3, 3))
+        wanted = self._wanted[frames, bone]
+        levers = probes.points * weights
+        head_errors = (to_world - wanted)[:, None, :3, 3] * weights
+        from_goals_to_head = head_errors - levers @ wanted[:, :3, :3].swapaxes(1, 2)
+        scaled_levers = levers * self._scales[frames, bone, None]
+
+        def errors_with(rows: Frames, orientations: Array) -> Array:
+            return from_goals_to_head[rows] + scaled_levers[rows] @ orientations.swapaxes(1, 2)
+
+        coded = self._coded.get((ROTATION, bone))
+        if coded:
+            axis = np.array(self.search.groups[coded.group_number].axis)
+            source = coded.source[frames]
+        elif frames is not _ALL_FRAMES or length(errors_with(_ALL_FRAMES, to_world[:, :3, :3])).max() <= 1:
+            return _identities(len(to_world), 3)
         else:
-            axis = _twist_axis(levers)
-            source = swing_twist.to_angles(self.rotations[:, bone], axis, self.starts) * ONE
+            axis = _twist_axis(scaled_levers)
+            source = swing_twist.to_angles(self._rotations[:, bone], axis, self._clip_starts) * ONE
 
         def matrices(values: Array) -> Array:
             return rotations.to_matrix(swing_twist.to_rotations(values / ONE, axis))
 
-        def errors(rows: Rows, values: Array) -> Array:
-            return at_head[rows] + levers[rows] @ (above[rows, :3, :3] @ matrices(values)).swapaxes(1, 2)
+        def errors(rows: Frames, values: Array) -> Array:
+            return errors_with(rows, to_world[rows, :3, :3] @ matrices(values))
 
-        at_source, nudge = errors(_ALL, source), ONE * 1e-5
-        slopes = np.stack([errors(_ALL, source + nudge * way) - at_source for way in np.eye(3)], axis=3) / nudge
-        goal = Goal(source, at_source, slopes, errors, probes.burdens, self.stepped[:, bone, ROTATION])
-        return matrices(self._solve(Group(ROTATION, bone, axis=tuple(axis.tolist())), frames, goal))
+        at_source = errors(_ALL_FRAMES, source)
+        nudge = ONE * _NUDGE_RADIANS
+        differences = [errors(_ALL_FRAMES, source + nudge * channel) - at_source for channel in np.eye(3)]
+        slopes = np.stack(differences, axis=3) / nudge
+        goal = Goal(source, at_source, slopes, errors, probes.burdens, self._stepped[:, bone, ROTATION])
+        return matrices(self._code(Group(ROTATION, bone, axis=tuple(axis.tolist())), frames, goal))
+
+
+def _identities(count: int, size: int) -> Array:
+    return np.broadcast_to(np.eye(size), (count, size, size))
 
 
 def _twist_axis(levers: Array) -> Array:
-    """The bone's own Y, unless what it moves lies clearly along another line."""
-    points = levers[spread(len(levers), 16)].reshape(-1, 3)
-    axis = np.linalg.eigh((points * length(points)[:, None]).T @ points)[1][:, 2]
-    widths = [length(np.cross(points, line)).max() for line in (axis, np.array([0.0, 1.0, 0.0]))]
-    if widths[0] > 0.85 * widths[1]:
-        return np.array([0, 1, 0])
-    return (axis * (_AXIS_RADIUS if axis[1] >= 0 else -_AXIS_RADIUS)).round().astype(np.int64)
+    """(3,) integers: the bone's own Y, unless the (F, P, 3) points that it moves lie clearly along another line."""
+    y_axis = np.array([0, 1, 0])
+    points = levers[spread(len(levers), _TWIST_SAMPLED_FRAMES)].reshape(-1, 3)
+    _, eigenvectors = np.linalg.eigh((points * length(points)[:, None]).T @ points)
+    principal_axis = eigenvectors[:, 2]
+    width = length(np.cross(points, principal_axis)).max()
+    width_about_y = length(np.cross(points, y_axis)).max()
+    if width > _NARROWER_THAN_Y * width_about_y:
+        return y_axis
+    radius = _TWIST_AXIS_RADIUS if principal_axis[1] >= 0 else -_TWIST_AXIS_RADIUS
+    return (principal_axis * radius).round().astype(np.int64)

@@ -5,49 +5,75 @@ Only the encoder pairs. The stream says where to cut each quad again, so the tri
 
 import numpy as np
 
-from ...geometry.arrays import Array, dot, ranges, unit
+from ...geometry.arrays import Array, dot, ranges, starts_of, unit
 from ...geometry.polygons import Polygons
 from ...kernel.host import Kernel
 
 _WORST_SKEW = 3.2
-_NEIGHBOUR_BONUS = 1.0
+"""A quad that is further from a flat rectangle stays two triangles."""
+_SKEW_DECIMALS = 4
+"""Quads that differ by less are taken in the order of their faces."""
+_CONSECUTIVE_BONUS = 1.0
+"""Taken off the skew of two triangles that follow each other, in a mesh where most pairs do."""
 
 
 def pair_triangles(polygons: Polygons, positions: Array, labels: list[Array]) -> tuple[Array, Array, Array]:
     """Returns the old corner of each new corner, the new sizes, and which new faces are pairs.
 
     Triangles pair only where every (C,) array in `labels` agrees across their edge. A pair is cut from corner 0
-    to corner 2.
+    to corner 2. `positions` are (V, 3).
     """
-    faces, ahead, behind, across = polygons.faces, polygons.following, polygons.preceding, polygons.opposite
-    is_triangle = polygons.sizes[faces] == 3
-    here = np.flatnonzero((across > np.arange(len(across))) & is_triangle & is_triangle[across])
-    there = across[here]
-    fit = polygons.corners[behind[here]] != polygons.corners[behind[there]]
+    quads = _possible_quads(polygons, labels)
+    skews = _skews(positions[polygons.corners[quads]]).round(_SKEW_DECIMALS)
+    first = polygons.faces[quads[:, 0]]
+    second = polygons.faces[quads[:, 2]]
+    face_count = len(polygons.sizes)
+    chosen = _match(first, second, skews, face_count)
+    is_consecutive = np.abs(first - second) == 1  # exporters write a quad's two halves one after the other
+    if len(chosen) and is_consecutive[chosen].mean() > 0.5:
+        chosen = _match(first, second, np.where(is_consecutive, skews - _CONSECUTIVE_BONUS, skews), face_count)
+
+    is_single = np.ones(face_count, bool)
+    is_single[first[chosen]] = False
+    is_single[second[chosen]] = False
+    singles = np.flatnonzero(is_single)
+    corners = np.concatenate([ranges(polygons.starts[singles], polygons.sizes[singles]), quads[chosen].ravel()])
+    sizes = np.concatenate([polygons.sizes[singles], np.full(len(chosen), 4)])
+    # A pair takes the place of its first triangle.
+    order = np.argsort(np.concatenate([singles, first[chosen]]))
+    ordered_corners = corners[ranges(starts_of(sizes)[order], sizes[order])]
+    return ordered_corners, sizes[order], order >= len(singles)
+
+
+def _possible_quads(polygons: Polygons, labels: list[Array]) -> Array:
+    """(Q, 4) corners, for each edge between two triangles that may pair. Corners 0 and 2 are its half-edges."""
+    following = polygons.following
+    preceding = polygons.preceding
+    opposite = polygons.opposite
+    in_triangle = polygons.sizes[polygons.faces] == 3
+    here = np.flatnonzero((opposite > np.arange(len(opposite))) & in_triangle & in_triangle[opposite])
+    there = opposite[here]
+    may_pair = polygons.corners[preceding[here]] != polygons.corners[preceding[there]]
     for label in labels:
-        fit &= (label[here] == label[ahead[there]]) & (label[ahead[here]] == label[there])
-    here, there = here[fit], there[fit]
-    quads = np.stack([here, behind[there], there, behind[here]], axis=1)
-    sides = unit(np.roll(positions[polygons.corners[quads]], -1, axis=1) - positions[polygons.corners[quads]])
-    skew = np.abs(dot(sides, np.roll(sides, 1, axis=1))).sum(axis=1)
-    skew += 1 - dot(unit(np.cross(sides[:, 0], sides[:, 1])), unit(np.cross(sides[:, 2], sides[:, 3])))
-    first, second = faces[here], faces[there]
-    side_by_side = np.abs(first - second) == 1  # exporters write a quad's two halves one after the other
-    chosen = _match(first, second, skew.round(4), len(polygons.sizes))
-    if side_by_side[chosen].mean() > 0.5 if len(chosen) else False:
-        chosen = _match(first, second, skew.round(4) - _NEIGHBOUR_BONUS * side_by_side, len(polygons.sizes))
-    single = np.flatnonzero(np.bincount(np.r_[first[chosen], second[chosen]], minlength=len(polygons.sizes)) == 0)
-    corners = np.concatenate([ranges(polygons.starts[single], polygons.sizes[single]), quads[chosen].ravel()])
-    sizes = np.concatenate([polygons.sizes[single], np.full(len(chosen), 4)])
-    order = np.argsort(np.concatenate([single, first[chosen]]))
-    return corners[ranges(Polygons(sizes, corners).starts[order], sizes[order])], sizes[order], order >= len(single)
+        may_pair &= (label[here] == label[following[there]]) & (label[following[here]] == label[there])
+    return np.stack([here, preceding[there], there, preceding[here]], axis=1)[may_pair]
 
 
-def _match(first: Array, second: Array, costs: Array, count: int) -> Array:
-    """The chosen links between these faces."""
+def _skews(points: Array) -> Array:
+    """(Q,) how far (Q, 4, 3) quads are from flat rectangles: the cosines of their corners, plus their fold."""
+    sides = unit(np.roll(points, -1, axis=1) - points)
+    cosines = np.abs(dot(sides, np.roll(sides, 1, axis=1))).sum(axis=1)
+    first_normals = unit(np.cross(sides[:, 0], sides[:, 1]))
+    second_normals = unit(np.cross(sides[:, 2], sides[:, 3]))
+    return cosines + (1 - dot(first_normals, second_normals))
+
+
+def _match(first: Array, second: Array, costs: Array, face_count: int) -> Array:
+    """The chosen ones, ascending, of (Q,) links between these faces."""
     usable = np.flatnonzero(costs < _WORST_SKEW)
     usable = usable[np.argsort(costs[usable], kind="stable")]
     ends = np.column_stack([first[usable], second[usable]])
-    partners = Kernel()("match_triangles", faces=count, ends=ends, costs=costs[usable], worst=_WORST_SKEW)["partners"]
-    chosen = usable[partners[ends[:, 0]] == ends[:, 1]]
-    return np.sort(chosen[np.unique(first[chosen], return_index=True)[1]])
+    found = Kernel()("match_triangles", faces=face_count, ends=ends, costs=costs[usable], worst=_WORST_SKEW)
+    chosen = usable[found["partners"][ends[:, 0]] == ends[:, 1]]
+    _, cheapest = np.unique(first[chosen], return_index=True)  # two triangles may share several edges
+    return np.sort(chosen[cheapest])

@@ -6,11 +6,11 @@ from ...core.errors import DamagedFileError
 from ...geometry.arrays import Array
 
 
-def joined(names: Iterable[str]) -> bytes:
+def encode_names(names: Iterable[str]) -> bytes:
     return "".join(name.replace("\0", "") + "\0" for name in names).encode("utf-8", "replace")
 
 
-def parted(text: Array) -> list[str]:
+def decode_names(text: Array) -> list[str]:
     try:
         return text.tobytes().decode().split("\0")[:-1]
     except UnicodeDecodeError as error:

@@ -10,14 +10,20 @@ import numpy as np
 from ....geometry.arrays import Array
 
 SHAPE = 3
+"""The part after a bone's translation, rotation and scale."""
 ONE = 1 << 24
 """A radian, a scale or a shape key's value, in a channel's integers."""
 UNITS_PER_STEP = 256
 """Translations are this many times finer than the skeleton's grid."""
 LINK_ONE = 64
+"""A link's gain of 1."""
 MOST_LINKS = 3
 LINK_REACH = 256
-COARSEST = 100
+"""How many channels back a link is sought."""
+GRADES_PER_OCTAVE = 4
+_COARSEST_GRADE = 100
+_FINEST_OCTAVE = np.array([16, 19, 23, 27], np.int64)
+"""The steps of the first grades."""
 
 
 @dataclass
@@ -27,7 +33,6 @@ class Group:
     """The bone, or the shape channel."""
     grades: list[int] = field(default_factory=list)
     """Each channel's usual step, on the scale of `step_of`."""
-
     axis: tuple[int, int, int] = (0, 1, 0)
     """Of a rotation's twist."""
     links: Array = field(init=False)
@@ -42,10 +47,18 @@ class Group:
 
 
 def step_of(grades: Array) -> Array:
-    """Four grades to the octave. Every fourth is a power of two, which keeps 0 and 1 exact."""
-    grades = np.clip(grades, 0, COARSEST)
-    return np.array([16, 19, 23, 27], np.int64)[grades & 3] << (grades >> 2)
+    """The quantisation step of each grade, in a channel's integers."""
+    octaves, places = np.divmod(np.clip(grades, 0, _COARSEST_GRADE), GRADES_PER_OCTAVE)
+    return _FINEST_OCTAVE[places] << octaves
 
 
 def grade_of(steps: Array) -> Array:
-    return np.clip(np.round(4 * np.log2(steps / 16)), 0, COARSEST).astype(np.int64)
+    """The nearest grade to each step."""
+    grades = np.round(GRADES_PER_OCTAVE * np.log2(steps / int(_FINEST_OCTAVE[0])))
+    return np.clip(grades, 0, _COARSEST_GRADE).astype(np.int64)
+
+
+def exact_grade_of(step: float) -> int:
+    """The nearest grade, rounded down to one whose step is a power of two. That keeps 0 and 1 exact."""
+    grade = int(grade_of(np.array(step)))
+    return grade - grade % GRADES_PER_OCTAVE

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from ....core.errors import require
-from ....kernel.host import Kernel
+from ....kernel.host import Answer, Kernel
 from .. import names
 from .channels import MOST_LINKS, Group
 from .schedule import Listing
@@ -21,13 +21,18 @@ class Configuration:
 
 
 def encode_configuration(kernel: Kernel, bones: int, configuration: Configuration) -> bytes:
-    listings, groups = configuration.listings, configuration.groups
+    listings = configuration.listings
+    groups = configuration.groups
+    all_names = []
+    for clip in listings:
+        all_names.append(clip.name)
+        all_names.extend(name for name, _, _ in clip.face_actions)
     answer = kernel.encode(
         "configuration",
         bones=bones,
         keys=len(configuration.moved_keys),
         moved_keys=configuration.moved_keys,
-        names=names.joined(name for clip in listings for name in (clip.name, *(a[0] for a in clip.face_actions))),
+        names=names.encode_names(all_names),
         frame_counts=[len(clip.ticks) for clip in listings],
         ticks=np.concatenate([clip.ticks for clip in listings]),
         loops=[clip.loops for clip in listings],
@@ -35,7 +40,7 @@ def encode_configuration(kernel: Kernel, bones: int, configuration: Configuratio
         runs=[run for clip in listings for run in clip.runs],
         opens=[opens for clip in listings for opens in clip.opens_sample],
         action_counts=[len(clip.face_actions) for clip in listings],
-        action_ticks=[action[1:] for clip in listings for action in clip.face_actions],
+        action_ticks=[(start, end) for clip in listings for _, start, end in clip.face_actions],
         holders=[clip.holders for clip in listings],
         stepped=[clip.stepped for clip in listings],
         parts=[group.part for group in groups],
@@ -50,25 +55,42 @@ def encode_configuration(kernel: Kernel, bones: int, configuration: Configuratio
 def decode_configuration(kernel: Kernel, stream: bytes, bones: int, keys: int) -> Configuration:
     """Its groups lack their grades and links, which only the kernel needs."""
     found = kernel.decode("configuration", stream, bones=bones, keys=keys)
-    count, spelt = len(found["loops"]), iter(names.parted(found["names"]))
+    listings = _listings_in(found)
+    require(len({clip.name for clip in listings}) == len(listings), "two clips have one name")
+    return Configuration(found["moved_keys"].astype(bool).tolist(), listings, _groups_in(found))
+
+
+def _listings_in(found: Answer) -> list[Listing]:
+    count = len(found["loops"])
     ticks = np.split(found["ticks"].astype(np.int64), np.cumsum(found["frame_counts"]))
-    runs, opens = (np.split(found[name], np.cumsum(found["run_counts"])) for name in ("runs", "opens"))
-    stepped, holders = (found[name].reshape(count, -1).tolist() for name in ("stepped", "holders"))
-    ends = iter(found["action_ticks"].astype(np.int64).reshape(-1, 2).tolist())
-    listings = [
-        Listing(
-            name=next(spelt),
+    run_ends = np.cumsum(found["run_counts"])
+    runs = np.split(found["runs"], run_ends)
+    opens_sample = np.split(found["opens"].astype(bool), run_ends)
+    stepped = found["stepped"].reshape(count, -1).tolist()
+    holders = found["holders"].reshape(count, -1).tolist()
+    # Each clip's name is followed by those of its face actions.
+    all_names = iter(names.decode_names(found["names"]))
+    action_ticks = iter(found["action_ticks"].astype(np.int64).reshape(-1, 2).tolist())
+
+    listings = []
+    for clip in range(count):
+        name = next(all_names)
+        own_action_ticks = islice(action_ticks, found["action_counts"][clip])
+        listing = Listing(
+            name=name,
             ticks=ticks[clip],
             loops=bool(found["loops"][clip]),
             runs=runs[clip].tolist(),
-            opens_sample=opens[clip].astype(bool).tolist(),
+            opens_sample=opens_sample[clip].tolist(),
             stepped=stepped[clip],
             holders=holders[clip],
-            face_actions=[(next(spelt), first, last) for first, last in islice(ends, found["action_counts"][clip])],
+            face_actions=[(next(all_names), start, end) for start, end in own_action_ticks],
         )
-        for clip in range(count)
-    ]
-    require(len({clip.name for clip in listings}) == count, "two clips have one name")
-    rows = zip(found["parts"].tolist(), found["owners"].tolist(), found["axes"].reshape(-1, 3).tolist(), strict=True)
-    groups = [Group(part, owner, axis=tuple(axis)) for part, owner, axis in rows]
-    return Configuration(found["moved_keys"].astype(bool).tolist(), listings, groups)
+        listings.append(listing)
+    return listings
+
+
+def _groups_in(found: Answer) -> list[Group]:
+    axes = found["axes"].reshape(-1, 3).tolist()
+    rows = zip(found["parts"].tolist(), found["owners"].tolist(), axes, strict=True)
+    return [Group(part, owner, axis=tuple(axis)) for part, owner, axis in rows]

@@ -11,6 +11,7 @@ from ....model.mesh import Mesh
 
 UV_LIMIT = 1 << 28
 _OWN, _CONSTANT, _FIRST_COPY = range(3)
+"""A layer has values of its own, has one value everywhere, or with `_FIRST_COPY + n` repeats layer n."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,16 @@ class Layer:
     """Corner `c` has the row `indices[c]`. Corners that share a row are coded once where they touch."""
 
     values: Array
+    """(N, width)"""
     indices: Array
+    """(C,)"""
 
     @property
     def by_corner(self) -> Array:
         return self.values[self.indices]
+
+    def take(self, corners: Array) -> "Layer":
+        return Layer(self.values, self.indices[corners])
 
 
 @dataclass(frozen=True)
@@ -34,44 +40,89 @@ class Attributes:
     normals: Layer
 
     def take(self, corners: Array) -> "Attributes":
-        layers = ([Layer(each.values, each.indices[corners]) for each in kind] for kind in (self.uv_maps, self.colours))
-        return Attributes(next(layers), next(layers), Layer(self.normals.values, self.normals.indices[corners]))
+        return Attributes(
+            [layer.take(corners) for layer in self.uv_maps],
+            [layer.take(corners) for layer in self.colours],
+            self.normals.take(corners),
+        )
 
 
-def _layers(meshes: Sequence[Mesh], uv_ones: Sequence[int], slots: Array) -> Iterator[tuple[str, int, int, Array]]:
-    """Each one's kind, its number among those, its steps to the unit square or 0, and the slots that have it."""
-    for kind, ones in (("uv_maps", uv_ones), ("colours", [0] * max(len(mesh.colours) for mesh in meshes))):
-        counts = np.repeat([len(getattr(mesh, kind)) for mesh in meshes], [len(mesh.slots) for mesh in meshes])
-        for number, one in enumerate(ones):
-            if one or (counts[slots] > number).any():
-                yield kind, number, one, counts > number
+@dataclass(frozen=True)
+class _Header:
+    """What encoder and decoder both know of a layer."""
+
+    number: int
+    """Among the UV maps, or among the colour layers."""
+    uv_one: int
+    """Steps to the unit square's side, or 0 for colours."""
+    slot_has_it: Array
+
+    @property
+    def is_uv_map(self) -> bool:
+        return self.uv_one > 0
+
+
+def _headers(meshes: Sequence[Mesh], uv_ones: Sequence[int], used_slots: Array) -> Iterator[_Header]:
+    """In the stream's order. Colour layers that no face has are left out."""
+    slot_counts = [len(mesh.slots) for mesh in meshes]
+    uv_counts = np.repeat([len(mesh.uv_maps) for mesh in meshes], slot_counts)
+    for number, one in enumerate(uv_ones):
+        yield _Header(number, one, uv_counts > number)
+    colour_counts = np.repeat([len(mesh.colours) for mesh in meshes], slot_counts)
+    for number in range(colour_counts[used_slots].max(initial=0)):
+        yield _Header(number, 0, colour_counts > number)
 
 
 def encode_corners(
     kernel: Kernel, meshes: Sequence[Mesh], uv_ones: Sequence[int], slots: Array, source: Attributes
 ) -> bytes:
-    """`slots` are the corners'. A layer is constant, repeats an earlier one, or has values of its own."""
+    """`slots` (C,) are the corners'."""
     kernel.encode("open_corners")
-    for kind, number, one, has in _layers(meshes, uv_ones, slots):
-        layers, corners = getattr(source, kind), np.flatnonzero(has[slots])
-        *earlier, rows = (layer.values[layer.indices[corners]] for layer in layers[: number + 1])
-        repeats = [_FIRST_COPY + index for index, other in enumerate(earlier) if np.array_equal(other, rows)]
-        mode = _CONSTANT if (rows == rows[:1]).all() else next(iter(repeats), _OWN)
-        values = np.vstack([rows[:1], np.zeros(rows.shape[1])])[:1] if mode == _CONSTANT else layers[number].values
-        kernel("layer", one=one, number=number, slots=has, mode=mode, values=values, indices=layers[number].indices)
+    for header in _headers(meshes, uv_ones, slots):
+        layers = source.uv_maps if header.is_uv_map else source.colours
+        layer = layers[header.number]
+        covered = np.flatnonzero(header.slot_has_it[slots])
+        mode, values = _mode_and_values(layer, layers[: header.number], covered)
+        kernel(
+            "layer",
+            one=header.uv_one,
+            number=header.number,
+            slots=header.slot_has_it,
+            mode=mode,
+            values=values,
+            indices=layer.indices,
+        )
     return kernel("normals", values=source.normals.by_corner, indices=source.normals.indices)["stream"].tobytes()
+
+
+def _mode_and_values(layer: Layer, earlier: list[Layer], corners: Array) -> tuple[int, Array]:
+    """For a layer that covers these corners. A constant one has one row of values."""
+    rows = layer.take(corners).by_corner
+    if not len(rows):
+        return _CONSTANT, np.zeros((1, rows.shape[1]))
+    if (rows == rows[0]).all():
+        return _CONSTANT, rows[:1]
+    for number, other in enumerate(earlier):
+        if np.array_equal(other.take(corners).by_corner, rows):
+            return _FIRST_COPY + number, layer.values
+    return _OWN, layer.values
 
 
 def decode_corners(
     kernel: Kernel, stream: bytes, meshes: Sequence[Mesh], uv_ones: Sequence[int], slots: Array
 ) -> Attributes:
-    """Colour layers that no face has are left out."""
+    """`slots` (F,) are the faces'. Colour layers that no face has are left out."""
     kernel.decode("open_corners", stream)
-    layers: dict[str, list[Layer]] = {"uv_maps": [], "colours": []}
-    for kind, number, one, has in _layers(meshes, uv_ones, slots):
-        found = kernel("layer", one=one, number=number, slots=has)
-        repeats = int(found["repeats"][0])
-        own = None if repeats >= 0 else Layer(found["values"].reshape(-1, 2 if one else 4), found["indices"])
-        layers[kind].append(own or layers[kind][repeats])
+    uv_maps: list[Layer] = []
+    colours: list[Layer] = []
+    for header in _headers(meshes, uv_ones, slots):
+        found = kernel("layer", one=header.uv_one, number=header.number, slots=header.slot_has_it)
+        layers = uv_maps if header.is_uv_map else colours
+        repeated = int(found["repeats"][0])
+        if repeated >= 0:
+            layers.append(layers[repeated])
+        else:
+            width = 2 if header.is_uv_map else 4
+            layers.append(Layer(found["values"].reshape(-1, width), found["indices"]))
     found = kernel("normals")
-    return Attributes(layers["uv_maps"], layers["colours"], Layer(found["values"].reshape(-1, 3), found["indices"]))
+    return Attributes(uv_maps, colours, Layer(found["values"].reshape(-1, 3), found["indices"]))

@@ -10,6 +10,7 @@ from ....kernel.host import Answer, Kernel
 UNITS_PER_STEP = 64
 """Offsets are integers this many times finer than the positions' grid."""
 GAIN_ONE = 32
+"""A source's gain of 1."""
 MOST_SOURCES = 4
 
 
@@ -18,12 +19,15 @@ class Field:
     """Vectors at some vertices, ascending; zero elsewhere."""
 
     vertices: Array
+    """(N,)"""
     values: Array
+    """(N, 3)"""
 
 
 @dataclass(frozen=True)
 class KeyCoding:
     step: int
+    """In units."""
     sources: list[tuple[int, int]]
     """(2 * key + mirrored, gain) pairs."""
     remainders: list[Field]
@@ -32,7 +36,9 @@ class KeyCoding:
 
 def fields_in(answer: Answer) -> list[Field]:
     ends = np.cumsum(answer["counts"])[:-1]
-    return list(map(Field, np.split(answer["vertices"], ends), np.split(answer["values"].reshape(-1, 3), ends)))
+    vertices = np.split(answer["vertices"], ends)
+    values = np.split(answer["values"].reshape(-1, 3), ends)
+    return list(map(Field, vertices, values))
 
 
 def encode_shape_keys(kernel: Kernel, recipes: list[KeyCoding]) -> bytes:
@@ -41,7 +47,7 @@ def encode_shape_keys(kernel: Kernel, recipes: list[KeyCoding]) -> bytes:
         "shape_keys",
         keys=len(recipes),
         steps=[recipe.step for recipe in recipes],
-        symmetric=[len(recipe.remainders) - 1 for recipe in recipes],
+        symmetric=[len(recipe.remainders) == 2 for recipe in recipes],
         source_counts=[len(recipe.sources) for recipe in recipes],
         sources=[source for recipe in recipes for source in recipe.sources],
         counts=[len(field.vertices) for field in remainders],
