@@ -6,18 +6,10 @@ import numpy as np
 from ...geometry.arrays import Array, length
 from ...geometry.surface import Surface
 from ...model.avatar import Avatar
-from ...model.joining import concatenate
 from ...model.separation import surface_of
 
 _ROUNDING_MARGIN = 1.0001
 """So that the vertex that set the worst gap is not searched for again in every state that leaves it in place."""
-
-
-def surface_of(avatar: Avatar) -> Surface:
-    """At rest, in the avatar's own units, with the vertices of all meshes end to end."""
-    joined = concatenate(avatar.meshes)
-    corners, _ = joined.polygons.triangles(joined.positions)
-    return Surface(joined.shaped(), joined.corners[corners])
 
 
 def _distances(points: Array, surface: Surface) -> Array:
