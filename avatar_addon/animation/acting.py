@@ -1,4 +1,4 @@
-"""Between a clip's expressions and gaze, and one avatar's shape keys and eye bones."""
+"""Convert between a clip's expressions and gaze, and one avatar's shape keys and eye bones."""
 
 from dataclasses import replace
 
@@ -11,80 +11,130 @@ from ..humanoid.face.expressions import expressions_of, gaze_of
 from ..humanoid.recognition.recognise import Humanoid
 from ..model.clip import Clip, ShapeTrack
 from ..model.components.acting import Act, Acting, Curve
-from ..model.components.expressions import PRESETS
-from ..model.components.gaze import Gaze
+from ..model.components.expressions import PRESETS, Expression
+from ..model.components.gaze import Gaze, GazeRange
 
-_LOOKS = ("lookLeft", "lookRight", "lookDown", "lookUp")
+_BINARY_THRESHOLD = 0.5
+"""The weight above which an expression that is either on or off is on."""
+_LEAST_WEIGHT = 1e-3
+"""An expression that stays below this gets no curve."""
+_LEAST_EYE_TURN = 1e-3
+"""An eye is still if the vector part of its quaternion stays below this, which is about a tenth of a degree."""
+_MOST_YAW_DEGREES = 90
+_MOST_PITCH_DEGREES = 89
+"""Short of straight up and down, where the yaw is undefined."""
 
 
 def played(act: Act, clip: Clip, humanoid: Humanoid, report: Report) -> Clip:
-    """A clip of this humanoid, with tracks for the act."""
-    avatar, gaze = humanoid.avatar, gaze_of(humanoid)
-    seconds, expressions = (
-        (clip.frames - clip.frames[0]) / avatar.fps,
-        {e.name: e for e in expressions_of(avatar).items},
-    )
+    """A clip of this humanoid, with tracks for the act. Warns of what its face cannot show."""
+    avatar = humanoid.avatar
+    gaze = gaze_of(humanoid)
+    expressions = {expression.name: expression for expression in expressions_of(avatar).items}
+    seconds = (clip.frames - clip.frames[0]) / avatar.fps
     weights = {name: curve.at(seconds).clip(0, 1) for name, curve in act.expressions.items()}
-    lacking = [
-        name
-        for name, values in weights.items()
-        if values.any() and not (name in expressions and expressions[name].keys)
-    ]
-    if act.gaze and gaze.head:
-        left, down = (curve.at(seconds) for curve in act.gaze)
+    playable = {name for name, expression in expressions.items() if expression.keys}
+    lacking = [name for name, values in weights.items() if values.any() and name not in playable]
+
+    if act.gaze and not gaze.head:
+        lacking.append("gaze")
+    elif act.gaze:
+        yaw, pitch = (curve.at(seconds) for curve in act.gaze)
         if gaze.kind == "bone":
-            clip = _with_eyes_turned(clip, humanoid, gaze, left, down)
+            clip = _with_eyes_turned(clip, humanoid, gaze, yaw, pitch)
         else:
-            weights |= zip(
-                _LOOKS, (gaze.outer.at(left), gaze.outer.at(-left), gaze.down.at(down), gaze.up.at(-down)), strict=True
-            )
-    if lacking := lacking + ["gaze"] * bool(act.gaze and not gaze.head):
+            weights["lookLeft"] = gaze.outer.at(yaw)
+            weights["lookRight"] = gaze.outer.at(-yaw)
+            weights["lookDown"] = gaze.down.at(pitch)
+            weights["lookUp"] = gaze.up.at(-pitch)
+    if lacking:
         report.warn(
             f'"{avatar.name}" has no shape keys or bones for {listed(lacking)}, which the clip "{clip.name}" plays.'
         )
+    return _with_expressions(clip, expressions, weights)
+
+
+def _with_expressions(clip: Clip, expressions: dict[str, Expression], weights: dict[str, Array]) -> Clip:
+    """The clip with each expression's (F,) weights added to the tracks of its keys."""
     tracks = {(track.mesh, track.key): track.values for track in clip.shapes}
     for name in weights.keys() & expressions.keys():
-        values = (weights[name] > 0.5) if expressions[name].binary else weights[name].clip(0, 1)
-        for bind in expressions[name].keys:
-            tracks[bind.mesh, bind.key] = tracks.get((bind.mesh, bind.key), 0) + bind.weight * values
+        expression = expressions[name]
+        values = weights[name] > _BINARY_THRESHOLD if expression.binary else weights[name].clip(0, 1)
+        for bind in expression.keys:
+            key = (bind.mesh, bind.key)
+            tracks[key] = tracks.get(key, 0) + bind.weight * values
     return replace(clip, shapes=tuple(ShapeTrack(*key, values) for key, values in sorted(tracks.items())))
 
 
-def _with_eyes_turned(clip: Clip, humanoid: Humanoid, gaze: Gaze, left: Array, down: Array) -> Clip:
-    turns, pitch = clip.rotations.copy(), gaze.down.at(down) - gaze.up.at(-down)
+def _with_eyes_turned(clip: Clip, humanoid: Humanoid, gaze: Gaze, yaw: Array, pitch: Array) -> Clip:
+    """`yaw` and `pitch` (F,) are the degrees by which the target lies to the avatar's left, and down."""
+    quaternions = clip.rotations.copy()
+    eye_pitch = gaze.down.at(pitch) - gaze.up.at(-pitch)
     for role, leftwards, rightwards in (("leftEye", gaze.outer, gaze.inner), ("rightEye", gaze.inner, gaze.outer)):
-        if (bone := humanoid.roles.get(role)) is not None:
-            sideways, _, up = unit(humanoid.axes.T @ humanoid.avatar.skeleton.rest[bone, :3, :3])
-            parts = np.outer(leftwards.at(left) - rightwards.at(-left), up), np.outer(pitch, sideways)
-            turns[:, bone] = rotations.multiply(*(rotations.from_vector(np.radians(part)) for part in parts))
-    return replace(clip, rotations=turns)
+        bone = humanoid.roles.get(role)
+        if bone is None:
+            continue
+        sideways, _, up = unit(_body_axes_in(humanoid, bone))
+        eye_yaw = leftwards.at(yaw) - rightwards.at(-yaw)
+        about_up = rotations.from_vector(np.radians(np.outer(eye_yaw, up)))
+        about_side = rotations.from_vector(np.radians(np.outer(eye_pitch, sideways)))
+        quaternions[:, bone] = rotations.multiply(about_up, about_side)
+    return replace(clip, rotations=quaternions)
+
+
+def _body_axes_in(humanoid: Humanoid, bone: int) -> Array:
+    """(3, 3) whose rows are the body's left, back and up, in the bone's own axes at rest."""
+    return humanoid.axes.T @ humanoid.avatar.skeleton.rest[bone, :3, :3]
 
 
 def act_of(clip: Clip, humanoid: Humanoid) -> Act:
-    """The one that came with the clip. Or else each expression takes as much of the tracks as all its keys have."""
+    """The act that came with the clip, or else the one that its tracks show."""
     avatar = humanoid.avatar
     if stated := avatar.component(Acting).clips.get(clip.name):
         return stated
-    seconds, curves = (clip.frames - clip.frames[0]) / avatar.fps, dict[str, Curve]()
-    left = {(track.mesh, track.key): track.values for track in clip.shapes}
-    for each in sorted(expressions_of(avatar).items, key=lambda each: (each.name not in PRESETS, -len(each.keys))):
-        binds = {(bind.mesh, bind.key): bind.weight for bind in each.keys if bind.weight > 0}
-        if binds and binds.keys() <= left.keys():
-            weights = np.min([left[key] / weight for key, weight in binds.items()], axis=0).clip(0, 1)
-            left |= {key: left[key] - weight * weights for key, weight in binds.items()}
-            curves |= {each.name: Curve.of(seconds, weights)} if weights.max() > 1e-3 else {}
-    return Act(curves, _gaze_in(clip, humanoid, seconds))
+    seconds = (clip.frames - clip.frames[0]) / avatar.fps
+    return Act(_expression_curves(clip, humanoid, seconds), _gaze_curves(clip, humanoid, seconds))
 
 
-def _gaze_in(clip: Clip, humanoid: Humanoid, seconds: Array) -> tuple[Curve, Curve] | None:
-    gaze, bone = gaze_of(humanoid), humanoid.roles.get("leftEye")
-    if bone is None or np.abs(clip.rotations[:, bone, 1:]).max() < 1e-3:
+def _expression_curves(clip: Clip, humanoid: Humanoid, seconds: Array) -> dict[str, Curve]:
+    """Explain the shape tracks greedily: each expression takes as much of the residual as all of its keys have.
+
+    Presets go first, and among equals the expression with more keys. `seconds` (F,) are the frames' times.
+    """
+    expressions = expressions_of(humanoid.avatar).items
+    residuals = {(track.mesh, track.key): track.values for track in clip.shapes}
+    curves = {}
+    for expression in sorted(expressions, key=lambda each: (each.name not in PRESETS, -len(each.keys))):
+        binds = {(bind.mesh, bind.key): bind.weight for bind in expression.keys if bind.weight > 0}
+        if not binds or not binds.keys() <= residuals.keys():
+            continue
+        available = [residuals[key] / bind_weight for key, bind_weight in binds.items()]
+        weights = np.min(available, axis=0).clip(0, 1)
+        for key, bind_weight in binds.items():
+            residuals[key] = residuals[key] - bind_weight * weights
+        if weights.max() > _LEAST_WEIGHT:
+            curves[expression.name] = Curve.of(seconds, weights)
+    return curves
+
+
+def _gaze_curves(clip: Clip, humanoid: Humanoid, seconds: Array) -> tuple[Curve, Curve] | None:
+    """The target's degrees to the left and down at (F,) `seconds`, read from the left eye. None if that is still."""
+    gaze = gaze_of(humanoid)
+    eye = humanoid.roles.get("leftEye")
+    if eye is None or np.abs(clip.rotations[:, eye, 1:]).max() < _LEAST_EYE_TURN:
         return None
-    axes = humanoid.axes.T @ humanoid.avatar.skeleton.rest[bone, :3, :3]
-    x, y, z = (axes @ rotations.to_matrix(clip.rotations[:, bone]) @ -axes[1]).T
-    left, down = np.degrees([np.arctan2(x, -y), np.arcsin(-z.clip(-1, 1))])
-    ranges = np.array([each.degrees / max(each.output, 1e-6) for each in (gaze.inner, gaze.outer, gaze.up, gaze.down)])
-    ranges = ranges if gaze.kind == "bone" else np.ones(4)
-    return Curve.of(seconds, (left * ranges[(left > 0) * 1]).clip(-90, 90)), Curve.of(
-        seconds, (down * ranges[2 + (down > 0)]).clip(-89, 89)
-    )
+    axes = _body_axes_in(humanoid, eye)
+    ahead = -axes[1]
+    left, back, up = (axes @ rotations.to_matrix(clip.rotations[:, eye]) @ ahead).T
+    yaw = np.degrees(np.arctan2(left, -back))
+    pitch = np.degrees(np.arcsin(-up.clip(-1, 1)))
+    if gaze.kind == "bone":
+        yaw = yaw * np.where(yaw > 0, _inverse_gain(gaze.outer), _inverse_gain(gaze.inner))
+        pitch = pitch * np.where(pitch > 0, _inverse_gain(gaze.down), _inverse_gain(gaze.up))
+    yaw = yaw.clip(-_MOST_YAW_DEGREES, _MOST_YAW_DEGREES)
+    pitch = pitch.clip(-_MOST_PITCH_DEGREES, _MOST_PITCH_DEGREES)
+    return Curve.of(seconds, yaw), Curve.of(seconds, pitch)
+
+
+def _inverse_gain(gaze_range: GazeRange) -> float:
+    """The target's degrees for each degree that the eye turns."""
+    return gaze_range.degrees / max(gaze_range.output, 1e-6)

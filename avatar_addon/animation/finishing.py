@@ -25,20 +25,39 @@ _EMPTY_WORDS = re.compile(
     r"|armature|motion|untitled|[\W\d_])*",
     re.IGNORECASE,
 )
-_SHORTEST_CYCLE_SECONDS, _LOOK_AHEAD_SECONDS = 0.35, 0.06
-_MOST_MOMENTS, _MOST_JOINTS = 1200, 48
-_CLOSED, _POOR_CYCLE = 0.01, 0.3  # the gap at the seam, as a share of how far the pose gets from there
-_TRAVEL = 0.05  # of the avatar's size
+_MOST_MATCHED_LETTERS = 80
+"""Bounds the time that the pattern can take on a long name."""
+_SAME_FRAME = 1e-2
+"""In frames. A sample that is this near to a cut is replaced by the cut's own."""
+
+_SHORTEST_CYCLE_SECONDS = 0.35
+_VELOCITY_SECONDS = 0.06
+"""A pose's velocity is its change from so long before to so long after. More makes it count for more."""
+_MOST_COMPARED_FRAMES = 1200
+_MOST_COMPARED_JOINTS = 48
+"""These two bound the search for a cycle, which compares every frame with every other."""
+_LEAST_JOINT_MOTION = 0.01
+"""As a share of the largest joint's motion. It leaves out a root that stays behind while the body travels."""
+_CLOSED_GAP = 0.01
+_POOR_GAP = 0.3
+"""The gap at the seam of a clip that loops already, and of a loop that may show. Both are shares of how far the pose
+gets from the seam."""
+_GAP_FLOOR = 0.1
+"""A share of the largest gap that is added to every seam's, so that standing still does not win as a cycle."""
+_LEAST_TRAVEL = 0.05
+"""A bone that ends further along the floor from its start than this share of the avatar's size is travelling."""
 
 
 def says_nothing(name: str) -> bool:
-    """Such as "Armature|mixamo.com|Layer0", "Take 001" and "Anim_0"."""
+    """Whether a clip's name is only an exporter's default, as "Armature|mixamo.com|Layer0" and "Take 001" are."""
     parts = name.split("|")
-    return all(_EMPTY_WORDS.fullmatch(part[:80]) for part in parts[len(parts) > 1 :])
+    if len(parts) > 1:
+        parts = parts[1:]  # the first is the object's name
+    return all(_EMPTY_WORDS.fullmatch(part[:_MOST_MATCHED_LETTERS]) for part in parts)
 
 
 def renamed(avatar: Avatar, name: str) -> Avatar:
-    """Its one clip, with what is said of that."""
+    """The avatar with its one clip under this name. Its components follow."""
     return edits.rename_clips(avatar, {avatar.clips[0].name: name})
 
 
@@ -67,73 +86,103 @@ def with_parts(avatar: Avatar, parts: Sequence[Clip]) -> Avatar:
 
 
 def at_rate(avatar: Avatar, fps: float, kept: int = 0) -> Avatar:
-    """On whole frames, but for the first `kept` clips. A loop is stretched to end on one, and others hold."""
+    """The avatar at `fps`, with its clips resampled on whole frames. The first `kept` clips keep their samples."""
     clips = [clip.retimed(fps / avatar.fps) for clip in avatar.clips]
-    for index, clip in list(enumerate(clips))[kept:]:
-        count = limits.FRAMES.check(round(clip.span) + 1, f'The clip "{clip.name}"')
-        step = clip.span / (count - 1) if count > 1 and mixing.loops(avatar, clip) else 1.0
-        played = clip.at(clip.frames[0] + np.arange(count) * step)
-        clips[index] = replace(played, frames=round(clip.frames[0]) + np.arange(float(count)))
-    return replace(avatar.with_clips(*clips), fps=float(fps))
+    resampled = [_on_whole_frames(avatar, clip) for clip in clips[kept:]]
+    return replace(avatar.with_clips(*clips[:kept], *resampled), fps=float(fps))
+
+
+def _on_whole_frames(avatar: Avatar, clip: Clip) -> Clip:
+    """A loop is stretched to end on a whole frame. Other clips keep their speed, and hold their last pose."""
+    count = limits.FRAMES.check(round(clip.span) + 1, f'The clip "{clip.name}"')
+    is_loop = count > 1 and mixing.loops(avatar, clip)
+    step = clip.span / (count - 1) if is_loop else 1.0
+    resampled = clip.at(clip.frames[0] + np.arange(count) * step)
+    return replace(resampled, frames=round(clip.frames[0]) + np.arange(float(count)))
 
 
 def trimmed(clip: Clip, fps: float, start: float, end: float) -> Clip:
+    """The stretch between two times, in seconds from the clip's start. The cuts fall on whole frames if they can."""
     if start * fps >= clip.span:
         raise SettingsError(f'"{clip.name}" lasts {clip.span / fps:.2f} s, so it cannot start at {start:g} s.')
-    first, last = clip.frames[0] + np.minimum(np.array([start, end]) * fps, clip.span)
-    first, last = (round(each) if clip.frames[0] <= round(each) <= clip.frames[-1] else each for each in (first, last))
-    inner = clip.frames[(clip.frames > first + 1e-2) & (clip.frames < last - 1e-2)]
+
+    def snapped(frame: float) -> float:
+        return round(frame) if clip.frames[0] <= round(frame) <= clip.frames[-1] else frame
+
+    cuts = clip.frames[0] + np.minimum(np.array([start, end]) * fps, clip.span)
+    first, last = map(snapped, cuts)
+    inner = clip.frames[(clip.frames > first + _SAME_FRAME) & (clip.frames < last - _SAME_FRAME)]
     return clip.at(np.unique(np.r_[first, inner, last].astype(float)))
 
 
 def cycle_of(avatar: Avatar, clip: Clip, report: Report) -> Clip:
-    """The stretch of a clip whose end is most like its start."""
-    times = clip.frames / avatar.fps
-    if not len(avatar.skeleton) or times[-1] - times[0] <= _SHORTEST_CYCLE_SECONDS:
+    """The stretch of a clip whose end is most like its start, in pose and in velocity.
+
+    Every pair of frames is tried as the seam. Its cost is the gap between the two, over the furthest that the motion
+    gets from the first before it reaches the second.
+    """
+    all_times = clip.frames / avatar.fps
+    if not len(avatar.skeleton) or all_times[-1] - all_times[0] <= _SHORTEST_CYCLE_SECONDS:
         return clip
-    rows = spread(len(times), _MOST_MOMENTS)
-    poses = _poses(avatar, clip.take(rows))
-    early, late = (sampled(times[rows] + way * _LOOK_AHEAD_SECONDS, times[rows], poses) for way in (-1, 1))
-    if length(poses[-1] - poses[0]) <= _CLOSED * length(poses - poses[0]).max():
+    rows = spread(len(all_times), _MOST_COMPARED_FRAMES)
+    times = all_times[rows]
+    poses = _pose_vectors(avatar, clip.take(rows))
+    if length(poses[-1] - poses[0]) <= _CLOSED_GAP * length(poses - poses[0]).max():
         return clip
-    states = np.column_stack([poses, late - early]) - np.r_[poses.mean(axis=0), 0 * poses[0]]
-    squares = np.einsum("ij,ij->i", states, states)
-    gaps = np.triu(np.sqrt((squares[:, None] + squares - 2 * states @ states.T).clip(0)))
+
+    gaps = _gaps_between_frames(times, poses)
     furthest = np.maximum.accumulate(gaps, axis=1) + 1e-12
-    costs = (gaps + 0.1 * gaps.max()) / furthest  # a moment of standing still is no cycle
-    costs[times[rows] - times[rows, None] < _SHORTEST_CYCLE_SECONDS] = np.inf
+    costs = (gaps + _GAP_FLOOR * gaps.max()) / furthest
+    costs[times - times[:, None] < _SHORTEST_CYCLE_SECONDS] = np.inf
     first, last = np.unravel_index(costs.argmin(), costs.shape)
-    seconds = times[rows[[first, last]]] - times[0]
-    report.findings.setdefault("Loops", {})[clip.name] = "from {:.2f} s to {:.2f} s".format(*seconds)
-    if gaps[first, last] > _POOR_CYCLE * furthest[first, last]:
+
+    start, end = times[[first, last]] - all_times[0]
+    report.findings.setdefault("Loops", {})[clip.name] = f"from {start:.2f} s to {end:.2f} s"
+    if gaps[first, last] > _POOR_GAP * furthest[first, last]:
         report.warn(f'"{clip.name}" does not repeat itself, so its loop may show; choose a part with --trim.')
     return clip.take(slice(rows[first], rows[last] + 1))
 
 
-def _poses(avatar: Avatar, clip: Clip) -> Array:
-    """(F, N) the places of joints, wherever the avatar is."""
-    skeleton, bones = avatar.skeleton, spread(len(avatar.skeleton), _MOST_JOINTS)
+def _pose_vectors(avatar: Avatar, clip: Clip) -> Array:
+    """(F, 3 * N) the positions of N moving joints about their mean, so that travel does not count."""
+    skeleton = avatar.skeleton
+    bones = spread(len(skeleton), _MOST_COMPARED_JOINTS)
     points = rotations.transform(skinning_matrices(skeleton, clip)[:, bones], skeleton.tails[bones])
-    points = points[
-        :, np.ptp(points, axis=0).max(axis=1) >= 0.01 * np.ptp(points, axis=0).max()
-    ]  # not a root that stays
+    motion = np.ptp(points, axis=0).max(axis=1)
+    points = points[:, motion >= _LEAST_JOINT_MOTION * motion.max()]
     return np.asarray(points - points.mean(axis=1, keepdims=True)).reshape(len(points), -1)
 
 
+def _gaps_between_frames(times: Array, poses: Array) -> Array:
+    """(F, F) upper triangular: the distances between (F, D) poses with their velocities, at (F,) seconds."""
+    velocities = sampled(times + _VELOCITY_SECONDS, times, poses) - sampled(times - _VELOCITY_SECONDS, times, poses)
+    states = np.column_stack([poses - poses.mean(axis=0), velocities])
+    squares = np.einsum("ij,ij->i", states, states)
+    squared_gaps = squares[:, None] + squares - 2 * states @ states.T
+    return np.triu(np.sqrt(squared_gaps.clip(0)))
+
+
 def closed(avatar: Avatar, clip: Clip) -> Clip:
-    """What its end lacks of its start is spread over all of it. Travel over the floor stays."""
-    share = ((clip.frames - clip.frames[0]) / max(clip.span, 1e-9))[:, None]
-    turns = rotations.to_vector(rotations.multiply(clip.rotations[0], rotations.conjugate(clip.rotations[-1])))
-    shifts, ups = (
-        clip.translations[0] - clip.translations[-1],
-        facing_axes(avatar)[:, 2] @ avatar.skeleton.rest[:, :3, :3],
+    """The clip as a seamless loop: the difference between its ends is spread over all of it. Travel stays."""
+    progress = (clip.frames - clip.frames[0]) / max(clip.span, 1e-9)
+    shares = progress[:, None, None]
+    rotation_gaps = rotations.to_vector(rotations.multiply(clip.rotations[0], rotations.conjugate(clip.rotations[-1])))
+    shapes = tuple(
+        replace(track, values=track.values + progress * (track.values[0] - track.values[-1])) for track in clip.shapes
     )
-    rises = ups * (shifts * ups).sum(axis=1, keepdims=True) / length(ups)[:, None] ** 2
-    shifts = np.where(length(shifts - rises)[:, None] > _TRAVEL * avatar.size, rises, shifts)
     return replace(
         clip,
-        translations=clip.translations + share[..., None] * shifts,
-        rotations=rotations.multiply(rotations.from_vector(share[..., None] * turns), clip.rotations),
-        scales=clip.scales + share[..., None] * (clip.scales[0] - clip.scales[-1]),
-        shapes=tuple(replace(t, values=t.values + share[:, 0] * (t.values[0] - t.values[-1])) for t in clip.shapes),
+        translations=clip.translations + shares * _translation_gaps(avatar, clip),
+        rotations=rotations.multiply(rotations.from_vector(shares * rotation_gaps), clip.rotations),
+        scales=clip.scales + shares * (clip.scales[0] - clip.scales[-1]),
+        shapes=shapes,
     )
+
+
+def _translation_gaps(avatar: Avatar, clip: Clip) -> Array:
+    """(B, 3) from each bone's last translation to its first, in its own axes. If it travels, only the vertical part."""
+    gaps = clip.translations[0] - clip.translations[-1]
+    ups = facing_axes(avatar)[:, 2] @ avatar.skeleton.rest[:, :3, :3]
+    vertical = ups * (gaps * ups).sum(axis=1, keepdims=True) / length(ups)[:, None] ** 2
+    travels = length(gaps - vertical) > _LEAST_TRAVEL * avatar.size
+    return np.where(travels[:, None], vertical, gaps)

@@ -1,6 +1,8 @@
 """Where a humanoid's feet stand, and how they get from one clip's places to the next one's without sliding.
 
-Matrices lead into the space of a `Motion`, and frames are evenly spaced.
+Everything is in floor space (see `floor`), so lengths are in leg lengths. `skinning` is (F, B, 4, 4) matrices from the
+rest pose into that space, on evenly spaced frames. An axis of length 2 holds the left side and then the right.
+A constant that ends in `_FADE` is the range of a `fade`: from none to full.
 """
 
 import numpy as np
@@ -14,78 +16,124 @@ from ..humanoid.roles import SIDES
 from ..model.clip import Clip
 from ..model.posing import skinning_matrices
 from . import limbs
+from .floor import HORIZONTAL
 
 STRIDE_SECONDS = 1.2
-_SHORTEST_SWING_SECONDS, _STEP_HEIGHT = 0.08, 0.1
+"""How long after a seam a standing foot may wait for the new clip to swing it."""
+
+_HIGHEST_FLOOR = 0.12
+"""A lower foot that is higher than this is in the air, and does not tell where the floor is."""
+_STANDING_HEIGHT_FADE = (0.035, 0.01)
+_FASTEST_SUPPORT = 0.6
+"""In leg lengths a second."""
+
+_SHORTEST_SWING_SECONDS = 0.08
+"""A foot that is off the floor for less than this takes no step in which it could catch up."""
+_CATCH_UP_SECONDS = 0.3
+"""Of time in the air."""
+_STEP_FADE = (0.05, 0.95)
+"""The part of the blend in which an added step moves along the floor. The foot lifts before it, and lands after."""
+_NEW_HEIGHT_FADE = (0, 0.3)
+"""The part of the blend in which a standing foot takes the new clip's height."""
+_HIGHEST_STEP = 0.1
+_STEP_HEIGHT_PER_LENGTH = 0.5
+
+_MOST_SHORTFALL = 0.15
+"""The most of a leg's shortfall that the hips make up for."""
+_DROP_PER_SHORTFALL = 1.2
+"""More than 1, since a slanting leg gains less reach than the hips come down."""
+_DROP_EASE_SECONDS = 0.08
 
 
 def posed(body: Body, clip: Clip) -> Array:
-    """(F, B, 4, 4)"""
+    """(F, B, 4, 4) the clip's skinning matrices into floor space."""
     return np.asarray(body.to_floor @ skinning_matrices(body.skeleton, clip))
 
 
 def as_clip(clip: Clip, body: Body, skinning: Array) -> Clip:
+    """The inverse of `posed`: the clip with its bones' tracks taken from `skinning`."""
     return limbs.as_clip(clip, body, np.linalg.inv(body.to_floor) @ skinning)
 
 
 def ankles(body: Body, skinning: Array) -> Array:
-    """(2, F, 3)"""
+    """(2, F, 3) the ankles' positions."""
     return np.array([body.joint(skinning, side + "Foot") for side in SIDES])
 
 
-def heights(body: Body, skinning: Array) -> Array:
-    """(2, F) of the soles."""
+def sole_heights(body: Body, skinning: Array) -> Array:
+    """(2, F) the height of each sole's lowest point."""
     return np.array([body.sole(side).lowest(skinning, UP) for side in SIDES])
 
 
 def standing(body: Body, skinning: Array) -> Array:
-    """(2, F) from 0 to 1. The lower foot says where the floor is, since a capture's may be off."""
-    soles = heights(body, skinning)
-    return fade(soles - soles.min(axis=0).clip(None, 0.12), 0.035, 0.01)
+    """(2, F) how much each foot stands, from 0 to 1. The lower foot gives the floor, since a capture's may be off."""
+    soles = sole_heights(body, skinning)
+    floor = soles.min(axis=0).clip(None, _HIGHEST_FLOOR)
+    return fade(soles - floor, *_STANDING_HEIGHT_FADE)
 
 
-def support(body: Body, skinning: Array, fps: float) -> int | None:
-    """The side whose foot stands still at the end, if any does."""
-    speeds = length(np.diff(ankles(body, skinning[-2:]), axis=1)).max(axis=1, initial=0) * fps
-    speeds[standing(body, skinning[-1:])[:, 0] < 0.5] = np.inf
-    return int(speeds.argmin()) if speeds.min() < 0.6 else None
+def supporting_side(body: Body, skinning: Array, fps: float) -> int | None:
+    """The index of the side whose foot stands still on the last frame, if any does."""
+    last_steps = np.diff(ankles(body, skinning[-2:]), axis=1)
+    speeds = length(last_steps).max(axis=1, initial=0) * fps
+    is_lifted = standing(body, skinning[-1:])[:, 0] < 0.5
+    speeds[is_lifted] = np.inf
+    return int(speeds.argmin()) if speeds.min() < _FASTEST_SUPPORT else None
 
 
-def step_over(body: Body, last: Array, coming: Array, faded: Array, blend: Array, fps: float) -> None:
-    """Changes `faded`, in which the `coming` frames have faded in over the `last` one by (F,) shares.
+def step_over(body: Body, last: Array, incoming: Array, faded: Array, blend: Array, fps: float) -> None:
+    """Take the sliding out of a cross-fade, by changing `faded` in place.
 
-    A foot that stood stays, and makes up its way when the new clip next swings it. If that never does, it steps.
+    `last` (B, 4, 4) is the pose before the seam, and `incoming` (F, B, 4, 4) the new clip after it. `faded` is their
+    mix, in which the new clip has the (F,) weights `blend`.
+
+    A foot that stands on both sides of the seam stays, and catches up when the new clip next swings it. If the clip
+    never does, the foot takes a step of its own. Any other foot is lifted while it crosses.
     """
-    stood, stands, aims = standing(body, last[None])[:, 0] > 0.5, standing(body, coming), ankles(body, coming)
-    goals, gaps = ankles(body, faded), (ankles(body, last[None]) - aims[:, :1])[:, 0] * (1 - UP)
-    for side, aim in enumerate(aims):
-        swing = np.cumsum(1 - stands[side]) / fps
-        swings = swing[-1] > _SHORTEST_SWING_SECONDS
-        arc = np.sin(np.pi * blend) * min(_STEP_HEIGHT, 0.5 * float(length(gaps[side])))
-        if stood[side] and stands[side, 0] > 0.5:
-            share = fade(swing, 0, min(swing[-1], 0.3)) if swings else fade(blend, 0.05, 0.95)
-            goals[side, :, :2] = (aim + gaps[side] * (1 - share)[:, None])[:, :2]
-            goals[side, :, 2] += (aim[:, 2] - goals[side, :, 2]) * fade(blend, 0, 0.3) + arc * (not swings)
+    stood = standing(body, last[None])[:, 0] > 0.5
+    stands = standing(body, incoming)
+    incoming_ankles = ankles(body, incoming)
+    gaps = (ankles(body, last[None])[:, 0] - incoming_ankles[:, 0]) * HORIZONTAL
+    goals = ankles(body, faded)
+    for side, (goal, ankle, gap) in enumerate(zip(goals, incoming_ankles, gaps, strict=True)):
+        arc = np.sin(np.pi * blend) * min(_HIGHEST_STEP, _STEP_HEIGHT_PER_LENGTH * float(length(gap)))
+        if not (stood[side] and stands[side, 0] > 0.5):
+            goal[:, 2] += np.sqrt(arc * arc.max())  # as high as the arc, but it rises sooner
+            continue
+        rise = (ankle[:, 2] - goal[:, 2]) * fade(blend, *_NEW_HEIGHT_FADE)
+        seconds_in_air = np.cumsum(1 - stands[side]) / fps
+        if seconds_in_air[-1] > _SHORTEST_SWING_SECONDS:
+            caught_up = fade(seconds_in_air, 0, min(seconds_in_air[-1], _CATCH_UP_SECONDS))
         else:
-            goals[side, :, 2] += np.sqrt(arc * arc.max())
-    soles = heights(body, faded) + (goals - ankles(body, faded))[..., 2]
-    goals[..., 2] += (np.minimum(heights(body, coming), 0) - soles).clip(0)
+            caught_up = fade(blend, *_STEP_FADE)
+            rise += arc
+        goal[:, :2] = (ankle + gap * (1 - caught_up)[:, None])[:, :2]
+        goal[:, 2] += rise
+
+    # No sole may go deeper into the floor than the new clip has it.
+    soles = sole_heights(body, faded) + (goals - ankles(body, faded))[..., 2]
+    deepest = np.minimum(sole_heights(body, incoming), 0)
+    goals[..., 2] += (deepest - soles).clip(0)
     plant(body, faded, goals, np.arange(len(faded)) / fps)
 
 
 def plant(body: Body, skinning: Array, goals: Array, times: Array) -> None:
-    """Bring the ankles to (2, F, 3) goals. The hips come down where a leg would not reach."""
-    gaps = [limbs.reach(body, skinning.copy(), side + "Foot", goal) for side, goal in zip(SIDES, goals, strict=True)]
-    drop = envelope(times, 1.2 * np.max(gaps * standing(body, skinning), axis=0).clip(0, 0.15), 0.08)
+    """Bring the ankles to (2, F, 3) goals at (F,) seconds, in place. The hips come down where a leg would not reach."""
+    feet = [side + "Foot" for side in SIDES]
+    shortfalls = [limbs.reach(body, skinning.copy(), foot, goal) for foot, goal in zip(feet, goals, strict=True)]
+    shortfall = np.max(shortfalls * standing(body, skinning), axis=0).clip(0, _MOST_SHORTFALL)
+    drop = envelope(times, _DROP_PER_SHORTFALL * shortfall, _DROP_EASE_SECONDS)
     move(skinning, body.carried, np.zeros(len(times)), -np.outer(drop, UP))
-    for side, goal in zip(SIDES, goals, strict=True):
-        limbs.reach(body, skinning, side + "Foot", goal)
+    for foot, goal in zip(feet, goals, strict=True):
+        limbs.reach(body, skinning, foot, goal)
 
 
-def move(skinning: Array, bones: Array, turns: Array, shifts: Array) -> None:
-    """Turn by (F,) angles about Z, and then shift."""
-    skinning[:, bones] = placement(turns, shifts)[:, None] @ skinning[:, bones]
+def move(skinning: Array, bones: Array, yaws: Array, shifts: Array) -> None:
+    """Apply a `placement` to some bones, in place. `bones` is a mask or indices."""
+    skinning[:, bones] = placement(yaws, shifts)[:, None] @ skinning[:, bones]
 
 
-def placement(turns: Array, shifts: Array) -> Array:
-    return rotations.affine(rotations.to_matrix(rotations.from_vector(np.multiply.outer(turns, UP))), shifts)
+def placement(yaws: Array, shifts: Array) -> Array:
+    """(F, 4, 4) matrices that turn by (F,) radians about Z, and then move by (F, 3) shifts."""
+    quaternions = rotations.from_vector(np.multiply.outer(yaws, UP))
+    return rotations.affine(rotations.to_matrix(quaternions), shifts)

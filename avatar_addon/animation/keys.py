@@ -1,4 +1,9 @@
-"""A clip as keyed curves: each channel keeps only the keys that an error budget needs."""
+"""A clip as keyed curves: each channel keeps only the keys that an error budget needs.
+
+Each track is thinned on its own by Douglas-Peucker. Its error is made a distance by its lever: how far a point of the
+avatar can move for each unit of the track. Errors add up along a chain of bones, so the thinned clip is then measured
+on the skin, and thinned again with a smaller tolerance if it misses the budget.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,8 +14,23 @@ from ..model.avatar import Avatar
 from ..model.clip import ROTATION, SCALE, TRANSLATION, Clip
 from ..model.deviation import SHELL_MM, clip_gaps
 
-_SLERP_GAP = 0.032  # times the cube of the chord between two quaternions: how far slerp is from a straight blend
+_FIRST_TOLERANCE = 1 / 4
+"""Each track's share of the budget on the first attempt."""
+_RETRY_MARGIN = 0.8
+"""A further attempt aims at this share of the budget."""
 _ATTEMPTS = 4
+"""The last one has no tolerance at all."""
+_UNMEASURED_BUDGET_MM = 0.02
+"""Under a smaller budget, what is dropped is constant or straight, and is not worth measuring."""
+_LEAST_SHAPE_LEVER = 100
+"""In tolerances. It keeps the value of a key that hardly moves anything within a hundredth."""
+_LEAST_STEP = 1 / 64
+"""The smallest change of a stepped track that gets a key, in tolerances."""
+_SLERP_GAP = 0.032
+"""Times the cube of the chord between two quaternions: how far slerp is from a straight blend."""
+_END_PRIORITY = 0.25
+"""The factor on an error at the ends of a segment, when its split is chosen. It is twice this in the middle."""
+_QUATERNION_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -18,34 +38,49 @@ class Keys:
     """Which frames of one clip are keys."""
 
     bones: Array
-    """(F, B, 3) for translation, rotation and scale."""
+    """(F, B, 3) bool, for translation, rotation and scale."""
     shapes: Array
-    """(F, S)"""
+    """(F, S) bool, for the clip's shape tracks."""
+
+
+@dataclass(frozen=True)
+class _Levers:
+    """In the avatar's units."""
+
+    bones: Array
+    """(B,) how far from each bone's head the things that it moves can be."""
+    shapes: dict[tuple[str, str], float]
+    """The longest offset of each shape key, by its mesh and name."""
 
 
 def choose_keys(avatar: Avatar, budget_mm: float) -> tuple[list[Keys], float]:
-    """For each clip; and the error in mm that dropping the rest causes, which is within the budget."""
-    levers = _levers(avatar)
-    reaches = {(m.name, k.name): length(k.offsets).max(initial=0) for m in avatar.meshes for k in m.shape_keys}
-    chosen, worst = [], 0.0
+    """The keys of each clip; and the error in mm that dropping the rest causes, which is within the budget."""
+    levers = _Levers(_bone_levers(avatar), _shape_levers(avatar))
+    chosen = []
+    worst_mm = 0.0
     for clip in avatar.clips:
-        allowed = budget_mm * avatar.mm / 4
-        for attempt in range(_ATTEMPTS):
-            keys, thinned = _thin(clip, levers, reaches, allowed if attempt < _ATTEMPTS - 1 else 0)
-            if budget_mm < 0.02:  # what is dropped then is constant or straight
-                break
-            gaps = clip_gaps(*(avatar.with_clips(version) for version in (clip, thinned)))
-            error = max(gaps.vertices_by_frame.max(), gaps.joints_by_frame.max()) / avatar.mm
-            if error <= budget_mm:
-                worst = max(worst, float(error))
-                break
-            allowed *= 0.8 * budget_mm / error
+        keys, error_mm = _keys_within(avatar, clip, levers, budget_mm)
         chosen.append(keys)
-    return chosen, worst
+        worst_mm = max(worst_mm, error_mm)
+    return chosen, worst_mm
 
 
-def _levers(avatar: Avatar) -> Array:
-    """(B,) how far from each bone's head the things that it moves can be."""
+def _keys_within(avatar: Avatar, clip: Clip, levers: _Levers, budget_mm: float) -> tuple[Keys, float]:
+    tolerance = budget_mm * avatar.mm * _FIRST_TOLERANCE
+    for attempt in range(_ATTEMPTS):
+        is_last = attempt == _ATTEMPTS - 1
+        keys, thinned = _thinned_clip(clip, levers, 0 if is_last else tolerance)
+        if budget_mm < _UNMEASURED_BUDGET_MM:
+            break
+        gaps = clip_gaps(avatar.with_clips(clip), avatar.with_clips(thinned))
+        error_mm = max(gaps.vertices_by_frame.max(), gaps.joints_by_frame.max()) / avatar.mm
+        if error_mm <= budget_mm:
+            return keys, float(error_mm)
+        tolerance *= _RETRY_MARGIN * budget_mm / error_mm
+    return keys, 0.0
+
+
+def _bone_levers(avatar: Avatar) -> Array:
     skeleton = avatar.skeleton
     levers = np.full(len(skeleton), SHELL_MM * avatar.mm)
     for mesh in avatar.meshes:
@@ -53,46 +88,93 @@ def _levers(avatar: Avatar) -> Array:
         np.maximum.at(levers, bones, length(mesh.positions[vertices] - skeleton.heads[bones]))
     for bone, parent in reversed(list(enumerate(skeleton.parents.tolist()))):
         if parent >= 0:
-            levers[parent] = max(levers[parent], levers[bone] + length(skeleton.heads[bone] - skeleton.heads[parent]))
+            through_child = levers[bone] + length(skeleton.heads[bone] - skeleton.heads[parent])
+            levers[parent] = max(levers[parent], through_child)
     return levers
 
 
-def _thin(clip: Clip, levers: Array, reaches: dict[tuple[str, str], float], allowed: float) -> tuple[Keys, Clip]:
-    parts = {
-        TRANSLATION: _split(clip.frames, clip.translations, 1 + 0 * levers, clip.stepped[:, TRANSLATION], allowed),
-        ROTATION: _split(clip.frames, clip.rotations, 2 * levers, clip.stepped[:, ROTATION], allowed),
-        SCALE: _split(clip.frames, clip.scales, levers, clip.stepped[:, SCALE], allowed),
+def _shape_levers(avatar: Avatar) -> dict[tuple[str, str], float]:
+    return {
+        (mesh.name, key.name): length(key.offsets).max(initial=0) for mesh in avatar.meshes for key in mesh.shape_keys
     }
-    values = np.array([track.values for track in clip.shapes]).reshape(-1, len(clip.frames), 1).swapaxes(0, 1)
-    reach = np.array([max(reaches[track.mesh, track.key], 100 * allowed, 1e-9) for track in clip.shapes])
-    kept, values = _split(clip.frames, values, reach, np.array([track.stepped for track in clip.shapes], bool), allowed)
-    shapes = tuple(replace(track, values=column) for track, column in zip(clip.shapes, values[..., 0].T, strict=True))
-    moves, turns, scales = (part[1] for part in parts.values())
-    thinned = replace(clip, translations=moves, rotations=turns, scales=scales, shapes=shapes)
-    return Keys(np.stack([part[0] for part in parts.values()], axis=2), kept), thinned
 
 
-def _split(frames: Array, values: Array, levers: Array, stepped: Array, allowed: float) -> tuple[Array, Array]:
-    """Douglas-Peucker on all (F, N, D) tracks at once. Returns (F, N) keys, and the values that they give."""
+def _thinned_clip(clip: Clip, levers: _Levers, tolerance: float) -> tuple[Keys, Clip]:
+    """The keys that keep every track within `tolerance`, in the avatar's units; and the clip that they play."""
+
+    def thinned(values: Array, track_levers: Array, stepped: Array) -> tuple[Array, Array]:
+        return _thinned_tracks(clip.frames, values, track_levers, stepped, tolerance)
+
+    translation_keys, translations = thinned(
+        clip.translations, np.ones_like(levers.bones), clip.stepped[:, TRANSLATION]
+    )
+    # A quaternion moves by half of the angle that it turns.
+    rotation_keys, quaternions = thinned(clip.rotations, 2 * levers.bones, clip.stepped[:, ROTATION])
+    scale_keys, scales = thinned(clip.scales, levers.bones, clip.stepped[:, SCALE])
+
+    least_lever = max(_LEAST_SHAPE_LEVER * tolerance, 1e-9)
+    shape_keys, shape_values = thinned(
+        np.array([track.values for track in clip.shapes]).reshape(-1, len(clip.frames), 1).swapaxes(0, 1),
+        np.array([max(levers.shapes[track.mesh, track.key], least_lever) for track in clip.shapes]),
+        np.array([track.stepped for track in clip.shapes], bool),
+    )
+    shapes = tuple(replace(track, values=shape_values[:, index, 0]) for index, track in enumerate(clip.shapes))
+
+    keys = Keys(np.stack([translation_keys, rotation_keys, scale_keys], axis=2), shape_keys)
+    return keys, replace(clip, translations=translations, rotations=quaternions, scales=scales, shapes=shapes)
+
+
+def _thinned_tracks(
+    frames: Array, values: Array, levers: Array, stepped: Array, tolerance: float
+) -> tuple[Array, Array]:
+    """Douglas-Peucker on N tracks at once: each round splits every segment that has an error above the tolerance.
+
+    `values` (F, N, D) are sampled at (F,) `frames`, and have (N,) `levers`. Tracks of the (N,) mask `stepped` get a
+    key wherever they change. Returns the (F, N) mask of keys, and the (F, N, D) values that those give.
+    """
+    is_key = np.zeros(values.shape[:2], bool)
+    is_key[[0, -1]] = True
+    steps = np.abs(np.diff(values[:, stepped], axis=0)).max(axis=2) * levers[stepped]
+    is_key[1:, stepped] |= steps > tolerance * _LEAST_STEP
+
+    result = values.copy()
+    unfinished = np.flatnonzero(~stepped & np.ptp(values, axis=0).any(axis=1))
+    while len(unfinished):
+        keys = is_key[:, unfinished]
+        interpolated, errors, shares = _interpolated(frames, values[:, unfinished], keys)
+        result[:, unfinished] = interpolated
+        errors = errors * levers[unfinished]
+        priorities = errors * (_END_PRIORITY + shares * (1 - shares))
+        added = _peaks_between(keys, np.where(keys | (errors <= tolerance), 0, priorities))
+        is_key[:, unfinished] |= added
+        unfinished = unfinished[added.any(axis=0)]
+    return is_key, result
+
+
+def _interpolated(frames: Array, values: Array, is_key: Array) -> tuple[Array, Array, Array]:
+    """Play (F, N, D) tracks from only the keys of an (F, N) mask.
+
+    Returns the (F, N, D) values, their (F, N) errors, and (F, N) how far each frame is from one key to the next.
+    """
     rows = np.arange(len(frames))[:, None]
-    kept, result = np.zeros(values.shape[:2], bool), values.copy()
-    kept[[0, -1]] = True
-    kept[1:, stepped] |= np.abs(np.diff(values[:, stepped], axis=0)).max(axis=2) * levers[stepped] > allowed / 64
-    tracks = np.flatnonzero(~stepped & np.ptp(values, axis=0).any(axis=1))
-    while len(tracks):
-        wanted, keys, columns = values[:, tracks], kept[:, tracks], np.arange(len(tracks))
-        before = np.maximum.accumulate(keys * rows)
-        after = np.minimum.accumulate(np.where(keys, rows, len(rows))[::-1])[::-1]
-        share = (frames[:, None] - frames[before]) / np.maximum(frames[after] - frames[before], 1e-9)
-        chord = wanted[after, columns] - wanted[before, columns]
-        played, errors = wanted[before, columns] + chord * share[..., None], np.zeros(1)
-        if values.shape[2] == 4:
-            played, errors = unit(played), _SLERP_GAP * dot(chord, chord) ** 1.5
-        result[:, tracks], errors = played, (errors + length(played - wanted)) * levers[tracks]
-        errors = np.where(keys | (errors <= allowed), 0, errors * (0.25 + share * (1 - share))).T.ravel()
-        starts = np.flatnonzero(keys.T)
-        worst = np.repeat(np.maximum.reduceat(errors, starts), np.diff(starts, append=len(errors)))
-        added = ((errors == worst) & (errors > 0)).reshape(len(tracks), -1)
-        kept[:, tracks] |= added.T
-        tracks = tracks[added.any(axis=1)]
-    return kept, result
+    columns = np.arange(values.shape[1])
+    before = np.maximum.accumulate(is_key * rows)
+    after = np.minimum.accumulate(np.where(is_key, rows, len(rows))[::-1])[::-1]
+    shares = (frames[:, None] - frames[before]) / np.maximum(frames[after] - frames[before], 1e-9)
+    chords = values[after, columns] - values[before, columns]
+    played = values[before, columns] + chords * shares[..., None]
+    if values.shape[2] != _QUATERNION_SIZE:
+        return played, length(played - values), shares
+    # Some players use slerp and some a straight blend, and the keys must serve both.
+    played = unit(played)
+    return played, _SLERP_GAP * dot(chords, chords) ** 1.5 + length(played - values), shares
+
+
+def _peaks_between(is_key: Array, priorities: Array) -> Array:
+    """(F, N) a mask of the highest of the (F, N) priorities from each key to the next, unless that is 0."""
+    by_track = priorities.T.ravel()
+    starts = np.flatnonzero(is_key.T)
+    sizes = np.diff(starts, append=len(by_track))
+    highest = np.repeat(np.maximum.reduceat(by_track, starts), sizes)
+    is_peak = (by_track == highest) & (by_track > 0)
+    return is_peak.reshape(is_key.shape[1], -1).T

@@ -14,17 +14,56 @@ from ...geometry import rotations, two_bones
 from ...geometry.arrays import Array, dot, length, unit
 from ...geometry.signals import fade, relaxed, speeds, trend
 from ...humanoid.role_axes import BACK, UP, swung
+from ..floor import as_complex, as_vectors
 from .motion import Foot, Motion
 
-_HELD_SECONDS, _FREE_SECONDS, _HIPS_SECONDS, _SWAY_SECONDS = 8.0, 0.04, 0.02, 0.05
-_KNEE_SECONDS, _JITTER_SECONDS = 0.06, 0.04
-_TOE_LENGTH, _SPARE = 0.15, 0.005  # in leg lengths
+_CONTACT_HEIGHT_FADE = (0.12, 0.03)
+_STILL_SPEED_FADE = (1.2, 0.5)
+_DOWN_HEIGHT_FADE = (0.03, 0.01)
+_DOWN_SPEED_FADE = (7, 4)
+"""A foot that is this low is held although it moves, as in a walk on the spot, unless it is this fast."""
+_HEEL_SPEED_FADE = (0.1, 0.4)
+_HEEL_LEAD_FADE = (0, 0.15)
+"""A foot pivots on its ball once the ankle moves this fast, and by this much faster than the ball."""
+_HELD_SECONDS = 8.0
+_FREE_SECONDS = 0.04
+"""How long a foot's correction takes to give way while it is held, and while it is not."""
+
+_STANDING_TILT_FADE = (1.7, 1.0)
+_TOES_TILT_FADE = (2.0, 1.4)
+"""Of a foot's radians from level: for it to be calmed, and for a capture's toes to be kept out of the floor."""
+_FLATTENED_HEIGHT_FADE = (0.3, 0.02)
+_TOE_LENGTH = 0.15
+_TOE_FORWARD_BIAS = 0.2
+"""Toes that are raised are also pushed forwards by this share, so that those pointing straight down have a way out."""
+
+_SWAY_SECONDS = 0.05
+_HIPS_SECONDS = 0.02
+"""How long the hips take to follow the feet: along the floor, and in height."""
+_DROP_SECONDS = 0.08
+"""Over which the hips' drop for a leg that would not reach is smoothed."""
+_AIRBORNE_WEIGHT = 0.002
+"""The pull of the hips towards their copied height, which is all that is left while no leg stands."""
+_BEARING_STEEPNESS_FADE = (0.3, 0.65)
+_LIMITING_STEEPNESS_FADE = (0.15, 0.35)
+"""Of the sine of a leg's slope: for it to set the hips' height, and for its length to limit that."""
+_LEAST_SQUARED_STEEPNESS = 0.05
+
+_KNEE_SECONDS = 0.06
+_JITTER_SECONDS = 0.04
+"""Over which a leg's correction is smoothed: in general, and for a still foot, which must follow more closely."""
+_SPARE = 0.005
+"""How far an ankle may miss its goal, so that the knee stays smooth."""
 _STRAIGHTEST = 0.9995
+"""The longest span of a leg, as a share of its two bones."""
+_KNEE_BIAS = 0.03
+_STRAIGHT_KNEE_FADE = (0.04, 0.015)
+"""A knee that is this near to the line from hip to ankle is taken to be so much further forwards."""
 
 
 @dataclass(frozen=True)
 class Leg:
-    """The target's leg with the source's directions, in the space of a `Motion`. Joints are (F, 3)."""
+    """The target's leg with the source's directions. Joints are (F, 3)."""
 
     hip: Array
     knee: Array
@@ -35,126 +74,191 @@ class Leg:
 
 
 def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
-    """The foot's and the toes' frames for a foot that measures `size` leg lengths from its ankle to its ball.
+    """The (F, 3, 3) frames of the foot and the toes by role, for a foot that measures `size` from ankle to ball.
 
     A larger foot than the source's turns less on the floor. Otherwise its heel or its toes would have to slide.
     """
-    foot, frames = motion.feet[side], motion.frames[side + "Foot"]
-    excess = 1 - min(1.0, float(np.median(length(foot.ball - foot.ankle))) / max(size, 1e-9))
+    foot = motion.feet[side]
+    frames = motion.frames[side + "Foot"]
+    source_size = float(np.median(length(foot.ball - foot.ankle)))
+    excess = 1 - min(1.0, source_size / max(size, 1e-9))
     tilt = rotations.to_vector(rotations.between(UP, frames @ UP))
-    standing = excess * fade(length(tilt), 1.7, 1.0)
-    level = rotations.to_matrix(rotations.from_vector(-tilt)) @ frames
-    heading, hold = np.unwrap(np.arctan2(level[:, 1, 0], level[:, 0, 0])), _hold(motion, foot)
-    yaw = _eased(motion, -np.diff(heading) * standing[1:], hold)
-    turn = rotations.to_matrix(rotations.from_vector(np.outer(yaw, UP)))
-    back = rotations.to_matrix(rotations.from_vector(-tilt * (standing * fade(foot.height, 0.3, 0.02))[:, None]))
-    calmed = {side + "Foot": turn @ back @ frames}
-    if (toes := motion.frames.get(side + "Toes")) is not None:
+    damping = excess * fade(length(tilt), *_STANDING_TILT_FADE)
+
+    level = _matrices(-tilt) @ frames
+    heading = np.unwrap(np.arctan2(level[:, 1, 0], level[:, 0, 0]))
+    yaw = _correction(motion, -np.diff(heading) * damping[1:], _hold(motion, foot))
+    less_yaw = _matrices(np.outer(yaw, UP))
+    less_tilt = _matrices(-tilt * (damping * fade(foot.height, *_FLATTENED_HEIGHT_FADE))[:, None])
+    calmed = {side + "Foot": less_yaw @ less_tilt @ frames}
+
+    toes = motion.frames.get(side + "Toes")
+    if toes is not None:
         # A capture's toes have no length, so nothing has kept them from pointing into the floor.
-        ahead, weight = toes @ -BACK, standing if motion.authored else fade(length(tilt), 2.0, 1.4)
-        dip = np.minimum(ahead[:, 2] + foot.height.clip(0) / _TOE_LENGTH, 0) * weight
-        calmed[side + "Toes"] = turn @ swung(
-            toes, -BACK, ahead - np.outer(dip, UP) - 0.2 * dip[:, None] * (level @ -BACK)
-        )
+        weights = damping if motion.authored else fade(length(tilt), *_TOES_TILT_FADE)
+        calmed[side + "Toes"] = less_yaw @ _raised_toes(toes, foot.height, level @ -BACK, weights)
     return calmed
 
 
+def _matrices(turns: Array) -> Array:
+    """(F, 3, 3) from (F, 3) axes times radians."""
+    return rotations.to_matrix(rotations.from_vector(turns))
+
+
+def _raised_toes(frames: Array, heights: Array, ahead: Array, weights: Array) -> Array:
+    """(F, 3, 3) toes turned out of the floor by (F,) weights, on a foot of (F,) heights that heads (F, 3) `ahead`."""
+    direction = frames @ -BACK
+    dip = np.minimum(direction[:, 2] + heights.clip(0) / _TOE_LENGTH, 0) * weights
+    return swung(frames, -BACK, direction - np.outer(dip, UP) - _TOE_FORWARD_BIAS * dip[:, None] * ahead)
+
+
 def place_feet(motion: Motion, legs: dict[str, Leg], apart: Array) -> tuple[Array, dict[str, Array]]:
-    """(F, 3) how far to move the hips, and for each side where the ankle should be.
+    """(F, 3) how far to move the hips, and for each side (F, 3) where the ankle should be.
 
     `apart` (F,) is how much further the left foot should be from the right, as x + iy.
     """
-    goals, contacts = {}, {}
+    goals = {}
+    contacts = {}
     for side, leg in legs.items():
         foot = motion.feet[side]
         aside = apart * (0.5 if side == "left" else -0.5)
-        shift = _eased(motion, _slips(motion, foot, leg), _hold(motion, foot), aside)
+        shift = _correction(motion, _slips(motion, foot, leg), _hold(motion, foot), aside)
         goals[side] = leg.ankle + np.column_stack([shift.real, shift.imag, foot.height - leg.sole])
         contacts[side] = contact(motion, side)
     sway = _sway(motion, legs, goals)
     lift = _lift(motion, legs, {side: goal - sway for side, goal in goals.items()}, contacts)
     for side, leg in legs.items():
-        free = leg.ankle[:, 2] + np.maximum(lift, np.minimum(motion.feet[side].height, 0) - leg.sole)
-        rise = free + contacts[side] * (goals[side][:, 2] - free) - leg.ankle[:, 2] - lift
-        smooth, close = (trend(motion.times, rise[:, None], span)[:, 0] for span in (_KNEE_SECONDS, _JITTER_SECONDS))
-        rise = smooth + _stillness(motion, motion.feet[side]) * (close - smooth)
-        deepest = np.minimum(motion.feet[side].height, 0) - leg.sole - 2 * _SPARE
-        goals[side][:, 2] = leg.ankle[:, 2] + np.maximum(lift + rise, deepest)
+        goals[side][:, 2] = _ankle_heights(motion, motion.feet[side], leg, goals[side][:, 2], contacts[side], lift)
     return sway + np.outer(lift, UP), goals
+
+
+def _ankle_heights(motion: Motion, foot: Foot, leg: Leg, on_floor: Array, contacts: Array, lift: Array) -> Array:
+    """An ankle is at the heights `on_floor` by its `contacts`, and otherwise takes the hips' `lift`. All are (F,)."""
+    copied = leg.ankle[:, 2]
+    least_rise = np.minimum(foot.height, 0) - leg.sole
+    in_air = copied + np.maximum(lift, least_rise)
+    against_hips = in_air + contacts * (on_floor - in_air) - copied - lift
+    smooth = _smoothed(motion.times, against_hips, _KNEE_SECONDS)
+    close = _smoothed(motion.times, against_hips, _JITTER_SECONDS)
+    against_hips = smooth + _stillness(motion, foot) * (close - smooth)
+    return copied + np.maximum(lift + against_hips, least_rise - 2 * _SPARE)
+
+
+def _smoothed(times: Array, values: Array, seconds: float) -> Array:
+    """(F,) the `trend` of (F,) values."""
+    return trend(times, values[:, None], seconds)[:, 0]
 
 
 def contact(motion: Motion, side: str) -> Array:
     """(F,) from 0 to 1: how much a foot is down, or rests on something."""
-    return np.maximum(fade(np.abs(motion.feet[side].height), 0.12, 0.03), _stillness(motion, motion.feet[side]))
-
-
-def _sway(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array]) -> Array:
-    """(F, 3) the hips go along with what both feet need, smoothly."""
-    shifts = np.mean([(goals[side] - leg.ankle)[:, :2] @ (1, 1j) for side, leg in legs.items()], axis=0)
-    steady = np.zeros(len(motion.times) - 1)
-    sway = relaxed(motion.times, shifts, np.ones(len(shifts)), steady, steady + _SWAY_SECONDS, cyclic=motion.cyclic)
-    return np.column_stack([sway.real, sway.imag, 0 * sway.real])
+    foot = motion.feet[side]
+    return np.maximum(fade(np.abs(foot.height), *_CONTACT_HEIGHT_FADE), _stillness(motion, foot))
 
 
 def _stillness(motion: Motion, foot: Foot, at: Array | None = None) -> Array:
-    return fade(np.minimum(speeds(motion.times, foot.ankle, at), speeds(motion.times, foot.ball, at)), 1.2, 0.5)
+    """From 0 to 1: how still the ankle or the ball is, on each frame or `at` other times."""
+    slower = np.minimum(speeds(motion.times, foot.ankle, at), speeds(motion.times, foot.ball, at))
+    return fade(slower, *_STILL_SPEED_FADE)
 
 
 def _hold(motion: Motion, foot: Foot) -> Array:
     """(F - 1,) how firmly a foot is held between frames: when slow, or on the floor as in a walk on the spot."""
-    between, down = (motion.times[1:] + motion.times[:-1]) / 2, fade(np.abs(foot.height), 0.03, 0.01)
-    down = np.minimum(down[1:], down[:-1]) * fade(speeds(motion.times, foot.ankle, between), 7, 4)
-    return np.maximum(_stillness(motion, foot, between), down)
+    between = (motion.times[1:] + motion.times[:-1]) / 2
+    down = fade(np.abs(foot.height), *_DOWN_HEIGHT_FADE)
+    stays_down = np.minimum(down[1:], down[:-1])
+    slow_enough = fade(speeds(motion.times, foot.ankle, between), *_DOWN_SPEED_FADE)
+    return np.maximum(_stillness(motion, foot, between), stays_down * slow_enough)
 
 
 def _slips(motion: Motion, foot: Foot, leg: Leg) -> Array:
     """(F - 1,) what the foot's steps lack of the source's, as x + iy. It pivots on its ball once the ankle moves."""
-    ankle_speed, ball_speed = (speeds(motion.times, points[:, :2]) for points in (foot.ankle, foot.ball))
-    on_ball = fade(ankle_speed, 0.1, 0.4) * fade(ankle_speed - ball_speed, 0, 0.15)
-    ankle, ball = (np.diff((a - b)[:, :2] @ (1, 1j)) for a, b in ((foot.ankle, leg.ankle), (foot.ball, leg.ball)))
-    return ankle + (on_ball[1:] + on_ball[:-1]) / 2 * (ball - ankle)
+    ankle_speed = speeds(motion.times, foot.ankle[:, :2])
+    ball_speed = speeds(motion.times, foot.ball[:, :2])
+    on_ball = fade(ankle_speed, *_HEEL_SPEED_FADE) * fade(ankle_speed - ball_speed, *_HEEL_LEAD_FADE)
+    ankle_slips = np.diff(as_complex(foot.ankle - leg.ankle))
+    ball_slips = np.diff(as_complex(foot.ball - leg.ball))
+    return ankle_slips + (on_ball[1:] + on_ball[:-1]) / 2 * (ball_slips - ankle_slips)
 
 
-def _eased(motion: Motion, steps: Array, hold: Array, free: Array | float = 0.0) -> Array:
-    """(F,) a correction that takes these steps while it is held, and returns to `free` when it is not."""
-    count, stiffness = len(motion.times), _FREE_SECONDS * (_HELD_SECONDS / _FREE_SECONDS) ** hold
+def _correction(motion: Motion, steps: Array, hold: Array, free: Array | float = 0.0) -> Array:
+    """(F,) a curve that takes the (F - 1,) steps by the (F - 1,) weights `hold`, and otherwise returns to `free`."""
+    count = len(motion.times)
+    stiffness = _FREE_SECONDS * (_HELD_SECONDS / _FREE_SECONDS) ** hold
     return relaxed(motion.times, np.zeros(count) + free, np.ones(count), hold * steps, stiffness, cyclic=motion.cyclic)
 
 
+def _following(motion: Motion, wanted: Array, weights: Array, seconds: float) -> Array:
+    """(F,) a curve that follows the (F,) wanted one by (F,) weights, and takes about `seconds` to do so."""
+    gaps = len(motion.times) - 1
+    return relaxed(motion.times, wanted, weights, np.zeros(gaps), np.full(gaps, seconds), cyclic=motion.cyclic)
+
+
+def _sway(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array]) -> Array:
+    """(F, 3) the hips' shift along the floor: the mean of what takes the ankles to their (F, 3) goals, smoothed."""
+    shifts = np.mean([as_complex(goals[side] - leg.ankle) for side, leg in legs.items()], axis=0)
+    return as_vectors(_following(motion, shifts, np.ones(len(shifts)), _SWAY_SECONDS))
+
+
 def _lift(motion: Motion, legs: dict[str, Leg], goals: dict[str, Array], contacts: dict[str, Array]) -> Array:
-    """The height at which the standing legs keep their bend, or less if one would not reach."""
-    count = len(motion.times)
-    weights, sums, limits = np.full(count, 0.002), np.zeros(count), []
+    """(F,) the hips' rise at which the standing legs keep their bend, or less if one would not reach.
+
+    By side, `goals` (F, 3) are the ankles' and `contacts` (F,) are the feet's.
+    """
+    total_weight = np.full(len(motion.times), _AIRBORNE_WEIGHT)
+    weighted_lifts = np.zeros(len(motion.times))
+    ceilings = []
     for side, leg in legs.items():
-        span, away = length(leg.ankle - leg.hip), length((goals[side] - leg.hip)[:, :2])
-        longest = np.maximum(span, _STRAIGHTEST * (length(leg.knee - leg.hip) + length(leg.ankle - leg.knee)))
+        to_goal = goals[side] - leg.hip
+        span = length(leg.ankle - leg.hip)
+        straight = _STRAIGHTEST * (length(leg.knee - leg.hip) + length(leg.ankle - leg.knee))
         steepness = (leg.hip - leg.ankle)[:, 2] / np.maximum(span, 1e-9)
-        standing = contacts[side] * fade(steepness, 0.3, 0.65)
-        kept, most = (
-            (goals[side] - leg.hip)[:, 2] + np.sqrt(np.maximum(reach**2 - away**2, 0.05 * reach**2))
-            for reach in (span, longest)
-        )
-        weights, sums = weights + standing, sums + standing * kept
-        limits.append((most, contacts[side] * fade(steepness, 0.15, 0.35)))
-    steady = np.zeros(count - 1)
-    lift = relaxed(motion.times, sums / weights, weights, steady, steady + _HIPS_SECONDS, cyclic=motion.cyclic)
-    excess = np.max([np.maximum(lift - most, 0) * standing for most, standing in limits], axis=0)
-    return lift - np.maximum(excess, trend(motion.times, excess[:, None], 0.08)[:, 0])
+        bearing = contacts[side] * fade(steepness, *_BEARING_STEEPNESS_FADE)
+        total_weight += bearing
+        weighted_lifts += bearing * _lift_for_span(to_goal, span)
+        limiting = contacts[side] * fade(steepness, *_LIMITING_STEEPNESS_FADE)
+        ceilings.append((_lift_for_span(to_goal, np.maximum(span, straight)), limiting))
+    lift = _following(motion, weighted_lifts / total_weight, total_weight, _HIPS_SECONDS)
+    excess = np.max([np.maximum(lift - ceiling, 0) * weight for ceiling, weight in ceilings], axis=0)
+    return lift - np.maximum(excess, _smoothed(motion.times, excess, _DROP_SECONDS))
 
 
-def reach(times: Array, leg: Leg, upper: Array, lower: Array, goal: Array) -> tuple[Array, Array]:
-    """The thigh's and the shin's (F, 3, 3) frames, turned so that the ankle comes as near to `goal` as it can."""
-    thigh, shin, line = length(leg.knee - leg.hip), length(leg.ankle - leg.knee), unit(leg.ankle - leg.hip)
-    bulge = leg.knee - leg.hip - line * dot(leg.knee - leg.hip, line)[:, None]
-    bulge -= upper @ BACK * 0.03 * fade(length(bulge), 0.04, 0.015)[:, None]  # a straight leg bends forwards
-    way = unit(goal - leg.hip)
-    bulge = bulge - (line + way) * (dot(bulge, way) / np.maximum(1 + dot(line, way), 1e-6))[:, None]
-    bulge = unit(bulge - way * dot(bulge, way)[:, None])
-    copied, exact = (two_bones.bend_for(thigh, shin, length(end - leg.hip)) for end in (leg.ankle, goal))
-    # A nearly straight knee would snap for the last millimetre, so its bend is smoothed as far as the foot can spare.
-    smooth = np.maximum(copied + trend(times, (exact - copied)[:, None], _KNEE_SECONDS)[:, 0], 0)
-    span, eased = (two_bones.span_for(thigh, shin, bend) for bend in (exact, smooth))
-    span = np.minimum(span + _SPARE * np.tanh((eased - span) / _SPARE), thigh + shin)
+def _lift_for_span(to_goal: Array, span: Array) -> Array:
+    """(F,) the rise of a hip that puts it (F,) `span` from a goal, which lies (F, 3) `to_goal` from it."""
+    along_floor = length(to_goal[:, :2])
+    return to_goal[:, 2] + np.sqrt(np.maximum(span**2 - along_floor**2, _LEAST_SQUARED_STEEPNESS * span**2))
+
+
+def reaching_frames(times: Array, leg: Leg, upper: Array, lower: Array, goal: Array) -> tuple[Array, Array]:
+    """The thigh's and the shin's (F, 3, 3) frames, turned to bring the ankle as near as can be to (F, 3) `goal`."""
+    thigh = length(leg.knee - leg.hip)
+    shin = length(leg.ankle - leg.knee)
+    to_goal = unit(goal - leg.hip)
+    span = _smooth_span(times, thigh, shin, length(leg.ankle - leg.hip), length(goal - leg.hip))
     along, outwards = two_bones.middle_joint(thigh, shin, span)
-    knee = way * along[:, None] + bulge * outwards[:, None]
-    return swung(upper, -UP, knee), swung(lower, -UP, way * span[:, None] - knee)
+    knee = to_goal * along[:, None] + _knee_directions(leg, upper, to_goal) * outwards[:, None]
+    return swung(upper, -UP, knee), swung(lower, -UP, to_goal * span[:, None] - knee)
+
+
+def _knee_directions(leg: Leg, thigh_frames: Array, to_goal: Array) -> Array:
+    """(F, 3) unit vectors from the leg's line to its knee, once that line has swung to the (F, 3) unit `to_goal`."""
+    to_ankle = unit(leg.ankle - leg.hip)
+    to_knee = leg.knee - leg.hip
+    bulge = to_knee - to_ankle * dot(to_knee, to_ankle)[:, None]
+    bulge -= thigh_frames @ BACK * _KNEE_BIAS * fade(length(bulge), *_STRAIGHT_KNEE_FADE)[:, None]
+    # For a vector across the line, this reflection equals the shortest turn from the one direction to the other.
+    reflected = dot(bulge, to_goal) / np.maximum(1 + dot(to_ankle, to_goal), 1e-6)
+    bulge = bulge - (to_ankle + to_goal) * reflected[:, None]
+    return unit(bulge - to_goal * dot(bulge, to_goal)[:, None])
+
+
+def _smooth_span(times: Array, thigh: Array, shin: Array, copied_span: Array, wanted_span: Array) -> Array:
+    """(F,) the distance from hip to ankle to solve for, from (F,) lengths.
+
+    A nearly straight knee would snap for the last millimetre, so its bend is smoothed as far as the foot can spare.
+    """
+    copied_bend = two_bones.bend_for(thigh, shin, copied_span)
+    exact_bend = two_bones.bend_for(thigh, shin, wanted_span)
+    smooth_bend = np.maximum(copied_bend + _smoothed(times, exact_bend - copied_bend, _KNEE_SECONDS), 0)
+    exact_span = two_bones.span_for(thigh, shin, exact_bend)
+    smooth_span = two_bones.span_for(thigh, shin, smooth_bend)
+    return np.minimum(exact_span + _SPARE * np.tanh((smooth_span - exact_span) / _SPARE), thigh + shin)

@@ -1,7 +1,9 @@
-"""A clip in a form that does not depend on the body: a frame for each role, and the ways of the hips and feet.
+"""A clip in a form that does not depend on the body: a frame for each role, and the paths of the hips and feet.
 
 It follows Kulpa, Multon and Arnaldi, "Morphology-independent representation of motions for interactive human-like
 animation" (2005), in using limb planes and a spine curve. Unlike them it keeps each segment's own direction.
+
+Below, `frames` holds (F, 3, 3) for each role, and `joints` holds (F, 3) for each role.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...geometry import rotations
-from ...geometry.arrays import Array, length, unit
+from ...geometry.arrays import Array, dot, length, unit
 from ...geometry.signals import fade, least_within, speeds, trend
 from ...humanoid.body import Body
 from ...humanoid.role_axes import UP, aim_of, hinge_roll, rolled, swung
@@ -17,8 +19,51 @@ from ...humanoid.roles import ARM, LEG, SIDES
 from ...model.clip import Clip
 from ...model.posing import skinning_matrices
 
-_FLAT_FRAMES = 3
+_SAME_FRAME = 0.02
+_SAME_HEIGHT = 0.01
+"""How far the entries of a role's frame, and the height of the hips, may differ between the ends of a cycle."""
+_NO_ROLL_PRIOR = 0.01
+"""Each frame's vote for no roll, which decides for a limb that never bends."""
+_LEAST_EVIDENCE_FRAMES = 3
+"""Fewer frames at rest tell neither a foot's level nor the floor."""
+_FAR_FROM_FLOOR = 0.15
+"""A sole that is further than this from a floor is not resting on it."""
+
+_LEAST_WALK = 1
+_STANCE_SPEED_SHARE = 0.3
+_LEAST_STANCE_SHARE = 0.2
+"""A clip walks if its hips travel this far, and a foot has at most this share of their speed for this share of it."""
+_RESTING_RISE_FADE = (0.3, 0.1)
+_RESTING_HEIGHT_FADE = (0.06, 0.03)
+"""Of a skinned sole's vertical speed and its height, for it to be put on the floor."""
+_SWIMMING_HEIGHT = -0.25
+"""Soles that stay below this throughout are meant to be under the floor."""
+
+_FLAT_SPEED = 0.12
+_FLAT_PERCENTILE = 12
+_FASTEST_FLAT_SPEED = 0.6
+"""A bare foot may be flat if it is this slow, or among the slowest percent, but never when faster than the last."""
+_UPRIGHT_SHIN = 0.8
+_UPRIGHT_FOOT = 0.7
+"""Cosines of the angle from the vertical."""
+_LOW_ANKLE_PERCENTILE = 10
+_LOW_ANKLE_MARGIN = 0.03
+_BARE_SOLE = 0.02
+"""From a bare skeleton's heel and ball down to where the skin would be."""
+
+_STILL_SPEED = 0.45
+_RESTING_PERCENTILE = 25
+_RESTLESS_PERCENTILE = 5
+"""A capture's floor, among the heights of still feet; or among all heights, if the feet never rest."""
+_OFF_ORIGIN = 0.5
+"""A capture that starts further than this from the origin is moved there."""
 _STEP_SECONDS = 0.7
+_UNEVEN_FLOOR = 0.06
+"""A still foot is planted if it is at most so much higher than any that rests within a step's time."""
+_SETTLED_SPEED_FADE = (1.0, 0.5)
+_SETTLED_HEIGHT_FADE = (0.1, 0.05)
+_SPIKE_SECONDS = 0.02
+_SMOOTH_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,20 +81,26 @@ class Curve:
     """The frames along a spine or a neck."""
 
     places: Array
-    """(K,) ascending."""
+    """(K,) ascending: 0 at its base, and about 1 at its top."""
     turns: Array
-    """(F, K, 4)"""
+    """(F, K, 4) quaternions."""
 
     def at(self, place: float) -> Array:
+        """(F, 3, 3) the frames at a place. Beyond the ends they hold."""
+        index = float(np.interp(place, self.places, np.arange(len(self.places))))
+        below = int(index)
+        above = min(below + 1, len(self.places) - 1)
+        shares = np.full(len(self.turns), index - below)
+        return rotations.to_matrix(rotations.slerp(self.turns[:, below], self.turns[:, above], shares))
+
+    def at_top(self) -> Array:
         """(F, 3, 3)"""
-        low, share = divmod(float(np.interp(place, self.places, np.arange(len(self.places)))), 1)
-        start, end = self.turns[:, int(low)], self.turns[:, min(int(low) + 1, len(self.places) - 1)]
-        return rotations.to_matrix(rotations.slerp(start, end, np.full(len(start), share)))
+        return self.at(np.inf)
 
 
 @dataclass(frozen=True)
 class Motion:
-    """Z is up from the floor, -Y is ahead, and lengths are in leg lengths."""
+    """In floor space."""
 
     times: Array
     """(F,) in seconds."""
@@ -67,111 +118,183 @@ class Motion:
 
     @property
     def cyclic(self) -> bool:
-        same = all(np.abs(frames[0] - frames[-1]).max() < 0.02 for frames in self.frames.values())
-        return same and len(self.times) > 2 and abs(self.hips[0, 2] - self.hips[-1, 2]) < 0.01
+        """Whether it ends in the pose and at the height that it starts in."""
+        same_pose = all(np.abs(frames[0] - frames[-1]).max() < _SAME_FRAME for frames in self.frames.values())
+        return same_pose and len(self.times) > 2 and abs(self.hips[0, 2] - self.hips[-1, 2]) < _SAME_HEIGHT
+
+
+def ankle_height_of(body: Body) -> float:
+    """In leg lengths, when it stands."""
+    return min(body.height_of(side + "Foot") for side in SIDES) / body.leg
 
 
 def extract(body: Body, clip: Clip) -> tuple[Motion, Array]:
-    """Also the body's (F, B, 4, 4) skinning matrices, into the motion's space."""
+    """The motion of a clip, and the body's (F, B, 4, 4) skinning matrices into that motion's floor space."""
+    times = clip.frames / body.avatar.fps
     skinning = skinning_matrices(body.skeleton, clip)
-    unscaled = replace(clip, scales=np.ones_like(clip.scales))
-    rigid = skinning if np.allclose(clip.scales, 1) else skinning_matrices(body.skeleton, unscaled)
-    turns, times = body.clip_axes.T @ rigid[:, :, :3, :3], clip.frames / body.avatar.fps
-    if not np.allclose(body.skeleton.stretch, np.eye(3)):
-        turns = rotations.nearest_rotation(turns)
+    turns = _bone_turns(body, clip, skinning)
     frames = {role: turns[:, body.roles[role]] @ frame for role, frame in body.frames.items()}
-    at = {role: body.normalised_joint(skinning, role) for role in body.roles}
+    joints = {role: body.normalised_joint(skinning, role) for role in body.roles}
     for side in SIDES:
         for parts in (ARM, LEG):
-            _aim_limb(frames, at, [side + part for part in parts], captured=not body.skinned)
-    hips = (at["leftUpperLeg"] + at["rightUpperLeg"]) / 2
+            _aim_limb(frames, joints, [side + part for part in parts], captured=not body.skinned)
+
+    own_hips = (joints["leftUpperLeg"] + joints["rightUpperLeg"]) / 2
     if body.skinned:
-        feet = {side: _skinned_foot(body, side, skinning, frames, at) for side in SIDES}
-        feet, hips = _on_own_floor(feet, hips, times)
+        feet = {side: _skinned_foot(body, side, skinning, frames, joints) for side in SIDES}
+        feet, hips = _on_own_floor(feet, own_hips, times)
     else:
-        feet = {side: _bare_foot(body, side, frames, at, times) for side in SIDES}
-        feet, hips = _on_found_floor(feet, hips, times, stands_on_zero=body.stands_on_zero)
+        feet = {side: _level_bare_foot(body, side, frames, joints, times) for side in SIDES}
+        feet, hips = _on_found_floor(feet, own_hips, times, stands_on_zero=body.stands_on_zero)
+    placed = body.to_floor @ skinning
+    placed[..., :3, 3] += (hips - own_hips)[:, None]
 
     def curve(bones: list[int], places: Array) -> Curve:
         return Curve(places, rotations.from_matrix(turns[:, bones] @ body.upright[bones]))
 
-    spine = curve([body.pelvis, *body.spine[0][1:]], body.spine[1])
-    ankle_height = min(body.height_of(side + "Foot") for side in SIDES) / body.leg
-    placed = body.to_floor @ skinning
-    placed[..., :3, 3] += (hips - (at["leftUpperLeg"] + at["rightUpperLeg"]) / 2)[:, None]
-    return Motion(times, frames, spine, curve(*body.neck), hips, feet, ankle_height, body.skinned), placed
+    spine_bones, spine_ends = body.spine
+    spine = curve([body.pelvis, *spine_bones[1:]], spine_ends)
+    return Motion(times, frames, spine, curve(*body.neck), hips, feet, ankle_height_of(body), body.skinned), placed
 
 
-def _aim_limb(frames: dict[str, Array], at: dict[str, Array], limb: list[str], *, captured: bool) -> None:
-    """Along the joints, wherever the bones point. A capture's rest pose tells no hinge, so its bends must."""
+def _bone_turns(body: Body, clip: Clip, skinning: Array) -> Array:
+    """(F, B, 3, 3) pure rotations from rest, into the clips' axes. `skinning` is the clip's, into the world."""
+    if not np.allclose(clip.scales, 1):
+        skinning = skinning_matrices(body.skeleton, replace(clip, scales=np.ones_like(clip.scales)))
+    turns = body.clip_axes.T @ skinning[:, :, :3, :3]
+    return turns if np.allclose(body.skeleton.stretch, np.eye(3)) else rotations.nearest_rotation(turns)
+
+
+def _aim_limb(frames: dict[str, Array], joints: dict[str, Array], limb: list[str], *, captured: bool) -> None:
+    """Turn a limb's two frames to lie along its joints, wherever the bones point. Changes `frames`.
+
+    A capture's rest pose tells no hinge, so its bends must. While the limb is straight, it has its usual roll.
+    """
     upper, lower, end = limb
-    aim, reach, direction = aim_of(upper), at[lower] - at[upper], at[end] - at[lower]
-    for role, way in ((upper, reach), (lower, direction)):
-        frames[role] = swung(frames[role], aim, np.where(length(way)[:, None] > 1e-6, way, frames[role] @ aim))
+    aim = aim_of(upper)
+    upper_bone = joints[lower] - joints[upper]
+    lower_bone = joints[end] - joints[lower]
+    for role, bone in ((upper, upper_bone), (lower, lower_bone)):
+        has_length = length(bone)[:, None] > 1e-6
+        frames[role] = swung(frames[role], aim, np.where(has_length, bone, frames[role] @ aim))
     if captured:
-        roll, trust = hinge_roll(frames[upper], upper, direction)
-        usual = trust @ roll / (trust.sum() + 0.01 * len(trust))
-        frames[upper] = rolled(frames[upper], aim, usual + trust * (roll - usual))
+        roll, trust = hinge_roll(frames[upper], upper, lower_bone)
+        usual_roll = trust @ roll / (trust.sum() + _NO_ROLL_PRIOR * len(trust))
+        frames[upper] = rolled(frames[upper], aim, usual_roll + trust * (roll - usual_roll))
         frames[lower] = swung(frames[upper], aim, frames[lower] @ aim)
 
 
-def _skinned_foot(body: Body, side: str, skinning: Array, frames: dict[str, Array], at: dict[str, Array]) -> Foot:
-    ankle = at[side + "Foot"]
-    ball = at.get(side + "Toes", ankle + frames[side + "Foot"] @ body.ball(side) / body.leg)
+def _skinned_foot(body: Body, side: str, skinning: Array, frames: dict[str, Array], joints: dict[str, Array]) -> Foot:
+    """`skinning` leads into the world."""
+    ankle = joints[side + "Foot"]
+    ball = joints.get(side + "Toes", ankle + frames[side + "Foot"] @ body.ball(side) / body.leg)
     return Foot(ankle, ball, body.sole_height(skinning, side))
 
 
+def _lower_sole(feet: dict[str, Foot]) -> Array:
+    """(F,) its height."""
+    return np.minimum(feet["left"].height, feet["right"].height)
+
+
 def _on_own_floor(feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dict[str, Foot], Array]:
-    """The floor is where the avatar stands at rest. A sole that rests near it, or dips into it, is put on it."""
-    lowest = np.minimum(*(foot.height for foot in feet.values()))
-    travel = speeds(times, hips[:, :2])
-    steps = np.any([speeds(times, foot.ankle) < 0.3 * travel for foot in feet.values()], axis=0)
-    if np.abs(lowest).min() > 0.15 and np.ptp(hips[:, :2], axis=0).max() > 1 and steps.mean() > 0.2:
-        return _on_found_floor(feet, hips, times, stands_on_zero=False)  # it walks on another level
+    """The feet and the (F, 3) hips over the floor on which the avatar stands at rest.
+
+    A sole that rests near it, or dips into it, is put on it.
+    """
+    lowest = _lower_sole(feet)
+    is_on_other_level = np.abs(lowest).min() > _FAR_FROM_FLOOR
+    if is_on_other_level and _walks(feet, hips, times):
+        return _on_found_floor(feet, hips, times, stands_on_zero=False)
+    swims = lowest.max() < _SWIMMING_HEIGHT
     placed = {}
     for side, foot in feet.items():
-        resting = fade(speeds(times, foot.height[:, None]), 0.3, 0.1) * fade(foot.height, 0.06, 0.03)
-        sunk = np.minimum(foot.height, 0) * (lowest.max() < -0.25)  # deep below it throughout, as when swimming
-        placed[side] = replace(foot, height=np.maximum(foot.height * (1 - resting), 0) + sunk)
+        steady = fade(speeds(times, foot.height[:, None]), *_RESTING_RISE_FADE)
+        resting = steady * fade(foot.height, *_RESTING_HEIGHT_FADE)
+        height = np.maximum(foot.height * (1 - resting), 0)
+        if swims:
+            height += np.minimum(foot.height, 0)
+        placed[side] = replace(foot, height=height)
     return placed, hips
 
 
-def _bare_foot(body: Body, side: str, frames: dict[str, Array], at: dict[str, Array], times: Array) -> Foot:
-    """Also levels the foot's frames, by the moments at which it rests on the floor under the body."""
-    ankle, shin = at[side + "Foot"], frames[side + "LowerLeg"] @ UP
-    speed, ball = speeds(times, ankle), frames[side + "Foot"] @ body.ball(side) / body.leg
-    flat = (speed <= max(0.12, np.percentile(speed, 12))) & (speed < 0.6) & (shin[:, 2] > 0.8)
-    if flat.any():
-        flat &= ankle[:, 2] < np.percentile(ankle[flat, 2], 10) + 0.03
-    for role in (role for role in (side + "Foot", side + "Toes") if role in frames):
-        up = unit(frames[role][flat, 2].sum(axis=0))
-        if flat.sum() < _FLAT_FRAMES or up[2] < 0.7:  # then only undo the splay of the legs at rest
-            up = unit((body.frames[role].T @ body.frames[side + "LowerLeg"])[:, 2] * (1, 0, 1))
-        frames[role] = frames[role] @ swung(np.eye(3), UP, up)
-    drop = np.median(np.einsum("fi,fi->f", ball, frames[side + "Foot"] @ UP))
-    heel = frames[side + "Foot"] @ (drop * UP)
-    return Foot(ankle, at.get(side + "Toes", ankle + ball), ankle[:, 2] + np.minimum(ball, heel)[:, 2] - 0.02)
+def _walks(feet: dict[str, Foot], hips: Array, times: Array) -> bool:
+    """Whether the (F, 3) hips travel by steps, and do not fly or glide."""
+    stance_speed = _STANCE_SPEED_SHARE * speeds(times, hips[:, :2])
+    in_stance = np.any([speeds(times, foot.ankle) < stance_speed for foot in feet.values()], axis=0)
+    return bool(np.ptp(hips[:, :2], axis=0).max() > _LEAST_WALK and in_stance.mean() > _LEAST_STANCE_SHARE)
+
+
+def _level_bare_foot(body: Body, side: str, frames: dict[str, Array], joints: dict[str, Array], times: Array) -> Foot:
+    """Level the `frames` of a foot that has no skin, by the moments at which it is flat. Returns that foot."""
+    foot = side + "Foot"
+    toes = side + "Toes"
+    shin = side + "LowerLeg"
+    ankle = joints[foot]
+    to_ball = frames[foot] @ body.ball(side) / body.leg
+    is_flat = _flat_moments(times, ankle, frames[shin] @ UP)
+    for role in (foot, toes):
+        if role not in frames:
+            continue
+        own_up = unit(frames[role][is_flat, 2].sum(axis=0))
+        if is_flat.sum() < _LEAST_EVIDENCE_FRAMES or own_up[2] < _UPRIGHT_FOOT:
+            # With nothing better known, only the splay of the legs at rest is undone.
+            shin_up = (body.frames[role].T @ body.frames[shin])[:, 2]
+            own_up = unit(shin_up * (1, 0, 1))
+        frames[role] = frames[role] @ swung(np.eye(3), UP, own_up)
+    ball_level = np.median(dot(to_ball, frames[foot] @ UP))
+    to_heel = frames[foot] @ (ball_level * UP)
+    height = ankle[:, 2] + np.minimum(to_ball[:, 2], to_heel[:, 2]) - _BARE_SOLE
+    return Foot(ankle, joints.get(toes, ankle + to_ball), height)
+
+
+def _flat_moments(times: Array, ankle: Array, shin_up: Array) -> Array:
+    """(F,) bool: when a foot rests on the floor under the body. Its (F, 3) ankle is slow and low, its shin upright."""
+    speed = speeds(times, ankle)
+    is_slow = (speed <= max(_FLAT_SPEED, np.percentile(speed, _FLAT_PERCENTILE))) & (speed < _FASTEST_FLAT_SPEED)
+    is_flat = is_slow & (shin_up[:, 2] > _UPRIGHT_SHIN)
+    if is_flat.any():
+        is_flat &= ankle[:, 2] < np.percentile(ankle[is_flat, 2], _LOW_ANKLE_PERCENTILE) + _LOW_ANKLE_MARGIN
+    return is_flat
 
 
 def _on_found_floor(
     feet: dict[str, Foot], hips: Array, times: Array, *, stands_on_zero: bool
 ) -> tuple[dict[str, Foot], Array]:
-    """A capture's floor is wherever its feet rest, and is seldom level. Its start is moved to the origin."""
-    lowest = np.minimum(*(foot.height for foot in feet.values()))
+    """The feet and the (F, 3) hips over a capture's floor, with its start moved to the origin.
+
+    That floor is wherever the feet rest. It is seldom level, so each sole's height is taken from where it was planted.
+    """
     paces = {side: np.minimum(speeds(times, foot.ankle), speeds(times, foot.ball)) for side, foot in feet.items()}
-    still = {side: pace < 0.45 for side, pace in paces.items()}
-    resting = np.minimum(*(np.where(still[side], foot.height, np.inf) for side, foot in feet.items()))
-    rests, nearby = resting[np.isfinite(resting)], least_within(times, resting, _STEP_SECONDS)
-    floor = float(np.percentile(rests, 25) if len(rests) >= _FLAT_FRAMES else np.percentile(lowest, 5))
-    if stands_on_zero and abs(floor) > 0.15:
+    is_still = {side: pace < _STILL_SPEED for side, pace in paces.items()}
+    resting_heights = np.minimum(*(np.where(is_still[side], foot.height, np.inf) for side, foot in feet.items()))
+    floor = _floor_level(resting_heights, _lower_sole(feet))
+    if stands_on_zero and abs(floor) > _FAR_FROM_FLOOR:
         floor = 0.0
-    shift = np.append(hips[0, :2] * (length(hips[0, :2]) > 0.5), floor)
+    start = hips[0, :2] if length(hips[0, :2]) > _OFF_ORIGIN else np.zeros(2)
+    origin = np.append(start, floor)
+
+    lowest_nearby = least_within(times, resting_heights, _STEP_SECONDS)
+    highest_planted = np.minimum(lowest_nearby + _UNEVEN_FLOOR, floor + _FAR_FROM_FLOOR)
     placed = {}
     for side, foot in feet.items():
-        planted = still[side] & (foot.height < np.minimum(nearby + 0.06, floor + 0.15))
-        level = np.interp(times, times[planted], foot.height[planted]) if planted.any() else floor
-        height = np.maximum(foot.height - level, 0)
-        height *= 1 - fade(paces[side], 1.0, 0.5) * fade(height, 0.1, 0.05)
-        height = np.minimum(height, trend(times, least_within(times, height, 0.02)[:, None], 0.05)[:, 0].clip(0))
-        placed[side] = Foot(foot.ankle - shift, foot.ball - shift, height)
-    return placed, hips - shift
+        is_planted = is_still[side] & (foot.height < highest_planted)
+        level = np.interp(times, times[is_planted], foot.height[is_planted]) if is_planted.any() else floor
+        height = _without_jitter(times, np.maximum(foot.height - level, 0), paces[side])
+        placed[side] = Foot(foot.ankle - origin, foot.ball - origin, height)
+    return placed, hips - origin
+
+
+def _floor_level(resting_heights: Array, lowest: Array) -> float:
+    """From the (F,) heights of the lower still sole, which are infinite while both move; and of the lower sole."""
+    rests = resting_heights[np.isfinite(resting_heights)]
+    if len(rests) >= _LEAST_EVIDENCE_FRAMES:
+        return float(np.percentile(rests, _RESTING_PERCENTILE))
+    return float(np.percentile(lowest, _RESTLESS_PERCENTILE))
+
+
+def _without_jitter(times: Array, heights: Array, paces: Array) -> Array:
+    """A sole's (F,) heights, put on the floor where it is low and its (F,) speeds are slow, and without spikes."""
+    settled = fade(paces, *_SETTLED_SPEED_FADE) * fade(heights, *_SETTLED_HEIGHT_FADE)
+    heights = heights * (1 - settled)
+    without_spikes = least_within(times, heights, _SPIKE_SECONDS)
+    return np.minimum(heights, trend(times, without_spikes[:, None], _SMOOTH_SECONDS)[:, 0].clip(0))

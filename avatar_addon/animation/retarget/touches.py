@@ -11,64 +11,113 @@ from ...humanoid.volumes import PARTS, Volumes
 from .clearance import arm_depth, leg_overlap
 from .motion import Motion
 
+_SKIN_HEIGHT_FADE = (0.05, 0.02)
+_BARE_HEIGHT_FADE = (0.13, 0.07)
+"""For a part to be grounded. A capture's joints tell little of its skin, so they get more room."""
+_PLANTED_SPEED_FADE = (0.9, 0.4)
+_CLAP_GAP_FADE = (0.22, 0.03)
+
+_TOUCHED_HULLS = ("waist", "chest", "head")
+_TOUCH_GAP_FADE = (0.07, 0.02)
+_TOUCH_SPEED_FADE = (0.5, 0.2)
+_BENT_ELBOW_FADE = (0.85, 0.65)
+"""Of the cosine of the elbow's bend. A hand on a hanging arm only brushes past the body."""
 _SMOOTH_SECONDS = 0.1
-TOUCHED_HULLS = ("waist", "chest", "head")
+
+
+@dataclass(frozen=True)
+class BodyTouch:
+    """One hand on one of the body's hulls."""
+
+    weight: Array
+    """(F,)"""
+    in_box: Array
+    """(F, 3) where the palm is in the hull's box, whose sides are at -1 and 1."""
+    gap: Array
+    """(F,) between the hand's skin and the hull."""
 
 
 @dataclass(frozen=True)
 class Touches:
-    """In the space of a `Motion`. Weights are (F,), from 0 to 1."""
+    """Weights are (F,), from 0 to 1."""
 
     places: dict[str, Array]
+    """(F, 3) for each of `PARTS`."""
     heights: dict[str, Array]
-    """Of each part's lowest point."""
+    """(F,) of each part's lowest point."""
     grounded: dict[str, Array]
+    """How much each part is on the floor."""
     planted: dict[str, Array]
     """Grounded, and still."""
     clap: Array
+    """How much the hands meet."""
     thickness: float
     """Of both hands together."""
-    on_body: dict[tuple[str, str], tuple[Array, Array, Array]]
-    """For a side and a hull: the weight, (F, 3) where the palm is in that hull's box, and how far from its surface."""
+    on_body: dict[str, dict[str, BodyTouch]]
+    """By side, and then by hull."""
     arm_depths: dict[str, Array]
     leg_overlap: Array
-    """What its maker let the source get away with is let be in the target."""
+    """(F,) how far the source's own limbs intersect. The target may do as much, since the clip's maker allowed it."""
+
+
+def hand_thickness(volumes: Volumes, side: str) -> float:
+    """From the middle of a palm to its skin, for which the forearm's radius stands in."""
+    return volumes.radii[side + "LowerArm"]
+
+
+def thickness_of_hands(volumes: Volumes) -> float:
+    """Between the middles of two palms that touch."""
+    return hand_thickness(volumes, "left") + hand_thickness(volumes, "right")
 
 
 def find_touches(volumes: Volumes, skinning: Array, motion: Motion) -> Touches:
-    """`skinning` leads into the motion's space."""
-    times, skinned = motion.times, volumes.body.skinned
+    """`volumes` and `skinning` are the source's."""
+    times = motion.times
+    is_skinned = volumes.body.skinned
     places = {part: volumes.at(skinning, part) for part in PARTS}
-    heights = {part: volumes.lowest(skinning, part) for part in PARTS}
-    near = (0.05, 0.02) if skinned else (0.13, 0.07)  # a capture's joints tell little of its skin
-    grounded = {part: fade(heights[part], *near) for part in PARTS}
-    planted = {part: grounded[part] * fade(speeds(times, places[part][:, :2]), 0.9, 0.4) for part in PARTS}
+    heights = {}
+    grounded = {}
+    planted = {}
+    for part in PARTS:
+        height = volumes.lowest(skinning, part)
+        heights[part] = height.clip(0)
+        if is_skinned:
+            grounded[part] = fade(height, *_SKIN_HEIGHT_FADE)
+        else:
+            grounded[part] = fade(height, *_BARE_HEIGHT_FADE)
+            heights[part] *= 1 - grounded[part]
+        planted[part] = grounded[part] * fade(speeds(times, places[part][:, :2]), *_PLANTED_SPEED_FADE)
 
-    def smooth(weights: Array) -> Array:
-        return trend(times, weights[:, None], _SMOOTH_SECONDS)[:, 0].clip(0, 1) if len(times) > 1 else weights
+    thickness = thickness_of_hands(volumes)
+    clap = fade(length(places["leftHand"] - places["rightHand"]) - thickness, *_CLAP_GAP_FADE)
+    on_body = {side: _body_touches(volumes, skinning, times, side, clap) for side in SIDES}
+    if is_skinned:
+        arm_depths = {side: arm_depth(volumes, skinning, side) for side in SIDES}
+        overlap = leg_overlap(volumes, skinning)
+    else:
+        arm_depths = dict.fromkeys(SIDES, np.zeros_like(times))
+        overlap = np.zeros(len(times))
+    return Touches(places, heights, grounded, planted, clap, thickness, on_body, arm_depths, overlap)
 
-    thickness = sum(volumes.radii[side + "LowerArm"] for side in SIDES)
-    clap = fade(length(places["leftHand"] - places["rightHand"]) - thickness, 0.22, 0.03)
-    on_body = {}
-    for side in SIDES:
-        top, elbow, wrist = (volumes.body.joint(skinning, side + part) for part in ARM)
-        is_bent = fade(dot(unit(elbow - top), unit(wrist - elbow)), 0.85, 0.65)  # a hanging hand only brushes past
-        for name in TOUCHED_HULLS:
-            hull = volumes.hulls[name]
-            local = hull.local(skinning, places[side + "Hand"])
-            gap = hull.distance(local) / volumes.body.leg - volumes.radii[side + "LowerArm"]
-            weight = fade(gap, 0.07, 0.02) * is_bent * fade(speeds(times, local) / volumes.body.leg, 0.5, 0.2)
-            if weight.any():
-                in_box = (local - hull.centre) @ np.linalg.inv(hull.axes).T
-                on_body[side, name] = smooth(weight * (1 - clap)), in_box, gap if skinned else gap.clip(0)
-    return Touches(
-        places,
-        {part: heights[part].clip(0) * (1 if skinned else 1 - grounded[part]) for part in PARTS},
-        grounded,
-        planted,
-        clap,
-        thickness,
-        on_body,
-        {side: arm_depth(volumes, skinning, side) for side in SIDES} if skinned else dict.fromkeys(SIDES, 0 * times),
-        leg_overlap(volumes, skinning) * skinned,
-    )
+
+def _body_touches(volumes: Volumes, skinning: Array, times: Array, side: str, clap: Array) -> dict[str, BodyTouch]:
+    """By hull: where a hand is near it, still against it, and on a bent arm. The (F,) weight of a clap goes first."""
+    body = volumes.body
+    shoulder, elbow, wrist = (body.joint(skinning, side + part) for part in ARM)
+    bent = fade(dot(unit(elbow - shoulder), unit(wrist - elbow)), *_BENT_ELBOW_FADE)
+    palm = volumes.at(skinning, side + "Hand")
+    touches = {}
+    for name in _TOUCHED_HULLS:
+        hull = volumes.hulls[name]
+        local = hull.local(skinning, palm)
+        gap = hull.distance(local) / body.leg - hand_thickness(volumes, side)
+        still = fade(speeds(times, local) / body.leg, *_TOUCH_SPEED_FADE)
+        weight = fade(gap, *_TOUCH_GAP_FADE) * bent * still
+        if not weight.any():
+            continue
+        weight = weight * (1 - clap)
+        if len(times) > 1:
+            weight = trend(times, weight[:, None], _SMOOTH_SECONDS)[:, 0].clip(0, 1)
+        in_box = (local - hull.centre) @ np.linalg.inv(hull.axes).T
+        touches[name] = BodyTouch(weight, in_box, gap if body.skinned else gap.clip(0))
+    return touches

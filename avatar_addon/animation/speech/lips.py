@@ -4,44 +4,85 @@ Each sound pulls the mouth towards its viseme before and after it is heard, by C
 ("Modeling coarticulation in synthetic visual speech", 1993). Lips that must meet overrule their neighbours.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.signals import fade
-from .utterance import VOWELS, Utterance
+from .utterance import VOWELS, Phone, Utterance
+
+
+class _Dominance(NamedTuple):
+    strength: float
+    seconds: float
+    """The distance from the sound's core at which its pull has fallen to 1/e."""
+
 
 _DOMINANCE = {
-    "ou": (1.3, 0.07),
-    "oh": (1.2, 0.06),
-    "FF": (3.0, 0.03),
-    "CH": (1.3, 0.04),
-    "SS": (1.0, 0.035),
-    "TH": (1.0, 0.03),
+    "ou": _Dominance(1.3, 0.07),
+    "oh": _Dominance(1.2, 0.06),
+    "FF": _Dominance(3.0, 0.03),
+    "CH": _Dominance(1.3, 0.04),
+    "SS": _Dominance(1.0, 0.035),
+    "TH": _Dominance(1.0, 0.03),
 }
-"""Strength, and the seconds over which it fades."""
-_VOWEL, _CONSONANT, _REST = (1.0, 0.05), (0.35, 0.03), 0.08
-_CLOSING_SECONDS, _REACH_SECONDS = 0.055, 0.25
+"""Rounded vowels reach furthest, so that the lips round early. Consonants that show pull harder than the others."""
+_OTHER_VOWEL = _Dominance(1.0, 0.05)
+_OTHER_CONSONANT = _Dominance(0.35, 0.03)
+_REST_STRENGTH = 0.08
+"""The steady pull of the resting mouth."""
+_CORE_SHARE = 0.3
+"""A sound pulls in full within this share of its length from its middle."""
+_UNSTRESSED_SHARE = 0.75
+"""How much of its viseme an unstressed vowel shows."""
+_CLOSING_SECONDS = 0.055
+_REACH_SECONDS = 0.25
+"""No sound is felt further away than this."""
+
+_LOUDNESS_OFFSETS = np.linspace(-0.04, 0.08, 7)
+"""The seconds from a frame at which loudness is read. Most lie ahead, since the mouth moves before it is heard."""
+_AUDIBLE_LOUDNESS = (0.03, 0.3)
+"""From where the mouth rests to where it forms its sounds in full."""
+_JAW_OFFSETS = slice(1, 5)
+_JAW_LOUDNESS = (0.2, 1.1)
+_WIDEST_JAW = 0.8
+"""With no sounds known, the mean loudness at the middle offsets opens the jaw, over this range and this far."""
 
 
 def visemes_of(speech: Utterance, times: Array) -> dict[str, Array]:
-    """(F,) each, adding up to 1 at most. With no sounds known, loudness opens the jaw."""
-    around = np.array([speech.loudness_at(times + shift) for shift in np.linspace(-0.04, 0.08, 7)])
+    """(F,) weights by viseme, at (F,) evenly spaced seconds. They add up to 1 at most.
+
+    With no sounds known, loudness opens the jaw.
+    """
+    loudness = np.array([speech.loudness_at(times + offset) for offset in _LOUDNESS_OFFSETS])
     if not speech.phones:
-        return {"aa": 0.8 * fade(around[1:5].mean(axis=0), 0.2, 1.1)}
-    pulls, total, closed = dict[str, Array](), np.full(len(times), _REST), np.zeros(len(times))
-    step = times[1] - times[0]
+        return {"aa": _WIDEST_JAW * fade(loudness[_JAW_OFFSETS].mean(axis=0), *_JAW_LOUDNESS)}
+
+    half_frame = (times[1] - times[0]) / 2
+    pulls: dict[str, Array] = {}
+    total_pull = np.full(len(times), _REST_STRENGTH)
+    closed = np.zeros(len(times))
     for phone in speech.phones:
         rows = slice(*np.searchsorted(times, (phone.start - _REACH_SECONDS, phone.end + _REACH_SECONDS)))
-        middle = (phone.start + phone.end) / 2
-        away = (np.abs(times[rows] - middle) - 0.3 * (phone.end - phone.start)).clip(0)
-        if phone.viseme == "PP":  # on one whole frame at least, however short it is
-            closed[rows] = np.maximum(closed[rows], fade(away, _CLOSING_SECONDS + step / 2, step / 2))
+        distances = _seconds_from_core(phone, times[rows])
+        if phone.viseme == "PP":
+            # The half frame shuts the lips fully on one frame at least, however short the sound is.
+            closed[rows] = np.maximum(closed[rows], fade(distances, _CLOSING_SECONDS + half_frame, half_frame))
             continue
-        strength, seconds = _DOMINANCE.get(phone.viseme, _VOWEL if phone.viseme in VOWELS else _CONSONANT)
-        pull = strength * np.exp(-((away / seconds) ** 2))
-        total[rows] += pull
-        pulls.setdefault(phone.viseme, np.zeros(len(times)))[rows] += pull * (
-            0.75 if phone.viseme in VOWELS and not phone.is_stressed else 1
-        )
-    opened = fade(around.max(axis=0), 0.03, 0.3) * (1 - closed)
-    return {viseme: pull / total * opened for viseme, pull in pulls.items()} | {"PP": closed}
+        is_vowel = phone.viseme in VOWELS
+        dominance = _DOMINANCE.get(phone.viseme, _OTHER_VOWEL if is_vowel else _OTHER_CONSONANT)
+        pull = dominance.strength * np.exp(-((distances / dominance.seconds) ** 2))
+        total_pull[rows] += pull
+        shown = _UNSTRESSED_SHARE if is_vowel and not phone.is_stressed else 1
+        viseme_pull = pulls.setdefault(phone.viseme, np.zeros(len(times)))
+        viseme_pull[rows] += pull * shown
+
+    opened = fade(loudness.max(axis=0), *_AUDIBLE_LOUDNESS) * (1 - closed)
+    return {viseme: pull / total_pull * opened for viseme, pull in pulls.items()} | {"PP": closed}
+
+
+def _seconds_from_core(phone: Phone, times: Array) -> Array:
+    """(F,) how far (F,) times are from the middle part of a sound; 0 within it."""
+    middle = (phone.start + phone.end) / 2
+    return (np.abs(times - middle) - _CORE_SHARE * (phone.end - phone.start)).clip(0)

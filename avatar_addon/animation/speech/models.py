@@ -12,26 +12,30 @@ from ...core.tables import users_folder
 
 def model_file(repository: str, name: str, progress: Progress) -> Path:
     folder = Path(os.environ.get("AVAPORT_MODELS") or users_folder("models"))
-    for path in (folder / repository / name, folder / Path(repository).name / name, folder / Path(name).name):
+    own_copies = (folder / repository / name, folder / Path(repository).name / name, folder / Path(name).name)
+    for path in own_copies:
         if path.is_file():
             return path
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from tqdm import tqdm
 
-    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+    cached = try_to_load_from_cache(repository, name)
+    if isinstance(cached, str):
         return Path(cached)
 
     network.require_access(f'Fetching "{Path(name).name}"')
 
-    class Told(tqdm):
+    class ProgressBar(tqdm):
+        """The hub's client reports to a bar. This one passes that on, and prints nothing."""
+
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(total=options.get("total"), initial=options.get("initial", 0))
 
         def display(self, *_arguments: Any, **_options: Any) -> None:
-            progress(self.n / (self.total or float("inf")))
+            progress(self.n / self.total if self.total else 0.0)
 
     try:
-        return Path(hf_hub_download(repository, name, tqdm_class=Told))
+        return Path(hf_hub_download(repository, name, tqdm_class=ProgressBar))
     except Exception as error:  # the hub's client raises those of several libraries
         raise AvaportError(
             f'"{Path(name).name}" could not be fetched from {repository} ({type(error).__name__}); check its name and '

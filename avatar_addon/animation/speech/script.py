@@ -11,14 +11,18 @@ from ..gestures.score import gesture_called
 LETTERS = Limit("letters to say", 5_000)
 LOOKS = {"ahead": (0, 0), "left": (40, 0), "right": (-40, 0), "up": (0, -22), "down": (0, 25)}
 """Degrees to the avatar's left, and down."""
-_FEELINGS = ("neutral", "happy", "sad", "angry", "relaxed", "surprised")
+FEELINGS = ("neutral", "happy", "sad", "angry", "relaxed", "surprised")
+_MOST_LOOK_DEGREES = 70
+_LONGEST_STROKE_SECONDS = 30
 _NUMBER = r"-?[0-9]{1,3}(?:\.[0-9]{1,3})?"
+_BRACKETED = r"(\[[^][]{1,40}\])"
+_CONTROLS_AND_SURROGATES = r"[\0-\x1f\ud800-\udfff]"
 
 
 @dataclass(frozen=True)
 class Mark:
     word: int
-    """The one after it."""
+    """The index of the word after it."""
     kind: Literal["gesture", "expression", "look"]
     name: str
     numbers: tuple[float, ...] = ()
@@ -39,27 +43,59 @@ class Script:
 
 def parse(text: str) -> Script:
     LETTERS.check(len(text), "The text")
-    words, marks, strays = list[str](), [], []
-    for index, piece in enumerate(re.split(r"(\[[^][]{1,40}\])", re.sub(r"[\0-\x1f\ud800-\udfff]", " ", text))):
-        if index % 2 and (mark := _mark(len(words), piece[1:-1])):
-            marks.append(mark)
-            continue
-        strays += [piece] * (index % 2)
+    words: list[str] = []
+    marks = []
+    strays = []
+    pieces = re.split(_BRACKETED, re.sub(_CONTROLS_AND_SURROGATES, " ", text))
+    for index, piece in enumerate(pieces):
+        is_bracketed = index % 2 == 1
+        if is_bracketed:
+            if mark := _parse_mark(len(words), piece[1:-1]):
+                marks.append(mark)
+                continue
+            strays.append(piece)
         for word in piece.split():
-            if words and not any(map(str.isalnum, word)):
-                words[-1] += word if word[0] in ".,;:!?" else " " + word
-            else:
-                words.append(word)
+            _append_word(words, word)
     return Script(tuple(words), tuple(marks), tuple(strays))
 
 
-def _mark(word: int, text: str) -> Mark | None:
+def _append_word(words: list[str], word: str) -> None:
+    """Punctuation that stands alone, as it may after a mark, joins the word before it."""
+    if not words or any(map(str.isalnum, word)):
+        words.append(word)
+    elif word[0] in ".,;:!?":
+        words[-1] += word
+    else:
+        words[-1] += " " + word
+
+
+def _parse_mark(word: int, text: str) -> Mark | None:
+    """From what stands between brackets, before the word of that index. None if it is no mark."""
     numbers = tuple(map(float, re.findall(_NUMBER, text)))
-    name = " ".join(re.sub(rf"{_NUMBER}|[:=,]", " ", text).lower().split())
-    if name.partition(" ")[0] in {"look", "gaze"}:
-        way = LOOKS.get(name.partition(" ")[2] or ("" if numbers else "ahead"), (*numbers, 0)[:2] if numbers else None)
-        return Mark(word, "look", name, tuple(min(70, max(-70, each)) for each in way)) if way else None
-    if feeling := next((term for term in _FEELINGS if name in (term, *EXPRESSIONS[term].split())), None):
-        return Mark(word, "expression", feeling, tuple(min(1, abs(each)) for each in numbers[:1]))
+    without_numbers = re.sub(rf"{_NUMBER}|[:=,]", " ", text)
+    name = " ".join(without_numbers.lower().split())
+    verb, _, direction = name.partition(" ")
+    if verb in {"look", "gaze"}:
+        degrees = _look_degrees(direction, numbers)
+        return Mark(word, "look", name, degrees) if degrees else None
+    for feeling in FEELINGS:
+        if name == feeling or name in EXPRESSIONS[feeling].split():
+            return Mark(word, "expression", feeling, _first_amount(numbers, most=1))
     gesture = gesture_called(name)
-    return Mark(word, "gesture", gesture, tuple(min(30, abs(each)) for each in numbers[:1])) if gesture else None
+    return Mark(word, "gesture", gesture, _first_amount(numbers, most=_LONGEST_STROKE_SECONDS)) if gesture else None
+
+
+def _look_degrees(direction: str, numbers: tuple[float, ...]) -> tuple[float, ...] | None:
+    """To the left and down: by a direction's name, or else by the numbers. With neither, it looks ahead."""
+    if direction in LOOKS:
+        return LOOKS[direction]
+    if numbers:
+        yaw = numbers[0]
+        pitch = numbers[1] if len(numbers) > 1 else 0
+        return tuple(min(_MOST_LOOK_DEGREES, max(-_MOST_LOOK_DEGREES, degrees)) for degrees in (yaw, pitch))
+    return None if direction else LOOKS["ahead"]
+
+
+def _first_amount(numbers: tuple[float, ...], most: float) -> tuple[float, ...]:
+    """The first number alone, without its sign and within a limit; or nothing."""
+    return (min(most, abs(numbers[0])),) if numbers else ()

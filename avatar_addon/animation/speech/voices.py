@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,21 @@ import numpy as np
 from ...core import files
 from ...core.errors import AvaportError, SettingsError
 from ...core.steps import Progress
+from ...geometry.arrays import Array
 from .models import model_file
-from .utterance import STRESS, VISEME_OF, VOWELS, Phone, Utterance, placed
+from .utterance import STRESS, VISEME_OF, VOWELS, Phone, Utterance, aligned_times, first_letters
 
-FEMININE, MASCULINE = "en_US-ljspeech-medium", "en_US-john-medium"
+FEMININE = "en_US-ljspeech-medium"
+MASCULINE = "en_US-john-medium"
+_REPOSITORY = "rhasspy/piper-voices"
+_VOICE_NAME = r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<speaker>\w+)-(?P<quality>x_low|low|medium|high)"
 _PAUSE_SECONDS = 0.25
-_LONGER = "\u02d0"
+"""Between sentences."""
+_VOLUME = 0.9
+"""Leaves a little room below full scale."""
+_LENGTH_MARK = "\u02d0"
+_STRESSABLE = (*VOWELS, "RR")
+"""The vowel of "bird" has the viseme RR."""
 
 
 def fetch(voice: str, progress: Progress) -> Path:
@@ -25,11 +35,12 @@ def fetch(voice: str, progress: Progress) -> Path:
         for path in (voice, f"{voice}.json"):
             files.check_readable(Path(path))
         return Path(voice)
-    if not (name := re.fullmatch(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)", voice)):
+    name = re.fullmatch(_VOICE_NAME, voice)
+    if not name:
         raise SettingsError(f'"{voice}" is no voice; give a name such as {FEMININE}, or an .onnx file.')
-    place = f"{name[2]}/{name[1]}/{name[3]}/{name[4]}/{voice}.onnx"
-    model_file("rhasspy/piper-voices", f"{place}.json", progress)
-    return model_file("rhasspy/piper-voices", place, progress)
+    place = f"{name['language']}/{name['locale']}/{name['speaker']}/{name['quality']}/{voice}.onnx"
+    model_file(_REPOSITORY, f"{place}.json", progress)
+    return model_file(_REPOSITORY, place, progress)
 
 
 @lru_cache(2)
@@ -44,55 +55,74 @@ def _loaded(path: Path) -> Any:
 
 def sounds_of(word: str, language: str) -> str:
     """In IPA."""
-    return "".join(sound for sentence in _speller().phonemize(language, word) for sound in sentence)
+    return "".join(sound for sentence in _phonemiser().phonemize(language, word) for sound in sentence)
 
 
 @lru_cache(1)
-def _speller() -> Any:
+def _phonemiser() -> Any:
     from piper.phonemize_espeak import EspeakPhonemizer
 
     return EspeakPhonemizer()
 
 
 def say(words: Sequence[str], path: Path, progress: Progress) -> Utterance:
-    voice, text = _loaded(path), " ".join(words).replace("[[", "[").replace("]]", "]")  # Piper reads those as phonemes
-    rate, parts, signs, bounds = voice.config.sample_rate, list[Any](), list[str](), list[tuple[float, float]]()
-    for chunk in voice.synthesize(text, include_alignments=True):
+    """The words in the voice whose model is at `path`."""
+    voice = _loaded(path)
+    rate = voice.config.sample_rate
+    text = " ".join(words).replace("[[", "[").replace("]]", "]")  # Piper reads double brackets as phonemes
+    pause = np.zeros(int(_PAUSE_SECONDS * rate), np.float32)
+    pieces: list[Array] = []
+    signs: list[str] = []
+    bounds: list[tuple[float, float]] = []
+    for sentence in voice.synthesize(text, include_alignments=True):
         progress(min(1, len(signs) / len(text)))
-        if not chunk.phoneme_alignments:
+        if not sentence.phoneme_alignments:
             raise AvaportError(f'The voice "{path.stem}" does not tell the times of its sounds; choose another.')
-        now, steps = sum(map(len, parts)) / rate, chunk.phoneme_id_samples / rate
-        ends, row = now + np.cumsum(steps), 0
-        for each in chunk.phoneme_alignments:  # the blank between two sounds belongs half to each
-            last = row + len(each.phoneme_ids) - 1
-            signs.append(each.phoneme)
-            bounds.append((ends[row] - steps[row] - steps[row - 1] / 2 * bool(row), ends[last] - steps[last] / 2))
-            row = last + 1
-        parts += [0.9 * chunk.audio_float_array, np.zeros(int(_PAUSE_SECONDS * rate), np.float32)]
-    if not (phones := phones_of(signs, bounds)):
+        signs += [sound.phoneme for sound in sentence.phoneme_alignments]
+        bounds += _sound_bounds(sentence, rate, start=sum(map(len, pieces)) / rate)
+        pieces += [_VOLUME * sentence.audio_float_array, pause]
+    phones = phones_of(signs, bounds)
+    if not phones:
         raise AvaportError("The text has nothing that this voice can say; give words in its language.")
-    spelt = [sounds_of(word, voice.config.espeak_voice) + " " for word in words]
-    times = placed("".join(spelt), signs, np.array(bounds)[:, 0], (phones[0].start, phones[-1].end))
-    starts = np.maximum.accumulate(times[np.cumsum([0, *map(len, spelt)])[:-1]])
-    return Utterance(np.concatenate(parts[:-1]), rate, phones, tuple(starts.tolist()))
+
+    spellings = [sounds_of(word, voice.config.espeak_voice) + " " for word in words]
+    sign_starts = np.array(bounds)[:, 0]
+    times = aligned_times("".join(spellings), signs, sign_starts, (phones[0].start, phones[-1].end))
+    word_starts = np.maximum.accumulate(times[first_letters(spellings)])
+    return Utterance(np.concatenate(pieces[:-1]), rate, phones, tuple(word_starts.tolist()))
+
+
+def _sound_bounds(sentence: Any, rate: int, start: float) -> list[tuple[float, float]]:
+    """The seconds at which each sound of one of Piper's sentences starts and ends.
+
+    Piper times tokens. Each sound's last token is a blank, which belongs half to it and half to the next sound.
+    """
+    durations = sentence.phoneme_id_samples / rate
+    ends = start + np.cumsum(durations)
+    bounds = []
+    first = 0
+    for sound in sentence.phoneme_alignments:
+        blank = first + len(sound.phoneme_ids) - 1
+        blank_before = durations[first - 1] if first else 0
+        bounds.append((ends[first] - durations[first] - blank_before / 2, ends[blank] - durations[blank] / 2))
+        first = blank + 1
+    return bounds
 
 
 def phones_of(signs: Sequence[str], bounds: Sequence[tuple[float, float]]) -> tuple[Phone, ...]:
-    """Marks of stress and of length give their time to their vowel."""
-    phones, stress = list[Phone](), None
+    """From IPA signs with their bounds in seconds. Marks of stress and of length give their time to a vowel."""
+    phones: list[Phone] = []
+    stress_start = None
     for sign, (start, end) in zip(signs, bounds, strict=True):
         if sign == STRESS:
-            stress = start
-        elif sign == _LONGER and phones:
-            phones[-1] = Phone(phones[-1].viseme, phones[-1].start, float(end), phones[-1].is_stressed)
-        elif viseme := VISEME_OF.get(sign):
-            phones.append(
-                Phone(
-                    viseme,
-                    float(start if stress is None else stress),
-                    float(end),
-                    stress is not None and viseme in (*VOWELS, "RR"),
-                )
-            )
-            stress = None
+            stress_start = start
+        elif sign == _LENGTH_MARK and phones:
+            phones[-1] = replace(phones[-1], end=float(end))
+        elif sign in VISEME_OF:
+            viseme = VISEME_OF[sign]
+            if stress_start is None:
+                phones.append(Phone(viseme, float(start), float(end)))
+            else:
+                phones.append(Phone(viseme, float(stress_start), float(end), is_stressed=viseme in _STRESSABLE))
+            stress_start = None
     return tuple(phones)
