@@ -1,19 +1,23 @@
-"""Tell skin, hair, eyes and clothes apart on the surface, and measure their colours."""
+"""Tell skin, hair, eyes and clothes apart on the surface, and measure their colours.
+
+Each is first looked for where it must be: skin on the front of the head, hair on its crown, clothes on the trunk and
+the thighs. Names of materials and meshes help where there are any. The dominant colour there makes a `Patch`, which
+also says where else that colour may show, and which other colours it must not be confused with.
+
+Colours are (3,) linear RGB. Masks are (F,), over the faces of a `Surface`.
+"""
 
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...geometry import raster
-from ...geometry.arrays import Array, length, spread, unit
-from ...humanoid.measuring import FEET, HANDS, HEAD, TORSO, share_in
+from ...geometry.arrays import Array, length, unit
+from ...humanoid.measuring import FEET, HANDS, HEAD
 from ...humanoid.recognition.recognise import Humanoid
-from ...humanoid.roles import ARM, LEG, SIDES
-from ...model import pictures
-from ...model.material import to_linear, to_srgb
-from ...model.texture_use import uvs_for
-from ...rendering.face_colours import by_face, face_colours
+from ...humanoid.roles import SIDES
+from ...model.material import to_srgb
+from .surface_colours import SAME_COLOUR, Surface, are_distinct, srgb_distance, tone, tone_distance
 
 _HAIR = re.compile(r"(?<!c)hair|wig|髪", re.IGNORECASE)
 _EYE = re.compile(r"eye(?!.?(lid|brow|lash|line))|iris|瞳", re.IGNORECASE)
@@ -21,15 +25,71 @@ _HEADGEAR = re.compile(
     r"helm|(?<![a-z])(hat|cap)(?![a-z])|(?-i:Hat|Cap)(?![a-z])|hood|crown|mask|visor|glasses", re.IGNORECASE
 )
 _SKIN = re.compile(r"skin|flesh|肌", re.IGNORECASE)
-_WHITE_AND_BLACK = np.array([[0.8, 0.8, 0.8], [0.0, 0.0, 0.0]])
+
+
+def _both(*parts: str) -> tuple[str, ...]:
+    return tuple(side + part for side in SIDES for part in parts)
+
+
+_UPPER_TRUNK = ("spine", "chest", "upperChest")
 _GARMENTS = {
-    "UpperClothesColor": (*TORSO[1:], *(side + part for side in SIDES for part in ("Shoulder", *ARM[:2]))),
-    "LowerClothesColor": (TORSO[0], *(side + part for side in SIDES for part in LEG[:2])),
+    "UpperClothesColor": (*_UPPER_TRUNK, *_both("Shoulder", "UpperArm", "LowerArm")),
+    "LowerClothesColor": ("hips", *_both("UpperLeg", "LowerLeg")),
 }
-_WAIST = (*TORSO[:2], *(side + "UpperLeg" for side in SIDES))
-_MOST_FACES = 20_000
-_APART = 0.12
-_SPOTS = np.array([(a + 1 / 3, b + 1 / 3, 5 - a - b + 1 / 3) for a in range(6) for b in range(6 - a)]) / 6
+"""The roles on which each may show."""
+_WAIST = ("hips", "spine", *_both("UpperLeg"))
+"""Either garment may reach over these."""
+_WHITE_AND_BLACK = np.array([[0.8, 0.8, 0.8], [0.0, 0.0, 0.0]])
+"""Such as the whites of the eyes, teeth, pupils and outlines."""
+
+# Places are shares of the head's box: depths from its front, and heights from its bottom. A direction is the least
+# cosine between a face's normal and that way.
+_BOX_PERCENTILES = [2, 98]
+_FACE_FORWARDS = 0.3
+_FACE_DEPTH = 0.5
+_FACE_TOP = 0.65
+_CHIN_TOP = 0.15
+_CROWN_BOTTOM = 0.6
+_CROWN_UP_OR_BACK = 0.5
+_IRIS_FORWARDS = 0.7
+
+# These colour limits are in sRGB, from 0 to 1.
+_PUPIL_BRIGHTEST = 0.1
+_SCLERA_DARKEST = 0.55
+_GREEN_SLACK = 0.01
+_BLUE_SLACK = 0.04
+_LEAST_WARMTH = 0.03
+"""Skin has more red than green, and more green than blue, give or take the slack; and this much more red than blue."""
+_GREY_RANGE = 0.03
+_NEAR_SKIN = 0.2
+
+# These are shares of a region's area.
+_MAJORITY = 0.5
+_PLAIN_GARMENT_SHARE = 0.4
+"""Of what is not skin. A garment with less of its dominant colour has no one colour."""
+_BARE_HANDS_SHARE = 0.6
+_EYELID_SHARE = 0.05
+_LEAST_IRIS_SHARE = 0.0005
+_MOST_IRIS_SHARE = 0.08
+_MOST_IRIS_IMBALANCE = 2.5
+"""Between the two sides of the face."""
+
+_LEAST_IRIS_HUE = 0.08
+_LEAST_IRIS_BRIGHTNESS = 0.2
+_SKIN_LIKENESS = 0.2
+_HAIR_LIKENESS = 0.9
+"""The cosines between hues above which a texel is no iris. The skin's is wide, to rule out lips as well."""
+_SKIN_SHADOW = 0.3
+_DARKEST_RIVAL_HAIR = 0.1
+"""Shares of the skin's brightness."""
+
+_ANY_SHADE = 2.0
+_PAINTED_IRIS_REACH = 0.6
+_SKIN_CORE_REACH = 0.45
+"""Values of `Patch.reach`."""
+_IRIS_HUES = 0.1
+_UNCHANGED_SHARE = 0.25
+"""A sample has kept its colour if it has moved by less than this share of the patch's mean change."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +97,7 @@ class Patch:
     """Where a colour was found."""
 
     colour: Array
-    """Linear."""
+    """(3,) linear."""
     faces: list[Array]
     """For each mesh, (F,) whether the face may show it."""
     rivals: Array
@@ -50,185 +110,241 @@ class Patch:
     """Faces among its own on which it has fewer rivals."""
 
 
-class _Surface:
-    """One sample on each face of all meshes, end to end."""
+@dataclass(frozen=True)
+class Shown:
+    """What a patch looks like after recolouring."""
 
-    def __init__(self, humanoid: Humanoid) -> None:
-        self.humanoid, self.avatar = humanoid, humanoid.avatar
-        columns = []
-        for mesh in self.avatar.meshes:
-            points, normals = mesh.shaped(), mesh.polygons.face_normals(mesh.positions)
-            rgba = face_colours(self.avatar, mesh)
-            centres = by_face(mesh, points[mesh.corners]) @ humanoid.axes
-            columns.append((centres, normals @ humanoid.axes, rgba[:, :3], length(normals) * rgba[:, 3]))
-        self.centres, self.normals, self.colours, self.areas = map(np.concatenate, zip(*columns, strict=True))
-
-    def on(self, *roles: str) -> Array:
-        bones = self.humanoid.region(*roles)
-        return np.concatenate([by_face(m, share_in(m, bones)[m.corners, None])[:, 0] > 0.5 for m in self.avatar.meshes])
-
-    def called(self, pattern: re.Pattern[str]) -> Array:
-        materials = np.array([*(bool(pattern.search(m.name)) for m in self.avatar.materials), False])
-        return np.concatenate([materials[m.face_materials] | bool(pattern.search(m.name)) for m in self.avatar.meshes])
-
-    def usual(self, faces: Array) -> Array | None:
-        """The mean of the largest cluster of colours, by area."""
-        rows = np.flatnonzero(faces & (self.areas > 0))
-        if not len(rows):
-            return None
-        rows = rows[spread(len(rows), _MOST_FACES)]
-        shades = to_srgb(self.colours[rows])
-        near = length(shades[spread(len(rows), 100), None] - shades) < _APART
-        members = rows[near[(near @ self.areas[rows]).argmax()]]
-        return np.average(self.colours[members], axis=0, weights=self.areas[members])
-
-    def share(self, faces: Array, colour: Array) -> float:
-        """How much of these faces' area has about this colour."""
-        alike = length(tone(self.colours[faces]) - tone(colour)) < _APART
-        return float(self.areas[faces] @ alike / max(self.areas[faces].sum(), 1e-30))
-
-    def texels(self, faces: Array) -> tuple[Array, Array, Array]:
-        """Colours, areas and sides (the sign of x) from many points on each of these textured faces."""
-        found = [(np.zeros((0, 3)), np.zeros(0), np.zeros(0))]
-        for mesh, mesh_faces in zip(self.avatar.meshes, self.split(faces), strict=True):
-            for index in set(mesh.face_materials[mesh_faces].tolist()) - {-1}:
-                material = self.avatar.materials[index]
-                if texture := material.maps.get("colour"):
-                    part = mesh.with_faces(
-                        np.flatnonzero(mesh_faces & (mesh.face_materials == index))[:2000]
-                    ).triangulated()
-                    uvs = _SPOTS @ uvs_for(part, texture).reshape(-1, 3, 2)
-                    colours = to_linear(
-                        raster.sample(pictures.shared_pixels(self.avatar.images[texture.image]), uvs.reshape(-1, 2))[
-                            :, :3
-                        ]
-                        / 255
-                    )
-                    areas = length(part.polygons.face_normals(part.positions))
-                    sides = (part.positions[part.corners[::3]] - self.humanoid.at("head")) @ self.humanoid.axes[:, 0]
-                    found.append((colours * material.colour, areas.repeat(len(_SPOTS)), sides.repeat(len(_SPOTS))))
-        colours, areas, sides = map(np.concatenate, zip(*found, strict=True))
-        return colours, areas, sides
-
-    def split(self, faces: Array) -> list[Array]:
-        return np.split(faces, np.cumsum([len(mesh.sizes) for mesh in self.avatar.meshes])[:-1])
+    colour: Array
+    """(3,) linear: the usual one."""
+    unchanged: float
+    """The share of its area that has kept the old colour."""
 
 
-def tone(linear: Array) -> Array:
-    """(..., 3) in which light and shade count for less than hue."""
-    shades = to_srgb(linear)
-    grey = shades.mean(axis=-1, keepdims=True)
-    return 0.4 * grey + 0.6 * (shades - grey) / (grey + 0.15)
+@dataclass(frozen=True)
+class _Regions:
+    """Masks by place and by name, before any colour is known."""
 
-
-def apart(a: Array, b: Array) -> Array:
-    return length(to_srgb(a) - to_srgb(b)) > _APART
+    bare_head: Array
+    """Without headgear."""
+    named_hair: Array
+    eyes: Array
+    eye_fronts: Array
+    face: Array
+    face_above_chin: Array
+    crown: Array
+    trunk: Array
+    thighs: Array
 
 
 def find_colours(humanoid: Humanoid) -> dict[str, Patch]:
     """By the sidecar's parameter. A colour that cannot be told from the skin's is left out."""
     if not any(len(mesh.sizes) for mesh in humanoid.avatar.meshes):
         return {}
-    surface = _Surface(humanoid)
-    head, hair, worn = surface.on(*HEAD), surface.called(_HAIR), surface.called(_HEADGEAR)
-    eyes, bare = surface.on("leftEye", "rightEye") | (surface.called(_EYE) & head), head & ~worn
-    if not bare.any():
+    surface = Surface(humanoid)
+    regions = _regions_of(surface)
+    skin = _skin_colour(surface, regions) if regions else None
+    if regions is None or skin is None:
         return {}
-    low, high = np.percentile(surface.centres[bare], [2, 98], axis=0)
-    place, facing = (surface.centres - low) / np.maximum(high - low, 1e-9), unit(surface.normals)
-    face = bare & ~hair & ~eyes & (facing[:, 1] < -0.3) & (place[:, 1] < 0.5) & (place[:, 2] < 0.65)
-    skin = surface.usual(face & surface.called(_SKIN) if (face & surface.called(_SKIN)).any() else face)
-    trunk, thighs = surface.on(*TORSO[1:]) & ~hair, surface.on("leftUpperLeg", "rightUpperLeg")
-    if skin is None or not _is_skin(surface, skin, face, trunk):
-        return {}
-    clothes = {"UpperClothesColor": trunk, "LowerClothesColor": thighs}
-    worn_colours = {
-        name: colour
-        for name, faces in clothes.items()
-        if (colour := surface.usual(faces)) is not None and apart(colour, skin)
-        if surface.share(faces, colour) > 0.4 * (1 - surface.share(faces, skin))  # or it has no one colour
-    }
-    patches, is_cloth = {}, np.zeros(len(head), bool)
-    for name, own in worn_colours.items():
-        others = [skin, *(other for other in worn_colours.values() if apart(other, own))]
-        faces = surface.on(*_GARMENTS[name], *(_WAIST if len(others) == len(worn_colours) else ())) & ~hair
-        patches[name] = Patch(own, surface.split(faces), np.array(others))
-        is_cloth |= faces & (length(tone(surface.colours) - tone(own)) < length(tone(surface.colours) - tone(skin)) / 2)
-    crown = hair if hair.any() else bare & (place[:, 2] > 0.6) & ((facing[:, 2] > 0.5) | (facing[:, 1] > 0.5))
-    colour = surface.usual(crown)
-    if colour is not None and hair.any():
-        patches["HairColor"] = Patch(colour, surface.split(hair), np.zeros((0, 3)), reach=2.0)
-    elif colour is not None and apart(colour, skin) and surface.share(crown, colour) > 0.5:
-        patches["HairColor"] = Patch(colour, surface.split(bare & ~eyes), skin[None])
-    rivals = [patch.colour for name, patch in patches.items() if name in clothes or apart(patch.colour, skin)]
-    shades = to_srgb(surface.colours)
-    iris = surface.usual(eyes & (facing[:, 1] < -0.7) & (shades.max(axis=1) > 0.1) & (shades.min(axis=1) < 0.55))
-    if iris is not None:
-        lids = [skin] * (surface.share(eyes, skin) > 0.05)
-        patches["EyeColor"] = Patch(
-            iris, surface.split(eyes), np.vstack([_WHITE_AND_BLACK, *lids]), reach=2.0, hues=0.1
-        )
-    elif (iris := _painted_iris(surface, face & (place[:, 2] > 0.15), skin, patches.get("HairColor"))) is not None:
-        patches["EyeColor"] = Patch(
-            iris, surface.split(face), np.vstack([_WHITE_AND_BLACK, skin, *rivals[-1:]]), 0.6, 0.1
-        )
-    shoes = surface.usual(surface.on(*FEET))
-    rivals += [shoes] if shoes is not None and apart(shoes, skin) else []
-    # Dark skin's shadows are nearer to black or to dark cloth than to it, yet on the face they are skin.
-    is_painted = "HairColor" in patches and not hair.any() and patches["HairColor"].colour.sum() > 0.1 * skin.sum()
-    on_face = [np.full(3, 0.3 * skin.mean()), *_WHITE_AND_BLACK, *([patches["HairColor"].colour] if is_painted else [])]
-    bare_parts = [part for part in (bare, surface.on(*HANDS)) if part is bare or surface.share(part, skin) > 0.6]
-    sure = (
-        np.any(bare_parts, axis=0) & ~hair & ~eyes & (face | (length(to_srgb(surface.colours) - to_srgb(skin)) < 0.2))
+    patches = _clothes_patches(surface, regions, skin)
+    cloth = _cloth_faces(surface, patches, skin)
+    skin_rivals = [patch.colour for patch in patches.values()]
+    hair = _hair_patch(surface, regions, skin)
+    if hair:
+        patches["HairColor"] = hair
+        if are_distinct(hair.colour, skin):
+            skin_rivals.append(hair.colour)
+    eyes = _eyeball_patch(surface, regions, skin) or _painted_eye_patch(surface, regions, skin, hair, skin_rivals[-1:])
+    if eyes:
+        patches["EyeColor"] = eyes
+
+    shoes = surface.dominant_colour(surface.on(*FEET))
+    if shoes is not None and are_distinct(shoes, skin):
+        skin_rivals.append(shoes)
+    skin_patch = Patch(
+        skin,
+        surface.by_mesh(~regions.named_hair & ~regions.eyes & ~cloth),
+        np.vstack([*skin_rivals, _WHITE_AND_BLACK]),
+        core=_skin_core(surface, regions, skin, hair),
     )
-    core = Patch(skin, surface.split(sure), np.array(on_face), 0.45)
-    return {
-        "SkinColor": Patch(
-            skin, surface.split(~hair & ~eyes & ~is_cloth), np.vstack([*rivals, _WHITE_AND_BLACK]), core=core
-        )
-    } | patches
+    return {"SkinColor": skin_patch} | patches
 
 
-def colours_shown(before: Humanoid, after: Humanoid, patches: dict[str, Patch]) -> dict[str, tuple[Array, float]]:
-    """For each patch: the usual colour that its faces have now, and the share of them that has kept the old one."""
-    old, new, shown = _Surface(before), _Surface(after), {}
+def _regions_of(surface: Surface) -> _Regions | None:
+    """None if nothing of the head is bare."""
+    head = surface.on(*HEAD)
+    bare_head = head & ~surface.called(_HEADGEAR)
+    if not bare_head.any():
+        return None
+    hair = surface.called(_HAIR)
+    eyes = surface.on(*_both("Eye")) | (surface.called(_EYE) & head)
+    low, high = np.percentile(surface.centres[bare_head], _BOX_PERCENTILES, axis=0)
+    _, depth, height = ((surface.centres - low) / np.maximum(high - low, 1e-9)).T
+    _, backwards, upwards = unit(surface.normals).T
+    is_in_front = (-backwards > _FACE_FORWARDS) & (depth < _FACE_DEPTH) & (height < _FACE_TOP)
+    is_on_top = (height > _CROWN_BOTTOM) & ((upwards > _CROWN_UP_OR_BACK) | (backwards > _CROWN_UP_OR_BACK))
+    face = bare_head & ~hair & ~eyes & is_in_front
+    return _Regions(
+        bare_head=bare_head,
+        named_hair=hair,
+        eyes=eyes,
+        eye_fronts=eyes & (-backwards > _IRIS_FORWARDS),
+        face=face,
+        face_above_chin=face & (height > _CHIN_TOP),
+        crown=bare_head & is_on_top,
+        trunk=surface.on(*_UPPER_TRUNK) & ~hair,
+        thighs=surface.on(*_both("UpperLeg")),
+    )
+
+
+def _skin_colour(surface: Surface, regions: _Regions) -> Array | None:
+    """The face's colour, if that is skin: by its name, by its hue, or because the hands, neck or forearms share it.
+
+    It is not for a mask, or for a figure that is grey all over, as when its textures are missing.
+    """
+    named = regions.face & surface.called(_SKIN)
+    if named.any():
+        return surface.dominant_colour(named)
+    colour = surface.dominant_colour(regions.face)
+    if colour is None:
+        return None
+    red, green, blue = to_srgb(colour)
+    if red > green - _GREEN_SLACK > blue - _BLUE_SLACK and red > blue + _LEAST_WARMTH:
+        return colour
+    is_grey = np.ptp([red, green, blue]) < _GREY_RANGE
+    if is_grey and surface.share(regions.trunk, colour) > _MAJORITY:
+        return None
+    for roles in (HANDS, ("neck",), _both("LowerArm")):
+        if surface.share(surface.on(*roles), colour) > _MAJORITY:
+            return colour
+    return None
+
+
+def _clothes_patches(surface: Surface, regions: _Regions, skin: Array) -> dict[str, Patch]:
+    colours = {}
+    for name, faces in (("UpperClothesColor", regions.trunk), ("LowerClothesColor", regions.thighs)):
+        colour = surface.dominant_colour(faces)
+        if colour is None or not are_distinct(colour, skin):
+            continue
+        clothed_share = 1 - surface.share(faces, skin)
+        if surface.share(faces, colour) > _PLAIN_GARMENT_SHARE * clothed_share:
+            colours[name] = colour
+
+    patches = {}
+    for name, colour in colours.items():
+        others = [other for other in colours.values() if are_distinct(other, colour)]
+        # Two garments of one colour can be parted only by the bones.
+        is_unique = len(others) == len(colours) - 1
+        roles = (*_GARMENTS[name], *_WAIST) if is_unique else _GARMENTS[name]
+        faces = surface.on(*roles) & ~regions.named_hair
+        patches[name] = Patch(colour, surface.by_mesh(faces), np.array([skin, *others]))
+    return patches
+
+
+def _cloth_faces(surface: Surface, clothes: dict[str, Patch], skin: Array) -> Array:
+    """The faces that are less than half as far from a garment's colour as from the skin's."""
+    is_cloth = np.zeros(len(surface.areas), bool)
+    for patch in clothes.values():
+        is_nearer = tone_distance(surface.colours, patch.colour) < tone_distance(surface.colours, skin) / 2
+        is_cloth |= np.concatenate(patch.faces) & is_nearer
+    return is_cloth
+
+
+def _hair_patch(surface: Surface, regions: _Regions, skin: Array) -> Patch | None:
+    """All that is called hair; or else a colour that covers most of the crown, and is not the skin's."""
+    if regions.named_hair.any():
+        colour = surface.dominant_colour(regions.named_hair)
+        if colour is None:
+            return None
+        return Patch(colour, surface.by_mesh(regions.named_hair), np.zeros((0, 3)), reach=_ANY_SHADE)
+    colour = surface.dominant_colour(regions.crown)
+    if colour is None or not are_distinct(colour, skin) or surface.share(regions.crown, colour) <= _MAJORITY:
+        return None
+    return Patch(colour, surface.by_mesh(regions.bare_head & ~regions.eyes), skin[None])
+
+
+def _eyeball_patch(surface: Surface, regions: _Regions, skin: Array) -> Patch | None:
+    """The iris of eyes that have faces of their own: what looks ahead, and is neither pupil nor white."""
+    srgb = to_srgb(surface.colours)
+    is_coloured = (srgb.max(axis=1) > _PUPIL_BRIGHTEST) & (srgb.min(axis=1) < _SCLERA_DARKEST)
+    iris = surface.dominant_colour(regions.eye_fronts & is_coloured)
+    if iris is None:
+        return None
+    has_lids = surface.share(regions.eyes, skin) > _EYELID_SHARE
+    rivals = np.vstack([_WHITE_AND_BLACK, skin] if has_lids else [_WHITE_AND_BLACK])
+    return Patch(iris, surface.by_mesh(regions.eyes), rivals, reach=_ANY_SHADE, hues=_IRIS_HUES)
+
+
+def _painted_eye_patch(
+    surface: Surface, regions: _Regions, skin: Array, hair: Patch | None, other_rivals: list[Array]
+) -> Patch | None:
+    """A little of a strong colour on both sides of the face, with a hue that no skin, lip or hair has there."""
+    texels = surface.texels(regions.face_above_chin)
+    hues = _hue(texels.colours)
+    is_bright = to_srgb(texels.colours).max(axis=1, initial=0) > _LEAST_IRIS_BRIGHTNESS
+    is_iris = is_bright & (length(hues) > _LEAST_IRIS_HUE)
+    is_iris &= unit(hues) @ unit(_hue(skin)) < _SKIN_LIKENESS
+    if hair:
+        is_iris &= unit(hues) @ unit(_hue(hair.colour)) < _HAIR_LIKENESS
+
+    areas = [texels.areas[is_iris & half].sum() for half in (texels.sides > 0, texels.sides < 0)]
+    smaller, larger = np.sort(areas) / max(texels.areas.sum(), 1e-30)
+    if smaller <= _LEAST_IRIS_SHARE or larger >= min(_MOST_IRIS_SHARE, _MOST_IRIS_IMBALANCE * smaller):
+        return None
+    iris = np.asarray(np.average(texels.colours[is_iris], axis=0, weights=texels.areas[is_iris]))
+    rivals = np.vstack([_WHITE_AND_BLACK, skin, *other_rivals])
+    return Patch(iris, surface.by_mesh(regions.face), rivals, reach=_PAINTED_IRIS_REACH, hues=_IRIS_HUES)
+
+
+def _hue(colours: Array) -> Array:
+    """(..., 3) the `tone` of (..., 3) colours, without its grey."""
+    tones = tone(colours)
+    return tones - tones.mean(axis=-1, keepdims=True)
+
+
+def _skin_core(surface: Surface, regions: _Regions, skin: Array, hair: Patch | None) -> Patch:
+    """The head, and the hands if they are bare, where no garment is a rival.
+
+    Dark skin's shadows are nearer to black or to dark cloth than to it, yet on the face they are skin.
+    """
+    rivals = [np.full(3, _SKIN_SHADOW * skin.mean()), *_WHITE_AND_BLACK]
+    if hair and not regions.named_hair.any() and hair.colour.sum() > _DARKEST_RIVAL_HAIR * skin.sum():
+        rivals.append(hair.colour)
+    bare = regions.bare_head
+    hands = surface.on(*HANDS)
+    if surface.share(hands, skin) > _BARE_HANDS_SHARE:
+        bare = bare | hands
+    looks_like_skin = regions.face | (srgb_distance(surface.colours, skin) < _NEAR_SKIN)
+    faces = bare & ~regions.named_hair & ~regions.eyes & looks_like_skin
+    return Patch(skin, surface.by_mesh(faces), np.array(rivals), reach=_SKIN_CORE_REACH)
+
+
+def colours_shown(before: Humanoid, after: Humanoid, patches: dict[str, Patch]) -> dict[str, Shown]:
+    """What became of each patch of `before`. One that cannot be measured is left out."""
+    old_surface = Surface(before)
+    new_surface = Surface(after)
+    shown = {}
     for name, patch in patches.items():
         faces = np.concatenate((patch.core or patch).faces)
-        was, now, areas = old.colours[faces], new.colours[faces], old.areas[faces]
-        if name == "EyeColor" and len((fine := old.texels(faces))[0]) == len((later := new.texels(faces))[0]) > 0:
-            was, now, areas = fine[0], later[0], fine[1]
-        gaps = length(tone(was) - tone(patch.colour))
-        if (weights := areas * (gaps <= max(_APART, gaps.min(initial=1)))).sum():
-            stayed = length(to_srgb(now) - to_srgb(was)) < 0.25 * length(
-                to_srgb(np.average(now, 0, weights)) - to_srgb(patch.colour)
-            )
-            shown[name] = (
-                np.average(now, 0, weights * (gaps <= max(_APART / 2, gaps.min()))),
-                float(np.average(stayed, weights=weights)),
-            )
+        old, new, areas = _paired_samples(old_surface, new_surface, faces, is_small=name == "EyeColor")
+        gaps = tone_distance(old, patch.colour)
+        weights = areas * (gaps <= max(SAME_COLOUR, gaps.min(initial=1)))
+        if not weights.sum():
+            continue
+        mean_change = srgb_distance(np.average(new, axis=0, weights=weights), patch.colour)
+        is_unchanged = srgb_distance(new, old) < _UNCHANGED_SHARE * mean_change
+        is_typical = gaps <= max(SAME_COLOUR / 2, gaps.min())
+        shown[name] = Shown(
+            colour=np.average(new, axis=0, weights=weights * is_typical),
+            unchanged=float(np.average(is_unchanged, weights=weights)),
+        )
     return shown
 
 
-def _is_skin(surface: _Surface, colour: Array, face: Array, trunk: Array) -> bool:
-    """Not so for a figure that is grey all over, as when its textures are missing, or for a mask."""
-    red, green, blue = to_srgb(colour)
-    if (face & surface.called(_SKIN)).any() or (red > green - 0.01 > blue - 0.04 and red > blue + 0.03):
-        return True
-    if np.ptp([red, green, blue]) < 0.03 and surface.share(trunk, colour) > 0.5:
-        return False
-    elsewhere = (surface.on(*roles) for roles in (HANDS, ("neck",), ("leftLowerArm", "rightLowerArm")))
-    return any(surface.share(faces, colour) > 0.5 for faces in elsewhere)
-
-
-def _painted_iris(surface: _Surface, faces: Array, skin: Array, hair: Patch | None) -> Array | None:
-    """A little of a strong colour on both sides of the face, with a hue that no skin, lip or hair has there."""
-    colours, areas, sides = surface.texels(faces)
-    tones = tone(colours)
-    hues = tones - tones.mean(axis=1, keepdims=True)
-    odd = (length(hues) > 0.08) & (to_srgb(colours).max(axis=1, initial=0) > 0.2)
-    for known, most in ((skin, 0.2), *([(hair.colour, 0.9)] if hair else [])):
-        odd &= unit(hues) @ unit(tone(known) - tone(known).mean()) < most
-    shares = np.array([areas[odd & half].sum() for half in (sides > 0, sides < 0)]) / max(areas.sum(), 1e-30)
-    if not 0.0005 < shares.min() <= shares.max() < min(0.08, 2.5 * shares.min()):
-        return None
-    return np.asarray(np.average(colours[odd], axis=0, weights=areas[odd]))
+def _paired_samples(old: Surface, new: Surface, faces: Array, *, is_small: bool) -> tuple[Array, Array, Array]:
+    """(N, 3) old colours, (N, 3) new ones and (N,) areas: of the faces, or of texels for what is smaller than those."""
+    if is_small:
+        old_texels = old.texels(faces)
+        new_texels = new.texels(faces)
+        if len(old_texels.areas) == len(new_texels.areas) > 0:
+            return old_texels.colours, new_texels.colours, old_texels.areas
+    return old.colours[faces], new.colours[faces], old.areas[faces]

@@ -21,15 +21,20 @@ GROUPS = {
     "EyeColor": "Eyes",
     "UpperClothesColor": "Clothes",
     "LowerClothesColor": "Clothes",
-} | {name: scale[0] for name, scale in features.SCALES.items()}
+} | {name: scale.group for name, scale in features.SCALES.items()}
 """The appearance group of each parameter that is not in Body."""
 _BUILD = ("BodyFat", "TorsoMuscles")
+"""Parameters that are read from the shape key of their name."""
 _SAME_SLIDER = 0.1
-_SAME_LENGTH, _SAME_COLOUR = 0.002, 0.03  # what compression may change: a share of the height, and of sRGB's range
+_SAME_LENGTH = 0.002
+_SAME_GIRTH = 4 * _SAME_LENGTH
+_SAME_COLOUR = 0.03
+"""What compression may change: as shares of a slider's range, of the height, and of sRGB's range."""
 
 
 def describe(avatar: Avatar) -> Characteristics:
-    stated, humanoid = avatar.characteristics, recognise(avatar)
+    stated = avatar.characteristics
+    humanoid = recognise(avatar)
     appearance = measure(avatar, humanoid)
     for group, values in stated.appearance.items():
         appearance[group] = appearance.get(group, {}) | values
@@ -44,6 +49,7 @@ def describe(avatar: Avatar) -> Characteristics:
 
 
 def measure(avatar: Avatar, humanoid: Humanoid | None) -> dict[str, dict[str, str]]:
+    """The appearance by group and parameter, as the sidecar's texts. Lengths are in metres."""
     lengths = {"BodyHeight": measuring.height_of(avatar, humanoid) or avatar.size}
     if humanoid:
         lengths |= measuring.proportions(humanoid) | measuring.girths(humanoid)
@@ -61,29 +67,30 @@ def measure(avatar: Avatar, humanoid: Humanoid | None) -> dict[str, dict[str, st
 
 def stated_only(avatar: Avatar) -> Characteristics:
     """Without the values that measuring would give again, so that they follow the avatar when it is edited."""
-    stated, measured = avatar.characteristics, measure(avatar, recognise(avatar))
-
+    measured = measure(avatar, recognise(avatar))
     height = float(measured["Body"]["BodyHeight"])
+    appearance: dict[str, dict[str, str]] = {}
+    for group, values in avatar.characteristics.appearance.items():
+        for name, text in values.items():
+            measurement = measured.get(group, {}).get(name)
+            if not measurement or not _agree(name, text, measurement, height):
+                appearance.setdefault(group, {})[name] = text
+    return replace(avatar.characteristics, appearance=appearance)
 
-    def restates(name: str, text: str, measurement: str | None) -> bool:
-        if measurement and (a := from_hex(text)) is not None and (b := from_hex(measurement)) is not None:
-            return bool(np.abs(to_srgb(a) - to_srgb(b)).max() < _SAME_COLOUR)
-        try:
-            if name in features.SCALES:
-                return abs(float(text) - float(measurement or "nan")) < _SAME_SLIDER
-            return abs(float(text) - float(measurement or "nan")) < _SAME_LENGTH * height * (
-                4 if "Girth" in name else 1
-            )
-        except ValueError:
-            return False
 
-    appearance = {
-        group: {
-            name: text for name, text in values.items() if not restates(name, text, measured.get(group, {}).get(name))
-        }
-        for group, values in stated.appearance.items()
-    }
-    return replace(stated, appearance={group: values for group, values in appearance.items() if values})
+def _agree(name: str, stated: str, measured: str, height: float) -> bool:
+    """Whether two texts for one parameter mean about the same colour or number. `height` is the body's, in metres."""
+    stated_colour = from_hex(stated)
+    measured_colour = from_hex(measured)
+    if stated_colour is not None and measured_colour is not None:
+        return bool(np.abs(to_srgb(stated_colour) - to_srgb(measured_colour)).max() < _SAME_COLOUR)
+    try:
+        difference = abs(float(stated) - float(measured))
+    except ValueError:
+        return False
+    if name in features.SCALES:
+        return difference < _SAME_SLIDER
+    return difference < (_SAME_GIRTH if "Girth" in name else _SAME_LENGTH) * height
 
 
 def stated_roles(avatar: Avatar) -> dict[str, str]:
@@ -95,8 +102,10 @@ def stated_roles(avatar: Avatar) -> dict[str, str]:
 
 def with_stated_roles(avatar: Avatar) -> Avatar:
     """With the sidecar's bone map, if that says something other than recognition does."""
-    stated, humanoid = stated_roles(avatar), recognise(avatar)
-    if stated.items() <= (humanoid.names if humanoid else {}).items():
+    stated = stated_roles(avatar)
+    humanoid = recognise(avatar)
+    recognised = humanoid.names if humanoid else {}
+    if stated.items() <= recognised.items():
         return avatar
     return avatar.with_components(avatar.component(HumanoidMap).overruled(stated))
 
@@ -104,7 +113,8 @@ def with_stated_roles(avatar: Avatar) -> Avatar:
 def _bone_labels(avatar: Avatar, humanoid: Humanoid | None) -> tuple[Label, ...]:
     names = humanoid.names if humanoid else {}
     labels = [Label(_bone_group(role), role[0].upper() + role[1:], name) for role, name in names.items()]
-    return (*labels, *(Label("OtherBones", "Bone", n) for n in avatar.skeleton.names if n not in names.values()))
+    others = [Label("OtherBones", "Bone", name) for name in avatar.skeleton.names if name not in names.values()]
+    return (*labels, *others)
 
 
 def _bone_group(role: str) -> str:

@@ -1,28 +1,49 @@
-"""Give a world's own avatar the look that a sidecar describes."""
+"""Give a world's own avatar the look that a sidecar describes.
+
+The look's parameters wait in a `Fitting`. Shape keys, colours and proportions each take those that they can. Colours
+and proportions are measured again on the result, and count as taken only if they show there.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
 
-from ...geometry.arrays import Array, length
+import numpy as np
+
+from ...geometry.arrays import Array
 from ...humanoid import measuring
 from ...humanoid.recognition.by_name import plain
-from ...humanoid.recognition.recognise import require_humanoid
+from ...humanoid.recognition.recognise import Humanoid, require_humanoid
 from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
 from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import from_hex, to_hex, to_srgb
+from ...model.material import from_hex, to_hex
+from ...model.mesh import Mesh
 from . import colour_regions, proportioning
+from .colour_regions import Patch, Shown
 from .recolouring import recoloured
+from .surface_colours import are_distinct, srgb_distance
 
 _COLOURS = ("SkinColor", "HairColor", "EyeColor", "UpperClothesColor", "LowerClothesColor")
+_SIZES = ("BodyHeight", *proportioning.LENGTHS, *measuring.GIRTHS)
 _LEVELS = {"low": 0.0, "medium": 0.5, "high": 1.0}
 _BUILD = ("BodyFat", "TorsoMuscles", "BodyThickness")
-_HEIGHTS = (0.01, 100.0)
-_LONGEST_SHARE = {"NeckLength": 0.3, "Shoulders": 0.6, "HipWidth": 0.5} | dict.fromkeys(measuring.GIRTHS, 3.0)
-_NEAR, _NEAR_COLOUR, _MOST_UNCHANGED = 0.05, 0.15, 0.1
+_QUOTED_LETTERS = 40
+
+_HEIGHTS_M = (0.01, 100.0)
+_SHORTEST_SHARE = 0.005
+_USUAL_LONGEST_SHARE = 0.8
+_LONGEST_SHARES = {"NeckLength": 0.3, "Shoulders": 0.6, "HipWidth": 0.5} | dict.fromkeys(measuring.GIRTHS, 3.0)
+"""The lengths that are accepted, as shares of the height."""
 _OTHER_STYLE = 1.45
 """Heads whose shares of the height differ by this factor are those of a cartoon and a person."""
+
+_LENGTH_TOLERANCE = 0.05
+"""As a share of the wanted length."""
+_COLOUR_TOLERANCE = 0.15
+"""A distance in sRGB."""
+_MOST_UNCHANGED = 0.1
+"""The share of a patch that may keep its old colour."""
 
 
 @dataclass
@@ -32,7 +53,9 @@ class Fitting:
     avatar: Avatar
     look: Characteristics
     waiting: dict[str, str]
+    """By parameter, as the look states them."""
     taken: dict[str, str] = field(default_factory=dict)
+    """With what was reached."""
     refused: dict[str, str] = field(default_factory=dict)
     """With the reason."""
 
@@ -45,150 +68,196 @@ class Fitting:
 
 def take_keys(fitting: Fitting) -> None:
     """A parameter sets the shape key of its own name, or the one that the template's sidecar lists under it."""
-    avatar, values = fitting.avatar, {}
+    avatar = fitting.avatar
     keys = {plain(key): key for key in avatar.shape_key_names}
     keys |= {plain(label.term): label.name for label in avatar.characteristics.face if label.name in keys.values()}
-    measured = {"BodyHeight", *proportioning.LENGTHS, *measuring.GIRTHS, *_COLOURS}
-    for name in [name for name in fitting.waiting if plain(name) in keys and name not in measured]:
+    values = {}
+    for name in list(fitting.waiting):
+        if plain(name) not in keys or name in _SIZES or name in _COLOURS:
+            continue
+        key = keys[plain(name)]
         text = fitting.waiting.pop(name)
         value = _LEVELS.get(text.lower(), _number(text))
         if 0 <= value <= 1:
-            values[keys[plain(name)]], fitting.taken[name] = value, f'{text}, as the shape key "{keys[plain(name)]}"'
+            values[key] = value
+            fitting.taken[name] = f'{text}, as the shape key "{key}"'
         else:
-            fitting.refused[name] = f'"{text[:40]}" is not low, medium, high or a number from 0 to 1'
-    meshes = (
-        replace(mesh, shape_keys=tuple(replace(key, value=values.get(key.name, key.value)) for key in mesh.shape_keys))
-        for mesh in avatar.meshes
-    )
+            fitting.refused[name] = f"{_quoted(text)} is not low, medium, high or a number from 0 to 1"
+    fitting.avatar = _with_key_values(avatar, values)
 
-    def followed(track: ShapeTrack) -> ShapeTrack:
-        """Clips from glTF hold even the keys that they do not move."""
-        holds = track.key in values and avatar.only_rests(track)
-        return replace(track, values=0 * track.values + values[track.key]) if holds else track
 
-    clips = (replace(clip, shapes=tuple(map(followed, clip.shapes))) for clip in avatar.clips)
-    fitting.avatar = replace(avatar, meshes=tuple(meshes), clips=tuple(clips))
+def _with_key_values(avatar: Avatar, values: dict[str, float]) -> Avatar:
+    """With these shape keys at new resting values. Clips from glTF hold even keys that they do not move, and follow."""
+
+    def new_mesh(mesh: Mesh) -> Mesh:
+        keys = tuple(replace(key, value=values.get(key.name, key.value)) for key in mesh.shape_keys)
+        return replace(mesh, shape_keys=keys)
+
+    def new_track(track: ShapeTrack) -> ShapeTrack:
+        if track.key in values and avatar.only_rests(track):
+            return replace(track, values=np.zeros_like(track.values) + values[track.key])
+        return track
+
+    clips = tuple(replace(clip, shapes=tuple(map(new_track, clip.shapes))) for clip in avatar.clips)
+    return replace(avatar, meshes=tuple(map(new_mesh, avatar.meshes)), clips=clips)
 
 
 def take_colours(fitting: Fitting) -> None:
-    wanted = {name: fitting.waiting.pop(name) for name in _COLOURS if name in fitting.waiting}
-    patches = colour_regions.find_colours(require_humanoid(fitting.avatar)) if wanted else {}
-    changes: dict[str, tuple[colour_regions.Patch, Array]] = {}
-    for name, text in wanted.items():
-        if (colour := from_hex(text)) is None:
-            fitting.refused[name] = f'"{text[:40]}" is no colour such as #C68642'
+    """A colour that does not show on the result is refused, and the others are painted again without it."""
+    texts = {name: fitting.waiting.pop(name) for name in _COLOURS if name in fitting.waiting}
+    template = require_humanoid(fitting.avatar)
+    patches = colour_regions.find_colours(template) if texts else {}
+    wanted = {}
+    for name, text in texts.items():
+        colour = from_hex(text)
+        if colour is None:
+            fitting.refused[name] = f"{_quoted(text)} is no colour such as #C68642"
         elif name not in patches:
             fitting.refused[name] = "the template has none that can be told apart"
         else:
-            changes[name] = (patches[name], colour)
-    template = require_humanoid(fitting.avatar)
-    while changes:  # until all that is left shows on the result
-        result = replace(template, avatar=recoloured(template.avatar, list(changes.values())))
-        shown = colour_regions.colours_shown(template, result, {name: patches[name] for name in changes})
-        faults = {name: fault for name in changes if (fault := _colour_fault(*changes[name], shown.get(name)))}
+            wanted[name] = colour
+
+    while wanted:
+        painted = recoloured(template.avatar, [(patches[name], colour) for name, colour in wanted.items()])
+        result = replace(template, avatar=painted)
+        shown = colour_regions.colours_shown(template, result, {name: patches[name] for name in wanted})
+        verdicts = {name: _colour_fault(patches[name], colour, shown.get(name)) for name, colour in wanted.items()}
+        faults = {name: fault for name, fault in verdicts.items() if fault}
         if not faults:
-            fitting.avatar = result.avatar
-            fitting.taken |= {name: to_hex(colour) for name, (_, colour) in changes.items()}
+            fitting.avatar = painted
+            fitting.taken |= {name: to_hex(colour) for name, colour in wanted.items()}
             return
         fitting.refused |= faults
-        changes = {name: change for name, change in changes.items() if name not in faults}
+        wanted = {name: colour for name, colour in wanted.items() if name not in faults}
 
 
-def _colour_fault(patch: colour_regions.Patch, wanted: Array, shown: tuple[Array, float] | None) -> str:
+def _colour_fault(patch: Patch, wanted: Array, shown: Shown | None) -> str | None:
+    """Why a patch does not count as having the (3,) linear colour that was wanted, if it does not."""
     if not shown:
         return "it cannot be measured on the template"
-    if length(to_srgb(shown[0]) - to_srgb(wanted)) > _NEAR_COLOUR:
-        return f"{to_hex(wanted)} was asked for, and {to_hex(shown[0])} reached"
-    is_patchy = shown[1] > _MOST_UNCHANGED and colour_regions.apart(patch.colour, wanted)
-    return f"{shown[1]:.0%} of it would keep its colour, in blotches" if is_patchy else ""
+    if srgb_distance(shown.colour, wanted) > _COLOUR_TOLERANCE:
+        return f"{to_hex(wanted)} was asked for, and {to_hex(shown.colour)} reached"
+    if shown.unchanged > _MOST_UNCHANGED and are_distinct(patch.colour, wanted):
+        return f"{shown.unchanged:.0%} of it would keep its colour, in blotches"
+    return None
 
 
 def take_proportions(fitting: Fitting, *, keeps_style: bool = True) -> None:
-    humanoid, metre = require_humanoid(fitting.avatar), fitting.avatar.metre
+    """With `keeps_style`, a template of quite another build than the look takes only the height."""
+    humanoid = require_humanoid(fitting.avatar)
+    metre = fitting.avatar.metre
     present_height = measuring.height_of(fitting.avatar, humanoid) / metre
-    wanted = _lengths(fitting, ["BodyHeight"], *_HEIGHTS)
+    wanted = _take_sizes(fitting, present_height)
     height = wanted.get("BodyHeight", present_height)
-    for name in (*proportioning.LENGTHS, *measuring.GIRTHS):
-        wanted |= _lengths(fitting, [name], 0.005 * height, _LONGEST_SHARE.get(name, 0.8) * height)
-    if (
-        keeps_style
-        and present_height
-        and _is_of_other_style(measuring.proportions(humanoid), present_height * metre, wanted, height)
-    ):
-        for name in [name for name in wanted if name != "BodyHeight"]:
+
+    def refuse(names: list[str], reason: str) -> None:
+        for name in names:
             del wanted[name]
-            fitting.refused[name] = "the template keeps its own style; --proportions overrules that"
+            fitting.refused[name] = reason
+
+    if keeps_style and present_height and _is_of_other_style(humanoid, present_height * metre, wanted, height):
+        others = [name for name in wanted if name != "BodyHeight"]
+        refuse(others, "the template keeps its own style; --proportions overrules that")
     if build := [name for name in _BUILD if name in fitting.taken]:
-        for name in [name for name in measuring.GIRTHS if wanted.pop(name, None)]:
-            fitting.refused[name] = f"left to {' and '.join(build)}"
+        refuse([name for name in measuring.GIRTHS if name in wanted], f"left to {' and '.join(build)}")
     if not wanted or not present_height:
         return
-    lengths = {name: value for name, value in wanted.items() if name in proportioning.LENGTHS}
+    result = _with_sizes(humanoid, height, wanted)
+    fitting.avatar = result.avatar
+    _record_sizes(fitting, result, wanted)
+
+
+def _take_sizes(fitting: Fitting, present_height: float) -> dict[str, float]:
+    """The waiting height, lengths and girths that are plausible, in metres. The others are refused."""
+    sizes = {}
+
+    def take(name: str, low: float, high: float) -> None:
+        if name not in fitting.waiting:
+            return
+        text = fitting.waiting.pop(name)
+        if low <= _number(text) <= high:
+            sizes[name] = _number(text)
+        else:
+            fitting.refused[name] = f"{_quoted(text)} is no length from {low:.2g} to {high:.3g} m"
+
+    take("BodyHeight", *_HEIGHTS_M)
+    height = sizes.get("BodyHeight", present_height)
+    for name in (*proportioning.LENGTHS, *measuring.GIRTHS):
+        take(name, _SHORTEST_SHARE * height, _LONGEST_SHARES.get(name, _USUAL_LONGEST_SHARE) * height)
+    return sizes
+
+
+def _is_of_other_style(template: Humanoid, own_height: float, wanted: dict[str, float], height: float) -> bool:
+    """By the head's and the legs' shares of the height. `own_height` is in the template's units, the rest in metres."""
+    own = measuring.proportions(template)
+    for name in ("HeadHeight", "LegLength"):
+        if name in own and name in wanted:
+            ratio = own[name] / own_height * height / wanted[name]
+            if max(ratio, 1 / ratio) > _OTHER_STYLE:
+                return True
+    return False
+
+
+def _with_sizes(humanoid: Humanoid, height: float, sizes: dict[str, float]) -> Humanoid:
+    lengths = {name: value for name, value in sizes.items() if name in proportioning.LENGTHS}
+    girths = {name: value for name, value in sizes.items() if name in measuring.GIRTHS}
     if not humanoid.avatar.meshes:
         lengths = {}  # a bare skeleton's rest pose may be a heap, with no directions to stretch along
     humanoid = replace(humanoid, avatar=proportioning.resized(humanoid, height, lengths))
-    if girths := {name: value for name, value in wanted.items() if name in measuring.GIRTHS}:
+    if girths:
         humanoid = replace(humanoid, avatar=proportioning.with_girths(humanoid, girths))
-    fitting.avatar = humanoid.avatar
-    reached = measuring.proportions(humanoid) | measuring.girths(humanoid)
-    reached["BodyHeight"] = measuring.height_of(humanoid.avatar, humanoid)
+    return humanoid
+
+
+def _record_sizes(fitting: Fitting, result: Humanoid, wanted: dict[str, float]) -> None:
+    """Enter each wanted size as taken or refused, by measuring the result."""
+    reached = measuring.proportions(result) | measuring.girths(result)
+    reached["BodyHeight"] = measuring.height_of(result.avatar, result)
     for name, value in wanted.items():
         if name not in reached:
             fitting.refused[name] = "it cannot be measured on the template"
-        elif abs(reached[name] / value - 1) > _NEAR:
+        elif abs(reached[name] / value - 1) > _LENGTH_TOLERANCE:
             fitting.refused[name] = f"{value:.3f} m was asked for, and {reached[name]:.3f} m reached"
         else:
             fitting.taken[name] = f"{reached[name]:.3f} m"
 
 
-def _is_of_other_style(own: dict[str, float], own_height: float, wanted: dict[str, float], height: float) -> bool:
-    ratios = (
-        own[name] / own_height * height / wanted[name]
-        for name in ("HeadHeight", "LegLength")
-        if name in own and name in wanted
-    )
-    return any(max(ratio, 1 / ratio) > _OTHER_STYLE for ratio in ratios)
-
-
 def finish(fitting: Fitting) -> Avatar:
-    """With the look's name and character. What can be measured is measured afresh on export."""
+    """The avatar with the look's name and character. Whatever still waits is refused."""
     fitting.refused |= dict.fromkeys(fitting.waiting, "the template has no shape key or part for it")
-    avatar, look = fitting.avatar, fitting.look
-    template, sizes = avatar.characteristics, {"BodyHeight", *proportioning.LENGTHS, *measuring.GIRTHS}
-    appearance = {
-        group: {name: text for name, text in values.items() if name not in sizes and name not in fitting.taken}
-        for group, values in template.appearance.items()
-    }
-    for group, values in look.appearance.items():
-        taken = {
-            name: text for name, text in values.items() if name in fitting.taken and name not in {*sizes, *_COLOURS}
-        }
-        appearance[group] = appearance.get(group, {}) | taken
+    look = fitting.look
+    template = fitting.avatar.characteristics
     characteristics = replace(
         template,
         identifier=look.identifier,
         name=look.name or template.name,
         gender=look.gender or template.gender,
         family=template.family if look.family is None else look.family,
-        appearance={group: values for group, values in appearance.items() if values},
+        appearance=_stated_appearance(fitting),
         kept=look.kept or template.kept,
     )
-    return replace(avatar.with_components(characteristics), source_size=None)
+    return replace(fitting.avatar.with_components(characteristics), source_size=None)
 
 
-def _lengths(fitting: Fitting, names: list[str], low: float, high: float) -> dict[str, float]:
-    found = {}
-    for name in (name for name in names if name in fitting.waiting):
-        text = fitting.waiting.pop(name)
-        if low <= _number(text) <= high:
-            found[name] = _number(text)
-        else:
-            fitting.refused[name] = f'"{text[:40]}" is no length from {low:.2g} to {high:.3g} m'
-    return found
+def _stated_appearance(fitting: Fitting) -> dict[str, dict[str, str]]:
+    """The template's values that still hold, and the look's that were taken. What export measures is left to it."""
+    outdated = {*_SIZES, *fitting.taken}
+    adopted = fitting.taken.keys() - {*_SIZES, *_COLOURS}
+    appearance = {}
+    for group, values in fitting.avatar.characteristics.appearance.items():
+        appearance[group] = {name: text for name, text in values.items() if name not in outdated}
+    for group, values in fitting.look.appearance.items():
+        appearance.setdefault(group, {}).update({name: text for name, text in values.items() if name in adopted})
+    return {group: values for group, values in appearance.items() if values}
 
 
 def _number(text: str) -> float:
+    """NaN, which is in no range, for a text that is no number."""
     try:
         return float(text.replace(",", "."))
     except ValueError:
         return math.nan
+
+
+def _quoted(text: str) -> str:
+    return f'"{text[:_QUOTED_LETTERS]}"'

@@ -1,4 +1,8 @@
-"""Give a humanoid other lengths and girths. Each part is stretched along itself, and the skin blends between them."""
+"""Give a humanoid other lengths and girths. Each part is stretched along itself, and the skin blends between them.
+
+A measurement does not follow its part's factor exactly, since skin is shared and parts slant. So the factors are found
+by iteration: stretch, measure, and correct each by what is still missing.
+"""
 
 from dataclasses import replace
 
@@ -14,122 +18,201 @@ from ...humanoid.roles import ARM, LEG, SIDES
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.edits import moved_mesh
+from ...model.mesh import Mesh
 from ...model.posing import blended
+from ...model.skeleton import Skeleton
 
 LENGTHS = ("ArmLength", "LegLength", "TorsoLength", "NeckLength", "HeadHeight", "Shoulders", "HipWidth")
 _UPRIGHT = ("LegLength", "TorsoLength", "NeckLength", "HeadHeight")
-_STRETCH_RANGE, _FOOT_RANGE, _GIRTH_RANGE = (0.2, 5.0), (0.6, 1.3), (0.6, 1.6)
-_ROUNDS = 5
+"""The lengths that add up to the height, together with the feet."""
+_LENGTH_ROUNDS = 5
+_LENGTH_FACTORS = (0.2, 5.0)
+_FOOT_FACTORS = (0.6, 1.3)
+_LOWEST_ANKLE = 0.02
+"""In leg lengths. Flatter feet are not stretched to make up the height."""
+
+_GIRTH_ROUNDS = 3
+_GIRTH_FACTORS = (0.6, 1.6)
+_SWELL_BOTTOM = -0.6
+_SWELL_TOP = 1.1
+"""Where a change of girth has died away: 0 is at the hip joints, and 1 at the shoulders."""
+_FULL_SWELL_WEIGHT = 0.8
+"""A vertex with this much of its weight on the trunk follows it in full."""
 
 
 def resized(humanoid: Humanoid, height: float, lengths: dict[str, float]) -> Avatar:
-    """The height is met exactly. Lengths that do not add up to it are taken as proportions."""
-    body, present = Body(humanoid), measuring.proportions(humanoid)
+    """The height is met exactly. Lengths that do not add up to it are taken as proportions. The floor stays."""
+    present = measuring.proportions(humanoid)
     scale = height / measuring.height_of(humanoid.avatar, humanoid)
     wanted = {name: value / scale for name, value in lengths.items() if name in present}
+    if wanted:
+        body = Body(humanoid)
+        factors = _fitted_factors(body, present, wanted, height / scale)
+        humanoid = replace(humanoid, avatar=_stretched(body, factors))
+    scale = height / measuring.height_of(humanoid.avatar, humanoid)
+    sole_level, _ = measuring.extent(humanoid)
+    floor = sole_level * humanoid.axes[:, 2]
+    return edits.transform(humanoid.avatar, np.eye(3), scale, floor * (1 - scale))
+
+
+def _fitted_factors(body: Body, present: dict[str, float], wanted: dict[str, float], height: float) -> dict[str, float]:
+    """A factor for each of `LENGTHS` and for "Foot". All lengths are in the avatar's present units.
+
+    What the height lacks goes to the upright parts that have no wanted length, or else to the feet.
+    """
     factors = dict.fromkeys([*LENGTHS, "Foot"], 1.0)
     free = [name for name in _UPRIGHT if name not in wanted and name in present]
-    avatar = humanoid.avatar
-    for _ in range(_ROUNDS if wanted else 0):
-        now = replace(humanoid, avatar=_stretched(body, factors, clips=False))
-        measured = measuring.proportions(now)
-        changes = {name: value - measured[name] for name, value in wanted.items() if name in measured}
-        for name, change in changes.items():
-            factors[name] = float(np.clip(factors[name] * (1 + change / measured[name]), *_STRETCH_RANGE))
-        short = height / scale - measuring.height_of(now.avatar, now) - sum(changes.get(n, 0) for n in _UPRIGHT)
+    free_length = sum(present[name] for name in free)
+    ankle_height = body.height_of("leftFoot")
+    for _ in range(_LENGTH_ROUNDS):
+        draft = replace(body.humanoid, avatar=_stretched_for_measuring(body, factors))
+        measured = measuring.proportions(draft)
+        errors = {name: value - measured[name] for name, value in wanted.items() if name in measured}
+        for name, error in errors.items():
+            factors[name] = float(np.clip(factors[name] * (1 + error / measured[name]), *_LENGTH_FACTORS))
+        corrected = sum(errors.get(name, 0) for name in _UPRIGHT)
+        height_error = height - measuring.height_of(draft.avatar, draft) - corrected
         for name in free:
-            factors[name] = float(np.clip(factors[name] + short / sum(present[n] for n in free), *_STRETCH_RANGE))
-        if not free and (ankle := body.height_of("leftFoot")) > 0.02 * body.leg:
-            factors["Foot"] = float(np.clip(factors["Foot"] + short / ankle, *_FOOT_RANGE))
-    if wanted:
-        avatar = _stretched(body, factors, clips=True)
-    now = replace(humanoid, avatar=avatar)
-    scale = height / measuring.height_of(avatar, now)
-    floor = measuring.extent(now)[0] * humanoid.axes[:, 2]
-    return edits.transform(avatar, np.eye(3), scale, floor * (1 - scale))
+            factors[name] = float(np.clip(factors[name] + height_error / free_length, *_LENGTH_FACTORS))
+        if not free and ankle_height > _LOWEST_ANKLE * body.leg:
+            factors["Foot"] = float(np.clip(factors["Foot"] + height_error / ankle_height, *_FOOT_FACTORS))
+    return factors
 
 
-def _stretched(body: Body, factors: dict[str, float], *, clips: bool) -> Avatar:
-    avatar, skeleton = body.avatar, body.skeleton
+def _stretched(body: Body, factors: dict[str, float]) -> Avatar:
     warps = _warps(body, factors)
-    up = body.humanoid.axes[:, 2]
-    floors = [min(body.sole(s).lowest(w[None], up)[0] for s in SIDES) for w in (body.humanoid.stance, warps)]
-    warps[:, :3, 3] += np.outer(body.carried, up) * (floors[0] - floors[1])
-    heads, tails = (rotations.transform(warps, points) for points in (skeleton.heads, skeleton.tails))
-    lengths = np.where(skeleton.lengths > 0, length(tails - heads), 0)
-    skeleton = replace(skeleton, rest=rotations.affine(skeleton.rest[:, :3, :3], heads), lengths=lengths)
-    if not clips:  # for measuring, which needs neither normals nor the keys' own shapes
-        points = (rotations.transform(blended(mesh.skin, warps), mesh.shaped()) for mesh in avatar.meshes)
-        meshes = tuple(replace(m, positions=p, shape_keys=()) for m, p in zip(avatar.meshes, points, strict=True))
-        return replace(avatar, skeleton=skeleton, meshes=meshes, clips=())
+    reshaped = edits.reshape(body.avatar, warps, _warped_skeleton(body.skeleton, warps))
     # Whatever travels does so in leg lengths, which keeps planted feet from sliding.
-    travels = (body.carriers != skeleton.parents) | (body.carriers < 0) | ~body.carried
+    travels = (body.carriers != body.skeleton.parents) | (body.carriers < 0) | ~body.carried
     strides = np.where(travels, factors["LegLength"], 1)[:, None]
-    return replace(
-        edits.reshape(avatar, warps, skeleton),
-        clips=tuple(replace(clip, translations=clip.translations * strides) for clip in avatar.clips),
-    )
+    clips = tuple(replace(clip, translations=clip.translations * strides) for clip in body.avatar.clips)
+    return replace(reshaped, clips=clips)
+
+
+def _stretched_for_measuring(body: Body, factors: dict[str, float]) -> Avatar:
+    """Quicker than `_stretched`, since measuring needs neither normals, shape keys nor clips."""
+    warps = _warps(body, factors)
+    meshes = []
+    for mesh in body.avatar.meshes:
+        positions = rotations.transform(blended(mesh.skin, warps), mesh.shaped())
+        meshes.append(replace(mesh, positions=positions, shape_keys=()))
+    return replace(body.avatar, skeleton=_warped_skeleton(body.skeleton, warps), meshes=tuple(meshes), clips=())
+
+
+def _warped_skeleton(skeleton: Skeleton, warps: Array) -> Skeleton:
+    """With its heads and lengths changed by (B, 4, 4) matrices. The bones keep their axes."""
+    heads = rotations.transform(warps, skeleton.heads)
+    tails = rotations.transform(warps, skeleton.tails)
+    lengths = np.where(skeleton.lengths > 0, length(tails - heads), 0)
+    return replace(skeleton, rest=rotations.affine(skeleton.rest[:, :3, :3], heads), lengths=lengths)
 
 
 def _warps(body: Body, factors: dict[str, float]) -> Array:
-    """(B, 4, 4) each bone's affine change."""
-    humanoid, axes = body.humanoid, body.humanoid.axes
-    hips, shoulders = humanoid.between("UpperLeg"), humanoid.between("UpperArm")
-
-    def about(linear: Array, old: Array, new: Array) -> Array:
-        return rotations.affine(linear, new - linear @ old)
-
-    def scaled(*sizes: float) -> Array:
-        return axes * sizes @ axes.T
-
-    def trunk(width: float) -> Array:
-        return about(scaled(width, 1, factors["TorsoLength"]), hips, hips)
-
-    widths = (factors["HipWidth"], factors["Shoulders"])
-    top = rotations.transform(trunk(widths[1]), shoulders)
-    neck = about(scaled(1, 1, factors["NeckLength"]), shoulders, top)
-    starts = np.append(0, body.spine[1][:-1] + body.spine[1][1:]) / 2
-    by_bone = {
-        bone: trunk(float(np.interp(at, (0, 1), widths))) for bone, at in zip(body.spine[0], starts, strict=True)
-    }
-    by_bone |= dict.fromkeys(body.neck[0][1:], neck)
-    skull = humanoid.at("head")
-    by_bone[body.roles["head"]] = about(factors["HeadHeight"] * np.eye(3), skull, rotations.transform(neck, skull))
+    """(B, 4, 4) each bone's affine change, in the world. The soles stay on the floor."""
+    by_bone = _trunk_warps(body, factors)
     for side in SIDES:
-        by_bone |= {body.roles[role]: trunk(widths[1]) for role in [side + "Shoulder"] if role in body.roles}
-        for parts, name, width in ((ARM, "ArmLength", widths[1]), (LEG, "LegLength", widths[0])):
-            warp = trunk(width)
-            for part, following in zip(parts, [*parts[1:], None], strict=True):
-                joint = humanoid.at(side + part)
-                way = unit(humanoid.at(side + following) - joint) if following else np.zeros(3)
-                linear = scaled(1, 1, factors["Foot"]) if part == "Foot" else np.eye(3)
-                linear = linear + (factors[name] - 1) * np.outer(way, way)
-                by_bone[body.roles[side + part]] = warp = about(linear, joint, rotations.transform(warp, joint))
+        by_bone |= _limb_warps(body, factors, side)
     warps = np.tile(np.eye(4), (len(body.skeleton), 1, 1))
     for bone in body.order:
-        warps[bone] = (
-            by_bone[bone] if bone in by_bone else warps[body.carriers[bone]] if body.carriers[bone] >= 0 else np.eye(4)
-        )
+        if bone in by_bone:
+            warps[bone] = by_bone[bone]
+        elif body.carriers[bone] >= 0:
+            warps[bone] = warps[body.carriers[bone]]
+
+    up = body.humanoid.axes[:, 2]
+
+    def sole_level(matrices: Array) -> float:
+        return min(body.sole(side).lowest(matrices[None], up)[0] for side in SIDES)
+
+    warps[:, :3, 3] += np.outer(body.carried, up) * (sole_level(body.humanoid.stance) - sole_level(warps))
     return warps
+
+
+def _taking(linear: Array, old: Array, new: Array) -> Array:
+    """(4, 4) with a (3, 3) linear part, which takes the (3,) point `old` to `new`."""
+    return rotations.affine(linear, new - linear @ old)
+
+
+def _scaling(humanoid: Humanoid, *, width: float = 1, height: float = 1) -> Array:
+    """(3, 3) along the body's own axes."""
+    return humanoid.axes * (width, 1, height) @ humanoid.axes.T
+
+
+def _torso_warp(humanoid: Humanoid, factors: dict[str, float], width: float) -> Array:
+    """(4, 4) the torso's stretch with this factor on its width. The point between the hip joints stays."""
+    hips = humanoid.between("UpperLeg")
+    return _taking(_scaling(humanoid, width=width, height=factors["TorsoLength"]), hips, hips)
+
+
+def _trunk_warps(body: Body, factors: dict[str, float]) -> dict[int, Array]:
+    """(4, 4) by bone, from the hips to the head. The factor on the width goes from the hips' to the shoulders'."""
+    humanoid = body.humanoid
+    spine_bones, ends = body.spine
+    places = np.append(0, ends[:-1] + ends[1:]) / 2
+    widths = np.interp(places, (0, 1), (factors["HipWidth"], factors["Shoulders"]))
+    warps = {bone: _torso_warp(humanoid, factors, width) for bone, width in zip(spine_bones, widths, strict=True)}
+
+    shoulders = humanoid.between("UpperArm")
+    new_shoulders = rotations.transform(_torso_warp(humanoid, factors, factors["Shoulders"]), shoulders)
+    neck = _taking(_scaling(humanoid, height=factors["NeckLength"]), shoulders, new_shoulders)
+    neck_bones, _ = body.neck
+    warps |= dict.fromkeys(neck_bones[1:], neck)  # the first is the chest
+    head = humanoid.at("head")
+    warps[body.roles["head"]] = _taking(factors["HeadHeight"] * np.eye(3), head, rotations.transform(neck, head))
+    return warps
+
+
+def _limb_warps(body: Body, factors: dict[str, float], side: str) -> dict[int, Array]:
+    """(4, 4) by bone, for one side. Each starts where the bone above takes its head. Hands keep their size."""
+    humanoid = body.humanoid
+    warps = {}
+    if side + "Shoulder" in body.roles:
+        warps[body.roles[side + "Shoulder"]] = _torso_warp(humanoid, factors, factors["Shoulders"])
+    limbs = (
+        (ARM, factors["ArmLength"], factors["Shoulders"], np.eye(3)),
+        (LEG, factors["LegLength"], factors["HipWidth"], _scaling(humanoid, height=factors["Foot"])),
+    )
+    for parts, factor, width, end_linear in limbs:
+        top, middle, end = (humanoid.at(side + part) for part in parts)
+        linears = (_stretch_along(middle - top, factor), _stretch_along(end - middle, factor), end_linear)
+        warp = _torso_warp(humanoid, factors, width)
+        for part, joint, linear in zip(parts, (top, middle, end), linears, strict=True):
+            warp = _taking(linear, joint, rotations.transform(warp, joint))
+            warps[body.roles[side + part]] = warp
+    return warps
+
+
+def _stretch_along(vector: Array, factor: float) -> Array:
+    """(3, 3) that scales only in the direction of a (3,) vector."""
+    direction = unit(vector)
+    return np.eye(3) + (factor - 1) * np.outer(direction, direction)
 
 
 def with_girths(humanoid: Humanoid, girths: dict[str, float]) -> Avatar:
     """The trunk's skin is widened or narrowed about its middle. The bones stay."""
-    up, hips, shoulders = humanoid.axes[:, 2], humanoid.between("UpperLeg"), humanoid.between("UpperArm")
     bones = humanoid.region(*measuring.TORSO, *(side + part for side in SIDES for part in ("UpperLeg", "Shoulder")))
-    places, factors, now = [-0.6, *measuring.GIRTHS.values(), 1.1], np.ones(len(measuring.GIRTHS)), humanoid
-    for _ in range(3):
-        measured = measuring.girths(now)
-        changes = [
+    factors = np.ones(len(measuring.GIRTHS))
+    result = humanoid
+    for _ in range(_GIRTH_ROUNDS):
+        measured = measuring.girths(result)
+        ratios = [
             girths[name] / measured[name] if name in girths and measured.get(name) else 1 for name in measuring.GIRTHS
         ]
-        factors, meshes = (factors * changes).clip(*_GIRTH_RANGE), []
-        for mesh in humanoid.avatar.meshes:
-            along = (mesh.positions - hips) @ up / ((shoulders - hips) @ up)
-            swell = np.interp(along, places, [0, *(factors - 1), 0]) * fade(measuring.share_in(mesh, bones), 0, 0.8)
-            linear = swell[:, None, None] * (np.eye(3) - np.outer(up, up))
-            middle = hips + np.outer(along, shoulders - hips)
-            matrices = rotations.affine(np.eye(3) + linear, -np.einsum("vij,vj->vi", linear, middle))
-            meshes.append(moved_mesh(mesh, matrices[:, :3]))
-        now = replace(humanoid, avatar=replace(humanoid.avatar, meshes=tuple(meshes)))
-    return now.avatar
+        factors = (factors * ratios).clip(*_GIRTH_FACTORS)
+        meshes = tuple(_swollen(humanoid, mesh, bones, factors) for mesh in humanoid.avatar.meshes)
+        result = replace(humanoid, avatar=replace(humanoid.avatar, meshes=meshes))
+    return result.avatar
+
+
+def _swollen(humanoid: Humanoid, mesh: Mesh, bones: Array, factors: Array) -> Mesh:
+    """The skin of a (B,) mask of bones, scaled about the trunk's axis by a factor at each of `measuring.GIRTHS`."""
+    up = humanoid.axes[:, 2]
+    hips = humanoid.between("UpperLeg")
+    trunk = humanoid.between("UpperArm") - hips
+    places = (mesh.positions - hips) @ up / (trunk @ up)
+    swell = np.interp(places, [_SWELL_BOTTOM, *measuring.GIRTHS.values(), _SWELL_TOP], [0, *(factors - 1), 0])
+    swell = swell * fade(measuring.share_in(mesh, bones), 0, _FULL_SWELL_WEIGHT)
+    growth = swell[:, None, None] * (np.eye(3) - np.outer(up, up))
+    centres = hips + np.outer(places, trunk)
+    matrices = rotations.affine(np.eye(3) + growth, -np.einsum("vij,vj->vi", growth, centres))
+    return moved_mesh(mesh, matrices[:, :3])

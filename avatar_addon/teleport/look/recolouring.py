@@ -1,6 +1,14 @@
-"""Change one colour of an avatar wherever it is painted, and keep the shading around it."""
+"""Change one colour of an avatar wherever it is painted, and keep the shading around it.
+
+Each texel, corner or material colour belongs to a patch by how near it is to the patch's colour, against its rivals.
+Its ratio to that colour is its shading, which is then applied to the new colour. Where faces outside a patch show the
+same paint, the patch first gets a material and an image of its own.
+
+Colours are linear RGB, and `index` is that of a material.
+"""
 
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,83 +23,125 @@ from ...model.mesh import Mesh
 from ...model.texture_use import uvs_for
 from ...rendering import rasteriser
 from ...rendering.face_colours import by_face
-from .colour_regions import Patch, tone
+from .colour_regions import Patch
+from .surface_colours import tone
 
-_FLOOR = 0.015  # added before dividing, so that the noise in black hair is not taken for detail
+Change: TypeAlias = tuple[Patch, Array]
+"""A patch, and its new (3,) colour."""
+
+_BLACK_OFFSET = 0.015
+"""Added before dividing, so that the noise in black hair is not taken for detail."""
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
+"""Rec. 709's weights."""
+_CONTRAST_EXPONENT = -0.25
+"""Shading is flattened by this power of how much a colour is lightened, or a dark texture's noise would be blotches."""
+_LEAST_HEADROOM = 0.05
+_RIVALRY_FADE = (0.65, 0.45)
+"""From no membership to full, over a colour's distance to the patch's as a share of that plus its nearest rival's."""
+_FULL_REACH = 0.6
+"""The share of a patch's reach within which a colour belongs to it in full."""
 _BLEED_TEXELS = 2
+"""The rim around a patch that filtering would draw in."""
 _STRAY_FACES = 6
+"""So many faces outside a patch may change with it, rather than cost a copy of the image."""
 
 
-def recoloured(avatar: Avatar, changes: list[tuple[Patch, Array]]) -> Avatar:
-    """Each patch gets its new linear colour, in a texture, a colour layer or a material, whichever holds it."""
-    for patch, _ in changes:
-        for index in range(len(avatar.materials)):
-            if _spills(avatar, index, patch):
-                avatar = edits.split_material(avatar, index, _chosen(avatar, index, patch))
-                avatar = _with_unshared_image(avatar, len(avatar.materials) - 1)
-    changes = [(each, colour) for patch, colour in changes for each in (patch, patch.core) if each]
+def recoloured(avatar: Avatar, changes: list[Change]) -> Avatar:
+    """Each patch gets its new colour, in a texture, a colour layer or a material, whichever holds it."""
+    with_cores = []
+    for patch, colour in changes:
+        avatar = _with_own_materials(avatar, patch)
+        with_cores.append((patch, colour))
+        if patch.core:
+            with_cores.append((patch.core, colour))
     for index, material in enumerate(avatar.materials):
-        applicable = [(patch, colour) for patch, colour in changes if any(map(np.any, _chosen(avatar, index, patch)))]
-        if applicable and "colour" in material.maps:
+        applicable = [(patch, colour) for patch, colour in with_cores if _has_any(_faces_in(avatar, index, patch))]
+        if not applicable:
+            continue
+        if "colour" in material.maps:
             avatar = _with_texture_painted(avatar, index, applicable)
-        elif applicable and any(_layer_of(material, mesh) for mesh in avatar.meshes if index in mesh.slots):
+        elif any(_layer_of(material, mesh) for mesh in avatar.meshes if index in mesh.slots):
             avatar = _with_corners_painted(avatar, index, applicable)
-        elif applicable:
-            colour = np.array([material.colour])
-            changed, share = max((_shifted(colour, *change) for change in applicable), key=lambda pair: pair[1][0])
-            avatar = _with_colour(avatar, index, changed[0].clip(0, 1)) if share[0] > 0.5 else avatar
+        else:
+            avatar = _with_material_painted(avatar, index, applicable)
     return avatar.without_unused_images()
 
 
-def _chosen(avatar: Avatar, index: int, patch: Patch) -> list[Array]:
+def _faces_in(avatar: Avatar, index: int, patch: Patch) -> list[Array]:
+    """For each mesh, the (F,) mask of the patch's faces that have this material."""
     return [
         in_patch & (mesh.face_materials == index) for mesh, in_patch in zip(avatar.meshes, patch.faces, strict=True)
     ]
 
 
-def _spills(avatar: Avatar, index: int, patch: Patch) -> bool:
-    """Whether faces outside the patch show the same paint, as with a palette or a plain material."""
-    material, chosen = avatar.materials[index], _chosen(avatar, index, patch)
-    others = [(m.face_materials == index) & ~in_patch for m, in_patch in zip(avatar.meshes, chosen, strict=True)]
-    if not any(map(np.any, chosen)):
-        return False
-    if not (texture := material.maps.get("colour")):
-        plain = not any(_layer_of(material, mesh) for mesh in avatar.meshes)
-        return (
-            plain
-            and any(map(np.any, others))
-            and _shifted(np.array([material.colour]), patch, patch.colour)[1][0] > 0.5
-        )
-    image = avatar.images[texture.image]
-    users = [place for place, m in enumerate(avatar.materials) if texture.image in {t.image for t in m.maps.values()}]
-    others = [
-        np.isin(m.face_materials, users) & ~in_patch for m, in_patch in zip(avatar.meshes, patch.faces, strict=True)
+def _faces_outside(avatar: Avatar, materials: list[int], patch: Patch) -> list[Array]:
+    """For each mesh, the (F,) mask of the faces that have one of these materials, and are not the patch's."""
+    return [
+        np.isin(mesh.face_materials, materials) & ~in_patch
+        for mesh, in_patch in zip(avatar.meshes, patch.faces, strict=True)
     ]
-    uvs = np.concatenate([by_face(m, uvs_for(m, texture))[f] for m, f in zip(avatar.meshes, others, strict=True)])
-    uvs = uvs[raster.sample(_texels(avatar, material, chosen, image.size, 0), uvs)]
-    if len(uvs) <= _STRAY_FACES:
+
+
+def _has_any(masks: list[Array]) -> bool:
+    return any(mask.any() for mask in masks)
+
+
+def _with_own_materials(avatar: Avatar, patch: Patch) -> Avatar:
+    """The patch gets a copy of each material whose paint also shows outside it."""
+    for index, material in enumerate(avatar.materials):
+        faces = _faces_in(avatar, index, patch)
+        shows_elsewhere = _shares_texels if "colour" in material.maps else _shares_plain_colour
+        if _has_any(faces) and shows_elsewhere(avatar, index, patch):
+            avatar = edits.split_material(avatar, index, faces)
+            avatar = _with_unshared_image(avatar, len(avatar.materials) - 1)
+    return avatar
+
+
+def _shares_plain_colour(avatar: Avatar, index: int, patch: Patch) -> bool:
+    """Whether a material's one colour belongs to the patch, and faces outside the patch have it too."""
+    material = avatar.materials[index]
+    if any(_layer_of(material, mesh) for mesh in avatar.meshes):
         return False
-    colours = _linear(raster.sample(pictures.decode(image), uvs)[:, :3], image) * material.colour
-    return bool((_shifted(colours, patch, patch.colour)[1] > 0.5).sum() > _STRAY_FACES)
+    is_used_outside = _has_any(_faces_outside(avatar, [index], patch))
+    return is_used_outside and _membership(np.array([material.colour]), patch)[0] > 0.5
+
+
+def _shares_texels(avatar: Avatar, index: int, patch: Patch) -> bool:
+    """Whether faces outside the patch show texels that it would repaint, as with a palette."""
+    material = avatar.materials[index]
+    texture = material.maps["colour"]
+    image = avatar.images[texture.image]
+    users = [place for place, each in enumerate(avatar.materials) if _uses_image(each, texture.image)]
+    outside = zip(avatar.meshes, _faces_outside(avatar, users, patch), strict=True)
+    uvs = np.concatenate([by_face(mesh, uvs_for(mesh, texture))[faces] for mesh, faces in outside])
+    painted = _texel_mask(avatar, index, patch, image.size, rim=0)
+    shared_uvs = uvs[raster.sample(painted, uvs)]
+    if len(shared_uvs) <= _STRAY_FACES:
+        return False
+    colours = _linear(raster.sample(pictures.decode(image), shared_uvs)[:, :3], image) * material.colour
+    return bool((_membership(colours, patch) > 0.5).sum() > _STRAY_FACES)
+
+
+def _uses_image(material: Material, image: int) -> bool:
+    return any(texture.image == image for texture in material.maps.values())
 
 
 def _with_unshared_image(avatar: Avatar, index: int) -> Avatar:
-    """So that painting the material's colour changes no other material."""
-    material, others = avatar.materials[index], avatar.materials[:index] + avatar.materials[index + 1 :]
+    """The material gets a copy of its colour image if another uses that, so that painting it changes no other."""
+    materials = list(avatar.materials)
+    material = materials[index]
     texture = material.maps.get("colour")
-    if not texture or not any(texture.image == use.image for other in others for use in other.maps.values()):
+    others = materials[:index] + materials[index + 1 :]
+    if not texture or not any(_uses_image(other, texture.image) for other in others):
         return avatar
     image = avatar.images[texture.image]
-    image = replace(image, name=free_name(image.name, {other.name for other in avatar.images}))
-    maps = {
-        role: replace(use, image=len(avatar.images))
-        if use.image == texture.image and role in {"colour", "alpha"}
-        else use
-        for role, use in material.maps.items()
-    }
-    materials = (*others[:index], replace(material, maps=maps), *others[index:])
-    return replace(avatar, materials=materials, images=(*avatar.images, image))
+    copy = replace(image, name=free_name(image.name, {other.name for other in avatar.images}))
+    maps = dict(material.maps)
+    for role in ("colour", "alpha"):
+        if role in maps and maps[role].image == texture.image:
+            maps[role] = replace(maps[role], image=len(avatar.images))
+    materials[index] = replace(material, maps=maps)
+    return replace(avatar, materials=tuple(materials), images=(*avatar.images, copy))
 
 
 def _with_colour(avatar: Avatar, index: int, colour: Array) -> Avatar:
@@ -100,82 +150,120 @@ def _with_colour(avatar: Avatar, index: int, colour: Array) -> Avatar:
     return replace(avatar, materials=tuple(materials))
 
 
-def _with_texture_painted(avatar: Avatar, index: int, changes: list[tuple[Patch, Array]]) -> Avatar:
+def _with_material_painted(avatar: Avatar, index: int, changes: list[Change]) -> Avatar:
+    """A material of one colour follows the patch that it belongs to most, if it belongs to that by more than half."""
+    old = np.array([avatar.materials[index].colour])
+    patch, colour = max(changes, key=lambda change: _membership(old, change[0])[0])
+    (new,), (membership,) = _shifted(old, patch, colour)
+    return _with_colour(avatar, index, new.clip(0, 1)) if membership > 0.5 else avatar
+
+
+def _with_texture_painted(avatar: Avatar, index: int, changes: list[Change]) -> Avatar:
     """A tint is folded into the texture, which could otherwise never become lighter than the tint."""
     tint = np.array(avatar.materials[index].colour)
-    if tinted := not np.allclose(tint, 1):
+    is_tinted = not np.allclose(tint, 1)
+    if is_tinted:
         avatar = _with_colour(_with_unshared_image(avatar, index), index, np.ones(3))
-    material = avatar.materials[index]
-    place = material.maps["colour"].image
-    image = avatar.images[place]
+    image_index = avatar.materials[index].maps["colour"].image
+    image = avatar.images[image_index]
     old = pictures.decode(image)
+    height, width, _ = old.shape
     pixels = old.copy()
-    if tinted:
-        pixels[..., :3] = _bytes(_linear(np.arange(256), image)[:, None] * tint, image)[old[..., :3], np.arange(3)]
+    if is_tinted:
+        tinted_bytes = _bytes(_linear(np.arange(256), image)[:, None] * tint, image)
+        pixels[..., :3] = tinted_bytes[old[..., :3], np.arange(3)]
     for patch, colour in changes:
-        mask = _texels(avatar, material, _chosen(avatar, index, patch), old.shape[1::-1], _BLEED_TEXELS)
-        _, first, inverse = np.unique(old[mask].view(np.uint32), return_index=True, return_inverse=True)
-        changed, share = _shifted(_linear(old[mask][first, :3], image) * tint, patch, colour)
+        mask = _texel_mask(avatar, index, patch, (width, height), rim=_BLEED_TEXELS)
+        # Each distinct colour is shifted once. An RGBA texel's four bytes sort as one number.
+        texels = old[mask]
+        _, firsts, inverse = np.unique(texels.view(np.uint32), return_index=True, return_inverse=True)
         inverse = inverse.ravel()
-        pixels[mask, :3] = np.where(share[inverse, None] > 0, _bytes(changed, image)[inverse], pixels[mask, :3])
+        new, membership = _shifted(_linear(texels[firsts, :3], image) * tint, patch, colour)
+        pixels[mask, :3] = np.where(membership[inverse, None] > 0, _bytes(new, image)[inverse], pixels[mask, :3])
     if np.array_equal(pixels, old):
         return avatar
-    image = replace(image, data=pictures.encode_png(pixels), mime="image/png")
-    return replace(avatar, images=(*avatar.images[:place], image, *avatar.images[place + 1 :]))
+    images = list(avatar.images)
+    images[image_index] = replace(image, data=pictures.encode_png(pixels), mime="image/png")
+    return replace(avatar, images=tuple(images))
 
 
-def _with_corners_painted(avatar: Avatar, index: int, changes: list[tuple[Patch, Array]]) -> Avatar:
-    material, meshes = avatar.materials[index], list(avatar.meshes)
-    for place, mesh in enumerate(avatar.meshes):
-        if (name := _layer_of(material, mesh)) and index in mesh.slots:
-            layer, in_material = mesh.colours[name].copy(), (mesh.face_materials == index)[mesh.polygons.faces]
-            layer[in_material, :3] *= material.colour
-            old = layer[:, :3].copy()
-            for patch, colour in changes:
-                changed, share = _shifted(old, patch, colour)
-                corners = in_material & patch.faces[place][mesh.polygons.faces] & (share > 0)
-                layer[corners, :3] = changed[corners].clip(0, 1)
-            meshes[place] = replace(mesh, colours=mesh.colours | {name: layer})
+def _with_corners_painted(avatar: Avatar, index: int, changes: list[Change]) -> Avatar:
+    """The material's colour is folded into the colour layers, and becomes white."""
+    material = avatar.materials[index]
+    meshes = list(avatar.meshes)
+    for mesh_index, mesh in enumerate(avatar.meshes):
+        name = _layer_of(material, mesh)
+        if not name or index not in mesh.slots:
+            continue
+        corner_faces = mesh.polygons.faces
+        in_material = (mesh.face_materials == index)[corner_faces]
+        layer = mesh.colours[name].copy()
+        layer[in_material, :3] *= material.colour
+        old = layer[:, :3].copy()
+        for patch, colour in changes:
+            new, membership = _shifted(old, patch, colour)
+            corners = in_material & patch.faces[mesh_index][corner_faces] & (membership > 0)
+            layer[corners, :3] = new[corners].clip(0, 1)
+        meshes[mesh_index] = replace(mesh, colours=mesh.colours | {name: layer})
     return _with_colour(replace(avatar, meshes=tuple(meshes)), index, np.ones(3))
 
 
 def _layer_of(material: Material, mesh: Mesh) -> str | None:
+    """The name of the mesh's colour layer that the material shows, if any."""
     if material.vertex_colour is None:
         return None
     return material.vertex_colour if material.vertex_colour in mesh.colours else next(iter(mesh.colours), None)
 
 
 def _linear(values: Array, image: Image) -> Array:
+    """From the image's bytes."""
     return to_linear(values / 255) if image.srgb else values / 255
 
 
 def _bytes(linear: Array, image: Image) -> Array:
+    """The inverse of `_linear`."""
     return to_bytes(to_srgb(linear) if image.srgb else linear)
 
 
-def _texels(avatar: Avatar, material: Material, chosen: list[Array], size: tuple[int, ...], rim: int) -> Array:
-    """(H, W) what these faces show, and a rim that filtering would draw in."""
+def _texel_mask(avatar: Avatar, index: int, patch: Patch, size: tuple[int, int], *, rim: int) -> Array:
+    """(H, W) bool: what the patch shows of the material's colour image, which has this width and height, and a rim."""
+    texture = avatar.materials[index].maps["colour"]
     triangles = []
-    for mesh, faces in zip(avatar.meshes, chosen, strict=True):
+    for mesh, faces in zip(avatar.meshes, _faces_in(avatar, index, patch), strict=True):
         if faces.any():
             corners, owners = mesh.polygons.triangles(mesh.positions)
-            triangles.append(uvs_for(mesh, material.maps["colour"])[corners[faces[owners]]])
-    return raster.grown(rasteriser.coverage(np.concatenate(triangles), size[0], size[1]), rim)
+            triangles.append(uvs_for(mesh, texture)[corners[faces[owners]]])
+    return raster.grown(rasteriser.coverage(np.concatenate(triangles), *size), rim)
+
+
+def _membership(colours: Array, patch: Patch) -> Array:
+    """(N,) how much each of (N, 3) colours belongs to the patch, from 0 to 1."""
+    tones = tone(colours)
+    distance = length(tones - tone(patch.colour))
+    if len(patch.rivals):
+        rival_distance = np.min([length(tones - rival) for rival in tone(patch.rivals)], axis=0)
+    else:
+        rival_distance = distance + 1
+    against_rivals = fade(distance / np.maximum(distance + rival_distance, 1e-9), *_RIVALRY_FADE)
+    return against_rivals * fade(distance, patch.reach, _FULL_REACH * patch.reach)
 
 
 def _shifted(colours: Array, patch: Patch, wanted: Array) -> tuple[Array, Array]:
-    """(N, 3) linear colours moved from the patch's colour to the wanted one, and (N,) how much each belongs to it."""
-    tones = tone(colours)
-    away = length(tones - tone(patch.colour))
-    rival = np.min([length(tones - other) for other in tone(patch.rivals)] or [away + 1], axis=0)
-    share = fade(away / np.maximum(away + rival, 1e-9), 0.65, 0.45) * fade(away, patch.reach, 0.6 * patch.reach)
-    ratios = (colours + _FLOOR) / (patch.colour + _FLOOR)
-    shade = (ratios @ _LUMINANCE)[:, None]
-    hues = ratios / shade
-    lightened = max(1.0, float((wanted @ _LUMINANCE + _FLOOR) / (patch.colour @ _LUMINANCE + _FLOOR)))
-    shade = shade**lightened**-0.25  # or the noise of a dark texture would become blotches
-    headroom = (1 + _FLOOR) / (wanted.max() + _FLOOR)  # highlights are compressed, or light hair would burn out
-    over = np.maximum(shade - 1, 0)
-    softened = np.minimum(shade, 1) + over / (1 + over / max(headroom - 1, 0.05))
-    changed = np.maximum((wanted + _FLOOR) * softened * hues ** (patch.hues * lightened**-0.25) - _FLOOR, 0)
-    return colours + share[:, None] * (changed - colours), share
+    """(N, 3) colours moved from the patch's colour to the wanted one as far as they belong to it, and (N,) how far."""
+    ratios = (colours + _BLACK_OFFSET) / (patch.colour + _BLACK_OFFSET)
+    shades = (ratios @ _LUMINANCE)[:, None]
+    hues = ratios / shades
+    lightening = (wanted @ _LUMINANCE + _BLACK_OFFSET) / (patch.colour @ _LUMINANCE + _BLACK_OFFSET)
+    contrast = max(1.0, float(lightening)) ** _CONTRAST_EXPONENT
+    shades = _with_soft_highlights(shades**contrast, wanted)
+    new = np.maximum((wanted + _BLACK_OFFSET) * shades * hues ** (patch.hues * contrast) - _BLACK_OFFSET, 0)
+    membership = _membership(colours, patch)
+    return colours + membership[:, None] * (new - colours), membership
+
+
+def _with_soft_highlights(shades: Array, colour: Array) -> Array:
+    """(N, 1) factors on a (3,) colour. Those above 1 are squeezed into its headroom, or light hair would burn out."""
+    brightest = (1 + _BLACK_OFFSET) / (colour.max() + _BLACK_OFFSET)
+    headroom = max(brightest - 1, _LEAST_HEADROOM)
+    excess = np.maximum(shades - 1, 0)
+    return np.minimum(shades, 1) + excess / (1 + excess / headroom)

@@ -1,4 +1,8 @@
-"""Carry a whole avatar into a world's conventions. Its joints go where they went, in every clip."""
+"""Carry a whole avatar into a world's conventions. Its joints go where they went, in every clip.
+
+The avatar is placed as the world wants, and gets the world's skeleton and rest pose. Each new bone then takes the
+motion of one old bone, so the clips are restated and not retargeted. Bone axes and face keys come last.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,12 +11,10 @@ import numpy as np
 from ...core.report import Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry import rotations
-from ...geometry.arrays import Array, length, spread
+from ...geometry.arrays import length, spread
 from ...humanoid.body import Body
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
-from ...humanoid.role_axes import BACK, UP, aim_of, swung
-from ...humanoid.roles import ARM, LEG, PARENTS, SIDES, is_finger
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
@@ -20,16 +22,23 @@ from ...model.components.humanoid_map import HumanoidMap
 from ...model.components.springs import Springs
 from ...model.posing import bases_for, play, skinning_matrices
 from ...model.skeleton import Skeleton
-from .axes import wanted_axes
+from .axes import ROOT, wanted_axes
 from .definitions import World
 from .faces import with_face_of
 from .rest_fitting import refitted
+from .rest_pose import facing_axes_of, rest_pose
 from .skeleton_plan import Plan, plan
 
-_SLACK_DEGREES = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "LowerLeg": 15}
-"""A part that is this near to the world's rest pose is left alone, since each turn costs the skin a little."""
-_EXACT_SLACK_DEGREES = {"UpperLeg": 5, "LowerLeg": 8}
-_MEASURED_FRAMES, _MEASURED_VERTICES = 60, 6000
+_OFF_CENTRE = 0.25
+_OFF_FLOOR = 0.05
+"""In leg lengths. An avatar that is nearer than this to the origin is not shifted there."""
+_NOISE = 1e-9
+"""What is left of rounding in a scale, or in a translation as a share of the skeleton's extent."""
+_MEASURED_FRAMES = 60
+"""For all clips together."""
+_MEASURED_VERTICES = 6000
+"""For each mesh."""
+_NOTICED_MM = 1
 
 
 @dataclass(frozen=True)
@@ -47,8 +56,41 @@ def carry(
     """Bones in `pin` are kept, whatever the world allows."""
     before = _placed_in(Body(require_humanoid(completed(avatar))), world)
     body = Body(require_humanoid(before))
-    planned, pose = plan(body, world, pin), _rest_pose(body, world)
-    moves = np.concatenate([pose, np.eye(4)[None]])[planned.leaders]
+    planned = plan(body, world, pin)
+    after = _with_axes(_with_skeleton(body, world, planned, progress), world)
+    error_mm = _skin_error(before, after) / before.mm
+    after, face_rows = with_face_of(after, world, report)
+
+    rows = {"World": world.title, "Bones named": str(len(planned.roles)), "Bones created": ", ".join(planned.created)}
+    report.findings["Teleport"] = {label: text for label, text in (rows | face_rows).items() if text}
+    if planned.merged:
+        warning = f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above them"
+        if error_mm >= _NOTICED_MM:
+            warning += f", and the clips move it up to {error_mm:.0f} mm from where they did"
+        report.warn(warning + ".")
+    springs = len(avatar.component(Springs).chains)
+    lost_springs = springs - len(after.component(Springs).chains)
+    if lost_springs > 0:
+        report.warn(f"{lost_springs} of the avatar's {springs} springs went with their bones; keep them with --pin.")
+    return Carried(after, planned.new_names, error_mm)
+
+
+def _placed_in(body: Body, world: World) -> Avatar:
+    """Facing the world's way, in metres, on the origin. One that is nearly there is not shifted."""
+    avatar = body.avatar.with_components(HumanoidMap(body.humanoid.names))
+    axes = facing_axes_of(world)
+    scale = 1 / avatar.metre
+    is_off_centre = length(body.origin[:2]) > _OFF_CENTRE * body.leg
+    is_off_floor = abs(body.origin[2]) > _OFF_FLOOR * body.leg or world.rest_pose == "exact"
+    offset = body.origin * np.array([is_off_centre, is_off_centre, is_off_floor])
+    return edits.transform(avatar, axes @ body.clip_axes.T, scale, -scale * axes @ offset, metre=1)
+
+
+def _with_skeleton(body: Body, world: World, planned: Plan, progress: Progress) -> Avatar:
+    """The body's avatar with the planned bones in the world's rest pose, and with its skin and clips to match."""
+    before = body.avatar
+    pose = rest_pose(body, world)
+    moves = np.concatenate([pose, np.eye(4)[None]])[planned.leaders]  # the last is for bones with no leader
     skeleton = replace(planned.arrangement.skeleton, rest=moves @ planned.arrangement.skeleton.rest)
     clips: list[Clip] = []
     for clip in before.clips:
@@ -57,113 +99,52 @@ def carry(
     posed = edits.reshape(before, pose, replace(before.skeleton, rest=pose @ before.skeleton.rest))
     posed = refitted(before, posed, pose)
     after = edits.remap_bones(posed, replace(planned.arrangement, skeleton=skeleton), clips)
-    after = after.with_components(HumanoidMap(planned.roles), replace(after.characteristics, bones=()), world.files)
-    after = _with_axes(after, world)
-    error = _skin_error(before, after) / before.mm
-    after, face = with_face_of(after, world, report)
-    rows = {"World": world.title, "Bones named": str(len(planned.roles)), "Bones created": ", ".join(planned.created)}
-    report.findings["Teleport"] = {label: text for label, text in (rows | face).items() if text}
-    if planned.merged:
-        report.warn(
-            f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above "
-            + (f"them, and the clips move it up to {error:.0f} mm from where they did." if error >= 1 else "them.")
-        )
-    had, has = (len(each.component(Springs).chains) for each in (avatar, after))
-    if has < had:
-        report.warn(f"{had - has} of the avatar's {had} springs went with their bones; keep them with --pin.")
-    return Carried(after, planned.new_names, error)
+    return after.with_components(HumanoidMap(planned.roles), replace(after.characteristics, bones=()), world.files)
 
 
-def _placed_in(body: Body, world: World) -> Avatar:
-    """Facing the world's way, in metres, on the origin. One that is nearly there is not shifted."""
-    avatar = body.avatar.with_components(HumanoidMap(body.humanoid.names))
-    turn, scale = _axes_of(world) @ body.clip_axes.T, 1 / avatar.metre
-    aside = np.array([*[length(body.origin[:2]) > 0.25 * body.leg] * 2, abs(body.origin[2]) > 0.05 * body.leg])
-    aside[2] |= world.rest_pose == "exact"
-    return edits.transform(avatar, turn, scale, -scale * _axes_of(world) @ (body.origin * aside), metre=1)
+def _replayed(clip: Clip, old: Skeleton, planned: Plan, new: Skeleton) -> Clip:
+    """A clip of the old skeleton for the new one, in which each bone goes where its leader takes it."""
+    still = np.tile(np.eye(4), (len(clip.frames), 1, 1, 1))
+    skinning = np.concatenate([skinning_matrices(old, clip), still], axis=1)[:, planned.leaders]
+    replayed = clip.with_bases(bases_for(new, skinning @ planned.arrangement.skeleton.rest))
+    least_translation = _NOISE * float(np.abs(new.heads).max())
+    has_leader = planned.leaders >= 0
+    return replace(
+        replayed,
+        translations=np.where(np.abs(replayed.translations) < least_translation, 0.0, replayed.translations),
+        scales=np.where(np.abs(replayed.scales - 1) < _NOISE, 1.0, replayed.scales),
+        stepped=clip.stepped[planned.leaders] & has_leader[:, None],
+    )
 
 
 def _with_axes(avatar: Avatar, world: World) -> Avatar:
+    """With the world's name for the armature, and its axes for the bones that it has rules for."""
     skeleton = replace(avatar.skeleton, name=world.armature or avatar.skeleton.name)
-    if not (wanted := wanted_axes(Body(require_humanoid(avatar)), world.axes)):
-        return replace(avatar, skeleton=skeleton)
-    roles = {name: role for role, name in avatar.roles.items()} | {bone.name: bone.at for bone in world.extra_bones}
-    roles |= dict.fromkeys(world.known_bones, "") | {world.root: ""} | roles
-    own = rotations.nearest_rotation(skeleton.rest[:, :3, :3])
-    axes = [wanted.get(roles.get(name, "none"), kept) for name, kept in zip(skeleton.names, own, strict=True)]
-    return edits.with_bone_axes(replace(avatar, skeleton=skeleton), np.array(axes))
-
-
-def _axes_of(world: World) -> Array:
-    back = -np.array(world.facing, float)
-    return np.column_stack([np.cross(back, UP), back, UP])
-
-
-def _rest_pose(body: Body, world: World) -> Array:
-    """(B, 4, 4) skinning matrices that stand the avatar up, with its arms as the world has them."""
-    if world.rest_pose == "own":
-        return np.tile(np.eye(4), (len(body.skeleton), 1, 1))
-    axes, down, exact = _axes_of(world), np.radians(world.arm_degrees), world.rest_pose == "exact"
-    turns = {bone: axes @ body.upright[bone].T for bone in (*body.spine[0], *body.neck[0], *body.roles.values())}
-    feet = {side: turns[body.roles[side + "Foot"]] for side in SIDES}
-    for side in SIDES:
-        arm = swung(np.eye(3), aim_of(side), np.cos(down) * aim_of(side) - np.sin(down) * UP)
-        for parts, wanted in ((ARM, arm), (LEG[:2], np.eye(3))):
-            for part in parts:
-                bone, frame = body.roles[side + part], body.frames[side + part]
-                aimed = axes @ wanted @ frame.T
-                if part != "Hand":  # a limb keeps its own roll
-                    aimed = (
-                        swung(turns[bone] @ frame, aim_of(side + part), axes @ wanted @ aim_of(side + part)) @ frame.T
-                    )
-                slack = _EXACT_SLACK_DEGREES.get(part, 0) * body.skinned if exact else _SLACK_DEGREES[part]
-                if np.trace(aimed.T @ turns[bone]) < 1 + 2 * np.cos(np.radians(slack)):
-                    change = aimed @ turns[bone].T
-                    turns |= {below: change @ turns[below] for below in turns if _carries(body, bone, below)}
-        foot = body.roles[side + "Foot"]
-        change = (axes @ body.frames[side + "Foot"].T if exact else feet[side]) @ turns[foot].T
-        turns |= {below: change @ turns[below] for below in turns if _carries(body, foot, below)}
-        for role in (
-            role for role in PARENTS if exact and role in body.roles and role.startswith(side) and is_finger(role)
-        ):
-            bone, frame = body.roles[role], body.frames[role]
-            way = axes @ arm @ (aim_of(role) - BACK * ("Thumb" in role))
-            change = swung(turns[bone] @ frame, aim_of(role), way) @ frame.T @ turns[bone].T
-            turns |= {below: change @ turns[below] for below in turns if _carries(body, bone, below)}
-    upright = body.stands_at_rest and np.allclose(body.humanoid.axes, axes, atol=1e-6)
-    pose = body.skinning({bone: turn[None] for bone, turn in turns.items()}, (body.between_hips * upright)[None])
-    if not upright or body.skinned or exact:
-        soles = min(float(body.sole(side).lowest(pose, UP)[0]) for side in SIDES)
-        pose[0, :, 2, 3] += (body.origin[2] * (upright and not exact) - soles) * body.carried
-    return pose[0]
-
-
-def _carries(body: Body, top: int, bone: int) -> bool:
-    while bone >= 0 and bone != top:
-        bone = body.carriers[bone]
-    return bone == top
-
-
-def _replayed(clip: Clip, old: Skeleton, planned: Plan, skeleton: Skeleton) -> Clip:
-    skinning = np.concatenate([skinning_matrices(old, clip), np.tile(np.eye(4), (len(clip.frames), 1, 1, 1))], axis=1)
-    fitted = clip.with_bases(bases_for(skeleton, skinning[:, planned.leaders] @ planned.arrangement.skeleton.rest))
-    noise = 1e-9 * float(np.abs(skeleton.heads).max())
-    return replace(
-        fitted,
-        translations=np.where(np.abs(fitted.translations) < noise, 0.0, fitted.translations),
-        scales=np.where(np.abs(fitted.scales - 1) < 1e-9, 1.0, fitted.scales),
-        stepped=clip.stepped[planned.leaders] & (planned.leaders >= 0)[:, None],
-    )
+    wanted = wanted_axes(Body(require_humanoid(avatar)), world.axes)
+    avatar = replace(avatar, skeleton=skeleton)
+    if not wanted:
+        return avatar
+    role_of = dict.fromkeys((*world.known_bones, world.root), ROOT)
+    role_of |= {name: role for role, name in avatar.roles.items()}
+    role_of |= {bone.name: bone.at for bone in world.extra_bones}
+    axes = rotations.nearest_rotation(skeleton.rest[:, :3, :3])
+    for bone, name in enumerate(skeleton.names):
+        if name in role_of and role_of[name] in wanted:
+            axes[bone] = wanted[role_of[name]]
+    return edits.with_bone_axes(avatar, axes)
 
 
 def _skin_error(before: Avatar, after: Avatar) -> float:
     """The most that sampled vertices differ on sampled frames. Blended skin depends a little on the rest pose."""
-    worst, most = 0.0, max(2, _MEASURED_FRAMES // max(1, len(before.clips)))
-    for clips in zip(before.clips, after.clips, strict=True):
-        rows = spread(len(clips[0].frames), most)
-        old, new = (skinning_matrices(a.skeleton, c.take(rows)) for a, c in zip((before, after), clips, strict=True))
-        for a, b in zip(before.meshes, after.meshes, strict=True):
-            if len(vertices := spread(len(a.positions), _MEASURED_VERTICES)):
-                gaps = play(a, vertices, old, {}) - play(b, vertices, new, {})
+    frames_per_clip = max(2, _MEASURED_FRAMES // max(1, len(before.clips)))
+    worst = 0.0
+    for old_clip, new_clip in zip(before.clips, after.clips, strict=True):
+        rows = spread(len(old_clip.frames), frames_per_clip)
+        old_skinning = skinning_matrices(before.skeleton, old_clip.take(rows))
+        new_skinning = skinning_matrices(after.skeleton, new_clip.take(rows))
+        for old_mesh, new_mesh in zip(before.meshes, after.meshes, strict=True):
+            vertices = spread(len(old_mesh.positions), _MEASURED_VERTICES)
+            if len(vertices):
+                gaps = play(old_mesh, vertices, old_skinning, {}) - play(new_mesh, vertices, new_skinning, {})
                 worst = max(worst, float(np.linalg.norm(gaps, axis=1).max()))
     return worst

@@ -32,7 +32,8 @@ _KEYS = (
     "shape_keys",
     *(each.name for each in fields(Conventions)),
 )
-_LONGEST_NAME = 63  # bytes, in Blender
+_LONGEST_NAME = 63
+"""In bytes, as Blender allows."""
 _ESSENTIAL = ("hips", "head", *LIMBS)
 
 
@@ -44,6 +45,7 @@ class ExtraBone:
     """The role whose axes and motion it has; empty for the root's."""
     towards: str
     share: float
+    """How far it lies from the role `at` to the role `towards`, if there is one."""
     carries: bool
     """The bone of the role `towards` hangs from it."""
 
@@ -76,7 +78,8 @@ class World:
     @property
     def needed_bones(self) -> list[str]:
         """The names that every avatar must have."""
-        return [*(self.bones[role] for role in self.required), *filter(None, (self.root, self.pelvis))]
+        of_roles = [self.bones[role] for role in self.required]
+        return of_roles + [name for name in (self.root, self.pelvis) if name]
 
     @property
     def own_bones(self) -> set[str]:
@@ -94,22 +97,18 @@ def load(name: str) -> World:
     table = tables.find("world", name, _FOLDER)
     table.allow([*_KEYS, "bones", "face", "axes"])
     family = table.choice("family", families(), None)
-    bones = (families()[family] if family else {}) | _names_in(table.table("bones"), PARENTS)
-    bones = {role: bones[role] for role in PARENTS if bones.get(role)}
+    bones = _bone_names(table, family)
     required = (*_ESSENTIAL, *_required(table))
-    if unnamed := [role for role in required if role not in bones]:
-        raise table.fault(
-            f"bones.{unnamed[0]}", "is missing; name that bone" + ("" if family else ", or give a family")
-        )
-    root, pelvis = (_name(table, key) for key in ("root", "pelvis"))
+    for role in required:
+        if role not in bones:
+            remedy = "name that bone" if family else "name that bone, or give a family"
+            raise table.fault(f"bones.{role}", f"is missing; {remedy}")
+    root = _name(table, "root")
+    pelvis = _name(table, "pelvis")
     face = {term: key for term, key in _names_in(table.table("face"), [*VISEMES, *EXPRESSIONS]).items() if key}
     extras = _extra_bones(table, bones, root, required)
-    for key, used in (
-        ("bones", [*bones.values(), root, pelvis, *(bone.name for bone in extras)]),
-        ("face", list(face.values())),
-    ):
-        if twice := [name for name in used if name and used.count(name) > 1]:
-            raise table.fault(key, f'uses the name "{twice[0]}" twice; change one')
+    _check_distinct(table, "bones", [*bones.values(), root, pelvis, *(bone.name for bone in extras)])
+    _check_distinct(table, "face", list(face.values()))
     return World(
         title=table.get("title", str, table.file.stem),
         bones=bones,
@@ -132,21 +131,41 @@ def load(name: str) -> World:
     )
 
 
+def _bone_names(table: Table, family: str | None) -> dict[str, str]:
+    """By role: the file's own over its family's. An empty name removes a role."""
+    inherited = families()[family] if family else {}
+    names = inherited | _names_in(table.table("bones"), PARENTS)
+    return {role: names[role] for role in PARENTS if names.get(role)}
+
+
+def _check_distinct(table: Table, key: str, names: list[str]) -> None:
+    for name in names:
+        if name and names.count(name) > 1:
+            raise table.fault(key, f'uses the name "{name}" twice; change one')
+
+
 def _extra_bones(table: Table, bones: dict[str, str], root: str, required: tuple[str, ...]) -> tuple[ExtraBone, ...]:
-    found: list[ExtraBone] = []
+    """Each hangs from a bone that every avatar has, or from an earlier one of them."""
+    parents = [root] if root else []
+    parents += [bones[role] for role in required]
+    extras = []
     for row in table.tables("extra_bones"):
         row.allow(each.name for each in fields(ExtraBone))
-        if not (name := _name(row, "name")):
+        name = _name(row, "name")
+        if not name:
             raise row.fault("name", "is missing; name the bone")
-        parent = row.choice("parent", [*filter(None, [root]), *(bones[r] for r in required), *(b.name for b in found)])
-        at, towards = row.choice("at", required, ""), row.choice("towards", bones, "")
+        parent = row.choice("parent", parents)
+        at = row.choice("at", required, "")
+        towards = row.choice("towards", bones, "")
         if towards and not at:
             raise row.fault("at", "is missing; name the role from which the bone lies towards the other")
-        share, carries = row.number("share", 0, 1, 0.5), row.get("carries", bool, False)
+        share = row.number("share", 0, 1, 0.5)
+        carries = row.get("carries", bool, False)
         if carries and (not towards or parent != bones.get(PARENTS[towards] or "")):
             raise row.fault("carries", "needs the parent to be the bone above the role towards")
-        found.append(ExtraBone(name, parent, at, towards, share, carries))
-    return tuple(found)
+        extras.append(ExtraBone(name, parent, at, towards, share, carries))
+        parents.append(name)
+    return tuple(extras)
 
 
 def _name(table: Table, key: str) -> str:
@@ -164,12 +183,15 @@ def _names_in(table: Table, terms: Iterable[str]) -> dict[str, str]:
 def _required(table: Table) -> list[str]:
     known = {role.lower(): role for role in (*_ESSENTIAL, *CREATABLE)}
     wanted = [str(role).strip() for role in table.get("required", list, [])]
-    if unknown := [role for role in wanted if role.lower() not in known]:
-        raise table.fault("required", f'holds "{unknown[0][:40]}", which cannot be created; use {", ".join(CREATABLE)}')
+    for role in wanted:
+        if role.lower() not in known:
+            raise table.fault("required", f'holds "{role[:40]}", which cannot be created; use {", ".join(CREATABLE)}')
     return [known[role.lower()] for role in wanted]
 
 
 def _profile(table: Table) -> str | None:
     """A profile's file is looked for beside the world's."""
     profile: str = table.get("profile", str, "").strip()
-    return str(table.file.parent / profile) if profile.lower().endswith(".toml") else profile or None
+    if profile.lower().endswith(".toml"):
+        return str(table.file.parent / profile)
+    return profile or None

@@ -1,4 +1,8 @@
-"""Plan a world's skeleton for a humanoid: which bones it has, what they are called, and where they hang."""
+"""Plan a world's skeleton for a humanoid: which bones it has, what they are called, and where they hang.
+
+A draft starts as the avatar's own bones. It gains those that the world needs, its roles are hung from each other as the
+world has them, and the bones that the world has no place for are then merged into those above.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,9 +13,26 @@ from ...geometry import rotations
 from ...geometry.arrays import Array, length
 from ...humanoid.body import Body
 from ...humanoid.role_axes import BACK, UP
-from ...humanoid.roles import PARENTS, SIDES, TRUNK, parent_among
+from ...humanoid.roles import PARENTS, SIDES, parent_among
 from ...model.edits import Arrangement, arrange_bones
-from .definitions import World
+from .definitions import ExtraBone, World
+
+_SPINE = ("spine", "chest", "upperChest")
+_NO_BONE = -1
+_BONE_AXIS = np.array([0.0, 1.0, 0.0])
+"""A bone runs along its own Y."""
+
+# The sizes of created bones, in leg lengths.
+_ROOT_LENGTH = 0.2
+_PELVIS_LENGTH = 0.1
+_TOES_LENGTH = 0.07
+_TOES_ABOVE_BALL = 0.02
+_SHORTEST_BONE = 0.01
+
+# Where a created bone starts, as a share of the way from the joint before it to the one after.
+_SHOULDER_START = 0.2
+_SPINE_START = 0.3
+_CHEST_START = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,133 +52,206 @@ class Plan:
 @dataclass
 class _Bone:
     name: str
+    """The avatar's own; empty for a created bone."""
     parent: int
     rest: Array
+    """(4, 4) in the world."""
     length: float
     leader: int
 
 
+@dataclass
+class _Draft:
+    bones: list[_Bone]
+    """The avatar's own, and then the created ones."""
+    roles: dict[str, int]
+    world_names: dict[int, str]
+    """For the bones that the world has a name for."""
+
+    def add(self, bone: _Bone) -> int:
+        self.bones.append(bone)
+        return len(self.bones) - 1
+
+    def head_of(self, role: str) -> Array:
+        """(3,) in the world."""
+        return self.bones[self.roles[role]].rest[:3, 3]
+
+
 def plan(body: Body, world: World, pin: tuple[str, ...]) -> Plan:
-    old, roles = body.skeleton, _roles_for(body, world)
+    """Bones in `pin` are kept, whatever the world allows."""
+    old = body.skeleton
     bones = [
-        _Bone(name, int(body.carriers[index]), old.rest[index], float(old.lengths[index]), index)
+        _Bone(name, int(body.carriers[index]), old.rest[index], float(old.lengths[index]), leader=index)
         for index, name in enumerate(old.names)
     ]
-    for role in (role for role in world.required if role not in roles):
-        bones.append(_created(body, role, roles, bones))
-        roles[role] = len(bones) - 1
-    named = {bone: world.bones[role] for role, bone in roles.items()}
-    known = {bone: name for bone, name in enumerate(old.names) if name in world.own_bones and bone not in named}
-    for role, bone in roles.items():
-        above, carrier = roles.get(parent_among(role, roles) or "", -1), bones[bone].parent
-        while carrier in known:
-            carrier = bones[carrier].parent
-        bones[bone].parent = bones[bone].parent if carrier == above >= 0 else above
-    top, above_hips = roles["hips"], old.ancestors(roles["hips"])
+    draft = _Draft(bones, _roles_for(body, world), world_names={})
+    for role in world.required:
+        if role not in draft.roles:
+            draft.roles[role] = draft.add(_created_bone(body, draft, role))
+    draft.world_names = {bone: world.bones[role] for role, bone in draft.roles.items()}
+
+    own_bones = world.own_bones
+    known = {bone: name for bone, name in enumerate(old.names) if name in own_bones and bone not in draft.world_names}
+    _hang_roles(draft, set(known))
+    above_hips = old.ancestors(draft.roles["hips"])
     if world.pelvis:
-        pelvis = _pelvis(body, bones, named)
-        named[pelvis], bones[pelvis].parent = world.pelvis, top
-        for side in SIDES:
-            bones[roles[side + "UpperLeg"]].parent = pelvis
-    if world.root:
-        top = next((bone for bone in above_hips[::-1] if bone not in named), len(bones))
-        bones += [_Bone("", -1, np.eye(4), 0.2 * body.leg, -1)] if top == len(bones) else []
-        named[top], bones[top].parent, bones[roles["hips"]].parent = world.root, -1, top
-    named |= {bone: name for bone, name in known.items() if bone not in named}
-    _add_extras(world, roles, bones, named, top)
-    idle = {bone for bone in above_hips if not body.tree.mass[bone]}
-    kept = {bone for bone in range(len(bones)) if bone in named or (world.keeps_other_bones and bone not in idle)}
-    kept |= {bone for bone, name in enumerate(old.names) if name in pin}
-    others = sorted(kept - named.keys())
-    names = named | dict(zip(others, distinct([bones[bone].name for bone in others], named.values()), strict=True))
-    draft = replace(
+        _add_pelvis(body, draft, world.pelvis)
+    top = _add_root(body, draft, world.root, above_hips) if world.root else draft.roles["hips"]
+    for bone, name in known.items():
+        draft.world_names.setdefault(bone, name)
+    _add_extras(draft, world, top)
+
+    kept = set(draft.world_names) | {bone for bone, name in enumerate(old.names) if name in pin}
+    if world.keeps_other_bones:
+        idle = {bone for bone in above_hips if not body.tree.mass[bone]}
+        kept |= set(range(len(draft.bones))) - idle
+    return _finished(body, world, draft, top, kept)
+
+
+def _finished(body: Body, world: World, draft: _Draft, top: int, kept: set[int]) -> Plan:
+    """The plan for a draft's `kept` bones, all of which hang from `top`."""
+    old = body.skeleton
+    bones = draft.bones
+    others = sorted(kept - draft.world_names.keys())
+    other_names = distinct([bones[bone].name for bone in others], draft.world_names.values())
+    names = draft.world_names | dict(zip(others, other_names, strict=True))
+    parents = np.array([bone.parent if bone.parent >= 0 else top for bone in bones])
+    parents[top] = _NO_BONE
+    skeleton = replace(
         old,
         names=tuple(names.get(bone, "") for bone in range(len(bones))),
-        parents=np.array([-1 if index == top else top if b.parent < 0 else b.parent for index, b in enumerate(bones)]),
+        parents=parents,
         rest=np.array([bone.rest for bone in bones]),
         lengths=np.array([bone.length for bone in bones]),
     )
-    arrangement = arrange_bones(draft, np.isin(np.arange(len(bones)), list(kept)))
+    arrangement = arrange_bones(skeleton, np.isin(np.arange(len(bones)), list(kept)))
     return Plan(
-        arrangement,
-        {role: world.bones[role] for role in PARENTS if role in roles},
-        np.array([bones[bone].leader for bone in arrangement.sources]),
-        [name for bone, name in named.items() if bone >= len(old)],
-        [name for bone, name in enumerate(old.names) if bone not in kept and body.tree.mass[bone] > 0],
-        {old.names[bone]: name for bone, name in names.items() if bone < len(old)},
+        arrangement=arrangement,
+        roles={role: world.bones[role] for role in PARENTS if role in draft.roles},
+        leaders=np.array([bones[bone].leader for bone in arrangement.sources]),
+        created=[name for bone, name in draft.world_names.items() if bone >= len(old)],
+        merged=[name for bone, name in enumerate(old.names) if bone not in kept and body.tree.mass[bone] > 0],
+        new_names={old.names[bone]: name for bone, name in names.items() if bone < len(old)},
     )
 
 
-def _add_extras(world: World, roles: dict[str, int], bones: list[_Bone], named: dict[int, str], top: int) -> None:
-    """They have no skin. One that the avatar has already is only hung in its place."""
-    numbers = {name: bone for bone, name in named.items()}
-    for extra in world.extra_bones:
-        if extra.parent not in numbers or (extra.towards and extra.towards not in roles):
-            continue
-        if extra.name not in numbers:
-            model = bones[roles[extra.at] if extra.at else top]
-            rest = model.rest.copy()
-            rest[:3, 3] += extra.share * (bones[roles[extra.towards]].rest - rest)[:3, 3] if extra.towards else 0
-            numbers[extra.name], named[len(bones)] = len(bones), extra.name
-            bones.append(_Bone("", -1, rest, model.length / 2, model.leader))
-        bones[numbers[extra.name]].parent = numbers[extra.parent]
-        if extra.carries:
-            bones[roles[extra.towards]].parent = numbers[extra.name]
-
-
 def _roles_for(body: Body, world: World) -> dict[str, int]:
+    """The avatar's bone for each of the world's roles that it has one for."""
+    others = {role: bone for role, bone in body.roles.items() if role in world.bones and role not in _SPINE}
+    return others | _spine_roles(body, world)
+
+
+def _spine_roles(body: Body, world: World) -> dict[str, int]:
     """A world's highest spine bone carries the arms, so that is what a longer spine's highest bone becomes."""
-    roles = {role: bone for role, bone in body.roles.items() if role in world.bones}
-    line = {body.skeleton.names[bone]: bone for bone in body.spine[0][1:]}
-    own = {role: line.get(world.bones[role], -1) for role in TRUNK[1:4] if role in world.bones}
-    if own and min(own.values()) >= 0 and list(own.values())[-1] == body.spine[0][-1]:  # it is from this world
-        return {role: bone for role, bone in roles.items() if role not in TRUNK[1:4]} | own
-    spine = [body.roles[role] for role in TRUNK[1:4] if role in body.roles]
-    wanted = [role for role in TRUNK[1:4] if role in world.bones]
-    spare = [bone for bone in body.spine[0][1:] if bone not in body.roles.values()]
-    if len(spine) < len(needed := [role for role in wanted if role in world.required]):
-        spine = sorted([*spine, *spare[: len(needed) - len(spine)]])
-    if len(spine) > len(wanted):
-        spine = [*spine[: len(wanted) - 1], spine[-1]]
-    elif 1 < len(spine) < len(needed):  # the bone that is lacking goes below the highest
-        wanted = [*wanted[: len(spine) - 1], needed[-1]]
-    return {role: b for role, b in roles.items() if role not in TRUNK[1:4]} | dict(zip(wanted, spine, strict=False))
+    spine_bones, _ = body.spine
+    above_hips = spine_bones[1:]
+    wanted = [role for role in _SPINE if role in world.bones]
+    bone_called = {body.skeleton.names[bone]: bone for bone in above_hips}
+    by_name = [bone_called.get(world.bones[role], _NO_BONE) for role in wanted]
+    is_from_this_world = bool(wanted) and _NO_BONE not in by_name and by_name[-1] == spine_bones[-1]
+    if is_from_this_world:
+        return dict(zip(wanted, by_name, strict=True))
+
+    needed = [role for role in wanted if role in world.required]
+    bones = [body.roles[role] for role in _SPINE if role in body.roles]
+    if len(bones) < len(needed):
+        spare = [bone for bone in above_hips if bone not in body.roles.values()]
+        bones = sorted([*bones, *spare[: len(needed) - len(bones)]])
+    if len(bones) > len(wanted):
+        bones = [*bones[: len(wanted) - 1], bones[-1]]
+    elif 1 < len(bones) < len(needed):  # the bone that is lacking goes below the highest
+        wanted = [*wanted[: len(bones) - 1], needed[-1]]
+    return dict(zip(wanted, bones, strict=False))
 
 
-def _created(body: Body, role: str, roles: dict[str, int], bones: list[_Bone]) -> _Bone:
-    """It has no skin, and moves with the bone above it."""
+def _hang_roles(draft: _Draft, known: set[int]) -> None:
+    """Hang each role from the role above it. Bones that the world knows may stay between the two."""
+    for role, bone in draft.roles.items():
+        role_above = parent_among(role, draft.roles)
+        above = draft.roles[role_above] if role_above else _NO_BONE
+        carrier = draft.bones[bone].parent
+        while carrier in known:
+            carrier = draft.bones[carrier].parent
+        if above == _NO_BONE or carrier != above:
+            draft.bones[bone].parent = above
 
-    def at(name: str) -> Array:
-        return bones[roles[name]].rest[:3, 3]
 
-    above = parent_among(role, roles) or "hips"
+def _add_pelvis(body: Body, draft: _Draft, name: str) -> None:
+    """Put a bone between the hips and the legs: the avatar's own, if it has one to spare."""
+    pelvis = body.pelvis
+    if pelvis in draft.world_names:
+        head = body.between_hips
+        tail = head - _PELVIS_LENGTH * body.leg * body.frames["hips"] @ UP
+        pelvis = draft.add(_bone_between(body, head, tail, leader=body.pelvis))
+    draft.world_names[pelvis] = name
+    draft.bones[pelvis].parent = draft.roles["hips"]
+    for side in SIDES:
+        draft.bones[draft.roles[side + "UpperLeg"]].parent = pelvis
+
+
+def _add_root(body: Body, draft: _Draft, name: str, above_hips: list[int]) -> int:
+    """Put a bone above the hips, and return it: the highest free one of their ancestors, or else a new one."""
+    root = next((bone for bone in reversed(above_hips) if bone not in draft.world_names), None)
+    if root is None:
+        root = draft.add(_Bone("", _NO_BONE, np.eye(4), _ROOT_LENGTH * body.leg, leader=_NO_BONE))
+    draft.world_names[root] = name
+    draft.bones[root].parent = _NO_BONE
+    draft.bones[draft.roles["hips"]].parent = root
+    return root
+
+
+def _add_extras(draft: _Draft, world: World, top: int) -> None:
+    """Add the world's extra bones, which have no skin. One that the avatar has already is only hung in its place."""
+    bone_called = {name: bone for bone, name in draft.world_names.items()}
+    for extra in world.extra_bones:
+        if extra.parent not in bone_called or (extra.towards and extra.towards not in draft.roles):
+            continue
+        if extra.name not in bone_called:
+            added = draft.add(_extra_bone(draft, extra, top))
+            draft.world_names[added] = extra.name
+            bone_called[extra.name] = added
+        bone = bone_called[extra.name]
+        draft.bones[bone].parent = bone_called[extra.parent]
+        if extra.carries:
+            draft.bones[draft.roles[extra.towards]].parent = bone
+
+
+def _extra_bone(draft: _Draft, extra: ExtraBone, top: int) -> _Bone:
+    """A copy of the bone that it is at, or of `top`, at half the length."""
+    model = draft.bones[draft.roles[extra.at] if extra.at else top]
+    rest = model.rest.copy()
+    if extra.towards:
+        rest[:3, 3] += extra.share * (draft.head_of(extra.towards) - rest[:3, 3])
+    return _Bone("", _NO_BONE, rest, model.length / 2, model.leader)
+
+
+def _created_bone(body: Body, draft: _Draft, role: str) -> _Bone:
+    """For a role that the avatar lacks. It has no skin, and moves with the bone above it."""
+    above = parent_among(role, draft.roles) or "hips"
     side = next((side for side in SIDES if role.startswith(side)), "")
-    shoulders = (at("leftUpperArm") + at("rightUpperArm")) / 2
+    shoulders = (draft.head_of("leftUpperArm") + draft.head_of("rightUpperArm")) / 2
     if role.endswith("Toes"):
         frame = body.frames[side + "Foot"]
-        head = at(above) + frame @ (body.ball(side) + 0.02 * body.leg * UP)
-        tail = head - 0.07 * body.leg * frame @ BACK
+        head = draft.head_of(above) + frame @ (body.ball(side) + _TOES_ABOVE_BALL * body.leg * UP)
+        tail = head - _TOES_LENGTH * body.leg * frame @ BACK
     elif role.endswith("Shoulder"):
-        tail = at(side + "UpperArm")
-        head = shoulders + 0.2 * (tail - shoulders)
+        tail = draft.head_of(side + "UpperArm")
+        head = shoulders + _SHOULDER_START * (tail - shoulders)
     elif role == "neck":
-        head, tail = (shoulders + at("head")) / 2, at("head")
+        tail = draft.head_of("head")
+        head = (shoulders + tail) / 2
     else:
-        tail = next((at(name) for name in TRUNK[TRUNK.index(role) : 4] if name in roles), shoulders)
-        head = at(above) + (tail - at(above)) * (0.5 if role != "spine" else 0.3)
-    return _spanning(body, head, tail, bones[roles[above]].leader)
+        following = [other for other in _SPINE[_SPINE.index(role) :] if other in draft.roles]
+        tail = draft.head_of(following[0]) if following else shoulders
+        start = _SPINE_START if role == "spine" else _CHEST_START
+        head = draft.head_of(above) + (tail - draft.head_of(above)) * start
+    return _bone_between(body, head, tail, leader=draft.bones[draft.roles[above]].leader)
 
 
-def _pelvis(body: Body, bones: list[_Bone], named: dict[int, str]) -> int:
-    if body.pelvis not in named:
-        return body.pelvis
-    head = body.between_hips
-    bones.append(_spanning(body, head, head - 0.1 * body.leg * body.frames["hips"] @ UP, body.pelvis))
-    return len(bones) - 1
-
-
-def _spanning(body: Body, head: Array, tail: Array, leader: int) -> _Bone:
+def _bone_between(body: Body, head: Array, tail: Array, leader: int) -> _Bone:
+    """From one (3,) point of the world to another. If they are too near, it points up."""
     span = float(length(tail - head))
-    way = tail - head if span > 0.01 * body.leg else body.frames["hips"] @ UP
-    axes = body.skeleton.stretch @ rotations.to_matrix(rotations.between(np.array([0.0, 1.0, 0.0]), way))
-    return _Bone("", -1, rotations.affine(axes, head), max(span, 0.01 * body.leg), leader)
+    shortest = _SHORTEST_BONE * body.leg
+    direction = tail - head if span > shortest else body.frames["hips"] @ UP
+    axes = body.skeleton.stretch @ rotations.to_matrix(rotations.between(_BONE_AXIS, direction))
+    return _Bone("", _NO_BONE, rotations.affine(axes, head), max(span, shortest), leader)
