@@ -47,10 +47,33 @@ def test_any_text_is_a_script(text):
 
 @pytest.mark.parametrize("fps", [12, 24, 60])
 def test_lips_close_on_a_short_p_round_early_and_rest_in_silence(fps):
-    weights = visemes_of(SAID, times := np.arange(0, 4, 1 / fps))
-    total = sum(weights.values())
-    assert weights["PP"].max() == 1 and abs(times[weights["PP"].argmax()] - 1.915) < 0.05
-    assert total.max() <= 1 + 1e-9 and not total[(times < 0.85) | (times > 3.15)].any()
+    times = np.arange(0, 4, 1 / fps)
+
+    def weights_at(second, *phones):
+        frame = round(second * fps)
+        weights = visemes_of(Utterance(HUM, RATE, phones), times)
+        return {viseme: values[frame] for viseme, values in weights.items()}
+
+    # A p of 10 ms shuts the lips on its nearest frame, wherever between two frames it falls, and only briefly.
+    for middle in 2 + np.array([0, 0.2, 0.45, 0.7]) / fps:
+        apa = (Phone("aa", 1, middle - 0.005), Phone("PP", middle - 0.005, middle + 0.005), Phone("aa", middle, 3))
+        assert weights_at(middle, *apa) == {"aa": 0, "PP": 1}
+        closed = visemes_of(Utterance(HUM, RATE, apa), times)["PP"]
+        assert not closed[np.abs(times - middle) > 0.06 + 0.5 / fps].any()
+
+    # In the middle of the d of "doo" the lips are well on their way to round, whereas "dee" has hardly begun its vowel.
+    in_the_d = 1 + 10 / 12  # a frame at all three rates
+    d = Phone("DD", 1.8, 1.9)
+    assert weights_at(in_the_d, d, Phone("ou", 1.9, 2.05, True))["ou"] == pytest.approx(0.31, abs=0.03)
+    assert weights_at(in_the_d, d, Phone("ih", 1.9, 2.05, True))["ih"] == pytest.approx(0.05, abs=0.03)
+
+    # Each vowel shows nearly in full and alone. Sounds that reach into silence move nothing there.
+    too_long = (Phone("aa", 0, 1.9, True), Phone("ou", 1.9, 4, True))
+    assert weights_at(1.25, *too_long) == pytest.approx({"aa": 0.93, "ou": 0, "PP": 0}, abs=0.01)
+    assert weights_at(2.75, *too_long) == pytest.approx({"aa": 0, "ou": 0.94, "PP": 0}, abs=0.01)
+    total = sum(visemes_of(Utterance(HUM, RATE, too_long), times).values())
+    assert not total[(times < 0.85) | (times > 3.1)].any()
+    assert sum(visemes_of(SAID, times).values()).max() <= 1 + 1e-9
 
 
 def test_a_stroke_lands_on_its_word_and_the_arm_goes_back(sample):
@@ -93,8 +116,14 @@ def test_without_the_extra_a_recording_moves_the_jaw(sample, tmp_path, avaport, 
 @pytest.mark.slow
 @needs_models
 def test_lips_close_in_time_on_real_models():
+    """The voice differs on each run, so a recording may miss a few sounds more than docs/speech.md has measured."""
     found = closures("en_US-ljspeech-medium")
-    assert min(found["made"]) >= 0.9 and min(found["recording alone"]) >= 0.7  # the voice differs on each run
+    in_time, rightly = found["made"]
+    assert in_time == 1 and rightly >= 0.97
+    # The recogniser knows nothing of the voice's own times, so these also test that those are true of the sound.
+    for way in ("recording and words", "recording alone"):
+        in_time, rightly = found[way]
+        assert in_time >= 0.87 and rightly >= 0.92, way
 
 
 @pytest.mark.slow
