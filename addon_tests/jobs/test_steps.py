@@ -132,6 +132,7 @@ def options_for(name, avatar):
         case "Speak":
             return Utterance(np.sin(np.arange(8000) / 5), 8000), script.parse("")
     return {
+        "BecomeVrm": (1,),
         "ChooseClips": ((avatar.clips[0].name,),),
         "LimitInfluences": (1,),
         "MergeMaterials": (1, 64),
@@ -162,7 +163,11 @@ def names_in(avatar):
     yield from ((label.name, clips) for label in avatar.characteristics.clips)
 
 
-MEANT_TO_GO = {"Rig": {Acting, Constraints, Springs, RootUnit, Gaze}, "DropTextures": {Thumbnail}}
+MEANT_TO_GO = {
+    "Rig": {Acting, Constraints, Springs, RootUnit, Gaze},
+    "DropTextures": {Thumbnail},
+    "BecomeVrm": {Acting},
+}
 
 
 @pytest.mark.parametrize("name", STEPS)

@@ -56,7 +56,7 @@ def played(act: Act, clip: Clip, humanoid: Humanoid, report: Report) -> Clip:
 def _with_expressions(clip: Clip, expressions: dict[str, Expression], weights: dict[str, Array]) -> Clip:
     """The clip with each expression's (F,) weights added to the tracks of its keys."""
     tracks = {(track.mesh, track.key): track.values for track in clip.shapes}
-    for name in weights.keys() & expressions.keys():
+    for name in sorted(weights.keys() & expressions.keys()):
         expression = expressions[name]
         values = weights[name] > _BINARY_THRESHOLD if expression.binary else weights[name].clip(0, 1)
         for bind in expression.keys:

@@ -183,7 +183,7 @@ def words(name: str, *, short: bool = False) -> str:
 def _change_text(change: Change) -> str:
     parts = []
     if change.before != change.after:
-        unit = " bones" if change.kind in {"teleport", "rig"} else ""
+        unit = " bones" if change.kind in {"teleport", "rig", "rest_pose"} else ""
         parts.append(f"{change.before:,} to {change.after:,}{unit}")
     if change.error_mm:
         parts.append(f"{change.error_mm:.2f} mm at most")

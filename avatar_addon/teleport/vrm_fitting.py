@@ -21,7 +21,7 @@ from ..model.components.vrm_origin import VrmOrigin
 from ..model.material import Material
 from ..model.mesh import ShapeKey
 from .worlds import definitions
-from .worlds.carrying import carry
+from .worlds.carrying import Carried, carry
 
 _LEVEL_ARM = np.cos(np.radians(30))
 """The least cosine between an arm and its direction in the T-pose."""
@@ -32,16 +32,19 @@ _EXPECTED_PRESETS = {"aa", "blink"}
 _PLAIN_COLOUR = (0.8, 0.8, 0.8)
 
 
-def as_vrm(avatar: Avatar, version: int, report: Report) -> Avatar:
-    """It has no clips afterwards."""
-    avatar = completed(replace(avatar, clips=()))
+def as_vrm(avatar: Avatar, version: int, report: Report) -> tuple[Avatar, float | None]:
+    """It has no clips afterwards. Also what a new rest pose costs its skin, in millimetres; None if it needs none."""
+    avatar = completed(edits.keep_clips(avatar, ()))
+    error_mm = None
     has_required_bones = require_humanoid(avatar).roles.keys() >= set(VRM_BONES[version])
     rows = report.findings.setdefault("VRM", {})
     if not _stands_as_a_vrm(avatar):
-        avatar = _carried(avatar, VRM_BONES[version], "exact", report, keeps_other_bones=True)
+        carried = _carried(avatar, VRM_BONES[version], "exact", report, keeps_other_bones=True)
+        avatar = carried.avatar
+        error_mm = carried.error_mm
         rows["Rest pose"] = "changed to VRM's T-pose"
     elif not has_required_bones:
-        avatar = _carried(avatar, VRM_BONES[version], "own", report, keeps_other_bones=True)
+        avatar = _carried(avatar, VRM_BONES[version], "own", report, keeps_other_bones=True).avatar
     if not avatar.has(VrmOrigin):
         avatar, made = with_working_face(require_humanoid(_with_resting_keys_applied(avatar)))
         avatar = avatar.with_components(expressions_of(avatar), gaze_of(require_humanoid(avatar)))
@@ -49,16 +52,16 @@ def as_vrm(avatar: Avatar, version: int, report: Report) -> Avatar:
             rows["Made from"] = ", ".join(dict.fromkeys(made.values()))
         if lacking := _EXPECTED_PRESETS - {each.name for each in avatar.component(Expressions).items}:
             rows["Presets lacking"] = ", ".join(sorted(lacking))
-    return _with_material_on_every_face(avatar)
+    return _with_material_on_every_face(avatar), error_mm
 
 
 def as_vrm_animation(avatar: Avatar) -> Avatar:
     """Only the humanoid's bones are left. Players scale travel by the hips' height, so any unit does."""
     if _stands_as_a_vrm(avatar):
-        avatar = _carried(avatar, VRM_BONES[1], "own", Report(), keeps_other_bones=False)
+        avatar = _carried(avatar, VRM_BONES[1], "own", Report(), keeps_other_bones=False).avatar
     else:
         # Many avatars have no upper chest, and three-vrm then drops its turn instead of passing it on.
-        avatar = _carried(avatar, VRM_BONES[1], "exact", Report(), keeps_other_bones=False, without="upperChest")
+        avatar = _carried(avatar, VRM_BONES[1], "exact", Report(), keeps_other_bones=False, without="upperChest").avatar
     hips = avatar.skeleton.names.index(avatar.roles["hips"])
     height = avatar.skeleton.heads[hips, 2]
     if _LOWEST_HIPS_M < height < _HIGHEST_HIPS_M or height <= 0:
@@ -92,7 +95,7 @@ def _carried(
     *,
     keeps_other_bones: bool,
     without: str = "",
-) -> Avatar:
+) -> Carried:
     """The avatar in a world that is VRM's, but has the avatar's own bone names and lacks the role `without`."""
     own_names = require_humanoid(avatar).names
     absent = [role for role in PARENTS if role not in own_names]
@@ -108,7 +111,7 @@ def _carried(
         files=avatar.component(Conventions),
     )
     only_warnings = Report(warnings=report.warnings)
-    return carry(avatar, world, (), only_warnings).avatar
+    return carry(avatar, world, (), only_warnings)
 
 
 def _with_resting_keys_applied(avatar: Avatar) -> Avatar:

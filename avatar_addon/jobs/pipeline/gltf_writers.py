@@ -9,7 +9,7 @@ from ...adapt.materials.repainting import with_gltf_maps
 from ...animation import acting
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
-from ...core.report import Report, listed
+from ...core.report import Change, Report, listed
 from ...core.steps import Steps, offload
 from ...formats.gltf import writing
 from ...formats.vrm import animation, licence, new_writing, old_writing
@@ -21,6 +21,7 @@ from ...model.components.vrm_origin import VrmOrigin
 from ...model.texture_use import with_first_layers_unnamed
 from ...teleport import vrm_fitting
 from ..steps.adapting.limit_influences import LimitInfluences
+from ..steps.making.become_vrm import BecomeVrm
 from ..steps.runner import run_steps
 from .reading_back import report_errors
 from .writers import Delivery, needed_keys, with_asked_images
@@ -64,7 +65,7 @@ def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Ava
         names = listed(clip.name for clip in avatar.clips)
         report.warn(f"A VRM holds no clips, so it is without {names}; write each as a .vrma.")
     report.findings["VRM"] = {"Version": "1.0" if version else "0.x"}
-    avatar = yield from offload("Posing", lambda _: vrm_fitting.as_vrm(avatar, version, report))
+    avatar = yield from run_steps(avatar, report, BecomeVrm(version))
     if avatar.has(VrmOrigin):
         origin = VrmOrigin(1 if version else 0)
     else:
@@ -113,4 +114,5 @@ def write_vrma(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     motion = new_writing.with_unturned_bones(replace(posed, meshes=(), materials=(), images=()))
     (keys,) = yield from needed_keys(motion, to.settings, to.report)
     to.outputs.write(to.path, animation.encode(motion, keys, act))
-    return motion
+    normalised = Change("rest_pose", len(avatar.skeleton), len(motion.skeleton), is_intended=True)
+    return replace(motion, changes=(*motion.changes, normalised))

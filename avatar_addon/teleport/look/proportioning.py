@@ -41,7 +41,7 @@ _FULL_SWELL_WEIGHT = 0.8
 
 
 def resized(humanoid: Humanoid, height: float, lengths: dict[str, float]) -> Avatar:
-    """The height is met exactly. Lengths that do not add up to it are taken as proportions. The floor stays."""
+    """In metres. The height is met exactly. Lengths that do not add up to it are taken as proportions. The floor stays."""
     present = measuring.proportions(humanoid)
     scale = height / measuring.height_of(humanoid.avatar, humanoid)
     wanted = {name: value / scale for name, value in lengths.items() if name in present}
@@ -52,7 +52,7 @@ def resized(humanoid: Humanoid, height: float, lengths: dict[str, float]) -> Ava
     scale = height / measuring.height_of(humanoid.avatar, humanoid)
     sole_level, _ = measuring.extent(humanoid)
     floor = sole_level * humanoid.axes[:, 2]
-    return edits.transform(humanoid.avatar, np.eye(3), scale, floor * (1 - scale))
+    return edits.transform(humanoid.avatar, np.eye(3), scale, floor * (1 - scale), metre=1)
 
 
 def _fitted_factors(body: Body, present: dict[str, float], wanted: dict[str, float], height: float) -> dict[str, float]:

@@ -11,7 +11,7 @@ import numpy as np
 from ...core.report import Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry import rotations
-from ...geometry.arrays import length, spread
+from ...geometry.arrays import length
 from ...humanoid.body import Body
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
@@ -20,7 +20,8 @@ from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.components.springs import Springs
-from ...model.posing import bases_for, play, skinning_matrices
+from ...model.deviation import clip_gaps
+from ...model.posing import bases_for, skinning_matrices
 from ...model.skeleton import Skeleton
 from .axes import ROOT, wanted_axes
 from .definitions import World
@@ -34,10 +35,6 @@ _OFF_FLOOR = 0.05
 """In leg lengths. An avatar that is nearer than this to the origin is not shifted there."""
 _NOISE = 1e-9
 """What is left of rounding in a scale, or in a translation as a share of the skeleton's extent."""
-_MEASURED_FRAMES = 60
-"""For all clips together."""
-_MEASURED_VERTICES = 6000
-"""For each mesh."""
 _NOTICED_MM = 1
 
 
@@ -57,15 +54,16 @@ def carry(
     before = _placed_in(Body(require_humanoid(completed(avatar))), world)
     body = Body(require_humanoid(before))
     planned = plan(body, world, pin)
-    after = _with_axes(_with_skeleton(body, world, planned, progress), world)
-    error_mm = _skin_error(before, after) / before.mm
+    after = _with_skeleton(body, world, planned, progress)
+    error_mm = _skin_error_mm(before, after, planned)
+    after = _with_axes(after, world)
     after, face_rows = with_face_of(after, world, report)
 
     rows = {"World": world.title, "Bones named": str(len(planned.roles)), "Bones created": ", ".join(planned.created)}
     report.findings["Teleport"] = {label: text for label, text in (rows | face_rows).items() if text}
     if planned.merged:
         warning = f"{world.title} has no place for {listed(planned.merged)}; their skin follows the bones above them"
-        if error_mm >= _NOTICED_MM:
+        if error_mm >= _NOTICED_MM and avatar.clips:
             warning += f", and the clips move it up to {error_mm:.0f} mm from where they did"
         report.warn(warning + ".")
     springs = len(avatar.component(Springs).chains)
@@ -134,17 +132,9 @@ def _with_axes(avatar: Avatar, world: World) -> Avatar:
     return edits.with_bone_axes(avatar, axes)
 
 
-def _skin_error(before: Avatar, after: Avatar) -> float:
-    """The most that sampled vertices differ on sampled frames. Blended skin depends a little on the rest pose."""
-    frames_per_clip = max(2, _MEASURED_FRAMES // max(1, len(before.clips)))
-    worst = 0.0
-    for old_clip, new_clip in zip(before.clips, after.clips, strict=True):
-        rows = spread(len(old_clip.frames), frames_per_clip)
-        old_skinning = skinning_matrices(before.skeleton, old_clip.take(rows))
-        new_skinning = skinning_matrices(after.skeleton, new_clip.take(rows))
-        for old_mesh, new_mesh in zip(before.meshes, after.meshes, strict=True):
-            vertices = spread(len(old_mesh.positions), _MEASURED_VERTICES)
-            if len(vertices):
-                gaps = play(old_mesh, vertices, old_skinning, {}) - play(new_mesh, vertices, new_skinning, {})
-                worst = max(worst, float(np.linalg.norm(gaps, axis=1).max()))
-    return worst
+def _skin_error_mm(before: Avatar, after: Avatar, planned: Plan) -> float:
+    """On every frame, and when it is posed as it rested before. Blended skin depends a little on the rest pose."""
+    old_rest = Clip.still("Rest", np.zeros(1), len(before.skeleton))
+    replayed_rest = _replayed(old_rest, before.skeleton, planned, after.skeleton)
+    gaps = clip_gaps(before.with_clips(*before.clips, old_rest), after.with_clips(*after.clips, replayed_rest))
+    return float(gaps.vertices_by_frame.max()) / before.mm
