@@ -195,7 +195,26 @@ def test_driven_looks_are_named_only_if_they_change(export, rig, keyed):
         rig.keyframe_insert('["switch"]', frame=1)
     driven(body, "hide_render", rig, '["switch"]')
     driven(material(body)[1].inputs["Roughness"], "default_value", rig, '["switch"]')
-    export(warns=['stays for "Paint"', 'visibility of "Body"'] if keyed else [])
+    export(warns=['stays for "Paint"'] if keyed else [])
+
+
+@pytest.mark.parametrize("path", ["hide_viewport", "hide_render"])
+@pytest.mark.parametrize("frame", [1, 5])
+def test_driven_visibility_is_carried(export, scene, rig, path, frame):
+    bend(rig)
+    for key_frame, value in ((1, 0.0), (4, 0.0), (5, 1.0), (6, 1.0), (7, 0.0)):
+        rig["switch"] = value
+        rig.keyframe_insert('["switch"]', frame=key_frame)
+    rig["never"] = 1.0
+    hat, spare = skin(pipe("Hat", x=0.5), rig), skin(pipe("Spare", x=1), rig)
+    driven(hat, path, rig, '["switch"]')
+    driven(spare, "hide_viewport", rig, '["never"]')
+    scene.frame_set(frame)
+    avatar = export()
+    (clip,) = avatar.clips
+    assert [each.name for each in avatar.meshes] == ["Body", "Hat"]
+    assert clip.frames[clip.scales[:, avatar.skeleton.names.index("Hat shown"), 0] < 0.5].tolist() == [5, 6]
+    assert not hat.keys() and hat.animation_data.drivers[0].data_path == path
 
 
 @pytest.mark.parametrize("path", ["hide_viewport", "hide_render"])

@@ -66,8 +66,8 @@ def test_a_procedural_material_is_named_or_baked(export):
     checker = tree.nodes.new("ShaderNodeTexChecker")
     checker.inputs["Color1"].default_value, checker.inputs["Color2"].default_value = (1, 0, 0, 1), (0, 0, 1, 1)
     tree.links.new(checker.outputs["Color"], shader.inputs["Base Color"])
-    assert not export(warns=["Checker"]).images
-    pixels = pictures.decode(export(bake_materials=True, textures="keep").images[0])[..., :3].astype(int)
+    assert not export(warns=["Checker"], no_bake_materials=True).images
+    pixels = pictures.decode(export(textures="keep").images[0])[..., :3].astype(int)
     for colour in ((255, 0, 0), (0, 0, 255)):
         assert (np.abs(pixels - colour).max(axis=2) < 8).mean() > 0.1
 
@@ -125,6 +125,17 @@ def test_baked_normals_are_in_the_tangents_of_the_baked_uv_map(export):
     assert texels(export(bake_materials=True, textures="keep"), "normal")[0] == pytest.approx([204, 128, 230], abs=3)
 
 
+def test_a_material_that_baking_would_spoil_or_not_help_is_only_named(export):
+    tree, shader = material(figure()[1])
+    tree.links.new(node(tree, "TexNoise"), tree.get_output_node("ALL").inputs["Displacement"])
+    assert list(export(warns=["Displacement"]).meshes[0].uv_maps) == ["UVMap"]
+    lost = tree.nodes.new("ShaderNodeTexImage")
+    lost.image = bpy.data.images.new("Lost", 8, 8)
+    lost.image.source, lost.image.filepath = "FILE", "//nowhere.png"
+    tree.links.new(node(tree, "TexChecker", Color1=lost.outputs[0]), shader.inputs["Base Color"])
+    assert not export(warns=['find the images "Lost"', "nowhere.png"]).images
+
+
 def test_baking_names_what_changes_with_the_view(export):
     tree, shader = material(figure()[1])
     tree.links.new(node(tree, "LayerWeight"), shader.inputs["Base Color"])
@@ -137,4 +148,10 @@ def test_a_number_used_as_a_colour_is_named(export, operation):
     number = node(tree, "Math", image.outputs["Color"], 0.5)
     number.node.operation = operation
     tree.links.new(number, shader.inputs["Base Color"])
-    export(warns=["a number used as a colour"])
+    export(warns=["a number used as a colour"], no_bake_materials=True)
+
+
+def test_a_baked_map_is_as_large_as_the_image_in_it(export):
+    tree, shader, image = textured(figure()[1], bpy.data.images.new("Sheet", 1100, 8))
+    tree.links.new(node(tree, "Math", image.outputs["Color"], 0.5), shader.inputs["Base Color"])
+    assert export(textures="keep").images[0].size == (1100, 1100)

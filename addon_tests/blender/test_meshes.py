@@ -151,5 +151,5 @@ def test_a_mesh_cache_can_be_baked(export, tmp_path):
     cache = body.modifiers.new("Cache", "MESH_CACHE")
     cache.cache_format, cache.filepath = "PC2", str(tmp_path / "wave.pc2")
     body.modifiers.move(1, 0)
-    export(warns=['"Cache"'], faithful=False)
-    assert export(bake_deformation=True).clips[0].shapes
+    export(warns=['"Cache"'], faithful=False, no_bake_deformation=True)
+    assert export().clips[0].shapes

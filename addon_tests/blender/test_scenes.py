@@ -143,8 +143,3 @@ def test_an_outline_shell_stays_culled_in_an_atlas_and_a_cape_gets_a_back(scene,
     avatar = unpacked((tmp_path / "a.mp4").read_bytes())
     normals = next(part for part in avatar.meshes if part.name == "Cape").normals
     assert [each.culled for each in avatar.materials] == [True] and np.allclose(normals.sum(axis=0), 0, atol=0.1)
-
-
-def test_a_bone_that_ignores_its_parents_turn_is_named(export):
-    figure()[0].data.bones["Tip"].use_inherit_rotation = False
-    export(warns=['"Tip" do not inherit'])

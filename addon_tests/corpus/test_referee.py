@@ -9,16 +9,12 @@ from blender_scripts.measuring import faults_of, referee
 
 pytestmark = pytest.mark.corpus
 WARNINGS = {
-    "bendy_bones_and_preserve_volume": "bendy bones",
-    "inherit_scale_off_and_shear": "do not inherit",
     "packed_missing_and_generated_textures": "missing",
     "partial_actions_and_leftover_pose": '"Tail"',
     "unweighted_vertices": "126 vertices",
 }
-MAY_BE_OFF = {"bendy_bones_and_preserve_volume"}
-"""They must own up to as much as the referee finds."""
-OTHER_SKELETON = {"control_rig_with_scattered_deform_bones", "inherit_scale_off_and_shear"}
-"""Their bones do not simply follow their parents, so only the clips can match, and not the referee's own bends."""
+OTHER_SKELETON = {"bendy_bones_and_preserve_volume", "control_rig_with_scattered_deform_bones"}
+"""Their bones do not simply follow their parents, or bend, so only the clips can match, and not the referee's poses."""
 
 
 def judged(avaport, source, file, folder):
@@ -39,17 +35,8 @@ def test_each_awkward_scene_passes_or_is_warned_of(avaport, tmp_path, source):
     assert report["ok"] and bool(report["warnings"]) == (source.stem in WARNINGS), report["warnings"]
     assert WARNINGS.get(source.stem, "") in " ".join(report["warnings"])
     figures = judged(avaport, source, tmp_path / "a.mp4", tmp_path)
-    if source.stem in MAY_BE_OFF:
-        assert " mm" in report["warnings"][0] and report["error_mm"] >= 0.95 * figures["vertices_mm"]["max"]
-    else:
-        assert report["error_mm"] <= 1
-        assert set(faults_of(figures, 1.0)) <= ({"bent_mm"} if source.stem in OTHER_SKELETON else set())
-
-
-def test_bendy_bones_can_be_baked(avaport, tmp_path):
-    source = SHARED / "scenes" / "bendy_bones_and_preserve_volume.blend"
-    assert not avaport("convert", source, "-o", tmp_path / "a.mp4", "--bake-deformation").stderr
-    assert judged(avaport, source, tmp_path / "a.mp4", tmp_path)["vertices_mm"]["max"] <= 1
+    assert report["error_mm"] <= 1
+    assert set(faults_of(figures, 1.0)) <= ({"bent_mm"} if source.stem in OTHER_SKELETON else set())
 
 
 def test_bones_that_do_nothing_go_and_no_vertex_moves(avaport, tmp_path):

@@ -31,6 +31,7 @@ from avatar_addon.model.components.expressions import Expression, Expressions, K
 from avatar_addon.model.components.first_person import FirstPerson
 from avatar_addon.model.components.gaze import Gaze
 from avatar_addon.model.components.humanoid_map import HumanoidMap
+from avatar_addon.model.components.inheritance import Inheritance, Inherits
 from avatar_addon.model.components.root_unit import RootUnit
 from avatar_addon.model.components.springs import Chain, Collider, ColliderGroup, Joint, Springs
 from avatar_addon.model.components.thumbnail import Thumbnail
@@ -97,6 +98,7 @@ def complete(sample):
             (Collider(roles["head"], "sphere", head, head, 0.1),),
             (ColliderGroup("Head", (0,)),),
         ),
+        Inheritance({roles["head"]: Inherits(rotation=False)}),
         Thumbnail(picture()),
         VrmOrigin(1),
     )

@@ -1,4 +1,4 @@
-"""Everything that differs between the supported Blenders. Each test is for the feature, not the number."""
+"""Everything that differs between the supported Blenders. Where it can, a test is for the feature."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias, cast
@@ -19,6 +19,8 @@ Animated: TypeAlias = "types.Object | types.Key | types.Armature | types.Materia
 
 HAS_SLOTS = "slots" in types.Action.bl_rna.properties
 NODES_ARE_OPTIONAL = not getattr(types.Material.bl_rna.properties.get("use_nodes"), "is_deprecated", False)
+CURVE_TO_MESH_TAKES_SCALE = bpy.app.version >= (4, 5)
+"""Before, that node read the curve's radius itself. A node's sockets cannot be asked for without making one."""
 
 
 def slots(action: types.Action) -> list[Slot]:

@@ -1,6 +1,7 @@
 """An avatar's components, as custom properties of its leading object. Their names are saved in people's files."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bpy import types
@@ -18,7 +19,7 @@ SIDECAR_PROPERTY = "avaport_sidecar"
 THUMBNAIL_PROPERTY = "avaport_thumbnail"
 TOON_PROPERTY = "avaport_toon"
 """On a material. Its other maps lead into reroute nodes with this name and their role."""
-LONGEST_PROPERTY_NAME = 63
+_LONGEST_PROPERTY_NAME = 63
 """Blender's limit for the name of a custom property, in bytes."""
 
 
@@ -37,8 +38,15 @@ def store_components(lead: types.Object, avatar: Avatar) -> None:
     if avatar.has(Characteristics):
         lead[SIDECAR_PROPERTY] = sidecar.encode(avatar.characteristics).decode()
     if avatar.has(HumanoidMap):
-        roles = {role[:LONGEST_PROPERTY_NAME]: name for role, name in avatar.roles.items() if role.isascii()}
-        lead[ROLES_PROPERTY] = roles
+        store_roles(lead, avatar.roles)
+
+
+def store_roles(lead: types.Object, roles: Mapping[str, str]) -> None:
+    """A role that is too long for a property's name is cut between two characters."""
+    lead[ROLES_PROPERTY] = {
+        role.encode(errors="ignore")[:_LONGEST_PROPERTY_NAME].decode(errors="ignore"): bone
+        for role, bone in roles.items()
+    }
 
 
 def with_stored_components(avatar: Avatar, lead: types.Object) -> Avatar:

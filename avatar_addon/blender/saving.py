@@ -19,6 +19,7 @@ from ..model import edits
 from ..model.avatar import Avatar
 from ..model.clip import Clip
 from ..model.components.conventions import Conventions
+from ..model.components.inheritance import Inheritance
 from ..model.material import EXTENSIONS
 from . import compat
 from .build.building import Built, build_avatar, select_only
@@ -153,6 +154,7 @@ def encode_fbx(avatar: Avatar, keys: list[Keys], discard_scene: bool) -> bytes:
     rotation = np.eye(3) if wanted.fbx_z_up else rotations.Z_TO_Y_UP
     scale = _CENTIMETRES_PER_METRE if wanted.fbx_centimetres else 1
     avatar = edits.transform(avatar, rotation, scale, np.zeros(3))
+    avatar = avatar.with_components(Inheritance())  # the exporter states that every bone inherits
     with _temporary_file(".fbx") as path, separate_scene(avatar, keys, discard_scene=discard_scene) as built:
         bpy.context.scene.unit_settings.scale_length = 1 / scale
         _save_fbx(avatar, built, path)

@@ -59,12 +59,22 @@ class Settings:
         False, Switch(), "NLA Mix", "Add what the NLA editor plays as one more clip", "reading", (_SCENE,), "more"
     )
     bake_deformation: bool = _option(
-        False, Switch(), "Bake Deformation", "Carry cloth, bendy bones and Preserve Volume as extra shape keys",
+        False, Switch(), "Always Bake Deformation",
+        "Carry cloth, bendy bones and Preserve Volume as extra shape keys, also where they are barely off",
+        "reading", (_SCENE, _MESHES), "more",
+    )
+    no_bake_deformation: bool = _option(
+        False, Switch(), "Never Bake Deformation", "Add no shape keys for cloth, bendy bones and Preserve Volume",
         "reading", (_SCENE, _MESHES), "more",
     )
     bake_materials: bool = _option(
-        False, Switch(), "Bake Materials", "Turn procedural materials into textures",
-        "reading", (_SCENE, _MESHES), "more"
+        False, Switch(), "Always Bake Materials",
+        "Turn procedural materials into textures, also where an image of theirs is missing",
+        "reading", (_SCENE, _MESHES), "more",
+    )
+    no_bake_materials: bool = _option(
+        False, Switch(), "Never Bake Materials", "Do not turn procedural materials into textures",
+        "reading", (_SCENE, _MESHES), "more",
     )
     run_scripts: bool = _option(
         False, Switch(), "Run Scripts", "Trust a .blend to run its Python drivers and scripts", "reading", (_SCENE,)
@@ -191,6 +201,10 @@ class Settings:
             option.kind.check(getattr(self, option.name), option.name)
         if self.bake_normals and self.no_bake_normals:
             raise SettingsError("Normals cannot both be baked and not; give one of the two options.")
+        if self.bake_deformation and self.no_bake_deformation:
+            raise SettingsError("Deformation cannot both be baked and not; give one of the two options.")
+        if self.bake_materials and self.no_bake_materials:
+            raise SettingsError("Materials cannot both be baked and not; give one of the two options.")
 
     @property
     def tolerance_mm(self) -> float:
@@ -243,7 +257,9 @@ class Keywords(TypedDict, total=False):
     clips: Iterable[str] | None
     nla: bool | None
     bake_deformation: bool | None
+    no_bake_deformation: bool | None
     bake_materials: bool | None
+    no_bake_materials: bool | None
     run_scripts: bool | None
     marker_map: str | os.PathLike[str] | None
     subject: str | None

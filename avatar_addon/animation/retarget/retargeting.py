@@ -26,6 +26,7 @@ from ...model.components.acting import Acting
 from ...model.leaps import without_calibration
 from ...model.posing import bases_for
 from .. import acting
+from ..deformation import is_baked
 from . import contacts, travel
 from .copying import copied_pose
 from .motion import extract
@@ -169,7 +170,7 @@ def _face_tracks(clip: Clip, source: Avatar, onto: Avatar) -> tuple[ShapeTrack, 
     track_for_key: dict[str, ShapeTrack] = {}
     for track in clip.shapes:
         name = track.key if track.key in target_keys else key_for_term.get(source_terms.get(track.key, ""))
-        if name is not None and not source.only_rests(track):
+        if name is not None and not source.only_rests(track) and not is_baked(track.key):
             track_for_key.setdefault(name, track)
 
     tracks = []

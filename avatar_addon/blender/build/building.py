@@ -18,6 +18,7 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import TRANSLATION, moved_parts
 from ...model.components import storage
+from ...model.components.inheritance import Inheritance
 from ...model.components.thumbnail import Thumbnail
 from ...model.mesh import Mesh, ShapeKey
 from ...model.skeleton import Skeleton
@@ -28,6 +29,7 @@ from ..read.selection import AvatarObjects
 from ..read.takes import Take
 from ..rollback import Rollback
 from .clips import ActionBuilder
+from .inheritance import set_inheritance
 from .materials import build_material
 from .meshes import build_mesh
 
@@ -95,7 +97,7 @@ def build_avatar(avatar: Avatar, keys: list[Keys], parent: types.Collection) -> 
                 _bind_to_rig(obj, rig)
             mesh_objects.append(obj)
         built.objects = AvatarObjects((rig,) if rig else (), tuple(mesh_objects))
-        _store_components(built, avatar, materials)
+        _store_components(built, avatar.with_components(Inheritance()), materials)  # the bones themselves hold that
         yield from _build_clips(built, avatar, keys, moved)
     except BaseException:
         built.remove()
@@ -209,16 +211,19 @@ def _build_clips(built: Built, avatar: Avatar, keys: list[Keys], moved: Array) -
     """`moved` is (B, 3), from `moved_parts`. The first clip is left playing."""
     rig = built.objects.rigs[0] if built.objects.rigs else None
     blocks = {(mesh.name, key.name): block for mesh, key, block in built.shape_keys(avatar)}
-    builder = ActionBuilder(rig, built.bones, moved, blocks, lambda name: built.add(bpy.data.actions.new(name)))
     corrections = _roll_corrections(rig, built.bones, avatar.skeleton)
+    clips = [clip.in_axes(corrections) for clip in avatar.clips]
+    if rig and avatar.has(Inheritance):
+        clips, keys = set_inheritance(rig, built.bones, avatar, clips, keys)
+        moved = moved_parts(clips, len(avatar.skeleton))
+    builder = ActionBuilder(rig, built.bones, moved, blocks, lambda name: built.add(bpy.data.actions.new(name)))
     render = bpy.context.scene.render
     rate_ratio = render.fps / render.fps_base / avatar.fps
     if abs(rate_ratio - 1) < _SAME_FRAME_RATE:
         rate_ratio = 1
-    for clip, clip_keys in zip(avatar.clips, keys, strict=True):
+    for clip, clip_keys in zip(clips, keys, strict=True):
         yield Status("Building the clips", len(built.takes) / len(avatar.clips))
-        fitted = clip.in_axes(corrections).retimed(rate_ratio)
-        built.takes.append(builder.build(fitted, clip_keys))
+        built.takes.append(builder.build(clip.retimed(rate_ratio), clip_keys))
     if built.takes:
         for binding in built.takes[0].bindings:
             compat.assign(binding.owner.animation_data, binding.action, binding.slot)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from bpy import types
 
-from ...core.errors import AvaportError
 from ...core.report import listed
 from ...core.steps import Status, Steps
 from ...geometry.arrays import Array, length, spread
@@ -21,11 +20,13 @@ from .evaluator import Evaluator
 from .meshes import nearest_points, reshaping_modifiers
 from .rigging import Rigging
 from .selection import armature_modifiers
-from .stand_ins import name_of
+from .stand_ins import is_particle_hair, name_of
 from .takes import Take
 
 NOISE_MM = 0.05
 """A gap up to this is put down to rounding."""
+_UNKEPT_MM = 0.002
+"""A frame's residuals below this stay zero, so that a mesh with no gap takes no memory."""
 _SPOT_CHECKS = 6
 """How many clips are tried to find suspects."""
 _MOST_KEPT_VALUES = 400_000_000
@@ -38,6 +39,8 @@ class Gap:
     mm: float = 0.0
     residuals: Array | None = None
     """(F, V, 3) Blender's vertices minus ours, over all clips end to end, if asked for and the counts agree."""
+    is_too_large: bool = False
+    """Its residuals were asked for, and there was no room for them."""
 
 
 def audit(
@@ -59,10 +62,11 @@ def audit(
                 mesh = avatar.meshes[index]
                 evaluated = evaluator.world_positions(evaluator.objects.meshes[index])
                 residuals = _residuals(evaluated, _posed(mesh, matrices, clip, row))
-                gap.mm = max(gap.mm, float(length(residuals).max(initial=0)) / avatar.mm)
+                frame_mm = float(length(residuals).max(initial=0)) / avatar.mm
+                gap.mm = max(gap.mm, frame_mm)
                 if len(evaluated) != len(mesh.positions):
                     gap.residuals = None
-                elif gap.residuals is not None:
+                elif gap.residuals is not None and frame_mm > _UNKEPT_MM:
                     gap.residuals[done] = residuals
             done += 1
     return {index: gap for index, gap in gaps.items() if gap.mm > NOISE_MM}
@@ -89,11 +93,14 @@ def _find_suspects(evaluator: Evaluator, takes: list[Take], avatar: Avatar, rigg
 
 
 def _allocate_residuals(gaps: dict[int, Gap], avatar: Avatar) -> None:
-    vertex_counts = {index: len(avatar.meshes[index].positions) for index in gaps}
-    if sum(vertex_counts.values()) * avatar.frame_count * 3 > _MOST_KEPT_VALUES:
-        raise AvaportError("There is too much deformation to bake; choose fewer clips or lower the subdivision.")
+    room = _MOST_KEPT_VALUES
     for index, gap in gaps.items():
-        gap.residuals = np.zeros((avatar.frame_count, vertex_counts[index], 3), np.float32)
+        vertex_count = len(avatar.meshes[index].positions)
+        value_count = avatar.frame_count * vertex_count * 3
+        gap.is_too_large = value_count > room
+        if not gap.is_too_large:
+            gap.residuals = np.zeros((avatar.frame_count, vertex_count, 3), np.float32)
+            room -= value_count
 
 
 def _posed(mesh: Mesh, matrices: Array, clip: Clip, row: int) -> Array:
@@ -120,7 +127,8 @@ def causes(obj: types.Object, rigging: Rigging) -> list[str]:
     """The features of a mesh that plain skinning may not reproduce."""
     skins = [skin for skin in armature_modifiers(obj) if skin.show_viewport and skin.object]
     bendy = _bendy_bones(obj, skins)
-    modifiers = _uncarried_modifiers(obj, skins)
+    is_hair = is_particle_hair(obj)
+    modifiers = [] if is_hair else _uncarried_modifiers(obj, skins)
     keys = obj.data.shape_keys
     found = {
         f"bendy bones ({listed(bendy, 3)})": bendy,
@@ -128,6 +136,7 @@ def causes(obj: types.Object, rigging: Rigging) -> list[str]:
         "bone envelopes": any(skin.use_bone_envelopes for skin in skins),
         "a masked or second Armature modifier": len(skins) > 1 or any(skin.vertex_group for skin in skins),
         f"the modifiers {listed(modifiers)}": modifiers,
+        "particle hair": is_hair,
         "absolute shape keys": keys and not keys.use_relative,
         f"shear in the bones {listed(rigging.sheared)}": rigging.sheared,
         "its object moving apart from its rig": name_of(obj) in rigging.adrift,

@@ -16,6 +16,7 @@ from ...core import limits
 from ...core.names import distinct
 from ...geometry import rotations
 from ...geometry.arrays import Array, length
+from ...model.components.inheritance import Inheritance, Inherits
 from ...model.edits import arrange_bones
 from ...model.skeleton import Skeleton, is_socket
 from .evaluator import Evaluator
@@ -75,6 +76,18 @@ def read_bones(evaluator: Evaluator) -> RigReading:
     arrangement = arrange_bones(draft, is_kept)
     skeleton = replace(arrangement.skeleton, names=tuple(distinct(arrangement.skeleton.names)))
     return RigReading(skeleton, [sources[bone] for bone in arrangement.sources], arrangement.sources)
+
+
+def read_inheritance(rig: RigReading) -> Inheritance:
+    """Of the bones that keep their own parent, and that no constraint poses."""
+    bones = {}
+    for name, parent, (owner, own_name) in zip(rig.skeleton.names, rig.skeleton.parents, rig.sources, strict=True):
+        bone = owner.data.bones[own_name]
+        inherits = Inherits(bone.use_inherit_rotation, bone.inherit_scale)
+        keeps_parent = parent >= 0 and bone.parent and rig.sources[parent] == (owner, bone.parent.name)
+        if inherits != Inherits() and keeps_parent and not owner.pose.bones[own_name].constraints:
+            bones[name] = inherits
+    return Inheritance(bones)
 
 
 def _rigid(matrices: Array) -> Array:

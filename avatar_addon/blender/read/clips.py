@@ -51,6 +51,8 @@ class Recording:
     """(F, O, 4, 4) in world space: the avatar's meshes, then its rigs."""
     stepped: Array
     """(B, 3) whether each bone's translation, rotation and scale hold from one frame to the next."""
+    hidden: dict[int, Array]
+    """(F,) for each mesh that is shown and hidden, by its index."""
     shapes: tuple[ShapeTrack, ...] = ()
     face_actions: tuple[FaceAction, ...] = ()
 
@@ -70,6 +72,7 @@ def record_takes(
             evaluator.start(take)
             bones = []
             placements = []
+            masks = []
             key_values: dict[types.Key, list[Array]] = {key: [] for key in keys}
             for frame in sampling.frames:
                 if done % _FRAMES_PER_STATUS == 0:
@@ -78,10 +81,12 @@ def record_takes(
                 evaluator.go_to(frame)
                 bones.append(rig.world(evaluator))
                 placements.append([evaluator.placement(obj) for obj in movers])
+                masks.append(evaluator.hidden(take, np.array([frame])))
                 for key, rows in key_values.items():
                     rows.append(evaluator.key_values(key))
             stepped = sampling.stepped_parts(rig)
-            recording = Recording(take, sampling.frames, np.array(bones), np.array(placements), stepped)
+            hidden = {index: np.concatenate([each[index] for each in masks]) for index in masks[0]}
+            recording = Recording(take, sampling.frames, np.array(bones), np.array(placements), stepped, hidden)
             if not (np.isfinite(recording.bones).all() and np.isfinite(recording.placements).all()):
                 raise AvaportError(f'The action "{take.name}" gives a pose that is not a number; mend its keys.')
             played = {key: np.array(rows) for key, rows in key_values.items()}

@@ -27,6 +27,8 @@ _COLLAPSED_SHARE = 0.05
 """An object below this share of its largest keyed scale counts as shrunk to nothing."""
 _SWITCHED_ON = 0.5
 """The value from which a curve on a boolean property counts as true."""
+_DIVERTED_PROPERTY = "avaport_{}"
+"""What a driver sets for a while, in place of the visibility with that name."""
 _JUST_SHORT_FRAMES = ON_FRAME / 10
 """A time that is this little before a whole frame is played as that frame."""
 
@@ -143,7 +145,7 @@ class Evaluator:
         self._found_playing: dict[compat.Animated, tuple[bool, types.Action | None, compat.Slot]] = {}
         """Whether each block used its NLA, and its action and slot."""
         self._found_visibility: dict[compat.Animated, dict[str, bool]] = {}
-        """By data path, for the meshes that keys show and hide."""
+        """By data path, for the meshes that keys or drivers show and hide."""
 
         # Undone in reverse: the actions go back, then the frame, then the values that were set over them.
         rollback.callback(self.layer.update)
@@ -212,27 +214,39 @@ class Evaluator:
             rollback.set(mesh, "show_only_shape_key", False)
 
     def _keep_shown(self, rollback: Rollback) -> None:
-        """A hidden object is not evaluated. So the keys that would hide a mesh are muted, and `hidden` reads them."""
-        switches = []
-        for binding in self._bindings:
-            if binding.owner in self.objects.meshes:
-                switches += [(binding.owner, curve) for curve in binding.curves if curve.data_path in VISIBILITY]
-        for _, curve in switches:
-            rollback.set(curve, "mute", True)
-        for owner in {owner for owner, _ in switches}:
-            self._found_visibility[owner] = {path: getattr(owner, path) for path in VISIBILITY}
-        for switched in self._found_visibility:
-            rollback.set(switched, "hide_viewport", False)
+        """A hidden object is not evaluated. So what would hide a mesh is muted or diverted, and `hidden` reads it."""
+        for obj in self.objects.meshes:
+            curves = [curve for binding in self._bindings if binding.owner == obj for curve in binding.curves]
+            keyed = [curve for curve in curves if curve.data_path in VISIBILITY]
+            driven = [curve for curve in drivers(obj) if curve.data_path in VISIBILITY]
+            if not keyed and not driven:
+                continue
+            self._found_visibility[obj] = {path: getattr(obj, path) for path in VISIBILITY}
+            rollback.callback(obj.update_tag)
+            for curve in keyed:
+                rollback.set(curve, "mute", True)
+            for curve in driven:
+                name = _DIVERTED_PROPERTY.format(curve.data_path)
+                obj[name] = getattr(obj, curve.data_path)
+                rollback.callback(obj.pop, name)
+                rollback.set(curve, "data_path", f'["{name}"]')
+            rollback.set(obj, "hide_viewport", False)
 
     def hidden(self, take: Take, frames: Array) -> dict[int, Array]:
-        """(F,) whether it is hidden on each of the (F,) frames, for each mesh that keys show and hide, by its index."""
+        """(F,) whether it is hidden on each of the (F,) frames, for each mesh that is shown and hidden, by its index.
+
+        Drivers answer for the frame that is playing, so give only that one.
+        """
         masks = {}
         for obj, visibility in self._found_visibility.items():
             bindings = [binding for binding in take.bindings if binding.owner == obj]
             curves = {curve.data_path: curve for binding in bindings for curve in binding.curves}
             is_hidden = np.zeros(len(frames), bool)
             for path, was_hidden in visibility.items():
-                if path in curves:
+                driven = self.evaluated(obj).get(_DIVERTED_PROPERTY.format(path))
+                if driven is not None:
+                    is_hidden |= bool(driven)
+                elif path in curves:
                     is_hidden |= np.array([curves[path].evaluate(frame) for frame in frames]) >= _SWITCHED_ON
                 else:
                     is_hidden |= was_hidden

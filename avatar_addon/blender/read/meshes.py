@@ -59,7 +59,7 @@ class _RestShape(NamedTuple):
 
 def reshaping_modifiers(obj: types.Object) -> list[types.Modifier]:
     shown = [modifier for modifier in obj.modifiers if modifier.show_viewport]
-    return [modifier for modifier in shown if modifier.type not in {"ARMATURE", "COLLISION"}]
+    return [modifier for modifier in shown if modifier.type not in {"ARMATURE", "COLLISION", "PARTICLE_SYSTEM"}]
 
 
 def skinning_rigs(obj: types.Object) -> list[types.Object]:

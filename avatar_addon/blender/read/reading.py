@@ -6,7 +6,6 @@ import bpy
 import numpy as np
 from bpy import types
 
-from ...animation import deformation
 from ...animation.visibility import with_vanishing_mesh
 from ...core.errors import AvaportError
 from ...core.names import free_name
@@ -20,34 +19,30 @@ from ...model.avatar import Avatar
 from ...model.clip import chosen_by_name
 from ...model.components.component import BoneEdit, Component
 from ...model.components.thumbnail import Thumbnail
-from ...model.material import Material
 from ...model.mesh import Mesh
 from ...model.welding import weld
 from .. import compat, components
 from ..images import ImageReader
 from ..properties import THUMBNAIL_PROPERTY, with_stored_components
-from .audit import Gap, audit, causes
-from .bones import RigReading, read_bones
+from .bones import RigReading, read_bones, read_inheritance
 from .clips import record_takes
 from .evaluator import Evaluator, editable_scene
-from .materials.baking import bake_material, with_bake_uvs
-from .materials.principled import BEYOND_BAKING, read_material
+from .gaps import NOTICEABLE_SHARE, close_gaps
+from .materials.reading import read_materials
 from .meshes import read_mesh
-from .rigging import Rigging, rig_recordings
+from .rigging import rig_recordings
 from .selection import AvatarObjects, drivers
 from .stand_ins import name_of, with_borrowed_weights, with_stand_ins
-from .takes import Take, find_takes
+from .takes import find_takes
 from .uncarried import warn_of_uncarried
 from .vrm_addon.outlines import hide_outlines
 from .vrm_addon.reading import read_set_up, with_lacking
 
-_SHARE_FOR_BAKING = 0.3
-"""Of the tolerance: the error at which baking deformation stops."""
-_SHARE_FOR_WARNING = 0.5
-"""Of the tolerance: the gap to the viewport above which the artist is told."""
 
-
-def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> Steps[Avatar]:
+def read_avatar(
+    objects: AvatarObjects, settings: Settings, report: Report, *, motion_only: bool = False
+) -> Steps[Avatar]:
+    """`motion_only` says that the meshes will not be shown, so nothing is baked or audited."""
     for warning in objects.warnings:
         report.warn(warning)
     with editable_scene() as rollback:
@@ -61,14 +56,26 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
         evaluator.rest()
         _warn_of_dead_drivers(evaluator, report)
         rig = read_bones(evaluator)
-        avatar = yield from _read_at_rest(evaluator, rig, settings, report)
+        avatar = yield from _read_at_rest(evaluator, rig, settings, report, motion_only=motion_only)
         set_up = read_set_up(avatar, evaluator, rig, report)
         avatar = with_lacking(avatar, set_up)
         avatar.check_limits()
 
-        avatar, gap_mm = yield from _read_motion(evaluator, takes, rig, avatar, settings, report)
-        hidden = [evaluator.hidden(take, clip.frames) for take, clip in zip(takes, avatar.clips, strict=True)]
-    avatar = _with_vanishing_meshes(avatar, hidden)
+        recordings = yield from record_takes(evaluator, takes, rig, list(avatar.meshes))
+        evaluator.rest()
+        rigging = rig_recordings(evaluator, rig, list(avatar.meshes), recordings, avatar.mm, report)
+        avatar = replace(avatar, skeleton=rigging.skeleton, meshes=tuple(rigging.meshes), clips=tuple(rigging.clips))
+        gap_mm = 0.0
+        if not motion_only:
+            avatar, gap_mm = yield from close_gaps(evaluator, takes, avatar, rigging, settings, report)
+        if rigging.sheared:
+            gap_mm = max(gap_mm, rigging.shear_mm)
+        if rigging.shear_mm > NOTICEABLE_SHARE * settings.tolerance_mm:
+            report.warn(
+                f"Shear in the bones {listed(rigging.sheared)} cannot be carried, and their joints are up to "
+                f"{rigging.shear_mm:.1f} mm off. Scale their parents evenly, or turn off Inherit Scale."
+            )
+    avatar = _with_vanishing_meshes(avatar, [recording.hidden for recording in recordings])
     avatar = avatar.with_components(evaluator.root_unit)
     avatar = edits.under_root_unit(avatar, edits.root_unit_of(avatar).inverted())
     metres = compat.metres_per_unit(bpy.context.scene)
@@ -87,7 +94,9 @@ def read_avatar(objects: AvatarObjects, settings: Settings, report: Report) -> S
     )
 
 
-def _read_at_rest(evaluator: Evaluator, rig: RigReading, settings: Settings, report: Report) -> Steps[Avatar]:
+def _read_at_rest(
+    evaluator: Evaluator, rig: RigReading, settings: Settings, report: Report, *, motion_only: bool
+) -> Steps[Avatar]:
     """The avatar without clips, in the scene's units. The evaluator must be at rest."""
     objects = evaluator.objects
     sources: list[types.Material] = []
@@ -103,11 +112,13 @@ def _read_at_rest(evaluator: Evaluator, rig: RigReading, settings: Settings, rep
     if settings.protect and all(mesh.protection is None for mesh in meshes):
         raise AvaportError(f'No mesh has a vertex group named "{settings.protect}"; check the name to protect.')
     image_reader = ImageReader(report)
-    materials, meshes = yield from _read_materials(evaluator, sources, meshes, image_reader, settings, report)
+    materials, meshes = yield from read_materials(
+        evaluator, sources, meshes, image_reader, settings, report, motion_only=motion_only
+    )
     images = tuple(image_reader.images)
     avatar = Avatar(objects.lead.name, rig.skeleton, tuple(meshes), materials, images, fps=evaluator.fps)
     stored = _stored_components(evaluator, rig, report)
-    return avatar.with_components(*stored, _stored_thumbnail(objects.lead, report))
+    return avatar.with_components(*stored, read_inheritance(rig), _stored_thumbnail(objects.lead, report))
 
 
 def _stored_components(evaluator: Evaluator, rig: RigReading, report: Report) -> list[Component]:
@@ -126,89 +137,6 @@ def _stored_thumbnail(lead: types.Object, report: Report) -> Thumbnail:
     image = lead.get(THUMBNAIL_PROPERTY)
     has_thumbnail = isinstance(image, types.Image) and reader.index(image) is not None
     return Thumbnail(reader.images[0] if has_thumbnail else None)
-
-
-def _read_materials(
-    evaluator: Evaluator,
-    sources: list[types.Material],
-    meshes: list[Mesh],
-    image_reader: ImageReader,
-    settings: Settings,
-    report: Report,
-) -> Steps[tuple[tuple[Material, ...], list[Mesh]]]:
-    """Also returns the meshes, since baking gives them another UV map."""
-    shown = {mesh.slots[slot] for mesh in meshes for slot in set(mesh.face_slots.tolist())}
-    materials = []
-    uncarried: dict[int, list[str]] = {}
-    for index, source in enumerate(sources):
-        material, unknown = read_material(source, image_reader)
-        materials.append(material)
-        if unknown and index in shown:
-            uncarried[index] = unknown
-    if image_reader.missing:
-        report.warn(f"These images are missing and were left out: {listed(image_reader.missing)}. Find or pack them.")
-    if uncarried and settings.bake_materials:
-        meshes = with_bake_uvs(meshes, set(uncarried))
-        for index, unknown in uncarried.items():
-            source = sources[index]
-            materials[index] = yield from bake_material(
-                evaluator, source, index, materials[index], meshes, image_reader, report
-            )
-            lost = [name for name in unknown if name in BEYOND_BAKING]
-            if lost:
-                report.warn(f'The material "{source.name}" will look different, since {listed(lost)} cannot be baked.')
-    else:
-        for index, unknown in uncarried.items():
-            report.warn(
-                f'The material "{materials[index].name}" will look different, since {listed(unknown)} cannot be '
-                "carried. Bake Materials (--bake-materials) turns it into textures."
-            )
-    return tuple(materials), meshes
-
-
-def _read_motion(
-    evaluator: Evaluator, takes: list[Take], rig: RigReading, avatar: Avatar, settings: Settings, report: Report
-) -> Steps[tuple[Avatar, float]]:
-    """The avatar with its clips and the bones that they need, and its largest gap to the viewport in millimetres."""
-    meshes = list(avatar.meshes)
-    recordings = yield from record_takes(evaluator, takes, rig, meshes)
-    evaluator.rest()
-    rigging = rig_recordings(evaluator, rig, meshes, recordings, avatar.mm, report)
-    avatar = replace(avatar, skeleton=rigging.skeleton, meshes=tuple(rigging.meshes), clips=tuple(rigging.clips))
-    return (yield from _close_gaps(evaluator, takes, avatar, rigging, settings, report))
-
-
-def _close_gaps(
-    evaluator: Evaluator, takes: list[Take], avatar: Avatar, rigging: Rigging, settings: Settings, report: Report
-) -> Steps[tuple[Avatar, float]]:
-    """Measure each mesh against the viewport, bake the difference if asked, and warn of what is left."""
-    gaps = yield from audit(evaluator, takes, avatar, rigging, keep_residuals=settings.bake_deformation)
-    noticeable_mm = _SHARE_FOR_WARNING * settings.tolerance_mm
-    for index, gap in gaps.items():
-        remedy = "Bake Deformation (--bake-deformation) carries it."
-        if settings.bake_deformation:
-            remedy = "Baking could not carry all of it; apply or remove the cause."
-            avatar, gap.mm = yield from _bake_gap(avatar, index, gap, _SHARE_FOR_BAKING * settings.tolerance_mm)
-        if gap.mm > noticeable_mm:
-            known_causes = causes(evaluator.objects.meshes[index], rigging)
-            why = " and ".join(known_causes) or "something other than plain skinning"
-            name = avatar.meshes[index].name
-            report.warn(f'"{name}" is up to {gap.mm:.1f} mm from the viewport, because of {why}. {remedy}')
-    if rigging.shear_mm > noticeable_mm:
-        report.warn(
-            f"Shear in the bones {listed(rigging.sheared)} cannot be carried, and their joints are up to "
-            f"{rigging.shear_mm:.1f} mm off. Scale their parents evenly, or turn off Inherit Scale."
-        )
-    shear_mm = rigging.shear_mm if rigging.sheared else 0.0
-    return avatar, max([shear_mm, *(gap.mm for gap in gaps.values())])
-
-
-def _bake_gap(avatar: Avatar, mesh_index: int, gap: Gap, goal_mm: float) -> Steps[tuple[Avatar, float]]:
-    """Also returns the gap that is left, in millimetres."""
-    residuals = gap.residuals
-    if residuals is not None and gap.mm > goal_mm:
-        return (yield from offload("Baking", lambda _: deformation.carry(avatar, mesh_index, residuals, goal_mm)))
-    return avatar, gap.mm
 
 
 def _with_vanishing_meshes(avatar: Avatar, hidden: list[dict[int, Array]]) -> Avatar:

@@ -24,6 +24,9 @@ _LONGEST_FOLLOWING = 4
 """Through how many other objects one may follow a rig. It also ends cycles."""
 VISIBILITY = {"hide_viewport", "hide_render"}
 _FRAME = re.compile(r"\bframe(_current|_current_final|_float)?\b")
+_LONGEST_DRIVER_CHAIN = 4
+"""How many drivers are followed back to find a key. It also ends cycles."""
+_VECTOR_ELEMENT = re.compile(r"(\[\d+\]|\.[xyzw])$")
 _LINKS = ("target", "pole_target", "object", "object_from", "object_to", "offset_object", "mirror_object")
 """The properties by which constraints and modifiers point at other objects."""
 
@@ -98,6 +101,33 @@ def follows_time(curve: types.FCurve) -> bool:
     if curve.driver.type == "SCRIPTED":
         texts.append(curve.driver.expression)
     return any(map(_FRAME.search, texts))
+
+
+def changing_paths(block: types.ID, depth: int = 0) -> Iterator[str]:
+    """The paths that are keyed, or driven by something that changes with time."""
+    yield from (curve.data_path for curve in keyed_curves(block) if not curve.mute)
+    if depth < _LONGEST_DRIVER_CHAIN:
+        yield from (curve.data_path for curve in drivers(block) if _driver_changes(curve, depth + 1))
+
+
+def _driver_changes(curve: types.FCurve, depth: int) -> bool:
+    for variable in curve.driver.variables:
+        for target in variable.targets:
+            if target.id and any(_is_read(path, variable, target) for path in changing_paths(target.id, depth)):
+                return True
+    return follows_time(curve)
+
+
+def _is_read(path: str, variable: types.DriverVariable, target: types.DriverTarget) -> bool:
+    """Whether a driver's target depends on a path of its data-block. For a transform, it only may."""
+    if variable.type == "SINGLE_PROP":
+        return path == _VECTOR_ELEMENT.sub("", target.data_path)
+    pose = getattr(target.id, "pose", None)
+    bone = pose.bones.get(target.bone_target) if pose else None
+    if not bone or bone.constraints:
+        return True
+    is_local = variable.type == "TRANSFORMS" and target.transform_space != "WORLD_SPACE"
+    return path.startswith(bone.path_from_id()) or not is_local
 
 
 def node_trees(tree: types.NodeTree) -> Iterator[types.NodeTree]:
@@ -206,7 +236,7 @@ def _survey(
     widgets = {bone.custom_shape for obj in armatures if obj.pose for bone in obj.pose.bones}
     visible = [obj for obj in candidates if obj not in widgets and _is_visible(obj, None if depth else layer)]
     shown = [obj for obj in visible if obj.type in _SHOWN_TYPES or obj.instance_type == "COLLECTION"]
-    meshes = [obj for obj in shown if obj.type == "MESH" and (not obj.hide_render or has_visibility_keys(obj))]
+    meshes = [obj for obj in shown if obj.type == "MESH" and (not obj.hide_render or _is_switched(obj))]
     owners = {obj: rig_of(obj) for obj in {*shown, *selected}}
     triangles = dict.fromkeys([*map(rig_of, armatures), *filter(None, owners.values())], 0)
     for mesh in meshes:
@@ -336,12 +366,14 @@ def _left_out(objects: list[types.Object]) -> list[str]:
 def _is_visible(obj: types.Object, layer: types.ViewLayer | None) -> bool:
     """On the present frame or another. An instanced collection's objects are in no layer."""
     if obj.hide_viewport:
-        return obj.type == "MESH" and has_visibility_keys(obj)
+        return obj.type == "MESH" and _is_switched(obj)
     return obj.visible_get(view_layer=layer) if layer else True
 
 
-def has_visibility_keys(obj: types.Object) -> bool:
-    return any(curve.data_path in VISIBILITY and not curve.mute for curve in keyed_curves(obj))
+def _is_switched(obj: types.Object) -> bool:
+    """Whether keys or drivers show and hide it."""
+    is_keyed = any(curve.data_path in VISIBILITY and not curve.mute for curve in keyed_curves(obj))
+    return is_keyed or any(curve.data_path in VISIBILITY and _driver_changes(curve, 1) for curve in drivers(obj))
 
 
 def _instanced_rigs(obj: types.Object, depth: int) -> list[types.Object]:
@@ -382,7 +414,8 @@ def triangle_count(obj: types.Object) -> int:
 
 
 def _makes_instances(obj: types.Object) -> bool:
-    return obj.instance_type != "NONE" or any(system.settings.type == "HAIR" for system in obj.particle_systems)
+    hair = [system.settings for system in obj.particle_systems if system.settings.type == "HAIR"]
+    return obj.instance_type != "NONE" or any(each.render_type in {"OBJECT", "COLLECTION"} for each in hair)
 
 
 def rig_of(obj: types.Object, depth: int = 0) -> types.Object | None:

@@ -10,8 +10,10 @@ from bpy import types
 from ...core.report import Report
 from ...geometry.arrays import Array, components, least_by, length
 from ...model.mesh import Mesh, Skin
+from .. import compat
 from ..rollback import Rollback
 from .meshes import nearest_points
+from .particle_hair import HAIR_SIDES, grow_strands, hair_modifiers
 from .selection import AvatarObjects
 
 _SOURCE_NAME = "avaport_stands_for"
@@ -19,15 +21,21 @@ _MODIFIER = "Avaport realize"
 _MOST_VERTICES = 500_000
 _HAIR_RADIUS = 0.005
 """What renderers give a strand that states none, in the object's units."""
-_HAIR_SIDES = 3
-"""The fewest that give a tube."""
 _WIRE_TYPES = {"CURVE", "SURFACE", "FONT"}
 """The curves of these objects never render; only the meshes that they make do."""
 
 
 def with_stand_ins(objects: AvatarObjects, rollback: Rollback, report: Report) -> AvatarObjects:
-    """With a mesh for each of `objects.others` that has faces. The meshes' own instances are made real."""
-    stand_ins = [_add_stand_in(source, rollback) for source in objects.others]
+    """With a mesh for each of `objects.others` that has faces, and for particle hair. Instances are made real."""
+    stand_ins = []
+    for source in objects.others:
+        stand_ins.append(_add_stand_in(source, source.name, rollback))
+        _add_modifier(stand_ins[-1], source, rollback)
+    for emitter in objects.meshes:
+        for hair in hair_modifiers(emitter):
+            stand_ins.append(_add_stand_in(emitter, f"{emitter.name} {hair.particle_system.name}", rollback))
+            if unshown := grow_strands(stand_ins[-1], hair.particle_system, _MODIFIER):
+                _delete_first_vertices(stand_ins[-1], unshown, rollback)
     makers = instance_makers(objects)
     for obj in makers:
         _add_modifier(obj, None, rollback)
@@ -35,22 +43,22 @@ def with_stand_ins(objects: AvatarObjects, rollback: Rollback, report: Report) -
     counts = {obj: len(obj.evaluated_get(graph).data.vertices) for obj in (*stand_ins, *makers)}
     for obj, count in counts.items():
         if count > _MOST_VERTICES:
-            obj.modifiers[-1].show_viewport = False
+            obj.modifiers[_MODIFIER].show_viewport = False
             report.warn(
                 f'The curves or instances of "{name_of(obj)}" are left out, since they would be {count:,} vertices, '
                 f"and the limit is {_MOST_VERTICES:,}. Thin them out, or make hair cards of them."
             )
-    solid = [obj for obj in stand_ins if obj.modifiers[-1].show_viewport and obj.evaluated_get(graph).data.polygons]
+    solid = [obj for obj in stand_ins if counts[obj] <= _MOST_VERTICES and obj.evaluated_get(graph).data.polygons]
     return replace(objects, meshes=(*objects.meshes, *solid))
 
 
-def _add_stand_in(source: types.Object, rollback: Rollback) -> types.Object:
+def _add_stand_in(source: types.Object, name: str, rollback: Rollback) -> types.Object:
+    """An empty mesh that hangs from `source`."""
     data = rollback.temporary(bpy.data.meshes, bpy.data.meshes.new(source.name))
     stand_in = rollback.temporary(bpy.data.objects, bpy.data.objects.new(source.name, data))
     bpy.context.scene.collection.objects.link(stand_in)
     stand_in.parent = source
-    stand_in[_SOURCE_NAME] = source.name
-    _add_modifier(stand_in, source, rollback)
+    stand_in[_SOURCE_NAME] = name
     return stand_in
 
 
@@ -73,11 +81,13 @@ def name_of(obj: types.Object) -> str:
     return str(obj.get(_SOURCE_NAME, obj.name))
 
 
+def is_particle_hair(obj: types.Object) -> bool:
+    return _MODIFIER in obj.modifiers and obj.modifiers[_MODIFIER].type == "PARTICLE_INSTANCE"
+
+
 def _add_modifier(obj: types.Object, source: types.Object | None, rollback: Rollback) -> None:
     """One that makes a mesh of the geometry of `source`, or else of the object's own."""
-    tree = rollback.temporary(bpy.data.node_groups, bpy.data.node_groups.new(_MODIFIER, "GeometryNodeTree"))
-    for direction in ("INPUT", "OUTPUT"):
-        tree.interface.new_socket("Geometry", in_out=direction, socket_type="NodeSocketGeometry")
+    tree = _add_nodes_modifier(obj, _MODIFIER, rollback)
     if source:
         whole = _add_node(tree, "GeometryNodeObjectInfo", {"Object": source})["Geometry"]
     else:
@@ -89,9 +99,26 @@ def _add_modifier(obj: types.Object, source: types.Object | None, rollback: Roll
         kept.append(_add_tubes(tree, parts["Curve"]))
     joined = _add_node(tree, "GeometryNodeJoinGeometry", {0: kept[::-1]})[0]
     _add_node(tree, "NodeGroupOutput", {0: joined})
-    modifier: Any = obj.modifiers.new(_MODIFIER, "NODES")
+
+
+def _delete_first_vertices(obj: types.Object, count: int, rollback: Rollback) -> None:
+    tree = _add_nodes_modifier(obj, "Avaport delete", rollback)
+    whole = _add_node(tree, "NodeGroupInput", {})[0]
+    index = _add_node(tree, "GeometryNodeInputIndex", {})[0]
+    is_early = _add_node(tree, "ShaderNodeMath", {0: index, 1: count}, operation="LESS_THAN")[0]
+    kept = _add_node(tree, "GeometryNodeDeleteGeometry", {0: whole, "Selection": is_early})[0]
+    _add_node(tree, "NodeGroupOutput", {0: kept})
+
+
+def _add_nodes_modifier(obj: types.Object, name: str, rollback: Rollback) -> types.NodeTree:
+    """Returns its empty tree, which takes and gives geometry."""
+    tree = rollback.temporary(bpy.data.node_groups, bpy.data.node_groups.new(name, "GeometryNodeTree"))
+    for direction in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=direction, socket_type="NodeSocketGeometry")
+    modifier: Any = obj.modifiers.new(name, "NODES")
     rollback.callback(obj.modifiers.remove, modifier)
     modifier.node_group = tree
+    return tree
 
 
 def _add_tubes(tree: types.NodeTree, curves: types.NodeSocket) -> types.NodeSocket:
@@ -100,9 +127,9 @@ def _add_tubes(tree: types.NodeTree, curves: types.NodeSocket) -> types.NodeSock
     choices = {0: stated["Exists"], "False": _HAIR_RADIUS, "True": stated[0]}
     radius = _add_node(tree, "GeometryNodeSwitch", choices, input_type="FLOAT")[0]
     strands = _add_node(tree, "GeometryNodeSetCurveRadius", {0: curves, "Radius": radius})[0]
-    profile = _add_node(tree, "GeometryNodeCurvePrimitiveCircle", {"Resolution": _HAIR_SIDES})[0]
+    profile = _add_node(tree, "GeometryNodeCurvePrimitiveCircle", {"Resolution": HAIR_SIDES})[0]
     inputs: dict[int | str, Any] = {0: strands, 1: profile}
-    if bpy.app.version >= (4, 5):
+    if compat.CURVE_TO_MESH_TAKES_SCALE:
         inputs["Scale"] = radius
     return _add_node(tree, "GeometryNodeCurveToMesh", inputs)[0]
 
@@ -130,11 +157,19 @@ def with_borrowed_weights(objects: AvatarObjects, meshes: list[Mesh]) -> list[Me
         unweighted = np.flatnonzero(mesh.skin.weights[:, 0] == 0)
         if not len(unweighted) or _MODIFIER not in obj.modifiers:
             continue
-        is_stand_in = obj.get(_SOURCE_NAME)
-        surface = getattr(obj.parent.data, "surface", None) if is_stand_in else obj
+        surface = _surface_under(obj)
         if surface in objects.meshes:
             result[index] = _with_weights_from(meshes[objects.meshes.index(surface)], mesh, unweighted)
     return result
+
+
+def _surface_under(obj: types.Object) -> types.Object | None:
+    """The object on which the strands or instances of this one grow."""
+    if not obj.get(_SOURCE_NAME):
+        return obj
+    if is_particle_hair(obj):
+        return obj.parent
+    return getattr(obj.parent.data, "surface", None)
 
 
 def _with_weights_from(source: Mesh, mesh: Mesh, vertices: Array) -> Mesh:

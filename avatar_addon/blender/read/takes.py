@@ -19,7 +19,6 @@ from .selection import AvatarObjects, drivers, follows_time, node_trees
 
 CLIP_PROPERTY = "avaport_clip"
 """Set on an action that is one part of a clip, to the clip's name."""
-OWNER_PROPERTY = "avaport_owner"
 COPY_PROPERTY = "avaport_copy"
 """Set on a copy that stands beside its original; and on its actions, to their names without a number."""
 NLA_MIX = "NLA mix"
@@ -181,7 +180,7 @@ def _owners(
     if users:
         own_users = [user for user in dict.fromkeys(users) if user in dependencies]
         return [user for user in own_users if any(resolves(user, path) for path in paths)]
-    meant_for = compat.slot_name(slot) or action.get(OWNER_PROPERTY)
+    meant_for = compat.slot_name(slot)
     suitable = [block for block in dependencies if block.id_type in {"OBJECT", "KEY", "ARMATURE"}]
     fitting_paths = {block: sum(resolves(block, path) for path in paths) for block in suitable}
 
@@ -192,7 +191,7 @@ def _owners(
     best = max(fitting_paths, key=fit)
     # Keys on an object's own transform fit any object, so there the name decides.
     moves_whole_object = not any(path.startswith(("pose.", "key_blocks")) for path in paths)
-    namesake = bpy.data.objects.get(meant_for or "")
+    namesake = bpy.data.objects.get(meant_for)
     is_for_another = moves_whole_object and namesake and namesake not in dependencies
     return [best] if fitting_paths[best] and not is_for_another else []
 

@@ -1,22 +1,15 @@
 """Name the motion that the viewport shows and no clip can hold."""
 
-import re
-from collections.abc import Iterator
-
 import bpy
 from bpy import types
 
 from ...core.report import Report, listed
-from ..rollback import keyed_curves
-from .selection import VISIBILITY, AvatarObjects, drivers, follows_time, missing_libraries, node_trees, rig_of
+from .selection import AvatarObjects, changing_paths, missing_libraries, node_trees
 from .stand_ins import instance_makers, name_of
 from .takes import BONE_PATH, Take, nla_spans
 
 _PLAIN_CYCLES = {"NONE", "REPEAT", "MIRROR"}
 _ENDLESS_MODIFIERS = {"NOISE", "GENERATOR", "FNGENERATOR"}
-_LONGEST_DRIVER_CHAIN = 4
-"""How many drivers are followed back to find a key. It also ends cycles."""
-_VECTOR_ELEMENT = re.compile(r"(\[\d+\]|\.[xyzw])$")
 
 
 def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: types.Scene, report: Report) -> None:
@@ -27,9 +20,7 @@ def warn_of_uncarried(objects: AvatarObjects, takes: list[Take], scene: types.Sc
     _warn_of_motion_past_keys(takes, scene, report)
     _warn_of_animated_materials(objects, report)
     _warn_of_uv_warps(objects, report)
-    _warn_of_driven_visibility(objects, scene, report)
     _warn_of_instances(objects, report)
-    _warn_of_inheritance(objects, report)
     if sentence := missing_libraries():
         report.warn(sentence)
     if takes and scene.render.frame_map_old != scene.render.frame_map_new:
@@ -80,25 +71,15 @@ def _warn_of_animated_materials(objects: AvatarObjects, report: Report) -> None:
 
 
 def _is_animated(material: types.Material) -> bool:
-    return any(any(_changing_paths(block)) for block in (material, *node_trees(material.node_tree)))
+    return any(any(changing_paths(block)) for block in (material, *node_trees(material.node_tree)))
 
 
 def _warn_of_uv_warps(objects: AvatarObjects, report: Report) -> None:
     for obj in objects.meshes:
         warps = [modifier for modifier in obj.modifiers if modifier.type == "UV_WARP" and modifier.show_viewport]
         warp_paths = tuple(warp.path_from_id() for warp in warps)
-        if warps and any(path.startswith(warp_paths) for path in _changing_paths(obj)):
+        if warps and any(path.startswith(warp_paths) for path in changing_paths(obj)):
             report.warn(f'The animated UV Warp of "{obj.name}" is not carried, so its UVs stay as they are now.')
-
-
-def _warn_of_driven_visibility(objects: AvatarObjects, scene: types.Scene, report: Report) -> None:
-    for obj in scene.objects:
-        if obj.type != "MESH":
-            continue
-        is_driven = any(curve.data_path in VISIBILITY and _driver_changes(curve, 1) for curve in drivers(obj))
-        if is_driven and (obj in objects.meshes or rig_of(obj) in objects.rigs):
-            outcome = "always shown" if obj in objects.meshes else "left out"
-            report.warn(f'The driven visibility of "{obj.name}" is not carried, so it is {outcome}. Key it instead.')
 
 
 def _warn_of_instances(objects: AvatarObjects, report: Report) -> None:
@@ -107,38 +88,3 @@ def _warn_of_instances(objects: AvatarObjects, report: Report) -> None:
             f"What the geometry nodes of {listed(map(name_of, found))} make beside meshes, curves and instances is "
             "left out. Turn points and volumes into meshes."
         )
-
-
-def _warn_of_inheritance(objects: AvatarObjects, report: Report) -> None:
-    poses = [pose for rig in objects.rigs for pose in rig.pose.bones]
-    bones = [pose.bone for pose in poses if pose.parent and not pose.constraints]
-    names = [bone.name for bone in bones if bone.use_deform and not _inherits_all(bone)]
-    if names:
-        report.warn(
-            f"The bones {listed(names)} do not inherit all of their parents' rotation and scale. The clips keep that, "
-            "but in new poses they will. Set Inherit Rotation and Inherit Scale again where you pose them."
-        )
-
-
-def _inherits_all(bone: types.Bone) -> bool:
-    return bone.use_inherit_rotation and bone.inherit_scale == "FULL"
-
-
-def _changing_paths(block: types.ID, depth: int = 0) -> Iterator[str]:
-    """The paths that are keyed, or driven by something that changes with time."""
-    yield from (curve.data_path for curve in keyed_curves(block))
-    if depth < _LONGEST_DRIVER_CHAIN:
-        yield from (curve.data_path for curve in drivers(block) if _driver_changes(curve, depth + 1))
-
-
-def _driver_changes(curve: types.FCurve, depth: int) -> bool:
-    """A variable that reads a transform is taken to change if anything of its target does."""
-    for variable in curve.driver.variables:
-        for target in variable.targets:
-            if not target.id:
-                continue
-            read_path = _VECTOR_ELEMENT.sub("", target.data_path)
-            for path in _changing_paths(target.id, depth):
-                if variable.type != "SINGLE_PROP" or path == read_path:
-                    return True
-    return follows_time(curve)

@@ -35,7 +35,7 @@ def batch_item(report: Report, settings: Settings, source: Path, target: Path, h
     for reason in unused.values():
         report.warn(f"{reason}.")
     settings = settings.without(unused)
-    avatar = yield from open_source(source, settings, report)
+    avatar = yield from open_source(source, settings, report, motion_only=registry.holds_only_motion(destination.path))
     linked = [path for path in report.inputs if path != source]
     needs = [*registry.belongings(source), *linked]
     delivery = deliver(avatar, destination, settings, report, discard_scene=True)

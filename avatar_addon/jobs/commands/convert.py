@@ -7,6 +7,7 @@ from ...core.options import EVERY_OPTION, Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ..command import Command, output, positional
+from ..pipeline.registry import holds_only_motion
 from ..pipeline.sources import open_source
 from ..pipeline.targets import check_target, deliver
 
@@ -23,6 +24,6 @@ class ConvertCommand(Command):
 
     def run(self, settings: Settings, report: Report) -> Steps[None]:
         destination = check_target(self.target, [self.source], settings)
-        avatar = yield from open_source(self.source, settings, report)
+        avatar = yield from open_source(self.source, settings, report, motion_only=holds_only_motion(self.target))
         report.source_bytes = self.source.stat().st_size
         yield from deliver(avatar, destination, settings, report, discard_scene=True)

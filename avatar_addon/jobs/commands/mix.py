@@ -14,6 +14,7 @@ from ..inputs import mix_plans, motions
 from ..pipeline import registry
 from ..pipeline.clip_finishing import cutting_steps, resampling_steps
 from ..pipeline.new_clips import check_clip_target, deliver_clips
+from ..pipeline.registry import holds_only_motion
 from ..pipeline.sources import check_sources, open_mapped
 from ..steps.clips.mix import Mix
 from ..steps.runner import run_steps
@@ -56,7 +57,11 @@ class MixCommand(Command):
         check_clip_target(self.target, [self.source], settings)
         check_sources([self.source], motions.without_motion_options(settings))
         player = yield from open_mapped(
-            self.source, motions.player_settings(settings, self.source), report, self.bone_map
+            self.source,
+            motions.player_settings(settings, self.source),
+            report,
+            self.bone_map,
+            motion_only=holds_only_motion(self.target),
         )
         plan = mix_plan.parse(player, self.play, self.layers, self.reach, self.along, self.speed)
         kept_names = {clip.name for clip in chosen_by_name(player.clips, settings.clips)}

@@ -10,6 +10,7 @@ from ..command import Command, bone_map_flag, flag, output, positional
 from ..inputs import motions
 from ..pipeline.clip_finishing import resampling_steps
 from ..pipeline.new_clips import check_clip_target, deliver_clips
+from ..pipeline.registry import holds_only_motion
 from ..pipeline.sources import open_humanoid
 from ..steps.clips.retarget import Retarget
 from ..steps.runner import run_steps
@@ -36,7 +37,11 @@ class RetargetCommand(Command):
         destination = check_clip_target(self.target, [*self.sources, self.onto], settings)
         motions.check_motion_sources(self.sources, self.onto, settings)
         player = yield from open_humanoid(
-            self.onto, motions.player_settings(settings, self.onto), report, self.bone_map
+            self.onto,
+            motions.player_settings(settings, self.onto),
+            report,
+            self.bone_map,
+            motion_only=holds_only_motion(self.target),
         )
         sources = []
         for path in self.sources:

@@ -12,6 +12,7 @@ from ..command import Command, flag, output, positional
 from ..inputs.speech import speech_for
 from ..pipeline.clip_finishing import resampling_steps
 from ..pipeline.new_clips import check_clip_target, deliver_clips
+from ..pipeline.registry import holds_only_motion
 from ..pipeline.sources import open_humanoid
 from ..steps.clips.speak import Speak
 from ..steps.making.make_face import MakeFace
@@ -37,7 +38,7 @@ class SpeakCommand(Command):
         sound_file = self.target.with_suffix(".wav")
         if not self.audio:
             destination.check(sound_file)
-        silent = yield from open_humanoid(self.source, settings, report)
+        silent = yield from open_humanoid(self.source, settings, report, motion_only=holds_only_motion(self.target))
         speech, script = yield from speech_for(silent, self.text or "", self.audio, self.voice, report)
         steps = [MakeFace(), Speak(speech, script, settings.name), *resampling_steps(settings, len(silent.clips))]
         avatar = yield from run_steps(silent, report, *steps)

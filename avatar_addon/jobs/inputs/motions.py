@@ -43,7 +43,8 @@ def _motion_settings(settings: Settings) -> Settings:
 
 def open_motion(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
     own_report = report.aside()
-    source = yield from open_humanoid(path, registry.applicable(_motion_settings(settings), path), own_report)
+    own_settings = registry.applicable(_motion_settings(settings), path)
+    source = yield from open_humanoid(path, own_settings, own_report, motion_only=True)
     if not source.meshes:  # an avatar's warnings are about its looks, not its motion
         for warning in own_report.warnings:
             report.warn(warning)

@@ -8,6 +8,7 @@ import numpy as np
 from ...adapt.materials.atlases import materials_in_use
 from ...formats.vrm import licence
 from ...model.avatar import Avatar
+from ...model.components.inheritance import Inheritance
 from ...model.material import Material
 from ...model.texture_use import has_mixed_placements
 
@@ -67,6 +68,12 @@ SPACES_IN_NAMES = Feature(
     lambda avatar: [name for name in avatar.skeleton.names if len(name.split()) > 1],
     "{format} has no spaces in names, so {names} were written with underscores.",
 )
+INHERITANCE = Feature(
+    lambda avatar: list(avatar.component(Inheritance).bones),
+    "{format} cannot say that the bones {names} do not inherit all of their parents' rotation and scale. The clips "
+    "keep that, and new poses differ; an .mp4 or a .blend keeps it there too.",
+    MESHES,
+)
 UNLIT = Feature(
     _materials_where(lambda material: material.unlit),
     "{format} cannot say that materials are unlit; set that for {names} where you import it.",
@@ -109,6 +116,7 @@ EVERY_FEATURE = (
     MORE_CLIPS,
     BONE_SCALE,
     SPACES_IN_NAMES,
+    INHERITANCE,
     LICENCE,
     UNLIT,
     TOON,

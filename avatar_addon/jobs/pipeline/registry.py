@@ -231,6 +231,10 @@ def target_format(path: Path) -> Format:
     return found
 
 
+def holds_only_motion(target: Path) -> bool:
+    return not target_format(target).has(Scope.MESH_OUTPUT)
+
+
 def endings_with(scope: Scope) -> list[str]:
     formats = READ if scope.is_of_input else WRITTEN
     return [ending for ending, each in formats.items() if each.has(scope)]

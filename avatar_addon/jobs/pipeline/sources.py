@@ -32,8 +32,8 @@ def check_sources(paths: Sequence[Path], settings: Settings) -> None:
     registry.refuse_inapplicable(settings, paths, as_input=True)
 
 
-def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
-    """Formats that are not read directly replace Blender's open scene."""
+def open_source(path: Path, settings: Settings, report: Report, *, motion_only: bool = False) -> Steps[Avatar]:
+    """Formats that are not read directly replace Blender's open scene. With `motion_only`, nothing is baked."""
     check_sources([path], settings)
     found = registry.source_format(path)
     report.inputs.append(path)
@@ -44,7 +44,8 @@ def open_source(path: Path, settings: Settings, report: Report) -> Steps[Avatar]
     yield from load_source(path, settings, report)
     from ...blender.read import reading, selection
 
-    return (yield from reading.read_avatar(selection.in_open_scene(settings.object), settings, report))
+    objects = selection.in_open_scene(settings.object)
+    return (yield from reading.read_avatar(objects, settings, report, motion_only=motion_only))
 
 
 def _chosen_part(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
@@ -72,15 +73,19 @@ def load_source(path: Path, settings: Settings, report: Report) -> Steps[None]:
     report.inputs += loading.linked_files()
 
 
-def open_mapped(path: Path, settings: Settings, report: Report, map_path: Path | None) -> Steps[Avatar]:
+def open_mapped(
+    path: Path, settings: Settings, report: Report, map_path: Path | None, *, motion_only: bool = False
+) -> Steps[Avatar]:
     """`open_source`, with the bone map in the given file."""
     roles = bone_map.read(map_path) if map_path else {}
-    avatar = yield from open_source(path, settings, report)
+    avatar = yield from open_source(path, settings, report, motion_only=motion_only)
     return bone_map.applied(avatar, roles, str(map_path))
 
 
-def open_humanoid(path: Path, settings: Settings, report: Report, map_path: Path | None = None) -> Steps[Avatar]:
-    avatar = yield from open_mapped(path, settings, report, map_path)
+def open_humanoid(
+    path: Path, settings: Settings, report: Report, map_path: Path | None = None, *, motion_only: bool = False
+) -> Steps[Avatar]:
+    avatar = yield from open_mapped(path, settings, report, map_path, motion_only=motion_only)
     require_humanoid(completed(avatar), str(path))
     return avatar
 

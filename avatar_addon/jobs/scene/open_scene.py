@@ -44,14 +44,14 @@ _RED_PERCENTILE = 98
 _LEAST_RED_MM = 0.1
 
 
-def read(settings: Settings, report: Report, collection: str = "") -> Steps[Avatar]:
+def read(settings: Settings, report: Report, collection: str = "", *, motion_only: bool = False) -> Steps[Avatar]:
     """The avatar that `settings.object` names, else the collection's, else the selected one, else the largest."""
     need_blender()
     from ...blender.read import reading, selection
 
     report.used_options.update(SCENE_OPTIONS)
     chosen = selection.in_open_scene(settings.object, by_selection=True, collection=collection)
-    return (yield from reading.read_avatar(chosen, settings, report))
+    return (yield from reading.read_avatar(chosen, settings, report, motion_only=motion_only))
 
 
 def export_scene(
@@ -69,7 +69,7 @@ def export_scene(
 
     inputs = [*loading.open_files(), *loading.linked_files()]
     destination = check_target(target, inputs, settings, is_confirmed=is_confirmed)
-    avatar = yield from read(settings, report, collection)
+    avatar = yield from read(settings, report, collection, motion_only=registry.holds_only_motion(target))
     given = settings
     if world:
         avatar, settings = yield from go_to_world(avatar, world, settings, report)
@@ -162,12 +162,15 @@ def _open_motion(path: Path) -> Steps[Avatar]:
 
 
 def open_elsewhere(path: Path, textures: str = "none") -> Steps[Avatar]:
-    """Blender's importers would replace the open scene, so a second Blender runs them."""
+    """Blender's importers would replace the open scene, so a second Blender runs them.
+
+    Without textures it is opened for its motion, so nothing is baked.
+    """
     if registry.source_format(path).read:
         return (yield from open_source(path, Settings(), Report()))
 
     def convert(target: Path, progress: Progress) -> None:
-        settings = Settings(tolerance=_HANDOVER_TOLERANCE_MM, textures=textures)
+        settings = Settings(tolerance=_HANDOVER_TOLERANCE_MM, textures=textures, no_bake_deformation=textures == "none")
         with Worker() as worker:
             worker.run("convert", settings, {"source": path, "target": target}, lambda status: progress(status.done))
 

@@ -17,6 +17,7 @@ from .conventions import Conventions
 from .expressions import Expressions
 from .first_person import FirstPerson
 from .gaze import Gaze
+from .inheritance import Inheritance
 from .root_unit import RootUnit
 from .springs import Springs
 from .vrm_origin import VrmOrigin
@@ -31,6 +32,7 @@ KINDS: Mapping[str, type[Component]] = {
     "acting": Acting,
     "root_unit": RootUnit,
     "conventions": Conventions,
+    "inheritance": Inheritance,
 }
 _LARGEST_NUMBER = 1e15
 _SIGNIFICANT_DIGITS = 7

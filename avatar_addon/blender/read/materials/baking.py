@@ -13,7 +13,6 @@ import bpy
 import numpy as np
 from bpy import types
 
-from ....core.errors import AvaportError
 from ....core.names import free_name
 from ....core.report import Report, listed
 from ....core.steps import Status, Steps
@@ -26,17 +25,19 @@ from ... import compat
 from ...images import ImageReader
 from ...rollback import Rollback
 from ..evaluator import Evaluator
+from ..selection import node_trees
 from .principled import SCALAR_INPUTS
 from .shader_parts import ShaderParts, copy_groups, nodes_by_view
 
-_SIDE = 1024
-"""Of each baked map, in pixels."""
+_LEAST_SIDE = 1024
+_MOST_SIDE = 4096
+"""Of each baked map, in pixels. Between the two, it is as large as the material's largest image."""
 _CHART_MARGIN_PIXELS = 4
 _BLEED_PIXELS = 8
 """How far Cycles extends each chart's edge."""
 _SAMPLES = 4
 """Emission has no noise, so more would only smooth the edges within a texel."""
-_MOST_UV_MAPS = 8
+MOST_UV_MAPS = 8
 """Blender's limit for one mesh."""
 _LEAST_COVER = 0.01
 """Guards the division where a surface is all hole."""
@@ -46,15 +47,12 @@ _OFF_THE_IMAGE = -1
 
 def with_bake_uvs(meshes: list[Mesh], wanted: set[int]) -> list[Mesh]:
     """Add a last UV map in which the faces of each wanted material do not overlap, across all meshes."""
-    full = [mesh.name for mesh in meshes if wanted & set(mesh.slots) and len(mesh.uv_maps) >= _MOST_UV_MAPS]
-    if full:
-        raise AvaportError(f"Baking needs one more UV map, and {listed(full)} cannot have more; delete one.")
     name = free_name("Baked", {name for mesh in meshes for name in mesh.uv_maps})
     layers = [np.zeros((len(mesh.corners), 2)) for mesh in meshes]
     for material in wanted:
         faces = [np.flatnonzero(mesh.face_materials == material) for mesh in meshes]
         parts = [mesh.with_faces(chosen) for mesh, chosen in zip(meshes, faces, strict=True)]
-        charts = unwrap(parts, _CHART_MARGIN_PIXELS / _SIDE)
+        charts = unwrap(parts, _CHART_MARGIN_PIXELS / _LEAST_SIDE)
         for mesh, chosen, layer, chart in zip(meshes, faces, layers, charts, strict=True):
             layer[np.isin(mesh.polygons.faces, chosen)] = chart
     result = []
@@ -82,7 +80,7 @@ def bake_material(
         copy = rollback.temporary(bpy.data.materials, source.copy())
         stand_ins = []
         for obj, mesh in zip(evaluator.objects.meshes, meshes, strict=True):
-            if index in mesh.slots:
+            if (mesh.face_materials == index).any():
                 stand_ins.append(_new_stand_in(evaluator, obj, mesh, index, copy, rollback))
         for obj in stand_ins:
             scene.collection.objects.link(obj)
@@ -97,7 +95,9 @@ def bake_material(
         if parts.has_glass and not parts.only_glass:
             lost.append("a mix with glass")
 
-        bake = partial(_bake, scene, stand_ins, uv_map, _add_target(tree, rollback))
+        largest = max((max(image.size) for image in used_images(source)), default=0)
+        side = min(max(largest, _LEAST_SIDE), _MOST_SIDE)
+        bake = partial(_bake, scene, stand_ins, uv_map, _add_target(tree, side, rollback))
         normals = None
         if parts.has_normals and not parts.unlit:
             normals = _new_image_of(bake("NORMAL", "OBJECT"), rollback)
@@ -115,6 +115,13 @@ def bake_material(
     return _with_maps(replace(material, unlit=parts.unlit, extras=extras), baked, uv_map, image_reader)
 
 
+def used_images(material: types.Material) -> set[types.Image]:
+    """Of the nodes that lead anywhere."""
+    nodes = [node for tree in node_trees(compat.node_tree(material)) for node in tree.nodes]
+    linked = [node for node in nodes if any(output.is_linked for output in node.outputs)]
+    return {image for node in linked if (image := getattr(node, "image", None))}
+
+
 def _new_scene(rollback: Rollback) -> types.Scene:
     scene = rollback.temporary(bpy.data.scenes, bpy.data.scenes.new("Avaport bake"))
     scene.render.engine = "CYCLES"  # type: ignore[assignment]
@@ -123,15 +130,15 @@ def _new_scene(rollback: Rollback) -> types.Scene:
     return scene
 
 
-def _new_image(rollback: Rollback) -> types.Image:
-    image = rollback.temporary(bpy.data.images, bpy.data.images.new("Avaport", _SIDE, _SIDE, float_buffer=True))
+def _new_image(side: int, rollback: Rollback) -> types.Image:
+    image = rollback.temporary(bpy.data.images, bpy.data.images.new("Avaport", side, side, float_buffer=True))
     image.colorspace_settings.name = "Non-Color"  # type: ignore[assignment]
     return image
 
 
 def _new_image_of(values: Array, rollback: Rollback) -> types.Image:
     """From (H, W, 3) float32 values."""
-    image = _new_image(rollback)
+    image = _new_image(len(values), rollback)
     compat.pixels(image).foreach_set(_with_alpha(values).ravel())
     return image
 
@@ -141,11 +148,11 @@ def _with_alpha(values: Array) -> Array:
     return np.concatenate([values, np.ones_like(values[..., :1])], axis=2)
 
 
-def _add_target(tree: types.ShaderNodeTree, rollback: Rollback) -> types.Image:
+def _add_target(tree: types.ShaderNodeTree, side: int, rollback: Rollback) -> types.Image:
     """Cycles bakes into the image of the active node."""
     node = cast(types.ShaderNodeTexImage, tree.nodes.new("ShaderNodeTexImage"))
     tree.nodes.active = node
-    node.image = _new_image(rollback)
+    node.image = _new_image(side, rollback)
     return node.image
 
 
@@ -161,9 +168,10 @@ def _bake(
     selection: dict[str, Any] = {"object": objects[0], "active_object": objects[0], "selected_objects": objects}
     with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **selection):
         bpy.ops.object.bake(type=kind, normal_space=space, margin=_BLEED_PIXELS, uv_layer=uv_map)
-    pixels = np.empty(_SIDE * _SIDE * 4, np.float32)
+    side = target.size[0]
+    pixels = np.empty(side * side * 4, np.float32)
     compat.pixels(target).foreach_get(pixels)
-    return pixels.reshape(_SIDE, _SIDE, 4)[..., :3]
+    return pixels.reshape(side, side, 4)[..., :3]
 
 
 def _bake_qualities(parts: ShaderParts, name: str, bake: Callable[[], Array]) -> Steps[dict[str, Array]]:
@@ -263,7 +271,8 @@ def _with_maps(material: Material, baked: dict[str, Array], uv_map: str, image_r
         elif role != "normal":
             factors[role] = 1.0
         data = encode_png(to_bytes(_with_alpha(values)))
-        image = image_reader.add(Image(f"{material.name} {role}", data, "image/png", (_SIDE, _SIDE), is_colour))
+        side = len(values)
+        image = image_reader.add(Image(f"{material.name} {role}", data, "image/png", (side, side), is_colour))
         maps[role] = Map(image, uv_map=uv_map, wrap="extend")
     mode = "blend" if "alpha" in maps or factors["alpha"] < 1 else "opaque"
     return replace(material, maps=maps, alpha_mode=mode, vertex_colour=None, vertex_alpha=None, **factors)
