@@ -166,7 +166,7 @@ def names_in(avatar):
 
 
 MEANT_TO_GO = {
-    "Rig": {Acting, Constraints, Springs, RootUnit, Gaze},
+    "Rig": {Acting, Constraints, Springs, Inheritance, RootUnit, Gaze},
     "DropTextures": {Thumbnail},
     "BecomeVrm": {Acting},
 }

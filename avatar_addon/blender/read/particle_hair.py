@@ -7,6 +7,7 @@ import numpy as np
 from bpy import types
 
 from ...geometry.arrays import Array
+from .evaluator import mesh_data
 
 HAIR_SIDES = 3
 """The fewest that give a tube."""
@@ -30,8 +31,8 @@ def grow_strands(stand_in: types.Object, system: types.ParticleSystem, modifier_
     """
     emitter = stand_in.parent
     settings = system.settings
-    scale = float(np.mean(np.abs(emitter.matrix_world.to_scale())))  # the modifier takes the tube in world units
-    _build_tube(stand_in.data, scale * _radii(settings))
+    scale = float(np.mean(np.abs(emitter.matrix_world.to_scale()[:])))  # the modifier takes the tube in world units
+    _build_tube(mesh_data(stand_in), scale * _radii(settings))
     if settings.material <= len(emitter.material_slots):
         stand_in.data.materials.append(emitter.material_slots[settings.material - 1].material)
     stand_in.track_axis = "POS_Z"  # the axis that the modifier lays along a strand
