@@ -136,6 +136,12 @@ def test_a_material_that_baking_would_spoil_or_not_help_is_only_named(export):
     assert not export(warns=['find the images "Lost"', "nowhere.png"]).images
 
 
+def test_baking_names_a_shader_that_it_makes_matte(export):
+    tree, _ = material(figure()[1])
+    show(tree, node(tree, "BsdfToon", (1, 0, 0, 1)))
+    assert export(warns=["Toon BSDF"]).materials[0].colour == (1, 0, 0)
+
+
 def test_baking_names_what_changes_with_the_view(export):
     tree, shader = material(figure()[1])
     tree.links.new(node(tree, "LayerWeight"), shader.inputs["Base Color"])

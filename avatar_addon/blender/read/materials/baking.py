@@ -91,7 +91,7 @@ def bake_material(
         output = cast(types.ShaderNodeOutputMaterial, tree.get_output_node("CYCLES") or tree.get_output_node("EEVEE"))
         output.target = "ALL"
         parts = ShaderParts(output.inputs["Surface"])
-        lost = nodes_by_view(tree)
+        lost = nodes_by_view(tree) + parts.flattened
         if parts.has_glass and not parts.only_glass:
             lost.append("a mix with glass")
 

@@ -19,6 +19,7 @@ _GLOWING = {"EMISSION", "BACKGROUND"}
 _CLEAR = {"BSDF_TRANSPARENT", "HOLDOUT"}
 _METALS = {"BSDF_GLOSSY", "BSDF_ANISOTROPIC", "BSDF_METALLIC"}
 _GLASSES = {"BSDF_GLASS", "BSDF_REFRACTION"}
+_HELD_BY_MAPS = {"BSDF_PRINCIPLED", "BSDF_DIFFUSE", *_GLOWING, *_CLEAR, *_METALS, *_GLASSES}
 _PRINCIPLED_INPUTS = {"colour": "Base Color", "alpha": "Alpha", **SCALAR_INPUTS}
 _DEFAULT_GREY = 0.8
 """Blender's default colour, for a shader that has no input for one."""
@@ -51,6 +52,8 @@ class ShaderParts:
         self.unlit = kinds <= _GLOWING | _CLEAR
         self.has_glass = bool(kinds & _GLASSES)
         self.only_glass = self.has_glass and kinds <= _GLASSES
+        self.flattened = sorted({shader.bl_label for shader in self.shaders if shader.type not in _HELD_BY_MAPS})
+        """The kinds, such as hair or toon, of which only a matte colour is baked."""
         normals = [shader.inputs["Normal"] for shader in self.shaders if "Normal" in shader.inputs]
         self.has_normals = any(socket.is_linked for socket in normals)
         self._emissions: dict[types.Node, types.Node] = {}
