@@ -132,8 +132,9 @@ def snapshot():
     scene, data = bpy.context.scene, bpy.data
     kinds = ("objects", "meshes", "armatures", "actions", "materials", "images", "collections", "scenes", "node_groups")
     state = {kind: [(block.name, block.users) for block in getattr(data, kind)] for kind in kinds}
-    if bpy.app.version < (4, 3):  # it miscounts a group's users when a material is copied, until the file is reopened
+    if bpy.app.version < (4, 3):  # it miscounts what a material uses when that is copied, until the file is reopened
         state["node_groups"] = [block.name for block in data.node_groups]
+        state["images"] = [block.name for block in data.images]
     state["context"] = bpy.context.mode, bpy.context.object, bpy.context.selected_objects, scene.frame_current_final
     parts = [scene.render, *data.objects, *data.armatures, *data.images]
     parts += [block for key in data.shape_keys for block in key.key_blocks]
