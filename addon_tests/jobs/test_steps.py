@@ -34,6 +34,7 @@ from avatar_addon.model.components.humanoid_map import HumanoidMap
 from avatar_addon.model.components.inheritance import Inheritance, Inherits
 from avatar_addon.model.components.root_unit import RootUnit
 from avatar_addon.model.components.springs import Chain, Collider, ColliderGroup, Joint, Springs
+from avatar_addon.model.components.stance import BonePose, Stance
 from avatar_addon.model.components.thumbnail import Thumbnail
 from avatar_addon.model.components.vrm_origin import VrmOrigin
 from avatar_addon.model.mesh import Skin
@@ -99,6 +100,7 @@ def complete(sample):
             (ColliderGroup("Head", (0,)),),
         ),
         Inheritance({roles["head"]: Inherits(rotation=False)}),
+        Stance({roles["hips"]: BonePose((0.0, 0.01, 0.0))}),
         Thumbnail(picture()),
         VrmOrigin(1),
     )

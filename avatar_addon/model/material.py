@@ -97,6 +97,8 @@ class Material:
     specular: float = 0.5
     emission: tuple[float, float, float] = (0.0, 0.0, 0.0)
     normal_strength: float = 1.0
+    occlusion_strength: float = 1.0
+    """From 0, where the occlusion map has no effect, to 1."""
     alpha_mode: str = "opaque"
     cutoff: float = 0.5
     unlit: bool = False

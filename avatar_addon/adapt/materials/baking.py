@@ -264,7 +264,7 @@ def _with_maps(avatar: Avatar, plan: Plan, images: list[Image], emission_peak: f
             twin = _find_alike(materials, material)
         elif index in plan.materials:
             own = {role: texture for role, texture in maps.items() if role == "normal" or role in material.maps}
-            material = replace(material, maps=own, normal_strength=1.0)
+            material = replace(material, maps=own, normal_strength=1.0, occlusion_strength=1.0)
         if twin is None:
             numbers[index] = len(materials)
             materials.append(material)
@@ -284,7 +284,7 @@ def _with_all_maps(material: Material, maps: dict[str, Map], emission_peak: floa
         "specular": 1.0,
     }
     factors: dict[str, Any] = {role: white for role, white in whites.items() if role in maps}
-    return replace(material, maps=dict(maps), normal_strength=1.0, **factors)
+    return replace(material, maps=dict(maps), normal_strength=1.0, occlusion_strength=1.0, **factors)
 
 
 def _find_alike(materials: list[Material], material: Material) -> int | None:

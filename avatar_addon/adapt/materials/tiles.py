@@ -159,6 +159,8 @@ class TilePainter:
         values = self._map_values(role)
         if factor.shape[2] == 1 and values.shape[2] == 3:
             values = values @ LUMA[:, None]
+        if role == "occlusion":
+            return 1 + (values - 1) * np.float32(material.occlusion_strength)
         return factor * values
 
     def _normals(self) -> Array:

@@ -27,7 +27,7 @@ def packed_maps(avatar: Avatar) -> dict[str, bytes]:
             files[f"{name}_MetallicSmoothness"] = _grey_png(metallic, smoothness)
         size = _largest_size(avatar, material, ("occlusion",))
         if size is not None:
-            occlusion = _values(avatar, material, "occlusion", size)
+            occlusion = 1 + (_values(avatar, material, "occlusion", size) - 1) * material.occlusion_strength
             files[f"{name}_Occlusion"] = _grey_png(occlusion, np.ones_like(occlusion))
     return files
 

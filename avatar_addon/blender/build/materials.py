@@ -33,7 +33,7 @@ def build_material(block: types.Material, material: Material, images: list[types
     surface = nodes.unlit(colour, alpha) if material.unlit else nodes.principled(colour, alpha)
     output = nodes.add("OutputMaterial", {"Surface": surface}).node
     if "occlusion" in material.maps:
-        nodes.add("Group", {0: nodes.texture("occlusion")}, node_tree=_occlusion_group())
+        nodes.add("Group", {0: nodes.occlusion()}, node_tree=_occlusion_group())
     toon_ends = _keep_toon(block, material, nodes)
     _arrange([output, *toon_ends])
 
@@ -149,6 +149,14 @@ class _Nodes:
 
     def _multiply_numbers(self, first: _Input, second: _Input) -> _Input:
         return self.add("Math", {0: first, 1: second}, operation="MULTIPLY")
+
+    def occlusion(self) -> types.NodeSocket | None:
+        """Its strength mixes the map with white."""
+        texture = self.texture("occlusion")
+        strength = self.material.occlusion_strength
+        if strength == 1:
+            return texture
+        return self.add("Mix", {0: strength, 1: _WHITE, 2: texture}, data_type="RGBA", blend_type="MIX")
 
     def alpha(self) -> "_Input | None":
         if self.material.alpha_mode == "opaque":

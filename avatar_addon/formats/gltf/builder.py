@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...core.errors import AvaportError
 from ...geometry.arrays import Array
 from . import glb
 from .terms import COMPONENT_TYPES, WIDTHS
@@ -89,7 +90,10 @@ class Builder:
         extensions = _extensions_in(root)
         if extensions:
             root["extensionsUsed"] = sorted(extensions)
-        text = json.dumps(root, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+        try:
+            text = json.dumps(root, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+        except ValueError as error:
+            raise AvaportError("The avatar has a number that is too large for glTF; check its transforms.") from error
         return glb.encode(text.encode(errors="replace"), binary)
 
     def _add_sparse(self, values: Array, rows: Array) -> Json:

@@ -1,5 +1,6 @@
 """A glTF's animation channels: their keys as the file has them, and their values at any time."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,16 +8,21 @@ import numpy as np
 from ...core import limits
 from ...core.errors import require
 from ...core.names import distinct
-from ...core.report import Report
+from ...core.report import Report, listed
 from ...geometry import rotations
-from ...geometry.arrays import Array, dot, unit
+from ...geometry.arrays import Array, unit
 from ...model.clip import brackets
 from .document import Document
-from .entries import Entry
+from .entries import LONGEST_QUOTED_KEY, Entry
 from .nodes import Nodes
 from .terms import TRANSFORM_PATHS
 
-_WIDTHS = {"translation": 3, "rotation": 4, "scale": 3, "weights": 1}
+VISIBLE = "extensions/KHR_node_visibility/visible"
+"""The path of a channel that shows and hides its node."""
+_NODE_POINTER = re.compile(
+    rf"/nodes/(?P<node>[0-9]{{1,9}})/(?:(?P<path>[a-z]+|{VISIBLE})|weights/(?P<target>[0-9]{{1,9}}))"
+)
+_WIDTHS = {"translation": 3, "rotation": 4, "scale": 3, "weights": 1, VISIBLE: 1}
 """Of the output accessor, for each path that is read."""
 _NUMBERS_PER_POSE = 10
 """A bone's translation, rotation and scale."""
@@ -42,8 +48,8 @@ class Channel:
     values: Array
     """(K, 3, W) for a cubic one, with each value between its tangents; else (K, 1, W). Quaternions begin with W."""
     stepped: bool
-    spherical: bool
-    """glTF lets a turn between keys be a slerp, as VRM apps have it, or a normalised line, as Blender has it."""
+    first_target: int = 0
+    """The morph target of the first number, in a channel of weights."""
 
     @property
     def is_cubic(self) -> bool:
@@ -81,10 +87,7 @@ class Channel:
         end = self.key_values[after]
         if self.path != "rotation":
             return np.asarray(start + (end - start) * t)
-        if self.spherical:
-            return rotations.slerp(unit(start), unit(end), t[:, 0])
-        end_weights = np.copysign(t, dot(start, end)[:, None])  # the sign takes the short way round
-        return unit(start * (1 - t) + end * end_weights)
+        return rotations.slerp(unit(start), unit(end), t[:, 0])
 
     def _cubic_at(self, seconds: Array) -> Array:
         """A Hermite spline: a smooth step from one value to the next, plus what the tangents add."""
@@ -97,7 +100,7 @@ class Channel:
         return np.asarray(smooth_step + span * t * (1 - t) * slopes)
 
 
-def read_channels(nodes: Nodes, report: Report, *, spherical: bool) -> dict[str, list[Channel]]:
+def read_channels(nodes: Nodes, report: Report) -> dict[str, list[Channel]]:
     """Those that move the scene's nodes, by the name of their animation. One that has none is left out."""
     document = nodes.document
     limits.CLIPS.check(document.root.count("animations"), document.quoted_path)
@@ -107,18 +110,24 @@ def read_channels(nodes: Nodes, report: Report, *, spherical: bool) -> dict[str,
     found: dict[str, list[Channel]] = {}
     poses = 0
     for name, animation in zip(names, animations, strict=True):
+        lost = {}
         for entry in animation.rows("channels"):
             target = entry.table("target")
-            node = target.index("node", "nodes")
-            path = target.text("path")
+            node, path, first_target = _aim_of(target, len(nodes.entries))
             if node is None or path not in _WIDTHS:
-                report.warn(f'What the clip "{name}" does to materials, lights or cameras is not carried.')
+                lost[path[: 2 * LONGEST_QUOTED_KEY]] = None
+                entry.ignore()
             elif node in in_scene:
                 sampler = animation.row("samplers", entry.required_index("sampler", animation.count("samplers")))
-                channel = _read_channel(document, node, path, sampler, spherical)
+                channel = _read_channel(document, node, path, sampler, first_target)
                 found.setdefault(name, []).append(channel)
                 poses += channel.values.size // _NUMBERS_PER_POSE
                 limits.POSES.check(poses, document.quoted_path)
+            else:
+                entry.ignore()
+        animation.ignore("samplers")
+        if lost:
+            report.warn(f'What the clip "{name}" does to {listed(lost)} is not carried, since it moves no node.')
     return found
 
 
@@ -132,7 +141,23 @@ def moving_nodes(nodes: Nodes, animations: dict[str, list[Channel]]) -> set[int]
     return moving
 
 
-def _read_channel(document: Document, node: int, path: str, sampler: Entry, spherical: bool) -> Channel:
+def _aim_of(target: Entry, node_count: int) -> tuple[int | None, str, int]:
+    """A channel's node, path and first morph target. For a pointer to anything else, the path is that pointer."""
+    path = target.text("path")
+    extension = target.extension("KHR_animation_pointer")
+    if not extension:
+        return target.index("node", "nodes"), path, 0
+    target.ignore("node")
+    pointer = extension.text("pointer")
+    match = _NODE_POINTER.fullmatch(pointer)
+    if not match:
+        return None, pointer, 0
+    node = int(match["node"])
+    require(node < node_count, f"{extension.place} points at a node that is not there")
+    return node, match["path"] or "weights", int(match["target"] or 0)
+
+
+def _read_channel(document: Document, node: int, path: str, sampler: Entry, first_target: int) -> Channel:
     interpolation = sampler.choice("interpolation", ("LINEAR", "STEP", "CUBICSPLINE"), "LINEAR")
     rows_per_key = 3 if interpolation == "CUBICSPLINE" else 1
     seconds = document.floats(sampler, "input", 1).ravel()
@@ -144,7 +169,8 @@ def _read_channel(document: Document, node: int, path: str, sampler: Entry, sphe
     values = values.reshape(len(seconds), rows_per_key, -1)
     if path == "rotation":
         values = values[..., _W_FIRST]
-    return Channel(node, path, seconds, values, stepped=interpolation == "STEP", spherical=spherical)
+    stepped = interpolation == "STEP" or path == VISIBLE
+    return Channel(node, path, seconds, values, stepped, first_target)
 
 
 def _moves_its_node(channel: Channel, nodes: Nodes) -> bool:
@@ -153,4 +179,5 @@ def _moves_its_node(channel: Channel, nodes: Nodes) -> bool:
     if channel.path == "rotation":  # a quaternion and its negative are the same turn
         values = values * np.sign(values @ own)[:, None]
     magnitude = max(_LEAST_MAGNITUDE, *np.abs(own))
-    return bool(np.abs(values - own).max() > _STILL_FRACTION * magnitude)
+    has_tangents = channel.is_cubic and channel.values[:, [_IN_TANGENT, _OUT_TANGENT]].any()
+    return bool(has_tangents or np.abs(values - own).max() > _STILL_FRACTION * magnitude)

@@ -17,9 +17,10 @@ from .nodes import Nodes
 def keep_one_character(nodes: Nodes, wanted: str | None, report: Report) -> None:
     """Take the other characters' nodes out of `nodes.order`. `wanted` is the name of a node that chooses."""
     skin_of_node = {}
+    hidden = set(nodes.below(nodes.invisible))
     for node in nodes.order:
         skin = nodes.skin_of(node)
-        if skin is not None:
+        if skin is not None and node in nodes.in_scene and node not in hidden:
             skin_of_node[node] = skin
     skins = set(skin_of_node.values())
     joints = {joint for skin in skins for joint in nodes.joints[skin]}

@@ -47,8 +47,11 @@ def usual_rate(times: list[Array]) -> float:
 
 
 def sample_times(channels: list[Channel], fps: float) -> tuple[Array, Array]:
-    """The clip's (F,) frames, and their (F,) times in the file's seconds: its keys, with long gaps filled."""
-    seconds = _key_times(channels)
+    """The clip's (F,) frames, and their (F,) times in the file's seconds: its keys, with long gaps filled.
+
+    A clip starts at 0, whenever its first key comes.
+    """
+    seconds = np.union1d(_key_times(channels), [0.0])
     limits.FRAMES.check(int((seconds[-1] - seconds[0]) * fps), "A clip")
     keys = (seconds - seconds[0]) * fps
     is_on_frame = np.abs(keys - keys.round()) < _ON_FRAME
@@ -66,9 +69,13 @@ def sample_times(channels: list[Channel], fps: float) -> tuple[Array, Array]:
     return frames + first_frame, np.interp(frames, keys, seconds)
 
 
-def read_clip(name: str, channels: list[Channel], rig: Rig, meshes: dict[int, Mesh], fps: float) -> tuple[Clip, float]:
-    """`meshes` are by their node. Also how far a joint is off, in metres, where shear had to be dropped."""
-    frames, seconds = sample_times(channels, fps)
+def read_clip(
+    name: str, channels: list[Channel], rig: Rig, meshes: dict[int, Mesh], frames: Array, seconds: Array
+) -> tuple[Clip, float]:
+    """At (F,) frames with these (F,) times. `meshes` are by their node.
+
+    Also how far a joint is off, in metres, where shear had to be dropped.
+    """
     track_count = len(rig.bone_nodes) + sum(len(mesh.shape_keys) for mesh in meshes.values())
     limits.POSES.check(len(frames) * track_count, f'The clip "{name}"')
     of_nodes = _node_transforms(name, channels, rig, frames, seconds)
@@ -112,7 +119,7 @@ def _shape_tracks(channels: list[Channel], meshes: dict[int, Mesh], seconds: Arr
     for channel in channels:
         mesh = meshes.get(channel.node)
         if channel.path == "weights" and mesh:
-            for key, values in zip(mesh.shape_keys, channel.at(seconds).T, strict=False):
+            for key, values in zip(mesh.shape_keys[channel.first_target :], channel.at(seconds).T, strict=False):
                 tracks[mesh.name, key.name] = ShapeTrack(mesh.name, key.name, values, channel.stepped)
     return tuple(tracks.values())
 

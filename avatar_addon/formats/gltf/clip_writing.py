@@ -41,13 +41,20 @@ class Animation:
 
 
 def add_clips(
-    builder: Builder, avatar: Avatar, keys: list[Keys], local: Array, bone_nodes: list[int], mesh_nodes: dict[str, int]
+    builder: Builder,
+    avatar: Avatar,
+    keys: list[Keys],
+    local: Array,
+    bone_nodes: list[int],
+    mesh_nodes: dict[str, int],
+    stance: Clip,
 ) -> None:
     """Whatever any clip moves, every clip sets, so that none inherits a pose from the one that played before it.
 
-    `local` (B, 4, 4) are the bones' nodes at rest, each in its parent's space.
+    `local` (B, 4, 4) are the bones' nodes at rest, each in its parent's space. They stand in the one frame of `stance`,
+    so every clip sets what that moves too.
     """
-    moved = moved_parts(list(avatar.clips), len(bone_nodes))
+    moved = moved_parts([*avatar.clips, stance], len(bone_nodes))
     keyed_names = {track.mesh for clip in avatar.clips for track in clip.shapes}
     keyed_meshes = [mesh for mesh in avatar.meshes if mesh.name in keyed_names and mesh.name in mesh_nodes]
     if not moved.any() and not keyed_meshes:

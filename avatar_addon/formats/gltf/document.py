@@ -200,6 +200,8 @@ def _parse(text: bytes) -> Entry:
         raise DamagedFileError(f"it is not JSON ({error})") from error
     version = root.table("asset").text("version")[:_LONGEST_QUOTED_VERSION]
     require(version.startswith("2"), f"its version is {version or 'missing'}, and only 2 is read")
+    least_version = root.table("asset").text("minVersion", "2.0")[:_LONGEST_QUOTED_VERSION]
+    require(least_version <= "2.0", f"it needs a reader of glTF {least_version}, and only 2.0 is read")
     return root
 
 

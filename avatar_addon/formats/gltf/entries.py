@@ -29,12 +29,25 @@ class Entry:
         """For messages, such as "meshes[0].primitives[2]"."""
         self.root = root or self
         self._rows: dict[tuple[str, int], Entry] = {}
+        self.asked: dict[int, set[str]] = root.asked if root else {}
+        """The keys that have been read from each of the file's objects, by the `id` of its values."""
+        self.ignored: set[int] = root.ignored if root else set()
+        """The `id` of each object that makes no difference to what a viewer shows."""
 
     def __contains__(self, name: str) -> bool:
         return self.values.get(name) is not None
 
     def __iter__(self) -> Iterator[str]:
         return (name for name in self.values if name in self)
+
+    def ignore(self, *names: str) -> None:
+        """State that these keys, or else the whole object, make no difference to what a viewer shows."""
+        if not names:
+            self.ignored.add(id(self.values))
+        for name in names:
+            value = self._value(name)
+            if isinstance(value, dict):
+                self.ignored.add(id(value))
 
     def fault(self, name: str, words: str) -> DamagedFileError:
         return DamagedFileError(f"{self._place_of(name)} {words}")
@@ -87,7 +100,7 @@ class Entry:
         raise self.fault(name, f'is "{stated}", where one of {", ".join(options)} is needed')
 
     def number(self, name: str, default: float) -> float:
-        return self._number(name, self.values[name]) if name in self else default
+        return default if self._value(name) is None else self._number(name, self.values[name])
 
     def numbers(self, name: str, *default: float) -> Any:
         """A tuple as long as the default, or of any length if there is none."""
@@ -100,7 +113,7 @@ class Entry:
 
     def size(self, name: str, default: int = 0) -> int:
         """A whole number that is not negative."""
-        value = self.values.get(name, default)
+        value = self._value(name)
         if type(value) is int and 0 <= value < _LARGEST_NUMBER:
             return value
         number = self.number(name, default)
@@ -109,7 +122,7 @@ class Entry:
         return int(number)
 
     def index(self, name: str, among: str | int) -> int | None:
-        value = self.values.get(name)
+        value = self._value(name)
         if value in (None, _NO_INDEX):
             return None
         return self._index(name, value, among)
@@ -142,12 +155,18 @@ class Entry:
             raise self.fault(name, "is not a number")
         return float(value)
 
+    def _value(self, name: str) -> Any:
+        value = self.values.get(name)
+        if value is not None:
+            self.asked.setdefault(id(self.values), set()).add(name)
+        return value
+
     def _list(self, name: str) -> list[Any]:
         values: list[Any] = self._get(name, list, [], "list")
         return values
 
     def _get(self, name: str, kind: type, default: Any, kind_in_words: str) -> Any:
-        value = self.values.get(name)
+        value = self._value(name)
         if value is None:
             return default
         if not isinstance(value, kind):

@@ -7,25 +7,19 @@ from urllib.parse import unquote
 from ...core import limits
 from ...core.errors import AvaportError, DamagedFileError
 from ...core.names import distinct, free_name
-from ...core.report import Report, listed
+from ...core.report import Report
+from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.components.component import vector
 from ...model.material import COLOUR_ROLES, Image, Map, Material
 from ...model.mesh import Mesh
+from . import specular_glossiness
 from .document import Document
 from .entries import Entry
 from .material_terms import EXTRAS, FULL_SPECULAR, NEAREST, WRAP_CODES, flipped
 from .mesh_reading import layer_name
 
-_CARRIED_EXTENSIONS = {
-    *(extra.extension for extra in EXTRAS.values()),
-    "KHR_materials_unlit",
-    "KHR_materials_emissive_strength",
-    "KHR_materials_pbrSpecularGlossiness",
-    "VRMC_materials_mtoon",
-    "VRMC_materials_hdr_emissiveMultiplier",
-}
-_CARRIED_EXTENSION_TEXTURES = {"specularTexture", "diffuseTexture"}
+_LIT_FIELDS = ("normalTexture", "occlusionTexture", "emissiveTexture", "emissiveFactor")
 _FALLBACK_IMAGE_EXTENSIONS = ("KHR_texture_basisu", "EXT_texture_avif", "MSFT_texture_dds")
 """A texture's image is taken from one of these only if it has no other."""
 _KTX_SIGNATURE = b"\xabKTX"
@@ -63,6 +57,7 @@ class Textures:
         first_role = next(iter(channels))
         image = self._gather_image(entry, srgb=first_role in COLOUR_ROLES)
         if image is None:
+            entry.ignore()  # a warning has named it
             return {}
         has_sampler = entry.index("sampler", "samplers") is not None
         sampler = entry.target("sampler", "samplers") if has_sampler else Entry({})
@@ -75,6 +70,8 @@ class Textures:
     def source_of(texture: Entry) -> int | None:
         """The index of its image in the file."""
         owners = [texture.extension("EXT_texture_webp"), texture, *map(texture.extension, _FALLBACK_IMAGE_EXTENSIONS)]
+        texture.ignore("source")
+        texture.table("extensions").ignore(*_FALLBACK_IMAGE_EXTENSIONS)  # the same picture in other formats
         for owner in owners:
             source = owner.index("source", "images") if owner else None
             if source is not None:
@@ -86,6 +83,7 @@ class Textures:
         document = self._document
         entry = document.root.row("images", index)
         uri = entry.text("uri")
+        entry.ignore("bufferView")
         name = entry.name()
         if not name:
             name = PurePosixPath(unquote(uri)).stem if document.path_of(uri) else f"Image_{index}"
@@ -103,6 +101,13 @@ class Textures:
             return None
         limits.IMAGE_SIDE.check(max(size), f'The image "{name}"')
         return Image(name, data, mime, size)
+
+    def add_image(self, name: str, pixels: Array, srgb: bool) -> int:
+        """Of (H, W, 4) pixels that the file does not hold as they are. Returns its index in `images`."""
+        height, width, _ = pixels.shape
+        name = free_name(name, (other.name for other in self.images))
+        self.images.append(Image(name, pictures.encode_png(pixels), "image/png", (width, height), srgb))
+        return len(self.images) - 1
 
     def _gather_image(self, texture: Entry, *, srgb: bool) -> int | None:
         """Returns its index in `images`."""
@@ -140,6 +145,7 @@ def read_materials(root: Entry, meshes: list[Mesh], textures: Textures, report: 
         if index in used:
             materials.append(_read_material(entry, names[index], textures, report))
         else:
+            entry.ignore()
             materials.append(Material(names[index]))
     materials.append(Material(names[-1], roughness=1.0))
     for mesh in meshes:
@@ -156,6 +162,8 @@ def with_normal_and_emission(material: Material, entry: Entry, textures: Texture
     maps = material.maps | textures.maps(entry, "normalTexture", normal="rgb")
     if any(emission) or material.toon:
         maps |= textures.maps(entry, "emissiveTexture", emission="rgb")
+    else:
+        entry.ignore("emissiveTexture")
     normal_strength = entry.table("normalTexture").number("scale", 1)
     return replace(material, emission=emission, normal_strength=normal_strength, maps=maps)
 
@@ -175,35 +183,32 @@ def _link_vertex_colours(materials: list[Material], mesh: Mesh) -> None:
 
 def _read_material(entry: Entry, name: str, textures: Textures, report: Report) -> Material:
     material = _read_base(entry, name, textures)
-    if material.unlit:
-        return material
     extensions = entry.table("extensions")
     glossy = entry.extension("KHR_materials_pbrSpecularGlossiness")
     pbr = entry.table("pbrMetallicRoughness")
+    if material.unlit or glossy:
+        pbr.ignore()  # the rest of it is for viewers that lack the extension
+    if material.unlit:
+        entry.ignore(*_LIT_FIELDS)
+        extensions.ignore(*(name for name in extensions if name.startswith("KHR_materials_")))
+        return material
     specular = extensions.table("KHR_materials_specular")
-
     maps = material.maps | textures.maps(entry, "occlusionTexture", occlusion="r")
     maps |= textures.maps(specular, "specularTexture", specular="a")
     if not glossy:
         maps |= textures.maps(pbr, "metallicRoughnessTexture", roughness="g", metallic="b")
-    lost = _lost_features(extensions)
-    if lost:
-        report.warn(f'The material "{name}" will look different, since {listed(lost)} cannot be carried.')
-    material = with_normal_and_emission(replace(material, maps=maps), entry, textures)
-
-    if glossy:
-        metallic = 0.0
-        roughness = 1 - glossy.number("glossinessFactor", 1)
-    else:
-        metallic = pbr.number("metallicFactor", 1)
-        roughness = pbr.number("roughnessFactor", 1)
-    return replace(
-        material,
-        metallic=metallic,
-        roughness=roughness,
+    material = replace(
+        with_normal_and_emission(replace(material, maps=maps), entry, textures),
+        occlusion_strength=entry.table("occlusionTexture").number("strength", 1),
         specular=FULL_SPECULAR * specular.number("specularFactor", 1),
         extras=_extras(extensions),
     )
+    if glossy:
+        specular_map = textures.maps(glossy, "specularGlossinessTexture", colour="rgb").get("colour")
+        return specular_glossiness.converted(
+            material, glossy, specular_map, textures.images, textures.add_image, report
+        )
+    return replace(material, metallic=pbr.number("metallicFactor", 1), roughness=pbr.number("roughnessFactor", 1))
 
 
 def _read_base(entry: Entry, name: str, textures: Textures) -> Material:
@@ -231,15 +236,6 @@ def _read_base(entry: Entry, name: str, textures: Textures) -> Material:
         culled=not entry.flag("doubleSided"),
         maps=maps,
     )
-
-
-def _lost_features(extensions: Entry) -> list[str]:
-    """The extensions of a material that are not read, and then the textures in them that are not."""
-    lost = [name for name in extensions if name not in _CARRIED_EXTENSIONS]
-    for name in extensions:
-        if name.startswith("KHR"):
-            lost += [field for field in extensions.table(name) if field.endswith("Texture")]
-    return [name for name in lost if name not in _CARRIED_EXTENSION_TEXTURES]
 
 
 def _extras(extensions: Entry) -> dict[str, tuple[float, ...]]:

@@ -60,7 +60,7 @@ class MaterialWriter:
             entry["source"] = source
         return self._builder.add_once("textures", entry)
 
-    def texture_info(self, material: Material, *roles: str, scale: float | None = None) -> Json | None:
+    def texture_info(self, material: Material, *roles: str, **factors: float | None) -> Json | None:
         """For the first of these roles that has a map. Its texture is added to the file."""
         maps = [material.maps[role] for role in roles if role in material.maps]
         if not maps:
@@ -70,7 +70,7 @@ class MaterialWriter:
             index=self.add_texture(self._avatar.images[texture.image], texture),
             texCoord=named_uv_maps(material).index(texture.uv_map) or None,
             extensions=_transform_extension(texture),
-            scale=scale,
+            **factors,
         )
 
     def _entry(self, material: Material) -> Json:
@@ -89,9 +89,12 @@ class MaterialWriter:
             if strength > 1:
                 extensions["KHR_materials_emissive_strength"] = json_object(emissiveStrength=strength)
             emission = np.clip(np.divide(material.emission, strength), 0, 1)
+            occlusion = None if material.occlusion_strength == 1 else clamped(material.occlusion_strength)
             entry |= json_object(
                 normalTexture=self.texture_info(material, "normal", scale=material.normal_strength),
-                occlusionTexture=None if material.unlit else self.texture_info(material, "occlusion"),
+                occlusionTexture=None
+                if material.unlit
+                else self.texture_info(material, "occlusion", strength=occlusion),
                 emissiveTexture=self.texture_info(material, "emission"),
                 emissiveFactor=emission if any(material.emission) else None,
             )

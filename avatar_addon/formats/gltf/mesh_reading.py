@@ -52,7 +52,8 @@ class MeshReader:
         joints = [] if skin is None else nodes.joints[skin]
         mesh = self._read_primitives(source, len(joints))
         matrices = _rest_matrices(self._rig, node, mesh.skin)
-        values = entry.numbers("weights") or source.numbers("weights")
+        mesh_values = source.numbers("weights")
+        values = entry.numbers("weights") or mesh_values
         face_slots, first_faces = number_by_first_use(mesh.face_materials)
         mesh = replace(
             mesh,
@@ -75,10 +76,13 @@ class MeshReader:
         for primitive in source.rows("primitives"):
             if "POSITION" in primitive.table("attributes"):
                 parts.append(self._read_primitive(primitive, key_names, joint_count))
+            else:
+                primitive.ignore()
         return concatenate(parts or [Mesh.empty("")])
 
     def _read_primitive(self, primitive: Entry, key_names: list[str], joint_count: int) -> Mesh:
         self._document.decompress(primitive)
+        primitive.table("extensions").ignore("KHR_draco_mesh_compression")
         vertices, indices = self._read_indices(primitive)
         mode = primitive.size("mode", terms.TRIANGLES)
         triangles = _triangles(indices, mode)
@@ -185,7 +189,18 @@ def _key_names(mesh: Entry) -> list[str]:
         if not stated and isinstance(owner.values.get("extras"), dict):
             stated = owner.table("extras").texts("targetNames")
     stated += [""] * (count - len(stated))
-    return distinct([name or f"target_{index}" for index, name in enumerate(stated[:count])])
+    names = [name or _accessor_name(primitives, index) for index, name in enumerate(stated[:count])]
+    return distinct([name or f"target_{index}" for index, name in enumerate(names)])
+
+
+def _accessor_name(primitives: list[Entry], index: int) -> str:
+    """Of one morph target's positions. Exporters that know no `targetNames` put its name there."""
+    for primitive in primitives:
+        if index < primitive.count("targets"):
+            target = primitive.row("targets", index)
+            if target.index("POSITION", "accessors") is not None:
+                return target.target("POSITION", "accessors").name()
+    return ""
 
 
 def _triangles(indices: Array, mode: int) -> Array:

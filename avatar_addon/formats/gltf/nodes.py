@@ -17,6 +17,8 @@ from .terms import WIDTHS
 FROM_Y_UP = rotations.affine(rotations.Z_TO_Y_UP.T, np.zeros(3))
 """(4, 4) from the file's space to the avatar's, in which Z is up."""
 _NODES = limits.Limit("nodes", 50_000)
+_LAST_ROW = (0, 0, 0, 1)
+_LAST_ROW_TOLERANCE = 0.01
 
 
 class Transform(NamedTuple):
@@ -44,7 +46,11 @@ class Nodes:
         self.skins = document.root.rows("skins")
         self.joints = [skin.indices("joints", "nodes") for skin in self.skins]
         """The nodes of each skin."""
-        self.order = self.whole_trees(self._in_scene())
+        self.invisible = {node for node, entry in enumerate(self.entries) if not _is_visible(entry)}
+        """Those that say so themselves. They hide all below them too."""
+        scene_nodes = self._scene_nodes()
+        self.in_scene = set(scene_nodes)
+        self.order = self.whole_trees(self._with_joints(scene_nodes))
         """The nodes that are read, parents first."""
 
     def name(self, node: int) -> str:
@@ -88,6 +94,11 @@ class Nodes:
         by_columns = self.document.floats(entry, "inverseBindMatrices", WIDTHS["MAT4"])
         matrices = by_columns.reshape(-1, 4, 4).swapaxes(1, 2)
         require(len(matrices) >= count, f"skins[{skin}] has fewer matrices than joints")
+        is_affine = np.abs(matrices[:count, 3] - _LAST_ROW).max(axis=1) < _LAST_ROW_TOLERANCE
+        is_blank = ~matrices[:count].any(axis=(1, 2))  # as some exporters leave those of unused joints
+        if not (is_affine | is_blank).all():
+            words = "has a matrix whose last row is not 0, 0, 0, 1, so its accessor's offset or its data are wrong"
+            raise entry.fault("inverseBindMatrices", words)
         return rotations.affine(matrices[:count, :3, :3], matrices[:count, :3, 3])
 
     def _checked_parents(self) -> Array:
@@ -103,13 +114,17 @@ class Nodes:
                 raise DamagedFileError(f'the node "{self.name(node)}" is in a cycle, or below one')
         return parents
 
-    def _in_scene(self) -> list[int]:
-        """With their joints, which some files leave out of the scene."""
+    def _scene_nodes(self) -> list[int]:
+        """Of the scene that a viewer opens, depth first."""
         root = self.document.root
         if not root.count("scenes"):
             return list(range(len(self.entries)))
         scene = root.row("scenes", root.index("scene", "scenes") or 0)
-        nodes = self.below(scene.indices("nodes", "nodes"))
+        return self.below(scene.indices("nodes", "nodes"))
+
+    def _with_joints(self, scene_nodes: list[int]) -> list[int]:
+        """Some files leave them out of the scene."""
+        nodes = list(scene_nodes)
         used_skins = {self.skin_of(node) for node in nodes}
         for skin, joints in enumerate(self.joints):
             if skin in used_skins:
@@ -117,8 +132,14 @@ class Nodes:
         return nodes
 
 
+def _is_visible(node: Entry) -> bool:
+    visibility = node.extension("KHR_node_visibility")
+    return not visibility or "visible" not in visibility or visibility.flag("visible")
+
+
 def _transform_of(node: Entry) -> Transform:
     if "matrix" in node:
+        node.ignore("translation", "rotation", "scale")
         by_columns = node.numbers("matrix", *np.eye(4).ravel())
         return Transform(*rotations.decompose(np.reshape(by_columns, (4, 4)).T))
     w_last = node.numbers("rotation", 0, 0, 0, 1)

@@ -16,28 +16,21 @@ from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.credits import Credits
 from ...model.components.root_unit import RootUnit
+from ...model.components.stance import Stance
 from ...model.mesh import Mesh
 from .channels import Channel, moving_nodes, read_channels
 from .characters import keep_one_character
-from .clip_reading import frame_rate, read_clip
-from .document import Document
-from .entries import LONGEST_QUOTED_KEY, Entry
+from .clip_reading import frame_rate, read_clip, sample_times
+from .entries import Entry
 from .extras import CREDITS, notice_of
 from .material_reading import Textures, read_materials
 from .mesh_reading import MeshReader
 from .nodes import Nodes
 from .rig import Rig
+from .sampling import Refiner
+from .terms import TRANSFORM_PATHS
+from .visibility import shown_mesh_nodes, with_keyed_visibility
 
-_UNDERSTOOD_PREFIXES = (
-    "VRM",
-    "KHR_materials_",
-    "KHR_texture_",
-    "EXT_texture_",
-    "KHR_lights_",
-    "KHR_animation_pointer",
-)
-_CODINGS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_mesh_quantization"}
-_NOT_CARRIED = {"KHR_materials_variants": "material variants", "EXT_mesh_gpu_instancing": "instances"}
 _NEGLIGIBLE_SHEAR_MM = 0.05
 
 
@@ -68,37 +61,41 @@ def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None, 
     """A VRM names the nodes that must be bones, and rests as its nodes stand."""
     document = nodes.document
     is_vrm = vrm_bones is not None
-    _check_extensions(document, report)
     if not is_vrm:
         keep_one_character(nodes, wanted, report)
-    animations = read_channels(nodes, report, spherical=is_vrm)
-    mesh_nodes = [node for node in nodes.order if nodes.entries[node].index("mesh", "meshes") is not None]
+    animations = read_channels(nodes, report)
+    mesh_nodes = shown_mesh_nodes(nodes, animations, report)
+    _ignore_what_is_not_shown(nodes, mesh_nodes, report)
     limits.MESHES.check(len(mesh_nodes), document.quoted_path)
     if vrm_bones and not mesh_nodes:  # VRM apps play only a clip's humanoid bones, and not the nodes between them
         animations = _without_channels_of(nodes.above(vrm_bones) - vrm_bones, animations)
 
     wanted = _wanted_bones(nodes, mesh_nodes, animations, vrm_bones or set())
-    rig = Rig(nodes, wanted, "Armature", in_bind_pose=not is_vrm)
+    # Clips bend a skin rightly only from the pose in which it was bound. Without any, the nodes' pose is what shows.
+    has_motion = any(channel.path in TRANSFORM_PATHS for channels in animations.values() for channel in channels)
+    rig = Rig(nodes, wanted, "Armature", in_bind_pose=has_motion and not is_vrm)
     hidden = [rig.names[node] for node in rig.hidden if node in rig.names]
     if is_vrm and hidden:
         report.warn(f"A bone at rest cannot have a scale of zero, so what {listed(hidden)} hid is shown; delete it.")
     meshes = _read_meshes(rig, mesh_nodes)
     has_bones = len(rig.skeleton) > 0
-    require(has_bones or any(len(mesh.positions) for mesh in meshes.values()), "it has no bones and no vertices")
+    require(
+        has_bones or any(len(mesh.positions) for mesh in meshes.values()), "its scene shows no bones and no vertices"
+    )
     textures = Textures(document, report)
     fps = frame_rate(animations)
     materials = read_materials(document.root, list(meshes.values()), textures, report)
-    clips, shear_metres = _read_clips(animations, rig, meshes, fps)
 
     avatar = Avatar(
         name=rig.skeleton.name if has_bones else meshes[mesh_nodes[0]].name,
         skeleton=rig.skeleton,
-        meshes=_with_wide_sliders(meshes.values(), clips),
+        meshes=tuple(meshes.values()),
         materials=materials,
         images=tuple(textures.images),
-        clips=tuple(clips),
         fps=fps,
     )
+    clips, shear_metres = _read_clips(animations, avatar, rig, meshes)
+    avatar = replace(avatar, meshes=_with_wide_sliders(avatar.meshes, clips), clips=tuple(clips))
     shear_mm = shear_metres / avatar.mm
     if shear_mm > _NEGLIGIBLE_SHEAR_MM:
         report.warn(f"Shear from unevenly scaled nodes cannot be carried, and joints are up to {shear_mm:.1f} mm off.")
@@ -106,7 +103,11 @@ def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None, 
     if has_bones:
         root_scale = nodes.transforms[rig.bone_nodes[0]].scale
         avatar = avatar.with_components(RootUnit.of(root_scale, rig.root_shift()))
+    if has_bones and has_motion and not is_vrm:
+        as_nodes_stand, _ = read_clip("", [], rig, meshes, frames=np.zeros(1), seconds=np.zeros(1))
+        avatar = avatar.with_components(Stance.of(rig.skeleton, as_nodes_stand, avatar.size))
     avatar = avatar.with_components(_credits(document.root.table("asset")))
+    avatar = with_keyed_visibility(avatar, nodes, mesh_nodes, animations, report)
     return Scene(avatar, rig, meshes, textures, animations)
 
 
@@ -121,14 +122,23 @@ def finished(avatar: Avatar) -> Avatar:
     return avatar
 
 
-def _check_extensions(document: Document, report: Report) -> None:
-    for name in document.root.texts("extensionsRequired"):
-        is_known = name in _CODINGS or name in _NOT_CARRIED or name.startswith(_UNDERSTOOD_PREFIXES)
-        require(is_known, f"it needs the extension {name[:LONGEST_QUOTED_KEY]}")
-    used = document.root.texts("extensionsUsed")
-    lost = [words for name, words in _NOT_CARRIED.items() if name in used]
-    if lost:
-        report.warn(f'These parts of "{document.path.name}" are not carried: {", ".join(lost)}.')
+def _ignore_what_is_not_shown(nodes: Nodes, mesh_nodes: list[int], report: Report) -> None:
+    """So that its properties are not named as lost."""
+    root = nodes.document.root
+    read_nodes = set(nodes.order)
+    for node, entry in enumerate(nodes.entries):
+        if node not in read_nodes:
+            entry.ignore()
+        elif node not in nodes.in_scene or node in nodes.invisible:
+            entry.ignore("skin", "weights")
+    shown_meshes = {nodes.entries[node].index("mesh", "meshes") for node in mesh_nodes}
+    for index, mesh in enumerate(root.rows("meshes")):
+        if index not in shown_meshes:
+            mesh.ignore()
+    for skin in nodes.skins:
+        skin.ignore("inverseBindMatrices")  # they are read only where they are needed
+    if root.count("scenes") > 1:
+        report.warn(f'"{nodes.document.path.name}" has several scenes; only the one that a viewer opens was read.')
 
 
 def _without_channels_of(nodes: set[int], animations: dict[str, list[Channel]]) -> dict[str, list[Channel]]:
@@ -144,7 +154,13 @@ def _wanted_bones(
     nodes: Nodes, mesh_nodes: list[int], animations: dict[str, list[Channel]], vrm_bones: set[int]
 ) -> set[int]:
     """The skins' joints, a VRM's bones, and the moving nodes that carry any of those or a mesh without a skin."""
-    skins = {nodes.skin_of(node) for node in mesh_nodes} if mesh_nodes else range(len(nodes.skins))
+    skins = {nodes.skin_of(node) for node in mesh_nodes}
+    with_a_mesh = {nodes.skin_of(node) for node in range(len(nodes.entries))}
+    read_nodes = set(nodes.order)
+    for index, joints in enumerate(nodes.joints):
+        is_bare = not mesh_nodes or index not in with_a_mesh  # a skeleton alone, or one with rigid parts
+        if is_bare and read_nodes.issuperset(joints):
+            skins.add(index)
     wanted = set(vrm_bones)
     for skin in skins:
         if skin is not None:
@@ -152,9 +168,19 @@ def _wanted_bones(
     rigid_meshes = [node for node in mesh_nodes if "skin" not in nodes.entries[node]]
     carrying = nodes.above([*wanted, *rigid_meshes])
     moving = moving_nodes(nodes, animations)
-    if not carrying:  # the file holds nothing but motion
+    if carrying:
+        return wanted | (moving & carrying)
+    if moving:  # the file holds nothing but motion
         return set(nodes.below(moving))
-    return wanted | (moving & carrying)
+    return _plain_trees(nodes)
+
+
+def _plain_trees(nodes: Nodes) -> set[int]:
+    """The nodes of the trees that branch or go on, and hold nothing: a skeleton that no skin names."""
+    holders = [node for node in nodes.order if {"mesh", "camera", "extensions"} & set(nodes.entries[node])]
+    holding = nodes.above(holders)
+    roots = [node for node in nodes.order if nodes.parents[node] < 0]
+    return set(nodes.below(root for root in roots if nodes.children[root] and root not in holding))
 
 
 def _read_meshes(rig: Rig, mesh_nodes: list[int]) -> dict[int, Mesh]:
@@ -168,15 +194,19 @@ def _read_meshes(rig: Rig, mesh_nodes: list[int]) -> dict[int, Mesh]:
 
 
 def _read_clips(
-    animations: dict[str, list[Channel]], rig: Rig, meshes: dict[int, Mesh], fps: float
+    animations: dict[str, list[Channel]], avatar: Avatar, rig: Rig, meshes: dict[int, Mesh]
 ) -> tuple[list[Clip], float]:
     """Also the most that a joint is off in any of them, in metres, because shear was dropped."""
     owner = rig.nodes.document.quoted_path
+    if not animations:
+        return [], 0.0
+    refiner = Refiner(avatar, rig, meshes)
     clips = []
     worst_error = 0.0
     frames = 0
     for name, channels in animations.items():
-        clip, error = read_clip(name, channels, rig, meshes, fps)
+        samples = refiner.refined(channels, *sample_times(channels, avatar.fps))
+        clip, error = read_clip(name, channels, rig, meshes, *samples)
         frames += len(clip.frames)
         limits.FRAMES.check(frames, owner)
         limits.POSES.check(frames * len(rig.skeleton), owner)

@@ -8,7 +8,9 @@ from ...geometry import rotations
 from ...geometry.arrays import Array
 from ...model import edits
 from ...model.avatar import Avatar
+from ...model.clip import Clip, moved_parts
 from ...model.components.component import Vector
+from ...model.components.stance import Stance
 from ...model.mesh import Mesh
 from ...model.skeleton import Skeleton
 from .builder import Builder, Json, json_object
@@ -32,12 +34,40 @@ def encode(avatar: Avatar, keys: list[Keys]) -> bytes:
     avatar = edits.under_root_unit(avatar, root_unit)
     scene = SceneWriter(avatar)
     bone_nodes = list(scene.bones.values())
+    if bone_nodes:
+        scene.add_skin()  # even if no mesh uses it, since importers know bones only by their skin
+    stance = _stance_of(avatar)
+    _pose_nodes(scene, stance)
     if root_unit.scale != 1:
         root = scene.node(bone_nodes[0])
         root["scale"] = [root_unit.scale] * 3
         root["translation"] = rotations.transform(scene.local[0], edits.root_shift(avatar, root_unit)).tolist()
-    add_clips(scene.builder, avatar, keys, scene.local, bone_nodes, scene.meshes)
+    add_clips(scene.builder, avatar, keys, scene.local, bone_nodes, scene.meshes, stance)
     return scene.builder.finish()
+
+
+def _stance_of(avatar: Avatar) -> Clip:
+    """One frame. Without motion, readers would take it for the rest pose; and a world or a look has its own axes."""
+    has_motion = moved_parts(avatar.clips, len(avatar.skeleton)).any()
+    is_own = all(change.kind not in {"teleport", "look"} for change in avatar.changes)
+    stance = avatar.component(Stance) if has_motion and is_own else Stance()
+    return stance.as_clip(avatar.skeleton)
+
+
+def _pose_nodes(scene: "SceneWriter", stance: Clip) -> None:
+    """The skin's inverse bind matrices still state the rest pose."""
+    is_posed = moved_parts([stance], len(scene.bones)).any(axis=1)
+    for bone, node in enumerate(scene.bones.values()):
+        if is_posed[bone]:
+            local = scene.local[bone]
+            turn = rotations.multiply(rotations.from_matrix(local[:3, :3]), stance.rotations[0, bone])
+            scene.node(node).update(
+                json_object(
+                    translation=rotations.transform(local, stance.translations[0, bone]),
+                    rotation=np.roll(turn, -1),
+                    scale=stance.scales[0, bone],
+                )
+            )
 
 
 class SceneWriter:
@@ -135,10 +165,10 @@ class SceneWriter:
             node = self._add_named_node(mesh.name, parent, np.eye(4))
         self.node(node)["mesh"] = self.builder.add("meshes", entry)
         if is_skinned:
-            self.node(node)["skin"] = self._add_skin()
+            self.node(node)["skin"] = self.add_skin()
         return node
 
-    def _add_skin(self) -> int:
+    def add_skin(self) -> int:
         """Returns its index, which is the same for all meshes."""
         by_columns = rotations.invert(self._joint_matrices).swapaxes(1, 2).reshape(-1, WIDTHS["MAT4"])
         skin = {

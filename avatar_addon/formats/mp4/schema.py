@@ -59,6 +59,7 @@ _VERSION_1 = Schema(
 )
 _VERSION_2 = replace(
     _VERSION_1,
+    material={**_VERSION_1.material, "occlusion_strength": 1.0},
     map_roles=(*_VERSION_1.map_roles, "shade", "shading_shift", "rim", "matcap", "outline_width", "uv_mask"),
     toon={
         "shade": (1.0, 1.0, 1.0),

@@ -11,7 +11,7 @@ from ...model.avatar import Avatar
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.components.vrm_origin import VrmOrigin
-from ..gltf import claims
+from ..gltf import claims, unread
 from ..gltf.document import Document, DracoDecoder
 from ..gltf.entries import LONGEST_NAME, Entry
 from ..gltf.nodes import Nodes
@@ -29,17 +29,23 @@ def decode(
     """`wanted` names the character to take, where a glTF has several."""
     with naming_faults(path):
         document = Document(data, path, draco)
+        unread.check_required(document)
         claims.check(document)
-        nodes = Nodes(document)
-        new, old, clip = map(document.root.extension, ("VRMC_vrm", "VRM", "VRMC_vrm_animation"))
-        if new:
-            return finished(_read_new(new, nodes, report))
-        if old:
-            return finished(_read_old(old, nodes, report))
-        if clip:
-            return finished(_read_animation(clip, nodes, report))
-        avatar = new_reading.with_toon(read_scene(nodes, report, wanted=wanted))
-        return with_unit_by_size(finished(avatar))
+        avatar = _read_any(Nodes(document), report, wanted)
+        unread.warn_of_unread(document, report)
+        return avatar
+
+
+def _read_any(nodes: Nodes, report: Report, wanted: str | None) -> Avatar:
+    new, old, clip = map(nodes.document.root.extension, ("VRMC_vrm", "VRM", "VRMC_vrm_animation"))
+    if new:
+        return finished(_read_new(new, nodes, report))
+    if old:
+        return finished(_read_old(old, nodes, report))
+    if clip:
+        return finished(_read_animation(clip, nodes, report))
+    avatar = new_reading.with_toon(read_scene(nodes, report, wanted=wanted))
+    return with_unit_by_size(finished(avatar))
 
 
 def _read_new(vrm: Entry, nodes: Nodes, report: Report) -> Avatar:

@@ -117,6 +117,7 @@ class Appearances:
             alpha_mode=alpha_mode,
             cutoff=number(appearance, "alphaCutoff", 0.5),
             normal_strength=number(node, "normalScale", 1),
+            occlusion_strength=number(node, "occlusionStrength", 1),
         )
         if node.tag == "UnlitMaterial":
             return replace(material, colour=colour("emissiveColor", 1), unlit=True)

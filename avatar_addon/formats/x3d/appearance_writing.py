@@ -76,6 +76,7 @@ def _add_material_node(appearance: Element, material: Material) -> Element:
         roughness=_clamped(material.roughness),
         emissiveColor=_clamped(material.emission),
         normalScale=max(0.0, material.normal_strength),
+        occlusionStrength=_clamped(material.occlusion_strength),
     )
 
 

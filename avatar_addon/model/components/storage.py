@@ -20,6 +20,7 @@ from .gaze import Gaze
 from .inheritance import Inheritance
 from .root_unit import RootUnit
 from .springs import Springs
+from .stance import Stance
 from .vrm_origin import VrmOrigin
 
 KINDS: Mapping[str, type[Component]] = {
@@ -33,6 +34,7 @@ KINDS: Mapping[str, type[Component]] = {
     "root_unit": RootUnit,
     "conventions": Conventions,
     "inheritance": Inheritance,
+    "stance": Stance,
 }
 _LARGEST_NUMBER = 1e15
 _SIGNIFICANT_DIGITS = 7

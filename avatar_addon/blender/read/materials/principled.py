@@ -17,6 +17,7 @@ from ..vrm_addon.mtoon import read_mtoon
 from .shader_graph import DEFAULT_SPECULAR, Plug, Product, Reducer
 
 SCALAR_INPUTS = {"metallic": "Metallic", "roughness": "Roughness", "specular": "Specular IOR Level"}
+_NEARLY_WHITE = 0.999
 OCCLUSION_GROUP = "glTF Material Output"
 EXTRA_DEFAULTS: dict[str, tuple[float, ...]] = {
     "IOR": (1.5,),
@@ -66,7 +67,7 @@ def read_material(source: types.Material, image_reader: ImageReader) -> tuple[Ma
     reader.unknown += [name for name in ("Volume", "Displacement") if output.inputs[name].is_linked]
     for node in tree.nodes:
         if _takes_occlusion(node):
-            reader.use("occlusion", reader.product(Plug(node.inputs["Occlusion"])).map)
+            _read_occlusion(reader, Plug(node.inputs["Occlusion"]))
     if source.get(TOON_PROPERTY) and reader.material.unlit:
         _read_toon(reader, source, tree)
     return reader.material, list(dict.fromkeys(reader.unknown))
@@ -87,6 +88,18 @@ def _takes_occlusion(node: types.Node) -> bool:
     if not isinstance(node, types.ShaderNodeGroup) or not node.node_tree:
         return False
     return node.node_tree.name.startswith(OCCLUSION_GROUP) and "Occlusion" in node.inputs
+
+
+def _read_occlusion(reader: "_Reader", plug: Plug) -> None:
+    """glTF's strength is the factor of a mix from white to the map."""
+    source = plug.source()
+    if source.kind in {"MIX", "MIX_RGB"} and source.node.blend_type == "MIX":
+        factor, first, second = source.inputs()[:3]
+        is_plain = not factor.source().kind and not first.source().kind
+        if is_plain and reader.product(first).scalar > _NEARLY_WHITE:
+            reader.set(occlusion_strength=reader.product(factor).scalar)
+            plug = second
+    reader.use("occlusion", reader.product(plug).map)
 
 
 def _read_toon(reader: "_Reader", source: types.Material, tree: types.NodeTree) -> None:

@@ -7,7 +7,7 @@ import { readComponents } from "./components.js";
 
 /** @import { XmlElement } from "../xml.js" */
 /** @typedef {ReturnType<typeof readToon>} Toon */
-/** @typedef {import("../version1/sceneGraph.js").Material & {toon?: Toon}} Material */
+/** @typedef {import("../version1/sceneGraph.js").Material & {toon?: Toon, occlusionStrength?: number}} Material */
 /**
  * What a version 1 file lacks. With `hasThumbnail`, the last image is the thumbnail. `sketch` is a checksum, and
  * `means` has the mean colour of each image.
@@ -22,7 +22,7 @@ const OUTLINES = ["none", "worldCoordinates", "screenCoordinates"];
 /** @param {XmlElement} root */
 export function readSceneGraph(root) {
   const graph = readVersion1(root, [...ROLES, ...TOON_ROLES], [...MIMES, "image/avif"]);
-  const materials = all(root, "Material").map((element, index) => withToon(graph.materials[index], element));
+  const materials = all(root, "Material").map((element, index) => withAdditions(graph.materials[index], element));
   const texts = all(root, "Component").map((element) => attributes(element, { kind: "", value: "" }));
   const components = readComponents(new Map(texts.map(({ kind, value }) => [kind, value])));
   const lastImage = graph.images.length - 1;
@@ -35,8 +35,9 @@ export function readSceneGraph(root) {
   return { ...graph, materials, components, hasThumbnail, means, sketch };
 }
 
-/** @param {Material} material @param {XmlElement} element @returns {Material} */
-function withToon(material, element) {
+/** @param {Material} plain @param {XmlElement} element @returns {Material} */
+function withAdditions(plain, element) {
+  const material = { ...plain, ...attributes(element, { occlusionStrength: 1 }) };
   const [toon] = all(element, "Toon");
   return toon ? { ...material, toon: readToon(toon) } : material;
 }
