@@ -130,7 +130,8 @@ def test_a_cubic_channel_follows_its_tangents():
         ],
     }
     avatar = read(json.dumps(root).encode())
-    assert world_matrices(avatar.skeleton, avatar.clips[0].bases())[12, 0, 0, 3] == pytest.approx(0.375)
+    halfway = avatar.clips[0].at(np.array([12.0]))
+    assert world_matrices(avatar.skeleton, halfway.bases())[0, 0, 0, 3] == pytest.approx(0.375)
 
 
 def test_a_scaled_or_mirrored_rig_node_moves_everything():

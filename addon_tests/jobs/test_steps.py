@@ -168,7 +168,7 @@ def names_in(avatar):
 
 
 MEANT_TO_GO = {
-    "Rig": {Acting, Constraints, Springs, Inheritance, RootUnit, Gaze},
+    "Rig": {Acting, Constraints, Springs, Inheritance, RootUnit, Gaze, Stance},
     "DropTextures": {Thumbnail},
     "BecomeVrm": {Acting},
 }

@@ -27,7 +27,7 @@ _LEAST_SHAPE_LEVER = 100
 """In tolerances. It keeps the value of a key that hardly moves anything within a hundredth."""
 _LEAST_STEP = 1 / 64
 """The smallest change of a stepped track that gets a key, in tolerances."""
-_SLERP_GAP = 0.032
+SLERP_GAP = 0.032
 """Times the cube of the chord between two quaternions: how far slerp is from a straight blend."""
 _END_PRIORITY = 0.25
 """The factor on an error at the ends of a segment, when its split is chosen. It is twice this in the middle."""
@@ -204,7 +204,7 @@ def _errors_between(frames: Array, values: Array, is_key: Array) -> tuple[Array,
     if values.shape[2] != _QUATERNION_SIZE:
         return length(played - values), shares
     # Some players use slerp and some a straight blend, and the keys must serve both.
-    return _SLERP_GAP * dot(chords, chords) ** 1.5 + length(unit(played) - values), shares
+    return SLERP_GAP * dot(chords, chords) ** 1.5 + length(unit(played) - values), shares
 
 
 def _peaks_between(is_key: Array, priorities: Array) -> Array:

@@ -12,6 +12,7 @@ from .avatar import Avatar
 from .clip import Clip
 from .components.component import BoneEdit, ClipEdit, MaterialEdit, MeshEdit, Move, ShapeKeyName
 from .components.root_unit import RootUnit
+from .components.stance import Stance
 from .material import Material
 from .mesh import Mesh, Skin
 from .posing import bases_for, blended, skinning_matrices
@@ -228,7 +229,7 @@ def with_bone_axes(avatar: Avatar, axes: Array) -> Avatar:
     for clip in avatar.clips:
         world = skinning_matrices(old, clip) @ skeleton.rest
         clips.append(clip.with_bases(bases_for(skeleton, world)))
-    return replace(avatar, skeleton=skeleton, clips=tuple(clips))
+    return replace(avatar, skeleton=skeleton, clips=tuple(clips)).with_components(Stance())  # it was in the old axes
 
 
 def reshape(avatar: Avatar, matrices: Array, skeleton: Skeleton) -> Avatar:

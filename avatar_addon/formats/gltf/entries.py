@@ -156,10 +156,8 @@ class Entry:
         return float(value)
 
     def _value(self, name: str) -> Any:
-        value = self.values.get(name)
-        if value is not None:
-            self.asked.setdefault(id(self.values), set()).add(name)
-        return value
+        self.asked.setdefault(id(self.values), set()).add(name)
+        return self.values.get(name)
 
     def _list(self, name: str) -> list[Any]:
         values: list[Any] = self._get(name, list, [], "list")

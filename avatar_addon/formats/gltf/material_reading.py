@@ -70,7 +70,7 @@ class Textures:
     def source_of(texture: Entry) -> int | None:
         """The index of its image in the file."""
         owners = [texture.extension("EXT_texture_webp"), texture, *map(texture.extension, _FALLBACK_IMAGE_EXTENSIONS)]
-        texture.ignore("source")
+        texture.ignore("source", "sampler")  # a thumbnail has no use for its sampler
         texture.table("extensions").ignore(*_FALLBACK_IMAGE_EXTENSIONS)  # the same picture in other formats
         for owner in owners:
             source = owner.index("source", "images") if owner else None

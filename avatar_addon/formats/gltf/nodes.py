@@ -94,11 +94,8 @@ class Nodes:
         by_columns = self.document.floats(entry, "inverseBindMatrices", WIDTHS["MAT4"])
         matrices = by_columns.reshape(-1, 4, 4).swapaxes(1, 2)
         require(len(matrices) >= count, f"skins[{skin}] has fewer matrices than joints")
-        is_affine = np.abs(matrices[:count, 3] - _LAST_ROW).max(axis=1) < _LAST_ROW_TOLERANCE
-        is_blank = ~matrices[:count].any(axis=(1, 2))  # as some exporters leave those of unused joints
-        if not (is_affine | is_blank).all():
-            words = "has a matrix whose last row is not 0, 0, 0, 1, so its accessor's offset or its data are wrong"
-            raise entry.fault("inverseBindMatrices", words)
+        if not _are_transforms(matrices[:count]):
+            raise entry.fault("inverseBindMatrices", "holds no transforms, so its offset or its data are wrong")
         return rotations.affine(matrices[:count, :3, :3], matrices[:count, :3, 3])
 
     def _checked_parents(self) -> Array:
@@ -130,6 +127,13 @@ class Nodes:
             if skin in used_skins:
                 nodes += joints
         return nodes
+
+
+def _are_transforms(matrices: Array) -> bool:
+    """Whether (J, 4, 4) matrices are affine, and not all flat. Some exporters leave those of unused joints blank."""
+    stated = matrices[matrices.any(axis=(1, 2))]
+    are_affine = (np.abs(stated[:, 3] - _LAST_ROW) < _LAST_ROW_TOLERANCE).all()
+    return bool(are_affine and (not len(matrices) or np.linalg.det(stated).any()))
 
 
 def _is_visible(node: Entry) -> bool:

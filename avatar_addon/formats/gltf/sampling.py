@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...animation.keys import levers_of
+from ...animation.keys import SLERP_GAP, levers_of
 from ...core import limits
 from ...geometry.arrays import Array, length, unit
 from ...geometry.rotations import without_flips
@@ -35,16 +35,16 @@ class Refiner:
 
     def refined(self, channels: list[Channel], frames: Array, seconds: Array) -> tuple[Array, Array]:
         """A clip's (F,) frames and their (F,) times, with the intervals halved that need it."""
-        curved = [each for each in channels if each.is_cubic or (each.path == "rotation" and not each.stepped)]
-        reaches = [self._reach_mm(channel) for channel in curved]
+        curved = [each for each in channels if _may_stray(each, self._reach_mm(each))]
         pending = np.arange(len(frames) - 1)
         for _ in range(_MOST_HALVINGS):
             pending = pending[np.diff(frames)[pending] >= _SHORTEST_FRAMES]
+            if not len(pending):
+                break
             strays = np.zeros(len(pending), bool)
-            for channel, reach in zip(curved, reaches, strict=True):
-                if reach and len(pending):
-                    allowed = _CUBIC_MM if channel.is_cubic else _LINEAR_MM
-                    strays |= _deviations(channel, seconds[pending], seconds[pending + 1]) * reach > allowed
+            for channel in curved:
+                deviations = _deviations(channel, seconds[pending], seconds[pending + 1])
+                strays |= deviations * self._reach_mm(channel) > (_CUBIC_MM if channel.is_cubic else _LINEAR_MM)
             split = pending[strays]
             limits.FRAMES.check(len(frames) + len(split), "A clip")
             frames = np.insert(frames, split + 1, (frames[split] + frames[split + 1]) / 2)
@@ -69,6 +69,16 @@ class Refiner:
             own_scale = length(rig.local[channel.node, :3, :3].T).max()
             reach = self._levers[rig.carriers[channel.node]] / (own_scale or 1)
         return float(reach / self._avatar.mm)
+
+
+def _may_stray(channel: Channel, reach_mm: float) -> bool:
+    """A quick test on its keys alone, which spares most channels the sampling."""
+    if channel.is_cubic:
+        return reach_mm > 0
+    if channel.path != "rotation" or channel.stepped:
+        return False
+    chords = length(np.diff(without_flips(channel.key_values), axis=0))
+    return bool(SLERP_GAP * chords.max(initial=0) ** 3 * reach_mm > _LINEAR_MM)
 
 
 def _deviations(channel: Channel, starts: Array, ends: Array) -> Array:

@@ -74,10 +74,8 @@ def _unread_places(values: dict[str, Any], prefix: str, root: Entry) -> Iterator
     asked = root.asked.get(id(values), set())
     for key, value in values.items():
         place = prefix + key[:LONGEST_QUOTED_KEY]
-        if key in _LABELS or place in _BOOKKEEPING or place in _NAMED_BY_INDEX and key not in asked:
-            continue
-        is_empty = value in (None, []) or (key == "extensions" and not value)
-        if is_empty:
+        is_unused_list = place in _NAMED_BY_INDEX and key not in asked
+        if key in _LABELS or place in _BOOKKEEPING or is_unused_list or value in (None, []):
             continue
         if key not in asked and key != "extensions":
             yield place
