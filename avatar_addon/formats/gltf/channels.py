@@ -125,7 +125,8 @@ def read_channels(nodes: Nodes, report: Report) -> dict[str, list[Channel]]:
                 limits.POSES.check(poses, document.quoted_path)
             else:
                 entry.ignore()
-        animation.ignore("samplers")
+        for sampler in animation.rows("samplers"):
+            sampler.ignore()  # its channel tells whether it is carried
         if lost:
             report.warn(f'What the clip "{name}" does to {listed(lost)} is not carried, since it moves no node.')
     return found
