@@ -110,7 +110,7 @@ def read_channels(nodes: Nodes, report: Report) -> dict[str, list[Channel]]:
     found: dict[str, list[Channel]] = {}
     poses = 0
     for name, animation in zip(names, animations, strict=True):
-        lost = {}
+        lost: dict[str, None] = {}  # a set that keeps its order
         for entry in animation.rows("channels"):
             target = entry.table("target")
             node, path, first_target = _aim_of(target, len(nodes.entries))
