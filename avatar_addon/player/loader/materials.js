@@ -187,7 +187,7 @@ function plainMaterial(source) {
     material.roughness = source.roughness;
     material.emissive.fromArray(source.emission);
     material.normalScale.setScalar(source.normalStrength);
-    material.aoMapIntensity = source.occlusionStrength ?? 1;
+    material.aoMapIntensity = source.occlusionStrength;
   }
   if (material instanceof MeshPhysicalMaterial) {
     // The intensity ends at 1, so the colour carries what lies beyond.

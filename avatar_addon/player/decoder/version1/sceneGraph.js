@@ -178,6 +178,7 @@ function readMaterial(element, imageCount, roles) {
   const inputs = all(element, "Input").map((input) => [attributes(input, { name: "" }).name, numbers(input, "value")]);
   return {
     ...material,
+    occlusionStrength: 1, // only later versions state it
     maps: Object.fromEntries(maps.map((map) => [map.role, map])),
     inputs: Object.fromEntries(inputs),
   };

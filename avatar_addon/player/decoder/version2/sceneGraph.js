@@ -7,7 +7,7 @@ import { readComponents } from "./components.js";
 
 /** @import { XmlElement } from "../xml.js" */
 /** @typedef {ReturnType<typeof readToon>} Toon */
-/** @typedef {import("../version1/sceneGraph.js").Material & {toon?: Toon, occlusionStrength?: number}} Material */
+/** @typedef {import("../version1/sceneGraph.js").Material & {toon?: Toon}} Material */
 /**
  * What a version 1 file lacks. With `hasThumbnail`, the last image is the thumbnail. `sketch` is a checksum, and
  * `means` has the mean colour of each image.
