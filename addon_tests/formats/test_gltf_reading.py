@@ -236,3 +236,10 @@ def test_inverse_bind_matrices_at_a_wrong_offset_are_refused(offset):
     arm.root["accessors"][-1]["byteOffset"] = offset
     with pytest.raises(AvaportError, match=r"inverseBindMatrices .* offset"):
         arm.read()
+
+
+def test_a_clip_that_moves_only_an_empty_node_is_named():
+    arm = Arm().animate([0, 1], [turn(0), turn(40)])
+    del arm.root["skins"], arm.nodes[2]["skin"]
+    arm.read()
+    assert any('No mesh or bone moves in "Anim_0"' in warning for warning in arm.report.warnings)

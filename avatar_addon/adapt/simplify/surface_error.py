@@ -1,6 +1,5 @@
 """How far two avatars with different triangles are from each other: from each one's vertices to the other's faces."""
 
-
 import numpy as np
 
 from ...geometry.arrays import Array, length

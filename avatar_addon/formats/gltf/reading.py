@@ -18,7 +18,7 @@ from ...model.components.credits import Credits
 from ...model.components.root_unit import RootUnit
 from ...model.components.stance import Stance
 from ...model.mesh import Mesh
-from .channels import Channel, moving_nodes, read_channels
+from .channels import VISIBLE, Channel, moving_nodes, read_channels
 from .characters import keep_one_character
 from .clip_reading import frame_rate, read_clip, sample_times
 from .entries import Entry
@@ -96,6 +96,9 @@ def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None, 
     )
     clips, shear_metres = _read_clips(animations, avatar, rig, meshes)
     avatar = replace(avatar, meshes=_with_wide_sliders(avatar.meshes, clips), clips=tuple(clips))
+    idle = [clip.name for clip in clips if not has_bones and not clip.shapes]
+    if idle and not any(channel.path == VISIBLE for channels in animations.values() for channel in channels):
+        report.warn(f"No mesh or bone moves in {listed(idle)}; the motion of cameras, lights and empties is lost.")
     shear_mm = shear_metres / avatar.mm
     if shear_mm > _NEGLIGIBLE_SHEAR_MM:
         report.warn(f"Shear from unevenly scaled nodes cannot be carried, and joints are up to {shear_mm:.1f} mm off.")
