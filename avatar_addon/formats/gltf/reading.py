@@ -70,10 +70,10 @@ def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None, 
     if vrm_bones and not mesh_nodes:  # VRM apps play only a clip's humanoid bones, and not the nodes between them
         animations = _without_channels_of(nodes.above(vrm_bones) - vrm_bones, animations)
 
-    wanted = _wanted_bones(nodes, mesh_nodes, animations, vrm_bones or set())
+    bone_nodes = _wanted_bones(nodes, mesh_nodes, animations, vrm_bones or set())
     # Clips bend a skin rightly only from the pose in which it was bound. Without any, the nodes' pose is what shows.
     has_motion = any(channel.path in TRANSFORM_PATHS for channels in animations.values() for channel in channels)
-    rig = Rig(nodes, wanted, "Armature", in_bind_pose=has_motion and not is_vrm)
+    rig = Rig(nodes, bone_nodes, "Armature", in_bind_pose=has_motion and not is_vrm)
     hidden = [rig.names[node] for node in rig.hidden if node in rig.names]
     if is_vrm and hidden:
         report.warn(f"A bone at rest cannot have a scale of zero, so what {listed(hidden)} hid is shown; delete it.")
