@@ -31,7 +31,7 @@ class Refiner:
         self._avatar = avatar
         self._rig = rig
         self._meshes = meshes
-        self._levers = levers_of(avatar) if rig.bone_nodes else np.zeros(0)
+        self._levers = levers_of(avatar).bones if rig.bone_nodes else np.zeros(0)
 
     def refined(self, channels: list[Channel], frames: Array, seconds: Array) -> tuple[Array, Array]:
         """A clip's (F,) frames and their (F,) times, with the intervals halved that need it."""
