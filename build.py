@@ -23,6 +23,8 @@ BLENDERS = {
     "5.2": ("3.13", ["bpy==5.2.*"]),
 }
 BINARY_WHEELS = ("lxml==6.0.2", "pillow==13.0.0", "wasmtime==51.0.0")
+DRACO_WHEEL = "DracoPy==2.2.0"
+"""It has none for Windows on Arm."""
 PURE_WHEELS = (
     "charset-normalizer==3.5.3",
     "cattrs==26.2.1",
@@ -76,14 +78,14 @@ def install(groups: tuple[str, ...], blender: Sequence[str], folder: Path, *wher
     Each is marked as done in `folder`, or uv would install the mislabelled bpy 4 again.
     """
     project = ROOT / "pyproject.toml"
-    recipe = project.read_text(encoding="utf-8") + str(BINARY_WHEELS + PURE_WHEELS)
+    recipe = project.read_text(encoding="utf-8") + str((BINARY_WHEELS, DRACO_WHEEL, PURE_WHEELS))
     for group in groups:
         mark = folder / f"{group}.installed"
         if mark.exists() and mark.read_text(encoding="utf-8") == recipe:
             continue
         print(f"Installing the {group} packages into {folder.relative_to(ROOT)}", file=sys.stderr)
         if group == "blender":
-            what = [*blender, *BINARY_WHEELS, *PURE_WHEELS]
+            what = [*blender, f"{DRACO_WHEEL}; platform_machine != 'ARM64'", *BINARY_WHEELS, *PURE_WHEELS]
         elif group in EXTRAS:
             what = ["-r", str(project), "--extra", group, *BINARY_WHEELS, *PURE_WHEELS]
         else:
@@ -127,9 +129,9 @@ def windows_environment(*groups: str) -> list[str | Path]:
 
 
 def player(*, development: bool) -> None:
-    """Fetch three.js for the viewer, and with `development` the tools of the tests."""
+    """Fetch three.js and meshoptimizer's encoder, and with `development` the tools of the tests."""
     if not (npm := shutil.which("npm")):
-        print("warning: npm was not found, so the browser viewer is left out.", file=sys.stderr)
+        print("warning: npm was not found, so the browser viewer and meshopt's encoder are left out.", file=sys.stderr)
         return
     if development:
         run(npm, "install", "--silent", "--no-audit", "--no-fund", folder=PLAYER)
@@ -137,7 +139,7 @@ def player(*, development: bool) -> None:
 
 
 def stage_wheels() -> list[Path]:
-    folder, recipe = BUILD / "wheels", str((BINARY_WHEELS, PURE_WHEELS, WHEEL_PLATFORMS, WHEEL_PYTHONS))
+    folder, recipe = BUILD / "wheels", str((BINARY_WHEELS, DRACO_WHEEL, PURE_WHEELS, WHEEL_PLATFORMS, WHEEL_PYTHONS))
     mark = folder / "complete"
     if not mark.exists() or mark.read_text(encoding="utf-8") != recipe:
         shutil.rmtree(folder, ignore_errors=True)
@@ -160,6 +162,7 @@ def stage_wheels() -> list[Path]:
                     python,
                     *(f"--platform={tag}" for tag in platform.split()),
                     *BINARY_WHEELS,
+                    *([] if platform == "win_arm64" else [DRACO_WHEEL]),
                 )
         mark.write_text(recipe, encoding="utf-8")
     return sorted(folder.glob("*.whl"))
@@ -208,7 +211,7 @@ def main() -> None:
         own = [] if rest else ["-o", str(ROOT / "demo")]
         run(*python(), "-m", "avatar_addon", "demo", *own, *rest, folder=Path.cwd())
     elif task == "avaport":
-        if rest[:1] in (["view"], ["serve"]) and not (PLAYER / "vendor").exists():
+        if not all((folder / "vendor").exists() for folder in (PACKAGE, PLAYER)):
             player(development=False)
         run(*python(*EXTRAS_OF.get("".join(rest[:1]), [])), "-m", "avatar_addon", *rest, folder=Path.cwd())
     elif task == "test":

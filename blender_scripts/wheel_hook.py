@@ -1,4 +1,4 @@
-"""Put the kernel and the base body into the wheel, and three.js from npm. Without npm, only `view` is missing."""
+"""Put the kernel and the base body into the wheel, and three.js and meshoptimizer's encoder from npm."""
 
 import shutil
 import subprocess
@@ -16,4 +16,6 @@ class BuildHook(BuildHookInterface):
         subprocess.run([sys.executable, gathering, sys.executable], check=True)
         player, npm = Path(self.root, "avatar_addon", "player"), shutil.which("npm")
         if not npm or subprocess.run([npm, "run", "vendor"], cwd=player, check=False).returncode:
-            self.app.display_warning("npm is missing or failed, so the browser viewer is left out.")
+            self.app.display_warning(
+                "npm is missing or failed, so the browser viewer and meshopt's encoder are left out."
+            )

@@ -56,7 +56,10 @@ def test_it_stays_close_and_closed_and_no_face_flips():
     source = dense()
     result = fewer(source, 300)
     mesh = result.meshes[0]
-    assert typical_gap_mm(source, result) < 4 and typical_gap_mm(source, result) < surface_separation_mm(source, result) < 40
+    assert (
+        typical_gap_mm(source, result) < 4
+        and typical_gap_mm(source, result) < surface_separation_mm(source, result) < 40
+    )
     assert open_edges(result) == open_edges(source)
     assert ((mesh.polygons.face_normals(mesh.positions).repeat(3, axis=0) * mesh.normals).sum(axis=1) > 0).all()
     assert np.linalg.norm(mesh.shape_keys[0].offsets, axis=1).max() == pytest.approx(0.075, rel=0.15)

@@ -9,16 +9,14 @@ import pytest
 
 from addon_tests.support import scenes
 from addon_tests.support.avatars import everything, packed, picture, worm
-from addon_tests.support.glb import edited, parts_of
+from addon_tests.support.glb import edited, exact_glb, parts_of
 from addon_tests.support.measures import vertex_gap_mm
 from addon_tests.support.outside import PLAYER, gltf_errors, needs_node
 from avatar_addon.adapt.materials.repainting import with_gltf_maps
-from avatar_addon.animation.keys import choose_keys
 from avatar_addon.core import steps
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
-from avatar_addon.formats.gltf import writing
 from avatar_addon.formats.vrm import reading
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model import edits, pictures
@@ -30,7 +28,7 @@ from avatar_addon.model.texture_use import uvs_for
 
 
 def written(avatar):
-    return writing.encode(avatar, choose_keys(avatar, 0)[0])
+    return exact_glb(avatar)
 
 
 def read(data, report=None, path=Path("a.glb")):

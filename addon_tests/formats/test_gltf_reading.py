@@ -10,12 +10,10 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from addon_tests.support.glb import parts_of
+from addon_tests.support.glb import exact_glb, parts_of
 from avatar_addon import api
-from avatar_addon.animation.keys import choose_keys
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
-from avatar_addon.formats.gltf import writing
 from avatar_addon.formats.vrm import reading
 from avatar_addon.model import pictures
 from avatar_addon.model.posing import pose, skinning_matrices
@@ -200,7 +198,7 @@ def test_joints_that_bend_no_mesh_arrive_in_blender_as_an_armature(scene, tmp_pa
     else:
         del arm.root["skins"], arm.nodes[2]
     avatar = arm.read()
-    (tmp_path / "a.glb").write_bytes(writing.encode(avatar, choose_keys(avatar, 0)[0]))
+    (tmp_path / "a.glb").write_bytes(exact_glb(avatar))
     bpy.ops.import_scene.gltf(filepath=str(tmp_path / "a.glb"))
     assert [rig.data.bones.keys() for rig in bpy.data.objects if rig.type == "ARMATURE"] == [["Root", "Elbow"]]
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from addon_tests.support import avatars
+from addon_tests.support.glb import exact_glb
 from avatar_addon.core.errors import SettingsError
 from avatar_addon.core.report import Report
-from avatar_addon.formats.gltf import writing
 from avatar_addon.formats.vrm import licence, reading
 from avatar_addon.jobs.pipeline import registry
 from avatar_addon.model.components.credits import Credits
@@ -26,7 +26,7 @@ def test_a_given_term_changes_no_other():
 
 
 def test_terms_cannot_be_loosened_by_way_of_glb():
-    back = reading.decode(writing.encode(WORM, []), Path("a.glb"), Report(), None)
+    back = reading.decode(exact_glb(WORM.with_clips()), Path("a.glb"), Report(), None)
     assert back.credits == TERMS
     with pytest.raises(SettingsError, match="never loosened"):
         licence.with_given(back.credits, None, ["avatarPermission=everyone"])

@@ -177,6 +177,8 @@ MEANT_TO_GO = {
 @pytest.mark.parametrize("name", STEPS)
 def test_all_survives_the_licence_is_heeded_and_the_change_is_recorded(complete, name):
     source = edits.keep_clips(complete, complete.clips[:1]) if name == "NameClip" else complete
+    if name == "BecomeVrm":  # with its roles stated, it is one already
+        source = source.with_components(HumanoidMap())
     step = STEPS[name](*options_for(name, source))
     report = Report()
     shown = []

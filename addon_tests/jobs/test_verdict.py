@@ -67,7 +67,8 @@ def test_what_a_source_has_been_through_is_not_counted_again(avaport, source, tm
 
 
 def test_a_vrm_counts_its_new_rest_pose(avaport, tmp_path, sample):
-    (tmp_path / "a.mp4").write_bytes(packed(sample.with_clips(), 0.1))
+    (tmp_path / "level.mp4").write_bytes(packed(sample.with_clips(), 0.1))
+    avaport("teleport", tmp_path / "level.mp4", "--to", "h-anim", "-o", tmp_path / "a.mp4")  # its arms hang
     report = json.loads(avaport("convert", tmp_path / "a.mp4", "-o", tmp_path / "a.vrm", "--json").stdout)
     (change,) = (change for change in report["changes"] if change["kind"] == "rest_pose")
     assert 0.5 < change["error_mm"] <= float(re.search(r"at most ([\d.]+)", report["verdict"])[1])

@@ -12,9 +12,8 @@ from pathlib import Path
 from addon_tests.support.alive import alive
 from addon_tests.support.avatars import everything, worm
 from addon_tests.support.builds import BUILDS, walking
-from addon_tests.support.glb import parts_of
+from addon_tests.support.glb import exact_glb, parts_of
 from addon_tests.support.markers import c3d_of, markers_on
-from avatar_addon.animation.keys import choose_keys
 from avatar_addon.codec.avatar import decode_avatar
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
@@ -23,7 +22,6 @@ from avatar_addon.formats import c3d, cues, message
 from avatar_addon.formats.bvh import reading as bvh_reading
 from avatar_addon.formats.bvh import writing as bvh_writing
 from avatar_addon.formats.gltf import meshopt
-from avatar_addon.formats.gltf import writing as gltf_writing
 from avatar_addon.formats.gltf.entries import Entry
 from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
 from avatar_addon.formats.mpegv import sidecar
@@ -126,9 +124,7 @@ READERS = {
     "cues": partial(_from_file, "a.tsv", cues.read, b"0.00\tX\n0.25\tA\n0,5\tB\n"),
     "message": partial(_from_file, "a.toml", message.read, _MESSAGE),
     "x3d": _x3d,
-    "gltf": lambda: _gltf(
-        gltf_writing.encode(small := worm(bones=2, frames=2, sides=3, rings=2), choose_keys(small, 0)[0])
-    ),
+    "gltf": lambda: _gltf(exact_glb(worm(bones=2, frames=2, sides=3, rings=2))),
     "vrm0": lambda: _gltf(old_writing.encode(alive())),
     "vrm1": lambda: _gltf(new_writing.encode(alive())),
     "meshopt": lambda: (_meshopt, bytes([0, 0xA0, 1, 0x5B, *[0] * 3, 9, 0, 0, 0, *[0] * 32])),

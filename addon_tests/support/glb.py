@@ -3,6 +3,9 @@
 import json
 import struct
 
+from avatar_addon.formats.gltf import fitting, writing
+from avatar_addon.formats.gltf.reader_profiles import ReaderProfile
+
 
 def parts_of(data):
     (size,) = struct.unpack_from("<I", data, 12)
@@ -20,3 +23,7 @@ def edited(data, change):
     root, binary = parts_of(data)
     change(root)
     return glb_of(root, binary)
+
+
+def exact_glb(avatar):
+    return writing.encode(avatar, fitting.fit(avatar, 0, ReaderProfile()))

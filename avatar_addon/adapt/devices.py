@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core import tables
+from ..core.options import reader_in
 from ..core.report import Budget
 from ..geometry.arrays import number_rows
 from ..model.avatar import Avatar
@@ -40,6 +41,8 @@ class Profile:
     title: str
     limits: dict[str, float]
     normal_maps: bool = False
+    reader: str = ""
+    """What opens a glTF there."""
 
 
 def names() -> list[str]:
@@ -49,11 +52,11 @@ def names() -> list[str]:
 def load(name: str) -> Profile:
     """By name, or from a path."""
     table = tables.find("profile", name, _FOLDER)
-    table.allow(["title", "date", "sources", "normal_maps", "limits"])
+    table.allow(["title", "date", "sources", "normal_maps", "reader", "limits"])
     limits = _read_limits(table.table("limits"))
     if not limits:
         raise table.fault("limits", "is empty; add a [limits] section with a line such as triangles = 7500")
-    return Profile(table.get("title", str, name), limits, table.get("normal_maps", bool, False))
+    return Profile(table.get("title", str, name), limits, table.get("normal_maps", bool, False), reader_in(table))
 
 
 def _read_limits(given: tables.Table) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Decode Draco with the library that comes with Blender's glTF add-on."""
+"""Decode Draco with the library that comes with Blender's glTF add-on. It serves where DracoPy has no wheel."""
 
 import ctypes
 import importlib

@@ -20,6 +20,8 @@ class Scope(Enum):
     MARKER_INPUT = "input that holds markers"
     MESH_OUTPUT = "output that holds meshes"
     AVATAR_FILE_OUTPUT = "output in Avaport's own format"
+    GLTF_OUTPUT = "output that is a glTF with meshes"
+    SIZED_OUTPUT = "output whose size can be searched for"
     VRM_OUTPUT = "output that is a VRM"
 
     @property

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 from .errors import SettingsError
 from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number, Scope, Size, Span, Switch, Text
+from .tables import Table
 
 TOLERANCE_RANGE_MM = (0.01, 100.0)
 DEFAULT_TOLERANCE_MM = 1.0
@@ -162,7 +163,7 @@ class Settings:
     )
     max_size: int | str | None = _option(
         None, Size("BYTES"), "Largest File", "A size such as 200kB. The least visible loss that fits is found",
-        "writing", (_AVATAR_FILE,), "more",
+        "writing", (Scope.SIZED_OUTPUT,), "more",
     )
     lods: int = _option(
         1, Count("N", 8, most=8), "Levels of Detail",
@@ -172,6 +173,19 @@ class Settings:
     preview: bool = _option(
         False, Switch(), "Video Preview", "Add a short video, so that file browsers show who is inside",
         "writing", (_AVATAR_FILE,), "more",
+    )
+    reader: str = _option(
+        "auto",
+        Choice("PROGRAM", (
+            ("auto", "Automatic", "That of the world or the device, or else any", 0),
+            ("any", "Any", "Requires no extension that the source did not", 1),
+            ("web", "Web", "For three.js and Babylon.js, with their decoders for Draco and meshopt", 2),
+            ("godot", "Godot", "For Godot 4", 3),
+            ("unity", "Unity", "For glTFast, and as a VRM for UniVRM", 4),
+            ("blender", "Blender", "For Blender 4.2 and newer", 5),
+        )),
+        "Reader", "The program that will open the file. The more it opens, the smaller the file",
+        "writing", (Scope.GLTF_OUTPUT,), "format",
     )
     vrm_version: str | int = _option(
         "auto",
@@ -238,6 +252,15 @@ OPTIONS_OF_MADE_AVATARS = (options_of_stages("adapting", "writing") | {"toleranc
 """For an avatar that is read from no scene, and has no clips."""
 
 
+def reader_in(table: Table) -> str:
+    """The glTF reader that a profile or a world names; empty if it names none."""
+    name: str = table.get("reader", str, "").lower()
+    known = OPTIONS["reader"].kind.values[1:]  # type: ignore[attr-defined]
+    if name and name not in known:
+        raise table.fault("reader", f"must be one of {', '.join(known)}")
+    return name
+
+
 def _plain(value: Any) -> Any:
     """Scripts also pass paths, NumPy's numbers, and names in any kind of collection."""
     if isinstance(value, os.PathLike):
@@ -285,6 +308,7 @@ class Keywords(TypedDict, total=False):
     max_size: int | str | None
     lods: int | None
     preview: bool | None
+    reader: str | None
     vrm_version: str | None
     author: str | None
     licence: Iterable[str] | None

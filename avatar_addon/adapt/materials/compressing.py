@@ -67,8 +67,18 @@ _MOSAIC_SIDE = _BLOCK_SIDE * _BLOCKS_IN_A_ROW
 _POINTS_A_BLOCK = 400
 
 
-def compress(avatar: Avatar, mode: str, report: Report, progress: Progress, goal_db: float = COLOUR_DB) -> Avatar:
+def compress(
+    avatar: Avatar,
+    mode: str,
+    report: Report,
+    progress: Progress,
+    goal_db: float = COLOUR_DB,
+    *,
+    mimes: frozenset[str] | None = None,
+) -> Avatar:
     """`mode` is auto, webp or jpeg. An image stays as it came where that is smallest, and the mode allows."""
+    if mimes is not None and mode == "auto":
+        return avatar
     images = list(avatar.images)
     largest_first = sorted(range(len(images)), key=lambda index: -len(images[index].data))
     with ExitStack() as stack:

@@ -9,6 +9,8 @@ from ...model.avatar import Avatar
 from ...model.clip import ROTATION, Clip, moved_parts
 from ...model.mesh import Mesh
 from .builder import Builder, Json
+from .fitting import Coding
+from .quantising import as_smallest_three
 from .terms import TRANSFORM_PATHS
 
 _STEP_FRAMES = 1 / 32
@@ -21,29 +23,44 @@ class Animation:
     def __init__(self, builder: Builder, name: str) -> None:
         self._builder = builder
         self.entry: Json = {"name": name, "channels": [], "samplers": []}
+        self._sampler_numbers: dict[tuple[object, ...], int] = {}
 
-    def add_channel(self, node: int, path: str, seconds: Array, values: Array, *, stepped: bool = False) -> None:
-        """(K,) ascending `seconds`, and (K, W) `values` in the space of the node's parent. Quaternions begin with W."""
-        if path == "rotation":
-            values = np.roll(unit(values), -1, axis=1)
+    def add_channel(
+        self, node: int, path: str, seconds: Array, values: Array, *, stepped: bool = False, precision: float = 0
+    ) -> None:
+        """(K,) ascending `seconds`, and (K, W) `values` in the space of the node's parent. Quaternions begin with W.
+
+        `precision` is a rotation's bits, and else a step. At 0 it has single precision.
+        """
         is_apart = np.diff(seconds.astype(np.float32), append=np.inf) > 0  # glTF forbids two keys at one time
-        values = values[is_apart]
-        if path == "weights":
-            values = values.ravel()
         sampler: Json = {
-            "input": self._builder.add_accessor(seconds[is_apart], bounded=True),
-            "output": self._builder.add_accessor(values),
+            "input": self._builder.add_accessor(seconds[is_apart], bounded=True, role="times"),
+            "output": self._add_values(path, values[is_apart], precision),
         }
         if stepped:
             sampler["interpolation"] = "STEP"
-        self.entry["channels"].append({"sampler": len(self.entry["samplers"]), "target": {"node": node, "path": path}})
-        self.entry["samplers"].append(sampler)
+        samplers = self.entry["samplers"]
+        number = self._sampler_numbers.setdefault(tuple(sampler.values()), len(samplers))
+        if number == len(samplers):
+            samplers.append(sampler)
+        self.entry["channels"].append({"sampler": number, "target": {"node": node, "path": path}})
+
+    def _add_values(self, path: str, values: Array, precision: float) -> int:
+        if path == "weights":
+            return self._builder.add_accessor(values.ravel(), role=path)
+        if path != "rotation":
+            return self._builder.add_accessor(values, step=precision, role=path)
+        quaternions = np.roll(unit(values), -1, axis=1)
+        if not precision:
+            return self._builder.add_accessor(quaternions, role=path)
+        rows = as_smallest_three(quaternions, int(precision))
+        return self._builder.add_accessor(rows, normalised=True, filtered=("QUATERNION", rows), role=path)
 
 
 def add_clips(
     builder: Builder,
     avatar: Avatar,
-    keys: list[Keys],
+    coding: Coding,
     local: Array,
     bone_nodes: list[int],
     mesh_nodes: dict[str, int],
@@ -51,26 +68,37 @@ def add_clips(
 ) -> None:
     """Whatever any clip moves, every clip sets, so that none inherits a pose from the one that played before it.
 
+    That is left out for a reader that resets the pose by itself.
+
     `local` (B, 4, 4) are the bones' nodes at rest, each in its parent's space. They stand in the one frame of `stance`,
     so every clip sets what that moves too.
     """
     moved = moved_parts([*avatar.clips, stance], len(bone_nodes))
     keyed_names = {track.mesh for clip in avatar.clips for track in clip.shapes}
     keyed_meshes = [mesh for mesh in avatar.meshes if mesh.name in keyed_names and mesh.name in mesh_nodes]
-    if not moved.any() and not keyed_meshes:
-        moved[:1, ROTATION] = True  # a clip needs a channel
     rest_turns = rotations.from_matrix(local[:, :3, :3])
-    for clip, kept in zip(avatar.clips, keys, strict=True):
+    for clip, kept, precision in zip(avatar.clips, coding.keys, coding.tracks, strict=True):
         animation = Animation(builder, clip.name)
         seconds = (clip.frames - clip.frames[0]) / avatar.fps
         translations = rotations.transform(local, clip.translations)
         turns = rotations.multiply(rest_turns, clip.rotations)
         tracks = (translations, turns, clip.scales)
-        for bone, part in np.argwhere(moved).tolist():
+        moving = moved_parts([clip], len(bone_nodes))
+        keyed = moved_parts([clip, stance], len(bone_nodes)) if coding.reader.resets_pose else moved
+        if not keyed.any() and not keyed_meshes:
+            keyed[:1, ROTATION] = True  # a clip needs a channel
+        for bone, part in np.argwhere(keyed).tolist():
             is_key = kept.bones[:, bone, part]
             values = tracks[part][is_key, bone]
             stepped = bool(clip.stepped[bone, part])
-            animation.add_channel(bone_nodes[bone], TRANSFORM_PATHS[part], seconds[is_key], values, stepped=stepped)
+            animation.add_channel(
+                bone_nodes[bone],
+                TRANSFORM_PATHS[part],
+                seconds[is_key],
+                values,
+                stepped=stepped,
+                precision=precision.of(bone, part) if precision and moving[bone, part] else 0,
+            )
         for mesh in keyed_meshes:
             _add_weights(animation, mesh_nodes[mesh.name], mesh, clip, kept, avatar.fps)
         if animation.entry["channels"]:

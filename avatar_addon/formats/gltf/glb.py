@@ -1,6 +1,8 @@
 """The GLB container: a header, a chunk of JSON, and perhaps a chunk of binary data."""
 
+import json
 import struct
+from typing import Any
 
 from ...core.errors import require
 
@@ -43,3 +45,10 @@ def decode(data: bytes) -> tuple[bytes, memoryview]:
         chunks[kind] = memoryview(data)[start:end]
     text = bytes(chunks.get(_JSON, b""))
     return text.rstrip(b"\0"), chunks.get(_BINARY, memoryview(b""))
+
+
+def root_of(data: bytes) -> dict[str, Any]:
+    """The JSON of a .glb or a .gltf that is known to be sound."""
+    text = decode(data)[0] if data.startswith(MAGIC) else data
+    root: dict[str, Any] = json.loads(text.decode("utf-8-sig", errors="replace"))
+    return root

@@ -55,7 +55,7 @@ class MaterialWriter:
         source = self.add_image(image)
         if image.mime == "image/webp":
             entry["extensions"] = {"EXT_texture_webp": {"source": source}}
-            self._builder.root["extensionsRequired"] = ["EXT_texture_webp"]
+            self._builder.require("EXT_texture_webp")
         else:
             entry["source"] = source
         return self._builder.add_once("textures", entry)

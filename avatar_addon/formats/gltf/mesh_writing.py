@@ -1,6 +1,7 @@
 """Meshes as glTF's primitives: one for each material, with sparse shape keys."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,17 @@ import numpy as np
 from ...geometry import rotations
 from ...geometry.arrays import Array, find, length, number_by_first_use, number_rows, unit
 from ...geometry.polygons import Polygons
+from ...geometry.surface import area_normals
 from ...model.avatar import Avatar
 from ...model.material import Material
 from ...model.mesh import Mesh, ShapeKey
 from .builder import Builder, Json, json_object
+from .joint_columns import in_steady_columns
 from .material_writing import named_uv_maps
-from .terms import ARRAY_BUFFER, ELEMENT_ARRAY_BUFFER, JOINTS_PER_SET, LINES, POINTS, flipped_uvs
+from .primitive_coding import Primitive, add_primitive
+from .quantising import MeshPrecision, power_of_two_below, whole_weights
+from .reader_profiles import DRACO, MESHOPT
+from .terms import JOINTS_PER_SET, LINES, POINTS, flipped_uvs
 
 _NOTICED_TURN_RADIANS = np.radians(4)
 """A shape key that turns a normal by less leaves it alone. It trades the file's size against true shading."""
@@ -22,8 +28,10 @@ _SAME_NORMAL_RADIANS = 0.02
 _NORMAL_DECIMALS = 3
 _LAYER_DECIMALS = 6
 """The corners of a vertex stay one vertex if their normals, UVs and colours agree to so many decimals."""
-_PRIMITIVE_RESTART = 0xFFFF
-"""glTF forbids this value among 16-bit indices."""
+_FLAT_RADIANS = np.radians(1)
+"""A mesh whose normals are all so near to their triangles' is flat."""
+_COARSEST_UV_STEP = 2**-12
+_UV_STEP_IN_TEXELS = 0.5
 
 
 class _NormalChange(NamedTuple):
@@ -35,17 +43,11 @@ class _NormalChange(NamedTuple):
     """(N, 3) what it adds to them."""
 
 
-def carrier_of(mesh: Mesh) -> int | None:
-    """The one bone that moves all of a mesh, or -1 if none moves it. None for a mesh that needs a skin."""
-    bones = np.where(mesh.skin.weights[:, 0] > 0, mesh.skin.bones[:, 0], -1)
-    if mesh.skin.most_influences > 1 or np.ptp(bones):
-        return None
-    return int(bones[0])
-
-
-def mesh_entry(builder: Builder, avatar: Avatar, mesh: Mesh, joint_count: int, *, for_vrm: bool) -> Json:
+def mesh_entry(
+    builder: Builder, avatar: Avatar, mesh: Mesh, joint_count: int, precision: MeshPrecision, *, for_vrm: bool
+) -> Json:
     """`mesh` is in the space of its node. With joints, it is skinned; the last of them takes what has no weight."""
-    writer = _PrimitiveWriter(builder, mesh, joint_count)
+    writer = _PrimitiveWriter(builder, mesh, joint_count, precision)
     primitives = _face_primitives(writer, avatar, mesh.triangulated(), for_vrm=for_vrm)
     if not for_vrm:
         primitives += _loose_primitives(writer, mesh)
@@ -63,65 +65,73 @@ def mesh_entry(builder: Builder, avatar: Avatar, mesh: Mesh, joint_count: int, *
 
 
 class _PrimitiveWriter:
-    """Adds the accessors of a mesh's primitives, and returns their entries."""
+    """Gathers the arrays of a mesh's primitives, has them stored, and returns their entries."""
 
-    def __init__(self, builder: Builder, mesh: Mesh, joint_count: int) -> None:
-        self._builder = builder
+    def __init__(self, builder: Builder, mesh: Mesh, joint_count: int, precision: MeshPrecision) -> None:
+        self.builder = builder
         self._mesh = mesh
         self._joint_count = joint_count
+        self._precision = precision
+        # Programs that take only the first few joints want the heaviest first.
+        is_coded = builder.reader.opens(DRACO) or builder.reader.opens(MESHOPT)
+        self._may_reorder_joints = is_coded and mesh.skin.most_influences <= JOINTS_PER_SET
 
     def add_faces(
-        self, triangles: Mesh, corners: Array, layers: dict[str, Array], normal_changes: list[_NormalChange]
+        self,
+        vertices: Array,
+        corners: Array,
+        layers: dict[str, Array],
+        normal_changes: list[_NormalChange],
+        *,
+        uv_step: float,
+        is_blended: bool,
     ) -> Json:
-        """For (C,) corners of the triangulated mesh, with (C, W) `layers` by the name of their attribute."""
-        normals = triangles.normals[corners]
-        columns = [triangles.corners[corners], normals.round(_NORMAL_DECIMALS)]
-        columns += [layer.round(_LAYER_DECIMALS) for layer in layers.values()]
-        indices, firsts = number_rows(np.column_stack(columns))
-        distinct_corners = corners[firsts]
-        entry = self._add_primitive(triangles.corners[distinct_corners], indices)
-        for name, values in {"NORMAL": unit(normals), **layers}.items():
-            entry["attributes"][name] = self._builder.add_accessor(values[firsts], ARRAY_BUFFER)
-        offsets = [_dense(change.corners, change.offsets, distinct_corners) for change in normal_changes]
+        """For (C,) corners of the triangulated mesh and their vertices, with (C, W) `layers` by their attribute."""
+        rounded = [
+            layer.round(_NORMAL_DECIMALS if name == "NORMAL" else _LAYER_DECIMALS) for name, layer in layers.items()
+        ]
+        indices, firsts = number_rows(np.column_stack([vertices, *rounded]))
+        bare = self._primitive(vertices[firsts], indices)
+        targets = bare.targets
+        offsets = [_dense(change.corners, change.offsets, corners[firsts]) for change in normal_changes]
         # All targets get them or none: a reader may take the normal itself for a change that is left out.
         if any(each.any() for each in offsets):
-            for target, each in zip(entry["targets"], offsets, strict=True):
-                target["NORMAL"] = self._builder.add_accessor(each, ARRAY_BUFFER, sparse=True)
-        return entry
+            targets = [target | {"NORMAL": each} for target, each in zip(targets, offsets, strict=True)]
+        attributes = bare.attributes | {name: values[firsts] for name, values in layers.items()}
+        primitive = Primitive(indices, attributes, targets, uv_step, keeps_order=is_blended)
+        return add_primitive(self.builder, primitive, self._precision)
 
     def add_loose(self, vertices: Array, mode: int) -> Json:
         """For points or lines. `vertices` (I,) are the mesh's, in the order in which they are drawn."""
         indices, firsts = number_by_first_use(vertices)
-        return self._add_primitive(vertices[firsts], indices) | {"mode": mode}
+        primitive = replace(self._primitive(vertices[firsts], indices), is_triangles=False)
+        return add_primitive(self.builder, primitive, self._precision) | {"mode": mode}
 
-    def _add_primitive(self, vertices: Array, indices: Array) -> Json:
+    def _primitive(self, vertices: Array, indices: Array) -> Primitive:
         """With positions, skin and shape keys. `vertices` (V,) are the mesh's, and (I,) `indices` point into them."""
-        builder = self._builder
-        attributes = {"POSITION": builder.add_accessor(self._mesh.positions[vertices], ARRAY_BUFFER, bounded=True)}
+        attributes = {"POSITION": self._mesh.positions[vertices]}
         if self._joint_count:
-            attributes |= self._add_skin(vertices)
-        index_type = "<u2" if len(vertices) < _PRIMITIVE_RESTART else "<u4"
-        index_accessor = builder.add_accessor(indices.astype(index_type), ELEMENT_ARRAY_BUFFER)
-        targets = []
-        for key in self._mesh.shape_keys:
-            offsets = _dense(key.vertices, key.offsets, vertices)
-            targets.append({"POSITION": builder.add_accessor(offsets, ARRAY_BUFFER, bounded=True, sparse=True)})
-        return json_object(attributes=attributes, indices=index_accessor, targets=targets)
+            attributes |= self._skin(vertices)
+        targets = [{"POSITION": _dense(key.vertices, key.offsets, vertices)} for key in self._mesh.shape_keys]
+        return Primitive(indices, attributes, targets)
 
-    def _add_skin(self, vertices: Array) -> dict[str, int]:
-        """Returns the attributes JOINTS_n and WEIGHTS_n of (V,) vertices of the mesh."""
+    def _skin(self, vertices: Array) -> dict[str, Array]:
+        """The attributes JOINTS_n and WEIGHTS_n of (V,) vertices of the mesh."""
         skin = self._mesh.skin.take(vertices)
+        total = self._precision.weight_total
         set_count = max(1, math.ceil(self._mesh.skin.most_influences / JOINTS_PER_SET))
-        weights = _with_columns(skin.weights, set_count * JOINTS_PER_SET).astype(np.float32)
+        weights = _with_columns(whole_weights(skin.weights, total), set_count * JOINTS_PER_SET)
         joints = np.where(weights > 0, _with_columns(skin.bones, set_count * JOINTS_PER_SET), 0)
-        is_unweighted = weights[:, 0] == 0
+        is_unweighted = ~weights.any(axis=1)
         joints[is_unweighted, 0] = self._joint_count - 1
-        weights[:, 0] += 1 - weights.sum(axis=1)  # glTF needs a sum of 1, also in single precision
+        weights[is_unweighted, 0] = total
+        if self._may_reorder_joints:
+            joints, weights = in_steady_columns(joints, weights)
         attributes = {}
         for number in range(set_count):
             columns = slice(number * JOINTS_PER_SET, (number + 1) * JOINTS_PER_SET)
-            attributes[f"JOINTS_{number}"] = self._builder.add_accessor(joints[:, columns].astype("<u2"), ARRAY_BUFFER)
-            attributes[f"WEIGHTS_{number}"] = self._builder.add_accessor(weights[:, columns], ARRAY_BUFFER)
+            attributes[f"JOINTS_{number}"] = joints[:, columns]
+            attributes[f"WEIGHTS_{number}"] = weights[:, columns]
         return attributes
 
 
@@ -129,17 +139,40 @@ def _face_primitives(writer: _PrimitiveWriter, avatar: Avatar, triangles: Mesh, 
     used_materials = np.unique(triangles.face_materials).tolist()
     is_shaded = any(index < 0 or not avatar.materials[index].unlit for index in used_materials)
     normal_changes = _normal_changes(triangles) if is_shaded and not for_vrm else []
+    may_drop_normals = writer.builder.reader.flat_shading and not for_vrm
     primitives = []
     for index in used_materials:
         corners = np.flatnonzero((triangles.face_materials == index).repeat(3))
         material = avatar.materials[index] if index >= 0 else Material("")
-        layers = _uv_layers(triangles, material, corners, with_unused=not for_vrm)
+        has_normals = not (may_drop_normals and "normal" not in material.maps and _is_flat(triangles, corners))
+        layers = {"NORMAL": unit(triangles.normals[corners])} if has_normals else {}
+        layers |= _uv_layers(triangles, material, corners, with_unused=not for_vrm)
         layers |= _colour_layers(triangles, material, corners, avatar, with_unused=not for_vrm)
-        primitive = writer.add_faces(triangles, corners, layers, normal_changes)
+        primitive = writer.add_faces(
+            triangles.corners[corners],
+            corners,
+            layers,
+            normal_changes if has_normals else [],
+            uv_step=_uv_step(material, avatar),
+            is_blended=material.alpha_mode == "blend",
+        )
         if index >= 0:
             primitive["material"] = index
         primitives.append(primitive)
     return primitives
+
+
+def _is_flat(triangles: Mesh, corners: Array) -> bool:
+    """Whether a reader's own flat normals would serve for these (C,) corners. A triangle with no area shows none."""
+    own = unit(area_normals(triangles.shaped()[triangles.corners[corners]].reshape(-1, 3, 3))).repeat(3, axis=0)
+    gaps = length(own - unit(triangles.normals[corners]))
+    return bool((gaps[own.any(axis=1)] < _FLAT_RADIANS).all())
+
+
+def _uv_step(material: Material, avatar: Avatar) -> float:
+    """A power of two. No texel of the material's images then moves by more than a quarter."""
+    texels = [max(avatar.images[each.image].size) * max(map(abs, each.scale)) for each in material.maps.values()]
+    return min(_COARSEST_UV_STEP, power_of_two_below(_UV_STEP_IN_TEXELS / max([1, *texels])))
 
 
 def _loose_primitives(writer: _PrimitiveWriter, mesh: Mesh) -> list[Json]:

@@ -1,8 +1,9 @@
 """Write an avatar straight to glTF. VRM's extensions are added by `formats/vrm`."""
 
+import math
+
 import numpy as np
 
-from ...animation.keys import Keys
 from ...core.names import free_name
 from ...geometry import rotations
 from ...geometry.arrays import Array
@@ -10,29 +11,34 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip, moved_parts
 from ...model.components.component import Vector
+from ...model.components.root_unit import RootUnit
 from ...model.components.stance import Stance
 from ...model.mesh import Mesh
-from ...model.skeleton import Skeleton
 from .builder import Builder, Json, json_object
 from .clip_writing import add_clips
 from .extras import CREDITS, notice_of
+from .fitting import PLAIN, Coding
 from .material_writing import MaterialWriter
-from .mesh_writing import carrier_of, mesh_entry
-from .nodes import FROM_Y_UP
+from .mesh_writing import mesh_entry
+from .node_spaces import TO_Y_UP, bone_nodes_at_rest, carrier_of, holder_matrix, space_of
+from .quantising import on_grid, power_of_two_below
 from .terms import WIDTHS
 
-TO_Y_UP = FROM_Y_UP.T
-"""(4, 4) from the avatar's space to the file's."""
+_SHORT_STEP_MM = 0.03
+_SHORT_TURN_DECIMALS = 5
+_SHORT_LINEAR_STEP = 2**-13
+"""Of the largest number in a bind matrix. A vertex is seldom further than a third of a metre from its joint."""
 _TURN_NOISE = 1e-9
 _SCALE_NOISE = 1e-6
 """A node states no rotation or scale that is so near to none."""
 
 
-def encode(avatar: Avatar, keys: list[Keys]) -> bytes:
-    """As a GLB. `keys` has the frames to keep of each clip."""
-    root_unit = edits.root_unit_of(avatar)
+def encode(avatar: Avatar, coding: Coding) -> bytes:
+    """As a GLB. `coding` is what `fitting.fit` has found for this avatar."""
+    is_rounded = coding.meshes.position_step or any(coding.tracks)  # its grids are in the avatar's own units
+    root_unit = RootUnit() if is_rounded else edits.root_unit_of(avatar)
     avatar = edits.under_root_unit(avatar, root_unit)
-    scene = SceneWriter(avatar)
+    scene = SceneWriter(avatar, coding)
     bone_nodes = list(scene.bones.values())
     if bone_nodes:
         scene.add_skin()  # even if no mesh uses it, since importers know bones only by their skin
@@ -42,7 +48,7 @@ def encode(avatar: Avatar, keys: list[Keys]) -> bytes:
         root = scene.node(bone_nodes[0])
         root["scale"] = [root_unit.scale] * 3
         root["translation"] = rotations.transform(scene.local[0], edits.root_shift(avatar, root_unit)).tolist()
-    add_clips(scene.builder, avatar, keys, scene.local, bone_nodes, scene.meshes, stance)
+    add_clips(scene.builder, avatar, coding, scene.local, bone_nodes, scene.meshes, stance)
     return scene.builder.finish()
 
 
@@ -73,10 +79,13 @@ def _pose_nodes(scene: "SceneWriter", stance: Clip) -> None:
 class SceneWriter:
     """Everything but the clips. The skeleton hangs from a node with its name, which holds its stretch."""
 
-    def __init__(self, avatar: Avatar, *, for_vrm: bool = False) -> None:
+    def __init__(self, avatar: Avatar, coding: Coding = PLAIN, *, for_vrm: bool = False) -> None:
         skeleton = avatar.skeleton
         self.avatar = avatar
-        self.builder = Builder()
+        self.builder = Builder(coding.reader)
+        self._precision = coding.meshes
+        self._short_step = power_of_two_below(_SHORT_STEP_MM * avatar.mm) if any(coding.tracks) else 0.0
+        """For the translations of nodes and bind matrices, which are much of a small file. 0 leaves them long."""
         notice = notice_of(avatar.credits)
         if notice and not for_vrm:
             self.builder.root["asset"] |= {"copyright": notice, "extras": {CREDITS: dict(avatar.credits)}}
@@ -84,22 +93,20 @@ class SceneWriter:
         self.builder.root |= {"scene": 0, "scenes": [{"name": avatar.name, "nodes": []}]}
         self._taken_names = {*skeleton.names, *(mesh.name for mesh in avatar.meshes)}
 
-        holder_matrix = _holder_matrix(skeleton)
+        holder = holder_matrix(skeleton)
         self._joint_matrices = TO_Y_UP @ skeleton.rest
         """(J, 4, 4) from each of the skin's joints to the file's space."""
-        has_parent = skeleton.parents >= 0
-        in_holder = np.linalg.inv(holder_matrix) @ self._joint_matrices
-        self.local = np.where(has_parent[:, None, None], skeleton.local_rest, in_holder)
+        self.local = bone_nodes_at_rest(skeleton)
         """(B, 4, 4) from each bone's node to its parent."""
-        holder = self.add_node(skeleton.name, None, holder_matrix) if len(skeleton) else None
-        self.bones = self._add_bones(holder)
+        holder_node = self.add_node(skeleton.name, None, holder) if len(skeleton) else None
+        self.bones = self._add_bones(holder_node)
         """The node of each, by its name."""
         self._joints = list(self.bones.values())
 
         meshes = [mesh for mesh in avatar.meshes if len(mesh.corners if for_vrm else mesh.positions)]
         if any(map(_needs_neutral_bone, meshes)):
-            self._joints.append(self.add_node("neutral_bone", holder, np.eye(4)))
-            self._joint_matrices = np.concatenate([self._joint_matrices, holder_matrix[None]])
+            self._joints.append(self.add_node("neutral_bone", holder_node, np.eye(4)))
+            self._joint_matrices = np.concatenate([self._joint_matrices, holder[None]])
         self.meshes = {mesh.name: self._add_mesh(mesh, for_vrm) for mesh in meshes}
         """The node of each, by its name."""
 
@@ -125,6 +132,9 @@ class SceneWriter:
     def _add_named_node(self, name: str, parent: int | None, local: Array) -> int:
         """Like `add_node`, with the name as it is."""
         translation, turn, scale = rotations.decompose(local)
+        if self._short_step:
+            translation = translation.round(-math.floor(math.log10(self._short_step)))
+            turn = turn.round(_SHORT_TURN_DECIMALS)
         entry = json_object(
             name=name,
             translation=translation if translation.any() else None,
@@ -148,17 +158,12 @@ class SceneWriter:
 
     def _add_mesh(self, mesh: Mesh, for_vrm: bool) -> int:
         """Returns its node. One that a single bone carries becomes that bone's child."""
-        carrier = carrier_of(mesh)
-        is_skinned = carrier is None
-        if carrier is not None and carrier >= 0:
-            parent = self._joints[carrier]
-            to_node = self.avatar.skeleton.unbind[carrier]
-        else:
-            parent = None
-            to_node = TO_Y_UP
+        is_skinned = carrier_of(mesh) is None
+        carrier, to_node = space_of(mesh, self.avatar.skeleton)
+        parent = None if carrier is None else self._joints[carrier]
         in_node = edits.moved_mesh(mesh, np.broadcast_to(to_node[:3], (len(mesh.positions), 3, 4)))
         joint_count = len(self._joints) if is_skinned else 0
-        entry = mesh_entry(self.builder, self.avatar, in_node, joint_count, for_vrm=for_vrm)
+        entry = mesh_entry(self.builder, self.avatar, in_node, joint_count, self._precision, for_vrm=for_vrm)
         if mesh.name in self.bones:
             node = self.add_node(mesh.name, parent, np.eye(4))
         else:
@@ -170,7 +175,10 @@ class SceneWriter:
 
     def add_skin(self) -> int:
         """Returns its index, which is the same for all meshes."""
-        by_columns = rotations.invert(self._joint_matrices).swapaxes(1, 2).reshape(-1, WIDTHS["MAT4"])
+        inverse_binds = rotations.invert(self._joint_matrices)
+        if self._short_step:
+            inverse_binds = _shortened(inverse_binds, self._joint_matrices[:, :3, 3], self._short_step)
+        by_columns = inverse_binds.swapaxes(1, 2).reshape(-1, WIDTHS["MAT4"])
         skin = {
             "name": self.avatar.skeleton.name,
             "joints": self._joints,
@@ -179,13 +187,12 @@ class SceneWriter:
         return self.builder.add_once("skins", skin)
 
 
-def _holder_matrix(skeleton: Skeleton) -> Array:
-    """(4, 4) of the node that holds the skeleton: its stretch, as a turn and a scale along that turn's axes."""
-    if np.array_equal(skeleton.stretch, np.eye(3)):
-        return np.eye(4)
-    axes, scales, _ = np.linalg.svd(TO_Y_UP[:3, :3] @ skeleton.stretch)
-    unmirroring = [np.linalg.det(axes), 1, 1]
-    return rotations.affine(axes * scales * unmirroring, np.zeros(3))
+def _shortened(inverse_binds: Array, heads: Array, step: float) -> Array:
+    """(J, 4, 4) on grids, so that their floats end in zeros. The (J, 3) heads stay where they are, within the step."""
+    linear = on_grid(
+        inverse_binds[:, :3, :3], power_of_two_below(_SHORT_LINEAR_STEP * np.abs(inverse_binds[:, :3, :3]).max())
+    )
+    return rotations.affine(linear, on_grid(-np.einsum("jab,jb->ja", linear, heads), step))
 
 
 def _needs_neutral_bone(mesh: Mesh) -> bool:

@@ -15,9 +15,11 @@ from ...model.components.thumbnail import Thumbnail
 from ...model.components.vrm_origin import VrmOrigin
 from ...model.material import Material, Toon
 from ..gltf.builder import Json, json_object
+from ..gltf.fitting import PLAIN, Coding
 from ..gltf.material_writing import clamped
+from ..gltf.node_spaces import TO_Y_UP
 from ..gltf.nodes import FROM_Y_UP
-from ..gltf.writing import TO_Y_UP, SceneWriter
+from ..gltf.writing import SceneWriter
 from . import licence
 from .terms import AXES, OVERRIDES, RANGES, TOON_FACTORS, TOON_TEXTURES
 
@@ -30,11 +32,11 @@ def with_unturned_bones(avatar: Avatar) -> Avatar:
     return edits.with_bone_axes(avatar, np.tile(FROM_Y_UP[:3, :3], (len(avatar.skeleton), 1, 1)))
 
 
-def encode(avatar: Avatar) -> bytes:
+def encode(avatar: Avatar, coding: Coding = PLAIN) -> bytes:
     keeps_axes = avatar.has(VrmOrigin) and np.array_equal(avatar.skeleton.stretch, np.eye(3))
     if not keeps_axes:
         avatar = with_unturned_bones(avatar)
-    scene = SceneWriter(avatar, for_vrm=True)
+    scene = SceneWriter(avatar, coding, for_vrm=True)
     for material in avatar.materials:
         if material.toon:
             _add_toon(scene, material, material.toon)

@@ -17,7 +17,9 @@ from ...model.material import Map, Material
 from ...model.skeleton import Skeleton
 from ...model.texture_use import placement_of
 from ..gltf.builder import Json, json_object, rounded
-from ..gltf.writing import TO_Y_UP, SceneWriter
+from ..gltf.fitting import PLAIN, Coding
+from ..gltf.node_spaces import TO_Y_UP
+from ..gltf.writing import SceneWriter
 from . import licence
 from .new_writing import ensure_end_node, key_index, with_unturned_bones
 from .old_materials import material_entry
@@ -32,9 +34,9 @@ _ROUNDING_SLACK = 1e-6
 """Keeps a length that is a whole number of spacings, or none, from getting one more sphere."""
 
 
-def encode(avatar: Avatar) -> bytes:
+def encode(avatar: Avatar, coding: Coding = PLAIN) -> bytes:
     avatar = with_unturned_bones(edits.transform(avatar, HALF_TURN, 1.0, np.zeros(3)))
-    scene = SceneWriter(avatar, for_vrm=True)
+    scene = SceneWriter(avatar, coding, for_vrm=True)
     expressions = [_expression(scene, each) for each in avatar.component(Expressions).items]
     vrm = {
         "exporterVersion": "Avaport",

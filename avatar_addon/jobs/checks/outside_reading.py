@@ -40,14 +40,14 @@ def load_in_stock_blender(source: Path, settings: Settings, report: Report) -> S
 
 def _load_gltf(source: Path, settings: Settings, report: Report) -> Steps[str]:
     data = files.read_bytes(source)
-    text, binary = glb.decode(data) if data.startswith(glb.MAGIC) else (data, memoryview(b""))
-    root = json.loads(text)
+    root = glb.root_of(data)
     if blind_spot := _blind_spot(root):
         return f"Blender's importer {blind_spot}"
     if "VRM" not in root.get("extensions", {}):
         yield from load_source(source, settings, report)
         return ""
     _restate_old_vrm(root)
+    _, binary = glb.decode(data)
     with tempfile.TemporaryDirectory() as folder:
         restated = Path(folder, "restated.glb")
         restated.write_bytes(glb.encode(json.dumps(root).encode(), bytes(binary)))

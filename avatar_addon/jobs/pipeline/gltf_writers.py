@@ -4,27 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...adapt.materials import textures
-from ...adapt.materials.repainting import with_gltf_maps
 from ...animation import acting
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import Settings
 from ...core.report import Change, Report, listed
 from ...core.steps import Steps, offload
-from ...formats.gltf import writing
+from ...formats.gltf import fitting, writing
 from ...formats.vrm import animation, licence, new_writing, old_writing
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.components.credits import Credits
 from ...model.components.vrm_origin import VrmOrigin
-from ...model.texture_use import with_first_layers_unnamed
 from ...teleport import vrm_fitting
 from ..steps.adapting.limit_influences import LimitInfluences
 from ..steps.making.become_vrm import BecomeVrm
 from ..steps.runner import run_steps
-from .reading_back import report_errors
-from .writers import Delivery, needed_keys, with_asked_images
+from .gltf_files import write_gltf
+from .gltf_readers import reader_name
+from .writers import Delivery, needed_keys
 
 _LEAST_USUAL_HEIGHT_METRES = 0.3
 _MOST_USUAL_HEIGHT_METRES = 3.0
@@ -32,17 +30,7 @@ _VRM_INFLUENCES = 4
 
 
 def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    avatar = yield from _with_gltf_images(avatar, to)
-    if to.settings.textures != "webp":
-        avatar = textures.as_png(avatar, "image/webp")
-    keys = yield from needed_keys(avatar, to.settings, to.report)
-    data = yield from offload("Writing", lambda _: writing.encode(avatar, keys))
-    to.outputs.write(to.path, data)
-    return avatar
-
-
-def _with_gltf_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
-    return with_asked_images(with_gltf_maps(with_first_layers_unnamed(avatar)), to)
+    return (yield from write_gltf(avatar, to, fitting.fit, writing.encode, for_vrm=False))
 
 
 def vrm_version(avatar: Avatar, settings: Settings) -> int:
@@ -55,8 +43,8 @@ def vrm_version(avatar: Avatar, settings: Settings) -> int:
 
 
 def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
-    if settings.textures == "webp":
-        raise SettingsError("VRM apps do not read WebP; choose other --textures.")
+    if settings.textures == "webp" and reader_name(avatar, settings) == "any":
+        raise SettingsError("VRM apps do not read WebP; choose other --textures, or --reader web for three-vrm.")
     version = vrm_version(avatar, settings)
     terms = licence.with_given(avatar.credits, settings.author, settings.licence)
     if not licence.has_author(terms):
@@ -85,8 +73,6 @@ def _warn_of_unusual_height(avatar: Avatar, report: Report) -> None:
 def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     version = vrm_version(avatar, to.settings)
     avatar = yield from run_steps(avatar, to.report, LimitInfluences(_VRM_INFLUENCES))
-    avatar = yield from _with_gltf_images(avatar, to)
-    avatar = textures.as_png(avatar, "image/webp")
     lost = [] if version else old_writing.losses(avatar)
     if lost:
         to.report.warn(
@@ -96,10 +82,7 @@ def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
         meta = licence.new_meta(avatar.credits, avatar.name)
         avatar = avatar.with_components(Credits(licence.terms_of(meta)))
     encode = new_writing.encode if version else old_writing.encode
-    data = yield from offload("Writing", lambda _: encode(avatar))
-    to.outputs.write(to.path, data)
-    report_errors(avatar, to.report)
-    return avatar
+    return (yield from write_gltf(avatar, to, fitting.fit_still, encode, for_vrm=True))
 
 
 def write_vrma(avatar: Avatar, to: Delivery) -> Steps[Avatar]:

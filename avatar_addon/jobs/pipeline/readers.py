@@ -11,7 +11,10 @@ from ...core.steps import Steps, offload
 from ...formats import c3d, claims
 from ...formats.collada.document import Document as ColladaDocument
 from ...formats.gltf import claims as gltf_claims
+from ...formats.gltf import draco
 from ...formats.gltf.document import Document as GltfDocument
+from ...formats.gltf.document import DracoDecoder
+from ...formats.gltf.reader_profiles import DRACO
 from ...formats.gltf.reading import naming_faults
 from ...formats.mp4 import avatar_file
 from ...formats.vrm import reading as vrm_reading
@@ -40,13 +43,17 @@ def plainly(read: Callable[[Path, Report], Avatar]) -> Callable[[Path, Settings,
 
 def read_gltf(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
     data = files.read_bytes(path)
-    draco = None
-    if b"KHR_draco_mesh_compression" in data:
-        need_blender()
-        from ...blender.draco import decoder
+    decoder = _draco_decoder() if DRACO.encode() in data else None
+    return (yield from offload("Reading", lambda _: vrm_reading.decode(data, path, report, decoder, settings.object)))
 
-        draco = decoder()
-    return (yield from offload("Reading", lambda _: vrm_reading.decode(data, path, report, draco, settings.object)))
+
+def _draco_decoder() -> DracoDecoder:
+    if draco.is_available():
+        return draco.decode
+    need_blender()
+    from ...blender.draco import decoder
+
+    return decoder()
 
 
 def read_c3d(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:

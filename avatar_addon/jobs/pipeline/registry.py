@@ -55,11 +55,14 @@ class Format:
         return self.endings[0].removeprefix(".")
 
     def has(self, scope: Scope) -> bool:
+        is_gltf = self.write in {gltf_writers.write_glb, gltf_writers.write_vrm}
         return {
             Scope.SCENE_INPUT: bool(self.load),
             Scope.MARKER_INPUT: self.read is readers.read_c3d,
             Scope.MESH_OUTPUT: features.MESHES in self.carries,
             Scope.AVATAR_FILE_OUTPUT: self.is_avatar_file,
+            Scope.GLTF_OUTPUT: is_gltf,
+            Scope.SIZED_OUTPUT: is_gltf or self.is_avatar_file,
             Scope.VRM_OUTPUT: self.write is gltf_writers.write_vrm,
         }[scope]
 

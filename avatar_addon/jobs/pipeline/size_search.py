@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,8 +19,7 @@ from ...adapt.simplify.surface_error import typical_gap_mm
 from ...core.errors import AvaportError
 from ...core.options import TOLERANCE_RANGE_MM, Settings
 from ...core.report import Report
-from ...core.steps import Steps, offload
-from ...formats.mp4 import avatar_file
+from ...core.steps import Progress, Steps, offload
 from ...model.avatar import Avatar
 from ...model.components.thumbnail import Thumbnail
 from ..steps.adapting.shrink_textures import ShrinkTextures
@@ -39,6 +39,19 @@ _HEADER_SLACK_BYTES = 64
 _LEAST_TRIANGLES = 12
 _LEAST_TEXTURE_PIXELS = 4
 _THUMBNAIL_SHARE = 0.08
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Encoded(Generic[_Result]):
+    size: int
+    """Of the whole file."""
+    image_bytes: int
+    result: _Result
+
+
+Encoder: TypeAlias = Callable[[Avatar, float, Progress], Encoded[_Result]]
+"""It makes a file of an avatar, at a tolerance in millimetres."""
 
 
 @dataclass(frozen=True)
@@ -74,14 +87,20 @@ class _Ladder:
         return self.rungs[place]
 
 
-def pack_to_size(
-    avatar: Avatar, most: int, preview: bytes, settings: Settings, report: Report
-) -> Steps[avatar_file.Packed]:
+def encode_to_size(
+    avatar: Avatar,
+    most: int,
+    encode: Encoder[_Result],
+    settings: Settings,
+    report: Report,
+    mimes: frozenset[str] | None = None,
+) -> Steps[_Result]:
+    """`mimes` are the codings that images may have, if not all."""
     avatar = _with_modest_thumbnail(avatar, most * _THUMBNAIL_SHARE, report)
     texture_rungs = len(_TEXTURES) if _may_change_images(avatar, settings) else 1
     ladders = (
-        _Ladder(len(_GEOMETRY), lambda rung: _geometry(avatar, rung, preview, settings)),
-        _Ladder(texture_rungs, lambda rung: _pictures(avatar, rung, settings)),
+        _Ladder(len(_GEOMETRY), lambda rung: _geometry(avatar, rung, encode, settings)),
+        _Ladder(texture_rungs, lambda rung: _pictures(avatar, rung, mimes, settings)),
     )
     for ladder in ladders:
         yield from ladder.reach(0)
@@ -93,8 +112,8 @@ def pack_to_size(
         shape, look = _least_harmful_pair(*ladders, room)
         changes = (*shape.avatar.changes, *look.avatar.changes[len(avatar.changes) :])
         chosen = replace(shape.avatar, images=look.avatar.images, changes=changes)
-        packed = yield from offload("Compressing", partial(avatar_file.pack, chosen, shape.tolerance))
-        excess = len(packed.write(preview)) - most
+        attempt = yield from offload("Compressing", partial(encode, chosen, shape.tolerance))
+        excess = attempt.size - most
         if excess <= 0:
             break
         room = shape.size + look.size - excess
@@ -102,7 +121,7 @@ def pack_to_size(
     report.texture_psnr_db = look.report.texture_psnr_db
     for warning in (*shape.report.warnings, *look.report.warnings):
         report.warn(warning)
-    return packed
+    return attempt.result
 
 
 def _descend(ladders: tuple[_Ladder, _Ladder], room: int) -> Steps[int]:
@@ -151,28 +170,29 @@ def _with_modest_thumbnail(avatar: Avatar, most: float, report: Report) -> Avata
     return avatar.with_components(Thumbnail())
 
 
-def _geometry(avatar: Avatar, rung: int, preview: bytes, settings: Settings) -> Steps[_Rung]:
+def _geometry(avatar: Avatar, rung: int, encode: Encoder[_Result], settings: Settings) -> Steps[_Rung]:
     factor, share = _GEOMETRY[rung]
     report = Report()
     tolerance = min(settings.tolerance_mm * factor, TOLERANCE_RANGE_MM[1])
     most = max(_LEAST_TRIANGLES, int(avatar.triangle_count * share))
     fewer = yield from run_steps(avatar, report, Simplify(most, settings.symmetry, settings.bake_normals))
-    packed = yield from offload("Trying sizes", lambda told: avatar_file.pack(fewer, tolerance, told))
-    parts = avatar_file.parts(packed.write(preview))
-    size = sum(parts.values()) - parts.get("textures", 0)
+    attempt = yield from offload("Trying sizes", partial(encode, fewer, tolerance))
+    size = attempt.size - attempt.image_bytes
     simplifying_mm = 0 if fewer is avatar else typical_gap_mm(avatar, fewer)
     harm = np.hypot(_RMS_PER_TOLERANCE * tolerance, simplifying_mm)
     return _Rung(size, float(harm), fewer, report, tolerance)
 
 
-def _pictures(avatar: Avatar, rung: int, settings: Settings) -> Steps[_Rung]:
+def _pictures(avatar: Avatar, rung: int, mimes: frozenset[str] | None, settings: Settings) -> Steps[_Rung]:
     report = Report()
     if not _may_change_images(avatar, settings):
         return _Rung(_image_bytes(avatar), 0.0, avatar, report)
     goal_db, divisor = _TEXTURES[rung]
     longest = max(max(image.size) for image in avatar.images)
     shrunk = yield from run_steps(avatar, report, ShrinkTextures(max(_LEAST_TEXTURE_PIXELS, longest // divisor)))
-    result = yield from offload("Trying sizes", partial(compress, shrunk, settings.textures, report, goal_db=goal_db))
+    result = yield from offload(
+        "Trying sizes", partial(compress, shrunk, settings.textures, report, goal_db=goal_db, mimes=mimes)
+    )
     harm = _MM_AT_REFERENCE_DB * 10 ** ((_REFERENCE_DB - likeness_db(avatar, result)) / 20)
     return _Rung(_image_bytes(result), harm, result, report)
 

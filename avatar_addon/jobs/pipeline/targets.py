@@ -10,6 +10,7 @@ from ...adapt import devices
 from ...adapt.materials import textures
 from ...adapt.materials.repainting import without_toon
 from ...core.errors import AvaportError
+from ...core.option_kinds import Scope
 from ...core.options import TOLERANCE_RANGE_MM, Settings, options_of_stages
 from ...core.report import Budget, Report
 from ...core.steps import Status, Steps
@@ -20,6 +21,7 @@ from ..outputs.destination import Destination
 from . import features, registry, sidecars
 from .adapting import adapt, warn_if_over
 from .clip_finishing import finish_clips
+from .gltf_readers import reader_name
 from .writers import Delivery
 
 _LARGEST_USUAL_SIDE = 4096
@@ -69,7 +71,8 @@ def deliver(
     target = destination.path
     target_format = registry.target_format(target)
     profile = devices.load(settings.profile) if settings.profile else None
-    if not target_format.is_avatar_file:
+    is_for_a_reader = target_format.has(Scope.GLTF_OUTPUT) and reader_name(avatar, settings) != "any"
+    if not target_format.is_avatar_file and not is_for_a_reader:
         settings = _with_inherited_tolerance(settings, avatar)
     report.used_options.update(options_of_stages("writing"))  # the others were refused with the target
     avatar = yield from finish_clips(avatar, settings, report)

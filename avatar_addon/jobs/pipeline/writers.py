@@ -36,7 +36,7 @@ from ..video.subject import rest_pose
 from . import sidecars
 from .blender_access import need_blender
 from .reading_back import Reader, read_back_mm, report_errors
-from .size_search import pack_to_size
+from .size_search import Encoded, encode_to_size
 
 _LEAST_KEY_BUDGET_MM = 0.002
 _KEY_SHARE = 0.9
@@ -77,7 +77,7 @@ def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
 
     most_bytes = byte_count(settings.max_size)
     if most_bytes:
-        packed = yield from pack_to_size(avatar, most_bytes, preview, settings, report)
+        packed = yield from encode_to_size(avatar, most_bytes, partial(_sized_pack, preview), settings, report)
     else:
         packed = yield from offload("Compressing", partial(_packed, avatar, settings, report))
     data = packed.write(preview)
@@ -91,6 +91,12 @@ def write_mp4(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     _report_errors(avatar, packed, report)
     written = packed.graph.outline
     return replace(written, images=written.images[: len(avatar.images)])
+
+
+def _sized_pack(preview: bytes, avatar: Avatar, tolerance_mm: float, progress: Progress) -> Encoded[avatar_file.Packed]:
+    packed = avatar_file.pack(avatar, tolerance_mm, progress)
+    parts = avatar_file.parts(packed.write(preview))
+    return Encoded(sum(parts.values()), parts.get("textures", 0), packed)
 
 
 def _report_errors(avatar: Avatar, packed: avatar_file.Packed, report: Report) -> None:

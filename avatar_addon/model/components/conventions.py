@@ -14,3 +14,4 @@ class Conventions(Component):
     bvh_for_second_life: bool = False
     power_of_two: bool = False
     unity_maps: bool = False
+    reader: str = ""

@@ -1,6 +1,7 @@
 // Fills vendor/ with the viewer's copies of three.js and three-vrm, so that the page needs no network.
+// The add-on's own vendor/ gets meshoptimizer's encoder.
 
-import { copyFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 import { build } from "esbuild";
@@ -26,3 +27,14 @@ for (const { name, file, licence, more = "", external = [] } of LIBRARIES) {
   });
   copyFileSync(new URL("../LICENSE", import.meta.resolve(name)), new URL(`vendor/${licence}`, player));
 }
+
+// meshoptimizer packs its encoder into its script. The add-on runs it without JavaScript, so it is caught as it starts.
+const addon = new URL("../vendor/", player);
+const { instantiate } = WebAssembly;
+mkdirSync(addon, { recursive: true });
+WebAssembly.instantiate = (binary, imports) => {
+  writeFileSync(new URL("meshopt_encoder.wasm", addon), new Uint8Array(binary));
+  return instantiate(binary, imports);
+};
+await import("meshoptimizer/encoder");
+copyFileSync(new URL("LICENSE.md", import.meta.resolve("meshoptimizer")), new URL("LICENSE-meshoptimizer.md", addon));

@@ -41,7 +41,7 @@ _FULL_SWELL_WEIGHT = 0.8
 
 
 def resized(humanoid: Humanoid, height: float, lengths: dict[str, float]) -> Avatar:
-    """In metres. The height is met exactly. Lengths that do not add up to it are taken as proportions. The floor stays."""
+    """In metres, and of that height. Lengths that do not add up to it are taken as proportions. The floor stays."""
     present = measuring.proportions(humanoid)
     scale = height / measuring.height_of(humanoid.avatar, humanoid)
     wanted = {name: value / scale for name, value in lengths.items() if name in present}

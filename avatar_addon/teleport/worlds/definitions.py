@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from ...core import tables
+from ...core.options import reader_in
 from ...core.tables import Table
 from ...humanoid.labels import EXPRESSIONS, VISEMES
 from ...humanoid.recognition.by_name import families
@@ -127,7 +128,7 @@ def load(name: str) -> World:
         armature=_name(table, "armature"),
         face_mesh=_name(table, "face_mesh"),
         keeps_shape_keys=table.get("shape_keys", bool, True),
-        files=Conventions(**{each.name: table.get(each.name, bool, False) for each in fields(Conventions)}),
+        files=_conventions(table),
     )
 
 
@@ -195,3 +196,8 @@ def _profile(table: Table) -> str | None:
     if profile.lower().endswith(".toml"):
         return str(table.file.parent / profile)
     return profile or None
+
+
+def _conventions(table: tables.Table) -> Conventions:
+    switches = {each.name: table.get(each.name, bool, False) for each in fields(Conventions) if each.type is bool}
+    return Conventions(**switches, reader=reader_in(table))

@@ -1,0 +1,95 @@
+"""What writing a .glb and a .vrm share: the reader, the images, the precision, and a largest size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
+
+from ...adapt.materials import textures
+from ...adapt.materials.compressing import compress
+from ...adapt.materials.repainting import with_gltf_maps
+from ...core import files
+from ...core.option_kinds import byte_count
+from ...core.steps import Progress, Steps, beside, offload
+from ...formats.gltf import glb
+from ...formats.gltf.fitting import Coding
+from ...formats.gltf.passing_on import may_be_passed_on
+from ...formats.gltf.reader_profiles import WEBP, ReaderProfile
+from ...model.avatar import Avatar
+from ...model.components.thumbnail import Thumbnail
+from ...model.texture_use import with_first_layers_unnamed
+from ..steps.adapting.limit_influences import LimitInfluences
+from ..steps.runner import run_steps
+from . import gltf_readers
+from .reading_back import SINGLE_PRECISION_MM, report_errors
+from .size_search import Encoded, encode_to_size
+from .writers import Delivery
+
+Fitter: TypeAlias = Callable[[Avatar, float, ReaderProfile, Progress], Coding]
+"""It finds a coding within a budget in millimetres."""
+Writer: TypeAlias = Callable[[Avatar, Coding], bytes]
+
+
+@dataclass(frozen=True)
+class _File:
+    data: bytes
+    avatar: Avatar
+    tolerance_mm: float
+    error_mm: float
+
+
+def write_gltf(avatar: Avatar, to: Delivery, fit: Fitter, write: Writer, *, for_vrm: bool) -> Steps[Avatar]:
+    settings = to.settings
+    reader = gltf_readers.reader_for(avatar, settings, to.report, for_vrm=for_vrm)
+    as_given = avatar
+    if reader.influences:
+        avatar = yield from run_steps(avatar, to.report, LimitInfluences(reader.influences))
+    if avatar.tolerance_mm and gltf_readers.reader_name(avatar, settings) != "any":
+        avatar = replace(avatar, error_mm=0.0)  # what an .mp4 has spent of its own tolerance is no part of this one
+    avatar = with_gltf_maps(with_first_layers_unnamed(avatar))
+    if not reader.opens(WEBP):
+        avatar = textures.as_png(avatar, "image/webp")
+
+    def coding_for(avatar: Avatar, tolerance_mm: float, progress: Progress) -> Coding:
+        return fit(avatar, max(0.0, tolerance_mm - avatar.error_mm - SINGLE_PRECISION_MM), reader, progress)
+
+    def encode(avatar: Avatar, tolerance_mm: float, progress: Progress) -> Encoded[_File]:
+        coding = coding_for(avatar, tolerance_mm, progress)
+        data = write(avatar, coding)
+        image_bytes = sum(len(image.data) for image in avatar.images)
+        return Encoded(len(data), image_bytes, _File(data, avatar, tolerance_mm, coding.error_mm))
+
+    def encode_beside_images(progress: Progress) -> _File:
+        """Both spend their time outside Python."""
+        if settings.textures in {"keep", "none"} or not (avatar.images or avatar.has(Thumbnail)):
+            return encode(avatar, settings.tolerance_mm, progress).result
+        with beside(partial(compress, avatar, settings.textures, to.report, mimes=mimes)) as compressed:
+            coding = coding_for(avatar, settings.tolerance_mm, progress)
+            lighter = compressed.result()
+        return _File(write(lighter, coding), lighter, settings.tolerance_mm, coding.error_mm)
+
+    mimes = gltf_readers.image_codings(reader)
+    if most_bytes := byte_count(settings.max_size):
+        file = yield from encode_to_size(avatar, most_bytes, encode, settings, to.report, mimes)
+    else:
+        file = yield from offload("Compressing", encode_beside_images)
+    if unchanged := _smaller_source(as_given, len(file.data), to):
+        file = _File(unchanged, as_given, settings.tolerance_mm, 0.0)
+        to.report.texture_psnr_db = {}
+        to.report.findings["glTF"] = {"Coding": "that of the source, which is the smaller"}
+    to.outputs.write(to.path, file.data)
+    to.report.tolerance_mm = file.tolerance_mm
+    report_errors(file.avatar, to.report, rounding_and_dropped_keys_mm=file.error_mm)
+    return file.avatar
+
+
+def _smaller_source(avatar: Avatar, size: int, to: Delivery) -> bytes:
+    """The source's own bytes, where nothing was asked for, nothing has changed, and they are fewer. Else empty."""
+    source = gltf_readers.gltf_source(to.report)
+    if not source or source.suffix.lower() != to.path.suffix.lower() or source.stat().st_size >= size:
+        return b""
+    is_asked = any(option.name not in {"force", "tolerance"} for option in to.settings.given())
+    if is_asked or avatar.changes or to.report.warnings or len(to.report.inputs) > 1:
+        return b""
+    data = files.read_bytes(source)
+    return data if data.startswith(glb.MAGIC) and may_be_passed_on(data) else b""
