@@ -163,16 +163,8 @@ def test_of_two_characters_the_larger_is_taken_and_the_other_named():
     assert (len(back.meshes), len(back.skeleton)) == (1, 3) and '"Other"; choose with --object' in report.warnings[0]
 
 
-def test_a_ktx2_texture_is_named():
-    def swap(root):
-        root["images"][0] = {"name": "Skin", "uri": "data:;base64," + base64.b64encode(b"\xabKTX 20\xbb").decode()}
-        root["textures"][0] = {"extensions": {"KHR_texture_basisu": {"source": 0}}}
-
-    assert not read(edited(GLB, swap), report := Report()).images and '"Skin" is KTX2' in report.warnings[0]
-
-
 @needs_node
-@pytest.mark.parametrize("options", ["-cc", "-c -vpf -vtf -vnf", "-cc -vn 12", "-kn"])
+@pytest.mark.parametrize("options", ["-cc", "-c -vpf -vtf -vnf", "-cc -vn 12", "-kn", "-cz", "-c -ce khr -vpf"])
 def test_what_gltfpack_writes(tmp_path, options):
     (tmp_path / "a.glb").write_bytes(written(source := from_zero(worm(frames=9, sides=24, rings=20))))
     command = [

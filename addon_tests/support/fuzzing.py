@@ -96,9 +96,10 @@ def _gltf(data):
 
 def _meshopt(data):
     """The first byte chooses the mode."""
-    mode, kind = divmod(int.from_bytes(data[:1], "big") % 12, 4)
+    mode, kind = divmod(int.from_bytes(data[:1], "big") % 15, 5)
     view = {"count": 15, "byteStride": 4, "mode": ("ATTRIBUTES", "TRIANGLES", "INDICES")[mode]}
-    return meshopt.decode(data[1:], Entry(view | {"filter": ("NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL")[kind]}))
+    view["filter"] = ("NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL", "COLOR")[kind]
+    return meshopt.decode(data[1:], Entry(view))
 
 
 _MESSAGE = b"""avatar = "a.toml"

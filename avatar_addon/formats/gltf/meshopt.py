@@ -1,10 +1,10 @@
-"""Decode a buffer view of EXT_meshopt_compression. It is written from the specification.
+"""Decode a buffer view of EXT_ or KHR_meshopt_compression. It is written from the specifications.
 
 meshoptimizer has no Python binding of its makers, nor an established one with wheels for the extension to ship.
 
 There are three codecs. ATTRIBUTES stores each byte of a vertex as its difference from that of the vertex before, and
 may be followed by a filter. TRIANGLES describes each triangle by the edges and vertices of recent ones. INDICES stores
-any other list of indices as differences.
+any other list of indices as differences. The KHR extension adds version 1 of ATTRIBUTES, and the filter COLOR.
 """
 
 import math
@@ -17,18 +17,31 @@ from ...core.errors import DamagedFileError, require
 from ...geometry.arrays import Array, dot, unit
 from .entries import Entry
 
-_MOST_EXPANSION = 256
-"""Decoded bytes for each stored one. The codecs cannot do better than a quarter of that."""
+_MOST_EXPANSION = 1024
+"""Decoded bytes for each stored one. At best, two bits stand for one byte of each of a block's 256 vertices."""
 
-_ATTRIBUTES_HEADER = b"\xa0"
-_ATTRIBUTES_VERSION_1_HEADER = b"\xa1"
+_ATTRIBUTES_VERSIONS = {b"\xa0": 0, b"\xa1": 1}
+"""By the header."""
 _LONGEST_VERTEX_BYTES = 256
 _MOST_BLOCK_VERTICES = 256
 _MOST_BLOCK_BYTES = 8192
-_LEAST_TAIL_BYTES = 32
+_LEAST_TAIL_BYTES = (32, 24)
+"""By the version."""
 _GROUP_SIZE = 16
-_GROUP_BITS = (0, 2, 4, 8)
+_VERSION_0_GROUP_BITS = (0, 2, 4, 8)
 """The width of each of a group's differences, for the two bits that the group has in its header."""
+_CONTROLLED_GROUP_BITS = ((0, 1, 2, 4), (1, 2, 4, 8))
+"""The same in version 1, by the two bits of control that each byte of the vertex has in a block."""
+_ALL_ZERO = 2
+_LITERAL = 3
+"""The other values of a control. Such bytes have no header."""
+_CHANNEL_BYTES = 4
+"""Version 1 chooses a kind of difference for each channel of the vertex."""
+_DIFFERENCE_TYPES = {0: "u1", 1: "<u2"}
+"""By a channel's mode."""
+_XOR_MODE = 2
+"""In the lower half of a channel's mode. The upper half is then a rotation."""
+_FILTERS = ("NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL", "COLOR")
 _GROUPS_PER_HEADER_BYTE = 4
 _LARGEST_FLOAT32 = 3e38
 
@@ -48,9 +61,9 @@ _VARINT_SHIFTS = range(0, 35, 7)
 
 
 def _unpacking_table(bits: int) -> Array:
-    """(256, 8 / bits) the fields of each byte, from its top down."""
-    shifts = np.arange(8 - bits, -1, -bits)
-    return (np.arange(256)[:, None] >> shifts) % (1 << bits)
+    """(256, 8 / bits) the fields of each byte, from its top down. Single bits go from the bottom up."""
+    shifts = np.arange(8) if bits == 1 else np.arange(8 - bits, -1, -bits)
+    return ((np.arange(256)[:, None] >> shifts) % (1 << bits)).astype(np.uint8)
 
 
 def _escape_of(bits: int) -> int:
@@ -58,7 +71,7 @@ def _escape_of(bits: int) -> int:
     return (1 << bits) - 1
 
 
-_FIELDS = {bits: _unpacking_table(bits) for bits in (2, 4)}
+_FIELDS = {bits: _unpacking_table(bits) for bits in (1, 2, 4)}
 _ESCAPE_COUNTS = {bits: bytes((fields == _escape_of(bits)).sum(axis=1).tolist()) for bits, fields in _FIELDS.items()}
 """How many escapes each byte holds, as a table for `bytes.translate`."""
 
@@ -69,16 +82,12 @@ def decode(data: bytes, view: Entry) -> bytes:
     stride = view.size("byteStride")
     limits.FILE_BYTES.check(count * stride, view.place)
     mode = view.choice("mode", ("ATTRIBUTES", "TRIANGLES", "INDICES"), "")
-    require(
-        not data.startswith(_ATTRIBUTES_VERSION_1_HEADER),
-        "it uses version 1 of meshopt's vertex codec; run gltfpack with -cc, and no -ce or -cz",
-    )
     allowed_strides = range(4, _LONGEST_VERTEX_BYTES + 1, 4) if mode == "ATTRIBUTES" else (2, 4)
     is_possible = stride in allowed_strides and 0 < count * stride <= _MOST_EXPANSION * len(data)
     require(is_possible, f"{view.place} has an impossible size")
     try:
         if mode == "ATTRIBUTES":
-            kind = view.choice("filter", ("NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL"), "NONE")
+            kind = view.choice("filter", _FILTERS, "NONE")
             return _unfiltered(_decode_attributes(data, count, stride), kind).tobytes()
         indices = _decode_triangles(data, count // 3) if mode == "TRIANGLES" else _decode_indices(data, count)
         return np.array(indices, np.int64).astype(f"<u{stride}").tobytes()
@@ -87,48 +96,86 @@ def decode(data: bytes, view: Entry) -> bytes:
 
 
 def _decode_attributes(data: bytes, count: int, stride: int) -> Array:
-    """(count, stride) uint8. The differences start from the vertex with which the data ends."""
-    require(data.startswith(_ATTRIBUTES_HEADER), "a compressed buffer view has an unknown header")
+    """(count, stride) uint8. The data ends with the vertex that the differences start from, and the channels' modes."""
+    require(data[:1] in _ATTRIBUTES_VERSIONS, "a compressed buffer view has an unknown header")
+    version = _ATTRIBUTES_VERSIONS[data[:1]]
+    channel_count = stride // _CHANNEL_BYTES
+    tail_bytes = stride + channel_count if version else stride
+    groups_by_bits, end = _find_groups(data, count, stride, version)
+    is_whole = end + max(_LEAST_TAIL_BYTES[version], tail_bytes) == len(data)
+    require(is_whole, "a compressed buffer view has the wrong length")
+
     stored = np.frombuffer(data, np.uint8)
-    zigzags = np.zeros((stride, math.ceil(count / _GROUP_SIZE), _GROUP_SIZE), np.uint8)
-    for bits, found in _find_groups(data, count, stride).items():
-        columns, groups, starts = np.array(found, np.int64).reshape(-1, 3).T
-        zigzags[columns, groups] = _unpack_groups(stored, starts, bits)
-    sign_masks = (zigzags & 1) * np.uint8(0xFF)
-    differences = ((zigzags >> 1) ^ sign_masks).reshape(stride, -1)[:, :count].T
-    return np.ascontiguousarray(differences.cumsum(axis=0, dtype=np.uint8) + stored[-stride:])
+    columns = np.zeros((stride, math.ceil(count / _GROUP_SIZE), _GROUP_SIZE), np.uint8)
+    for bits, found in groups_by_bits.items():
+        column_numbers, groups, starts = np.array(found, np.int64).reshape(-1, 3).T
+        columns[column_numbers, groups] = _unpack_groups(stored, starts, bits)
+    differences = columns.reshape(channel_count, _CHANNEL_BYTES, -1)[..., :count].swapaxes(1, 2)
+    baselines = stored[-tail_bytes:][:stride].reshape(channel_count, _CHANNEL_BYTES)
+    modes = data[-channel_count:] if version else bytes(channel_count)
+    return np.hstack([_accumulated(*channel) for channel in zip(differences, baselines, modes, strict=True)])
 
 
-def _find_groups(data: bytes, count: int, stride: int) -> dict[int, list[tuple[int, int, int]]]:
+def _accumulated(differences: Array, baseline: Array, mode: int) -> Array:
+    """(N, 4) the bytes of one channel, from the (N, 4) bytes of its differences and the (4,) that they start from."""
+    differences = np.ascontiguousarray(differences)
+    rotation, kind = divmod(mode, 16)
+    if kind == _XOR_MODE:
+        words = differences.view("<u4")
+        unrotated = (words >> rotation) | (words << (-rotation % 32))
+        return (np.bitwise_xor.accumulate(unrotated) ^ baseline.view("<u4")).view(np.uint8)
+    require(mode in _DIFFERENCE_TYPES, "a compressed buffer view has an unknown kind of difference")
+    zigzags = differences.view(_DIFFERENCE_TYPES[mode])
+    steps = (zigzags >> 1) ^ -(zigzags & 1)
+    return (steps.cumsum(axis=0, dtype=steps.dtype) + baseline.view(steps.dtype)).view(np.uint8)
+
+
+def _find_groups(data: bytes, count: int, stride: int, version: int) -> tuple[dict[int, list[int]], int]:
     """Walk the data, so that all groups of one width can then be unpacked at once.
 
     Vertices come in blocks. In a block, each byte of the vertex has a header and then its groups of 16 differences.
-    Returns, by the width in bits: each group's byte of the vertex, its number along the vertices, and where it starts.
+    Returns, by the width in bits, three numbers for each group: its byte of the vertex, its number along the vertices,
+    and where it starts. Also returns where the blocks end.
     """
     block_size = min(_MOST_BLOCK_VERTICES, _MOST_BLOCK_BYTES // stride // _GROUP_SIZE * _GROUP_SIZE)
-    found: dict[int, list[tuple[int, int, int]]] = {bits: [] for bits in _GROUP_BITS if bits}
-    place = len(_ATTRIBUTES_HEADER)
+    control_bytes = stride // _CHANNEL_BYTES if version else 0
+    widths_by_control = _CONTROLLED_GROUP_BITS if version else (_VERSION_0_GROUP_BITS,)
+    found: dict[int, list[int]] = {bits: [] for bits in (*_FIELDS, 8)}
+    place = 1  # after the header
     for first_vertex in range(0, count, block_size):
-        first_group = first_vertex // _GROUP_SIZE
-        group_count = math.ceil(min(block_size, count - first_vertex) / _GROUP_SIZE)
-        header_bytes = math.ceil(group_count / _GROUPS_PER_HEADER_BYTE)
+        vertex_count = min(block_size, count - first_vertex)
+        groups = range(first_vertex // _GROUP_SIZE, math.ceil((first_vertex + vertex_count) / _GROUP_SIZE))
+        header_bytes = math.ceil(len(groups) / _GROUPS_PER_HEADER_BYTE)
+        controls = int.from_bytes(data[place : place + control_bytes], "little")
+        place += control_bytes
         for column in range(stride):
+            control = (controls >> 2 * column) & 0b11
+            if control == _ALL_ZERO:
+                continue
+            if control == _LITERAL:
+                for number, group in enumerate(groups):
+                    found[8] += column, group, place + number * _GROUP_SIZE
+                place += vertex_count  # the last group is not padded
+                continue
+            widths = widths_by_control[control]
             header = int.from_bytes(data[place : place + header_bytes], "little")
             place += header_bytes
-            for group in range(group_count):
-                bits = _GROUP_BITS[(header >> 2 * group) & 0b11]
+            for group in groups:
+                bits = widths[header & 0b11]
+                header >>= 2
                 if not bits:
                     continue
-                found[bits].append((column, first_group + group, place))
+                found[bits] += column, group, place
                 end = place + _GROUP_SIZE * bits // 8
                 escapes = sum(data[place:end].translate(_ESCAPE_COUNTS[bits])) if bits < 8 else 0
                 place = end + escapes
-    require(place + max(_LEAST_TAIL_BYTES, stride) == len(data), "a compressed buffer view has the wrong length")
-    return found
+        if place > len(data):
+            break
+    return found, place
 
 
 def _unpack_groups(stored: Array, starts: Array, bits: int) -> Array:
-    """(G, 16) the zigzag-coded differences of groups of one width, which begin at (G,) places in the `stored` bytes."""
+    """(G, 16) the coded differences of groups of one width, which begin at (G,) places in the `stored` bytes."""
     packed_bytes = _GROUP_SIZE * bits // 8
     packed = stored[starts[:, None] + np.arange(packed_bytes)]
     if bits == 8:
@@ -146,6 +193,8 @@ def _unfiltered(rows: Array, kind: str) -> Array:
     if kind == "EXPONENTIAL":
         return _from_exponential(rows.view("<i4"))
     values = rows.view("i1" if rows.shape[1] == 4 else "<i2")
+    if kind == "COLOR":
+        return _from_luma_and_chroma(values)
     return _from_octahedral(values) if kind == "OCTAHEDRAL" else _from_smallest_three(values)
 
 
@@ -167,6 +216,23 @@ def _from_octahedral(values: Array) -> Array:
     result = values.copy()
     result[:, :3] = (unit(np.column_stack([x, y, z])) * np.iinfo(values.dtype).max).round()
     return result
+
+
+def _from_luma_and_chroma(values: Array) -> Array:
+    """(N, 4) normalised unsigned RGBA, from rows of Y, Co, Cg and alpha in signed integers of that size.
+
+    Y and alpha are meant as unsigned. Alpha's highest set bit is no part of it, and tells how many bits the others use.
+    """
+    unsigned = values.view(f"<u{values.itemsize}")
+    luma, _, _, marked_alpha = unsigned.T.astype(np.int32)
+    _, orange, green, _ = values.T.astype(np.int32)
+    _, bits = np.frexp(np.maximum(marked_alpha, 1))
+    one = (1 << bits) - 1
+    alpha = marked_alpha & (one >> 1)
+    widened_alpha = (alpha << 1) | (alpha & 1)
+    colours = np.column_stack([luma + orange - green, luma + green, luma - orange - green, widened_alpha])
+    largest = np.iinfo(unsigned.dtype).max
+    return (colours * (largest / one[:, None])).round().clip(0, largest).astype(unsigned.dtype)
 
 
 def _from_smallest_three(values: Array) -> Array:
