@@ -110,6 +110,7 @@ def environment(blender: str, *groups: str) -> Path:
             f"  sudo apt-get install {LIBRARIES}"
         )
     run(program(folder), KERNEL / "building.py")
+    run(program(folder), KERNEL / "gathering.py")
     run(program(folder), PACKAGE / "create" / "characters" / "gathering.py", program(tools()))
     return program(folder)
 

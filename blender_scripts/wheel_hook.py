@@ -1,4 +1,4 @@
-"""Put the kernel and the base body into the wheel, and three.js and meshoptimizer's encoder from npm."""
+"""Put the kernel and the base body into the wheel, and from npm three.js and Basis, for `view` and KTX2."""
 
 import shutil
 import subprocess
@@ -12,6 +12,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class BuildHook(BuildHookInterface):
     def initialize(self, _version: str, _build_data: dict[str, Any]) -> None:
         subprocess.run([sys.executable, Path(self.root, "avatar_addon", "kernel", "building.py")], check=True)
+        subprocess.run([sys.executable, Path(self.root, "avatar_addon", "kernel", "gathering.py")], check=True)
         gathering = Path(self.root, "avatar_addon", "create", "characters", "gathering.py")
         subprocess.run([sys.executable, gathering, sys.executable], check=True)
         player, npm = Path(self.root, "avatar_addon", "player"), shutil.which("npm")

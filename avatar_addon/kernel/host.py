@@ -47,10 +47,9 @@ def require_built() -> None:
 
 
 @cache
-def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
+def engine() -> "wasmtime.Engine":
     import wasmtime  # it takes a tenth of a second, which many commands need not spend
 
-    require_built()
     config = wasmtime.Config()
     config.memory_init_cow = False  # it would write a file, which a limit on their size can forbid
     config.macos_use_mach_ports = False  # they do not survive a fork
@@ -61,9 +60,18 @@ def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
         config.memory_guard_size = _SMALL_GUARD_BYTES
     with suppress(wasmtime.WasmtimeError):  # with no folder to keep it in, it is compiled each time
         config.cache = True
-    engine = wasmtime.Engine(config)
-    atexit.register(compiled.cache_clear)  # later, wasmtime could no longer free them, and would say so
-    return engine, wasmtime.Module(engine, building.BINARY.read_bytes())
+    atexit.register(engine.cache_clear)  # later, wasmtime could no longer free it, and would say so
+    return wasmtime.Engine(config)
+
+
+@cache
+def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
+    import wasmtime
+
+    require_built()
+    atexit.register(compiled.cache_clear)
+    own_engine = engine()
+    return own_engine, wasmtime.Module(own_engine, building.BINARY.read_bytes())
 
 
 def _is_address_space_limited() -> bool:
