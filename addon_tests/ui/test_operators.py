@@ -170,7 +170,7 @@ def test_saved_choices_keep_the_numbers_that_they_were_released_with(scene):
         return " ".join(item.identifier for item in sorted(items, key=lambda item: item.value))
 
     saved = scene.avaport.bl_rna
-    assert in_numbered_order(saved, "textures").startswith("auto keep webp jpeg none")
+    assert in_numbered_order(saved, "textures").startswith("auto keep webp jpeg none ktx2")
     assert in_numbered_order(saved, "destination").startswith(
         "anywhere web phone vrchat-pc vrchat-quest vrm unreal-5 unreal godot mixamo second-life decentraland"
     )

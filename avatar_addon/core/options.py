@@ -157,6 +157,7 @@ class Settings:
             ("keep", "Keep", "Exactly as they are", 1),
             ("webp", "WebP", "Small, with transparency", 2),
             ("jpeg", "JPEG", "For programs that cannot read WebP", 3),
+            ("ktx2", "KTX2", "A quarter of the GPU memory, in a .glb or .vrm", 5),
             ("none", "None", "Leave all images out", 4),
         )),
         "Textures", "How images are stored", "writing", (_MESHES,), "more",

@@ -80,7 +80,7 @@ def _import_for(name: str, kind: "wasmtime.FuncType") -> Callable[..., Any]:
 
 
 def _fail(*_: int) -> None:
-    raise DamagedFileError("Basis Universal gave up")
+    raise DamagedFileError("it is damaged")
 
 
 class Basis:
@@ -128,7 +128,7 @@ class Basis:
         try:
             return function(self._store, *arguments)
         except wasmtime.Trap as trap:
-            raise DamagedFileError("Basis Universal gave up") from trap
+            raise DamagedFileError("it is damaged") from trap
         finally:
             _RUNNING.reset(token)
 

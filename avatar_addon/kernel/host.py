@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import struct
 import sys
+import threading
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -34,6 +35,7 @@ _MESSAGE_BYTES_LIMIT = 1 << 31
 """The kernel allocates no block that large."""
 _GROWTH_RESERVE_BYTES = 64 << 20
 _SMALL_GUARD_BYTES = 64 << 10
+_BUILDING = threading.Lock()
 
 
 def require_built() -> None:
@@ -68,7 +70,8 @@ def engine() -> "wasmtime.Engine":
 def compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
     import wasmtime
 
-    require_built()
+    with _BUILDING:  # the threads that code images all come here at once
+        require_built()
     atexit.register(compiled.cache_clear)
     own_engine = engine()
     return own_engine, wasmtime.Module(own_engine, building.BINARY.read_bytes())

@@ -18,6 +18,10 @@ BLOCK_SIDE = 4
 MOST_TEXELS = 12 << 20
 """The encoder takes no more, since it has 32 bits of address space."""
 _SIZE_OFFSET = 20
+_DESCRIPTOR_PLACE_OFFSET = 48
+_PRIMARIES_OFFSET = 13
+"""In the data format descriptor."""
+_UNSPECIFIED_PRIMARIES = 0
 _HEADER_ROOM_BYTES = 1 << 16
 _RAW_PIXELS = 0
 """As the type of a source image."""
@@ -100,4 +104,7 @@ def encode(pixels: Array, *, uastc: bool, srgb: bool, is_normal: bool = False, r
         raise AvaportError(
             f"An image of {width:,} by {height:,} pixels could not become KTX2; give a smaller --texture-size."
         ) from error
+    if not srgb:  # glTF wants no colour primaries stated for numbers, and the encoder always states them
+        (descriptor,) = struct.unpack_from("<I", file, _DESCRIPTOR_PLACE_OFFSET)
+        file[descriptor + _PRIMARIES_OFFSET] = _UNSPECIFIED_PRIMARIES
     return bytes(file[:size])

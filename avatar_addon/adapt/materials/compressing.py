@@ -128,7 +128,7 @@ def _goals_db(avatar: Avatar, uses: list[Use], goal_db: float) -> Array:
 
 def _best_encoding(image: Image, use: Use, goal_db: float, mode: str) -> Encoding:
     """The smallest of the file as it came, a lossy one that reaches the goal, and a lossless WebP."""
-    pixels = _with_unread_channels_blank(image, use)
+    pixels = with_unread_channels_blank(image, use)
     original = Encoding(image, EXACT_DB)
     mimes = _allowed_mimes(image, mode)
     must_be_jpeg = mimes == [_JPEG]
@@ -139,7 +139,7 @@ def _best_encoding(image: Image, use: Use, goal_db: float, mode: str) -> Encodin
     options = [original] if mode == "auto" or image.mime in mimes else []
     if mode == "jpeg" or not use.nearest:
         halved, used = _halved(pixels, image, use, goal_db) if mode == "auto" else (pixels, use.texels)
-        lossy = encoder.best_lossy(_filled(halved, used, use), mimes)
+        lossy = encoder.best_lossy(with_unseen_filled(halved, used, use), mimes)
         if lossy.db >= goal_db or (must_be_jpeg and not options):
             options.append(lossy)
     least_bytes = min(len(option.image.data) for option in (original, *options))
@@ -165,7 +165,7 @@ def _mean_colour(texels: Array) -> tuple[int, ...]:
     return tuple(mean.round().astype(int).tolist())
 
 
-def _with_unread_channels_blank(image: Image, use: Use) -> Array:
+def with_unread_channels_blank(image: Image, use: Use) -> Array:
     """(H, W, 4) a channel that nothing reads repeats one that is read, which costs least."""
     pixels = pictures.shared_pixels(image).copy()
     if "a" not in use.channels:
@@ -198,7 +198,7 @@ def _halved(source: Array, image: Image, use: Use, goal_db: float) -> tuple[Arra
     return pixels, used
 
 
-def _filled(pixels: Array, used: Array, use: Use) -> Array:
+def with_unseen_filled(pixels: Array, used: Array, use: Use) -> Array:
     """(H, W, 4) with a smooth fill wherever nothing is seen, beyond a margin round the (H, W) used texels."""
     height, width = used.shape
     margin = max(_LEAST_MARGIN_TEXELS, max(used.shape) // _TEXELS_A_MARGIN_TEXEL)

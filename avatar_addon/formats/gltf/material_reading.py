@@ -9,7 +9,7 @@ from ...core.errors import AvaportError, DamagedFileError
 from ...core.names import distinct, free_name
 from ...core.report import Report
 from ...geometry.arrays import Array
-from ...model import pictures
+from ...model import ktx2, pictures
 from ...model.components.component import vector
 from ...model.material import COLOUR_ROLES, Image, Map, Material
 from ...model.mesh import Mesh
@@ -22,7 +22,6 @@ from .mesh_reading import layer_name
 _LIT_FIELDS = ("normalTexture", "occlusionTexture", "emissiveTexture", "emissiveFactor")
 _FALLBACK_IMAGE_EXTENSIONS = ("KHR_texture_basisu", "EXT_texture_avif", "MSFT_texture_dds")
 """A texture's image is taken from one of these only if it has no other."""
-_KTX_SIGNATURE = b"\xabKTX"
 
 
 class Textures:
@@ -94,10 +93,11 @@ class Textures:
         except AvaportError as error:
             self._report.warn(f'The image "{name}" is missing and was left out: {error}')
             return None
+        if data.startswith(ktx2.SIGNATURE):
+            return self._from_ktx2(name, data)
         mime, size = pictures.describe(data) or ("", (0, 0))
         if not min(size):
-            kind = "KTX2" if data.startswith(_KTX_SIGNATURE) else "no PNG, JPEG or WebP"
-            self._report.warn(f'The image "{name}" is {kind}, and was left out; export it again as PNG, JPEG or WebP.')
+            self._report.warn(f'The image "{name}" is no PNG, JPEG, WebP or KTX2, and was left out; export it as one.')
             return None
         limits.IMAGE_SIDE.check(max(size), f'The image "{name}"')
         return Image(name, data, mime, size)
@@ -108,6 +108,16 @@ class Textures:
         name = free_name(name, (other.name for other in self.images))
         self.images.append(Image(name, pictures.encode_png(pixels), "image/png", (width, height), srgb))
         return len(self.images) - 1
+
+    def _from_ktx2(self, name: str, data: bytes) -> Image | None:
+        """As a PNG, which every step and format can take."""
+        try:
+            size = ktx2.size_of(data)
+            limits.IMAGE_SIDE.check(max(size), f'The image "{name}"')
+            return Image(name, pictures.encode_png(ktx2.decode(data)), "image/png", size)
+        except DamagedFileError as error:
+            self._report.warn(f'The KTX2 image "{name}" was left out, since {error}; export it again.')
+            return None
 
     def _gather_image(self, texture: Entry, *, srgb: bool) -> int | None:
         """Returns its index in `images`."""

@@ -16,6 +16,7 @@ from .material_terms import (
     flipped,
 )
 
+_IMAGE_EXTENSIONS = {"image/webp": "EXT_texture_webp", "image/ktx2": "KHR_texture_basisu"}
 _WHITE = (1, 1, 1)
 _BLENDER_SHEEN_ROUGHNESS = (0.5,)
 _BLENDER_COAT_ROUGHNESS = (0.03,)
@@ -53,9 +54,10 @@ class MaterialWriter:
         }
         entry: Json = {"sampler": self._builder.add_once("samplers", sampler)}
         source = self.add_image(image)
-        if image.mime == "image/webp":
-            entry["extensions"] = {"EXT_texture_webp": {"source": source}}
-            self._builder.require("EXT_texture_webp")
+        extension = _IMAGE_EXTENSIONS.get(image.mime)
+        if extension:
+            entry["extensions"] = {extension: {"source": source}}
+            self._builder.require(extension)
         else:
             entry["source"] = source
         return self._builder.add_once("textures", entry)

@@ -9,7 +9,7 @@ from typing import Any
 from ...adapt import devices
 from ...adapt.materials import textures
 from ...adapt.materials.repainting import without_toon
-from ...core.errors import AvaportError
+from ...core.errors import AvaportError, SettingsError
 from ...core.option_kinds import Scope
 from ...core.options import TOLERANCE_RANGE_MM, Settings, options_of_stages
 from ...core.report import Budget, Report
@@ -27,6 +27,7 @@ from .writers import Delivery
 _LARGEST_USUAL_SIDE = 4096
 """Of an image, in pixels."""
 _BYTES_PER_MB = 2**20
+_KTX2_ENDINGS = (".glb", ".vrm")
 
 
 def destination_for(target: Path, inputs: Iterable[Path], settings: Settings, **more: Any) -> Destination:
@@ -37,6 +38,8 @@ def destination_for(target: Path, inputs: Iterable[Path], settings: Settings, **
 def check_settings(target: Path, settings: Settings) -> None:
     registry.target_format(target)
     registry.refuse_inapplicable(settings, [target], as_input=False)
+    if settings.textures == "ktx2" and target.suffix.lower() not in _KTX2_ENDINGS:
+        raise SettingsError(f'Only a .glb or a .vrm holds KTX2, and not "{target.name}"; choose other --textures.')
     if settings.profile:
         devices.load(settings.profile)
 
