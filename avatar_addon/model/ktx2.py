@@ -34,7 +34,7 @@ _UASTC_GREEN_IN_ALPHA = 5
 _BEST_ETC1S_QUALITY = 255
 _ETC1S_EFFORT = 1
 _UASTC_EFFORT = 1
-_UASTC_RATE_WEIGHT = 0.5
+_UASTC_RATE_WEIGHT = 1.0
 """How much error is traded for blocks that Zstandard packs better."""
 _UASTC_RATE_WINDOW_BYTES = 1024
 

@@ -24,6 +24,8 @@ from .textures import resample
 
 LEAST_ETC1S_DB = 35.0
 _MOST_THREADS = 4
+_MOST_TEXELS_AT_ONCE = 2 * ktx2.MOST_TEXELS
+"""The largest image takes nearly 2 GB while it is coded."""
 _PLAIN_TEXEL_BYTES = 4
 """BC7, ASTC and ETC2 with alpha take one, as `memory_mb` counts. Some cards halve that for opaque ETC1S."""
 
@@ -39,7 +41,7 @@ def as_ktx2(avatar: Avatar, report: Report, progress: Progress) -> Avatar:
     """Only glTF's writer can take the result. The thumbnail stays as it is."""
     images = []
     with ExitStack() as stack:
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        pool = ThreadPoolExecutor(_thread_count(avatar))
         stack.callback(pool.shutdown, cancel_futures=True)
         jobs = [pool.submit(_coded, avatar, index) for index in range(len(avatar.images))]
         for source, job in zip(avatar.images, jobs, strict=True):
@@ -51,6 +53,11 @@ def as_ktx2(avatar: Avatar, report: Report, progress: Progress) -> Avatar:
     plain_mb = memory_mb(_PLAIN_TEXEL_BYTES * sum(image.texel_count for image in avatar.images))
     report.findings["GPU memory"] = {"As KTX2": f"{packed_mb:g} MB at most", "As plain images": f"{plain_mb:g} MB"}
     return replace(avatar, images=tuple(images))
+
+
+def _thread_count(avatar: Avatar) -> int:
+    largest = min(max(image.texel_count for image in avatar.images), ktx2.MOST_TEXELS)
+    return min(os.cpu_count() or 1, _MOST_THREADS, _MOST_TEXELS_AT_ONCE // largest)
 
 
 def _report_image(source: Image, found: _Coded, report: Report) -> None:
