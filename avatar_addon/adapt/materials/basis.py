@@ -39,7 +39,7 @@ class _Coded:
 
 def as_ktx2(avatar: Avatar, report: Report, progress: Progress) -> Avatar:
     """Only glTF's writer can take the result. The thumbnail stays as it is."""
-    images = []
+    images: list[Image] = []
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(_thread_count(avatar))
         stack.callback(pool.shutdown, cancel_futures=True)
