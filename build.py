@@ -212,7 +212,7 @@ def main() -> None:
         own = [] if rest else ["-o", str(ROOT / "demo")]
         run(*python(), "-m", "avatar_addon", "demo", *own, *rest, folder=Path.cwd())
     elif task == "avaport":
-        if not all((folder / "vendor").exists() for folder in (PACKAGE, PLAYER)):
+        if not ((PLAYER / "vendor").exists() and (KERNEL / "vendor" / "meshopt_encoder.wasm").exists()):
             player(development=False)
         run(*python(*EXTRAS_OF.get("".join(rest[:1]), [])), "-m", "avatar_addon", *rest, folder=Path.cwd())
     elif task == "test":

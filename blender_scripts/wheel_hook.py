@@ -1,4 +1,4 @@
-"""Put the kernel and the base body into the wheel, and from npm three.js and Basis, for `view` and KTX2."""
+"""Put the kernel and the base body into the wheel, and from npm three.js, Basis and meshopt's encoder."""
 
 import shutil
 import subprocess

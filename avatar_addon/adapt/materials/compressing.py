@@ -77,8 +77,6 @@ def compress(
     mimes: frozenset[str] | None = None,
 ) -> Avatar:
     """`mode` is auto, webp or jpeg. An image stays as it came where that is smallest, and the mode allows."""
-    if mimes is not None and mode == "auto":
-        return avatar
     images = list(avatar.images)
     largest_first = sorted(range(len(images)), key=lambda index: -len(images[index].data))
     with ExitStack() as stack:

@@ -4,18 +4,17 @@ Its makers publish that as WebAssembly. The build takes it from their package, a
 """
 
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...kernel import host
+from ...kernel import gathering, host
 
 if TYPE_CHECKING:
     import wasmtime
 
-_BINARY = Path(__file__).parents[2] / "vendor" / "meshopt_encoder.wasm"
+_BINARY = gathering.FOLDER / "meshopt_encoder.wasm"
 _ATTRIBUTES_VERSION = 0
 """The later one belongs to KHR_meshopt_compression, which fewer programs open."""
 _INDICES_VERSION = 1

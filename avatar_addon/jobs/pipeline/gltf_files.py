@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 from ...adapt.materials import textures
+from ...adapt.materials.basis import as_ktx2
 from ...adapt.materials.compressing import compress
 from ...adapt.materials.repainting import with_gltf_maps
 from ...core import files
@@ -63,7 +64,10 @@ def write_gltf(avatar: Avatar, to: Delivery, fit: Fitter, write: Writer, *, for_
         """Both spend their time outside Python."""
         if settings.textures in {"keep", "none"} or not (avatar.images or avatar.has(Thumbnail)):
             return encode(avatar, settings.tolerance_mm, progress).result
-        with beside(partial(compress, avatar, settings.textures, to.report, mimes=mimes)) as compressed:
+        code_images = partial(compress, avatar, settings.textures, to.report, mimes=mimes)
+        if settings.textures == "ktx2" and avatar.images:
+            code_images = partial(as_ktx2, avatar, to.report)
+        with beside(code_images) as compressed:
             coding = coding_for(avatar, settings.tolerance_mm, progress)
             lighter = compressed.result()
         return _File(write(lighter, coding), lighter, settings.tolerance_mm, coding.error_mm)

@@ -13,6 +13,7 @@ from typing import Generic, TypeAlias, TypeVar
 import numpy as np
 
 from ...adapt.materials import textures
+from ...adapt.materials.basis import as_ktx2
 from ...adapt.materials.compressing import compress
 from ...adapt.materials.quality import likeness_db
 from ...adapt.simplify.surface_error import typical_gap_mm
@@ -190,10 +191,14 @@ def _pictures(avatar: Avatar, rung: int, mimes: frozenset[str] | None, settings:
     goal_db, divisor = _TEXTURES[rung]
     longest = max(max(image.size) for image in avatar.images)
     shrunk = yield from run_steps(avatar, report, ShrinkTextures(max(_LEAST_TEXTURE_PIXELS, longest // divisor)))
-    result = yield from offload(
-        "Trying sizes", partial(compress, shrunk, settings.textures, report, goal_db=goal_db, mimes=mimes)
-    )
-    harm = _MM_AT_REFERENCE_DB * 10 ** ((_REFERENCE_DB - likeness_db(avatar, result)) / 20)
+    if settings.textures == "ktx2":  # it has one quality, so only the size of its images can give way
+        result = yield from offload("Trying sizes", partial(as_ktx2, shrunk, report))
+        quality_db = min(goal_db, likeness_db(avatar, shrunk))
+    else:
+        code_images = partial(compress, shrunk, settings.textures, report, goal_db=goal_db, mimes=mimes)
+        result = yield from offload("Trying sizes", code_images)
+        quality_db = likeness_db(avatar, result)
+    harm = _MM_AT_REFERENCE_DB * 10 ** ((_REFERENCE_DB - quality_db) / 20)
     return _Rung(_image_bytes(result), harm, result, report)
 
 

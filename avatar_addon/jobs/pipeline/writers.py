@@ -9,7 +9,6 @@ import numpy as np
 
 from ...adapt import sketching
 from ...adapt.materials import textures, unity
-from ...adapt.materials.basis import as_ktx2
 from ...adapt.materials.compressing import compress
 from ...adapt.materials.constants import without_constant_maps
 from ...adapt.materials.repainting import with_plain_materials
@@ -215,8 +214,6 @@ def needed_keys(avatar: Avatar, settings: Settings, report: Report) -> Steps[lis
 
 def with_asked_images(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     """Only the avatar file compresses them unasked."""
-    if to.settings.textures == "ktx2" and avatar.images:
-        return (yield from offload("Compressing the textures", partial(as_ktx2, avatar, to.report)))
     if to.settings.textures not in {"webp", "jpeg"} or not avatar.images:
         return avatar
     return (yield from offload("Compressing the textures", partial(compress, avatar, to.settings.textures, to.report)))

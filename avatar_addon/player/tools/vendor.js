@@ -1,5 +1,5 @@
 // Fills vendor/ with the viewer's copies of three.js and three-vrm, so that the page needs no network.
-// The add-on's own vendor/ gets meshoptimizer's encoder.
+// The kernel's vendor/ gets meshoptimizer's encoder.
 
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
@@ -29,7 +29,7 @@ for (const { name, file, licence, more = "", external = [] } of LIBRARIES) {
 }
 
 // meshoptimizer packs its encoder into its script. The add-on runs it without JavaScript, so it is caught as it starts.
-const addon = new URL("../vendor/", player);
+const addon = new URL("../kernel/vendor/", player);
 const { instantiate } = WebAssembly;
 mkdirSync(addon, { recursive: true });
 WebAssembly.instantiate = (binary, imports) => {
