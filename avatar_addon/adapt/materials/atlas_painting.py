@@ -117,5 +117,5 @@ def _write_role(pixels: Array, role: _Role, layout: Layout) -> None:
     """Into its channels of the atlas's (H, W, 4) bytes."""
     for index, look in enumerate(role.looks):
         rows, columns = layout.window(index)
-        values = look / role.peak if role.name in COLOUR_ROLES else look
+        values = look / role.peak if role.peak else look
         pixels[rows, columns, channel_slice(role.channel)] = role_bytes(role.name, values)

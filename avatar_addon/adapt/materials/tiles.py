@@ -178,6 +178,8 @@ class TilePainter:
         toon = material.toon or Toon()
         has_map = role in material.maps
         values = self._map_values(role) if has_map else np.ones((1, 1, 1), np.float32)
+        if role in {"shading_shift", "outline_width"} and values.shape[2] == 3:
+            values = values @ LUMA[:, None]
         if role == "shading_shift":
             added = values * toon.shading_shift_scale if has_map else np.zeros_like(values)
             return (toon.shading_shift + added).clip(-1, 1)
