@@ -20,7 +20,13 @@ _JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2}
 """Baseline, extended and progressive. Their segments hold the size."""
 _JPEG_FILL_BYTE = 0xFF
 _WEBP_SIDE_BITS = 14
-_PLUGINS = {"image/png": "Png", "image/jpeg": "Jpeg", "image/webp": "WebP", "image/avif": "Avif"}
+PNG = "image/png"
+JPEG = "image/jpeg"
+WEBP = "image/webp"
+AVIF = "image/avif"
+_PLUGINS = {PNG: "Png", JPEG: "Jpeg", WEBP: "WebP", AVIF: "Avif"}
+_PACKED_PNG_LEVEL = 8
+"""Of zlib. The highest takes several times as long, to save a hundredth."""
 LOSSLESS = 100
 """As a quality."""
 _LOSSLESS_WEBP_EFFORT = 50
@@ -113,7 +119,7 @@ def _pixels_of(picture: Any) -> Array:
         band = picture.crop((0, top, picture.width, min(top + _ROWS_AT_ONCE, picture.height)))
         if band.mode == "I;16":  # converting would clip it
             band = band.point(lambda value: value / _16_BITS_PER_8 + 0.5).convert("L")
-        pixels[top : top + _ROWS_AT_ONCE] = np.asarray(band.convert("RGBA"))
+        pixels[top : top + _ROWS_AT_ONCE] = np.asarray(band if band.mode == "RGBA" else band.convert("RGBA"))
     return pixels[::-1]
 
 
@@ -145,6 +151,28 @@ def encode_png(pixels: Array) -> bytes:
     return encode(pixels, "image/png")
 
 
+def encode_packed_png(pixels: Array) -> bytes:
+    """Smaller and slower than `encode_png`. It is never grey, since engines read such files into one channel."""
+    return encode(pixels, PNG, compress_level=_PACKED_PNG_LEVEL)
+
+
+def encode_indexed_png(indices: Array, palette: Array) -> bytes:
+    """From (H, W) bytes that index (P, 4) bytes."""
+    picture = _plugin(PNG).Image.fromarray(np.ascontiguousarray(indices[::-1]))
+    picture.putpalette(palette[:, :3].tobytes())
+    options = {} if is_opaque(palette) else {"transparency": palette[:, 3].tobytes()}
+    file = BytesIO()
+    picture.save(file, _PLUGINS[PNG], compress_level=_PACKED_PNG_LEVEL, **options)
+    return file.getvalue()
+
+
+def as_words(pixels: Array) -> Array:
+    """(H, W) a view of (H, W, 4) bytes with one number for each texel, which NumPy moves far more quickly."""
+    if pixels.strides[-1] != 1:
+        pixels = np.ascontiguousarray(pixels)
+    return pixels.view(np.uint32)[..., 0]
+
+
 def is_opaque(pixels: Array) -> bool:
     return bool(pixels[..., 3].min() == 255)
 
@@ -155,5 +183,7 @@ def resized(pixels: Array, width: int, height: int) -> Array:
     old_height, old_width = pixels.shape[:2]
     # As CMYK, the four channels are filtered apart. As RGBA, the colours would be weighted by alpha.
     picture = pillow.frombuffer("CMYK", (old_width, old_height), np.ascontiguousarray(pixels), "raw", "CMYK", 0, 1)
+    if (2 * width, 2 * height) == (old_width, old_height):
+        return np.array(picture.reduce(2))
     method = pillow.BOX if width < old_width else pillow.BILINEAR
     return np.array(picture.resize((width, height), method))

@@ -1,14 +1,15 @@
 """Choose each image's size, format and quality from how it is used.
 
-What the surface does not use becomes a smooth fill, which costs almost no bytes and does not bleed. Formats and
-qualities are tried on a mosaic of some blocks, so that a large image is mostly encoded only once.
+What the surface does not use becomes a smooth fill, which costs almost no bytes and does not bleed. The goal is for all
+images together, so one that falls a little short is coded again only if the others do not make up for it.
 """
 
+import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -18,37 +19,37 @@ from ...geometry import raster
 from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.avatar import Avatar
+from ...model.components.thumbnail import Thumbnail
 from ...model.material import Image
-from ...model.pictures import LOSSLESS
-from .quality import EXACT_DB, Use, decibels, squared_errors, texels_at, use_of
-from .quality_search import SIZE_FACTOR_A_DB, Encoding, lowest_quality
-from .textures import resample, with_compressed_thumbnail
+from ...model.pictures import AVIF, JPEG, LOSSLESS, PNG, WEBP
+from .lossy_coding import Encoder
+from .png_coding import smallest_png
+from .quality import EXACT_DB, Use, decibels, squared_errors, texels_at, use_of, with_gltf_channels
+from .quality_search import Encoding
+from .textures import THUMBNAIL_QUALITY, resample
 
 COLOUR_DB = 40.0
 _NUMBERS_DB_LESS = 2.0
+_THUMBNAIL_DB = 35.0
 _ERROR_FACTOR_RANGE = (0.8, 10 ** (4.0 / 10))
 """On an image's squared error, for the size of its texels. The higher is 4 dB."""
-_MOST_THREADS = 4
+_MOST_SHORT_DB = 0.8
+"""Of one image's goal, where the others make up for it."""
+_MOST_THREADS = 8
+_MOST_REMEMBERED = 128
+_MOST_REMEMBERED_BYTES = 2_000_000
+"""Of one coded image."""
 
-_WEBP = "image/webp"
-_AVIF = "image/avif"
-_JPEG = "image/jpeg"
-_FIRST_QUALITY = {_WEBP: 65, _AVIF: 45, _JPEG: 75}
+_ALL_MIMES = frozenset({PNG, JPEG, WEBP, AVIF})
 _LARGEST_WEBP_SIDE = 16383
-_FULL_ALPHA_QUALITY = 100
-_LEAST_ALPHA_QUALITY = 70
 _MOST_LOSSLESS_GAIN = 4
-"""Lossless WebP is tried on a PNG unless a lossy file is already so many times smaller."""
-_AVIF_WORTH = 0.9
-"""AVIF must be this share of another format's size: it decodes more slowly, and older programs cannot read it."""
-_AVIF_HEADER_BYTES = 250
-"""They weigh on a mosaic, and hardly on the whole image."""
-_AVIF_CAREFUL_SPEED = 6
-_AVIF_QUICK_SPEED = 8
+"""A lossless coding is tried on a PNG unless a lossy file is already so many times smaller."""
+_LEAST_BYTES_TO_SEARCH = 1200
+_MOST_TEXELS_ALWAYS_SEARCHED = 256**2
+"""Searching so few takes no time. A larger image is left alone where it could not get a kilobyte smaller."""
 _MOST_TEXELS_WITH_CARE = 1 << 20
-_CHOOSING_SLACK_DB = 0.4
-_FINAL_SLACK_DB = 1.2
-"""Wider, since each try then encodes the whole of a large image."""
+"""Of all images together: so many get the slower and better encoder, and twice as many of detailed numbers."""
+_LEAST_DENSE_BYTES_A_TEXEL = 0.03
 
 _SMALLEST_HALVED_SIDE = 128
 _SPARE_TO_HALVE_DB = 8.0
@@ -60,11 +61,21 @@ _TEXELS_A_MARGIN_TEXEL = 512
 _LEAST_MARGIN_TEXELS = 2
 _MOST_SEEN_SHARE_TO_FILL = 0.95
 _FILL_SHRINK = 4
+_MOST_FILL_SIDE = 256
+_PNG_FILL_SIDE = 32
 
-_BLOCK_SIDE = 64
-_BLOCKS_IN_A_ROW = 5
-_MOSAIC_SIDE = _BLOCK_SIDE * _BLOCKS_IN_A_ROW
-_POINTS_A_BLOCK = 400
+
+@dataclass(frozen=True)
+class _Job:
+    """All that decides how one image is coded."""
+
+    image: Image
+    use: Use
+    goal_db: float
+    mode: str
+    mimes: frozenset[str]
+    careful: bool
+    short_db: float
 
 
 def compress(
@@ -76,30 +87,103 @@ def compress(
     *,
     mimes: frozenset[str] | None = None,
 ) -> Avatar:
-    """`mode` is auto, webp or jpeg. An image stays as it came where that is smallest, and the mode allows."""
-    images = list(avatar.images)
-    largest_first = sorted(range(len(images)), key=lambda index: -len(images[index].data))
+    """`mode` is auto, webp or jpeg. An image stays as it came where that is smallest, and the mode allows.
+
+    `mimes` are the codings that a glTF reader opens, and every image comes out in one of them. A mode that is not
+    among them counts as auto. The channels that glTF reads together are then kept together.
+    """
+    if mimes is not None and f"image/{mode}" not in mimes:
+        mode = "auto"
+    allowed = mimes or _ALL_MIMES
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         stack.callback(pool.shutdown, cancel_futures=True)
-        uses = list(pool.map(partial(use_of, avatar), range(len(images))))
+        uses = list(pool.map(partial(use_of, avatar), range(len(avatar.images))))
+        if mimes is not None:
+            uses = [with_gltf_channels(use) for use in uses]
         goals = _goals_db(avatar, uses, goal_db)
-        jobs = {}
-        for index in largest_first:
-            jobs[index] = pool.submit(_best_encoding, images[index], uses[index], goals[index], mode)
-        for index, source in enumerate(avatar.images):
-            progress(index / len(images))
-            found = jobs[index].result()
-            images[index] = found.image
-            _report_image(source, found, mode, report)
-    return with_compressed_thumbnail(replace(avatar, images=tuple(images)), mode)
+        careful = _worth_care(avatar.images)
+        short_db = _MOST_SHORT_DB if len(uses) > 1 else 0
+        jobs = {
+            index: _Job(image, uses[index], float(goals[index]), mode, allowed, index in careful, short_db)
+            for index, image in enumerate(avatar.images)
+        }
+        found = _encodings(pool, jobs, progress)
+        again = {index: replace(jobs[index], short_db=0) for index in _too_short(jobs, found)}
+        found |= _encodings(pool, again, lambda _done: progress(1))
+    for index, source in enumerate(avatar.images):
+        _report_image(source, found[index], mode, report)
+    images = tuple(found[index].image for index in jobs)
+    return _with_compressed_thumbnail(replace(avatar, images=images), mode, allowed)
+
+
+def _worth_care(images: tuple[Image, ...]) -> set[int]:
+    """The indices of those that the slower encoder gains most on for its time: numbers, and then dense files."""
+    by_gain = sorted(enumerate(images), key=lambda pair: (pair[1].srgb, -len(pair[1].data) / pair[1].texel_count))
+    chosen = set()
+    texels = 0
+    for index, image in by_gain:
+        is_dense = len(image.data) > _LEAST_DENSE_BYTES_A_TEXEL * image.texel_count
+        most_texels = _MOST_TEXELS_WITH_CARE * (2 if is_dense and not image.srgb else 1)
+        if (is_dense or image.srgb) and texels + image.texel_count <= most_texels:
+            chosen.add(index)
+            texels += image.texel_count
+    return chosen
+
+
+def _encodings(pool: ThreadPoolExecutor, jobs: dict[int, _Job], progress: Progress) -> dict[int, Encoding]:
+    largest_first = sorted(jobs, key=lambda index: -jobs[index].image.texel_count)
+    futures = {index: pool.submit(_remembered_encoding, jobs[index]) for index in largest_first}
+    found = {}
+    for index, future in futures.items():
+        progress(len(found) / len(jobs))
+        found[index] = future.result()
+    return found
+
+
+def _too_short(jobs: dict[int, _Job], found: dict[int, Encoding]) -> list[int]:
+    """The fewest images that must reach their own goals, for the colours and the numbers each to reach theirs."""
+    chosen = []
+    for is_colour in (True, False):
+        excess_errors = {
+            index: (job.use.area + 1e-12) * (10 ** (-found[index].db / 10) - 10 ** (-job.goal_db / 10))
+            for index, job in jobs.items()
+            if job.image.srgb == is_colour
+        }
+        while sum(excess_errors.values()) > 0:
+            worst = max(excess_errors, key=excess_errors.__getitem__)
+            del excess_errors[worst]
+            chosen.append(worst)
+    return [index for index in chosen if jobs[index].short_db]
+
+
+def _remembered_encoding(job: _Job) -> Encoding:
+    """An export after a change to the mesh or a clip mostly has the same images, and uses them alike."""
+    image = job.image
+    use = job.use
+    digest = hashlib.sha256(image.data)
+    digest.update(use.points.tobytes())
+    digest.update(np.packbits(use.texels).tobytes())
+    reading = frozenset(use.channels), use.nearest, use.shows_all, image.srgb
+    memory = _memory_for((digest.digest(), reading, job.goal_db, job.mode, job.mimes, job.careful, job.short_db))
+    found = memory[0] if memory else _best_encoding(job)
+    if not memory and len(found.image.data) <= _MOST_REMEMBERED_BYTES:
+        # A copy, since the source's own object would keep its decoded pixels alive.
+        memory.append(replace(found, image=replace(found.image)))
+    return replace(found, image=replace(found.image, name=image.name))
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _memory_for(_key: tuple[object, ...]) -> list[Encoding]:
+    """It is empty at first, and the same list for as long as the key is among the latest."""
+    return []
 
 
 def _report_image(source: Image, found: Encoding, mode: str, report: Report) -> None:
     report.texture_psnr_db[source.name] = round(found.db, 1)
-    if mode == "jpeg" and found.image.mime != _JPEG:
+    if mode == "jpeg" and found.image.mime != JPEG:
         report.warn(f'The image "{source.name}" keeps its format, since JPEG cannot hold its transparency.')
-    elif mode == "webp" and found.image.mime != _WEBP:
+    elif mode == "webp" and found.image.mime != WEBP:
         report.warn(f'The image "{source.name}" is too large for WebP, and became a JPEG.')
     if found.image.size != source.size:
         width, height = found.image.size
@@ -124,37 +208,57 @@ def _goals_db(avatar: Avatar, uses: list[Use], goal_db: float) -> Array:
     return goals
 
 
-def _best_encoding(image: Image, use: Use, goal_db: float, mode: str) -> Encoding:
-    """The smallest of the file as it came, a lossy one that reaches the goal, and a lossless WebP."""
-    pixels = with_unread_channels_blank(image, use)
-    original = Encoding(image, EXACT_DB)
-    mimes = _allowed_mimes(image, mode)
-    must_be_jpeg = mimes == [_JPEG]
-    if must_be_jpeg and not pictures.is_opaque(pixels):
-        return original
-
-    encoder = _Encoder(image, use, goal_db, texels_at(pixels, use.points, image.size))
-    options = [original] if mode == "auto" or image.mime in mimes else []
-    if mode == "jpeg" or not use.nearest:
-        halved, used = _halved(pixels, image, use, goal_db) if mode == "auto" else (pixels, use.texels)
-        lossy = encoder.best_lossy(with_unseen_filled(halved, used, use), mimes)
-        if lossy.db >= goal_db or (must_be_jpeg and not options):
-            options.append(lossy)
-    least_bytes = min(len(option.image.data) for option in (original, *options))
-    may_gain_losslessly = image.mime == "image/png" and least_bytes > len(image.data) / _MOST_LOSSLESS_GAIN
-    if _WEBP in mimes and (may_gain_losslessly or not options):
-        options.append(encoder.try_whole(pixels, _WEBP, LOSSLESS))
-
-    best = min(options, key=lambda option: len(option.image.data))
-    if not image.srgb:
+def _best_encoding(job: _Job) -> Encoding:
+    pixels = _with_unread_channels_blank(job.image, job.use)
+    wanted = texels_at(pixels, job.use.points, job.image.size)
+    encoder = Encoder(job.image, job.use, job.goal_db, wanted, job.careful)
+    best = min(_options(job, encoder, pixels), key=lambda option: len(option.image.data))
+    if not job.image.srgb:
         return best
-    return replace(best, image=replace(best.image, mean=_mean_colour(encoder.wanted)))
+    return replace(best, image=replace(best.image, mean=_mean_colour(wanted)))
 
 
-def _allowed_mimes(image: Image, mode: str) -> list[str]:
-    if mode == "jpeg" or max(image.size) > _LARGEST_WEBP_SIDE:
-        return [_JPEG]
-    return [_WEBP, _AVIF] if mode == "auto" else [_WEBP]
+def _options(job: _Job, encoder: Encoder, pixels: Array) -> list[Encoding]:
+    """Those that may be the smallest: the file as it came, a lossy one that reaches the goal, and a lossless one."""
+    image = job.image
+    original = Encoding(image, EXACT_DB)
+    lossy_mimes = _lossy_mimes(job, pictures.is_opaque(pixels))
+    is_as_asked = job.mode == "auto" or image.mime in lossy_mimes or not lossy_mimes
+    options = [original] if image.mime in job.mimes and is_as_asked else []
+    is_too_light = len(image.data) < _LEAST_BYTES_TO_SEARCH and image.texel_count > _MOST_TEXELS_ALWAYS_SEARCHED
+    if options and (is_too_light or (job.mode == "jpeg" and not lossy_mimes)):
+        return options
+
+    halved, used = pixels, job.use.texels
+    if job.mode == "auto" and not job.use.nearest:
+        halved, used = _halved(pixels, image, job.use, job.goal_db)
+    must_be_jpeg = lossy_mimes == [JPEG] and (job.mode != "auto" or PNG not in job.mimes)
+    if lossy_mimes and (must_be_jpeg or not job.use.nearest):
+        lossy = encoder.best_lossy(_filled(halved, used, job.use), lossy_mimes, job.short_db)
+        if lossy.db >= job.goal_db - job.short_db or (must_be_jpeg and not options):
+            options.append(lossy)
+
+    least_bytes = min(len(option.image.data) for option in (original, *options))
+    may_gain_losslessly = image.mime == PNG and least_bytes > len(image.data) / _MOST_LOSSLESS_GAIN
+    if must_be_jpeg or (options and not may_gain_losslessly):
+        return options
+    if WEBP in lossy_mimes:
+        options.append(encoder.try_whole(pixels, WEBP, LOSSLESS))
+    elif PNG in job.mimes:
+        filled = _filled(halved, used, job.use, in_steps=True)
+        options.append(smallest_png(encoder, filled, lossless=job.use.nearest))
+    return options or [original]
+
+
+def _lossy_mimes(job: _Job, is_opaque: bool) -> list[str]:
+    fits_webp = max(job.image.size) <= _LARGEST_WEBP_SIDE
+    if job.mode == "webp" and fits_webp:
+        return [WEBP]
+    if job.mode == "auto" and fits_webp and (is_opaque or WEBP in job.mimes or PNG not in job.mimes):
+        modern = [mime for mime in (WEBP, AVIF) if mime in job.mimes]
+        if modern:
+            return modern
+    return [JPEG] if is_opaque and JPEG in job.mimes else []
 
 
 def _mean_colour(texels: Array) -> tuple[int, ...]:
@@ -163,9 +267,12 @@ def _mean_colour(texels: Array) -> tuple[int, ...]:
     return tuple(mean.round().astype(int).tolist())
 
 
-def with_unread_channels_blank(image: Image, use: Use) -> Array:
+def _with_unread_channels_blank(image: Image, use: Use) -> Array:
     """(H, W, 4) a channel that nothing reads repeats one that is read, which costs least."""
-    pixels = pictures.shared_pixels(image).copy()
+    pixels = pictures.shared_pixels(image)
+    if use.channels >= set("rgb") and ("a" in use.channels or image.mime == JPEG):
+        return pixels
+    pixels = pixels.copy()
     if "a" not in use.channels:
         pixels[..., 3] = 255
     read = [column for column, letter in enumerate("rgb") if letter in use.channels]
@@ -196,129 +303,49 @@ def _halved(source: Array, image: Image, use: Use, goal_db: float) -> tuple[Arra
     return pixels, used
 
 
-def with_unseen_filled(pixels: Array, used: Array, use: Use) -> Array:
-    """(H, W, 4) with a smooth fill wherever nothing is seen, beyond a margin round the (H, W) used texels."""
+def _filled(pixels: Array, used: Array, use: Use, *, in_steps: bool = False) -> Array:
+    """(H, W, 4) with a smooth fill wherever nothing is seen, beyond a margin round the (H, W) used texels.
+
+    A fill `in_steps` is made of flat squares, which cost a PNG far less.
+    """
     height, width = used.shape
     margin = max(_LEAST_MARGIN_TEXELS, max(used.shape) // _TEXELS_A_MARGIN_TEXEL)
-    near_used = raster.grown(used, margin)
     is_cut_out = "a" in use.channels and not use.shows_all
-    is_seen = raster.grown(used & (pixels[..., 3] > 0), margin) if is_cut_out else near_used
+    is_seen = raster.grown(used, margin)
+    if is_cut_out:
+        has_opacity = pixels[..., 3] > 0
+        is_seen = raster.grown(used & has_opacity, margin) | (is_seen & has_opacity)
     if is_seen.mean() > _MOST_SEEN_SHARE_TO_FILL:
         return pixels
-    small = pixels[::_FILL_SHRINK, ::_FILL_SHRINK].astype(np.float32)
-    small = raster.filled(small, is_seen[::_FILL_SHRINK, ::_FILL_SHRINK])
-    filled = pictures.resized((small + 0.5).astype(np.uint8), width, height)
-    np.copyto(filled, pixels, where=is_seen[..., None])
+    shrink = max(_FILL_SHRINK, max(used.shape) // _MOST_FILL_SIDE)
+    small = raster.filled(pixels[::shrink, ::shrink].astype(np.float32), is_seen[::shrink, ::shrink])
+    small = (small + 0.5).astype(np.uint8)
     if is_cut_out:
-        filled[..., 3] = np.where(near_used, pixels[..., 3], 0)
+        small[..., 3] = 0
+    if in_steps:
+        rows, columns = (np.arange(side) // _PNG_FILL_SIDE * _PNG_FILL_SIDE // shrink for side in used.shape)
+        filled = small.take(rows, axis=0).take(columns, axis=1)
+    else:
+        filled = pictures.resized(small, width, height)
+    np.copyto(pictures.as_words(filled), pictures.as_words(pixels), where=is_seen)
     return filled
 
 
-@dataclass(frozen=True)
-class _Mosaic:
-    """Blocks of an image, drawn by their area on the avatar."""
-
-    pixels: Array
-    """(S, S, 4)"""
-    rows: Array
-    columns: Array
-    """(N,) each: where the error is measured."""
-    source_texels: int
-
-
-def _mosaic_of(pixels: Array, points: Array) -> _Mosaic:
-    """From (H, W, 4) pixels, and (N, 2) columns and rows that are spread evenly on the avatar."""
-    height, width = pixels.shape[:2]
-    block_corners = np.minimum(points // _BLOCK_SIDE * _BLOCK_SIDE, (width - _BLOCK_SIDE, height - _BLOCK_SIDE))
-    blocks = block_corners @ (1, width)
-    count = _BLOCKS_IN_A_ROW**2
-    middles_of_equal_parts = (np.arange(count) * 2 + 1) * len(blocks) // (2 * count)
-    drawn = np.argsort(blocks, kind="stable")[middles_of_equal_parts]
-
-    mosaic = np.empty((_MOSAIC_SIDE, _MOSAIC_SIDE, 4), pixels.dtype)
-    measured = []
-    for number, point in enumerate(drawn):
-        left, bottom = block_corners[point]
-        block = pixels[bottom : bottom + _BLOCK_SIDE, left : left + _BLOCK_SIDE]
-        row = number // _BLOCKS_IN_A_ROW * _BLOCK_SIDE
-        column = number % _BLOCKS_IN_A_ROW * _BLOCK_SIDE
-        mosaic[row : row + _BLOCK_SIDE, column : column + _BLOCK_SIDE] = block
-        members = np.resize(np.flatnonzero(blocks == blocks[point]), _POINTS_A_BLOCK)
-        measured.append(points[members] - (left, bottom) + (column, row))
-    columns, rows = np.vstack(measured).T
-    return _Mosaic(mosaic, rows, columns, width * height)
-
-
-@dataclass(frozen=True)
-class _Encoder:
-    """Encodes versions of one image, and measures them against it."""
-
-    image: Image
-    use: Use
-    goal_db: float
-    wanted: Array
-    """(N, 4) the source's texels at the points of its use."""
-
-    def best_lossy(self, pixels: Array, mimes: list[str]) -> Encoding:
-        """Of (H, W, 4) pixels: in the format that is smallest at the goal."""
-        height, width = pixels.shape[:2]
-        is_large = min(width, height) >= _BLOCK_SIDE and width * height > 2 * _MOSAIC_SIDE**2
-        if is_large:
-            mosaic = _mosaic_of(pixels, self.use.points * (width, height) // self.image.size)
-            encode = partial(self._try_mosaic, mosaic)
-        else:
-            encode = partial(self.try_whole, pixels)
-        by_format = [
-            lowest_quality(partial(encode, mime), _FIRST_QUALITY[mime], self.goal_db, _CHOOSING_SLACK_DB)
-            for mime in mimes
-        ]
-        best = min(by_format, key=partial(self._rank, is_mosaic=is_large))
-        if not is_large:
-            return best
-        encode_whole = partial(self.try_whole, pixels, best.image.mime)
-        return lowest_quality(encode_whole, best.quality, self.goal_db, _FINAL_SLACK_DB)
-
-    def try_whole(self, pixels: Array, mime: str, quality: int) -> Encoding:
-        height, width = pixels.shape[:2]
-        image = self._encode(pixels, mime, quality, width * height)
-        found = texels_at(pictures.decode(image), self.use.points, self.image.size)
-        return Encoding(image, self._db(self.wanted, found), quality)
-
-    def _try_mosaic(self, mosaic: _Mosaic, mime: str, quality: int) -> Encoding:
-        image = self._encode(mosaic.pixels, mime, quality, mosaic.source_texels)
-        wanted = mosaic.pixels[mosaic.rows, mosaic.columns]
-        found = pictures.decode(image)[mosaic.rows, mosaic.columns]
-        return Encoding(image, self._db(wanted, found), quality)
-
-    def _db(self, wanted: Array, found: Array) -> float:
-        return decibels(squared_errors(wanted, found, self.use, self.image.srgb).mean())
-
-    def _rank(self, encoding: Encoding, *, is_mosaic: bool) -> tuple[bool, float]:
-        """Whether it falls short, and about the size that it would have exactly at the goal."""
-        size = len(encoding.image.data) * SIZE_FACTOR_A_DB ** np.clip(self.goal_db - encoding.db, -1, 1)
-        if encoding.image.mime == _AVIF:
-            header = _AVIF_HEADER_BYTES if is_mosaic else 0
-            size = (size - header) / _AVIF_WORTH
-        return encoding.db < self.goal_db, size
-
-    def _encode(self, pixels: Array, mime: str, quality: int, texels: int) -> Image:
-        """With the settings for an image of so many texels."""
-        options: dict[str, object] = {}
-        if mime == _AVIF:
-            options = {
-                "speed": _AVIF_CAREFUL_SPEED if texels <= _MOST_TEXELS_WITH_CARE else _AVIF_QUICK_SPEED,
-                "subsampling": "4:4:4",
-                "advanced": {"tune": "psnr"},
-                "max_threads": 2,
-                "autotiling": False,
-            }
-        elif mime == _WEBP and quality < LOSSLESS:
-            options = {"exact": True, "alpha_quality": self._alpha_quality(quality)}
-        data = pictures.encode(pixels, mime, quality, **options)
-        return replace(self.image, data=data, mime=mime, size=(pixels.shape[1], pixels.shape[0]))
-
-    def _alpha_quality(self, quality: int) -> int:
-        """For WebP. An alpha that is only opacity may lose some, and follows the colours' quality slowly."""
-        if self.use.shows_all:
-            return _FULL_ALPHA_QUALITY
-        return _LEAST_ALPHA_QUALITY + max(0, quality - _LEAST_ALPHA_QUALITY) // 3
+def _with_compressed_thumbnail(avatar: Avatar, mode: str, mimes: frozenset[str]) -> Avatar:
+    """As a WebP, or else as a JPEG or, for its transparency, a PNG; unless it would be larger."""
+    image = avatar.component(Thumbnail).image
+    mime = WEBP if WEBP in mimes and mode != "jpeg" else JPEG
+    if not image or (image.mime in mimes and image.mime in {WEBP, mime}):
+        return avatar
+    pixels = pictures.decode(image)
+    if mime == WEBP or (JPEG in mimes and pictures.is_opaque(pixels)):
+        packed = replace(image, data=pictures.encode(pixels, mime, THUMBNAIL_QUALITY), mime=mime)
+    elif PNG in mimes:
+        use = use_of(replace(avatar, images=(image,), materials=()), 0)
+        encoder = Encoder(image, use, _THUMBNAIL_DB, texels_at(pixels, use.points, image.size))
+        packed = smallest_png(encoder, pixels, lossless=False).image
+    else:
+        return avatar
+    if image.mime in mimes and len(image.data) <= len(packed.data):
+        return avatar
+    return avatar.with_components(Thumbnail(packed))

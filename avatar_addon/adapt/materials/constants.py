@@ -11,6 +11,7 @@ from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.components.expressions import Expressions
 from ...model.material import Material, channel_columns
+from ...model.texture_use import uses_of
 from .quality import use_of
 from .textures import linear
 
@@ -28,7 +29,9 @@ _NEUTRAL_VALUES = {"normal": (0.5, 0.5, 1), "occlusion": (1,)}
 def without_constant_maps(avatar: Avatar, report: Report) -> Avatar:
     """Toon materials keep theirs, and so do those whose colours an expression sets."""
     tinted = avatar.component(Expressions).tinted_materials
-    constants = [_constant_value(avatar, index) for index in range(len(avatar.images))]
+    foldable = [material for material in avatar.materials if not material.toon and material.name not in tinted]
+    candidates = {texture.image for material in foldable for texture in material.maps.values()}
+    constants = [_constant_value(avatar, index) if index in candidates else None for index in range(len(avatar.images))]
     materials = [
         material if material.toon or material.name in tinted else _with_constants_folded(material, constants)
         for material in avatar.materials
@@ -47,13 +50,26 @@ def _constant_value(avatar: Avatar, index: int) -> Array | None:
     image = avatar.images[index]
     if len(image.data) > min(_MOST_HEADER_BYTES + _MOST_BYTES_A_TEXEL * image.texel_count, _MOST_BYTES):
         return None
+    if _differs_among_triangles(avatar, index):
+        return None
     use = use_of(avatar, index)
-    texels = pictures.decode(image)[use.texels]
+    texels = pictures.shared_pixels(image)[use.texels]
     read = [column for column, letter in enumerate("rgba") if letter in use.channels]
     if any(np.ptp(texels[:, column]) > _NOISE_LEVELS for column in read):
         return None
     some = texels[:: 1 + len(texels) // _TEXELS_FOR_MEDIAN]
     return linear(np.median(some, axis=0).astype(np.uint8), image.srgb)
+
+
+def _differs_among_triangles(avatar: Avatar, index: int) -> bool:
+    """A quick look at their middles, which settles it for most images."""
+    image = avatar.images[index]
+    for _, texture, triangles in uses_of(avatar, index):
+        columns, rows = (np.floor(triangles.mean(axis=1) * image.size).astype(np.int64) % image.size).T
+        texels = pictures.shared_pixels(image)[rows, columns][:, channel_columns(texture.channel)]
+        if len(texels) and np.ptp(texels, axis=0).max() > _NOISE_LEVELS:
+            return True
+    return False
 
 
 def _with_constants_folded(material: Material, constants: list[Array | None]) -> Material:

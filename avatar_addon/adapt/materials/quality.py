@@ -4,6 +4,7 @@ Quality is a PSNR over points that are spread evenly on the surface, so each tex
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ...rendering import rasteriser
 
 EXACT_DB = 99.0
 _POINTS = 60_000
-_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32)
+YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32)
 """From RGB, as JPEG has it."""
 _YCBCR_WEIGHTS = np.array([6, 1, 1], np.float32) / 8
 _OPACITY_WEIGHT = 0.4
@@ -54,8 +55,10 @@ def use_of(avatar: Avatar, index: int) -> Use:
     is_unknown = any(_runs_off_image(texture, own, texel) for _, texture, own in uses)
     texels = np.zeros((height, width), bool)
     if not is_unknown:
-        for own in triangles:
-            texels |= rasteriser.coverage(own, width, height)
+        # Several roles mostly read an image at the same places.
+        distinct = {own.tobytes(): own for own in triangles}
+        if distinct:
+            texels = rasteriser.coverage(np.concatenate(list(distinct.values())), width, height)
     if is_unknown or not running_areas[-1]:
         if not texels.any():
             texels[:] = True
@@ -74,6 +77,16 @@ def use_of(avatar: Avatar, index: int) -> Use:
     )
 
 
+def with_gltf_channels(use: Use) -> Use:
+    """glTF reads some channels together, whichever of them the avatar's maps name."""
+    channels = set(use.channels)
+    if use.roles & {"roughness", "metallic"}:
+        channels |= set("gb")
+    if "alpha" in use.roles:
+        channels |= set("rgb")
+    return replace(use, channels=channels)
+
+
 def _runs_off_image(texture: Map, triangles: Array, slack: float) -> bool:
     """Whether (T, 3, 2) UVs leave an image that does not repeat. Coverage is only known for those that do."""
     return texture.wrap != "repeat" and bool(np.abs(triangles - 0.5).max(initial=0) > 0.5 + slack)
@@ -82,9 +95,14 @@ def _runs_off_image(texture: Map, triangles: Array, slack: float) -> bool:
 def _spread_uvs(triangles: Array, running_areas: Array) -> Array:
     """(N, 2) on (T, 3, 2) triangles, each of which gets its part by (T + 1,) running sums of their areas."""
     marks = (np.arange(_POINTS) + 0.5) * running_areas[-1] / _POINTS
-    corners = triangles[np.searchsorted(running_areas, marks) - 1]
-    weights = np.random.default_rng(0).dirichlet(np.ones(3), _POINTS)
-    return np.einsum("nk,nkd->nd", weights, corners)
+    corners = triangles.take(np.searchsorted(running_areas, marks) - 1, axis=0)
+    return np.asarray(np.einsum("nk,nkd->nd", _corner_weights(), corners))
+
+
+@cache
+def _corner_weights() -> Array:
+    """(N, 3) of points that are spread evenly on a triangle."""
+    return np.random.default_rng(0).dirichlet(np.ones(3), _POINTS)
 
 
 def _shows_all(avatar: Avatar, image: int) -> bool:
@@ -100,7 +118,7 @@ def squared_errors(wanted: Array, found: Array, use: Use, is_colour: bool) -> Ar
     """(N,) for (N, 4) texels. Colours count in YCbCr, and numbers by their worst channel."""
     errors = found.astype(np.float32) - wanted
     if is_colour:
-        squares = (errors[:, :3] @ _YCBCR.T) ** 2 @ _YCBCR_WEIGHTS
+        squares = (errors[:, :3] @ YCBCR.T) ** 2 @ _YCBCR_WEIGHTS
     else:
         is_read = [channel in use.channels for channel in "rgb"]
         by_channel = np.where(is_read, errors[:, :3] ** 2, np.float32(0))
@@ -113,6 +131,14 @@ def squared_errors(wanted: Array, found: Array, use: Use, is_colour: bool) -> Ar
     return np.asarray(squares * opacities**2 + (_OPACITY_WEIGHT * errors[:, 3]) ** 2)
 
 
+def error_metric(is_colour: bool) -> Array:
+    """(4, 4) takes texels to where squared distances are about their `squared_errors`."""
+    metric = np.eye(4, dtype=np.float32)
+    if is_colour:
+        metric[:3, :3] = YCBCR.T * np.sqrt(_YCBCR_WEIGHTS)
+    return metric
+
+
 def decibels(mean_square: float) -> float:
     """The PSNR for a mean squared error in bytes."""
     return min(EXACT_DB, float(10 * np.log10(255**2 / max(mean_square, 1e-9))))
@@ -122,14 +148,21 @@ def texels_at(pixels: Array, points: Array, size: tuple[int, int]) -> Array:
     """(N, 4) what a bilinear filter shows of (H, W, 4) pixels, at the (N, 2) texels of an image of another `size`."""
     own_size = np.array(pixels.shape[1::-1])
     if tuple(own_size) == size:
-        return pixels[points[:, 1], points[:, 0]]
-    firsts, fractions = np.divmod((points + 0.5) * own_size / size - 0.5, 1)
-    total = np.zeros((len(points), 4))
-    for step in np.ndindex(2, 2):
-        columns, rows = (firsts + step).clip(0, own_size - 1).astype(np.int64).T
-        weights = np.where(step, fractions, 1 - fractions).prod(axis=1, keepdims=True)
-        total += pixels[rows, columns] * weights
-    return total
+        return _texels(pixels, points[:, 0], points[:, 1])
+    places = (points.T + 0.5) * (own_size / size)[:, None] - 0.5
+    firsts = np.floor(places)
+    across, up = (places - firsts).astype(np.float32)[..., None]
+    last = own_size[:, None] - 1
+    left, bottom = firsts.clip(0, last).astype(np.int64)
+    right, top = (firsts + 1).clip(0, last).astype(np.int64)
+    lower = _texels(pixels, left, bottom) * (1 - across) + _texels(pixels, right, bottom) * across
+    upper = _texels(pixels, left, top) * (1 - across) + _texels(pixels, right, top) * across
+    return np.asarray(lower * (1 - up) + upper * up)
+
+
+def _texels(pixels: Array, columns: Array, rows: Array) -> Array:
+    """(N, 4) of (H, W, 4) bytes."""
+    return np.asarray(pictures.as_words(pixels)[rows, columns].view(np.uint8).reshape(-1, 4))
 
 
 def likeness_db(avatar: Avatar, other: Avatar) -> float:

@@ -4,7 +4,7 @@ Each try narrows a bracket. The next setting comes from a rough model of how the
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ SIZE_FACTOR_A_DB = 1.12
 """About how a file grows for each decibel."""
 _NEGLIGIBLE_BYTES_A_DB = 600
 """For each decibel of slack. A smaller saving is not worth another try."""
+_TEXELS_OF_USUAL_TRY = 1 << 20
+"""A try of more takes longer, and must save more."""
 _MOST_EXCESS_DB = 12
 _AVIF_QUALITY_OFFSET = 12
 _AVIF_FACTOR_A_DB = 1.08
@@ -24,6 +26,7 @@ _OTHER_FACTOR_A_DB = 1.2
 _BRACKET_PARTS = 6
 """Once both ends of the bracket have been tried, the next try keeps one such part away from each."""
 _NONE_FAILED = -1
+_MOST_ESTIMATES = 3
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,36 @@ class Encoding:
     quality: int = LOSSLESS
 
 
-def lowest_quality(encode: Callable[[int], Encoding], quality: int, goal_db: float, slack_db: float) -> Encoding:
-    """Begin at `quality`, and end within about `slack_db` above the goal. If none reaches it, give the highest."""
+def estimated_quality(encode: Callable[[int], Encoding], quality: int, goal_db: float, slack_db: float) -> Encoding:
+    """The first try within `slack_db` either side of the goal, with the quality that would about meet it."""
+    tries = []
+    for _ in range(_MOST_ESTIMATES):
+        tried = encode(quality)
+        tries.append(tried)
+        by_db = sorted(tries, key=lambda each: each.db)
+        if by_db[0].db < goal_db < by_db[-1].db:
+            guess = round(float(np.interp(goal_db, [each.db for each in by_db], [each.quality for each in by_db])))
+        else:
+            guess = int(np.clip(_guess_quality(tried, quality, goal_db, 0), 0, LOSSLESS - 1))
+        if abs(tried.db - goal_db) < slack_db or guess == quality:
+            break
+        quality = guess
+    return replace(tried, quality=guess)
+
+
+def lowest_quality(
+    encode: Callable[[int], Encoding], quality: int, goal_db: float, slack_db: float, short_db: float = 0
+) -> Encoding:
+    """Begin at `quality`, and end within about `slack_db` above the goal, or `short_db` below it.
+
+    If none reaches it, give the highest.
+    """
     failing = _NONE_FAILED
     passing = LOSSLESS
     best = None
     while True:
         tried = encode(quality)
-        if tried.db >= goal_db:
+        if tried.db >= goal_db - short_db:
             passing = quality
             best = tried
         else:
@@ -58,7 +83,8 @@ def lowest_quality(encode: Callable[[int], Encoding], quality: int, goal_db: flo
 def _is_near(encoding: Encoding, goal_db: float, slack_db: float) -> bool:
     """Or so small that coming nearer would save next to nothing."""
     saving = len(encoding.image.data) * (1 - SIZE_FACTOR_A_DB ** (goal_db - encoding.db))
-    return encoding.db < goal_db + slack_db or saving < _NEGLIGIBLE_BYTES_A_DB * slack_db
+    effort = max(1, encoding.image.texel_count / _TEXELS_OF_USUAL_TRY)
+    return encoding.db < goal_db + slack_db or saving < _NEGLIGIBLE_BYTES_A_DB * slack_db * effort
 
 
 def _guess_quality(tried: Encoding, quality: int, goal_db: float, slack_db: float) -> int:

@@ -21,7 +21,7 @@ _MOST_ROWS_UNCUT = 2048
 _MOST_STRIPS = 64
 _LEAST_TEXEL_WEIGHT = 0.02
 """Of unused and transparent texels. It is not 0, so that a region of only such texels keeps its colour."""
-_THUMBNAIL_QUALITY = 88
+THUMBNAIL_QUALITY = 88
 _LEAST_THUMBNAIL_SIDE = 128
 _REPAINTED_JPEG_QUALITY = 90
 _LEAST_JPEG_GAIN = 2
@@ -51,19 +51,6 @@ def without_textures(avatar: Avatar) -> Avatar:
     return replace(avatar, materials=tuple(materials), images=()).with_components(Thumbnail())
 
 
-def with_compressed_thumbnail(avatar: Avatar, mode: str) -> Avatar:
-    """As a JPEG if that is the mode, and else as a WebP; unless it would be larger or lose its transparency."""
-    image = avatar.component(Thumbnail).image
-    mime = "image/jpeg" if mode == "jpeg" else "image/webp"
-    if not image or image.mime in {"image/webp", mime}:
-        return avatar
-    pixels = pictures.decode(image)
-    if mime == "image/jpeg" and not pictures.is_opaque(pixels):
-        return avatar
-    packed = replace(image, data=pictures.encode(pixels, mime, _THUMBNAIL_QUALITY), mime=mime)
-    return avatar.with_components(Thumbnail(min(image, packed, key=lambda each: len(each.data))))
-
-
 def with_smaller_thumbnail(avatar: Avatar, side: int) -> Avatar:
     image = avatar.component(Thumbnail).image
     side = max(side, _LEAST_THUMBNAIL_SIDE)
@@ -73,7 +60,7 @@ def with_smaller_thumbnail(avatar: Avatar, side: int) -> Avatar:
     all_texels = np.ones(image.size[::-1], bool)
     small = resample(pictures.decode(image), all_texels, width, height, srgb=True, is_normal=False)
     mime = "image/jpeg" if pictures.is_opaque(small) else "image/png"
-    data = pictures.encode(small, mime, _THUMBNAIL_QUALITY)
+    data = pictures.encode(small, mime, THUMBNAIL_QUALITY)
     return avatar.with_components(Thumbnail(Image(image.name, data, mime, (width, height))))
 
 
