@@ -22,19 +22,28 @@ from blender_scripts import corpus, measuring
 from blender_scripts.measuring import AVAPORT, AVATARS, STOCK_BLENDER, print_row, run
 
 BATCH_FILES = 200
+MANY_IMAGES = corpus.PROJECT / "build" / "corpus"
+"""Where the avatars go that only this benchmark uses. Their licences forbid commercial use."""
 
 
 def exporting(folder: Path) -> None:
     gc.set_threshold(100_000)  # as on the command line
-    print_row("Avatar", "Convert (s)", "Draco (s)", "Ratio", "Encode (s)", "Decode (s)", head=True)
+    corpus.fetch(MANY_IMAGES, corpus.MANIFEST["many-images"])
+    sources = [AVATARS / name for name in corpus.MANIFEST["peer-sizes"]["avatars"]]
+    sources += [MANY_IMAGES / entry["file"] for entry in corpus.MANIFEST["many-images"]]
+    ratio_titles = "MP4 to Draco", "In CPU time", "GLB to Draco"
+    print_row("Avatar", "MP4 (s)", "Draco (s)", *ratio_titles, "Encode (s)", "Decode (s)", head=True)
     ratios = []
-    for name in corpus.MANIFEST["peer-sizes"]["avatars"]:
-        ours = run(*AVAPORT, "convert", AVATARS / name, "-o", folder / "a.mp4").seconds
-        peer = run(*STOCK_BLENDER, "draco", AVATARS / name, folder / "a.glb").seconds
-        ratios.append(ours / peer)
-        figures = ours, peer, ratios[-1], *_coding_seconds(AVATARS / name)
-        print_row(Path(name).stem, *(f"{figure:.2f}" for figure in figures))
-    print_row("Geometric mean", "", "", f"**{measuring.geometric_mean(ratios):.2f}**", "", "")
+    for source in sources:
+        # Each has its own target, or it would be merged with the sidecar of the one before.
+        mp4 = run(*AVAPORT, "convert", source, "-o", folder / f"{source.stem}.mp4")
+        peer = run(*STOCK_BLENDER, "draco", source, folder / "draco.glb")
+        glb = run(*AVAPORT, "convert", source, "-o", folder / f"{source.stem} own.glb")
+        ratios.append((mp4.seconds / peer.seconds, mp4.cpu_seconds / peer.cpu_seconds, glb.seconds / peer.seconds))
+        figures = mp4.seconds, peer.seconds, *ratios[-1], *_coding_seconds(source)
+        print_row(source.stem, *(f"{figure:.2f}" for figure in figures))
+    means = [f"**{measuring.geometric_mean(column):.2f}**" for column in zip(*ratios, strict=True)]
+    print_row("Geometric mean", "", "", *means, "", "")
 
 
 def _coding_seconds(source: Path) -> tuple[float, float]:

@@ -21,7 +21,7 @@ AVAPORT = sys.executable, "-m", "avatar_addon"
 STOCK_BLENDER = sys.executable, str(Path(__file__).with_name("stock_blender.py"))
 _WATCH_MEMORY = (
     "import os, sys; _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0); "
-    "print('', usage.ru_maxrss, file=sys.stderr); sys.exit(status != 0)"
+    "print('', usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr); sys.exit(status != 0)"
 )
 """A process inherits its parent's peak, so a small one stands between."""
 
@@ -31,6 +31,7 @@ class Run:
     output: str
     seconds: float
     peak_mb: float
+    cpu_seconds: float
 
 
 def run(*command: object) -> Run:
@@ -39,7 +40,8 @@ def run(*command: object) -> Run:
     result = subprocess.run(watched, capture_output=True, text=True, env=environment, check=False)
     if result.returncode:
         raise RuntimeError(f"{command} failed:\n{(result.stdout + result.stderr)[-2000:]}")
-    return Run(result.stdout, time.perf_counter() - began, int(result.stderr.split()[-1]) / 1024)
+    cpu_seconds, peak_kb = result.stderr.split()[-2:]
+    return Run(result.stdout, time.perf_counter() - began, int(peak_kb) / 1024, float(cpu_seconds))
 
 
 def referee(source: Path, candidate: Path, *, picture: bool = False) -> dict[str, Any]:

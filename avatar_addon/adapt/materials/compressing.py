@@ -41,6 +41,7 @@ _MOST_REMEMBERED_BYTES = 2_000_000
 """Of one coded image."""
 
 _ALL_MIMES = frozenset({PNG, JPEG, WEBP, AVIF})
+_OPAQUE_WORD = pictures.as_words(np.array([0, 0, 0, 255], np.uint8))
 _LARGEST_WEBP_SIDE = 16383
 _MOST_LOSSLESS_GAIN = 4
 """A lossless coding is tried on a PNG unless a lossy file is already so many times smaller."""
@@ -270,8 +271,10 @@ def _mean_colour(texels: Array) -> tuple[int, ...]:
 def _with_unread_channels_blank(image: Image, use: Use) -> Array:
     """(H, W, 4) a channel that nothing reads repeats one that is read, which costs least."""
     pixels = pictures.shared_pixels(image)
-    if use.channels >= set("rgb") and ("a" in use.channels or image.mime == JPEG):
-        return pixels
+    if use.channels >= set("rgb"):
+        if "a" in use.channels or image.mime == JPEG:
+            return pixels
+        return np.asarray((pictures.as_words(pixels) | _OPAQUE_WORD).view(np.uint8).reshape(pixels.shape))
     pixels = pixels.copy()
     if "a" not in use.channels:
         pixels[..., 3] = 255

@@ -13,7 +13,7 @@ from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.material import Image
 from ...model.pictures import AVIF, JPEG, LOSSLESS, WEBP
-from .quality import YCBCR, Use, decibels, squared_errors, texels_at
+from .quality import EXACT_DB, YCBCR, Use, decibels, squared_errors, texels_at
 from .quality_search import SIZE_FACTOR_A_DB, Encoding, estimated_quality, lowest_quality
 
 _FIRST_QUALITY = {WEBP: 65, AVIF: 36, JPEG: 65}
@@ -29,6 +29,8 @@ _AVIF_QUICK_SPEED = 8
 _AVIF_OPTIONS = {"tune": "psnr", "enable-cdef": "1", "enable-intrabc": "0"}
 """CDEF, a filter against ringing, saves 3% for no time. The search for repeated blocks is slow, and turns it off."""
 _LEAST_MOSAIC_BYTES_FOR_WEBP = 7000
+_MOST_MOSAICS_TO_KEEP = 1.7
+"""A WebP with fewer bytes than so many of its mosaics would hardly shrink by being coded as WebP again."""
 _JPEG_STEPS = [20 + 2 * (row + column) for row in range(8) for column in range(8)]
 """At quality 50. They are far more even than the standard's, which drop detail that a closer camera would show."""
 _JPEG_CHROMA_FACTORS = {True: 1.2, False: 2.4}
@@ -70,7 +72,9 @@ def _mosaic_of(pixels: Array, points: Array) -> _Mosaic:
     blocks = block_corners @ (1, width)
     count = _BLOCKS_IN_A_ROW**2
     middles_of_equal_parts = (np.arange(count) * 2 + 1) * len(blocks) // (2 * count)
-    drawn = np.argsort(blocks, kind="stable")[middles_of_equal_parts]
+    order = np.argsort(blocks, kind="stable")
+    sorted_blocks = blocks[order]
+    drawn = order[middles_of_equal_parts]
 
     mosaic = np.empty((_MOSAIC_SIDE, _MOSAIC_SIDE, 4), pixels.dtype)
     measured = []
@@ -80,7 +84,8 @@ def _mosaic_of(pixels: Array, points: Array) -> _Mosaic:
         row = number // _BLOCKS_IN_A_ROW * _BLOCK_SIDE
         column = number % _BLOCKS_IN_A_ROW * _BLOCK_SIDE
         mosaic[row : row + _BLOCK_SIDE, column : column + _BLOCK_SIDE] = block
-        members = np.resize(np.flatnonzero(blocks == blocks[point]), _POINTS_A_BLOCK)
+        first, end = np.searchsorted(sorted_blocks, [blocks[point], blocks[point] + 1])
+        members = order[first + np.arange(_POINTS_A_BLOCK) * (end - first) // _POINTS_A_BLOCK]
         inner = (points[members] - (left, bottom)).clip(_SEAM_TEXELS, _BLOCK_SIDE - 1 - _SEAM_TEXELS)
         measured.append(inner + np.array([column, row]))
     return _Mosaic(mosaic, np.vstack(measured))
@@ -139,6 +144,9 @@ class Encoder:
         if {AVIF, WEBP} <= set(mimes) and is_heavy and not pictures.is_opaque(mosaic.pixels):
             estimates.append(self._estimate(mosaic, WEBP, aim_db))
         best = min(estimates, key=self._mosaic_rank)
+        is_coded_so = best.image.mime == self.image.mime == WEBP
+        if is_coded_so and len(self.image.data) < _MOST_MOSAICS_TO_KEEP * len(best.image.data):
+            return Encoding(self.image, EXACT_DB)
         encode_whole = partial(self.try_whole, pixels, best.image.mime)
         return lowest_quality(encode_whole, best.quality, self.goal_db, _FINAL_SLACK_DB, short_db)
 
