@@ -210,7 +210,7 @@ def _goals_db(avatar: Avatar, uses: list[Use], goal_db: float) -> Array:
 
 
 def _best_encoding(job: _Job) -> Encoding:
-    pixels = _with_unread_channels_blank(job.image, job.use)
+    pixels = with_unread_channels_blank(job.image, job.use)
     wanted = texels_at(pixels, job.use.points, job.image.size)
     encoder = Encoder(job.image, job.use, job.goal_db, wanted, job.careful)
     best = min(_options(job, encoder, pixels), key=lambda option: len(option.image.data))
@@ -235,7 +235,7 @@ def _options(job: _Job, encoder: Encoder, pixels: Array) -> list[Encoding]:
         halved, used = _halved(pixels, image, job.use, job.goal_db)
     must_be_jpeg = lossy_mimes == [JPEG] and (job.mode != "auto" or PNG not in job.mimes)
     if lossy_mimes and (must_be_jpeg or not job.use.nearest):
-        lossy = encoder.best_lossy(_filled(halved, used, job.use), lossy_mimes, job.short_db)
+        lossy = encoder.best_lossy(with_unseen_filled(halved, used, job.use), lossy_mimes, job.short_db)
         if lossy.db >= job.goal_db - job.short_db or (must_be_jpeg and not options):
             options.append(lossy)
 
@@ -246,7 +246,7 @@ def _options(job: _Job, encoder: Encoder, pixels: Array) -> list[Encoding]:
     if WEBP in lossy_mimes:
         options.append(encoder.try_whole(pixels, WEBP, LOSSLESS))
     elif PNG in job.mimes:
-        filled = _filled(halved, used, job.use, in_steps=True)
+        filled = with_unseen_filled(halved, used, job.use, in_steps=True)
         options.append(smallest_png(encoder, filled, lossless=job.use.nearest))
     return options or [original]
 
@@ -268,7 +268,7 @@ def _mean_colour(texels: Array) -> tuple[int, ...]:
     return tuple(mean.round().astype(int).tolist())
 
 
-def _with_unread_channels_blank(image: Image, use: Use) -> Array:
+def with_unread_channels_blank(image: Image, use: Use) -> Array:
     """(H, W, 4) a channel that nothing reads repeats one that is read, which costs least."""
     pixels = pictures.shared_pixels(image)
     if use.channels >= set("rgb"):
@@ -306,7 +306,7 @@ def _halved(source: Array, image: Image, use: Use, goal_db: float) -> tuple[Arra
     return pixels, used
 
 
-def _filled(pixels: Array, used: Array, use: Use, *, in_steps: bool = False) -> Array:
+def with_unseen_filled(pixels: Array, used: Array, use: Use, *, in_steps: bool = False) -> Array:
     """(H, W, 4) with a smooth fill wherever nothing is seen, beyond a margin round the (H, W) used texels.
 
     A fill `in_steps` is made of flat squares, which cost a PNG far less.
