@@ -4,6 +4,7 @@ import json
 import re
 import struct
 import tempfile
+import zlib
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -21,13 +22,17 @@ from avatar_addon.core.steps import unwatched
 from avatar_addon.formats import c3d, cues, message
 from avatar_addon.formats.bvh import reading as bvh_reading
 from avatar_addon.formats.bvh import writing as bvh_writing
+from avatar_addon.formats.collada import reading as collada_reading
+from avatar_addon.formats.collada import writing as collada_writing
 from avatar_addon.formats.gltf import meshopt
 from avatar_addon.formats.gltf.entries import Entry
-from avatar_addon.formats.mp4 import avatar_file, container, scene_graph
+from avatar_addon.formats.mp4 import avatar_file, container, kinds, scene_graph
 from avatar_addon.formats.mpegv import sidecar
+from avatar_addon.formats.scenes import packing
 from avatar_addon.formats.vrm import new_writing, old_writing
 from avatar_addon.formats.vrm import reading as vrm_reading
 from avatar_addon.formats.x3d import hanim_reading, hanim_writing
+from avatar_addon.model.material import Material
 from avatar_addon.teleport.look.describing import describe
 
 
@@ -83,6 +88,37 @@ def _x3d():
     return _from_file("a.x3d", lambda path: hanim_reading.read(path, Report()), re.sub(rb"(\.\d\d)\d+", rb"\1", seed))
 
 
+def _collada():
+    seed = collada_writing.encode(worm(bones=2, frames=2, sides=3, rings=2), {0: "a.png"}, Report())
+    return _from_file("a.dae", lambda path: collada_reading.read(path, Report()), re.sub(rb"(\.\d\d)\d+", rb"\1", seed))
+
+
+_VRML = b"""#VRML V2.0 utf8
+PROTO Limb [ field SFVec3f at 0 0 0 field MFNode parts [] ] { HAnimJoint { center IS at children IS parts } }
+HAnimHumanoid { name "a" skeleton DEF hips HAnimJoint { name "hips" center 0 1 0 children [
+  DEF knee Limb { at 0 .5 0 parts Shape { appearance Appearance { material Material { diffuseColor 1 0 0 } }
+    geometry IndexedFaceSet { coord Coordinate { point [0 0 0, 1 0 0, 0 1 0] } coordIndex [0 1 2 -1] } } }
+  Transform { scale 1 2 1 children Shape { geometry Box { size 1 1 1 } } } ] } }
+DEF clock TimeSensor { cycleInterval 1 }
+DEF turn OrientationInterpolator { key [0 1] keyValue [1 0 0 0, 1 0 0 1] }
+ROUTE clock.fraction_changed TO turn.set_fraction
+ROUTE turn.value_changed TO hips.set_rotation
+"""
+
+
+def _packed_scene():
+    """The input is all that follows the checksum."""
+    text = hanim_writing.encode(replace(worm(), images=(), materials=(Material("Paint"),)), Report())
+    (item,) = container.read(packing.pack(packing.Scene(text, tolerance_mm=1), "a")).items.values()
+    head, seed = item[:5], item[9:]
+
+    def read(body):
+        sealed = head + zlib.crc32(body).to_bytes(4, "big") + body
+        return packing.unpack(container.write([container.Item(kinds.SCENE_MIME, sealed)], None), "a")
+
+    return read, seed
+
+
 def _gltf(data):
     """Only the JSON is the input, so that changes of its length reach the reader."""
     root, binary = parts_of(data)
@@ -125,6 +161,9 @@ READERS = {
     "cues": partial(_from_file, "a.tsv", cues.read, b"0.00\tX\n0.25\tA\n0,5\tB\n"),
     "message": partial(_from_file, "a.toml", message.read, _MESSAGE),
     "x3d": _x3d,
+    "vrml": partial(_from_file, "a.wrl", lambda path: hanim_reading.read(path, Report()), _VRML),
+    "collada": _collada,
+    "packed_scene": _packed_scene,
     "gltf": lambda: _gltf(exact_glb(worm(bones=2, frames=2, sides=3, rings=2))),
     "vrm0": lambda: _gltf(old_writing.encode(alive())),
     "vrm1": lambda: _gltf(new_writing.encode(alive())),
