@@ -118,14 +118,21 @@ def test_a_reader_refuses_images_that_it_does_not_open(avaport, written, tmp_pat
     assert result.returncode == 2 and "unity does not open webp" in result.stderr
 
 
-@pytest.mark.parametrize("is_private", [False, True])
-def test_a_file_never_grows_unless_its_source_tells_too_much(avaport, written, tmp_path, is_private):
-    tight, _ = written(WORM, "tight.glb", "--reader", "web", "--tolerance", 20, "--textures", "keep")
-    if is_private:
-        tight.write_bytes(edited(tight.read_bytes(), lambda root: root["asset"].update(extras="/home/jo/a.blend")))
-    assert not avaport("convert", tight, "-o", tmp_path / "again.glb").returncode
-    again = (tmp_path / "again.glb").read_bytes()
-    assert (len(again) > tight.stat().st_size) == is_private and b"/home/jo" not in again
+@needs_node
+@pytest.mark.parametrize("options", ["", "--reader any", "--max-size {size}"])
+def test_a_file_never_grows_and_is_passed_on_without_what_is_private(avaport, written, tmp_path, options):
+    def tell_too_much(root):
+        root["asset"] |= {"extras": {"from": "Jo Smith"}, "generator": "Tool in /Volumes/Jo Smith"}
+        root["images"][0]["name"] = r"\\nas\Jo Smith\skin.png"
+        root["extensions"] = {"TOOL_history": {"user": "Jo Smith"}}
+        root["extensionsUsed"].append("TOOL_history")
+
+    tight, _ = written(WORM, "tight.glb", "--reader", "web", "--tolerance", 20)
+    tight.write_bytes(edited(tight.read_bytes(), tell_too_much) + b"/home/Jo Smith")
+    again, size = tmp_path / "again.glb", tight.stat().st_size
+    assert not avaport("convert", tight, "-o", again, *options.format(size=size).split()).returncode
+    assert again.stat().st_size <= size and b"Jo Smith" not in again.read_bytes() and not gltf_errors(again)
+    assert separation_mm(read(tight), read(again)) == 0
 
 
 @pytest.mark.parametrize(("avatar", "name"), [(WORM, "a.glb"), (alive(), "a.vrm")])

@@ -30,6 +30,7 @@ _CELL_DIAGONAL = math.sqrt(3) / 2
 _WEIGHT_TOTALS = (FULL_BYTE, 771, 1285, 4369, FULL_SHORT)
 _LEAST_BUDGET_MM = 0.02
 """With less, nothing is rounded."""
+_LEAST_BUDGET_FOR_BYTES_MM = 0.5
 _LEAST_BUDGET_FOR_SHORTS_MM = 0.4
 """Quaternions of 16 bits are too coarse for less."""
 _UNMEASURED_MM = 0.08
@@ -110,7 +111,7 @@ def fit_still(avatar: Avatar, budget_mm: float, reader: ReaderProfile, _progress
     is_coded = reader.opens(DRACO) or reader.opens(MESHOPT)  # else rounded floats take as many bytes as before
     share_mm = budget_mm if is_coded and budget_mm >= _LEAST_BUDGET_MM else 0.0
     most_blend = 1 + max((sum(abs(key.value) for key in mesh.shape_keys) for mesh in avatar.meshes), default=0)
-    precision = replace(_grids_within(avatar, share_mm / most_blend, reader), weight_total=FULL_BYTE)
+    precision = replace(_grids_within(avatar, share_mm / most_blend, reader), weight_total=_weight_totals(budget_mm)[0])
     error = _CELL_DIAGONAL * (precision.position_step + most_blend * precision.key_step)
     return Coding(reader, precision, error_mm=error / avatar.mm)
 
@@ -123,7 +124,7 @@ def _fit_meshes(
     sampled = avatar.with_clips(*_some_frames(avatar.clips))
     while True:
         precision = _grids_within(avatar, share_mm, reader)
-        for total in _WEIGHT_TOTALS if share_mm else [FULL_SHORT]:
+        for total in _weight_totals(budget_mm):
             precision = replace(precision, weight_total=total)
             rounded = replace(sampled, meshes=tuple(_rounded_mesh(avatar, mesh, precision) for mesh in avatar.meshes))
             deviation = measure(sampled, rounded)
@@ -134,6 +135,11 @@ def _fit_meshes(
             return precision, rounded, still_mm
         # Bones scale the mesh up, or many keys play at once.
         share_mm = share_mm * _RETREAT if share_mm > _LEAST_BUDGET_MM / 10 else 0.0
+
+
+def _weight_totals(budget_mm: float) -> tuple[int, ...]:
+    """Those to try, coarsest first. Bytes move a bent limb by about a millimetre, also in poses that no clip has."""
+    return _WEIGHT_TOTALS if budget_mm >= _LEAST_BUDGET_FOR_BYTES_MM else (FULL_SHORT,)
 
 
 def _some_frames(clips: tuple[Clip, ...], most: int = 200) -> list[Clip]:

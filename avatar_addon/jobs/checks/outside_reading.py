@@ -43,7 +43,7 @@ def _load_gltf(source: Path, settings: Settings, report: Report) -> Steps[str]:
     root = glb.root_of(data)
     if blind_spot := _blind_spot(root):
         return f"Blender's importer {blind_spot}"
-    if "VRM" not in root.get("extensions", {}):
+    if "VRM" not in (root.get("extensions") or {}):
         yield from load_source(source, settings, report)
         return ""
     _restate_old_vrm(root)
@@ -57,18 +57,20 @@ def _load_gltf(source: Path, settings: Settings, report: Report) -> Steps[str]:
 
 def _blind_spot(root: dict[str, Any]) -> str:
     """What the importer would get wrong, as the words that follow its name. The file has been read, so it is sound."""
-    if ignored := _EXTENSIONS_THAT_BLENDER_IGNORES.intersection(root.get("extensionsUsed", ())):
+    if ignored := _EXTENSIONS_THAT_BLENDER_IGNORES.intersection(root.get("extensionsUsed") or ()):
         return f"does not follow {min(ignored)}"
-    for animation in root.get("animations", ()):
-        if any(sampler.get("interpolation") == "CUBICSPLINE" for sampler in animation.get("samplers", ())):
+    for animation in root.get("animations") or ():
+        if any(sampler.get("interpolation") == "CUBICSPLINE" for sampler in animation.get("samplers") or ()):
             return "does not follow the tangents of its splines"
     return ""
 
 
 def _restate_old_vrm(root: dict[str, Any]) -> None:
     """VRM 0.x faces the other way than glTF, and may name its keys on the primitives."""
-    scene = root["scenes"][root.get("scene", 0)]
-    root["nodes"].append({"rotation": _HALF_TURN_ABOUT_Y, "children": scene["nodes"]})
-    scene["nodes"] = [len(root["nodes"]) - 1]
-    for mesh in root.get("meshes", ()):
+    nodes = root["nodes"]
+    children = {child for node in nodes for child in node.get("children") or ()}
+    tops = [index for index in range(len(nodes)) if index not in children]
+    nodes.append({"rotation": _HALF_TURN_ABOUT_Y, "children": tops})
+    root |= {"scene": 0, "scenes": [{"nodes": [len(nodes) - 1]}]}
+    for mesh in root.get("meshes") or ():
         mesh["extras"] = mesh.get("extras") or mesh["primitives"][0].get("extras", {})

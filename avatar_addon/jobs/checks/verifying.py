@@ -91,7 +91,9 @@ def _judge(file: Path, worst_mm: float, tolerance_mm: float, changes: tuple[Chan
     if adapted_mm:
         allowed += f" and the {adapted_mm:.2f} mm that adapting recorded"
     if worst_mm > tolerance_mm + adapted_mm + _SINGLE_PRECISION_MM:
-        report.fail(f'"{file.name}" is up to {worst_mm:.2f} mm from its source, which is over {allowed}.')
+        fault = f'"{file.name}" is up to {worst_mm:.2f} mm from its source, which is over {allowed}.'
+        states_tolerance = registry.format_of(file) in {registry.AVATAR_FILE, None}
+        report.fail(fault if states_tolerance else f"{fault} If it was written with more, give that as --tolerance.")
     if report.ok:
         report.findings["Verified"] = {"Within": allowed}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 from ...adapt.materials import textures
@@ -12,9 +13,8 @@ from ...adapt.materials.repainting import with_gltf_maps
 from ...core import files
 from ...core.option_kinds import byte_count
 from ...core.steps import Progress, Steps, beside, offload
-from ...formats.gltf import glb
+from ...formats.gltf import passing_on
 from ...formats.gltf.fitting import Coding
-from ...formats.gltf.passing_on import may_be_passed_on
 from ...formats.gltf.reader_profiles import WEBP, ReaderProfile
 from ...model.avatar import Avatar
 from ...model.components.thumbnail import Thumbnail
@@ -73,27 +73,32 @@ def write_gltf(avatar: Avatar, to: Delivery, fit: Fitter, write: Writer, *, for_
         return _File(write(lighter, coding), lighter, settings.tolerance_mm, coding.error_mm)
 
     mimes = gltf_readers.image_codings(reader)
-    if most_bytes := byte_count(settings.max_size):
+    most_bytes = byte_count(settings.max_size)
+    source = _unchanged_source(as_given, to)
+    source_fits = source and most_bytes and source.stat().st_size <= most_bytes
+    if most_bytes and not source_fits:
         file = yield from encode_to_size(avatar, most_bytes, encode, settings, to.report, mimes)
     else:
         file = yield from offload("Compressing", encode_beside_images)
-    if unchanged := _smaller_source(as_given, len(file.data), to):
-        file = _File(unchanged, as_given, settings.tolerance_mm, 0.0)
-        to.report.texture_psnr_db = {}
-        to.report.findings["glTF"] = {"Coding": "that of the source, which is the smaller"}
+    if source and source.stat().st_size < len(file.data):
+        passed_on = passing_on.cleaned(files.read_bytes(source))
+        if 0 < len(passed_on) < len(file.data):
+            file = _File(passed_on, as_given, file.tolerance_mm, 0.0)
+            to.report.texture_psnr_db = {}
+            to.report.findings["glTF"] = {"Coding": "the source's, which is smaller; what only it has is kept too"}
+    if most_bytes and len(file.data) > most_bytes:
+        file = yield from encode_to_size(avatar, most_bytes, encode, settings, to.report, mimes)
     to.outputs.write(to.path, file.data)
     to.report.tolerance_mm = file.tolerance_mm
     report_errors(file.avatar, to.report, rounding_and_dropped_keys_mm=file.error_mm)
     return file.avatar
 
 
-def _smaller_source(avatar: Avatar, size: int, to: Delivery) -> bytes:
-    """The source's own bytes, where nothing was asked for, nothing has changed, and they are fewer. Else empty."""
+def _unchanged_source(avatar: Avatar, to: Delivery) -> Path | None:
+    """The source, if it is of the target's format, and the job neither changes it nor asks for another coding."""
     source = gltf_readers.gltf_source(to.report)
-    if not source or source.suffix.lower() != to.path.suffix.lower() or source.stat().st_size >= size:
-        return b""
-    is_asked = any(option.name not in {"force", "tolerance"} for option in to.settings.given())
-    if is_asked or avatar.changes or to.report.warnings or len(to.report.inputs) > 1:
-        return b""
-    data = files.read_bytes(source)
-    return data if data.startswith(glb.MAGIC) and may_be_passed_on(data) else b""
+    if not source or source.suffix.lower() != to.path.suffix.lower() or len(to.report.inputs) > 1:
+        return None
+    asked = {option.name for option in to.settings.given()} - {"force", "tolerance", "max_size", "reader"}
+    is_plain = not asked and not avatar.changes and gltf_readers.reader_name(avatar, to.settings) == "any"
+    return source if is_plain else None

@@ -57,5 +57,5 @@ def _required_by_source(report: Report) -> frozenset[str]:
     source = gltf_source(report)
     if not source:
         return frozenset()
-    required = glb.root_of(files.read_bytes(source)).get("extensionsRequired", ())
+    required = glb.root_of(files.read_bytes(source)).get("extensionsRequired") or ()
     return frozenset({QUANTISATION, MESHOPT, DRACO, WEBP}.intersection(required))

@@ -1,13 +1,12 @@
 """Write an avatar that a job has given new clips."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ...core import files
 from ...core.errors import SettingsError
 from ...core.option_kinds import Scope
-from ...core.options import Settings
+from ...core.options import OPTIONS, Settings, options_of_stages
 from ...core.report import Report
 from ...core.steps import Steps
 from ...formats.scenes.images import images_of, place_for, without_embedded_metadata
@@ -52,7 +51,7 @@ def deliver_clips(
         report.warn(f'"{target.name}" is written afresh, so it has only what Avaport reads of "{original.name}".')
     if new_count and features.MORE_CLIPS not in registry.target_format(target).carries:
         avatar = edits.keep_clips(avatar, avatar.clips[-new_count:])
-    remaining = replace(settings, clips=None, name=None, trim=(), loop=False, fps=None)
+    remaining = settings.without(OPTIONS[name] for name in {"clips", *options_of_stages("finishing")})
     yield from deliver(avatar, destination, remaining, report, discard_scene=True, companions=companions)
 
 

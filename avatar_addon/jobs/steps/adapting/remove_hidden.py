@@ -19,4 +19,6 @@ class RemoveHidden(Step):
         result = without_hidden_faces(avatar, head_bones(avatar), progress)
         if result is avatar:
             return Outcome(avatar)
-        return Outcome(result, Change("hidden_triangles", avatar.triangle_count, result.triangle_count))
+        return Outcome(
+            result, Change("hidden_triangles", avatar.triangle_count, result.triangle_count, is_intended=True)
+        )
