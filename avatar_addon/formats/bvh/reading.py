@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from ...core import files, limits
 from ...core.errors import AvaportError, DamagedFileError, require
@@ -69,6 +68,8 @@ def decode(data: bytes, path: Path, report: Report) -> Avatar:
 
 def _text_of(data: bytes) -> str:
     """BVH states no encoding, and programs write bones' names in that of their machine."""
+    from charset_normalizer import from_bytes  # it is slow to load, and few files need it
+
     best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
     return unix_lines(str(best or "")).rstrip(_END_OF_FILE_MARKS)
 
