@@ -97,11 +97,11 @@ def test_images_come_out_in_a_coding_that_the_reader_opens(mimes, mime):
 
 
 def test_without_webp_alpha_gets_a_palette_where_that_is_enough():
-    pixels = grainy(4)[..., [0, 0, 0, 3]]
+    pixels = grainy(40)[..., [0, 0, 0, 3]]
     pixels[:, ::7, 3] = 0
     source = wearing(pixels, **CUT_OUT)
     result = compressed(source, mimes=PLAIN)
-    assert b"PLTE" in result.data and len(result.data) < len(source.images[0].data) / 2
+    assert b"PLTE" in result.data and len(result.data) < len(source.images[0].data) * 0.7
     assert np.array_equal(seen(source, result)[:, 3], seen(source, source.images[0])[:, 3])
 
     noise = wearing(RANDOM.integers(1, 255, (64, 64, 4)), **CUT_OUT)

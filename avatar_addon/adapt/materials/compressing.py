@@ -135,7 +135,7 @@ def _worth_care(images: tuple[Image, ...]) -> set[int]:
 def _encodings(pool: ThreadPoolExecutor, jobs: dict[int, _Job], progress: Progress) -> dict[int, Encoding]:
     largest_first = sorted(jobs, key=lambda index: -jobs[index].image.texel_count)
     futures = {index: pool.submit(_remembered_encoding, jobs[index]) for index in largest_first}
-    found = {}
+    found: dict[int, Encoding] = {}
     for index, future in futures.items():
         progress(len(found) / len(jobs))
         found[index] = future.result()

@@ -162,7 +162,7 @@ class Encoder:
         """Judged at some (N, 2) columns and rows of (H, W, 4) pixels, by the chroma of the 2 by 2 texels there."""
         if not self.image.srgb:
             return False
-        size = pixels.shape[1::-1]
+        size = pixels.shape[1], pixels.shape[0]
         points = points[::_CHROMA_POINT_STEP]
         own = texels_at(pixels, points, size)
         last = np.array(size) - 1

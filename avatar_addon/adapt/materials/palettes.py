@@ -1,7 +1,7 @@
 """Reduce an image to few colours, so that a PNG of it takes at most a byte for each texel.
 
-The colours are found by k-means, from a start that is spread out by taking the farthest sample again and again. Nothing
-is dithered: that lowers the PSNR, and its noise does not deflate.
+The colours are found by k-means, from the start of k-means++ (Arthur and Vassilvitskii, 2007). Nothing is
+dithered: that lowers the PSNR, and its noise does not deflate.
 """
 
 import numpy as np
@@ -9,22 +9,24 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...model import pictures
 
-MOST_COLOURS = 256
+_MOST_COLOURS = 256
+"""Fewer often reach the same goal, but band a face or an eye for all to see."""
 _ROUNDS = 5
 _ROWS_AT_ONCE = 8192
 _NEARLY_SOLID_LEVELS = 3
 """An alpha so near to 0 or 255 becomes that, so that what was hidden or solid stays so."""
 
 
-def palette_for(samples: Array, count: int, metric: Array) -> Array:
-    """At most (count, 4) bytes for (N, 4) texels. Distances count after the (4, 4) matrix `metric`."""
+def palette_for(samples: Array, metric: Array) -> Array:
+    """At most (256, 4) bytes for (N, 4) texels. Distances count after the (4, 4) matrix `metric`."""
     places = samples.astype(np.float32) @ metric
-    squares = (places**2).sum(axis=1)
-    gaps = np.full(len(samples), np.inf, np.float32)
+    gaps = np.full(len(samples), np.inf)
     seeds = [0]
-    while len(seeds) < count:
-        gaps = np.minimum(gaps, squares + squares[seeds[-1]] - 2 * places @ places[seeds[-1]])
-        seeds.append(int(gaps.argmax()))
+    for share in np.random.default_rng(0).random(_MOST_COLOURS - 1):
+        offsets = places - places[seeds[-1]]
+        gaps = np.minimum(gaps, np.einsum("nc,nc->n", offsets, offsets))
+        running_gaps = gaps.cumsum()
+        seeds.append(int(np.searchsorted(running_gaps, share * running_gaps[-1])))
 
     palette = samples[np.unique(seeds)].astype(np.float32)
     for _ in range(_ROUNDS):

@@ -11,7 +11,6 @@ from .lossy_coding import Encoder
 from .quality import error_metric, texels_at
 from .quality_search import Encoding
 
-_PALETTE_SIZES = (16, 32, 64, 128, palettes.MOST_COLOURS)
 _POINT_STEP = 10
 _GRID_SIDE = 80
 _SPARE_DB = 1.0
@@ -33,17 +32,14 @@ def smallest_png(encoder: Encoder, pixels: Array, *, lossless: bool) -> Encoding
 
 
 def _palette_at_goal(encoder: Encoder, pixels: Array, metric: Array) -> Array | None:
-    """(P, 4) the shortest that serves both the surface as a whole, and the used texels as a whole."""
+    """(P, 4) if it serves both the surface as a whole, and the used texels as a whole."""
     size = encoder.image.size
     step = 1 + max(size) // _GRID_SIDE
     rows, columns = np.nonzero(encoder.use.texels[::step, ::step])
     # The grid also sees what is small on the avatar and large in the image, such as an eye.
     groups = [encoder.use.points[::_POINT_STEP], np.column_stack([columns, rows]) * step]
-    own_size = pixels.shape[1::-1]
-    samples = [texels_at(pixels, points * own_size // size, own_size) for points in groups if len(points)]
-    for count in _PALETTE_SIZES:
-        palette = palettes.palette_for(np.vstack(samples), count, metric)
-        found = [palette[palettes.nearest_entries(texels, palette, metric)] for texels in samples]
-        if min(map(encoder.db_between, samples, found)) >= encoder.goal_db + _SPARE_DB:
-            return palette
-    return None
+    height, width = pixels.shape[:2]
+    samples = [texels_at(pixels, points * (width, height) // size, (width, height)) for points in groups if len(points)]
+    palette = palettes.palette_for(np.vstack(samples), metric)
+    found = [palette[palettes.nearest_entries(texels, palette, metric)] for texels in samples]
+    return palette if min(map(encoder.db_between, samples, found)) >= encoder.goal_db + _SPARE_DB else None
