@@ -1,6 +1,7 @@
 import json
 import lzma
 import re
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from avatar_addon import api
 from avatar_addon.codec import ordered
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
-from avatar_addon.formats.scenes import packing
+from avatar_addon.formats.scenes import comparing, packing
 from avatar_addon.formats.x3d import hanim_writing
 from avatar_addon.kernel.host import Kernel
 
@@ -177,3 +178,98 @@ def test_an_image_is_found_in_any_encoding_and_stored_once(tmp_path, encoding):
         text.encode(encoding),
         b"pixels",
     ]
+
+
+def listed(values, form="%.6f"):
+    return " ".join(form % value for value in np.ravel(values))
+
+
+def skinned_torus(normals=None):
+    """COLLADA as Blender writes it: two materials, a UV for every corner, and a weight for every influence."""
+    points, true_normals, faces = torus()
+    noise = np.random.RandomState(1).normal
+    points = points + noise(0, 0.01, points.shape)
+    areas = np.cross(*(points[faces[:, corner]] - points[faces[:, 0]] for corner in (1, 2)))
+    if normals is None:
+        normals = np.zeros_like(true_normals)
+        np.add.at(normals, faces, areas[:, None])
+    normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
+    counts = np.where(points[:, 0] > 0, 2, 1)
+    blends = (points[:, 0] / 1.4).tolist()
+    weights = [weight for blend in blends for weight in ([blend, 1 - blend] if blend > 0 else [1])]
+    joints = [joint for blend in blends for joint in ([3, 5] if blend > 0 else [5])]
+
+    def source(name, values, width):
+        accessor = f'<technique_common><accessor stride="{width}"/></technique_common>'
+        return f'<source id="{name}"><float_array>{listed(values)}</float_array>{accessor}</source>'
+
+    inputs = "".join(
+        f'<input semantic="{semantic}" source="#{name}" offset="{offset}"/>'
+        for offset, (semantic, name) in enumerate([("POSITION", "p"), ("NORMAL", "n"), ("TEXCOORD", "t")])
+    )
+    corners = np.column_stack([faces.ravel(), faces.ravel(), np.arange(faces.size)])
+    lists = "".join(f"<triangles>{inputs}<p>{listed(half, '%d')}</p></triangles>" for half in np.split(corners, 2))
+    uvs = source("t", points[faces, :2] / 3 + 0.5, 2)
+    influences = listed(np.column_stack([joints, np.arange(len(joints))]), "%d")
+    times = f"<animation>{source('k', np.arange(40) / 24, 1)}</animation>"
+    return (
+        f"<COLLADA><mesh>{source('p', points, 3)}{source('n', normals, 3)}{uvs}{lists}</mesh>"
+        f"<skin>{source('w', weights, 1)}<vertex_weights><vcount>{listed(counts, '%d')}</vcount><v>{influences}</v>"
+        f"</vertex_weights></skin>{times}{times}</COLLADA>"
+    ).encode()
+
+
+def test_a_skinned_mesh_is_predicted_from_its_surface():
+    text = skinned_torus()
+    back, _, size = round_trip(text, 1)
+    worst_mm, faults = comparing.differences(text, back, 1, "a")
+    assert 0 < worst_mm <= 1 and not faults
+    assert size < len(lzma.compress(text, preset=9)) / 6
+    assert round_trip(text, 0)[0] == text
+    unrelated = np.random.RandomState(2).permutation(torus()[1])
+    assert round_trip(skinned_torus(unrelated), 1)[2] > size + 400
+
+
+@pytest.mark.parametrize(("name", "checksum"), [("skinned", 0xA2B299F7), ("motion", 0x2DE92EF8), ("ogre", 0x4A1C02BB)])
+def test_files_of_the_second_version_open(name, checksum):
+    data = (FROZEN / "scenes" / f"version-2-{name}.mp4").read_bytes()
+    assert zlib.crc32(packing.unpack(data, "a").text) == checksum
+
+
+CHAIN_JOINTS = 12
+BONE_LENGTH = 0.15
+
+
+def moving_chain(values, joint_extras=""):
+    names = [f"j{number}" for number in range(CHAIN_JOINTS)]
+    joints = "".join(
+        f"<HAnimJoint name='{name}' center='0 {number * BONE_LENGTH:.2f} 0' {joint_extras}>"
+        for number, name in enumerate(names)
+    )
+    angles = "Zrotation Xrotation Yrotation"
+    channels = f"6 Xposition Yposition Zposition {angles}" + f" 3 {angles}" * (CHAIN_JOINTS - 1)
+    motion = f"<HAnimMotion joints='{' '.join(names)}' channels='{channels}' values='{listed(values)}'/>"
+    return f"<X3D><HAnimHumanoid>{joints}{'</HAnimJoint>' * CHAIN_JOINTS}{motion}</HAnimHumanoid></X3D>".encode()
+
+
+def chain_tips(text):
+    rows = np.array(etree.fromstring(text).find(".//HAnimMotion").get("values").split(), float)
+    rows = rows.reshape(-1, CHAIN_JOINTS + 1, 3)
+    tips = np.zeros((len(rows), 3))
+    for joint in range(CHAIN_JOINTS, 0, -1):
+        tips[:, 1] += BONE_LENGTH
+        for channel, (a, b) in ((2, (2, 0)), (1, (1, 2)), (0, (0, 1))):
+            turned = (tips[:, a] + 1j * tips[:, b]) * np.exp(1j * np.radians(rows[:, joint, channel]))
+            tips[:, a], tips[:, b] = turned.real, turned.imag
+    return tips + rows[:, 0]
+
+
+def test_a_rounded_motion_keeps_the_end_of_a_chain_within_half_the_tolerance():
+    values = np.random.RandomState(3).normal(0, 0.1, (200, 3 * CHAIN_JOINTS + 3)).cumsum(axis=0)
+    text = moving_chain(values)
+    back, found, size = round_trip(text, 1)
+    gaps_mm = 1000 * np.linalg.norm(chain_tips(back) - chain_tips(text), axis=1)
+    assert found["motion"] == values.size and 0.02 < gaps_mm.max() < 0.5
+    assert size < 0.6 * round_trip(text, 0)[2]
+    scaled = moving_chain(values, "scale='2 2 2'")
+    assert round_trip(scaled, 1)[0] == scaled

@@ -1,6 +1,6 @@
 """Arrays that must keep their order, because a document refers to their rows by number.
 
-Stored files depend on `Faces` and `_parents`: they are part of the format, and must not change.
+Stored files depend on `Faces` and `parents_of`: they are part of the format, and must not change.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from ..kernel.host import Kernel
 LARGEST = 2**33
 WAYS = ("alone", "previous", "linear", "neighbour", "parallelogram", "vertex")
 """What predicts a row."""
-_WAYS_WITHOUT_FACES = WAYS[:3]
+WAYS_WITHOUT_FACES = WAYS[:3]
 _TRIAL_ROWS = 20_000
 """Each way is tried on only so many, which trades size for time."""
 
@@ -45,7 +45,7 @@ class Faces:
     @cached_property
     def walk(self) -> _Walk:
         count = int(self.corners.max()) + 1
-        triangles = _fan_triangles(self.sizes)
+        triangles = fan_triangles(self.sizes)
         rows = self.corners[triangles]
         used, first_uses = np.unique(rows, return_index=True)
         used = used[np.argsort(first_uses)]
@@ -58,7 +58,7 @@ class Faces:
         edges, facing_corners = np.unique(pair_keys(ahead, behind), return_index=True)
         opposite_edges = find(edges, pair_keys(behind[first_uses], ahead[first_uses]))
         across = np.where(opposite_edges >= 0, places.ravel()[facing_corners[opposite_edges]], -1)
-        same_vertex = _earlier_alike(self.vertices[triangles].ravel()[first_uses])
+        same_vertex = earlier_alike(self.vertices[triangles].ravel()[first_uses])
 
         def if_earlier(related: Array) -> Array:
             padded = np.append(related, np.full(count - len(used), -1))
@@ -68,7 +68,7 @@ class Faces:
         return _Walk(order, neighbours, if_earlier(across), if_earlier(same_vertex))
 
 
-def _fan_triangles(sizes: Array) -> Array:
+def fan_triangles(sizes: Array) -> Array:
     """(T, 3) corners, for faces of these sizes that lie end to end."""
     starts = starts_of(sizes)
     counts = (sizes - 2).clip(0)
@@ -76,7 +76,7 @@ def _fan_triangles(sizes: Array) -> Array:
     return np.column_stack([starts.repeat(counts), seconds, seconds + 1])
 
 
-def _earlier_alike(labels: Array) -> Array:
+def earlier_alike(labels: Array) -> Array:
     """For each of (N,) labels, the last place before it with the same label, or -1."""
     order = np.argsort(labels, kind="stable")
     is_alike = np.diff(labels[order]) == 0
@@ -85,7 +85,7 @@ def _earlier_alike(labels: Array) -> Array:
     return earlier
 
 
-def _parents(way: str, count: int, faces: Faces | None) -> tuple[Array, Array]:
+def parents_of(way: str, count: int, faces: Faces | None) -> tuple[Array, Array]:
     """(N,) the order in which the rows are coded, and (N, 3) the places of those to add, to add and to subtract."""
     places = np.arange(count)
     parents = np.full((count, 3), -1)
@@ -94,7 +94,7 @@ def _parents(way: str, count: int, faces: Faces | None) -> tuple[Array, Array]:
     if way == "linear":
         parents[2:, 1] = places[2:] - 1
         parents[2:, 2] = places[2:] - 2
-    if way in _WAYS_WITHOUT_FACES:
+    if way in WAYS_WITHOUT_FACES:
         return places, parents
 
     assert faces
@@ -113,30 +113,33 @@ def _parents(way: str, count: int, faces: Faces | None) -> tuple[Array, Array]:
 def encode_rows(kernel: Kernel, rows: Array, faces: Faces | None) -> tuple[str, bytes]:
     """(N, W) integers below `LARGEST`, in the way that suits them best. `faces` must number exactly these rows."""
     trials = []
-    for way in WAYS if faces else _WAYS_WITHOUT_FACES:
-        order, parents = _parents(way, len(rows), faces)
+    for way in WAYS if faces else WAYS_WITHOUT_FACES:
+        order, parents = parents_of(way, len(rows), faces)
         stream = _encode_in_order(kernel, rows[order[:_TRIAL_ROWS]], parents[:_TRIAL_ROWS])
         trials.append((len(stream), way))
     _, best_way = min(trials)
-    order, parents = _parents(best_way, len(rows), faces)
+    order, parents = parents_of(best_way, len(rows), faces)
     return best_way, _encode_in_order(kernel, rows[order], parents)
 
 
 def _encode_in_order(kernel: Kernel, rows: Array, parents: Array) -> bytes:
-    repeats = _worthwhile_repeats(rows, parents)
+    repeats = worthwhile_repeats(rows, parents, rows)
     answer = kernel.encode(
         "predicted_rows", values=rows, count=rows.size, width=rows.shape[1], repeats=repeats, parents=parents
     )
     return answer["stream"].tobytes()
 
 
-def _worthwhile_repeats(rows: Array, parents: Array) -> Array:
-    """(N,) the last row that each equals but for its signs, or -1 where predicting it is likely to cost less."""
-    repeats = _earlier_alike(number_rows(np.abs(rows))[0])
+def worthwhile_repeats(rows: Array, parents: Array, predicted: Array) -> Array:
+    """(N,) the last row that each equals but for its signs, or -1 where predicting it is likely to cost less.
+
+    `predicted` (N, W) is the part of the rows that the parents predict.
+    """
+    repeats = earlier_alike(number_rows(np.abs(rows))[0])
     from_own_row = np.arange(len(rows)) - repeats
     from_last_repeat = np.abs(np.diff(repeats, prepend=0) - 1)
-    padded = np.vstack([rows, np.zeros_like(rows[:1])])  # a parent of -1 adds nothing
-    residuals = np.abs(rows - padded[parents[:, 0]] - padded[parents[:, 1]] + padded[parents[:, 2]])
+    padded = np.vstack([predicted, np.zeros_like(rows[:1])])  # a parent of -1 adds nothing
+    residuals = np.abs(predicted - padded[parents[:, 0]] - padded[parents[:, 1]] + padded[parents[:, 2]])
     is_dearer = _bits_to_name(np.minimum(from_own_row, from_last_repeat)) > _bits_to_predict(residuals)
     repeats[is_dearer] = -1
     return repeats
@@ -154,9 +157,9 @@ def _bits_to_predict(residuals: Array) -> Array:
 
 def decode_rows(kernel: Kernel, stream: bytes, way: str, shape: tuple[int, int], faces: Faces | None) -> Array:
     count, width = shape
-    if way not in _WAYS_WITHOUT_FACES:
+    if way not in WAYS_WITHOUT_FACES:
         require(way in WAYS and faces and len(faces.walk.order) == count, "an array's coding is odd")
-    order, parents = _parents(way, count, faces)
+    order, parents = parents_of(way, count, faces)
     answer = kernel.decode("predicted_rows", stream, count=count * width, width=width, parents=parents)
     return answer["values"].astype(np.int64).reshape(shape)[inverse_order(order)]
 

@@ -12,8 +12,10 @@
 
 #if !PLAYER
 #include "pictures/drawing.h"
+#include "scenes/guided_rows.h"
 #include "scenes/indices.h"
 #include "scenes/rows.h"
+#include "scenes/text.h"
 #include "search/quads.h"
 #include "search/rounding_keys.h"
 #include "search/rounding_tracks.h"

@@ -39,6 +39,8 @@ _MOST_EXPONENT = 300
 _LEAST_MAGNITUDE = 1e-200
 _MOST_MAGNITUDE = 1e200
 
+_WHOLE_SLACK = 1e-6
+"""A quotient that is nearer to an integer is one, but for the rounding of the division."""
 _SAMPLE_SIZE = 300
 _EXCEPTION_BITS = 45
 """What a number that is kept as text is taken to cost, in choosing among notations."""
@@ -112,9 +114,14 @@ def rounded(rows: Array, steps: Array) -> Quantised:
     """Quantise (N, W) values. The (W,) steps are rounded down to two digits, so that the numbers stay short."""
     exponents = np.floor(np.log10(steps)).astype(int) - 1
     short_steps = []
-    for step, exponent in zip(steps, exponents.tolist(), strict=True):
+    for column, step, exponent in zip(rows.T, steps, exponents.tolist(), strict=True):
         two_digits = int(step / 10.0**exponent)
-        short_steps.append(float(Decimal(two_digits).scaleb(exponent)))
+        short_step = float(Decimal(two_digits).scaleb(exponent))
+        # A column that was written with few decimals loses nothing at their step, which is larger.
+        written_step = float(Decimal(1).scaleb(exponent + 2))
+        counts = column / written_step
+        is_coarse = column.any() and np.abs(counts - counts.round()).max() < _WHOLE_SLACK
+        short_steps.append(written_step if is_coarse else short_step)
     notation = Notation(f"%.{_SHORT_FORM_DIGITS}g", tuple(short_steps))
     return Quantised(notation, notation.integers(rows), {})
 

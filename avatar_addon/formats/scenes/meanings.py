@@ -7,6 +7,7 @@ and is kept exactly. docs/packing.md has the rules and the bounds.
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from ...codec.ordered import Faces
 from ...geometry.arrays import Array, length
 from ...model.avatar import REFERENCE_MM
+from . import motions
 from .scanning import Run
 
 _X3D_FIELDS = {
@@ -59,7 +61,7 @@ _LARGEST_UV = 16
 
 _STEPS_AT_1_MM = {"normals": 0.016, "UVs": 2.0**-12, "colours": 0.002, "weights": 0.002, "turns": 1e-4}
 """A finer tolerance shrinks them, and a coarser one leaves them as they are."""
-_MOTIONS = {"matrices", "turns", "moves"}
+_MOTIONS = {"matrices", "turns", "moves", "motion"}
 _STEPS_PER_TRANSLATION_TOLERANCE = 4
 """Translations are quantised more finely than positions, since a chain of joints adds their errors up."""
 _SCALE_HEADROOM = 1.4
@@ -81,6 +83,13 @@ class Indexing(NamedTuple):
         return self.indices.columns[self.column]
 
 
+class Skin(NamedTuple):
+    counts: "SceneArray"
+    """How many influences each vertex has."""
+    influences: "SceneArray"
+    """For each, a joint and the number of a weight."""
+
+
 def highest_index(count: int) -> int:
     """The most that a list of so many indices is believed to reach. A decoder allocates by it."""
     return 4 * count + 10**6
@@ -100,6 +109,10 @@ class SceneArray:
     ends_faces: bool = False
     """A -1 follows each face."""
     indexing: Indexing | None = field(default=None, repr=False)
+    skin: Skin | None = field(default=None, repr=False)
+    """If it is one of a skin's two arrays, or its weights."""
+    unit_steps: Array | None = field(default=None, repr=False)
+    """(width,) for a motion: the steps at a tolerance of the body's whole size."""
 
     @property
     def rows(self) -> Array:
@@ -164,13 +177,45 @@ def recognise(root: str, arrays: list[SceneArray], text: bytes) -> None:
             _classify_in_x3d(array)
         elif array.is_whole:
             _classify_integers(array)
+    if root == "COLLADA":
+        _link_skins(arrays)
+    elif root == "X3D":
+        _bound_motions(arrays, text)
     indexings = _indexings_by_row_count(arrays)
     for array, previous in with_previous:
         if array.is_whole:
             continue
         if root not in {"COLLADA", "X3D"}:
             _classify_reals(array, previous, indexings)
-        array.indexing = indexings.get(len(array.rows))
+        if not array.skin:
+            array.indexing = indexings.get(len(array.rows))
+
+
+def _link_skins(arrays: list[SceneArray]) -> None:
+    """A skin has its weights first, and ends in its counts and its influences."""
+    weights = None
+    for counts, influences in pairwise(arrays):
+        if counts.meaning == "weights":
+            weights = counts
+        if (counts.run.element.name, influences.run.element.name) != ("vcount", "v") or influences.width != 2:
+            continue
+        if counts.is_whole and counts.values.min() >= 0 and counts.values.sum() == len(influences.rows):
+            for array in (weights, counts, influences):
+                if array:
+                    array.skin = Skin(counts, influences)
+        weights = None
+
+
+def _bound_motions(arrays: list[SceneArray], text: bytes) -> None:
+    """Those whose skeleton is understood may be rounded."""
+    captured = [array for array in arrays if (array.run.element.name, *array.run.fields) == ("HAnimMotion", "values")]
+    all_steps = motions.unit_steps(text) if captured else []
+    if len(all_steps) != len(captured):  # one is too short to be an array
+        return
+    for array, steps in zip(captured, all_steps, strict=True):
+        if steps is not None and not array.run.records:
+            array.classify("motion", len(steps))
+            array.unit_steps = steps if array.meaning == "motion" else None
 
 
 def _indexings_by_row_count(arrays: list[SceneArray]) -> dict[int, Indexing]:
@@ -372,6 +417,8 @@ def _steps(array: SceneArray, tolerance: _Tolerance) -> Array:
     """(W,), and zero for what may not be rounded."""
     if array.meaning == "matrices":
         return _matrix_steps(array.rows.reshape(-1, 4, 4), tolerance)
+    if array.unit_steps is not None:
+        return tolerance.of_size * array.unit_steps
     if array.meaning == "positions":
         step = 2 * tolerance.of_size * array.extent / np.sqrt(3)  # half a cell's diagonal is the tolerance
     elif array.meaning == "moves":

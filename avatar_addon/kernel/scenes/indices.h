@@ -3,7 +3,7 @@
 // Each corner has a vertex, and perhaps further indices such as a normal's. For each, a list of guesses is offered in
 // turn, with a flag for whether it is right. An index that none hits is coded as its distance from the last corner's.
 #pragma once
-#include "../coding/models.h"
+#include "mixing.h"
 
 class IndexCoder {
     // The vertices that are remembered, and the indices for each vertex and column.
@@ -64,13 +64,94 @@ class IndexCoder {
     Array<i32> last_kinds{width * (LAST_PLACE + 1)};
     Flags hits;
     Integers distances;
+    // For version 2. For each column: the kinds of its last indices, four bits each, and a hash of its last steps.
+    Array<u64> kind_histories{width};
+    Array<u32> step_histories{width};
+    // The last index that no guess hit.
+    Array<i64> last_misses{width};
+    // By how many corners each vertex has been used.
+    Array<i32> uses{range};
 
     i32 &index_at(i32 corner, i32 column = 0) const { return values[corner * width + column]; }
     i32 index_before(i32 corner, i32 column = 0) const { return corner ? index_at(corner - 1, column) : 0; }
     i32 checked(i64 index) const { return within(index, 0, range - 1, "an index is out of range"); }
 
+    // Version 2 mixes several contexts. Those of the last indices themselves find a list that occurred before.
+    i32 code_mixed_index(const GuessList &guesses, i32 corner, i32 column, i32 place) {
+        i32 index = index_at(corner, column);
+        i32 before = index_before(corner, column);
+        i32 earlier = corner ? index_before(corner - 1, column) : 0;
+        u64 &kinds = kind_histories[column];
+        u32 base = hashed(column, min(place, LAST_PLACE));
+        u32 beside = column ? hashed(kind_histories[column - 1] & 0xF, min(uses[index_at(corner)], 8)) : uses[before];
+        i32 first_set = INDEX_WEIGHT_SETS + (column ? KINDS + 4 : 0);
+        i32 kind = NO_GUESS;
+        for (i32 rank = 0; rank < guesses.count && kind == NO_GUESS; rank++) {
+            i32 guess = guesses.values[rank];
+            u32 asked = hashed(base, guesses.kinds[rank]);
+            bool is_beside = place && guess == index_at(corner - place, column);
+            i32 guess_uses = column || guess >= range ? guesses.count : uses[guess];
+            const Mixer::Contexts contexts = {
+                hashed(asked, rank, is_beside),
+                hashed(asked, kinds & 0xFF, min(rank, 2)),
+                hashed(asked, kinds & 0xFFFFF, rank),
+                hashed(asked, kinds & 0xFFFFFFFFFFF, rank),
+                hashed(asked, beside, guess_uses, kinds & 0xF),
+                hashed(base, guess - before, before - earlier),
+                hashed(base, guess - before, step_histories[column]),
+                hashed(base, guess, before, earlier),
+                column ? hashed(asked, guess == before, guess == earlier, beside, guess_uses)
+                       : hashed(asked, guess_uses, open_edges_at(guess), open_edges_at(before), is_beside),
+                hashed(asked, signed_level(guess - highest[column]), signed_level(guess - before) / 2),
+            };
+            if (scene_mixer().code(contexts, 0, first_set + guesses.kinds[rank], guess == index)) {
+                kind = guesses.kinds[rank];
+                index = checked(guess);
+            }
+        }
+        if (kind == NO_GUESS) index = code_mixed_distance(corner, column, base, first_set + KINDS);
+
+        constexpr i32 BITS_PER_STEP = 6;
+        kinds = kinds << 4 | kind;
+        step_histories[column] = step_histories[column] << BITS_PER_STEP ^ hashed(index - before) >> 24;
+        if (!column) uses[index]++;
+        return index;
+    }
+
+    i32 code_mixed_distance(i32 corner, i32 column, u32 base, i32 first_set) {
+        i64 before = index_before(corner, column);
+        i64 earlier = corner ? index_before(corner - 1, column) : 0;
+        i64 &expected = expected_distances[column];
+        i64 &last_missed = last_misses[column];
+        Mixer::Contexts contexts = {
+            0,
+            hashed(base, bits(expected)),
+            hashed(base, kind_histories[column] & 0xFFF),
+            hashed(base, signed_level(earlier - before)),
+            hashed(base, earlier - before),
+            hashed(base, step_histories[column]),
+            hashed(base, before, earlier),
+            hashed(column, signed_level(highest[column] - before)),
+            hashed(column, signed_level(last_missed - before)),
+            hashed(column, last_missed - before),
+        };
+        i64 distance = index_at(corner, column) - before;
+        distance = scene_mixer().code_integer(contexts, first_set, bits(expected / SIZE_ONE), distance);
+        expected = (3 * expected + sixteenths(distance)) / 4;
+        last_missed = before + distance;
+        return checked(last_missed);
+    }
+
+    // Of those that leave it, up to 2.
+    i32 open_edges_at(i32 vertex) const {
+        GuessList ends;
+        if (vertex < range) guess_open_edges(ends, vertex, false, 0);
+        return ends.count;
+    }
+
     // `place` is the corner's in its face.
     i32 code_index(const GuessList &guesses, i32 corner, i32 column, i32 place) {
+        if (version >= 2) return code_mixed_index(guesses, corner, column, place);
         i32 index = index_at(corner, column);
         i32 &last_kind = last_kinds[Context(column).capped(place, LAST_PLACE)];
         Context context = Context(min(column, LAST_COLUMN)).capped(place, LAST_PLACE).digit(last_kind, KINDS);
