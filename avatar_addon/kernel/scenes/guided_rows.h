@@ -213,7 +213,7 @@ class GuidedRowCoder {
             label = labels.size ? labels[row] : 0;
             outcomes[row] = u8(code_row());
             history = history << 2 | outcomes[row];
-            remainder = label ? remainder - own(0) : total;
+            remainder = label ? clip(remainder - own(0), i64(0), total) : total;
         }
     }
 };
