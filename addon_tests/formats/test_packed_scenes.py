@@ -12,7 +12,7 @@ from lxml import etree
 
 from addon_tests.support.avatars import collada_files
 from avatar_addon import api
-from avatar_addon.codec import ordered
+from avatar_addon.codec import guided, ordered
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
 from avatar_addon.formats.scenes import comparing, packing
@@ -97,16 +97,19 @@ def test_a_tolerance_of_zero_keeps_every_letter(values, form):
     st.integers(0, 9),
 )
 def test_indices_and_rows_keep_their_order(faces, seed):
-    sizes, columns, kernel = np.array([len(face) for face in faces]), np.concatenate(faces), Kernel(1)
-    assert np.array_equal(
-        ordered.decode_indices(kernel, ordered.encode_indices(kernel, columns, sizes), sizes, 2, columns.max()), columns
-    )
+    sizes, columns = np.array([len(face) for face in faces]), np.concatenate(faces)
+    encoder, decoder = Kernel(2), Kernel(2)
+    stream = ordered.encode_indices(encoder, columns, sizes)
+    assert np.array_equal(ordered.decode_indices(decoder, stream, sizes, 2, columns.max()), columns)
     lender, rows = (
         ordered.Faces(sizes, columns[:, 1], columns[:, 0]),
         np.random.default_rng(seed).integers(-3, 3, (columns[:, 1].max() + 1, 3)) * 999,
     )
-    way, stream = ordered.encode_rows(kernel, rows, lender)
-    assert np.array_equal(ordered.decode_rows(kernel, stream, way, rows.shape, lender), rows)
+    way, stream = ordered.encode_rows(encoder, rows, lender)
+    assert np.array_equal(ordered.decode_rows(decoder, stream, way, rows.shape, lender), rows)
+    known = guided.Known(0, lender)
+    way, stream = guided.encode_rows(encoder, rows, known)
+    assert np.array_equal(guided.decode_rows(decoder, stream, way, rows.shape, known), rows)
 
 
 @pytest.mark.parametrize("ending", [".dae", ".x3d"])
@@ -217,6 +220,15 @@ def skinned_torus(normals=None):
         f"<skin>{source('w', weights, 1)}<vertex_weights><vcount>{listed(counts, '%d')}</vcount><v>{influences}</v>"
         f"</vertex_weights></skin>{times}{times}</COLLADA>"
     ).encode()
+
+
+def test_weights_that_add_up_to_nothing_sensible_are_kept():
+    weights = np.random.RandomState(4).randint(-(2**33) + 1, 0, (300, 1), np.int64)
+    corners = np.arange(3)
+    surface = guided.Surface(ordered.Faces(np.array([3]), corners, corners), np.eye(3, dtype=np.int64))
+    known = guided.Known(0, surface=surface, counts=np.full(3, 100), joints=np.arange(300), norm=500)
+    stream = guided._encode_in_way(Kernel(2), weights, "weights", known, is_trial=False)
+    assert np.array_equal(guided.decode_rows(Kernel(2), stream, "weights", weights.shape, known), weights)
 
 
 def test_a_skinned_mesh_is_predicted_from_its_surface():

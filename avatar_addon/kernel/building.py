@@ -15,7 +15,9 @@ _FLAGS = (
     "-target wasm32-freestanding -std=c++20 -nostdlib -nostdinc++ -fno-exceptions -fno-rtti -fwrapv "
     "-fno-strict-aliasing -mbulk-memory -mnontrapping-fptoint -Wall -Wextra -Wl,--no-entry -Wl,-z,stack-size=65536 -s"
 )
-_BUILDS = {BINARY: "-O2 -msimd128", PLAYERS_BINARY: "-Os -DPLAYER=1"}
+_STRUCTS_AS_VALUES = "-mmultivalue -Xclang -target-abi -Xclang experimental-mv"
+"""Small structs are passed without going through memory, which takes less code. No export has one."""
+_BUILDS = {BINARY: "-O2 -msimd128", PLAYERS_BINARY: f"-Os -DPLAYER=1 {_STRUCTS_AS_VALUES}"}
 """The add-on's is built for speed. The player's is downloaded, so it is built for size, without the encoders."""
 
 
