@@ -68,7 +68,8 @@ def test_a_false_count_is_named(avaport, tmp_path, name, options):
 
 def test_collada_is_checked_for_blenders_importer(avaport, tmp_path):
     (tmp_path / "a.dae").write_bytes(FALSE_COLLADA)
-    assert "states a count of" in avaport("convert", "a.dae", "-o", "a.glb", "--object", "Rig", cwd=tmp_path).stderr
+    assert not avaport("convert", "a.dae", "-o", "a.glb", cwd=tmp_path).returncode
+    assert "states a count of" in avaport("verify", "a.dae", "a.glb", cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])

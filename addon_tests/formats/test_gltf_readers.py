@@ -127,7 +127,8 @@ def test_a_file_never_grows_and_is_passed_on_without_what_is_private(avaport, wr
         root["extensions"] = {"TOOL_history": {"user": "Jo Smith"}}
         root["extensionsUsed"].append("TOOL_history")
 
-    tight, _ = written(WORM, "tight.glb", "--reader", "web", "--tolerance", 20)
+    long_worm = worm(bones=8, frames=200, sides=24, rings=40)
+    tight, _ = written(long_worm, "tight.glb", "--reader", "web", "--tolerance", 20)
     tight.write_bytes(edited(tight.read_bytes(), tell_too_much) + b"/home/Jo Smith")
     again, size = tmp_path / "again.glb", tight.stat().st_size
     assert not avaport("convert", tight, "-o", again, *options.format(size=size).split()).returncode

@@ -16,6 +16,7 @@ from avatar_addon.core.errors import SettingsError
 from avatar_addon.core.report import Report
 from avatar_addon.core.steps import unwatched
 from avatar_addon.formats.gltf import writing
+from avatar_addon.formats.gltf.fitting import PLAIN
 from avatar_addon.formats.vrm import reading
 from avatar_addon.model import ktx2, pictures
 from avatar_addon.model.material import Image, Map, Material
@@ -56,7 +57,7 @@ def converted(tmp_path_factory):
     images = (skin, picture("Bumps", (64, 64), srgb=False), picture("Glow", (30, 21), seed=1))
     avatar = painted(*images, colour=Map(0), alpha=Map(0, "a"), normal=Map(1), emission=Map(2))
     avatar = replace(avatar, materials=(replace(avatar.materials[0], emission=(1, 1, 1)),))
-    (folder / "a.glb").write_bytes(writing.encode(avatar, []))
+    (folder / "a.glb").write_bytes(writing.encode(avatar, PLAIN))
     return avatar, folder / "b.glb", api.convert(folder / "a.glb", folder / "b.glb", textures="ktx2")
 
 

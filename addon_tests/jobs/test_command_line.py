@@ -19,9 +19,8 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_main_job_from_end_to_end(avaport, source, tmp_path):
     blend, small = tmp_path / "worm.blend", tmp_path / "out" / "small.mp4"
-    assert json.loads(avaport("convert", source, "-o", blend, "--json").stdout)["error_mm"] <= 0.102, (
-        "as fine as it was"
-    )
+    errors = json.loads(avaport("convert", source, "-o", blend, "--json").stdout)["errors_mm"]
+    assert sum(errors.values()) <= 0.102, "as fine as it was"
     options = "--triangles", "50%", "--frames", "50%", "--bones", "2", "--influences", "1", "--lods", "2", "--json"
     result = avaport("convert", blend, "-o", small, *options)
     report = json.loads(result.stdout)

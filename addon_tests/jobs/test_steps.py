@@ -170,7 +170,7 @@ def names_in(avatar):
 MEANT_TO_GO = {
     "Rig": {Acting, Constraints, Springs, Inheritance, RootUnit, Gaze, Stance},
     "DropTextures": {Thumbnail},
-    "BecomeVrm": {Acting},
+    "BecomeVrm": {Acting, Stance},
 }
 
 

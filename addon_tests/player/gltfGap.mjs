@@ -1,4 +1,5 @@
-// Prints how far two GLBs get from each other in three.js: from each vertex to the other's nearest, at 24 frames a second.
+// Prints how far two GLBs get from each other in three.js.
+// It measures from each vertex to the other's nearest, at 24 frames a second.
 
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";

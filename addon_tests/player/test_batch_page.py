@@ -38,7 +38,7 @@ def report_file(tmp_path_factory):
         Path("warned.glb"): converted("warned", warnings=[f"{MARKUP} has no texture."]),
         Path("broken.glb"): Outcome(Report(ok=False, failures=["It is cut short."], warnings=["An old one is left."])),
     }
-    (target / "report.html").write_bytes(report_page.page(outcomes, {"converted": 2, "failed": 1}, target))
+    (target / "report.html").write_bytes(report_page.page(outcomes, {"converted": 2, "failed": 1}))
     return target / "report.html"
 
 

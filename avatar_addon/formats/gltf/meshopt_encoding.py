@@ -3,6 +3,7 @@
 Its makers publish that as WebAssembly. The build takes it from their package, and wasmtime runs it.
 """
 
+import atexit
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ def _module() -> "wasmtime.Module":
     import wasmtime
 
     engine, _ = host.compiled()
+    atexit.register(_module.cache_clear)  # later, wasmtime could no longer free it, and would say so
     return wasmtime.Module(engine, _BINARY.read_bytes())
 
 

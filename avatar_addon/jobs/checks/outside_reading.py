@@ -33,8 +33,8 @@ def load_in_stock_blender(source: Path, settings: Settings, report: Report) -> S
         if found.load is readers.load_gltf:
             return (yield from _load_gltf(source, settings, report))
         yield from load_source(source, settings, report)
-    except AvaportError:
-        return "This Blender cannot import it"
+    except AvaportError as error:
+        return f"This Blender cannot import it ({str(error).rstrip('.')})"
     return ""
 
 
