@@ -7,7 +7,8 @@ from addon_tests.support.avatars import chain, picture, tube, worm
 from avatar_addon.adapt.materials.atlases import merge_materials
 from avatar_addon.adapt.materials.compressing import compress
 from avatar_addon.adapt.materials.constants import without_constant_maps
-from avatar_addon.adapt.materials.quality import likeness_db
+from avatar_addon.adapt.materials.quality import likeness_db, use_of
+from avatar_addon.adapt.materials.unseen import filled_if_cheaper
 from avatar_addon.core import steps
 from avatar_addon.core.report import Report
 from avatar_addon.model import pictures
@@ -59,6 +60,17 @@ def test_what_the_surface_does_not_use_costs_next_to_nothing():
     corner = {"maps": {"colour": Map(0, scale=(0.25, 0.25), offset=(0.02, 0.02))}}
     sizes = [len(compressed(wearing(pixels, **corner)).data) for pixels in (plain, noisy)]
     assert sizes[1] < 1.2 * sizes[0] < len(compressed(wearing(plain)).data) / 3
+
+
+def test_an_image_that_is_blank_between_its_islands_is_not_filled():
+    rows, columns = np.mgrid[:256, :256]
+    is_island = (rows % 64 < 16) & (columns % 64 < 16)
+    blank = np.full((256, 256, 4), 255, np.uint8)
+    blank[is_island, :3] = RANDOM.integers(0, 255, (4, 4, 3))[rows // 64, columns // 64][is_island]
+    noisy = np.where(is_island[..., None], blank, grainy(120)).astype(np.uint8)
+    use = use_of(wearing(blank), 0)
+    assert np.array_equal(filled_if_cheaper(blank, is_island, use), blank)
+    assert not np.array_equal(filled_if_cheaper(noisy, is_island, use), noisy)
 
 
 def test_channels_that_nothing_reads_cost_nothing():

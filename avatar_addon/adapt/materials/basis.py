@@ -18,9 +18,9 @@ from ...model import ktx2, pictures
 from ...model.avatar import Avatar
 from ...model.material import Image
 from ..devices import memory_mb
-from .compressing import with_unread_channels_blank, with_unseen_filled
 from .quality import Use, decibels, squared_errors, texels_at, use_of
 from .textures import resample
+from .unseen import with_unread_channels_blank, with_unseen_filled
 
 LEAST_ETC1S_DB = 35.0
 _MOST_THREADS = 4

@@ -1,7 +1,7 @@
 """Choose each image's size, format and quality from how it is used.
 
-What the surface does not use becomes a smooth fill, which costs almost no bytes and does not bleed. The goal is for all
-images together, so one that falls a little short is coded again only if the others do not make up for it.
+The goal is for all images together, so one that falls a little short is coded again only if the others do not make up
+for it.
 """
 
 import hashlib
@@ -15,7 +15,6 @@ import numpy as np
 
 from ...core.report import Report
 from ...core.steps import Progress
-from ...geometry import raster
 from ...geometry.arrays import Array
 from ...model import pictures
 from ...model.avatar import Avatar
@@ -27,6 +26,7 @@ from .png_coding import smallest_png
 from .quality import EXACT_DB, Use, decibels, squared_errors, texels_at, use_of, with_gltf_channels
 from .quality_search import Encoding
 from .textures import THUMBNAIL_QUALITY, resample
+from .unseen import filled_if_cheaper, with_unread_channels_blank, with_unseen_filled
 
 COLOUR_DB = 40.0
 _NUMBERS_DB_LESS = 2.0
@@ -41,7 +41,6 @@ _MOST_REMEMBERED_BYTES = 2_000_000
 """Of one coded image."""
 
 _ALL_MIMES = frozenset({PNG, JPEG, WEBP, AVIF})
-_OPAQUE_WORD = pictures.as_words(np.array([0, 0, 0, 255], np.uint8))
 _LARGEST_WEBP_SIDE = 16383
 _MOST_LOSSLESS_GAIN = 4
 """A lossless coding is tried on a PNG unless a lossy file is already so many times smaller."""
@@ -57,13 +56,6 @@ _SPARE_TO_HALVE_DB = 8.0
 _HALVING_GRID_SIDE = 256
 _HALVING_POINT_STEP = 4
 _HALVING_PARTS = 32
-
-_TEXELS_A_MARGIN_TEXEL = 512
-_LEAST_MARGIN_TEXELS = 2
-_MOST_SEEN_SHARE_TO_FILL = 0.95
-_FILL_SHRINK = 4
-_MOST_FILL_SIDE = 256
-_PNG_FILL_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -235,7 +227,7 @@ def _options(job: _Job, encoder: Encoder, pixels: Array) -> list[Encoding]:
         halved, used = _halved(pixels, image, job.use, job.goal_db)
     must_be_jpeg = lossy_mimes == [JPEG] and (job.mode != "auto" or PNG not in job.mimes)
     if lossy_mimes and (must_be_jpeg or not job.use.nearest):
-        lossy = encoder.best_lossy(with_unseen_filled(halved, used, job.use), lossy_mimes, job.short_db)
+        lossy = encoder.best_lossy(filled_if_cheaper(halved, used, job.use), lossy_mimes, job.short_db)
         if lossy.db >= job.goal_db - job.short_db or (must_be_jpeg and not options):
             options.append(lossy)
 
@@ -268,23 +260,6 @@ def _mean_colour(texels: Array) -> tuple[int, ...]:
     return tuple(mean.round().astype(int).tolist())
 
 
-def with_unread_channels_blank(image: Image, use: Use) -> Array:
-    """(H, W, 4) a channel that nothing reads repeats one that is read, which costs least."""
-    pixels = pictures.shared_pixels(image)
-    if use.channels >= set("rgb"):
-        if "a" in use.channels or image.mime == JPEG:
-            return pixels
-        return np.asarray((pictures.as_words(pixels) | _OPAQUE_WORD).view(np.uint8).reshape(pixels.shape))
-    pixels = pixels.copy()
-    if "a" not in use.channels:
-        pixels[..., 3] = 255
-    read = [column for column, letter in enumerate("rgb") if letter in use.channels]
-    for column in range(3):
-        if column not in read:
-            pixels[..., column] = pixels[..., read[0]] if read else 255
-    return pixels
-
-
 def _halved(source: Array, image: Image, use: Use, goal_db: float) -> tuple[Array, Array]:
     """Halve (H, W, 4) pixels while next to nothing is lost, in any part that is used. Also gives the used texels."""
     # A grid over the used texels also sees what is small on the avatar and large in the image, such as an eye.
@@ -304,34 +279,6 @@ def _halved(source: Array, image: Image, use: Use, goal_db: float) -> tuple[Arra
         pixels = resample(pixels, used, width, height, srgb=image.srgb, is_normal=False)
         used = used.reshape(height, 2, width, 2).any(axis=(1, 3))
     return pixels, used
-
-
-def with_unseen_filled(pixels: Array, used: Array, use: Use, *, in_steps: bool = False) -> Array:
-    """(H, W, 4) with a smooth fill wherever nothing is seen, beyond a margin round the (H, W) used texels.
-
-    A fill `in_steps` is made of flat squares, which cost a PNG far less.
-    """
-    height, width = used.shape
-    margin = max(_LEAST_MARGIN_TEXELS, max(used.shape) // _TEXELS_A_MARGIN_TEXEL)
-    is_cut_out = "a" in use.channels and not use.shows_all
-    is_seen = raster.grown(used, margin)
-    if is_cut_out:
-        has_opacity = pixels[..., 3] > 0
-        is_seen = raster.grown(used & has_opacity, margin) | (is_seen & has_opacity)
-    if is_seen.mean() > _MOST_SEEN_SHARE_TO_FILL:
-        return pixels
-    shrink = max(_FILL_SHRINK, max(used.shape) // _MOST_FILL_SIDE)
-    small = raster.filled(pixels[::shrink, ::shrink].astype(np.float32), is_seen[::shrink, ::shrink])
-    small = (small + 0.5).astype(np.uint8)
-    if is_cut_out:
-        small[..., 3] = 0
-    if in_steps:
-        rows, columns = (np.arange(side) // _PNG_FILL_SIDE * _PNG_FILL_SIDE // shrink for side in used.shape)
-        filled = small.take(rows, axis=0).take(columns, axis=1)
-    else:
-        filled = pictures.resized(small, width, height)
-    np.copyto(pictures.as_words(filled), pictures.as_words(pixels), where=is_seen)
-    return filled
 
 
 def _with_compressed_thumbnail(avatar: Avatar, mode: str, mimes: frozenset[str]) -> Avatar:
