@@ -213,8 +213,8 @@ def retarget(
     target: _File,
     *,
     in_place: bool = False,
-    contacts: bool = True,
     bone_map: _File | None = None,
+    contacts: bool = True,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
@@ -230,8 +230,8 @@ def retarget(
         onto=onto,
         target=target,
         in_place=in_place,
-        contacts=contacts,
         bone_map=bone_map,
+        contacts=contacts,
     )
 
 

@@ -119,6 +119,22 @@ def test_a_clip_that_starts_late_is_still_until_then():
     assert [tip_degrees(avatar, seconds) for seconds in (0, 1, 1.5)] == pytest.approx([10, 10, 30], abs=0.01)
 
 
+def test_a_first_key_on_frame_1_is_no_part_of_the_length_and_returns_in_a_glb(tmp_path):
+    arm = Arm().animate([1 / 24, 25 / 24], [turn(10), turn(50)])
+    assert arm.read().clips[0].span == 24
+    root, _ = parts_of(arm.through(tmp_path, ".mp4", ".glb").read_bytes())
+    times = [root["accessors"][sampler["input"]] for sampler in root["animations"][0]["samplers"]]
+    assert min(each["min"][0] for each in times) == pytest.approx(1 / 24, abs=1e-6)
+    assert max(each["max"][0] for each in times) == pytest.approx(25 / 24, abs=1e-6)
+
+
+@pytest.mark.parametrize("start", [0, 1 / 24, 1])
+def test_verify_plays_the_source_as_a_viewer_does(scene, tmp_path, start):
+    result = Arm().animate([start, start + 1], [turn(0), turn(160)]).through(tmp_path, ".mp4")
+    report = api.verify(tmp_path / "a.gltf", result)
+    assert report.ok and not report.warnings
+
+
 def test_without_a_clip_it_rests_as_its_nodes_stand():
     arm = Arm()
     arm.nodes[1]["rotation"] = turn(-70)

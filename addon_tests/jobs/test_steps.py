@@ -28,6 +28,7 @@ from avatar_addon.model.components.constraints import Constraint, Constraints
 from avatar_addon.model.components.conventions import Conventions
 from avatar_addon.model.components.credits import THIRD_PARTIES, Credits
 from avatar_addon.model.components.expressions import Expression, Expressions, KeyBind
+from avatar_addon.model.components.first_keys import FirstKeys
 from avatar_addon.model.components.first_person import FirstPerson
 from avatar_addon.model.components.gaze import Gaze
 from avatar_addon.model.components.humanoid_map import HumanoidMap
@@ -101,6 +102,7 @@ def complete(sample):
         ),
         Inheritance({roles["head"]: Inherits(rotation=False)}),
         Stance({roles["hips"]: BonePose((0.0, 0.01, 0.0))}),
+        FirstKeys({clip: 1 / 30}),
         Thumbnail(picture()),
         VrmOrigin(1),
     )

@@ -16,7 +16,6 @@ from .failures import explained
 from .read.evaluator import floats
 from .read.takes import CLIP_PROPERTY
 from .rollback import keyed_curves
-from .slerping import turn_at_constant_speed
 
 
 def empty_scene() -> None:
@@ -91,7 +90,6 @@ def _load_gltf(path: Path) -> None:
     if not compat.HAS_SLOTS:
         _name_actions_by_track()
     _widen_sliders()
-    turn_at_constant_speed()
 
 
 def _widen_sliders() -> None:

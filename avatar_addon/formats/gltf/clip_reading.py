@@ -12,6 +12,7 @@ from ...core import limits
 from ...geometry import rotations
 from ...geometry.arrays import Array, length
 from ...model.clip import Clip, ShapeTrack, without_noise
+from ...model.components.first_keys import LATEST_FIRST_KEY_SECONDS
 from ...model.mesh import Mesh
 from ...model.posing import world_matrices
 from ...model.skeleton import Skeleton
@@ -46,12 +47,18 @@ def usual_rate(times: list[Array]) -> float:
     return _USUAL_RATES[0]
 
 
+def start_seconds(channels: list[Channel]) -> float:
+    """Where a clip begins: at 0, or at its first key if that comes only a frame later."""
+    first = min(float(channel.seconds[0]) for channel in channels)
+    return first if first <= LATEST_FIRST_KEY_SECONDS else 0.0
+
+
 def sample_times(channels: list[Channel], fps: float) -> tuple[Array, Array]:
     """The clip's (F,) frames, and their (F,) times in the file's seconds: its keys, with long gaps filled.
 
-    A clip starts at 0, whenever its first key comes.
+    It holds its first pose until its first key comes.
     """
-    seconds = np.union1d(_key_times(channels), [0.0])
+    seconds = np.union1d(_key_times(channels), [start_seconds(channels)])
     limits.FRAMES.check(int((seconds[-1] - seconds[0]) * fps), "A clip")
     keys = (seconds - seconds[0]) * fps
     is_on_frame = np.abs(keys - keys.round()) < _ON_FRAME

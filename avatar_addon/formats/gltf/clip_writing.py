@@ -7,6 +7,7 @@ from ...geometry import rotations
 from ...geometry.arrays import Array, unit
 from ...model.avatar import Avatar
 from ...model.clip import ROTATION, Clip, moved_parts
+from ...model.components.first_keys import LATEST_FIRST_KEY_SECONDS, FirstKeys
 from ...model.mesh import Mesh
 from .builder import Builder, Json
 from .fitting import Coding
@@ -18,10 +19,11 @@ _STEP_FRAMES = 1 / 32
 
 
 class Animation:
-    """The entry of one animation, while its channels are added."""
+    """The entry of one animation, while its channels are added. Their times count from `start_seconds`."""
 
-    def __init__(self, builder: Builder, name: str) -> None:
+    def __init__(self, builder: Builder, name: str, start_seconds: float = 0) -> None:
         self._builder = builder
+        self._start_seconds = start_seconds
         self.entry: Json = {"name": name, "channels": [], "samplers": []}
         self._sampler_numbers: dict[tuple[object, ...], int] = {}
 
@@ -32,6 +34,7 @@ class Animation:
 
         `precision` is a rotation's bits, and else a step. At 0 it has single precision.
         """
+        seconds = seconds + self._start_seconds
         is_apart = np.diff(seconds.astype(np.float32), append=np.inf) > 0  # glTF forbids two keys at one time
         sampler: Json = {
             "input": self._builder.add_accessor(seconds[is_apart], bounded=True, role="times"),
@@ -78,7 +81,7 @@ def add_clips(
     keyed_meshes = [mesh for mesh in avatar.meshes if mesh.name in keyed_names and mesh.name in mesh_nodes]
     rest_turns = rotations.from_matrix(local[:, :3, :3])
     for clip, kept, precision in zip(avatar.clips, coding.keys, coding.tracks, strict=True):
-        animation = Animation(builder, clip.name)
+        animation = Animation(builder, clip.name, _start_seconds(avatar, clip))
         seconds = (clip.frames - clip.frames[0]) / avatar.fps
         translations = rotations.transform(local, clip.translations)
         turns = rotations.multiply(rest_turns, clip.rotations)
@@ -103,6 +106,13 @@ def add_clips(
             _add_weights(animation, mesh_nodes[mesh.name], mesh, clip, kept, avatar.fps)
         if animation.entry["channels"]:
             builder.add("animations", animation.entry)
+
+
+def _start_seconds(avatar: Avatar, clip: Clip) -> float:
+    """As in the source, unless the clip is to loop, where the wait would show."""
+    if any(change.kind == "loop" for change in avatar.changes):
+        return 0.0
+    return float(np.clip(avatar.component(FirstKeys).seconds.get(clip.name, 0), 0, LATEST_FIRST_KEY_SECONDS))
 
 
 def _add_weights(animation: Animation, node: int, mesh: Mesh, clip: Clip, kept: Keys, fps: float) -> None:

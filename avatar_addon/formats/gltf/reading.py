@@ -15,12 +15,13 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.credits import Credits
+from ...model.components.first_keys import FirstKeys
 from ...model.components.root_unit import RootUnit
 from ...model.components.stance import Stance
 from ...model.mesh import Mesh
 from .channels import VISIBLE, Channel, moving_nodes, read_channels
 from .characters import keep_one_character
-from .clip_reading import frame_rate, read_clip, sample_times
+from .clip_reading import frame_rate, read_clip, sample_times, start_seconds
 from .entries import Entry
 from .extras import CREDITS, notice_of
 from .material_reading import Textures, read_materials
@@ -109,6 +110,8 @@ def read_scene(nodes: Nodes, report: Report, vrm_bones: set[int] | None = None, 
     if has_bones and has_motion and not is_vrm:
         as_nodes_stand, _ = read_clip("", [], rig, meshes, frames=np.zeros(1), seconds=np.zeros(1))
         avatar = avatar.with_components(Stance.of(rig.skeleton, as_nodes_stand, avatar.size))
+    starts = {name: start_seconds(channels) for name, channels in animations.items()}
+    avatar = avatar.with_components(FirstKeys({name: start for name, start in starts.items() if start > 0}))
     avatar = avatar.with_components(_credits(document.root.table("asset")))
     avatar = with_keyed_visibility(avatar, nodes, mesh_nodes, animations, report)
     return Scene(avatar, rig, meshes, textures, animations)

@@ -1,7 +1,9 @@
 """Re-import a file and compare it with its source, as Blender evaluates both."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...animation.keys import choose_keys
 from ...core.errors import AvaportError
@@ -11,11 +13,14 @@ from ...core.report import Change, Report
 from ...core.steps import Steps
 from ...model.avatar import Avatar
 from ..packed_scenes import holds_scene, verify_scene
-from ..pipeline import features, registry
+from ..pipeline import features, readers, registry
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import check_sources, open_mp4, open_source
 from ..scene.open_scene import open_elsewhere
 from .outside_reading import load_in_stock_blender
+
+if TYPE_CHECKING:
+    from ...blender.comparing import Deviation
 
 _SINGLE_PRECISION_MM = 0.005
 """Allowed on top of the tolerance, since Blender evaluates in single precision."""
@@ -36,30 +41,59 @@ def verify(report: Report, settings: Settings, source: Path | None, file: Path) 
         raise AvaportError(f'"{file}" was teleported, so it is meant to differ from its source; verify a plain export.')
 
     need_blender()
-    from ...blender import comparing
+    report.used_options.add("object")
+    tolerance_mm = settings.tolerance or stored.tolerance_mm or DEFAULT_TOLERANCE_MM
+    measure = partial(_measure, source, original, avatar, file_format, settings)
+    deviation = yield from measure(report, as_viewers_play=True)
+    if deviation.worst_mm > tolerance_mm and _is_gltf(source) and file_format.is_avatar_file and not avatar.changes:
+        # A stored file may have been made from its source's turns as Blender blends them.
+        in_blender = yield from measure(report.aside(), as_viewers_play=False)
+        if in_blender.worst_mm <= tolerance_mm:
+            gap = f"up to {deviation.worst_mm:.2f} mm from how a glTF viewer plays it"
+            report.warn(f'"{file.name}" turns between keys as Blender does, {gap}; export it again to match that.')
+            deviation = in_blender
+
+    stored.summarise(report)
+    report.changes = [replace(change, is_earlier=True) for change in report.changes]  # they are in what was measured
+    report.tolerance_mm = tolerance_mm
+    report.error_mm = round(deviation.worst_mm, 4)
+    report.errors_mm = {name: round(mm, 4) for name, mm in asdict(deviation).items()}
+    _judge(file, deviation.worst_mm, report.tolerance_mm, avatar.changes, report)
+
+
+def _measure(
+    source: Path | None,
+    original: Avatar | None,
+    avatar: Avatar,
+    file_format: registry.Format,
+    settings: Settings,
+    report: Report,
+    *,
+    as_viewers_play: bool,
+) -> Steps["Deviation"]:
+    """`original` is the source as Avaport reads it, for where Blender cannot."""
+    from ...blender import comparing, gltf_playback
     from ...blender.read import selection
 
     object_name = settings.object
-    report.used_options.add("object")
     if source and (obstacle := (yield from load_in_stock_blender(source, settings, report.aside()))):
         assert original
         report.warn(f'{obstacle}, so "{source.name}" was opened by Avaport\'s own reader, which is left unchecked.')
         yield from _build_in_empty_scene(original)
         object_name = None
+    elif as_viewers_play and _is_gltf(source):
+        gltf_playback.play_as_viewers_do()
     armature_name = avatar.skeleton.name if len(avatar.skeleton) else ""
     object_name = object_name or selection.named_in_open_scene(armature_name)
     chosen = selection.in_open_scene(object_name, by_selection=not source)
     expected = comparing.Expected(
         meshes=features.MESHES in file_format.carries, every_clip=_should_have_every_clip(avatar, file_format)
     )
-    deviation = yield from comparing.compare(chosen, avatar, expected, report)
+    return (yield from comparing.compare(chosen, avatar, expected, report))
 
-    stored.summarise(report)
-    report.changes = [replace(change, is_earlier=True) for change in report.changes]  # they are in what was measured
-    report.tolerance_mm = settings.tolerance or stored.tolerance_mm or DEFAULT_TOLERANCE_MM
-    report.error_mm = round(deviation.worst_mm, 4)
-    report.errors_mm = {name: round(mm, 4) for name, mm in asdict(deviation).items()}
-    _judge(file, deviation.worst_mm, report.tolerance_mm, avatar.changes, report)
+
+def _is_gltf(source: Path | None) -> bool:
+    return source is not None and registry.source_format(source).load is readers.load_gltf
 
 
 def _open_result(file: Path, file_format: registry.Format, *, keeps_scene: bool) -> Steps[Avatar]:

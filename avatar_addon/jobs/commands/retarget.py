@@ -27,8 +27,8 @@ class RetargetCommand(Command):
     onto: Path = flag("--onto", "AVATAR")
     target: Path = output()
     in_place: bool = flag("--in-place", help="take the travel out of the clips", default=False)
-    contacts: bool = flag("--no-contacts", help="hold only the feet; limbs may pass through things", default=True)
     bone_map: Path | None = bone_map_flag()
+    contacts: bool = flag("--no-contacts", help="hold only the feet; limbs may pass through things", default=True)
 
     manual = "motion.md#retargeting"
     options = EVERY_OPTION

@@ -15,6 +15,7 @@ from .component import Component
 from .constraints import Constraints
 from .conventions import Conventions
 from .expressions import Expressions
+from .first_keys import FirstKeys
 from .first_person import FirstPerson
 from .gaze import Gaze
 from .inheritance import Inheritance
@@ -35,6 +36,7 @@ KINDS: Mapping[str, type[Component]] = {
     "conventions": Conventions,
     "inheritance": Inheritance,
     "stance": Stance,
+    "first_keys": FirstKeys,
 }
 _LARGEST_NUMBER = 1e15
 _SIGNIFICANT_DIGITS = 7

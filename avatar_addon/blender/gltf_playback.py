@@ -1,6 +1,7 @@
-"""Make imported glTF rotations turn at constant speed between their keys, as the format says.
+"""Make the actions of an imported glTF play as the format says.
 
 Blender mixes a quaternion's four numbers, which lags and then hurries in a wide turn. So such turns get more keys.
+It also starts an action at its first key, where a viewer starts at 0 and waits.
 This uses mathutils, and none of Avaport's own mathematics, since `verify` relies on it.
 """
 
@@ -12,14 +13,21 @@ import bpy
 from bpy import types
 from mathutils import Quaternion
 
+from ..model.components.first_keys import LATEST_FIRST_KEY_SECONDS
 from . import compat
 
 _WIDEST_TURN = math.radians(8)
 """Over this angle the two ways differ by under a thousandth of a degree."""
 
 
-def turn_at_constant_speed() -> None:
+def play_as_viewers_do() -> None:
+    render = bpy.context.scene.render
     for action in bpy.data.actions:
+        first, last = action.frame_range
+        if first * render.fps_base / render.fps > LATEST_FIRST_KEY_SECONDS:
+            action.use_frame_range = True
+            action.frame_start = 0
+            action.frame_end = last
         for slot in compat.slots(action):
             by_path = defaultdict(list)
             for curve in compat.slot_curves(action, slot):
