@@ -23,7 +23,8 @@ _WIDEST_TURN = math.radians(8)
 def play_as_viewers_do() -> None:
     render = bpy.context.scene.render
     for action in bpy.data.actions:
-        first, last = action.frame_range
+        first = action.frame_range[0]
+        last = action.frame_range[1]
         if first * render.fps_base / render.fps > LATEST_FIRST_KEY_SECONDS:
             action.use_frame_range = True
             action.frame_start = 0
