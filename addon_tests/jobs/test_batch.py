@@ -146,7 +146,8 @@ def test_an_interrupt_stops_a_clusters_blenders(library, cluster):
 
 @pytest.mark.slow
 def test_a_clusters_blenders_are_held_to_its_memory_limit(library, cluster):
-    report = api.batch(*library("a.mp4"), scheduler=cluster(1, "--memory-limit", "200MiB")[0])
+    address, _workers = cluster(1, "--memory-limit", "200MiB")
+    report = api.batch(*library("a.mp4"), scheduler=address, verify=True)  # verifying loads Blender
     assert "--memory-limit" in report.failures[0]
 
 
