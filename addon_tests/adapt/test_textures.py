@@ -73,6 +73,15 @@ def test_an_image_that_is_blank_between_its_islands_is_not_filled():
     assert not np.array_equal(filled_if_cheaper(noisy, is_island, use), noisy)
 
 
+def test_gradients_get_the_few_bytes_that_avoid_bands():
+    rows, columns = np.mgrid[:512, :512]
+    stripes = columns // 64
+    pixels = np.dstack([rows // 3 + stripes * 9, 200 - rows // 4, stripes % 2 * 120 + rows // 5, rows * 0 + 255])
+    report = Report()
+    result = compress(wearing(pixels), "auto", report, steps.unwatched, mimes=frozenset({"image/avif"})).images[0]
+    assert report.texture_psnr_db["Own"] > 42.5 and len(result.data) < 2500
+
+
 def test_channels_that_nothing_reads_cost_nothing():
     plain, noisy = grainy(20), RANDOM.integers(0, 255, (256, 256, 4))
     noisy[..., 1] = plain[..., 1]

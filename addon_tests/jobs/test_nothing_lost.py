@@ -36,17 +36,21 @@ def files_no_longer_than(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def fail_everywhere(avaport, target, *command):
     """At each point the run either fails and changes nothing, or was not held back by the limit."""
     assert not avaport(*command, "-o", target, "--force").returncode
     size, outcomes = target.stat().st_size, []
     for limit in (1500, size // 4, size // 2, size * 9 // 10, size - 600, size - 40, size - 8, size - 1):
-        before = {path: path.read_bytes() for path in target.parent.iterdir()}
+        before = files_in(target.parent)
         with files_no_longer_than(max(1500, limit)):
             result = avaport(*command, "-o", target, "--force")
         outcomes.append(result.returncode)
         if result.returncode:
-            assert {path: path.read_bytes() for path in target.parent.iterdir()} == before
+            assert files_in(target.parent) == before
             assert "unexpectedly" not in result.stderr
         else:  # a .blend holds addresses, so its length varies a little
             assert target.suffix == ".blend" and not avaport("check", target).returncode

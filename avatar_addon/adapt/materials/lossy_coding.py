@@ -46,6 +46,10 @@ _AIM_ABOVE_DB = 0.2
 _STRICT_AIM_ABOVE_DB = 0.6
 """For an image that would be coded again if it fell short at all."""
 
+_MOST_GRADIENT_BYTES = 1500
+_GRADIENT_QUALITY = 30
+_MOST_BYTES_AGAINST_BANDS = 1000
+
 _BLOCK_SIDE = 32
 _BLOCKS_IN_A_ROW = 8
 _SEAM_TEXELS = 2
@@ -113,7 +117,8 @@ class Encoder:
         points = self.use.points * (width, height) // self.image.size
         encoder = replace(self, halves_chroma=self._may_halve_chroma(pixels, points))
         if min(width, height) >= _BLOCK_SIDE and width * height > _MOSAIC_SIDE**2:
-            return encoder._best_by_mosaic(pixels, _mosaic_of(pixels, points), mimes, short_db)
+            best = encoder._best_by_mosaic(pixels, _mosaic_of(pixels, points), mimes, short_db)
+            return encoder._finer_if_cheap(pixels, best)
         by_format = [
             lowest_quality(
                 partial(encoder.try_whole, pixels, mime), _FIRST_QUALITY[mime], self.goal_db, _FINAL_SLACK_DB
@@ -149,6 +154,13 @@ class Encoder:
             return Encoding(self.image, EXACT_DB)
         encode_whole = partial(self.try_whole, pixels, best.image.mime)
         return lowest_quality(encode_whole, best.quality, self.goal_db, _FINAL_SLACK_DB, short_db)
+
+    def _finer_if_cheap(self, pixels: Array, found: Encoding) -> Encoding:
+        """A large image that takes so few bytes is mostly gradients, which show bands even at the goal."""
+        if len(found.image.data) > _MOST_GRADIENT_BYTES or found.quality >= _GRADIENT_QUALITY:
+            return found
+        finer = self.try_whole(pixels, found.image.mime, _GRADIENT_QUALITY)
+        return finer if len(finer.image.data) <= len(found.image.data) + _MOST_BYTES_AGAINST_BANDS else found
 
     def _estimate(self, mosaic: _Mosaic, mime: str, aim_db: float) -> Encoding:
         quick = partial(replace(self, careful=False)._try_mosaic, mosaic, mime)
