@@ -28,7 +28,7 @@ def report_file(tmp_path_factory):
 
     def converted(stem, **more):
         (target / f"{stem}.mp4").write_bytes(CONTENT)
-        files = {str(target / f"{stem}.mp4"): 46_137, str(target / f"{stem}.mpegv.xml"): 900}
+        files = {f"{stem}.mp4": 46_137, f"{stem}.mpegv.xml": 900}
         return Outcome(
             Report(files=files, contents={"meshes": 1, "shape_keys": 2}, error_mm=0.87, **more), thumbnail=thumbnail
         )
