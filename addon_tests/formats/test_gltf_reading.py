@@ -135,6 +135,13 @@ def test_verify_plays_the_source_as_a_viewer_does(scene, tmp_path, start):
     assert report.ok and not report.warnings
 
 
+def test_verify_takes_the_pose_of_a_source_without_a_clip(scene, tmp_path):
+    arm = Arm()
+    arm.nodes[1]["rotation"] = turn(-70)
+    result = arm.through(tmp_path, ".mp4")
+    assert api.verify(tmp_path / "a.gltf", result).ok
+
+
 def test_without_a_clip_it_rests_as_its_nodes_stand():
     arm = Arm()
     arm.nodes[1]["rotation"] = turn(-70)

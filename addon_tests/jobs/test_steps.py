@@ -170,9 +170,11 @@ def names_in(avatar):
 
 
 MEANT_TO_GO = {
-    "Rig": {Acting, Constraints, Springs, Inheritance, RootUnit, Gaze, Stance},
+    "Rig": {Acting, Constraints, Springs, Inheritance, RootUnit, Gaze, Stance, FirstKeys},
     "DropTextures": {Thumbnail},
-    "BecomeVrm": {Acting, Stance},
+    "BecomeVrm": {Acting, Stance, FirstKeys},
+    "Loop": {FirstKeys},
+    "Trim": {FirstKeys},
 }
 
 

@@ -67,9 +67,10 @@ def load_collada(path: Path) -> None:
         compat.import_collada(str(paths.whole(path)))
 
 
-def load_gltf(path: Path) -> None:
+def load_gltf(path: Path, *, in_bind_pose: bool = True) -> None:
+    """Unless `in_bind_pose`, the armature rests as the file's nodes stand."""
     with _importing(path):
-        _load_gltf(paths.whole(path))
+        _load_gltf(paths.whole(path), in_bind_pose)
 
 
 def load_bvh(path: Path) -> None:
@@ -84,9 +85,15 @@ def set_frame_rate(fps: float) -> None:
     render.fps_base = render.fps / fps
 
 
-def _load_gltf(path: Path) -> None:
+def _load_gltf(path: Path, in_bind_pose: bool) -> None:
     need_addon("io_scene_gltf2")
-    compat.call(bpy.ops.import_scene.gltf, filepath=str(path), disable_bone_shape=True, loglevel=logging.ERROR)
+    compat.call(
+        bpy.ops.import_scene.gltf,
+        filepath=str(path),
+        disable_bone_shape=True,
+        guess_original_bind_pose=in_bind_pose,
+        loglevel=logging.ERROR,
+    )
     if not compat.HAS_SLOTS:
         _name_actions_by_track()
     _widen_sliders()

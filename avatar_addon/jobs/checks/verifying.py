@@ -49,8 +49,8 @@ def verify(report: Report, settings: Settings, source: Path | None, file: Path) 
         # A stored file may have been made from its source's turns as Blender blends them.
         in_blender = yield from measure(report.aside(), as_viewers_play=False)
         if in_blender.worst_mm <= tolerance_mm:
-            gap = f"up to {deviation.worst_mm:.2f} mm from how a glTF viewer plays it"
-            report.warn(f'"{file.name}" turns between keys as Blender does, {gap}; export it again to match that.')
+            gap = f"Between keys it is up to {deviation.worst_mm:.2f} mm from how a glTF viewer plays it."
+            report.warn(f'"{file.name}" matches its source as Blender plays it. {gap}')
             deviation = in_blender
 
     stored.summarise(report)

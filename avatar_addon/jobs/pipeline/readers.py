@@ -16,6 +16,7 @@ from ...formats.gltf.document import Document as GltfDocument
 from ...formats.gltf.document import DracoDecoder
 from ...formats.gltf.reader_profiles import DRACO
 from ...formats.gltf.reading import naming_faults
+from ...formats.gltf.terms import TRANSFORM_PATHS
 from ...formats.mp4 import avatar_file
 from ...formats.vrm import reading as vrm_reading
 from ...model.avatar import Avatar
@@ -72,8 +73,11 @@ def load_gltf(path: Path, _settings: Settings, _report: Report) -> None:
     from ...blender import loading
 
     with naming_faults(path):
-        gltf_claims.check(GltfDocument(files.read_bytes(path), path))
-    loading.load_gltf(path)
+        document = GltfDocument(files.read_bytes(path), path)
+        gltf_claims.check(document)
+        channels = [channel for clip in document.root.rows("animations") for channel in clip.rows("channels")]
+        has_motion = any(channel.table("target").text("path") in TRANSFORM_PATHS for channel in channels)
+    loading.load_gltf(path, in_bind_pose=has_motion)  # with no clip to bend it, a viewer shows the nodes' pose
 
 
 def load_bvh(path: Path, _settings: Settings, _report: Report) -> None:
