@@ -1,3 +1,6 @@
+import sys
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -8,7 +11,10 @@ from avatar_addon.core.report import Report
 from avatar_addon.humanoid.recognition.recognise import recognise
 from avatar_addon.jobs.inputs.scans import avatar_from_scans
 
-pytest.importorskip("open3d")
+pytestmark = [
+    pytest.mark.applies_if(sys.platform != "win32", reason="the environment for Windows has no scan extra"),
+    pytest.mark.skipif(not find_spec("open3d"), reason="Open3D is not installed"),
+]
 
 
 @pytest.mark.parametrize("layout", ["open3d", "tum", "clouds"])

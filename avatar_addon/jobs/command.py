@@ -55,7 +55,7 @@ class Argument:
 
 
 _CONVERTERS: dict[type, Callable[[Any], Any]] = {
-    Path: lambda value: paths.usable(Path(value)),
+    Path: lambda value: paths.usable(Path(os.fspath(value))),  # given a path, Path takes a part like a:b for a drive
     str: os.fspath,
     int: operator.index,
     float: float,
