@@ -27,21 +27,21 @@ def is_available() -> bool:
 
 
 @cache
-def _module() -> "wasmtime.Module":
+def _compiled() -> tuple["wasmtime.Engine", "wasmtime.Module"]:
     import wasmtime
 
-    engine, _ = host.compiled()
-    atexit.register(_module.cache_clear)  # later, wasmtime could no longer free it, and would say so
-    return wasmtime.Module(engine, _BINARY.read_bytes())
+    engine = host.engine()
+    atexit.register(_compiled.cache_clear)  # later, wasmtime could no longer free it, and would say so
+    return engine, wasmtime.Module(engine, _BINARY.read_bytes())
 
 
 class Encoder:
     def __init__(self) -> None:
         import wasmtime
 
-        engine, _ = host.compiled()
+        engine, module = _compiled()
         self._store = wasmtime.Store(engine)
-        self._exports: Any = wasmtime.Instance(self._store, _module(), []).exports(self._store)
+        self._exports: Any = wasmtime.Instance(self._store, module, []).exports(self._store)
         self._call("__wasm_call_ctors")
         self._call("meshopt_encodeIndexVersion", _INDICES_VERSION)
 

@@ -14,7 +14,7 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ...formats.gltf import glb
-from ..pipeline import readers, registry
+from ..pipeline import registry
 from ..pipeline.sources import load_source
 
 _HALF_TURN_ABOUT_Y = [0, 1, 0, 0]
@@ -30,7 +30,7 @@ def load_in_stock_blender(source: Path, settings: Settings, report: Report) -> S
         yield from load_source(source, settings, report)
         return ""
     try:
-        if found.load is readers.load_gltf:
+        if found.is_read_as_gltf:
             return (yield from _load_gltf(source, settings, report))
         yield from load_source(source, settings, report)
     except AvaportError as error:

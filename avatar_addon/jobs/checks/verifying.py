@@ -13,7 +13,7 @@ from ...core.report import Change, Report
 from ...core.steps import Steps
 from ...model.avatar import Avatar
 from ..packed_scenes import holds_scene, verify_scene
-from ..pipeline import features, readers, registry
+from ..pipeline import features, registry
 from ..pipeline.blender_access import need_blender
 from ..pipeline.sources import check_sources, open_mp4, open_source
 from ..scene.open_scene import open_elsewhere
@@ -93,7 +93,7 @@ def _measure(
 
 
 def _is_gltf(source: Path | None) -> bool:
-    return source is not None and registry.source_format(source).load is readers.load_gltf
+    return source is not None and registry.source_format(source).is_read_as_gltf
 
 
 def _open_result(file: Path, file_format: registry.Format, *, keeps_scene: bool) -> Steps[Avatar]:

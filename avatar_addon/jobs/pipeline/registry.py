@@ -54,6 +54,10 @@ class Format:
     def name(self) -> str:
         return self.endings[0].removeprefix(".")
 
+    @property
+    def is_read_as_gltf(self) -> bool:
+        return self.load is readers.load_gltf
+
     def has(self, scope: Scope) -> bool:
         is_gltf = self.write in {gltf_writers.write_glb, gltf_writers.write_vrm}
         return {
