@@ -111,7 +111,7 @@ def environment(blender: str, *groups: str) -> Path:
         )
     run(program(folder), KERNEL / "building.py")
     run(program(folder), KERNEL / "gathering.py")
-    run(program(folder), PACKAGE / "create" / "characters" / "gathering.py", program(tools()))
+    run(program(folder), PACKAGE / "humanoid" / "template" / "gathering.py", program(tools()))
     return program(folder)
 
 

@@ -13,7 +13,7 @@ class BuildHook(BuildHookInterface):
     def initialize(self, _version: str, _build_data: dict[str, Any]) -> None:
         subprocess.run([sys.executable, Path(self.root, "avatar_addon", "kernel", "building.py")], check=True)
         subprocess.run([sys.executable, Path(self.root, "avatar_addon", "kernel", "gathering.py")], check=True)
-        gathering = Path(self.root, "avatar_addon", "create", "characters", "gathering.py")
+        gathering = Path(self.root, "avatar_addon", "humanoid", "template", "gathering.py")
         subprocess.run([sys.executable, gathering, sys.executable], check=True)
         player, npm = Path(self.root, "avatar_addon", "player"), shutil.which("npm")
         if not npm or subprocess.run([npm, "run", "vendor"], cwd=player, check=False).returncode:

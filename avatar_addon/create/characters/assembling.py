@@ -19,6 +19,8 @@ from ...humanoid import measuring
 from ...humanoid.face.mixes import key_of, mixes_of
 from ...humanoid.labels import VISEMES
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
+from ...humanoid.template import base
+from ...humanoid.template.base import NEUTRAL, Shape
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
@@ -29,8 +31,7 @@ from ...model.material import Image, Map, Material, from_hex, to_srgb
 from ...model.mesh import Mesh, ShapeKey
 from ..dressing.dressing import fitted, trial_poses, wearing
 from ..dressing.wearer import Wearer
-from . import base, hair, head, wardrobe
-from .base import NEUTRAL, Shape
+from . import hair, head, wardrobe
 from .complexion import skin_image
 from .fabrics import fabric_image
 from .library import Part, on_shape

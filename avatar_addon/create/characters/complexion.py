@@ -11,9 +11,9 @@ import numpy as np
 from ...geometry.arrays import Array, dot, length
 from ...geometry.signals import fade
 from ...geometry.smoothing import blurred, neighbours_of
+from ...humanoid.template.base import Shape, mask
 from ...model.material import Image
 from ...model.mesh import Mesh
-from .base import Shape, mask
 from .painting import Canvas, noise
 from .skull import Skull
 

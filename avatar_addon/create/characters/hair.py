@@ -12,11 +12,11 @@ from ...geometry.arrays import Array, length, unit
 from ...geometry.cutting import cut
 from ...geometry.signals import fade
 from ...geometry.surface import Surface
+from ...humanoid.template.base import Shape
 from ...model.joining import concatenate
 from ...model.material import Image
 from ...model.mesh import Mesh, Skin
 from ..sample.solids import ball
-from .base import Shape
 from .combing import OVER_SKULL_M, RINGS, Style, grown_locks
 from .painting import PHASE_RANGE, noise, opaque_image
 from .skull import RADIUS_M, Skull, hairline_elevation

@@ -12,11 +12,11 @@ from ...geometry.arrays import Array, length
 from ...geometry.signals import fade
 from ...geometry.smoothing import blurred, neighbours_of
 from ...humanoid.roles import SIDE_SIGNS, SIDES
+from ...humanoid.template.base import Shape, mask, quads_of, uvs_of
 from ...model.joining import concatenate
 from ...model.material import Image
 from ...model.mesh import Mesh, Skin
 from ..sample.solids import ball
-from .base import Shape, mask, quads_of, uvs_of
 from .painting import opaque_image
 
 UPPER_LASHES = ("helper-l-eyelashes-2", "helper-r-eyelashes-2")

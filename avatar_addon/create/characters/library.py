@@ -9,12 +9,12 @@ from ...core import files
 from ...core.errors import AvaportError
 from ...geometry.arrays import Array
 from ...geometry.smoothing import blurred
+from ...humanoid.template.base import Shape
 from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.material import Image, Material, to_bytes, to_linear
 from ...model.mesh import Mesh
 from ..dressing.wearer import Cloth
-from .base import Shape
 from .painting import image_of
 from .recipe import CharacterRecipe, part_name
 

@@ -12,8 +12,8 @@ from ...core.steps import Progress
 from ...geometry.arrays import Array
 from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
+from ...humanoid.template.base import NEUTRAL
 from .assembling import bare, character, shape_of
-from .base import NEUTRAL
 from .library import Part
 from .recipe import CharacterRecipe
 

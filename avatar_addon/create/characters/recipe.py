@@ -9,9 +9,9 @@ import numpy as np
 
 from ...core.report import Report, listed
 from ...core.tables import Table
+from ...humanoid.template.base import FEATURES, MEASURES, NEUTRAL, SLIDERS
 from ...model.components.characteristics import Characteristics
 from ...model.material import from_hex, to_hex
-from .base import FEATURES, MEASURES, NEUTRAL, SLIDERS
 from .hair import STYLES
 from .wardrobe import PATTERNS, PIECES
 

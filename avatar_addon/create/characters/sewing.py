@@ -13,10 +13,10 @@ from ...geometry.cutting import cut, rim_of
 from ...geometry.signals import fade
 from ...geometry.smoothing import blurred, neighbours_of
 from ...geometry.surface import Surface
+from ...humanoid.template.base import Shape
 from ...model.mesh import Mesh
 from ...rendering.unwrapping import repack
 from ..dressing.wearer import Cloth, pushed_out
-from .base import Shape
 from .wardrobe import Cut, coverage
 
 _TOP_FLARE_HEIGHT_M = 0.2

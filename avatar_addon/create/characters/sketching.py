@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.arrays import Array
+from ...humanoid.template import base
+from ...humanoid.template.base import Shape
 from ...model.avatar import Avatar
 from ...model.material import Material, from_hex
 from ...model.mesh import Skin
-from . import base, wardrobe
+from . import wardrobe
 from .assembling import shape_of
-from .base import Shape
 from .recipe import CharacterRecipe
 from .skull import Skull
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geometry.arrays import Array, length, unit
 from ...humanoid.roles import ARM, FINGERS
-from .base import Shape
+from ...humanoid.template.base import Shape
 
 PATTERNS = ("stripes", "checks", "dots")
 

@@ -17,13 +17,13 @@ import numpy as np
 from ...core.errors import AvaportError
 from ...geometry.arrays import Array
 from ...geometry.surface import Surface
-from ...humanoid.recognition.by_name import families
-from ...humanoid.roles import SIDES, has_tip
-from ...humanoid.skeletons import skeleton_of
 from ...model import pictures
 from ...model.material import Image
 from ...model.mesh import Mesh, Skin
 from ...model.skeleton import Skeleton
+from ..recognition.by_name import families
+from ..roles import SIDES, has_tip
+from ..skeletons import skeleton_of
 from . import gathering
 
 SLIDERS: dict[str, dict[str, list[str]]] = tomllib.loads(gathering.SLIDERS.read_text("utf-8"))
