@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, components
 
 _LEAST_COVERAGE = 0.05
 """A halved texel counts as known if more of it than this is. Dividing by less would magnify rounding errors."""
@@ -16,6 +16,18 @@ def grown(mask: Array, texels: int) -> Array:
         for _ in range(texels):
             mask = mask | np.roll(mask, 1, axis) | np.roll(mask, -1, axis)
     return mask
+
+
+def blobs(mask: Array) -> Array:
+    """(H, W) a label for each group of an (H, W) mask's pixels that touch along their sides; -1 elsewhere."""
+    numbers = np.cumsum(mask, dtype=np.int64).reshape(mask.shape) - 1
+    beside = mask[:, :-1] & mask[:, 1:]
+    above = mask[:-1] & mask[1:]
+    first = np.concatenate([numbers[:, :-1][beside], numbers[:-1][above]])
+    second = np.concatenate([numbers[:, 1:][beside], numbers[1:][above]])
+    labels = np.full(mask.shape, -1, np.int64)
+    labels[mask] = components(int(mask.sum()), first, second)
+    return labels
 
 
 def resized(pixels: Array, width: int, height: int) -> Array:

@@ -60,6 +60,11 @@ def _offsets(name: str) -> Array:
     return offsets
 
 
+def target(patterns: str) -> Array:
+    """(V, 3) offsets of one end of a slider, as `SLIDERS` names its targets."""
+    return np.sum([_offsets(f"target {name}") for name in gathering.sides_of(patterns)], axis=0)
+
+
 def face_shape(name: str) -> Array:
     """(V, 3) offsets."""
     return _offsets(f"face {name}")
