@@ -65,6 +65,11 @@ def term_of(expression: str) -> str:
     return _TERMS_BY_VRM_NAME.get(expression, expression)
 
 
+def arkit_shapes_of(term: str) -> list[str]:
+    """The stems of those that it is mixed from, without their sides."""
+    return list(_ARKIT.get(term, ()))
+
+
 def moves(avatar: Avatar, key: ShapeKey) -> bool:
     return not key.muted and float(length(key.offsets).max(initial=0)) > _LEAST_MM * avatar.mm
 

@@ -70,9 +70,14 @@ def face_shape(name: str) -> Array:
     return _offsets(f"face {name}")
 
 
+def face_shape_names() -> list[str]:
+    """ARKit's 52."""
+    return [name.removeprefix("face ") for name in sorted(_data()) if name.startswith("face ")]
+
+
 def face_shapes() -> dict[str, Array]:
     """(V, 3) offsets for each of ARKit's 52."""
-    return {name.removeprefix("face "): _offsets(name) for name in sorted(_data()) if name.startswith("face ")}
+    return {name: face_shape(name) for name in face_shape_names()}
 
 
 @cache

@@ -4,17 +4,18 @@ Each way ends in a mask of pixels for each eye's opening, whose top and bottom a
 """
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...geometry import raster
-from ...geometry.arrays import TINY, Array, length, sum_by
+from ...geometry.arrays import Array, length, sum_by
 from ...geometry.signals import hann_filtered
-from ...model.material import to_srgb
 from ..measuring import MOSTLY
 from ..roles import SIDE_SIGNS
 from .head import Head, Picture
 from .landmarks import CURVE_POINTS, Eye
+from .paint import Paint
 
 _EYE = re.compile("eye|iris|cornea|sclera|pupil|目|瞳", re.IGNORECASE)
 _NO_EYE = re.compile("brow|lash|lid|line|glass|wear|shadow|patch|眉|まつ", re.IGNORECASE)
@@ -26,8 +27,8 @@ _SAME_SIZE = 1.5  # the most by which two eyes' sizes may differ
 
 # In sides of the picture.
 _EYE_LEVELS = (0.15, 0.8)
-_EYE_ASIDE = (0.04, 0.3)
-_EYE_WIDTHS = (0.025, 0.32)
+_EYE_ASIDE = (0.03, 0.3)
+_EYE_WIDTHS = (0.015, 0.36)
 _USUAL_LEVEL = 0.48
 _LEVEL_SPREAD = 0.2
 _MOST_TILT = 0.03  # between the two eyes
@@ -36,18 +37,13 @@ _WIDEST_IRIS = 0.11
 
 _LEAST_OPEN_HEIGHT_PER_WIDTH = 0.18
 _TALL_AS_AN_IRIS = 0.75  # in its own widths; the white must then be on the skin
-_IRIS_BEYOND_WHITE = 0.3  # of the white's height
+_LEAST_FILL = 0.4  # of its box
+_LASH_THICKNESS = 0.16  # of the height of a painted eye
+_IRIS_BEYOND_WHITE = 0.8  # of the white's height
 _LEAST_MIRRORED_SHARE = 0.3
 _STEEP_PIXELS = 2.5  # of depth, from one pixel to the next
+_LID_PIXELS = 3
 _EDGE_SMOOTHING = 3  # points
-
-# In sRGB, from 0 to 1.
-_WHITE_SATURATION = 0.45  # of the skin's
-_LEAST_SKIN_SATURATION = 0.08
-_DARKEST_WHITE = 0.6  # of the skin's brightness
-_LIGHTER_THAN_SKIN = 0.15
-_UNLIKE_SKIN = 0.16
-_DARK_DOT = 0.45  # of the skin's brightness
 
 
 def eye_pieces(picture: Picture, *, by_shape: bool) -> tuple[Array, Array] | None:
@@ -145,7 +141,7 @@ def eyes_of_pieces(picture: Picture, pieces: tuple[Array, Array], skin: Array) -
             return None
         rows, columns = np.nonzero(opening)
         if np.ptp(rows) > _TALL_AS_AN_IRIS * np.ptp(columns):
-            labels = raster.blobs(raster.grown(opening, 1) | _Paint(picture, skin).is_white)
+            labels = raster.blobs(raster.grown(opening, 1) | Paint(picture, skin).is_white)
             opening = labels == labels[rows[0], columns[0]]
         is_loose = ~np.isin(head.triangle_pieces, head.triangle_pieces[skin])
         eyes.append(_eye(picture, opening, head.vertices_of(triangles & is_loose), "the eyeballs"))
@@ -158,53 +154,37 @@ def _largest_blob(mask: Array) -> Array:
     return mask & (labels == np.bincount(labels[mask], minlength=1).argmax())
 
 
-class _Paint:
-    """(H, W) masks of how the picture's colours stand to the skin's."""
-
-    def __init__(self, picture: Picture, skin: Array) -> None:
-        srgb = to_srgb(picture.colours)
-        is_drawn = picture.triangles >= 0
-        side = picture.frame.side
-        middle = np.s_[side // 4 : side // 2, side // 3 : 2 * side // 3]
-        on_skin = srgb[middle][picture.shows(skin)[middle]]
-        usual = np.median(on_skin, axis=0) if len(on_skin) else np.ones(3)
-        brightness = srgb.max(axis=2)
-        saturation = np.ptp(srgb, axis=2) / np.maximum(brightness, TINY)
-        usual_saturation = np.ptp(usual) / max(usual.max(), TINY)
-
-        is_paler = (saturation < _WHITE_SATURATION * usual_saturation) & (usual_saturation > _LEAST_SKIN_SATURATION)
-        is_lighter = (srgb.min(axis=2) > usual.max() + _LIGHTER_THAN_SKIN) & is_drawn
-        self.is_white = (is_paler & (brightness > _DARKEST_WHITE * usual.max())) | is_lighter
-        self.is_dark = (brightness < _DARK_DOT * usual.max()) & is_drawn
-        shades = (srgb @ usual / max(usual @ usual, TINY))[..., None] * usual
-        self.is_other = ((length(srgb - shades) > _UNLIKE_SKIN) | is_paler | is_lighter | self.is_dark) & is_drawn
-
-
 def eyes_with_whites(picture: Picture, skin: Array, hint: Array | None) -> tuple[Eye, Eye] | None:
     """Painted ones. The picture shows the (T,) skin alone. `hint` (3,) is at about their height, if that is known."""
-    paint = _Paint(picture, skin)
+    paint = Paint(picture, skin)
     # An iris parts the white in two.
     widest = round(_WIDEST_IRIS * picture.frame.side)
     on_iris = _between(paint.is_white, paint.is_white, ~paint.is_other, widest, axis=1)
-    openings = _with_irises(paint.is_white | on_iris, paint.is_other & ~paint.is_dark, widest)
-    return _eyes_among(picture, openings, hint, "their paint")
+    mask = _with_irises(paint.is_white | on_iris, paint.is_other & ~paint.is_like_hair, widest)
+    pair = _best_pair(picture, mask, hint, paint.is_white)
+    return pair and _eyes_of(picture, [_without_lashes(opening, paint.is_dark) for opening in pair], "their paint")
 
 
 def eyes_without_whites(picture: Picture, skin: Array, hint: Array | None) -> tuple[Eye, Eye] | None:
-    """Carved ones, whose rims are steep; or else painted dots."""
-    is_steep = np.abs(np.diff(picture.depths, axis=0, append=picture.depths[-1:])) > _STEEP_PIXELS * picture.frame.pixel
+    """Painted dots; or else carved ones, whose rims are steep."""
+    dots = Paint(picture, skin).is_other
+    if pair := _best_pair(picture, dots, hint, dots):
+        return _eyes_of(picture, pair, "their paint")
+    steps = np.diff(picture.depths, axis=0, append=picture.depths[-1:]) / picture.frame.pixel
     tallest = round(_TALLEST_SOCKET * picture.frame.side)
-    sockets = _between(is_steep, is_steep, picture.triangles < 0, tallest, axis=0) & ~is_steep
-    carved = _eyes_among(picture, sockets, hint, "their sockets")
-    return carved or _eyes_among(picture, _Paint(picture, skin).is_other, hint, "their paint")
-
-
-def _eyes_among(picture: Picture, mask: Array, hint: Array | None, source: str) -> tuple[Eye, Eye] | None:
-    pair = _best_pair(picture, mask, hint)
+    is_steep = np.abs(steps) > _STEEP_PIXELS
+    sockets = _between(steps > _STEEP_PIXELS, steps < -_STEEP_PIXELS, np.zeros_like(is_steep), tallest, axis=0)
+    pair = _best_pair(picture, sockets & ~is_steep, hint, sockets)
     if not pair:
         return None
+    left, right = _eyes_of(picture, pair, "their sockets")
+    has_level_rims = np.abs(left.upper - left.lower)[:, 1].max() < left.width / 2  # unlike a gap before an ear
+    return (left, right) if has_level_rims else None
+
+
+def _eyes_of(picture: Picture, openings: Sequence[Array], source: str) -> tuple[Eye, Eye]:
     no_vertices = np.zeros(len(picture.head.points), bool)
-    left, right = (_eye(picture, opening, no_vertices, source) for opening in pair)
+    left, right = (_eye(picture, opening, no_vertices, source) for opening in openings)
     return left, right
 
 
@@ -224,8 +204,8 @@ def _between(opens: Array, closes: Array, blocks: Array, longest: int, *, axis: 
     return (ends - starts <= longest) & (last(blocks) < starts) & (next_(blocks) > ends)
 
 
-def _with_irises(whites: Array, is_coloured: Array, widest: int) -> Array:
-    """(H, W) also what is coloured beside each white blob, within so many pixels, and just above and below it."""
+def _with_irises(whites: Array, is_painted: Array, widest: int) -> Array:
+    """(H, W) also what is painted beside each white blob, within so many pixels, and above and below it."""
     labels = raster.blobs(whites)
     result = whites.copy()
     for label in np.flatnonzero(np.bincount(labels[whites], minlength=1) >= _LEAST_EYE_PIXELS):
@@ -235,24 +215,37 @@ def _with_irises(whites: Array, is_coloured: Array, widest: int) -> Array:
             max(0, rows.min() - margin) : rows.max() + margin + 1,
             max(0, columns.min() - widest) : columns.max() + widest + 1,
         ]
-        result[box] |= is_coloured[box]
+        result[box] |= is_painted[box]
     return result
 
 
-def _best_pair(picture: Picture, mask: Array, hint: Array | None) -> tuple[Array, Array] | None:
-    """(H, W) the left and the right of two blobs that mirror each other, and have the place and the shape of eyes."""
+def _without_lashes(opening: Array, is_dark: Array) -> Array:
+    """(H, W) a painted eye, less the dark stroke along its top and what runs out from that."""
+    thickness = max(1, round(_LASH_THICKNESS * opening.sum(axis=0).max()))
+    has_more_above = np.roll(opening, -thickness, axis=0)
+    has_colour = (opening & ~is_dark).any(axis=0)
+    is_within = np.maximum.accumulate(has_colour) & np.maximum.accumulate(has_colour[::-1])[::-1]
+    return opening & (~is_dark | has_more_above) & is_within
+
+
+def _best_pair(picture: Picture, mask: Array, hint: Array | None, seeds: Array) -> tuple[Array, Array] | None:
+    """(H, W) the left and the right of two blobs that mirror each other, and have the place and the shape of eyes.
+
+    Only blobs of the (H, W) mask that hold some of the (H, W) seeds count.
+    """
     side = picture.frame.side
     labels = raster.blobs(mask)
     usual_level = _USUAL_LEVEL if hint is None else picture.frame.pixels_of(hint)[0] / side
     best = None
     best_score = 0.0
-    for label in np.flatnonzero(np.bincount(labels[mask], minlength=1) >= _LEAST_EYE_PIXELS):
+    for label in np.flatnonzero(np.bincount(labels[mask & seeds], minlength=1) >= _LEAST_EYE_PIXELS):
         rows, columns = np.nonzero(labels == label)
         width = np.ptp(columns) + 1
         height = len(rows) / width
         level = rows.mean() / side
         is_placed = _within(level, _EYE_LEVELS) and _within(columns.mean() / side - 0.5, _EYE_ASIDE)
         is_shaped = _within(width / side, _EYE_WIDTHS) and height / width > _LEAST_OPEN_HEIGHT_PER_WIDTH
+        is_shaped &= height / (np.ptp(rows) + 1) > _LEAST_FILL
         mirrored = labels[rows, side - 1 - columns]
         if not (is_placed and is_shaped and columns.min() > side // 2 and (mirrored >= 0).any()):
             continue
@@ -266,20 +259,33 @@ def _best_pair(picture: Picture, mask: Array, hint: Array | None) -> tuple[Array
     return best
 
 
+def _arched(columns: Array, rows: Array) -> Array:
+    """(N,) whole rows of the upper convex hull of N pixels, which are by rising column."""
+    hull = [0]
+    while hull[-1] < len(rows) - 1:
+        last = hull[-1]
+        slopes = (rows[last + 1 :] - rows[last]) / (columns[last + 1 :] - columns[last])
+        hull.append(last + 1 + int(slopes.argmax()))
+    return np.interp(columns, columns[hull], rows[hull]).round().astype(np.int64)
+
+
 def _eye(picture: Picture, opening: Array, vertices: Array, source: str) -> Eye:
     """From the (H, W) mask of its opening."""
     frame = picture.frame
     columns = np.flatnonzero(opening.any(axis=0))
     bottoms = opening[:, columns].argmax(axis=0)
     tops = frame.side - 1 - opening[::-1, columns].argmax(axis=0)
+    if not vertices.any():  # paint has specks and notches, which a lid has not
+        tops = _arched(columns, tops)
+        bottoms = -_arched(columns, -bottoms)
     stations = np.linspace(columns[0] - 0.5, columns[-1] + 0.5, CURVE_POINTS)
     nearest_stations = np.abs(columns[:, None] - stations).argmin(axis=1)
     counts = np.bincount(nearest_stations, minlength=CURVE_POINTS)
 
     def edge(rows: Array, outwards: int) -> Array:
         # The lid's own depth is that just outside the opening.
-        depths = picture.depths[(rows + outwards).clip(0, frame.side - 1), columns]
-        depths = np.minimum(depths, picture.depths[rows, columns])
+        near = (rows + outwards * np.arange(_LID_PIXELS)[:, None]).clip(0, frame.side - 1)
+        depths = picture.depths[near, columns].min(axis=0)
         by_column = np.column_stack([columns, depths, frame.z_of(rows + outwards / 2)])
         means = sum_by(nearest_stations, by_column, CURVE_POINTS)[counts > 0] / counts[counts > 0, None]
         y = hann_filtered(np.interp(stations, means[:, 0], means[:, 1])[:, None], _EDGE_SMOOTHING)

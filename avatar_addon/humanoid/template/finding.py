@@ -41,8 +41,8 @@ _GUESSED_EYE_LEVEL = 0.5  # of the picture
 _GUESSED_SPACING = 0.42  # of the head's width
 
 
-def find_landmarks(head: Head) -> Landmarks | None:
-    """None if it has neither eyes nor a mouth."""
+def find_landmarks(head: Head, *, at_any_cost: bool = False) -> Landmarks | None:
+    """None if it has neither eyes nor a mouth, unless guesses are wanted at any cost."""
     shown = _bare(head)
     overview = Picture(head, shown, _frame_of(head, shown, _OVERVIEW_PIXELS))
     pieces = eye_pieces(overview, by_shape=False)
@@ -58,8 +58,8 @@ def find_landmarks(head: Head) -> Landmarks | None:
     bottom = _furthest_down(profile, eye_level - _CHIN_BELOW_EYES[0] * spacing, eye_level, spacing, _BOTTOM_FORWARDS)
     if bottom is None:
         return None
-    lips = find_lips(picture, skin, FaceScale(eye_level, float(bottom[2]), spacing), _drops(head))
-    if not left.source and not lips.are_parted:
+    lips = find_lips(picture, skin, shown & ~skin, FaceScale(eye_level, float(bottom[2]), spacing), _drops(head))
+    if not left.source and lips.kind != "slit" and not at_any_cost:
         return None
     chin = _furthest_down(profile, (lips.middle[2] + bottom[2]) / 2, eye_level, spacing, _CHIN_FORWARDS)
     return Landmarks(eyes, lips, _nose(profile, eye_level, lips, spacing), bottom if chin is None else chin, skin)
@@ -178,7 +178,7 @@ def _profile(picture: Picture) -> Array:
 
 
 def _furthest_down(profile: Array, highest: float, eye_level: float, spacing: float, forwards: float) -> Array | None:
-    """(3,) the profile's point below `highest` that is furthest down, where being in front counts `forwards` as much."""
+    """(3,) the profile's point below `highest` that is furthest down, where forwards counts so much."""
     levels = profile[:, 2]
     points = profile[(levels < highest) & (levels > eye_level - _CHIN_BELOW_EYES[1] * spacing)]
     return points[(forwards * points[:, 1] + points[:, 2]).argmin()] if len(points) else None

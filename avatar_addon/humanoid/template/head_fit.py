@@ -5,8 +5,9 @@ skin, in a few rounds of nearest points. V counts the avatar's vertices and N th
 body's axes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...model.avatar import Avatar
 from ..recognition.recognise import Humanoid
 from . import slider_fit
 from .finding import find_landmarks
-from .head import Head
+from .head import Frame, Head, Picture
 from .landmarks import Landmarks
 from .reference import REGIONS, reference
 from .slider_fit import Matches, Setting
@@ -34,6 +35,7 @@ _GUESS_SLACK = 1.0
 _MATCH_SLACK = 0.15
 _ON_SURFACE_FADE = (0.1, 0.04)
 
+_PICTURE_PIXELS = 384
 _LEAST_FACING = 0.3  # the cosine between two normals that may match
 _LEAST_WEIGHT = 0.05
 _KEY_WEIGHT = 2.0  # against a match
@@ -67,6 +69,24 @@ class HeadFit:
         return self.head.surface(self.landmarks.skin)
 
     @cached_property
+    def picture(self) -> Picture:
+        """Of the avatar's skin."""
+        return face_picture(self.head, self.landmarks.skin)
+
+    def on(self, avatar: Avatar) -> "HeadFit":
+        """The same fit, on the avatar after vertices were added at the ends of its meshes."""
+        head = Head(replace(self.head.humanoid, avatar=avatar))
+        sizes = [len(mesh.positions) for mesh in avatar.meshes]
+
+        def grown(mask: Array) -> Array:
+            parts = zip(self.head.by_mesh(mask), sizes, strict=True)
+            return np.concatenate([np.pad(part, (0, size - len(part))) for part, size in parts])
+
+        skin = np.isin(head.triangle_pieces, head.pieces[grown(self.is_skin)])
+        left, right = (replace(eye, vertices=grown(eye.vertices)) for eye in self.landmarks.eyes)
+        return replace(self, head=head, landmarks=replace(self.landmarks, eyes=(left, right), skin=skin))
+
+    @cached_property
     def template(self) -> Surface:
         """The deformed template's skin."""
         return Surface(self.points, reference().skin.triangles)
@@ -86,21 +106,25 @@ class HeadFit:
             found["mouth"] = 0.0
         return found
 
-    def locate(self, points: Array, is_lower: Array | None = None) -> Spots:
+    def locate(self, points: Array, is_lower: Array | None = None, is_hidden: Array | None = None) -> Spots:
         """The spots of `template` that stand for (S, 3) points of the avatar.
 
         Lips touch, so a point keeps to its own side of the mouth. `is_lower` (S,) says which; by default, its height.
+        Only the points that (S,) `is_hidden` names may be in the mouth; by default, none.
         """
+        own = reference()
         if is_lower is None:
             is_lower = self.landmarks.lips.heights_above(points) < 0
+        if is_hidden is None:
+            is_hidden = np.zeros(len(points), bool)
         spots = Spots(np.zeros(len(points), np.int64), np.zeros((len(points), 3)))
-        is_at_mouth = reference().regions[self.template.triangles[:, 0]] == REGIONS.index("mouth")
-        for side in (False, True):
-            rows = is_lower == side
-            own = np.flatnonzero((reference().is_lower == side) | ~is_at_mouth)
+        has_side = own.is_in_mouth | (own.regions[self.template.triangles[:, 0]] == REGIONS.index("mouth"))
+        for lower, hidden in product((False, True), repeat=2):
+            rows = (is_lower == lower) & (is_hidden == hidden)
+            allowed = np.flatnonzero(((own.is_lower == lower) | ~has_side) & (~own.is_in_mouth | hidden))
             if rows.any():
-                found = Surface(self.points, self.template.triangles[own]).nearest(points[rows])
-                spots.triangles[rows] = own[found.triangles]
+                found = Surface(self.points, self.template.triangles[allowed]).nearest(points[rows])
+                spots.triangles[rows] = allowed[found.triangles]
                 spots.shares[rows] = found.shares
         return spots
 
@@ -116,6 +140,12 @@ class HeadFit:
         spots.triangles[vertices] = found.triangles
         spots.shares[vertices] = found.shares
         return spots
+
+
+def face_picture(head: Head, skin: Array) -> Picture:
+    """Of the (T,) skin alone."""
+    frame = Frame.around(head.points[head.vertices_of(skin & head.on_head)], head.joint[0], _PICTURE_PIXELS)
+    return Picture(head, skin, frame)
 
 
 def fit_head(humanoid: Humanoid) -> HeadFit | None:

@@ -1,11 +1,14 @@
 """Where the eyes, the lips, the nose and the chin are. Places are in the body's axes: x is left, y back and z up."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ...geometry.arrays import Array, length
 
+MouthKind: TypeAlias = Literal["slit", "piece", "closed"]
+"""The skin has a slit between the lips; or the mouth is a piece that lies on it; or it is only carved or painted."""
 CURVE_POINTS = 25
 """Along a lid, and along the line between the lips. They are evenly spaced, by rising x."""
 _KEY_POINTS = slice(None, None, 4)
@@ -53,8 +56,7 @@ class Lips:
     """(N, 3) between the lips, from one corner of the mouth to the other."""
     source: str
     """What they were found from; empty if their place is a guess."""
-    are_parted: bool = False
-    """Whether the mesh has a slit between them."""
+    kind: MouthKind
 
     @property
     def middle(self) -> Array:

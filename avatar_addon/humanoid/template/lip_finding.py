@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ...geometry import raster
 from ...geometry.arrays import Array, length, spread_along
 from ...geometry.signals import hann_filtered
 from ...model.material import to_srgb
 from .head import Picture
-from .landmarks import CURVE_POINTS, Lips
+from .landmarks import CURVE_POINTS, Lips, MouthKind
+from .paint import Paint
 
 # As shares of the way from the eyes to the chin.
 _USUAL_LEVEL = 0.65
@@ -33,10 +35,15 @@ _FAINT_SLIT = 0.025
 _LEAST_GROOVE = 0.012
 _DEEPEST_GROOVE = 0.05  # what is deeper counts for no more, so that the likely place still decides
 _DEPTH_PER_DARKNESS = 0.12  # a line that is darker by 1 in sRGB counts as a groove of this depth
+_LEAST_GAPE = 0.15
+_TALLEST_MOUTH = 0.6  # of its own width
+_DARK_SHARE = 0.3
+_FOUND = 0.5
 _LEAST_KEY_STEP = 0.02
 _FAINT_SHARE = 0.25  # of the strength in the middle
 
 _MIDDLE_COLUMNS = 3  # on each side
+_MOST_COLUMNS = 0.7  # the quantile of those that counts
 _ROWS_PER_COLUMN = 2  # the line's steepest slope
 _MOST_FAINT_COLUMNS = 2
 _LINE_SMOOTHING = 3  # points
@@ -56,18 +63,21 @@ class _Cue(NamedTuple):
     """In the middle of a mouth."""
     faint: float | None = None
     """Where the mouth ends. None for a share of the strength in its middle."""
-    is_slit: bool = False
+    kind: MouthKind = "closed"
 
 
-def find_lips(picture: Picture, skin: Array, scale: FaceScale, drops: Array | None) -> Lips:
-    """`skin` is (T,). `drops` (V,) is how far a shape key or the jaw's bone lowers each vertex, if one does."""
+def find_lips(picture: Picture, skin: Array, others: Array, scale: FaceScale, drops: Array | None) -> Lips:
+    """`skin` and `others` are the (T,) face and what else is bare.
+
+    `drops` (V,) is how far a shape key or the jaw's bone lowers each vertex, if one does.
+    """
     frame = picture.frame
     levels = (scale.eye_level - frame.z_of(np.arange(frame.side))) / (scale.eye_level - scale.chin_level)
     likelihoods = np.exp(-(((levels - _USUAL_LEVEL) / _LEVEL_SPREAD) ** 2))
     likelihoods *= (levels > _LEVELS[0]) & (levels < _LEVELS[1])
     middle = frame.side // 2
-    for cue in _cues(picture, skin, scale, drops):
-        in_middle = np.median(cue.strengths[:, middle - _MIDDLE_COLUMNS : middle + _MIDDLE_COLUMNS], axis=1)
+    for cue in _cues(picture, skin, others, scale, drops):
+        in_middle = np.quantile(cue.strengths[:, middle - _MIDDLE_COLUMNS : middle + _MIDDLE_COLUMNS], _MOST_COLUMNS, 1)
         row = int((in_middle * likelihoods).argmax())
         if in_middle[row] < cue.least or not likelihoods[row]:
             continue
@@ -78,17 +88,21 @@ def find_lips(picture: Picture, skin: Array, scale: FaceScale, drops: Array | No
         if min(len(left), len(right)) >= max(narrowest, 1):
             columns = middle + np.arange(-len(right), len(left))
             line = _line(picture, np.array(right[::-1] + left), columns, scale.spacing)
-            return Lips(line, cue.source, are_parted=cue.is_slit)
+            return Lips(line, cue.source, cue.kind)
 
     half_width = max(1, round(_USUAL_HALF_WIDTH * scale.spacing / frame.pixel))
     columns = (middle + np.arange(-half_width, half_width)).clip(0, frame.side - 1)
     rows = np.full(len(columns), np.abs(levels - _USUAL_LEVEL).argmin())
-    return Lips(_line(picture, rows, columns, scale.spacing), "")
+    return Lips(_line(picture, rows, columns, scale.spacing), "", "closed")
 
 
-def _cues(picture: Picture, skin: Array, scale: FaceScale, drops: Array | None) -> Iterator[_Cue]:
+def _cues(picture: Picture, skin: Array, others: Array, scale: FaceScale, drops: Array | None) -> Iterator[_Cue]:
     """The surest first."""
-    yield _Cue("the slit of the mouth", _slits(picture, skin, scale), _LEAST_SLIT, _FAINT_SLIT, is_slit=True)
+    yield _Cue("the slit of the mouth", _slits(picture, skin, scale), _LEAST_SLIT, _FAINT_SLIT, "slit")
+    in_front = Picture(picture.head, others, picture.frame).depths < picture.depths
+    yield _Cue("the mouth's own piece", _middles(picture, in_front, scale), _FOUND, kind="piece")
+    paint = Paint(picture, skin)
+    yield _Cue("its paint", _middles(picture, _gapes(paint), scale, _LEAST_GAPE), _FOUND)
     lip_rows = _rows(picture, _LIP_HEIGHT * scale.spacing)
     grooves = _dips(picture.depths, lip_rows) / scale.spacing
     darkness = _dips(-to_srgb(picture.colours)[..., 1], lip_rows)  # lips are red, so they are darkest in green
@@ -98,6 +112,29 @@ def _cues(picture: Picture, skin: Array, scale: FaceScale, drops: Array | None) 
         lowered = picture.of_vertices(drops) / scale.spacing
         steps = np.roll(lowered, lip_rows, axis=0) - np.roll(lowered, -lip_rows, axis=0)
         yield _Cue("the way the mouth opens", steps, _LEAST_KEY_STEP)
+
+
+def _gapes(paint: Paint) -> Array:
+    """(H, W) what is painted and largely dark, as an open mouth is and as red lips are not."""
+    labels = raster.blobs(paint.is_other)
+    sizes = np.bincount(labels.ravel() + 1)
+    return (np.bincount(labels.ravel() + 1, paint.is_dark.ravel()) > _DARK_SHARE * sizes)[labels + 1] & (labels >= 0)
+
+
+def _middles(picture: Picture, mask: Array, scale: FaceScale, least_height: float = 0.0) -> Array:
+    """(H, W) 1 at the middle of each column of those of an (H, W) mask's blobs that have the shape of a mouth."""
+    labels = raster.blobs(mask)
+    pixels = scale.spacing / picture.frame.pixel
+    middles = np.zeros(mask.shape)
+    for label in np.unique(labels[:, picture.frame.side // 2]):
+        blob = labels == label
+        counts = blob.sum(axis=0)
+        columns = np.flatnonzero(counts)
+        is_flat = least_height * pixels <= counts.max() < _TALLEST_MOUTH * len(columns)
+        if label >= 0 and is_flat and len(columns) < 2 * _HALF_WIDTHS[1] * pixels:
+            rows = np.arange(len(mask)) @ blob[:, columns] // counts[columns]
+            middles[rows, columns] = 1
+    return middles
 
 
 def _rows(picture: Picture, height: float) -> int:
@@ -168,5 +205,5 @@ def _line(picture: Picture, rows: Array, columns: Array, spacing: float) -> Arra
     depths = np.minimum(depths, picture.depths[wide, columns[:, None]].min(axis=1) + _OPEN_DEPTH * spacing)
     stations = np.linspace(columns[0] - 0.5, columns[-1] + 0.5, CURVE_POINTS)
     y = hann_filtered(np.interp(stations, columns, depths)[:, None], _LINE_SMOOTHING)
-    z = np.interp(stations, columns, frame.z_of(rows + 0.5))
+    z = hann_filtered(np.interp(stations, columns, frame.z_of(rows + 0.5))[:, None], _LINE_SMOOTHING)
     return np.column_stack([frame.x_of(stations), y, z])

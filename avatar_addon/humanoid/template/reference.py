@@ -34,6 +34,7 @@ _BROW_LEVELS = (0.15, 0.65)  # above the eyes
 _NOSE_HALF_WIDTH = 0.33
 _NOSE_BELOW_TIP = 0.22
 _MOUTH_RADII = (0.55, 0.6, 0.3)
+_CAVITY_RADII = (0.75, 2.2, 0.6)
 _FACE_DEPTH = 0.8  # behind the eyes
 _JAW_DEPTH = 1.3
 
@@ -101,6 +102,18 @@ class Reference:
         cells = np.sign(self.points[vertices]) * np.ceil(np.abs(self.points[vertices]) / sizes)
         _, firsts = np.unique(np.column_stack([cells, is_skull])[is_free], axis=0, return_index=True)
         return np.sort(vertices[is_free][firsts])
+
+    @cached_property
+    def is_in_mouth(self) -> Array:
+        """(T,) the triangles that closed lips hide."""
+        centres = self.skin.corners.mean(axis=1)
+        is_near = length((centres - self.landmarks.lips.middle) / _CAVITY_RADII) < self.spacing
+        rows = np.flatnonzero(is_near)
+        normals = self.skin.normals[rows] * self.spacing
+        rays, _, _ = self.skin.cast(centres[rows] + _OUTWARDS * normals, _RAY_LENGTH * normals)
+        is_hidden = np.zeros(len(centres), bool)
+        is_hidden[rows[rays]] = True
+        return is_hidden
 
     @cached_property
     def is_lower(self) -> Array:
