@@ -1,5 +1,6 @@
 import sys
 from importlib.util import find_spec
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -30,6 +31,18 @@ def test_each_layout_gives_the_person_upright_and_without_the_room(person, tmp_p
     assert np.abs(calm.points[calm.points[:, 2] > 1.55, 0]).max() < 0.18
 
 
+def test_the_same_views_get_the_same_link_in_the_pose_graph(person, tmp_path):
+    from avatar_addon.create.scanning import aligning, cutting_out, layouts
+
+    folder = scans.save(islice(scans.frames_of(scans.standing(person), room=False), 2), tmp_path)
+    views = [cutting_out.person_in(read())[0] for read in layouts.readers_in(folder).values()]
+    first, second = aligning.poses_of(views, steps.unwatched).values()
+    pair = [aligning._IndexedView(view) for view in views]
+    weights = [aligning._graph_edge(*pair, np.linalg.inv(second) @ first)[1] for _ in range(40)]
+    assert weights[0].max() > 100
+    assert len({each.tobytes() for each in weights}) == 1
+
+
 def test_an_empty_folder_is_told_what_it_needs(tmp_path):
     with pytest.raises(AvaportError, match='a "depth" and a "color" folder'):
         steps.run(avatar_from_scans(tmp_path, Report()))
@@ -49,4 +62,5 @@ def test_shuffled_views_become_a_closed_rigged_body_and_a_stranger_is_named(pers
     edges = np.column_stack([mesh.corners, mesh.corners[mesh.polygons.following]])
     uses = np.unique(np.sort(edges), axis=0, return_counts=True)[1]
     assert 23_000 < mesh.triangle_count < 24_200
-    assert recognise(result) and uses.min() > 1
+    assert recognise(result)
+    assert set(uses) == {2}

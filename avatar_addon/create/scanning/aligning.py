@@ -13,7 +13,7 @@ from open3d.pipelines import registration
 from ...core.steps import Progress
 from ...geometry import rotations
 from ...geometry.arrays import Array, dot, length, spread, unit
-from .views import Index, View
+from .views import Index, View, one_thread
 
 _UP = np.array([0, 0, 1.0])
 _PIVOT_M = (0, 0, 1)  # about the body's middle, so that turns and shifts are told apart well
@@ -170,9 +170,10 @@ def _graph_edge(first: _IndexedView, second: _IndexedView, current: Array) -> tu
         samples = first.view.take(spread(len(first.view.points), _LOOP_SAMPLES))
         (refined,) = second.register(samples, current[None], _LOOP_REACHES_M)
         if _score(first, second, refined) > _LEAST_OVERLAP_SCORE:
-            information = registration.get_information_matrix_from_point_clouds(
-                samples.cloud(), second.view.cloud(), _GRAPH_REACH_M, refined
-            )
+            with one_thread():
+                information = registration.get_information_matrix_from_point_clouds(
+                    samples.cloud(), second.view.cloud(), _GRAPH_REACH_M, refined
+                )
             return refined, information
     return current, _WEAK_INFORMATION * np.eye(6)
 

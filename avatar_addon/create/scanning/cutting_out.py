@@ -11,7 +11,7 @@ import open3d
 
 from ...geometry import rotations
 from ...geometry.arrays import Array, length, unit
-from .views import Index, View
+from .views import Index, View, one_thread
 
 _LEAST_POINTS = 150
 _COARSE_M = 0.03
@@ -120,7 +120,8 @@ def _largest_plane(points: Array) -> _Plane | None:
     """None unless it is large, with next to nothing behind it and something before it."""
     open3d.utility.random.seed(0)
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
-    _, rows = cloud.segment_plane(_RANSAC_DISTANCE_M, ransac_n=3, num_iterations=_RANSAC_ROUNDS)
+    with one_thread():
+        _, rows = cloud.segment_plane(_RANSAC_DISTANCE_M, ransac_n=3, num_iterations=_RANSAC_ROUNDS)
     inliers = points[rows]
     centre = inliers.mean(axis=0)
     variances, axes = np.linalg.eigh(np.cov(inliers.T))

@@ -11,7 +11,8 @@ from ...core.errors import AvaportError
 from ...core.report import Report, listed
 from ...core.steps import Progress, part
 from ...geometry import raster
-from ...geometry.arrays import Array, components, dot, number_rows, spread, sum_by, unit
+from ...geometry.arrays import Array, components, dot, spread, unit
+from ...geometry.closing import closed_surface
 from ...geometry.surface import Spots
 from ...model import pictures
 from ...model.avatar import Avatar
@@ -137,23 +138,15 @@ def _soles(body: View, floor: float) -> View:
     return replace(feet, points=points, normals=np.tile([0, 0, -1.0], (len(points), 1)))
 
 
-def _without_holes(mesh: Mesh) -> Mesh:
-    """Each pinhole in a mesh of triangles gets a fan."""
-    half_edges = np.column_stack([mesh.corners, mesh.corners[mesh.polygons.following]])
-    edges, _ = number_rows(np.sort(half_edges))
-    rim = half_edges[np.bincount(edges)[edges] == 1]
-    if not len(rim):
-        return mesh
-    holes, first = number_rows(components(len(mesh.positions), *rim.T)[rim[:, :1]])
-    middles = sum_by(holes, mesh.positions[rim[:, 0]], len(first)) / np.bincount(holes)[:, None]
-    fans = np.column_stack([rim[:, ::-1], holes + len(mesh.positions)])
-    triangles = np.vstack([mesh.corners.reshape(-1, 3), fans])
-    return Mesh.smooth(mesh.name, np.vstack([mesh.positions, middles]), triangles, slots=(0,))
+def _closed(mesh: Mesh) -> Mesh:
+    """Poisson's surface has edges with four faces where two sheets touch, and simplifying may tear it open there."""
+    points, triangles = closed_surface(mesh.positions, mesh.corners.reshape(-1, 3))
+    return Mesh.smooth(mesh.name, points, triangles, slots=(0,))
 
 
 def painted(avatar: Avatar, views: list[View], progress: Progress) -> Avatar:
-    """With UVs, of which the head gets more than its share, and a texture from the views."""
-    mesh = _without_holes(avatar.meshes[0])
+    """Closed, with UVs, of which the head gets more than its share, and a texture from the views."""
+    mesh = _closed(avatar.meshes[0])
     neck = avatar.bounds[1, 2] - _HEAD_SHARE * np.ptp(avatar.bounds[:, 2])
     on_head = mesh.positions[mesh.corners[::3], 2] > neck
     uvs = repack(mesh, np.where(on_head, _HEAD_DENSITY, 1), _UV_MARGIN_TEXELS / _TEXTURE_SIDE)

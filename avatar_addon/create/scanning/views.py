@@ -1,5 +1,7 @@
 """One look at the person, as points."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -71,6 +73,17 @@ def joined(views: list[View]) -> View:
         normals=np.concatenate([view.normals for view in views]),
         eye=views[0].eye,
     )
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For what Open3D sums or draws in the order in which its threads arrive, so that a scan can be repeated."""
+    before = open3d.utility.get_max_threads()
+    open3d.utility.set_max_threads(1)
+    try:
+        yield
+    finally:
+        open3d.utility.set_max_threads(before)
 
 
 class Index:
