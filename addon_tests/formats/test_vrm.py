@@ -152,9 +152,8 @@ def with_face():
         side + "Eye": ("head", (x, -0.05, 1.65), (x, -0.08, 1.65)) for side, x in (("left", 0.03), ("right", -0.03))
     }
     avatar = humanoids.assembled(bones | {"jaw": ("head", (0, 0, 1.56), (0, -0.1, 1.55))})
-    keys = tuple(
-        ShapeKey(name, np.array([50]), np.ones((1, 3)) / 100) for name in ("eyeBlinkLeft", "eyeBlinkRight", "Smile")
-    )
+    vertices = {"eyeBlinkLeft": 50, "eyeBlinkRight": 51, "Smile": 50}
+    keys = tuple(ShapeKey(name, np.array([vertex]), np.ones((1, 3)) / 100) for name, vertex in vertices.items())
     avatar = replace(avatar, meshes=(replace(avatar.meshes[0], shape_keys=keys),))
     return avatar.with_components(HumanoidMap({name: name for name in avatar.skeleton.names}))
 

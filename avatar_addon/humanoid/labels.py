@@ -6,6 +6,7 @@ from itertools import pairwise
 from ..model.avatar import Avatar
 from ..model.components.characteristics import Label
 from ..model.components.expressions import Expressions
+from .key_movement import travels_of
 from .recognition.by_name import plain
 
 # A group, a term and its stems. The first row with a stem that begins one of the name's words wins.
@@ -74,9 +75,9 @@ EXPRESSIONS = {
     "surprised": "surprise びっくり",
     "fear": "",
     "disgust": "",
-    "blink": "eyesclosed まばたき",
-    "blinkLeft": "blinkl eyeblinkleft eyeblinkl leyecloseh ウィンク",
-    "blinkRight": "blinkr eyeblinkright eyeblinkr reyecloseh ウィンク右",
+    "blink": "eyesclosed eyeclose まばたき",
+    "blinkLeft": "blinkl eyeblinkleft eyeblinkl leyecloseh eyeclosel ウィンク",
+    "blinkRight": "blinkr eyeblinkright eyeblinkr reyecloseh eyecloser ウィンク右",
     "lookUp": "",
     "lookDown": "",
     "lookLeft": "",
@@ -86,9 +87,22 @@ EXPRESSIONS = {
 """Each with its other names."""
 VRM_NAMES = {"E": "ee"}
 """Of the terms that VRM spells otherwise."""
-_KEY_PREFIX = re.compile(
-    r"^(vrc\.v_|viseme.?|AA_VI_\d+_|AK_\d+_|Fcl_(MTH|ALL|EYE)_|v_|t_(?=.+_h$)|[^.]{2,}\.(?=[^.]{2,}))+", re.IGNORECASE
+RESTING = ("sil", "neutral")
+"""They are the face at rest, so it is no fault that they move nothing."""
+_KEY_PREFIXES = (
+    r"vrc\.v_",
+    r"viseme.?",
+    r"AA_VI_\d+_",
+    r"AK_\d+_",
+    r"(\w+_)?Fcl_(?=EYE_Close)",  # VRoid's blinks keep their part, since its mouth has a "Close" too
+    r"(\w+_)?Fcl_(ALL|BRW|EYE|MTH)_",
+    r"v_",
+    r"t_(?=.+_h$)",
+    r"[^.]{2,}\.(?=[^.]{2,})",
 )
+_KEY_PREFIX = re.compile(rf"^({'|'.join(_KEY_PREFIXES)})+", re.IGNORECASE)
+_COPY_SHARE = 0.95
+"""A key that moves this much of what another does is as good, so that rounding never chooses between copies."""
 
 
 def clip_label(name: str) -> Label:
@@ -135,7 +149,7 @@ def clip_labels(avatar: Avatar) -> tuple[Label, ...]:
 
 
 def key_labels(avatar: Avatar) -> tuple[Label, ...]:
-    """Each term's key: as the avatar states it, or as an expression binds it, or else by its name."""
+    """Each term's key: as the avatar states it, or as an expression binds it, or else by `labels_by_name`."""
     keys = avatar.shape_key_names
     labels = [label for label in avatar.characteristics.face if label.name in keys]
     sole_keys = _sole_keys(avatar)
@@ -145,7 +159,22 @@ def key_labels(avatar: Avatar) -> tuple[Label, ...]:
             if expression in sole_keys and all(label.term != term for label in labels):
                 labels.append(Label(group, term, sole_keys[expression]))
     known = {label.term for label in labels}
-    return (*labels, *(label for label in face_labels(keys) if label.term not in known))
+    return (*labels, *(label for label in labels_by_name(avatar) if label.term not in known))
+
+
+def labels_by_name(avatar: Avatar) -> tuple[Label, ...]:
+    """Of keys that are named alike, the one that moves the most: a whole, and not its part.
+
+    A key that does not show serves only for the face at rest.
+    """
+    travels = travels_of(avatar)
+    longest: dict[str, float] = {}
+    for name, travel in travels.items():
+        stem = key_stem(name)
+        longest[stem] = max(travel, longest.get(stem, 0))
+    wholes = [name for name, travel in travels.items() if travel >= _COPY_SHARE * longest[key_stem(name)]]
+    still = [name for name in avatar.shape_key_names if name not in travels and key_stem(name) in RESTING]
+    return face_labels(wholes + still)
 
 
 def _sole_keys(avatar: Avatar) -> dict[str, str]:

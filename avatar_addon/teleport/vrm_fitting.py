@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.names import distinct, free_name
-from ..core.report import Report
+from ..core.report import Report, listed
 from ..geometry.arrays import unit
 from ..humanoid.completing import completed
-from ..humanoid.face.expressions import expressions_of, gaze_of
+from ..humanoid.face.expressions import expressions_of, gaze_of, idle_keys
 from ..humanoid.face.making import with_working_face
 from ..humanoid.recognition.recognise import require_humanoid
 from ..humanoid.role_axes import aim_of
@@ -48,6 +48,11 @@ def as_vrm(avatar: Avatar, version: int, report: Report) -> tuple[Avatar, float 
     if not avatar.has(VrmOrigin):
         avatar, made = with_working_face(require_humanoid(_with_resting_keys_applied(avatar)))
         avatar = avatar.with_components(expressions_of(avatar), gaze_of(require_humanoid(avatar)))
+        if idle := idle_keys(avatar):
+            report.warn(
+                f"The shape keys {listed(idle)} move nothing, so they get no expression. "
+                "Sculpt them, or remove them with --drop-keys."
+            )
         if made:
             rows["Made from"] = ", ".join(dict.fromkeys(made.values()))
         if lacking := _EXPECTED_PRESETS - {each.name for each in avatar.component(Expressions).items}:

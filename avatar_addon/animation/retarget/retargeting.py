@@ -16,7 +16,7 @@ from ...geometry.arrays import Array, ranges
 from ...geometry.signals import stretches
 from ...humanoid.body import Body
 from ...humanoid.completing import completed
-from ...humanoid.labels import key_labels
+from ...humanoid.labels import face_labels, key_labels
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.roles import FINGERS, PARENTS, SIDES, TRUNK, is_finger, spoken
 from ...humanoid.volumes import Volumes
@@ -164,7 +164,8 @@ def _face_tracks(clip: Clip, source: Avatar, onto: Avatar) -> tuple[ShapeTrack, 
     """The clip's shape tracks, for the target's keys that have the same name or the same shared term."""
     if not clip.shapes:
         return ()
-    source_terms = {label.name: label.term for label in key_labels(source)}
+    source_labels = (*face_labels(source.shape_key_names), *key_labels(source))  # a motion's keys may be empty
+    source_terms = {label.name: label.term for label in source_labels}
     key_for_term = {label.term: label.name for label in key_labels(onto)}
     target_keys = set(onto.shape_key_names)
     track_for_key: dict[str, ShapeTrack] = {}

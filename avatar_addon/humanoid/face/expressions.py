@@ -5,7 +5,8 @@ from ...model.components.component import vector
 from ...model.components.expressions import PRESETS, Expression, Expressions, KeyBind
 from ...model.components.gaze import Gaze, GazeRange
 from ...model.components.vrm_origin import VrmOrigin
-from ..labels import key_stem
+from ..key_movement import moves
+from ..labels import RESTING, key_stem
 from ..recognition.recognise import Humanoid
 from .mixes import mixes_of, term_of
 
@@ -31,6 +32,11 @@ def expressions_of(avatar: Avatar) -> Expressions:
     return Expressions(tuple(made.values()))
 
 
+def idle_keys(avatar: Avatar) -> list[str]:
+    """Those that get no expression since they move nothing, apart from those for the face at rest."""
+    return [name for name in avatar.shape_key_names if key_stem(name) not in RESTING and not _binds_of(avatar, name)]
+
+
 def _whole_key(expression: Expression) -> str | None:
     """The name of its key, if it is just one key at full weight."""
     names = {bind.key for bind in expression.keys}
@@ -42,7 +48,7 @@ def _binds_of(avatar: Avatar, name: str) -> tuple[KeyBind, ...]:
     binds = []
     for mesh in avatar.meshes:
         for key in mesh.shape_keys:
-            if key.name == name and len(key.vertices) and not key.muted:
+            if key.name == name and moves(avatar, key):
                 binds.append(KeyBind(mesh.name, name))
     return tuple(binds)
 

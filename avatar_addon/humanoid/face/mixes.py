@@ -1,21 +1,19 @@
 """Each viseme and expression as a weighted sum of whichever shape keys an avatar has."""
 
-import re
+from collections.abc import Callable
 from typing import TypeAlias
 
-from ...geometry.arrays import length
 from ...model.avatar import Avatar
 from ...model.components.expressions import Expressions, KeyBind
 from ...model.mesh import Mesh, ShapeKey
-from ..labels import EXPRESSIONS, VISEMES, VRM_NAMES, key_labels, key_stem
+from ..key_movement import move_alike, moves, overlap, shows, travel
+from ..labels import EXPRESSIONS, VISEMES, VRM_NAMES, key_labels, key_stem, labels_by_name
 
 Mix: TypeAlias = tuple[KeyBind, ...]
-RESTING = ("sil", "neutral")
-"""They are the face at rest, so it is no fault that they move nothing."""
-_LEAST_MM = 0.2
+_Keys: TypeAlias = dict[tuple[str, str], ShapeKey]
+"""By the names of the mesh and the key."""
 _WEIGHT_DECIMALS = 4
 _TERMS_BY_VRM_NAME = {name: term for term, name in VRM_NAMES.items()}
-_INSIDE_THE_MOUTH = re.compile("teeth|tooth|tongue|gums", re.IGNORECASE)
 _ARKIT = {
     "PP": {"mouthpress": 0.6, "mouthrolllower": 0.3, "mouthrollupper": 0.3},
     "FF": {"jawopen": 0.08, "mouthrolllower": 0.8, "mouthupperup": 0.3, "mouthstretch": 0.15},
@@ -55,9 +53,8 @@ _FROM_OTHERS = {
     "SS": {"ih": 0.7},
     "nn": {"ih": 0.4, "aa": 0.15},
     "RR": {"ou": 0.5, "ih": 0.25},
-    "blink": {"blinkLeft": 1.0, "blinkRight": 1.0},
 }
-"""From other terms, in this order, so that a later one may use an earlier. The first is needed; for a blink, both."""
+"""From other terms, in this order, so that a later one may use an earlier. The first is needed."""
 
 
 def term_of(expression: str) -> str:
@@ -70,39 +67,39 @@ def arkit_shapes_of(term: str) -> list[str]:
     return list(_ARKIT.get(term, ()))
 
 
-def moves(avatar: Avatar, key: ShapeKey) -> bool:
-    return not key.muted and float(length(key.offsets).max(initial=0)) > _LEAST_MM * avatar.mm
-
-
 def mixes_of(avatar: Avatar) -> dict[str, Mix]:
     """By shared term. One that would move nothing, or only teeth and tongue, is left out.
 
-    A term comes from the avatar's own expression, or from a key with its name, or else is mixed from others.
+    A term comes from the avatar's own expression, or from the keys with its name, or else is mixed from others.
     """
+    keys = {(mesh.name, key.name): key for mesh in avatar.meshes for key in mesh.shape_keys if moves(avatar, key)}
+    visible_keys = {
+        (mesh.name, key.name) for mesh in avatar.meshes for key in mesh.shape_keys if shows(avatar, mesh, key)
+    }
     by_stem: dict[str, Mix] = {}
-    visible_keys = set()
-    for mesh in avatar.meshes:
-        for key in mesh.shape_keys:
-            if not moves(avatar, key):
-                continue
-            stem = key_stem(key.name)
-            by_stem[stem] = (*by_stem.get(stem, ()), KeyBind(mesh.name, key.name))
-            if not _INSIDE_THE_MOUTH.search(mesh.name):
-                visible_keys.add((mesh.name, key.name))
+    for mesh_name, name in keys:
+        stem = key_stem(name)
+        by_stem[stem] = (*by_stem.get(stem, ()), KeyBind(mesh_name, name))
 
     def visible(mixes: dict[str, Mix]) -> dict[str, Mix]:
         return {name: mix for name, mix in mixes.items() if _shows(mix, visible_keys)}
 
-    labelled = {label.term: by_stem.get(key_stem(label.name), ()) for label in key_labels(avatar)}
+    mixes: dict[str, Mix] = {}
+    for label in (*labels_by_name(avatar), *key_labels(avatar)):  # a stated key that shows nothing overrules none
+        namesakes = by_stem.get(key_stem(label.name), ())
+        mixes |= visible({label.term: _once(namesakes, keys, overlap, first=label.name)})
     stated = {term_of(expression.name): expression.keys for expression in avatar.component(Expressions).items}
-    mixes = visible(labelled)
     mixes |= visible({term: mix for term, mix in stated.items() if term in (*VISEMES, *EXPRESSIONS)})
+    if "blink" not in mixes and {"blinkLeft", "blinkRight"} <= mixes.keys():
+        both_eyes = _summed([(mixes["blinkLeft"], 1), (mixes["blinkRight"], 1)])
+        mixes["blink"] = _once(both_eyes, keys, move_alike)
 
-    shapes = visible(by_stem)
+    shapes = visible({stem: _once(namesakes, keys, overlap) for stem, namesakes in by_stem.items()})
     if "jawOpen" in mixes:
         shapes["jawopen"] = mixes["jawOpen"]
     for stem in [stem.removesuffix("left") for stem in shapes if stem.endswith("left")]:
-        shapes.setdefault(stem, shapes[stem + "left"] + shapes.get(stem + "right", ()))
+        both_sides = shapes[stem + "left"] + shapes.get(stem + "right", ())
+        shapes.setdefault(stem, _once(both_sides, keys, move_alike))  # some makers give each side the whole shape
 
     has_only_vowels = "aa" in mixes and "mouthfunnel" not in shapes
     if has_only_vowels:
@@ -114,14 +111,27 @@ def mixes_of(avatar: Avatar) -> dict[str, Mix]:
     return mixes
 
 
+def _once(mix: Mix, keys: _Keys, repeats: Callable[[ShapeKey, ShapeKey], bool], first: str = "") -> Mix:
+    """Without the binds that repeat another on their mesh. The key named `first` stays, and then the larger ones.
+
+    `keys` are those that move; binds of any other are left out too.
+    """
+    moving = {bind: keys[bind.mesh, bind.key] for bind in mix if (bind.mesh, bind.key) in keys}
+    kept: list[KeyBind] = []
+    for bind in sorted(moving, key=lambda each: (each.key != first, -travel(moving[each]))):
+        if not any(other.mesh == bind.mesh and repeats(moving[other], moving[bind]) for other in kept):
+            kept.append(bind)
+    return tuple(bind for bind in moving if bind in kept)
+
+
 def _shows(mix: Mix, visible_keys: set[tuple[str, str]]) -> bool:
     return any(bind.weight and (bind.mesh, bind.key) in visible_keys for bind in mix)
 
 
 def _add_missing(mixes: dict[str, Mix], recipes: dict[str, dict[str, float]], parts: dict[str, Mix]) -> None:
     for term, recipe in recipes.items():
-        needed = list(recipe) if term == "blink" else list(recipe)[:1]
-        if term not in mixes and all(name in parts for name in needed):
+        needed = next(iter(recipe))
+        if term not in mixes and needed in parts:
             mixes[term] = _summed([(parts.get(name, ()), weight) for name, weight in recipe.items()])
 
 

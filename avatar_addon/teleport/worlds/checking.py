@@ -9,7 +9,8 @@ from ...core.report import listed
 from ...geometry import rotations
 from ...geometry.arrays import length, unit
 from ...humanoid.body import Body
-from ...humanoid.face.mixes import RESTING, moves
+from ...humanoid.key_movement import moves
+from ...humanoid.labels import RESTING
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.roles import SIDES, parent_among
 from ...model.avatar import Avatar

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from ...core.names import distinct
 from ...core.report import Report, listed
 from ...humanoid.face.making import with_working_face
-from ...humanoid.face.mixes import RESTING, Mix, key_of, mixes_of
-from ...humanoid.labels import VISEMES, key_labels
+from ...humanoid.face.mixes import Mix, key_of, mixes_of
+from ...humanoid.labels import RESTING, VISEMES, key_labels
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
 from ...model.avatar import Avatar
