@@ -140,6 +140,8 @@ def options_for(name, avatar):
     return {
         "BecomeVrm": (1,),
         "ChooseClips": ((avatar.clips[0].name,),),
+        "DropKeys": (("oh",),),
+        "FreezeKeys": ({"oh": 0.5},),
         "LimitInfluences": (1,),
         "MergeMaterials": (1, 64),
         "NameClip": ("Go",),

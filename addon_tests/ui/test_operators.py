@@ -113,6 +113,19 @@ def test_an_adapted_copy_stands_aside_but_exports_as_the_original_would(scene, t
     assert scenes.evaluated(bpy.context.object.children[0])[:, 0].min() > scenes.evaluated(copy)[:, 0].max()
 
 
+def test_the_panel_freezes_and_drops_keys_of_a_copy_and_not_of_the_original(scene):
+    _, body = scenes.figure()
+    body.shape_key_clear()
+    for name in ("Basis", "Fit A", "Fit B", "Slim", "Smile"):
+        body.shape_key_add(name=name).data[0].co.x += 0.01 * (name != "Basis")
+    scene.avaport.drop_keys = "Fit A, Fit B"
+    scene.avaport.freeze_keys = "Slim = 0.5"
+    bpy.context.view_layer.update()
+    bpy.ops.avaport.adapted_copy()
+    assert bpy.context.object.children[0].data.shape_keys.key_blocks.keys() == ["Basis", "Smile"]
+    assert len(body.data.shape_keys.key_blocks) == 5
+
+
 def test_edits_of_the_description_reach_the_sidecar(tmp_path):
     bpy.ops.avaport.add_sample()
     bpy.ops.avaport.describe()

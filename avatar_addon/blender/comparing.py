@@ -51,6 +51,7 @@ class Expected:
 
     meshes: bool = True
     every_clip: bool = True
+    every_key: bool = True
 
 
 def compare(objects: AvatarObjects, avatar: Avatar, expected: Expected, report: Report) -> Steps[Deviation]:
@@ -78,7 +79,7 @@ def compare(objects: AvatarObjects, avatar: Avatar, expected: Expected, report: 
         if objects.rigs and not pair.shared_bones:
             report.fail("The file has none of the source's bones.")
         rest_gap = pair.surface_gap()
-        key_gap = (yield from _compare_keys(pair, report)) if expected.meshes else 0.0
+        key_gap = (yield from _compare_keys(pair, expected, report)) if expected.meshes else 0.0
 
         matches = [(take, built.takes[clip_names.index(take.name)]) for take in takes if take.name in clip_names]
         _check_lengths(matches, source.fps, report)
@@ -144,14 +145,16 @@ def _shape_keys(evaluator: Evaluator) -> list[types.ShapeKey]:
     return [block for key in relative for block in key.key_blocks[1:]]
 
 
-def _compare_keys(pair: "_Pair", report: Report) -> Steps[float]:
+def _compare_keys(pair: "_Pair", expected: Expected, report: Report) -> Steps[float]:
     """The largest gap between the surfaces with any one shape key at 1."""
     source_blocks = _shape_keys(pair.source)
     copy_blocks = _shape_keys(pair.copy)
     names = list(dict.fromkeys(block.name for block in source_blocks))
     copy_names = {block.name for block in copy_blocks}
     lost = [name for name in names if name not in copy_names]
-    if lost:
+    if not expected.every_key:
+        names = [name for name in names if name in copy_names]
+    elif lost:
         report.fail(f"The file lacks the shape keys {listed(lost)}.")
     worst = 0.0
     with Rollback() as outer:

@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 from .errors import SettingsError
 
 _BYTE_UNITS = {"": 1, "b": 1, "k": 10**3, "kb": 10**3, "m": 10**6, "mb": 10**6, "kib": 2**10, "mib": 2**20}
+_LARGEST_KEY_VALUE = 10
+"""As far as Blender lets a shape key's slider go, either way."""
 _ROUNDING_SLACK = 1e-9
 """So that a share which is a whole number is not rounded down for an error in its last bit."""
 
@@ -64,6 +66,15 @@ class Names(Kind):
     def check(self, value: Any, label: str) -> None:
         if not isinstance(value, tuple) or not all(isinstance(name, str) for name in value):
             raise SettingsError(f"Give {label} as a list of names, not as {value!r}.")
+
+
+class KeyValues(Names):
+    annotation = "Iterable[str] | Mapping[str, float]"
+
+    def check(self, value: Any, label: str) -> None:
+        if not isinstance(value, tuple) or not all(isinstance(entry, str) for entry in value):
+            raise SettingsError(f'Give {label} as a list such as ["Slim=0.5"], or as a dict, not as {value!r}.')
+        values_by_name(value)
 
 
 class Span(Names):
@@ -149,6 +160,26 @@ def byte_count(wanted: int | str | None) -> int | None:
         if count >= 1:
             return int(count)
     raise SettingsError(f'The size must be in bytes, or like 200kB or 1.5MB, not "{wanted}".')
+
+
+def values_by_name(entries: tuple[str, ...]) -> dict[str, float]:
+    """From entries for shape keys, such as "Slim=0.5". A name may hold "=" too."""
+    values: dict[str, float] = {}
+    for entry in entries:
+        name, _, number = entry.rpartition("=")
+        name = name.strip()
+        try:
+            value = float(number)
+        except ValueError:
+            value = math.nan
+        if not name or not abs(value) <= _LARGEST_KEY_VALUE:
+            raise SettingsError(
+                f"Give each key to freeze with a number from -{_LARGEST_KEY_VALUE} to {_LARGEST_KEY_VALUE}, "
+                f'as in Slim=0.5, not "{entry}".'
+            )
+        if values.setdefault(name, value) != value:
+            raise SettingsError(f'"{name}" cannot be frozen at both {values[name]:g} and {value:g}; give one value.')
+    return values
 
 
 def span_of(wanted: object) -> tuple[float, float]:

@@ -6,7 +6,21 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from .errors import SettingsError
-from .option_kinds import Amount, Choice, Count, Kind, NameOrPath, Names, Number, Scope, Size, Span, Switch, Text
+from .option_kinds import (
+    Amount,
+    Choice,
+    Count,
+    KeyValues,
+    Kind,
+    NameOrPath,
+    Names,
+    Number,
+    Scope,
+    Size,
+    Span,
+    Switch,
+    Text,
+)
 from .tables import Table
 
 TOLERANCE_RANGE_MM = (0.01, 100.0)
@@ -127,6 +141,14 @@ class Settings:
         False, Switch(), "Remove Hidden Skin", "Remove the faces that clothes hide in every pose",
         "adapting", (_MESHES,), "adapt",
     )
+    drop_keys: tuple[str, ...] = _option(
+        (), Names("PATTERN"), "Drop Keys", "Shape keys to remove: names, or patterns such as Fit_*",
+        "adapting", (_MESHES,), "adapt",
+    )
+    freeze_keys: tuple[str, ...] = _option(
+        (), KeyValues("NAME=VALUE"), "Freeze Keys", "Shape keys to bake into the mesh and remove, such as Slim=0.5",
+        "adapting", (_MESHES,), "adapt",
+    )
     bones: int | None = _option(
         None, Count("N", 256), "Bones", "The most bones. Those that move the skin least go first",
         "adapting", panel="adapt"
@@ -236,7 +258,9 @@ class Settings:
         """An option that is None takes its default."""
         if unknown := options.keys() - OPTIONS.keys():
             raise SettingsError(f'There is no option "{min(unknown)}"; there are {", ".join(OPTIONS)}.')
-        return Settings(**{name: _plain(value) for name, value in options.items() if value is not None})
+        return Settings(
+            **{name: _plain(value, OPTIONS[name].kind) for name, value in options.items() if value is not None}
+        )
 
 
 OPTIONS: dict[str, Option] = {
@@ -262,10 +286,12 @@ def reader_in(table: Table) -> str:
     return name
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, kind: Kind) -> Any:
     """Scripts also pass paths, NumPy's numbers, and names in any kind of collection."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(kind, KeyValues) and isinstance(value, Mapping):
+        return tuple(f"{name}={number}" for name, number in value.items())
     if hasattr(value, "tolist"):
         value = value.tolist()
     is_collection = isinstance(value, Iterable) and not isinstance(value, str)
@@ -298,6 +324,8 @@ class Keywords(TypedDict, total=False):
     bake_normals: bool | None
     no_bake_normals: bool | None
     remove_hidden: bool | None
+    drop_keys: Iterable[str] | None
+    freeze_keys: Iterable[str] | Mapping[str, float] | None
     bones: int | None
     pin: Iterable[str] | None
     influences: int | None

@@ -111,6 +111,17 @@ def rename_shape_keys(avatar: Avatar, names: Mapping[ShapeKeyName, str | None]) 
     return _with_meshes(avatar, meshes, MeshEdit({mesh.name: mesh.name for mesh in avatar.meshes}, successors))
 
 
+def freeze_shape_keys(avatar: Avatar, values: Mapping[ShapeKeyName, float]) -> Avatar:
+    """Each of these keys becomes part of its mesh at its value, even if it is muted, and is dropped."""
+    meshes = []
+    for mesh in avatar.meshes:
+        offsets = np.zeros(mesh.positions.shape)
+        for key in mesh.shape_keys:
+            offsets[key.vertices] += values.get((mesh.name, key.name), 0) * key.offsets
+        meshes.append(mesh.moved_to(mesh.positions + offsets) if offsets.any() else mesh)
+    return rename_shape_keys(replace(avatar, meshes=tuple(meshes)), dict.fromkeys(values))
+
+
 def rename_bones(avatar: Avatar, names: Sequence[str]) -> Avatar:
     """`names` has one for each bone."""
     edit = BoneEdit(dict(zip(avatar.skeleton.names, names, strict=True)))

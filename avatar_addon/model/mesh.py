@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry import rotations
 from ..geometry.arrays import Array, components, length, ranges, starts_of
 from ..geometry.polygons import Polygons
 from .material import Material
 
+SAME_NORMAL_RADIANS = 0.02
+"""Neighbouring corners whose normals are so close are shaded as one smooth surface."""
 _LEAST_WEIGHT_SHARE = 0.01
 """Of a vertex's heaviest weight. `Skin.from_table` takes about this much off even where no bone is left out."""
 _CUT_SHARE = 0.99
@@ -212,6 +215,18 @@ class Mesh:
         there = self.polygons.following[self.polygons.opposite[here]]
         alike = length(self.normals[here] - self.normals[there]) <= angle
         return components(len(self.corners), here[alike], there[alike])
+
+    def moved_to(self, positions: Array) -> "Mesh":
+        """With other (V, 3) positions. Its normals may be any, so each turns as the smooth normal of its fan does."""
+        fans = self.normal_fans(SAME_NORMAL_RADIANS)
+        before = self.polygons.smooth_normals(self.positions, fans)
+        after = self.polygons.smooth_normals(positions, fans)
+        has_normals = before.any(axis=1) & after.any(axis=1)  # a face that is shrunk to a point has none
+        is_turned = has_normals & (before != after).any(axis=1)
+        turns = rotations.to_matrix(rotations.between(before[is_turned], after[is_turned]))
+        normals = self.normals.copy()
+        normals[is_turned] = np.einsum("cij,cj->ci", turns, normals[is_turned])
+        return replace(self, positions=positions, normals=normals)
 
     def with_corners(self, corners: Array, sizes: Array, faces: Array) -> "Mesh":
         """New faces of (F,) sizes, made of these (C,) old corners, and with the slots of these (F,) old faces."""

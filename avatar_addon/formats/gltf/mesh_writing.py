@@ -12,7 +12,7 @@ from ...geometry.polygons import Polygons
 from ...geometry.surface import area_normals
 from ...model.avatar import Avatar
 from ...model.material import Material
-from ...model.mesh import Mesh, ShapeKey
+from ...model.mesh import SAME_NORMAL_RADIANS, Mesh, ShapeKey
 from .builder import Builder, Json, json_object
 from .joint_columns import in_steady_columns
 from .material_writing import named_uv_maps
@@ -23,8 +23,6 @@ from .terms import JOINTS_PER_SET, LINES, POINTS, flipped_uvs
 
 _NOTICED_TURN_RADIANS = np.radians(4)
 """A shape key that turns a normal by less leaves it alone. It trades the file's size against true shading."""
-_SAME_NORMAL_RADIANS = 0.02
-"""Neighbouring corners whose normals are so close are shaded as one smooth surface."""
 _NORMAL_DECIMALS = 3
 _LAYER_DECIMALS = 6
 """The corners of a vertex stay one vertex if their normals, UVs and colours agree to so many decimals."""
@@ -221,7 +219,7 @@ def _normal_changes(triangles: Mesh) -> list[_NormalChange]:
     """For each shape key."""
     if not triangles.shape_keys:
         return []
-    fans = triangles.normal_fans(_SAME_NORMAL_RADIANS)
+    fans = triangles.normal_fans(SAME_NORMAL_RADIANS)
     return [_normal_change(triangles, key, fans) for key in triangles.shape_keys]
 
 

@@ -40,7 +40,9 @@ def batch_item(report: Report, settings: Settings, source: Path, target: Path, h
     needs = [*registry.belongings(source), *linked]
     delivery = deliver(avatar, destination, settings, report, discard_scene=True)
     yield from naming_unused_options(delivery, settings, report)
-    if verify:
+    if verify and any(change.kind == "frozen_shape_keys" and not change.is_earlier for change in report.changes):
+        report.warn("It was not verified, since its frozen keys are meant to make it differ from its source.")
+    elif verify:
         yield from _verify(report, settings, source, target)
     thumbnail = base64.b64encode(pictures.encode_png(_thumbnail(avatar))).decode()
     report.findings[EXTRAS] = {THUMBNAIL_KEY: thumbnail} | {str(path): "" for path in needs}

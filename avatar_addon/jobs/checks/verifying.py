@@ -39,6 +39,10 @@ def verify(report: Report, settings: Settings, source: Path | None, file: Path) 
     avatar = replace(stored, changes=_changes_since(original.changes if original else (), stored.changes))
     if any(change.kind in {"teleport", "look"} for change in avatar.changes):
         raise AvaportError(f'"{file}" was teleported, so it is meant to differ from its source; verify a plain export.')
+    if any(change.kind == "frozen_shape_keys" for change in avatar.changes):
+        raise AvaportError(
+            f'"{file}" has frozen keys, so it is meant to differ from its source; verify a plain export.'
+        )
 
     need_blender()
     report.used_options.add("object")
@@ -87,7 +91,9 @@ def _measure(
     object_name = object_name or selection.named_in_open_scene(armature_name)
     chosen = selection.in_open_scene(object_name, by_selection=not source)
     expected = comparing.Expected(
-        meshes=features.MESHES in file_format.carries, every_clip=_should_have_every_clip(avatar, file_format)
+        meshes=features.MESHES in file_format.carries,
+        every_clip=_should_have_every_clip(avatar, file_format),
+        every_key=not settings.drop_keys and all(change.kind != "dropped_shape_keys" for change in avatar.changes),
     )
     return (yield from comparing.compare(chosen, avatar, expected, report))
 
