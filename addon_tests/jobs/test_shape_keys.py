@@ -13,7 +13,7 @@ from avatar_addon.core.errors import SettingsError
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.jobs.pipeline import sidecars
-from avatar_addon.jobs.pipeline.key_removal import remove_keys
+from avatar_addon.jobs.pipeline.key_options import apply_key_options
 from avatar_addon.model.components.expressions import ColourBind, Expression, Expressions, KeyBind
 from avatar_addon.model.mesh import Mesh, ShapeKey
 
@@ -34,7 +34,7 @@ def fitted():
 
 def removed(avatar, **options):
     report = Report()
-    result, _ = steps.run(remove_keys(avatar, Settings.from_options(options), report))
+    result, _ = steps.run(apply_key_options(avatar, Settings.from_options(options), report))
     return result, report.warnings
 
 

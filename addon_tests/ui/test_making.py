@@ -25,7 +25,21 @@ def test_a_moved_marker_moves_its_joint(scene):
     bpy.data.objects["leftLowerLeg"].location.z = 0.6
     assert bpy.ops.avaport.rig() == {"FINISHED"}
     assert np.isclose(bpy.context.object.data.bones["leftLowerLeg"].head_local.z, 0.6, atol=1e-3)
-    assert not aids.markers_in(scene)
+    assert "leftLowerLeg" not in bpy.data.objects
+
+
+def test_the_faces_markers_say_where_its_mouth_is(scene):
+    assert bpy.ops.avaport.add_sample() == bpy.ops.avaport.place_face_markers() == {"FINISHED"}
+    for name in ("mouthLeft", "mouthMiddle", "mouthRight"):
+        bpy.data.objects[name].location.x *= 1.2
+    assert bpy.ops.avaport.make_face() == {"FINISHED"}
+    keys = {
+        key.name
+        for child in bpy.context.object.children
+        if child.data.shape_keys
+        for key in child.data.shape_keys.key_blocks
+    }
+    assert {"mouthPucker", "browInnerUp"} <= keys and "mouthLeft" not in bpy.data.objects
 
 
 @pytest.mark.slow

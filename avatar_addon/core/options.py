@@ -141,6 +141,10 @@ class Settings:
         False, Switch(), "Remove Hidden Skin", "Remove the faces that clothes hide in every pose",
         "adapting", (_MESHES,), "adapt",
     )
+    face: bool = _option(
+        False, Switch(), "Full Face", "Build the ARKit shapes and the visemes that the avatar lacks",
+        "adapting", (_MESHES,), "more",
+    )
     drop_keys: tuple[str, ...] = _option(
         (), Names("PATTERN"), "Drop Keys", "Shape keys to remove: names, or patterns such as Fit_*",
         "adapting", (_MESHES,), "adapt",
@@ -324,6 +328,7 @@ class Keywords(TypedDict, total=False):
     bake_normals: bool | None
     no_bake_normals: bool | None
     remove_hidden: bool | None
+    face: bool | None
     drop_keys: Iterable[str] | None
     freeze_keys: Iterable[str] | Mapping[str, float] | None
     bones: int | None

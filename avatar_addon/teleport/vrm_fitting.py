@@ -46,7 +46,10 @@ def as_vrm(avatar: Avatar, version: int, report: Report) -> tuple[Avatar, float 
     elif not has_required_bones:
         avatar = _carried(avatar, VRM_BONES[version], "own", report, keeps_other_bones=True).avatar
     if not avatar.has(VrmOrigin):
-        avatar, made = with_working_face(require_humanoid(_with_resting_keys_applied(avatar)))
+        # A plain conversion adds keys, but leaves the mesh as it is.
+        face = with_working_face(require_humanoid(_with_resting_keys_applied(avatar)), may_cut=False)
+        avatar = face.avatar
+        made = face.sources
         avatar = avatar.with_components(expressions_of(avatar), gaze_of(require_humanoid(avatar)))
         if idle := idle_keys(avatar):
             report.warn(
@@ -127,7 +130,7 @@ def _with_resting_keys_applied(avatar: Avatar) -> Avatar:
         return replace(key, value=0.0, offsets=key.offsets * (1 - applied))
 
     meshes = tuple(
-        replace(mesh, positions=mesh.shaped(), shape_keys=tuple(map(remainder, mesh.shape_keys)))
+        replace(mesh.moved_to(mesh.shaped()), shape_keys=tuple(map(remainder, mesh.shape_keys)))
         for mesh in avatar.meshes
     )
     return replace(avatar, meshes=meshes)

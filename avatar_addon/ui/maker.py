@@ -14,6 +14,8 @@ from ..core.steps import Steps
 from ..create.characters import hair, recipe, wardrobe
 from ..create.characters.recipe import COLOURS, GROUPS, PAINTED, RANGES, SLOTS, CharacterRecipe
 from ..create.characters.sketching import sketch
+from ..create.rigging import markers as joint_markers
+from ..humanoid.template import markers as face_markers
 from ..jobs.pipeline import registry
 from ..jobs.scene import making
 from ..model.material import from_hex, to_hex
@@ -135,8 +137,34 @@ class Rig(_OnMesh):
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         scene = context.scene
-        yield from making.rigged_copy(report, scene_settings(context), aids.markers_in(scene))
+        yield from making.rigged_copy(report, scene_settings(context), aids.markers_in(scene, joint_markers.NAMES))
         aids.show_markers(scene, {})
+
+
+class PlaceFaceMarkers(_OnMesh):
+    """Put markers on the eyes, the lips, the nose and the chin. Move those that are wrong, and then make the face"""
+
+    bl_idname = "avaport.place_face_markers"
+    bl_label = "Place Face Markers"
+
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
+        scene = context.scene
+        landmarks = yield from making.guessed_landmarks(report, scene_settings(context))
+        aids.show_markers(scene, landmarks)
+
+
+class MakeFace(_OnMesh):
+    """Make a copy of this avatar with the ARKit shapes and the visemes that it lacks"""
+
+    bl_idname = "avaport.make_face"
+    bl_label = "Make Face"
+
+    def job(self, context: types.Context, report: Report) -> Steps[None]:
+        scene = context.scene
+        markers = aids.markers_in(scene, face_markers.NAMES)
+        yield from making.copy_with_face(report, scene_settings(context), markers)
+        if markers:
+            aids.show_markers(scene, {})
 
 
 class Dress(FromFile):
@@ -189,6 +217,9 @@ def draw(layout: types.UILayout, context: types.Context, fold: _Fold) -> None:
     row = layout.row(align=True)
     row.operator(Rig.bl_idname, icon="ARMATURE_DATA")
     row.operator(PlaceMarkers.bl_idname, text="Markers")
+    row = layout.row(align=True)
+    row.operator(MakeFace.bl_idname, icon="SHAPEKEY_DATA")
+    row.operator(PlaceFaceMarkers.bl_idname, text="Markers")
     layout.operator(Dress.bl_idname, text="Dress From...", icon="MOD_CLOTH")
     layout.operator(Scan.bl_idname, text="From Scans...", icon="OUTLINER_OB_POINTCLOUD")
 

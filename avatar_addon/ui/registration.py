@@ -40,6 +40,8 @@ _OPERATORS = (
     maker.CreateCharacter,
     maker.PlaceMarkers,
     maker.Rig,
+    maker.PlaceFaceMarkers,
+    maker.MakeFace,
     maker.Dress,
     maker.Scan,
     sidecar_editor.Describe,

@@ -1,6 +1,6 @@
-"""What the artist sees while making an avatar: a character's preview, and markers for joints."""
+"""What the artist sees while making an avatar: a character's preview, and markers for joints and for the face."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import bpy
 import numpy as np
@@ -13,7 +13,7 @@ from .meshes import build_mesh
 
 _PREVIEW_PROPERTY = "avaport_preview"
 _MARKER_PROPERTY = "avaport_marker"
-"""Its value is the joint's role."""
+"""Its value is the joint's role, or the landmark's name."""
 _MARKER_RADIUS = 0.012
 """As a share of the joints' longest extent. Larger markers are easier to pick, and hide more."""
 
@@ -52,11 +52,15 @@ def _markers(scene: types.Scene) -> list[types.Object]:
     return [obj for obj in scene.objects if obj.get(_MARKER_PROPERTY)]
 
 
-def markers_in(scene: types.Scene) -> dict[str, Array]:
-    """By role: (3,) in world space, in metres."""
+def markers_in(scene: types.Scene, names: Collection[str]) -> dict[str, Array]:
+    """Those with one of these names, by it: (3,) in world space, in metres."""
     scene.view_layers[0].update()
     metres = compat.metres_per_unit(scene)
-    return {obj[_MARKER_PROPERTY]: np.array(obj.matrix_world.translation) * metres for obj in _markers(scene)}
+    return {
+        obj[_MARKER_PROPERTY]: np.array(obj.matrix_world.translation) * metres
+        for obj in _markers(scene)
+        if obj[_MARKER_PROPERTY] in names
+    }
 
 
 def show_markers(scene: types.Scene, joints: Mapping[str, Array]) -> None:

@@ -32,6 +32,26 @@ def expressions_of(avatar: Avatar) -> Expressions:
     return Expressions(tuple(made.values()))
 
 
+def with_expressions_for(avatar: Avatar, keys: list[str]) -> Avatar:
+    """One that came as a VRM gets an expression for each of these new keys, and the presets that they now allow."""
+    if not avatar.has(VrmOrigin):
+        return avatar
+    mixes = mixes_of(avatar)
+    new = {name: mixes[term_of(name)] for name in PRESETS if term_of(name) in mixes}
+    new |= {name: binds for name in keys if (binds := _binds_of(avatar, name))}
+    own = [
+        each for each in avatar.component(Expressions).items if each.name not in new or _does_something(avatar, each)
+    ]
+    added = [Expression(name, binds) for name, binds in new.items() if all(each.name != name for each in own)]
+    return avatar.with_components(Expressions((*own, *added)))
+
+
+def _does_something(avatar: Avatar, expression: Expression) -> bool:
+    return bool(
+        expression.colours or expression.textures or any(_binds_of(avatar, each.key) for each in expression.keys)
+    )
+
+
 def idle_keys(avatar: Avatar) -> list[str]:
     """Those that get no expression since they move nothing, apart from those for the face at rest."""
     return [name for name in avatar.shape_key_names if key_stem(name) not in RESTING and not _binds_of(avatar, name)]

@@ -40,7 +40,7 @@ _LASH = re.compile("lash|まつ", re.IGNORECASE)
 _LOOK_RADIANS = np.radians([28, 22])  # aside, and up or down
 _LOOK_SLIDE = np.array([0.18, 0.2])  # of the opening's width and height, for an iris that is flat
 _LIDS_FOLLOW_LOOK = 0.03  # of the opening's width
-_LEAST_BALL_DEPTH = 0.35  # of its width
+_LEAST_BALL_DEPTH = 0.28  # the spread of its points in their flattest direction, against that in their widest
 
 _UPPER_REACH = 0.24
 _UPPER_REACH_PER_HEIGHT = 1.2
@@ -70,7 +70,7 @@ def eye_shapes(fit: HeadFit, parts: Parts) -> dict[str, Array]:
         for name, shape in _SHAPES.items():
             offsets = lids.moved(shape.upper, shape.lower)
             if shape.outwards or shape.upwards:
-                offsets += lids.look(np.array([sign * shape.outwards, shape.upwards]))
+                offsets = lids.look(np.array([sign * shape.outwards, shape.upwards]), offsets)
             shapes[name + side] = offsets
         shapes["eyeBlink" + side] = lids.with_eye_hidden(shapes["eyeBlink" + side])
     return shapes
@@ -156,8 +156,8 @@ class _Lids:
         offsets[is_over_ball, 1] -= np.minimum(too_deep.clip(0), length(offsets))[is_over_ball]
         return offsets
 
-    def look(self, direction: Array) -> Array:
-        """To the avatar's left and up, by (2,) shares of the most."""
+    def look(self, direction: Array, of_lids: Array) -> Array:
+        """To the avatar's left and up, by (2,) shares of the most. Only a ball takes the lids along, by `of_lids`."""
         eye = self.eye
         points = self.fit.head.points
         offsets = np.zeros_like(points)
@@ -167,18 +167,20 @@ class _Lids:
             in_middle = fade(aside, 1, _FULL_WITHIN) * fade(np.abs(2 * self.levels - 1), 1, _FULL_WITHIN)
             return (self.weights * in_middle * self.is_within)[:, None] * slide
 
-        offsets[:, 0] = self.weights * direction[0] * _LIDS_FOLLOW_LOOK * eye.width * (not self.is_lidless)
         on_bone = eye.vertices & (self.fit.head.share_on("leftEye", "rightEye") > 0)
         moved = on_bone if on_bone.any() else eye.vertices
         low = points[moved].min(axis=0)
         high = points[moved].max(axis=0)
-        width, depth, height = high - low
-        if depth < _LEAST_BALL_DEPTH * width or self.is_lidless:
+        width, _, height = high - low
+        spreads = np.linalg.svd(points[moved] - points[moved].mean(axis=0), compute_uv=False)
+        if spreads[-1] < _LEAST_BALL_DEPTH * spreads[0] or self.is_lidless:
             offsets[moved] = slide
             # It keeps its distance from what it slides over, where that comes forwards.
             behind = self.fit.picture.depth_at(points[moved] + slide) - self.fit.picture.depth_at(points[moved])
             offsets[moved, 1] = np.median(behind) if self.is_lidless else min(0, np.median(behind))
             return offsets
+        offsets += of_lids
+        offsets[:, 0] += self.weights * direction[0] * _LIDS_FOLLOW_LOOK * eye.width
         centre = (low + high) / 2
         centre[1] = low[1] + max(width, height) / 2  # only its front may have been modelled
         aside, up = direction * _LOOK_RADIANS

@@ -14,6 +14,7 @@ from ...geometry import rotations
 from ...geometry.arrays import Array, length
 from ...model.avatar import Avatar
 from ...model.mesh import ShapeKey
+from ..key_movement import moves
 from ..labels import VISEMES, key_labels, key_stem
 from ..recognition.recognise import Humanoid
 from ..template import base
@@ -22,7 +23,7 @@ from ..template.head_fit import SURE, HeadFit, fit_head
 from ..template.markers import with_markers
 from .eyes import eye_shapes
 from .inside import with_inside
-from .mixes import Mix, arkit_shapes_of, key_of, mixes_of, moves
+from .mixes import Mix, arkit_shapes_of, key_of, mixes_of
 from .opening import with_room_to_move
 from .parts import parts_of
 from .transfer import transferred
@@ -59,8 +60,8 @@ class MadeFace:
     """The regions that were left alone."""
     edits: list[str] = field(default_factory=list)
     """What was done to the mesh itself."""
-    has_new_surface: bool = False
     confidence: dict[str, float] = field(default_factory=dict)
+    """The fit's, by region."""
 
 
 def with_full_face(humanoid: Humanoid, markers: Mapping[str, Array] | None = None) -> MadeFace:
@@ -159,7 +160,6 @@ def _prepared(fit: HeadFit, names: Collection[str], made: MadeFace) -> HeadFit:
     if opens and (filled := with_inside(fit)):
         fit = fit.on(filled)
         made.edits.append("an inside for the mouth")
-        made.has_new_surface = True
     made.avatar = fit.head.humanoid.avatar
     return fit
 

@@ -34,7 +34,7 @@ _MOUTH_PIXELS = 96
 _AT_CORNER_FADE = (0.6, 0.1)  # in half widths of the mouth
 _INSIDE_SMOOTHING = 0.5
 _MOST_DROP = 1.25
-_GAINS = {"browInnerUp": 2.0, "browOuterUp": 1.3, "mouthFunnel": 1.3, "mouthLowerDown": 1.2, "mouthSmile": 0.9}
+_GAINS = {"browInnerUp": 2.0, "browOuterUp": 1.3, "mouthLowerDown": 1.2, "mouthSmile": 0.9}
 """These of the template's shapes are weaker or stronger than other artists make them."""
 _SMALL_MOUTH_FADE = (0.27, 0.18)  # its half width
 _LARGE_EYE_FADE = (0.2, 0.27)  # its height
@@ -62,12 +62,12 @@ def transferred(fit: HeadFit, parts: Parts, names: list[str]) -> dict[str, Array
 
     at_roots = parts.roots.blend(fit.skin.triangles, offsets)
     offsets[parts.growing] = at_roots[parts.growing]
-    if parts.lining.any():
+    if fit.landmarks.lips.kind == "piece":
+        offsets[parts.lining] = _on_drawn_mouth(fit, parts, in_template)
+    elif parts.lining.any():  # where it meets the lips it must move as they do
         spots = fit.locate(head.points[parts.lining], parts.is_lower[parts.lining], ~parts.is_front[parts.lining])
         own = spots.blend(fit.template.triangles, in_template)
-        # Where it meets the lips it must move as they do. A mouth that is drawn on the skin opens by itself.
-        is_joined = fit.landmarks.lips.kind == "slit"
-        joined = is_joined * fade(parts.gaps[parts.lining], *_AT_SKIN_FADE)[:, None]
+        joined = fade(parts.gaps[parts.lining], *_AT_SKIN_FADE)[:, None]
         offsets[parts.lining] = own + joined * (at_roots[parts.lining] - own)
 
     # The teeth of a small mouth are wider than it is, and would come through unless they went with the lips.
@@ -87,6 +87,16 @@ def transferred(fit: HeadFit, parts: Parts, names: list[str]) -> dict[str, Array
     if "tongueOut" in shapes:
         shapes["tongueOut"] = _tongue_out(fit, parts)
     return shapes
+
+
+def _on_drawn_mouth(fit: HeadFit, parts: Parts, in_template: Array) -> Array:
+    """(S, C) for a mouth that lies on the skin. Its edges part as the lips do, but never close further."""
+    points = fit.head.points[parts.lining]
+    spots = (fit.locate(points, np.full(len(points), is_lower)) for is_lower in (False, True))
+    upper, lower = (each.blend(fit.template.triangles, in_template) for each in spots)
+    half_opening = np.zeros_like(upper)
+    half_opening[:, 2::3] = (upper - lower)[:, 2::3].clip(0) / 2
+    return (upper + lower) / 2 + np.where(parts.is_lower[parts.lining, None], -half_opening, half_opening)
 
 
 def _smallness(fit: HeadFit) -> float:

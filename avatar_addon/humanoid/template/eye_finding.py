@@ -242,8 +242,8 @@ def _best_pair(picture: Picture, mask: Array, hint: Array | None, seeds: Array) 
         rows, columns = np.nonzero(labels == label)
         width = np.ptp(columns) + 1
         height = len(rows) / width
-        level = rows.mean() / side
-        is_placed = _within(level, _EYE_LEVELS) and _within(columns.mean() / side - 0.5, _EYE_ASIDE)
+        level = float(rows.mean()) / side
+        is_placed = _within(level, _EYE_LEVELS) and _within(float(columns.mean()) / side - 0.5, _EYE_ASIDE)
         is_shaped = _within(width / side, _EYE_WIDTHS) and height / width > _LEAST_OPEN_HEIGHT_PER_WIDTH
         is_shaped &= height / (np.ptp(rows) + 1) > _LEAST_FILL
         mirrored = labels[rows, side - 1 - columns]

@@ -155,7 +155,7 @@ def fit_head(humanoid: Humanoid) -> HeadFit | None:
         return None
     if humanoid.avatar not in _FITS:
         landmarks = find_landmarks(head)
-        _FITS[humanoid.avatar] = landmarks and (humanoid.roles, landmarks, *_fitted(head, landmarks))
+        _FITS[humanoid.avatar] = (humanoid.roles, landmarks, *_fitted(head, landmarks)) if landmarks else None
     known = _FITS[humanoid.avatar]
     return HeadFit(head, *known[1:]) if known else None
 
@@ -174,9 +174,9 @@ def _fitted(head: Head, landmarks: Landmarks) -> tuple[Setting, Array]:
 
     def deformed(setting: Setting, matches: Matches | None) -> Array:
         points = setting.points()
-        sources = template.key_points(setting.unplaced()) @ setting.turn.T + setting.shift
-        goals = targets
-        slack = key_slack
+        sources: Array = template.key_points(setting.unplaced()) @ setting.turn.T + setting.shift
+        goals: Array = targets
+        slack: Array = key_slack
         if matches:
             some = slice(None, None, _WARP_STRIDE)
             sources = np.vstack([sources, points[matches.vertices[some]]])

@@ -180,7 +180,7 @@ def _slits(picture: Picture, skin: Array, scale: FaceScale) -> Array:
 
 def _followed(strengths: Array, row: int, faint: float) -> list[int]:
     """The line's row in each column of (H, W) strengths, from the first column until it fades."""
-    rows = []
+    rows: list[int] = []
     strong_columns = 0
     steps = np.array(sorted(range(-_ROWS_PER_COLUMN, _ROWS_PER_COLUMN + 1), key=abs))  # of equals, the straightest
     for column in strengths.T:

@@ -29,7 +29,7 @@ class Paint:
         usual = _median(srgb[cheeks][on_skin[cheeks]])
         brightness = srgb.max(axis=2)
         saturation = np.ptp(srgb, axis=2) / np.maximum(brightness, TINY)
-        usual_saturation = np.ptp(usual) / max(usual.max(), TINY)
+        usual_saturation = np.ptp(usual) / max(float(usual.max()), TINY)
         is_paler = (saturation < _WHITE_SATURATION * usual_saturation) & (usual_saturation > _LEAST_SKIN_SATURATION)
         is_lighter = srgb.min(axis=2) > usual.max() + _LIGHTER_THAN_SKIN
         shades = (srgb @ usual / max(usual @ usual, TINY))[..., None] * usual

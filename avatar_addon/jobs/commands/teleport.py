@@ -11,7 +11,7 @@ from ...formats.mpegv import sidecar
 from ...teleport.worlds import definitions
 from ..command import Command, bone_map_flag, flag, output, positional
 from ..pipeline import sidecars
-from ..pipeline.key_removal import remove_keys
+from ..pipeline.key_options import apply_key_options
 from ..pipeline.registry import holds_only_motion
 from ..pipeline.sources import open_humanoid
 from ..pipeline.targets import check_target, deliver
@@ -54,7 +54,7 @@ class TeleportCommand(Command):
             self.source, settings, report, self.bone_map, motion_only=holds_only_motion(self.target)
         )
         report.source_bytes = self.source.stat().st_size
-        avatar, settings = yield from remove_keys(avatar, settings, report)
+        avatar, settings = yield from apply_key_options(avatar, settings, report)
         avatar, settings = yield from go_to_world(avatar, world, settings, report)
         yield from deliver(avatar, destination, settings, report, discard_scene=True)
 

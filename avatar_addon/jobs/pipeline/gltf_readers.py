@@ -23,7 +23,8 @@ def reader_for(avatar: Avatar, settings: Settings, report: Report, *, for_vrm: b
     reader = reader_profiles.load(name, for_vrm=for_vrm)
     asked = _EXTENSION_FOR_TEXTURES.get(settings.textures)
     if name == "any":
-        reader = replace(reader, extensions=_required_by_source(report) | ({asked} if asked else set()))
+        inherited = _required_by_source(report, for_vrm=for_vrm)
+        reader = replace(reader, extensions=inherited | ({asked} if asked else set()))
     elif asked and not reader.opens(asked):
         raise SettingsError(f"The reader {name} does not open {settings.textures} images; choose other --textures.")
     if reader.opens(MESHOPT) and not meshopt_encoding.is_available():
@@ -52,10 +53,10 @@ def gltf_source(report: Report) -> Path | None:
     return first if first and first.suffix.lower() in _GLTF_ENDINGS else None
 
 
-def _required_by_source(report: Report) -> frozenset[str]:
-    """Whatever opened the source opens these."""
+def _required_by_source(report: Report, *, for_vrm: bool) -> frozenset[str]:
+    """Whatever opened the source opens these. But what opened a .glb is no VRM app, which mostly lack them."""
     source = gltf_source(report)
-    if not source:
+    if not source or (for_vrm and source.suffix.lower() != ".vrm"):
         return frozenset()
     required = glb.root_of(files.read_bytes(source)).get("extensionsRequired") or ()
     return frozenset({QUANTISATION, MESHOPT, DRACO, WEBP}.intersection(required))

@@ -22,7 +22,7 @@ from . import features, registry, sidecars
 from .adapting import adapt, warn_if_over
 from .clip_finishing import finish_clips
 from .gltf_readers import reader_name
-from .key_removal import remove_keys
+from .key_options import apply_key_options
 from .writers import Delivery
 
 _LARGEST_USUAL_SIDE = 4096
@@ -80,7 +80,7 @@ def deliver(
         settings = _with_inherited_tolerance(settings, avatar)
     report.used_options.update(options_of_stages("writing"))  # the others were refused with the target
     avatar = yield from finish_clips(avatar, settings, report)
-    avatar, settings = yield from remove_keys(avatar, settings, report)
+    avatar, settings = yield from apply_key_options(avatar, settings, report)
     avatar = without_private_data(avatar)
     with destination.writing(report) as outputs, _advising_on_memory(avatar):
         for path, data in (companions or {}).items():

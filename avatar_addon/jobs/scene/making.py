@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps, offload
@@ -13,13 +14,14 @@ from ...geometry.arrays import Array
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...humanoid.roles import is_finger
+from ...humanoid.template.markers import markers_of
 from ...model.avatar import Avatar
 from ..inputs.characters import make_character
 from ..inputs.scans import avatar_from_scans
 from ..inputs.speech import speech_for
 from ..steps.clips.speak import Speak
 from ..steps.making.dress import put_on
-from ..steps.making.make_face import MakeFace
+from ..steps.making.make_face import MakeFace, MakeFullFace
 from ..steps.making.rig import Rig
 from ..steps.runner import run_steps
 from .open_scene import add, open_elsewhere, read, with_last_clip_first
@@ -47,6 +49,21 @@ def rigged_copy(report: Report, settings: Settings, markers: Mapping[str, Array]
     bare = yield from read(settings, report)
     result = yield from run_steps(bare, report, Rig(markers))
     yield from add(result, report, bare)
+
+
+def guessed_landmarks(report: Report, settings: Settings) -> Steps[dict[str, Array]]:
+    """The (3,) position of each of the face's markers, by its name."""
+    humanoid = require_humanoid((yield from read(settings, report)))
+    return (yield from offload("Finding the face", lambda _: markers_of(humanoid)))
+
+
+def copy_with_face(report: Report, settings: Settings, markers: Mapping[str, Array]) -> Steps[None]:
+    """`markers` are landmarks as `guessed_landmarks` gives them, which the user may have moved."""
+    source = yield from read(settings, report)
+    result = yield from run_steps(source, report, MakeFullFace(markers))
+    if result is source:
+        raise AvaportError(report.warnings[-1] if report.warnings else f'"{source.name}" has a full face already.')
+    yield from add(result, report, source)
 
 
 def dressed_copy(report: Report, settings: Settings, sources: list[Path]) -> Steps[None]:

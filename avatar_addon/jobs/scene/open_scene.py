@@ -23,7 +23,7 @@ from ..inputs.motions import as_motion, chosen_clips, prepare_motions
 from ..pipeline import registry
 from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
-from ..pipeline.key_removal import remove_keys
+from ..pipeline.key_options import apply_key_options
 from ..pipeline.sidecars import read_sidecar
 from ..pipeline.sources import SCENE_OPTIONS, check_sources, open_source
 from ..pipeline.targets import check_target, deliver
@@ -73,7 +73,7 @@ def export_scene(
     avatar = yield from read(settings, report, collection, motion_only=registry.holds_only_motion(target))
     given = settings
     if world:
-        avatar, settings = yield from remove_keys(avatar, settings, report)
+        avatar, settings = yield from apply_key_options(avatar, settings, report)
         avatar, settings = yield from go_to_world(avatar, world, settings, report)
     report.source_bytes = sum(path.stat().st_size for path in loading.open_files() if path.exists())
     delivery = deliver(avatar, destination, settings, report, discard_scene=False)
@@ -96,7 +96,7 @@ def add_sample(report: Report) -> Steps[None]:
 
 def adapted_copy(report: Report, settings: Settings) -> Steps[None]:
     source = yield from read(settings, report)
-    result, settings = yield from remove_keys(source, settings, report)
+    result, settings = yield from apply_key_options(source, settings, report)
     result = yield from adapt(result, settings, report)
     if result.changes == source.changes and not settings.profile:
         raise AvaportError("These settings change nothing; choose a device, or lower a figure under Adapt.")

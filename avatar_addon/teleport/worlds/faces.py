@@ -36,7 +36,9 @@ def with_face_of(avatar: Avatar, world: World, report: Report) -> tuple[Avatar, 
         return _without_keys(avatar, world, report), {}
     if not world.face:
         return avatar, {}
-    avatar, made = with_working_face(require_humanoid(avatar))
+    face = with_working_face(require_humanoid(avatar))
+    avatar = face.avatar
+    made = face.sources
     mixes = mixes_of(avatar)
     sources = _find_sources(avatar, world, mixes, set(made))
     # Those that were only made to build from are dropped, and so are keys of the world's names that show nothing.
@@ -55,6 +57,7 @@ def with_face_of(avatar: Avatar, world: World, report: Report) -> tuple[Avatar, 
         "Face keys named": ", ".join(name for name in found.values() if name not in sources.built),
         "Face keys built": ", ".join(sources.built),
         "Made from": ", ".join(dict.fromkeys(made.values())),
+        "Added to the mesh": ", ".join(face.edits),
         "Face keys lacking": ", ".join(lacking),
     }
     return _with_labels(avatar, found), rows
@@ -114,6 +117,6 @@ def _without_keys(avatar: Avatar, world: World, report: Report) -> Avatar:
     if not avatar.shape_key_names:
         return avatar
     report.warn(f"{world.title} has no shape keys, so {listed(avatar.shape_key_names)} stay as they are at rest.")
-    resting = replace(avatar, meshes=tuple(replace(mesh, positions=mesh.shaped()) for mesh in avatar.meshes))
+    resting = replace(avatar, meshes=tuple(mesh.moved_to(mesh.shaped()) for mesh in avatar.meshes))
     dropped = {(mesh.name, key.name): None for mesh in avatar.meshes for key in mesh.shape_keys}
     return edits.rename_shape_keys(resting, dropped)
