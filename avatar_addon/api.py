@@ -240,11 +240,12 @@ def rig(
     target: _File,
     *,
     markers: _File | None = None,
+    up: str | None = None,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
-    """Give a bare mesh a humanoid skeleton and weights."""
-    return _run("rig", options, progress, source=source, target=target, markers=markers)
+    """Give the bare mesh of a person or a four-legged animal a skeleton and weights."""
+    return _run("rig", options, progress, source=source, target=target, markers=markers, up=up)
 
 
 def scan(folder: _File, target: _File, *, progress: _Progress = None, **options: Unpack[_Keywords]) -> Report:

@@ -6,7 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from bpy import types
-from bpy.props import BoolProperty, CollectionProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    StringProperty,
+)
 
 from ..blender.build import aids
 from ..core.report import Report, words
@@ -15,6 +23,7 @@ from ..create.characters import hair, recipe, wardrobe
 from ..create.characters.recipe import COLOURS, GROUPS, PAINTED, RANGES, SLOTS, CharacterRecipe
 from ..create.characters.sketching import sketch
 from ..create.rigging import markers as joint_markers
+from ..geometry.arrays import Array
 from ..humanoid.template import markers as face_markers
 from ..jobs.pipeline import registry
 from ..jobs.scene import making
@@ -26,6 +35,7 @@ from .running import JobOperator
 
 _FIRST = ("height", "age", "gender", "build", "skin")
 _CHOICES: dict[str, Iterable[str]] = {"hair": hair.STYLES, **wardrobe.PIECES}
+_UPS = dict(zip(("X", "Y", "Z", "-X", "-Y", "-Z"), np.vstack([np.eye(3), -np.eye(3)]), strict=True))
 
 _Fold: TypeAlias = Callable[[types.UILayout, str], types.UILayout | None]
 """Draws a section's title, and returns its body unless it is folded away."""
@@ -90,6 +100,11 @@ class Character(types.PropertyGroup):
             name="Seed", description="Each number sets all sliders to another person", min=0, update=_seeded
         ),
         "preview": BoolProperty(name="Live Preview", description="Show the body while you choose", update=_changed),
+        "up": EnumProperty(
+            name="Up",
+            description="Which way is up on the mesh that is rigged",
+            items=[("AUTO", "Automatic", "Z, unless the shape says otherwise"), *((name, name, "") for name in _UPS)],
+        ),
         "library": StringProperty(name="Library", description="A folder of your own parts", subtype="DIR_PATH"),
     }
 
@@ -117,6 +132,10 @@ class _OnMesh(JobOperator):
         return overview.missing_avatar()
 
 
+def _up_of(scene: types.Scene) -> Array | None:
+    return _UPS.get(scene.avaport_character.up)
+
+
 class PlaceMarkers(_OnMesh):
     """Put a marker on each joint that is found in the selected mesh. Move those that are wrong, and then rig"""
 
@@ -125,19 +144,21 @@ class PlaceMarkers(_OnMesh):
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         scene = context.scene
-        joints = yield from making.guessed_joints(report, scene_settings(context))
+        joints = yield from making.guessed_joints(report, scene_settings(context), _up_of(scene))
         aids.show_markers(scene, joints)
 
 
 class Rig(_OnMesh):
-    """Make a copy of the selected mesh with a humanoid skeleton and weights"""
+    """Make a copy of the selected mesh with a skeleton and weights"""
 
     bl_idname = "avaport.rig"
     bl_label = "Rig Mesh"
 
     def job(self, context: types.Context, report: Report) -> Steps[None]:
         scene = context.scene
-        yield from making.rigged_copy(report, scene_settings(context), aids.markers_in(scene, joint_markers.NAMES))
+        yield from making.rigged_copy(
+            report, scene_settings(context), aids.markers_in(scene, joint_markers.NAMES), _up_of(scene)
+        )
         aids.show_markers(scene, {})
 
 
@@ -217,6 +238,7 @@ def draw(layout: types.UILayout, context: types.Context, fold: _Fold) -> None:
     row = layout.row(align=True)
     row.operator(Rig.bl_idname, icon="ARMATURE_DATA")
     row.operator(PlaceMarkers.bl_idname, text="Markers")
+    layout.prop(saved, "up")
     row = layout.row(align=True)
     row.operator(MakeFace.bl_idname, icon="SHAPEKEY_DATA")
     row.operator(PlaceFaceMarkers.bl_idname, text="Markers")

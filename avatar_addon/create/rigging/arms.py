@@ -6,6 +6,8 @@ its thinnest place near the usual one. An arm that touches the trunk is placed b
 `sign` is 1 for the left arm and -1 for the right.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...geometry.arrays import Array, length, unit
@@ -15,18 +17,28 @@ from .volume import Branch, arc_lengths, points_along
 # In heights of the figure.
 _LEAST_ASIDE = 0.05
 _LEAST_LENGTH = 0.07
-_ROOT_LEVELS = (0.3, 0.88)
+_ROOT_LEVELS = (0.27, 0.88)
 _LEAST_LEVEL = 0.1  # what reaches lower is a leg
 _LOWER_BODY_LEVEL = 0.6
 _DEEPEST_SHOULDER = 0.3
 
+_SAME_LEVEL = 0.1
+_USUAL_AHEAD = 0.15
+
+_RIVAL_SCORE = 0.25  # of the best
 _LEAST_RINGS = 3
-_LEAST_REACH = 0.75  # of the lower body's half width
+_LEAST_REACH = 0.5  # of the lower body's half width
 _REACH_PERCENTILE = 80
 _HELD_THING_COSINE = 0.85  # with the y axis
 _HANGING_COSINE = 0.85  # with straight down
 
+_PERSONS_SHOULDERS = 0.72  # of the crown's level
+_HIGHEST_HANGING_TIP = 0.62  # of the shoulders' level
+
 _ARMPIT_RADII = 1.8  # how far below a level arm's axis the trunk's width is taken
+_BELOW_ARMPIT_RADII = (0, 0.5)  # a thick sleeve may still be in the first slice
+_LEAST_FLANK = 0.06  # of the height
+_LEVEL_SINE = 0.25
 _INSIDE_FLANK = 0.98  # of that half width
 _CLEARANCE_RADII = 2.1  # from the shoulder to where the arm's axis leaves the solid again
 _NEAR_CELLS = 1.5
@@ -67,7 +79,18 @@ def find_arm(figure: Figure, branches: list[Branch], sign: int) -> Branch | None
         return float(np.percentile(outwards[arm.voxels], _REACH_PERCENTILE) * arm.length)
 
     outer_parts = (_outer_part(figure, branch, sign) for branch in branches)
-    return max((part for part in outer_parts if part and could_be_arm(part)), key=score, default=None)
+    candidates = [part for part in outer_parts if part and could_be_arm(part)]
+    best_score = max(map(score, candidates), default=0)
+    rivals = [arm for arm in candidates if score(arm) >= _RIVAL_SCORE * best_score]
+    # Pigtails and ears grow above the arms, and wings behind them.
+    lowest = min((arm.line[0, 2] for arm in rivals), default=0)
+    rivals = [arm for arm in rivals if arm.line[0, 2] < lowest + _SAME_LEVEL * figure.height]
+    trunk_y = figure.centre(_LOWER_BODY_LEVEL * figure.height, figure.on_midline)[1]
+
+    def nearness(arm: Branch) -> float:
+        return float(np.exp(-(((arm.line[:, 1].mean() - trunk_y) / (_USUAL_AHEAD * figure.height)) ** 2)))
+
+    return max(rivals, key=lambda arm: score(arm) * nearness(arm), default=None)
 
 
 def _outer_part(figure: Figure, branch: Branch, sign: int) -> Branch | None:
@@ -78,7 +101,7 @@ def _outer_part(figure: Figure, branch: Branch, sign: int) -> Branch | None:
         return None
     inner_edge = aside[start] - branch.radii[start] if start else 0
     voxels = branch.voxels[sign * figure.aside[branch.voxels] >= inner_edge]
-    return Branch(branch.line[start:], branch.radii[start:], voxels)
+    return replace(branch.from_ring(start), voxels=voxels)
 
 
 def joints_in_branch(figure: Figure, arm: Branch, sign: int) -> list[Array]:
@@ -95,6 +118,15 @@ def joints_in_branch(figure: Figure, arm: Branch, sign: int) -> list[Array]:
     costs = thickness / thickness.min() + _UNUSUAL_WRIST_COST * (_WRIST_CANDIDATES - _USUAL_WRIST) ** 2
     wrist = _WRIST_CANDIDATES[costs.argmin()]
     return list(points_along(line, np.array([0, _ELBOW_PER_WRIST * wrist, wrist, 1])))
+
+
+def is_cut_short(figure: Figure, joints: list[Array]) -> bool:
+    """Whether a person's hanging arm ends too high, as it does where the hand touches the thigh."""
+    shoulder, *_, tip = joints
+    shoulder_level = shoulder[2] - figure.floor
+    hangs = unit(tip - shoulder)[2] < -_HANGING_COSINE
+    is_person = shoulder_level > _PERSONS_SHOULDERS * figure.crown
+    return bool(hangs and is_person and tip[2] - figure.floor > _HIGHEST_HANGING_TIP * shoulder_level)
 
 
 def _rings_before_held_thing(line: Array) -> int:
@@ -132,8 +164,13 @@ def _axis_at_flank(figure: Figure, root: Array, direction: Array, radius: float,
     first_outside = int(np.append(is_inside, False).argmin())
     last_clear = first_outside - round(_CLEARANCE_RADII * radius / figure.step)
 
+    if abs(direction[2]) < _LEVEL_SINE:  # it leaves the solid only at gaps between pieces
+        last_clear = len(inwards)
+
     armpit = root[2] - figure.floor - _ARMPIT_RADII * radius * np.hypot(*direction[:2])
-    is_over_trunk = sign * (inwards[:, 0] - figure.middle) <= _INSIDE_FLANK * figure.half_width(armpit)
+    flank = min(figure.half_width(max(0, armpit - radii * radius)) for radii in _BELOW_ARMPIT_RADII)
+    flank = max(flank, _LEAST_FLANK * figure.height)
+    is_over_trunk = sign * (inwards[:, 0] - figure.middle) <= _INSIDE_FLANK * flank
     first_over_trunk = int(np.append(is_over_trunk, True).argmax())
     return inwards[np.clip(min(first_over_trunk, last_clear), 0, len(inwards) - 1)]
 

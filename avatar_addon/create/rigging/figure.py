@@ -13,13 +13,14 @@ _LEAST_CROWN_LEVEL = 0.75
 _TRUNK_HALF_WIDTH = 0.1
 _SOLES_LEVEL = 0.04  # below it, feet may be joined by a base
 _ANKLES_LEVEL = 0.1
+_THIGHS_LEVEL = 0.42
 _FEET_LEVEL = 0.12
 _LEAST_FEET_WIDTH = 0.06
 _LEG_PLANE_HALF_DEPTH = 0.03
 
-_MOST_DEPTH_PER_WIDTH = 2
 _LEAST_LEG_SHARE = 0.3  # of the voxels of the largest piece at that level
 _MOST_LEGS = 3  # one may be a tail or a staff
+_MIDDLE_COLUMN = 1.51  # just over a half, since the middle often lies between two cells
 _SLICE_CELLS = 1.1
 _NECK_LEVELS = (0.4, 0.92)  # the range that is searched, as shares of the crown's level
 _NECK_WINDOWS = 7  # the shoulders are looked for within this part of the height below the neck
@@ -27,14 +28,14 @@ _LEAST_SYMMETRIC_VOLUME = 0.8
 _LEAST_SYMMETRIC_WIDTH = 0.85
 
 
-class NoHumanoidError(AvaportError):
-    """Its message is a clause."""
+class NoBodyError(AvaportError):
+    """The solid has not the body that was looked for. The message is a clause."""
 
 
 class Figure:
     """Lengths are in the mesh's units. A level is a height above the floor.
 
-    It raises `NoHumanoidError` for a solid that is plainly no person.
+    It raises `NoBodyError` for a solid that is plainly no person.
     """
 
     def __init__(self, whole: Volume) -> None:
@@ -54,15 +55,13 @@ class Figure:
         self.crown = self.level[self.on_midline].max(initial=-np.inf)
         """The level of the head's top. Raised hands may be higher."""
         if self.crown < _LEAST_CROWN_LEVEL * self.height:
-            raise NoHumanoidError("it has no head between its sides")
-        if np.ptp(self.points[:, 1]) > _MOST_DEPTH_PER_WIDTH * np.ptp(self.points[:, 0]):
-            raise NoHumanoidError("it is much deeper than it is wide, as an animal on four legs is")
+            raise NoBodyError("it has no head between its sides")
 
     def centre(self, level: float, chosen: Array | bool = True, *, depth_power: float = 2) -> Array:
         """(3,) of the nearest slice through the voxels of an (N,) mask, without the arms. Deep voxels count most."""
         gaps = np.where(chosen & ~self.is_arm, np.abs(self.level - level), np.inf)
         if not np.isfinite(gaps).any():
-            raise NoHumanoidError("it has no two legs")
+            raise NoBodyError("it has no two legs")
         in_slice = gaps <= gaps.min() + _SLICE_CELLS * self.step
         x, y, _ = np.average(self.points[in_slice], axis=0, weights=self.volume.depths[in_slice] ** depth_power)
         return np.array([x, y, self.floor + level])
@@ -72,7 +71,7 @@ class Figure:
         centre = self.centre(level, np.abs(self.aside) < _TRUNK_HALF_WIDTH * self.height)
         _, y, z = ((centre - self.volume.origin) / self.step).round().astype(int)
         x = round((self.middle - self.volume.origin[0]) / self.step)
-        voxels = self.volume.numbers[:, max(0, y - 1) : y + 2, z]
+        voxels = self.volume.numbers[:, max(0, y - 1) : y + 2, min(z, self.volume.cells.shape[2] - 1)]
         is_filled = np.append(~self.is_arm, False)[voxels].any(axis=1)
         leftwards = is_filled[x:].argmin()
         rightwards = is_filled[x::-1].argmin()
@@ -96,9 +95,11 @@ class Figure:
         """How high one can see between the legs, in the best of the three columns of cells at the middle."""
         ankles_y = self.centre(_ANKLES_LEVEL * self.height)[1]
         self._require_feet()
-        in_leg_plane = np.abs(self.points[:, 1] - ankles_y) < _LEG_PLANE_HALF_DEPTH * self.height
+        thighs_y = self.centre(_THIGHS_LEVEL * self.height)[1]
+        plane = np.interp(self.level / self.height, (_ANKLES_LEVEL, _THIGHS_LEVEL), (ankles_y, thighs_y))  # it may lean
+        in_leg_plane = np.abs(self.points[:, 1] - plane) < _LEG_PLANE_HALF_DEPTH * self.height
         levels = self.level[in_leg_plane]
-        columns = ((self.aside[in_leg_plane] / self.step).round() + 1).astype(np.int64)
+        columns = np.floor(self.aside[in_leg_plane] / self.step + _MIDDLE_COLUMN).astype(np.int64)
         blocks_view = (columns >= 0) & (columns < 3) & (levels > _FEET_LEVEL * self.height)
         lowest = np.full(3, self.height)
         np.minimum.at(lowest, columns[blocks_view], levels[blocks_view])
@@ -111,9 +112,9 @@ class Figure:
         sizes = np.bincount(components(len(self.points), *edges.T)[ankles])
         legs = (sizes > _LEAST_LEG_SHARE * sizes.max(initial=0)).sum()
         if legs > _MOST_LEGS:
-            raise NoHumanoidError("it stands on more than two legs")
+            raise NoBodyError("it stands on more than two legs")
         if np.ptp(self.aside[in_feet]) < _LEAST_FEET_WIDTH * self.height:
-            raise NoHumanoidError("it has no feet")
+            raise NoBodyError("it has no feet")
 
 
 def _without_props(volume: Volume, middle: float) -> Volume:

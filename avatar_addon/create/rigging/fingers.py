@@ -4,7 +4,7 @@ The hand gets a finer volume of its own, whose branches from the wrist are the f
 the wrist is the thumb, and the others follow by their distance from it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -145,4 +145,4 @@ def _beyond_the_palm(branch: Branch, volume: Volume) -> Branch:
     start = min(last_in_palm + 1, len(branch.line) - 2)
     direction = unit(branch.line[start + 1] - branch.line[start])
     is_beyond = (volume.points[branch.voxels] - branch.line[start]) @ direction > 0
-    return Branch(branch.line[start:], branch.radii[start:], branch.voxels[is_beyond])
+    return replace(branch.from_ring(start), voxels=branch.voxels[is_beyond])

@@ -9,7 +9,7 @@ import numpy as np
 from ...geometry.arrays import Array, length
 from ...humanoid.roles import SIDE_SIGNS, SIDES
 from . import arms
-from .figure import Figure, NoHumanoidError
+from .figure import Figure, NoBodyError
 from .volume import Volume
 
 _X, _Y, _Z = np.eye(3)
@@ -22,6 +22,10 @@ _TRUNK_LEVEL = 0.65
 _SLAB_HALF_THICKNESS = 0.1
 _MOST_DEPTH = 0.55
 _MOST_SHINS_PER_TRUNK = 0.6  # by volume
+
+_HEM_MARGIN = 0.03  # in heights of the figure
+_STOUT_HALF_WIDTH = 0.16  # likewise
+_TAPERED_AREA = 0.45
 
 _SHOULDERS_PER_CROWN = (0.3, 0.93)  # the range of a humanoid
 _BUILDS = (0.5, 0.72)  # the shoulders' level per the crown's: a cartoon with a large head, and a person
@@ -37,6 +41,7 @@ _ANKLE_SLICE_RISE = 0.7  # in ankle levels; the slice is taken above the ankle, 
 _SOLE_LEVEL = 0.5  # in ankle levels
 _TOES_LEVEL = 0.25  # in ankle levels
 _KNEE_SHARE = 0.49  # from the ankle to the hip
+_MOST_HIP_BEHIND = 0.04  # the thigh, in heights of the figure; a tail would draw it further
 _THIGH_LEVEL = 0.85  # of the hips' level
 _TOE_TIP_PERCENTILE = 92
 _TOES_SHARE = 0.68  # from the ankle to the tip
@@ -52,8 +57,11 @@ _SPINE_HALF_WIDTH = 0.04  # in heights of the figure
 _COLLAR_SHARE = 0.2  # from the middle to the upper arm
 
 
-def joints_in(volume: Volume) -> dict[str, Array]:
-    """(3,) by role, and the tips of hands, toes and head as "leftHandEnd" and so on. The left is at +x."""
+def joints_in(volume: Volume) -> tuple[dict[str, Array], list[str]]:
+    """(3,) by role, and the tips of hands, toes and head as "leftHandEnd" and so on. The left is at +x.
+
+    Also the joints that are only guessed.
+    """
     figure = Figure(volume)
     at_crown = figure.on_midline & (figure.level > figure.crown - _CROWN_CELLS * figure.step)
     branches = figure.volume.branches(at_crown)
@@ -62,26 +70,30 @@ def joints_in(volume: Volume) -> dict[str, Array]:
         figure.is_arm[branch.voxels] = True
     crotch = figure.crotch_level()
     if not all(found_arms.values()) and not _is_person_with_arms_down(figure, crotch):
-        raise NoHumanoidError("no two arms and legs stand out from its trunk")
+        raise NoBodyError("no two arms and legs stand out from its trunk")
 
     joints: dict[str, Array] = {}
     for side, sign in SIDE_SIGNS.items():
         arm = found_arms[side]
-        points = arms.joints_in_branch(figure, arm, sign) if arm else arms.joints_by_outline(figure, sign)
+        points = arms.joints_in_branch(figure, arm, sign) if arm else None
+        if not points or arms.is_cut_short(figure, points):
+            points = arms.joints_by_outline(figure, sign)
         joints |= {side + part: point for part, point in zip(_ARM_JOINTS, points, strict=True)}
     shoulders = (joints["leftUpperArm"] + joints["rightUpperArm"])[2] / 2 - figure.floor
     lowest, highest = _SHOULDERS_PER_CROWN
     if not lowest < shoulders / figure.crown < highest:
-        raise NoHumanoidError("its arms are not between a head and a trunk")
+        raise NoBodyError("its arms are not between a head and a trunk")
 
     hips = _hips_level(crotch, shoulders, figure.crown)
+    if _has_stubby_legs(figure, crotch):
+        hips = min(hips, crotch + _HIPS_ABOVE_CROTCH * shoulders)
     for side, sign in SIDE_SIGNS.items():
         joints |= {side + part: point for part, point in _leg(figure, sign, hips, shoulders).items()}
     joints |= _trunk(figure, hips, shoulders)
     for side in SIDES:
         x, y, z = joints[side + "UpperArm"]
         joints[side + "Shoulder"] = np.array([figure.middle + _COLLAR_SHARE * (x - figure.middle), y, z])
-    return joints
+    return joints, [side + "LowerArm" for side, arm in found_arms.items() if not arm]
 
 
 def _is_person_with_arms_down(figure: Figure, crotch: float) -> bool:
@@ -94,6 +106,17 @@ def _is_person_with_arms_down(figure: Figure, crotch: float) -> bool:
     is_flat = np.ptp(figure.points[:, 1]) <= _MOST_DEPTH * figure.height
     has_thin_legs = volume_around(_SHINS_LEVEL) < _MOST_SHINS_PER_TRUNK * volume_around(_TRUNK_LEVEL)
     return bool(has_legs_apart and is_flat and has_thin_legs)
+
+
+def _has_stubby_legs(figure: Figure, crotch: float) -> bool:
+    """Whether a stout body tapers into its legs. A skirt ends in a step, and so hides longer ones."""
+
+    def area_at(level: float) -> int:
+        return int((~figure.is_arm & (np.abs(figure.level - level) <= figure.step)).sum())
+
+    margin = _HEM_MARGIN * figure.height
+    is_stout = figure.half_width(crotch + margin) > _STOUT_HALF_WIDTH * figure.height
+    return is_stout and area_at(crotch - margin) > _TAPERED_AREA * area_at(crotch + margin)
 
 
 def _hips_level(crotch: float, shoulders: float, crown: float) -> float:
@@ -114,7 +137,8 @@ def _leg(figure: Figure, sign: int, hips: float, shoulders: float) -> dict[str, 
     ankle = above_ankle - _ANKLE_SLICE_RISE * ankle_level * _Z
     knee = figure.centre(ankle_level + _KNEE_SHARE * (hips - ankle_level), on_side)
     thigh = figure.centre(_THIGH_LEVEL * hips, on_side)
-    hip = np.array([thigh[0], figure.centre(hips)[1], figure.floor + hips])
+    hip_y = min(figure.centre(hips)[1], thigh[1] + _MOST_HIP_BEHIND * figure.height, key=lambda y: abs(y - thigh[1]))
+    hip = np.array([thigh[0], hip_y, figure.floor + hips])
 
     sole_level = max(_SOLE_LEVEL * ankle_level, figure.level[on_side].min() + figure.step)
     sole = figure.points[on_side & (figure.level < sole_level)]

@@ -7,8 +7,10 @@ import numpy as np
 from ...core.tables import Table
 from ...geometry.arrays import Array
 from ...humanoid.roles import PARENTS, has_tip
+from . import four_legs
 
-NAMES = (*PARENTS, *(role + "End" for role in PARENTS if has_tip(role)))
+_HUMANOID_NAMES = (*PARENTS, *(role + "End" for role in PARENTS if has_tip(role)))
+NAMES = tuple(dict.fromkeys([*_HUMANOID_NAMES, *four_legs.NAMES]))
 _LARGEST_COORDINATE = 1e9  # it also keeps out infinity and NaN
 
 

@@ -4,17 +4,20 @@ Each way to stand it along an axis gets a score: how symmetric it is, from 0 to 
 shares of the height.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ...geometry.arrays import Array
+from ...geometry.arrays import Array, number_rows
 from .volume import dilated, sample_triangles
 
 _SAMPLES_ALONG = 100  # the longest side
 _SYMMETRY_CELLS = 40  # along the longest side; coarse, so that small differences between the sides pass
 _ALIGNED_COSINE = 0.996  # 5 degrees
-_USUAL_UP_BONUS = 0.03  # for +Y and +Z, which files have as their up
-_ALIGNED_LEFT_BONUS = 0.02
-_RUNNER_UP_MARGIN = 0.2  # a stance that scores this much under the best is not worth trying
+_ALIGNED_LEFT_BONUS = 0.05
+_USUAL_LEFT_BONUS = 0.1  # for X, which nearly all files have to the side
+SAME = 0.15
+"""Symmetries that differ by less are as good as each other."""
 
 _CROWN_LEVEL = 0.93
 _SOLES_LEVEL = 0.07
@@ -41,28 +44,30 @@ _SLAB_THICKNESS = 0.05
 _TINY = 1e-30
 
 
-def stances(corners: Array) -> list[Array]:
-    """For (T, 3, 3) triangles: (3, 3) columns of left, back and up, the likeliest first.
+class Stance(NamedTuple):
+    axes: Array
+    """(3, 3) columns of left, back and up. Front and back are still to be told apart."""
+    score: float
+    """As a person's."""
+    symmetry: float
 
-    Front and back are still to be told apart.
-    """
+
+def stances(corners: Array) -> list[Stance]:
+    """For (T, 3, 3) triangles, the likeliest first."""
     size = float(np.ptp(corners, axis=(0, 1)).max())
     samples = sample_triangles(corners, size / _SAMPLES_ALONG)
-    points = np.unique((samples * _SAMPLES_ALONG / size).round(), axis=0) * size / _SAMPLES_ALONG
-    scored = []
-    for axis, up in enumerate(np.eye(3)):
+    cells = (samples * _SAMPLES_ALONG / size).round()
+    points = cells[number_rows(cells)[1]] * size / _SAMPLES_ALONG
+    found = []
+    for up in np.eye(3):
         for left in _possible_lefts(points, up):
             for sign in (1, -1):
                 axes = np.column_stack([left, np.cross(sign * up, left), sign * up])
-                score = _score(points @ axes)
-                if sign > 0 and axis > 0:
-                    score += _USUAL_UP_BONUS
-                if np.abs(left).max() == 1:
-                    score += _ALIGNED_LEFT_BONUS
-                scored.append((score, axes))
-    scored.sort(key=lambda pair: -pair[0])
-    best_score, _ = scored[0]
-    return [axes for score, axes in scored if score > best_score - _RUNNER_UP_MARGIN]
+                upright = points @ axes
+                symmetry = _symmetry(upright, upright[:, 0] - middle_of(upright))
+                symmetry += _ALIGNED_LEFT_BONUS * (np.abs(left).max() == 1) + _USUAL_LEFT_BONUS * (left[0] == 1)
+                found.append(Stance(axes, symmetry + _likeness(upright), symmetry))
+    return sorted(found, key=lambda stance: -stance.score)
 
 
 def _possible_lefts(points: Array, up: Array) -> list[Array]:
@@ -76,7 +81,7 @@ def _possible_lefts(points: Array, up: Array) -> list[Array]:
     return lefts
 
 
-def _score(points: Array) -> float:
+def _likeness(points: Array) -> float:
     """How much (N, 3) points look like a person who stands with z up and x to the side."""
     width, depth, height = np.ptp(points, axis=0)
     level = _levels(points)
@@ -98,7 +103,7 @@ def _score(points: Array) -> float:
         _TALL_WEIGHT * min(1, height / max(_HEIGHT_PER_DEPTH * depth, _TINY)),
         _FLAT_WEIGHT * min(1, width / max(_WIDTH_PER_DEPTH * depth, _TINY)),
     )
-    return float(_symmetry(points, aside) + sum(cues))
+    return float(sum(cues))
 
 
 def _symmetry(points: Array, aside: Array) -> float:

@@ -18,6 +18,8 @@ _SAMPLE_SPACING_CELLS = 0.7
 _LAYER_DEPTH_CELLS = 0.85
 """What one round of erosion takes off. It is under one cell where the surface is slanted."""
 _RING_THICKNESS_CELLS = 2
+_SEEDED_PART = (0.04, 0.96)
+"""Of a bone. Its ends are shared with its neighbours."""
 _LEAST_BRANCH_RINGS = 3
 _TINY = 1e-30
 _NEIGHBOUR_OFFSETS = np.array([cell for cell in np.ndindex(3, 3, 3) if cell > (1, 1, 1) and 1 in cell]) - 1
@@ -80,7 +82,15 @@ class Branch:
     radii: Array
     """(R,) of its rings."""
     voxels: Array
-    """Indices into the volume's `points`."""
+    """Indices into the volume's `points`, ring by ring."""
+    spreads: Array
+    """(R,) the RMS distance of each ring's voxels from its middle."""
+    counts: Array
+    """(R,) of each ring's voxels."""
+
+    def from_ring(self, start: int) -> "Branch":
+        voxels = self.voxels[self.counts[:start].sum() :]
+        return Branch(self.line[start:], self.radii[start:], voxels, self.spreads[start:], self.counts[start:])
 
     @property
     def length(self) -> float:
@@ -112,6 +122,10 @@ class Volume:
         along_x, along_y, along_z = (_enclosed_along(shell, axis) for axis in range(3))
         across = along_x & along_z if is_closed else along_x | along_z
         return Volume(along_y & across, origin, step)
+
+    @property
+    def ring_thickness(self) -> float:
+        return _RING_THICKNESS_CELLS * self.step
 
     @cached_property
     def places(self) -> Array:
@@ -190,15 +204,30 @@ class Volume:
         places = places.clip(0, np.array(self.cells.shape) - 1)
         return self.numbers[tuple(places.T)]
 
+    def voxels_along(self, head: Array, tail: Array) -> Array:
+        """Those that a bone with these (3,) ends passes through, or else the one nearest to its middle."""
+        shares = np.linspace(*_SEEDED_PART, 2 + int(length(tail - head) / self.step))
+        samples = head + np.outer(shares, tail - head)
+        voxels = self.voxels_at(samples)
+        if (voxels >= 0).any():
+            return voxels[voxels >= 0]
+        return np.atleast_1d(length(self.points - samples.mean(axis=0)).argmin())
+
+    def without(self, voxels: Array) -> "Volume":
+        cells = self.cells.copy()
+        cells[tuple(self.places[voxels].T)] = False
+        return Volume(cells, self.origin, self.step)
+
     def branches(self, source: Array) -> list[Branch]:
         """The tree of rings that grows from the voxels of an (N,) mask. At each fork the longest way goes on."""
         distances, _ = self.distances(np.where(source, 0, np.inf))
-        levels = (distances / (_RING_THICKNESS_CELLS * self.step)).astype(np.int64)
+        levels = (distances / self.ring_thickness).astype(np.int64)
         rings, parents = self._ring_tree(levels)
         count = len(parents)
         weights = self.depths[:, None]
         middles = sum_by(rings, self.points * weights, count) / sum_by(rings, weights, count)
         radii = self.step * np.sqrt(np.bincount(rings) / (_RING_THICKNESS_CELLS * np.pi))
+        spreads = np.sqrt(np.bincount(rings, length(self.points - middles[rings]) ** 2) / np.bincount(rings))
         ring_levels = np.zeros(count, np.int64)
         ring_levels[rings] = levels
 
@@ -214,7 +243,7 @@ class Volume:
             if len(from_tip) >= _LEAST_BRANCH_RINGS:
                 path = np.array(from_tip[::-1])
                 _, voxels = members.gather(path)
-                found.append(Branch(middles[path], radii[path], voxels))
+                found.append(Branch(middles[path], radii[path], voxels, spreads[path], members.sizes[path]))
         return found
 
     def _ring_tree(self, levels: Array) -> tuple[Array, Array]:

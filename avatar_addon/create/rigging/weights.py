@@ -6,9 +6,13 @@ into another that only touches it. The vertices interpolate the voxels' weights,
 
 import numpy as np
 
-from ...geometry.arrays import Array, components, length, spread_along, sum_by
+from ...geometry.arrays import Array, components, length, spread_along
 from ...geometry.smoothing import blurred, neighbours_of
+from ...humanoid.roles import ARM
 from ...model.skeleton import Skeleton
+from .bones import with_bones
+from .chains import Chain
+from .pieces import Pieces
 from .volume import Volume
 
 _BLUR_RADII = 0.9  # how far the blur reaches, in a limb's radii
@@ -18,7 +22,6 @@ _FACE_NEIGHBOUR_CELLS = 1.1
 _BELOW_SURFACE_CELLS = 0.8
 _FALLBACK_WEIGHT = 1e-3  # of the voxel under a vertex, for when none of the eight around it counts
 
-_SEEDED_PART = (0.04, 0.96)  # of a bone; its ends are shared with its neighbours
 _HEAD_START = 0.35  # of a seed's depth, so that a thick bone reaches further
 _COLLAR_HEAD_START = 0.1  # less, since it lies deep in the chest
 _JAW_SLOPE = 0.35  # the chin hangs lower than the head's joint
@@ -30,57 +33,59 @@ _MENDING_REACH_CELLS = 6
 _MENDING_ROUNDS_PER_SQUARE_CELL = 16
 _MENDING_ROUNDS = (2, 60)
 
-_RIGID_PIECE_WEIGHT = 0.55  # the mean weight of a piece on its main bone
-_LEAST_RIGID_BONES = 12
-_LEAST_RIGID_VERTICES = 0.75
 
-
-def volume_weights(volume: Volume, skeleton: Skeleton, points: Array, normals: Array, edges: Array) -> Array:
-    """(V, B) float32 weights for (V, 3) points and normals on the volume's surface, which the (E, 2) edges join."""
-    labels, radii = _nearest_bones(volume, skeleton)
+def volume_weights(volume: Volume, body: Skeleton, chains: list[Chain], pieces: Pieces) -> Array:
+    """(P, B) float32 weights on the body's bones and then the chains', for the points on the volume's surface."""
+    skeleton = with_bones(body, [bone for chain in chains for bone in chain.bones])
+    labels, radii = _nearest_bones(volume, skeleton, chains)
     related = _related_bones(skeleton)
     voxel_weights = _blurred_labels(volume, labels, radii, related)
-    under = _voxels_under(volume, points, normals)
-    weights = _interpolated(volume, voxel_weights, points, under, labels, related)
-    return _mend_tears(weights, edges, points, volume.step)
+    under = _voxels_under(volume, pieces.points, pieces.normals)
+    weights = _interpolated(volume, voxel_weights, pieces.points, under, labels, related)
+    return _mend_tears(weights, pieces.edges, pieces.points, volume.step)
 
 
-def _nearest_bones(volume: Volume, skeleton: Skeleton) -> tuple[Array, Array]:
+def _nearest_bones(volume: Volume, skeleton: Skeleton, chains: list[Chain]) -> tuple[Array, Array]:
     """(N,) each voxel's bone, and (B,) the radius of the solid round each bone."""
     starts = np.full(len(volume.points), np.inf)
     seed_bones = np.zeros(len(volume.points), np.int64)
+    body_bones = len(skeleton) - sum(len(chain.bones) for chain in chains)
     radii = []
     for bone, name in enumerate(skeleton.names):
-        seeds = _voxels_on_bone(volume, skeleton, bone)
-        head_start = _COLLAR_HEAD_START if name.endswith("Shoulder") else _HEAD_START
-        starts[seeds] = -head_start * volume.depths[seeds]
-        seed_bones[seeds] = bone
+        seeds = volume.voxels_along(skeleton.heads[bone], skeleton.tails[bone])
         radii.append(np.median(volume.depths[seeds]))
+        if bone < body_bones:
+            head_start = _COLLAR_HEAD_START if name.endswith("Shoulder") else _HEAD_START
+            starts[seeds] = -head_start * volume.depths[seeds]
+            seed_bones[seeds] = bone
 
     head = skeleton.names.index("head")
-    neck = skeleton.parents[head]
-    radii[head] = radii[neck]  # it blends only at the neck
-    x, y, z = (volume.points - skeleton.heads[head]).T
-    is_above_jaw = z - _JAW_SLOPE * y.clip(max=0) > 0
-    is_above_neck = z > skeleton.heads[neck, 2] - skeleton.heads[head, 2]
-    in_skull = is_above_jaw & is_above_neck & (np.abs(x) < _SKULL_HALF_WIDTH * skeleton.lengths[head])
-    starts[in_skull] = 0
-    seed_bones[in_skull] = head
+    radii[head] = radii[skeleton.parents[head]]  # it blends only at the neck
+    if "jaw" not in skeleton.names:
+        in_skull = _skull(volume, skeleton, head)
+        starts[in_skull] = 0
+        seed_bones[in_skull] = head
 
     _, nearest_seeds = volume.distances(starts)
-    return seed_bones[nearest_seeds], np.array(radii)
+    labels = seed_bones[nearest_seeds]
+    for chain in chains:
+        bones = np.array([skeleton.names.index(bone.name) for bone in chain.bones])
+        middles = (skeleton.heads[bones] + skeleton.tails[bones]) / 2
+        labels[chain.voxels] = bones[length(volume.points[chain.voxels, None] - middles).argmin(axis=1)]
+    return labels, np.array(radii)
 
 
-def _voxels_on_bone(volume: Volume, skeleton: Skeleton, bone: int) -> Array:
-    """Those that it passes through, or else the one nearest to its middle."""
-    head = skeleton.heads[bone]
-    first, last = _SEEDED_PART
-    shares = np.linspace(first, last, 2 + int(skeleton.lengths[bone] / volume.step))
-    samples = head + np.outer(shares, skeleton.tails[bone] - head)
-    voxels = volume.voxels_at(samples)
-    if (voxels >= 0).any():
-        return voxels[voxels >= 0]
-    return np.atleast_1d(length(volume.points - samples.mean(axis=0)).argmin())
+def _skull(volume: Volume, skeleton: Skeleton, head: int) -> Array:
+    """(N,) all that hangs together above a person's jaw, however wide; but only its core if the arms reach up there."""
+    neck = skeleton.parents[head]
+    x, y, z = (volume.points - skeleton.heads[head]).T
+    is_above = (z - _JAW_SLOPE * y.clip(max=0) > 0) & (z > skeleton.heads[neck, 2] - skeleton.heads[head, 2])
+    core = is_above & (np.abs(x) < _SKULL_HALF_WIDTH * skeleton.lengths[head])
+    labels = components(len(x), *volume.edges[is_above[volume.edges].all(axis=1)].T)
+    whole = is_above & np.isin(labels, labels[core])
+    arms = [bone for bone, name in enumerate(skeleton.names) if name.endswith(ARM)]
+    on_arms = np.concatenate([volume.voxels_along(skeleton.heads[bone], skeleton.tails[bone]) for bone in arms])
+    return core if whole[on_arms].any() else whole
 
 
 def _related_bones(skeleton: Skeleton) -> Array:
@@ -116,7 +121,7 @@ def _interpolated(volume: Volume, weights: Array, points: Array, under: Array, l
     total = _FALLBACK_WEIGHT * weights[under]
     cells, fractions = np.divmod((points - volume.origin) / volume.step, 1)
     for corner in np.ndindex(2, 2, 2):
-        voxels = volume.numbers[tuple((cells.astype(np.int64) + corner).T)]
+        voxels = volume.voxels_at(volume.origin + (cells + corner) * volume.step)
         counts = (voxels >= 0) & related[labels[voxels], labels[under]]
         shares = np.where(corner, fractions, 1 - fractions).prod(axis=1)
         total += weights[voxels] * (shares * counts)[:, None]
@@ -142,18 +147,3 @@ def _mend_tears(weights: Array, edges: Array, points: Array, step: float) -> Arr
     rates = (1 - from_tear[vertices] / reach).clip(0)
     weights[vertices] = blurred(weights[vertices], neighbours, rounds, rates)
     return weights
-
-
-def rigid_where_jointed(weights: Array, edges: Array) -> Array:
-    """A figure that is mostly made of one piece for each bone is a robot or a puppet, whose pieces do not bend.
-
-    The weights are (V, B), and the (E, 2) edges tell the pieces.
-    """
-    _, pieces = np.unique(components(len(weights), *edges.T), return_inverse=True)
-    means = sum_by(pieces, weights, pieces.max() + 1) / np.bincount(pieces)[:, None]
-    main_bones = means.argmax(axis=1)[pieces]
-    is_rigid = (means.max(axis=1) > _RIGID_PIECE_WEIGHT)[pieces]
-    if len(np.unique(main_bones[is_rigid])) < _LEAST_RIGID_BONES or is_rigid.mean() < _LEAST_RIGID_VERTICES:
-        return weights
-    rigid = np.eye(weights.shape[1], dtype=weights.dtype)[main_bones]
-    return np.where(is_rigid[:, None], rigid, weights)

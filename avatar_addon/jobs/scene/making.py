@@ -8,7 +8,7 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...create.characters.recipe import CharacterRecipe
-from ...create.rigging import rigging
+from ...create.rigging.finding import find_joints
 from ...formats import wav
 from ...geometry.arrays import Array
 from ...humanoid.completing import completed
@@ -37,17 +37,17 @@ def add_scan(report: Report, folder: Path) -> Steps[None]:
     yield from add(scanned, report)
 
 
-def guessed_joints(report: Report, settings: Settings) -> Steps[dict[str, Array]]:
+def guessed_joints(report: Report, settings: Settings, up: Array | None) -> Steps[dict[str, Array]]:
     """The (3,) position of each joint but the fingers', by its role."""
     avatar = yield from read(settings, report)
-    _, joints = yield from offload("Finding the joints", lambda _: rigging.find_joints(avatar, {}))
-    return {role: position for role, position in joints.items() if not is_finger(role.removesuffix("End"))}
+    found = yield from offload("Finding the joints", lambda _: find_joints(avatar, {}, up))
+    return {role: position for role, position in found.joints.items() if not is_finger(role.removesuffix("End"))}
 
 
-def rigged_copy(report: Report, settings: Settings, markers: Mapping[str, Array]) -> Steps[None]:
+def rigged_copy(report: Report, settings: Settings, markers: Mapping[str, Array], up: Array | None) -> Steps[None]:
     """`markers` are joints as `guessed_joints` gives them, which the user may have moved."""
     bare = yield from read(settings, report)
-    result = yield from run_steps(bare, report, Rig(markers))
+    result = yield from run_steps(bare, report, Rig(markers, up))
     yield from add(result, report, bare)
 
 

@@ -1,4 +1,4 @@
-"""Give a bare mesh a humanoid skeleton and weights."""
+"""Give a bare mesh a skeleton and weights."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,11 +12,15 @@ from ....model import edits
 from ....model.avatar import Avatar
 from ..step import Outcome, Step
 
+_UPRIGHT_COSINE = 0.5
+
 
 @dataclass(frozen=True)
 class Rig(Step):
     markers: Mapping[str, Array] = field(default_factory=dict)
     """(3,) by role: the places of joints that overrule the guess."""
+    up: Array | None = None
+    """(3,) the way that is up on the mesh, if the user has said."""
 
     label = "Rigging"
 
@@ -26,8 +30,21 @@ class Rig(Step):
                 f'"{avatar.name}" had a rig, which is replaced; its clips and springs are left out. '
                 "Use retarget to add clips."
             )
-        result, joints = rigging.rig(edits.keep_clips(avatar, ()), self.markers, progress)
-        report.findings["Joints"] = {role: "[{:.4g}, {:.4g}, {:.4g}]".format(*place) for role, place in joints.items()}
-        if not any(map(is_finger, result.skeleton.names)):
-            report.findings["Hands"] = {"Fingers": "not rigged, since they are not apart"}
-        return Outcome(result, Change("rig", len(avatar.skeleton), len(result.skeleton), is_intended=True))
+        rigged = rigging.rig(edits.keep_clips(avatar, ()), self.markers, progress, self.up)
+        found = rigged.found
+        skeleton = rigged.avatar.skeleton
+        rows = {"Body": found.plan}
+        if self.up is None and found.axes[2, 2] < _UPRIGHT_COSINE:
+            rows["Stood up"] = "since it lay on its side or stood on its head; --up overrules that"
+        if rigged.chains:
+            rows["Chains"] = ", ".join(name.removesuffix("1").removesuffix("_") for name in rigged.chains)
+        if found.plan == "humanoid" and not any(map(is_finger, skeleton.names)):
+            rows["Fingers"] = "not rigged, since they are not apart"
+        report.findings["Rig"] = rows
+        report.findings["Joints"] = {role: "[{:.4g}, {:.4g}, {:.4g}]".format(*at) for role, at in found.joints.items()}
+        if rigged.doubts:
+            doubts = "; ".join(f"{name} {doubt}" for name, doubt in rigged.doubts.items())
+            report.warn(
+                f"The rig is doubtful: {doubts}. Move those joints with --markers, or hold the limbs further apart."
+            )
+        return Outcome(rigged.avatar, Change("rig", len(avatar.skeleton), len(skeleton), is_intended=True))
