@@ -76,7 +76,9 @@ def test_pigtails_are_neither_legs_nor_arms_and_a_tail_and_wings_get_chains():
     assert sorted(rigged.chains) == ["hair1", "hair2_1", "leftWing1", "rightWing1", "tail1"]
     skeleton = rigged.avatar.skeleton
     assert skeleton.names[skeleton.parents[skeleton.names.index("tail1")]] == "hips"
-    assert weight_on(rigged, "Tail", "Leg").max() < 0.2 and weight_on(rigged, "Tail", "tail").mean() > 0.6
+    is_behind_trunk = extras[0].positions[:, 1] > 0.15
+    assert weight_on(rigged, "Tail", "Leg")[is_behind_trunk].max() < 0.01
+    assert weight_on(rigged, "Tail", "tail")[is_behind_trunk].min() > 0.6
     assert weight_on(rigged, "PigtailL", "hair").mean() > 0.6 and weight_on(rigged, "Head", "head").mean() > 0.9
 
 
