@@ -8,7 +8,7 @@ import pytest
 from addon_tests.support.alive import HAIR, alive
 from addon_tests.support.avatars import picture
 from avatar_addon.adapt.materials.compressing import compress
-from avatar_addon.animation.swinging import shaken, swing
+from avatar_addon.animation.swinging import Swinger, shaken
 from avatar_addon.core import steps
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
@@ -27,10 +27,13 @@ def adapted(avatar, **options):
 
 def tip_path(avatar, chain):
     skeleton = avatar.skeleton
-    points = np.array([*(skeleton.heads[skeleton.names.index(j.bone)] for j in chain.joints), chain.end(skeleton)])
-    settings = np.array([[(j.stiffness, j.drag, j.gravity) for j in chain.joints]])
+    swinger = Swinger(skeleton, Springs((replace(chain, groups=(), centre=""),)))
     carrier = shaken(np.array([0, 0, 1.0]), 0.05, 150)[::-1]  # another motion than the one that is fitted
-    return swing(points, settings, np.array([j.gravity_direction for j in chain.joints]), carrier)[:, 0, -1]
+    path = []
+    for matrix in carrier:
+        swinger.step(np.tile(matrix, (len(skeleton), 1, 1)))
+        path.append(swinger.tails[0, -1])
+    return np.array(path)
 
 
 def test_a_thinned_chain_keeps_its_tip_and_colliders_and_is_refitted():

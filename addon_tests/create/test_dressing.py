@@ -1,17 +1,25 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from addon_tests.support.strands import with_strand
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
 from avatar_addon.create.characters.assembling import bare, shape_of
 from avatar_addon.create.characters.recipe import CharacterRecipe
-from avatar_addon.create.dressing.dressing import dress, trial_poses
+from avatar_addon.create.dressing.dressing import dress
+from avatar_addon.create.dressing.parts import part_called
+from avatar_addon.create.exercises import Angles, posed
 from avatar_addon.create.rigging.rigging import without_rig
-from avatar_addon.geometry.arrays import dot, length
+from avatar_addon.geometry.arrays import length
 from avatar_addon.geometry.surface import Surface
+from avatar_addon.humanoid.body import Body
+from avatar_addon.humanoid.measuring import FEET, HANDS, HEAD, belongs_to
+from avatar_addon.jobs.inputs.garments import file_and_part
 from avatar_addon.model import edits
+from avatar_addon.model.joining import concatenate
 from avatar_addon.model.mesh import ShapeKey
 from avatar_addon.model.posing import pose
 
@@ -28,16 +36,98 @@ def shirt_of(person):
     return replace(person, meshes=tuple(mesh for mesh in person.meshes if mesh.name == "Top"))
 
 
-@pytest.mark.parametrize("prepare", [without_rig, lambda garment: garment])
-def test_a_shirt_stays_outside_a_heavier_body_in_motion_and_does_not_tear(person, wearer, prepare):
+def surface_of(mesh, matrices):
+    mesh = mesh.triangulated()
+    return Surface(pose(mesh, matrices), mesh.corners.reshape(-1, 3))
+
+
+def crossed(cloth, origins, steps):
+    return np.isin(np.arange(len(origins)), cloth.cast(origins, steps)[0])
+
+
+def shown_through(wearer, under, garment):
+    """The most, in other poses than those that dressing tries, as a share of the garment's area."""
+    angles = Angles(np.array([0, 22, -28, 0, 0]), np.array([0, 0, 0, 80, 0]), np.array([-50, -65, -65, -50, 55]))
+    shares = []
+    for matrices in posed(Body(wearer), angles):
+        cloth = surface_of(garment, matrices)
+        inner = surface_of(concatenate(under), matrices)
+        centres = inner.corners.mean(axis=1)
+        is_over_cloth = crossed(cloth, centres, -0.03 * inner.normals)
+        is_in_sight = ~crossed(cloth, centres, inner.normals) & ~crossed(
+            inner, centres + 1e-4 * inner.normals, inner.normals
+        )
+        shares.append(inner.areas[is_over_cloth & is_in_sight].sum() / cloth.areas.sum())
+    return max(shares)
+
+
+def on_the_floor(garment):
+    bare_garment = without_rig(garment)
+    return edits.transform(bare_garment, np.eye(3), 1, bare_garment.bounds[0] * (0, 0, -1))
+
+
+@pytest.mark.parametrize("prepare", [on_the_floor, lambda garment: garment])
+def test_a_shirt_covers_a_heavier_body_in_motion_and_does_not_tear(person, wearer, prepare):
     body, shirt = dress(wearer, prepare(shirt_of(person)), Report()).meshes
     assert [key.name for key in shirt.shape_keys] == ["Wider"]
-    for matrices in trial_poses(wearer):
-        skin, points = Surface(pose(body, matrices), body.corners.reshape(-1, 3)), pose(shirt, matrices)
-        spots = skin.nearest(points)
-        assert np.mean(dot(points - skin.at(spots), skin.normals[spots.triangles]) < -0.002) < 0.06
+    assert shown_through(wearer, [body], shirt) < 0.005
+    for matrices in posed(Body(wearer), Angles(stride=np.array([35, -35]))):
+        points = pose(shirt, matrices)
         before, after = (length(np.subtract(*each[shirt.polygons.edges.T])) for each in (shirt.positions, points))
         assert (after - before).max() < 0.05
+
+    whole = wearer.avatar.meshes[0]
+    is_gone = ~np.isin(whole.positions @ (1, 2**0.5, 3**0.5), body.positions @ (1, 2**0.5, 3**0.5))
+    assert is_gone.sum() > 500
+    assert not (is_gone & belongs_to(whole, wearer.region(*HEAD, *HANDS, *FEET, "leftLowerLeg"))).any()
+
+
+def test_a_tight_shirt_goes_over_a_bulky_one_and_a_sheer_one_hides_nothing(person, wearer):
+    dressed = dress(wearer, shirt_of(person), Report())
+    body, shirt = dressed.meshes
+    puffed = shirt.positions + 0.025 * surface_of(shirt, np.zeros((0, 4, 4))).vertex_normals
+    padded = replace(dressed, meshes=(wearer.avatar.meshes[0], replace(shirt, positions=puffed)))
+    sheer = replace(person, materials=tuple(replace(each, alpha=0.5, alpha_mode="blend") for each in person.materials))
+    *under, outer = dress(replace(wearer, avatar=padded), shirt_of(sheer), Report()).meshes
+    assert sum(mesh.triangle_count for mesh in under) == padded.triangle_count
+    assert shown_through(wearer, under, outer) < 0.03
+
+
+def test_a_dressed_person_is_stripped_of_the_body_or_asked_about(person, wearer):
+    report = Report()
+    without_hair = replace(person, meshes=tuple(mesh for mesh in person.meshes if mesh.name in {"Body", "Shoes"}))
+    assert [mesh.name for mesh in dress(wearer, without_hair, report).meshes[1:]] == ["Shoes"]
+    assert "holds a body" in report.warnings[0]
+    nameless = replace(
+        wearer.avatar, name="man.glb", meshes=(replace(wearer.avatar.meshes[0], name="Cube"),), materials=()
+    )
+    with pytest.raises(AvaportError, match='as in "man.glb:Cube"'):
+        dress(wearer, nameless, Report())
+
+
+def test_a_part_is_picked_by_its_mesh_or_its_material(person):
+    assert file_and_part(Path("a:b/coat.glb:mixamo:Top")) == (Path("a:b/coat.glb"), "mixamo:Top")
+    assert file_and_part(Path("a:b/coat.glb")) == (Path("a:b/coat.glb"), "")
+    top = part_called(person, "Top")
+    assert [each.name for each in (*top.meshes, *top.materials, *top.images)] == ["Top"] * 3
+    assert [each.name for each in part_called(person, "Teeth").materials] == ["Teeth"]
+    with pytest.raises(AvaportError, match='choose from .*"Top"'):
+        part_called(person, "Coat")
+
+
+@pytest.mark.parametrize("has_whole_rig", [True, False])
+def test_a_wig_keeps_its_bones(wearer, has_whole_rig):
+    haired = with_strand(wearer, "head", ["Braid1", "Braid2"], (0, 0.12, 0.06), (0, 0.03, -0.3))
+    wig = replace(haired, meshes=haired.meshes[-1:])
+    if not has_whole_rig:
+        kept = np.isin(wig.skeleton.names, [wearer.names["head"], "Braid1", "Braid2"])
+        wig = edits.remap_bones(wig, edits.arrange_bones(wig.skeleton, kept), ())
+    dressed = dress(wearer, wig, Report())
+    skeleton = dressed.skeleton
+    assert set(skeleton.names) - set(wearer.avatar.skeleton.names) == {"Braid1", "Braid2"}
+    top = skeleton.names.index("Braid1")
+    assert skeleton.names[skeleton.parents[top]] == wearer.names["head"]
+    assert dressed.meshes[-1].skin.share_on(tuple(skeleton.subtree(top))).min() > 0.99
 
 
 def test_a_garment_far_from_the_body_is_refused(person, wearer):

@@ -110,6 +110,14 @@ def complete(sample):
     return result
 
 
+def with_skinned_tail(avatar):
+    avatar = with_more_bones(avatar, avatar.roles["hips"], "Tail1", "Tail2")
+    first, *others = avatar.meshes
+    is_tail = (np.arange(len(first.positions)) == first.positions[:, 2].argmin())[:, None]
+    skin = Skin.from_rows(np.where(is_tail, len(avatar.skeleton) - 1, first.skin.bones), first.skin.weights)
+    return replace(avatar, meshes=(replace(first, skin=skin), *others))
+
+
 def by_another(avatar, name):
     return replace(avatar, name=name, components=(Credits({"copyright": "Kim"}),))
 
@@ -128,7 +136,7 @@ def options_for(name, avatar):
         case "BakeMaps":
             return avatar, baking.plan_for(avatar, merges=False), 64
         case "Dress":
-            return (garment_from(avatar),)
+            return garment_from(avatar), True
         case "EnterWorld":
             return definitions.load("vrchat"), ()
         case "Mix":
@@ -175,6 +183,7 @@ MEANT_TO_GO = {
     "Rig": {Acting, Constraints, Springs, Inheritance, RootUnit, Gaze, Stance, FirstKeys},
     "DropTextures": {Thumbnail},
     "BecomeVrm": {Acting, Stance, FirstKeys},
+    "BakeSprings": {Springs},
     "Loop": {FirstKeys},
     "Trim": {FirstKeys},
 }
@@ -185,6 +194,8 @@ def test_all_survives_the_licence_is_heeded_and_the_change_is_recorded(complete,
     source = edits.keep_clips(complete, complete.clips[:1]) if name == "NameClip" else complete
     if name == "BecomeVrm":  # with its roles stated, it is one already
         source = source.with_components(HumanoidMap())
+    if name == "AddSprings":
+        source = with_skinned_tail(source)
     step = STEPS[name](*options_for(name, source))
     report = Report()
     shown = []
@@ -197,7 +208,9 @@ def test_all_survives_the_licence_is_heeded_and_the_change_is_recorded(complete,
     assert ("Given (copyright: Kim)" in result.credits.get(THIRD_PARTIES, "")) == bool(step.contributors)
 
     looks_differ = (result.meshes, result.images, result.skeleton) != (source.meshes, source.images, source.skeleton)
-    assert looks_differ == any("modification: prohibited" in warning for warning in report.warnings)
+    assert (looks_differ or name == "AddSprings") == any(
+        "modification: prohibited" in warning for warning in report.warnings
+    )
     earlier, own = result.changes
     assert earlier == EARLIER and own.kind
     assert shown[0].label == step.label
@@ -218,7 +231,8 @@ def test_a_garment_brings_its_springs_and_its_licence_counts(complete):
     swings = (cloth.positions[:, 2] > np.percentile(cloth.positions[:, 2], 95))[:, None]
     skin = Skin.from_rows(np.where(swings, hair, cloth.skin.bones), cloth.skin.weights)
     report = Report()
-    result = steps.run(run_steps(wearer, report, STEPS["Dress"](replace(garment, meshes=(replace(cloth, skin=skin),)))))
+    step = STEPS["Dress"](replace(garment, meshes=(replace(cloth, skin=skin),)), is_chosen=True)
+    result = steps.run(run_steps(wearer, report, step))
 
     own, brought = result.component(Springs).chains
     bone = result.skeleton.names.index(brought.joints[0].bone)

@@ -9,12 +9,13 @@ from itertools import product
 
 import numpy as np
 
-from ..animation.swinging import shaken, swing
+from ..animation.swinging import Swinger, shaken
 from ..core.report import Report, listed
 from ..geometry.arrays import Array, length
 from ..model.avatar import Avatar
 from ..model.components.component import vector
 from ..model.components.springs import Chain, Springs
+from ..model.skeleton import Skeleton
 
 _SHAKING_STEPS = 80
 _SWAY_MM = 100
@@ -81,16 +82,15 @@ def _fitted(avatar: Avatar, whole: Chain, thin: Chain) -> tuple[Chain, float]:
         return thin, 0.0
     skeleton = avatar.skeleton
     bones = [joint.bone for joint in whole.joints]
-    heads = [skeleton.heads[skeleton.names.index(bone)] for bone in bones]
-    points = np.array([*heads, whole.end(skeleton)])
-    kept_rows = [*(bones.index(joint.bone) for joint in thin.joints), len(bones)]
+    kept_tails = [*(bones.index(joint.bone) - 1 for joint in thin.joints[1:]), len(bones) - 1]
 
     # The body turns about its own upright, at the height where the chain begins.
-    pivot = points[0] * (0, 0, 1) + avatar.bounds.mean(axis=0) * (1, 1, 0)
+    top = skeleton.heads[skeleton.names.index(bones[0])]
+    pivot = top * (0, 0, 1) + avatar.bounds.mean(axis=0) * (1, 1, 0)
     carrier = shaken(pivot, _SWAY_MM * avatar.mm, _SHAKING_STEPS)
-    wanted = swing(points, _settings(whole)[None], _gravity_directions(whole), carrier)[:, :, kept_rows]
+    wanted = _tails(skeleton, whole, _settings(whole)[None], carrier)[:, :, kept_tails]
     candidates = _candidate_settings(thin)
-    gaps = length(swing(points[kept_rows], candidates, _gravity_directions(thin), carrier) - wanted)
+    gaps = length(_tails(skeleton, replace(whole, joints=thin.joints), candidates, carrier) - wanted)
     best = int((gaps**2).mean(axis=(0, 2)).argmin())
     joints = (
         replace(joint, stiffness=stiffness, drag=drag, gravity=gravity)
@@ -111,6 +111,11 @@ def _settings(chain: Chain) -> Array:
     return np.array([(joint.stiffness, joint.drag, joint.gravity) for joint in chain.joints])
 
 
-def _gravity_directions(chain: Chain) -> Array:
-    """(J, 3) in world space."""
-    return np.array([joint.gravity_direction for joint in chain.joints])
+def _tails(skeleton: Skeleton, chain: Chain, settings: Array, carrier: Array) -> Array:
+    """(F, N, J, 3) under (N, J, 3) settings, while (F, 4, 4) matrices move the whole body. Colliders are left out."""
+    swinger = Swinger(skeleton, Springs((replace(chain, groups=(), centre=""),)), settings)
+    tails = []
+    for matrix in carrier:
+        swinger.step(np.broadcast_to(matrix, (len(skeleton), 4, 4)))
+        tails.append(swinger.tails)
+    return np.array(tails)

@@ -145,6 +145,10 @@ class Settings:
         False, Switch(), "Full Face", "Build the ARKit shapes and the visemes that the avatar lacks",
         "adapting", (_MESHES,), "more",
     )
+    springs: bool = _option(
+        False, Switch(), "Springs", "Make hair, skirts, tails, ears and ribbons swing; baked if the format has no springs",
+        "adapting", (_MESHES,), "more",
+    )
     drop_keys: tuple[str, ...] = _option(
         (), Names("PATTERN"), "Drop Keys", "Shape keys to remove: names, or patterns such as Fit_*",
         "adapting", (_MESHES,), "adapt",
@@ -329,6 +333,7 @@ class Keywords(TypedDict, total=False):
     no_bake_normals: bool | None
     remove_hidden: bool | None
     face: bool | None
+    springs: bool | None
     drop_keys: Iterable[str] | None
     freeze_keys: Iterable[str] | Mapping[str, float] | None
     bones: int | None

@@ -1,5 +1,6 @@
 """Make any humanoid what a VRM or a VRM animation must be. Its bones and keys keep their names."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..model.avatar import Avatar
 from ..model.components.conventions import Conventions
 from ..model.components.expressions import Expressions
 from ..model.components.vrm_origin import VrmOrigin
-from ..model.material import Material
+from ..model.material import Material, Toon
 from ..model.mesh import ShapeKey
 from .worlds import definitions
 from .worlds.carrying import Carried, carry
@@ -30,6 +31,12 @@ _USUAL_HIPS_M = 0.95
 _HIGHEST_HIPS_M = 3.0
 _EXPECTED_PRESETS = {"aa", "blink"}
 _PLAIN_COLOUR = (0.8, 0.8, 0.8)
+_STOCK_NAME = re.compile(
+    r"(armature|(meta)?rig|skeleton|root(node|joint)?|scene|object|mesh|model|node|avatar|character|body|hips|bip|"
+    r"mixamorig|reference|sketchfab|gltf|created|[\W\d_])*",
+    re.IGNORECASE,
+)
+"""What programs call a rig that nobody has named."""
 
 
 def as_vrm(avatar: Avatar, version: int, report: Report) -> tuple[Avatar, float | None]:
@@ -60,7 +67,30 @@ def as_vrm(avatar: Avatar, version: int, report: Report) -> tuple[Avatar, float 
             rows["Made from"] = ", ".join(dict.fromkeys(made.values()))
         if lacking := _EXPECTED_PRESETS - {each.name for each in avatar.component(Expressions).items}:
             rows["Presets lacking"] = ", ".join(sorted(lacking))
+        if flat := [material.name for material in avatar.materials if _can_be_toon(material)]:
+            materials = (_as_toon(each) if _can_be_toon(each) else each for each in avatar.materials)
+            avatar = replace(avatar, materials=tuple(materials))
+            rows["Made MToon"] = listed(flat)
     return _with_material_on_every_face(avatar), error_mm
+
+
+def titled(avatar: Avatar, file_stem: str) -> Avatar:
+    """Apps list avatars by their titles, so a stock name gives way to the file's. A title in its credits still wins."""
+    return replace(avatar, name=file_stem) if _STOCK_NAME.fullmatch(avatar.name) else avatar
+
+
+def _can_be_toon(material: Material) -> bool:
+    """MToon ignores vertex colours."""
+    has_vertex_colours = material.vertex_colour is not None or material.vertex_alpha is not None
+    return material.unlit and not material.toon and not has_vertex_colours
+
+
+def _as_toon(material: Material) -> Material:
+    """With the same colours in light and in shade, and without what an unlit material does not show."""
+    maps = {role: texture for role, texture in material.maps.items() if role in {"colour", "alpha"}}
+    if "colour" in maps:
+        maps["shade"] = maps["colour"]
+    return replace(material, toon=Toon(shade=material.colour), emission=(0.0, 0.0, 0.0), maps=maps)
 
 
 def as_vrm_animation(avatar: Avatar) -> Avatar:

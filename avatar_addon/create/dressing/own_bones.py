@@ -1,4 +1,4 @@
-"""The bones that a garment keeps when it is put on: those that swing or are constrained, such as a wig's or a skirt's.
+"""The bones that a garment keeps when it is put on: those that swing, could swing or are constrained, such as a wig's.
 
 All its other bones stand for the body that it was made on. Each hands what it carries to a bone of the wearer.
 """
@@ -9,28 +9,46 @@ import numpy as np
 
 from ...geometry import rotations
 from ...geometry.arrays import Array, length
+from ...humanoid.measuring import HEAD, belongs_to
 from ...humanoid.recognition.recognise import Humanoid
+from ...humanoid.recognition.tree import Tree
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.constraints import Constraints
 from ...model.components.springs import Springs
 from ...model.joining import concatenate
 from ...model.mesh import Mesh, Skin
+from ..springs import naming
+from ..springs.finding import find_strands
 
 _NEIGHBOURS = 12
 """So many of the nearest vertices say where a bone has gone."""
 
 
-def own_bones(garment: Avatar, body: Humanoid | None) -> Array:
+def own_bones(garment: Avatar, body: Humanoid | None, wearer: Humanoid, worn: list[Mesh]) -> Array:
     """(B,) which bones stay. `body` is the humanoid that the garment's rig is, if it is one."""
     skeleton = garment.skeleton
+    if not len(skeleton):
+        return np.zeros(0, bool)
     tops = [joint.bone for chain in garment.component(Springs).chains for joint in chain.joints]
     tops += [each.bone for each in garment.component(Constraints).items]
+    tops += [strand.bones[0] for strand in find_strands(garment, body)]
+    tops += [name for name in skeleton.names if naming.kind_of(name)]
+    cloth = concatenate(worn)
+    highest = (cloth.positions @ wearer.axes[:, 2]).argmax()
+    if not body and belongs_to(cloth, wearer.region(*HEAD))[highest]:  # no bone of headwear stands for a limb
+        tops += [name for name in skeleton.names if not naming.is_of_the_body(name)]
+
+    if body:
+        is_body = np.isin(np.arange(len(skeleton)), list(body.roles.values()))
+    else:
+        is_body = np.array([naming.is_of_the_body(name) for name in skeleton.names])
+    has_skin = Tree(garment).mass > 0
     is_own = np.zeros(len(skeleton), bool)
     for name in tops:
-        is_own[skeleton.subtree(skeleton.names.index(name))] = True
-    if body:
-        is_own[list(body.roles.values())] = False
+        below = skeleton.subtree(skeleton.names.index(name))
+        if has_skin[below].any() and not is_body[below].any():  # the file may have had more than this garment
+            is_own[below] = True
     return is_own
 
 
@@ -57,7 +75,12 @@ def counterparts(garment: Avatar, body: Humanoid | None, wearer: Humanoid, worn:
     cloth = concatenate(worn)
     nearest = _nearest_vertices(cloth.shaped(), garment.skeleton.heads)[:, 0]
     bones = cloth.skin.bones[nearest, 0]
-    roles = {bone: role for role, bone in body.roles.items() if role in wearer.roles} if body else {}
+    if body:
+        roles = {bone: role for role, bone in body.roles.items() if role in wearer.roles}
+    else:
+        names = garment.skeleton.names
+        roles = {bone: "head" for bone, name in enumerate(names) if naming.kind_of(name) == "hair"}
+        roles |= {bone: "head" for bone, name in enumerate(names) if "head" in naming.words_of(name).split()}
     for bone in range(len(bones)):
         with_roles = [each for each in (bone, *garment.skeleton.ancestors(bone)) if each in roles]
         if with_roles:

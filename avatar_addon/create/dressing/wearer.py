@@ -19,7 +19,7 @@ from ...model.mesh import Mesh, ShapeKey, Skin
 from ...model.posing import blended
 
 # In the wearer's heights.
-_GAP = 0.0017  # between skin and cloth
+GAP = 0.0017  # between skin and cloth
 _MATCH_DISTANCE = 0.022
 _PUSH_REACH = 0.06  # cloth that is further from the skin is left where it is
 _TIE_CELL = 0.008  # separate pieces of cloth within one such cube move together
@@ -81,9 +81,9 @@ class Wearer:
         corners, _ = self.mesh.polygons.triangles(self.mesh.positions)
         self.surface = Surface(self.mesh.shaped(), self.mesh.corners[corners])
 
-    def outside(self, cloth: Cloth) -> Array:
-        """(N, 3) its points, eased out of the body."""
-        return pushed_out(cloth, cloth.points, self.surface, _GAP * self.height, _PUSH_REACH * self.height)
+    def outside(self, cloth: Cloth, start: Array) -> Array:
+        """(N, 3) its points, eased out of the body from (N, 3) `start`."""
+        return pushed_out(cloth, start, self.surface, GAP * self.height, _PUSH_REACH * self.height)
 
     def worn(self, garment: Mesh, poses: Array | None = None) -> Mesh:
         """With weights and the body's shape keys, and with room for the skin in (K, B, 4, 4) poses."""
@@ -142,7 +142,7 @@ class Wearer:
             points = transform(blended(skin, pose), cloth.points)
             under = body.walk(points, self.surface.vertices_near(spots))
             clearances = dot(points - body.at(under), body.normals[under.triangles])
-            needs = np.maximum(needs, _POSED_GAP * _GAP * self.height - clearances)
+            needs = np.maximum(needs, _POSED_GAP * GAP * self.height - clearances)
         needs = needs.clip(0, _MOST_EASE * self.height)[:, None]
         widened = needs[cloth.neighbours].max(axis=0)
         needs = np.maximum(needs, blurred(widened, cloth.neighbours, _EASE_BLUR_ROUNDS))

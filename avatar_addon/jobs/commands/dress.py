@@ -7,9 +7,10 @@ from ...core.options import EVERY_OPTION, Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ..command import Command, output, positional
+from ..inputs.garments import file_and_part, open_garment
 from ..pipeline.sources import check_sources, open_source
 from ..pipeline.targets import check_target, deliver
-from ..steps.making.dress import put_on
+from ..steps.making.dress import Dress, put_on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,7 @@ class DressCommand(Command):
     """Fit clothes, hair and accessories to a humanoid."""
 
     source: Path = positional("AVATAR")
-    garments: tuple[Path, ...] = positional("GARMENT")
+    garments: tuple[Path, ...] = positional("GARMENT[:OBJECT]")
     target: Path = output()
 
     manual = "making.md#dressing"
@@ -25,11 +26,14 @@ class DressCommand(Command):
 
     def run(self, settings: Settings, report: Report) -> Steps[None]:
         check_sources([self.source], settings)
-        check_sources(self.garments, Settings())
-        destination = check_target(self.target, [self.source, *self.garments], settings)
+        choices = [file_and_part(garment) for garment in self.garments]
+        paths = [path for path, _ in choices]
+        check_sources(paths, Settings())
+        destination = check_target(self.target, [self.source, *paths], settings)
         avatar = yield from open_source(self.source, settings, report)
         garments = []
-        for path in self.garments:
-            garments.append((yield from open_source(path, Settings(clips=()), report)))
+        for path, part in choices:
+            garment = yield from open_garment(path, part, report)
+            garments.append(Dress(garment, is_chosen=bool(part)))
         avatar = yield from put_on(avatar, garments, report)
         yield from deliver(avatar, destination, settings, report, discard_scene=True)

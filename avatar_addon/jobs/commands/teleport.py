@@ -54,7 +54,7 @@ class TeleportCommand(Command):
             self.source, settings, report, self.bone_map, motion_only=holds_only_motion(self.target)
         )
         report.source_bytes = self.source.stat().st_size
-        avatar, settings = yield from apply_key_options(avatar, settings, report)
+        avatar, settings = yield from apply_key_options(avatar, settings, report, self.target)
         avatar, settings = yield from go_to_world(avatar, world, settings, report)
         yield from deliver(avatar, destination, settings, report, discard_scene=True)
 

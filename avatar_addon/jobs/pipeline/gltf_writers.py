@@ -15,9 +15,11 @@ from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.components.credits import Credits
+from ...model.components.springs import Springs
 from ...model.components.vrm_origin import VrmOrigin
 from ...teleport import vrm_fitting
 from ..steps.adapting.limit_influences import LimitInfluences
+from ..steps.making.add_springs import AddSprings
 from ..steps.making.become_vrm import BecomeVrm
 from ..steps.runner import run_steps
 from .gltf_files import write_gltf
@@ -54,6 +56,8 @@ def prepare_vrm(avatar: Avatar, settings: Settings, report: Report) -> Steps[Ava
         report.warn(f"A VRM holds no clips, so it is without {names}; write each as a .vrma.")
     report.findings["VRM"] = {"Version": "1.0" if version else "0.x"}
     avatar = yield from run_steps(avatar, report, BecomeVrm(version))
+    if not avatar.component(Springs).chains:
+        avatar = yield from run_steps(avatar, report, AddSprings(is_asked_for=False))
     if avatar.has(VrmOrigin):
         origin = VrmOrigin(1 if version else 0)
     else:
@@ -72,6 +76,7 @@ def _warn_of_unusual_height(avatar: Avatar, report: Report) -> None:
 
 def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     version = vrm_version(avatar, to.settings)
+    avatar = vrm_fitting.titled(avatar, to.path.stem)
     avatar = yield from run_steps(avatar, to.report, LimitInfluences(_VRM_INFLUENCES))
     lost = [] if version else old_writing.losses(avatar)
     if lost:

@@ -17,6 +17,7 @@ from ...formats.x3d import appearance, hanim_reading, hanim_writing
 from ...model.avatar import Avatar
 from ...model.components.acting import Acting
 from ...model.components.component import Component
+from ...model.components.springs import Springs
 from . import features, gltf_writers, readers, sidecars, writers
 from .features import Feature
 from .writers import Delivery
@@ -70,6 +71,9 @@ class Format:
             Scope.VRM_OUTPUT: self.write is gltf_writers.write_vrm,
         }[scope]
 
+    def holds(self, kind: type[Component]) -> bool:
+        return any(isinstance(each, type) and issubclass(kind, each) for each in self.carries)
+
     def warn_of_losses(self, avatar: Avatar, report: Report) -> None:
         self._warn_of_lost_features(avatar, report)
         self._warn_of_lost_components(avatar, report)
@@ -83,11 +87,11 @@ class Format:
                 report.warn(feature.warning.format(format=self.title, names=listed(names)))
 
     def _warn_of_lost_components(self, avatar: Avatar, report: Report) -> None:
-        kinds = tuple(kind for kind in self.carries if isinstance(kind, type))
-        lost = [each.title for each in avatar.components if each.title and not isinstance(each, kinds)]
+        lost = [each.title for each in avatar.components if each.title and not self.holds(type(each))]
         loses_meshes = avatar.meshes and features.MESHES not in self.carries
         if lost and not loses_meshes:
-            report.warn(f"{self.title} cannot hold the avatar's {', '.join(lost)}.")
+            remedy = " --springs bakes their swing into the clips." if Springs.title in lost and avatar.clips else ""
+            report.warn(f"{self.title} cannot hold the avatar's {', '.join(lost)}.{remedy}")
 
 
 def _sidecar_as_references(path: Path) -> list[Path]:

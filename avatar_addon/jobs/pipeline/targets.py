@@ -80,7 +80,7 @@ def deliver(
         settings = _with_inherited_tolerance(settings, avatar)
     report.used_options.update(options_of_stages("writing"))  # the others were refused with the target
     avatar = yield from finish_clips(avatar, settings, report)
-    avatar, settings = yield from apply_key_options(avatar, settings, report)
+    avatar, settings = yield from apply_key_options(avatar, settings, report, target)
     avatar = without_private_data(avatar)
     with destination.writing(report) as outputs, _advising_on_memory(avatar):
         for path, data in (companions or {}).items():

@@ -1,6 +1,7 @@
 """Jobs that make an avatar in the open scene. What was there stays, and the result stands beside it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import AvaportError
@@ -20,7 +21,7 @@ from ..inputs.characters import make_character
 from ..inputs.scans import avatar_from_scans
 from ..inputs.speech import speech_for
 from ..steps.clips.speak import Speak
-from ..steps.making.dress import put_on
+from ..steps.making.dress import Dress, put_on
 from ..steps.making.make_face import MakeFace, MakeFullFace
 from ..steps.making.rig import Rig
 from ..steps.runner import run_steps
@@ -70,7 +71,8 @@ def dressed_copy(report: Report, settings: Settings, sources: list[Path]) -> Ste
     wearer = yield from read(settings, report)
     garments = []
     for path in sources:
-        garments.append((yield from _open_with_textures(path)))
+        garment = yield from _open_with_textures(path)
+        garments.append(Dress(replace(garment, name=path.name)))
     result = yield from put_on(wearer, garments, report)
     yield from add(result, report, wearer)
 

@@ -73,7 +73,7 @@ def export_scene(
     avatar = yield from read(settings, report, collection, motion_only=registry.holds_only_motion(target))
     given = settings
     if world:
-        avatar, settings = yield from apply_key_options(avatar, settings, report)
+        avatar, settings = yield from apply_key_options(avatar, settings, report, target)
         avatar, settings = yield from go_to_world(avatar, world, settings, report)
     report.source_bytes = sum(path.stat().st_size for path in loading.open_files() if path.exists())
     delivery = deliver(avatar, destination, settings, report, discard_scene=False)

@@ -1,0 +1,1 @@
+"""Make hair, skirts, tails, ears and ribbons swing."""
