@@ -16,7 +16,7 @@ from avatar_addon.create.rigging.rigging import without_rig
 from avatar_addon.geometry.arrays import length
 from avatar_addon.geometry.surface import Surface
 from avatar_addon.humanoid.body import Body
-from avatar_addon.humanoid.measuring import FEET, HANDS, HEAD, belongs_to
+from avatar_addon.humanoid.measuring import FEET, HANDS, HEAD, TORSO, belongs_to
 from avatar_addon.jobs.inputs.garments import file_and_part
 from avatar_addon.model import edits
 from avatar_addon.model.joining import concatenate
@@ -82,15 +82,15 @@ def test_a_shirt_covers_a_heavier_body_in_motion_and_does_not_tear(person, weare
     assert not (is_gone & belongs_to(whole, wearer.region(*HEAD, *HANDS, *FEET, "leftLowerLeg"))).any()
 
 
-def test_a_tight_shirt_goes_over_a_bulky_one_and_a_sheer_one_hides_nothing(person, wearer):
-    dressed = dress(wearer, shirt_of(person), Report())
-    body, shirt = dressed.meshes
-    puffed = shirt.positions + 0.025 * surface_of(shirt, np.zeros((0, 4, 4))).vertex_normals
-    padded = replace(dressed, meshes=(wearer.avatar.meshes[0], replace(shirt, positions=puffed)))
+def test_a_tight_shirt_goes_over_a_padded_vest_and_a_sheer_one_hides_nothing(person, wearer):
+    (body,) = wearer.avatar.meshes
+    puffed = replace(body, name="Vest", positions=body.positions + 0.025 * surface_of(body, np.zeros(0)).vertex_normals)
+    on_trunk = belongs_to(body, wearer.region(*TORSO))[body.corners].reshape(-1, 3).all(axis=1)
+    padded = replace(wearer.avatar, meshes=(body, puffed.with_faces(np.flatnonzero(on_trunk)).without_loose_vertices()))
     sheer = replace(person, materials=tuple(replace(each, alpha=0.5, alpha_mode="blend") for each in person.materials))
     *under, outer = dress(replace(wearer, avatar=padded), shirt_of(sheer), Report()).meshes
     assert sum(mesh.triangle_count for mesh in under) == padded.triangle_count
-    assert shown_through(wearer, under, outer) < 0.03
+    assert shown_through(wearer, under, outer) < 0.005
 
 
 def test_a_dressed_person_is_stripped_of_the_body_or_asked_about(person, wearer):
@@ -101,7 +101,7 @@ def test_a_dressed_person_is_stripped_of_the_body_or_asked_about(person, wearer)
     nameless = replace(
         wearer.avatar, name="man.glb", meshes=(replace(wearer.avatar.meshes[0], name="Cube"),), materials=()
     )
-    with pytest.raises(AvaportError, match='as in "man.glb:Cube"'):
+    with pytest.raises(AvaportError, match=r'as in "man\.glb:Cube"'):
         dress(wearer, nameless, Report())
 
 
@@ -111,7 +111,7 @@ def test_a_part_is_picked_by_its_mesh_or_its_material(person):
     top = part_called(person, "Top")
     assert [each.name for each in (*top.meshes, *top.materials, *top.images)] == ["Top"] * 3
     assert [each.name for each in part_called(person, "Teeth").materials] == ["Teeth"]
-    with pytest.raises(AvaportError, match='choose from .*"Top"'):
+    with pytest.raises(AvaportError, match=r'choose from .*"Top"'):
         part_called(person, "Coat")
 
 

@@ -146,7 +146,7 @@ class Settings:
         "adapting", (_MESHES,), "more",
     )
     springs: bool = _option(
-        False, Switch(), "Springs", "Make hair, skirts, tails, ears and ribbons swing; baked if the format has no springs",
+        False, Switch(), "Springs", "Make hair, skirts, tails, ears and ribbons swing, by springs or in the clips",
         "adapting", (_MESHES,), "more",
     )
     drop_keys: tuple[str, ...] = _option(

@@ -1,6 +1,6 @@
 """Keep what a garment covers from showing through it: remove what cannot be seen, and lift the cloth off the rest.
 
-A spot of the body is covered if solid cloth lies on its normal. It is hidden if also no slanting ray gets out, as one
+A spot of the body is covered if cloth lies on its normal. It is hidden if that is opaque, if no slanting ray gets out, as one
 would through a cuff, and if in no pose the cloth slides as far as the nearest spot that is seen.
 """
 
@@ -26,7 +26,8 @@ from .wearer import GAP, Cloth
 # In the wearer's heights.
 _COVER_REACH = 0.07
 _POKE_REACH = 0.015  # what is no further outside the cloth has come through it
-_SIGHT = 0.5
+_SIGHT = 0.2
+_LARGE_TRIANGLE = 0.012  # its side
 _RAY_START = 1e-4
 _SLIDE_SLACK = 0.01
 _MOST_SLIDE = 0.06
@@ -85,7 +86,7 @@ def covered(dressed: Humanoid, added: int, poses: Array) -> Avatar:
     height = height_of(avatar, dressed)
     body = _Layer.of(avatar, under)
     garment = _Layer.of(avatar, avatar.meshes[-added:])
-    cover = Surface(garment.surface.points, garment.surface.triangles[_stays_on(garment, body, height)])
+    cover = Surface(garment.surface.points, garment.surface.triangles[garment.is_shown])
     if not len(cover.triangles):
         return avatar
 
@@ -104,9 +105,14 @@ def covered(dressed: Humanoid, added: int, poses: Array) -> Avatar:
     is_spared = is_hair | (share_in(body.mesh, head)[body.surface.vertices_near(spots)] > _LEAST_HEAD_WEIGHT)
     is_under_hat = share_in(garment.mesh, head)[cover.vertices_near(covers)] > MOSTLY
     is_spared[rows[is_hair[rows] & is_under_hat]] = False
+    is_opaque = _stays_on(garment, body, height)[garment.is_shown]
+    may_go = ~is_spared[rows] & is_opaque[covers.triangles]
     is_hidden = np.zeros(len(points), bool)
-    is_hidden[rows] = (gaps < 0) | _is_out_of_sight(body, cover, points[rows], normals[rows], height)
-    is_hidden &= ~is_spared
+    is_hidden[rows[may_go & (gaps < 0)]] = True
+    beneath = rows[may_go & (gaps >= 0)]
+    if len(beneath):
+        screen = Surface(cover.points, cover.triangles[is_opaque])
+        is_hidden[beneath] = _is_out_of_sight(body, screen, points[beneath], normals[beneath], height)
     is_gone = _all_hidden(body, owners, is_hidden)
     seen = Surface(body.surface.points, body.surface.triangles[~is_gone & body.is_shown])
     if len(seen.triangles):
@@ -134,7 +140,7 @@ def _stays_on(garment: _Layer, body: _Layer, height: float) -> Array:
 
 
 def _probes(body: _Layer, cover: Surface, height: float) -> tuple[Spots, Array]:
-    """Spots on the triangles near the cloth: one at each vertex, and three within each triangle.
+    """Spots on the triangles near the cloth: one at each vertex, and three within each large triangle.
 
     Also (P, 2) pairs of a triangle and one of its spots.
     """
@@ -147,9 +153,10 @@ def _probes(body: _Layer, cover: Surface, height: float) -> tuple[Spots, Array]:
         surface.triangles[near].ravel(), return_index=True, return_inverse=True
     )
     at_vertices = Spots(near[first_corners // 3], np.eye(3)[first_corners % 3])
-    within = Spots(near.repeat(3), np.tile(_INNER_SHARES, (len(near), 1)))
-    spot_numbers = np.append(spot_of_corner, len(first_corners) + np.arange(3 * len(near)))
-    return at_vertices.joined(within), np.column_stack([np.tile(near.repeat(3), 2), spot_numbers])
+    large = near[surface.areas[near] > (_LARGE_TRIANGLE * height) ** 2 / 2]
+    within = Spots(large.repeat(3), np.tile(_INNER_SHARES, (len(large), 1)))
+    spot_numbers = np.append(spot_of_corner, len(first_corners) + np.arange(3 * len(large)))
+    return at_vertices.joined(within), np.column_stack([np.append(near, large).repeat(3), spot_numbers])
 
 
 def _all_hidden(body: _Layer, owners: Array, is_hidden: Array) -> Array:
@@ -185,7 +192,7 @@ def _covers(cover: Surface, points: Array, normals: Array, height: float) -> tup
 
 def _is_out_of_sight(body: _Layer, cover: Surface, points: Array, normals: Array, height: float) -> Array:
     """(S,) whether all slanting rays from (S, 3) points meet the cloth, or the body nearby."""
-    solid_body = Surface(body.surface.points, body.surface.triangles[body.is_solid])
+    solid_body = Surface(body.surface.points, body.surface.triangles[body.is_solid & ~body.is_hair])
     frames = rotations.to_matrix(rotations.between(np.array([0.0, 0, 1]), normals))
     origins = points + _RAY_START * height * normals
     candidates = np.arange(len(points))

@@ -1,7 +1,8 @@
 """Bring a garment that was made for another body, or in another pose, to where this body is.
 
 A rigged garment is warped bone by bone. For one with no rig, the body tries several poses of its arms, and the garment
-several sizes of the person for whom it may have been made. The pair that fits best is refined, and taken back to the rest pose.
+several sizes of the person for whom it may have been made. The pair that fits best is refined, and taken back to the
+rest pose.
 """
 
 from collections.abc import Sequence

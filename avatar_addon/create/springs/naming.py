@@ -13,8 +13,8 @@ Kind = Literal["hair", "skirt", "tail", "ear", "ribbon"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]+")
 _KINDS: dict[Kind, str] = {
-    "ribbon": r"ribbon|\b(ear ?rings?|scarf|tassels?|necktie|tie|strings?|sash|sleeves?|antennae?)\b|リボン|ネクタイ|袖",
-    "hair": r"(?<!c)hair|(pony|pig|twin) ?tail|\b(wig|braids?|bangs?|fringe|ahoge|kami|mane)\b|髪|アホ毛|ツインテ|ポニテ",
+    "ribbon": r"ribbon|\b(ear ?rings?|scarf|tassels?|(neck)?tie|strings?|sash|sleeves?|antennae?)\b|リボン|袖",
+    "hair": r"(?<!c)hair|(pony|pig|twin) ?tail|\b(wig|braids?|bangs?|fringe|ahoge|kami|mane)\b|髪|アホ毛|ポニテ",
     "skirt": r"skirt|\b(dress|gown|coat|cape|cloak|robe|apron|mantle|loincloth)\b|スカート|マント",
     "tail": r"\b(tails?|shippo)\b|尻尾|しっぽ",
     "ear": r"\b([lr]?ears?|mimi)\b|耳",

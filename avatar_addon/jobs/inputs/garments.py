@@ -1,6 +1,7 @@
 """Open a garment that is given as FILE or as FILE:OBJECT."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,10 +30,9 @@ def open_garment(path: Path, part: str, report: Report) -> Steps[Avatar]:
     """It is named after its file, since messages and credits speak of it and a rig's name is seldom telling."""
     garment = None
     if part and not registry.source_format(path).read:
-        try:  # a scene may hold several characters, and the object says which
+        # A scene may hold several characters, and the object says which. A material's name, or a fault, goes on below.
+        with suppress(AvaportError):
             garment = yield from open_source(path, Settings(clips=(), object=part), report)
-        except AvaportError:  # the part is a material, or a fault that the next try tells
-            pass
     if not garment:
         garment = yield from open_source(path, Settings(clips=()), report)
     garment = replace(garment, name=path.name)
