@@ -82,21 +82,26 @@ def test_a_shirt_covers_a_heavier_body_in_motion_and_does_not_tear(person, weare
     assert not (is_gone & belongs_to(whole, wearer.region(*HEAD, *HANDS, *FEET, "leftLowerLeg"))).any()
 
 
-def test_a_tight_shirt_goes_over_a_padded_vest_and_a_sheer_one_hides_nothing(person, wearer):
+def test_a_tight_shirt_goes_over_a_padded_vest(person, wearer):
     (body,) = wearer.avatar.meshes
     puffed = replace(body, name="Vest", positions=body.positions + 0.025 * surface_of(body, np.zeros(0)).vertex_normals)
     on_trunk = belongs_to(body, wearer.region(*TORSO))[body.corners].reshape(-1, 3).all(axis=1)
     padded = replace(wearer.avatar, meshes=(body, puffed.with_faces(np.flatnonzero(on_trunk)).without_loose_vertices()))
-    sheer = replace(person, materials=tuple(replace(each, alpha=0.5, alpha_mode="blend") for each in person.materials))
-    *under, outer = dress(replace(wearer, avatar=padded), shirt_of(sheer), Report()).meshes
-    assert sum(mesh.triangle_count for mesh in under) == padded.triangle_count
+    *under, outer = dress(replace(wearer, avatar=padded), shirt_of(person), Report()).meshes
     assert shown_through(wearer, under, outer) < 0.005
+
+
+def test_a_sheer_garment_hides_nothing(person, wearer):
+    shoes = part_called(person, "Shoes")
+    sheer = replace(shoes, materials=(replace(shoes.materials[0], alpha=0.5, alpha_mode="blend"),))
+    assert dress(wearer, sheer, Report()).meshes[0].triangle_count == wearer.avatar.triangle_count
 
 
 def test_a_dressed_person_is_stripped_of_the_body_or_asked_about(person, wearer):
     report = Report()
     without_hair = replace(person, meshes=tuple(mesh for mesh in person.meshes if mesh.name in {"Body", "Shoes"}))
     assert [mesh.name for mesh in dress(wearer, without_hair, report).meshes[1:]] == ["Shoes"]
+    assert "triangles under it were removed" in report.findings["Garments"][person.name]
     assert "holds a body" in report.warnings[0]
     nameless = replace(
         wearer.avatar, name="man.glb", meshes=(replace(wearer.avatar.meshes[0], name="Cube"),), materials=()

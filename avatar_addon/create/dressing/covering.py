@@ -20,6 +20,7 @@ from ...model.joining import concatenate
 from ...model.mesh import Mesh
 from ...model.posing import blended
 from ..springs.naming import hair_faces
+from .layering import faces_inwards
 from .opacity import shown_and_solid
 from .wearer import GAP, Cloth
 
@@ -123,7 +124,9 @@ def covered(dressed: Humanoid, added: int, poses: Array) -> Avatar:
     is_watched = np.bincount(owners[:, 1], is_face_kept[body.faces[owners[:, 0]]] & body.is_shown[owners[:, 0]]) > 0
     is_hand = share_in(body.mesh, dressed.region(*HANDS))[body.surface.vertices_near(spots)] > MOSTLY
     is_passing = (is_hand[rows] & (slides > _MOST_SLIDE * height)) | (is_hair[rows] & ~is_under_hat)
-    watched = rows[is_watched[rows] & ~is_passing]
+    bones = body.mesh.skin.bones[body.surface.vertices_near(spots), 0]
+    is_lining = faces_inwards(points, normals, bones, dressed)
+    watched = rows[is_watched[rows] & ~is_passing & ~is_lining[rows]]
     rest = np.broadcast_to(np.eye(4), (1, *poses.shape[1:]))
     lifts = _lifts(body, garment, spots.take(watched), np.concatenate([rest, poses]), height)
     return _rebuilt(avatar, added, is_face_kept, lifts)

@@ -25,7 +25,7 @@ from ..exercises import Angles, posed
 from ..springs.naming import hair_faces
 from ..springs.springing import same_humanoid, with_refitted_colliders
 from . import covering, own_bones, parts, placing
-from .layering import over_all_layers
+from .layering import over_all_layers, without_linings
 from .opacity import shown_part
 from .wearer import Cloth, Wearer
 
@@ -95,14 +95,15 @@ def _wearer(humanoid: Humanoid, *, has_hair: bool) -> Wearer:
     meshes = [shown_part(avatar, mesh) for mesh in avatar.meshes]
     if not has_hair:
         meshes = [mesh.with_faces(np.flatnonzero(~hair_faces(avatar, mesh))) for mesh in meshes]
-    body = concatenate(meshes)
+    body = without_linings(concatenate(meshes), humanoid)
     return Wearer(humanoid, body if len(body.sizes) else None)
 
 
 def fitted(wearer: Wearer, mesh: Mesh) -> Mesh:
     """For one that is in its place."""
     cloth = Cloth(mesh, wearer.height)
-    moves = (wearer.outside(cloth, over_all_layers(cloth, wearer)) - cloth.points)[cloth.welded]
+    eased = wearer.outside(cloth, over_all_layers(cloth, cloth.points, wearer))
+    moves = (over_all_layers(cloth, eased, wearer) - cloth.points)[cloth.welded]  # easing may slip under a layer
     return wearer.worn(replace(mesh, positions=mesh.positions + moves), trial_poses(wearer.humanoid))
 
 
