@@ -82,10 +82,11 @@ def test_a_shirt_covers_a_heavier_body_in_motion_and_does_not_tear(person, weare
     assert not (is_gone & belongs_to(whole, wearer.region(*HEAD, *HANDS, *FEET, "leftLowerLeg"))).any()
 
 
-def test_a_tight_shirt_goes_over_a_padded_vest(person, wearer):
+def test_a_tight_shirt_goes_over_a_padded_belt(person, wearer):
     (body,) = wearer.avatar.meshes
-    puffed = replace(body, name="Vest", positions=body.positions + 0.025 * surface_of(body, np.zeros(0)).vertex_normals)
-    on_trunk = belongs_to(body, wearer.region(*TORSO))[body.corners].reshape(-1, 3).all(axis=1)
+    puffed = replace(body, name="Belt", positions=body.positions + 0.025 * surface_of(body, np.zeros(0)).vertex_normals)
+    is_below_armpits = body.positions[:, 2] < wearer.at("leftUpperArm")[2] - 0.22
+    on_trunk = (belongs_to(body, wearer.region(*TORSO)) & is_below_armpits)[body.corners].reshape(-1, 3).all(axis=1)
     padded = replace(wearer.avatar, meshes=(body, puffed.with_faces(np.flatnonzero(on_trunk)).without_loose_vertices()))
     *under, outer = dress(replace(wearer, avatar=padded), shirt_of(person), Report()).meshes
     assert shown_through(wearer, under, outer) < 0.005

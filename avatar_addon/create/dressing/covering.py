@@ -1,7 +1,7 @@
 """Keep what a garment covers from showing through it: remove what cannot be seen, and lift the cloth off the rest.
 
-A spot of the body is covered if cloth lies on its normal. It is hidden if that is opaque, if no slanting ray gets out, as one
-would through a cuff, and if in no pose the cloth slides as far as the nearest spot that is seen.
+A spot of the body is covered if cloth lies on its normal. It is hidden if that is opaque, if no slanting ray gets
+out, as one would through a cuff, and if in no pose the cloth slides as far as the nearest spot that is seen.
 """
 
 from dataclasses import dataclass, replace

@@ -92,10 +92,10 @@ def _with_parts(garment: Avatar, is_kept: Callable[[str, str], bool]) -> Avatar:
         is_face_kept = np.array([is_kept(mesh.name, name) for name in material_names])[mesh.face_materials]
         if is_face_kept.any():
             meshes.append(mesh.with_faces(np.flatnonzero(is_face_kept)).without_loose_vertices())
-    return with_only(garment, meshes)
+    return _with_only(garment, meshes)
 
 
-def with_only(avatar: Avatar, meshes: list[Mesh]) -> Avatar:
+def _with_only(avatar: Avatar, meshes: list[Mesh]) -> Avatar:
     """With these of its meshes, which may have lost faces, and without the materials and images that none shows."""
     used = sorted({index for mesh in meshes for index in np.unique(mesh.face_materials).tolist()} - {-1})
     numbers = np.full(len(avatar.materials) + 1, -1)
