@@ -163,7 +163,6 @@ def mix(
     reach: Iterable[str] = (),
     along: Iterable[str] = (),
     speed: float | None = None,
-    bone_map: _File | None = None,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
@@ -183,7 +182,6 @@ def mix(
         reach=reach,
         along=along,
         speed=speed,
-        bone_map=bone_map,
     )
 
 
@@ -213,7 +211,6 @@ def retarget(
     target: _File,
     *,
     in_place: bool = False,
-    bone_map: _File | None = None,
     contacts: bool = True,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
@@ -223,15 +220,7 @@ def retarget(
     The option `clips` chooses among theirs, by name or shared label. The avatar keeps its own.
     """
     return _run(
-        "retarget",
-        options,
-        progress,
-        sources=sources,
-        onto=onto,
-        target=target,
-        in_place=in_place,
-        bone_map=bone_map,
-        contacts=contacts,
+        "retarget", options, progress, sources=sources, onto=onto, target=target, in_place=in_place, contacts=contacts
     )
 
 
@@ -298,23 +287,12 @@ def teleport(
     *,
     to: _File | None = None,
     onto: _File | None = None,
-    bone_map: _File | None = None,
     proportions: bool = False,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
     """Carry an avatar to a world, or a sidecar's look onto a template."""
-    return _run(
-        "teleport",
-        options,
-        progress,
-        source=source,
-        target=target,
-        to=to,
-        onto=onto,
-        bone_map=bone_map,
-        proportions=proportions,
-    )
+    return _run("teleport", options, progress, source=source, target=target, to=to, onto=onto, proportions=proportions)
 
 
 def unpack(source: _File, target: _File, *, progress: _Progress = None, force: bool = False) -> Report:

@@ -23,7 +23,7 @@ def test_the_command_line_and_a_script_give_the_same_command():
     parsed, settings = arguments.parse(line.split(), sys.stdout)
     given = {"sources": "a.bvh", "onto": Path("b.glb"), "target": "c.glb", "contacts": False}
     assert parsed == catalogue.command_called("retarget").from_values(given)
-    assert (parsed.sources, parsed.in_place, parsed.bone_map, settings.fps) == ((Path("a.bvh"),), False, None, 30)
+    assert (parsed.sources, parsed.in_place, settings.bone_map, settings.fps) == ((Path("a.bvh"),), False, None, 30)
 
 
 @pytest.mark.parametrize("seed", [3, np.int64(3), np.uint8(3)])

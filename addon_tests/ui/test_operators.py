@@ -34,6 +34,7 @@ def test_the_panel_offers_every_setting_and_has_the_same_defaults(scene):
         "force",
         "name",
         "marker_map",
+        "bone_map",
         "subject",
     }
     assert options.settings_of(scene.avaport) == Settings(tolerance=1)

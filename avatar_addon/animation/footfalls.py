@@ -1,7 +1,7 @@
-"""Where a humanoid's feet stand, and how they get from one clip's places to the next one's without sliding.
+"""Where a body's feet stand, and how they get from one clip's places to the next one's without sliding.
 
 Everything is in floor space (see `floor`), so lengths are in leg lengths. `skinning` is (F, B, 4, 4) matrices from the
-rest pose into that space, on evenly spaced frames. An axis of length 2 holds the left side and then the right.
+rest pose into that space, on evenly spaced frames. An axis of length L holds the legs, as `Walker.legs`.
 A constant that ends in `_FADE` is the range of a `fade`: from none to full.
 """
 
@@ -10,9 +10,8 @@ import numpy as np
 from ..geometry import rotations
 from ..geometry.arrays import Array, length
 from ..geometry.signals import envelope, fade
-from ..humanoid.body import Body
 from ..humanoid.role_axes import UP
-from ..humanoid.roles import SIDES
+from ..humanoid.walker import Walker
 from ..model.clip import Clip
 from ..model.posing import skinning_matrices
 from . import limbs
@@ -45,34 +44,34 @@ _DROP_PER_SHORTFALL = 1.2
 _DROP_EASE_SECONDS = 0.08
 
 
-def posed(body: Body, clip: Clip) -> Array:
+def posed(body: Walker, clip: Clip) -> Array:
     """(F, B, 4, 4) the clip's skinning matrices into floor space."""
     return np.asarray(body.to_floor @ skinning_matrices(body.skeleton, clip))
 
 
-def as_clip(clip: Clip, body: Body, skinning: Array) -> Clip:
+def as_clip(clip: Clip, body: Walker, skinning: Array) -> Clip:
     """The inverse of `posed`: the clip with its bones' tracks taken from `skinning`."""
     return limbs.as_clip(clip, body, np.linalg.inv(body.to_floor) @ skinning)
 
 
-def ankles(body: Body, skinning: Array) -> Array:
-    """(2, F, 3) the ankles' positions."""
-    return np.array([body.joint(skinning, side + "Foot") for side in SIDES])
+def ankles(body: Walker, skinning: Array) -> Array:
+    """(L, F, 3) the ankles' positions."""
+    return np.array([body.joint(skinning, side + "Foot") for side in body.legs])
 
 
-def sole_heights(body: Body, skinning: Array) -> Array:
-    """(2, F) the height of each sole's lowest point."""
-    return np.array([body.sole(side).lowest(skinning, UP) for side in SIDES])
+def sole_heights(body: Walker, skinning: Array) -> Array:
+    """(L, F) the height of each sole's lowest point."""
+    return np.array([body.sole(side).lowest(skinning, UP) for side in body.legs])
 
 
-def standing(body: Body, skinning: Array) -> Array:
-    """(2, F) how much each foot stands, from 0 to 1. The lower foot gives the floor, since a capture's may be off."""
+def standing(body: Walker, skinning: Array) -> Array:
+    """(L, F) how much each foot stands, from 0 to 1. The lowest foot gives the floor, since a capture's may be off."""
     soles = sole_heights(body, skinning)
     floor = soles.min(axis=0).clip(None, _HIGHEST_FLOOR)
     return fade(soles - floor, *_STANDING_HEIGHT_FADE)
 
 
-def supporting_side(body: Body, skinning: Array, fps: float) -> int | None:
+def supporting_side(body: Walker, skinning: Array, fps: float) -> int | None:
     """The index of the side whose foot stands still on the last frame, if any does."""
     last_steps = np.diff(ankles(body, skinning[-2:]), axis=1)
     speeds = length(last_steps).max(axis=1, initial=0) * fps
@@ -81,7 +80,7 @@ def supporting_side(body: Body, skinning: Array, fps: float) -> int | None:
     return int(speeds.argmin()) if speeds.min() < _FASTEST_SUPPORT else None
 
 
-def step_over(body: Body, last: Array, incoming: Array, faded: Array, blend: Array, fps: float) -> None:
+def step_over(body: Walker, last: Array, incoming: Array, faded: Array, blend: Array, fps: float) -> None:
     """Take the sliding out of a cross-fade, by changing `faded` in place.
 
     `last` (B, 4, 4) is the pose before the seam, and `incoming` (F, B, 4, 4) the new clip after it. `faded` is their
@@ -117,9 +116,9 @@ def step_over(body: Body, last: Array, incoming: Array, faded: Array, blend: Arr
     plant(body, faded, goals, np.arange(len(faded)) / fps)
 
 
-def plant(body: Body, skinning: Array, goals: Array, times: Array) -> None:
-    """Bring the ankles to (2, F, 3) goals at (F,) seconds, in place. The hips come down where a leg would not reach."""
-    feet = [side + "Foot" for side in SIDES]
+def plant(body: Walker, skinning: Array, goals: Array, times: Array) -> None:
+    """Bring the ankles to (L, F, 3) goals at (F,) seconds, in place. The hips come down where a leg would not reach."""
+    feet = [side + "Foot" for side in body.legs]
     shortfalls = [limbs.reach(body, skinning.copy(), foot, goal) for foot, goal in zip(feet, goals, strict=True)]
     shortfall = np.max(shortfalls * standing(body, skinning), axis=0).clip(0, _MOST_SHORTFALL)
     drop = envelope(times, _DROP_PER_SHORTFALL * shortfall, _DROP_EASE_SECONDS)

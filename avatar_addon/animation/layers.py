@@ -1,4 +1,4 @@
-"""Lay a clip over parts of a humanoid that plays another, or send a hand to a point."""
+"""Lay a clip over parts of a body that plays another, or send a hand to a point."""
 
 import math
 from collections.abc import Sequence
@@ -14,12 +14,15 @@ from ..geometry.signals import fade
 from ..humanoid.body import Body
 from ..humanoid.role_axes import UP
 from ..humanoid.roles import ARM
+from ..humanoid.walker import Walker
 from ..model.avatar import Avatar
 from ..model.clip import Clip, ShapeTrack
 from . import footfalls, limbs
 
 _LEFT_ARM = ("leftShoulder", "leftUpperArm")
 _RIGHT_ARM = ("rightShoulder", "rightUpperArm")
+_LEFT_LEGS = ("leftUpperLeg", "leftFrontUpperLeg", "leftBackUpperLeg")
+_RIGHT_LEGS = ("rightUpperLeg", "rightFrontUpperLeg", "rightBackUpperLeg")
 PARTS = {
     "all": (),
     "upper": ("spine", "chest", "upperChest", "neck", "head", *_LEFT_ARM, *_RIGHT_ARM),
@@ -30,11 +33,11 @@ PARTS = {
     "rightArm": _RIGHT_ARM,
     "leftHand": ("leftHand",),
     "rightHand": ("rightHand",),
-    "leftLeg": ("leftUpperLeg",),
-    "rightLeg": ("rightUpperLeg",),
+    "leftLeg": _LEFT_LEGS,
+    "rightLeg": _RIGHT_LEGS,
     "arms": (*_LEFT_ARM, *_RIGHT_ARM),
     "hands": ("leftHand", "rightHand"),
-    "legs": ("leftUpperLeg", "rightUpperLeg"),
+    "legs": (*_LEFT_LEGS, *_RIGHT_LEGS),
 }
 """The roles that carry each part. What is not upper is lower."""
 ALWAYS = (0.0, math.inf)
@@ -79,7 +82,7 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def _mask_of(part: str, avatar: Avatar, body: Body | None) -> Array:
+def _mask_of(part: str, avatar: Avatar, body: Walker | None) -> Array:
     """(B,) bool: the bones of a part, or a named bone with all that hangs from it."""
     skeleton = avatar.skeleton
     if part == "all":
@@ -89,7 +92,7 @@ def _mask_of(part: str, avatar: Avatar, body: Body | None) -> Array:
     mask = np.zeros(len(skeleton), bool)
     if part not in PARTS:
         mask[skeleton.subtree(skeleton.names.index(part))] = True
-    elif body:
+    elif body and any(role in body.figure.plan.parents for role in PARTS[part]):
         for role in PARTS[part]:
             if role in body.roles:
                 mask[body.carried_by(role)] = True
@@ -109,7 +112,7 @@ def _span_weights(times: Array, span: tuple[float, float], fade_seconds: float) 
     return weights
 
 
-def laid_over(avatar: Avatar, body: Body | None, base: Clip, clip: Clip, layer: Layer) -> Clip:
+def laid_over(avatar: Avatar, body: Walker | None, base: Clip, clip: Clip, layer: Layer) -> Clip:
     """`base` with `clip` blended over the layer's parts. Both have the avatar's frame rate, and start on frame 0."""
     mask = np.any([_mask_of(part, avatar, body) for part in layer.parts], axis=0)
     weights = layer.weight * _span_weights(base.frames / avatar.fps, layer.span, _LAYER_FADE_SECONDS)

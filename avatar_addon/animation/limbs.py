@@ -1,16 +1,16 @@
-"""Turn parts of a posed humanoid.
+"""Turn parts of a posed body.
 
 `skinning` is (F, B, 4, 4) matrices from the rest pose into any space. Points, axes and distances are in that space.
-A limb is named by the role of its `end`, such as "leftHand" or "rightFoot".
+A limb is named by the role of its `end`, such as "leftHand" or "rightFrontFoot".
 """
 
 import numpy as np
 
 from ..geometry import rotations, two_bones
 from ..geometry.arrays import Array, length, unit
-from ..humanoid.body import Body
 from ..humanoid.role_axes import bend_of
 from ..humanoid.roles import ARM, LEG
+from ..humanoid.walker import Walker
 from ..model.clip import Clip, without_noise
 from ..model.posing import bases_for
 
@@ -43,7 +43,7 @@ def turn_about(skinning: Array, bones: Array, pivots: Array, turns: Array) -> No
     skinning[block] = rotations.affine(linear, shifts)[:, None] @ skinning[block]
 
 
-def hinge(body: Body, skinning: Array, end: str) -> Array:
+def hinge(body: Walker, skinning: Array, end: str) -> Array:
     """(F, 3) the unit axis about which a limb's middle joint bends further."""
     upper, middle, _ = limb_of(end)
     top, joint, tip = (body.joint(skinning, role) for role in (upper, middle, end))
@@ -51,7 +51,7 @@ def hinge(body: Body, skinning: Array, end: str) -> Array:
     return unit(np.cross(unit(joint - top), unit(tip - joint) + _HINGE_BIAS * usual_bend))
 
 
-def reach(body: Body, skinning: Array, end: str, goals: Array) -> Array:
+def reach(body: Walker, skinning: Array, end: str, goals: Array) -> Array:
     """Bring a wrist or an ankle to (F, 3) goals, in place. Returns (F,) how far it stays from each.
 
     Two-bone IK: the middle joint bends until the limb spans the distance, and the whole limb then swings to the goal.
@@ -90,7 +90,7 @@ def _added_bend(upper: Array, lower: Array, span: Array, wanted_span: Array) -> 
     return two_bones.bend_for(upper, lower, new_span) - two_bones.bend_for(upper, lower, span)
 
 
-def as_clip(clip: Clip, body: Body, skinning: Array) -> Clip:
+def as_clip(clip: Clip, body: Walker, skinning: Array) -> Clip:
     """The clip with its bones' tracks taken from skinning matrices that lead into the world."""
     bases = bases_for(body.skeleton, skinning @ body.skeleton.rest)
     return without_noise(clip.with_bases(bases), _NOISE_EXTENT * body.leg)

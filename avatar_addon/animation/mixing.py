@@ -2,7 +2,8 @@
 
 Each clip starts where the one before has brought the avatar. It then fades in over a pose that coasts to a halt from
 the last one's end, so that neither place nor speed jumps, and no clip loses time to an overlap.
-A humanoid also keeps its heading, enters a gait on the foot that it is on, and leaves standing feet where they are.
+A body of a known plan also keeps its heading, enters a gait on the foot that it is on, and leaves standing feet where
+they are.
 """
 
 from collections.abc import Iterator
@@ -15,9 +16,9 @@ from ..core import limits
 from ..geometry import rotations
 from ..geometry.arrays import Array, length
 from ..geometry.signals import fade
-from ..humanoid.body import Body, facing_axes
-from ..humanoid.recognition.recognise import recognise
-from ..humanoid.roles import SIDES
+from ..humanoid.body import body_of
+from ..humanoid.role_axes import UP
+from ..humanoid.walker import Walker
 from ..model.avatar import Avatar
 from ..model.clip import Clip, ShapeTrack
 from ..model.posing import outline, skinning_matrices
@@ -63,7 +64,7 @@ class _Stage:
     """What all passes of a sequence share."""
 
     avatar: Avatar
-    body: Body | None
+    body: Walker | None
     up: Array
     """(3,) in the world."""
     fps: float
@@ -90,8 +91,8 @@ def chain(avatar: Avatar, parts: list[tuple[Clip, float]], fps: float, blend: fl
     count = max(1, round(sum(seconds for _, seconds in parts) * fps))
     limits.FRAMES.check(count, "The mix")
     limits.POSES.check(count * len(avatar.skeleton), "The mix")
-    humanoid = recognise(avatar)
-    stage = _Stage(avatar, Body(humanoid) if humanoid else None, facing_axes(avatar)[:, 2], fps)
+    body = body_of(avatar)
+    stage = _Stage(avatar, body, body.clip_axes[:, 2] if body else UP, fps)
 
     sequence = Clip.still(parts[0][0].name, np.arange(float(count)), len(avatar.skeleton))
     shape_values = _resting_shape_values(avatar, [clip for clip, _ in parts], count)
@@ -160,7 +161,7 @@ def _passes(avatar: Avatar, clip: Clip, start: float, seconds: float, phase: flo
         )
 
 
-def _entry_phase(body: Body, ending: Clip, clip: Clip, fps: float) -> float:
+def _entry_phase(body: Walker, ending: Clip, clip: Clip, fps: float) -> float:
     """The second at which a gait's feet are most like those of the two frames of `ending`. Other clips start at 0."""
     avatar = body.avatar
     period = clip.span / avatar.fps
@@ -178,8 +179,8 @@ def _entry_phase(body: Body, ending: Clip, clip: Clip, fps: float) -> float:
     return float(phases[costs.sum(axis=1).argmin()])
 
 
-def _ankles_from_hips(body: Body, clip: Clip) -> Array:
-    """(F, 2, 3) the left and the right ankle, in the axes of the hips and in leg lengths."""
+def _ankles_from_hips(body: Walker, clip: Clip) -> Array:
+    """(F, L, 3) the ankles, in the axes of the hips and in leg lengths."""
     skinning = footfalls.posed(body, clip)
     hips = body.roles["hips"]
     axes = skinning[:, hips, :3, :3] @ body.upright[hips] * body.leg
@@ -212,7 +213,7 @@ def _placement(stage: _Stage, ending: Clip, played: Clip, *, is_new: bool) -> Ar
     return move
 
 
-def _yaw_between(body: Body, last_pose: Clip, first_pose: Clip, *, is_new: bool) -> float:
+def _yaw_between(body: Walker, last_pose: Clip, first_pose: Clip, *, is_new: bool) -> float:
     """The radians that give the first pose the last one's heading. Between two clips, a mere stance is no heading."""
 
     def heading(pose: Clip) -> float:
@@ -222,13 +223,13 @@ def _yaw_between(body: Body, last_pose: Clip, first_pose: Clip, *, is_new: bool)
     return heading(last_pose) - heading(first_pose)
 
 
-def _shared_support(body: Body, ending: Clip, first_pose: Clip, fps: float) -> str | None:
+def _shared_support(body: Walker, ending: Clip, first_pose: Clip, fps: float) -> str | None:
     """The role of the foot that stands still at the end of `ending`, if it also stands in the next pose."""
     side = footfalls.supporting_side(body, footfalls.posed(body, ending), fps)
     if side is None:
         return None
     stands = footfalls.standing(body, footfalls.posed(body, first_pose))[side, 0] > 0.5
-    return SIDES[side] + "Foot" if stands else None
+    return body.legs[side] + "Foot" if stands else None
 
 
 def _moved(avatar: Avatar, clip: Clip, move: Array) -> Clip:
@@ -255,7 +256,7 @@ def _fade_seconds(avatar: Avatar, sequence: Clip, seam: int) -> float:
 def _smooth_seam(
     stage: _Stage, sequence: Clip, shape_values: list[Array], seam: int, next_seam: int, fade_frames: float
 ) -> None:
-    """Fade in what follows a seam, and keep a humanoid's feet from sliding meanwhile. All changes are in place."""
+    """Fade in what follows a seam, and keep a body's feet from sliding meanwhile. All changes are in place."""
     body = stage.body
     if not body or fade_frames < 1 or seam >= next_seam:
         _fade_in(sequence, shape_values, seam, fade_frames)

@@ -1,7 +1,7 @@
 """Walk along a curve, by bending a straight walk.
 
 Whatever has come some way along the straight walk is turned and shifted to the same share of the curve. The body goes
-by the place of its hips, but each foot by its own, so a foot that stands stays where it is.
+by the place of its middle, but each foot by its own, so a foot that stands stays where it is.
 
 The work is done in floor space (see `floor`), where a place on the floor is the complex number x + iy.
 """
@@ -14,9 +14,8 @@ from ..core.errors import AvaportError
 from ..geometry import rotations
 from ..geometry.arrays import Array, length
 from ..geometry.signals import sampled, trend
-from ..humanoid.body import Body
 from ..humanoid.role_axes import UP
-from ..humanoid.roles import SIDES
+from ..humanoid.walker import Walker
 from ..model.clip import Clip
 from . import footfalls, limbs
 from .floor import HORIZONTAL, as_complex, as_vectors
@@ -54,7 +53,7 @@ class _Course:
         return np.asarray(np.interp(distances, self.distances, self.headings))
 
 
-def pace(body: Body, clip: Clip) -> float:
+def pace(body: Walker, clip: Clip) -> float:
     """How fast a clip goes over the floor, or would if it were not on the spot; in the avatar's units a second."""
     seconds = clip.span / body.avatar.fps
     even = clip.at(np.linspace(clip.frames[0], clip.frames[-1], int(seconds * _PACE_FPS) + 2))
@@ -72,13 +71,13 @@ def length_of(points: Array) -> float:
     return float(length(np.diff(points, axis=0)).sum())
 
 
-def along(body: Body, clip: Clip, points: Array) -> Clip:
+def along(body: Walker, clip: Clip, points: Array) -> Clip:
     """From the first of (N, 3) points of the world to the last. The clip is evenly sampled, and about that long."""
     times = clip.frames / body.avatar.fps
     skinning = footfalls.posed(body, clip)
     _add_travel(body, skinning)
     course = _course_through(rotations.transform(body.to_floor, points))
-    hips = as_complex(body.joint(skinning, "hips"))
+    hips = as_complex(body.middle(skinning))
     straight_length = abs(hips[-1] - hips[0])
     direction = (hips[-1] - hips[0]) / straight_length
     stretch = course.distances[-1] / straight_length
@@ -97,7 +96,7 @@ def along(body: Body, clip: Clip, points: Array) -> Clip:
     body_yaws, body_shifts = placement_of(hips)
     footfalls.move(skinning, body.carried, body_yaws, body_shifts)
     goals = []
-    for side, ankle in zip(SIDES, straight_ankles, strict=True):
+    for side, ankle in zip(body.legs, straight_ankles, strict=True):
         foot = side + "Foot"
         yaws, shifts = placement_of(as_complex(ankle))
         goals.append(rotations.transform(footfalls.placement(yaws, shifts), ankle))
@@ -127,14 +126,15 @@ def _distances_along(points: Array) -> Array:
     return np.r_[0, np.cumsum(length(np.diff(points, axis=0)))]
 
 
-def _add_travel(body: Body, skinning: Array) -> None:
+def _add_travel(body: Walker, skinning: Array) -> None:
     """Give a walk on the spot the travel at which its standing feet stay. Changes (F, B, 4, 4) `skinning` in place."""
     hips = body.joint(skinning, "hips")
     if len(hips) < 2:
         return
     ankles = footfalls.ankles(body, skinning)
     # The lower ankle tells which foot stands. Soles would mislead, since stylised toes dip in the air.
-    lower_side = (ankles[:, 1:, 2] + ankles[:, :-1, 2]).argmin(axis=0)
+    lifts = ankles[..., 2] - np.array([body.height_of(side + "Foot") / body.leg for side in body.legs])[:, None]
+    lower_side = (lifts[:, 1:] + lifts[:, :-1]).argmin(axis=0)
     steps_by_side = -np.diff(ankles, axis=1) * HORIZONTAL
     steps = steps_by_side[lower_side, np.arange(len(hips) - 1)]
     usual_step = np.median(steps, axis=0)

@@ -102,6 +102,9 @@ class Settings:
         None, Text("NAME"), "Subject", "Whose markers to read, where a capture has several people",
         "reading", (Scope.MARKER_INPUT,),
     )
+    bone_map: str | None = _option(
+        None, NameOrPath("FILE"), "Bone Map", "A TOML file that gives the avatar's bones their roles", "reading"
+    )
     name: str | None = _option(None, Text("NAME"), "Clip Name", "What the one clip is called", "finishing")
     trim: tuple[str | float, ...] | str = _option(
         (), Span("SECONDS"), "Trim", "Keep only a part of each clip: its start and its end in seconds",
@@ -321,6 +324,7 @@ class Keywords(TypedDict, total=False):
     run_scripts: bool | None
     marker_map: str | os.PathLike[str] | None
     subject: str | None
+    bone_map: str | os.PathLike[str] | None
     name: str | None
     trim: Iterable[float] | str | None
     loop: bool | None

@@ -8,12 +8,12 @@ from ..core.report import listed
 from ..core.tables import Table
 from ..model.avatar import Avatar
 from ..model.components.humanoid_map import HumanoidMap
-from .roles import PARENTS
+from .plans import EVERY_ROLE, TAIL, plan_of
 
 
 def encode(roles: dict[str, str]) -> bytes:
     """An empty name says that the avatar has no such bone."""
-    lines = [f"{role} = {_quoted(roles[role])}" for role in PARENTS if role in roles]
+    lines = [f"{role} = {_quoted(roles[role])}" for role in EVERY_ROLE if role in roles]
     return "\n".join(["[bones]", *lines, ""]).encode()
 
 
@@ -27,8 +27,9 @@ def read(path: Path) -> dict[str, str]:
     if "bones" in table:
         table.allow(["bones"])
         table = table.table("bones")
-    table.allow(PARENTS)
-    roles: dict[str, str] = {role: table.get(role, str) for role in PARENTS if role in table}
+    given = [role for role in EVERY_ROLE if role in table]
+    table.allow([role for role in plan_of(given).parents if role in given or role not in TAIL[1:]])
+    roles: dict[str, str] = {role: table.get(role, str) for role in given}
     if not roles:
         raise AvaportError(f'"{path}" names no bones; write lines such as hips = "Pelvis".')
     first_roles: dict[str, str] = {}

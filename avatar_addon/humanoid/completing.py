@@ -17,6 +17,7 @@ from ..model.components.humanoid_map import HumanoidMap
 from ..model.mesh import Mesh, Skin
 from ..model.skeleton import Skeleton
 from .recognition.by_shape import says
+from .recognition.four_legs import recognise_quadruped
 from .recognition.recognise import recognise
 from .recognition.tree import Tree
 from .roles import LIMBS, PARENTS
@@ -30,7 +31,7 @@ _NEW_BONE_LENGTH = 0.2  # of its parent's
 
 def completed(avatar: Avatar) -> Avatar:
     """The same avatar, unless it is a humanoid only with such bones. They are named after their roles."""
-    if len(avatar.skeleton) < _LEAST_BONES or recognise(avatar):
+    if len(avatar.skeleton) < _LEAST_BONES or recognise(avatar) or recognise_quadruped(avatar):
         return avatar
     tree = Tree(avatar)
     parents = avatar.skeleton.parents

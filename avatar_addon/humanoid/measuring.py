@@ -5,6 +5,7 @@ import numpy as np
 from ..geometry.arrays import Array, length
 from ..model.avatar import Avatar
 from ..model.mesh import Mesh
+from .recognition.figure import Figure
 from .recognition.recognise import Humanoid
 from .roles import ARM, LEG, PARENTS, SIDES, is_finger
 
@@ -32,11 +33,11 @@ def belongs_to(mesh: Mesh, bones: Array) -> Array:
     return share_in(mesh, bones) > MOSTLY
 
 
-def body_points(humanoid: Humanoid, *roles: str) -> Array:
+def body_points(figure: Figure, *roles: str) -> Array:
     """(N, 3) the skin of some roles, in the body's axes."""
-    bones = humanoid.region(*roles)
-    parts = [mesh.shaped()[belongs_to(mesh, bones)] for mesh in humanoid.avatar.meshes]
-    return np.concatenate([np.zeros((0, 3)), *parts]) @ humanoid.axes
+    bones = figure.region(*roles)
+    parts = [mesh.shaped()[belongs_to(mesh, bones)] for mesh in figure.avatar.meshes]
+    return np.concatenate([np.zeros((0, 3)), *parts]) @ figure.axes
 
 
 def extent(humanoid: Humanoid) -> tuple[float, float]:

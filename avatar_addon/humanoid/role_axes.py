@@ -35,7 +35,7 @@ def aim_of(role: str) -> Array:
 
 def bend_of(role: str) -> Array:
     """Where an elbow or a knee takes the part below it."""
-    return BACK if "Leg" in role else -BACK
+    return BACK if "Leg" in role and "Front" not in role else -BACK
 
 
 def swung(frames: Array, aim: Array, directions: Array) -> Array:

@@ -1,6 +1,6 @@
 """The humanoid's roles, named as VRM 1.0 names them."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from itertools import pairwise
 
 SIDES = ("left", "right")
@@ -40,11 +40,11 @@ CREATABLE = (*TRUNK[1:-1], *(side + part for side in SIDES for part in ("Shoulde
 """Roles for which a bone can be added."""
 
 
-def parent_among(role: str, present: Container[str]) -> str | None:
+def parent_among(role: str, present: Container[str], parents: Mapping[str, str | None] = PARENTS) -> str | None:
     """The nearest role above that is present."""
-    above = PARENTS[role]
+    above = parents[role]
     while above and above not in present:
-        above = PARENTS[above]
+        above = parents[above]
     return above
 
 

@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..geometry.arrays import Array, unit
 from ..model.mesh import Mesh
+
+_ALL_ROUND = unit(np.array([cell for cell in np.ndindex(5, 5, 5) if 0 in cell or 4 in cell]) - 2.0)
+"""From the middle of a cube of cells to those on its surface."""
+_FRAMES_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -35,19 +40,43 @@ class SkinPoints:
     def take(self, rows: Array) -> "SkinPoints":
         return SkinPoints(self.points[rows], self.bones[rows], self.weights[rows])
 
-    def levers(self, columns: Array, count: int, dtype: type) -> Array:
-        """(N, 4 count) each point, homogeneous and weighted, in the (N, K) columns that stand for its bones.
+    def on(self, bones: Array) -> "SkinPoints":
+        """Those whose heaviest bone is in a (B,) mask."""
+        return self.take(bones[self.bones[:, 0]])
+
+    def outermost(self, directions: Array = _ALL_ROUND) -> "SkinPoints":
+        """For each heaviest bone, its points that are furthest in (D, 3) directions."""
+        main_bones = self.bones[:, 0]
+        rows = [np.zeros(0, np.int64)]
+        for bone in np.unique(main_bones):
+            own = np.flatnonzero(main_bones == bone)
+            rows.append(own[(self.points[own] @ directions.T).argmax(axis=0)])
+        return self.take(np.unique(np.concatenate(rows)))
+
+    @cached_property
+    def _levers(self) -> tuple[Array, Array]:
+        """The (U,) bones in use, and (N, 4 U) each point, homogeneous and weighted, in the columns of its bones.
 
         Skinning is linear, so these times one row of each bone's matrix give that coordinate of the posed points.
         """
+        used, columns = np.unique(self.bones, return_inverse=True)
         homogeneous = np.column_stack([self.points, np.ones(len(self.points))])
-        levers: Array = np.zeros((len(self.points), count, 4), dtype)
+        levers = np.zeros((len(self.points), len(used), 4))
         rows = np.arange(len(self.points))[:, None]
-        np.add.at(levers, (rows, columns), self.weights[..., None] * homogeneous[:, None])
-        return levers.reshape(len(self.points), -1)
+        np.add.at(levers, (rows, columns.reshape(self.bones.shape)), self.weights[..., None] * homogeneous[:, None])
+        return used, levers.reshape(len(self.points), 4 * len(used))
+
+    def along(self, skinning: Array, direction: Array) -> Array:
+        """(F, N) the points' places along a (3,) direction, under (F, B, 4, 4) skinning matrices."""
+        used, levers = self._levers
+        rows = direction @ skinning[:, used, :3]
+        return rows.reshape(len(skinning), levers.shape[1]) @ levers.T
+
+    def posed(self, skinning: Array) -> Array:
+        """(F, N, 3) under (F, B, 4, 4) skinning matrices."""
+        return np.stack([self.along(skinning, axis) for axis in np.eye(3)], axis=2)
 
     def lowest(self, skinning: Array, up: Array) -> Array:
-        """(F,) the least height along a (3,) direction, under (F, B, 4, 4) skinning matrices."""
-        height_rows = up @ skinning[:, :, :3]
-        levers = self.levers(self.bones, skinning.shape[1], float)
-        return (height_rows.reshape(len(skinning), -1) @ levers.T).min(axis=1)
+        """(F,) the least height along a (3,) direction, under (F, B, 4, 4) matrices. Infinite with no points."""
+        batches = np.array_split(skinning, 1 + len(skinning) // _FRAMES_AT_ONCE)
+        return np.concatenate([self.along(batch, up).min(axis=1, initial=np.inf) for batch in batches])

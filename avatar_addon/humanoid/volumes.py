@@ -11,18 +11,15 @@ import numpy as np
 
 from ..geometry import rotations
 from ..geometry.arrays import Array, length, spread, unit
-from ..model.components.springs import Springs
 from ..model.mesh import Mesh
-from ..model.skeleton import is_socket
 from .body import Body
+from .loose_parts import held_bones, swinging_bones
 from .measuring import HANDS, HEAD, MOSTLY
-from .role_axes import aim_of
+from .role_axes import UP, aim_of
 from .roles import ARM, SIDES
 from .skin_points import SkinPoints
 
 _HULL_DIRECTIONS = np.array([cell for cell in np.ndindex(3, 3, 3) if cell != (1, 1, 1)]) - 1.0
-_OUTLINE_DIRECTIONS = unit(np.array([cell for cell in np.ndindex(5, 5, 5) if 0 in cell or 4 in cell]) - 2.0)
-"""From the middle of a cube of cells to those on its surface."""
 _ROLES = {
     "waist": ("hips", "spine"),
     "chest": ("chest", "upperChest", "neck", "leftShoulder", "rightShoulder"),
@@ -88,11 +85,11 @@ class Hull:
         return np.reshape(beyond_sides.max(axis=0), local.shape[:-1])
 
 
-def _flesh(body: Body) -> SkinPoints:
-    """The vertices that are the body's own: not what swings, is held in a hand, or hangs like a cape."""
+def _skin(body: Body) -> SkinPoints:
+    """All vertices but those that stray from a bone of the body: a sword on a hand's, or a cape on the trunk's."""
     meshes = body.avatar.meshes
-    is_attachment = _attachment_bones(body)
-    strays = [_stray_vertices(body, mesh) for mesh in meshes]
+    is_loose = swinging_bones(body) | held_bones(body)
+    strays = [_stray_vertices(body, mesh) & ~is_loose[mesh.skin.bones[:, 0]] for mesh in meshes]
     sound_bones = [mesh.skin.bones[:, 0] for mesh, stray in zip(meshes, strays, strict=True) if not stray.any()]
     masks = []
     for mesh, is_stray in zip(meshes, strays, strict=True):
@@ -101,21 +98,8 @@ def _flesh(body: Body) -> SkinPoints:
         if is_stray.any() and np.ptp(main_bones) == 0 and any(main_bones[0] in bones for bones in sound_bones):
             masks.append(np.zeros_like(is_stray))
         else:
-            masks.append((mesh.skin.weights[:, 0] > 0) & ~is_attachment[main_bones] & ~is_stray)
+            masks.append((mesh.skin.weights[:, 0] > 0) & ~is_stray)
     return SkinPoints.of(meshes, masks)
-
-
-def _attachment_bones(body: Body) -> Array:
-    """(B,) those that swing, or hang from a socket."""
-    skeleton = body.skeleton
-    swinging = [joint.bone for chain in body.avatar.component(Springs).chains for joint in chain.joints]
-    is_attachment = np.isin(skeleton.names, swinging)
-    for bone, name in enumerate(skeleton.names):
-        if is_socket(name):
-            subtree = skeleton.subtree(bone)
-            if set(subtree).isdisjoint(body.roles.values()):
-                is_attachment[subtree] = True
-    return is_attachment
 
 
 def _stray_vertices(body: Body, mesh: Mesh) -> Array:
@@ -137,24 +121,18 @@ class Volumes:
 
     def __init__(self, body: Body) -> None:
         self.body = body
-        self._flesh = _flesh(body)
-        self._outlines = {part: self._outline(part) for part in PARTS}
+        skin = _skin(body)
+        self.outline = skin.outermost()
+        """Of all its skin, with what swings and what its sockets hold."""
+        is_flesh = ~(swinging_bones(body) | held_bones(body))
+        self._flesh = skin.on(is_flesh)
+        self._outlines = {part: self.outline.on(is_flesh & body.humanoid.region(*_ROLES[part])) for part in PARTS}
 
     def _skin_of(self, bones: list[int], least_weight: float) -> Array:
         """(N, 3) a sample of it, at rest."""
         weights = (self._flesh.weights * np.isin(self._flesh.bones, bones)).sum(axis=1)
         points = self._flesh.points[weights >= least_weight]
         return points[spread(len(points), _MOST_POINTS)]
-
-    def _outline(self, part: str) -> SkinPoints:
-        """For each of its bones, the points that are furthest in many directions."""
-        main_bones = self._flesh.bones[:, 0]
-        rows = np.flatnonzero(self.body.humanoid.region(*_ROLES[part])[main_bones])
-        outermost = [rows[:0]]
-        for bone in np.unique(main_bones[rows]):
-            own = rows[main_bones[rows] == bone]
-            outermost.append(own[(self._flesh.points[own] @ _OUTLINE_DIRECTIONS.T).argmax(axis=0)])
-        return self._flesh.take(np.unique(np.concatenate(outermost)))
 
     def anchor(self, part: str) -> tuple[int, Array]:
         """The bone and the (3,) point at rest that stand for a part."""
@@ -177,10 +155,7 @@ class Volumes:
         if not len(outline.points):
             radius = next(radius for name, radius in _BARE_RADII.items() if part.endswith(name))
             return self.at(skinning, part)[:, 2] - (0 if self.body.skinned else radius)
-        used, columns = np.unique(outline.bones, return_inverse=True)
-        levers = outline.levers(columns.reshape(outline.bones.shape), len(used), np.float32)
-        height_rows = skinning[:, used, 2].reshape(len(skinning), -1).astype(np.float32)
-        return np.asarray((levers @ height_rows.T).min(axis=0), float)
+        return outline.lowest(skinning, UP)
 
     def _joint(self, role: str) -> Array:
         """(3,) at rest."""

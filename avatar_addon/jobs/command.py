@@ -77,10 +77,6 @@ def flag(name: str, metavar: str = "", help: str = "", *, default: Any = MISSING
     return field(default=default, metadata={"argument": Argument(metavar, help, (name,), **more)})
 
 
-def bone_map_flag() -> Any:
-    return flag("--bone-map", "FILE", "the avatar's bones, as the panel saves them", default=None)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Command(ABC):
     """The API takes the fields that have no default by their place, in this order."""

@@ -156,6 +156,11 @@ class LoadBoneMap(_WithBoneMap):
         lead = lead_of(context)
         if unknown := [name for name in roles.values() if name and name not in lead.data.bones]:
             raise AvaportError(f'The bone map names {listed(unknown)}, which "{lead.name}" lacks; choose another file.')
-        for row in rows_of(context, BONES):
+        rows = rows_of(context, BONES)
+        if not roles.keys() <= {row.term for row in rows}:  # they were made for another body plan, or a shorter tail
+            lead[ROLES_PROPERTY] = roles
+            context.window_manager.avaport.owner = ""
+            return
+        for row in rows:
             if row.term in roles:
                 row.text = roles[row.term]

@@ -1,4 +1,4 @@
-"""Play one humanoid's clips on another.
+"""Play one body's clips on another of its plan.
 
 The work is done in floor space (see `floor`): lengths are in leg lengths, and speeds in leg lengths a second. Unless a
 function says otherwise, `skinning` is (F, B, 4, 4) matrices from the rest pose into that space, and `times` is (F,)

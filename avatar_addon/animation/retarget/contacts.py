@@ -1,8 +1,8 @@
 """Keep on the target's own skin what the source touches, and keep all of it above the floor.
 
 It works on a pose whose feet are already placed. First the trunk goes to where the same parts bear it as bear the
-source. Then the hands go to each other, to the body and to the floor. Last, the body is lifted by whatever is still
-under the floor. Each stage changes the scene's `skinning` in place.
+source. Then the hands go to each other, to the body, out of each other and to the floor. Last, the body is lifted by
+whatever is still under the floor. Each stage changes the scene's `skinning` in place.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from ...humanoid.roles import SIDES
 from ...humanoid.volumes import PARTS, Volumes
 from .. import limbs
 from ..floor import as_complex, as_vectors
-from . import clearance, footing
+from . import clearance, crossing, footing, grounding, wrists
 from .motion import Motion
 from .touches import Touches, hand_thickness, thickness_of_hands
 
@@ -34,12 +34,6 @@ _LIFTS = 2
 """Legs that reach back down after a lift may take a knee along, which needs another."""
 _SURFACE_STEPS = 3
 
-_FOOT_DIP = 0.05
-"""How far the source's foot may be under the floor before it counts as sunk."""
-_SUNK_FADE = (0, -0.1)
-_SUNK_FLOOR = -3
-_SUNK_EASE_SECONDS = 0.3
-"""While the source is under the floor, as when it swims, the floor is taken out of reach."""
 _STANDING_HEIGHT_FADE = (0.5, 0.2)
 _UPRIGHT_TRUNK_FADE = (-0.9, -0.6)
 """Of the height of the unit vector from the waist to the head. A trunk that hangs straight down has no way up."""
@@ -110,26 +104,25 @@ def settle(volumes: Volumes, skinning: Array, motion: Motion, touches: Touches) 
     standing = {
         side: footing.contact(motion, side) * fade(motion.feet[side].height, *_STANDING_HEIGHT_FADE) for side in SIDES
     }
-    scene = _Scene(volumes, skinning, motion, touches, _floor_heights(motion), ankles, standing)
+    scene = _Scene(volumes, skinning, motion, touches, motion.floor, ankles, standing)
     _raise_upper_body(scene)
     _shift_body(scene, _trunk_shift(scene))
     _join_hands(scene)
     for side in SIDES:
         _lay_hand_on_body(scene, side)
         clearance.clear_arm(volumes, skinning, motion.times, side, touches.arm_depths[side])
+    crossing.part_arms(volumes, skinning, motion.times, touches.crossing)
+    # A hand keeps its turn while its arm reaches, which twists the wrist. Untwisting it may dip it into the floor.
+    wrists.unwring(volumes.body, skinning, motion)
+    for side in SIDES:
         _ground_hand(scene, side)
         _raise_elbow(scene, side)
+    wrists.unwring(volumes.body, skinning, motion)
     for _ in range(_LIFTS):
         depth = np.max([-scene.height(part) for part in PARTS], axis=0).clip(0)
         _shift_body(scene, np.outer(scene.eased(depth), UP))
+    grounding.keep_above_floor(volumes.body, volumes.outline, skinning, motion)
     return _unmet(scene)
-
-
-def _floor_heights(motion: Motion) -> Array:
-    """(F,) 0, or far down while the source is under the floor."""
-    feet = [foot.height + _FOOT_DIP for foot in motion.feet.values()]
-    lowest = np.min([motion.hips[:, 2], *feet], axis=0)
-    return _SUNK_FLOOR * envelope(motion.times, fade(lowest, *_SUNK_FADE), _SUNK_EASE_SECONDS)
 
 
 def _tilt_to_clear(depths: Array, axes: Array) -> Array:
@@ -279,6 +272,8 @@ def _unmet(scene: _Scene) -> dict[str, Array]:
             unmet[f"the {side} hand cannot reach the floor"] = is_planted & is_too_high
         depth = clearance.arm_depth(volumes, scene.skinning, side) - touches.arm_depths[side]
         unmet[f"the {side} arm is inside the body"] = depth > volumes.radii[side + "LowerArm"] + noticed
+    crossed = crossing.depth(volumes, scene.skinning) - touches.crossing.depth
+    unmet["the arms are inside each other"] = crossed > volumes.radii["leftLowerArm"] + noticed
     source_gap = length(touches.places["leftHand"] - touches.places["rightHand"]) - touches.thickness
     gap = length(scene.at("leftHand") - scene.at("rightHand")) - thickness_of_hands(volumes)
     unmet["the hands cannot meet"] = (touches.clap > _FIRM) & (gap - source_gap > _CLAP_SLACK * noticed)

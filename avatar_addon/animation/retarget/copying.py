@@ -11,8 +11,8 @@ import numpy as np
 from ...geometry.arrays import Array, length
 from ...geometry.signals import envelope
 from ...humanoid.body import Body
-from ...humanoid.role_axes import UP, aim_of, rolled, swung, twist_between
-from ...humanoid.roles import FINGERS, LEG, SIDES, TRUNK
+from ...humanoid.role_axes import UP, swung
+from ...humanoid.roles import FINGERS, SIDES, TRUNK
 from ...humanoid.volumes import Volumes
 from ..floor import as_complex
 from . import clearance, footing
@@ -20,10 +20,6 @@ from .motion import Motion, ankle_height_of
 from .touches import Touches
 
 _FINGER_ORDER = [finger for finger in FINGERS if finger != "Thumb"]
-_EASY_TWIST = np.radians(45)
-"""What an elbow or a wrist takes before its skin pinches."""
-_UNWINDING_RATE = 5
-"""Near half a turn, the shared twist goes back to none at this rate. It would jump when its sign changes."""
 _LONG_HIPS = 0.4
 """A hips bone that spans more than this share of the trunk leans with the source's spine too."""
 _WIDEN_SECONDS = 0.3
@@ -42,16 +38,13 @@ def copied_pose(motion: Motion, volumes: Volumes, touches: Touches | None) -> Ar
     frames = _role_frames(motion, body)
     turns = {body.roles[role]: turn_for(role, role_frames) for role, role_frames in frames.items()}
     turns |= _trunk_turns(motion, body)
-    for side in SIDES:
-        for bone, bone_frames in _forearm_frames(motion, body, side).items():
-            turns[bone] = turn_for(side + "LowerArm", bone_frames)
 
     # Higher ankles raise a body that stands, and not one that lies on the floor.
     standing = motion.hips[:, 2].clip(0, 1)
     hips = motion.hips + np.outer(standing, UP) * (ankle_height_of(body) - motion.ankle_height)
-    copied = _skinning(body, turns, hips)
-    legs = {side: _leg(body, side, copied, frames[side + "Foot"]) for side in SIDES}
-    apart = _widening(motion, volumes, touches, body.to_floor @ copied) if touches else np.zeros(len(hips))
+    copied = body.to_floor @ _skinning(body, turns, hips)
+    legs = {side: footing.leg_of(body, side, copied) for side in SIDES}
+    apart = _widening(motion, volumes, touches, copied) if touches else np.zeros(len(hips))
     shift, goals = footing.place_feet(motion, legs, apart)
     for side, leg in legs.items():
         thigh = side + "UpperLeg"
@@ -116,31 +109,6 @@ def _middles(ends: Array) -> Array:
     """(K,) the middles of bones that follow each other from 0, from their (K,) ends."""
     starts = np.append(0, ends[:-1])
     return (ends + starts) / 2
-
-
-def _forearm_frames(motion: Motion, body: Body, side: str) -> dict[int, Array]:
-    """By bone. The hand's twist is shared among the forearm's twist bones, or else between elbow and wrist."""
-    aim = aim_of(side)
-    forearm = body.roles[side + "LowerArm"]
-    source_forearm = motion.frames[side + "LowerArm"]
-    untwisted = swung(motion.frames[side + "UpperArm"], aim, source_forearm @ aim)
-    twist = twist_between(untwisted, motion.frames[side + "Hand"], aim)
-    twist = np.sign(twist) * np.minimum(np.abs(twist), _UNWINDING_RATE * (np.pi - np.abs(twist)))
-    if twist_bones := body.twisters(side):
-        shares = {forearm: 0.0} | twist_bones
-        return {bone: rolled(untwisted, aim, share * twist) for bone, share in shares.items()}
-
-    most = np.maximum(np.abs(twist) / 2, _EASY_TWIST)
-    elbow_twist = twist_between(untwisted, source_forearm, aim) if motion.authored else twist / 2
-    easy_on_wrist = elbow_twist.clip(twist - most, twist + most)
-    return {forearm: rolled(untwisted, aim, easy_on_wrist.clip(-most, most))}
-
-
-def _leg(body: Body, side: str, skinning: Array, foot_frames: Array) -> footing.Leg:
-    """In floor space, from skinning matrices into the world."""
-    hip, knee, ankle = (body.normalised_joint(skinning, side + part) for part in LEG)
-    ball = ankle + foot_frames @ body.ball(side) / body.leg
-    return footing.Leg(hip, knee, ankle, ball, body.sole_height(skinning, side))
 
 
 def _widening(motion: Motion, volumes: Volumes, touches: Touches, skinning: Array) -> Array:

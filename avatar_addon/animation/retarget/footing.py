@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry import rotations, two_bones
-from ...geometry.arrays import Array, dot, length, unit
+from ...geometry.arrays import TINY, Array, dot, length, unit
 from ...geometry.signals import fade, relaxed, speeds, trend
 from ...humanoid.role_axes import BACK, UP, swung
+from ...humanoid.walker import Walker
 from ..floor import as_complex, as_vectors
-from .motion import Foot, Motion
+from .motion import Foot, Motion, skinned_foot
 
 _CONTACT_HEIGHT_FADE = (0.12, 0.03)
 _STILL_SPEED_FADE = (1.2, 0.5)
@@ -25,6 +26,17 @@ _DOWN_SPEED_FADE = (7, 4)
 _HEEL_SPEED_FADE = (0.1, 0.4)
 _HEEL_LEAD_FADE = (0, 0.15)
 """A foot pivots on its ball once the ankle moves this fast, and by this much faster than the ball."""
+_ON_SKIN_HEIGHT_FADE = (0.06, 0.03)
+"""A foot that is this low is held by the skin that bears it, and not by a joint."""
+_LOCKED_SPEED_FADE = (0.7, 0.4)
+_LOCKED_TURN_FADE = (1.6, 0.8)
+"""What a planted foot does more slowly, in leg lengths and in radians a second, is a capture's noise and is stopped."""
+_MOST_LOCKED = 0.15
+"""A foot that slides further than this is meant to."""
+_TREADMILL_SPEED = 0.2
+"""In a clip on the spot, the lowest foot usually goes faster than this."""
+_FLAT_TILT_FADE = (0.25, 0.08)
+"""Of the radians from level within which a capture's planted foot is laid flat."""
 _HELD_SECONDS = 8.0
 _FREE_SECONDS = 0.04
 """How long a foot's correction takes to give way while it is held, and while it is not."""
@@ -71,6 +83,14 @@ class Leg:
     ball: Array
     sole: Array
     """(F,) the height of its lowest point."""
+    creep: Array
+    """(F - 1,) as a `Foot` has it."""
+
+
+def leg_of(body: Walker, side: str, skinning: Array) -> Leg:
+    foot = skinned_foot(body, side, skinning)
+    hip, knee = (body.joint(skinning, side + part) for part in ("UpperLeg", "LowerLeg"))
+    return Leg(hip, knee, foot.ankle, foot.ball, foot.height, foot.creep)
 
 
 def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
@@ -87,9 +107,14 @@ def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
 
     level = _matrices(-tilt) @ frames
     heading = np.unwrap(np.arctan2(level[:, 1, 0], level[:, 0, 0]))
-    yaw = _correction(motion, -np.diff(heading) * damping[1:], _hold(motion, foot))
+    turn_speeds = speeds(motion.times, heading[:, None], _between(motion.times))
+    locked = _locked(motion, foot) * fade(turn_speeds, *_LOCKED_TURN_FADE)
+    yaw = _correction(motion, -np.diff(heading) * np.maximum(damping[1:], locked), _hold(motion, foot))
     less_yaw = _matrices(np.outer(yaw, UP))
-    less_tilt = _matrices(-tilt * (damping * fade(foot.height, *_FLATTENED_HEIGHT_FADE))[:, None])
+    flattening = damping * fade(foot.height, *_FLATTENED_HEIGHT_FADE)
+    if not motion.authored:
+        flattening += (1 - flattening) * planted(motion, side) * fade(length(tilt), *_FLAT_TILT_FADE)
+    less_tilt = _matrices(-tilt * flattening[:, None])
     calmed = {side + "Foot": less_yaw @ less_tilt @ frames}
 
     toes = motion.frames.get(side + "Toes")
@@ -121,7 +146,7 @@ def place_feet(motion: Motion, legs: dict[str, Leg], apart: Array) -> tuple[Arra
     contacts = {}
     for side, leg in legs.items():
         foot = motion.feet[side]
-        aside = apart * (0.5 if side == "left" else -0.5)
+        aside = apart * (0.5 if side.startswith("left") else -0.5)
         shift = _correction(motion, _slips(motion, foot, leg), _hold(motion, foot), aside)
         goals[side] = leg.ankle + np.column_stack([shift.real, shift.imag, foot.height - leg.sole])
         contacts[side] = contact(motion, side)
@@ -155,6 +180,33 @@ def contact(motion: Motion, side: str) -> Array:
     return np.maximum(fade(np.abs(foot.height), *_CONTACT_HEIGHT_FADE), _stillness(motion, foot))
 
 
+def planted(motion: Motion, side: str) -> Array:
+    """(F,) from 0 to 1: how much a foot is both down and still."""
+    foot = motion.feet[side]
+    return fade(np.abs(foot.height), *_ON_SKIN_HEIGHT_FADE) * _stillness(motion, foot)
+
+
+def _between(values: Array) -> Array:
+    """(F - 1,) the means of neighbours among (F,) values."""
+    return (values[1:] + values[:-1]) / 2
+
+
+def _locked(motion: Motion, foot: Foot) -> Array:
+    """(F - 1,) how much of a foot's own sliding is taken out. On the spot, its sliding is the clip's speed."""
+    gaps = np.maximum(np.diff(motion.times), TINY)
+    if not len(gaps):
+        return gaps
+    feet = motion.feet.values()
+    lowest = np.argmin([_between(each.height) for each in feet], axis=0)
+    velocities = np.array([each.creep for each in feet])[lowest, np.arange(len(gaps))] / gaps
+    is_on_the_spot = np.hypot(np.median(velocities.real), np.median(velocities.imag)) > _TREADMILL_SPEED
+    if is_on_the_spot and length(motion.hips[-1, :2] - motion.hips[0, :2]) < _TREADMILL_SPEED * gaps.sum():
+        return np.zeros(len(gaps))
+    path = as_vectors(np.append(0, np.cumsum(foot.creep)))
+    slow = fade(speeds(motion.times, path, _between(motion.times)), *_LOCKED_SPEED_FADE)
+    return slow * _between(fade(np.abs(foot.height), *_ON_SKIN_HEIGHT_FADE))
+
+
 def _stillness(motion: Motion, foot: Foot, at: Array | None = None) -> Array:
     """From 0 to 1: how still the ankle or the ball is, on each frame or `at` other times."""
     slower = np.minimum(speeds(motion.times, foot.ankle, at), speeds(motion.times, foot.ball, at))
@@ -163,7 +215,7 @@ def _stillness(motion: Motion, foot: Foot, at: Array | None = None) -> Array:
 
 def _hold(motion: Motion, foot: Foot) -> Array:
     """(F - 1,) how firmly a foot is held between frames: when slow, or on the floor as in a walk on the spot."""
-    between = (motion.times[1:] + motion.times[:-1]) / 2
+    between = _between(motion.times)
     down = fade(np.abs(foot.height), *_DOWN_HEIGHT_FADE)
     stays_down = np.minimum(down[1:], down[:-1])
     slow_enough = fade(speeds(motion.times, foot.ankle, between), *_DOWN_SPEED_FADE)
@@ -171,13 +223,23 @@ def _hold(motion: Motion, foot: Foot) -> Array:
 
 
 def _slips(motion: Motion, foot: Foot, leg: Leg) -> Array:
-    """(F - 1,) what the foot's steps lack of the source's, as x + iy. It pivots on its ball once the ankle moves."""
+    """(F - 1,) what the foot's steps lack of the source's, as x + iy.
+
+    On the floor, that goes for the skin that bears it. Above, it pivots on its ball once the ankle moves.
+    """
     ankle_speed = speeds(motion.times, foot.ankle[:, :2])
     ball_speed = speeds(motion.times, foot.ball[:, :2])
     on_ball = fade(ankle_speed, *_HEEL_SPEED_FADE) * fade(ankle_speed - ball_speed, *_HEEL_LEAD_FADE)
     ankle_slips = np.diff(as_complex(foot.ankle - leg.ankle))
     ball_slips = np.diff(as_complex(foot.ball - leg.ball))
-    return ankle_slips + (on_ball[1:] + on_ball[:-1]) / 2 * (ball_slips - ankle_slips)
+    joint_slips = ankle_slips + _between(on_ball) * (ball_slips - ankle_slips)
+
+    locked = _locked(motion, foot)
+    stopped = _correction(motion, foot.creep * locked, _hold(motion, foot))
+    is_meant = _between(fade(np.abs(stopped), _MOST_LOCKED, 2 * _MOST_LOCKED))
+    skin_slips = foot.creep * (1 - locked * (1 - is_meant)) - leg.creep
+    on_skin = _between(fade(np.abs(foot.height), *_ON_SKIN_HEIGHT_FADE))
+    return joint_slips + on_skin * (skin_slips - joint_slips)
 
 
 def _correction(motion: Motion, steps: Array, hold: Array, free: Array | float = 0.0) -> Array:

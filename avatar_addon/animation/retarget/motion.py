@@ -7,17 +7,20 @@ Below, `frames` holds (F, 3, 3) for each role, and `joints` holds (F, 3) for eac
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ...geometry import rotations
 from ...geometry.arrays import Array, dot, length, unit
-from ...geometry.signals import fade, least_within, speeds, trend
+from ...geometry.signals import envelope, fade, least_within, speeds, trend
 from ...humanoid.body import Body
 from ...humanoid.role_axes import UP, aim_of, hinge_roll, rolled, swung
 from ...humanoid.roles import ARM, LEG, SIDES
+from ...humanoid.walker import Walker
 from ...model.clip import Clip
 from ...model.posing import skinning_matrices
+from ..floor import creep
 
 _SAME_FRAME = 0.02
 _SAME_HEIGHT = 0.01
@@ -38,6 +41,11 @@ _RESTING_HEIGHT_FADE = (0.06, 0.03)
 """Of a skinned sole's vertical speed and its height, for it to be put on the floor."""
 _SWIMMING_HEIGHT = -0.25
 """Soles that stay below this throughout are meant to be under the floor."""
+_FOOT_DIP = 0.05
+"""How far the source's foot may be under the floor before it counts as sunk."""
+_SUNK_FADE = (0, -0.1)
+_SUNK_FLOOR = -3
+_SUNK_EASE_SECONDS = 0.3
 
 _FLAT_SPEED = 0.12
 _FLAT_PERCENTILE = 12
@@ -74,6 +82,8 @@ class Foot:
     """(F, 3)"""
     height: Array
     """(F,) of the sole's lowest point above the floor."""
+    creep: Array
+    """(F - 1,) as x + iy: the steps of the part of the sole that bears it."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +126,14 @@ class Motion:
     authored: bool
     """It was made for a skin, so the twist of its limbs is meant."""
 
-    @property
+    @cached_property
+    def floor(self) -> Array:
+        """(F,) its height: 0, or out of reach while the source is under it, as when it swims."""
+        feet = [foot.height + _FOOT_DIP for foot in self.feet.values()]
+        lowest = np.min([self.hips[:, 2], *feet], axis=0)
+        return _SUNK_FLOOR * envelope(self.times, fade(lowest, *_SUNK_FADE), _SUNK_EASE_SECONDS)
+
+    @cached_property
     def cyclic(self) -> bool:
         """Whether it ends in the pose and at the height that it starts in."""
         same_pose = all(np.abs(frames[0] - frames[-1]).max() < _SAME_FRAME for frames in self.frames.values())
@@ -132,7 +149,7 @@ def extract(body: Body, clip: Clip) -> tuple[Motion, Array]:
     """The motion of a clip, and the body's (F, B, 4, 4) skinning matrices into that motion's floor space."""
     times = clip.frames / body.avatar.fps
     skinning = skinning_matrices(body.skeleton, clip)
-    turns = _bone_turns(body, clip, skinning)
+    turns = bone_turns(body, clip, skinning)
     frames = {role: turns[:, body.roles[role]] @ frame for role, frame in body.frames.items()}
     joints = {role: body.normalised_joint(skinning, role) for role in body.roles}
     for side in SIDES:
@@ -140,13 +157,13 @@ def extract(body: Body, clip: Clip) -> tuple[Motion, Array]:
             _aim_limb(frames, joints, [side + part for part in parts], captured=not body.skinned)
 
     own_hips = (joints["leftUpperLeg"] + joints["rightUpperLeg"]) / 2
+    placed = body.to_floor @ skinning
     if body.skinned:
-        feet = {side: _skinned_foot(body, side, skinning, frames, joints) for side in SIDES}
-        feet, hips = _on_own_floor(feet, own_hips, times)
+        feet = {side: skinned_foot(body, side, placed) for side in SIDES}
+        feet, hips = on_own_floor(feet, own_hips, times)
     else:
         feet = {side: _level_bare_foot(body, side, frames, joints, times) for side in SIDES}
         feet, hips = _on_found_floor(feet, own_hips, times, stands_on_zero=body.stands_on_zero)
-    placed = body.to_floor @ skinning
     placed[..., :3, 3] += (hips - own_hips)[:, None]
 
     def curve(bones: list[int], places: Array) -> Curve:
@@ -157,7 +174,7 @@ def extract(body: Body, clip: Clip) -> tuple[Motion, Array]:
     return Motion(times, frames, spine, curve(*body.neck), hips, feet, ankle_height_of(body), body.skinned), placed
 
 
-def _bone_turns(body: Body, clip: Clip, skinning: Array) -> Array:
+def bone_turns(body: Walker, clip: Clip, skinning: Array) -> Array:
     """(F, B, 3, 3) pure rotations from rest, into the clips' axes. `skinning` is the clip's, into the world."""
     if not np.allclose(clip.scales, 1):
         skinning = skinning_matrices(body.skeleton, replace(clip, scales=np.ones_like(clip.scales)))
@@ -184,24 +201,28 @@ def _aim_limb(frames: dict[str, Array], joints: dict[str, Array], limb: list[str
         frames[lower] = swung(frames[upper], aim, frames[lower] @ aim)
 
 
-def _skinned_foot(body: Body, side: str, skinning: Array, frames: dict[str, Array], joints: dict[str, Array]) -> Foot:
-    """`skinning` leads into the world."""
-    ankle = joints[side + "Foot"]
-    ball = joints.get(side + "Toes", ankle + frames[side + "Foot"] @ body.ball(side) / body.leg)
-    return Foot(ankle, ball, body.sole_height(skinning, side))
+def skinned_foot(body: Walker, side: str, skinning: Array) -> Foot:
+    foot = side + "Foot"
+    ankle = body.joint(skinning, foot)
+    if side + "Toes" in body.roles:
+        ball = body.joint(skinning, side + "Toes")
+    else:
+        ball = ankle + skinning[:, body.roles[foot], :3, :3] @ (body.frames[foot] @ body.ball(side))
+    sole = body.sole(side).posed(skinning)
+    return Foot(ankle, ball, sole[..., 2].min(axis=1), creep(sole))
 
 
-def _lower_sole(feet: dict[str, Foot]) -> Array:
+def _lowest_sole(feet: dict[str, Foot]) -> Array:
     """(F,) its height."""
-    return np.minimum(feet["left"].height, feet["right"].height)
+    return np.min([foot.height for foot in feet.values()], axis=0)
 
 
-def _on_own_floor(feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dict[str, Foot], Array]:
+def on_own_floor(feet: dict[str, Foot], hips: Array, times: Array) -> tuple[dict[str, Foot], Array]:
     """The feet and the (F, 3) hips over the floor on which the avatar stands at rest.
 
     A sole that rests near it, or dips into it, is put on it.
     """
-    lowest = _lower_sole(feet)
+    lowest = _lowest_sole(feet)
     is_on_other_level = np.abs(lowest).min() > _FAR_FROM_FLOOR
     if is_on_other_level and _walks(feet, hips, times):
         return _on_found_floor(feet, hips, times, stands_on_zero=False)
@@ -244,7 +265,8 @@ def _level_bare_foot(body: Body, side: str, frames: dict[str, Array], joints: di
     ball_level = np.median(dot(to_ball, frames[foot] @ UP))
     to_heel = frames[foot] @ (ball_level * UP)
     height = ankle[:, 2] + np.minimum(to_ball[:, 2], to_heel[:, 2]) - _BARE_SOLE
-    return Foot(ankle, joints.get(toes, ankle + to_ball), height)
+    ball = joints.get(toes, ankle + to_ball)
+    return Foot(ankle, ball, height, creep(ankle[:, None] + np.stack([to_heel, to_ball], axis=1)))
 
 
 def _flat_moments(times: Array, ankle: Array, shin_up: Array) -> Array:
@@ -266,8 +288,8 @@ def _on_found_floor(
     """
     paces = {side: np.minimum(speeds(times, foot.ankle), speeds(times, foot.ball)) for side, foot in feet.items()}
     is_still = {side: pace < _STILL_SPEED for side, pace in paces.items()}
-    resting_heights = np.minimum(*(np.where(is_still[side], foot.height, np.inf) for side, foot in feet.items()))
-    floor = _floor_level(resting_heights, _lower_sole(feet))
+    resting_heights = np.min([np.where(is_still[side], foot.height, np.inf) for side, foot in feet.items()], axis=0)
+    floor = _floor_level(resting_heights, _lowest_sole(feet))
     if stands_on_zero and abs(floor) > _FAR_FROM_FLOOR:
         floor = 0.0
     start = hips[0, :2] if length(hips[0, :2]) > _OFF_ORIGIN else np.zeros(2)
@@ -280,12 +302,12 @@ def _on_found_floor(
         is_planted = is_still[side] & (foot.height < highest_planted)
         level = np.interp(times, times[is_planted], foot.height[is_planted]) if is_planted.any() else floor
         height = _without_jitter(times, np.maximum(foot.height - level, 0), paces[side])
-        placed[side] = Foot(foot.ankle - origin, foot.ball - origin, height)
+        placed[side] = Foot(foot.ankle - origin, foot.ball - origin, height, foot.creep)
     return placed, hips - origin
 
 
 def _floor_level(resting_heights: Array, lowest: Array) -> float:
-    """From the (F,) heights of the lower still sole, which are infinite while both move; and of the lower sole."""
+    """From the (F,) heights of the lowest still sole, which are infinite while both move; and of the lowest sole."""
     rests = resting_heights[np.isfinite(resting_heights)]
     if len(rests) >= _LEAST_EVIDENCE_FRAMES:
         return float(np.percentile(rests, _RESTING_PERCENTILE))

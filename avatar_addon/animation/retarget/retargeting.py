@@ -1,10 +1,14 @@
-"""Play one humanoid's clips on another.
+"""Play one body's clips on another of its plan.
 
 Each clip becomes a `Motion`, which belongs to no body. `copying` poses the target from it and places the feet,
 `contacts` restores what the source touches, and `travel` moves the root and the props. The face goes by key names.
+`four_legs` does the work of the first two for animals.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,12 +18,16 @@ from ...core.steps import Progress, unwatched
 from ...geometry import rotations
 from ...geometry.arrays import Array, ranges
 from ...geometry.signals import stretches
-from ...humanoid.body import Body
+from ...humanoid.animal import Animal
+from ...humanoid.body import Body, body_for
 from ...humanoid.completing import completed
 from ...humanoid.labels import face_labels, key_labels
-from ...humanoid.recognition.recognise import require_humanoid
-from ...humanoid.roles import FINGERS, PARENTS, SIDES, TRUNK, is_finger, spoken
+from ...humanoid.plans import TAIL
+from ...humanoid.recognition.any_plan import require_figure, require_one_plan
+from ...humanoid.recognition.humanoid import Humanoid
+from ...humanoid.roles import FINGERS, SIDES, TRUNK, is_finger, spoken
 from ...humanoid.volumes import Volumes
+from ...humanoid.walker import Walker
 from ...model.avatar import Avatar
 from ...model.clip import ROTATION, Clip, ShapeTrack
 from ...model.components.acting import Acting
@@ -27,8 +35,9 @@ from ...model.leaps import without_calibration
 from ...model.posing import bases_for
 from .. import acting
 from ..deformation import is_baked
-from . import contacts, travel
+from . import contacts, travel, wrists
 from .copying import copied_pose
+from .four_legs import Transfer
 from .motion import extract
 from .touches import find_touches
 
@@ -43,6 +52,10 @@ _NOISE = 1e-7
 """A bone that never moves by more leg lengths than this, or by more in its quaternion, is exactly still."""
 _LISTED_STRETCHES = 4
 _LISTED_CLIPS = 3
+
+_Solution: TypeAlias = tuple[Array, Array, dict[str, Array]]
+"""The target's and the source's skinning matrices, and an (F,) mask for each thing that could not be met."""
+_Solver: TypeAlias = Callable[[Clip], _Solution]
 
 
 def retarget(
@@ -63,18 +76,19 @@ def retarget(
     onto = completed(onto)
     own_bones = np.array([onto.skeleton.names.index(name) for name in own_names])
     warn_of_missing_joints(source, onto, report)
-    source_volumes = Volumes(Body(require_humanoid(source)))
-    target_volumes = Volumes(Body(require_humanoid(onto)))
+    giver, taker = (body_for(require_figure(each)) for each in (source, onto))
+    solve = _solver(giver, taker, by_skin=by_skin)
     limits.POSES.check(source.frame_count * len(onto.skeleton), f'"{source.name}", played on "{onto.name}",')
 
     clips: list[Clip] = []
     for keyed in source.clips:
         clip = _dense(keyed, source.fps)
         progress(len(clips) / len(source.clips))
-        played = _body_clip(clip, source_volumes, target_volumes, report, in_place=in_place, by_skin=by_skin)
+        played = _body_clip(clip, giver, taker, solve, report, in_place=in_place)
         played = replace(played, shapes=_face_tracks(clip, source, onto))
-        if act := source.component(Acting).clips.get(clip.name):
-            played = acting.played(act, played, target_volumes.body.humanoid, report)
+        act = source.component(Acting).clips.get(clip.name)
+        if act and isinstance(taker, Body):
+            played = acting.played(act, played, taker.humanoid, report)
         clips.append(played.of_bones(own_bones))
     return clips
 
@@ -100,17 +114,17 @@ def _dense(clip: Clip, fps: float) -> Clip:
     return clip.at(np.append(frames, clip.frames[-1]))
 
 
-def _body_clip(clip: Clip, source: Volumes, target: Volumes, report: Report, *, in_place: bool, by_skin: bool) -> Clip:
+def _body_clip(clip: Clip, source: Walker, target: Walker, solve: _Solver, report: Report, *, in_place: bool) -> Clip:
     """The clip on the target's bones and at its frame rate, without shape keys."""
-    onto = target.body.avatar
-    shots = [_solve(shot, source, target, in_place=in_place, by_skin=by_skin) for shot in _shots(clip)]
-    frames = clip.frames[0] + (clip.frames - clip.frames[0]) * _rate_between(source.body.avatar, onto)
+    onto = target.avatar
+    shots = [_travelling(shot, source, target, solve, in_place=in_place) for shot in _shots(clip)]
+    frames = clip.frames[0] + (clip.frames - clip.frames[0]) * _rate_between(source.avatar, onto)
     last_skinning, unmet = shots[-1]
     _warn_of_unmet(clip.name, onto, frames[-len(last_skinning) :], unmet, report)
 
-    played = _as_clip(clip.name, frames, target.body, np.concatenate([skinning for skinning, _ in shots]))
-    for role in source.body.roles.keys() & target.body.roles.keys():
-        played.stepped[target.body.roles[role], ROTATION] = clip.stepped[source.body.roles[role], ROTATION]
+    played = _as_clip(clip.name, frames, target, np.concatenate([skinning for skinning, _ in shots]))
+    for role in source.roles.keys() & target.roles.keys():
+        played.stepped[target.roles[role], ROTATION] = clip.stepped[source.roles[role], ROTATION]
     return played
 
 
@@ -120,21 +134,36 @@ def _shots(clip: Clip) -> list[Clip]:
     return [clip] if motion is clip else [clip.take(slice(1)), motion]
 
 
-def _solve(
-    clip: Clip, source: Volumes, target: Volumes, *, in_place: bool, by_skin: bool
-) -> tuple[Array, dict[str, Array]]:
-    """The target's (F, B, 4, 4) skinning matrices into the world, and (F,) masks of what could not be met."""
+def _solver(source: Body | Animal, target: Body | Animal, *, by_skin: bool) -> _Solver:
+    """For two bodies of one plan."""
+    if isinstance(source, Animal) and isinstance(target, Animal):
+        return partial(Transfer(source, target).solve, by_skin=by_skin)
+    assert isinstance(source, Body) and isinstance(target, Body)
+    return partial(_solve_humanoid, Volumes(source), Volumes(target), by_skin=by_skin)
+
+
+def _solve_humanoid(source: Volumes, target: Volumes, clip: Clip, *, by_skin: bool) -> _Solution:
     body = target.body
     motion, source_skinning = extract(source.body, clip)
     touches = find_touches(source, source_skinning, motion) if by_skin and body.skinned else None
     skinning = body.to_floor @ copied_pose(motion, target, touches)
+    wrists.unwring(body, skinning, motion)
     unmet = contacts.settle(target, skinning, motion, touches) if touches else {}
     travel.move_props(body, skinning, source.body, source_skinning)
+    return skinning, source_skinning, unmet
+
+
+def _travelling(
+    clip: Clip, source: Walker, target: Walker, solve: _Solver, *, in_place: bool
+) -> tuple[Array, dict[str, Array]]:
+    """The target's (F, B, 4, 4) skinning matrices into the world, and (F,) masks of what could not be met."""
+    skinning, source_skinning, unmet = solve(clip)
+    times = clip.frames / source.avatar.fps
     if in_place:
-        travel.remove_travel(body, skinning, motion.times)
+        travel.remove_travel(target, skinning, times)
     else:
-        travel.move_root(body, skinning, motion.times, source.body, source_skinning)
-    return np.linalg.inv(body.to_floor) @ skinning, unmet
+        travel.move_root(target, skinning, times, source, source_skinning)
+    return np.linalg.inv(target.to_floor) @ skinning, unmet
 
 
 def _rate_between(source: Avatar, onto: Avatar) -> float:
@@ -146,7 +175,7 @@ def _rate_between(source: Avatar, onto: Avatar) -> float:
     return onto.fps / (round(source.fps) if is_rounded else source.fps)
 
 
-def _as_clip(name: str, frames: Array, body: Body, skinning: Array) -> Clip:
+def _as_clip(name: str, frames: Array, body: Walker, skinning: Array) -> Clip:
     """A clip with no scaling, on (F,) frames, from (F, B, 4, 4) skinning matrices into the world."""
     bases = bases_for(body.skeleton, skinning @ body.skeleton.rest)
     translations = bases[..., :3, 3]
@@ -200,12 +229,16 @@ def _listed_frames(frames: Array, mask: Array) -> str:
 
 
 def warn_of_missing_joints(source: Avatar, onto: Avatar, report: Report) -> None:
-    """Name the joints that the source's clips move and the avatar lacks."""
-    source = completed(source)
-    onto = completed(onto)
-    source_roles = require_humanoid(source).roles
-    target_roles = require_humanoid(onto).roles
-    lacking = [role for role in PARENTS if role in source_roles and role not in target_roles]
+    """Name the joints that the source's clips move and the avatar lacks. Bodies of two plans are refused."""
+    giver = require_figure(source)
+    taker = require_figure(onto)
+    require_one_plan(giver, taker)
+    source = giver.avatar
+    source_roles = giver.roles
+    target_roles = taker.roles
+    lacking = [role for role in giver.plan.parents if role in source_roles and role not in target_roles]
+    if not isinstance(taker, Humanoid):  # an animal's chains share their motion among any number of bones
+        lacking = [role for role in lacking if role in {"jaw", TAIL[0]}]
     parts: dict[str, None] = {}
     clip_names = []
     for clip in source.clips:
@@ -227,7 +260,7 @@ def _missing_part(role: str, present: dict[str, int]) -> str:
     """The words for the largest part around a role that is missing whole: a hand's fingers, a finger, or the joint."""
     finger = next((finger for finger in FINGERS if finger in role), None)
     if not finger:
-        return spoken(role)
+        return "tail" if role in TAIL else spoken(role)
     side = next(side for side in SIDES if role.startswith(side))
     if not any(is_finger(other) and other.startswith(side) for other in present):
         return f"{side} fingers"

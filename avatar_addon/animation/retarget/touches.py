@@ -9,6 +9,7 @@ from ...geometry.signals import fade, speeds, trend
 from ...humanoid.roles import ARM, SIDES
 from ...humanoid.volumes import PARTS, Volumes
 from .clearance import arm_depth, leg_overlap
+from .crossing import Crossing, find_crossing
 from .motion import Motion
 
 _SKIN_HEIGHT_FADE = (0.05, 0.02)
@@ -58,6 +59,7 @@ class Touches:
     arm_depths: dict[str, Array]
     leg_overlap: Array
     """(F,) how far the source's own limbs intersect. The target may do as much, since the clip's maker allowed it."""
+    crossing: Crossing
 
 
 def hand_thickness(volumes: Volumes, side: str) -> float:
@@ -97,7 +99,8 @@ def find_touches(volumes: Volumes, skinning: Array, motion: Motion) -> Touches:
     else:
         arm_depths = dict.fromkeys(SIDES, np.zeros_like(times))
         overlap = np.zeros(len(times))
-    return Touches(places, heights, grounded, planted, clap, thickness, on_body, arm_depths, overlap)
+    crossing = find_crossing(volumes, skinning, times)
+    return Touches(places, heights, grounded, planted, clap, thickness, on_body, arm_depths, overlap, crossing)
 
 
 def _body_touches(volumes: Volumes, skinning: Array, times: Array, side: str, clap: Array) -> dict[str, BodyTouch]:

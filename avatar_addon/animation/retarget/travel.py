@@ -7,6 +7,7 @@ from ...geometry.arrays import Array, length
 from ...geometry.signals import fade, relaxed, trend
 from ...humanoid.body import Body
 from ...humanoid.roles import SIDES
+from ...humanoid.walker import Walker
 from ...model.skeleton import is_socket
 from .. import footfalls
 from ..floor import HORIZONTAL
@@ -27,7 +28,7 @@ _HELD_DISTANCE_FADE = (0.7, 0.25)
 """From a prop to a wrist."""
 
 
-def headings(body: Body, skinning: Array, times: Array) -> Array:
+def headings(body: Walker, skinning: Array, times: Array) -> Array:
     """(F,) the hips' smooth and unwrapped radians about Z. They hold while the body is upside down."""
     hips = body.roles["hips"]
     axes = skinning[:, hips, :3, :3] @ body.upright[hips]
@@ -41,21 +42,16 @@ def headings(body: Body, skinning: Array, times: Array) -> Array:
     return np.unwrap(np.angle(smooth))
 
 
-def _between_hips(body: Body, skinning: Array) -> Array:
-    """(F, 3)"""
-    return np.mean([body.joint(skinning, side + "UpperLeg") for side in SIDES], axis=0)
-
-
-def remove_travel(body: Body, skinning: Array, times: Array) -> None:
+def remove_travel(body: Walker, skinning: Array, times: Array) -> None:
     """Keep the body and whatever else moves over the origin, with their sway and height. Changes `skinning`."""
     if len(times) < 2:
         return
     is_moving = np.ptp(skinning, axis=0).max(axis=(1, 2)) > 0
-    path = trend(times, _between_hips(body, skinning) * HORIZONTAL, SWAY_SECONDS)
+    path = trend(times, body.girdle(skinning, body.figure.plan.hind_legs) * HORIZONTAL, SWAY_SECONDS)
     footfalls.move(skinning, body.carried | is_moving, np.zeros_like(times), -path)
 
 
-def move_root(body: Body, skinning: Array, times: Array, source: Body, source_skinning: Array) -> None:
+def move_root(body: Walker, skinning: Array, times: Array, source: Walker, source_skinning: Array) -> None:
     """Move the root as the source's own moves, or else as the hips do over the floor. Changes `skinning`."""
     if body.root is None or len(times) < 2:
         return
@@ -65,7 +61,7 @@ def move_root(body: Body, skinning: Array, times: Array, source: Body, source_sk
     footfalls.move(skinning, body.riders, yaws, pivot + path)
 
 
-def _root_motion(body: Body, skinning: Array) -> tuple[Array, Array] | None:
+def _root_motion(body: Walker, skinning: Array) -> tuple[Array, Array] | None:
     """The root's (F, 3) path and (F,) yaws from its first frame. None if there is no root, or it stays."""
     if body.root is None:
         return None
@@ -79,9 +75,9 @@ def _root_motion(body: Body, skinning: Array) -> tuple[Array, Array] | None:
     return path, yaws
 
 
-def _hip_motion(body: Body, skinning: Array, times: Array) -> tuple[Array, Array]:
+def _hip_motion(body: Walker, skinning: Array, times: Array) -> tuple[Array, Array]:
     """The hips' (F, 3) path over the floor and (F,) yaws from their first frame, without sway."""
-    hips = _between_hips(body, skinning)
+    hips = body.girdle(skinning, body.figure.plan.hind_legs)
     path = trend(times, (hips - hips[0]) * HORIZONTAL, SWAY_SECONDS)
     if np.ptp(path, axis=0).max() <= _LEAST_TRAVEL:
         path = np.zeros_like(path)

@@ -54,8 +54,13 @@ def _family_matches(family: dict[str, str], bones: dict[str, int]) -> Iterator[d
             yield {role: bones[name] for role, name in wanted.items() if name in bones}
 
 
+def words_of(name: str) -> set[str]:
+    """In lower case."""
+    spaced = _WORD_BREAK.sub(" ", name.replace("_", " "))
+    return set(re.findall(r"[a-z]+|[左右]", spaced.lower()))
+
+
 def side_of(name: str) -> int:
     """1 for a name that says left, -1 for right, else 0."""
-    spaced = _WORD_BREAK.sub(" ", name.replace("_", " "))
-    words = set(re.findall(r"[a-z]+|[左右]", spaced.lower()))
+    words = words_of(name)
     return bool(words & _LEFT_WORDS) - bool(words & _RIGHT_WORDS)

@@ -15,9 +15,12 @@ from ...geometry.arrays import Array, length, spread, unit
 from ...model.avatar import Avatar
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.posing import skinning_matrices, world_matrices
+from ..plans import FOUR_LEGS, plan_of
 from ..roles import ARM, ESSENTIAL, LEG, LIMBS, PARENTS, SIDES, opposite, parent_among, spoken
 from . import by_name
 from .by_shape import find_limbs
+from .figure import Figure
+from .four_legs import named_roles, recognise_quadruped
 from .from_limbs import all_roles
 from .humanoid import Humanoid
 from .tree import Tree
@@ -44,6 +47,8 @@ def recognise(avatar: Avatar) -> Humanoid | None:
         stance, _ = _stance(avatar, stated)
         return Humanoid(avatar, stated, stance)
 
+    if plan_of(avatar.roles) is FOUR_LEGS or named_roles(skeleton):
+        return None
     guess = _guess(avatar)
     if not guess:
         return None
@@ -59,8 +64,13 @@ def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
     humanoid = recognise(avatar)
     if humanoid:
         if avatar.roles:
-            _check_order(humanoid, name)
+            check_order(humanoid, name)
         return humanoid
+    if recognise_quadruped(avatar):
+        raise AvaportError(
+            f'"{name}" is no humanoid but a four-legged animal. It can still be exported, take the clips of other '
+            "such animals, and be mixed and filmed."
+        )
     unmapped = recognise(avatar.with_components(HumanoidMap())) if avatar.roles else None
     if unmapped:
         stated = avatar.roles
@@ -70,17 +80,18 @@ def require_humanoid(avatar: Avatar, source: str = "") -> Humanoid:
         )
     raise AvaportError(
         f'"{name}" is no humanoid: it has no upright trunk with two arms and two legs. It can '
-        "still be exported. If it is one, name its bones in Blender under Description and Bones; retarget and "
-        "teleport also take a --bone-map."
+        "still be exported. If it is one, name its bones in Blender under Description and Bones, or with --bone-map."
     )
 
 
-def _check_order(humanoid: Humanoid, name: str) -> None:
+def check_order(figure: Figure, name: str) -> None:
     """Only a stated map can be out of order."""
-    skeleton = humanoid.avatar.skeleton
-    roles = humanoid.roles
-    for role in (*LIMBS, "head"):
-        above = "hips" if role == "head" else parent_among(role, roles) or "hips"
+    skeleton = figure.avatar.skeleton
+    roles = figure.roles
+    plan = figure.plan
+    limbs = [role for role in plan.parents if role in plan.essential - {"hips", "head"}]
+    for role in (*limbs, "head"):
+        above = "hips" if role == "head" else parent_among(role, roles, plan.parents) or "hips"
         if roles[role] in skeleton.ancestors(roles[above]):
             bone = skeleton.names[roles[role]]
             lower = skeleton.names[roles[above]]

@@ -46,6 +46,8 @@ def convert_tree(
     target = paths.unlimited(paths.whole(target))
     if settings.profile and Path(settings.profile).is_file():
         settings = replace(settings, profile=str(Path(settings.profile).resolve()))  # a cluster works elsewhere
+    if settings.bone_map:
+        settings = replace(settings, bone_map=str(Path(settings.bone_map).resolve()))
     sources = _find_sources(folder, target)
     registry.refuse_inapplicable(settings, sources, as_input=True)
     report.used_options.update(OPTIONS)  # each file's own report names those that it had no use for

@@ -9,13 +9,13 @@ from ...core.report import Report
 from ...core.steps import Steps
 from ...model import edits
 from ...model.clip import chosen_by_name
-from ..command import Command, bone_map_flag, flag, output, positional
+from ..command import Command, flag, output, positional
 from ..inputs import mix_plans, motions
 from ..pipeline import registry
 from ..pipeline.clip_finishing import cutting_steps, resampling_steps
 from ..pipeline.new_clips import check_clip_target, deliver_clips
 from ..pipeline.registry import holds_only_motion
-from ..pipeline.sources import check_sources, open_mapped
+from ..pipeline.sources import check_sources, open_source
 from ..steps.clips.mix import Mix
 from ..steps.runner import run_steps
 
@@ -47,7 +47,6 @@ class MixCommand(Command):
     reach: tuple[str, ...] = flag("--reach", "HAND=POINT[@START-END]", "as in right-hand=0.3,-0.4,1.2", default=())
     along: tuple[str, ...] = flag("--along", "CURVE|X,Y", "a curve of the scene, or points", default=())
     speed: float | None = flag("--speed", "M/S", "default: the clip's own", default=None)
-    bone_map: Path | None = bone_map_flag()
 
     manual = "motion.md#mixing"
     options = EVERY_OPTION
@@ -56,11 +55,10 @@ class MixCommand(Command):
         # Which words are files is known only once the avatar is open, so the target is checked twice.
         check_clip_target(self.target, [self.source], settings)
         check_sources([self.source], motions.without_motion_options(settings))
-        player = yield from open_mapped(
+        player = yield from open_source(
             self.source,
             motions.player_settings(settings, self.source),
             report,
-            self.bone_map,
             motion_only=holds_only_motion(self.target),
         )
         plan = mix_plan.parse(player, self.play, self.layers, self.reach, self.along, self.speed)

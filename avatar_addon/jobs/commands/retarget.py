@@ -6,12 +6,12 @@ from pathlib import Path
 from ...core.options import EVERY_OPTION, Settings
 from ...core.report import Report
 from ...core.steps import Steps
-from ..command import Command, bone_map_flag, flag, output, positional
+from ..command import Command, flag, output, positional
 from ..inputs import motions
 from ..pipeline.clip_finishing import resampling_steps
 from ..pipeline.new_clips import check_clip_target, deliver_clips
 from ..pipeline.registry import holds_only_motion
-from ..pipeline.sources import open_humanoid
+from ..pipeline.sources import open_figure
 from ..steps.clips.retarget import Retarget
 from ..steps.runner import run_steps
 
@@ -27,7 +27,6 @@ class RetargetCommand(Command):
     onto: Path = flag("--onto", "AVATAR")
     target: Path = output()
     in_place: bool = flag("--in-place", help="take the travel out of the clips", default=False)
-    bone_map: Path | None = bone_map_flag()
     contacts: bool = flag("--no-contacts", help="hold only the feet; limbs may pass through things", default=True)
 
     manual = "motion.md#retargeting"
@@ -36,11 +35,10 @@ class RetargetCommand(Command):
     def run(self, settings: Settings, report: Report) -> Steps[None]:
         destination = check_clip_target(self.target, [*self.sources, self.onto], settings)
         motions.check_motion_sources(self.sources, self.onto, settings)
-        player = yield from open_humanoid(
+        player = yield from open_figure(
             self.onto,
             motions.player_settings(settings, self.onto),
             report,
-            self.bone_map,
             motion_only=holds_only_motion(self.target),
         )
         sources = []

@@ -9,7 +9,7 @@ from ...core.report import Report
 from ...core.steps import Steps
 from ...formats.mpegv import sidecar
 from ...teleport.worlds import definitions
-from ..command import Command, bone_map_flag, flag, output, positional
+from ..command import Command, flag, output, positional
 from ..pipeline import sidecars
 from ..pipeline.key_options import apply_key_options
 from ..pipeline.registry import holds_only_motion
@@ -28,7 +28,6 @@ class TeleportCommand(Command):
     target: Path = output()
     to: str | None = flag("--to", "WORLD", "a world's name, or a file of your own", default=None, is_name_or_path=True)
     onto: Path | None = flag("--onto", "TEMPLATE", "the avatar that takes the look of IN, a sidecar", default=None)
-    bone_map: Path | None = bone_map_flag()
     proportions: bool = flag(
         "--proportions", help="take a look's proportions also onto a template of another style", default=False
     )
@@ -50,9 +49,7 @@ class TeleportCommand(Command):
             )
         destination = check_target(self.target, [self.source], settings)
         definitions.load(world)  # its faults are told before the avatar is opened
-        avatar = yield from open_humanoid(
-            self.source, settings, report, self.bone_map, motion_only=holds_only_motion(self.target)
-        )
+        avatar = yield from open_humanoid(self.source, settings, report, motion_only=holds_only_motion(self.target))
         report.source_bytes = self.source.stat().st_size
         avatar, settings = yield from apply_key_options(avatar, settings, report, self.target)
         avatar, settings = yield from go_to_world(avatar, world, settings, report)
@@ -66,6 +63,6 @@ class TeleportCommand(Command):
             )
         destination = check_target(self.target, [self.source, look_file, template], settings)
         take_look = TakeLook(sidecars.read_sidecar(look_file), str(look_file), self.proportions)
-        avatar = yield from open_humanoid(template, settings, report, self.bone_map)
+        avatar = yield from open_humanoid(template, settings, report)
         avatar = yield from run_steps(avatar, report, take_look)
         yield from deliver(avatar, destination, settings, report, discard_scene=True)

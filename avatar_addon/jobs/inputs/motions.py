@@ -15,7 +15,7 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ..pipeline import registry
 from ..pipeline.clip_finishing import cutting_steps, naming_steps
-from ..pipeline.sources import check_sources, open_humanoid
+from ..pipeline.sources import check_sources, open_figure
 from ..steps.runner import run_steps
 
 _SHARED_OPTIONS = {"nla", "run_scripts", "marker_map", "subject"}
@@ -44,7 +44,7 @@ def _motion_settings(settings: Settings) -> Settings:
 def open_motion(path: Path, settings: Settings, report: Report) -> Steps[Avatar]:
     own_report = report.aside()
     own_settings = registry.applicable(_motion_settings(settings), path)
-    source = yield from open_humanoid(path, own_settings, own_report, motion_only=True)
+    source = yield from open_figure(path, own_settings, own_report, motion_only=True)
     if not source.meshes:  # an avatar's warnings are about its looks, not its motion
         for warning in own_report.warnings:
             report.warn(warning)

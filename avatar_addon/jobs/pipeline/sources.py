@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...core import files
+from ...core import files, paths
 from ...core.errors import AvaportError
 from ...core.option_kinds import Scope
 from ...core.options import OPTIONS, Settings, options_of_stages
@@ -12,6 +12,7 @@ from ...core.steps import Status, Steps
 from ...formats.mp4 import avatar_file
 from ...humanoid import bone_map
 from ...humanoid.completing import completed
+from ...humanoid.recognition.any_plan import require_figure
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import choosing
 from ...model.avatar import Avatar
@@ -34,6 +35,10 @@ def check_sources(paths: Sequence[Path], settings: Settings) -> None:
 
 def open_source(path: Path, settings: Settings, report: Report, *, motion_only: bool = False) -> Steps[Avatar]:
     """Formats that are not read directly replace Blender's open scene. With `motion_only`, nothing is baked."""
+    return with_bone_map(_open_unmapped(path, settings, report, motion_only=motion_only), settings, report)
+
+
+def _open_unmapped(path: Path, settings: Settings, report: Report, *, motion_only: bool) -> Steps[Avatar]:
     check_sources([path], settings)
     found = registry.source_format(path)
     report.inputs.append(path)
@@ -73,20 +78,27 @@ def load_source(path: Path, settings: Settings, report: Report) -> Steps[None]:
     report.inputs += loading.linked_files()
 
 
-def open_mapped(
-    path: Path, settings: Settings, report: Report, map_path: Path | None, *, motion_only: bool = False
-) -> Steps[Avatar]:
-    """`open_source`, with the bone map in the given file."""
-    roles = bone_map.read(map_path) if map_path else {}
+def with_bone_map(opening: Steps[Avatar], settings: Settings, report: Report) -> Steps[Avatar]:
+    """Open an avatar, and give it the bone map of the settings. Faults in the map's file are told first."""
+    if not settings.bone_map:
+        return (yield from opening)
+    path = paths.usable(Path(settings.bone_map))
+    roles = bone_map.read(path)
+    avatar = yield from opening
+    report.inputs.append(path)
+    return bone_map.applied(avatar, roles, str(path))
+
+
+def open_humanoid(path: Path, settings: Settings, report: Report, *, motion_only: bool = False) -> Steps[Avatar]:
     avatar = yield from open_source(path, settings, report, motion_only=motion_only)
-    return bone_map.applied(avatar, roles, str(map_path))
-
-
-def open_humanoid(
-    path: Path, settings: Settings, report: Report, map_path: Path | None = None, *, motion_only: bool = False
-) -> Steps[Avatar]:
-    avatar = yield from open_mapped(path, settings, report, map_path, motion_only=motion_only)
     require_humanoid(completed(avatar), str(path))
+    return avatar
+
+
+def open_figure(path: Path, settings: Settings, report: Report, *, motion_only: bool = False) -> Steps[Avatar]:
+    """An avatar of any known body plan."""
+    avatar = yield from open_source(path, settings, report, motion_only=motion_only)
+    require_figure(avatar, str(path))
     return avatar
 
 

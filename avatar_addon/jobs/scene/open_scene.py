@@ -15,8 +15,7 @@ from ...core.report import Report
 from ...core.steps import Progress, Status, Steps, offload
 from ...create.sample import sample_avatar
 from ...geometry.arrays import Array
-from ...humanoid.completing import completed
-from ...humanoid.recognition.recognise import require_humanoid
+from ...humanoid.recognition.any_plan import require_figure
 from ...model.avatar import Avatar
 from ..inputs import mix_plans
 from ..inputs.motions import as_motion, chosen_clips, prepare_motions
@@ -25,7 +24,7 @@ from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
 from ..pipeline.key_options import apply_key_options
 from ..pipeline.sidecars import read_sidecar
-from ..pipeline.sources import SCENE_OPTIONS, check_sources, open_source
+from ..pipeline.sources import SCENE_OPTIONS, check_sources, open_source, with_bone_map
 from ..pipeline.targets import check_target, deliver
 from ..pipeline.writers import needed_keys
 from ..steps.clips.mix import Mix
@@ -52,7 +51,8 @@ def read(settings: Settings, report: Report, collection: str = "", *, motion_onl
 
     report.used_options.update(SCENE_OPTIONS)
     chosen = selection.in_open_scene(settings.object, by_selection=True, collection=collection)
-    return (yield from reading.read_avatar(chosen, settings, report, motion_only=motion_only))
+    opening = reading.read_avatar(chosen, settings, report, motion_only=motion_only)
+    return (yield from with_bone_map(opening, settings, report))
 
 
 def export_scene(
@@ -131,7 +131,7 @@ def copy_with_clips(
     """With all clips of the sources, or those of the `wanted` names and shared labels."""
     check_sources(sources, Settings())
     player = yield from read(settings, report)
-    require_humanoid(completed(player))
+    require_figure(player)
     motions = []
     for path in sources:
         motions.append((yield from _open_motion(path)))
@@ -160,7 +160,7 @@ def with_last_clip_first(avatar: Avatar) -> Avatar:
 
 def _open_motion(path: Path) -> Steps[Avatar]:
     source = yield from open_elsewhere(path)
-    require_humanoid(completed(source), str(path))
+    require_figure(source, str(path))
     return as_motion(source, path)
 
 

@@ -11,8 +11,8 @@ from ...core.steps import Status, Steps
 from ...formats.mpegv import sidecar
 from ...formats.xml_text import Element, escape, local_name, unescape
 from ...humanoid import labels
-from ...humanoid.recognition.recognise import recognise
-from ...humanoid.roles import PARENTS
+from ...humanoid.plans import TAIL, plan_of
+from ...humanoid.recognition.any_plan import recognise_figure
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
 from ...teleport.look import describing
@@ -47,9 +47,10 @@ class Field:
 def fields_of_open_scene(report: Report, settings: Settings, clip_names: list[str]) -> Steps[list[Field]]:
     avatar = yield from open_scene.read(replace(settings, clips=()), Report())
     yield Status("Describing the avatar")
-    if not recognise(avatar):
+    if not recognise_figure(avatar):
         report.warn(
-            f'"{avatar.name}" is not recognised as a humanoid. It still exports; to teleport it, name its bones.'
+            f'"{avatar.name}" is not recognised as a humanoid or a four-legged animal. It still exports; '
+            "to give it clips or to teleport it, name its bones."
         )
     return fields_of(avatar, describing.describe(avatar), clip_names)
 
@@ -75,9 +76,11 @@ def _look_fields(whole: Characteristics) -> list[Field]:
 
 
 def _bone_fields(avatar: Avatar) -> list[Field]:
-    humanoid = recognise(avatar)
-    bones = humanoid.names if humanoid else avatar.roles
-    return [Field(BONES, role, bones.get(role, "")) for role in PARENTS]
+    figure = recognise_figure(avatar)
+    bones = figure.names if figure else avatar.roles
+    # A tail goes on down its bones by itself, so only its first role needs a row while it is empty.
+    roles = [role for role in plan_of(bones).parents if role in bones or role not in TAIL[1:]]
+    return [Field(BONES, role, bones.get(role, "")) for role in roles]
 
 
 def _clip_fields(stated: Characteristics, clip_names: list[str]) -> list[Field]:

@@ -86,8 +86,9 @@ def _open_cast(message: Message, settings: Settings, report: Report) -> Steps[di
     cast = {}
     for file in files:
         object_name = message.object if file == message.avatar else None
+        bone_map = settings.bone_map if file == message.avatar else None
         with blaming(message.table, "avatar"):
-            own_settings = replace(registry.applicable(settings, file), object=object_name)
+            own_settings = replace(registry.applicable(settings, file), object=object_name, bone_map=bone_map)
             cast[file] = yield from open_source(file, own_settings, report)
             if len(files) > 1:
                 require_humanoid(completed(cast[file]), str(file))

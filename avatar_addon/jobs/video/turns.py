@@ -16,7 +16,8 @@ from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...formats.message import Message, Part, blaming
 from ...humanoid.completing import completed
-from ...humanoid.recognition.recognise import recognise, require_humanoid
+from ...humanoid.recognition.any_plan import require_figure, require_one_plan
+from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.leaps import without_calibration
@@ -110,15 +111,16 @@ def _make_speech(part: Part, avatar: Avatar, report: Report) -> Steps[tuple[Utte
 def _open_motion(
     part: Part, file: Path, avatar: Avatar, opened: dict[Path, Avatar], settings: Settings, report: Report
 ) -> Steps[Avatar]:
-    """The file is added to those that are `opened`. Unless it is the avatar's own, both must be humanoids."""
+    """The file is added to those that are `opened`. Unless it is the avatar's own, both must have one body plan."""
     with blaming(part.table, "file"):
         if opened.get(file) is not avatar:
-            require_humanoid(completed(avatar))
+            require_figure(avatar)
         if file not in opened:
-            opened[file] = yield from open_source(file, registry.applicable(settings, file), report.aside())
+            own_settings = replace(registry.applicable(settings, file), bone_map=None)
+            opened[file] = yield from open_source(file, own_settings, report.aside())
         source = opened[file]
         if source is not avatar:
-            require_humanoid(completed(source), str(file))
+            require_one_plan(require_figure(source, str(file)), require_figure(avatar))
     if not source.clips:
         raise part.table.fault("file", "has no clips; give a file with motion")
     return source

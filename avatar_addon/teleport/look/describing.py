@@ -6,8 +6,11 @@ import numpy as np
 
 from ...humanoid import measuring
 from ...humanoid.labels import clip_labels, key_labels
+from ...humanoid.plans import EVERY_ROLE, TAIL
+from ...humanoid.recognition.any_plan import recognise_figure
+from ...humanoid.recognition.figure import Figure
+from ...humanoid.recognition.four_legs import recognise_quadruped
 from ...humanoid.recognition.recognise import Humanoid, recognise
-from ...humanoid.roles import PARENTS
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
 from ...model.components.humanoid_map import HumanoidMap
@@ -43,7 +46,7 @@ def describe(avatar: Avatar) -> Characteristics:
         name=stated.name or avatar.name,
         appearance=appearance,
         clips=clip_labels(avatar),
-        bones=_bone_labels(avatar, humanoid),
+        bones=_bone_labels(avatar, humanoid or recognise_quadruped(avatar)),
         face=key_labels(avatar),
     )
 
@@ -95,7 +98,7 @@ def _agree(name: str, stated: str, measured: str, height: float) -> bool:
 
 def stated_roles(avatar: Avatar) -> dict[str, str]:
     """The sidecar's bone map."""
-    terms = {role.lower(): role for role in PARENTS}
+    terms = {role.lower(): role for role in EVERY_ROLE}
     labels = [label for label in avatar.characteristics.bones if label.name in avatar.skeleton.names]
     return {terms[label.term.lower()]: label.name for label in labels if label.term.lower() in terms}
 
@@ -103,15 +106,15 @@ def stated_roles(avatar: Avatar) -> dict[str, str]:
 def with_stated_roles(avatar: Avatar) -> Avatar:
     """With the sidecar's bone map, if that says something other than recognition does."""
     stated = stated_roles(avatar)
-    humanoid = recognise(avatar)
-    recognised = humanoid.names if humanoid else {}
+    figure = recognise_figure(avatar)
+    recognised = figure.names if figure else {}
     if stated.items() <= recognised.items():
         return avatar
     return avatar.with_components(avatar.component(HumanoidMap).overruled(stated))
 
 
-def _bone_labels(avatar: Avatar, humanoid: Humanoid | None) -> tuple[Label, ...]:
-    names = humanoid.names if humanoid else {}
+def _bone_labels(avatar: Avatar, figure: Figure | None) -> tuple[Label, ...]:
+    names = figure.names if figure else {}
     labels = [Label(_bone_group(role), role[0].upper() + role[1:], name) for role, name in names.items()]
     others = [Label("OtherBones", "Bone", name) for name in avatar.skeleton.names if name not in names.values()]
     return (*labels, *others)
@@ -122,6 +125,6 @@ def _bone_group(role: str) -> str:
         return "HeadBones"
     if role in measuring.HANDS:
         return "HandBones"
-    if "Leg" in role or role in measuring.FEET:
-        return "DownBodyBones"
-    return "MiddleBodyBones" if role in {"hips", "spine"} else "UpperBodyBones"
+    if role.endswith(("Leg", "Foot", "Toes")):
+        return "UpperBodyBones" if "Front" in role else "DownBodyBones"
+    return "MiddleBodyBones" if role in {"hips", "spine", *TAIL} else "UpperBodyBones"

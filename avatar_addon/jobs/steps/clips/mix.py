@@ -13,9 +13,11 @@ from ....core.errors import SettingsError
 from ....core.names import free_name
 from ....core.report import Change, Report
 from ....core.steps import Progress
-from ....humanoid.body import Body
+from ....humanoid.body import Body, body_for, body_of
 from ....humanoid.completing import completed
-from ....humanoid.recognition.recognise import recognise, require_humanoid
+from ....humanoid.recognition.any_plan import require_figure
+from ....humanoid.recognition.recognise import require_humanoid
+from ....humanoid.walker import Walker
 from ....model.avatar import Avatar
 from ....model.clip import Clip
 from ....model.leaps import without_calibration
@@ -74,8 +76,7 @@ def _mixed(avatar: Avatar, plan: MixPlan, report: Report) -> Clip:
     """`avatar` has the plan's clips, under the plan's words for them."""
     fps = avatar.fps
     clips = {clip.name: clip for clip in avatar.clips} | {_REST: rest_pose(avatar)}
-    needs_body = plan.along or plan.speed or plan.reaches
-    body = Body(require_humanoid(avatar)) if needs_body or recognise(avatar) else None
+    body = body_for(require_figure(avatar)) if plan.along or plan.speed else body_of(avatar)
     plan = _with_base(plan, avatar)
 
     *earlier, (last_clip, last_seconds) = _parts(avatar, body, plan, clips, report)
@@ -92,8 +93,9 @@ def _mixed(avatar: Avatar, plan: MixPlan, report: Report) -> Clip:
         (over,) = mixing.chain(avatar, [(clips[layer.clip], layer_seconds)], fps).clips
         clip = layers.laid_over(avatar, body, clip, over, layer)
     for reach in plan.reaches:
-        assert body
-        clip = layers.reaching(body, clip, reach.side, np.array(reach.goal), reach.span, report)
+        clip = layers.reaching(
+            Body(require_humanoid(avatar)), clip, reach.side, np.array(reach.goal), reach.span, report
+        )
     return clip
 
 
@@ -127,7 +129,7 @@ def _with_base(plan: MixPlan, avatar: Avatar) -> MixPlan:
 
 
 def _parts(
-    avatar: Avatar, body: Body | None, plan: MixPlan, clips: dict[str, Clip], report: Report
+    avatar: Avatar, body: Walker | None, plan: MixPlan, clips: dict[str, Clip], report: Report
 ) -> list[tuple[Clip, float]]:
     """The clips that play in turn, each with its seconds. On a path, the last goes on to the path's end."""
     parts = []
