@@ -69,8 +69,8 @@ def test_jitter_in_a_captured_foot_does_not_shake_the_knee(sample):
 def test_an_avatar_gets_its_own_clips_back(sample):
     for clip, result in zip(sample.clips, retarget(sample, sample, Report()), strict=True):
         before, after = joints(sample, clip), joints(sample, result)
-        for name in before:  # a nearly straight knee moves far for a fraction of a millimetre at the foot
-            assert length(before[name] - after[name]).max() < (0.02 if name.startswith("LowerLeg") else 0.003)
+        for name in before:  # its own slight sliding is taken out, and a nearly straight knee moves far for that
+            assert length(before[name] - after[name]).max() < (0.02 if name.startswith("LowerLeg") else 0.01)
 
 
 def test_an_a_pose_with_rolled_bones_reaches_the_t_pose_untwisted():
@@ -130,7 +130,7 @@ def test_a_bend_is_spread_over_a_longer_spine():
 
 
 @pytest.mark.parametrize(
-    "twist, shares", [(False, {"leftLowerArm": 55}), (True, {"leftLowerArm": 0, "leftTwist": 82.5})]
+    "twist, shares", [(False, {"leftLowerArm": 55}), (True, {"leftLowerArm": 30, "leftTwist": 90})]
 )
 def test_a_hand_s_twist_is_shared_along_the_forearm(twist, shares):
     onto = figure(twist=twist)

@@ -31,6 +31,8 @@ class Fidelity:
     source's, in leg lengths a second."""
     sole_metres: Array
     """On each planted frame: the height of that foot's lowest vertex, for an avatar 1.75 m tall."""
+    planted: dict[str, Array]
+    """(F - 1,) by side: the steps in which the source's ankle or toes are planted."""
 
 
 def compare(source: Humanoid, clip: Clip, target: Humanoid, result: Clip) -> Fidelity:
@@ -42,7 +44,7 @@ def compare(source: Humanoid, clip: Clip, target: Humanoid, result: Clip) -> Fid
     cosines = [dot(unit(before[b] - before[a]), unit(after[b] - after[a])) for a, b in pairs]
     floor, crown = extent(target)
     slides: dict[str, list[Array]] = {"Foot": [], "Toes": []}
-    soles = []
+    soles, planted_steps = [], {}
     for side in SIDES:
         planted = np.zeros(len(times), bool)
         for part in (part for part in slides if side + part in before):
@@ -51,6 +53,7 @@ def compare(source: Humanoid, clip: Clip, target: Humanoid, result: Clip) -> Fid
             if side + part in after:
                 old, new = (length(np.diff(j[side + part][:, :2], axis=0)) / np.diff(times) for j in (before, after))
                 slides[part].append((new - old)[steps])
+        planted_steps[side] = planted[1:]
         bones = target.region(*(role for role in FEET if role.startswith(side)))
         feet = [(mesh, np.flatnonzero(share_in(mesh, bones) > 0.5)) for mesh in target.avatar.meshes]
         heights = [
@@ -63,6 +66,7 @@ def compare(source: Humanoid, clip: Clip, target: Humanoid, result: Clip) -> Fid
         np.degrees(np.arccos(np.clip(cosines, -1, 1))).T,
         {part: np.concatenate([np.zeros(0), *steps]) for part, steps in slides.items()},
         np.concatenate([np.zeros(0), *soles]),
+        planted_steps,
     )
 
 

@@ -102,6 +102,12 @@ def _skin(body: Body) -> SkinPoints:
     return SkinPoints.of(meshes, masks)
 
 
+def _drapery(body: Body) -> SkinPoints:
+    meshes = body.avatar.meshes
+    is_trunk = body.humanoid.region(*_ROLES["waist"], *_ROLES["chest"]) & ~swinging_bones(body) & ~held_bones(body)
+    return SkinPoints.of(meshes, [_stray_vertices(body, mesh) for mesh in meshes]).on(is_trunk).outermost()
+
+
 def _stray_vertices(body: Body, mesh: Mesh) -> Array:
     """(V,) those of the trunk that are below the knees, and those of a hand that are far from it."""
     humanoid = body.humanoid
@@ -124,6 +130,8 @@ class Volumes:
         skin = _skin(body)
         self.outline = skin.outermost()
         """Of all its skin, with what swings and what its sockets hold."""
+        self.drapery = _drapery(body)
+        """The outline of what hangs from the trunk to below the knees, with no bones of its own."""
         is_flesh = ~(swinging_bones(body) | held_bones(body))
         self._flesh = skin.on(is_flesh)
         self._outlines = {part: self.outline.on(is_flesh & body.humanoid.region(*_ROLES[part])) for part in PARTS}

@@ -28,6 +28,8 @@ _EASE_SECONDS = 0.1
 _HELD_SECONDS = 8.0
 _FREE_SECONDS = 0.06
 """How long a shift along the floor takes to give way while its part is planted, and while it is not."""
+_ON_FEET_SECONDS = 0.15
+"""A body counts as on its feet for about so long before and after it stands."""
 _MOST_TILT = np.radians(50)
 _LEAST_SHIFT = 1e-4
 _LIFTS = 2
@@ -121,8 +123,20 @@ def settle(volumes: Volumes, skinning: Array, motion: Motion, touches: Touches) 
     for _ in range(_LIFTS):
         depth = np.max([-scene.height(part) for part in PARTS], axis=0).clip(0)
         _shift_body(scene, np.outer(scene.eased(depth), UP))
+    _shift_body(scene, np.outer(_rise_for_drapery(scene), UP))
     grounding.keep_above_floor(volumes.body, volumes.outline, skinning, motion)
     return _unmet(scene)
+
+
+def _drapery_depth(scene: _Scene) -> Array:
+    """(F,) under the floor."""
+    return (scene.floor - scene.volumes.drapery.lowest(scene.skinning, UP)).clip(0)
+
+
+def _rise_for_drapery(scene: _Scene) -> Array:
+    """(F,) a stiff cape or gown lifts a body that is off its feet. It must not undo a crouch, or bounce a run."""
+    on_feet = envelope(scene.motion.times, np.maximum(*scene.standing.values()), _ON_FEET_SECONDS)
+    return scene.eased(_drapery_depth(scene) * (1 - on_feet).clip(0))
 
 
 def _tilt_to_clear(depths: Array, axes: Array) -> Array:
@@ -260,6 +274,7 @@ def _unmet(scene: _Scene) -> dict[str, Array]:
     noticed_at_feet = _NOTICED * body.height_of("head") / body.leg
     lowest = np.min([scene.height(part) for part in PARTS], axis=0)
     unmet = {"the body is below the floor": lowest < -noticed}
+    unmet["what it wears has no bones to keep it above the floor"] = _drapery_depth(scene) > noticed
     for side in SIDES:
         foot_error = length(body.joint(scene.skinning, side + "Foot") - scene.ankles[side])
         is_standing = scene.standing[side] > _FIRM

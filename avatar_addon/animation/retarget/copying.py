@@ -46,13 +46,20 @@ def copied_pose(motion: Motion, volumes: Volumes, touches: Touches | None) -> Ar
     legs = {side: footing.leg_of(body, side, copied) for side in SIDES}
     apart = _widening(motion, volumes, touches, copied) if touches else np.zeros(len(hips))
     shift, goals = footing.place_feet(motion, legs, apart)
-    for side, leg in legs.items():
-        thigh = side + "UpperLeg"
-        shin = side + "LowerLeg"
-        upper, lower = footing.reaching_frames(motion.times, leg, frames[thigh], frames[shin], goals[side] - shift)
-        turns[body.roles[thigh]] = turn_for(thigh, upper)
-        turns[body.roles[shin]] = turn_for(shin, lower)
-    return _skinning(body, turns, hips + shift)
+
+    def reaching() -> Array:
+        for side, leg in legs.items():
+            thigh = side + "UpperLeg"
+            shin = side + "LowerLeg"
+            upper, lower = footing.reaching_frames(motion.times, leg, frames[thigh], frames[shin], goals[side] - shift)
+            turns[body.roles[thigh]] = turn_for(thigh, upper)
+            turns[body.roles[shin]] = turn_for(shin, lower)
+        return _skinning(body, turns, hips + shift)
+
+    reached = body.to_floor @ reaching()
+    for side in SIDES:
+        goals[side] += footing.leftover_shift(motion, side, footing.leg_of(body, side, reached))
+    return reaching()
 
 
 def _skinning(body: Body, turns: dict[int, Array], hips: Array) -> Array:

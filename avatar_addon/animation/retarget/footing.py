@@ -14,6 +14,7 @@ from ...geometry import rotations, two_bones
 from ...geometry.arrays import TINY, Array, dot, length, unit
 from ...geometry.signals import fade, relaxed, speeds, trend
 from ...humanoid.role_axes import BACK, UP, swung
+from ...humanoid.roles import SIDES
 from ...humanoid.walker import Walker
 from ..floor import as_complex, as_vectors
 from .motion import Foot, Motion, skinned_foot
@@ -23,6 +24,8 @@ _STILL_SPEED_FADE = (1.2, 0.5)
 _DOWN_HEIGHT_FADE = (0.03, 0.01)
 _DOWN_SPEED_FADE = (7, 4)
 """A foot that is this low is held although it moves, as in a walk on the spot, unless it is this fast."""
+_GALLOP_SPEED_FADE = (20, 14)
+"""The same for four legs, which run more leg lengths a second."""
 _HEEL_SPEED_FADE = (0.1, 0.4)
 _HEEL_LEAD_FADE = (0, 0.15)
 """A foot pivots on its ball once the ankle moves this fast, and by this much faster than the ball."""
@@ -31,12 +34,11 @@ _ON_SKIN_HEIGHT_FADE = (0.06, 0.03)
 _LOCKED_SPEED_FADE = (0.7, 0.4)
 _LOCKED_TURN_FADE = (1.6, 0.8)
 """What a planted foot does more slowly, in leg lengths and in radians a second, is a capture's noise and is stopped."""
+_STILL_ANKLE_FADE = (0.45, 0.2)
 _MOST_LOCKED = 0.15
 """A foot that slides further than this is meant to."""
 _TREADMILL_SPEED = 0.2
 """In a clip on the spot, the lowest foot usually goes faster than this."""
-_FLAT_TILT_FADE = (0.25, 0.08)
-"""Of the radians from level within which a capture's planted foot is laid flat."""
 _HELD_SECONDS = 8.0
 _FREE_SECONDS = 0.04
 """How long a foot's correction takes to give way while it is held, and while it is not."""
@@ -111,14 +113,21 @@ def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
     locked = _locked(motion, foot) * fade(turn_speeds, *_LOCKED_TURN_FADE)
     yaw = _correction(motion, -np.diff(heading) * np.maximum(damping[1:], locked), _hold(motion, foot))
     less_yaw = _matrices(np.outer(yaw, UP))
-    flattening = damping * fade(foot.height, *_FLATTENED_HEIGHT_FADE)
+    wanted_tilt = as_complex(tilt) * (1 - damping * fade(foot.height, *_FLATTENED_HEIGHT_FADE))
     if not motion.authored:
-        flattening += (1 - flattening) * planted(motion, side) * fade(length(tilt), *_FLAT_TILT_FADE)
-    less_tilt = _matrices(-tilt * flattening[:, None])
-    calmed = {side + "Foot": less_yaw @ less_tilt @ frames}
+        # A foot cannot rock on the floor under an ankle that stays.
+        ankle_speeds = speeds(motion.times, foot.ankle, _between(motion.times))
+        rocking = np.diff(wanted_tilt) * _locked(motion, foot) * fade(ankle_speeds, *_STILL_ANKLE_FADE)
+        wanted_tilt = wanted_tilt + _correction(motion, -rocking, _hold(motion, foot))
+    tilted = _matrices(as_vectors(wanted_tilt)) @ level
+    calmed = {side + "Foot": less_yaw @ tilted}
 
     toes = motion.frames.get(side + "Toes")
     if toes is not None:
+        if not motion.authored:  # they are a capture's noisiest part, so on the floor they go by the foot
+            toes = rotations.to_matrix(
+                rotations.slerp(*map(rotations.from_matrix, (toes, tilted)), planted(motion, side))
+            )
         # A capture's toes have no length, so nothing has kept them from pointing into the floor.
         weights = damping if motion.authored else fade(length(tilt), *_TOES_TILT_FADE)
         calmed[side + "Toes"] = less_yaw @ _raised_toes(toes, foot.height, level @ -BACK, weights)
@@ -155,6 +164,16 @@ def place_feet(motion: Motion, legs: dict[str, Leg], apart: Array) -> tuple[Arra
     for side, leg in legs.items():
         goals[side][:, 2] = _ankle_heights(motion, motion.feet[side], leg, goals[side][:, 2], contacts[side], lift)
     return sway + np.outer(lift, UP), goals
+
+
+def leftover_shift(motion: Motion, side: str, leg: Leg) -> Array:
+    """(F, 3) what a leg that has reached for its goal still needs along the floor.
+
+    A knee is kept smooth at some cost to the ankle, and a sole may be partly bound to the shin.
+    """
+    foot = motion.feet[side]
+    is_planted = _between(planted(motion, side))
+    return as_vectors(_correction(motion, _slips(motion, foot, leg) * is_planted, _hold(motion, foot)))
 
 
 def _ankle_heights(motion: Motion, foot: Foot, leg: Leg, on_floor: Array, contacts: Array, lift: Array) -> Array:
@@ -218,7 +237,8 @@ def _hold(motion: Motion, foot: Foot) -> Array:
     between = _between(motion.times)
     down = fade(np.abs(foot.height), *_DOWN_HEIGHT_FADE)
     stays_down = np.minimum(down[1:], down[:-1])
-    slow_enough = fade(speeds(motion.times, foot.ankle, between), *_DOWN_SPEED_FADE)
+    speed_fade = _DOWN_SPEED_FADE if len(motion.feet) == len(SIDES) else _GALLOP_SPEED_FADE
+    slow_enough = fade(speeds(motion.times, foot.ankle, between), *speed_fade)
     return np.maximum(_stillness(motion, foot, between), stays_down * slow_enough)
 
 

@@ -15,12 +15,12 @@ from ...geometry.signals import envelope, fade, trend
 from ...humanoid.animal import Animal
 from ...humanoid.loose_parts import held_bones, swinging_bones
 from ...humanoid.plans import BACK_LEGS, FRONT_LEGS
-from ...humanoid.role_axes import LEFT, UP
+from ...humanoid.role_axes import BACK, LEFT, UP, bend_of
 from ...humanoid.roles import spoken
 from ...humanoid.skin_points import SkinPoints
 from ...model.clip import Clip
 from ...model.posing import skinning_matrices
-from .. import limbs
+from .. import footfalls, limbs
 from . import footing, grounding
 from .motion import Curve, Motion, bone_turns, on_own_floor, skinned_foot
 
@@ -31,6 +31,7 @@ _LYING_HEIGHT_FADE = (0.08, 0.02)
 _EASE_SECONDS = 0.1
 _DROP_PER_SHORTFALL = 1.1
 """More than 1, since a slanting leg gains less reach than its top comes down."""
+_LEAST_BEND = np.radians(8)
 _MOST_DROP = 0.25
 _EASY_REACH = 0.99
 """Of a leg's two bones. A straighter knee would snap."""
@@ -71,6 +72,8 @@ class Transfer:
                 carried = np.isin(self._outline.bones[:, 0], target.carried_from(bone))
                 grounding.tilt_clear(target, bone, self._outline.take(carried), skinning, motion)
             grounding.keep_above_floor(target, self._outline, skinning, motion)
+            _replant(target, skinning, motion, goals, contacts)
+            grounding.keep_above_floor(target, self._outline, skinning, motion)
         return skinning, source_skinning, _unmet(target, skinning, motion, goals)
 
     def _extract(self, clip: Clip) -> tuple[Motion, Array, Array]:
@@ -102,6 +105,8 @@ class Transfer:
                 curve = self._curve(name, source_turns)
                 for bone, place in zip(chain.bones, chain.places, strict=True):
                     turns.setdefault(bone, curve.at(place))
+        for leg in target.legs:
+            _keep_bent(target, leg, turns)
 
         # Any other bone turns against its carrier as its twin does.
         for bone in target.order:
@@ -157,12 +162,18 @@ class Transfer:
             depth = motion.floor - self._trunk.lowest(skinning, UP) - rise
             rise = rise + envelope(motion.times, depth.clip(0), _EASE_SECONDS)
             _move(target, skinning, np.outer(rise, UP))
-            for leg, goal in goals.items():
-                free = target.joint(skinning, leg + "Foot")
-                free[:, 2] += (motion.floor - target.sole(leg).lowest(skinning, UP)).clip(0)
-                goal += (free - goal) * (1 - contacts[leg])[:, None]
-                limbs.reach(target, skinning, leg + "Foot", goal)
+            _replant(target, skinning, motion, goals, contacts)
             rise = np.zeros(len(skinning))
+
+
+def _replant(
+    body: Animal, skinning: Array, motion: Motion, goals: dict[str, Array], contacts: dict[str, Array]
+) -> None:
+    """After the trunk has moved, feet that stand go back to their goals. Others go along, but not under the floor."""
+    for leg, goal in goals.items():
+        free = body.joint(skinning, leg + "Foot")
+        free[:, 2] += (motion.floor - body.sole(leg).lowest(skinning, UP)).clip(0)
+        limbs.reach(body, skinning, leg + "Foot", free + (goal - free) * contacts[leg][:, None])
 
 
 def _outline_of(body: Animal) -> SkinPoints:
@@ -200,6 +211,24 @@ def _jaw_pitch(body: Animal, turns: Array) -> Array:
     return rotations.to_vector(rotations.from_matrix(against_head)) @ LEFT
 
 
+def _keep_bent(body: Animal, leg: str, turns: dict[int, Array]) -> None:
+    """Keep an elbow or a knee from passing through straight, where it would flip. Changes the (F, 3, 3) `turns`."""
+    upper, lower, foot = limbs.limb_of(leg + "Foot")
+    thigh, shin = np.diff([body.figure.at(role) for role in (upper, lower, foot)], axis=0) @ body.figure.axes
+
+    def bend(above: Array, below: Array) -> Array:
+        """The radians about the body's left, between directions seen from the side."""
+        return np.arctan2(np.cross(above, below) @ LEFT, below[..., 1:] @ above[1:])
+
+    at_rest = bend(thigh, shin)
+    sign = np.sign(at_rest if abs(at_rest) > _LEAST_BEND else bend_of(upper) @ BACK)
+    upper_turns = turns[body.roles[upper]]
+    posed = bend(thigh, upper_turns.swapaxes(1, 2) @ turns[body.roles[lower]] @ shin)
+    lacking = (_LEAST_BEND - sign * posed).clip(0) * (np.abs(posed) < np.pi / 2)
+    further = rotations.to_matrix(rotations.from_vector(upper_turns @ LEFT * (sign * lacking)[:, None]))
+    turns[body.roles[lower]] = further @ turns[body.roles[lower]]
+
+
 def _placed(body: Animal, skinning: Array, motion: Motion) -> tuple[list[Array], dict[str, Array]]:
     """(F, 3) how far the hind legs' tops and the front legs' should move, and (F, 3) where each ankle should be."""
     shifts = []
@@ -214,7 +243,7 @@ def _placed(body: Animal, skinning: Array, motion: Motion) -> tuple[list[Array],
 
 def _move(body: Animal, skinning: Array, shift: Array) -> None:
     """By an (F, 3) shift."""
-    skinning[:, body.carried, :3, 3] += shift[:, None]
+    skinning[..., :3, 3] += shift[:, None] * body.carried[:, None]
 
 
 def _pitch(body: Animal, skinning: Array, shifts: list[Array]) -> None:
@@ -244,8 +273,7 @@ def _bring_within_reach(
         for leg in body.legs:
             paws = body.carried_by(leg + "Foot")
             moved = body.joint(skinning, leg + "Foot") - body.joint(before, leg + "Foot")
-            skinning[:, paws] = before[:, paws]
-            skinning[:, paws, :3, 3] += moved[:, None]
+            skinning[:, paws] = footfalls.placement(np.zeros(len(moved)), moved)[:, None] @ before[:, paws]
     for leg, goal in goals.items():
         limbs.reach(body, skinning, leg + "Foot", goal)
 

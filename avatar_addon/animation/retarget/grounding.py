@@ -28,22 +28,29 @@ _EASE_SECONDS = 0.1
 
 
 def keep_above_floor(body: Walker, outline: SkinPoints, skinning: Array, motion: Motion) -> None:
-    """What a socket holds never lifts the body."""
+    """What a socket holds never lifts the body, nor does skin beside it, such as a stand on the root."""
     is_held = held_bones(body)
     is_loose = is_held | swinging_bones(body)
     for bone in body.order:
         if is_loose[bone]:
-            tilt_clear(body, bone, outline.take(outline.bones[:, 0] == bone), skinning, motion)
-    depths = motion.floor - outline.on(~is_held).lowest(skinning, UP)
+            turns = tilt_clear(body, bone, outline.take(outline.bones[:, 0] == bone), skinning, motion)
+            # The rest of a tail keeps its direction, so that it comes to lie on the floor and does not rear up.
+            for child in np.flatnonzero((body.carriers == bone) & ~is_held).tolist():
+                joints = rotations.transform(skinning[:, child], body.skeleton.heads[child])
+                limbs.turn_about(skinning, body.carried_from(child), joints, -turns)
+    depths = motion.floor - outline.on(body.figure.region(*body.roles) & ~is_held).lowest(skinning, UP)
     rise = envelope(motion.times, (depths - _SLACK).clip(0), _EASE_SECONDS)
     skinning[:, body.carried, 2, 3] += rise[:, None]
 
 
-def tilt_clear(body: Walker, bone: int, skin: SkinPoints, skinning: Array, motion: Motion) -> None:
-    """Swing a bone up, with all that it carries, until some skin that goes with it is out of the floor."""
+def tilt_clear(body: Walker, bone: int, skin: SkinPoints, skinning: Array, motion: Motion) -> Array:
+    """Swing a bone up, with all that it carries, until some skin that goes with it is out of the floor.
+
+    Returns the (F, 3) axes times radians by which it has turned.
+    """
     rows = np.flatnonzero(motion.floor - skin.lowest(skinning, UP) > _SLACK / 2)
     if not len(rows):
-        return
+        return np.zeros((len(skinning), 3))
     pivots = rotations.transform(skinning[:, bone], body.skeleton.heads[bone])
     direction = unit(rotations.transform(skinning[:, bone], skin.points.mean(axis=0)) - pivots)
     hips = body.roles["hips"]
@@ -59,5 +66,6 @@ def tilt_clear(body: Walker, bone: int, skin: SkinPoints, skinning: Array, motio
         costs.append(tilt + _DEPTH_COST * (-clearances - lowest).clip(0))
     tilts = np.zeros(len(skinning))
     tilts[rows] = _TILTS[np.argmin(costs, axis=0)]
-    turns = np.cross(outwards, UP) * envelope(motion.times, tilts, _EASE_SECONDS)[:, None]
+    turns: Array = np.cross(outwards, UP) * envelope(motion.times, tilts, _EASE_SECONDS)[:, None]
     limbs.turn_about(skinning, body.carried_from(bone), pivots, turns)
+    return turns

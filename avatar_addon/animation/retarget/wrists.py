@@ -8,7 +8,7 @@ rolls about the forearm's own line, so no joint moves.
 import numpy as np
 
 from ...geometry import rotations
-from ...geometry.arrays import Array, unit
+from ...geometry.arrays import Array, length, unit
 from ...humanoid.body import Body
 from ...humanoid.role_axes import aim_of, swung, twist_between
 from ...humanoid.roles import SIDES, is_finger
@@ -21,6 +21,8 @@ _MOST_TWIST = np.radians(60)
 """Between two bones. The skin there keeps 87% of its width."""
 _MOST_HAND_TWIST = np.radians(150)
 """From a T-pose. Beyond it, a twist is near to changing its sign."""
+_MOST_STIFF_BEND = np.radians(20)
+"""Of a hand that is one piece with its forearm."""
 
 
 def unwring(body: Body, skinning: Array, motion: Motion) -> None:
@@ -28,9 +30,15 @@ def unwring(body: Body, skinning: Array, motion: Motion) -> None:
     for side in SIDES:
         _unwring_arm(body, skinning, motion, side)
         if _is_one_piece(body, side):
-            hand_bones = body.carried_by(side + "Hand")
-            on_hand = np.linalg.inv(skinning[:, body.roles[side + "Hand"], None]) @ skinning[:, hand_bones]
-            skinning[:, hand_bones] = skinning[:, body.roles[side + "LowerArm"], None] @ on_hand
+            _stiffen_wrist(body, skinning, side)
+
+
+def _stiffen_wrist(body: Body, skinning: Array, side: str) -> None:
+    forearm, hand = (body.leg * skinning[:, body.roles[side + part], :3, :3] for part in ("LowerArm", "Hand"))
+    to_rest = rotations.to_vector(rotations.from_matrix(forearm @ hand.swapaxes(1, 2)))
+    excess = (length(to_rest) - _MOST_STIFF_BEND).clip(0)
+    wrist = body.joint(skinning, side + "Hand")
+    limbs.turn_about(skinning, body.carried_by(side + "Hand"), wrist, unit(to_rest) * excess[:, None])
 
 
 def _is_one_piece(body: Body, side: str) -> bool:
