@@ -125,9 +125,10 @@ def calmed_feet(motion: Motion, side: str, size: float) -> dict[str, Array]:
     toes = motion.frames.get(side + "Toes")
     if toes is not None:
         if not motion.authored:  # they are a capture's noisiest part, so on the floor they go by the foot
-            toes = rotations.to_matrix(
-                rotations.slerp(*map(rotations.from_matrix, (toes, tilted)), planted(motion, side))
+            calm_toes = rotations.slerp(
+                rotations.from_matrix(toes), rotations.from_matrix(tilted), planted(motion, side)
             )
+            toes = rotations.to_matrix(calm_toes)
         # A capture's toes have no length, so nothing has kept them from pointing into the floor.
         weights = damping if motion.authored else fade(length(tilt), *_TOES_TILT_FADE)
         calmed[side + "Toes"] = less_yaw @ _raised_toes(toes, foot.height, level @ -BACK, weights)

@@ -94,7 +94,7 @@ def _roles_by_shape(avatar: Avatar) -> dict[str, int]:
     ahead = _ahead(tree, stand, legs, lengthways, tops.mean(axis=0))
     front, back = (first_pair, second_pair) if span * (ahead @ lengthways) > 0 else (second_pair, first_pair)
     is_first_left = stand.across @ np.cross(_UP, ahead) > 0
-    roles = {}
+    roles: dict[str, int] = {}
     for names, pair in ((FRONT_LEGS, front), (BACK_LEGS, back)):
         for name, joints in zip(names, pair if is_first_left else pair[::-1], strict=True):
             roles.update(zip((name + part for part in (*LEG, "Toes")), joints, strict=False))
