@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.arrays import Array, unit
+from ..geometry.arrays import Array, pair_keys, unit
 from ..model.mesh import Mesh
 
 _ALL_ROUND = unit(np.array([cell for cell in np.ndindex(5, 5, 5) if 0 in cell or 4 in cell]) - 2.0)
 """From the middle of a cube of cells to those on its surface."""
+_BLENDINGS = (0.7, 0.9)  # of the heaviest weight
 _FRAMES_AT_ONCE = 512
 
 
@@ -44,12 +45,16 @@ class SkinPoints:
         """Those whose heaviest bone is in a (B,) mask."""
         return self.take(bones[self.bones[:, 0]])
 
-    def outermost(self, directions: Array = _ALL_ROUND) -> "SkinPoints":
-        """For each heaviest bone, its points that are furthest in (D, 3) directions."""
-        main_bones = self.bones[:, 0]
+    def outermost(self, directions: Array = _ALL_ROUND, *, with_joints: bool = False) -> "SkinPoints":
+        """For each heaviest bone, its points that are furthest in (D, 3) directions.
+
+        `with_joints` takes them from each degree of blending too, since a kneecap stands out only once it bends.
+        """
+        blending = np.digitize(self.weights[:, 0], _BLENDINGS) * with_joints
+        groups = pair_keys(self.bones[:, 0], blending)
         rows = [np.zeros(0, np.int64)]
-        for bone in np.unique(main_bones):
-            own = np.flatnonzero(main_bones == bone)
+        for group in np.unique(groups):
+            own = np.flatnonzero(groups == group)
             rows.append(own[(self.points[own] @ directions.T).argmax(axis=0)])
         return self.take(np.unique(np.concatenate(rows)))
 

@@ -128,7 +128,7 @@ class Volumes:
     def __init__(self, body: Body) -> None:
         self.body = body
         skin = _skin(body)
-        self.outline = skin.outermost()
+        self.outline = skin.outermost(with_joints=True)
         """Of all its skin, with what swings and what its sockets hold."""
         self.drapery = _drapery(body)
         """The outline of what hangs from the trunk to below the knees, with no bones of its own."""
