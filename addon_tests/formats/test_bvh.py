@@ -1,3 +1,6 @@
+import json
+import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +8,7 @@ import pytest
 
 from addon_tests.support.avatars import worm
 from addon_tests.support.corpus import MOTIONS, stem
+from addon_tests.support.outside import PLAYER, needs_node
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.report import Report
 from avatar_addon.formats.bvh import reading, writing
@@ -119,3 +123,34 @@ def test_blenders_importer_agrees(scene, path):
     scene.frame_set(20)
     theirs = np.array([(rig.matrix_world @ rig.pose.bones[name].matrix).translation for name in avatar.skeleton.names])
     assert np.abs(theirs - posed(avatar)[19, :, :3, 3]).max() < 0.01 * avatar.mm
+
+
+@needs_node
+def test_three_and_blender_both_have_a_sliding_joint_at_rest_and_in_motion(scene, tmp_path):
+    import addon_utils
+    import bpy
+
+    clip = SOURCE.clips[0]
+    slides = clip.translations + np.linspace(0, 0.2, len(clip.frames))[:, None, None] * (1, 0.5, 0)
+    source = SOURCE.with_clips(replace(clip, translations=slides))
+    path = tmp_path / "a.bvh"
+    path.write_bytes(writing.encode(source.skeleton, source.clips[0], 24))
+    names = source.skeleton.names
+    rest = source.skeleton.heads - source.skeleton.heads[0]
+    last = posed(source)[-1, :, :3, 3]
+
+    script = Path(__file__).parents[1] / "support" / "bvh_in_three.mjs"
+    three = json.loads(subprocess.check_output(["node", script, path], cwd=PLAYER))
+    for moment, expected in (("rest", rest), ("last", last)):
+        x, y, z = np.array([three[moment][name] for name in names]).T
+        assert np.allclose(np.column_stack([x, -z, y]), expected, atol=1e-4)
+
+    addon_utils.enable("io_anim_bvh", default_set=True)
+    bpy.ops.import_anim.bvh(filepath=str(path))
+    rig = bpy.context.object
+    scene.frame_set(len(clip.frames))
+    assert np.allclose([rig.matrix_world @ rig.data.bones[name].head_local for name in names], rest, atol=1e-4)
+    assert np.allclose([rig.matrix_world @ rig.pose.bones[name].head for name in names], last, atol=1e-4)
+
+    again = read(path.read_bytes())
+    assert again.skeleton.names == names and np.allclose(posed(again)[-1, :, :3, 3], last, atol=1e-5)

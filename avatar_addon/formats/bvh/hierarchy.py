@@ -27,6 +27,8 @@ _QUOTE_WINDOW = 200
 """How far past a fault they are looked for."""
 _OUTSIDE = -1
 """In place of a joint's index: no braces are open."""
+ANCHOR_SUFFIX = "_Anchor"
+"""Of a joint that only gives its one child a place of rest."""
 
 
 @dataclass

@@ -19,7 +19,7 @@ from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.skeleton import Skeleton
 from ..units import with_unit_by_size
-from .hierarchy import Joint, parse_joints, parse_numbers
+from .hierarchy import ANCHOR_SUFFIX, Joint, parse_joints, parse_numbers
 
 _FIRST_WORD = "HIERARCHY"
 _MOTION = re.compile(
@@ -93,7 +93,27 @@ def _parse(text: str, owner: str) -> _Motion:
     fault = f"it promises {promised} frames of {width} numbers and holds {len(values) / width:g}"
     require(frames >= promised and not left_over, fault)
     require(frames, "it has no frames")
-    return _Motion(joints, values.reshape(frames, width), frame_seconds, promised)
+    table = values.reshape(frames, width)
+    return _Motion(_without_anchors(joints, table), table, frame_seconds, promised)
+
+
+def _without_anchors(joints: list[Joint], table: Array) -> list[Joint]:
+    """A joint that our writer hung from an anchor takes that one's place. Its positions in the (F, C) table follow."""
+    kept: list[Joint] = []
+    numbers = {-1: -1}
+    children = np.bincount([joint.parent + 1 for joint in joints], minlength=len(joints) + 1)[1:]
+    for index, joint in enumerate(joints):
+        anchor = joints[joint.parent] if joint.parent >= 0 else None
+        is_named = anchor and anchor.name == joint.name + ANCHOR_SUFFIX and children[joint.parent] == 1
+        if anchor and is_named and not table[:, list(anchor.channels)].any():
+            for column, channel in joint.channels.items():
+                if channel.endswith("position"):
+                    table[:, column] += anchor.offset["xyz".index(channel[0])]
+            kept[-1] = replace(joint, parent=kept[-1].parent, offset=anchor.offset + joint.offset)
+        else:
+            kept.append(replace(joint, parent=numbers[joint.parent]))
+        numbers[index] = len(kept) - 1
+    return kept
 
 
 def _check_limits(frames: int, joints: list[Joint], owner: str) -> None:

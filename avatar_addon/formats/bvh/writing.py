@@ -1,7 +1,7 @@
 """Write a skeleton and one clip as BVH.
 
-Blender takes a position in place of the OFFSET, and three.js adds the two. So the joints that move the whole body
-have an OFFSET of zero.
+Blender takes a position in place of the OFFSET, and three.js adds the two. They agree where the OFFSET is zero.
+So a joint that slides hangs from one that stays at its place of rest, which our reader folds away again.
 """
 
 import re
@@ -15,6 +15,7 @@ from ...geometry.arrays import Array
 from ...model.clip import Clip
 from ...model.posing import skinning_matrices
 from ...model.skeleton import Skeleton
+from .hierarchy import ANCHOR_SUFFIX
 
 _STILL_FRACTION = 3e-5
 """Of the skeleton's size. A bone that slides less gets no channels of position."""
@@ -24,9 +25,12 @@ _DECIMALS = 9
 """Rounding noise would otherwise be written with all its digits."""
 
 
-def encode(skeleton: Skeleton, clip: Clip, fps: float) -> bytes:
-    """The clip's frames are whole and one apart. Its scales are dropped."""
-    hierarchy = _Hierarchy(skeleton, clip)
+def encode(skeleton: Skeleton, clip: Clip, fps: float, *, adds_joints: bool = True) -> bytes:
+    """The clip's frames are whole and one apart. Its scales are dropped.
+
+    Without `adds_joints`, a joint that slides has no place of rest. That suits a program with a skeleton of its own.
+    """
+    hierarchy = _Hierarchy(skeleton, clip, adds_joints=adds_joints)
     table = np.hstack(hierarchy.columns).round(_DECIMALS) + 0.0  # adding zero turns -0.0 into 0.0
     lines = [
         "HIERARCHY",
@@ -42,7 +46,8 @@ def encode(skeleton: Skeleton, clip: Clip, fps: float) -> bytes:
 class _Hierarchy:
     """The lines of that section, and the values of its channels in the same order. All is Y up."""
 
-    def __init__(self, skeleton: Skeleton, clip: Clip) -> None:
+    def __init__(self, skeleton: Skeleton, clip: Clip, *, adds_joints: bool) -> None:
+        self._adds_joints = adds_joints
         self.lines: list[str] = []
         self.columns: list[Array] = []
         """(F, 3) each: positions, or degrees."""
@@ -73,9 +78,22 @@ class _Hierarchy:
             if bone is None:
                 self._write(depth, "}")
                 continue
+            if self._has_anchor(bone, depth):
+                self._add_anchor(bone, depth)
+                stack.append((None, depth))
+                depth += 1
             self._add_bone(bone, depth)
             stack.append((None, depth))  # closes it after its children
             stack += [(child, depth + 1) for child in reversed(self._skeleton.children[bone])]
+
+    def _has_anchor(self, bone: int, depth: int) -> bool:
+        return self._adds_joints and depth > 0 and (bool(self._slides[bone]) or self._skeleton.parents[bone] < 0)
+
+    def _add_anchor(self, bone: int, depth: int) -> None:
+        parent = self._skeleton.parents[bone]
+        offset = self._heads[bone] - (self._heads[parent] if parent >= 0 else 0)
+        self._open_joint(depth, self._skeleton.names[bone] + ANCHOR_SUFFIX, offset, has_position=False)
+        self.columns.append(np.zeros((len(self._skinning), 3)))
 
     def _add_bone(self, bone: int, depth: int) -> None:
         skeleton = self._skeleton
@@ -88,11 +106,12 @@ class _Hierarchy:
             parent_head = np.zeros(3)
             motion = self._skinning[:, bone]
         has_position = parent < 0 or bool(self._slides[bone])
-        moves_body = has_position and (depth == 0 or len(skeleton.subtree(bone)) > len(skeleton) / 2)
-        offset = np.zeros(3) if moves_body else head - parent_head
+        offset = np.zeros(3) if has_position else head - parent_head
         self._open_joint(depth, skeleton.names[bone], offset, has_position=has_position)
         if has_position:
-            self.columns.append(rotations.transform(motion, head) - parent_head)
+            self.columns.append(
+                rotations.transform(motion, head) - (head if self._has_anchor(bone, depth) else parent_head)
+            )
         self.columns.append(_zxy_degrees(motion))
         if not skeleton.children[bone]:
             self._write(depth + 1, "End Site")

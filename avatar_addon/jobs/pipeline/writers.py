@@ -197,8 +197,10 @@ def write_bvh(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     source = replace(avatar.with_clips(clip), meshes=(), materials=(), images=())
     motion = timing.on_whole_frames(source)
     motion = replace(motion, error_mm=avatar.error_mm + separation_mm(source, motion))
-    written = quirks.as_second_life_bvh(motion) if avatar.component(Conventions).bvh_for_second_life else motion
-    data = yield from offload("Writing", lambda _: bvh_writing.encode(written.skeleton, written.clips[0], written.fps))
+    is_for_second_life = avatar.component(Conventions).bvh_for_second_life
+    written = quirks.as_second_life_bvh(motion) if is_for_second_life else motion
+    encode = partial(bvh_writing.encode, written.skeleton, written.clips[0], written.fps)
+    data = yield from offload("Writing", lambda _: encode(adds_joints=not is_for_second_life))
     yield from _write_measured(written, data, bvh_reading.read, to)
     return motion
 
