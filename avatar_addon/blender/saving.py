@@ -33,6 +33,8 @@ _BARELY_SIMPLIFIED = 0.001
 """The FBX exporter's factor for dropping keys. Its default is 1."""
 _FOLDER_FIELD_BYTES = 1000
 """Enough to overwrite the folder that a file browser shows."""
+_KEY_PROPERTY = "key "
+_IDLE_FRAMES = 10
 _CENTIMETRES_PER_METRE = 100
 
 
@@ -161,13 +163,46 @@ def encode_fbx(avatar: Avatar, keys: list[Keys], discard_scene: bool) -> bytes:
         return fbx.without_folders(path.read_bytes())
 
 
+@contextmanager
+def _resting_between_takes(built: Built) -> Iterator[None]:
+    """The exporter leaves the rig as its last take does, and states that as the nodes' own pose.
+
+    Godot then drops a track that stays there, and Unity shows the avatar so. The exporter returns to the scene's frame
+    in the end, so that is put where no take plays, and the rig is reset there.
+    """
+    animation = built.objects.lead.animation_data
+    strips = [strip for track in animation.nla_tracks for strip in track.strips] if animation else []
+    for strip in strips:
+        strip.extrapolation = "NOTHING"
+    resting_keys = {name: value for name, value in built.objects.lead.items() if name.startswith(_KEY_PROPERTY)}
+    scene = bpy.context.scene
+    idle_frame = int(max((strip.frame_end for strip in strips), default=0)) + _IDLE_FRAMES
+    scene.frame_current = idle_frame
+
+    def rest(*_scene_and_graph: object) -> None:
+        if scene.frame_current == idle_frame:
+            _reset_bones(built)
+            for name, value in resting_keys.items():
+                built.objects.lead[name] = value
+
+    bpy.app.handlers.frame_change_pre.append(rest)
+    try:
+        yield
+    finally:
+        bpy.app.handlers.frame_change_pre.remove(rest)
+
+
+def _reset_bones(built: Built) -> None:
+    for rig in built.objects.rigs:
+        for bone in rig.pose.bones:
+            bone.matrix_basis.identity()
+
+
 def _put_at_rest(avatar: Avatar, built: Built) -> None:
     if built.takes:
         for binding in built.takes[0].bindings:
             binding.owner.animation_data.action = None
-    for rig in built.objects.rigs:
-        for bone in rig.pose.bones:
-            bone.matrix_basis.identity()
+    _reset_bones(built)
     for _mesh, key, block in built.shape_keys(avatar):
         block.value = key.value
     bpy.context.view_layer.update()
@@ -182,22 +217,23 @@ def _save_fbx(avatar: Avatar, built: Built, path: Path) -> None:
             track.mute = False
     _number_image_files(avatar, built)
     is_z_up = avatar.component(Conventions).fbx_z_up
-    compat.call(
-        bpy.ops.export_scene.fbx,
-        filepath=str(path),
-        add_leaf_bones=False,
-        use_space_transform=False,
-        axis_up="Z" if is_z_up else "Y",
-        axis_forward="Y" if is_z_up else "-Z",
-        mesh_smooth_type="FACE",
-        use_mesh_modifiers=False,
-        apply_scale_options="FBX_SCALE_UNITS",
-        path_mode="COPY",
-        embed_textures=True,
-        bake_anim=bool(built.takes),
-        bake_anim_use_all_actions=False,
-        bake_anim_simplify_factor=_BARELY_SIMPLIFIED,
-    )
+    with _resting_between_takes(built):
+        compat.call(
+            bpy.ops.export_scene.fbx,
+            filepath=str(path),
+            add_leaf_bones=False,
+            use_space_transform=False,
+            axis_up="Z" if is_z_up else "Y",
+            axis_forward="Y" if is_z_up else "-Z",
+            mesh_smooth_type="FACE",
+            use_mesh_modifiers=False,
+            apply_scale_options="FBX_SCALE_UNITS",
+            path_mode="COPY",
+            embed_textures=True,
+            bake_anim=bool(built.takes),
+            bake_anim_use_all_actions=False,
+            bake_anim_simplify_factor=_BARELY_SIMPLIFIED,
+        )
 
 
 def _number_image_files(avatar: Avatar, built: Built) -> None:
@@ -224,7 +260,7 @@ def _add_key_drivers(avatar: Avatar, built: Built) -> _KeyProperties:
     for mesh, key, block in built.shape_keys(avatar):
         if (mesh.name, key.name) not in moved:
             continue
-        name = f"key {len(properties)}"
+        name = f"{_KEY_PROPERTY}{len(properties)}"
         path = f'["{name}"]'
         lead[name] = float(key.value)
         properties[mesh.name, key.name] = _KeyProperty(path, key.value)
