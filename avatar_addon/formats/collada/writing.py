@@ -10,11 +10,14 @@ from lxml import etree
 
 from ...core.names import distinct
 from ...core.report import Report, listed
+from ...geometry import rotations
 from ...geometry.arrays import Array, number_rows
 from ...model.avatar import Avatar
 from ...model.clip import Clip
+from ...model.components.conventions import Conventions
 from ...model.material import Material, to_srgb
 from ...model.mesh import Mesh
+from ..second_life import skeleton as viewer
 from ..xml_text import Element
 from .materials import shininess_for
 
@@ -114,6 +117,10 @@ class _Writer:
         self._libraries: dict[str, Element] = {}
         self._root = etree.fromstring(f'<COLLADA xmlns="{_NAMESPACE}" version="1.4.1"/>')
         self._joint_sids = _joint_sids(avatar.skeleton.names)
+        self._is_for_second_life = avatar.component(Conventions).second_life_skin
+        scales = [viewer.scale_of(name) if self._is_for_second_life else np.ones(3) for name in avatar.skeleton.names]
+        self._scaling = rotations.affine(np.eye(3) * np.reshape(scales, (-1, 1, 3)), np.zeros(3))
+        """(B, 4, 4) of each joint's own space. Second Life's collision volumes, which have no children, rest scaled."""
         self._add_asset()
         self._scene = _add(self._library("visual_scenes"), "visual_scene", id="scene")
         self._add_skeleton()
@@ -157,7 +164,7 @@ class _Writer:
                 name=_token(skeleton.names[bone]),
                 sid=self._joint_sids[bone],
             )
-            _add(node, "matrix", skeleton.local_rest[bone], sid="transform")
+            _add(node, "matrix", skeleton.local_rest[bone] @ self._scaling[bone], sid="transform")
             nodes.append(node)
 
     def _joint_id(self, bone: int) -> str:
@@ -235,11 +242,15 @@ class _Writer:
         _add_inputs(morph, "targets", sources)
 
     def _add_skin(self, name: str, mesh: Mesh) -> str:
-        """Returns its URL. It lists only the joints that it uses, since Second Life counts them."""
+        """Returns its URL. It lists only the joints that it needs, since Second Life counts them."""
         vertices, bones, weights = mesh.skin.entries()
-        used_bones, joint_indices = np.unique(bones, return_inverse=True)
+        used_bones = np.unique(bones)
+        if self._is_for_second_life:  # it keeps the place only of joints that are listed
+            above = [other for bone in used_bones for other in self._avatar.skeleton.ancestors(bone)]
+            used_bones = np.union1d(used_bones, np.array(above, np.int64))
+        joint_indices = np.searchsorted(used_bones, bones)
         sids = [self._joint_sids[bone] for bone in used_bones]
-        inverse_binds = self._avatar.skeleton.unbind[used_bones]
+        inverse_binds = np.linalg.inv(self._avatar.skeleton.rest @ self._scaling)[used_bones]
 
         controller = _add(self._library("controllers"), "controller", id=f"{name}-skin", name="rig")
         skin = _add(controller, "skin", source=f"#{name}")
@@ -270,7 +281,7 @@ class _Writer:
 
     def _tracks_of(self, clip: Clip) -> list[_Track]:
         skeleton = self._avatar.skeleton
-        to_parents = skeleton.local_rest @ clip.bases()
+        to_parents = skeleton.local_rest @ clip.bases() @ self._scaling
         tracks = [
             _Track(f"{self._joint_id(bone)}/transform", to_parents[:, bone], "TRANSFORM", "float4x4")
             for bone in range(len(skeleton))

@@ -172,7 +172,7 @@ def _grids_within(avatar: Avatar, share_mm: float, reader: ReaderProfile) -> Mes
 def _rounded_mesh(avatar: Avatar, mesh: Mesh, precision: MeshPrecision) -> Mesh:
     if not len(mesh.positions):
         return mesh
-    _, to_node = space_of(mesh, avatar.skeleton)
+    _, to_node = space_of(mesh, avatar)
     from_node = np.linalg.inv(to_node)
     positions = rotations.transform(
         from_node, on_grid(rotations.transform(to_node, mesh.positions), precision.position_step)

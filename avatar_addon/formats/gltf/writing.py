@@ -104,7 +104,7 @@ class SceneWriter:
         self._joints = list(self.bones.values())
 
         meshes = [mesh for mesh in avatar.meshes if len(mesh.corners if for_vrm else mesh.positions)]
-        if any(map(_needs_neutral_bone, meshes)):
+        if any(_needs_neutral_bone(mesh, avatar) for mesh in meshes):
             self._joints.append(self.add_node("neutral_bone", holder_node, np.eye(4)))
             self._joint_matrices = np.concatenate([self._joint_matrices, holder[None]])
         self.meshes = {mesh.name: self._add_mesh(mesh, for_vrm) for mesh in meshes}
@@ -158,8 +158,8 @@ class SceneWriter:
 
     def _add_mesh(self, mesh: Mesh, for_vrm: bool) -> int:
         """Returns its node. One that a single bone carries becomes that bone's child."""
-        is_skinned = carrier_of(mesh) is None
-        carrier, to_node = space_of(mesh, self.avatar.skeleton)
+        is_skinned = carrier_of(mesh, self.avatar) is None
+        carrier, to_node = space_of(mesh, self.avatar)
         parent = None if carrier is None else self._joints[carrier]
         in_node = edits.moved_mesh(mesh, np.broadcast_to(to_node[:3], (len(mesh.positions), 3, 4)))
         joint_count = len(self._joints) if is_skinned else 0
@@ -195,6 +195,6 @@ def _shortened(inverse_binds: Array, heads: Array, step: float) -> Array:
     return rotations.affine(linear, on_grid(-np.einsum("jab,jb->ja", linear, heads), step))
 
 
-def _needs_neutral_bone(mesh: Mesh) -> bool:
+def _needs_neutral_bone(mesh: Mesh, avatar: Avatar) -> bool:
     """In a skin of glTF, every vertex must have a joint, also one that stays at rest."""
-    return carrier_of(mesh) is None and not mesh.skin.weights[:, 0].all()
+    return carrier_of(mesh, avatar) is None and not mesh.skin.weights[:, 0].all()

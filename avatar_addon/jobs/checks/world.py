@@ -6,12 +6,15 @@ from pathlib import Path
 from ...core import files
 from ...core.report import Report, listed
 from ...formats import fbx
+from ...formats.gltf import glb
+from ...formats.second_life import uploads
 from ...model.avatar import Avatar
 from ...teleport.worlds.checking import faults_of, lacking_face_keys
 from ...teleport.worlds.definitions import World
 from ..pipeline import registry
 
 _WITHOUT_AXES = {"bvh", "x3d", "vrm", "vrma", "c3d"}
+_MOST_UPLOAD_GAP_M = 0.002
 _UNIT_TOLERANCE_CM = 1e-3
 
 
@@ -20,6 +23,8 @@ def check_world(source: Path, avatar: Avatar, world: World, report: Report) -> N
     faults = dict(faults_of(avatar, world, has_axes=kind not in _WITHOUT_AXES, is_bvh=kind == "bvh"))
     if kind == "fbx":
         faults |= dict(_fbx_faults(fbx.outline(files.read_bytes(source)), avatar, world))
+    if world.files.second_life_skin and avatar.meshes:
+        faults |= dict(_upload_faults(source, avatar))
     report.findings[world.title] = dict(faults) or {"Conventions": "all are met"}
     lacking = lacking_face_keys(avatar, world) if avatar.meshes else []
     if lacking:
@@ -27,6 +32,27 @@ def check_world(source: Path, avatar: Avatar, world: World, report: Report) -> N
         report.warn(f"{listed(lacking)} are missing or move nothing, so {world.title} cannot show them.")
     for topic, fault in faults.items():
         report.fail(f'"{source.name}" is not ready for {world.title}. {topic}: {fault}. Use teleport --to.')
+
+
+def _upload_faults(source: Path, avatar: Avatar) -> Iterator[tuple[str, str]]:
+    """For Second Life. Another kind of file is tested as the avatar that it holds."""
+    if source.suffix.lower() == ".dae":
+        upload = uploads.collada_upload(source)
+    elif source.suffix.lower() in {".glb", ".gltf"}:
+        upload = uploads.gltf_upload(avatar)
+        root = glb.root_of(files.read_bytes(source))
+        if loose := [str(node.get("name")) for node in root["nodes"] if "mesh" in node and "skin" not in node]:
+            yield "Skins", f"{listed(loose)} have none, so they would not move"
+        if required := root.get("extensionsRequired"):
+            yield "Extensions", f"the viewer cannot read {listed(required)}"
+    else:
+        return
+    if upload.gap_m > _MOST_UPLOAD_GAP_M:
+        yield "Skinning", f"the viewer would put vertices up to {upload.gap_m * 1000:.0f} mm from their places"
+    if upload.most_joints > uploads.MOST_JOINTS:
+        yield "Joints", f"a mesh lists {upload.most_joints}, and the viewer takes {uploads.MOST_JOINTS}"
+    if bare := [mesh.name for mesh in avatar.meshes if not mesh.skin.weights.any(axis=1).all()]:
+        yield "Weights", f"some vertices of {listed(bare)} have none"
 
 
 def _fbx_faults(outline: fbx.Outline, avatar: Avatar, world: World) -> Iterator[tuple[str, str]]:

@@ -23,7 +23,8 @@ def reader_for(avatar: Avatar, settings: Settings, report: Report, *, for_vrm: b
     reader = reader_profiles.load(name, for_vrm=for_vrm)
     asked = _EXTENSION_FOR_TEXTURES.get(settings.textures)
     if name == "any":
-        inherited = _required_by_source(report, for_vrm=for_vrm)
+        # A world is another program than the one that opened the source.
+        inherited = frozenset() if avatar.has(Conventions) else _required_by_source(report, for_vrm=for_vrm)
         reader = replace(reader, extensions=inherited | ({asked} if asked else set()))
     elif asked and not reader.opens(asked):
         raise SettingsError(f"The reader {name} does not open {settings.textures} images; choose other --textures.")

@@ -10,13 +10,16 @@ from ...core.options import Settings
 from ...core.report import Change, Report, listed
 from ...core.steps import Steps, offload
 from ...formats.gltf import fitting, writing
+from ...formats.second_life.fitting import without_turned_volumes
 from ...formats.vrm import animation, licence, new_writing, old_writing
 from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
+from ...model.components.conventions import Conventions
 from ...model.components.credits import Credits
 from ...model.components.springs import Springs
 from ...model.components.vrm_origin import VrmOrigin
+from ...model.separation import separation_mm
 from ...teleport import vrm_fitting
 from ..steps.adapting.limit_influences import LimitInfluences
 from ..steps.making.add_springs import AddSprings
@@ -32,6 +35,15 @@ _VRM_INFLUENCES = 4
 
 
 def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
+    if avatar.component(Conventions).second_life_skin:
+        before = avatar
+        avatar, volumes = without_turned_volumes(before)
+        if volumes:
+            avatar = replace(avatar, error_mm=before.error_mm + separation_mm(before, avatar))
+            to.report.warn(
+                f"Second Life misreads {listed(volumes)} in a .glb, so their bones carry their skin. "
+                "For a mesh that follows those shape sliders, write a .dae."
+            )
     return (yield from write_gltf(avatar, to, fitting.fit, writing.encode, for_vrm=False))
 
 

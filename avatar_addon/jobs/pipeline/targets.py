@@ -23,6 +23,7 @@ from .adapting import adapt, warn_if_over
 from .clip_finishing import finish_clips
 from .gltf_readers import reader_name
 from .key_options import apply_key_options
+from .world_files import write_world_files
 from .writers import Delivery
 
 _LARGEST_USUAL_SIDE = 4096
@@ -88,6 +89,7 @@ def deliver(
         avatar = yield from _prepare(avatar, target_format, settings, report)
         delivery = Delivery(target, outputs, settings, report, discard_scene)
         adapted = yield from _write_levels(avatar, target_format, delivery)
+        write_world_files(adapted, delivery)
     if profile and devices.DOWNLOAD in profile.limits:
         _check_download_size(target, profile, report)
     return avatar, adapted

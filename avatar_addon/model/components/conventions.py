@@ -12,6 +12,8 @@ class Conventions(Component):
     fbx_centimetres: bool = False
     fbx_z_up: bool = False
     bvh_for_second_life: bool = False
+    second_life_skin: bool = False
+    godot_hints: bool = False
     power_of_two: bool = False
     unity_maps: bool = False
     reader: str = ""

@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 
+from ....animation.cycles import cycles_of
 from ....core.names import distinct
 from ....core.options import Settings
 from ....core.report import Change, Report
 from ....core.steps import Progress, Steps
+from ....formats.second_life.fitting import as_viewer_has_it
 from ....model import edits
 from ....model.avatar import Avatar
 from ....model.mesh import Mesh
@@ -31,7 +33,10 @@ class EnterWorld(Step):
         change = Change(
             "teleport", len(avatar.skeleton), len(carried.avatar.skeleton), round(carried.error_mm, 3), is_intended=True
         )
-        return Outcome(carried.avatar, change, carried.new_names)
+        result = as_viewer_has_it(carried.avatar) if self.world.files.second_life_skin else carried.avatar
+        if self.world.files.godot_hints:
+            result = _with_loops_marked(result)
+        return Outcome(result, change, carried.new_names)
 
 
 def go_to_world(avatar: Avatar, name: str, settings: Settings, report: Report) -> Steps[tuple[Avatar, Settings]]:
@@ -56,6 +61,14 @@ def _with_plain_clip_names(avatar: Avatar) -> Avatar:
     names = [clip.name for clip in avatar.clips]
     plain_names = distinct([additions.sub("", name) for name in names])
     return edits.rename_clips(avatar, dict(zip(names, plain_names, strict=True)))
+
+
+def _with_loops_marked(avatar: Avatar) -> Avatar:
+    """Godot's importers repeat a clip whose name ends so, and its editor takes the ending off again."""
+    unmarked = [name for name in cycles_of(avatar) if not name.lower().endswith(("loop", "cycle"))]
+    names = [clip.name for clip in avatar.clips]
+    marked = distinct([f"{name}-loop" if name in unmarked else name for name in names])
+    return edits.rename_clips(avatar, dict(zip(names, marked, strict=True)))
 
 
 def _face_key_count(mesh: Mesh, world: World) -> int:
