@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.steps import Progress, unwatched
 from ...geometry.arrays import Array, length
-from ...humanoid.roles import FINGERS, SIDES, is_finger
+from ...humanoid.roles import FINGERS, SIDE_SIGNS, SIDES, is_finger
 from ...humanoid.skeletons import skeleton_of
 from ...model import edits
 from ...model.avatar import Avatar
@@ -60,7 +60,7 @@ def rig(
     body = skeleton_of(joints) if is_humanoid else four_legs.skeleton_of(joints)
 
     pieces = Pieces(avatar)
-    held = _held_props(pieces, body) if is_humanoid else {}
+    held = _held_props(avatar, pieces, body) if is_humanoid else {}
     is_body = ~np.any([np.zeros(len(pieces.points), bool), *held.values()], axis=0)
     corners = pieces.points[pieces.triangles[is_body[pieces.triangles[:, 0]]]]
     volume = volume_of(corners)
@@ -91,9 +91,10 @@ def rig(
     return Rigged(avatar, found, [chain.bones[0].name for chain in chains], doubts)
 
 
-def _held_props(pieces: Pieces, skeleton: Skeleton) -> dict[str, Array]:
+def _held_props(avatar: Avatar, pieces: Pieces, skeleton: Skeleton) -> dict[str, Array]:
     """(P,) by hand: the points of what it holds."""
     is_prop = pieces.props(np.eye(3), float(skeleton.heads[0, 0]))
+    owners = owners_of_vertices(avatar.meshes)
     held = {}
     for side in SIDES:
         bone = skeleton.names.index(side + "Hand")
@@ -104,7 +105,12 @@ def _held_props(pieces: Pieces, skeleton: Skeleton) -> dict[str, Array]:
         spans = np.zeros(pieces.count)
         way = (arm[1] - arm[0]) / length(arm[1] - arm[0])
         np.maximum.at(spans, pieces.labels, length(np.cross(pieces.points - arm[1], way)))
-        held[side + "Hand"] = is_near & (spans > skeleton.lengths[bone])[pieces.labels]
+        is_held = is_near & (spans > skeleton.lengths[bone])[pieces.labels]
+        # An axe's head goes with its shaft, if the two are an object that keeps to this side.
+        for index in np.unique(owners[is_held[pieces.welded]]):
+            own = pieces.welded[owners == index]
+            is_held[own] |= (SIDE_SIGNS[side] * (pieces.points[own, 0] - skeleton.heads[0, 0]) > 0).all()
+        held[side + "Hand"] = is_held
     return held
 
 

@@ -15,14 +15,15 @@ from .chains import Chain
 from .pieces import Pieces
 from .volume import Volume
 
-_BLUR_RADII = 0.9  # how far the blur reaches, in a limb's radii
+_BLUR_RADII = 1.2  # how far the blur reaches, in a limb's radii
 _ROUNDS_PER_SQUARE_CELL = 3  # a blur's reach grows with the root of its rounds
 _BLUR_ROUNDS = (2, 60)  # the least and the most
 _FACE_NEIGHBOUR_CELLS = 1.1
 _BELOW_SURFACE_CELLS = 0.8
 _FALLBACK_WEIGHT = 1e-3  # of the voxel under a vertex, for when none of the eight around it counts
 
-_HEAD_START = 0.35  # of a seed's depth, so that a thick bone reaches further
+_ANIMALS_HEAD_START = 0.6  # their trunks are far thicker than their legs
+_HEAD_START = 0.25  # of a seed's depth, so that a thick bone reaches further
 _COLLAR_HEAD_START = 0.1  # less, since it lies deep in the chest
 _JAW_SLOPE = 0.35  # the chin hangs lower than the head's joint
 _SKULL_HALF_WIDTH = 0.6  # of the head bone's length
@@ -50,18 +51,20 @@ def _nearest_bones(volume: Volume, skeleton: Skeleton, chains: list[Chain]) -> t
     starts = np.full(len(volume.points), np.inf)
     seed_bones = np.zeros(len(volume.points), np.int64)
     body_bones = len(skeleton) - sum(len(chain.bones) for chain in chains)
+    is_animal = "leftFrontFoot" in skeleton.names
+    usual_start = _ANIMALS_HEAD_START if is_animal else _HEAD_START
     radii = []
     for bone, name in enumerate(skeleton.names):
         seeds = volume.voxels_along(skeleton.heads[bone], skeleton.tails[bone])
         radii.append(np.median(volume.depths[seeds]))
         if bone < body_bones:
-            head_start = _COLLAR_HEAD_START if name.endswith("Shoulder") else _HEAD_START
+            head_start = _COLLAR_HEAD_START if name.endswith("Shoulder") else usual_start
             starts[seeds] = -head_start * volume.depths[seeds]
             seed_bones[seeds] = bone
 
     head = skeleton.names.index("head")
     radii[head] = radii[skeleton.parents[head]]  # it blends only at the neck
-    if "jaw" not in skeleton.names:
+    if not is_animal:
         in_skull = _skull(volume, skeleton, head)
         starts[in_skull] = 0
         seed_bones[in_skull] = head

@@ -42,7 +42,7 @@ class RigCommand(Command):
     up: str | None = flag("--up", "AXIS", "which of the file's axes is up: X, Y, Z, or as in --up=-Z", default=None)
 
     manual = "making.md#rigging"
-    options = options_of_stages("reading", "adapting", "writing")
+    options = options_of_stages("reading", "adapting", "writing") - {"bone_map"}
 
     def run(self, settings: Settings, report: Report) -> Steps[None]:
         destination = check_target(self.target, [self.source], settings)
