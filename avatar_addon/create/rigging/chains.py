@@ -88,7 +88,7 @@ def _with_twigs(volume: Volume, distances: Array, branch: Branch) -> Array:
 def _stands_out(branch: Branch, volume: Volume, height: float) -> bool:
     """The last rings in a thick trunk wander over its surface, so a branch's length counts only as far as it gets."""
     reach = min(float(length(branch.line[-1] - branch.line[0])), len(branch.line) * volume.ring_thickness)
-    return bool(reach > max(_LEAST_LENGTH * height, _LEAST_SLENDERNESS * np.median(branch.spreads)))
+    return bool(reach > max(_LEAST_LENGTH * height, _LEAST_SLENDERNESS * float(np.median(branch.spreads))))
 
 
 def _has_twin(chain: Chain, chains: list[Chain], height: float) -> bool:

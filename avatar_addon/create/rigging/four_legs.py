@@ -157,7 +157,7 @@ def faces_backwards(volume: Volume) -> bool:
 def joints_in(volume: Volume) -> dict[str, Array]:
     """(3,) by `NAMES`, for an animal that faces -y."""
     animal = _Animal(volume)
-    joints = {}
+    joints: dict[str, Array] = {}
     for side in SIDES:
         for end in ("Front", "Back"):
             joints |= {

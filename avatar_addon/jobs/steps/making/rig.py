@@ -33,7 +33,7 @@ class Rig(Step):
         rigged = rigging.rig(edits.keep_clips(avatar, ()), self.markers, progress, self.up)
         found = rigged.found
         skeleton = rigged.avatar.skeleton
-        rows = {"Body": found.plan}
+        rows: dict[str, str] = {"Body": found.plan}
         if self.up is None and found.axes[2, 2] < _UPRIGHT_COSINE:
             rows["Stood up"] = "since it lay on its side or stood on its head; --up overrules that"
         if rigged.chains:
