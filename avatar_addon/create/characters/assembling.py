@@ -19,8 +19,8 @@ from ...humanoid import measuring
 from ...humanoid.face.mixes import key_of, mixes_of
 from ...humanoid.labels import VISEMES
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
-from ...humanoid.template import base
-from ...humanoid.template.base import NEUTRAL, Shape
+from ...humanoid.template import base, person
+from ...humanoid.template.base import Shape
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
@@ -40,18 +40,6 @@ from .sewing import sewn
 
 _HIDDEN_MARGIN_M = 0.03
 """Skin stays for so far inside a piece's edges, where one may look in."""
-_FRIENDLY_SLIDERS = {"MouthCorner": 0.14, "EyeSize": 0.14}
-_AT_EASE_SHAPES = {"mouthClose": 0.045, "mouthSmileLeft": 0.12, "mouthSmileRight": 0.12, "browInnerUp": 0.12}
-"""Both are added, since the base's own face is glum."""
-_HEAVY_SLIDERS = {
-    "WaistGirth": 1.1,
-    "HipGirth": 0.6,
-    "ChestGirth": 0.5,
-    "BellySize": 0.3,
-    "NeckThickness": 0.5,
-    "Cheeks": 0.4,
-}
-"""What each gains per unit of build above the average, since the base's own heaviest is only plump."""
 _BY_FEMININITY = {  # the value for a masculine character, and what it gains for a feminine one
     "EyebrowSize": (0.75, -0.45),
     "LipPinkness": (0.2, 0.5),
@@ -90,14 +78,8 @@ _DONE_BEFORE_BODY = 0.7
 
 def shape_of(recipe: CharacterRecipe, measures: Mapping[str, float]) -> Shape:
     """At its natural height. `measures` are the values of the sliders that set lengths."""
-    sliders = recipe.sliders | {"BodyFat": recipe.build, "TorsoMuscles": recipe.muscle} | dict(measures)
-    heaviness = max(0, recipe.build - NEUTRAL)
-    for name, gain in _HEAVY_SLIDERS.items():
-        sliders[name] = sliders.get(name, NEUTRAL) + gain * heaviness
-    for name, gain in _FRIENDLY_SLIDERS.items():
-        sliders[name] = min(1, sliders.get(name, NEUTRAL) + gain)
-    at_ease = sum(weight * base.face_shape(name) for name, weight in _AT_EASE_SHAPES.items())
-    return Shape(base.shaped(recipe.gender, recipe.age, sliders) + at_ease)
+    build = {"Masculinity": recipe.gender, "Age": recipe.age, "BodyFat": recipe.build, "TorsoMuscles": recipe.muscle}
+    return Shape(person.points_of(recipe.sliders | build | dict(measures)))
 
 
 def bare(shape: Shape) -> Humanoid:

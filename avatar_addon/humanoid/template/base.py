@@ -104,19 +104,52 @@ def uvs_of(*groups: str) -> Array:
 
 def shaped(gender: float, age: float, sliders: Mapping[str, float]) -> Array:
     """(V, 3) standing on the origin. `gender` goes from 0 for feminine to 1 for masculine, and `age` is in years."""
-    weights = _build_weights(gender, age, sliders)
-    for group in (*SLIDERS.values(), MEASURES):
-        for name, (low_targets, high_targets) in group.items():
-            value = _signed(sliders.get(name, NEUTRAL))
-            if name == "BreastSize":
-                value *= 1 - gender
-            for target in gathering.sides_of(high_targets if value > 0 else low_targets):
-                weights[target] = weights.get(target, 0) + abs(value)
-    offsets = sum(weight * _offsets(f"target {name}") for name, weight in weights.items() if weight)
-    points = _data()["points"] @ _FROM_MAKEHUMAN + offsets
+    weights = target_weights(gender, age, sliders)
+    points = unshaped() + sum(weight * stored_target(name) for name, weight in weights.items() if weight)
     hip = points[quads_of("joint-l-upper-leg")].mean(axis=(0, 1))
     floor = points[quads_of("body"), 2].min()
     return points - np.array([0, hip[1], floor])
+
+
+def unshaped() -> Array:
+    """(V, 3) the points that targets are added to."""
+    return _data()["points"] @ _FROM_MAKEHUMAN
+
+
+def stored_target(name: str) -> Array:
+    """(V, 3) offsets."""
+    return _offsets(f"target {name}")
+
+
+def target_weights(gender: float, age: float, sliders: Mapping[str, float]) -> dict[str, float]:
+    """By target, for the arguments of `shaped`."""
+    weights = _build_weights(gender, age, sliders)
+    for name, (low_targets, high_targets) in _slider_targets().items():
+        value = _signed(sliders.get(name, NEUTRAL))
+        if name == "BreastSize":
+            value *= 1 - gender
+        if value:
+            for each in high_targets if value > 0 else low_targets:
+                weights[each] = weights.get(each, 0) + abs(value)
+    return weights
+
+
+@cache
+def _slider_targets() -> dict[str, list[list[str]]]:
+    """By slider: the targets of its low and its high end."""
+    groups = (*SLIDERS.values(), MEASURES)
+    return {name: [gathering.sides_of(end) for end in ends] for group in groups for name, ends in group.items()}
+
+
+def joint_vertices(role: str) -> Array:
+    """(N,) the points whose mean is its joint."""
+    return np.array(_bone_ends()[families()["mixamo"][role]][0])
+
+
+@cache
+def _bone_ends() -> dict[str, list[list[int]]]:
+    """By Mixamo's name: the vertices of the head and of the tail."""
+    return json.loads(str(_data()["ends"]))
 
 
 def _signed(slider: float) -> float:
@@ -158,10 +191,9 @@ class Shape:
     @cached_property
     def joints(self) -> dict[str, Array]:
         """(3,) by role, with the ends of the last bones."""
-        ends = json.loads(str(_data()["ends"]))
         joints = {}
         for role, name in families()["mixamo"].items():
-            head_vertices, tail_vertices = ends[name]
+            head_vertices, tail_vertices = _bone_ends()[name]
             joints[role] = self.points[head_vertices].mean(axis=0)
             if has_tip(role):
                 joints[role + "End"] = self.points[tail_vertices].mean(axis=0)

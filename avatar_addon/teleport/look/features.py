@@ -1,50 +1,102 @@
-"""Measure hands, feet and face as MPEG-V's sliders, on which 0.5 is usual."""
+"""Measure face and body as MPEG-V's sliders, on which 0.5 is usual. They mean what they do to the generator.
 
+Most come from fitting the template. Hands, feet and knees are plain lengths.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry.arrays import length
+from ...geometry.arrays import dot, length
 from ...humanoid import measuring
-from ...humanoid.face.features import Head
 from ...humanoid.recognition.recognise import Humanoid
+from ...humanoid.roles import LEG, SIDE_SIGNS
+from ...humanoid.template import base, body_fit
+from ...humanoid.template.base import NEUTRAL
+from ...humanoid.template.body_fit import BodyFit
+from ...humanoid.template.person import Values
+
+GROUPS = (
+    dict.fromkeys(body_fit.SPREADS, "Body")
+    | {name: group for group, names in base.SLIDERS.items() for name in names}
+    | dict.fromkeys(base.FEATURES, "Head")
+)
+"""Every slider, with its appearance group."""
+AGES = (18.0, 90.0)
+"""In years: those that the template has a shape for."""
 
 
 class Scale(NamedTuple):
-    """A slider's appearance group, and the size on the generator's body at 0, 0.5 and 1, in body heights."""
+    """A length on the generator's body with its slider at 0, 0.5 and 1, in body heights."""
 
-    group: str
     low: float
     usual: float
     high: float
 
+    def slider_at(self, size: float) -> float:
+        half_range = self.high - self.usual if size > self.usual else self.usual - self.low
+        return NEUTRAL + NEUTRAL * (size - self.usual) / half_range
+
+    def size_at(self, slider: float) -> float:
+        return float(np.interp(slider, (0, NEUTRAL, 1), self))
+
 
 SCALES = {
-    "HandSize": Scale("Body", 0.0856, 0.1076, 0.1406),
-    "FootSize": Scale("Body", 0.1147, 0.1417, 0.1796),
-    "NeckThickness": Scale("Body", 0.0541, 0.0622, 0.0797),
-    "EyeSpacing": Scale("Eyes", 0.0302, 0.0343, 0.0397),
-    "EyeSize": Scale("Eyes", 0.0105, 0.0131, 0.0149),
-    "EyeOpening": Scale("Eyes", 0.0029, 0.0047, 0.0073),
-    "MouthPosition": Scale("MouthLip", -0.0441, -0.0391, -0.0351),
-    "NoseSize": Scale("Nose", 0.0015, 0.0039, 0.0109),
+    "HandSize": Scale(0.0856, 0.1076, 0.1406),
+    "FootSize": Scale(0.1147, 0.1417, 0.1796),
+    "KneeAngle": Scale(-0.030, -0.0015, 0.022),
 }
 _MOST_OVERSHOOT = 0.5
 """Beyond either end of a slider."""
-_NECK_PERCENTILES = (5, 95)
-_PROFILE_SAMPLES = 24
+_LEAST_RESOLUTION = 0.5
+
+
+@dataclass(frozen=True)
+class Features:
+    body: BodyFit | None
+    values: dict[str, float]
+    """The best guess for each parameter of the parts that are a person's, even if the shape hardly shows it."""
+    sliders: dict[str, float]
+    """Those that count as measured, from 0 to 1."""
+
+
+def features_of(humanoid: Humanoid, given: Values) -> Features:
+    """`given` has the age, if that is known."""
+    body = body_fit.fit_body(humanoid, given)
+    values = {name: SCALES[name].slider_at(size) for name, size in sizes_of(humanoid).items()}
+    resolutions = dict.fromkeys(values, 1.0)
+    if body:
+        values |= body.estimate.values
+        resolutions |= body.estimate.resolutions
+    else:
+        resolutions.pop("KneeAngle", None)
+    # What is far beyond a slider's ends, as on a cartoon, says nothing of a person.
+    plausible = {name: values[name] for name in resolutions if abs(values[name] - NEUTRAL) < NEUTRAL + _MOST_OVERSHOOT}
+    sliders = {name: min(max(value, 0), 1) for name, value in plausible.items() if resolutions[name] > _LEAST_RESOLUTION}
+    return Features(body, plausible, sliders)
+
+
+def sliders_of(humanoid: Humanoid) -> dict[str, float]:
+    """From 0 to 1. What cannot be measured is left out."""
+    return features_of(humanoid, stated_age(humanoid)).sliders
+
+
+def stated_age(humanoid: Humanoid) -> dict[str, float]:
+    """Empty, or its "Age". The shape says too little of it, so it is never measured."""
+    for texts in humanoid.avatar.characteristics.appearance.values():
+        try:
+            years = float(texts.get("Age", "").replace(",", "."))
+        except ValueError:
+            continue
+        if AGES[0] <= years <= AGES[1]:
+            return {"Age": years}
+    return {}
 
 
 def sizes_of(humanoid: Humanoid) -> dict[str, float]:
-    """By slider, in body heights. What cannot be found is left out."""
-    sizes = _body_sizes(humanoid) | _face_sizes(humanoid)
-    height = measuring.height_of(humanoid.avatar, humanoid)
-    return {name: size / height for name, size in sizes.items()} if height else {}
-
-
-def _body_sizes(humanoid: Humanoid) -> dict[str, float]:
-    """In the avatar's units."""
-    sizes = {}
+    """For `SCALES`, in body heights. What cannot be found is left out."""
+    sizes = {"KneeAngle": _knees_inwards(humanoid)}
     hand = measuring.body_points(humanoid, *(role for role in measuring.HANDS if role.startswith("left")))
     if len(hand):
         wrist = humanoid.at("leftHand") @ humanoid.axes
@@ -52,42 +104,15 @@ def _body_sizes(humanoid: Humanoid) -> dict[str, float]:
     feet = measuring.body_points(humanoid, *measuring.FEET)
     if len(feet):
         sizes["FootSize"] = float(np.ptp(feet[:, 1]))
-    neck = measuring.body_points(humanoid, "neck")
-    if len(neck):
-        sizes["NeckThickness"] = float(np.ptp(np.percentile(neck[:, 0], _NECK_PERCENTILES)))
-    return sizes
+    height = measuring.height_of(humanoid.avatar, humanoid)
+    return {name: size / height for name, size in sizes.items()} if height else {}
 
 
-def _face_sizes(humanoid: Humanoid) -> dict[str, float]:
-    """In the avatar's units. The nose is how far the profile between eyes and mouth stands out beyond the lips."""
-    head = Head.of(humanoid)
-    if not head or not head.eyes:
-        return {}
-    left, right = head.eyes
-    columns, lower_lid, upper_lid = left.opening.T
-    sizes = {
-        "EyeSpacing": float(length(left.centre - right.centre)),
-        "EyeSize": float(np.ptp(columns)),
-        "EyeOpening": float((upper_lid - lower_lid).max()),
-    }
-    if lips := head.lips:
-        _, lips_depth, lips_height = lips.middle
-        eye_height = left.centre[2]
-        midline = np.zeros((_PROFILE_SAMPLES, 3))
-        midline[:, 0] = head.middle
-        midline[:, 2] = np.linspace(eye_height, lips_height, _PROFILE_SAMPLES)
-        sizes["MouthPosition"] = float(lips_height - eye_height)
-        sizes["NoseSize"] = float(lips_depth - head.front_at(midline).min())
-    return sizes
-
-
-def sliders_of(humanoid: Humanoid) -> dict[str, float]:
-    """From 0 to 1. What is far beyond a slider's ends, as on a cartoon, says nothing of a person, and is left out."""
-    sliders = {}
-    for name, size in sizes_of(humanoid).items():
-        scale = SCALES[name]
-        half_range = scale.high - scale.usual if size > scale.usual else scale.usual - scale.low
-        value = 0.5 + 0.5 * (size - scale.usual) / half_range
-        if -_MOST_OVERSHOOT < value < 1 + _MOST_OVERSHOOT:
-            sliders[name] = float(np.clip(value, 0, 1))
-    return sliders
+def _knees_inwards(humanoid: Humanoid) -> float:
+    """How far the knees lie inside the lines from hip to ankle, in the avatar's units."""
+    distances = []
+    for side, sign in SIDE_SIGNS.items():
+        hip, knee, ankle = (humanoid.at(side + part) @ humanoid.axes for part in LEG)
+        along = dot(knee - hip, ankle - hip) / (dot(ankle - hip, ankle - hip) or 1)
+        distances.append(sign * (hip + along * (ankle - hip) - knee)[0])
+    return float(np.mean(distances))

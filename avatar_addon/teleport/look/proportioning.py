@@ -14,7 +14,7 @@ from ...geometry.signals import fade
 from ...humanoid import measuring
 from ...humanoid.body import Body
 from ...humanoid.recognition.recognise import Humanoid
-from ...humanoid.roles import ARM, LEG, SIDES
+from ...humanoid.roles import ARM, LEG, SIDE_SIGNS, SIDES
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.edits import moved_mesh
@@ -186,6 +186,25 @@ def _stretch_along(vector: Array, factor: float) -> Array:
     """(3, 3) that scales only in the direction of a (3,) vector."""
     direction = unit(vector)
     return np.eye(3) + (factor - 1) * np.outer(direction, direction)
+
+
+def with_limb_ends(humanoid: Humanoid, *, hands: float = 1, feet: float = 1, knees: float = 0) -> Avatar:
+    """Hands and feet grow by these factors, and the knees move so far inwards. Wrists, ankles and soles stay."""
+    skeleton = humanoid.avatar.skeleton
+    warps = np.tile(np.eye(4), (len(skeleton), 1, 1))
+    along_floor = humanoid.axes * (feet, feet, 1) @ humanoid.axes.T
+    for side, sign in SIDE_SIGNS.items():
+        wrist = humanoid.at(side + "Hand")
+        hip, knee, ankle = (humanoid.at(side + part) for part in LEG)
+        hand_roles = (role for role in measuring.HANDS if role.startswith(side))
+        warps[humanoid.region(*hand_roles)] = _taking(hands * np.eye(3), wrist, wrist)
+        warps[humanoid.region(side + "Foot", side + "Toes")] = _taking(along_floor, ankle, ankle)
+        shift = -sign * knees * humanoid.axes[:, 0]
+        for part, still in (("UpperLeg", hip), ("LowerLeg", ankle)):
+            span = knee - still
+            shear = np.eye(3) + np.outer(shift, unit(span)) / (length(span) or 1)
+            warps[humanoid.region(side + part)] = _taking(shear, still, still)
+    return edits.reshape(humanoid.avatar, warps, _warped_skeleton(skeleton, warps))
 
 
 def with_girths(humanoid: Humanoid, girths: dict[str, float]) -> Avatar:
