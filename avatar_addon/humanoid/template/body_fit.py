@@ -49,6 +49,18 @@ PARTS = {
 }
 """The roles of the parts that may touch each other, and must not be mistaken for each other."""
 REGIONS = ("neck", "chest", "belly", "upper arms", "forearms", "thighs", "shins")
+SLIDER_REGIONS = {
+    "Masculinity": "chest",
+    "BodyFat": "belly",
+    "TorsoMuscles": "chest",
+    "NeckThickness": "neck",
+    "BellySize": "belly",
+    "ButtSize": "belly",
+    "BreastSize": "chest",
+    "LegMuscles": "thighs",
+    "ArmMuscles": "upper arms",
+}
+"""The region that shows each best."""
 
 
 @dataclass(frozen=True)

@@ -88,10 +88,14 @@ class Reference:
     @cached_property
     def samples(self) -> Array:
         """(S,) points that are spread evenly over the outside of the head, and that no other part faces."""
+        return self.samples_at(_SAMPLE_CELL, _COARSE_CELL)
+
+    def samples_at(self, cell: float, skull_cell: float) -> Array:
+        """(S,) as `samples`, with these gaps in distances between the eyes."""
         vertices = np.unique(self.skin.triangles)
         vertices = vertices[self.shape.weight_on("head")[vertices] > _HALF_OPEN]
         is_skull = self.regions[vertices] == REGIONS.index("skull")
-        sizes = np.where(is_skull, _COARSE_CELL, _SAMPLE_CELL)[:, None] * self.spacing
+        sizes = np.where(is_skull, skull_cell, cell)[:, None] * self.spacing
         normals = self.skin.vertex_normals[vertices]
         starts = self.points[vertices] + _OUTWARDS * self.spacing * normals
         is_free = np.ones(len(vertices), bool)

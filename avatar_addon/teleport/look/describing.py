@@ -24,7 +24,7 @@ GROUPS = {
     "EyeColor": "Eyes",
     "UpperClothesColor": "Clothes",
     "LowerClothesColor": "Clothes",
-} | {name: scale.group for name, scale in features.SCALES.items()}
+} | features.GROUPS
 """The appearance group of each parameter that is not in Body."""
 _BUILD = ("BodyFat", "TorsoMuscles")
 """Parameters that are read from the shape key of their name."""
@@ -91,7 +91,7 @@ def _agree(name: str, stated: str, measured: str, height: float) -> bool:
         difference = abs(float(stated) - float(measured))
     except ValueError:
         return False
-    if name in features.SCALES:
+    if name in features.GROUPS:
         return difference < _SAME_SLIDER
     return difference < (_SAME_GIRTH if "Girth" in name else _SAME_LENGTH) * height
 

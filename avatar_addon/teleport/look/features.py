@@ -12,9 +12,11 @@ from ...geometry.arrays import dot, length
 from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.roles import LEG, SIDE_SIGNS
-from ...humanoid.template import base, body_fit
+from ...humanoid.template import base, body_fit, face_fit
 from ...humanoid.template.base import NEUTRAL
 from ...humanoid.template.body_fit import BodyFit
+from ...humanoid.template.face_fit import FaceFit
+from ...humanoid.template.head_fit import SURE
 from ...humanoid.template.person import Values
 
 GROUPS = (
@@ -23,6 +25,8 @@ GROUPS = (
     | dict.fromkeys(base.FEATURES, "Head")
 )
 """Every slider, with its appearance group."""
+SHAPING_THE_FACE = ("Masculinity", "BodyFat")
+"""These are measured on the body."""
 AGES = (18.0, 90.0)
 """In years: those that the template has a shape for."""
 
@@ -55,26 +59,36 @@ _LEAST_RESOLUTION = 0.5
 @dataclass(frozen=True)
 class Features:
     body: BodyFit | None
-    values: dict[str, float]
-    """The best guess for each parameter of the parts that are a person's, even if the shape hardly shows it."""
+    face: FaceFit | None
+    guesses: dict[str, float]
+    """For each slider of the regions that are like a person's, even if clothes or a coarse mesh hardly show it."""
     sliders: dict[str, float]
     """Those that count as measured, from 0 to 1."""
 
 
 def features_of(humanoid: Humanoid, given: Values) -> Features:
     """`given` has the age, if that is known."""
-    body = body_fit.fit_body(humanoid, given)
     values = {name: SCALES[name].slider_at(size) for name, size in sizes_of(humanoid).items()}
     resolutions = dict.fromkeys(values, 1.0)
+    body = body_fit.fit_body(humanoid, given)
+    face = None
     if body:
-        values |= body.estimate.values
-        resolutions |= body.estimate.resolutions
+        build = {name: _clipped(body.estimate.values[name]) for name in SHAPING_THE_FACE}
+        face = face_fit.fit_face(humanoid, {**given, **build})
     else:
-        resolutions.pop("KneeAngle", None)
+        values.pop("KneeAngle", None)
+    for fit, regions in ((body, body_fit.SLIDER_REGIONS), (face, face_fit.SLIDER_REGIONS)):
+        if fit:
+            values |= {name: fit.estimate.values[name] for name in regions if fit.confidence[regions[name]] > SURE}
+            resolutions |= fit.estimate.resolutions
     # What is far beyond a slider's ends, as on a cartoon, says nothing of a person.
-    plausible = {name: values[name] for name in resolutions if abs(values[name] - NEUTRAL) < NEUTRAL + _MOST_OVERSHOOT}
-    sliders = {name: min(max(value, 0), 1) for name, value in plausible.items() if resolutions[name] > _LEAST_RESOLUTION}
-    return Features(body, plausible, sliders)
+    guesses = {name: value for name, value in values.items() if abs(value - _clipped(value)) < _MOST_OVERSHOOT}
+    sliders = {name: _clipped(value) for name, value in guesses.items() if resolutions[name] > _LEAST_RESOLUTION}
+    return Features(body, face, guesses, sliders)
+
+
+def _clipped(slider: float) -> float:
+    return min(max(slider, 0), 1)
 
 
 def sliders_of(humanoid: Humanoid) -> dict[str, float]:

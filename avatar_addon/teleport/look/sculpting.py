@@ -1,0 +1,92 @@
+"""Give a humanoid a look's sliders: change the fitted template, carry that over, measure, and correct.
+
+Each round starts again from the avatar as it came, so that nothing piles up. A correction may take a slider only so
+far past what was asked for, since one that the mesh does not answer to would else be driven to a caricature.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...humanoid import measuring
+from ...humanoid.recognition.recognise import Humanoid
+from ...humanoid.template import base, body_fit, face_fit, person
+from ...humanoid.template.head_fit import fit_head
+from ...humanoid.template.person import Values
+from . import carrying, features, proportioning
+from .face_carrying import with_face
+from .features import SCALES, Features
+
+TOLERANCE = 0.1
+"""Of a slider's range."""
+_NEAR_ENOUGH = 0.06
+_MOST_ROUNDS = 5
+_MOST_CORRECTION = 0.25
+_MOST_OVERSHOOT = 0.2  # beyond a slider's ends
+
+
+@dataclass(frozen=True)
+class Sculpted:
+    humanoid: Humanoid
+    moved: set[str]
+    """The parameters that the avatar has a part for."""
+    measured: dict[str, float]
+    """The sliders of the result."""
+
+
+def sculpted(humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Humanoid]) -> Sculpted:
+    """`wanted` has sliders, and perhaps the age. `settle` gives each draft its lengths and girths again."""
+    own_age = {"Age": person.USUAL_YEARS} | features.stated_age(humanoid)
+    start = features.features_of(humanoid, own_age)
+    goals = {name: value for name, value in wanted.items() if name in start.guesses or (name == "Age" and start.body)}
+    if not goals:
+        return Sculpted(settle(humanoid), set(), start.sliders)
+    new_age = {"Age": goals.get("Age", own_age["Age"])}
+
+    best = None
+    least_error = np.inf
+    for _ in range(_MOST_ROUNDS):
+        draft = settle(_changed(humanoid, start, goals))
+        measured = features.features_of(draft, new_age).sliders
+        errors = {name: wanted[name] - measured[name] for name in goals if name in measured}
+        error = sum(max(0, abs(each) - _NEAR_ENOUGH) for each in errors.values())
+        if error >= least_error:
+            break
+        best = Sculpted(draft, set(goals), measured)
+        least_error = error
+        if not error:
+            break
+        for name, each in errors.items():
+            goals[name] = _corrected(name, goals[name] + each, wanted[name])
+    assert best
+    return best
+
+
+def _corrected(name: str, goal: float, wanted: float) -> float:
+    overshoot = 0 if name in base.FEATURES or name in SCALES else _MOST_OVERSHOOT
+    low = max(wanted - _MOST_CORRECTION, -overshoot)
+    high = min(wanted + _MOST_CORRECTION, 1 + overshoot)
+    return min(max(goal, low), high)
+
+
+def _changed(humanoid: Humanoid, start: Features, goals: Values) -> Humanoid:
+    avatar = humanoid.avatar
+    of_body = {name: value for name, value in goals.items() if name in body_fit.SPREADS or name == "Age"}
+    if start.body and of_body:
+        offsets = carrying.body_offsets(humanoid, start.body, of_body)
+        avatar = replace(avatar, meshes=tuple(map(carrying.displaced, avatar.meshes, offsets)))
+
+    shaping = {*face_fit.SLIDER_REGIONS, *features.SHAPING_THE_FACE, "Age"}
+    of_face = {name: value for name, value in goals.items() if name in shaping}
+    head = fit_head(humanoid) if start.face and of_face else None
+    if head and start.face:
+        avatar = with_face(avatar, head, start.face, of_face)
+
+    if goals.keys() & SCALES.keys():
+        sizes = features.sizes_of(humanoid)
+        new_sizes = sizes | {name: scale.size_at(goals[name]) for name, scale in SCALES.items() if name in goals}
+        hands, feet = (new_sizes.get(name, 1) / sizes.get(name, 1) for name in ("HandSize", "FootSize"))
+        knees = (new_sizes["KneeAngle"] - sizes["KneeAngle"]) * measuring.height_of(humanoid.avatar, humanoid)
+        avatar = proportioning.with_limb_ends(replace(humanoid, avatar=avatar), hands=hands, feet=feet, knees=knees)
+    return replace(humanoid, avatar=avatar)
