@@ -251,6 +251,14 @@ def reshape(avatar: Avatar, matrices: Array, skeleton: Skeleton) -> Avatar:
     return result.with_components(*(each.follow_move(move) for each in avatar.components))
 
 
+def move_joints(avatar: Avatar, matrices: Array) -> Avatar:
+    """Each joint moves by its (4, 4) matrix, for meshes that have been changed to match. The bones keep their axes."""
+    old = avatar.skeleton
+    skeleton = replace(old, rest=rotations.affine(old.rest[:, :3, :3], rotations.transform(matrices, old.heads)))
+    move = Move(np.eye(4), dict(zip(old.names, matrices, strict=True)))
+    return replace(avatar, skeleton=skeleton).with_components(*(each.follow_move(move) for each in avatar.components))
+
+
 def moved_mesh(mesh: Mesh, matrices: Array) -> Mesh:
     """With its normals and shape keys. `matrices` are (V, 3, 4), one for each vertex."""
     linear = matrices[:, :, :3]

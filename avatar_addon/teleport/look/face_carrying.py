@@ -17,9 +17,9 @@ from ...humanoid.measuring import MOSTLY
 from ...humanoid.roles import SIDES
 from ...humanoid.template import base, person
 from ...humanoid.template.face_fit import FaceFit
-from ...humanoid.template.head_fit import SURE, HeadFit
+from ...humanoid.template.head_fit import HeadFit
 from ...humanoid.template.person import Values
-from ...humanoid.template.reference import REGIONS, reference
+from ...humanoid.template.reference import reference
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.mesh import Mesh, ShapeKey

@@ -13,13 +13,14 @@ from ...geometry.arrays import Array
 from ...humanoid import measuring
 from ...humanoid.recognition.by_name import plain
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
+from ...humanoid.template.base import FEATURES
 from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
 from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
 from ...model.material import from_hex, to_hex
 from ...model.mesh import Mesh
-from . import colour_regions, proportioning
+from . import colour_regions, features, proportioning, sculpting
 from .colour_regions import Patch, Shown
 from .recolouring import recoloured
 from .surface_colours import are_distinct, srgb_distance
@@ -58,6 +59,8 @@ class Fitting:
     """With what was reached."""
     refused: dict[str, str] = field(default_factory=dict)
     """With the reason."""
+    unconfirmed: dict[str, str] = field(default_factory=dict)
+    """Those that changed the template, though measuring does not give them back; with what it gives."""
 
     @staticmethod
     def begin(template: Avatar, look: Characteristics) -> "Fitting":
@@ -143,26 +146,36 @@ def _colour_fault(patch: Patch, wanted: Array, shown: Shown | None) -> str | Non
 
 
 def take_proportions(fitting: Fitting, *, keeps_style: bool = True) -> None:
-    """With `keeps_style`, a template of quite another build than the look takes only the height."""
+    """Lengths, girths and sliders. With `keeps_style`, a template of quite another build takes only the height."""
     humanoid = require_humanoid(fitting.avatar)
     metre = fitting.avatar.metre
     present_height = measuring.height_of(fitting.avatar, humanoid) / metre
     wanted = _take_sizes(fitting, present_height)
+    sliders = _take_sliders(fitting)
     height = wanted.get("BodyHeight", present_height)
 
     def refuse(names: list[str], reason: str) -> None:
         for name in names:
-            del wanted[name]
+            del (wanted if name in wanted else sliders)[name]
             fitting.refused[name] = reason
 
     if keeps_style and present_height and _is_of_other_style(humanoid, present_height * metre, wanted, height):
-        others = [name for name in wanted if name != "BodyHeight"]
+        others = [name for name in wanted | sliders if name != "BodyHeight"]
         refuse(others, "the template keeps its own style; --proportions overrules that")
     if build := [name for name in _BUILD if name in fitting.taken]:
         refuse([name for name in measuring.GIRTHS if name in wanted], f"left to {' and '.join(build)}")
-    if not wanted or not present_height:
+    if not present_height:
+        refuse(list(wanted | sliders), "it cannot be measured on the template")
+    if not wanted and not sliders:
         return
-    result = _with_sizes(humanoid, height, wanted)
+    if sliders:
+        lengths = {name: value for name, value in wanted.items() if name not in measuring.GIRTHS}
+        stretched = _with_sizes(humanoid, height, lengths)
+        sculpted = sculpting.sculpted(stretched, sliders, lambda draft: _with_sizes(draft, height, wanted))
+        _record_sliders(fitting, sculpted, sliders)
+        result = sculpted.humanoid
+    else:
+        result = _with_sizes(humanoid, height, wanted)
     fitting.avatar = result.avatar
     _record_sizes(fitting, result, wanted)
 
@@ -185,6 +198,35 @@ def _take_sizes(fitting: Fitting, present_height: float) -> dict[str, float]:
     for name in (*proportioning.LENGTHS, *measuring.GIRTHS):
         take(name, _SHORTEST_SHARE * height, _LONGEST_SHARES.get(name, _USUAL_LONGEST_SHARE) * height)
     return sizes
+
+
+def _take_sliders(fitting: Fitting) -> dict[str, float]:
+    """The waiting sliders and the age, if they are in range. The others are refused."""
+    sliders = {}
+    for name in [name for name in fitting.waiting if name in features.GROUPS or name == "Age"]:
+        text = fitting.waiting.pop(name)
+        low, high = features.AGES if name == "Age" else (0, 1)
+        value = _number(text) if name == "Age" else _LEVELS.get(text.lower(), _number(text))
+        if low <= value <= high:
+            sliders[name] = value
+        else:
+            fitting.refused[name] = f"{_quoted(text)} is no number from {low:g} to {high:g}"
+    if sliders.keys() >= FEATURES.keys() and (total := sum(sliders[name] for name in FEATURES)):
+        sliders |= {name: sliders[name] / total for name in FEATURES}  # only their ratios count
+    return sliders
+
+
+def _record_sliders(fitting: Fitting, result: sculpting.Sculpted, wanted: dict[str, float]) -> None:
+    for name, value in wanted.items():
+        reached = result.measured.get(name)
+        if name not in result.moved:
+            fitting.refused[name] = "that part of the template is hidden, or too unlike a person's"
+        elif reached is None:
+            fitting.unconfirmed[name] = f"{value:.3g} was applied, and cannot be measured on the template"
+        elif abs(reached - value) > sculpting.TOLERANCE:
+            fitting.unconfirmed[name] = f"{value:.2f} was asked for, and {reached:.2f} reached"
+        else:
+            fitting.taken[name] = f"{reached:.2f}"
 
 
 def _is_of_other_style(template: Humanoid, own_height: float, wanted: dict[str, float], height: float) -> bool:
@@ -241,8 +283,9 @@ def finish(fitting: Fitting) -> Avatar:
 
 def _stated_appearance(fitting: Fitting) -> dict[str, dict[str, str]]:
     """The template's values that still hold, and the look's that were taken. What export measures is left to it."""
-    outdated = {*_SIZES, *fitting.taken}
+    outdated = {*_SIZES, *fitting.taken, *fitting.unconfirmed}
     adopted = fitting.taken.keys() - {*_SIZES, *_COLOURS}
+    adopted |= fitting.unconfirmed.keys() & {"Age"}
     appearance = {}
     for group, values in fitting.avatar.characteristics.appearance.items():
         appearance[group] = {name: text for name, text in values.items() if name not in outdated}

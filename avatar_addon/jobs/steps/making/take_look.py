@@ -31,10 +31,10 @@ class TakeLook(Step):
         personalising.take_proportions(fitting, keeps_style=not self.proportions)
         result = personalising.finish(fitting)
 
-        for title, rows in (("Taken", fitting.taken), ("Not taken", fitting.refused)):
+        for title, rows in (("Taken", fitting.taken), ("Approached", fitting.unconfirmed), ("Not taken", fitting.refused)):
             if rows:
                 report.findings[title] = rows
-        lacking = [name for name in fitting.refused if name not in features.SCALES]  # few templates have sliders
+        lacking = [name for name in fitting.refused if name not in features.GROUPS]  # a cartoon takes none
         if lacking:
             report.warn(f'"{avatar.name}" could not take {", ".join(lacking)}; the report says why.')
         return Outcome(result, Change("look", len(avatar.skeleton), len(result.skeleton), is_intended=True))
