@@ -123,14 +123,20 @@ def stored_target(name: str) -> Array:
 
 def target_weights(gender: float, age: float, sliders: Mapping[str, float]) -> dict[str, float]:
     """By target, for the arguments of `shaped`."""
-    weights = _build_weights(gender, age, sliders)
+    return _build_weights(gender, age, sliders) | slider_weights(gender, sliders)
+
+
+def slider_weights(gender: float, sliders: Mapping[str, float]) -> dict[str, float]:
+    """By target, for only those sliders that have targets of their own."""
+    weights: dict[str, float] = {}
     for name, (low_targets, high_targets) in _slider_targets().items():
-        value = _signed(sliders.get(name, NEUTRAL))
+        if name not in sliders:
+            continue
+        value = _signed(sliders[name])
         if name == "BreastSize":
             value *= 1 - gender
-        if value:
-            for each in high_targets if value > 0 else low_targets:
-                weights[each] = weights.get(each, 0) + abs(value)
+        for each in high_targets if value > 0 else low_targets:
+            weights[each] = weights.get(each, 0) + abs(value)
     return weights
 
 

@@ -51,6 +51,7 @@ _PROFILE_NOISE_M = 0.006  # the tip of the nose and the chin slide along the pro
 _LEAST_NOISE_M = 0.0003
 _GOOD_NOISE_M = 0.0015
 _HOPELESS_NOISE_M = 0.004
+_SKULL_STRICTNESS = 1.5  # since short hair that is one piece with the face would else pass for a high forehead
 _OUTLIER_NOISES = 3.0
 _INDEPENDENT_SHARE = 0.25
 """Neighbouring samples err alike, so each says only this much of what it would alone."""
@@ -64,6 +65,11 @@ class FaceFit:
     """From 0 to 1, for each of `REGIONS`."""
     turn: Array
     """(3, 3) a rotation times a scale, from the person's space to the avatar's body axes."""
+
+    @property
+    def scale(self) -> float:
+        """The avatar's units per metre of the person's head."""
+        return float(np.cbrt(np.linalg.det(self.turn)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +167,7 @@ def _fitted(skin: Surface, landmarks: Landmarks, given: Values) -> FaceFit:
         turn = turn @ rotations.to_matrix(rotations.from_vector(rotation)) * np.exp(growth)
 
     matched_shares = np.bincount(template.regions, is_matched) / np.bincount(template.regions)
+    noises[REGIONS.index("skull")] *= _SKULL_STRICTNESS
     confidence = fade(noises, _HOPELESS_NOISE_M, _GOOD_NOISE_M) * fade(matched_shares, 0, _ENOUGH_MATCHES)
     resolved = dict(zip(names, resolutions.tolist(), strict=False))
     resolved |= dict.fromkeys(base.FEATURES, max(resolved[name] for name in base.FEATURES))  # two give the third

@@ -27,6 +27,8 @@ _HEAVY_SLIDERS = {
     "Cheeks": 0.4,
 }
 """What each gains per unit of build above the average, since the base's own heaviest is only plump."""
+_BUILD = ("Masculinity", "Age", "BodyFat", "TorsoMuscles", *base.FEATURES)
+"""These mix the targets of whole bodies."""
 _SLIDER_STEP = 0.1
 _AGE_STEP_YEARS = 2.0
 """Of the central differences. They are wide, so as to round off the corner that each slider has at its middle."""
@@ -80,8 +82,7 @@ class Sample:
         for name in names:
             step = _AGE_STEP_YEARS if name == "Age" else _SLIDER_STEP
             value = values.get(name, usual(name))
-            above = _weights({**values, name: value + step})
-            below = _weights({**values, name: value - step})
+            above, below = (_weights_that_vary(values, name, each) for each in (value + step, value - step))
             changes = {target: above.get(target, 0) - below.get(target, 0) for target in above | below}
             slopes.append(self._sum(changes) / (2 * step))
         return np.array(slopes)
@@ -99,3 +100,11 @@ class Sample:
 
 def _weights(values: Values) -> dict[str, float]:
     return base.target_weights(*_base_arguments(values))
+
+
+def _weights_that_vary(values: Values, name: str, value: float) -> dict[str, float]:
+    """With one parameter at a new value. Targets that it has no bearing on may be left out, which is quicker."""
+    gender, age, sliders = _base_arguments({**values, name: value})
+    if name in _BUILD:
+        return base.target_weights(gender, age, sliders)
+    return base.slider_weights(gender, {name: sliders[name]})

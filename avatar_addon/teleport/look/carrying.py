@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...geometry.arrays import Array, dot, length, number_rows, unit
+from ...geometry.arrays import Array, dot, number_rows, unit
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.template import body_fit
 from ...humanoid.template.body_fit import BodyFit
@@ -30,14 +30,6 @@ class Field:
     """(N, C)"""
     softness: Array
     """(N,) the distance within which each point's pull levels off. It should be about that to its neighbours."""
-
-    def near(self, places: Array) -> "Field":
-        """A quicker one, which is about the same within the box of (Q, 3) places."""
-        if not len(places):
-            return self
-        gaps = length(self.points - self.points.clip(places.min(axis=0), places.max(axis=0)))
-        rows = gaps <= gaps.min() + self.softness
-        return Field(self.points[rows], self.offsets[rows], self.softness[rows])
 
     def at(self, queries: Array) -> Array:
         """(Q, C) the offsets at (Q, 3) places."""

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from ...geometry import rotations
-from ...geometry.arrays import TINY, Array, length
+from ...geometry.arrays import TINY, Array, length, number_rows, starts_of
 from ...geometry.signals import fade
 from ...humanoid.measuring import MOSTLY
 from ...humanoid.roles import SIDES
@@ -22,7 +22,7 @@ from ...humanoid.template.person import Values
 from ...humanoid.template.reference import reference
 from ...model import edits
 from ...model.avatar import Avatar
-from ...model.mesh import Mesh, ShapeKey
+from ...model.mesh import Mesh
 from .carrying import Field, displaced
 
 _GLASSES = re.compile("glass|spectacle|goggle|eyewear", re.IGNORECASE)
@@ -30,21 +30,48 @@ _FULL_HEAD_WEIGHT = 0.9
 """Of the template's. Below it, the movement dies away down the neck."""
 
 # In distances between the eyes.
-_SOFTNESSES = (0.015, 0.2)
+_FAR_CELL = 0.15
+_OFF_SKIN_FADE = (0.03, 0.2)
 _LIDS_FADE = (0.6, 0.35)  # from the middle of an eye
 _MOUTH_BOX = ((-0.7, 0.02, -0.6), (0.7, 1.6, 0.5))  # from the middle of the lips
 
 
+class _Movement:
+    """At any place round the head. On the skin it is exactly the template's, and further off a smooth average."""
+
+    def __init__(self, fit: HeadFit, moves: Array) -> None:
+        """`moves` are (N, 3), for all the base's points."""
+        self.fit = fit
+        self.moves = moves * _freedom()[:, None]
+        points = fit.points[_far_points()]
+        self.far = Field(points, self.moves[_far_points()], np.full(len(points), _FAR_CELL * fit.landmarks.spacing))
+
+    def at(self, places: Array) -> Array:
+        """(Q, 3) offsets at (Q, 3) places."""
+        if not len(places):
+            return np.zeros((0, 3))
+        skin = self.fit.template
+        spots = skin.nearest(places)
+        offsets = spots.blend(skin.triangles, self.moves)
+        farness = fade(length(skin.at(spots) - places) / self.fit.landmarks.spacing, *_OFF_SKIN_FADE)
+        rows = np.flatnonzero(farness)
+        offsets[rows] += farness[rows, None] * (self.far.at(places[rows]) - offsets[rows])
+        return offsets
+
+
 @cache
-def _skin() -> tuple[Array, Array, Array]:
-    """Of the template's head and neck: its (N,) points, the (N,) softness of each, and (N,) how far each follows."""
+def _freedom() -> Array:
+    """(N,) how far each of the base's points follows the head."""
+    return fade(reference().shape.weight_on("head"), 0, _FULL_HEAD_WEIGHT)
+
+
+@cache
+def _far_points() -> Array:
+    """(S,) points of the template's head and neck, one to a cell."""
     head = reference()
-    corners = head.skin.triangles.ravel()
-    vertices = np.unique(corners)
-    sides = length(head.skin.corners - np.roll(head.skin.corners, 1, axis=1)).ravel()
-    spacings = np.bincount(corners, sides)[vertices] / np.bincount(corners)[vertices]
-    freedom = fade(head.shape.weight_on("head")[vertices], 0, _FULL_HEAD_WEIGHT)
-    return vertices, (spacings / head.spacing).clip(*_SOFTNESSES), freedom
+    vertices = np.unique(head.skin.triangles)
+    _, firsts = number_rows(np.round(head.points[vertices] / (_FAR_CELL * head.spacing)))
+    return vertices[firsts]
 
 
 def with_face(avatar: Avatar, fit: HeadFit, face: FaceFit, changes: Values) -> Avatar:
@@ -52,8 +79,7 @@ def with_face(avatar: Avatar, fit: HeadFit, face: FaceFit, changes: Values) -> A
     head = fit.head
     axes = head.humanoid.axes
     moves = _template_moves(face, changes)
-    vertices, softness, freedom = _skin()
-    field = Field(fit.points[vertices], moves[vertices] * freedom[:, None], softness * fit.landmarks.spacing)
+    field = _Movement(fit, moves)
 
     shares = fade(head.share + head.share_on("neck"), 0, MOSTLY)
     offsets = np.zeros_like(head.points)
@@ -61,7 +87,7 @@ def with_face(avatar: Avatar, fit: HeadFit, face: FaceFit, changes: Values) -> A
     is_rigid = np.zeros(len(offsets), bool)
     for piece in (_in_mouth(fit), head.vertices_of(head.called(_GLASSES) & head.on_head & ~fit.landmarks.skin)):
         if piece.any():
-            offsets[piece] = _as_one(head.points[piece], offsets[piece])
+            offsets[piece] = _as_one(head.points[piece], offsets[piece], axis=0)
             is_rigid |= piece
 
     warps = np.tile(np.eye(4), (len(avatar.skeleton), 1, 1))
@@ -76,11 +102,10 @@ def with_face(avatar: Avatar, fit: HeadFit, face: FaceFit, changes: Values) -> A
 
     to_eyes = np.minimum(*(length(head.points - eye.centre) for eye in fit.landmarks.eyes))
     on_lids = fade(to_eyes / fit.landmarks.spacing, *_LIDS_FADE) * ~is_rigid
-    near_field = field.near(head.points[on_lids > 0])
     meshes = []
     for mesh, *parts in zip(avatar.meshes, *map(head.by_mesh, (head.points, offsets, on_lids)), strict=True):
         points, own_offsets, own_lids = parts
-        mesh = _with_keys_following(mesh, points, own_lids, near_field, axes)
+        mesh = _with_keys_following(mesh, points, own_lids, field)
         meshes.append(displaced(mesh, own_offsets @ axes.T))
     to_world = rotations.affine(axes, np.zeros(3))
     return edits.move_joints(replace(avatar, meshes=tuple(meshes)), to_world @ warps @ to_world.T)
@@ -101,10 +126,13 @@ def _radius(points: Array) -> float:
     return float(np.sqrt(points.var(axis=0).sum()))
 
 
-def _as_one(points: Array, offsets: Array) -> Array:
-    """(N, 3) the shift and the growth that come nearest to the (N, 3) offsets of (N, 3) points."""
+def _as_one(points: Array, offsets: Array, axis: int | None = None) -> Array:
+    """(N, 3) the shift and the growth that come nearest to the (N, 3) offsets of (N, 3) points.
+
+    With `axis` 0, width, depth and height each have a growth of their own.
+    """
     arms = points - points.mean(axis=0)
-    growth = (arms * offsets).sum() / max((arms**2).sum(), TINY)
+    growth = (arms * offsets).sum(axis) / np.maximum((arms**2).sum(axis), TINY)
     return offsets.mean(axis=0) + growth * arms
 
 
@@ -127,21 +155,23 @@ def _eye_warp(side: str, centre: Array, face: FaceFit, moves: Array) -> Array:
     return rotations.affine(growth * np.eye(3), centre * (1 - growth) + offsets[front])
 
 
-def _with_keys_following(mesh: Mesh, points: Array, shares: Array, field: Field, axes: Array) -> Mesh:
+def _with_keys_following(mesh: Mesh, points: Array, shares: Array, field: _Movement) -> Mesh:
     """Where its (V,) shares are 1, each key takes the (V, 3) points to where the field takes the key's old end."""
-    if not shares.any():
+    # A key that is set is part of the face that was fitted.
+    chosen = [np.flatnonzero(shares[key.vertices] * (not key.value)) for key in mesh.shape_keys]
+    if not any(map(len, chosen)):
         return mesh
+    axes = field.fit.head.humanoid.axes
+    pairs = list(zip(mesh.shape_keys, chosen, strict=True))
+    vertices = np.concatenate([key.vertices[rows] for key, rows in pairs])
+    ends = points[vertices] + np.concatenate([key.offsets[rows] for key, rows in pairs]) @ axes
     at_rest = np.zeros_like(points)
     at_rest[shares > 0] = field.at(points[shares > 0])
+    changes = shares[vertices, None] * (field.at(ends) - at_rest[vertices]) @ axes.T
 
-    def followed(key: ShapeKey) -> ShapeKey:
-        rows = np.flatnonzero(shares[key.vertices])
-        if key.value or not len(rows):  # one that is set is part of the face that was fitted
-            return key
-        vertices = key.vertices[rows]
-        at_end = field.at(points[vertices] + key.offsets[rows] @ axes)
+    keys = []
+    for (key, rows), first in zip(pairs, starts_of(np.array([len(rows) for rows in chosen])), strict=True):
         offsets = key.offsets.copy()
-        offsets[rows] += shares[vertices, None] * (at_end - at_rest[vertices]) @ axes.T
-        return replace(key, offsets=offsets)
-
-    return replace(mesh, shape_keys=tuple(map(followed, mesh.shape_keys)))
+        offsets[rows] += changes[first : first + len(rows)]
+        keys.append(replace(key, offsets=offsets))
+    return replace(mesh, shape_keys=tuple(keys))

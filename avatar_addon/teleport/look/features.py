@@ -12,7 +12,7 @@ from ...geometry.arrays import dot, length
 from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.roles import LEG, SIDE_SIGNS
-from ...humanoid.template import base, body_fit, face_fit
+from ...humanoid.template import base, body_fit, face_fit, person
 from ...humanoid.template.base import NEUTRAL
 from ...humanoid.template.body_fit import BodyFit
 from ...humanoid.template.face_fit import FaceFit
@@ -22,7 +22,7 @@ from ...humanoid.template.person import Values
 GROUPS = (
     dict.fromkeys(body_fit.SPREADS, "Body")
     | {name: group for group, names in base.SLIDERS.items() for name in names}
-    | dict.fromkeys(base.FEATURES, "Head")
+    | dict.fromkeys((*base.FEATURES, "HeadSize"), "Head")
 )
 """Every slider, with its appearance group."""
 SHAPING_THE_FACE = ("Masculinity", "BodyFat")
@@ -43,7 +43,8 @@ class Scale(NamedTuple):
         return NEUTRAL + NEUTRAL * (size - self.usual) / half_range
 
     def size_at(self, slider: float) -> float:
-        return float(np.interp(slider, (0, NEUTRAL, 1), self))
+        half_range = self.high - self.usual if slider > NEUTRAL else self.usual - self.low
+        return self.usual + half_range * (slider - NEUTRAL) / NEUTRAL
 
 
 SCALES = {
@@ -51,6 +52,8 @@ SCALES = {
     "FootSize": Scale(0.1147, 0.1417, 0.1796),
     "KneeAngle": Scale(-0.030, -0.0015, 0.022),
 }
+HEAD_SCALE = Scale(0.46, 0.6, 0.74)
+"""For "HeadSize": the scale of the fitted head, per body height in metres. No joint and no hair bears on that scale."""
 _MOST_OVERSHOOT = 0.5
 """Beyond either end of a slider."""
 _LEAST_RESOLUTION = 0.5
@@ -81,10 +84,21 @@ def features_of(humanoid: Humanoid, given: Values) -> Features:
         if fit:
             values |= {name: fit.estimate.values[name] for name in regions if fit.confidence[regions[name]] > SURE}
             resolutions |= fit.estimate.resolutions
+    if face and "HeadWidth" in values:
+        values["HeadSize"] = HEAD_SCALE.slider_at(face.scale / measuring.height_of(humanoid.avatar, humanoid))
+        resolutions["HeadSize"] = resolutions["HeadWidth"]
     # What is far beyond a slider's ends, as on a cartoon, says nothing of a person.
     guesses = {name: value for name, value in values.items() if abs(value - _clipped(value)) < _MOST_OVERSHOOT}
     sliders = {name: _clipped(value) for name, value in guesses.items() if resolutions[name] > _LEAST_RESOLUTION}
     return Features(body, face, guesses, sliders)
+
+
+def implied_head_size(values: Values) -> dict[str, float]:
+    """Empty, or the "HeadSize" of the generator's person, if the values have every slider of the face."""
+    if not all(name in values for name in face_fit.SLIDER_REGIONS if name not in base.FEATURES):
+        return {}
+    natural_height = person.points_of(values)[base.quads_of("body"), 2].max()
+    return {"HeadSize": _clipped(HEAD_SCALE.slider_at(1 / natural_height))}
 
 
 def _clipped(slider: float) -> float:

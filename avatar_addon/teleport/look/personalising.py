@@ -39,6 +39,11 @@ _LONGEST_SHARES = {"NeckLength": 0.3, "Shoulders": 0.6, "HipWidth": 0.5} | dict.
 _OTHER_STYLE = 1.45
 """Heads whose shares of the height differ by this factor are those of a cartoon and a person."""
 
+FROM_HEAD_JOINT = ("HeadHeight", "NeckLength")
+LEFT_TO_HEAD_SIZE = "left to the size of the face, since rigs differ in where the head's joint lies"
+_NECK_FACTORS = (0.85, 1.15)
+"""How far the neck may change to bring the crown to its height, where the face gives the head's size."""
+
 _LENGTH_TOLERANCE = 0.05
 """As a share of the wanted length."""
 _COLOUR_TOLERANCE = 0.15
@@ -168,16 +173,36 @@ def take_proportions(fitting: Fitting, *, keeps_style: bool = True) -> None:
         refuse(list(wanted | sliders), "it cannot be measured on the template")
     if not wanted and not sliders:
         return
-    if sliders:
-        lengths = {name: value for name, value in wanted.items() if name not in measuring.GIRTHS}
-        stretched = _with_sizes(humanoid, height, lengths)
-        sculpted = sculpting.sculpted(stretched, sliders, lambda draft: _with_sizes(draft, height, wanted))
-        _record_sliders(fitting, sculpted, sliders)
-        result = sculpted.humanoid
-    else:
-        result = _with_sizes(humanoid, height, wanted)
+    result = _with_sliders(fitting, humanoid, height, wanted, sliders) if sliders else _with_sizes(humanoid, height, wanted)
     fitting.avatar = result.avatar
     _record_sizes(fitting, result, wanted)
+
+
+def _with_sliders(
+    fitting: Fitting, humanoid: Humanoid, height: float, sizes: dict[str, float], sliders: dict[str, float]
+) -> Humanoid:
+    """With the sizes too. The sliders are entered in the fitting, and sizes that they overrule leave `sizes`."""
+    aims = features.implied_head_size(sliders) | sliders
+    # Riggers put the head's joint anywhere from the jaw to the ears, so the lengths from it would misjudge a face.
+    is_by_face = "HeadSize" in aims and "HeadSize" in features.features_of(humanoid, {}).guesses
+    from_joint = {name: sizes.pop(name) for name in FROM_HEAD_JOINT if is_by_face and name in sizes}
+    fitting.refused |= dict.fromkeys(from_joint, LEFT_TO_HEAD_SIZE)
+    own_scale = height / measuring.height_of(humanoid.avatar, humanoid)
+    own_neck = measuring.proportions(humanoid).get("NeckLength", 0) * own_scale
+
+    def settled(draft: Humanoid, sizes: dict[str, float]) -> Humanoid:
+        if not is_by_face:
+            return _with_sizes(draft, height, sizes)
+        scale = own_scale if draft is humanoid else 1  # the later drafts are in metres
+        head = measuring.proportions(draft)["HeadHeight"] * scale
+        neck = sum(from_joint.values()) - head if len(from_joint) == len(FROM_HEAD_JOINT) else own_neck
+        neck = float(np.clip(neck, *(factor * own_neck for factor in _NECK_FACTORS)))
+        return _with_sizes(draft, height, sizes | {"HeadHeight": head, "NeckLength": neck})
+
+    stretched = settled(humanoid, {name: value for name, value in sizes.items() if name not in measuring.GIRTHS})
+    sculpted = sculpting.sculpted(stretched, aims, lambda draft: settled(draft, sizes))
+    _record_sliders(fitting, sculpted, sliders)
+    return sculpted.humanoid
 
 
 def _take_sizes(fitting: Fitting, present_height: float) -> dict[str, float]:

@@ -207,6 +207,15 @@ def with_limb_ends(humanoid: Humanoid, *, hands: float = 1, feet: float = 1, kne
     return edits.reshape(humanoid.avatar, warps, _warped_skeleton(skeleton, warps))
 
 
+def with_head_scaled(humanoid: Humanoid, factor: float) -> Avatar:
+    """About its joint."""
+    skeleton = humanoid.avatar.skeleton
+    joint = humanoid.at("head")
+    warps = np.tile(np.eye(4), (len(skeleton), 1, 1))
+    warps[humanoid.region(*measuring.HEAD)] = _taking(factor * np.eye(3), joint, joint)
+    return edits.reshape(humanoid.avatar, warps, _warped_skeleton(skeleton, warps))
+
+
 def with_girths(humanoid: Humanoid, girths: dict[str, float]) -> Avatar:
     """The trunk's skin is widened or narrowed about its middle. The bones stay."""
     bones = humanoid.region(*measuring.TORSO, *(side + part for side in SIDES for part in ("UpperLeg", "Shoulder")))

@@ -16,7 +16,7 @@ from ...humanoid.template.head_fit import fit_head
 from ...humanoid.template.person import Values
 from . import carrying, features, proportioning
 from .face_carrying import with_face
-from .features import SCALES, Features
+from .features import HEAD_SCALE, SCALES, Features
 
 TOLERANCE = 0.1
 """Of a slider's range."""
@@ -64,7 +64,7 @@ def sculpted(humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Hu
 
 
 def _corrected(name: str, goal: float, wanted: float) -> float:
-    overshoot = 0 if name in base.FEATURES or name in SCALES else _MOST_OVERSHOOT
+    overshoot = 0 if name in base.FEATURES else _MOST_OVERSHOOT
     low = max(wanted - _MOST_CORRECTION, -overshoot)
     high = min(wanted + _MOST_CORRECTION, 1 + overshoot)
     return min(max(goal, low), high)
@@ -82,6 +82,11 @@ def _changed(humanoid: Humanoid, start: Features, goals: Values) -> Humanoid:
     head = fit_head(humanoid) if start.face and of_face else None
     if head and start.face:
         avatar = with_face(avatar, head, start.face, of_face)
+
+    if "HeadSize" in goals:
+        present = HEAD_SCALE.size_at(start.guesses["HeadSize"])
+        factor = HEAD_SCALE.size_at(goals["HeadSize"]) / present
+        avatar = proportioning.with_head_scaled(replace(humanoid, avatar=avatar), factor)
 
     if goals.keys() & SCALES.keys():
         sizes = features.sizes_of(humanoid)
