@@ -5,14 +5,14 @@ the sliders leave unexplained tells a person's face from a cartoon's. It works i
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from ...geometry import rotations
 from ...geometry.arrays import Array, dot, length
 from ...geometry.signals import fade
-from ...geometry.surface import Surface
+from ...geometry.warps import Warp
 from ..recognition.recognise import Humanoid
 from . import base, person
 from .estimating import Estimate, gauss_newton_step
@@ -57,19 +57,43 @@ _INDEPENDENT_SHARE = 0.25
 """Neighbouring samples err alike, so each says only this much of what it would alone."""
 _ENOUGH_MATCHES = 0.6
 
+_SURE_KEYS = -2  # all but the tip of the nose and the chin
+_KEY_SLACK_M = 0.001
+_PIN_SLACK_M = 0.02
+_PIN_STRIDE = 4  # one in so many samples holds the warp still
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class FaceFit:
+    head: Head
+    landmarks: Landmarks
     estimate: Estimate
     confidence: dict[str, float]
     """From 0 to 1, for each of `REGIONS`."""
     turn: Array
     """(3, 3) a rotation times a scale, from the person's space to the avatar's body axes."""
+    shift: Array
+    """(3,) where the middle of the person's landmarks lies."""
 
     @property
     def scale(self) -> float:
         """The avatar's units per metre of the person's head."""
         return float(np.cbrt(np.linalg.det(self.turn)))
+
+    @cached_property
+    def points(self) -> Array:
+        """(N, 3) the fitted person in the avatar's space, bent the last little way so that lids and lips agree."""
+        template = reference()
+        person_points = person.points_of(self.estimate.values)
+        middle = template.key_spots.blend(template.skin.triangles, person_points).mean(axis=0)
+        points = person_points - middle
+        keys = (template.key_points(person_points) - middle)[:_SURE_KEYS]
+        pins = points[template.samples[::_PIN_STRIDE]]
+        goals = (self.landmarks.key_points[:_SURE_KEYS] - self.shift) @ np.linalg.inv(self.turn).T
+        slack = np.repeat([_KEY_SLACK_M, _PIN_SLACK_M], [len(keys), len(pins)])
+        warp = Warp.between(np.vstack([keys, pins]), np.vstack([goals, pins]), slack)
+        points[template.is_head] = warp(points[template.is_head])
+        return points @ self.turn.T + self.shift
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +128,7 @@ def fit_face(humanoid: Humanoid, given: Values) -> FaceFit | None:
     landmarks = find_landmarks(head)
     if not landmarks or not _is_like_a_person(landmarks):
         return None
-    return _fitted(head.surface(landmarks.skin), landmarks, given)
+    return _fitted(head, landmarks, given)
 
 
 def _is_like_a_person(landmarks: Landmarks) -> bool:
@@ -117,7 +141,8 @@ def _is_like_a_person(landmarks: Landmarks) -> bool:
     return bool(has_eyes and _LIPS_BELOW_EYES[0] < lips_below / spacing < _LIPS_BELOW_EYES[1])
 
 
-def _fitted(skin: Surface, landmarks: Landmarks, given: Values) -> FaceFit:
+def _fitted(head: Head, landmarks: Landmarks, given: Values) -> FaceFit:
+    skin = head.surface(landmarks.skin)
     template = _template()
     names = list(SLIDER_REGIONS)
     spreads = np.append(np.full(len(names), _SLIDER_SPREAD), _PLACING_SPREADS)
@@ -128,7 +153,7 @@ def _fitted(skin: Surface, landmarks: Landmarks, given: Values) -> FaceFit:
     own_keys = reference().landmarks.key_points
     lifts = own_keys - reference().skin.at(reference().key_spots)  # from the skin to the landmarks
     key_noises = np.tile(_KEY_NOISES_M, (len(own_keys), 1))
-    key_noises[-2:] = _PROFILE_NOISE_M
+    key_noises[_SURE_KEYS:] = _PROFILE_NOISE_M
     turn = np.eye(3) * landmarks.key_points.std(axis=0).sum() / own_keys.std(axis=0).sum()
     shift = landmarks.key_points.mean(axis=0)
 
@@ -172,7 +197,7 @@ def _fitted(skin: Surface, landmarks: Landmarks, given: Values) -> FaceFit:
     resolved = dict(zip(names, resolutions.tolist(), strict=False))
     resolved |= dict.fromkeys(base.FEATURES, max(resolved[name] for name in base.FEATURES))  # two give the third
     estimate = Estimate(values, resolved)
-    return FaceFit(estimate, dict(zip(REGIONS, confidence.tolist(), strict=True)), turn)
+    return FaceFit(head, landmarks, estimate, dict(zip(REGIONS, confidence.tolist(), strict=True)), turn, shift)
 
 
 def _feature_shares(values: Values) -> dict[str, float]:

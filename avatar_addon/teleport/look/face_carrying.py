@@ -13,11 +13,11 @@ import numpy as np
 from ...geometry import rotations
 from ...geometry.arrays import TINY, Array, length, number_rows, starts_of
 from ...geometry.signals import fade
+from ...geometry.surface import Surface
 from ...humanoid.measuring import MOSTLY
 from ...humanoid.roles import SIDES
 from ...humanoid.template import base, person
 from ...humanoid.template.face_fit import FaceFit
-from ...humanoid.template.head_fit import HeadFit
 from ...humanoid.template.person import Values
 from ...humanoid.template.reference import reference
 from ...model import edits
@@ -31,7 +31,7 @@ _FULL_HEAD_WEIGHT = 0.9
 
 # In distances between the eyes.
 _FAR_CELL = 0.15
-_OFF_SKIN_FADE = (0.03, 0.2)
+_OFF_SKIN_FADE = (0.05, 0.35)
 _LIDS_FADE = (0.6, 0.35)  # from the middle of an eye
 _MOUTH_BOX = ((-0.7, 0.02, -0.6), (0.7, 1.6, 0.5))  # from the middle of the lips
 
@@ -39,9 +39,10 @@ _MOUTH_BOX = ((-0.7, 0.02, -0.6), (0.7, 1.6, 0.5))  # from the middle of the lip
 class _Movement:
     """At any place round the head. On the skin it is exactly the template's, and further off a smooth average."""
 
-    def __init__(self, fit: HeadFit, moves: Array) -> None:
+    def __init__(self, fit: FaceFit, moves: Array) -> None:
         """`moves` are (N, 3), for all the base's points."""
         self.fit = fit
+        self.skin = Surface(fit.points, reference().skin.triangles)
         self.moves = moves * _freedom()[:, None]
         points = fit.points[_far_points()]
         self.far = Field(points, self.moves[_far_points()], np.full(len(points), _FAR_CELL * fit.landmarks.spacing))
@@ -50,7 +51,7 @@ class _Movement:
         """(Q, 3) offsets at (Q, 3) places."""
         if not len(places):
             return np.zeros((0, 3))
-        skin = self.fit.template
+        skin = self.skin
         spots = skin.nearest(places)
         offsets = spots.blend(skin.triangles, self.moves)
         farness = fade(length(skin.at(spots) - places) / self.fit.landmarks.spacing, *_OFF_SKIN_FADE)
@@ -74,11 +75,11 @@ def _far_points() -> Array:
     return vertices[firsts]
 
 
-def with_face(avatar: Avatar, fit: HeadFit, face: FaceFit, changes: Values) -> Avatar:
+def with_face(avatar: Avatar, fit: FaceFit, changes: Values) -> Avatar:
     """As the fitted face takes these values. `avatar` has the vertices and the head of the one that was fitted."""
     head = fit.head
     axes = head.humanoid.axes
-    moves = _template_moves(face, changes)
+    moves = _template_moves(fit, changes)
     field = _Movement(fit, moves)
 
     shares = fade(head.share + head.share_on("neck"), 0, MOSTLY)
@@ -95,7 +96,7 @@ def with_face(avatar: Avatar, fit: HeadFit, face: FaceFit, changes: Values) -> A
     on_face[head.humanoid.roles["head"]] = False
     warps[on_face, :3, 3] = field.at(avatar.skeleton.heads[on_face] @ axes)
     for side, eye in zip(SIDES, fit.landmarks.eyes, strict=True):
-        warp = _eye_warp(side, eye.centre, face, moves)
+        warp = _eye_warp(side, eye.centre, fit, moves)
         warps[head.humanoid.region(side + "Eye")] = warp
         offsets[eye.vertices] = rotations.transform(warp, head.points[eye.vertices]) - head.points[eye.vertices]
         is_rigid |= eye.vertices
@@ -111,14 +112,14 @@ def with_face(avatar: Avatar, fit: HeadFit, face: FaceFit, changes: Values) -> A
     return edits.move_joints(replace(avatar, meshes=tuple(meshes)), to_world @ warps @ to_world.T)
 
 
-def _template_moves(face: FaceFit, changes: Values) -> Array:
+def _template_moves(fit: FaceFit, changes: Values) -> Array:
     """(N, 3) of all the base's points, in the avatar's space. The head as a whole keeps its place and its size."""
-    before = person.points_of(face.estimate.values)
-    after = person.points_of({**face.estimate.values, **changes})
+    before = person.points_of(fit.estimate.values)
+    after = person.points_of({**fit.estimate.values, **changes})
     samples = reference().samples
     growth = _radius(after[samples]) / _radius(before[samples])
     moves = (after - after[samples].mean(axis=0)) / growth - (before - before[samples].mean(axis=0))
-    return moves @ face.turn.T
+    return moves @ fit.turn.T
 
 
 def _radius(points: Array) -> float:
@@ -136,7 +137,7 @@ def _as_one(points: Array, offsets: Array, axis: int | None = None) -> Array:
     return offsets.mean(axis=0) + growth * arms
 
 
-def _in_mouth(fit: HeadFit) -> Array:
+def _in_mouth(fit: FaceFit) -> Array:
     """(V,) the pieces that lie wholly behind the lips: teeth, gums and tongue."""
     head = fit.head
     places = (head.points - fit.landmarks.lips.middle) / fit.landmarks.spacing
@@ -145,10 +146,10 @@ def _in_mouth(fit: HeadFit) -> Array:
     return (np.bincount(head.pieces, is_outside) == 0)[head.pieces] & (head.share > MOSTLY)
 
 
-def _eye_warp(side: str, centre: Array, face: FaceFit, moves: Array) -> Array:
+def _eye_warp(side: str, centre: Array, fit: FaceFit, moves: Array) -> Array:
     """(4, 4) for an eyeball whose opening has this (3,) middle. It grows, and its front moves, as the template's."""
     ball = np.unique(base.quads_of(f"helper-{side[0]}-eye"))
-    points = reference().points[ball] @ face.turn.T
+    points = reference().points[ball] @ fit.turn.T
     offsets = _as_one(points, moves[ball])
     growth = _radius(points + offsets) / _radius(points)
     front = reference().points[ball, 1].argmin()

@@ -12,7 +12,6 @@ import numpy as np
 from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.template import base, body_fit, face_fit, person
-from ...humanoid.template.head_fit import fit_head
 from ...humanoid.template.person import Values
 from . import carrying, features, proportioning
 from .face_carrying import with_face
@@ -79,9 +78,8 @@ def _changed(humanoid: Humanoid, start: Features, goals: Values) -> Humanoid:
 
     shaping = {*face_fit.SLIDER_REGIONS, *features.SHAPING_THE_FACE, "Age"}
     of_face = {name: value for name, value in goals.items() if name in shaping}
-    head = fit_head(humanoid) if start.face and of_face else None
-    if head and start.face:
-        avatar = with_face(avatar, head, start.face, of_face)
+    if start.face and of_face:
+        avatar = with_face(avatar, start.face, of_face)
 
     if "HeadSize" in goals:
         present = HEAD_SCALE.size_at(start.guesses["HeadSize"])
