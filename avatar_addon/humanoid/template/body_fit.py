@@ -128,8 +128,8 @@ _GOOD_NOISE = 0.006
 _HOPELESS_NOISE = 0.018
 
 _LOOSE_WEIGHT = 0.6
-_OUTLIER_NOISES = 2.0
-_INDEPENDENT_SAMPLES = 25
+_OUTLIER_NOISES = 4.0
+_INDEPENDENT_SAMPLES = 35
 """In a region. Neighbours err alike, so all of its samples say only as much as these few would."""
 _ENOUGH_HITS = 0.5
 

@@ -52,8 +52,8 @@ _LEAST_NOISE_M = 0.0003
 _GOOD_NOISE_M = 0.0015
 _HOPELESS_NOISE_M = 0.004
 _SKULL_STRICTNESS = 1.5  # since short hair that is one piece with the face would else pass for a high forehead
-_OUTLIER_NOISES = 3.0
-_INDEPENDENT_SHARE = 0.25
+_OUTLIER_NOISES = 7.0
+_INDEPENDENT_SHARE = 0.45
 """Neighbouring samples err alike, so each says only this much of what it would alone."""
 _ENOUGH_MATCHES = 0.6
 

@@ -30,8 +30,7 @@ _HEAVY_SLIDERS = {
 _BUILD = ("Masculinity", "Age", "BodyFat", "TorsoMuscles", *base.FEATURES)
 """These mix the targets of whole bodies."""
 _SLIDER_STEP = 0.1
-_AGE_STEP_YEARS = 2.0
-"""Of the central differences. They are wide, so as to round off the corner that each slider has at its middle."""
+"""Of the central differences. It is wide, so as to round off the corner that each slider has at its middle."""
 
 
 def usual(name: str) -> float:
@@ -77,14 +76,13 @@ class Sample:
         return self._unshaped + self._sum(_weights(values))
 
     def slopes(self, values: Values, names: Sequence[str]) -> Array:
-        """(K, S, 3) the points' movement per unit of each of K parameters."""
+        """(K, S, 3) the points' movement per unit of each of K sliders."""
         slopes = []
         for name in names:
-            step = _AGE_STEP_YEARS if name == "Age" else _SLIDER_STEP
             value = values.get(name, usual(name))
-            above, below = (_weights_that_vary(values, name, each) for each in (value + step, value - step))
+            above, below = (_weights_that_vary(values, name, each) for each in (value + _SLIDER_STEP, value - _SLIDER_STEP))
             changes = {target: above.get(target, 0) - below.get(target, 0) for target in above | below}
-            slopes.append(self._sum(changes) / (2 * step))
+            slopes.append(self._sum(changes) / (2 * _SLIDER_STEP))
         return np.array(slopes)
 
     def _sum(self, weights: dict[str, float]) -> Array:

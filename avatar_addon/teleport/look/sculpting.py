@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...geometry.signals import fade
 from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.template import base, body_fit, face_fit, person
@@ -19,7 +20,9 @@ from .features import HEAD_SCALE, SCALES, Features
 
 TOLERANCE = 0.1
 """Of a slider's range."""
-_NEAR_ENOUGH = 0.06
+_NEAR_ENOUGH = 0.08
+_HOPELESS = 0.13
+"""A slider that is still so far off at its limit goes back to what was asked for."""
 _MOST_ROUNDS = 5
 _MOST_CORRECTION = 0.25
 _MOST_OVERSHOOT = 0.2  # beyond a slider's ends
@@ -43,26 +46,31 @@ def sculpted(humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Hu
         return Sculpted(settle(humanoid), set(), start.sliders)
     new_age = {"Age": goals.get("Age", own_age["Age"])}
 
-    best = None
-    least_error = np.inf
+    drafts = []
+    given_up: set[str] = set()
     for _ in range(_MOST_ROUNDS):
         draft = settle(_changed(humanoid, start, goals))
         measured = features.features_of(draft, new_age).sliders
         errors = {name: wanted[name] - measured[name] for name in goals if name in measured}
-        error = sum(max(0, abs(each) - _NEAR_ENOUGH) for each in errors.values())
-        if error >= least_error:
+        drafts.append((_merit(errors), Sculpted(draft, set(goals), measured)))
+        open_errors = {name: error for name, error in errors.items() if name not in given_up}
+        if all(abs(error) < _NEAR_ENOUGH for error in open_errors.values()):
             break
-        best = Sculpted(draft, set(goals), measured)
-        least_error = error
-        if not error:
-            break
-        for name, each in errors.items():
-            goals[name] = _corrected(name, goals[name] + each, wanted[name])
-    assert best
-    return best
+        for name, error in open_errors.items():
+            goal = _limited(name, goals[name] + error, wanted[name])
+            if goal == goals[name] and abs(error) > _HOPELESS:
+                given_up.add(name)
+                goal = wanted[name]
+            goals[name] = goal
+    return max(reversed(drafts), key=lambda pair: pair[0])[1]
 
 
-def _corrected(name: str, goal: float, wanted: float) -> float:
+def _merit(errors: Values) -> float:
+    """About how many of the sliders are met."""
+    return float(fade(np.abs(list(errors.values())), TOLERANCE, _NEAR_ENOUGH).sum())
+
+
+def _limited(name: str, goal: float, wanted: float) -> float:
     overshoot = 0 if name in base.FEATURES else _MOST_OVERSHOOT
     low = max(wanted - _MOST_CORRECTION, -overshoot)
     high = min(wanted + _MOST_CORRECTION, 1 + overshoot)
