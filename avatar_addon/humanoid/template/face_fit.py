@@ -33,6 +33,10 @@ SLIDER_REGIONS = (
 )
 """The sliders that it measures, each with the region that shows it best."""
 _SLIDER_SPREAD = 0.2
+_EAR_OUTLINE = ("EarSize", "EarLobes", "EarTips")
+_EAR_SPREADS = (0.001, 0.001, 0.1, 0.1, 0.1)
+"""Of those, round by round. An ear that is free before it has found its place shrinks into the nearest fold."""
+_EAR_WEIGHT = 0.4  # no two ears have the same folds
 _PLACING_SPREADS = (0.1, 0.1, 0.1, 0.2, 0.05, 0.05, 1)  # shifts in metres, a nod, a tilt and a turn, and a growth
 
 _LEAST_TRIANGLES = 600  # of the head
@@ -40,6 +44,7 @@ _EYE_WIDTHS = (0.25, 0.62)
 _MOST_EYE_HEIGHT = 0.3
 _LIPS_BELOW_EYES = (0.8, 1.5)
 """In distances between the eyes. Outside of these, a face is a cartoon's."""
+_LARGEST_EYES = 1.1  # as a slider; so is one with larger eyes
 
 _REACHES_M = (0.02, 0.012, 0.008, 0.008, 0.008)  # of the nearest points, round by round
 _SKULL_REACH_FACTOR = 2
@@ -128,7 +133,8 @@ def fit_face(humanoid: Humanoid, given: Values) -> FaceFit | None:
     landmarks = find_landmarks(head)
     if not landmarks or not _is_like_a_person(landmarks):
         return None
-    return _fitted(head, landmarks, given)
+    fit = _fitted(head, landmarks, given)
+    return fit if fit.estimate.values["EyeSize"] < _LARGEST_EYES else None
 
 
 def _is_like_a_person(landmarks: Landmarks) -> bool:
@@ -157,7 +163,8 @@ def _fitted(head: Head, landmarks: Landmarks, given: Values) -> FaceFit:
     turn = np.eye(3) * landmarks.key_points.std(axis=0).sum() / own_keys.std(axis=0).sum()
     shift = landmarks.key_points.mean(axis=0)
 
-    for reach in _REACHES_M:
+    for reach, ear_spread in zip(_REACHES_M, _EAR_SPREADS, strict=True):
+        spreads[[names.index(name) for name in _EAR_OUTLINE]] = ear_spread
         # The head is held by the middle of its landmarks, since sex and age also move it as a whole.
         points, keys = template.split(template.sample.points(values))
         point_slopes, key_slopes = template.split(template.sample.slopes(values, names))
@@ -228,7 +235,8 @@ def _weights(gaps: Array, is_matched: Array) -> tuple[Array, Array]:
     counts = np.bincount(regions, is_matched)
     means = np.bincount(regions, np.abs(gaps) * is_matched) / np.maximum(counts, 1)
     noises = np.where(counts > 0, np.hypot(means, _LEAST_NOISE_M), _HOPELESS_NOISE_M)
-    return _INDEPENDENT_SHARE * is_matched * _cauchy(gaps, noises[regions]) / noises[regions] ** 2, noises
+    shares = _INDEPENDENT_SHARE * np.where(regions == REGIONS.index("ears"), _EAR_WEIGHT, 1)
+    return shares * is_matched * _cauchy(gaps, noises[regions]) / noises[regions] ** 2, noises
 
 
 def _cauchy(gaps: Array, noises: Array) -> Array:

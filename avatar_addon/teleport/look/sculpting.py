@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...geometry.arrays import Array
 from ...geometry.signals import fade
 from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid
@@ -24,7 +25,9 @@ _NEAR_ENOUGH = 0.08
 _HOPELESS = 0.13
 """A slider that is still so far off at its limit goes back to what was asked for."""
 _MOST_ROUNDS = 5
-_MOST_CORRECTION = 0.25
+_MOST_CHANGES = {"EyeOpening": 0.3, "EyebrowHeight": 0.4, "EyebrowArc": 0.4} | dict.fromkeys(base.SLIDERS["Ears"], 0.35)
+"""From the template's own value. Beyond these, eyes stare, painted brows break, and ears crumple."""
+_MOST_CORRECTION = 0.2
 _MOST_OVERSHOOT = 0.2  # beyond a slider's ends
 
 
@@ -44,6 +47,9 @@ def sculpted(humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Hu
     goals = {name: value for name, value in wanted.items() if name in start.guesses or (name == "Age" and start.body)}
     if not goals:
         return Sculpted(settle(humanoid), set(), start.sliders)
+    limits = {name: _limits(name, goals[name], start.guesses[name]) for name in goals if name != "Age"}
+    goals |= {name: float(np.clip(goals[name], *limits[name])) for name in limits}
+    first_goals = dict(goals)
     new_age = {"Age": goals.get("Age", own_age["Age"])}
 
     drafts = []
@@ -57,10 +63,10 @@ def sculpted(humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Hu
         if all(abs(error) < _NEAR_ENOUGH for error in open_errors.values()):
             break
         for name, error in open_errors.items():
-            goal = _limited(name, goals[name] + error, wanted[name])
+            goal = float(np.clip(goals[name] + error, *limits[name]))
             if goal == goals[name] and abs(error) > _HOPELESS:
                 given_up.add(name)
-                goal = wanted[name]
+                goal = first_goals[name]
             goals[name] = goal
     return max(reversed(drafts), key=lambda pair: pair[0])[1]
 
@@ -70,11 +76,12 @@ def _merit(errors: Values) -> float:
     return float(fade(np.abs(list(errors.values())), TOLERANCE, _NEAR_ENOUGH).sum())
 
 
-def _limited(name: str, goal: float, wanted: float) -> float:
+def _limits(name: str, wanted: float, own: float) -> Array:
+    """(2,) the least and the most that a slider may be set to, on a template that has it at `own`."""
     overshoot = 0 if name in base.FEATURES else _MOST_OVERSHOOT
-    low = max(wanted - _MOST_CORRECTION, -overshoot)
-    high = min(wanted + _MOST_CORRECTION, 1 + overshoot)
-    return min(max(goal, low), high)
+    change = _MOST_CHANGES.get(name, np.inf)
+    limits = np.array([wanted - _MOST_CORRECTION, wanted + _MOST_CORRECTION])
+    return limits.clip(-overshoot, 1 + overshoot).clip(own - change, own + change)
 
 
 def _changed(humanoid: Humanoid, start: Features, goals: Values) -> Humanoid:
