@@ -101,7 +101,7 @@ def test_parameters_set_shape_keys_by_name_or_by_the_template_s_sidecar(sample):
     result, refused = fitted(template, BodyFat="High", TorsoMuscles="0,25", Cheeks="medium", WaistGirth=0.7, NoseSize=3)
     keys = {key.name: key.value for mesh in result.meshes for key in mesh.shape_keys if key.value}
     assert keys == {"BodyFat": 1, "TorsoMuscles": 0.25, "happy": 0.5}
-    assert list(refused) == ["WaistGirth", "NoseSize"]
+    assert list(refused) == ["NoseSize", "WaistGirth"]
 
 
 def test_a_clip_that_only_holds_a_key_does_not_undo_the_look(sample):

@@ -236,6 +236,7 @@ def from_look(look: Characteristics, seed: int | None, report: Report) -> Charac
     values = take({key: name for key, (_, name) in _PARAMETERS.items()})
     sliders = take({name: name for name in GROUPS}, kind="slider")
     lengths = take({name: name for name in MEASURES}, kind="length")
+    unused.pop("headsize", None)  # the generator's own head has its size from HeadHeight
     if unused:
         report.warn(f"The generator has no use for these values of {listed(name for name, _ in unused.values())}.")
     name = look.name or defaults.name

@@ -98,7 +98,7 @@ _ROLES = ("head", *LIMBS)
 _JOINTS = (*_ROLES, "pelvis", "waist", "collar")
 _STARTS = [_JOINTS.index(segment.start) for segment in _SEGMENTS]
 _ENDS = [_JOINTS.index(segment.end) for segment in _SEGMENTS]
-_EXTREMITIES = (*measuring.HEAD, *measuring.HANDS, *measuring.FEET)
+EXTREMITIES = (*measuring.HEAD, *measuring.HANDS, *measuring.FEET)
 
 _SAMPLE_SPACING_M = 0.036
 _NECK_SPACING_M = 0.018
@@ -188,7 +188,7 @@ def _template() -> _Template:
         return table[:, np.isin(shape.skeleton.names, roles)].sum(axis=1)
 
     quads = base.quads_of("body")
-    on_extremities = weight_on(_EXTREMITIES)
+    on_extremities = weight_on(EXTREMITIES)
     skin = np.unique(quads)
     skin = skin[on_extremities[skin] < _MOST_ON_EXTREMITIES]
     spacings = np.where(weight_on(("neck",))[skin] > _LEAST_PART_SHARE, _NECK_SPACING_M, _SAMPLE_SPACING_M)
@@ -254,7 +254,7 @@ class BodyFit:
     @property
     def freedom(self) -> Array:
         """(S,) from 0 on head, hands and feet, which have their own parameters, to 1."""
-        return fade(_template().on_extremities, _MOST_ON_EXTREMITIES, 0)
+        return fade(_template().on_extremities, _MOST_ON_EXTREMITIES, _MOST_ON_EXTREMITIES_TO_FIT)
 
     @property
     def spacings(self) -> Array:
@@ -347,7 +347,7 @@ class _Figure:
 
 
 def _figure_of(humanoid: Humanoid) -> _Figure | None:
-    extremities = humanoid.region(*_EXTREMITIES)
+    extremities = humanoid.region(*EXTREMITIES)
     hands = humanoid.region(*measuring.HANDS)
     points = []
     triangles = []

@@ -19,7 +19,9 @@ class Estimate:
     """From 0 to 1, for those that it set out to measure."""
 
 
-def gauss_newton_step(slopes: Array, gaps: Array, weights: Array, offsets: Array, spreads: Array) -> tuple[Array, Array]:
+def gauss_newton_step(
+    slopes: Array, gaps: Array, weights: Array, offsets: Array, spreads: Array
+) -> tuple[Array, Array]:
     """The (K,) step that closes (N,) gaps, and the (K,) resolutions.
 
     `slopes` are (N, K), and `weights` the gaps' (N,) inverse variances. The parameters now lie (K,) `offsets` from

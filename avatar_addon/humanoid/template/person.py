@@ -80,7 +80,9 @@ class Sample:
         slopes = []
         for name in names:
             value = values.get(name, usual(name))
-            above, below = (_weights_that_vary(values, name, each) for each in (value + _SLIDER_STEP, value - _SLIDER_STEP))
+            above, below = (
+                _weights_that_vary(values, name, each) for each in (value + _SLIDER_STEP, value - _SLIDER_STEP)
+            )
             changes = {target: above.get(target, 0) - below.get(target, 0) for target in above | below}
             slopes.append(self._sum(changes) / (2 * _SLIDER_STEP))
         return np.array(slopes)

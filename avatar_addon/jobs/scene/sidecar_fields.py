@@ -15,7 +15,7 @@ from ...humanoid.plans import TAIL, plan_of
 from ...humanoid.recognition.any_plan import recognise_figure
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
-from ...teleport.look import describing
+from ...teleport.look import describing, features
 from . import open_scene
 
 WHO = "Who"
@@ -33,7 +33,8 @@ TRAITS = {
     ),
     "HapticProperties": ("Stiffness", "Friction", "Temperature"),
 }
-_UNMEASURED = ("BodyFat", "TorsoMuscles", *describing.GROUPS)
+_UNMEASURED = ("Age", "BodyFat", "TorsoMuscles", *(name for name in describing.GROUPS if name not in features.GROUPS))
+"""These have a field even with no value. The many sliders have one only where they were measured."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...geometry.arrays import Array, dot, number_rows, unit
+from ...geometry.signals import fade
+from ...humanoid import measuring
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.template import body_fit
 from ...humanoid.template.body_fit import BodyFit
@@ -19,7 +21,7 @@ _PAIRS_AT_ONCE = 250_000
 """Of queries and points, so that their table stays in the processor's cache."""
 _BLUR = 1.0
 """The further from the skin, the more widely its movement is averaged, so that hair and coats take no creases."""
-_BODY_SOFTNESS = 0.025  # of the trunk's and the legs' length; about the samples' spacing
+_BODY_SOFTNESS = 0.018  # of the trunk's and the legs' length; most of the samples' spacing
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Field:
 
 
 def body_offsets(humanoid: Humanoid, fit: BodyFit, changes: Values) -> list[Array]:
-    """(V, 3) in the world for each mesh, as the fitted body takes these values. The joints stay.
+    """(V, 3) in the world for each mesh, as the fitted body takes these values. Joints, head, hands and feet stay.
 
     Each part has a field of its own, so that an arm at the side does not follow the belly.
     """
@@ -69,7 +71,8 @@ def body_offsets(humanoid: Humanoid, fit: BodyFit, changes: Values) -> list[Arra
     for mesh in humanoid.avatar.meshes:
         places = mesh.shaped() @ humanoid.axes
         moves = np.zeros_like(places)
-        for field, shares in zip(fields, body_fit.shares_in_parts(humanoid, mesh).T, strict=True):
+        freedom = fade(measuring.share_in(mesh, humanoid.region(*body_fit.EXTREMITIES)), 1, measuring.MOSTLY)
+        for field, shares in zip(fields, freedom * body_fit.shares_in_parts(humanoid, mesh).T, strict=True):
             rows = np.flatnonzero(shares)
             moves[rows] += shares[rows, None] * field.at(places[rows])
         by_mesh.append(moves @ humanoid.axes.T)

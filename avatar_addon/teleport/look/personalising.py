@@ -39,7 +39,7 @@ _LONGEST_SHARES = {"NeckLength": 0.3, "Shoulders": 0.6, "HipWidth": 0.5} | dict.
 _OTHER_STYLE = 1.45
 """Heads whose shares of the height differ by this factor are those of a cartoon and a person."""
 
-FROM_HEAD_JOINT = ("HeadHeight", "NeckLength")
+_FROM_HEAD_JOINT = ("HeadHeight", "NeckLength")
 LEFT_TO_HEAD_SIZE = "left to the size of the face, since rigs differ in where the head's joint lies"
 _NECK_FACTORS = (0.85, 1.15)
 """How far the neck may change to bring the crown to its height, where the face gives the head's size."""
@@ -66,6 +66,8 @@ class Fitting:
     """With the reason."""
     unconfirmed: dict[str, str] = field(default_factory=dict)
     """Those that changed the template, though measuring does not give them back; with what it gives."""
+    sculpted: set[str] = field(default_factory=set)
+    """The sliders that changed the template's mesh."""
 
     @staticmethod
     def begin(template: Avatar, look: Characteristics) -> "Fitting":
@@ -173,7 +175,9 @@ def take_proportions(fitting: Fitting, *, keeps_style: bool = True) -> None:
         refuse(list(wanted | sliders), "it cannot be measured on the template")
     if not wanted and not sliders:
         return
-    result = _with_sliders(fitting, humanoid, height, wanted, sliders) if sliders else _with_sizes(humanoid, height, wanted)
+    result = (
+        _with_sliders(fitting, humanoid, height, wanted, sliders) if sliders else _with_sizes(humanoid, height, wanted)
+    )
     fitting.avatar = result.avatar
     _record_sizes(fitting, result, wanted)
 
@@ -185,7 +189,7 @@ def _with_sliders(
     aims = features.implied_head_size(sliders) | sliders
     # Riggers put the head's joint anywhere from the jaw to the ears, so the lengths from it would misjudge a face.
     is_by_face = "HeadSize" in aims and "HeadSize" in features.features_of(humanoid, {}).guesses
-    from_joint = {name: sizes.pop(name) for name in FROM_HEAD_JOINT if is_by_face and name in sizes}
+    from_joint = {name: sizes.pop(name) for name in _FROM_HEAD_JOINT if is_by_face and name in sizes}
     fitting.refused |= dict.fromkeys(from_joint, LEFT_TO_HEAD_SIZE)
     own_scale = height / measuring.height_of(humanoid.avatar, humanoid)
     own_neck = measuring.proportions(humanoid).get("NeckLength", 0) * own_scale
@@ -195,7 +199,7 @@ def _with_sliders(
             return _with_sizes(draft, height, sizes)
         scale = own_scale if draft is humanoid else 1  # the later drafts are in metres
         head = measuring.proportions(draft)["HeadHeight"] * scale
-        neck = sum(from_joint.values()) - head if len(from_joint) == len(FROM_HEAD_JOINT) else own_neck
+        neck = sum(from_joint.values()) - head if len(from_joint) == len(_FROM_HEAD_JOINT) else own_neck
         neck = float(np.clip(neck, *(factor * own_neck for factor in _NECK_FACTORS)))
         return _with_sizes(draft, height, sizes | {"HeadHeight": head, "NeckLength": neck})
 
@@ -242,10 +246,11 @@ def _take_sliders(fitting: Fitting) -> dict[str, float]:
 
 
 def _record_sliders(fitting: Fitting, result: sculpting.Sculpted, wanted: dict[str, float]) -> None:
+    fitting.sculpted = result.moved - {"Age"}
     for name, value in wanted.items():
         reached = result.measured.get(name)
         if name not in result.moved:
-            fitting.refused[name] = "that part of the template is hidden, or too unlike a person's"
+            fitting.refused[name] = "left alone, since that part of the template is hidden or unlike a person's"
         elif reached is None:
             fitting.unconfirmed[name] = f"{value:.3g} was applied, and cannot be measured on the template"
         elif abs(reached - value) > sculpting.TOLERANCE:
@@ -310,7 +315,7 @@ def _stated_appearance(fitting: Fitting) -> dict[str, dict[str, str]]:
     """The template's values that still hold, and the look's that were taken. What export measures is left to it."""
     outdated = {*_SIZES, *fitting.taken, *fitting.unconfirmed}
     adopted = fitting.taken.keys() - {*_SIZES, *_COLOURS}
-    adopted |= fitting.unconfirmed.keys() & {"Age"}
+    adopted = (adopted | fitting.unconfirmed.keys()) - fitting.sculpted
     appearance = {}
     for group, values in fitting.avatar.characteristics.appearance.items():
         appearance[group] = {name: text for name, text in values.items() if name not in outdated}

@@ -27,7 +27,8 @@ _HOPELESS = 0.13
 _MOST_ROUNDS = 5
 _MOST_CHANGES = {"EyeOpening": 0.3, "EyebrowHeight": 0.4, "EyebrowArc": 0.4} | dict.fromkeys(base.SLIDERS["Ears"], 0.35)
 """From the template's own value. Beyond these, eyes stare, painted brows break, and ears crumple."""
-_MOST_CORRECTION = 0.2
+_MOST_FACE_CORRECTION = 0.2
+_MOST_BODY_CORRECTION = 0.35  # more, since clothes damp a change
 _MOST_OVERSHOOT = 0.2  # beyond a slider's ends
 
 
@@ -80,7 +81,8 @@ def _limits(name: str, wanted: float, own: float) -> Array:
     """(2,) the least and the most that a slider may be set to, on a template that has it at `own`."""
     overshoot = 0 if name in base.FEATURES else _MOST_OVERSHOOT
     change = _MOST_CHANGES.get(name, np.inf)
-    limits = np.array([wanted - _MOST_CORRECTION, wanted + _MOST_CORRECTION])
+    correction = _MOST_BODY_CORRECTION if name in body_fit.SPREADS else _MOST_FACE_CORRECTION
+    limits = np.array([wanted - correction, wanted + correction])
     return limits.clip(-overshoot, 1 + overshoot).clip(own - change, own + change)
 
 

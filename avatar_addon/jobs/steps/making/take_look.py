@@ -31,10 +31,13 @@ class TakeLook(Step):
         personalising.take_proportions(fitting, keeps_style=not self.proportions)
         result = personalising.finish(fitting)
 
-        for title, rows in (("Taken", fitting.taken), ("Approached", fitting.unconfirmed), ("Not taken", fitting.refused)):
+        tables = {"Taken": fitting.taken, "Approached": fitting.unconfirmed, "Not taken": fitting.refused}
+        for title, rows in tables.items():
             if rows:
                 report.findings[title] = rows
-        lacking = [name for name in fitting.refused if name not in features.GROUPS]  # a cartoon takes none
+        # Most templates hide something that a slider shapes, which is no cause for a warning.
+        faults = {name: why for name, why in fitting.refused.items() if name not in features.GROUPS}
+        lacking = [name for name, why in faults.items() if why != personalising.LEFT_TO_HEAD_SIZE]
         if lacking:
             report.warn(f'"{avatar.name}" could not take {", ".join(lacking)}; the report says why.')
         return Outcome(result, Change("look", len(avatar.skeleton), len(result.skeleton), is_intended=True))
