@@ -16,7 +16,7 @@ from ...geometry.warps import Warp
 from ..recognition.recognise import Humanoid
 from . import base, person
 from .estimating import Estimate, gauss_newton_step
-from .finding import find_landmarks
+from .finding import landmarks_of
 from .head import Head
 from .landmarks import Landmarks
 from .person import Sample, Values
@@ -130,7 +130,7 @@ def fit_face(humanoid: Humanoid, given: Values) -> FaceFit | None:
     head = Head.of(humanoid) if humanoid.avatar.triangle_count > _LEAST_TRIANGLES else None
     if not head or head.on_head.sum() < _LEAST_TRIANGLES:
         return None
-    landmarks = find_landmarks(head)
+    landmarks = landmarks_of(head)
     if not landmarks or not _is_like_a_person(landmarks):
         return None
     fit = _fitted(head, landmarks, given)

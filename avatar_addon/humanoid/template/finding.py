@@ -4,10 +4,12 @@ First the face's own surface is told from hair, glasses and helmets. All else is
 """
 
 import re
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...geometry.arrays import Array, length
+from ...model.avatar import Avatar
 from ...model.components.expressions import KeyBind
 from ..face.mixes import key_of, mixes_of
 from .eye_finding import eye_pieces, eyes_of_pieces, eyes_with_whites, eyes_without_whites
@@ -39,6 +41,17 @@ _NOSE_LEVELS = (0.35, 0.85)  # of the way from the eyes to the lips
 _USUAL_NOSE_LEVEL = 0.6
 _GUESSED_EYE_LEVEL = 0.5  # of the picture
 _GUESSED_SPACING = 0.42  # of the head's width
+
+
+_FOUND: WeakKeyDictionary[Avatar, Landmarks | None] = WeakKeyDictionary()
+
+
+def landmarks_of(head: Head) -> Landmarks | None:
+    """As `find_landmarks`, and remembered for as long as the avatar lives."""
+    avatar = head.humanoid.avatar
+    if avatar not in _FOUND:
+        _FOUND[avatar] = find_landmarks(head)
+    return _FOUND[avatar]
 
 
 def find_landmarks(head: Head, *, at_any_cost: bool = False) -> Landmarks | None:

@@ -19,7 +19,7 @@ from ...geometry.warps import Warp
 from ...model.avatar import Avatar
 from ..recognition.recognise import Humanoid
 from . import slider_fit
-from .finding import find_landmarks
+from .finding import landmarks_of
 from .head import Frame, Head, Picture
 from .landmarks import Landmarks
 from .reference import REGIONS, reference
@@ -154,7 +154,7 @@ def fit_head(humanoid: Humanoid) -> HeadFit | None:
     if not head:
         return None
     if humanoid.avatar not in _FITS:
-        landmarks = find_landmarks(head)
+        landmarks = landmarks_of(head)
         _FITS[humanoid.avatar] = (humanoid.roles, landmarks, *_fitted(head, landmarks)) if landmarks else None
     known = _FITS[humanoid.avatar]
     return HeadFit(head, *known[1:]) if known else None
