@@ -51,7 +51,7 @@ _SKULL_REACH_FACTOR = 2
 _SAMPLE_CELL = 0.06
 _SKULL_CELL = 0.2  # in distances between the eyes
 _LEAST_FACING_COSINE = 0.5
-_KEY_NOISES_M = (0.001, 0.003, 0.0008)  # a landmark's depth is less sure than its place in a picture
+_KEY_NOISES_M = (0.0025, 0.004, 0.001)  # the corners of eyes and mouth, and all depths, are less sure than heights
 _PROFILE_NOISE_M = 0.006  # the tip of the nose and the chin slide along the profile
 _LEAST_NOISE_M = 0.0003
 _GOOD_NOISE_M = 0.0015
@@ -177,15 +177,15 @@ def _fitted(head: Head, landmarks: Landmarks, given: Values) -> FaceFit:
         spots = skin.nearest(points @ turn.T + shift)
         differences = (skin.at(spots) - shift) @ back - points
         normals = skin.normals[spots.triangles] @ turn / np.cbrt(np.linalg.det(turn))
-        gaps = dot(differences, normals)
         is_matched = _is_matched(differences, normals, reach)
+        gaps = dot(differences, template.normals)  # the avatar's own normals are too noisy once it is compressed
         weights, noises = _weights(gaps, is_matched)
 
         key_gaps = (landmarks.key_points - shift) @ back - keys
         key_weights = _cauchy(key_gaps, key_noises) / key_noises**2
         point_slopes = np.concatenate([point_slopes - middle_slopes, _placing_slopes(points)])
         key_slopes = np.concatenate([key_slopes - middle_slopes, _placing_slopes(keys)])
-        slopes = np.hstack([dot(point_slopes, normals), key_slopes.reshape(len(spreads), -1)])
+        slopes = np.hstack([dot(point_slopes, template.normals), key_slopes.reshape(len(spreads), -1)])
         step, resolutions = gauss_newton_step(
             slopes.T, np.append(gaps, key_gaps), np.append(weights, key_weights), offsets, spreads
         )

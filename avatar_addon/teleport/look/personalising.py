@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...core.steps import Progress, unwatched
 from ...geometry.arrays import Array
 from ...humanoid import measuring
 from ...humanoid.recognition.by_name import plain
@@ -152,7 +153,7 @@ def _colour_fault(patch: Patch, wanted: Array, shown: Shown | None) -> str | Non
     return None
 
 
-def take_proportions(fitting: Fitting, *, keeps_style: bool = True) -> None:
+def take_proportions(fitting: Fitting, *, keeps_style: bool = True, progress: Progress = unwatched) -> None:
     """Lengths, girths and sliders. With `keeps_style`, a template of quite another build takes only the height."""
     humanoid = require_humanoid(fitting.avatar)
     metre = fitting.avatar.metre
@@ -176,14 +177,21 @@ def take_proportions(fitting: Fitting, *, keeps_style: bool = True) -> None:
     if not wanted and not sliders:
         return
     result = (
-        _with_sliders(fitting, humanoid, height, wanted, sliders) if sliders else _with_sizes(humanoid, height, wanted)
+        _with_sliders(fitting, humanoid, height, wanted, sliders, progress)
+        if sliders
+        else _with_sizes(humanoid, height, wanted)
     )
     fitting.avatar = result.avatar
     _record_sizes(fitting, result, wanted)
 
 
 def _with_sliders(
-    fitting: Fitting, humanoid: Humanoid, height: float, sizes: dict[str, float], sliders: dict[str, float]
+    fitting: Fitting,
+    humanoid: Humanoid,
+    height: float,
+    sizes: dict[str, float],
+    sliders: dict[str, float],
+    progress: Progress,
 ) -> Humanoid:
     """With the sizes too. The sliders are entered in the fitting, and sizes that they overrule leave `sizes`."""
     aims = features.implied_head_size(sliders) | sliders
@@ -204,7 +212,7 @@ def _with_sliders(
         return _with_sizes(draft, height, sizes | {"HeadHeight": head, "NeckLength": neck})
 
     stretched = settled(humanoid, {name: value for name, value in sizes.items() if name not in measuring.GIRTHS})
-    sculpted = sculpting.sculpted(stretched, aims, lambda draft: settled(draft, sizes))
+    sculpted = sculpting.sculpted(stretched, aims, lambda draft: settled(draft, sizes), progress)
     _record_sliders(fitting, sculpted, sliders)
     return sculpted.humanoid
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...core.steps import Progress
 from ...geometry.arrays import Array
 from ...geometry.signals import fade
 from ...humanoid import measuring
@@ -41,7 +42,9 @@ class Sculpted:
     """The sliders of the result."""
 
 
-def sculpted(humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Humanoid]) -> Sculpted:
+def sculpted(
+    humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Humanoid], progress: Progress
+) -> Sculpted:
     """`wanted` has sliders, and perhaps the age. `settle` gives each draft its lengths and girths again."""
     own_age = {"Age": person.USUAL_YEARS} | features.stated_age(humanoid)
     start = features.features_of(humanoid, own_age)
@@ -55,7 +58,8 @@ def sculpted(humanoid: Humanoid, wanted: Values, settle: Callable[[Humanoid], Hu
 
     drafts = []
     given_up: set[str] = set()
-    for _ in range(_MOST_ROUNDS):
+    for index in range(_MOST_ROUNDS):
+        progress(index / _MOST_ROUNDS)
         draft = settle(_changed(humanoid, start, goals))
         measured = features.features_of(draft, new_age).sliders
         errors = {name: wanted[name] - measured[name] for name in goals if name in measured}

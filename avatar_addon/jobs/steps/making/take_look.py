@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ....core.errors import AvaportError
 from ....core.report import Change, Report
-from ....core.steps import Progress
+from ....core.steps import Progress, part
 from ....model.avatar import Avatar
 from ....model.components.characteristics import Characteristics
 from ....teleport.look import features, personalising
@@ -28,7 +28,7 @@ class TakeLook(Step):
         personalising.take_colours(fitting)
         personalising.take_keys(fitting)
         progress(0.5)
-        personalising.take_proportions(fitting, keeps_style=not self.proportions)
+        personalising.take_proportions(fitting, keeps_style=not self.proportions, progress=part(progress, 0.5, 1))
         result = personalising.finish(fitting)
 
         tables = {"Taken": fitting.taken, "Approached": fitting.unconfirmed, "Not taken": fitting.refused}
