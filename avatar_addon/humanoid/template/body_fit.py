@@ -175,8 +175,10 @@ def _with_middles(joints: Array) -> Array:
 
 def _size(joints: Array) -> Array:
     """(...) the length of trunk and leg together, for (..., J, 3) joints. Hair, hats and heels do not change it."""
-    chain = [_JOINTS.index(name) for name in ("collar", "pelvis")], [_JOINTS.index("left" + part) for part in LEG]
-    return sum(length(np.diff(joints[..., rows, :], axis=-2)).sum(axis=-1) for rows in chain)
+    collar, pelvis, hip, knee, ankle = (
+        joints[..., _JOINTS.index(name), :] for name in ("collar", "pelvis", *("left" + part for part in LEG))
+    )
+    return length(collar - pelvis) + length(hip - knee) + length(knee - ankle)
 
 
 @cache
@@ -349,7 +351,7 @@ class _Figure:
 def _figure_of(humanoid: Humanoid) -> _Figure | None:
     extremities = humanoid.region(*EXTREMITIES)
     hands = humanoid.region(*measuring.HANDS)
-    points = []
+    points: list[Array] = []
     triangles = []
     shares = []
     materials = []
@@ -366,7 +368,7 @@ def _figure_of(humanoid: Humanoid) -> _Figure | None:
         materials.append(mesh.face_materials[faces[is_kept]])
         points.append(mesh.shaped() @ humanoid.axes)
         shares.append(shares_in_parts(humanoid, mesh))
-    if not sum(map(len, triangles)):
+    if not any(len(each) for each in triangles):
         return None
     surface = Surface(np.concatenate(points), np.concatenate(triangles))
     is_bare = _is_bare(np.concatenate(materials), np.concatenate(hand_materials))

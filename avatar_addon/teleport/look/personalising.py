@@ -42,7 +42,8 @@ _OTHER_STYLE = 1.45
 
 _FROM_HEAD_JOINT = ("HeadHeight", "NeckLength")
 LEFT_TO_HEAD_SIZE = "left to the size of the face, since rigs differ in where the head's joint lies"
-_NECK_FACTORS = (0.85, 1.15)
+_SHORTEST_NECK = 0.85
+_LONGEST_NECK = 1.15
 """How far the neck may change to bring the crown to its height, where the face gives the head's size."""
 
 _LENGTH_TOLERANCE = 0.05
@@ -208,7 +209,7 @@ def _with_sliders(
         scale = own_scale if draft is humanoid else 1  # the later drafts are in metres
         head = measuring.proportions(draft)["HeadHeight"] * scale
         neck = sum(from_joint.values()) - head if len(from_joint) == len(_FROM_HEAD_JOINT) else own_neck
-        neck = float(np.clip(neck, *(factor * own_neck for factor in _NECK_FACTORS)))
+        neck = float(np.clip(neck, _SHORTEST_NECK * own_neck, _LONGEST_NECK * own_neck))
         return _with_sizes(draft, height, sizes | {"HeadHeight": head, "NeckLength": neck})
 
     stretched = settled(humanoid, {name: value for name, value in sizes.items() if name not in measuring.GIRTHS})
