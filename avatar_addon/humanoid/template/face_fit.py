@@ -10,7 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ...geometry import rotations
-from ...geometry.arrays import Array, dot, length
+from ...geometry.arrays import Array, dot, length, unit
 from ...geometry.signals import fade
 from ...geometry.warps import Warp
 from ..recognition.recognise import Humanoid
@@ -178,14 +178,16 @@ def _fitted(head: Head, landmarks: Landmarks, given: Values) -> FaceFit:
         differences = (skin.at(spots) - shift) @ back - points
         normals = skin.normals[spots.triangles] @ turn / np.cbrt(np.linalg.det(turn))
         is_matched = _is_matched(differences, normals, reach)
-        gaps = dot(differences, template.normals)  # the avatar's own normals are too noisy once it is compressed
+        # The avatar's normals alone are too noisy once it is compressed, and the template's alone too far off.
+        normals = unit(template.normals + normals * np.sign(dot(normals, template.normals))[:, None])
+        gaps = dot(differences, normals)
         weights, noises = _weights(gaps, is_matched)
 
         key_gaps = (landmarks.key_points - shift) @ back - keys
         key_weights = _cauchy(key_gaps, key_noises) / key_noises**2
         point_slopes = np.concatenate([point_slopes - middle_slopes, _placing_slopes(points)])
         key_slopes = np.concatenate([key_slopes - middle_slopes, _placing_slopes(keys)])
-        slopes = np.hstack([dot(point_slopes, template.normals), key_slopes.reshape(len(spreads), -1)])
+        slopes = np.hstack([dot(point_slopes, normals), key_slopes.reshape(len(spreads), -1)])
         step, resolutions = gauss_newton_step(
             slopes.T, np.append(gaps, key_gaps), np.append(weights, key_weights), offsets, spreads
         )
