@@ -240,7 +240,7 @@ def _best_pair(picture: Picture, mask: Array, hint: Array | None, seeds: Array) 
     best_score = 0.0
     for label in np.flatnonzero(np.bincount(labels[mask & seeds], minlength=1) >= _LEAST_EYE_PIXELS):
         rows, columns = np.nonzero(labels == label)
-        width = np.ptp(columns) + 1
+        width = int(np.ptp(columns)) + 1
         height = len(rows) / width
         level = float(rows.mean()) / side
         is_placed = _within(level, _EYE_LEVELS) and _within(float(columns.mean()) / side - 0.5, _EYE_ASIDE)

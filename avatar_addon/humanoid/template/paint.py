@@ -32,7 +32,7 @@ class Paint:
         usual_saturation = np.ptp(usual) / max(float(usual.max()), TINY)
         is_paler = (saturation < _WHITE_SATURATION * usual_saturation) & (usual_saturation > _LEAST_SKIN_SATURATION)
         is_lighter = srgb.min(axis=2) > usual.max() + _LIGHTER_THAN_SKIN
-        shades = (srgb @ usual / max(usual @ usual, TINY))[..., None] * usual
+        shades = (srgb @ usual / max(float(usual @ usual), TINY))[..., None] * usual
         is_of_other_hue = length(srgb - shades) > _UNLIKE_SKIN
 
         self.is_white = (is_paler & (brightness > _DARKEST_WHITE * usual.max())) | is_lighter
