@@ -154,7 +154,7 @@ def info(source: _File, *, progress: _Progress = None) -> Report:
     return _run("info", {}, progress, source=source)
 
 
-def mix(
+def mix(  # type: ignore[misc]  # bone_map is among the keywords too
     source: _File,
     target: _File,
     *,
@@ -163,6 +163,7 @@ def mix(
     reach: Iterable[str] = (),
     along: Iterable[str] = (),
     speed: float | None = None,
+    bone_map: _File | None = None,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
@@ -173,7 +174,7 @@ def mix(
     """
     return _run(
         "mix",
-        options,
+        {**options, "bone_map": bone_map},
         progress,
         source=source,
         target=target,
@@ -205,13 +206,14 @@ def render(
     return _run("render", options, progress, message=message, target=target, draft=draft, cycles=cycles)
 
 
-def retarget(
+def retarget(  # type: ignore[misc]  # bone_map is among the keywords too
     sources: Iterable[_File],
     onto: _File,
     target: _File,
     *,
     in_place: bool = False,
     contacts: bool = True,
+    bone_map: _File | None = None,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
@@ -220,7 +222,14 @@ def retarget(
     The option `clips` chooses among theirs, by name or shared label. The avatar keeps its own.
     """
     return _run(
-        "retarget", options, progress, sources=sources, onto=onto, target=target, in_place=in_place, contacts=contacts
+        "retarget",
+        {**options, "bone_map": bone_map},
+        progress,
+        sources=sources,
+        onto=onto,
+        target=target,
+        in_place=in_place,
+        contacts=contacts,
     )
 
 
@@ -281,18 +290,28 @@ def sprites(
     )
 
 
-def teleport(
+def teleport(  # type: ignore[misc]  # bone_map is among the keywords too
     source: _File,
     target: _File,
     *,
     to: _File | None = None,
     onto: _File | None = None,
     proportions: bool = False,
+    bone_map: _File | None = None,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
     """Carry an avatar to a world, or a sidecar's look onto a template."""
-    return _run("teleport", options, progress, source=source, target=target, to=to, onto=onto, proportions=proportions)
+    return _run(
+        "teleport",
+        {**options, "bone_map": bone_map},
+        progress,
+        source=source,
+        target=target,
+        to=to,
+        onto=onto,
+        proportions=proportions,
+    )
 
 
 def unpack(source: _File, target: _File, *, progress: _Progress = None, force: bool = False) -> Report:

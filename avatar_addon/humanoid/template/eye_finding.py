@@ -245,7 +245,7 @@ def _best_pair(picture: Picture, mask: Array, hint: Array | None, seeds: Array) 
         level = float(rows.mean()) / side
         is_placed = _within(level, _EYE_LEVELS) and _within(float(columns.mean()) / side - 0.5, _EYE_ASIDE)
         is_shaped = _within(width / side, _EYE_WIDTHS) and height / width > _LEAST_OPEN_HEIGHT_PER_WIDTH
-        is_shaped &= height / (np.ptp(rows) + 1) > _LEAST_FILL
+        is_shaped &= height / (int(np.ptp(rows)) + 1) > _LEAST_FILL
         mirrored = labels[rows, side - 1 - columns]
         if not (is_placed and is_shaped and columns.min() > side // 2 and (mirrored >= 0).any()):
             continue

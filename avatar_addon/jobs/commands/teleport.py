@@ -32,6 +32,7 @@ class TeleportCommand(Command):
         "--proportions", help="take a look's proportions also onto a template of another style", default=False
     )
 
+    shows_bone_map = True
     manual = "teleport.md"
     options = EVERY_OPTION
 
