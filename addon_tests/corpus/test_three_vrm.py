@@ -3,7 +3,7 @@
 import json
 import shutil
 import subprocess
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 import pytest
@@ -17,7 +17,6 @@ from avatar_addon.formats.vrm import reading
 from avatar_addon.geometry.arrays import length, unit
 from avatar_addon.humanoid.body import Body
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
-from avatar_addon.humanoid.role_axes import aim_of
 from avatar_addon.humanoid.roles import ARM, LEG, SIDES
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model.components.expressions import Expressions
@@ -62,7 +61,10 @@ def test_a_round_trip_gives_the_same_vrm(avaport, probe, tmp_path, source, middl
 
 def test_version_1_of_godette_swings_as_version_0(avaport, probe, tmp_path):
     old, new = probe(GODETTE), probe(converted(avaport, GODETTE, tmp_path / "a.vrm", "--vrm-version", "1"))
-    places = [{j["node"]: j["place"] for j in each["moved"]["springJoints"]} for each in (old, new)]
+    places = [  # from the head, since her legs are straightened
+        {j["node"]: np.subtract(j["place"], each["humanoid"]["head"]["place"]) for j in each["moved"]["springJoints"]}
+        for each in (old, new)
+    ]
     assert max(length(np.multiply(place, (-1, 1, -1)) - places[1][name]) for name, place in places[0].items()) < 0.002
     assert old["expressions"].keys() == new["expressions"].keys() and new["meta"]["metaVersion"] == "1"
 
@@ -94,23 +96,28 @@ def reaches(avatar):
     return {each.name: max(reach(each, mesh) for mesh in avatar.meshes) for each in avatar.component(Expressions).items}
 
 
-@pytest.mark.parametrize("source", MOTIONS, ids=stem)
-def test_a_capture_as_vrma_plays_on_godette(avaport, probe, tmp_path, source):
-    """A .vrma turns limbs from wherever an avatar rests them, and her thighs rest 10 degrees from upright."""
-    godette = require_humanoid(reading.decode(GODETTE.read_bytes(), GODETTE, Report()))
+@pytest.mark.parametrize(
+    ("source", "wearer"),
+    list(zip(MOTIONS, cycle([GODETTE, AVATAR_FOLDER / "KayKit_Knight.glb", AVATAR_FOLDER / "CesiumMan.glb"]))),
+    ids=stem,
+)
+def test_a_capture_as_vrma_plays_within_3_degrees(avaport, probe, tmp_path, tmp_path_factory, source, wearer):
+    """Godette comes with thighs 10 degrees from upright, and the others without shoulders."""
+    vrm = tmp_path_factory.getbasetemp() / f"{wearer.stem}_as_written.vrm"
+    if not vrm.exists():
+        converted(avaport, wearer, vrm, "--vrm-version", "1", "--textures", "none")
     clip = converted(avaport, source, tmp_path / "a.vrma")
     avatar = steps.run(open_source(source, Settings(), Report()))
     body, motion = Body(require_humanoid(avatar)), avatar.clips[0]
     for count in (int(share * 60 * motion.span / avatar.fps) for share in (0.3, 0.8)):
-        theirs = probe(GODETTE, clip, steps=count)["moved"]["humanoid"]
+        theirs = probe(vrm, clip, steps=count)["moved"]["humanoid"]
         skinning = skinning_matrices(avatar.skeleton, motion.at(motion.frames[:1] + count / 60 * avatar.fps))
         for upper, lower in (
             (side + a, side + b) for side in SIDES for parts in (ARM, LEG) for a, b in pairwise(parts)
         ):
             x, y, z = np.subtract(theirs[lower], theirs[upper])
             ours = (body.joint(skinning, lower) - body.joint(skinning, upper))[0] @ body.clip_axes
-            resting = degrees_between(godette.at(lower) - godette.at(upper), aim_of(upper))
-            assert degrees_between(ours, np.array([-x, z, y])) < resting + 0.5, upper
+            assert degrees_between(ours, np.array([x, -z, y])) < 3, upper
     assert not gltf_errors(clip)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from addon_tests.support import humanoids
 from addon_tests.support.alive import HAIR, alive
-from addon_tests.support.avatars import packed, worm
+from addon_tests.support.avatars import packed, picture, worm
 from addon_tests.support.glb import edited, parts_of
 from addon_tests.support.measures import vertex_gap_mm
 from addon_tests.support.outside import differences, gltf_errors, needs_node
@@ -25,6 +25,7 @@ from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.pipeline.targets import deliver
+from avatar_addon.model import edits
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.components.acting import Act, Acting, Curve
 from avatar_addon.model.components.expressions import Expressions
@@ -266,3 +267,87 @@ def constrained(root):
 def test_a_broken_vrm_names_the_cause(change, cause):
     with pytest.raises(AvaportError, match=cause):
         read(edited(VRM, change))
+
+
+def old_shader(data):
+    """With the bytes of each texture in place of its index."""
+    root, binary = parts_of(data)
+    (shader,) = (each for each in root["extensions"]["VRM"]["materialProperties"] if each["name"] == "Cloth")
+    for name, texture in shader["textureProperties"].items():
+        view = root["bufferViews"][root["images"][root["textures"][texture]["source"]]["bufferView"]]
+        shader["textureProperties"][name] = binary[view.get("byteOffset", 0) :][: view["byteLength"]]
+    return shader
+
+
+def with_all_of_old_mtoon():
+    def change(root):
+        shader = root["extensions"]["VRM"]["materialProperties"][0]
+        shader["floatProperties"] |= {"_ReceiveShadowRate": 0.5, "_ShadingGradeRate": 0.25, "_CullMode": 1}
+        shader["floatProperties"] |= {
+            "_OutlineColorMode": 0,
+            "_OutlineLightingMix": 0.75,
+            "_LightColorAttenuation": 0.5,
+        }
+        shader["keywordMap"] = {
+            "MTOON_OUTLINE_WIDTH_WORLD": True,
+            "MTOON_OUTLINE_COLOR_FIXED": True,
+            "_NORMALMAP": True,
+        }
+        shader["vectorProperties"]["_RimColor"] = [0.5, 0.25, 0.125, 0.5]
+        shader["textureProperties"] |= {"_ReceiveShadowTexture": 1, "_ShadingGradeTexture": 0}
+        shader["tagMap"]["IgnoreProjector"] = "True"
+        shader["renderQueue"] = 2005
+
+    return edited(old_writing.encode(alive()), change)
+
+
+@pytest.mark.parametrize("names", [["a.vrm"], ["a.mp4", "a.vrm"], ["a.blend", "a.vrm"]], ids=" ".join)
+def test_version_0_keeps_all_of_mtoon(through, tmp_path, names):
+    source = with_all_of_old_mtoon()
+    avatar = read(source)
+    for name in names:
+        avatar, _ = through(avatar, name, textures="keep")
+    assert not differences(old_shader(source), old_shader((tmp_path / "a.vrm").read_bytes()), 1e-4)
+
+
+def test_an_edit_outranks_what_version_0_stated_and_version_1_names_the_maps_that_it_lacks(through):
+    avatar = read(with_all_of_old_mtoon())
+    two_sided = replace(avatar, materials=(replace(avatar.materials[0], culled=False), avatar.materials[1]))
+    assert old_shader(old_writing.encode(two_sided))["floatProperties"]["_CullMode"] == 0
+    assert any("shading-grade" in warning for warning in through(avatar, vrm_version=1)[1])
+
+
+def test_version_1_gets_a_square_thumbnail_and_shows_every_address():
+    meta = licence.new_meta({"licenseName": "CC0", "otherPermissionUrl": "https://example.org/mine"}, "A")
+    assert meta["otherLicenseUrl"] == "https://creativecommons.org/publicdomain/zero/1.0/ https://example.org/mine"
+    oblong = alive().with_components(Thumbnail(picture("Portrait", (8, 12))))
+    assert read(new_writing.encode(oblong)).component(Thumbnail).image.size == (8, 8)
+
+
+def test_a_vrma_has_its_looks_as_gaze(through):
+    avatar = alive().with_clips(Clip.still("Glance", np.arange(25.0), len(alive().skeleton)))
+    act = Act({"lookRight": Curve((0.0, 0.5), (0.0, 0.5)), "aa": Curve((0.0, 0.5), (0.0, 1.0))})
+    back, _ = through(avatar.with_components(Acting({"Glance": act})), "a.vrma")
+    (written,) = back.component(Acting).clips.values()
+    assert written.expressions.keys() == {"aa"}
+    assert written.gaze[0].values[-1] == pytest.approx(-30, abs=0.1)  # half of its range of 60 degrees
+    assert back.component(Gaze).origin == pytest.approx(avatar.component(Gaze).origin, abs=1e-3)
+
+
+def with_feet_apart(avatar, degrees):
+    pose = skinning_matrices(avatar.skeleton, humanoids.posed(avatar, leftUpperLeg=((0, 1, 0), -degrees)).clips[0])[-1]
+    return edits.reshape(avatar, pose, replace(avatar.skeleton, rest=pose @ avatar.skeleton.rest))
+
+
+@pytest.mark.parametrize(
+    ("source", "version", "is_straight"),
+    [(humanoids.figure(spine=1), 1, True), (alive(), 0, True), (alive(), 1, False)],
+    ids=["new", "other version", "same version"],
+)
+def test_legs_are_straightened_unless_a_vrm_keeps_its_version(through, avaport, tmp_path, source, version, is_straight):
+    back, _ = through(with_feet_apart(source, 4), vrm_version=version)
+    at = require_humanoid(back).at
+    assert (unit(at("leftUpperLeg") - at("leftLowerLeg"))[2] > np.cos(np.radians(0.1))) == is_straight
+    result = avaport("check", tmp_path / "a.vrm", "--world", "vrm-humanoid")
+    assert (result.returncode == 0) == is_straight
+    assert ("left upper leg rests 4 degrees off" in result.stdout) != is_straight

@@ -37,6 +37,7 @@ from avatar_addon.model.components.root_unit import RootUnit
 from avatar_addon.model.components.springs import Chain, Collider, ColliderGroup, Joint, Springs
 from avatar_addon.model.components.stance import BonePose, Stance
 from avatar_addon.model.components.thumbnail import Thumbnail
+from avatar_addon.model.components.unity_settings import UnitySettings
 from avatar_addon.model.components.vrm_origin import VrmOrigin
 from avatar_addon.model.mesh import Skin
 from avatar_addon.teleport.worlds import definitions
@@ -104,6 +105,7 @@ def complete(sample):
         Stance({roles["hips"]: BonePose((0.0, 0.01, 0.0))}),
         FirstKeys({clip: 1 / 30}),
         Thumbnail(picture()),
+        UnitySettings(humanoid={"armStretch": 0.1}),
         VrmOrigin(1),
     )
     assert {type(each) for each in result.components} == COMPONENTS

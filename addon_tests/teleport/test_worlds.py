@@ -33,7 +33,7 @@ def carried(avatar, world, settings=None):
 
 
 def test_the_shipped_worlds_have_budgets_that_exist():
-    assert definitions.names() == sorted(SHIPPED)
+    assert definitions.names() == sorted([*SHIPPED, "talkinghead"])
     profiles = {name: definitions.load(name).profile for name in SHIPPED}
     assert {name for name, profile in profiles.items() if profile and devices.load(profile)} == {
         "vrchat",

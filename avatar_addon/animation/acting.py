@@ -14,6 +14,7 @@ from ..model.components.acting import Act, Acting, Curve
 from ..model.components.expressions import PRESETS, Expression
 from ..model.components.gaze import Gaze, GazeRange
 
+_LOOKS = ("lookLeft", "lookRight", "lookDown", "lookUp")
 _BINARY_THRESHOLD = 0.5
 """The weight above which an expression that is either on or off is on."""
 _LEAST_WEIGHT = 1e-3
@@ -93,6 +94,26 @@ def act_of(clip: Clip, humanoid: Humanoid) -> Act:
         return stated
     seconds = (clip.frames - clip.frames[0]) / avatar.fps
     return Act(_expression_curves(clip, humanoid, seconds), _gaze_curves(clip, humanoid, seconds))
+
+
+def with_looks_as_gaze(act: Act, humanoid: Humanoid) -> Act:
+    """A .vrma may not have the four expressions for looking. They become the gaze, unless there is one."""
+    looks = {name: curve for name, curve in act.expressions.items() if name in _LOOKS}
+    others = {name: curve for name, curve in act.expressions.items() if name not in _LOOKS}
+    if act.gaze or not looks:
+        return Act(others, act.gaze)
+    gaze = gaze_of(humanoid)
+    seconds = np.unique(np.concatenate([curve.seconds for curve in looks.values()]))
+
+    def degrees(name: str, gaze_range: GazeRange) -> Array:
+        full = _inverse_gain(gaze_range) if gaze.kind == "expression" else gaze_range.degrees
+        return looks.get(name, Curve()).at(seconds) * full
+
+    yaw = degrees("lookLeft", gaze.outer) - degrees("lookRight", gaze.outer)
+    pitch = degrees("lookDown", gaze.down) - degrees("lookUp", gaze.up)
+    yaw = yaw.clip(-_MOST_YAW_DEGREES, _MOST_YAW_DEGREES)
+    pitch = pitch.clip(-_MOST_PITCH_DEGREES, _MOST_PITCH_DEGREES)
+    return Act(others, (Curve.of(seconds, yaw), Curve.of(seconds, pitch)))
 
 
 def _expression_curves(clip: Clip, humanoid: Humanoid, seconds: Array) -> dict[str, Curve]:

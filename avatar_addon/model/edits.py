@@ -122,6 +122,27 @@ def freeze_shape_keys(avatar: Avatar, values: Mapping[ShapeKeyName, float]) -> A
     return rename_shape_keys(replace(avatar, meshes=tuple(meshes)), dict.fromkeys(values))
 
 
+def with_resting_keys_applied(avatar: Avatar) -> Avatar:
+    """For programs that start every key at zero. A key's resting value goes into its mesh, and the key keeps the rest.
+
+    Keys that a clip moves are left alone.
+    """
+    animated = {(track.mesh, track.key) for clip in avatar.clips for track in clip.shapes}
+    meshes = []
+    for mesh in avatar.meshes:
+        offsets = np.zeros(mesh.positions.shape)
+        keys = []
+        for key in mesh.shape_keys:
+            if key.value and (mesh.name, key.name) not in animated:
+                applied = 0.0 if key.muted else key.value
+                offsets[key.vertices] += applied * key.offsets
+                key = replace(key, value=0.0, offsets=key.offsets * (1 - applied))
+            keys.append(key)
+        moved = mesh.moved_to(mesh.positions + offsets) if offsets.any() else mesh
+        meshes.append(replace(moved, shape_keys=tuple(keys)))
+    return replace(avatar, meshes=tuple(meshes))
+
+
 def rename_bones(avatar: Avatar, names: Sequence[str]) -> Avatar:
     """`names` has one for each bone."""
     edit = BoneEdit(dict(zip(avatar.skeleton.names, names, strict=True)))

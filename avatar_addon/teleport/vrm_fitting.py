@@ -8,6 +8,7 @@ import numpy as np
 from ..core.names import distinct, free_name
 from ..core.report import Report, listed
 from ..geometry.arrays import unit
+from ..humanoid.body import Body
 from ..humanoid.completing import completed
 from ..humanoid.face.expressions import expressions_of, gaze_of, idle_keys
 from ..humanoid.face.making import with_working_face
@@ -20,9 +21,9 @@ from ..model.components.conventions import Conventions
 from ..model.components.expressions import Expressions
 from ..model.components.vrm_origin import VrmOrigin
 from ..model.material import Material, Toon
-from ..model.mesh import ShapeKey
 from .worlds import definitions
 from .worlds.carrying import Carried, carry
+from .worlds.checking import limb_faults
 
 _LEVEL_ARM = np.cos(np.radians(30))
 """The least cosine between an arm and its direction in the T-pose."""
@@ -45,16 +46,22 @@ def as_vrm(avatar: Avatar, version: int, report: Report) -> tuple[Avatar, float 
     error_mm = None
     has_required_bones = require_humanoid(avatar).roles.keys() >= set(VRM_BONES[version])
     rows = report.findings.setdefault("VRM", {})
-    if not _stands_as_a_vrm(avatar):
-        carried = _carried(avatar, VRM_BONES[version], "exact", report, keeps_other_bones=True)
+    crooked = _crooked_limb(avatar)
+    is_migrated = avatar.component(VrmOrigin).version not in {version, None}
+    if not _stands_as_a_vrm(avatar) or (crooked and is_migrated):
+        required = definitions.load("vrm-humanoid").required
+        carried = _carried(avatar, required, "strict", report, keeps_other_bones=True)
+        crooked = ""
         avatar = carried.avatar
         error_mm = carried.error_mm
         rows["Rest pose"] = "changed to VRM's T-pose"
     elif not has_required_bones:
         avatar = _carried(avatar, VRM_BONES[version], "own", report, keeps_other_bones=True).avatar
+    if crooked:
+        rows["Rest pose"] = f"kept, though {crooked} and clips will play so; teleport --to vrm-humanoid straightens it"
     if not avatar.has(VrmOrigin):
         # A plain conversion adds keys, but leaves the mesh as it is.
-        face = with_working_face(require_humanoid(_with_resting_keys_applied(avatar)), may_cut=False)
+        face = with_working_face(require_humanoid(edits.with_resting_keys_applied(avatar)), may_cut=False)
         avatar = face.avatar
         made = face.sources
         avatar = avatar.with_components(expressions_of(avatar), gaze_of(require_humanoid(avatar)))
@@ -95,16 +102,24 @@ def _as_toon(material: Material) -> Material:
 
 def as_vrm_animation(avatar: Avatar) -> Avatar:
     """Only the humanoid's bones are left. Players scale travel by the hips' height, so any unit does."""
-    if _stands_as_a_vrm(avatar):
+    is_crooked_avatar = bool(avatar.meshes and _crooked_limb(avatar))
+    if _stands_as_a_vrm(avatar) and not is_crooked_avatar:
         avatar = _carried(avatar, VRM_BONES[1], "own", Report(), keeps_other_bones=False).avatar
     else:
         # Many avatars have no upper chest, and three-vrm then drops its turn instead of passing it on.
-        avatar = _carried(avatar, VRM_BONES[1], "exact", Report(), keeps_other_bones=False, without="upperChest").avatar
+        avatar = _carried(
+            avatar, VRM_BONES[1], "strict", Report(), keeps_other_bones=False, without="upperChest"
+        ).avatar
     hips = avatar.skeleton.names.index(avatar.roles["hips"])
     height = avatar.skeleton.heads[hips, 2]
     if _LOWEST_HIPS_M < height < _HIGHEST_HIPS_M or height <= 0:
         return avatar
     return edits.transform(avatar, np.eye(3), _USUAL_HIPS_M / height, np.zeros(3), metre=1)
+
+
+def _crooked_limb(avatar: Avatar) -> str:
+    """In words, the limb that rests too far from the T-pose; empty if none does."""
+    return next((fault for _, fault in limb_faults(Body(require_humanoid(avatar)))), "")
 
 
 def _stands_as_a_vrm(avatar: Avatar) -> bool:
@@ -150,20 +165,6 @@ def _carried(
     )
     only_warnings = Report(warnings=report.warnings)
     return carry(avatar, world, (), only_warnings)
-
-
-def _with_resting_keys_applied(avatar: Avatar) -> Avatar:
-    """VRM apps start every key at zero. So each key's resting value goes into its mesh, and the key keeps the rest."""
-
-    def remainder(key: ShapeKey) -> ShapeKey:
-        applied = 0.0 if key.muted else key.value
-        return replace(key, value=0.0, offsets=key.offsets * (1 - applied))
-
-    meshes = tuple(
-        replace(mesh.moved_to(mesh.shaped()), shape_keys=tuple(map(remainder, mesh.shape_keys)))
-        for mesh in avatar.meshes
-    )
-    return replace(avatar, meshes=meshes)
 
 
 def _with_material_on_every_face(avatar: Avatar) -> Avatar:

@@ -11,6 +11,7 @@ from ...geometry.arrays import Array, unit
 from ...model import pictures
 from ...model.avatar import Avatar
 from ...model.components.thumbnail import Thumbnail
+from ...model.components.unity_settings import UnitySettings
 from ...model.material import BYTES_TO_LINEAR, COLOUR_ROLES, Image, to_bytes, to_srgb
 from .quality import use_of
 
@@ -48,7 +49,8 @@ def without_textures(avatar: Avatar) -> Avatar:
         )
         for material in avatar.materials
     ]
-    return replace(avatar, materials=tuple(materials), images=()).with_components(Thumbnail())
+    settings = avatar.component(UnitySettings).without_maps()
+    return replace(avatar, materials=tuple(materials), images=()).with_components(Thumbnail(), settings)
 
 
 def with_smaller_thumbnail(avatar: Avatar, side: int) -> Avatar:

@@ -11,6 +11,7 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.clip import Clip, moved_parts
 from ...model.components.component import Vector
+from ...model.components.conventions import Conventions
 from ...model.components.root_unit import RootUnit
 from ...model.components.stance import Stance
 from ...model.mesh import Mesh
@@ -99,6 +100,13 @@ class SceneWriter:
         self.local = bone_nodes_at_rest(skeleton)
         """(B, 4, 4) from each bone's node to its parent."""
         holder_node = self.add_node(skeleton.name, None, holder) if len(skeleton) else None
+        self._mesh_parent = None
+        """The node from which the meshes hang that no single bone carries."""
+        if holder_node is not None and avatar.component(Conventions).meshes_in_armature and not for_vrm:
+            # Such a world finds nodes by name, and three.js leaves a name to the first that has it, scene or node.
+            self._mesh_parent = holder_node
+            self.node(holder_node)["name"] = skeleton.name
+            self.builder.root["scenes"][0]["name"] = free_name(avatar.name, self._taken_names)
         self.bones = self._add_bones(holder_node)
         """The node of each, by its name."""
         self._joints = list(self.bones.values())
@@ -160,7 +168,7 @@ class SceneWriter:
         """Returns its node. One that a single bone carries becomes that bone's child."""
         is_skinned = carrier_of(mesh, self.avatar) is None
         carrier, to_node = space_of(mesh, self.avatar)
-        parent = None if carrier is None else self._joints[carrier]
+        parent = self._mesh_parent if carrier is None else self._joints[carrier]
         in_node = edits.moved_mesh(mesh, np.broadcast_to(to_node[:3], (len(mesh.positions), 3, 4)))
         joint_count = len(self._joints) if is_skinned else 0
         entry = mesh_entry(self.builder, self.avatar, in_node, joint_count, self._precision, for_vrm=for_vrm)

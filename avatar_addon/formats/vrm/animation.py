@@ -13,6 +13,7 @@ from ...geometry.arrays import Array
 from ...model.avatar import Avatar
 from ...model.clip import ROTATION, TRANSLATION, moved_parts, without_noise
 from ...model.components.acting import Act, Acting, Curve
+from ...model.components.gaze import Gaze
 from ...model.components.humanoid_map import HumanoidMap
 from ..gltf.builder import Json, json_object
 from ..gltf.channels import Channel
@@ -21,6 +22,7 @@ from ..gltf.clip_writing import Animation
 from ..gltf.entries import Entry
 from ..gltf.reading import Scene
 from ..gltf.writing import SceneWriter
+from .new_reading import point_on_head
 from .new_writing import VERSION, by_kind, human_bones
 from .terms import AXES
 
@@ -44,6 +46,9 @@ def with_acting(scene: Scene, vrm: Entry, name: str) -> Avatar:
         act = _read_act(channels, expression_nodes, gaze_node, avatar.fps)
         if act != Act():
             acts[clip.name] = act
+    if "offsetFromHeadBone" in vrm.table("lookAt") and "head" in avatar.roles:
+        origin = point_on_head(scene, vrm.table("lookAt").numbers("offsetFromHeadBone", 0, 0, 0))
+        avatar = avatar.with_components(Gaze(avatar.roles["head"], origin))
     return replace(avatar, name=name, clips=clips).with_components(Acting(acts))
 
 
@@ -132,4 +137,6 @@ def _add_gaze(scene: SceneWriter, animation: Animation, gaze: tuple[Curve, Curve
     pitch = rotations.from_vector(np.outer(down, AXES["PositiveX"]))
     node = scene.add_node("lookAt", None, np.eye(4))
     animation.add_channel(node, "rotation", seconds, rotations.multiply(yaw, pitch))
-    return {"node": node}
+    eyes = scene.avatar.component(Gaze)
+    offset = scene.local_point(scene.avatar.roles["head"], eyes.origin) if eyes.head else None
+    return json_object(node=node, offsetFromHeadBone=offset)

@@ -230,9 +230,10 @@ def _translated_from_old(old: Mapping[str, str]) -> dict[str, str]:
     if address == LICENCE_URL:  # as `old_meta` has put them
         new |= _permissions_in_query(query, old)
         licence_link = ""
-    link = licence_link or old.get("otherPermissionUrl") or _creative_commons_link(old.get("licenseName", ""))
-    if link:
-        new["otherLicenseUrl"] = link
+    # 1.0 has one field for them all, and apps show no other.
+    links = [licence_link or _creative_commons_link(old.get("licenseName", "")), old.get("otherPermissionUrl")]
+    if any(links):
+        new["otherLicenseUrl"] = _joined(*dict.fromkeys(links), separator=" ")
     new["licenseUrl"] = LICENCE_URL
     new[_ORIGINAL] = ", ".join(f"{name}={old[name]}" for name in _OLD_TERMS if old.get(name))
     return new

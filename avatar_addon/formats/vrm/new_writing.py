@@ -4,7 +4,7 @@ import numpy as np
 
 from ...geometry import rotations
 from ...geometry.arrays import unit
-from ...model import edits
+from ...model import edits, pictures
 from ...model.avatar import Avatar
 from ...model.components.constraints import Constraint, Constraints
 from ...model.components.expressions import PRESETS, Expression, Expressions, KeyBind
@@ -13,7 +13,7 @@ from ...model.components.gaze import Gaze
 from ...model.components.springs import Chain, Collider, Joint, Springs
 from ...model.components.thumbnail import Thumbnail
 from ...model.components.vrm_origin import VrmOrigin
-from ...model.material import Material, Toon
+from ...model.material import Image, Material, Toon
 from ..gltf.builder import Json, json_object
 from ..gltf.fitting import PLAIN, Coding
 from ..gltf.material_writing import clamped
@@ -25,6 +25,7 @@ from .terms import AXES, OVERRIDES, RANGES, TOON_FACTORS, TOON_TEXTURES
 
 VERSION: Json = {"specVersion": "1.0"}
 _OUT_OF_REACH_METRES = 1000.0
+_THUMBNAIL_QUALITY = 85
 
 
 def with_unturned_bones(avatar: Avatar) -> Avatar:
@@ -116,8 +117,24 @@ def _meta(scene: SceneWriter) -> Json:
     meta = licence.new_meta(scene.avatar.credits, scene.avatar.name)
     thumbnail = scene.avatar.component(Thumbnail).image
     if thumbnail:
-        meta["thumbnailImage"] = scene.materials.add_image(thumbnail)
+        meta["thumbnailImage"] = scene.materials.add_image(_as_square(thumbnail))
     return meta
+
+
+def _as_square(image: Image) -> Image:
+    """Its middle, as the PNG or JPEG that 1.0 asks for."""
+    width, height = image.size
+    if width == height and image.mime in {pictures.PNG, pictures.JPEG}:
+        return image
+    side = min(width, height)
+    left = (width - side) // 2
+    bottom = (height - side) // 2
+    pixels = pictures.decode(image)[bottom : bottom + side, left : left + side]
+    if image.mime != pictures.PNG and pictures.is_opaque(pixels):
+        return Image(
+            image.name, pictures.encode(pixels, pictures.JPEG, _THUMBNAIL_QUALITY), pictures.JPEG, (side, side)
+        )
+    return Image(image.name, pictures.encode_png(pixels), pictures.PNG, (side, side))
 
 
 def _first_person(scene: SceneWriter) -> Json:

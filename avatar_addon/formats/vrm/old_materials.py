@@ -28,7 +28,7 @@ _LEAST_DIVISOR = 1e-6
 # The values of Unity's and MToon's enumerations.
 _OPAQUE, _CUTOUT, _TRANSPARENT, _TRANSPARENT_WITH_DEPTH = range(4)
 _CULL_NONE, _CULL_FRONT, _CULL_BACK = range(3)
-_MIXED_OUTLINE_COLOUR = 1
+_FIXED_OUTLINE_COLOUR, _MIXED_OUTLINE_COLOUR = range(2)
 _BLEND_ZERO = 0
 _BLEND_ONE = 1
 _BLEND_SOURCE_ALPHA = 5
@@ -71,10 +71,15 @@ def read_materials(scene: Scene, vrm: Entry) -> tuple[Material, ...]:
 
 def material_entry(scene: SceneWriter, material: Material) -> Json:
     """Its textures are added to the file."""
+    return shader_entry(material) | {"textureProperties": _texture_properties(scene, material) if material.toon else {}}
+
+
+def shader_entry(material: Material) -> Json:
+    """Without its textures."""
     toon = material.toon
     if not toon:
         entry: Json = {"name": material.name, "shader": "VRM_USE_GLTFSHADER", "renderQueue": -1}
-        tables = ("floatProperties", "vectorProperties", "textureProperties", "keywordMap", "tagMap")
+        tables = ("floatProperties", "vectorProperties", "keywordMap", "tagMap")
         return entry | {name: {} for name in tables}
     blend_mode = _blend_mode_of(material, toon)
     state = _RENDER_STATES[blend_mode]
@@ -85,7 +90,6 @@ def material_entry(scene: SceneWriter, material: Material) -> Json:
         "renderQueue": state.queue + queue_offset,
         "floatProperties": _float_properties(material, toon, blend_mode),
         "vectorProperties": _vector_properties(material, toon),
-        "textureProperties": _texture_properties(scene, material),
         "keywordMap": _keywords(material, toon, blend_mode),
         "tagMap": {"RenderType": state.render_type},
     }
@@ -228,7 +232,7 @@ def _float_properties(material: Material, toon: Toon, blend_mode: int) -> Json:
         _OutlineScaledMaxDistance=1,
         _OutlineLightingMix=toon.outline_lighting,
         _OutlineWidthMode=list(OLD_OUTLINES).index(toon.outline),
-        _OutlineColorMode=_MIXED_OUTLINE_COLOUR,
+        _OutlineColorMode=_MIXED_OUTLINE_COLOUR if toon.outline_lighting else _FIXED_OUTLINE_COLOUR,
         _OutlineCullMode=_CULL_FRONT,
         _UvAnimScrollX=toon.scroll_u,
         _UvAnimScrollY=-toon.scroll_v,
@@ -274,6 +278,7 @@ def _keywords(material: Material, toon: Toon, blend_mode: int) -> Json:
         "_NORMALMAP": "normal" in material.maps,
         "MTOON_OUTLINE_WIDTH_WORLD": toon.outline == "worldCoordinates",
         "MTOON_OUTLINE_WIDTH_SCREEN": toon.outline == "screenCoordinates",
-        "MTOON_OUTLINE_COLOR_MIXED": toon.outline != "none",
+        "MTOON_OUTLINE_COLOR_MIXED": toon.outline != "none" and toon.outline_lighting != 0,
+        "MTOON_OUTLINE_COLOR_FIXED": toon.outline != "none" and toon.outline_lighting == 0,
     }
     return {name: True for name, is_on in keywords.items() if is_on}

@@ -15,6 +15,7 @@ from ...model.components.first_person import FirstPerson, Seen
 from ...model.components.gaze import Gaze, GazeRange
 from ...model.components.springs import Chain, Collider, ColliderGroup, Joint, Springs
 from ...model.components.thumbnail import Thumbnail
+from ...model.components.unity_settings import PropertyBind
 from ...model.mesh import Mesh
 from ..gltf.entries import Entry
 from ..gltf.nodes import FROM_Y_UP, Nodes
@@ -22,6 +23,7 @@ from ..gltf.reading import Scene
 from ..gltf.rig import Rig
 from .new_reading import key_bind, point_on_head, target_value
 from .old_materials import read_materials
+from .old_settings import read_humanoid, read_shaders
 from .terms import (
     DEFAULT_GAZE_DEGREES,
     DEFAULT_GAZE_OUTPUTS,
@@ -56,9 +58,12 @@ def with_components(scene: Scene, vrm: Entry) -> Avatar:
     materials = read_materials(scene, vrm)
     first_person = _first_person(scene, view)
     thumbnail = _thumbnail_source(scene, vrm)
+    groups = vrm.table("blendShapeMaster").rows("blendShapeGroups")
+    shaders = read_shaders(scene, vrm, materials)
     avatar = replace(scene.avatar, materials=materials, images=tuple(scene.textures.images))
     avatar = avatar.with_components(
-        _expressions(scene, vrm.table("blendShapeMaster").rows("blendShapeGroups")),
+        _expressions(scene, groups),
+        replace(read_humanoid(vrm.table("humanoid")), materials=shaders, binds=_other_binds(scene, groups)),
         _gaze(scene, view) if "firstPerson" in vrm else Gaze(),
         first_person,
         _springs(scene.rig, vrm.table("secondaryAnimation")),
@@ -130,6 +135,18 @@ def _expression(scene: Scene, name: str, group: Entry) -> Expression:
     return Expression(name, keys, tuple(colours), tuple(textures), group.flag("isBinary"), label=group.text("name"))
 
 
+def _other_binds(scene: Scene, groups: list[Entry]) -> tuple[PropertyBind, ...]:
+    """Those that `_expression` passes over."""
+    binds = []
+    for name, group in zip(_expression_names(groups), groups, strict=True):
+        for bind in group.rows("materialValues"):
+            field = bind.text("propertyName")
+            if field not in _COLOUR_KINDS and not field.startswith("_MainTex_ST"):
+                target = bind.numbers("targetValue")
+                binds += [PropertyBind(name, material, field, target) for material in _materials_of(scene, bind)]
+    return tuple(binds)
+
+
 def _key_binds(scene: Scene, group: Entry) -> tuple[KeyBind, ...]:
     keys = []
     for bind in group.rows("binds"):
@@ -169,7 +186,12 @@ def _gaze(scene: Scene, view: Entry) -> Gaze:
             output=table.number("yRange", DEFAULT_GAZE_OUTPUTS[kind]),
             curve=table.numbers("curve"),
         )
-    origin = point_on_head(scene, _from_unity(view, "firstPersonBoneOffset", *EYES_FROM_HEAD))
+    offset = _from_unity(view, "firstPersonBoneOffset", *EYES_FROM_HEAD)
+    bone = view.index("firstPersonBone", "nodes")
+    if bone is not None and bone in scene.rig.bone_nodes:
+        origin = scene.rig.point(bone, offset)
+    else:
+        origin = point_on_head(scene, offset)
     return Gaze(scene.avatar.roles["head"], origin, kind, **ranges)
 
 

@@ -13,6 +13,7 @@ from ...model.components.first_person import FirstPerson
 from ...model.components.gaze import Gaze
 from ...model.components.springs import Chain, Collider, Springs
 from ...model.components.thumbnail import Thumbnail
+from ...model.components.unity_settings import UnitySettings
 from ...model.material import Map, Material
 from ...model.skeleton import Skeleton
 from ...model.texture_use import placement_of
@@ -23,6 +24,7 @@ from ..gltf.writing import SceneWriter
 from . import licence
 from .new_writing import ensure_end_node, key_index, with_unturned_bones
 from .old_materials import material_entry
+from .old_settings import humanoid_fields, limit_fields, restore_shader
 from .terms import EYES_FROM_HEAD, HALF_TURN, OLD_BONES, OLD_COLOURS, OLD_FULL_WEIGHT, OLD_PRESETS, OVERRIDES, RANGES
 
 _STRAIGHT_CURVE = (0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 0.0)
@@ -46,7 +48,7 @@ def encode(avatar: Avatar, coding: Coding = PLAIN) -> bytes:
         "firstPerson": _first_person(scene),
         "blendShapeMaster": {"blendShapeGroups": expressions},
         "secondaryAnimation": _springs(scene, avatar.component(Springs)),
-        "materialProperties": [material_entry(scene, material) for material in avatar.materials],
+        "materialProperties": [_material(scene, material) for material in avatar.materials],
     }
     scene.builder.root["extensions"] = {"VRM": vrm}
     scene.add_node("secondary", None, np.eye(4))  # where Unity's importer puts the springs
@@ -125,12 +127,18 @@ def _meta(scene: SceneWriter) -> Json:
 
 
 def _humanoid(scene: SceneWriter) -> Json:
-    bones = [
-        {"bone": OLD_BONES.get(role, role), "node": scene.bones[bone], "useDefaultValues": True}
-        for role, bone in scene.avatar.roles.items()
-        if bone
-    ]
-    return {"humanBones": bones}
+    settings = scene.avatar.component(UnitySettings)
+    nodes = {OLD_BONES.get(role, role): scene.bones[bone] for role, bone in scene.avatar.roles.items() if bone}
+    bones = [{"bone": role, "node": node} | limit_fields(settings, role) for role, node in nodes.items()]
+    return {"humanBones": bones} | humanoid_fields(settings)
+
+
+def _material(scene: SceneWriter, material: Material) -> Json:
+    entry = material_entry(scene, material)
+    settings = scene.avatar.component(UnitySettings).materials.get(material.name)
+    if settings and material.toon:
+        restore_shader(scene, entry, material, settings)
+    return entry
 
 
 def _first_person(scene: SceneWriter) -> Json:
@@ -167,9 +175,17 @@ def _expression(scene: SceneWriter, expression: Expression) -> Json:
         "name": expression.label or expression.name,
         "presetName": OLD_PRESETS.get(expression.name, "unknown"),
         "binds": binds,
-        "materialValues": _material_values(expression),
+        "materialValues": _material_values(expression) + _other_values(scene.avatar, expression),
         "isBinary": expression.binary,
     }
+
+
+def _other_values(avatar: Avatar, expression: Expression) -> list[Json]:
+    return [
+        {"materialName": bind.material, "propertyName": bind.name, "targetValue": list(bind.target)}
+        for bind in avatar.component(UnitySettings).binds
+        if bind.expression == expression.name
+    ]
 
 
 def _material_values(expression: Expression) -> list[Json]:

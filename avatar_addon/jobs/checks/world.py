@@ -12,6 +12,7 @@ from ...model.avatar import Avatar
 from ...teleport.worlds.checking import faults_of, lacking_face_keys
 from ...teleport.worlds.definitions import World
 from ..pipeline import registry
+from .gltf_world import armature_faults, goes_by_roles, lacking_presets, vrm_faults
 
 _WITHOUT_AXES = {"bvh", "x3d", "vrm", "vrma", "c3d"}
 _MOST_UPLOAD_GAP_M = 0.002
@@ -20,14 +21,20 @@ _UNIT_TOLERANCE_CM = 1e-3
 
 def check_world(source: Path, avatar: Avatar, world: World, report: Report) -> None:
     kind = registry.source_format(source).name
-    faults = dict(faults_of(avatar, world, has_axes=kind not in _WITHOUT_AXES, is_bvh=kind == "bvh"))
+    is_vrm = kind == "vrm" and goes_by_roles(world)
+    if is_vrm:
+        faults = dict(vrm_faults(avatar, world))
+    else:
+        faults = dict(faults_of(avatar, world, has_axes=kind not in _WITHOUT_AXES, is_bvh=kind == "bvh"))
+    if world.files.meshes_in_armature:
+        faults |= dict(armature_faults(source, world))
     if kind == "fbx":
         faults |= dict(_fbx_faults(fbx.outline(files.read_bytes(source)), avatar, world))
     if world.files.second_life_skin and avatar.meshes:
         faults |= dict(_upload_faults(source, avatar))
     report.findings[world.title] = dict(faults) or {"Conventions": "all are met"}
-    lacking = lacking_face_keys(avatar, world) if avatar.meshes else []
-    if lacking:
+    lacking = lacking_presets(avatar, world) if is_vrm else lacking_face_keys(avatar, world)
+    if lacking and avatar.meshes:
         report.findings[world.title]["Face keys lacking"] = ", ".join(lacking)
         report.warn(f"{listed(lacking)} are missing or move nothing, so {world.title} cannot show them.")
     for topic, fault in faults.items():

@@ -18,6 +18,7 @@ from ...model.avatar import Avatar
 from ...model.components.conventions import Conventions
 from ...model.components.credits import Credits
 from ...model.components.springs import Springs
+from ...model.components.unity_settings import UnitySettings
 from ...model.components.vrm_origin import VrmOrigin
 from ...model.separation import separation_mm
 from ...teleport import vrm_fitting
@@ -32,6 +33,8 @@ from .writers import Delivery, needed_keys
 _LEAST_USUAL_HEIGHT_METRES = 0.3
 _MOST_USUAL_HEIGHT_METRES = 3.0
 _VRM_INFLUENCES = 4
+_REPAINTINGS = {"materials", "baked_maps"}
+"""The kinds of change that give new UVs."""
 
 
 def write_glb(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
@@ -90,6 +93,7 @@ def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     version = vrm_version(avatar, to.settings)
     avatar = vrm_fitting.titled(avatar, to.path.stem)
     avatar = yield from run_steps(avatar, to.report, LimitInfluences(_VRM_INFLUENCES))
+    avatar = _with_usable_shadow_maps(avatar, version, to.report)
     lost = [] if version else old_writing.losses(avatar)
     if lost:
         to.report.warn(
@@ -102,13 +106,26 @@ def write_vrm(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     return (yield from write_gltf(avatar, to, fitting.fit_still, encode, for_vrm=True))
 
 
+def _with_usable_shadow_maps(avatar: Avatar, version: int, report: Report) -> Avatar:
+    """They lie on the UVs that the avatar came with."""
+    settings = avatar.component(UnitySettings)
+    mapped = [name for name, each in settings.materials.items() if each.maps]
+    is_repainted = any(change.kind in _REPAINTINGS for change in avatar.changes)
+    if not mapped or not (version or is_repainted):
+        return avatar
+    cause = "VRM 1.0 has none" if version else "the materials were repainted"
+    report.warn(f"The receive-shadow and shading-grade maps of {listed(mapped)} are left out, since {cause}.")
+    return avatar.with_components(settings.without_maps())
+
+
 def write_vrma(avatar: Avatar, to: Delivery) -> Steps[Avatar]:
     if not avatar.clips:
         raise AvaportError(
             f'"{avatar.name}" has no clips, and "{to.path.name}" can hold nothing else; choose another type.'
         )
     avatar = completed(avatar)
-    act = acting.act_of(avatar.clips[0], require_humanoid(avatar))
+    humanoid = require_humanoid(avatar)
+    act = acting.with_looks_as_gaze(acting.act_of(avatar.clips[0], humanoid), humanoid)
     without_face = avatar.with_clips(replace(avatar.clips[0], shapes=()))  # the act has that
     posed = yield from offload("Posing", lambda _: vrm_fitting.as_vrm_animation(without_face))
     motion = new_writing.with_unturned_bones(replace(posed, meshes=(), materials=(), images=()))

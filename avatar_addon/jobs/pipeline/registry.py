@@ -17,6 +17,7 @@ from ...formats.x3d import appearance, hanim_reading, hanim_writing
 from ...model.avatar import Avatar
 from ...model.components.acting import Acting
 from ...model.components.component import Component
+from ...model.components.gaze import Gaze
 from ...model.components.springs import Springs
 from . import features, gltf_writers, readers, sidecars, writers
 from .features import Feature
@@ -142,7 +143,7 @@ FORMATS = (
         read=readers.read_gltf,
         references=document.references,
         write=gltf_writers.write_vrma,
-        carries=frozenset([features.SPACES_IN_NAMES, Acting]),
+        carries=frozenset([features.SPACES_IN_NAMES, Acting, Gaze]),
     ),
     Format(
         title="FBX",

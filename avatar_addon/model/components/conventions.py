@@ -14,6 +14,7 @@ class Conventions(Component):
     bvh_for_second_life: bool = False
     second_life_skin: bool = False
     godot_hints: bool = False
+    meshes_in_armature: bool = False
     power_of_two: bool = False
     unity_maps: bool = False
     reader: str = ""

@@ -22,6 +22,7 @@ from .inheritance import Inheritance
 from .root_unit import RootUnit
 from .springs import Springs
 from .stance import Stance
+from .unity_settings import UnitySettings
 from .vrm_origin import VrmOrigin
 
 KINDS: Mapping[str, type[Component]] = {
@@ -37,6 +38,7 @@ KINDS: Mapping[str, type[Component]] = {
     "inheritance": Inheritance,
     "stance": Stance,
     "first_keys": FirstKeys,
+    "unity_settings": UnitySettings,
 }
 _LARGEST_NUMBER = 1e15
 _SIGNIFICANT_DIGITS = 7

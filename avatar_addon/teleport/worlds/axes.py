@@ -72,10 +72,12 @@ class Rules:
     """For the parts of the left side."""
     right_is_opposite: bool = False
     """The right side's two axes are reversed after mirroring."""
+    tilts: dict[str, float] = field(default_factory=dict)
+    """For a part or a role of the trunk: the degrees by which its first axis is then turned towards its second."""
 
 
 def read_rules(table: Table) -> Rules:
-    table.allow([*_FALLBACKS, "right_side"])
+    table.allow([*_FALLBACKS, "right_side", "tilt"])
     parts = {}
     for part in _FALLBACKS:
         if part not in table:
@@ -85,7 +87,10 @@ def read_rules(table: Table) -> Rules:
             raise table.fault(part, 'must send two axes two ways, as in "+Y along, +Z down"')
         parts[part] = rule
     right_side = table.choice("right_side", ("mirrored", "opposite"), "mirrored")
-    return Rules(parts, right_is_opposite=right_side == "opposite")
+    tilt = table.table("tilt")
+    tilt.allow([*_FALLBACKS, *TRUNK])
+    tilts = {name: tilt.number(name, -90, 90, 0.0) for name in (*_FALLBACKS, *TRUNK) if name in tilt}
+    return Rules(parts, right_is_opposite=right_side == "opposite", tilts=tilts)
 
 
 def _parse_rule(text: str, part: str) -> tuple[Aim, Aim] | None:
@@ -117,8 +122,10 @@ def wanted_axes(body: Body, rules: Rules) -> dict[str, Array]:
         primary = side_sign * first.sign * _direction_for(body, role, first.direction)
         secondary = side_sign * second.sign * _direction_for(body, role, second.direction)
         axes = np.zeros((3, 3))
-        axes[:, first.axis] = primary
-        axes[:, second.axis] = unit(secondary - (secondary @ primary) * primary)
+        secondary = unit(secondary - (secondary @ primary) * primary)
+        tilt = np.radians(rules.tilts.get(role, rules.tilts.get(_part_of(role), 0.0)))
+        axes[:, first.axis] = np.cos(tilt) * primary + np.sin(tilt) * secondary
+        axes[:, second.axis] = np.cos(tilt) * secondary - np.sin(tilt) * primary
         third = 3 - first.axis - second.axis
         axes[:, third] = np.cross(axes[:, (third + 1) % 3], axes[:, (third + 2) % 3])
         wanted[role] = axes

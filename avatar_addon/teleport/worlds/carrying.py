@@ -26,8 +26,10 @@ from ...model.skeleton import Skeleton
 from .axes import ROOT, wanted_axes
 from .definitions import World
 from .faces import with_face_of
+from .full_face import with_every_key, with_face_built
 from .rest_fitting import refitted
 from .rest_pose import facing_axes_of, rest_pose
+from .sizing import scale_for, with_hips_at_height
 from .skeleton_plan import Plan, plan
 
 _OFF_CENTRE = 0.25
@@ -51,13 +53,16 @@ def carry(
     avatar: Avatar, world: World, pin: tuple[str, ...], report: Report, progress: Progress = unwatched
 ) -> Carried:
     """Bones in `pin` are kept, whatever the world allows."""
-    before = _placed_in(Body(require_humanoid(completed(avatar))), world)
+    with_face, built_rows = with_face_built(completed(avatar), world)
+    before = _placed_in(Body(require_humanoid(with_face)), world)
     body = Body(require_humanoid(before))
     planned = plan(body, world, pin)
     after = _with_skeleton(body, world, planned, progress)
     error_mm = _skin_error_mm(before, after, planned)
-    after = _with_axes(after, world)
-    after, face_rows = with_face_of(after, world, report)
+    unnamed = with_hips_at_height(_with_axes(after, world), world)
+    after, face_rows = with_face_of(unnamed, world, report)
+    after = with_every_key(after, unnamed, world, report)
+    face_rows |= built_rows
 
     rows = {"World": world.title, "Bones named": str(len(planned.roles)), "Bones created": ", ".join(planned.created)}
     report.findings["Teleport"] = {label: text for label, text in (rows | face_rows).items() if text}
@@ -77,9 +82,9 @@ def _placed_in(body: Body, world: World) -> Avatar:
     """Facing the world's way, in metres, on the origin. One that is nearly there is not shifted."""
     avatar = body.avatar.with_components(HumanoidMap(body.humanoid.names))
     axes = facing_axes_of(world)
-    scale = 1 / avatar.metre
+    scale = scale_for(body, world)
     is_off_centre = length(body.origin[:2]) > _OFF_CENTRE * body.leg
-    is_off_floor = abs(body.origin[2]) > _OFF_FLOOR * body.leg or world.rest_pose == "exact"
+    is_off_floor = abs(body.origin[2]) > _OFF_FLOOR * body.leg or world.wants_exact_pose
     offset = body.origin * np.array([is_off_centre, is_off_centre, is_off_floor])
     return edits.transform(avatar, axes @ body.clip_axes.T, scale, -scale * axes @ offset, metre=1)
 

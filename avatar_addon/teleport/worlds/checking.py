@@ -1,6 +1,7 @@
 """Test an avatar against a world's conventions."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -12,18 +13,24 @@ from ...humanoid.body import Body
 from ...humanoid.key_movement import moves
 from ...humanoid.labels import RESTING
 from ...humanoid.recognition.recognise import require_humanoid
-from ...humanoid.roles import SIDES, parent_among
+from ...humanoid.role_axes import aim_of
+from ...humanoid.roles import ARM, LEG, SIDES, parent_among, spoken
 from ...model.avatar import Avatar
 from ...model.components.humanoid_map import HumanoidMap
 from .axes import ROOT, differ_by_more, wanted_axes
 from .definitions import FACINGS, World
+from .full_face import needed_keys
+from .sizing import size_faults
 
 Faults: TypeAlias = Iterator[tuple[str, str]]
 """Each is a topic, and what is wrong."""
 
 _AXIS_SLACK_DEGREES = 15
-_ARM_SLACK_DEGREES = 7.5
+_LIMB_SLACK_DEGREES = 2.5
+"""A clip that is stated from the T-pose then plays within 3 degrees, with room for its own rounding."""
 _FACING_COSINE = 0.95
+_ANY_ARMS_DEGREES = 90
+"""A world with this slack poses the limbs itself."""
 _SHORTEST_LEG_M = 0.03
 _SHORTEST_BVH_LEG_M = 0.12
 """For Second Life's BVH, whose lengths are read as inches."""
@@ -44,6 +51,9 @@ def faults_of(avatar: Avatar, world: World, *, has_axes: bool, is_bvh: bool) -> 
     body = Body(require_humanoid(avatar.with_components(HumanoidMap()).with_components(HumanoidMap(roles))))
     yield from _hierarchy_faults(body, world)
     yield from _stance_faults(body, world, is_second_life_bvh=is_bvh and world.files.bvh_for_second_life)
+    yield from size_faults(body, world)
+    if world.rest_pose == "strict" and world.arm_slack_degrees < _ANY_ARMS_DEGREES:
+        yield from limb_faults(body)
     if has_axes:
         yield from _axis_faults(body, world)
     yield from _mesh_faults(avatar, world)
@@ -52,7 +62,22 @@ def faults_of(avatar: Avatar, world: World, *, has_axes: bool, is_bvh: bool) -> 
 def lacking_face_keys(avatar: Avatar, world: World) -> list[str]:
     """The world's face keys that the avatar lacks, or that move nothing."""
     moving = {key.name for mesh in avatar.meshes for key in mesh.shape_keys if moves(avatar, key)}
-    return [name for term, name in world.face.items() if name not in moving and term not in RESTING]
+    resting = {name for term, name in world.face.items() if term in RESTING}
+    wanted = dict.fromkeys([*world.face.values(), *needed_keys(world)])
+    return [name for name in wanted if name not in moving and name not in resting]
+
+
+def limb_faults(body: Body) -> Faults:
+    """The limb that is furthest from the T-pose, if that is too far. A .vrma is off by as much in every frame."""
+    humanoid = body.humanoid
+    degrees = {}
+    for side in SIDES:
+        for upper, lower in (*pairwise(ARM), *pairwise(LEG)):
+            direction = unit(humanoid.at(side + lower) - humanoid.at(side + upper)) @ body.clip_axes
+            degrees[side + upper] = float(np.degrees(np.arccos(np.clip(direction @ aim_of(side + upper), -1, 1))))
+    worst = max(degrees, key=lambda role: degrees[role])
+    if degrees[worst] > _LIMB_SLACK_DEGREES:
+        yield "T-pose", f"its {spoken(worst)} rests {degrees[worst]:.0f} degrees off"
 
 
 def _hierarchy_faults(body: Body, world: World) -> Faults:
@@ -97,7 +122,7 @@ def _stance_faults(body: Body, world: World, *, is_second_life_bvh: bool) -> Fau
 
     arms = np.array([unit(humanoid.at(side + "Hand") - humanoid.at(side + "UpperArm")) for side in SIDES])
     degrees_down = np.degrees(np.arcsin(-arms @ up))
-    if world.rest_pose != "own" and np.abs(degrees_down - world.arm_degrees).max() > _ARM_SLACK_DEGREES:
+    if world.rest_pose != "own" and np.abs(degrees_down - world.arm_degrees).max() > world.arm_slack_degrees:
         yield "Rest pose", f"the arms are {degrees_down.mean():.0f} degrees down, and not {world.arm_degrees:g}"
 
     if is_second_life_bvh and length(body.avatar.clips[0].rotations[0, :, 1:]).max() > _LEAST_TURN:
@@ -111,6 +136,8 @@ def _axis_faults(body: Body, world: World) -> Faults:
     for role, wanted in wanted_axes(body, world.axes).items():
         if role == ROOT and not world.root:
             continue
+        if role.endswith("Distal"):  # where a fingertip points is only a guess from its skin
+            continue
         bone = names.index(world.root) if role == ROOT else body.roles[role]
         if differ_by_more(wanted, own[bone], _AXIS_SLACK_DEGREES):
             turned.append(names[bone])
@@ -119,6 +146,14 @@ def _axis_faults(body: Body, world: World) -> Faults:
 
 
 def _mesh_faults(avatar: Avatar, world: World) -> Faults:
+    if absent := [name for name in needed_keys(world) if name not in avatar.shape_key_names]:
+        yield "Shape keys", f"it does not start without {listed(absent)}"
+    resting = [key.name for mesh in avatar.meshes for key in mesh.shape_keys if key.value and not key.muted]
+    if world.full_face and resting:
+        yield "Resting keys", f"it would set {listed(dict.fromkeys(resting))} to zero"
+    influences = max((mesh.skin.most_influences for mesh in avatar.meshes), default=0)
+    if 0 < world.influences < influences:
+        yield "Weights", f"a vertex has {influences}, and it takes {world.influences}"
     if not world.keeps_shape_keys and avatar.shape_key_names:
         yield "Shape keys", f"it takes none, and there are {listed(avatar.shape_key_names)}"
     if world.face_mesh and avatar.meshes:

@@ -9,7 +9,7 @@ from ...core.options import reader_in
 from ...core.tables import Table
 from ...humanoid.labels import EXPRESSIONS, VISEMES
 from ...humanoid.recognition.by_name import families
-from ...humanoid.roles import CREATABLE, LIMBS, PARENTS
+from ...humanoid.roles import CREATABLE, LIMBS, PARENTS, is_finger
 from ...model.components.conventions import Conventions
 from . import axes
 
@@ -31,11 +31,21 @@ _KEYS = (
     "armature",
     "face_mesh",
     "shape_keys",
+    "full_face",
+    "arm_slack_degrees",
+    "eye_height",
+    "hips_height",
+    "influences",
     *(each.name for each in fields(Conventions)),
 )
 _LONGEST_NAME = 63
 """In bytes, as Blender allows."""
 _ESSENTIAL = ("hips", "head", *LIMBS)
+_ROLE_GROUPS = {"fingers": tuple(filter(is_finger, PARENTS)), "eyes": ("leftEye", "rightEye")}
+"""They can be required only as a whole."""
+_ARM_SLACK_DEGREES = 7.5
+_GREATEST_HEIGHT_M = 100
+_MOST_INFLUENCES = 8
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,17 @@ class World:
     armature: str
     face_mesh: str
     keeps_shape_keys: bool
+    full_face: bool
+    arm_slack_degrees: float
+    eye_height: float
+    hips_height: float
+    influences: int
+    """This and the two heights are 0 where any will do."""
     files: Conventions
+
+    @property
+    def wants_exact_pose(self) -> bool:
+        return self.rest_pose in {"exact", "strict"}
 
     @property
     def needed_bones(self) -> list[str]:
@@ -118,7 +138,7 @@ def load(name: str) -> World:
         pelvis=pelvis,
         facing=FACINGS[table.choice("facing", FACINGS, "-Y")],
         arm_degrees=table.number("arm_degrees", 0, 90, 0.0),
-        rest_pose=table.choice("rest_pose", ("near", "exact", "own"), "near"),
+        rest_pose=table.choice("rest_pose", ("near", "exact", "strict", "own"), "near"),
         keeps_other_bones=table.choice("other_bones", ("keep", "merge"), "keep") == "keep",
         face=face,
         profile=_profile(table),
@@ -128,6 +148,11 @@ def load(name: str) -> World:
         armature=_name(table, "armature"),
         face_mesh=_name(table, "face_mesh"),
         keeps_shape_keys=table.get("shape_keys", bool, True),
+        full_face=table.get("full_face", bool, False),
+        arm_slack_degrees=table.number("arm_slack_degrees", 0, 90, _ARM_SLACK_DEGREES),
+        eye_height=_eye_height(table, required),
+        hips_height=table.number("hips_height", 0, _GREATEST_HEIGHT_M, 0.0),
+        influences=int(table.number("influences", 0, _MOST_INFLUENCES, 0)),
         files=_conventions(table),
     )
 
@@ -182,12 +207,20 @@ def _names_in(table: Table, terms: Iterable[str]) -> dict[str, str]:
 
 
 def _required(table: Table) -> list[str]:
-    known = {role.lower(): role for role in (*_ESSENTIAL, *CREATABLE)}
+    known = {role.lower(): (role,) for role in (*_ESSENTIAL, *CREATABLE)} | _ROLE_GROUPS
     wanted = [str(role).strip() for role in table.get("required", list, [])]
     for role in wanted:
         if role.lower() not in known:
-            raise table.fault("required", f'holds "{role[:40]}", which cannot be created; use {", ".join(CREATABLE)}')
-    return [known[role.lower()] for role in wanted]
+            choices = ", ".join([*CREATABLE, *_ROLE_GROUPS])
+            raise table.fault("required", f'holds "{role[:40]}", which cannot be created; use {choices}')
+    return [role for name in wanted for role in known[name.lower()]]
+
+
+def _eye_height(table: Table, required: tuple[str, ...]) -> float:
+    height = table.number("eye_height", 0, _GREATEST_HEIGHT_M, 0.0)
+    if height and "leftEye" not in required:
+        raise table.fault("eye_height", 'needs eye bones; add "eyes" to required')
+    return height
 
 
 def _profile(table: Table) -> str | None:

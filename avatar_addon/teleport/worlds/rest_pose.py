@@ -19,6 +19,8 @@ _SLACK_DEGREES = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "Low
 """A part that is this near to the world's rest pose is left alone, since each turn costs the skin a little."""
 _EXACT_SLACK_DEGREES = {"UpperLeg": 5, "LowerLeg": 8}
 """The same for a world that wants its pose exactly."""
+_STRICT_SLACK_DEGREES = {"UpperLeg": 1.4, "LowerLeg": 1.4}
+"""A clip's source and the avatar that plays it may both be so far off, and together stay within 3 degrees."""
 
 
 def facing_axes_of(world: World) -> Array:
@@ -36,14 +38,14 @@ def rest_pose(body: Body, world: World) -> Array:
     neck_bones, _ = body.neck
     turns = {bone: axes @ body.upright[bone].T for bone in (*spine_bones, *neck_bones, *body.roles.values())}
     upright_feet = {side: turns[body.roles[side + "Foot"]] for side in SIDES}
-    is_exact = world.rest_pose == "exact"
+    is_exact = world.wants_exact_pose
     droop = np.radians(world.arm_degrees)
     for side in SIDES:
         arm_frame = axes @ swung(np.eye(3), aim_of(side), np.cos(droop) * aim_of(side) - np.sin(droop) * UP)
         for part in ARM:
-            _aim_part(body, turns, side, part, arm_frame, is_exact=is_exact)
+            _aim_part(body, turns, side, part, arm_frame, world)
         for part in ("UpperLeg", "LowerLeg"):
-            _aim_part(body, turns, side, part, axes, is_exact=is_exact)
+            _aim_part(body, turns, side, part, axes, world)
         foot = side + "Foot"
         _set_turn(body, turns, body.roles[foot], axes @ body.frames[foot].T if is_exact else upright_feet[side])
         if is_exact:
@@ -51,14 +53,16 @@ def rest_pose(body: Body, world: World) -> Array:
     return _on_floor(body, turns, axes, is_exact=is_exact)
 
 
-def _aim_part(body: Body, turns: dict[int, Array], side: str, part: str, wanted: Array, *, is_exact: bool) -> None:
+def _aim_part(body: Body, turns: dict[int, Array], side: str, part: str, wanted: Array, world: World) -> None:
     """Give a part of a limb the (3, 3) `wanted` frame, unless it is nearly there. All but a hand keep their roll."""
     role = side + part
     bone = body.roles[role]
     keeps_roll = part != "Hand"
     turn = _pointing(body, turns, role, wanted @ aim_of(role)) if keeps_roll else wanted @ body.frames[role].T
-    if not is_exact:
+    if not world.wants_exact_pose:
         slack = _SLACK_DEGREES[part]
+    elif body.skinned and world.rest_pose == "strict":
+        slack = _STRICT_SLACK_DEGREES.get(part, 0)
     elif body.skinned:
         slack = _EXACT_SLACK_DEGREES.get(part, 0)
     else:

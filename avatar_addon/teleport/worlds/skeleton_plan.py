@@ -10,10 +10,10 @@ import numpy as np
 
 from ...core.names import distinct
 from ...geometry import rotations
-from ...geometry.arrays import Array, length
+from ...geometry.arrays import Array, length, unit
 from ...humanoid.body import Body
-from ...humanoid.role_axes import BACK, UP
-from ...humanoid.roles import PARENTS, SIDES, parent_among
+from ...humanoid.role_axes import BACK, UP, aim_of
+from ...humanoid.roles import FINGERS, PARENTS, SIDES, is_finger, parent_among
 from ...model.edits import Arrangement, arrange_bones
 from .definitions import ExtraBone, World
 
@@ -28,6 +28,10 @@ _PELVIS_LENGTH = 0.1
 _TOES_LENGTH = 0.07
 _TOES_ABOVE_BALL = 0.02
 _SHORTEST_BONE = 0.01
+_PALM_LENGTH = 0.1
+_PHALANX_LENGTH = 0.03
+_THUMB_START = 0.03
+_KNUCKLE_SPACING = 0.005  # so close that they hardly change the hand's direction, which the knuckles tell
 
 # Where a created bone starts, as a share of the way from the joint before it to the one after.
 _SHOULDER_START = 0.2
@@ -230,7 +234,9 @@ def _created_bone(body: Body, draft: _Draft, role: str) -> _Bone:
     above = parent_among(role, draft.roles) or "hips"
     side = next((side for side in SIDES if role.startswith(side)), "")
     shoulders = (draft.head_of("leftUpperArm") + draft.head_of("rightUpperArm")) / 2
-    if role.endswith("Toes"):
+    if is_finger(role):
+        head, tail = _finger_span(body, draft, role, side)
+    elif role.endswith("Toes"):
         frame = body.frames[side + "Foot"]
         head = draft.head_of(above) + frame @ (body.ball(side) + _TOES_ABOVE_BALL * body.leg * UP)
         tail = head - _TOES_LENGTH * body.leg * frame @ BACK
@@ -246,6 +252,43 @@ def _created_bone(body: Body, draft: _Draft, role: str) -> _Bone:
         start = _SPINE_START if role == "spine" else _CHEST_START
         head = draft.head_of(above) + (tail - draft.head_of(above)) * start
     return _bone_between(body, head, tail, leader=draft.bones[draft.roles[above]].leader)
+
+
+def _finger_span(body: Body, draft: _Draft, role: str, side: str) -> tuple[Array, Array]:
+    """The (3,) head and tail of a finger's bone that the avatar lacks."""
+    finger = next(finger for finger in FINGERS if finger in role)
+    line = [side + finger + part for part in FINGERS[finger]]
+    above = parent_among(role, draft.roles) or "hips"
+    below = [other for other in line[line.index(role) :] if other in draft.roles]
+    if below:
+        tail = draft.head_of(below[0])
+        return (draft.head_of(above) + tail) / 2, tail
+    hand = body.frames[side + "Hand"]
+    direction = hand @ unit(aim_of(side) - BACK if finger == "Thumb" else aim_of(side))
+    own = [other for other in line if other in body.roles]
+    if own:
+        direction = body.frames[own[-1]] @ aim_of(side)
+    if above in line:
+        head = draft.head_of(above) + _PHALANX_LENGTH * body.leg * direction
+    elif finger == "Thumb":
+        head = draft.head_of(above) + _THUMB_START * body.leg * direction
+    else:
+        head = _knuckle(body, draft, role, side)
+    return head, head + _PHALANX_LENGTH * body.leg * direction
+
+
+def _knuckle(body: Body, draft: _Draft, role: str, side: str) -> Array:
+    """(3,) in a row with the nearest knuckle that the hand has, or else straight ahead of the wrist."""
+    hand = body.frames[side + "Hand"]
+    row = [side + finger + "Proximal" for finger in FINGERS if finger != "Thumb"]
+    place = row.index(role)
+    step = _KNUCKLE_SPACING * body.leg * hand @ BACK
+    present = [index for index, other in enumerate(row) if other in draft.roles]
+    if present:
+        nearest = min(present, key=lambda index: abs(index - place))
+        return np.asarray(draft.head_of(row[nearest]) + (place - nearest) * step)
+    middle = draft.head_of(side + "Hand") + _PALM_LENGTH * body.leg * hand @ aim_of(side)
+    return np.asarray(middle + (place - (len(row) - 1) / 2) * step)
 
 
 def _bone_between(body: Body, head: Array, tail: Array, leader: int) -> _Bone:

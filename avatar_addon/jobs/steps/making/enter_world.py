@@ -15,6 +15,7 @@ from ....model.mesh import Mesh
 from ....teleport.worlds import carrying, definitions
 from ....teleport.worlds.definitions import World
 from ..adapting.join_meshes import JoinMeshes
+from ..adapting.limit_influences import LimitInfluences
 from ..runner import run_step, run_steps
 from ..step import Outcome, Step
 
@@ -44,6 +45,8 @@ def go_to_world(avatar: Avatar, name: str, settings: Settings, report: Report) -
     world = definitions.load(name)
     entered = yield from run_step(avatar, report, EnterWorld(world, settings.pin))
     avatar = entered.avatar
+    if world.influences:
+        avatar = yield from run_steps(avatar, report, LimitInfluences(world.influences))
     if world.face_mesh and avatar.meshes:  # the world moves the face keys of one mesh only
         if sum(_face_key_count(mesh, world) > 0 for mesh in avatar.meshes) > 1:
             avatar = yield from run_steps(avatar, report, JoinMeshes())
