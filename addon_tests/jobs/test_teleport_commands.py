@@ -1,6 +1,8 @@
 import json
+import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from addon_tests.support.avatars import worm
@@ -8,6 +10,7 @@ from addon_tests.support.humanoids import figure, nameless
 from avatar_addon.core.report import Report
 from avatar_addon.formats.mpegv import sidecar
 from avatar_addon.formats.x3d import hanim_reading, hanim_writing
+from avatar_addon.model import pictures
 
 
 @pytest.fixture
@@ -38,12 +41,26 @@ def test_teleport_follows_a_bone_map_and_passes_the_check(avaport, folder):
     assert findings["H-Anim"]["Level of articulation"] == "1"
 
 
+@pytest.mark.slow
+def test_a_look_s_picture_shows_source_template_and_result(avaport, folder):
+    assert not avaport("convert", "ava.x3d", "-o", "src.mp4", cwd=folder).returncode
+    look = folder / "src.mpegv.xml"
+    look.write_text(re.sub("<HairColor>#\\w+", "<HairColor>#10E010", look.read_text()))
+    result = avaport("teleport", "src.mpegv.xml", "--onto", "ava.x3d", "-o", "green.x3d", "--json", cwd=folder)
+    assert any(name.endswith("green_look.png") for name in json.loads(result.stdout)["files"])
+    pixels = pictures.decode_any((folder / "green_look.png").read_bytes(), "")[::-1].astype(int)
+    faces = np.split(pixels[: pixels.shape[1] // 3], 3, axis=1)
+    assert [(face[..., 1] > face[..., 0] + 80).mean() > 0.02 for face in faces] == [False, False, True]
+    assert [(face[..., 0] > face[..., 1] + 20).mean() > 0.02 for face in faces] == [True, True, False]  # brown hair
+
+
 def test_a_look_needs_only_its_sidecar(avaport, folder):
     text = """<Avatar ID="7" Name="Bo"><Appereance><Body><BodyHeight>150</BodyHeight><BodyFat>high</BodyFat>
         <NeckThikness>1.23</NeckThikness></Body></Appereance></Avatar>"""
     (folder / "bo.mpegv.xml").write_text(text)
     result = avaport("teleport", "bo.mpegv.xml", "--onto", "ava.x3d", "-o", "out.mp4", cwd=folder)
     assert "NeckThickness" in result.stdout.partition("Not taken")[2]
+    assert (folder / "out_look.png").exists()
     written = sidecar.decode((folder / "out.mpegv.xml").read_bytes(), "out")
     assert (written.name, written.appearance["Body"]["BodyHeight"], written.appearance["Body"]["BodyFat"]) == (
         "Bo",

@@ -104,7 +104,7 @@ def test_the_scenes_play_on_the_plain_reference():
     [
         ("Rocketbox_Female_Adult_01_facial.fbx", set()),
         ("CesiumMan.glb", set()),
-        ("KayKit_Knight.glb", {"Skin", "UpperClothes", "LowerClothes"}),
+        ("KayKit_Knight.glb", {"Skin", "Hair", "Eyebrow", "UpperClothes", "LowerClothes"}),
         ("Sintel.glb", {"Skin", "Hair", "Eye", "UpperClothes", "LowerClothes"}),
     ],
 )

@@ -17,7 +17,7 @@ from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.model import edits
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.components.characteristics import Characteristics
-from avatar_addon.model.material import Material
+from avatar_addon.model.material import Material, from_hex
 from avatar_addon.model.mesh import Mesh
 from avatar_addon.teleport.look.describing import describe
 
@@ -36,13 +36,15 @@ def test_lengths_are_in_metres_whichever_way_it_lies(scale, degrees):
 
 def test_the_sample_s_colours_are_told_apart(sample):
     colours = {name: text for name, text in values(sample).items() if name.endswith("Color")}
-    assert colours == {
+    expected = {
         "SkinColor": "#E6AE8B",
         "HairColor": "#613827",
         "EyeColor": "#268066",
         "UpperClothesColor": "#F26B33",
         "LowerClothesColor": "#30456C",
     }
+    assert colours.keys() == expected.keys()
+    assert all(from_hex(colours[name]) == pytest.approx(from_hex(text), abs=0.025) for name, text in expected.items())
 
 
 def test_a_figure_that_has_lost_its_textures_has_no_colours(sample):

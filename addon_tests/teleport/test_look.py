@@ -16,6 +16,7 @@ from avatar_addon.model.material import Image, Map, Material, from_hex, to_bytes
 from avatar_addon.model.pictures import encode_png
 from avatar_addon.model.posing import pose, skinning_matrices
 from avatar_addon.teleport.look import personalising
+from avatar_addon.teleport.look.colours.taking import take_colours
 from avatar_addon.teleport.look.describing import describe
 
 PAINTS = np.array(
@@ -36,7 +37,7 @@ def fitted(template, keeps_style=False, **wanted):
     fitting = personalising.Fitting.begin(
         template, Characteristics(name="Guest", appearance={"Body": {k: str(v) for k, v in wanted.items()}})
     )
-    personalising.take_colours(fitting)
+    take_colours(fitting)
     personalising.take_keys(fitting)
     personalising.take_proportions(fitting, keeps_style=keeps_style)
     return personalising.finish(fitting), fitting.refused

@@ -29,6 +29,8 @@ from .textures import THUMBNAIL_QUALITY, resample
 from .unseen import filled_if_cheaper, with_unread_channels_blank, with_unseen_filled
 
 COLOUR_DB = 40.0
+_NEW_LOOK_DB = 48.0
+"""At the usual goal, JPEG turns the hue of smooth skin by more than a look's colours may miss."""
 _NUMBERS_DB_LESS = 2.0
 _THUMBNAIL_DB = 35.0
 _ERROR_FACTOR_RANGE = (0.8, 10 ** (4.0 / 10))
@@ -76,7 +78,7 @@ def compress(
     mode: str,
     report: Report,
     progress: Progress,
-    goal_db: float = COLOUR_DB,
+    goal_db: float | None = None,
     *,
     mimes: frozenset[str] | None = None,
 ) -> Avatar:
@@ -94,7 +96,7 @@ def compress(
         uses = list(pool.map(partial(use_of, avatar), range(len(avatar.images))))
         if mimes is not None:
             uses = [with_gltf_channels(use) for use in uses]
-        goals = _goals_db(avatar, uses, goal_db)
+        goals = _goals_db(avatar, uses, _usual_goal_db(avatar) if goal_db is None else goal_db)
         careful = _worth_care(avatar.images)
         short_db = _MOST_SHORT_DB if len(uses) > 1 else 0
         jobs = {
@@ -108,6 +110,11 @@ def compress(
         _report_image(source, found[index], mode, report)
     images = tuple(found[index].image for index in jobs)
     return _with_compressed_thumbnail(replace(avatar, images=images), mode, allowed)
+
+
+def _usual_goal_db(avatar: Avatar) -> float:
+    has_new_look = any(change.kind == "look" and not change.is_earlier for change in avatar.changes)
+    return _NEW_LOOK_DB if has_new_look else COLOUR_DB
 
 
 def _worth_care(images: tuple[Image, ...]) -> set[int]:

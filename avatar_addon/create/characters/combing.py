@@ -14,7 +14,7 @@ import numpy as np
 from ...geometry.arrays import Array, dot, length, unit
 from ...geometry.signals import fade
 from ...geometry.surface import Surface
-from .skull import Skull
+from ...humanoid.template.skull import Skull
 
 RINGS = 13
 """Along a long lock."""

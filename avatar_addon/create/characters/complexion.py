@@ -12,10 +12,10 @@ from ...geometry.arrays import Array, dot, length
 from ...geometry.signals import fade
 from ...geometry.smoothing import blurred, neighbours_of
 from ...humanoid.template.base import Shape, mask
+from ...humanoid.template.skull import Skull
 from ...model.material import Image
 from ...model.mesh import Mesh
 from .painting import Canvas, noise
-from .skull import Skull
 
 _CREASE_BLUR_ROUNDS = 6
 _CREASE_DEPTH_FADE = (0.0002, 0.0025)

@@ -13,13 +13,13 @@ from ...geometry.cutting import cut
 from ...geometry.signals import fade
 from ...geometry.surface import Surface
 from ...humanoid.template.base import Shape
+from ...humanoid.template.skull import RADIUS_M, Skull, hairline_elevation
 from ...model.joining import concatenate
 from ...model.material import Image
 from ...model.mesh import Mesh, Skin
 from ..sample.solids import ball
 from .combing import OVER_SKULL_M, RINGS, Style, grown_locks
 from .painting import PHASE_RANGE, noise, opaque_image
-from .skull import RADIUS_M, Skull, hairline_elevation
 
 STYLES = {
     "short": Style(length=0.085, lowest=-0.075, volume=0.016, parting=0.04),

@@ -7,13 +7,13 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...humanoid.template import base
 from ...humanoid.template.base import Shape
+from ...humanoid.template.skull import Skull
 from ...model.avatar import Avatar
 from ...model.material import Material, from_hex
 from ...model.mesh import Skin
 from . import wardrobe
 from .assembling import shape_of
 from .recipe import CharacterRecipe
-from .skull import Skull
 
 _COLOURS = ("skin", "hair_colour", "shoes_colour", "legs_colour", "top_colour", "eyes")
 """The recipe's field for each slot. A later one covers an earlier."""

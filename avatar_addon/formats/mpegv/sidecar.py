@@ -28,7 +28,10 @@ LENGTHS = (
     *("ChestGirth", "WaistGirth", "HipGirth"),
 )
 _PARAMETERS = (*LENGTHS, "BodyThickness", "BodyFat", "TorsoMuscles", "NeckThickness")
-_COLOURS = ("SkinColor", "HairColor", "EyeColor", "UpperClothesColor", "LowerClothesColor")
+_COLOURS = (
+    *("SkinColor", "HairColor", "EyeColor", "LipColor", "EyebrowColor", "NailColor"),
+    *("UpperClothesColor", "LowerClothesColor"),
+)
 _SECTIONS = ("Avatar", "Appearance", "Animation", "Control", "BodyFeaturesControl", "FaceFeaturesControl")
 _KNOWN_NAMES = (
     *_SECTIONS,

@@ -6,18 +6,21 @@ from pathlib import Path
 from ...core.errors import AvaportError, SettingsError
 from ...core.options import EVERY_OPTION, Settings
 from ...core.report import Report
-from ...core.steps import Steps
+from ...core.steps import Steps, offload
 from ...formats.mpegv import sidecar
+from ...model.avatar import Avatar
 from ...teleport.worlds import definitions
 from ..command import Command, flag, output, positional
 from ..pipeline import sidecars
 from ..pipeline.key_options import apply_key_options
 from ..pipeline.registry import holds_only_motion
-from ..pipeline.sources import open_humanoid
+from ..pipeline.sources import open_humanoid, open_mp4
 from ..pipeline.targets import check_target, deliver
 from ..steps.making.enter_world import go_to_world
 from ..steps.making.take_look import TakeLook
 from ..steps.runner import run_steps
+
+_PICTURE_ENDING = "_look.png"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +66,29 @@ class TeleportCommand(Command):
                 f'"{self.source}" is no sidecar and has none; give the {sidecar.SUFFIX} file of an export.'
             )
         destination = check_target(self.target, [self.source, look_file, template], settings)
-        take_look = TakeLook(sidecars.read_sidecar(look_file), str(look_file), self.proportions)
-        avatar = yield from open_humanoid(template, settings, report)
-        avatar = yield from run_steps(avatar, report, take_look)
-        yield from deliver(avatar, destination, settings, report, discard_scene=True)
+        picture_path = self.target.with_name(self.target.stem + _PICTURE_ENDING)
+        destination.check(picture_path)
+        look = sidecars.read_sidecar(look_file)
+        before = yield from open_humanoid(template, settings, report)
+        avatar = yield from run_steps(before, report, TakeLook(look, str(look_file), self.proportions))
+        companions = {}
+        if avatar.triangle_count:
+            from ...teleport.look.side_by_side import side_by_side  # Pillow would slow the start of every command
+
+            source = yield from _avatar_beside(look_file)
+            companions[picture_path] = yield from offload(
+                "Drawing the report's picture", lambda _progress: side_by_side(look, source, before, avatar)
+            )
+        yield from deliver(avatar, destination, settings, report, discard_scene=True, companions=companions)
+
+
+def _avatar_beside(look_file: Path) -> Steps[Avatar | None]:
+    """The one that a sidecar describes, if it is there. Only the picture needs it, so a damaged one is no error."""
+    stem = look_file.name[: -len(sidecar.SUFFIX)]
+    path = look_file.with_name(stem + ".mp4")
+    if not look_file.name.lower().endswith(sidecar.SUFFIX) or not path.is_file():
+        return None
+    try:
+        return (yield from open_mp4(path)).avatar
+    except AvaportError:
+        return None

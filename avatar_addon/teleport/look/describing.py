@@ -14,17 +14,12 @@ from ...humanoid.recognition.recognise import Humanoid, recognise
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics, Label
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import from_hex, to_hex, to_srgb
-from . import colour_regions, features
+from ...model.material import from_hex, to_srgb
+from . import features
+from .colours.finding import colours_of
+from .colours.parameters import COLOURS
 
-GROUPS = {
-    "HeadHeight": "Head",
-    "SkinColor": "Skin",
-    "HairColor": "Hair",
-    "EyeColor": "Eyes",
-    "UpperClothesColor": "Clothes",
-    "LowerClothesColor": "Clothes",
-} | features.GROUPS
+GROUPS = {"HeadHeight": "Head"} | COLOURS | features.GROUPS
 """The appearance group of each parameter that is not in Body."""
 _BUILD = ("BodyFat", "TorsoMuscles")
 """Parameters that are read from the shape key of their name."""
@@ -58,7 +53,7 @@ def measure(avatar: Avatar, humanoid: Humanoid | None) -> dict[str, dict[str, st
         lengths |= measuring.proportions(humanoid) | measuring.girths(humanoid)
     values = {name: f"{value / avatar.metre:.4g}" for name, value in lengths.items()}
     if humanoid:
-        values |= {name: to_hex(patch.colour) for name, patch in colour_regions.find_colours(humanoid).items()}
+        values |= colours_of(humanoid)
         values |= {name: f"{value:.2f}" for name, value in features.sliders_of(humanoid).items()}
     keys = (key for mesh in avatar.meshes for key in mesh.shape_keys)
     values |= {key.name: f"{key.value:.3g}" for key in keys if key.name in _BUILD and 0 < key.value <= 1}

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...core.steps import Progress, unwatched
-from ...geometry.arrays import Array
 from ...humanoid import measuring
 from ...humanoid.recognition.by_name import plain
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
@@ -19,14 +18,10 @@ from ...model.avatar import Avatar
 from ...model.clip import ShapeTrack
 from ...model.components.characteristics import Characteristics
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import from_hex, to_hex
 from ...model.mesh import Mesh
-from . import colour_regions, features, proportioning, sculpting
-from .colour_regions import Patch, Shown
-from .recolouring import recoloured
-from .surface_colours import are_distinct, srgb_distance
+from . import features, proportioning, sculpting
+from .colours.parameters import COLOURS
 
-_COLOURS = ("SkinColor", "HairColor", "EyeColor", "UpperClothesColor", "LowerClothesColor")
 _SIZES = ("BodyHeight", *proportioning.LENGTHS, *measuring.GIRTHS)
 _LEVELS = {"low": 0.0, "medium": 0.5, "high": 1.0}
 _BUILD = ("BodyFat", "TorsoMuscles", "BodyThickness")
@@ -48,10 +43,6 @@ _LONGEST_NECK = 1.15
 
 _LENGTH_TOLERANCE = 0.05
 """As a share of the wanted length."""
-_COLOUR_TOLERANCE = 0.15
-"""A distance in sRGB."""
-_MOST_UNCHANGED = 0.1
-"""The share of a patch that may keep its old colour."""
 
 
 @dataclass
@@ -85,7 +76,7 @@ def take_keys(fitting: Fitting) -> None:
     keys |= {plain(label.term): label.name for label in avatar.characteristics.face if label.name in keys.values()}
     values = {}
     for name in list(fitting.waiting):
-        if plain(name) not in keys or name in _SIZES or name in _COLOURS:
+        if plain(name) not in keys or name in _SIZES or name in COLOURS:
             continue
         key = keys[plain(name)]
         text = fitting.waiting.pop(name)
@@ -94,7 +85,7 @@ def take_keys(fitting: Fitting) -> None:
             values[key] = value
             fitting.taken[name] = f'{text}, as the shape key "{key}"'
         else:
-            fitting.refused[name] = f"{_quoted(text)} is not low, medium, high or a number from 0 to 1"
+            fitting.refused[name] = f"{quoted(text)} is not low, medium, high or a number from 0 to 1"
     fitting.avatar = _with_key_values(avatar, values)
 
 
@@ -112,46 +103,6 @@ def _with_key_values(avatar: Avatar, values: dict[str, float]) -> Avatar:
 
     clips = tuple(replace(clip, shapes=tuple(map(new_track, clip.shapes))) for clip in avatar.clips)
     return replace(avatar, meshes=tuple(map(new_mesh, avatar.meshes)), clips=clips)
-
-
-def take_colours(fitting: Fitting) -> None:
-    """A colour that does not show on the result is refused, and the others are painted again without it."""
-    texts = {name: fitting.waiting.pop(name) for name in _COLOURS if name in fitting.waiting}
-    template = require_humanoid(fitting.avatar)
-    patches = colour_regions.find_colours(template) if texts else {}
-    wanted = {}
-    for name, text in texts.items():
-        colour = from_hex(text)
-        if colour is None:
-            fitting.refused[name] = f"{_quoted(text)} is no colour such as #C68642"
-        elif name not in patches:
-            fitting.refused[name] = "the template has none that can be told apart"
-        else:
-            wanted[name] = colour
-
-    while wanted:
-        painted = recoloured(template.avatar, [(patches[name], colour) for name, colour in wanted.items()])
-        result = replace(template, avatar=painted)
-        shown = colour_regions.colours_shown(template, result, {name: patches[name] for name in wanted})
-        verdicts = {name: _colour_fault(patches[name], colour, shown.get(name)) for name, colour in wanted.items()}
-        faults = {name: fault for name, fault in verdicts.items() if fault}
-        if not faults:
-            fitting.avatar = painted
-            fitting.taken |= {name: to_hex(colour) for name, colour in wanted.items()}
-            return
-        fitting.refused |= faults
-        wanted = {name: colour for name, colour in wanted.items() if name not in faults}
-
-
-def _colour_fault(patch: Patch, wanted: Array, shown: Shown | None) -> str | None:
-    """Why a patch does not count as having the (3,) linear colour that was wanted, if it does not."""
-    if not shown:
-        return "it cannot be measured on the template"
-    if srgb_distance(shown.colour, wanted) > _COLOUR_TOLERANCE:
-        return f"{to_hex(wanted)} was asked for, and {to_hex(shown.colour)} reached"
-    if shown.unchanged > _MOST_UNCHANGED and are_distinct(patch.colour, wanted):
-        return f"{shown.unchanged:.0%} of it would keep its colour, in blotches"
-    return None
 
 
 def take_proportions(fitting: Fitting, *, keeps_style: bool = True, progress: Progress = unwatched) -> None:
@@ -229,7 +180,7 @@ def _take_sizes(fitting: Fitting, present_height: float) -> dict[str, float]:
         if low <= _number(text) <= high:
             sizes[name] = _number(text)
         else:
-            fitting.refused[name] = f"{_quoted(text)} is no length from {low:.2g} to {high:.3g} m"
+            fitting.refused[name] = f"{quoted(text)} is no length from {low:.2g} to {high:.3g} m"
 
     take("BodyHeight", *_HEIGHTS_M)
     height = sizes.get("BodyHeight", present_height)
@@ -248,7 +199,7 @@ def _take_sliders(fitting: Fitting) -> dict[str, float]:
         if low <= value <= high:
             sliders[name] = value
         else:
-            fitting.refused[name] = f"{_quoted(text)} is no number from {low:g} to {high:g}"
+            fitting.refused[name] = f"{quoted(text)} is no number from {low:g} to {high:g}"
     if sliders.keys() >= FEATURES.keys() and (total := sum(sliders[name] for name in FEATURES)):
         sliders |= {name: sliders[name] / total for name in FEATURES}  # only their ratios count
     return sliders
@@ -323,7 +274,7 @@ def finish(fitting: Fitting) -> Avatar:
 def _stated_appearance(fitting: Fitting) -> dict[str, dict[str, str]]:
     """The template's values that still hold, and the look's that were taken. What export measures is left to it."""
     outdated = {*_SIZES, *fitting.taken, *fitting.unconfirmed}
-    adopted = fitting.taken.keys() - {*_SIZES, *_COLOURS}
+    adopted = fitting.taken.keys() - {*_SIZES, *COLOURS}
     adopted = (adopted | fitting.unconfirmed.keys()) - fitting.sculpted
     appearance = {}
     for group, values in fitting.avatar.characteristics.appearance.items():
@@ -341,5 +292,5 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return f'"{text[:_QUOTED_LETTERS]}"'

@@ -8,6 +8,7 @@ from ....core.steps import Progress, part
 from ....model.avatar import Avatar
 from ....model.components.characteristics import Characteristics
 from ....teleport.look import features, personalising
+from ....teleport.look.colours.taking import confirm_colours, take_colours
 from ..step import Outcome, Step
 
 
@@ -25,10 +26,11 @@ class TakeLook(Step):
         fitting = personalising.Fitting.begin(avatar, self.look)
         if not fitting.waiting:
             raise AvaportError(f'"{self.source_name}" describes no look; give a sidecar with an Appearance section.')
-        personalising.take_colours(fitting)
+        repainted = take_colours(fitting)
         personalising.take_keys(fitting)
         progress(0.5)
         personalising.take_proportions(fitting, keeps_style=not self.proportions, progress=part(progress, 0.5, 1))
+        confirm_colours(fitting, repainted)
         result = personalising.finish(fitting)
 
         tables = {"Taken": fitting.taken, "Approached": fitting.unconfirmed, "Not taken": fitting.refused}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...humanoid.template.base import Shape, quads_of
+from .base import Shape, quads_of
 
 # For a skull of the usual size.
 RADIUS_M = 0.09

@@ -1,0 +1,1 @@
+"""The colours of a look: where they lie on an avatar, what they measure, and painting them anew."""
