@@ -14,15 +14,17 @@ from avatar_addon.create.characters.assembling import character
 from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mp4.kinds import Kind
+from avatar_addon.geometry import raster
 from avatar_addon.humanoid.face.mixes import mixes_of
 from avatar_addon.humanoid.labels import VISEMES
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
+from avatar_addon.humanoid.template import base
 from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model import pictures
 from avatar_addon.model.components.characteristics import Characteristics
 from avatar_addon.model.material import to_srgb
-from avatar_addon.rendering.face_colours import face_colours
+from avatar_addon.rendering.face_colours import by_face, face_colours
 from avatar_addon.teleport.look import describing, features, personalising
 from avatar_addon.teleport.look.colours.taking import take_colours
 
@@ -118,4 +120,5 @@ def test_a_light_look_covers_dark_noisy_skin_evenly_and_colours_eyes_and_clothes
     assert fitting.taken.keys() == wanted.keys()
     body = next(mesh for mesh in fitting.avatar.meshes if mesh.name == "Body")
     shades = to_srgb(face_colours(fitting.avatar, body)[body.face_slots == 0, :3]).mean(axis=1)
-    assert np.mean(shades < 0.35) < 0.08  # the brows, the scalp and the inside of the mouth
+    in_mouth = raster.sample(base.mask("inside-mouth"), by_face(body, body.uv_maps["UVMap"])[body.face_slots == 0]) > 0
+    assert np.mean(shades[~in_mouth] < 0.35) < 0.06  # the brows and the scalp
