@@ -21,7 +21,7 @@ from ...model.clip import Clip
 from ...model.components.humanoid_map import HumanoidMap
 from .. import limbs
 from . import score
-from .score import CURLS, FINGERS_AIM, PALM, PITCH, ROLL, WRIST, YAW, Poses, Stroke
+from .score import CURLS, FINGERS_AIM, PALM, PITCH, ROLL, WRIST, YAW, Poses
 
 FPS = 30.0
 _SIGNS = {"left": 1, "right": -1}
@@ -116,8 +116,9 @@ def times_for(seconds: float) -> Array:
 
 def starter(name: str) -> Avatar:
     """The puppet with one gesture as a clip, from rest to rest."""
-    start, end = Stroke(name, 0).span
-    poses = score.performed([Stroke(name, -start)], times_for(end - start))
+    (stroke,) = score.repeated(name)
+    _, end = stroke.span
+    poses = score.performed([stroke], times_for(end))
     return playing(poses, name)
 
 

@@ -109,13 +109,23 @@ def gesture_called(word: str) -> str | None:
     return None
 
 
-def performed(strokes: Iterable[Stroke], times: Array) -> Poses:
-    """The poses at (F,) seconds. A later gesture takes over the channels that it uses. Under all the body breathes."""
+def repeated(gesture: str, seconds: float | None = None) -> list[Stroke]:
+    """Strokes from 0 on, each from rest to rest: one, or as many as begin within `seconds`."""
+    start, end = Stroke(gesture, 0).span
+    period = end - start
+    return [Stroke(gesture, begin - start) for begin in np.arange(0, (seconds or period) - 1e-6, period).tolist()]
+
+
+def performed(strokes: Iterable[Stroke], times: Array, breathed_seconds: float = 0.0) -> Poses:
+    """The poses at (F,) seconds. A later gesture takes over the channels that it uses.
+
+    Under all the body breathes, as if it had begun to `breathed_seconds` before.
+    """
     rest = _read_pose(_tables()["rest"] | _RESTING_BODY)
     poses = {name: np.repeat(value[None], len(times), axis=0) for name, value in rest.items()}
     for stroke in sorted(strokes, key=lambda each: each.at):
         _add_stroke(poses, stroke, times, rest)
-    breath = np.sin(2 * np.pi * times / _BREATH_SECONDS)
+    breath = np.sin(2 * np.pi * (breathed_seconds + times) / _BREATH_SECONDS)
     poses["trunk"][:, PITCH] -= _BREATH_TRUNK_DEGREES * breath
     poses["head"][:, PITCH] += _BREATH_HEAD_DEGREES * breath
     poses["shoulders"] += _BREATH_SHOULDER_DEGREES * breath

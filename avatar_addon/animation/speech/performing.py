@@ -1,4 +1,4 @@
-"""A humanoid acts a speech: lips, gestures, expressions, gaze, blinks and breath."""
+"""A humanoid acts a speech: lips, gestures, expressions, gaze, blinks and breath. Or it listens to one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from ...model.avatar import Avatar
 from ...model.clip import Clip, ShapeTrack
 from ...model.components.acting import Act, Curve
 from .. import acting
-from ..gestures import puppet, score
+from ..gestures import life, puppet, score
 from ..gestures.score import PITCH, YAW, Poses, Stroke
 from ..retarget.retargeting import retarget
 from .lips import visemes_of
@@ -57,10 +57,14 @@ _TRUNK_PITCH_OFFSET = 0.3
 """The share of the trunk's pitch that the eyes make up for. They look down with a bow."""
 _EYE_GAIN = 3.5
 """A gaze's ranges turn the eyes by about a quarter of the angle."""
-_DRIFT_RADIANS_PER_SECOND = (1.1, 1.9, 0.7)
-_DRIFT_DEGREES = (2.5, 1.2, 1.8)
-_DRIFT_FADE_SECONDS = 1
-"""A speaker's head drifts by a sine in each of yaw, pitch and roll, which dies away at the end."""
+_GLANCE_HEAD_SHARE = 0.3
+"""Of a glance, which is mostly in the eyes."""
+
+_NOD_DEGREES = 7.0
+_NOD_SECONDS = 0.6
+_NOD_DELAY_SECONDS = 0.2
+"""From the speaker's stroke to the start of the listener's nod."""
+_NOD_SPACING_SECONDS = 1.8
 
 _FEELING_CHANGE = _Transition(lead=0.3, seconds=0.35)
 _USUAL_STRENGTH = 0.8
@@ -88,6 +92,12 @@ class Performance:
     """From each time on: an expression, and its strength."""
     looks: list[tuple[float, float, float]] = field(default_factory=list)
     """From each time on: degrees to the left, and down."""
+    nods: list[float] = field(default_factory=list)
+    """When each starts."""
+    start: float = 0.0
+    """The second of a longer scene at which it starts. Breath, weight and glances go by the scene's time."""
+    seed: int = 0
+    """Actors with different ones do not breathe, sway or glance in step."""
 
     @staticmethod
     def of(speech: Utterance, script: Script) -> "Performance":
@@ -106,6 +116,17 @@ class Performance:
         strokes += _beats(speech, script, strokes)
         ends = [speech.seconds + _TAIL_SECONDS, *(stroke.span[1] for stroke in strokes)]
         return Performance(max(ends), speech, strokes, feelings, looks)
+
+    def heard(self) -> "Performance":
+        """That of someone who listens to this one, and nods after some of its strokes and at the end of its speech."""
+        if not self.speech:
+            return Performance(self.seconds)
+        last_chance = self.seconds - _NOD_SECONDS
+        nods = [min(self.speech.seconds, last_chance)]
+        for at in sorted((stroke.at + _NOD_DELAY_SECONDS for stroke in self.strokes), reverse=True):
+            if at < nods[-1] - _NOD_SPACING_SECONDS:
+                nods.append(at)
+        return Performance(self.seconds, nods=[at for at in nods if at >= 0])
 
 
 def _beats(speech: Utterance, script: Script, marked: list[Stroke]) -> list[Stroke]:
@@ -166,20 +187,29 @@ def body_clip(avatar: Avatar, performance: Performance, name: str) -> Clip:
 
 def _body_poses(performance: Performance, times: Array) -> Poses:
     """The puppet's poses at (F,) seconds."""
-    poses = score.performed(performance.strokes, times)
+    poses = score.performed(performance.strokes, times, performance.start + performance.seed)
     yaw, pitch = _following(times, performance.looks, _HEAD_TURN).T
     poses["head"][:, YAW] += _HEAD_SHARE * yaw * (1 - _TRUNK_YAW_SHARE)
     poses["head"][:, PITCH] += _HEAD_SHARE * pitch
     poses["trunk"][:, YAW] += _HEAD_SHARE * _TRUNK_YAW_SHARE * yaw
-    if performance.speech:
-        drift = np.sin(times[:, None] * _DRIFT_RADIANS_PER_SECOND) * _DRIFT_DEGREES
-        poses["head"] += drift * fade(times, times[-1], times[-1] - _DRIFT_FADE_SECONDS)[:, None]
+    poses["head"][:, [YAW, PITCH]] += _GLANCE_HEAD_SHARE * _glances(performance, times, _HEAD_TURN)
+    for start in performance.nods:
+        progress = ((times - start) / _NOD_SECONDS).clip(0, 1)
+        poses["head"][:, PITCH] += _NOD_DEGREES * np.sin(np.pi * progress) ** 2
+    life.add_sway(poses, performance.start + times, performance.seed)
     return poses
+
+
+def _glances(performance: Performance, times: Array, transition: _Transition) -> Array:
+    """(F, 2) degrees to the left and down, at (F,) seconds."""
+    in_scene = performance.start + times
+    return _following(in_scene, life.glances(in_scene[-1], performance.seed), transition)
 
 
 def _gaze(performance: Performance, times: Array, poses: Poses) -> tuple[Curve, Curve]:
     """The degrees to the left and down that keep the eyes on their target, whatever the head and the trunk do."""
-    yaw, pitch = _following(times, performance.looks, _EYE_TURN).T
+    target = _following(times, performance.looks, _EYE_TURN)
+    yaw, pitch = (target + _glances(performance, times, _EYE_TURN)).T
     yaw = yaw - poses["head"][:, YAW] - poses["trunk"][:, YAW]
     pitch = pitch - poses["head"][:, PITCH] - poses["trunk"][:, PITCH] * _TRUNK_PITCH_OFFSET
     return Curve.of(times, _EYE_GAIN * yaw), Curve.of(times, _EYE_GAIN * pitch)

@@ -1,10 +1,12 @@
 """Where the camera is on each frame of a message.
 
 A wide shot follows the whole cast, or their heads and shoulders. The "speaker" shot starts from that: as each turn
-begins, it eases to a close-up of whoever speaks, or back to the wide shot if nobody does.
+begins, it eases in on whoever speaks, together with whom they speak to, or back to the wide shot if nobody does.
+
+A closer shot is a level on the body: it holds all that is above that level on any of its frames, such as a raised hand.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from ...formats.message import Message
 from ...geometry import framing
 from ...geometry.arrays import Array
 from ...geometry.signals import fade
-from ...humanoid.recognition.recognise import recognise
-from ...humanoid.roles import LEG
+from ...humanoid.body import Body, body_of
+from ...humanoid.roles import SIDES
 from ...model.avatar import Avatar
-from ...model.posing import outline
+from ...model.posing import outline, skinning_matrices
+from .blocking import addressees
 from .staging import Staged
 from .turns import Turn
 
@@ -27,12 +30,44 @@ _SUBTITLE_ROOM = 0.14
 _CLOSE_UP_ROOM_SHARE = 0.4
 """How much of that room a close-up keeps. Less shows the speaker larger, but behind the subtitles."""
 
-# Shares of the avatar's height.
-_BUST = 0.22
-_USUAL_LEGS = 0.5
-_CLOSE_UP_WITH_LEGS = 0.88
-"""A close-up shows this less the legs, so it ends a little above the hips."""
-_LEAST_CLOSE_UP = 0.36
+_HAND_BEYOND_WRIST = 0.35
+"""As a share of the way from the shoulder to the wrist."""
+
+
+@dataclass(frozen=True)
+class _Crop:
+    """The level at which a shot ends. Of the two it takes the lower, so that a large head is never cut."""
+
+    from_top: float
+    """As a share of the actor's height."""
+    down_the_trunk: float
+    """As a share of the way from the shoulders to the hips, for a humanoid."""
+
+
+_BUST = _Crop(from_top=0.22, down_the_trunk=0.1)
+_CLOSE_UP = _Crop(from_top=0.38, down_the_trunk=0.8)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """An actor on each of F frames. Levels are along the stage's up."""
+
+    points: Array
+    """(F, N, 3) its outline."""
+    levels: Array
+    """(F, N) of those points."""
+    shoulders: Array | None = None
+    hips: Array | None = None
+    fingertips: Array | None = None
+    """(F,) levels each, for a humanoid. That of the fingertips is the lower hand's."""
+
+    def level_of(self, crop: _Crop, frames: slice) -> float:
+        usual = np.median(self.levels[frames], axis=0)
+        level = usual.max() - crop.from_top * np.ptp(usual)
+        if self.shoulders is None or self.hips is None:
+            return float(level)
+        on_trunk = self.shoulders + crop.down_the_trunk * (self.hips - self.shoulders)
+        return float(min(level, np.median(on_trunk[frames])))
 
 
 def views_of(staged: Staged, message: Message) -> list[framing.View]:
@@ -41,8 +76,8 @@ def views_of(staged: Staged, message: Message) -> list[framing.View]:
     aspect = message.size[0] / message.size[1]
     axes = framing.looking(staged.axes, message.turn, _PITCH_DEGREES)
     room = _SUBTITLE_ROOM if staged.subtitles else 0.0
-    outlines = [outline(actor, actor.clips[0]) for actor in staged.actors]
-    shown = [_top(points, up, _BUST) for points in outlines] if message.shot == "bust" else outlines
+    subjects = [_subject_of(actor, up) for actor in staged.actors]
+    shown = [_bust(subject) if message.shot == "bust" else subject.points for subject in subjects]
     smoothing_frames = message.fps // 2
     views = framing.track(np.concatenate(shown, axis=1), axes, up, aspect, smoothing_frames, room)
     if message.shot != "speaker":
@@ -51,12 +86,11 @@ def views_of(staged: Staged, message: Message) -> list[framing.View]:
     times = np.arange(len(views)) / message.fps
     wide_shots = np.array([_shot_of(view) for view in views])
     shots = wide_shots.copy()
-    for turn in staged.turns:
+    for turn, addressee in zip(staged.turns, addressees([turn.actor for turn in staged.turns]), strict=True):
         goal = wide_shots
         if turn.speech:
-            points = outlines[turn.actor][_frames_of(turn, message.fps, len(views))]
-            upper_body = _upper_body(staged.actors[turn.actor], points, up)
-            goal = _shot_of(framing.frame(upper_body, axes, aspect, _CLOSE_UP_ROOM_SHARE * room))
+            points = _close_up(subjects, turn, addressee, _frames_of(turn, message.fps, len(views)))
+            goal = _shot_of(framing.frame(points, axes, aspect, _CLOSE_UP_ROOM_SHARE * room))
         shots += _move_progress(times, turn.start)[:, None] * (goal - shots)
     return [replace(view, centre=shot[:3], side=float(shot[3])) for view, shot in zip(views, shots, strict=True)]
 
@@ -80,15 +114,32 @@ def _move_progress(times: Array, start: float) -> Array:
     return fade(times, start - _MOVE_SECONDS / 3, start + _MOVE_SECONDS * 2 / 3)
 
 
-def _upper_body(actor: Avatar, points: Array, up: Array) -> Array:
-    """(F, M, 3) those of an actor's (F, N, 3) posed points that a close-up shows. `up` is a (3,) direction."""
-    humanoid = recognise(actor)
-    height = np.ptp(points[0] @ up)
-    legs = humanoid.limb_length(LEG) / height if humanoid else _USUAL_LEGS
-    return _top(points, up, max(_LEAST_CLOSE_UP, _CLOSE_UP_WITH_LEGS - legs))
+def _subject_of(actor: Avatar, up: Array) -> _Subject:
+    """`up` is a (3,) direction."""
+    (clip,) = actor.clips
+    points = outline(actor, clip)
+    body = body_of(actor)
+    if not isinstance(body, Body):
+        return _Subject(points, points @ up)
+    skinning = skinning_matrices(actor.skeleton, clip)
+    shoulders, hips, wrists = (
+        np.array([body.joint(skinning, side + part) @ up for side in SIDES])
+        for part in ("UpperArm", "UpperLeg", "Hand")
+    )
+    fingertips = wrists + _HAND_BEYOND_WRIST * (wrists - shoulders)
+    return _Subject(points, points @ up, shoulders.mean(axis=0), hips.mean(axis=0), fingertips.min(axis=0))
 
 
-def _top(points: Array, up: Array, share: float) -> Array:
-    """(F, M, 3) those of (F, N, 3) points that are usually in the top `share` of the height along the (3,) `up`."""
-    levels = np.median(points @ up, axis=0)
-    return points[:, levels >= levels.max() - share * np.ptp(levels)]
+def _bust(subject: _Subject) -> Array:
+    """(F, M, 3) the points that are usually in its head and shoulders."""
+    return subject.points[:, np.median(subject.levels, axis=0) >= subject.level_of(_BUST, slice(None))]
+
+
+def _close_up(subjects: list[_Subject], turn: Turn, addressee: int | None, frames: slice) -> Array:
+    """(M, 3) the points that the shot of a turn with speech must hold."""
+    speaker = subjects[turn.actor]
+    shown = [speaker] if addressee is None else [speaker, subjects[addressee]]
+    level = min(subject.level_of(_CLOSE_UP, frames) for subject in shown)
+    if turn.clip and speaker.fingertips is not None:  # the starter gestures stay above the waist, but a clip may not
+        level = min(level, speaker.fingertips[frames].min())
+    return np.concatenate([subject.points[frames][subject.levels[frames] >= level] for subject in shown])

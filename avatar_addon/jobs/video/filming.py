@@ -207,5 +207,5 @@ def _findings(message: Message, turns: list[Turn]) -> dict[str, str]:
     width, height = message.size
     rows = {"Picture": f"{width} x {height}, {message.fps} fps"}
     for turn in turns:
-        rows[f"{turn.start:.2f} to {turn.end:.2f} s"] = turn.clip.name if turn.clip else "Speech"
+        rows[f"{turn.start:.2f} to {turn.end:.2f} s"] = turn.name
     return rows

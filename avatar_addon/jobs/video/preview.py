@@ -18,7 +18,7 @@ from ...model.posing import outline
 from ...rendering import stick_figure
 from ...rendering.painter import painter_for
 from ..pipeline.blender_access import need_blender
-from .subject import first_clip_of, rest_pose
+from .subject import first_clip_of, rest_pose, with_swing
 
 _SIZE = (256, 256)
 _FPS = 12
@@ -66,7 +66,8 @@ def _repeating(avatar: Avatar, clip: Clip) -> Avatar:
     once = clip.span / avatar.fps
     repeats = np.ceil(_SHORTEST_SECONDS / once)
     seconds = min(_LONGEST_SECONDS, once * repeats)
-    return mixing.chain(avatar, [(clip, seconds)], _FPS, _BLEND_SECONDS)
+    repeating = mixing.chain(avatar, [(clip, seconds)], _FPS, _BLEND_SECONDS)
+    return repeating.with_clips(with_swing(repeating, repeating.clips[0]))
 
 
 def _at_rest(avatar: Avatar) -> Avatar:

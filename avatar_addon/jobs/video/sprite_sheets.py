@@ -25,7 +25,7 @@ from ...rendering import stick_figure
 from ...rendering.painter import painter_for
 from ..pipeline.sources import open_source
 from ..pipeline.targets import destination_for
-from .subject import clip_called, first_clip_of, rest_pose
+from .subject import clip_called, first_clip_of, rest_pose, with_swing
 
 _FACINGS = ("south", "south-west", "west", "north-west", "north", "north-east", "east", "south-east")
 _PITCH_DEGREES = 20.0
@@ -70,7 +70,7 @@ def write_sprite_sheet(
     chosen = _chosen_clip(avatar, clip, report)
     axes = facing_axes(avatar)
     visible = stick_figure.visible(avatar)
-    shots = _plan_shots(visible, chosen, axes, directions, count)
+    shots = _plan_shots(visible, with_swing(visible, chosen), axes, directions, count)
     sheet = yield from _render(visible, shots, size)
     index = _index(avatar, shots, target.name, size)
     with destination.writing(report) as outputs:

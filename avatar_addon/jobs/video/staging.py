@@ -1,7 +1,7 @@
-"""Turn a message's parts into one clip for each of its avatars, who take turns and look at whoever acts."""
+"""Turn a message's parts into one clip for each of its avatars, who take turns and listen to each other."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...animation.speech import performing
 from ...animation.speech.performing import Performance
 from ...core.options import Settings
 from ...core.report import Report
-from ...core.steps import Steps, offload
+from ...core.steps import Progress, Steps, offload
 from ...formats.message import Message, blaming
 from ...geometry import rotations
 from ...geometry.arrays import Array
@@ -27,16 +27,18 @@ from ..pipeline import registry
 from ..pipeline.sources import open_source
 from ..steps.making.make_face import MakeFace
 from ..steps.runner import run_steps
+from . import blocking
 from .faces import with_stated_face
+from .subject import with_swing
 from .subtitles import Subtitle, subtitles_of
 from .turns import Turn, plan_turns
 
-_SPACING = 0.55
-"""Between neighbours in the row, as a share of the tallest one's height."""
-_TURNED_IN_DEGREES = 22.0
-_GLANCE_DEGREES = 50.0
-_OPENING_GLANCE_SECONDS = -1.0
-"""Before the video starts, so that on its first frame the listeners have already turned."""
+_EYES_UP_THE_HEAD = 0.4
+"""As a share of the way from the head's joint to the avatar's top."""
+_OPENING_LOOK_SECONDS = -1.0
+"""Before the video starts, so that on its first frame the actors have already turned to each other."""
+_REACTION_SECONDS = 0.4
+"""From the start of a turn until a listener looks at whoever has begun it."""
 _FACE_RELEASE_SECONDS = 0.25
 """A speaker's face relaxes over so long, up to the end of the turn."""
 
@@ -57,10 +59,12 @@ def stage(message: Message, sound_seconds: float, settings: Settings, report: Re
     turns = yield from plan_turns(message, cast, sound_seconds, settings, report)
     has_speech = any(part.say or part.audio for part in message.parts)
     is_conversation = len(cast) > 1 or has_speech
+    eye_heights = [_eye_height(avatar) for avatar in cast.values()] if len(cast) > 1 else []
 
     actors = []
     for number, avatar in enumerate(cast.values()):
-        actor = yield from offload("Acting", lambda _: _with_body_clip(avatar, number, turns, message))  # noqa: B023
+        performances = _performances(number, turns, eye_heights)
+        actor = yield from offload("Acting", partial(_with_body_clip, avatar, number, turns, performances, message))
         if is_conversation:
             actor = yield from run_steps(actor, report, MakeFace())
             actor = _with_live_face(actor, number, turns, report)
@@ -95,25 +99,50 @@ def _open_cast(message: Message, settings: Settings, report: Report) -> Steps[di
     return cast
 
 
-def _with_body_clip(avatar: Avatar, number: int, turns: list[Turn], message: Message) -> Avatar:
-    """The actor with one clip for the whole message: it acts in its own turns, and listens in the others."""
+def _eye_height(avatar: Avatar) -> float:
+    """About how many metres its eyes are above its soles."""
+    humanoid = require_humanoid(completed(avatar))
+    up = humanoid.axes[:, 2]
+    levels = outline(avatar)[0] @ up
+    head = humanoid.at("head") @ up
+    return float(head + _EYES_UP_THE_HEAD * (levels.max() - head) - levels.min()) / avatar.metre
+
+
+def _performances(number: int, turns: list[Turn], eye_heights: list[float]) -> list[Performance]:
+    """What an actor does in each turn: it acts towards its addressee, or it listens to whoever acts.
+
+    Its looks run on from turn to turn, so that its head does not swing back between them.
+    """
+    performances = []
+    looks: list[tuple[float, float, float]] = []
+    for turn, addressee in zip(turns, blocking.addressees([turn.actor for turn in turns]), strict=True):
+        is_own = turn.actor == number
+        performance = turn.performance if is_own else turn.performance.heard()
+        partner = addressee if is_own else turn.actor
+        yaw, pitch = (0.0, 0.0) if partner is None else blocking.look_at(partner, number, eye_heights)
+        looks.append((turn.start + _REACTION_SECONDS if turn.start else _OPENING_LOOK_SECONDS, yaw, pitch))
+        looks += [(turn.start + at, left, down) for at, left, down in performance.looks]
+        own_looks = [(at - turn.start, left, down) for at, left, down in looks]
+        performances.append(replace(performance, looks=own_looks, start=turn.start, seed=number))
+    return performances
+
+
+def _with_body_clip(
+    avatar: Avatar,
+    number: int,
+    turns: list[Turn],
+    performances: list[Performance],
+    message: Message,
+    progress: Progress,
+) -> Avatar:
+    """The actor with one clip for the whole message. There is a performance for each turn."""
     parts = []
-    for turn in turns:
-        if turn.actor == number:
-            performance = turn.performance
-            clip = turn.clip or performing.body_clip(avatar, performance, "Speech")
-        else:
-            performance = _listening(turn, number)
-            clip = performing.body_clip(avatar, performance, "Speech")
-        parts.append((clip, performance.seconds))
+    for turn, performance in zip(turns, performances, strict=True):
+        progress(len(parts) / len(turns))
+        own_clip = turn.clip if turn.actor == number else None
+        parts.append((own_clip or performing.body_clip(avatar, performance, turn.name), performance.seconds))
     actor = mixing.chain(stick_figure.visible(avatar), parts, message.fps, message.blend)
-    return actor.with_clips(replace(actor.clips[0], name=message.table.file.stem))
-
-
-def _listening(turn: Turn, listener: int) -> Performance:
-    start = 0.0 if turn.start else _OPENING_GLANCE_SECONDS
-    degrees_left = np.sign(turn.actor - listener) * _GLANCE_DEGREES
-    return Performance(turn.performance.seconds, looks=[(start, degrees_left, 0)])
+    return actor.with_clips(replace(with_swing(actor, actor.clips[0]), name=message.table.file.stem))
 
 
 def _with_live_face(actor: Avatar, number: int, turns: list[Turn], report: Report) -> Avatar:
@@ -149,17 +178,16 @@ def _with_own_stated_face(actor: Avatar, number: int, turns: list[Turn], message
 
 
 def _in_a_row(actors: list[Avatar]) -> list[Avatar]:
-    """From left to right on one floor, in metres, and turned a little towards the middle."""
+    """From left to right on one floor, in metres, and turned towards the middle."""
     upright = [edits.transform(actor, facing_axes(actor).T, 1 / actor.metre, np.zeros(3), metre=1) for actor in actors]
     first_outlines = [outline(actor, actor.clips[0].take(slice(1)))[0] for actor in upright]
     tallest = max(np.ptp(points[:, 2]) for points in first_outlines)
-    spacing = _SPACING * tallest
-    slots = np.arange(len(actors)) - (len(actors) - 1) / 2
+    middles = [np.median(points[:, :2], axis=0) for points in first_outlines]
+    half_widths = [np.abs(points[:, 0] - x).max() for points, (x, _) in zip(first_outlines, middles, strict=True)]
+    places = blocking.places_for(half_widths, tallest)
     placed = []
-    for actor, points, slot in zip(upright, first_outlines, slots, strict=True):
-        yaw = -np.sign(slot) * _TURNED_IN_DEGREES
-        rotation = rotations.to_matrix(rotations.from_vector(np.radians([0, 0, yaw])))
-        feet = np.append(np.median(points[:, :2], axis=0), points[:, 2].min())
-        place = np.array([slot * spacing, 0, 0])
-        placed.append(edits.transform(actor, rotation, 1, place - rotation @ feet))
+    for actor, points, middle, place in zip(upright, first_outlines, middles, places, strict=True):
+        rotation = rotations.to_matrix(rotations.from_vector(np.radians([0, 0, place.yaw])))
+        feet = np.append(middle, points[:, 2].min())
+        placed.append(edits.transform(actor, rotation, 1, np.array([place.x, 0, 0]) - rotation @ feet))
     return placed

@@ -1,9 +1,10 @@
-"""What previews, sprites and messages share: which clip to show."""
+"""What previews, sprites and messages share: which clip to show, and the swing of hair and clothes in it."""
 
 import numpy as np
 
 from ...animation.gestures import puppet
 from ...animation.gestures.score import gesture_called
+from ...animation.swinging import baked
 from ...core.errors import SettingsError
 from ...core.report import listed
 from ...humanoid.completing import completed
@@ -11,6 +12,7 @@ from ...humanoid.labels import clip_labels, clips_called
 from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.clip import Clip
+from ...model.components.springs import Springs
 
 _MOST_CLIPS_LISTED = 12
 
@@ -37,9 +39,20 @@ def rest_pose(avatar: Avatar) -> Clip:
     return Clip.still("Rest", np.zeros(1), len(avatar.skeleton))
 
 
-def starter_for(avatar: Avatar, wanted: str) -> Avatar | None:
-    """The puppet with one of Avaport's own gestures, for a humanoid that has no such clip."""
+def starter_name_for(avatar: Avatar, wanted: str) -> str | None:
+    """The name of one of Avaport's own gestures, for a humanoid that has no such clip."""
     if first_clip_of(avatar, wanted, wanted.strip()):
         return None
     gesture = gesture_called(wanted)
-    return puppet.starter(gesture) if gesture and recognise(completed(avatar)) else None
+    return gesture if gesture and recognise(completed(avatar)) else None
+
+
+def starter_for(avatar: Avatar, wanted: str) -> Avatar | None:
+    """The puppet with that gesture."""
+    gesture = starter_name_for(avatar, wanted)
+    return puppet.starter(gesture) if gesture else None
+
+
+def with_swing(avatar: Avatar, clip: Clip) -> Clip:
+    """The clip with what the avatar's springs add to it, as in the player."""
+    return baked(avatar.skeleton, avatar.component(Springs), clip, avatar.fps)

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from ...animation import mixing
-from ...animation.gestures import puppet
+from ...animation.gestures import puppet, score
 from ...animation.retarget.retargeting import retarget
 from ...animation.speech.performing import Performance
 from ...animation.speech.script import Mark, Script
@@ -24,7 +24,7 @@ from ...model.leaps import without_calibration
 from ..inputs.speech import speech_for
 from ..pipeline import registry
 from ..pipeline.sources import open_source
-from .subject import clip_called, first_clip_of, rest_pose, starter_for
+from .subject import clip_called, first_clip_of, rest_pose, starter_name_for
 
 _POSE_SECONDS = 2.0
 """How long a clip without motion is held."""
@@ -38,17 +38,27 @@ class Turn:
     actor: int
     """Its place in the cast."""
     clip: Clip | None
-    """None where the speech's own gestures move the body."""
+    """None where Avaport's own gestures move the body."""
     speech: Utterance | None = None
     script: Script = field(default_factory=Script)
     start: float = 0.0
     end: float = 0.0
     """In seconds. Both are 0 until the turns are timed."""
+    gesture: str | None = None
+    """One of the starter set, which fills a turn without speech."""
+
+    @property
+    def name(self) -> str:
+        return self.clip.name if self.clip else self.gesture or "Speech"
 
     @property
     def performance(self) -> Performance:
+        seconds = self.end - self.start
         own = Performance.of(self.speech, self.script) if self.speech else Performance(0)
-        return replace(own, seconds=(self.end - self.start) or own.seconds)
+        if self.gesture:
+            strokes = score.repeated(self.gesture, seconds)
+            own = Performance(strokes[-1].span[1], strokes=strokes)
+        return replace(own, seconds=seconds or own.seconds)
 
 
 def plan_turns(
@@ -82,13 +92,12 @@ def _plan_turn(
     elif part.file:
         source = yield from _open_motion(part, part.file, avatar, opened, settings, report)
     elif part.name or speech or len(cast) > 1:
-        starter = starter_for(avatar, part.name or "Idle")
-        if starter:
-            source = starter
-            clip_name = starter.clips[0].name
-            if speech:
-                return Turn(actor, None, speech, _opening_with(clip_name, script))
-        elif speech and not part.name and recognise(completed(avatar)):
+        gesture = starter_name_for(avatar, part.name or "Idle")
+        if gesture and speech:
+            return Turn(actor, None, speech, _opening_with(gesture, script))
+        if gesture:
+            return Turn(actor, None, gesture=gesture)
+        if speech and not part.name and recognise(completed(avatar)):
             return Turn(actor, None, speech, script)
 
     clip = _chosen_clip(part, source, clip_name)
