@@ -13,6 +13,7 @@ from ..geometry.arrays import number_rows
 from ..model.avatar import Avatar
 from ..model.components.springs import Springs
 from ..model.mesh import Mesh
+from .opaque.opacity import see_through
 
 _FOLDER = Path(__file__).with_name("profiles")
 _BYTES_PER_TEXEL = 4 / 3
@@ -34,6 +35,7 @@ _USUAL_FIGURES = (
     *("textures", "texture_size_px", "texture_memory_mb"),
 )
 DOWNLOAD = "download_size_mb"
+SEE_THROUGH = "see_through_materials"
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ def load(name: str) -> Profile:
 
 
 def _read_limits(given: tables.Table) -> dict[str, float]:
-    numbers = [name for name in _FIGURES if name != "oblong_textures"] + [DOWNLOAD]
-    given.allow([*numbers, "bounds_m", "textures_square"])
+    numbers = [name for name in _FIGURES if name not in {"oblong_textures", SEE_THROUGH}] + [DOWNLOAD]
+    given.allow([*numbers, "bounds_m", "textures_square", "opaque"])
     limits = {}
     for name in numbers:
         if name in given:
@@ -69,6 +71,8 @@ def _read_limits(given: tables.Table) -> dict[str, float]:
             limits[name] = given.number(name, least, _HIGHEST_LIMIT)
     if given.get("textures_square", bool, False):
         limits["oblong_textures"] = 0
+    if given.get("opaque", bool, False):
+        limits[SEE_THROUGH] = 0
     bounds = given.get("bounds_m", list, [])
     if bounds:
         if len(bounds) != 3 or not all(type(side) in {int, float} and side > 0 for side in bounds):
@@ -162,6 +166,7 @@ _FIGURES: dict[str, Callable[[Avatar], float]] = {
     "texture_size_px": lambda avatar: max((max(image.size) for image in avatar.images), default=0),
     "texture_memory_mb": texture_memory_mb,
     "oblong_textures": lambda avatar: sum(image.size[0] != image.size[1] for image in avatar.images),
+    SEE_THROUGH: lambda avatar: len(see_through(avatar)),
     "joints_per_mesh": _most(_joint_count),
     "materials_per_mesh": _most(lambda mesh: len(mesh.slots)),
     "vertices_per_material": _most(lambda mesh: max(_drawn_vertices(mesh))),

@@ -21,7 +21,7 @@ from ...model.texture_use import animated_materials
 from ..joining import with_distinct_slots
 from .atlas_layout import Layout, lay_out
 from .atlas_painting import painted
-from .sides import has_inside_out_parts, with_backs
+from .sides import has_inside_out_parts, seen_backs, with_backs
 from .tiles import Tile, are_all_nearest, same_uvs, tile_for
 
 LARGEST_SIDE = 4096
@@ -79,8 +79,12 @@ def merge_materials(
         materials.append(atlas)
         _lead_into_atlas(meshes, avatar, tiles, layout, atlas)
 
-    meshes = [with_backs(mesh, np.isin(mesh.face_materials, needing_backs)) for mesh in meshes]
-    merged = edits.remap_materials(replace(avatar, meshes=tuple(meshes), images=tuple(images)), materials, numbers)
+    merged = replace(avatar, meshes=tuple(meshes), images=tuple(images))
+    if needing_backs:
+        seen = seen_backs(avatar).faces
+        face_materials = np.concatenate([mesh.face_materials for mesh in avatar.meshes])
+        merged = with_backs(merged, seen[np.isin(face_materials[seen], needing_backs)])
+    merged = edits.remap_materials(merged, materials, numbers)
     return _with_distinct_slots(merged).without_unused_images()
 
 

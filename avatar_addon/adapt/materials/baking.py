@@ -3,7 +3,7 @@
 Each texel takes the normal and the maps of the nearest spot of the source. So textures no longer slide either.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,7 +69,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class _Texels:
+class Texels:
     """The N texels that the light mesh covers."""
 
     spots: Spots
@@ -87,11 +87,12 @@ class _Part:
     """Of the texels that stand for them."""
 
 
-def plan_for(avatar: Avatar, *, merges: bool) -> Plan:
-    animated = animated_materials(avatar)
+def plan_for(avatar: Avatar, *, merges: bool, cards: Collection[str] = ()) -> Plan:
+    """`cards` names the materials that were see-through before they were cut out."""
+    spared = animated_materials(avatar) | set(cards)
 
     def can_bake(material: Material) -> bool:
-        return material.alpha_mode == "opaque" and not material.unlit and material.name not in animated
+        return material.alpha_mode == "opaque" and not material.unlit and material.name not in spared
 
     chosen = tuple(index for index in materials_in_use(avatar) if index >= 0 and can_bake(avatar.materials[index]))
     baked = [avatar.materials[index] for index in chosen]
@@ -119,7 +120,7 @@ def bake(source: Avatar, light: Avatar, plan: Plan, side: int, head: tuple[int, 
     whole = concatenate([mesh.with_faces(own) for mesh, own in zip(light.meshes, faces, strict=True)])
     whole = replace(whole, positions=whole.shaped())
     uvs = repack(whole, _densities(whole, head), _MARGIN_TEXELS / side)
-    texels = _covered_texels(uvs * side, side)
+    texels = covered_texels(uvs * side, side)
     emission_peak = max(1.0, *(max(light.materials[index].emission) for index in plan.materials))
 
     baker = _Baker(source, plan, emission_peak, whole, uvs, side)
@@ -131,12 +132,12 @@ def bake(source: Avatar, light: Avatar, plan: Plan, side: int, head: tuple[int, 
         for rows in np.array_split(part.rows, 1 + len(part.rows) // _TEXELS_AT_ONCE):
             done += len(rows)
             progress(done / len(texels.pixels))
-            baker.paint(part, matcher, _Texels(texels.spots.take(rows), texels.pixels[rows]))
+            baker.paint(part, matcher, Texels(texels.spots.take(rows), texels.pixels[rows]))
 
     is_painted = np.bincount(texels.pixels, minlength=side * side).reshape(side, side) > 0
     images = [_image(light, sheet, pixels.reshape(side, side, 4), is_painted) for sheet, pixels in baker.sheets.items()]
     uvs_by_mesh = np.split(uvs, 3 * np.cumsum(face_counts)[:-1])
-    meshes = tuple(map(_with_uvs, light.meshes, faces, uvs_by_mesh))
+    meshes = tuple(map(with_uvs, light.meshes, faces, uvs_by_mesh))
     return _with_maps(replace(light, meshes=meshes), plan, images, emission_peak)
 
 
@@ -151,7 +152,7 @@ class _Baker:
         self._uvs = uvs
         self.sheets = {sheet: np.full((side * side, 4), 255, np.uint8) for sheet in plan.sheets}
 
-    def paint(self, part: _Part, matcher: Matcher, texels: _Texels) -> None:
+    def paint(self, part: _Part, matcher: Matcher, texels: Texels) -> None:
         matches = matcher.match(texels.spots)
         for sheet, pixels in self.sheets.items():
             for role, channel in self._plan.channels(sheet).items():
@@ -165,7 +166,7 @@ class _Baker:
         """(S, 3) from 0 to 1: the source's at its matches, in the light mesh's tangent space at its spots."""
         shrink = _shrink(self._source, part, "normal")
         normals = sampling.normals_at(self._source, part.mesh, part.material, matches, shrink)
-        return _in_tangent_space(normals, sampling.tangent_axes(self._light, self._uvs, spots)) / 2 + 0.5
+        return in_tangent_space(normals, sampling.tangent_axes(self._light, self._uvs, spots)) / 2 + 0.5
 
     def _role_values(self, part: _Part, matches: Spots, role: str) -> Array:
         """(S, 1 or 3) linear."""
@@ -186,7 +187,7 @@ def _densities(mesh: Mesh, head: tuple[int, ...]) -> Array:
     return np.where(is_on_head, head_density, 1.0)
 
 
-def _covered_texels(points: Array, side: int) -> _Texels:
+def covered_texels(points: Array, side: int) -> Texels:
     """For triangles' (3T, 2) corners in texels. Also those under corners and sides, which thin triangles would lack."""
     corners = points.reshape(-1, 3, 2)
     triangles, pixels, weights = rasteriser.fragments(corners, side, side)
@@ -196,7 +197,7 @@ def _covered_texels(points: Array, side: int) -> _Texels:
     added = np.flatnonzero(~is_covered[rim_pixels])
     added_triangles, rim_numbers = np.divmod(added, len(_RIM_SPOTS))
     spots = Spots(triangles, weights).joined(Spots(added_triangles, _RIM_SPOTS[rim_numbers]))
-    return _Texels(spots, np.append(pixels, rim_pixels[added]))
+    return Texels(spots, np.append(pixels, rim_pixels[added]))
 
 
 def _parts(source: Avatar, meshes: Array, materials: Array) -> Iterator[_Part]:
@@ -219,7 +220,7 @@ def _shrink(avatar: Avatar, part: _Part, role: str) -> int:
     return max(1, int(np.sqrt(source_texels / len(part.rows)) / _LEAST_TEXELS_ACROSS))
 
 
-def _in_tangent_space(normals: Array, axes: tuple[Array, Array, Array]) -> Array:
+def in_tangent_space(normals: Array, axes: tuple[Array, Array, Array]) -> Array:
     """(S, 3) world normals in (S, 3) axes each for red, green and blue, which need not be at right angles.
 
     One that faces away from the light mesh would render black, so it fades to the mesh's own.
@@ -238,7 +239,7 @@ def _image(avatar: Avatar, sheet: str, pixels: Array, is_painted: Array) -> Imag
     return Image(name, data, "image/png", (len(pixels), len(pixels)), sheet in {"Colour", "Emission"})
 
 
-def _with_uvs(mesh: Mesh, faces: Array, uvs: Array) -> Mesh:
+def with_uvs(mesh: Mesh, faces: Array, uvs: Array) -> Mesh:
     """With (3T, 2) UVs on these (T,) triangles, in its first UV map."""
     if not len(faces):
         return mesh

@@ -1,7 +1,8 @@
 """Fit an avatar to the settings and to a device's profile: which steps that takes, and in which order.
 
-Frames and bones go first, so that simplifying judges the motion that will be played. Triangles, baked maps and
-atlases are tried together, since an atlas can add vertices. Weights and images come last.
+Where a device has no alpha, that goes first, since it changes what there is to count. Then come frames and bones, so
+that simplifying judges the motion that will be played. Triangles, baked maps, backs and atlases are tried together,
+since the last two add to the mesh. Weights and images come last.
 """
 
 import math
@@ -12,15 +13,19 @@ import numpy as np
 
 from ...adapt import devices
 from ...adapt.joining import with_distinct_slots
-from ...adapt.materials import atlases, baking, textures
+from ...adapt.materials import atlases, baking, sides, textures
+from ...adapt.opaque.opacity import see_through
 from ...core.errors import SettingsError
 from ...core.option_kinds import amount
 from ...core.options import Settings, options_of_stages
 from ...core.report import Budget, Report, listed, words
-from ...core.steps import Steps
+from ...core.steps import Steps, offload
 from ...model.avatar import Avatar
 from ...model.components.conventions import Conventions
+from ..steps.adapting.add_backs import AddBacks
 from ..steps.adapting.bake_maps import BakeMaps
+from ..steps.adapting.cut_out import CutOut
+from ..steps.adapting.paint_decals import PaintDecals
 from ..steps.adapting.drop_textures import DropTextures
 from ..steps.adapting.join_meshes import JoinMeshes
 from ..steps.adapting.limit_influences import LimitInfluences
@@ -40,6 +45,12 @@ _FOLLOW_TRIANGLES = ("vertices", "vertices_per_material", "triangles_per_materia
 _ATTEMPTS = 4
 _RETRY_MARGIN = 0.97
 """Those figures fall a little more slowly than triangles do."""
+_MOST_BACKS_SHARE = 0.25
+"""Of the triangles. Past that, fronts would lose more than backs gain."""
+_LEAST_CUTTING_BUDGET = 10_000
+"""In triangles, for a device that has no alpha and does not limit them."""
+_ENOUGH_BACKS_SHARE = 0.75
+"""Of those that are needed. The last of them show too little to simplify all again."""
 _UNLIMITED_INFLUENCES = 255
 _LEAST_TEXTURES_MB = 0.34
 """One image of 256 by 256 with its mipmaps, so that an avatar which had none may get an atlas."""
@@ -66,6 +77,14 @@ def adapt(source: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     avatar = source
     if settings.textures == "none":
         avatar = yield from run_steps(avatar, report, DropTextures())
+    cards: set[str] = set()
+    if devices.SEE_THROUGH in limits:
+        if settings.triangles:  # a percentage is of the triangles before cutting
+            settings = replace(settings, triangles=amount(settings.triangles, avatar.triangle_count))
+        avatar = yield from run_steps(avatar, report, PaintDecals())
+        cards = {avatar.materials[index].name for index in see_through(avatar)}
+        budget = int(limits.get("triangles", max(avatar.triangle_count, _LEAST_CUTTING_BUDGET)))
+        avatar = yield from run_steps(avatar, report, CutOut(budget))
     if settings.remove_hidden:
         avatar = yield from run_steps(avatar, report, RemoveHidden())
     if profile:
@@ -79,7 +98,8 @@ def adapt(source: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
         avatar = yield from run_steps(avatar, report, ReduceBones(settings.bones, settings.pin, settings.tolerance_mm))
         if len(avatar.skeleton) > settings.bones and not profile:
             report.warn(f"{len(avatar.skeleton)} bones are left, and not {settings.bones}. {_REMEDIES['bones']}")
-    avatar = yield from _with_lighter_meshes(avatar, settings, profile, report)
+    avatar = yield from _with_lighter_meshes(avatar, settings, profile, cards, report)
+    avatar = _with_true_triangle_counts(avatar, source)
     if settings.influences:
         avatar = yield from run_steps(avatar, report, LimitInfluences(settings.influences))
     if profile and not settings.bake_normals:
@@ -136,22 +156,30 @@ def _tightened(avatar: Avatar, settings: Settings, limits: _Limits) -> Settings:
 
 
 def _with_lighter_meshes(
-    whole: Avatar, settings: Settings, profile: devices.Profile | None, report: Report
+    whole: Avatar, settings: Settings, profile: devices.Profile | None, cards: set[str], report: Report
 ) -> Steps[Avatar]:
-    """Fewer triangles and draw calls. While the result is over a limit, all is tried again with still fewer."""
+    """Fewer triangles and draw calls. While the result is over a limit, all is tried again with still fewer.
+
+    `cards` names the materials that were cut out.
+    """
     limits = profile.limits if profile else {}
     most = amount(settings.triangles, whole.triangle_count)
     allowed = most if settings.triangles else limits.get("triangles")
+    is_one_sided = devices.SEE_THROUGH in limits
+    if is_one_sided and allowed:
+        most = yield from _triangles_for_fronts(whole, int(allowed))
     for _ in range(_ATTEMPTS):
         attempt = report.aside()  # only the last one's warnings hold
         light = whole
         if settings.triangles or most < whole.triangle_count:
             light = yield from run_steps(whole, attempt, Simplify(most, settings.symmetry, settings.bake_normals))
-        baked = yield from _with_baked_maps(whole, light, settings, profile, attempt)
+        baked = yield from _with_baked_maps(whole, light, settings, profile, cards, attempt)
+        if is_one_sided:
+            baked = yield from _with_backs(baked, allowed or math.inf, attempt)
         avatar = yield from run_steps(baked, attempt, *_steps_to_fewer_draws(settings, limits))
 
         room = [limits[name] / max(1, devices.figure(avatar, name)) for name in _FOLLOW_TRIANGLES if name in limits]
-        if allowed and avatar.triangle_count > light.triangle_count:  # an atlas has given faces their backs
+        if allowed and avatar.triangle_count > light.triangle_count:  # faces have been given backs
             room.append(allowed / avatar.triangle_count)
         share = min(room, default=1)
         if share >= 1:
@@ -162,15 +190,50 @@ def _with_lighter_meshes(
     return avatar
 
 
+def _seen_backs(avatar: Avatar) -> Steps[sides.Backs]:
+    return offload("Looking for backs that show", lambda _: sides.seen_backs(avatar))
+
+
+def _triangles_for_fronts(whole: Avatar, allowed: int) -> Steps[int]:
+    """So many that the backs which are needed fit beside them, if those stay the same share."""
+    backs = yield from _seen_backs(whole)
+    share = backs.needed_triangles / max(1, whole.triangle_count + backs.needed_triangles)
+    return min(whole.triangle_count, int(allowed * (1 - min(share, _MOST_BACKS_SHARE))))
+
+
+def _with_backs(light: Avatar, allowed: float, report: Report) -> Steps[Avatar]:
+    """Those that show the most, while there is room. Those that are needed may exceed it, so that it is tried again."""
+    backs = yield from _seen_backs(light)
+    room = allowed - light.triangle_count
+    needed = min(backs.needed_triangles, _MOST_BACKS_SHARE * allowed)
+    if room < _ENOUGH_BACKS_SHARE * needed:
+        room = needed
+    return (yield from run_steps(light, report, AddBacks(backs.within(room))))
+
+
+def _with_true_triangle_counts(avatar: Avatar, source: Avatar) -> Avatar:
+    """Cutting and backs add triangles round the simplifying, whose record should give those of the files."""
+    earlier = avatar.changes[: len(source.changes)]
+    own = list(avatar.changes[len(source.changes) :])
+    before = source.triangle_count
+    for index, change in enumerate(own):
+        if change.kind == "hidden_triangles":
+            before -= change.before - change.after
+            own[index] = replace(change, before=source.triangle_count, after=before)
+        elif change.kind == "triangles":
+            own[index] = replace(change, before=before, after=avatar.triangle_count)
+    return replace(avatar, changes=(*earlier, *own)) if own else avatar
+
+
 def _with_baked_maps(
-    whole: Avatar, light: Avatar, settings: Settings, profile: devices.Profile | None, report: Report
+    whole: Avatar, light: Avatar, settings: Settings, profile: devices.Profile | None, cards: set[str], report: Report
 ) -> Steps[Avatar]:
     """Unasked, only where the new maps fit in the memory of the old ones."""
     device_wants_it = profile and profile.normal_maps and not settings.no_bake_normals and settings.textures != "keep"
     if settings.textures == "none" or not (settings.bake_normals or device_wants_it):
         return light
     merges = len(atlases.materials_in_use(light)) > (settings.materials or math.inf)
-    plan = baking.plan_for(light, merges=merges)
+    plan = baking.plan_for(light, merges=merges, cards=cards)
     if light is whole or not plan.materials:
         if settings.bake_normals:
             reason = (
