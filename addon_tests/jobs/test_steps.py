@@ -39,6 +39,7 @@ from avatar_addon.model.components.stance import BonePose, Stance
 from avatar_addon.model.components.thumbnail import Thumbnail
 from avatar_addon.model.components.unity_settings import UnitySettings
 from avatar_addon.model.components.vrm_origin import VrmOrigin
+from avatar_addon.model.material import Material
 from avatar_addon.model.mesh import Skin
 from avatar_addon.teleport.worlds import definitions
 
@@ -120,6 +121,16 @@ def with_skinned_tail(avatar):
     return replace(avatar, meshes=(replace(first, skin=skin), *others))
 
 
+def with_blush(avatar):
+    """A faint copy of the first mesh's largest face, in that face."""
+    first = avatar.meshes[0]
+    largest = np.linalg.norm(first.polygons.face_normals(first.positions), axis=1).argmax()
+    face = first.with_faces(np.array([largest])).without_loose_vertices()
+    blush = replace(face, name="Blush", slots=(len(avatar.materials),) * len(face.slots))
+    material = Material("Blush", alpha=0.3, alpha_mode="blend")
+    return replace(avatar, meshes=(*avatar.meshes, blush), materials=(*avatar.materials, material))
+
+
 def by_another(avatar, name):
     return replace(avatar, name=name, components=(Credits({"copyright": "Kim"}),))
 
@@ -148,8 +159,10 @@ def options_for(name, avatar):
         case "Speak":
             return Utterance(np.sin(np.arange(8000) / 5), 8000), script.parse("")
     return {
+        "AddBacks": (np.arange(3),),
         "BecomeVrm": (1,),
         "ChooseClips": ((avatar.clips[0].name,),),
+        "CutOut": (7500,),
         "DropKeys": (("oh",),),
         "FreezeKeys": ({"oh": 0.5},),
         "LimitInfluences": (1,),
@@ -198,6 +211,8 @@ def test_all_survives_the_licence_is_heeded_and_the_change_is_recorded(complete,
         source = source.with_components(HumanoidMap())
     if name == "AddSprings":
         source = with_skinned_tail(source)
+    if name in {"CutOut", "PaintDecals"}:
+        source = with_blush(source)
     step = STEPS[name](*options_for(name, source))
     report = Report()
     shown = []

@@ -99,18 +99,25 @@ def as_lossy_as(avatar: Avatar, source: Avatar) -> Avatar:
 
 
 def shrink(
-    avatar: Avatar, side: int, *, square: bool = False, power_of_two: bool = False, progress: Progress = unwatched
+    avatar: Avatar,
+    side: int,
+    *,
+    square: bool = False,
+    power_of_two: bool = False,
+    spared: frozenset[int] = frozenset(),
+    progress: Progress = unwatched,
 ) -> Avatar:
-    """No image is longer than `side` afterwards. Powers of two are the next lower, unless the higher is very near."""
+    """To `side`, or twice that if `spared`. Powers of two are the next lower, unless the higher is very near."""
     images = list(avatar.images)
     for index, image in enumerate(avatar.images):
         longest = max(image.size)
-        scale = min(1, side / longest)
+        most = 2 * side if index in spared else side
+        scale = min(1, most / longest)
         extents = (longest, longest) if square else image.size
         width, height = (max(1, round(extent * scale)) for extent in extents)
         if power_of_two:
-            width = _power_of_two_near(width, side)
-            height = _power_of_two_near(height, side)
+            width = _power_of_two_near(width, most)
+            height = _power_of_two_near(height, most)
         if (width, height) != image.size:
             progress(index / len(images))
             images[index] = _resized_image(avatar, index, width, height)

@@ -11,8 +11,8 @@ import numpy as np
 from ...core.report import Report, listed
 from ...core.steps import Progress, unwatched
 from ...geometry import raster
-from ...geometry.arrays import TINY, Array, edge_keys, length
-from ...geometry.surface import Spots
+from ...geometry.arrays import TINY, Array, edge_keys, length, spread
+from ...geometry.surface import Spots, Surface
 from ...model import edits, pictures
 from ...model.avatar import Avatar
 from ...model.material import Image, Material, channel_columns
@@ -28,6 +28,8 @@ _DETAIL_MM = _FINEST_MM * 2.0 ** np.arange(4)
 _DETAILS_ACROSS_A_PIECE = 80
 _MOST_BUDGET_SHARE = 0.6
 """That one material's pieces of one size may add, before simplifying. With more they are cut less finely."""
+_LEAST_ALLOWANCE = 1000
+"""In triangles. Simplifying meets a smaller budget better than blurring does."""
 _COARSENINGS = 5
 _MOST_ROUNDS = 16
 _LEAST_WHOLE_RATIO = 8
@@ -39,10 +41,15 @@ _LONG_SIDE_SHARE = 0.75
 _SIDE_SAMPLES = 17
 _CUT_RANGE = (0.02, 0.98)
 """Along an edge. Keeping off its ends avoids slivers."""
-_LOWEST_LEVEL_SHARE = 0.3
+_LOWEST_LEVEL_SHARE = 0.15
 """Of the cutoff."""
+_PILE_MM = 15.0
+"""Cards that lie so near one another look like one layer."""
+_PILE_PROBES = 500
 _LEAST_KEPT_SHARE = 0.5
 """Of what a material shows. Where less is left, the user is told."""
+_FEATURE_PROTECTION = 0.2
+"""Their error counts about six times."""
 _QUICK_PNG_LEVEL = 1
 
 
@@ -141,7 +148,19 @@ def _cut_material(avatar: Avatar, mesh: Mesh, index: int, budget: int) -> tuple[
     mesh = _without_faces(replace(triangulated, face_slots=marks), faces[~is_whole & (solid_areas == 0)])
     for grade in np.unique(grades[~is_whole & (solid_areas > 0)]).tolist():
         mesh = _cut_within_budget(avatar, mesh, material, grade, budget)
+    mesh = _with_features_favoured(mesh)
     return replace(mesh, face_slots=mesh.face_slots % slot_count).without_loose_vertices(), kept_share
+
+
+def _with_features_favoured(mesh: Mesh) -> Mesh:
+    """Small cut-outs that shape keys move are lashes, brows and irises, whose outlines simplifying should spare."""
+    keyed = np.concatenate([np.zeros(0, np.int64), *(key.vertices for key in mesh.shape_keys)])
+    features = np.intersect1d(mesh.with_faces(_marked(mesh, 0)).corners, keyed)
+    if not len(features):
+        return mesh
+    protection = np.zeros(len(mesh.positions)) if mesh.protection is None else mesh.protection.copy()
+    protection[features] = np.maximum(protection[features], _FEATURE_PROTECTION)
+    return replace(mesh, protection=protection)
 
 
 def _without_faces(mesh: Mesh, faces: Array) -> Mesh:
@@ -154,27 +173,42 @@ def _marked(mesh: Mesh, grade: int) -> Array:
 
 
 def _cut_within_budget(avatar: Avatar, mesh: Mesh, material: Material, grade: int, budget: int) -> Mesh:
-    most = mesh.triangle_count + _MOST_BUDGET_SHARE * budget
+    most = mesh.triangle_count + max(_MOST_BUDGET_SHARE * budget, _LEAST_ALLOWANCE)
     part = mesh.with_faces(_marked(mesh, grade))
     for doublings in range(_COARSENINGS):
         outline = _outline_of(avatar, part, material, _DETAIL_MM[grade] * 2**doublings)
-        refined = _refined(mesh, outline, grade, most)
+        is_last = doublings == _COARSENINGS - 1  # a half-made outline would lose whole strands
+        refined = _refined(mesh, outline, grade, np.inf if is_last else most)
         if refined.triangle_count <= most:
             break
     return _cut(refined, outline, grade)
 
 
 def _outline_of(avatar: Avatar, part: Mesh, material: Material, detail_mm: float) -> _Outline:
-    """Blurring fades thin strands, so the level sinks until as much is solid as before."""
+    """Blurring fades thin strands, so the level sinks until as much is solid as before.
+
+    It sinks further where cards lie in a pile, as hair does, since many thin layers look solid together.
+    """
     shrink = max(1, int(detail_mm / texel_mm(avatar, part, material, "alpha")))
     cutoff = cutoff_of(material)
-    spots, areas = scattered(surface_in_mm(avatar, part), detail_mm)
+    surface = surface_in_mm(avatar, part)
+    spots, areas = scattered(surface, detail_mm)
     solid_area = areas @ (alpha_at(avatar, part, material, spots) >= cutoff)
     blurred = alpha_at(avatar, part, material, spots, shrink)
     highest_first = np.argsort(-blurred)
     last_solid = min(int(np.searchsorted(np.cumsum(areas[highest_first]), solid_area)), len(areas) - 1)
-    level = np.clip(blurred[highest_first[last_solid]], _LOWEST_LEVEL_SHARE * cutoff, cutoff)
-    return _Outline(avatar, material, detail_mm, shrink, float(level))
+    level = min(float(blurred[highest_first[last_solid]]), cutoff)
+    if shrink > 1 or material.alpha_mode == "blend":
+        level = min(level, 1 - max(0, 1 - cutoff) ** (1 / _layer_count(surface, spots)))
+    return _Outline(avatar, material, detail_mm, shrink, max(level, _LOWEST_LEVEL_SHARE * cutoff))
+
+
+def _layer_count(surface: Surface, spots: Spots) -> float:
+    """How many of its own triangles lie at a spot, or close above and below it, on average."""
+    probes = spots.take(spread(len(spots.triangles), _PILE_PROBES))
+    steps = _PILE_MM * surface.normals[probes.triangles]
+    crossings, _, _ = surface.cast(surface.at(probes) - steps, 2 * steps)
+    return max(1.0, len(crossings) / len(steps))
 
 
 def _straight_cuts(part: Mesh, outline: _Outline) -> _Cuts:
@@ -268,4 +302,6 @@ def _bled_colours(avatar: Avatar, material: Material) -> Image:
         return image
     pixels = pixels.copy()
     pixels[..., 3] = 255
-    return replace(image, data=pictures.encode(pixels, pictures.PNG, compress_level=_QUICK_PNG_LEVEL), mime=pictures.PNG)
+    return replace(
+        image, data=pictures.encode(pixels, pictures.PNG, compress_level=_QUICK_PNG_LEVEL), mime=pictures.PNG
+    )

@@ -167,7 +167,9 @@ def _find_decals(scene: _Scene) -> tuple[Array, Array]:
 
     candidates = np.flatnonzero((shown > 0) & ~is_solid)
     by_piece = [np.flatnonzero(pieces == piece) for piece in candidates]
-    probes = spots.take(np.concatenate([np.zeros(0, np.int64), *(own[spread(len(own), _MOST_PROBES)] for own in by_piece)]))
+    probes = spots.take(
+        np.concatenate([np.zeros(0, np.int64), *(own[spread(len(own), _MOST_PROBES)] for own in by_piece)])
+    )
     probe_pieces = scene.pieces[probes.triangles]
     probe_counts = np.bincount(probe_pieces, minlength=count)
 
@@ -249,7 +251,10 @@ def _with_patch(avatar: Avatar, scene: _Scene, owner: int, index: int, is_under:
         toon = replace(toon, shade=(1.0, 1.0, 1.0))
 
     if index >= 0:
-        masks = [is_chosen if number == owner else np.zeros(len(mesh.sizes), bool) for number, mesh in enumerate(avatar.meshes)]
+        masks = [
+            is_chosen if number == owner else np.zeros(len(mesh.sizes), bool)
+            for number, mesh in enumerate(avatar.meshes)
+        ]
         avatar = edits.split_material(avatar, index, masks)
     else:
         avatar = _with_new_material(avatar, owner, is_chosen)

@@ -15,6 +15,8 @@ _BLENDED_CUTOFF = 0.5
 _LEAST_SPOTS = 12
 _MOST_SPOTS = 3072
 """On one triangle."""
+_MOST_SPOTS_IN_ALL = 120_000
+"""A larger surface is sampled more thinly."""
 
 
 def see_through(avatar: Avatar) -> list[int]:
@@ -49,6 +51,7 @@ def surface_in_mm(avatar: Avatar, mesh: Mesh) -> Surface:
 
 def scattered(surface: Surface, spacing: Array | float) -> tuple[Spots, Array]:
     """Spots about `spacing` apart, which may be (T,); and the (S,) area that each stands for."""
+    spacing = np.maximum(spacing, np.sqrt(surface.areas.sum() / _MOST_SPOTS_IN_ALL))
     counts = (surface.areas / spacing**2).clip(_LEAST_SPOTS, _MOST_SPOTS).astype(np.int64)
     return surface.scatter(counts // 3 * 3)
 

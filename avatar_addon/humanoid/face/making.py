@@ -88,6 +88,11 @@ def with_working_face(humanoid: Humanoid, *, may_cut: bool = True) -> MadeFace:
     stems = {stem for term in (*VISEMES, *_EMOTIONS) if term not in mixes for stem in arkit_shapes_of(term)}
     if "blink" not in mixes:
         stems.add("eyeblink")
+    return with_shapes_for(humanoid, stems, may_cut=may_cut)
+
+
+def with_shapes_for(humanoid: Humanoid, stems: Collection[str], *, may_cut: bool) -> MadeFace:
+    """With those of ARKit's shapes that it lacks, and whose stems begin with one of these."""
     names = [name for name in base.face_shape_names() if key_stem(name).startswith(tuple(stems))]
     return _with_shapes(humanoid, names, {}, may_cut=may_cut)
 

@@ -67,10 +67,11 @@ def arkit_shapes_of(term: str) -> list[str]:
     return list(_ARKIT.get(term, ()))
 
 
-def mixes_of(avatar: Avatar) -> dict[str, Mix]:
+def mixes_of(avatar: Avatar, recipes: dict[str, dict[str, float]] | None = None) -> dict[str, Mix]:
     """By shared term. One that would move nothing, or only teeth and tongue, is left out.
 
     A term comes from the avatar's own expression, or from the keys with its name, or else is mixed from others.
+    Further `recipes` mix terms and ARKit's shapes, and add their own names to the result.
     """
     keys = {(mesh.name, key.name): key for mesh in avatar.meshes for key in mesh.shape_keys if moves(avatar, key)}
     visible_keys = {
@@ -108,6 +109,7 @@ def mixes_of(avatar: Avatar) -> dict[str, Mix]:
     else:
         _add_missing(mixes, _ARKIT, shapes)
         _add_missing(mixes, _FROM_OTHERS, mixes)
+    _add_missing(mixes, recipes or {}, shapes | mixes)
     return mixes
 
 

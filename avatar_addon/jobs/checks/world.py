@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...adapt.opaque.opacity import see_through
 from ...core import files
 from ...core.report import Report, listed
 from ...formats import fbx
 from ...formats.gltf import glb
 from ...formats.second_life import uploads
 from ...model.avatar import Avatar
-from ...teleport.worlds.checking import faults_of, lacking_face_keys
+from ...teleport.worlds.checking import faults_of, lacking_dance_keys, lacking_face_keys
 from ...teleport.worlds.definitions import World
 from ..pipeline import registry
 from .gltf_world import armature_faults, goes_by_roles, lacking_presets, vrm_faults
@@ -37,6 +38,12 @@ def check_world(source: Path, avatar: Avatar, world: World, report: Report) -> N
     if lacking and avatar.meshes:
         report.findings[world.title]["Face keys lacking"] = ", ".join(lacking)
         report.warn(f"{listed(lacking)} are missing or move nothing, so {world.title} cannot show them.")
+    if avatar.shape_key_names and (still := lacking_dance_keys(avatar, world)):
+        report.findings[world.title]["Dance keys lacking"] = " ".join(still)
+    if world.files.vrchat_page and (clear := [avatar.materials[index].name for index in see_through(avatar)]):
+        report.findings[world.title]["On Quest"] = (
+            f"{listed(clear)} would be solid; teleport with --profile vrchat-mobile-good"
+        )
     for topic, fault in faults.items():
         report.fail(f'"{source.name}" is not ready for {world.title}. {topic}: {fault}. Use teleport --to.')
 

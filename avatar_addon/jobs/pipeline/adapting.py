@@ -25,11 +25,11 @@ from ...model.components.conventions import Conventions
 from ..steps.adapting.add_backs import AddBacks
 from ..steps.adapting.bake_maps import BakeMaps
 from ..steps.adapting.cut_out import CutOut
-from ..steps.adapting.paint_decals import PaintDecals
 from ..steps.adapting.drop_textures import DropTextures
 from ..steps.adapting.join_meshes import JoinMeshes
 from ..steps.adapting.limit_influences import LimitInfluences
 from ..steps.adapting.merge_materials import MergeMaterials
+from ..steps.adapting.paint_decals import PaintDecals
 from ..steps.adapting.reduce_bones import ReduceBones
 from ..steps.adapting.reduce_frames import ReduceFrames
 from ..steps.adapting.remove_hidden import RemoveHidden
@@ -51,6 +51,8 @@ _LEAST_CUTTING_BUDGET = 10_000
 """In triangles, for a device that has no alpha and does not limit them."""
 _ENOUGH_BACKS_SHARE = 0.75
 """Of those that are needed. The last of them show too little to simplify all again."""
+_BACKS_SHARE_GROWTH = 2.5
+"""Backs show at borders, which simplifying spares. So their share of the triangles grows, about so many times."""
 _UNLIMITED_INFLUENCES = 255
 _LEAST_TEXTURES_MB = 0.34
 """One image of 256 by 256 with its mipmaps, so that an avatar which had none may get an atlas."""
@@ -79,11 +81,12 @@ def adapt(source: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
         avatar = yield from run_steps(avatar, report, DropTextures())
     cards: set[str] = set()
     if devices.SEE_THROUGH in limits:
+        budget = int(limits.get("triangles", max(avatar.triangle_count, _LEAST_CUTTING_BUDGET)))
         if settings.triangles:  # a percentage is of the triangles before cutting
-            settings = replace(settings, triangles=amount(settings.triangles, avatar.triangle_count))
+            budget = min(budget, amount(settings.triangles, avatar.triangle_count))
+            settings = replace(settings, triangles=budget)
         avatar = yield from run_steps(avatar, report, PaintDecals())
         cards = {avatar.materials[index].name for index in see_through(avatar)}
-        budget = int(limits.get("triangles", max(avatar.triangle_count, _LEAST_CUTTING_BUDGET)))
         avatar = yield from run_steps(avatar, report, CutOut(budget))
     if settings.remove_hidden:
         avatar = yield from run_steps(avatar, report, RemoveHidden())
@@ -144,10 +147,11 @@ def _tightened(avatar: Avatar, settings: Settings, limits: _Limits) -> Settings:
         materials = int(min(materials or math.inf, limits["materials_per_mesh"]))
     if "textures" in exceeded:
         materials = 1
+    asked_triangles = amount(settings.triangles, avatar.triangle_count) if settings.triangles else None
     device_influences = limits.get("influences_per_vertex", _UNLIMITED_INFLUENCES)
     return replace(
         settings,
-        triangles=lowest(amount(settings.triangles, avatar.triangle_count), "triangles"),
+        triangles=lowest(asked_triangles, "triangles"),
         bones=lowest(settings.bones, "bones", "joints_per_mesh"),
         influences=int(min(settings.influences or _UNLIMITED_INFLUENCES, device_influences)),
         join=join,
@@ -164,9 +168,9 @@ def _with_lighter_meshes(
     """
     limits = profile.limits if profile else {}
     most = amount(settings.triangles, whole.triangle_count)
-    allowed = most if settings.triangles else limits.get("triangles")
+    allowed = min(most if settings.triangles else math.inf, limits.get("triangles", math.inf))
     is_one_sided = devices.SEE_THROUGH in limits
-    if is_one_sided and allowed:
+    if is_one_sided and math.isfinite(allowed):
         most = yield from _triangles_for_fronts(whole, int(allowed))
     for _ in range(_ATTEMPTS):
         attempt = report.aside()  # only the last one's warnings hold
@@ -175,11 +179,11 @@ def _with_lighter_meshes(
             light = yield from run_steps(whole, attempt, Simplify(most, settings.symmetry, settings.bake_normals))
         baked = yield from _with_baked_maps(whole, light, settings, profile, cards, attempt)
         if is_one_sided:
-            baked = yield from _with_backs(baked, allowed or math.inf, attempt)
+            baked = yield from _with_backs(baked, allowed, attempt)
         avatar = yield from run_steps(baked, attempt, *_steps_to_fewer_draws(settings, limits))
 
         room = [limits[name] / max(1, devices.figure(avatar, name)) for name in _FOLLOW_TRIANGLES if name in limits]
-        if allowed and avatar.triangle_count > light.triangle_count:  # faces have been given backs
+        if avatar.triangle_count > light.triangle_count:  # faces have been given backs
             room.append(allowed / avatar.triangle_count)
         share = min(room, default=1)
         if share >= 1:
@@ -195,10 +199,10 @@ def _seen_backs(avatar: Avatar) -> Steps[sides.Backs]:
 
 
 def _triangles_for_fronts(whole: Avatar, allowed: int) -> Steps[int]:
-    """So many that the backs which are needed fit beside them, if those stay the same share."""
+    """So many that the backs which are needed fit beside them, as far as that can be told before simplifying."""
     backs = yield from _seen_backs(whole)
-    share = backs.needed_triangles / max(1, whole.triangle_count + backs.needed_triangles)
-    return min(whole.triangle_count, int(allowed * (1 - min(share, _MOST_BACKS_SHARE))))
+    share = min(_BACKS_SHARE_GROWTH * backs.needed_triangles / max(1, whole.triangle_count), _MOST_BACKS_SHARE)
+    return min(whole.triangle_count, allowed - min(backs.needed_triangles, int(share * allowed)))
 
 
 def _with_backs(light: Avatar, allowed: float, report: Report) -> Steps[Avatar]:
@@ -286,15 +290,29 @@ def _with_no_more_texture_memory(limits: _Limits, source: Avatar) -> _Limits:
 def _with_smaller_textures(avatar: Avatar, settings: Settings, limits: _Limits, report: Report) -> Steps[Avatar]:
     largest = int(devices.figure(avatar, "texture_size_px"))
     side = min(largest, _longest_side(settings, limits, largest))
-    while side > 1 and devices.texture_memory_mb(avatar, side) > limits.get("texture_memory_mb", math.inf):
+    colours: frozenset[int] = frozenset()
+    most_mb = limits.get("texture_memory_mb", math.inf)
+    while side > 1 and devices.texture_memory_mb(avatar, side) > most_mb:
         side = _power_of_two_up_to(side - 1)
+    if devices.SEE_THROUGH in limits and side < largest <= _longest_side(settings, limits, largest):
+        colours = _colour_maps_with_room(avatar, side, most_mb)
     square = "oblong_textures" in limits and devices.figure(avatar, "oblong_textures") > 0
     power_of_two = avatar.component(Conventions).power_of_two
     if settings.texture_size or side < largest or square or power_of_two:
-        avatar = yield from run_steps(avatar, report, ShrinkTextures(side, square, power_of_two))
+        avatar = yield from run_steps(avatar, report, ShrinkTextures(side, square, power_of_two, colours))
     if stated_side := settings.texture_size or int(limits.get("texture_size_px", 0)):
         avatar = textures.with_smaller_thumbnail(avatar, stated_side // 2)
     return avatar
+
+
+def _colour_maps_with_room(avatar: Avatar, side: int, most_mb: float) -> frozenset[int]:
+    """Their images, if they fit in memory at twice `side` while the others shrink to it."""
+    colours = frozenset(material.maps["colour"].image for material in avatar.materials if "colour" in material.maps)
+    others = tuple(image for index, image in enumerate(avatar.images) if index not in colours)
+    own = tuple(avatar.images[index] for index in colours)
+    colours_mb = devices.texture_memory_mb(replace(avatar, images=own), 2 * side)
+    others_mb = devices.texture_memory_mb(replace(avatar, images=others), side)
+    return colours if colours_mb + others_mb <= most_mb else frozenset()
 
 
 def _longest_side(settings: Settings, limits: _Limits, otherwise: int) -> int:

@@ -17,4 +17,5 @@ class Conventions(Component):
     meshes_in_armature: bool = False
     power_of_two: bool = False
     unity_maps: bool = False
+    vrchat_page: bool = False
     reader: str = ""

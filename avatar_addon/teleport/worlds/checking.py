@@ -80,6 +80,13 @@ def limb_faults(body: Body) -> Faults:
         yield "T-pose", f"its {spoken(worst)} rests {degrees[worst]:.0f} degrees off"
 
 
+def lacking_dance_keys(avatar: Avatar, world: World) -> list[str]:
+    """Dance worlds look for them on the face's mesh alone."""
+    meshes = [mesh for mesh in avatar.meshes if mesh.name == world.face_mesh or not world.face_mesh]
+    moving = {key.name for mesh in meshes for key in mesh.shape_keys if moves(avatar, key)}
+    return [name for name in world.dance_keys if name not in moving]
+
+
 def _hierarchy_faults(body: Body, world: World) -> Faults:
     names = body.skeleton.names
     parent_of = {

@@ -7,6 +7,7 @@ from pathlib import Path
 from ...core import tables
 from ...core.options import reader_in
 from ...core.tables import Table
+from ...humanoid.face.dancing import DANCE_KEYS
 from ...humanoid.labels import EXPRESSIONS, VISEMES
 from ...humanoid.recognition.by_name import families
 from ...humanoid.roles import CREATABLE, LIMBS, PARENTS, is_finger
@@ -36,6 +37,7 @@ _KEYS = (
     "eye_height",
     "hips_height",
     "influences",
+    "dance_keys",
     *(each.name for each in fields(Conventions)),
 )
 _LONGEST_NAME = 63
@@ -90,6 +92,8 @@ class World:
     hips_height: float
     influences: int
     """This and the two heights are 0 where any will do."""
+    dance_keys: tuple[str, ...]
+    """The names of MikuMikuDance's face keys, if it wants them."""
     files: Conventions
 
     @property
@@ -153,6 +157,7 @@ def load(name: str) -> World:
         eye_height=_eye_height(table, required),
         hips_height=table.number("hips_height", 0, _GREATEST_HEIGHT_M, 0.0),
         influences=int(table.number("influences", 0, _MOST_INFLUENCES, 0)),
+        dance_keys=DANCE_KEYS if table.get("dance_keys", bool, False) else (),
         files=_conventions(table),
     )
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from ...core.names import distinct
 from ...core.report import Report, listed
+from ...humanoid.face.dancing import with_dance_shapes
 from ...humanoid.face.making import with_working_face
 from ...humanoid.face.mixes import Mix, key_of, mixes_of
 from ...humanoid.labels import RESTING, VISEMES, key_labels
@@ -44,7 +45,16 @@ def with_face_of(avatar: Avatar, world: World, report: Report) -> tuple[Avatar, 
     # Those that were only made to build from are dropped, and so are keys of the world's names that show nothing.
     working = {bind.key for mix in mixes.values() for bind in mix}
     dropped = set(made) | (set(world.face.values()) - working)
-    avatar = _with_keys(avatar, sources, dropped, mouth_meshes={bind.mesh for bind in mixes.get("aa", ())})
+    dances: dict[str, Mix] = {}
+    if world.dance_keys:
+        dance_face, dances = with_dance_shapes(avatar)
+        avatar = dance_face.avatar
+        # The artist's own stay, unless they have become the world's visemes.
+        own = {name for name, mix in dances.items() if mix[0].key == name and name not in sources.renamed}
+        dances = {name: mix for name, mix in dances.items() if name not in own}
+        dropped |= dance_face.sources.keys() | (dances.keys() - sources.renamed.keys())
+    with_dances = replace(sources, built=sources.built | dances)
+    avatar = _with_keys(avatar, with_dances, dropped, mouth_meshes={bind.mesh for bind in mixes.get("aa", ())})
 
     present = {*sources.renamed.values(), *sources.built}
     found = {term: name for term, name in world.face.items() if name in present}
@@ -56,6 +66,7 @@ def with_face_of(avatar: Avatar, world: World, report: Report) -> tuple[Avatar, 
     rows = {
         "Face keys named": ", ".join(name for name in found.values() if name not in sources.built),
         "Face keys built": ", ".join(sources.built),
+        "Dance keys built": " ".join(dances),
         "Made from": ", ".join(dict.fromkeys(made.values())),
         "Added to the mesh": ", ".join(face.edits),
         "Face keys lacking": ", ".join(lacking),

@@ -15,13 +15,15 @@ class ShrinkTextures(Step):
     """The longest that any may have, in pixels."""
     square: bool = False
     power_of_two: bool = False
+    spared: frozenset[int] = frozenset()
+    """The images that may be twice as long."""
 
     label = "Shrinking the textures"
     options = ("texture_size",)
 
     def apply(self, avatar: Avatar, report: Report, progress: Progress) -> Outcome:
         result = textures.shrink(
-            avatar, self.side, square=self.square, power_of_two=self.power_of_two, progress=progress
+            avatar, self.side, square=self.square, power_of_two=self.power_of_two, spared=self.spared, progress=progress
         )
         if result is avatar:
             return Outcome(avatar)

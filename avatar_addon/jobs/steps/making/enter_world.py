@@ -75,7 +75,7 @@ def _with_loops_marked(avatar: Avatar) -> Avatar:
 
 
 def _face_key_count(mesh: Mesh, world: World) -> int:
-    return sum(key.name in world.face.values() for key in mesh.shape_keys)
+    return sum(key.name in {*world.face.values(), *world.dance_keys} for key in mesh.shape_keys)
 
 
 def _with_face_mesh_named(avatar: Avatar, world: World) -> Avatar:
