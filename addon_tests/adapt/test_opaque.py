@@ -19,7 +19,7 @@ from avatar_addon.model.avatar import Avatar
 from avatar_addon.model.clip import Clip
 from avatar_addon.model.joining import concatenate
 from avatar_addon.model.material import Image, Map, Material
-from avatar_addon.model.mesh import ShapeKey
+from avatar_addon.model.mesh import ShapeKey, Skin
 from avatar_addon.rendering.painter import portrait
 
 QUEST = "vrchat-mobile-excellent"
@@ -116,7 +116,9 @@ def test_a_pile_of_thin_hair_cards_keeps_its_length():
     hairs = (np.arange(256) % 8 < 8 * V * 0.8) * 1.0  # at the bottom third, a card alone is nearly clear
     source = before_a_wall(hairs, 0.02, "blend")
     wall, hair = source.meshes
-    pile = [replace(hair, name=f"Hair{n}", positions=hair.positions + (n * 0.0004, -n * 0.001, 0)) for n in range(8)]
+    pile = [
+        replace(hair, name=f"Hair{n}", positions=np.add(hair.positions, (n * 4e-4, -n * 1e-3, 0))) for n in range(8)
+    ]
     source = replace(source, meshes=(wall, replace(concatenate(pile), slots=(1,) * 8)))
     assert share_wrong(source, adapted(source, triangles=600)) < 0.12
 
@@ -129,8 +131,9 @@ def test_glass_that_lies_on_nothing_goes_with_a_warning():
 
 def test_only_backs_that_can_be_seen_are_added_and_none_lies_in_its_face():
     body = tube(chain())
-    inside = replace(card("Inside", 0.05, 0, 0), positions=card("", 0.05, 0, 0).positions + (0, 0, 0.9))
+    inside = replace(card("Inside", 0.05, 0, 0), positions=np.add(card("", 0.05, 0, 0).positions, (0, 0, 0.9)))
     cape = replace(inside, name="Cape", positions=inside.positions * (4, 1, 1) + (0.5, 0.3, 0))
+    inside = replace(inside, skin=Skin(np.ones((4, 1), np.int64), np.ones((4, 1))))
     source = Avatar("A", chain(), (body, inside, cape), materials=(Material("Cloth"),))
     result = adapted(source)
     assert result.triangle_count == source.triangle_count + 2

@@ -18,7 +18,7 @@ from ...model.avatar import Avatar
 from ...model.material import Image, Material, channel_columns
 from ...model.mesh import Mesh
 from ...model.splitting import split_edges
-from ...model.texture_use import placement_of
+from ...model.texture_use import placement_of, uvs_for
 from ..pieces import connected_pieces
 from .opacity import alpha_at, cutoff_of, opacity_at, scattered, see_through, surface_in_mm, texel_mm
 
@@ -46,6 +46,7 @@ _LOWEST_LEVEL_SHARE = 0.15
 _PILE_MM = 15.0
 """Cards that lie so near one another look like one layer."""
 _PILE_PROBES = 500
+_UV_SLACK = 0.01
 _LEAST_KEPT_SHARE = 0.5
 """Of what a material shows. Where less is left, the user is told."""
 _FEATURE_PROTECTION = 0.2
@@ -189,6 +190,7 @@ def _outline_of(avatar: Avatar, part: Mesh, material: Material, detail_mm: float
 
     It sinks further where cards lie in a pile, as hair does, since many thin layers look solid together.
     """
+    material = _without_needless_repeats(part, material)
     shrink = max(1, int(detail_mm / texel_mm(avatar, part, material, "alpha")))
     cutoff = cutoff_of(material)
     surface = surface_in_mm(avatar, part)
@@ -201,6 +203,14 @@ def _outline_of(avatar: Avatar, part: Mesh, material: Material, detail_mm: float
     if shrink > 1 or material.alpha_mode == "blend":
         level = min(level, 1 - max(0, 1 - cutoff) ** (1 / _layer_count(surface, spots)))
     return _Outline(avatar, material, detail_mm, shrink, max(level, _LOWEST_LEVEL_SHARE * cutoff))
+
+
+def _without_needless_repeats(part: Mesh, material: Material) -> Material:
+    """Else blurring would carry the roots of a hair card, at one edge of the image, round to its tips at the other."""
+    texture = material.maps.get("alpha")
+    if not texture or np.abs(uvs_for(part, texture) - 0.5).max() > 0.5 + _UV_SLACK:
+        return material
+    return replace(material, maps=material.maps | {"alpha": replace(texture, wrap="extend")})
 
 
 def _layer_count(surface: Surface, spots: Spots) -> float:

@@ -161,9 +161,7 @@ def _find_decals(scene: _Scene) -> tuple[Array, Array]:
     shown = np.bincount(pieces, areas * opacity, count)
     cutoffs = np.array([cutoff_of(material) for material in avatar.materials])[materials[spots.triangles]]
     is_faint = np.bincount(pieces, areas * opacity * (opacity >= cutoffs), count) < _FAINT_SHARE * shown
-    is_solid = np.bincount(pieces, areas * opacity, count) > (1 - _LEAST_OPACITY) * np.bincount(
-        scene.pieces, scene.surface.areas, count
-    )
+    is_solid = shown > (1 - _LEAST_OPACITY) * np.bincount(scene.pieces, scene.surface.areas, count)
 
     candidates = np.flatnonzero((shown > 0) & ~is_solid)
     by_piece = [np.flatnonzero(pieces == piece) for piece in candidates]

@@ -6,6 +6,7 @@ since the last two add to the mesh. Weights and images come last.
 """
 
 import math
+import sys
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -83,7 +84,7 @@ def adapt(source: Avatar, settings: Settings, report: Report) -> Steps[Avatar]:
     if devices.SEE_THROUGH in limits:
         budget = int(limits.get("triangles", max(avatar.triangle_count, _LEAST_CUTTING_BUDGET)))
         if settings.triangles:  # a percentage is of the triangles before cutting
-            budget = min(budget, amount(settings.triangles, avatar.triangle_count))
+            budget = min(budget, _asked_triangles(settings, avatar))
             settings = replace(settings, triangles=budget)
         avatar = yield from run_steps(avatar, report, PaintDecals())
         cards = {avatar.materials[index].name for index in see_through(avatar)}
@@ -130,6 +131,12 @@ def _check_pins(avatar: Avatar, settings: Settings) -> None:
         raise SettingsError(f"The avatar has no bone named {listed(unknown)} to pin; it has {listed(names, 12)}.")
 
 
+def _asked_triangles(settings: Settings, avatar: Avatar) -> int:
+    """A number may be more than the avatar has, which leaves room for cuts and backs."""
+    is_share = str(settings.triangles).endswith("%")
+    return amount(settings.triangles, avatar.triangle_count if is_share else sys.maxsize)
+
+
 def _tightened(avatar: Avatar, settings: Settings, limits: _Limits) -> Settings:
     """With the device's limits in place of the options, wherever the avatar is over them."""
     rows = devices.budgets(avatar, devices.Profile("", limits))
@@ -147,7 +154,7 @@ def _tightened(avatar: Avatar, settings: Settings, limits: _Limits) -> Settings:
         materials = int(min(materials or math.inf, limits["materials_per_mesh"]))
     if "textures" in exceeded:
         materials = 1
-    asked_triangles = amount(settings.triangles, avatar.triangle_count) if settings.triangles else None
+    asked_triangles = _asked_triangles(settings, avatar) if settings.triangles else None
     device_influences = limits.get("influences_per_vertex", _UNLIMITED_INFLUENCES)
     return replace(
         settings,
@@ -168,7 +175,9 @@ def _with_lighter_meshes(
     """
     limits = profile.limits if profile else {}
     most = amount(settings.triangles, whole.triangle_count)
-    allowed = min(most if settings.triangles else math.inf, limits.get("triangles", math.inf))
+    allowed = min(
+        _asked_triangles(settings, whole) if settings.triangles else math.inf, limits.get("triangles", math.inf)
+    )
     is_one_sided = devices.SEE_THROUGH in limits
     if is_one_sided and math.isfinite(allowed):
         most = yield from _triangles_for_fronts(whole, int(allowed))

@@ -119,7 +119,8 @@ def _view_position(avatar: Avatar, world: World) -> Array:
                 return np.asarray(np.average(mesh.positions[key.vertices], axis=0, weights=length(key.offsets)))
     head = tuple(skeleton.subtree(skeleton.names.index(world.bones["head"])))
     points = np.vstack([joint, *(mesh.positions[mesh.skin.share_on(head) > 0.5] for mesh in avatar.meshes)]) - joint
-    return np.asarray(joint + (0, _EYES_BEFORE_THE_JOINT * points[:, 1].min(), _EYES_UP_THE_HEAD * points[:, 2].max()))
+    to_eyes = np.array([0, _EYES_BEFORE_THE_JOINT * points[:, 1].min(), _EYES_UP_THE_HEAD * points[:, 2].max()])
+    return np.asarray(joint + to_eyes)
 
 
 def _descriptor(avatar: Avatar, world: World) -> list[str]:

@@ -18,6 +18,5 @@ class CutOut(Step):
     label = "Cutting out what shows"
 
     def apply(self, avatar: Avatar, report: Report, progress: Progress) -> Outcome:
-        count = len(see_through(avatar))
         result = with_cut_outs_as_geometry(avatar, self.budget, report, progress)
-        return Outcome(result, Change("see_through_materials", count, 0, is_intended=True) if count else None)
+        return Outcome(result, Change("cut_outs", 0, 0, is_intended=True) if see_through(avatar) else None)
