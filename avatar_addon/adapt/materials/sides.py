@@ -21,6 +21,8 @@ _GOLDEN_ANGLE_DEGREES = 137.508
 _PICTURE_SIDE = 512
 _BACK_BIAS_PIXELS = 1e-3
 """In depth, so that a face which has a back already is hidden by that."""
+_LEAST_EXPOSURE = 0.01
+"""Of what would show of a back with nothing in the way. Less is seen through the gap at a doubled face's rim."""
 _POSES = 4
 _NEEDED_SHARE = 0.95
 """Of all that shows of backs. The rest are glimpses through cracks, spread over many faces."""
@@ -79,23 +81,28 @@ def seen_backs(avatar: Avatar) -> Backs:
         posed = [pose(whole, matrices) for matrices in judging_poses(avatar, _POSES)]
 
     back_pixels = np.zeros(len(whole.sizes))
+    unhindered_pixels = np.zeros(len(whole.sizes))
     all_pixels = 0
     for view in range(_VIEWS):
         pitch = np.degrees(np.arcsin((2 * view + 1) / _VIEWS - 1))
         axes = framing.looking(np.eye(3), view * _GOLDEN_ANGLE_DEGREES, pitch)
         in_view = (posed[view % len(posed)] @ axes)[triangles]
-        is_back = area_normals(in_view)[:, 2] < 0
-        shown = _nearest_triangles(in_view, is_two_sided | ~is_back, is_back)
+        extent = np.ptp(in_view[..., :2], axis=(0, 1)).max() or 1
+        in_pixels = (in_view - in_view.min(axis=(0, 1))) * (1, 1, -1) * _PICTURE_SIDE / extent
+        back_areas = (-area_normals(in_pixels)[:, 2]).clip(0)
+        is_back = back_areas > 0
+        shown = _nearest_triangles(in_pixels, is_two_sided | ~is_back, is_back)
+        unhindered_pixels += np.bincount(faces, back_areas, len(back_pixels))
         back_pixels += np.bincount(faces[shown], is_back[shown], len(back_pixels))
         all_pixels += len(shown)
+    back_pixels[back_pixels < _LEAST_EXPOSURE * unhindered_pixels] = 0
     seen = np.argsort(-back_pixels, kind="stable")[: np.count_nonzero(back_pixels)]
     return Backs(seen, back_pixels[seen] / max(1, all_pixels), whole.sizes[seen] - 2)
 
 
-def _nearest_triangles(in_view: Array, is_drawn: Array, is_back: Array) -> Array:
-    """(P,) the triangle in each covered pixel, for (T, 3, 3) corners in a view's axes and (T,) masks."""
-    extent = np.ptp(in_view[..., :2], axis=(0, 1)).max() or 1
-    in_pixels = (in_view - in_view.min(axis=(0, 1))) * (1, 1, -1) * _PICTURE_SIDE / extent
+def _nearest_triangles(in_pixels: Array, is_drawn: Array, is_back: Array) -> Array:
+    """(P,) the triangle in each covered pixel, for (T, 3, 3) corners in pixels and (T,) masks."""
+    in_pixels = in_pixels.copy()
     in_pixels[is_back, :, 2] += _BACK_BIAS_PIXELS
     drawn = np.flatnonzero(is_drawn)
     nearest, _, _ = rasteriser.nearest_fragments(in_pixels[drawn], _PICTURE_SIDE, _PICTURE_SIDE)
