@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from lxml import etree
 
@@ -87,6 +87,7 @@ def test_everything_but_the_arrays_stays_letter_for_letter(encoding):
     st.lists(st.floats(-1e6, 1e6) | st.sampled_from([0.0, -0.0, 1e-300]), min_size=30, max_size=60),
     st.sampled_from(["%g", "%.3f", "%r", "%.4E", "%d"]),
 )
+@example([0.0] * 29 + [1.1510364643942845e-118], "%r")  # two hashes of the text coder meet in one place
 def test_a_tolerance_of_zero_keeps_every_letter(values, form):
     text = ("<a>" + ",\t".join(form % (value + shift) for shift in range(20) for value in values) + "</a>").encode()
     assert round_trip(text, 0)[0] == text

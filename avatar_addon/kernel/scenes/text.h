@@ -45,7 +45,8 @@ class TextCoder {
         for (u32 hash : hashes) {
             i32 &place = places[i32(hash >> (32 - MATCH_TABLE_BITS))];
             i32 length = length_at(place, end);
-            if (length > match_length) {
+            // Where both hashes share a place, the second finds the end itself, which no letter follows yet.
+            if (place < end && length > match_length) {
                 match = place;
                 match_length = length;
             }
