@@ -25,6 +25,7 @@ _LEAST_SLENDERNESS = 3.2  # its length against the spread of its rings
 _BODY_RING = 1.9  # a ring that spreads so much more than the branch's own is still the body's
 _LEAST_RINGS = 3
 _MOST_CHAINS = 12
+_MOST_CHAIN_SHARE = 0.5  # of the solid
 _BEARERS = ("hips", "spine", "chest", "upperChest", "neck", "head")
 """What grows from a limb is held or worn, and stays stiff."""
 _STEEPEST_EAR = -0.3  # the sine of its way up; what hangs lower is hair
@@ -82,7 +83,9 @@ def _with_twigs(volume: Volume, distances: Array, branch: Branch) -> Array:
     """The voxels that hang together with it, and are no nearer to the bones by (N,) distances than its root is."""
     is_far = distances >= distances[branch.voxels].min()
     labels = components(len(is_far), *volume.edges[is_far[volume.edges].all(axis=1)].T)
-    return np.flatnonzero(labels == labels[branch.voxels[-1]])
+    is_joined = labels == labels[branch.voxels[-1]]
+    # Where a misled bone reaches into the branch, the whole body is as far as its root.
+    return np.flatnonzero(is_joined) if is_joined.mean() < _MOST_CHAIN_SHARE else branch.voxels
 
 
 def _stands_out(branch: Branch, volume: Volume, height: float) -> bool:

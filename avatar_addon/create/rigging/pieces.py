@@ -73,6 +73,7 @@ class Pieces:
         np.maximum.at(high, self.labels, points)
         is_aside = (low[:, 0] > _OFF_CENTRE * size) | (high[:, 0] < -_OFF_CENTRE * size)
         is_long = (high - low)[:, 1] > np.maximum(_LEAST_STICK * size, (high - low)[:, 0])
+        is_stick = is_aside & is_long  # these are held in pairs too, while wings begin at the middle
         is_aside |= is_long & (np.abs(low + high)[:, 0] / 2 > _OFF_CENTRE * size) & (low[:, 0] * high[:, 0] > 0)
         aside = np.flatnonzero(is_aside)
         if len(aside) > _MOST_COMPARED_PIECES:  # cards of hair or fur
@@ -80,7 +81,7 @@ class Pieces:
         boxes = np.hstack([(low + high) / 2, high - low])[aside]
         gaps = np.abs(boxes[:, None] * (-1, 1, 1, 1, 1, 1) - boxes).max(axis=2)
         is_prop = np.zeros(self.count, bool)
-        is_prop[aside] = (gaps.min(axis=1, initial=np.inf) > _MIRROR_GAP * size) | is_long[aside]
+        is_prop[aside] = (gaps.min(axis=1, initial=np.inf) > _MIRROR_GAP * size) | is_stick[aside]
         on_props = is_prop[self.labels]
         areas = length(area_normals(self.points[self.triangles]))
         return on_props & (areas[on_props[self.triangles[:, 0]]].sum() < _MOST_PROP_SHARE * areas.sum())
