@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 from addon_tests.support.corpus import SHARED
 from avatar_addon import api, cli
@@ -16,6 +18,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever modules are loaded, and that varies with the workers' shares.
+providers._get_local_constants = Constants
 ROOT = Path(__file__).parents[1]
 
 
