@@ -15,7 +15,7 @@ from ...humanoid.roles import ARM, PARENTS, SIDES, is_finger
 from .axes import differ_by_more
 from .definitions import World
 
-_SLACK_DEGREES = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "LowerLeg": 15}
+_SLACK_DEGREES: dict[str, float] = {"UpperArm": 2, "LowerArm": 2, "Hand": 20, "UpperLeg": 10, "LowerLeg": 15}
 """A part that is this near to the world's rest pose is left alone, since each turn costs the skin a little."""
 _EXACT_SLACK_DEGREES = {"UpperLeg": 5, "LowerLeg": 8}
 """The same for a world that wants its pose exactly."""
