@@ -136,7 +136,7 @@ def _with_body_clip(
     progress: Progress,
 ) -> Avatar:
     """The actor with one clip for the whole message. There is a performance for each turn."""
-    parts: list[tuple[Clip, float]] = []
+    parts = []
     for turn, performance in zip(turns, performances, strict=True):
         progress(len(parts) / len(turns))
         own_clip = turn.clip if turn.actor == number else None
