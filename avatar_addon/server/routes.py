@@ -1,9 +1,13 @@
 """The service's pages and its JSON interface. docs/service.md lists the routes."""
 
+import hashlib
 import json
+import math
 import mimetypes
 import secrets
 import shutil
+import sqlite3
+import threading
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -14,26 +18,28 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ..core.errors import AvaportError
 from ..core.extras import has_extra
+from ..core.paths import without_folders
 from ..core.report import Report
 from ..core.steps import Status
 from ..jobs.outputs.destination import Destination
 from ..jobs.viewer.site import MEDIA_TYPES, PLAYER
-from . import drafts
+from . import drafts, forecast
+from .admission import MOST_WAITING, RETRY_SECONDS, Admission, Visitor, network_of, require_space
 from .store import Entry, Store, new_id
 from .worker_pool import WorkerPool
 
-MOST_WAITING = 100
 UPLOAD_BYTES = 50_000_000
 _JSON_BYTES = 200_000
 _NAME_LETTERS = 60
-_RETRY_SECONDS = 60
+_BROWSER_COOKIE = "avaport-browser"
+_NO_MESSAGE = "There is no such message. It may have expired, or its sender may have deleted it."
 _CACHE_SECONDS = 365 * 24 * 60 * 60
 """An item's files never change, since another upload gets another id."""
 _GZIP_LEVEL = 5
@@ -60,11 +66,12 @@ class _Routes:
         self.pool = pool
         self.token = store.token()
         self.can_speak = has_extra("speech")
+        self._admission = Admission()
+        self._adding = threading.Lock()
+        """Held from checking a request to adding its entry, so that requests which come together are counted."""
 
     def _require_token(self, request: Request) -> None:
-        given = request.headers.get("Authorization", "")
-        expected = f"Bearer {self.token}"
-        if not secrets.compare_digest(given.encode(), expected.encode()):
+        if not _bears(request, self.token):
             raise HTTPException(
                 HTTPStatus.UNAUTHORIZED,
                 "Managing the library takes its token, which the service prints when it starts.",
@@ -73,13 +80,13 @@ class _Routes:
     def _entry(self, request: Request, *, is_message: bool) -> Entry:
         entry = self.store.get(request.path_params["id"])
         if not entry or (entry.kind == "message") != is_message or self._is_gone(entry):
-            raise HTTPException(
-                HTTPStatus.NOT_FOUND, "There is no such message." if is_message else "There is no such item."
-            )
+            raise HTTPException(HTTPStatus.NOT_FOUND, _NO_MESSAGE if is_message else "There is no such item.")
         return entry
 
     def _is_gone(self, entry: Entry) -> bool:
-        """Whether it is a message whose video has been deleted."""
+        """Whether it is a message that has expired, or whose video has been deleted."""
+        if entry.is_expired:
+            return True
         if entry.kind != "message" or entry.state != "ready":
             return False
         return not self._video_of(entry).exists()
@@ -87,23 +94,31 @@ class _Routes:
     def _video_of(self, entry: Entry) -> Path:
         return self.store.folder_of(entry.id) / "video.mp4"
 
-    def _enqueue(self, entry_id: str, kind: str, name: str, source: str) -> Response:
-        if not self.store.add(entry_id, kind, name, source, MOST_WAITING):
-            shutil.rmtree(self.store.folder_of(entry_id), ignore_errors=True)
+    def _enqueue(
+        self, entry_id: str, kind: str, name: str, source: str, *, work: float, delay: float, request: str | None
+    ) -> Entry:
+        if not self.store.add(entry_id, kind, name, source, MOST_WAITING, work=work, delay=delay, request=request):
             advice = f"{MOST_WAITING} jobs are waiting; try again in a minute."
-            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, advice, {"Retry-After": str(_RETRY_SECONDS)})
-        return JSONResponse({"id": entry_id}, HTTPStatus.ACCEPTED)
+            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, advice, {"Retry-After": str(RETRY_SECONDS)})
+        entry = self.store.get(entry_id)
+        assert entry
+        self.pool.wake()
+        return entry
 
-    def library(self, _request: Request) -> Response:
+    def library(self, request: Request) -> Response:
         entries = self.store.items()
         items = [_for_composers(entry) for entry in entries if entry.state == "ready"]
         coming = sum(entry.state in {"queued", "working"} for entry in entries)
-        return JSONResponse({"items": items, "coming": coming, "speech": self.can_speak, "limits": drafts.LIMITS})
+        response = JSONResponse({"items": items, "coming": coming, "speech": self.can_speak, "limits": drafts.LIMITS})
+        if _BROWSER_COOKIE not in request.cookies:
+            # Without a path it holds for this folder of routes, under whatever prefix a proxy gives that.
+            response.set_cookie(_BROWSER_COOKIE, new_id(), path=None, httponly=True, samesite="strict")
+        return response
 
     def items(self, request: Request) -> Response:
         self._require_token(request)
         items = [_for_managers(entry) for entry in self.store.items()]
-        return JSONResponse({"items": items, "endings": ENDINGS})
+        return JSONResponse({"items": items, "endings": ENDINGS, "most_bytes": UPLOAD_BYTES})
 
     async def upload(self, request: Request) -> Response:
         self._require_token(request)
@@ -117,14 +132,25 @@ class _Routes:
             raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, advice)
         name = _checked_name(file.stem[:_NAME_LETTERS])
         data = await _read_body(request, UPLOAD_BYTES)
-        return await run_in_threadpool(self._keep_upload, kind, name, ending, data)
+        entry = await run_in_threadpool(self._keep_upload, request, kind, name, ending, data)
+        return JSONResponse({"id": entry.id}, HTTPStatus.ACCEPTED)
 
-    def _keep_upload(self, kind: str, name: str, ending: str, data: bytes) -> Response:
-        entry_id = new_id()
-        path = self.store.folder_of(entry_id) / f"upload{ending}"
-        with Destination(path).writing(Report()) as outputs:
-            outputs.write(path, data)
-        return self._enqueue(entry_id, kind, name, ending)
+    def _keep_upload(self, request: Request, kind: str, name: str, ending: str, data: bytes) -> Entry:
+        fingerprint = _fingerprint(request, data)
+        with self._adding:
+            if earlier := self.store.added_by(fingerprint):
+                return earlier
+            require_space(self.store.folder, len(data))
+            entry_id = new_id()
+            path = self.store.folder_of(entry_id) / f"upload{ending}"
+            work = forecast.ITEM_WORK[kind]
+            try:
+                with Destination(path).writing(Report()) as outputs:
+                    outputs.write(path, data)
+                return self._enqueue(entry_id, kind, name, ending, work=work, delay=0, request=fingerprint)
+            except Exception:
+                shutil.rmtree(path.parent, ignore_errors=True)
+                raise
 
     async def rename(self, request: Request) -> Response:
         self._require_token(request)
@@ -153,24 +179,84 @@ class _Routes:
     async def send(self, request: Request) -> Response:
         if not request.headers.get("Content-Type", "").startswith("application/json"):  # as no other site's form can
             raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "A message is sent as application/json.")
-        draft = drafts.parse(await _read_body(request, _JSON_BYTES))
-        # The message is made only to refuse a bad draft at once. The worker makes it again.
-        await run_in_threadpool(drafts.message_of, draft, self.store, can_speak=self.can_speak)
-        return await run_in_threadpool(self._enqueue, new_id(), "message", "", json.dumps(draft))
+        data = await _read_body(request, _JSON_BYTES)
+        entry = await run_in_threadpool(self._keep_message, request, data)
+        answer = {"id": entry.id, "delete_token": entry.delete_token, "expires": entry.expires}
+        return JSONResponse(answer, HTTPStatus.ACCEPTED)
+
+    def _keep_message(self, request: Request, data: bytes) -> Entry:
+        fingerprint = _fingerprint(request, data)
+        visitor = _visitor_of(request)
+        draft = drafts.parse(data)
+        with self._adding:
+            if earlier := self.store.added_by(fingerprint):
+                return earlier
+            # The message is made only to refuse a bad draft at once. The worker makes it again.
+            drafts.message_of(draft, self.store, can_speak=self.can_speak)
+            require_space(self.store.folder)
+            work = forecast.work_of(draft)
+            unfinished = {entry.id: entry.work for entry in self.store.unfinished()}
+            delay = self._admission.admit(visitor, work, unfinished)
+            source = json.dumps(draft)
+            entry = self._enqueue(new_id(), "message", "", source, work=work, delay=delay, request=fingerprint)
+            self._admission.record(visitor, entry.id)
+            return entry
 
     def message(self, request: Request) -> Response:
         entry = self._entry(request, is_message=True)
         status = self.pool.progress.get(entry.id, Status(""))
-        ahead = self.store.ahead_of(entry) if entry.state == "queued" else 0
-        return JSONResponse(
-            {"state": entry.state, "note": entry.note, "ahead": ahead, "step": status.label, "done": status.done}
-        )
+        unfinished = self.store.unfinished() if entry.state in {"queued", "working"} else []
+        waiting = [other.id for other in unfinished if other.state == "queued"]
+        place = waiting.index(entry.id) + 1 if entry.id in waiting else 0
+        answer = {
+            "state": entry.state,
+            "note": entry.note.replace("\n", " "),
+            "warnings": entry.note.splitlines() if entry.state == "ready" else [],
+            "place": place,
+            "ahead": max(0, place - 1),
+            "seconds_left": math.ceil(self.pool.seconds_left(entry.id, unfinished)),
+            "step": status.label,
+            "done": status.done,
+            "expires": entry.expires,
+        }
+        return JSONResponse(answer)
+
+    def delete_message(self, request: Request) -> Response:
+        entry = self._entry(request, is_message=True)
+        if not _bears(request, entry.delete_token) and not _bears(request, self.token):
+            raise HTTPException(HTTPStatus.FORBIDDEN, "Only its sender, or whoever runs the service, can delete it.")
+        self.pool.discard(entry.id)
+        return JSONResponse({})
 
     def video(self, request: Request) -> Response:
         entry = self._entry(request, is_message=True)
         if entry.state != "ready":
             raise HTTPException(HTTPStatus.NOT_FOUND, "The video is not ready.")
-        return FileResponse(self._video_of(entry), headers=_HEADERS)
+        # A cache must ask each time, or it would go on showing a video that has been deleted.
+        return FileResponse(self._video_of(entry), headers=_HEADERS | {"Cache-Control": "private, no-cache"})
+
+
+def _bears(request: Request, token: str) -> bool:
+    given = request.headers.get("Authorization", "")
+    return bool(token) and secrets.compare_digest(given.encode(), f"Bearer {token}".encode())
+
+
+def _visitor_of(request: Request) -> Visitor:
+    """uvicorn has taken the address from X-Forwarded-For, if a proxy that it trusts gave one."""
+    host = request.client.host if request.client else ""
+    return Visitor(network_of(host), request.cookies.get(_BROWSER_COOKIE, ""))
+
+
+def _fingerprint(request: Request, body: bytes) -> str | None:
+    """The same for each repeat of a request that has an idempotency key.
+
+    The content counts too, so a key that two people happen to share gives neither the other's message.
+    """
+    key = request.headers.get("Idempotency-Key")
+    if not key:
+        return None
+    head = json.dumps([key, request.url.path, request.url.query])
+    return hashlib.sha256(head.encode() + body).hexdigest()
 
 
 def _for_composers(item: Entry) -> dict[str, str]:
@@ -205,7 +291,10 @@ async def _read_body(request: Request, most_bytes: int) -> bytes:
 def _refusal(_request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    return JSONResponse({"error": str(error)}, HTTPStatus.BAD_REQUEST)
+    if isinstance(error, sqlite3.Error):
+        advice = f"The service cannot use its database just now ({error}); try again in a minute."
+        return JSONResponse({"error": advice}, HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": str(RETRY_SECONDS)})
+    return JSONResponse({"error": without_folders(str(error))}, HTTPStatus.BAD_REQUEST)
 
 
 def _page(path: str, name: str) -> Route:
@@ -230,6 +319,7 @@ def application(store: Store, pool: WorkerPool, *, is_private: bool) -> Starlett
         Route("/api/items/{id}", own.delete, methods=["DELETE"]),
         Route("/api/messages", own.send, methods=["POST"]),
         Route("/api/messages/{id}", own.message),
+        Route("/api/messages/{id}", own.delete_message, methods=["DELETE"]),
     ]
     compression = [Middleware(GZipMiddleware, compresslevel=_GZIP_LEVEL)]
     code = [Mount(f"/{name}", StaticFiles(directory=PLAYER / name), middleware=compression) for name in _CODE_FOLDERS]
@@ -237,5 +327,5 @@ def application(store: Store, pool: WorkerPool, *, is_private: bool) -> Starlett
     return Starlette(
         routes=[*routes, *code],
         middleware=[hosts],
-        exception_handlers={HTTPException: _refusal, AvaportError: _refusal},
+        exception_handlers=dict.fromkeys((HTTPException, AvaportError, sqlite3.Error, ClientDisconnect), _refusal),
     )

@@ -15,6 +15,7 @@ from ..core.steps import Status, Steps
 from ..jobs import process
 from ..jobs.batch.pools import client_of
 from ..jobs.viewer.site import require_player
+from .forecast import ITEM_WORK
 from .store import Store, new_id
 from .worker_pool import WorkerPool
 
@@ -104,4 +105,4 @@ def _add_starters(store: Store) -> None:
     backgrounds = [("background", name, colour) for name, colour in _BACKGROUND_COLOURS.items()]
     starters = [characters[0], *clips, *backgrounds, *characters[1:]]
     for kind, name, source in starters:
-        store.add(new_id(), kind, name, source, most_waiting=len(starters) + _STARTER_QUEUE_ROOM)
+        store.add(new_id(), kind, name, source, most_waiting=len(starters) + _STARTER_QUEUE_ROOM, work=ITEM_WORK[kind])

@@ -1,6 +1,7 @@
 """The library's folder: a database of items and messages, which is also the queue, and their files."""
 
 import secrets
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -20,9 +21,21 @@ MIGRATIONS = (
     CREATE INDEX entries_by_state ON entries (state, created);
     CREATE INDEX entries_by_kind ON entries (kind, created);
     """,
+    """
+    ALTER TABLE entries ADD COLUMN due REAL NOT NULL DEFAULT 0;
+    ALTER TABLE entries ADD COLUMN work REAL NOT NULL DEFAULT 0;
+    ALTER TABLE entries ADD COLUMN expires REAL;
+    ALTER TABLE entries ADD COLUMN request TEXT;
+    ALTER TABLE entries ADD COLUMN delete_token TEXT NOT NULL DEFAULT '';
+    UPDATE entries SET due = created;
+    CREATE INDEX entries_by_expiry ON entries (expires);
+    CREATE UNIQUE INDEX entries_by_request ON entries (request);
+    """,
 )
 """Each takes the database from the version of its place to the next. Add to them; never change one."""
 ITEM_KINDS = ("avatar", "clip", "background")
+KEEP_SECONDS = 30 * 24 * 60 * 60
+"""A message expires so long after it was sent."""
 _MOST_ATTEMPTS = 3
 _ID_BYTES = 16
 """An id is all that guards a message's link, so it must not be guessable."""
@@ -44,6 +57,20 @@ class Entry:
     """Then "working", and then "ready" or "failed"."""
     attempts: int = 0
     note: str = ""
+    """Why it failed, or else its warnings, one on each line."""
+    due: float = 0
+    """The queue is in the order of these times."""
+    work: float = 0
+    """The estimated seconds of its job."""
+    expires: float | None = None
+    """None for items, and for the messages of version 1, which were promised to stay."""
+    request: str | None = None
+    """Tells a repeat of the request that added it."""
+    delete_token: str = ""
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires is not None and self.expires <= time.time()
 
     @property
     def is_upload(self) -> bool:
@@ -77,6 +104,7 @@ class Store:
         """One transaction, on a connection of its own, since many threads call."""
         database = sqlite3.connect(self.folder / "library.sqlite", timeout=_LOCK_TIMEOUT_SECONDS)
         with closing(database), database:
+            database.execute("PRAGMA secure_delete = ON")  # or the words of a deleted message would stay in the file
             yield database
 
     def _run(self, query: str, *values: Any) -> list[Any]:
@@ -98,13 +126,32 @@ class Store:
     def folder_of(self, entry_id: str) -> Path:
         return self.folder / "entries" / entry_id
 
-    def add(self, entry_id: str, kind: str, name: str, source: str, most_waiting: int) -> bool:
-        """False if the queue is full."""
+    def add(
+        self,
+        entry_id: str,
+        kind: str,
+        name: str,
+        source: str,
+        most_waiting: int,
+        *,
+        work: float = 0,
+        delay: float = 0,
+        request: str | None = None,
+    ) -> bool:
+        """False if the queue is full. It is due in `delay` seconds, but starts sooner if nothing else waits."""
+        now = time.time()
+        expires = now + KEEP_SECONDS if kind == "message" else None
+        delete_token = secrets.token_urlsafe(_TOKEN_BYTES) if kind == "message" else ""
         query = (
-            "INSERT INTO entries (id, kind, name, source, created) SELECT ?, ?, ?, ?, ? "
+            "INSERT INTO entries (id, kind, name, source, created, due, work, expires, request, delete_token) "
+            "SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
             "WHERE (SELECT count(*) FROM entries WHERE state = 'queued') < ? RETURNING id"
         )
-        return bool(self._run(query, entry_id, kind, name, source, time.time(), most_waiting))
+        values = (entry_id, kind, name, source, now, now + delay, work, expires, request, delete_token)
+        return bool(self._run(query, *values, most_waiting))
+
+    def added_by(self, request: str | None) -> Entry | None:
+        return self._first_entry("SELECT * FROM entries WHERE request = ?", request) if request else None
 
     def get(self, entry_id: str) -> Entry | None:
         return self._first_entry("SELECT * FROM entries WHERE id = ?", entry_id)
@@ -114,10 +161,13 @@ class Store:
         rows = self._run("SELECT * FROM entries WHERE kind IN (?, ?, ?) ORDER BY created", *ITEM_KINDS)
         return [Entry(*row) for row in rows]
 
-    def ahead_of(self, entry: Entry) -> int:
-        """How many have waited longer."""
-        [(count,)] = self._run("SELECT count(*) FROM entries WHERE state = 'queued' AND created < ?", entry.created)
-        return int(count)
+    def unfinished(self) -> list[Entry]:
+        """Those that are under way, and then those that wait, in their order. Their sources are left out."""
+        query = (
+            "SELECT id, kind, name, '', created, state, attempts, note, due, work FROM entries "
+            "WHERE state IN ('working', 'queued') ORDER BY state = 'queued', due, rowid"
+        )
+        return [Entry(*row) for row in self._run(query)]
 
     def rename(self, entry_id: str, name: str) -> None:
         self._run("UPDATE entries SET name = ? WHERE id = ?", name, entry_id)
@@ -130,13 +180,26 @@ class Store:
         )
         return bool(self._run(query, entry_id, entry_id))
 
+    def expire(self, entry_id: str) -> None:
+        self._run("UPDATE entries SET expires = 0, request = NULL WHERE id = ?", entry_id)
+
+    def remove_expired(self) -> None:
+        """With their files. One that is under way is left until its worker has let go of it."""
+        expired = self._run("SELECT id FROM entries WHERE expires <= ? AND state != 'working'", time.time())
+        for (entry_id,) in expired:
+            folder = self.folder_of(entry_id)
+            shutil.rmtree(folder, ignore_errors=True)
+            if not folder.exists():  # Windows keeps a video that is being sent, so that is tried again later
+                self._run("DELETE FROM entries WHERE id = ?", entry_id)
+
     def claim(self) -> Entry | None:
-        """Take the entry that has waited longest. It is one statement, so no two workers get the same."""
+        """Take the entry that is due first. It is one statement, so no two workers get the same."""
         query = (
             "UPDATE entries SET state = 'working', attempts = attempts + 1 WHERE id = "
-            "(SELECT id FROM entries WHERE state = 'queued' ORDER BY created LIMIT 1) RETURNING *"
+            "(SELECT id FROM entries WHERE state = 'queued' AND (expires IS NULL OR expires > ?) "
+            "ORDER BY due, rowid LIMIT 1) RETURNING *"
         )
-        return self._first_entry(query)
+        return self._first_entry(query, time.time())
 
     def finish(self, entry_id: str, state: str, note: str = "") -> None:
         self._run("UPDATE entries SET state = ?, note = ? WHERE id = ?", state, note, entry_id)

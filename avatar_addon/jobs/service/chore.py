@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
@@ -14,8 +15,6 @@ from ..outputs.destination import Destination
 from ..video.filming import film_message
 from .intake import intake
 
-MOST_BYTES = 4 * 2**30
-"""Of memory."""
 LONGEST_SECONDS = 60
 """Of a message."""
 
@@ -24,17 +23,27 @@ def chore(
     report: Report,
     settings: Settings,
     target: Path,
+    most_bytes: int,
     item: dict[str, Any] | None = None,
     message: dict[str, Any] | None = None,
 ) -> Steps[None]:
-    """`item` has the arguments of `intake`, and `message` what a message's file would."""
+    """`most_bytes` is of memory. `item` has the arguments of `intake`, and `message` what a message's file would."""
     if sys.platform == "linux":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
-    if item:
-        return intake(report, settings, folder=target, **item)
-    table = Table(message or {}, target.with_name("message"))
+        resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, most_bytes))
+    try:
+        if item:
+            yield from intake(report, settings, folder=target, **item)
+        else:
+            yield from _film(report, settings, target, message or {})
+    except MemoryError as error:
+        limit = f"{most_bytes / 2**30:g} GB"
+        raise AvaportError(f"It needs more than the {limit} of memory that a job may use; make it smaller.") from error
+
+
+def _film(report: Report, settings: Settings, target: Path, message: dict[str, Any]) -> Steps[None]:
+    table = Table(message, target.with_name("message"))
     limited = replace(messages.from_table(table), longest=LONGEST_SECONDS)
     destination = Destination(target, force=True)  # the entry's folder is the service's own
     return film_message(report, settings, limited, destination)
