@@ -13,6 +13,7 @@ page.on(
   (message) => /THREE\.|Content Security|GL_INVALID/.test(message.text()) && log.faults.push(message.text()),
 );
 page.on("request", (request) => log.requests.push(request.url()));
+page.on("dialog", (dialog) => dialog.accept());
 page.takeLog = () => ({ faults: log.faults.splice(0), requests: log.requests.splice(0) });
 page.upload = async (selector, ...paths) => (await page.$(selector)).uploadFile(...paths);
 page.download = async (selector, downloadPath) => {

@@ -10,6 +10,7 @@ import pytest
 
 from addon_tests.player.pages import SMALL
 from addon_tests.support import avatars
+from addon_tests.support.hosting import hosted  # noqa: F401
 from avatar_addon.jobs.viewer.serving import Viewer
 
 HERE = Path(__file__).parent

@@ -77,8 +77,9 @@ def test_the_keyboard_reaches_every_control(page, visit, worm_file):
     assert of_stage(page, "controls.target.y") > height + 0.05
     press("Tab", "Tab", "End")
     assert texts(page, "#clock") == ["1.00 / 1.00 s"]
-    press("Tab", "Space", "Tab", "Space", "Tab", "Space", "Tab", "Tab", "ArrowDown", "Tab", "Tab", "End")
+    press("Tab", "Space", "Tab", "Space", "Tab", "Space")
     assert of_stage(page, "controls.getDistance()") == pytest.approx(distance)
+    press("Tab", "Tab", "ArrowDown", "Tab", "Tab", "End")
     assert texts(page, "#clock") == ["0.00 / 2.00 s"]
     tube, lines = "stage.scene.getObjectByName('Tube')", "stage.scene.getObjectByProperty('type', 'SkeletonHelper')"
     assert of_stage(page, f"[{lines}.visible, {tube}.material.wireframe, {tube}.morphTargetInfluences]") == [

@@ -1,5 +1,6 @@
 import pytest
 
+from addon_tests.support.hosting import hosted  # noqa: F401
 from addon_tests.support.service import Service
 
 pytest.importorskip("starlette")

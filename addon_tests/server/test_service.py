@@ -101,14 +101,23 @@ def test_composing_in_a_browser(service, size):
 
 
 @pytest.mark.slow
-def test_a_cluster_does_the_work(tmp_path):
+def test_a_cluster_does_the_work(service, tmp_path):
+    shutil.copy(service.folder.parent / "Ava.glb", tmp_path)
     store = Store(tmp_path)
-    store.add("wave", "clip", "Wave", "Wave", 1)
+    for name in ("Wave", "Yes"):
+        store.add(name, "clip", name, name, 2)
     with LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
         service = Service(tmp_path, "--scheduler", cluster.scheduler_address)
         try:
-            assert service.wait_for("wave").state == "ready" and cluster.scheduler.n_tasks
+            assert service.wait_for("Wave").state == service.wait_for("Yes").state == "ready"
+            avatar = service.upload("avatar", "Ava.glb", (tmp_path / "Ava.glb").read_bytes())[1]["id"]
+            refused = service.upload("background", "text.png", b"text")[1]["id"]
+            assert '"text" is no PNG' in service.wait_for(refused).note
+            assert service.wait_for(avatar).state == "ready"
+            message = service.ask("/api/messages", {"parts": [{"avatar": avatar, "clip": "Yes"}]})[1]["id"]
+            assert service.wait_for(message).state == "ready" and cluster.scheduler.n_tasks == 5
+            assert b"avc1" in service.ask(f"/m/{message}/video.mp4")[1]
         finally:
             service.stop()

@@ -59,12 +59,13 @@ class Service:
             response = build_opener(ProxyHandler({})).open(Request(self.url + path, data, headers, method=method))
         except HTTPError as error:
             response = error
+        self.headers = response.headers
         with response:
             content = response.read()
             return response.status, json.loads(content) if "json" in response.headers["Content-Type"] else content
 
-    def upload(self, kind, file, data):
-        return self.ask("/api/items?" + urlencode({"kind": kind, "file": file}), data)
+    def upload(self, kind, file, data, **headers):
+        return self.ask("/api/items?" + urlencode({"kind": kind, "file": file}), data, **headers)
 
     def ids(self):
         return {item["name"]: item["id"] for item in self.ask("/api/library")[1]["items"]}

@@ -94,7 +94,7 @@ def decode(image: Image) -> Array:
         picture = reader(BytesIO(image.data))
         if picture.size != image.size:
             raise ValueError("it is not of the size that it states")
-        return _pixels_of(picture)
+        return pixels_of(picture)
     except (OSError, SyntaxError, ValueError, RuntimeError, EOFError) as error:
         raise AvaportError(f'The image "{image.name}" is damaged; replace it.') from error
 
@@ -107,13 +107,16 @@ def decode_any(data: bytes, name: str) -> Array:
     try:
         with pillow.open(BytesIO(data)) as picture:
             limits.IMAGE_SIDE.check(max(picture.size), f'The image "{name}"')
-            return _pixels_of(picture)
+            return pixels_of(picture)
     finally:
         pillow.MAX_IMAGE_PIXELS = usual_limit
 
 
-def _pixels_of(picture: Any) -> Array:
-    """Band by band, since each conversion copies what it is given, and the largest images have a gigabyte."""
+def pixels_of(picture: Any) -> Array:
+    """(H, W, 4) bytes of a Pillow image, from the bottom row.
+
+    Band by band, since each conversion copies what it is given, and the largest images have a gigabyte.
+    """
     pixels = np.empty((picture.height, picture.width, 4), np.uint8)
     for top in range(0, picture.height, _ROWS_AT_ONCE):
         band = picture.crop((0, top, picture.width, min(top + _ROWS_AT_ONCE, picture.height)))

@@ -8,8 +8,8 @@ from .store import Entry
 
 # Seconds of one core, as measured with the starter characters. Only their ratios matter once a few jobs have run.
 ITEM_WORK = {"avatar": 15.0, "clip": 2.0, "background": 1.0}
-_WORK_PER_MESSAGE = 1.0
-_WORK_PER_VIDEO_SECOND = 1.0
+_WORK_PER_MESSAGE = 0.5
+_WORK_PER_VIDEO_SECOND = 2.5
 
 _SHORTEST_PART_SECONDS = 2.0
 _LETTERS_PER_SECOND = 15

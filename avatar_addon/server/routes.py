@@ -8,6 +8,7 @@ import secrets
 import shutil
 import sqlite3
 import threading
+from html import escape
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,10 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.middleware.gzip import GZipMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from ..core.errors import AvaportError
 from ..core.extras import has_extra
@@ -32,6 +31,7 @@ from ..jobs.outputs.destination import Destination
 from ..jobs.viewer.site import MEDIA_TYPES, PLAYER
 from . import drafts, forecast
 from .admission import MOST_WAITING, RETRY_SECONDS, Admission, Visitor, network_of, require_space
+from .code_files import CodeFiles
 from .store import Entry, Store, new_id
 from .worker_pool import WorkerPool
 
@@ -42,8 +42,6 @@ _BROWSER_COOKIE = "avaport-browser"
 _NO_MESSAGE = "There is no such message. It may have expired, or its sender may have deleted it."
 _CACHE_SECONDS = 365 * 24 * 60 * 60
 """An item's files never change, since another upload gets another id."""
-_GZIP_LEVEL = 5
-"""For the pages' code, which is compressed at each request: a higher level trades time for bytes."""
 _CODE_FOLDERS = ("composer", "decoder", "loader", "vendor")
 ENDINGS = {
     "avatar": (".glb", ".vrm", ".mp4"),
@@ -58,6 +56,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
+_REFUSAL_PAGE = (
+    '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width"><title>Avaport</title><p>{}</p>'
+)
 
 
 class _Routes:
@@ -288,13 +289,23 @@ async def _read_body(request: Request, most_bytes: int) -> bytes:
     return bytes(data)
 
 
-def _refusal(_request: Request, error: Exception) -> Response:
+def _refusal(request: Request, error: Exception) -> Response:
+    """A browser that has followed a link gets a page, and a program JSON."""
+    refusal = _as_http(error)
+    if request.headers.get("Accept", "").startswith("text/html"):
+        return HTMLResponse(_REFUSAL_PAGE.format(escape(refusal.detail)), refusal.status_code, _HEADERS)
+    return JSONResponse({"error": refusal.detail}, refusal.status_code, refusal.headers)
+
+
+def _as_http(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+        return error
     if isinstance(error, sqlite3.Error):
         advice = f"The service cannot use its database just now ({error}); try again in a minute."
-        return JSONResponse({"error": advice}, HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": str(RETRY_SECONDS)})
-    return JSONResponse({"error": without_folders(str(error))}, HTTPStatus.BAD_REQUEST)
+        return HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, advice, {"Retry-After": str(RETRY_SECONDS)})
+    if isinstance(error, AvaportError | ClientDisconnect):
+        return HTTPException(HTTPStatus.BAD_REQUEST, without_folders(str(error)))
+    return HTTPException(HTTPStatus.INTERNAL_SERVER_ERROR, "The service failed unexpectedly; try again.")
 
 
 def _page(path: str, name: str) -> Route:
@@ -321,11 +332,12 @@ def application(store: Store, pool: WorkerPool, *, is_private: bool) -> Starlett
         Route("/api/messages/{id}", own.message),
         Route("/api/messages/{id}", own.delete_message, methods=["DELETE"]),
     ]
-    compression = [Middleware(GZipMiddleware, compresslevel=_GZIP_LEVEL)]
-    code = [Mount(f"/{name}", StaticFiles(directory=PLAYER / name), middleware=compression) for name in _CODE_FOLDERS]
+    code = [Mount(f"/{name}", CodeFiles(directory=PLAYER / name)) for name in _CODE_FOLDERS]
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"] if is_private else ["*"])
     return Starlette(
         routes=[*routes, *code],
         middleware=[hosts],
-        exception_handlers=dict.fromkeys((HTTPException, AvaportError, sqlite3.Error, ClientDisconnect), _refusal),
+        exception_handlers=dict.fromkeys(
+            (HTTPException, AvaportError, sqlite3.Error, ClientDisconnect, Exception), _refusal
+        ),
     )

@@ -22,6 +22,7 @@ from ...formats.vrm import reading as vrm_reading
 from ...model.avatar import Avatar
 from . import sidecars
 from .blender_access import need_blender
+from .remembering import remembered
 
 
 def decode_mp4(path: Path) -> Steps[avatar_file.Opened]:
@@ -30,6 +31,10 @@ def decode_mp4(path: Path) -> Steps[avatar_file.Opened]:
 
 
 def read_mp4(path: Path, _settings: Settings, report: Report) -> Steps[Avatar]:
+    return remembered(path, report, lambda own_report: _read_mp4(path, own_report))
+
+
+def _read_mp4(path: Path, report: Report) -> Steps[Avatar]:
     opened = yield from decode_mp4(path)
     if opened.skipped:
         report.warn(f'"{path.name}" has {listed(opened.skipped)}, which are left out; a newer Avaport reads them.')

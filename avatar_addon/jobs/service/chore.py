@@ -12,6 +12,7 @@ from ...core.steps import Steps
 from ...core.tables import Table
 from ...formats import message as messages
 from ..outputs.destination import Destination
+from ..pipeline.remembering import unchanging_files
 from ..video.filming import film_message
 from .intake import intake
 
@@ -46,4 +47,5 @@ def _film(report: Report, settings: Settings, target: Path, message: dict[str, A
     table = Table(message, target.with_name("message"))
     limited = replace(messages.from_table(table), longest=LONGEST_SECONDS)
     destination = Destination(target, force=True)  # the entry's folder is the service's own
-    return film_message(report, settings, limited, destination)
+    with unchanging_files():  # another upload gets another folder
+        yield from film_message(report, settings, limited, destination)

@@ -5,24 +5,26 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps, ImageStat
 
 from ...animation.gestures import puppet
 from ...animation.gestures.score import Stroke
 from ...animation.retarget.retargeting import retarget
-from ...core.errors import AvaportError
+from ...core.errors import AvaportError, DamagedFileError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
 from ...create.characters.recipe import from_seed
 from ...formats.mp4.kinds import Kind
 from ...geometry import framing
+from ...geometry.arrays import Array
 from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
 from ...humanoid.face.mixes import Mix, key_of, mixes_of
 from ...humanoid.measuring import HEAD, body_points
-from ...humanoid.recognition.recognise import require_humanoid
-from ...model import edits
+from ...humanoid.recognition.four_legs import recognise_quadruped
+from ...humanoid.recognition.recognise import recognise, require_humanoid
+from ...model import edits, pictures
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.characteristics import Characteristics
@@ -49,6 +51,9 @@ _FULL = Settings(tolerance=0.5, triangles=70_000, texture_size=2048)
 _LONGEST_CLIP_SECONDS = 30
 _MOST_PIXELS = 40_000_000
 _WEBP_QUALITY = 80
+_DARK_WALL = "#39465c"
+_LIGHT_WALL = "#dfe3ea"
+_MID_GREY = 128
 
 _ICON_PIXELS = 144
 _PICTURE_SIDES = {"full": 1440, "light": 540, "icon": _ICON_PIXELS}
@@ -105,14 +110,25 @@ def _obtain_source(kind: str, starter: str, upload: Path | None, report: Report)
         return open_source(path, Settings(), report)
 
     if upload:
-        if registry.source_format(upload).references(upload):
-            raise AvaportError(f'"{upload.name}" refers to other files; export it with everything inside.')
+        _require_self_contained(upload)
         source = yield from open_file(upload)
+        if recognise_quadruped(source) and not recognise(source):
+            raise AvaportError(f'"{upload.name}" is a four-legged animal; the library takes only humanoids.')
         require_humanoid(completed(source), upload.name)
         return source
     if kind == "avatar":
         return (yield from make_character(from_seed(int(starter)), None, open_file, report))
     return puppet.starter(starter)
+
+
+def _require_self_contained(upload: Path) -> None:
+    try:
+        references = registry.source_format(upload).references(upload)
+    except DamagedFileError as error:  # its words are a parser's
+        advice = f'"{upload.name}" is damaged, or is no {upload.suffix} file of glTF 2; export it again.'
+        raise AvaportError(advice) from error
+    if references:
+        raise AvaportError(f'"{upload.name}" refers to other files; export it with everything inside.')
 
 
 def _write_light(avatar: Avatar, path: Path, most_bytes: int) -> Steps[None]:
@@ -215,11 +231,24 @@ def _opened(path: Path) -> Image.Image:
         with Image.open(path, formats=("PNG", "JPEG", "WEBP")) as picture:
             if picture.width * picture.height > _MOST_PIXELS:
                 raise Image.DecompressionBombError
-            return ImageOps.exif_transpose(picture).convert("RGB")
+            pixels = pictures.pixels_of(ImageOps.exif_transpose(picture))
     except Image.DecompressionBombError as error:
         raise AvaportError(f'"{path.name}" has over {_MOST_PIXELS:,} pixels; make it smaller.') from error
-    except OSError as error:
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise AvaportError(f'"{path.name}" is no PNG, JPEG or WebP picture; save it as one.') from error
+    return _on_wall(pixels, path.name)
+
+
+def _on_wall(pixels: Array, name: str) -> Image.Image:
+    """Lay (H, W, 4) bytes, from the bottom row, over a wall that they stand out from wherever they let it through."""
+    picture = Image.fromarray(pixels[::-1])
+    opacity = picture.getchannel("A")
+    if not opacity.getbbox():
+        raise AvaportError(f'"{name}" is wholly transparent; choose a picture that shows something.')
+    (brightness,) = ImageStat.Stat(picture.convert("L"), opacity).mean
+    wall = Image.new("RGB", picture.size, _DARK_WALL if brightness > _MID_GREY else _LIGHT_WALL)
+    wall.paste(picture, mask=opacity)
+    return wall
 
 
 def _starter_background(colour: str) -> Image.Image:

@@ -46,6 +46,11 @@ export class Face {
     return changed;
   }
 
+  /** What expressions now add to a shape key. @param {Mesh} mesh @param {number} index */
+  addedTo(mesh, index) {
+    return this.#keys.get(mesh)?.get(index)?.added ?? 0;
+  }
+
   clear() {
     for (const expression of this.#manager.expressions) expression.clearAppliedWeight();
     this.#shown = false;
@@ -99,6 +104,10 @@ class SharedKey {
   constructor(influences, index) {
     this.#influences = influences;
     this.#index = index;
+  }
+
+  get added() {
+    return this.#influences[this.#index] === this.#written ? this.#written - this.#base : 0;
   }
 
   /** @param {number} amount */

@@ -8,7 +8,7 @@ import { Rig } from "./rig.js";
 import { Springs } from "./springs.js";
 import { Toon } from "./toon.js";
 
-/** @import { AnimationAction, Vector3 } from "three" */
+/** @import { AnimationAction, Mesh, Vector3 } from "three" */
 /** @import { Avatar } from "../loader/assembly.js" */
 
 export class Alive {
@@ -57,6 +57,17 @@ export class Alive {
       this.#toon.update(seconds),
     ];
     return changes.includes(true);
+  }
+
+  /** How much of a shape key's value comes from expressions. @param {Mesh} mesh @param {number} index */
+  addedTo(mesh, index) {
+    return this.#face.addedTo(mesh, index);
+  }
+
+  /** Sets the value to which expressions add. @param {Mesh} mesh @param {number} index @param {number} value */
+  setKey(mesh, index, value) {
+    this.#face.clear();
+    if (mesh.morphTargetInfluences) mesh.morphTargetInfluences[index] = value;
   }
 
   /**

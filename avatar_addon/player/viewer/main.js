@@ -1,8 +1,9 @@
 // The viewer page: it plays the avatar beside it, or any that is dropped on it.
 
 import { AvaportLoader } from "../loader/AvaportLoader.js";
-import { listenToKeys } from "./keyboard.js";
-import { page, say } from "./page.js";
+import { sortFiles } from "./dropping.js";
+import { listenToKeys, listenToSpace } from "./keyboard.js";
+import { dismiss, page, say } from "./page.js";
 import { choiceRow, fill } from "./panel.js";
 import { Presentation } from "./presentation.js";
 import { Sidecars, stemOf } from "./sidecars.js";
@@ -33,9 +34,10 @@ function openStage() {
 /**
  * On an empty stage, parts show as they arrive. An avatar on show gives way only to a file that has proved whole.
  * @param {AvatarFile} file
- * @param {Promise<string[]>} complaints about its sidecars, once they are read
+ * @param {Promise<string[]>} complaints about the files that came with it, once they are read
+ * @param {AvatarFile[]} fallbacks are tried in turn if it cannot be opened
  */
-async function open(file, complaints = Promise.resolve([])) {
+async function open(file, complaints = Promise.resolve([]), fallbacks = []) {
   if (newest !== shown?.loading) newest?.abort();
   const loading = new AbortController();
   newest = loading;
@@ -66,7 +68,9 @@ async function open(file, complaints = Promise.resolve([])) {
     const text = [...(await complaints), ...remarks].join(" ");
     tell(text, text !== "");
   } catch (error) {
-    tell(/** @type {Error} */ (error).message, true);
+    const all = [...(await complaints), /** @type {Error} */ (error).message];
+    if (fallbacks.length && loading === newest) return open(fallbacks[0], Promise.resolve(all), fallbacks.slice(1));
+    tell(all.join(" "), true);
   }
   if (loading === newest) listOffered();
 }
@@ -107,16 +111,12 @@ function listOffered() {
 
 /** @param {File[]} files */
 async function openFiles(files) {
-  const xmlFiles = files.filter((file) => /\.xml$/i.test(file.name));
-  const others = files.filter((file) => !xmlFiles.includes(file));
-  const mp4Files = others.filter((file) => /\.mp4$/i.test(file.name));
-  // With no .mp4 among them, the loader is the one to say what the file is.
-  const candidates = mp4Files.length ? mp4Files : others.slice(0, 1);
-  const avatars = candidates.map((file) => ({ name: file.name, source: file }));
+  if (!files.length) return;
+  const { avatarFiles, xmlFiles, refusals } = sortFiles(files);
+  const avatars = avatarFiles.map((file) => ({ name: file.name, source: file }));
   if (avatars.length) offered = avatars;
-  const complaints = takeSidecars(xmlFiles);
-  if (avatars.length) return open(avatars[0], complaints);
-  if (!xmlFiles.length) return;
+  const complaints = takeSidecars(xmlFiles).then((own) => [...refusals, ...own]);
+  if (avatars.length) return open(avatars[0], complaints, avatars.slice(1));
   const text = (await complaints).join(" ");
   say(text, text !== "");
 }
@@ -160,7 +160,12 @@ function applySwitches() {
 }
 
 const togglePlay = () => shown?.presentation.togglePlay();
-listenToKeys(stage, togglePlay);
+listenToKeys(stage);
+listenToSpace(togglePlay);
+stage.onresize = () => shown?.presentation.reframe();
+page.dismiss.onclick = dismiss;
+page.resetKeys.onclick = () => shown?.presentation.resetKeys();
+page.resetExpressions.onclick = () => shown?.presentation.resetExpressions();
 page.play.onclick = togglePlay;
 page.reset.onclick = () => shown?.presentation.resetView();
 page.time.oninput = () => shown?.presentation.pauseAt(page.time.valueAsNumber);

@@ -9,4 +9,10 @@ export const page = /** @type {Record<string, HTMLInputElement & HTMLCanvasEleme
 export function say(text, failed = false) {
   page.status.textContent = text;
   page.status.classList.toggle("failed", failed);
+  page.dismiss.hidden = !failed;
+}
+
+/** An error's message goes; one of progress stays. */
+export function dismiss() {
+  if (!page.dismiss.hidden) say("");
 }

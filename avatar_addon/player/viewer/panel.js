@@ -1,6 +1,10 @@
 // The rows of the side panel. Names come from the file, so they are only ever set as text.
 
 /** @import { Mesh } from "three" */
+/** @import { Alive } from "../alive/index.js" */
+
+/** Of a slider's value. */
+const DECIMALS = 2;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -37,40 +41,41 @@ export function choiceRow(group, name, term, checked, choose) {
 }
 
 /**
- * One slider for all keys of one name.
+ * One slider for all keys of one name. It has the key's own value; what expressions add is shown beside that.
  * @param {Mesh[]} meshes
  * @param {Map<string, string>} terms
+ * @param {Alive | undefined} alive
  * @param {() => void} changed
  */
-export function keySliders(meshes, terms, changed) {
+export function keySliders(meshes, terms, alive, changed) {
   return [...keysByName(meshes)].map(([name, targets]) => {
     const first = targets[0];
-    const [min, max] = first.range;
-    const slider = element("input", { type: "range", min, max, step: "any" });
-    slider.oninput = () => {
-      for (const { influences, key } of targets) influences[key] = slider.valueAsNumber;
+    const read = () => {
+      const added = alive?.addedTo(first.mesh, first.key) ?? 0;
+      return { own: first.influences[first.key] - added, added };
+    };
+    const write = (/** @type {number} */ value) => {
+      for (const { mesh, influences, key } of targets) {
+        if (alive) alive.setKey(mesh, key, value);
+        else influences[key] = value;
+      }
       changed();
     };
-    const refresh = () => {
-      slider.valueAsNumber = first.influences[first.key];
-    };
-    refresh();
-    const term = element("small", {}, terms.get(name) ?? "");
-    const caption = element("span", {}, name, " ", term);
-    return { row: element("label", {}, caption, slider), refresh };
+    const caption = element("span", {}, name, " ", element("small", {}, terms.get(name) ?? ""));
+    return sliderRow(caption, first.range, read, write);
   });
 }
 
 /** @param {Mesh[]} meshes */
 function keysByName(meshes) {
-  /** @type {Map<string, {influences: number[], key: number, range: number[]}[]>} */
+  /** @type {Map<string, {mesh: Mesh, influences: number[], key: number, range: number[]}[]>} */
   const byName = new Map();
   for (const mesh of meshes) {
     const { targetNames = [], targetRanges } = mesh.userData;
     const influences = mesh.morphTargetInfluences ?? [];
     for (const [key, name] of targetNames.entries()) {
       const targets = byName.get(name) ?? [];
-      targets.push({ influences, key, range: targetRanges[key] });
+      targets.push({ mesh, influences, key, range: targetRanges[key] });
       byName.set(name, targets);
     }
   }
@@ -80,14 +85,34 @@ function keysByName(meshes) {
 /** @param {Map<string, number>} weights by the expression's name */
 export function expressionSliders(weights) {
   return [...weights.keys()].map((name) => {
-    const slider = element("input", { type: "range", min: 0, max: 1, step: "any" });
-    slider.oninput = () => weights.set(name, slider.valueAsNumber);
-    const refresh = () => {
-      slider.valueAsNumber = weights.get(name) ?? 0;
-    };
-    refresh();
-    return { row: element("label", {}, element("span", {}, name), slider), refresh };
+    const read = () => ({ own: weights.get(name) ?? 0, added: 0 });
+    return sliderRow(element("span", {}, name), [0, 1], read, (value) => weights.set(name, value));
   });
+}
+
+/**
+ * @param {HTMLElement} caption
+ * @param {number[]} range
+ * @param {() => {own: number, added: number}} read
+ * @param {(value: number) => unknown} write
+ */
+function sliderRow(caption, [min, max], read, write) {
+  const slider = element("input", { type: "range", min, max, step: "any" });
+  const readout = element("output", { ariaHidden: "true" }); // the slider tells it, and not on every frame
+  const refresh = () => {
+    const { own, added } = read();
+    const text = own.toFixed(DECIMALS) + (added ? ` ${added > 0 ? "+" : ""}${added.toFixed(DECIMALS)}` : "");
+    slider.valueAsNumber = own;
+    if (readout.value === text) return;
+    readout.value = text;
+    slider.ariaValueText = text;
+  };
+  slider.oninput = () => {
+    write(slider.valueAsNumber);
+    refresh();
+  };
+  refresh();
+  return { row: element("label", {}, caption, slider, readout), refresh };
 }
 
 /** @param {string[][]} terms each with its value */

@@ -15,7 +15,7 @@ import { stemOf } from "./sidecars.js";
 /** @import { Stage } from "./stage.js" */
 
 /** The moments at which a clip is measured. More would frame it better, and take longer. */
-const SAMPLED_POSES = 8;
+const SAMPLED_POSES = 16;
 /** The front is the mean over this long, since a capture's first frame is often a T-pose that faces elsewhere. */
 const FACING_SECONDS = 1;
 
@@ -30,6 +30,8 @@ export class Presentation {
   #sliders = [];
   #expressionSliders;
   #listedClips = 0;
+  /** The shape keys' values as the file has them, for each mesh. */
+  #keysAtRest;
 
   /**
    * @param {Stage} stage
@@ -43,6 +45,10 @@ export class Presentation {
     this.#stage = stage;
     this.#avatar = avatar;
     this.#labels = labels;
+    this.#keysAtRest = meshesOf(avatar.scene).map(({ morphTargetInfluences: influences = [] }) => ({
+      influences,
+      values: [...influences],
+    }));
     this.#facing = new Facing(avatar.scene);
     this.#playback = new Playback(avatar.scene);
     showTitle(fileName, avatar.userData.credits);
@@ -62,7 +68,6 @@ export class Presentation {
     const { animations, userData } = this.#avatar;
     if (animations.length && !this.#listedClips) {
       this.#choose(animations[0]);
-      if (!this.#stage.viewpoint.moved) this.resetView();
       fill(page.clips, [choiceRow("clip", "Rest pose", "", false, () => this.#choose())]);
     }
     page.clips.append(...animations.slice(this.#listedClips).map((clip) => this.#clipRow(clip)));
@@ -83,12 +88,35 @@ export class Presentation {
 
   /** Shows the whole clip, from the avatar's front as it is now. */
   resetView() {
-    const { time, duration } = this.#playback;
-    const roles = { ...this.#avatar.userData.roles, ...this.#labels.roles };
-    const end = Math.min(time + FACING_SECONDS, duration);
-    const fronts = this.#sample(time, end, () => this.#facing.front(roles));
-    this.#stage.viewpoint.frame(this.#outlines(), meanOf(fronts));
+    this.#stage.viewpoint.frame(this.#outlines(), this.#front());
     this.#stage.stale = true;
+  }
+
+  /** For another clip, or a picture of another shape. */
+  reframe() {
+    const { viewpoint } = this.#stage;
+    if (viewpoint.moved) viewpoint.refit(this.#outlines());
+    else this.resetView();
+    this.#stage.stale = true;
+  }
+
+  /** Back to the file's values, or the clip's. */
+  resetKeys() {
+    const { clip, time } = this.#playback;
+    this.#alive?.reset();
+    this.#playback.choose(); // the mixer puts back what it found, so it must let go first
+    for (const { influences, values } of this.#keysAtRest) influences.splice(0, values.length, ...values);
+    this.#playback.choose(clip);
+    this.#playback.seek(time);
+    this.#showPose();
+  }
+
+  resetExpressions() {
+    const alive = this.#alive;
+    if (!alive) return;
+    alive.reset();
+    for (const name of alive.expressions.keys()) alive.expressions.set(name, 0);
+    this.#showPose();
   }
 
   togglePlay() {
@@ -120,8 +148,15 @@ export class Presentation {
   #choose(clip) {
     this.#alive?.reset();
     this.#playback.choose(clip);
-    this.#stage.viewpoint.anchorAt(this.#outlines());
+    this.reframe();
     this.#showTime();
+  }
+
+  #front() {
+    const { time, duration } = this.#playback;
+    const roles = { ...this.#avatar.userData.roles, ...this.#labels.roles };
+    const end = Math.min(time + FACING_SECONDS, duration);
+    return meanOf(this.#sample(time, end, () => this.#facing.front(roles)));
   }
 
   #outlines() {
@@ -154,7 +189,8 @@ export class Presentation {
   }
 
   #listKeys() {
-    this.#sliders = keySliders(meshesOf(this.#avatar.scene), this.#labels.keys, () => (this.#stage.stale = true));
+    const redraw = () => (this.#stage.stale = true);
+    this.#sliders = keySliders(meshesOf(this.#avatar.scene), this.#labels.keys, this.#alive, redraw);
     const rows = this.#sliders.map((slider) => slider.row);
     fill(page.keys, rows);
   }

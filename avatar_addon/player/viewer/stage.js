@@ -33,6 +33,8 @@ const FILL_LIGHT = { sky: 0xffffff, ground: 0x70747c, intensity: 1.5 };
 export class Stage {
   /** Whether the picture is out of date. A still one is not drawn again, which spares a phone's battery. */
   stale = true;
+  /** Called when the picture has taken another shape. */
+  onresize = () => {};
   scene = new Scene();
   ground = new Ground();
   /** @type {Object3D} */
@@ -85,7 +87,7 @@ export class Stage {
     this.#figure = meshesOf(avatar).length ? undefined : new StickFigure(avatar);
     this.scene.add(avatar, this.#skeleton);
     if (this.#figure) this.scene.add(this.#figure);
-    const size = this.viewpoint.measure(this.outline());
+    const size = this.viewpoint.measure(this.outline(), this.#figure !== undefined);
     this.ground.fit(size);
     this.stale = true;
   }
@@ -102,7 +104,7 @@ export class Stage {
   /** Some points of the avatar as it is posed now; at least one. */
   outline() {
     this.avatar.updateMatrixWorld();
-    const points = this.#figure ? this.#figure.sticks().flat() : meshesOf(this.avatar).flatMap(samplePoints);
+    const points = this.#figure ? this.#figure.outline() : meshesOf(this.avatar).flatMap(samplePoints);
     return points.length ? points : [new Vector3()];
   }
 
@@ -112,6 +114,8 @@ export class Stage {
     this.#figure?.update();
     if (this.viewpoint.travels) this.viewpoint.follow(this.outline());
     this.ground.position.copy(this.viewpoint.anchor);
+    // A capture may dip between the sampled poses, and its first frame is often a T-pose with the hips at 0.
+    if (this.#figure) this.ground.position.y = Math.min(this.ground.position.y, ...this.outline().map(({ y }) => y));
     this.renderer.render(this.scene, this.viewpoint.camera);
     this.stale = false;
   }
@@ -122,6 +126,7 @@ export class Stage {
     this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, HIGHEST_PIXEL_RATIO));
     this.viewpoint.camera.aspect = width / height;
     this.viewpoint.camera.updateProjectionMatrix();
+    this.onresize();
     this.stale = true;
   }
 }

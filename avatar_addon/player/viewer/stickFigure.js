@@ -59,6 +59,13 @@ export class StickFigure extends Group {
     });
   }
 
+  /** The top and the bottom of each joint's ball. */
+  outline() {
+    const up = new Vector3(0, JOINT_SWELL * this.#radius, 0);
+    const joints = this.sticks().flat();
+    return joints.flatMap((joint) => [joint.clone().add(up), joint.clone().sub(up)]);
+  }
+
   /** Takes the pose that the bones have now. */
   update() {
     const sticks = this.sticks();

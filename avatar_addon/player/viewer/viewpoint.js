@@ -1,4 +1,4 @@
-// The orbiting camera. It keeps its angle, distance and panning, and moves only to stay with the avatar.
+// The orbiting camera. It frames the clip, stays with the avatar, and keeps what it can of the user's own view.
 
 import { Box3, PerspectiveCamera, Spherical, Vector3 } from "three";
 import { OrbitControls } from "three/addons/controls/OrbitControls.js";
@@ -16,8 +16,12 @@ const STRAY = 0.3;
 const RISE = 0.3;
 /** A lowest point that is within this share of the avatar's size from 0 counts as standing at 0. */
 const SOLE_TOLERANCE = 0.06;
+/** A figure's clips whose lowest points differ by less than this share of its size have one floor. */
+const SAME_FLOOR = 0.005;
 /** A front that is shorter than this tells no direction. */
 const SHORTEST_FRONT = 1e-3;
+/** A zoom or a pan by less than this share of the distance is only rounding. */
+const LEAST_ADJUSTMENT = 0.01;
 /** The clipping planes and the zoom's ends: so many times nearer or further than the framing distance. */
 const CLIPPING = { nearer: 100, further: 50 };
 const ZOOM_RANGE = { nearer: 30, further: 20 };
@@ -34,6 +38,9 @@ export class Viewpoint {
   #home = new Vector3();
   #size = 1;
   #height = 1;
+  #isFigure = false;
+  /** Where the last fitting put the target, from the anchor, and how far the camera from that. */
+  #fitted = { target: new Vector3(), distance: 0 };
 
   /** @param {HTMLCanvasElement} canvas */
   constructor(canvas) {
@@ -45,8 +52,10 @@ export class Viewpoint {
   /**
    * Takes the measure of a new avatar, and gives its longest side.
    * @param {Vector3[]} rest its outline
+   * @param {boolean} isFigure whether it is motion alone. Its outline is then exact, and its rest pose may lie anywhere
    */
-  measure(rest) {
+  measure(rest, isFigure) {
+    this.#isFigure = isFigure;
     const box = new Box3().setFromPoints(rest);
     this.#size = Math.max(...box.getSize(new Vector3())) || 1;
     this.#height = box.max.y - box.min.y;
@@ -58,14 +67,17 @@ export class Viewpoint {
    * Goes to where these poses take place.
    * @param {Vector3[][]} poses the outline at several moments of a clip
    */
-  anchorAt(poses) {
-    const floor = this.#floorAt(new Box3().setFromPoints(poses.flat()).min.y);
+  #anchorAt(poses) {
+    const levels = poses.map((pose) => new Box3().setFromPoints(pose).min.y).sort((a, b) => a - b);
+    // A capture's T-pose may lie far below the rest of it. The stage lowers the ground for that moment alone.
+    const floor = this.#isFigure ? (levels[1] ?? levels[0]) : this.#floorAt(levels[0]);
     const footings = poses.map((pose) => meanOf(pose).setY(this.#home.y));
     const allAreNear = (/** @type {Vector3} */ spot) =>
       footings.every((at) => at.distanceTo(spot) < STRAY * this.#size);
     const middle = allAreNear(this.#home) ? this.#home.clone() : meanOf(footings);
     this.travels = !allAreNear(middle);
-    const isOnHomeFloor = Math.abs(floor - this.#home.y) < RISE * this.#size;
+    const rise = (floor - this.#home.y) / this.#size;
+    const isOnHomeFloor = this.#isFigure ? Math.abs(rise) < SAME_FLOOR : -SOLE_TOLERANCE < rise && rise < RISE;
     this.#moveAnchor(middle.setY(isOnHomeFloor ? this.#home.y : floor));
   }
 
@@ -80,10 +92,45 @@ export class Viewpoint {
    * @param {Vector3} front zero for glTF's front, +Z
    */
   frame(poses, front) {
-    this.anchorAt(poses);
-    const { camera, controls } = this;
+    this.#anchorAt(poses);
     const frontYaw = front.length() > SHORTEST_FRONT ? Math.atan2(front.x, front.z) : 0;
     const toCamera = new Vector3().setFromSphericalCoords(1, Math.PI / 2 - PITCH, frontYaw + YAW);
+    this.#fit(poses, toCamera);
+    this.moved = false;
+  }
+
+  /**
+   * Fits them from the angle that the user chose. A view that was zoomed or panned stays, unless it loses the avatar.
+   * @param {Vector3[][]} poses
+   */
+  refit(poses) {
+    this.#anchorAt(poses);
+    const { camera, controls } = this;
+    const panned = controls.target.clone().sub(this.anchor).distanceTo(this.#fitted.target);
+    const zoomed = Math.abs(controls.getDistance() - this.#fitted.distance);
+    const isAdjusted = Math.max(panned, zoomed) > LEAST_ADJUSTMENT * this.#fitted.distance;
+    if (isAdjusted && poses.every((pose) => this.#showsSomeOf(pose))) return;
+    this.#fit(poses, camera.position.clone().sub(controls.target).normalize());
+  }
+
+  /** @param {Vector3[]} pose */
+  #showsSomeOf(pose) {
+    const toAnchor = this.anchor.clone().sub(this.#anchorDuring(pose));
+    this.camera.updateMatrixWorld();
+    return pose.some((point) => {
+      const onScreen = point.clone().add(toAnchor).project(this.camera);
+      return [...onScreen].every((coordinate) => Math.abs(coordinate) < 1);
+    });
+  }
+
+  /** @param {Vector3[]} pose */
+  #anchorDuring(pose) {
+    return this.travels ? meanOf(pose).setY(this.anchor.y) : this.anchor;
+  }
+
+  /** @param {Vector3[][]} poses @param {Vector3} toCamera a direction */
+  #fit(poses, toCamera) {
+    const { camera, controls } = this;
     camera.position.copy(toCamera);
     camera.lookAt(0, 0, 0);
 
@@ -99,7 +146,7 @@ export class Viewpoint {
     controls.minDistance = distance / ZOOM_RANGE.nearer;
     controls.maxDistance = distance * ZOOM_RANGE.further;
     controls.update();
-    this.moved = false;
+    this.#fitted = { target: controls.target.clone().sub(this.anchor), distance };
   }
 
   /**
@@ -109,10 +156,10 @@ export class Viewpoint {
   #pointsInView(poses) {
     const toView = this.camera.quaternion.clone().invert();
     const seen = poses.flatMap((pose) => {
-      const origin = this.travels ? meanOf(pose).setY(this.anchor.y) : this.anchor;
+      const origin = this.#anchorDuring(pose);
       return pose.map((point) => point.clone().sub(origin).applyQuaternion(toView));
     });
-    // The view is kept for other clips, so there must be room to stand even where this one crouches.
+    // With room to stand even where this clip crouches, the avatar keeps its size from clip to clip.
     seen.push(new Vector3(), new Vector3(0, this.#height, 0).applyQuaternion(toView));
     return seen;
   }
@@ -161,6 +208,6 @@ export class Viewpoint {
    * @param {number} lowest
    */
   #floorAt(lowest) {
-    return Math.abs(lowest) < SOLE_TOLERANCE * this.#size ? 0 : lowest;
+    return !this.#isFigure && Math.abs(lowest) < SOLE_TOLERANCE * this.#size ? 0 : lowest;
   }
 }
