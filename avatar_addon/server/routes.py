@@ -189,11 +189,13 @@ class _Routes:
         fingerprint = _fingerprint(request, data)
         visitor = _visitor_of(request)
         draft = drafts.parse(data)
+        if earlier := self.store.added_by(fingerprint):  # also if its avatar has left the library since
+            return earlier
+        # The message is made only to refuse a bad draft at once. The worker makes it again.
+        drafts.message_of(draft, self.store, can_speak=self.can_speak)
         with self._adding:
-            if earlier := self.store.added_by(fingerprint):
+            if earlier := self.store.added_by(fingerprint):  # a repeat has come at the same time
                 return earlier
-            # The message is made only to refuse a bad draft at once. The worker makes it again.
-            drafts.message_of(draft, self.store, can_speak=self.can_speak)
             require_space(self.store.folder)
             work = forecast.work_of(draft)
             unfinished = {entry.id: entry.work for entry in self.store.unfinished()}
