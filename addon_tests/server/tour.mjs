@@ -43,7 +43,7 @@ try {
     seen.viewerStatus = await page.$eval("#status", ({ textContent }) => textContent);
     await page.waitForFunction(() => document.getElementById("time").valueAsNumber > 0);
     await page.click("#skeleton");
-    await page.keyboard.press("Space");
+    await page.keyboard.press(" ");
     seen.afterSpace = await page.evaluate("[play.textContent, skeleton.checked]");
   }
 } finally {
