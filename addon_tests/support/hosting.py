@@ -68,7 +68,7 @@ class Hosted(Service):
             raise AvaportError("It is no picture.")
         if "message" in arguments:
             arguments["target"].parent.mkdir(parents=True, exist_ok=True)
-            arguments["target"].write_bytes(b"video")
+            arguments["target"].write_text(f"{arguments['message']['width']} pixels")
         return self.warnings
 
 
