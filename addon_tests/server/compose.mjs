@@ -17,7 +17,10 @@ async function look(name) {
 
 page.setDefaultTimeout(200_000);
 page.on("pageerror", (error) => seen.errors.push(error.message));
-page.on("request", (request) => request.method() === "POST" && (seen.sent = JSON.parse(request.postData())));
+page.on(
+  "request",
+  (request) => request.url().endsWith("/api/messages") && (seen.sent = JSON.parse(request.postData())),
+);
 await page.setViewport({ width, height, hasTouch: true });
 await page.goto(address);
 await page.waitForSelector("body[data-acting]");
@@ -27,13 +30,14 @@ seen.assetBytes = await page.evaluate(() =>
     .reduce((sum, { name, encodedBodySize }) => sum + name.includes("/items/") * encodedBodySize, 0),
 );
 seen.smallestButton = await page.$$eval("button", (all) =>
-  Math.min(...all.flatMap((each) => [each.offsetWidth, each.offsetHeight])),
+  Math.min(...all.filter((each) => each.checkVisibility()).flatMap((each) => [each.offsetWidth, each.offsetHeight])),
 );
 await page.type("#text", "<b>Hello</b> & bye");
 if (!folder) await page.$eval("#speak", (box) => box.checked && box.click());
 await page.reload();
 await page.waitForSelector("body[data-acting]");
 seen.textAfterReload = await page.$eval("#text", ({ value }) => value);
+await page.waitForSelector("#lettering:not([hidden])");
 seen.caption = await page.$eval("#caption", ({ textContent }) => textContent);
 await pause(0.6);
 await look("composer");
@@ -43,9 +47,9 @@ await page.click("#avatar button:last-child");
 await page.click("#record");
 await pause(1);
 const stage = await (await page.$("#canvas")).boundingBox();
-await page.touchscreen.touchStart(0.35 * stage.width, 0.5 * stage.height);
+await page.touchscreen.touchStart(stage.x + 0.35 * stage.width, stage.y + 0.5 * stage.height);
 for (const share of [0.4, 0.3, 0.2]) {
-  await page.touchscreen.touchMove(0.35 * stage.width, share * stage.height).then(() => pause(0.4));
+  await page.touchscreen.touchMove(stage.x + 0.35 * stage.width, stage.y + share * stage.height).then(() => pause(0.4));
 }
 await page.touchscreen.touchEnd();
 await look("posing");

@@ -140,7 +140,7 @@ def test_short_space_is_refused_with_the_reason(hosted, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=admission.LEAST_FREE_BYTES - 1))
     for status, answer in (hosted.send(), hosted.upload("clip", "a.bvh", b"a")):
         assert status == 507 and "short of disk space" in answer["error"]
-    assert not hosted.store.unfinished() and not list(hosted.folder.glob("entries/*"))
+    assert not hosted.store.unfinished() and [path.name for path in hosted.folder.glob("entries/*")] == ["ava"]
 
 
 @pytest.mark.parametrize("method", ["claim", "get", "finish", "remove_expired"])

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from addon_tests.support.library import stick_figure_bytes
 from addon_tests.support.service import Service
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.steps import Status
@@ -22,7 +23,7 @@ def wait_until(condition, seconds=20):
 
 
 class Hosted(Service):
-    """Its library has the avatar "ava", without files."""
+    """Its library has the avatar "ava", with only the file that a plan needs."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -35,6 +36,8 @@ class Hosted(Service):
         if not self.store.items():
             self.store.add("ava", "avatar", "Ava", "1", 1)
             self.store.finish("ava", "ready")
+            self.store.folder_of("ava").mkdir(parents=True)
+            (self.store.folder_of("ava") / "light.mp4").write_bytes(stick_figure_bytes())
         self._stack = ExitStack()
 
     def start(self):

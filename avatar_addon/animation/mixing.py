@@ -69,6 +69,7 @@ class _Stage:
     """(3,) in the world."""
     fps: float
     """The sequence's, which need not be the avatar's."""
+    stays: bool
 
 
 def is_pose(avatar: Avatar, clip: Clip) -> bool:
@@ -83,16 +84,19 @@ def loops(avatar: Avatar, clip: Clip) -> bool:
     return bool(length(moves - moves.mean(axis=0)).max() < _SEAMLESS_GAP * avatar.size)
 
 
-def chain(avatar: Avatar, parts: list[tuple[Clip, float]], fps: float, blend: float | None = None) -> Avatar:
+def chain(
+    avatar: Avatar, parts: list[tuple[Clip, float]], fps: float, blend: float | None = None, *, stays: bool = False
+) -> Avatar:
     """The avatar at `fps` with one clip from frame 0, in which each part is cut or repeated to last its seconds.
 
-    Unless `blend` states their seconds, fades take as long as the distance between the poses needs.
+    Unless `blend` states their seconds, fades take as long as the distance between the poses needs. An avatar that
+    `stays` plays each clip at the clip's own place and heading.
     """
     count = max(1, round(sum(seconds for _, seconds in parts) * fps))
     limits.FRAMES.check(count, "The mix")
     limits.POSES.check(count * len(avatar.skeleton), "The mix")
     body = body_of(avatar)
-    stage = _Stage(avatar, body, body.clip_axes[:, 2] if body else UP, fps)
+    stage = _Stage(avatar, body, body.clip_axes[:, 2] if body else UP, fps, stays)
 
     sequence = Clip.still(parts[0][0].name, np.arange(float(count)), len(avatar.skeleton))
     shape_values = _resting_shape_values(avatar, [clip for clip, _ in parts], count)
@@ -132,7 +136,7 @@ def _lay_end_to_end(
             times = np.r_[each.start, np.arange(first, end) / fps, each.end - 1 / fps, each.end] - each.start
             on_frames = slice(1, -2)
             played = clip.at(clip.frames[0] + (times + each.phase) * avatar.fps)
-            if ending:
+            if ending and not stage.stays:
                 played = _moved(avatar, played, _placement(stage, ending, played, is_new=each.fades_in))
             ending = played.take(slice(-2, None))
 

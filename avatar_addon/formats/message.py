@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import cattrs
 import numpy as np
 
 from ..core import files
@@ -16,6 +17,7 @@ from ..core.tables import Table
 from ..geometry.arrays import Array
 from ..model.material import from_hex_digits
 from . import cues
+from .plan import PartPlan, Plan
 
 Colour: TypeAlias = tuple[float, float, float]
 """sRGB, from 0 to 1."""
@@ -57,6 +59,7 @@ class Part:
     voice: str | None
     poses: Array | None
     """(N, 7) as `poses_in` gives them."""
+    plan: PartPlan | None = None
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,20 @@ class Message:
     parts: list[Part]
     inputs: list[Path]
     longest: int = LONGEST_SECONDS
+    plan: Plan | None = None
+    """A composed message has one, which stands in for the camera's and the stage's own choices."""
 
 
 def read(path: Path) -> Message:
     return from_table(Table.read(path))
+
+
+def composed(values: dict[str, Any], file: Path) -> Message:
+    """From what a file would hold, with a `Plan` as plain values under the key "plan"."""
+    plan = cattrs.structure(values["plan"], Plan)
+    message = from_table(Table({key: value for key, value in values.items() if key != "plan"}, file))
+    pairs = zip(message.parts, plan.parts, strict=True)
+    return replace(message, parts=[replace(part, seconds=own.seconds, plan=own) for part, own in pairs], plan=plan)
 
 
 def from_table(table: Table) -> Message:

@@ -177,6 +177,14 @@ class _Routes:
             raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file.")
         return FileResponse(path, headers=_HEADERS | {"Cache-Control": f"max-age={_CACHE_SECONDS}, immutable"})
 
+    async def plan(self, request: Request) -> Response:
+        draft = drafts.parse(await _read_body(request, _JSON_BYTES))
+        return JSONResponse(await run_in_threadpool(drafts.preview_of, draft, self.store, can_speak=self.can_speak))
+
+    async def caption(self, request: Request) -> Response:
+        caption = drafts.parse(await _read_body(request, _JSON_BYTES))
+        return JSONResponse({"picture": await run_in_threadpool(drafts.caption_picture, caption)})
+
     async def send(self, request: Request) -> Response:
         if not request.headers.get("Content-Type", "").startswith("application/json"):  # as no other site's form can
             raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "A message is sent as application/json.")
@@ -330,6 +338,8 @@ def application(store: Store, pool: WorkerPool, *, is_private: bool) -> Starlett
         Route("/api/items", own.upload, methods=["POST"]),
         Route("/api/items/{id}", own.rename, methods=["PATCH"]),
         Route("/api/items/{id}", own.delete, methods=["DELETE"]),
+        Route("/api/plans", own.plan, methods=["POST"]),
+        Route("/api/captions", own.caption, methods=["POST"]),
         Route("/api/messages", own.send, methods=["POST"]),
         Route("/api/messages/{id}", own.message),
         Route("/api/messages/{id}", own.delete_message, methods=["DELETE"]),

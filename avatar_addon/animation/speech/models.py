@@ -10,8 +10,20 @@ from ...core.steps import Progress
 from ...core.tables import users_folder
 
 
+def _own_folder() -> Path:
+    return Path(os.environ.get("AVAPORT_MODELS") or users_folder("models"))
+
+
+def installed_files(repository: str, pattern: str) -> list[Path]:
+    """Those with such a name that `model_file` need not fetch. The user's own come first."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    fetched = Path(HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}" / "snapshots"
+    return [path for folder in (_own_folder(), fetched) for path in sorted(folder.rglob(pattern))]
+
+
 def model_file(repository: str, name: str, progress: Progress) -> Path:
-    folder = Path(os.environ.get("AVAPORT_MODELS") or users_folder("models"))
+    folder = _own_folder()
     own_copies = (folder / repository / name, folder / Path(repository).name / name, folder / Path(name).name)
     for path in own_copies:
         if path.is_file():

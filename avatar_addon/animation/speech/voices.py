@@ -1,5 +1,6 @@
 """Say words with a Piper voice, which also tells how long it took for each sound."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +14,8 @@ from ...core import files
 from ...core.errors import AvaportError, SettingsError
 from ...core.steps import Progress
 from ...geometry.arrays import Array
-from .models import model_file
+from .languages import Language
+from .models import installed_files, model_file
 from .utterance import STRESS, VISEME_OF, VOWELS, Phone, Utterance, aligned_times, first_letters
 
 FEMININE = "en_US-ljspeech-medium"
@@ -27,6 +29,48 @@ _VOLUME = 0.9
 _LENGTH_MARK = "\u02d0"
 _STRESSABLE = (*VOWELS, "RR")
 """The vowel of "bird" has the viseme RR."""
+_EMOJI = re.compile("[\u2300-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff\U000e0020-\U000e007f\ufe0f\u200d\u20e3]")
+
+# Fitted to the default voice.
+_SECONDS_A_SOUND = 0.053
+_SECONDS_A_SENTENCE = 0.35
+_SECONDS_A_COMMA = 0.1
+
+_PACE_TOLERANCE_SECONDS = 0.25
+_PACE_TRIES = 3
+_LENGTH_SCALES = (0.5, 1.5)
+"""The least and the most by which a voice is slowed to take a stated time."""
+
+
+def installed_for(language: Language) -> str | None:
+    """The file of a voice that speaks it, if one is on this machine."""
+    for path in installed_files(_REPOSITORY, f"{language.code}_*.onnx"):
+        if re.fullmatch(_VOICE_NAME, path.stem) and Path(f"{path}.json").is_file():
+            return str(path)
+    return None
+
+
+def without_emoji(word: str) -> str:
+    """A voice would read out their names."""
+    return _EMOJI.sub("", word)
+
+
+def usual_seconds(words: Sequence[str], voice_file: str | None) -> float:
+    """About how long they take to say, without loading the voice. With no file, it is an English one."""
+    if not words:
+        return 0.0
+    language = _espeak_language(voice_file) if voice_file else "en-us"
+    sentences = _phonemiser().phonemize(language, " ".join(map(without_emoji, words)))
+    sounds = [sound for sentence in sentences for sound in sentence if sound != " "]
+    pauses = _PAUSE_SECONDS * max(0, len(sentences) - 1) + _SECONDS_A_COMMA * sounds.count(",")
+    return _SECONDS_A_SOUND * len(sounds) + _SECONDS_A_SENTENCE * max(1, len(sentences)) + pauses
+
+
+def _espeak_language(voice_file: str) -> str:
+    try:
+        return str(json.loads(Path(f"{voice_file}.json").read_bytes())["espeak"]["voice"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise AvaportError(f'"{voice_file}.json" does not describe a Piper voice; fetch it again.') from error
 
 
 def fetch(voice: str, progress: Progress) -> Path:
@@ -65,16 +109,33 @@ def _phonemiser() -> Any:
     return EspeakPhonemizer()
 
 
-def say(words: Sequence[str], path: Path, progress: Progress) -> Utterance:
-    """The words in the voice whose model is at `path`."""
+def say(words: Sequence[str], path: Path, progress: Progress, seconds: float | None = None) -> Utterance:
+    """The words in the voice whose model is at `path`, paced to take about `seconds` if they are given.
+
+    Piper's timing is random, so the pace is found by trying.
+    """
+    words = [without_emoji(word) for word in words]
+    length_scale = 1.0
+    for _ in range(_PACE_TRIES):
+        said = _say(words, path, progress, length_scale)
+        if not seconds or abs(said.seconds - seconds) <= _PACE_TOLERANCE_SECONDS:
+            break
+        length_scale = float(np.clip(length_scale * seconds / said.seconds, *_LENGTH_SCALES))
+    return said
+
+
+def _say(words: Sequence[str], path: Path, progress: Progress, length_scale: float) -> Utterance:
+    from piper import SynthesisConfig
+
     voice = _loaded(path)
+    pace = SynthesisConfig(length_scale=length_scale * voice.config.length_scale)
     rate = voice.config.sample_rate
     text = " ".join(words).replace("[[", "[").replace("]]", "]")  # Piper reads double brackets as phonemes
     pause = np.zeros(int(_PAUSE_SECONDS * rate), np.float32)
     pieces: list[Array] = []
     signs: list[str] = []
     bounds: list[tuple[float, float]] = []
-    for sentence in voice.synthesize(text, include_alignments=True):
+    for sentence in voice.synthesize(text, pace, include_alignments=True):
         progress(min(1, len(signs) / len(text)))
         if not sentence.phoneme_alignments:
             raise AvaportError(f'The voice "{path.stem}" does not tell the times of its sounds; choose another.')

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ...animation.speech import hearing, recogniser, script, voices
+from ...animation.speech.languages import ENGLISH, language_of
 from ...animation.speech.performing import LEAD_SECONDS
 from ...animation.speech.script import Script
 from ...animation.speech.utterance import Utterance, starts_by_loudness
@@ -19,9 +20,14 @@ _SILENCE = 0.3
 """A recording that never gets this loud has no speech."""
 
 
+class NoVoiceError(SettingsError):
+    """None that is installed speaks the text's language."""
+
+
 def speech_for(
-    avatar: Avatar, text: str, audio: Path | None, voice: str | None, report: Report
+    avatar: Avatar, text: str, audio: Path | None, voice: str | None, report: Report, seconds: float | None = None
 ) -> Steps[tuple[Utterance, Script]]:
+    """A made voice is paced to take about `seconds`, if they are given."""
     words = script.parse(text)
     if words.strays:
         report.warn(f"These are no marks, and count as words: {listed(words.strays)}. docs/speech.md lists the marks.")
@@ -30,11 +36,23 @@ def speech_for(
     if not words.words:
         raise SettingsError("The text has only marks; add words to say.")
     need_extra("speech", "Speech from text")
-    if not voice:
-        voice = voices.MASCULINE if avatar.characteristics.gender.lower() == "male" else voices.FEMININE
+    voice = voice or _default_voice(avatar, words.text, report)
     path = yield from offload("Fetching the voice", partial(voices.fetch, voice))
-    said = yield from offload("Speaking", partial(voices.say, words.words, path))
+    said = yield from offload("Speaking", partial(voices.say, words.words, path, seconds=seconds))
     return said.after(LEAD_SECONDS), words
+
+
+def _default_voice(avatar: Avatar, text: str, report: Report) -> str:
+    """An English voice gets through other Latin text with an accent, but spells other scripts out by their letters."""
+    language = language_of(text)
+    if language != ENGLISH:
+        if own := voices.installed_for(language):
+            return own
+        advice = f"No voice for {language.name} is installed; name one of Piper's as the voice."
+        if not language.is_latin:
+            raise NoVoiceError(advice)
+        report.warn(f"{advice} An English one speaks.")
+    return voices.MASCULINE if avatar.characteristics.gender.lower() == "male" else voices.FEMININE
 
 
 def _recorded(audio: Path, words: Script, report: Report) -> Steps[tuple[Utterance, Script]]:

@@ -9,7 +9,6 @@ from ...core.errors import AvaportError
 from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps
-from ...core.tables import Table
 from ...formats import message as messages
 from ..outputs.destination import Destination
 from ..pipeline.remembering import unchanging_files
@@ -44,8 +43,7 @@ def chore(
 
 
 def _film(report: Report, settings: Settings, target: Path, message: dict[str, Any]) -> Steps[None]:
-    table = Table(message, target.with_name("message"))
-    limited = replace(messages.from_table(table), longest=LONGEST_SECONDS)
+    limited = replace(messages.composed(message, target.with_name("message")), longest=LONGEST_SECONDS)
     destination = Destination(target, force=True)  # the entry's folder is the service's own
     with unchanging_files():  # another upload gets another folder
         yield from film_message(report, settings, limited, destination)

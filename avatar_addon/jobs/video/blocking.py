@@ -9,6 +9,11 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from math import atan2, degrees
 
+import numpy as np
+
+from ...geometry import rotations
+from ...geometry.arrays import Array
+
 # Between neighbours, as shares of the tallest one's height.
 _LEAST_SPACING = 0.5
 _LEAST_GAP = 0.12
@@ -26,6 +31,11 @@ class Place:
     """To the viewer's right of the middle of the row."""
     yaw: float
     """To the actor's own left, from facing the viewer."""
+
+    @property
+    def rotation(self) -> Array:
+        """(3, 3)"""
+        return rotations.to_matrix(rotations.from_vector(np.radians([0, 0, self.yaw])))
 
 
 def places_for(half_widths: Sequence[float], tallest: float) -> list[Place]:

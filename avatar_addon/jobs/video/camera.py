@@ -4,6 +4,8 @@ A wide shot follows the whole cast, or their heads and shoulders. The "speaker" 
 begins, it eases in on whoever speaks, together with whom they speak to, or back to the wide shot if nobody does.
 
 A closer shot is a level on the body: it holds all that is above that level on any of its frames, such as a raised hand.
+
+A composed message has one steady shot, which its plan states.
 """
 
 from dataclasses import dataclass, replace
@@ -11,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...formats.message import Message
+from ...formats.plan import Shot
 from ...geometry import framing
 from ...geometry.arrays import Array
 from ...geometry.signals import fade
@@ -70,8 +73,19 @@ class _Subject:
         return float(min(level, np.median(on_trunk[frames])))
 
 
+def shot_of(points: Array) -> Shot:
+    """The one that holds (N, 3) points above the subtitles. It keeps their room, so that typing does not move it."""
+    view = framing.frame(points, framing.looking(np.eye(3), 0, _PITCH_DEGREES), room=_SUBTITLE_ROOM)
+    x, y, z = view.centre.tolist()
+    return Shot((x, y, z), view.side, _PITCH_DEGREES)
+
+
 def views_of(staged: Staged, message: Message) -> list[framing.View]:
     """One for each frame."""
+    if message.plan:
+        shot = message.plan.shot
+        view = framing.View(framing.looking(staged.axes, 0, shot.pitch), np.array(shot.centre), shot.side)
+        return [view] * len(staged.actors[0].clips[0].frames)
     up = staged.axes[:, 2]
     aspect = message.size[0] / message.size[1]
     axes = framing.looking(staged.axes, message.turn, _PITCH_DEGREES)
@@ -84,18 +98,18 @@ def views_of(staged: Staged, message: Message) -> list[framing.View]:
         return views
 
     times = np.arange(len(views)) / message.fps
-    wide_shots = np.array([_shot_of(view) for view in views])
+    wide_shots = np.array([_blended_values(view) for view in views])
     shots = wide_shots.copy()
     for turn, addressee in zip(staged.turns, addressees([turn.actor for turn in staged.turns]), strict=True):
         goal = wide_shots
         if turn.speech:
             points = _close_up(subjects, turn, addressee, _frames_of(turn, message.fps, len(views)))
-            goal = _shot_of(framing.frame(points, axes, aspect, _CLOSE_UP_ROOM_SHARE * room))
+            goal = _blended_values(framing.frame(points, axes, aspect, _CLOSE_UP_ROOM_SHARE * room))
         shots += _move_progress(times, turn.start)[:, None] * (goal - shots)
     return [replace(view, centre=shot[:3], side=float(shot[3])) for view, shot in zip(views, shots, strict=True)]
 
 
-def _shot_of(view: framing.View) -> Array:
+def _blended_values(view: framing.View) -> Array:
     """(4,) the centre and the side, which are what a move blends."""
     return np.array([*view.centre, view.side])
 

@@ -26,7 +26,8 @@ from ..pipeline import registry
 from ..pipeline.adapting import adapt
 from ..pipeline.blender_access import need_blender
 from ..pipeline.targets import destination_for
-from . import camera, compositing, lettering, staging
+from . import camera, compositing, staging
+from .lettering import Lettering
 from .turns import Turn
 
 if TYPE_CHECKING:
@@ -150,8 +151,9 @@ def _render_video(production: _Production, studio: "Studio | None", report: Repo
 
     message = production.message
     subtitles = production.staged.subtitles
-    if any(lettering.would_be_misshapen(text) for _start, _end, text in subtitles):
-        report.warn("The subtitles' letters cannot be joined or reordered here; install the FriBiDi library.")
+    lettering = Lettering(message.size)
+    for flaw in lettering.flaws("\n".join(text for _start, _end, text in subtitles)):
+        report.warn(flaw)
     background = production.background_picture or message.background
     assert not isinstance(background, Path)
     paths = yield from compositing.write_pictures(
@@ -160,7 +162,7 @@ def _render_video(production: _Production, studio: "Studio | None", report: Repo
         up=production.staged.axes[:, 2],
         behind=compositing.backdrop(background, message.size),
         subtitles=subtitles,
-        lettering=lettering.Lettering(film.fonts_folder(), message.size),
+        lettering=lettering,
         folder=production.folder,
         photograph=studio.photograph if studio else None,
     )

@@ -13,7 +13,6 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Progress, Steps, offload
 from ...formats.message import Message, blaming
-from ...geometry import rotations
 from ...geometry.arrays import Array
 from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
@@ -73,6 +72,8 @@ def stage(message: Message, sound_seconds: float, settings: Settings, report: Re
     subtitles = []
     for turn, part in zip(turns, message.parts, strict=True):
         subtitles += subtitles_of(turn, part)
+    if message.plan:
+        return Staged(_in_places(actors, message.plan.places), turns, subtitles, np.eye(3))
     if len(actors) == 1:
         return Staged(actors, turns, subtitles, facing_axes(cast[message.avatar]))
     return Staged(_in_a_row(actors), turns, subtitles, np.eye(3))
@@ -141,7 +142,7 @@ def _with_body_clip(
         progress(len(parts) / len(turns))
         own_clip = turn.clip if turn.actor == number else None
         parts.append((own_clip or performing.body_clip(avatar, performance, turn.name), performance.seconds))
-    actor = mixing.chain(stick_figure.visible(avatar), parts, message.fps, message.blend)
+    actor = mixing.chain(stick_figure.visible(avatar), parts, message.fps, message.blend, stays=bool(message.plan))
     return actor.with_clips(replace(with_swing(actor, actor.clips[0]), name=message.table.file.stem))
 
 
@@ -177,6 +178,14 @@ def _with_own_stated_face(actor: Avatar, number: int, turns: list[Turn], message
     return with_stated_face(actor, message, own_parts)
 
 
+def _in_places(actors: list[Avatar], places: list[tuple[float, float]]) -> list[Avatar]:
+    """As a plan has them. They are the library's, and so stand on the origin and face forward."""
+    return [
+        edits.transform(actor, blocking.Place(x, yaw).rotation, 1, np.array([x, 0, 0]))
+        for actor, (x, yaw) in zip(actors, places, strict=True)
+    ]
+
+
 def _in_a_row(actors: list[Avatar]) -> list[Avatar]:
     """From left to right on one floor, in metres, and turned towards the middle."""
     upright = [edits.transform(actor, facing_axes(actor).T, 1 / actor.metre, np.zeros(3), metre=1) for actor in actors]
@@ -187,7 +196,7 @@ def _in_a_row(actors: list[Avatar]) -> list[Avatar]:
     places = blocking.places_for(half_widths, tallest)
     placed = []
     for actor, points, middle, place in zip(upright, first_outlines, middles, places, strict=True):
-        rotation = rotations.to_matrix(rotations.from_vector(np.radians([0, 0, place.yaw])))
+        rotation = place.rotation
         feet = np.append(middle, points[:, 2].min())
         placed.append(edits.transform(actor, rotation, 1, np.array([place.x, 0, 0]) - rotation @ feet))
     return placed

@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from ...animation.speech import script
 from ...formats.message import Part
 from .turns import Turn
 
@@ -11,13 +12,16 @@ Subtitle: TypeAlias = tuple[float, float, str]
 _MOST_LETTERS = 64
 _LEAD_SECONDS = 0.1
 """A subtitle appears so long before its first word is heard."""
-_SENTENCE_ENDS = ".!?"
+_SENTENCE_ENDS = ".!?\u061f\u0964\u3002\uff01\uff1f"
 
 
 def subtitles_of(turn: Turn, part: Part) -> list[Subtitle]:
     """Speech is shown a sentence or a line at a time, unless the part states its own subtitle."""
+    if part.plan:
+        return [(turn.start + each.start, turn.start + each.end, each.text) for each in part.plan.captions]
     if "subtitle" in part.table or not turn.speech:
-        return [(turn.start, turn.end, part.subtitle)] if part.subtitle else []
+        text = part.subtitle if "subtitle" in part.table else script.parse(part.say).text
+        return [(turn.start, turn.end, text)] if text else []
     starts: list[float] = []
     lines: list[str] = []
     for word_start, word in zip(turn.speech.word_starts, turn.script.words, strict=False):

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+import numpy as np
+
 from ...animation import mixing
 from ...animation.gestures import puppet, score
 from ...animation.retarget.retargeting import retarget
@@ -15,13 +17,14 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...formats.message import Message, Part, blaming
+from ...geometry.arrays import Array
 from ...humanoid.completing import completed
 from ...humanoid.recognition.any_plan import require_figure, require_one_plan
 from ...humanoid.recognition.recognise import recognise
 from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.leaps import without_calibration
-from ..inputs.speech import speech_for
+from ..inputs.speech import NoVoiceError, speech_for
 from ..pipeline import registry
 from ..pipeline.sources import open_source
 from .subject import clip_called, first_clip_of, rest_pose, starter_name_for
@@ -46,6 +49,8 @@ class Turn:
     """In seconds. Both are 0 until the turns are timed."""
     gesture: str | None = None
     """One of the starter set, which fills a turn without speech."""
+    repeats: bool = True
+    """Whether that gesture is made again until the turn ends."""
 
     @property
     def name(self) -> str:
@@ -56,7 +61,7 @@ class Turn:
         seconds = self.end - self.start
         own = Performance.of(self.speech, self.script) if self.speech else Performance(0)
         if self.gesture:
-            strokes = score.repeated(self.gesture, seconds)
+            strokes = score.repeated(self.gesture, seconds if self.repeats else None)
             own = Performance(strokes[-1].span[1], strokes=strokes)
         return replace(own, seconds=seconds or own.seconds)
 
@@ -88,22 +93,24 @@ def _plan_turn(
     clip_name = part.name
     if part.poses is not None:
         clip_name = "Poses"
-        source = puppet.moved_by_hand(part.poses, clip_name)
+        source = puppet.moved_by_hand(_held(part.poses, part.seconds or _speech_seconds(speech, script)), clip_name)
     elif part.file:
         source = yield from _open_motion(part, part.file, avatar, opened, settings, report)
-    elif part.name or speech or len(cast) > 1:
+    elif part.name or part.say or speech or len(cast) > 1:
         gesture = starter_name_for(avatar, part.name or "Idle")
         if gesture and speech:
             return Turn(actor, None, speech, _opening_with(gesture, script))
         if gesture:
-            return Turn(actor, None, gesture=gesture)
+            return Turn(actor, None, gesture=gesture, repeats=not part.plan)
         if speech and not part.name and recognise(completed(avatar)):
             return Turn(actor, None, speech, script)
 
     clip = _chosen_clip(part, source, clip_name)
     if source is not avatar:
         motion_report = report if part.file else Report()  # the puppet's fingers are no news
-        clip = yield from _retarget(source.with_clips(clip), avatar, motion_report)
+        clip = yield from _retarget(
+            source.with_clips(clip), avatar, motion_report, in_place=bool(part.plan and part.file)
+        )
     expressions = tuple(mark for mark in script.marks if mark.kind == "expression")
     if len(expressions) < len(script.marks):
         report.warn(f'The clip "{clip.name}" moves the body, so the marks for gestures and gaze are left out.')
@@ -113,8 +120,24 @@ def _plan_turn(
 def _make_speech(part: Part, avatar: Avatar, report: Report) -> Steps[tuple[Utterance | None, Script]]:
     if not (part.say or part.audio):
         return None, Script()
+    seconds = part.plan.speech.seconds if part.plan and part.plan.speech else None
     with blaming(part.table, "say" if part.say else "audio"):
-        return (yield from speech_for(avatar, part.say, part.audio, part.voice, report))
+        try:
+            return (yield from speech_for(avatar, part.say, part.audio, part.voice, report, seconds))
+        except NoVoiceError as error:
+            report.warn(f"{error} The words are only shown.")
+            return None, Script()
+
+
+def _speech_seconds(speech: Utterance | None, script: Script) -> float:
+    return Performance.of(speech, script).seconds if speech else 0
+
+
+def _held(poses: Array, seconds: float) -> Array:
+    """(N, 7) rows that stay in their last pose until that second, so that a recording is not played again."""
+    if seconds <= poses[-1, 0]:
+        return poses
+    return np.vstack([poses, [seconds, *poses[-1, 1:]]])
 
 
 def _open_motion(
@@ -152,10 +175,12 @@ def _chosen_clip(part: Part, source: Avatar, name: str | None) -> Clip:
         return without_calibration(clip)
 
 
-def _retarget(source: Avatar, avatar: Avatar, report: Report) -> Steps[Clip]:
+def _retarget(source: Avatar, avatar: Avatar, report: Report, *, in_place: bool) -> Steps[Clip]:
     """`source` has one clip."""
     label = f"Retargeting {source.clips[0].name}"
-    (clip,) = yield from offload(label, lambda progress: retarget(source, avatar, report, progress=progress))
+    (clip,) = yield from offload(
+        label, lambda progress: retarget(source, avatar, report, in_place=in_place, progress=progress)
+    )
     return clip
 
 

@@ -1,12 +1,13 @@
-// One avatar on the stage. It plays borrowed clips, moves its mouth, and lets its wrists be placed.
+// One avatar on the stage. It plays borrowed clips, looks, moves its mouth, and lets its wrists be placed.
 
-import { AnimationMixer, Box3, LoopOnce, Quaternion, Vector3 } from "three";
+import { AnimationMixer, Euler, MathUtils, Plane, Quaternion, Vector2, Vector3 } from "three";
 
 import { AvaportLoader } from "../loader/AvaportLoader.js";
 import { readLabels } from "../loader/labels.js";
 import { Performer } from "../loader/sharing.js";
+import { ConnectionError, download } from "./page.js";
 
-/** @import { AnimationAction, AnimationClip, Mesh, Object3D } from "three" */
+/** @import { AnimationAction, AnimationClip, Mesh, Object3D, Ray } from "three" */
 
 /** A wrist's place is given outwards, forwards and up from its shoulder, in arm lengths. */
 export const HANGING = [0.13, 0.1, -0.95];
@@ -18,6 +19,11 @@ const DRAG_FORWARDS = 0.4;
 const DRAG_RANGE = { least: 0.3, most: 0.98 };
 const REACH_RANGE = { least: 0.2, most: 0.995 };
 const CROSSFADE_SECONDS = 0.25;
+/** What the hips do more slowly than this is travel. */
+const SWAY_SECONDS = 0.6;
+/** The head's share of a look, and the share of its way that it turns in a second. */
+const HEAD_SHARE = 0.75;
+const LOOK_RATE = 6;
 /** `outwards` is the sign of X on that side of an avatar that faces +Z. */
 const SIDES = [
   { name: "left", outwards: 1 },
@@ -30,10 +36,15 @@ const worldPosition = (/** @type {Object3D} */ bone) => bone.getWorldPosition(ne
 
 /** @param {string} id */
 export async function fetchItem(id) {
-  const [avatar, sidecar] = await Promise.all([
-    new AvaportLoader().loadAsync(`/items/${id}/light.mp4`),
-    fetch(`/items/${id}/light.mpegv.xml`).then((response) => response.text()),
+  const [file, labels] = await Promise.all([
+    download(`items/${id}/light.mp4`),
+    download(`items/${id}/light.mpegv.xml`),
   ]);
+  // The service made the file, so what can fail here is fetching the decoder.
+  const avatar = await new AvaportLoader().loadAsync(file).catch((error) => {
+    throw new ConnectionError("The preview could not be loaded; check the connection.", { cause: error });
+  });
+  const sidecar = await labels.text();
   return { avatar, sidecar, performer: new Performer(avatar, sidecar) };
 }
 
@@ -42,35 +53,77 @@ export async function fetchItem(id) {
 export class Actor {
   /** @type {Map<Item, AnimationClip>} */
   #borrowed = new Map();
-  /** @type {AnimationAction | undefined} */
+  /** @type {{action: AnimationAction, occasion: object} | undefined} */
   #playing;
+  /** As the clips have them, before a look or a reach. The mixer writes only what has changed. */
+  #played;
+  /** Degrees to its left, and down. */
+  #look = new Vector2();
 
   /** @param {Item} item */
   constructor({ avatar, sidecar, performer }) {
     this.performer = performer;
     this.scene = avatar.scene;
     this.mixer = new AnimationMixer(this.scene);
-    this.height = new Box3().setFromObject(this.scene).max.y;
     const { roles } = readLabels(sidecar, "avatar");
     const bones = new Map([...avatar.associations.bones].map(([bone, rest]) => [rest.name, bone]));
     const boneOf = (/** @type {string} */ role) => /** @type {Object3D} */ (bones.get(roles[role]));
+    this.hips = boneOf("hips");
+    this.head = bones.get(roles.head);
     /** The left and the right, each as its upper arm, lower arm and hand. */
     this.arms = SIDES.map(({ name }) => [`${name}UpperArm`, `${name}LowerArm`, `${name}Hand`].map(boneOf));
+    this.#played = new Map([...bones.values()].map((bone) => [bone, bone.quaternion.clone()]));
     this.scene.traverse((part) => (part.frustumCulled = false));
   }
 
-  /** Returns its seconds. @param {Item} item @param {boolean} loops */
-  play(item, loops) {
-    const clip = this.#borrowed.get(item) ?? this.performer.borrow(item.avatar.animations[0], item.performer);
+  /**
+   * Starts a clip, which repeats, unless it is already playing for this occasion.
+   * @param {Item} item @param {object} occasion @param {number} from seconds into it
+   */
+  play(item, occasion, from) {
+    if (this.#playing?.occasion === occasion) return;
+    const clip = this.#borrowed.get(item) ?? this.#borrow(item);
     this.#borrowed.set(item, clip);
     const action = this.mixer.clipAction(clip).reset().play();
-    if (!loops) {
-      action.setLoop(LoopOnce, 1);
-      action.clampWhenFinished = true;
+    action.time = from;
+    const before = this.#playing?.action;
+    if (before && before !== action) action.crossFadeFrom(before, CROSSFADE_SECONDS, false);
+    this.#playing = { action, occasion };
+  }
+
+  /** On the spot, as in the video: the hips keep their sway and their height. @param {Item} item */
+  #borrow(item) {
+    const clip = this.performer.borrow(item.avatar.animations[0], item.performer);
+    const track = clip.tracks.find(({ name }) => name === `${this.hips.name}.position`);
+    if (!track) return clip;
+    const parent = /** @type {Object3D} */ (this.hips.parent);
+    const times = [...track.times];
+    const places = times.map((_, row) => parent.localToWorld(new Vector3().fromArray(track.values, 3 * row)));
+    for (const [row, time] of times.entries()) {
+      // The window narrows at both ends, or a steady walk would lurch there.
+      const reach = Math.min(SWAY_SECONDS, time - times[0], clip.duration - time);
+      const near = places.filter((_, other) => other === row || Math.abs(times[other] - time) <= reach);
+      const mean = near.reduce((sum, place) => sum.add(place), new Vector3()).divideScalar(near.length);
+      const travel = mean.sub(this.scene.position).setY(0);
+      parent.worldToLocal(places[row].clone().sub(travel)).toArray(track.values, 3 * row);
     }
-    if (this.#playing && this.#playing !== action) action.crossFadeFrom(this.#playing, CROSSFADE_SECONDS, false);
-    this.#playing = action;
-    return clip.duration;
+    return clip;
+  }
+
+  /** @param {number} passed seconds @param {[number, number]} look degrees to its left, and down */
+  advance(passed, look) {
+    for (const [bone, rotation] of this.#played) bone.quaternion.copy(rotation);
+    this.mixer.update(passed);
+    for (const [bone, rotation] of this.#played) rotation.copy(bone.quaternion);
+    this.#look.lerp(new Vector2(...look), Math.min(1, LOOK_RATE * passed));
+    if (!this.head?.parent) return;
+    const [yaw, pitch] = this.#look.toArray().map((degrees) => HEAD_SHARE * MathUtils.degToRad(degrees));
+    const turn = new Quaternion().setFromEuler(new Euler(pitch, yaw, 0, "YXZ"));
+    const toActor = this.scene.quaternion
+      .clone()
+      .invert()
+      .multiply(this.head.parent.getWorldQuaternion(new Quaternion()));
+    this.head.quaternion.premultiply(toActor.clone().invert().multiply(turn).multiply(toActor));
   }
 
   /** @param {number} amount */
@@ -78,15 +131,22 @@ export class Actor {
     this.scene.traverse((part) => /** @type {Mesh} */ (part).morphTargetInfluences?.fill(amount));
   }
 
-  /** The hand on that side of the body, and where it must be to reach a point of the world. @param {Vector3} point */
-  wristFor(point) {
-    const hand = this.scene.worldToLocal(point.clone()).x < 0 ? RIGHT : LEFT;
+  /** The one whose shoulder is nearer to it. @param {Ray} ray */
+  handNear(ray) {
+    const [left, right] = this.arms.map(([shoulder]) => ray.distanceToPoint(worldPosition(shoulder)));
+    return left < right ? LEFT : RIGHT;
+  }
+
+  /** The place, as `HANGING` is, that brings a wrist nearest to a ray. @param {number} hand @param {Ray} ray */
+  wristOn(hand, ray) {
     const [shoulder, elbow, wrist] = this.arms[hand].map(worldPosition);
     const armLength = shoulder.distanceTo(elbow) + elbow.distanceTo(wrist);
-    const { x, y } = point.clone().sub(shoulder).divideScalar(armLength);
-    const goal = new Vector3(x * SIDES[hand].outwards, DRAG_FORWARDS, y);
-    goal.clampLength(DRAG_RANGE.least, DRAG_RANGE.most);
-    return { hand, wrist: goal.toArray() };
+    const forwards = this.#inWorldAxes(hand, [0, 1, 0]);
+    const before = shoulder.clone().addScaledVector(forwards, DRAG_FORWARDS * armLength);
+    const point = ray.intersectPlane(new Plane().setFromNormalAndCoplanarPoint(forwards, before), new Vector3());
+    const { x, y } = (point ?? before).sub(shoulder).applyQuaternion(this.scene.quaternion.clone().invert());
+    const goal = new Vector3((x * SIDES[hand].outwards) / armLength, DRAG_FORWARDS, y / armLength);
+    return goal.clampLength(DRAG_RANGE.least, DRAG_RANGE.most).toArray();
   }
 
   /** @param {number[]} wrists (2, 3) the left and the right, as `HANGING` is */

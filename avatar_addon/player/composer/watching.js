@@ -1,6 +1,7 @@
 // Follows a message's rendering, and then shows its video.
 
 import { ask, byId, element, pause, tell } from "./page.js";
+import { deleteTokenOf } from "./sent.js";
 
 /**
  * @typedef {object} Message
@@ -24,8 +25,7 @@ const NOT_FOUND = 404;
 
 const id = location.pathname.split("/").at(-1) ?? "";
 const video = `m/${id}/video.mp4`;
-/** Only the browser that sent it has one. */
-const deleteToken = undefined;
+const deleteToken = deleteTokenOf(id);
 let isDeleted = false;
 
 async function share() {
