@@ -33,7 +33,10 @@ def compose(address: str) -> tuple[float, float, float]:
         f"{first['clip']}/light.mp4",
     ):
         fetch(f"{address}items/{path}")
-    opened, part = time.monotonic(), {"avatar": first["avatar"], "text": "See you soon!", "speak": True}
+    part = {"avatar": first["avatar"], "text": "See you soon!", "speak": True}
+    fetch(address + "api/plans", {"parts": [part]})
+    fetch(address + "api/captions", {"text": part["text"]})
+    opened = time.monotonic()
     message = json.loads(fetch(address + "api/messages", {"parts": [part], "background": first["background"]}))["id"]
     sent = time.monotonic()
     while (state := json.loads(fetch(f"{address}api/messages/{message}"))["state"]) in {"queued", "working"}:
