@@ -19,6 +19,7 @@ from ...humanoid.completing import completed
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
 from ...model.avatar import Avatar
+from ...model.clip import Clip
 from ...model.merging import merged
 from ...model.posing import outline
 from ...rendering import stick_figure
@@ -137,7 +138,7 @@ def _with_body_clip(
     progress: Progress,
 ) -> Avatar:
     """The actor with one clip for the whole message. There is a performance for each turn."""
-    parts = []
+    parts: list[tuple[Clip, float]] = []
     for turn, performance in zip(turns, performances, strict=True):
         progress(len(parts) / len(turns))
         own_clip = turn.clip if turn.actor == number else None
