@@ -60,15 +60,6 @@ def test_short_messages_go_first_and_each_is_told_its_place(hosted):
     assert (status["warnings"], status["place"], status["seconds_left"]) == (["One thing.", "And another."], 0, 0)
 
 
-def test_videos_are_smaller_only_while_many_wait_and_then_say_so(hosted):
-    messages = [hosted.send()[1] for _ in range(12)]
-    hosted.go.set()
-    wait_until(lambda: not hosted.store.unfinished())
-    early, last = messages[1], messages[-1]
-    assert [hosted.ask(f"/m/{each['id']}/video.mp4")[1] for each in (early, last)] == [b"480 pixels", b"720 pixels"]
-    assert "smaller than usual" in hosted.status(early)["warnings"][0] and not hosted.status(last)["warnings"]
-
-
 def test_the_time_left_follows_the_workers_and_their_pace():
     queue = [Entry(name, "message", "", "", 0, work=10) for name in "abcde"]
     forecast = Forecast(workers=2)

@@ -71,7 +71,7 @@ class Hosted(Service):
             raise AvaportError("It is no picture.")
         if "message" in arguments:
             arguments["target"].parent.mkdir(parents=True, exist_ok=True)
-            arguments["target"].write_text(f"{arguments['message']['width']} pixels")
+            arguments["target"].write_bytes(b"video")
         return self.warnings
 
 

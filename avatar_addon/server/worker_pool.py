@@ -33,11 +33,6 @@ _DATABASE_RETRY_SECONDS = 1
 _SWEEP_SECONDS = 60
 _MOST_LOCAL_WORKERS = 4
 _FEWEST_CLUSTER_JOBS = 2
-_BUSY_SECONDS = 45
-"""With more estimated work than this waiting for each worker, videos are made smaller."""
-_BUSY_SIDE_PIXELS = 480
-"""It saves a third of a job's time, and is still about as wide as a phone's page."""
-_BUSY_NOTE = f"Many people were waiting, so this video was made smaller than usual, at {_BUSY_SIDE_PIXELS} pixels."
 
 _log = logging.getLogger(__name__)
 _spare_workers: list[Worker] = []
@@ -56,7 +51,6 @@ class WorkerPool:
         self._start_times: dict[str, float] = {}
         self._unwanted: set[str] = set()
         count = _thread_count(cluster)
-        self._busy_work = _BUSY_SECONDS * count
         self._forecast = Forecast(count)
         self._threads = [threading.Thread(target=self._run_jobs, daemon=True) for _ in range(count)]
         self._threads.append(threading.Thread(target=self._sweep, daemon=True))
@@ -153,20 +147,10 @@ class WorkerPool:
             if self._stopping.is_set() or entry.id in self._unwanted:
                 raise Cancelled
 
-        arguments = _job_arguments(entry, self._store)
-        arguments["most_bytes"] = MEMORY_BYTES
-        notes = []
-        if entry.kind == "message" and self._is_busy():
-            arguments["message"] |= {"width": _BUSY_SIDE_PIXELS, "height": _BUSY_SIDE_PIXELS}
-            notes.append(_BUSY_NOTE)
+        arguments = _job_arguments(entry, self._store) | {"most_bytes": MEMORY_BYTES}
         if self._cluster:
-            return _run_on_cluster(self._cluster, arguments, watch) + notes
-        return _run_in_process(worker, arguments, watch) + notes
-
-    def _is_busy(self) -> bool:
-        """Items do not count: they are an artist's, and nobody is watching them wait."""
-        waiting = [entry for entry in self._store.unfinished() if entry.state == "queued" and entry.kind == "message"]
-        return sum(entry.work for entry in waiting) > self._busy_work
+            return _run_on_cluster(self._cluster, arguments, watch)
+        return _run_in_process(worker, arguments, watch)
 
 
 def _thread_count(cluster: Any) -> int:
