@@ -59,13 +59,6 @@ def test_lines_break_between_whole_letters_and_stay_as_they_are_when_set_again()
     assert all(map(text_layout.is_right_to_left, "\n".join(pages).split("\n")))
 
 
-def test_a_smaller_video_keeps_the_lines():
-    smaller = Lettering((480, 480))
-    for letter in "ilrtsaW":
-        plate, _ = smaller.typeset(LETTERING.pages(letter * 160)[0])
-        assert plate.width <= 480 and plate.height == smaller.typeset("a\nb")[0].height
-
-
 @pytest.mark.parametrize(
     ("text", "name"),
     [

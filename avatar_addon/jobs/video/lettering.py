@@ -24,7 +24,6 @@ _WIDTH_SHARE = 0.88
 _BOTTOM_MARGIN_SHARE = 0.04
 
 _LINES_A_PAGE = 2
-_SPARE_WIDTH_EMS = 2
 _LEAST_EM_PIXELS = 6
 _LINE_HEIGHT_EMS = 1.35
 _FIRST_BASELINE_EMS = 1.25
@@ -110,7 +109,7 @@ class Lettering:
     def typeset(self, text: str) -> tuple[Image.Image, tuple[int, int]]:
         """Returns a plate with the text, and where its top left corner goes in the picture."""
         em = self._em
-        lines = self._kept_lines(text)
+        lines = self.lines(text)
         width = round(max(map(self._width, lines), default=0) + _PADDING_WIDTH_EMS * em)
         height = round((len(lines) * _LINE_HEIGHT_EMS + _PADDING_HEIGHT_EMS) * em)
         plate = Image.new("RGBA", (width, height))
@@ -125,14 +124,6 @@ class Lettering:
         picture_width, picture_height = self._size
         bottom = round(picture_height * (1 - _BOTTOM_MARGIN_SHARE))
         return plate, ((picture_width - width) // 2, bottom - height)
-
-    def _kept_lines(self, text: str) -> list[str]:
-        """Lines that were broken for a picture of another size stay whole, though hinting makes them a little wider."""
-        room = self._room + _SPARE_WIDTH_EMS * self._em
-        lines = []
-        for line in filter(None, map(str.strip, text.replace("\t", " ").splitlines())):
-            lines += [line] if self._width(line) <= room else self.lines(line)
-        return lines
 
     def _draw(self, plate: Image.Image, run: _Run, left: float, baseline: float) -> None:
         if run.font is not _colour_emoji_font():
