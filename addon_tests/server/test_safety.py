@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from addon_tests.support.hosting import wait_until
-from avatar_addon.server import admission, store, worker_pool
+from avatar_addon.server import admission, drafts, store, worker_pool
 from avatar_addon.server.admission import Allowance, network_of
 from avatar_addon.server.forecast import Forecast
 from avatar_addon.server.store import Entry, Store
@@ -39,6 +40,24 @@ def test_deleting_gives_no_allowance_back_but_an_hour_does(hosted, monkeypatch):
     assert status == 429 and "try again in 60 min" in answer["error"]
     monkeypatch.setattr(admission, "_HOUR_SECONDS", 0)
     assert hosted.send(browser=browser)[0] == 202
+
+
+def test_a_pile_of_previews_holds_nobody_else_up(hosted, monkeypatch):
+    begun, release = [], threading.Event()
+
+    def caption_picture(caption):
+        begun.append(caption["text"])
+        return caption["text"] == "other" or release.wait(30)
+
+    monkeypatch.setattr(drafts, "caption_picture", caption_picture)
+    with ThreadPoolExecutor(5) as pile:
+        answers = [pile.submit(hosted.ask, "/api/captions", {"text": "pile"}) for _ in range(5)]
+        wait_until(lambda: begun)
+        assert hosted.ask("/api/captions", {"text": "other"}, **{"X-Forwarded-For": "192.0.2.1"})[0] == 200
+        so_far = list(begun)
+        release.set()
+    assert so_far == ["pile", "other"]
+    assert [answer.result()[0] for answer in answers] == [200] * 5
 
 
 def test_the_addresses_of_one_ipv6_connection_count_as_one():

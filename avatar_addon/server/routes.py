@@ -1,5 +1,6 @@
 """The service's pages and its JSON interface. docs/service.md lists the routes."""
 
+import asyncio
 import hashlib
 import json
 import math
@@ -12,6 +13,7 @@ from html import escape
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -70,6 +72,11 @@ class _Routes:
         self._admission = Admission()
         self._adding = threading.Lock()
         """Held from checking a request to adding its entry, so that requests which come together are counted."""
+        self._preview_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def _turn_of(self, request: Request) -> asyncio.Lock:
+        """An address has one plan or caption made at a time, so that its pile takes no more than one thread."""
+        return self._preview_turns.setdefault(_visitor_of(request).address, asyncio.Lock())
 
     def _require_token(self, request: Request) -> None:
         if not _bears(request, self.token):
@@ -179,11 +186,15 @@ class _Routes:
 
     async def plan(self, request: Request) -> Response:
         draft = drafts.parse(await _read_body(request, _JSON_BYTES))
-        return JSONResponse(await run_in_threadpool(drafts.preview_of, draft, self.store, can_speak=self.can_speak))
+        async with self._turn_of(request):
+            plan = await run_in_threadpool(drafts.preview_of, draft, self.store, can_speak=self.can_speak)
+        return JSONResponse(plan)
 
     async def caption(self, request: Request) -> Response:
         caption = drafts.parse(await _read_body(request, _JSON_BYTES))
-        return JSONResponse({"picture": await run_in_threadpool(drafts.caption_picture, caption)})
+        async with self._turn_of(request):
+            picture = await run_in_threadpool(drafts.caption_picture, caption)
+        return JSONResponse({"picture": picture})
 
     async def send(self, request: Request) -> Response:
         if not request.headers.get("Content-Type", "").startswith("application/json"):  # as no other site's form can
