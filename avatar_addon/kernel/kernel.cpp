@@ -12,6 +12,7 @@
 
 #if !PLAYER
 #include "pictures/drawing.h"
+#include "pictures/spans.h"
 #include "scenes/guided_rows.h"
 #include "scenes/indices.h"
 #include "scenes/rows.h"

@@ -40,6 +40,8 @@ _FLOOR_REACH = 0.6
 """In picture heights below the middle. The edge is at 0.5, and the shadow reaches a little above the floor's line."""
 
 _TEXELS_A_PIXEL = 2
+_SHADOW_TEXTURE_SIDE = 64
+"""Where only the shadow is drawn here, which needs no more than a rough alpha."""
 _JPEG_QUALITY = 96
 _FULL_CHROMA = 0
 """As Pillow's `subsampling`."""
@@ -104,7 +106,7 @@ def write_pictures(
     """
     clip = cast.clips[0]
     size = behind.size
-    texture_side = 1 if photograph else _TEXELS_A_PIXEL * max(size)  # the shadow needs no textures
+    texture_side = _SHADOW_TEXTURE_SIDE if photograph else _TEXELS_A_PIXEL * max(size)
     painter = Painter(cast, texture_side)
     stage = _stage_of(cast, up)
     plates = [_plate_of(subtitle, lettering, cast.fps) for subtitle in subtitles]

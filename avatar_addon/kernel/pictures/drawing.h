@@ -1,183 +1,139 @@
-// Fill textured triangles into a picture with a depth buffer. rendering/painter.py places and lights their points.
+// Draw an avatar's parts into a picture. rendering/painter.py hands them over once, and their posed points each time.
 //
-// The picture is drawn at twice its size each way, and halved at the end, which smooths its edges. Colours are sRGB
-// from 0 to 1.
+// It first finds which solid triangle is nearest at each sample. Only those are then shaded, once for each pixel in
+// which they show. What is blended goes over that, in the given order. Samples hold sRGB bytes that are multiplied by
+// their alpha, and are blended and averaged as such, as a browser does it.
 #pragma once
-#include "spans.h"
+#include "shadows.h"
 
-using Colour [[gnu::vector_size(16), gnu::aligned(4)]] = float;
-constexpr i32 ALPHA = 3;
+[[clang::no_destroy]] inline constinit Array<Part> drawn_parts;
 
-struct ShadedPoint {
-    // In pixels of the large picture. Greater depths are further away.
-    float x, y, depth;
-    float u, v;
-    // How far it is from its dark colour to its bright one. Toon shading goes beyond 0 to 1, for a sharp edge.
-    float light;
-    Colour dark, bright;
-};
+class Picture {
+    static constexpr i32 NO_FACE = 0;
 
-// A point's axes in the camera's: where its normal map's red, green and blue point. The fourth part of each is unused.
-struct TangentFrame {
-    Colour red, green, blue;
-};
+    Span<PosedPoint> points = host::view<PosedPoint>("points");
+    Lights lights;
+    ShadowMap shadows{drawn_parts, points, lights.to_key, given_float("shadow_texel"), given_float("shadow_strength")};
+    // The sRGB byte for evenly spaced square roots of linear light.
+    Span<u8> srgb_of_root = host::bytes("srgb_of_root");
+    DepthBuffer buffer;
+    // For each pixel's samples: the number of the nearest solid face, and the colour.
+    Array<Int4> owners;
+    Array<Int4> colours;
 
-struct Pixel {
-    // Multiplied by its alpha.
-    Colour colour;
-    float depth;
-};
-
-inline Pixel *picture;
-inline i32 picture_width;
-inline i32 picture_height;
-
-class Texture {
-    Span<u8> texels;
-    i32 width;
-    i32 height;
-    bool repeats;
-
-    i32 wrapped(i32 place, i32 size) const {
-        if (u32(place) < u32(size)) return place;
-        return repeats ? (place % size + size) % size : clip(place, 0, size - 1);
+    // Calls `visit` with each solid face that is `wanted` by its number, and with that number.
+    template <class Wanted, class Visit> void each_solid_face(Wanted wanted, Visit visit) const {
+        i32 owner = NO_FACE;
+        for (const Part &part : drawn_parts) {
+            if (part.is_blended) continue;
+            for (i32 number = 0; number < part.triangle_count(); number++) {
+                owner++;
+                if (wanted(owner)) visit(Face(part, number, points, buffer), owner);
+            }
+        }
     }
 
-    Colour texel(i32 column, i32 row) const {
-        using Bytes [[gnu::vector_size(4), gnu::aligned(1)]] = u8;
-        const u8 *bytes = texels.items + 4 * (wrapped(row, height) * width + wrapped(column, width));
-        return __builtin_convertvector(*reinterpret_cast<const Bytes *>(bytes), Colour);
+    void claim_samples(const Face &face, i32 owner) {
+        if (!face.is_shown()) return;
+        Cutout cutout(face);
+        face.triangle.scan(buffer.width, [&](Fragment fragment) {
+            buffer.hide_what_is_behind(fragment);
+            cutout.trim(fragment);
+            if (!bits_of(fragment.covered)) return;
+            buffer.write(fragment);
+            Int4 &nearest = owners.items[fragment.pixel];
+            nearest = fragment.covered ? Int4{} + owner : nearest;
+        });
+    }
+
+    // The colour as sRGB bytes with full alpha, and the alpha from 0 to 1.
+    PER_PIXEL u32 shaded(FaceShader &shader, const Fragment &fragment, float &alpha) const {
+        auto unshadowed = [&](Float4 place, Float4 normal) { return shadows.unshadowed(place, normal); };
+        Float4 light = shader.colour_at(fragment.centroid(), lights, unshadowed);
+        alpha = light[ALPHA_LANE];
+        Float4 roots = __builtin_elementwise_sqrt(light) * float(srgb_of_root.size - 1);
+        Int4 rows = rounded(roots);
+        constexpr u32 OPAQUE = 0xFF000000;
+        return srgb_of_root[rows[0]] | srgb_of_root[rows[1]] << 8 | srgb_of_root[rows[2]] << 16 | OPAQUE;
+    }
+
+    void shade_samples(const Face &face, i32 owner) {
+        FaceShader shader(face);
+        face.triangle.scan(buffer.width, [&](Fragment fragment) {
+            fragment.covered = owners.items[fragment.pixel] == owner;
+            if (!bits_of(fragment.covered)) return;
+            float alpha;
+            Int4 &samples = colours.items[fragment.pixel];
+            samples = fragment.covered ? Int4{} + i32(shaded(shader, fragment, alpha)) : samples;
+        });
     }
 
   public:
-    Texture(const char *texels_name, const char *width_name, bool is_tiled = host::integer("repeats"))
-        : texels(host::bytes(texels_name)), width(host::integer(width_name)), height(texels.size / 4 / max(width, 1)),
-          repeats(is_tiled) {}
+    Picture(i32 width, i32 height) : owners(i64(width) * height), colours(i64(width) * height) {
+        buffer.clear(width, height);
+    }
 
-    bool is_empty() const { return !texels.size; }
+    void draw_solids() {
+        each_solid_face([](i32) { return true; }, [&](const Face &face, i32 owner) { claim_samples(face, owner); });
+        i32 face_count = 0;
+        for (const Part &part : drawn_parts) face_count += part.triangle_count();
+        Array<u8> shows(face_count + 1);
+        for (const Int4 &nearest : owners) {
+            if (!bits_of(nearest != NO_FACE)) continue;
+            for (i32 lane = 0; lane < SAMPLE_COUNT; lane++) shows.items[nearest[lane]] = true;
+        }
+        each_solid_face([&](i32 owner) { return shows[owner]; },
+                        [&](const Face &face, i32 owner) { shade_samples(face, owner); });
+    }
 
-    // Bilinear.
-    Colour at(float u, float v) const {
-        float x = u * width - 0.5F;
-        float y = v * height - 0.5F;
-        i32 column = i32(__builtin_floorf(x));
-        i32 row = i32(__builtin_floorf(y));
-        float rightwards = x - column;
-        float upwards = y - row;
-        Colour below = texel(column, row) * (1 - rightwards) + texel(column + 1, row) * rightwards;
-        Colour above = texel(column, row + 1) * (1 - rightwards) + texel(column + 1, row + 1) * rightwards;
-        return (below * (1 - upwards) + above * upwards) * (1 / 255.0F);
+    void blend(const Part &part, i32 number) {
+        Face face(part, number, points, buffer);
+        if (!face.is_shown()) return;
+        FaceShader shader(face);
+        face.triangle.scan(buffer.width, [&](Fragment fragment) {
+            buffer.hide_what_is_behind(fragment);
+            if (!bits_of(fragment.covered)) return;
+            float alpha;
+            Float4 colour = unpacked(shaded(shader, fragment, alpha));
+            Int4 &samples = colours.items[fragment.pixel];
+            for (i32 lane = 0; lane < SAMPLE_COUNT; lane++)
+                if (fragment.covered[lane]) samples[lane] = i32(packed(mix(unpacked(samples[lane]), colour, alpha)));
+            if (alpha > part.solid_alpha) buffer.write(fragment);
+        });
+    }
+
+    // RGBA bytes with straight alpha.
+    Array<u32> averaged() const {
+        Array<u32> pixels(colours.size);
+        for (i32 pixel = 0; pixel < pixels.size; pixel++) {
+            Int4 samples = colours.items[pixel];
+            if (!bits_of(samples != 0)) continue;
+            Float4 sum = unpacked(samples[0]) + unpacked(samples[1]) + unpacked(samples[2]) + unpacked(samples[3]);
+            Float4 straight = sum * (FULL_BYTE / at_least(sum[ALPHA_LANE], 1));
+            straight[ALPHA_LANE] = sum[ALPHA_LANE] / SAMPLE_COUNT;
+            pixels.items[pixel] = packed(min(straight, splat(FULL_BYTE)));
+        }
+        return pixels;
     }
 };
 
-struct Paint {
-    // What is less solid than this hides nothing that is drawn behind it later.
-    static constexpr float SOLID_ALPHA = 0.9F;
-    static constexpr float BACK_FACE_COSINE = -0.3F;
+EXPORT(add_texture) { textures.push(Texture(host::bytes("texels"), host::integer("width"), host::bytes("roots"))); }
 
-    Texture colours{"texels", "width"};
-    Texture glows{"glows", "glow_width"};
-    Texture normals{"normals", "normal_width"};
-    // With a normal map: the shader's light on a ball that fills this picture, at half its strength.
-    Texture light_ball{"light_ball", "light_ball_width", false};
-    // What has less alpha is left out. Below 0, all is blended by its alpha.
-    float cutoff = float(host::real("cutoff"));
+EXPORT(add_part) { drawn_parts.push(Part()); }
 
-    Colour light_at(const ShadedPoint &point, const TangentFrame &frame) const {
-        Colour local = normals.at(point.u, point.v) * 2 - 1;
-        Colour normal = frame.red * local[0] + frame.green * local[1] + frame.blue * local[2];
-        float size = __builtin_sqrtf(normal[0] * normal[0] + normal[1] * normal[1] + normal[2] * normal[2]);
-        // The back of a two-sided face is lit as its front would be.
-        float to_ball = (frame.blue[2] < BACK_FACE_COSINE ? -0.5F : 0.5F) / max(size, 1e-9F);
-        Colour light = light_ball.at(0.5F + normal[0] * to_ball, 0.5F + normal[1] * to_ball) * 2;
-        light[ALPHA] = 1;
-        return light;
-    }
-
-    void apply(const ShadedPoint &point, Pixel &pixel) const {
-        Colour lit = point.dark + (point.bright - point.dark) * clip(point.light, 0.0F, 1.0F);
-        Colour colour = colours.at(point.u, point.v) * lit;
-        if (colour[ALPHA] < cutoff) return;
-        float alpha = cutoff < 0 ? min(colour[ALPHA], 1.0F) : 1;
-        if (!glows.is_empty()) {
-            // Light adds in linear space, and squares are near enough to that.
-            Colour glow = glows.at(point.u, point.v);
-            colour = __builtin_elementwise_sqrt(colour * colour + glow * glow);
-        }
-        colour[ALPHA] = 1;
-        pixel.colour += (colour - pixel.colour) * alpha;
-        if (alpha > SOLID_ALPHA) pixel.depth = point.depth;
-    }
-};
-
-// A part of a triangle's three points, at a pixel with these barycentric weights.
-template <class Point, class Part>
-Part blend(Span<Point> points, const i32 *corners, const float *weights, Part Point::*part) {
-    return points.items[corners[0]].*part * weights[0] + points.items[corners[1]].*part * weights[1] +
-           points.items[corners[2]].*part * weights[2];
+// "blended" has a part and one of its triangles on each row.
+EXPORT(draw_picture) {
+    Picture picture(host::integer("width"), host::integer("height"));
+    picture.draw_solids();
+    Span<i32> blended = host::view<i32>("blended");
+    for (i32 first = 0; first < blended.size; first += 2) picture.blend(drawn_parts[blended[first]], blended[first + 1]);
+    host::give("pixels", picture.averaged().as<u8>());
 }
 
-// `frames` is empty where there is no normal map.
-inline void fill(Span<ShadedPoint> points, Span<TangentFrame> frames, const i32 *corners, const Paint &paint) {
-    PixelPoint places[3];
-    for (i32 corner = 0; corner < 3; corner++) places[corner] = {points[corners[corner]].x, points[corners[corner]].y};
-    Centres centres(places);
-    centres.scan(picture_width, picture_height, [&](const RowSpan &span, const Double3 &row_weights) {
-        for (i32 column = span.left; column < span.right; column++) {
-            Double3 exact = row_weights + centres.step_right * (column + 0.5);
-            const float weights[] = {float(exact[0]), float(exact[1]), float(exact[2])};
-            Pixel &pixel = picture[span.row * picture_width + column];
-            ShadedPoint point{};
-            point.depth = blend(points, corners, weights, &ShadedPoint::depth);
-            if (point.depth > pixel.depth) continue;
-            point.u = blend(points, corners, weights, &ShadedPoint::u);
-            point.v = blend(points, corners, weights, &ShadedPoint::v);
-            point.light = blend(points, corners, weights, &ShadedPoint::light);
-            point.dark = blend(points, corners, weights, &ShadedPoint::dark);
-            point.bright = blend(points, corners, weights, &ShadedPoint::bright);
-            if (frames.size) {
-                TangentFrame frame{blend(frames, corners, weights, &TangentFrame::red),
-                                   blend(frames, corners, weights, &TangentFrame::green),
-                                   blend(frames, corners, weights, &TangentFrame::blue)};
-                point.dark = point.bright = point.bright * paint.light_at(point, frame);
-            }
-            paint.apply(point, pixel);
-        }
-    });
-}
-
-EXPORT(begin_picture) {
-    constexpr float FAR_AWAY = 1e30F;
-    if (picture) heap::release(picture, picture_width * picture_height * sizeof(Pixel));
-    picture_width = 2 * host::integer("width");
-    picture_height = 2 * host::integer("height");
-    Array<Pixel> pixels(i64(picture_width) * picture_height, Pixel{{}, FAR_AWAY});
-    // The picture outlives this call, so it takes the array's memory over.
-    picture = pixels.items;
-    pixels.items = nullptr;
-}
-
-EXPORT(draw_triangles) {
-    Span<ShadedPoint> points = host::view<ShadedPoint>("points");
-    Span<i32> corners = host::view<i32>("corners");
-    Span<TangentFrame> frames = host::view<TangentFrame>("frames");
-    require(!frames.size || frames.size == points.size, "a point has no frame");
-    Paint paint;
-    for (i32 first = 0; first < corners.size; first += 3) fill(points, frames, corners.part(first, 3).items, paint);
-}
-
-// Gives RGBA bytes with straight alpha.
-EXPORT(finish_picture) {
-    Array<u8> bytes(i64(picture_width) * picture_height);
-    u8 *next = bytes.items;
-    for (i32 row = 0; row < picture_height; row += 2)
-        for (i32 column = 0; column < picture_width; column += 2) {
-            const Pixel *lower = picture + row * picture_width + column;
-            const Pixel *upper = lower + picture_width;
-            Colour sum = lower[0].colour + lower[1].colour + upper[0].colour + upper[1].colour;
-            float to_byte = sum[ALPHA] > 0 ? 255 / sum[ALPHA] : 0;
-            for (i32 channel = 0; channel < ALPHA; channel++) *next++ = u8(min(sum[channel] * to_byte + 0.5F, 255.0F));
-            *next++ = u8(min(sum[ALPHA] * (255.0F / 4) + 0.5F, 255.0F));
-        }
-    host::give("pixels", bytes);
+// Gives the depth at each sample of all that casts a shadow.
+EXPORT(draw_depths) {
+    DepthBuffer buffer;
+    buffer.clear(host::integer("width"), host::integer("height"));
+    draw_casters(drawn_parts, host::view<PosedPoint>("points"), buffer);
+    host::give("depths", buffer.pixels().as<float>());
 }
