@@ -33,8 +33,8 @@ IN_TIME_SECONDS = 0.05
 RIGHTLY_SECONDS = 0.1
 
 TIMIT_RATE = 16_000
-TIMIT_SENTENCES = "*/si*.wav"
-"""Three for each speaker, which no other speaker reads."""
+TIMIT_SENTENCES = "*/sx[12]*.wav"
+"""Two to four for each speaker. The lips' timing was set on the "si" sentences, so those are not measured."""
 TIMIT_CLOSURES = ("pcl", "bcl", "m", "em")
 TIMIT_RELEASES = ("p", "b")
 UNMARKED_CLOSURE_SECONDS = 0.03

@@ -20,7 +20,7 @@ SEEDS = {16: "Wave", 2: "Explain", 13: "Think", 7: "ThumbsUp", 3: "Idle", 8: "Li
 
 
 def acting(avatar: Avatar, gesture: str, view: framing.View, size: tuple[int, int]) -> Image.Image:
-    (clip,), painter = retarget(puppet.starter(gesture), avatar, Report()), Painter(avatar, 1024)
+    (clip,), painter = retarget(puppet.starter(gesture, suiting=avatar), avatar, Report()), Painter(avatar, 1024)
     painter.pose(clip.at(np.array([-score.Stroke(gesture, 0).span[0] * avatar.fps])))
     return Image.fromarray(painter.picture(view, size)[::-1])
 

@@ -45,7 +45,6 @@ class Painter:
         hand_over(self._kernel, avatar, self._parts, texture_side)
         self._first_points = np.cumsum([0, *(len(part.vertices) for part in self._parts)])
         self._vertices = np.concatenate([np.zeros(0, np.int64), *(part.vertices for part in self._parts)])
-        self._rest_normals = np.concatenate([np.zeros((0, 3)), *(part.normals for part in self._parts)])
         self._points = np.zeros((0, 3))
         self._normals = np.zeros((0, 3))
         self.pose(Clip.still("", np.zeros(1), len(avatar.skeleton)))
@@ -59,7 +58,8 @@ class Painter:
         by_vertex = np.concatenate([blended(mesh.skin, matrices) for mesh in meshes])
         shaped = np.concatenate([mesh.shaped(clip.shape_values(mesh.name, 0)) for mesh in meshes])
         self._points = rotations.transform(by_vertex, shaped)[self._vertices]
-        self._normals = unit(np.einsum("vij,vj->vi", by_vertex[self._vertices, :, :3], self._rest_normals))
+        normals = np.concatenate([part.normals(clip) for part in self._parts])
+        self._normals = unit(np.einsum("vij,vj->vi", by_vertex[self._vertices, :, :3], normals))
 
     def picture(self, view: View, size: tuple[int, int]) -> Array:
         """(H, W, 4) bytes, from the bottom row."""

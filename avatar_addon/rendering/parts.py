@@ -9,6 +9,8 @@ from ..geometry.surface import Spots
 from ..kernel.host import Kernel
 from ..model import pictures
 from ..model.avatar import Avatar
+from ..model.clip import Clip
+from ..model.key_normals import KeyNormals
 from ..model.material import BYTES_TO_LINEAR, MAP_ROLES, TOON_ROLES, WRAPS, Image, Map, Material, Toon, to_bytes
 from ..model.mesh import Mesh
 from ..model.texture_use import uvs_for
@@ -24,6 +26,7 @@ _ROLES_OF_KIND = {
     _TOON: ("colour", "alpha", "normal", "emission", "shade", "shading_shift", "rim", "matcap"),
 }
 _ROOT_OF_SRGB = to_bytes(np.sqrt(BYTES_TO_LINEAR))
+_NOTICED_TURN_RADIANS = np.radians(1)
 _NONE = -1
 _MAP_COLUMNS = 6
 
@@ -46,14 +49,20 @@ class Part:
     """(P,) the vertex at each point, counted through all of the avatar's meshes."""
     triangles: Array
     """(T, 3) points."""
-    normals: Array
-    """(P, 3) at rest."""
+    corners: Array
+    """(P,) a corner of the `surface` at each point."""
+    surface: KeyNormals
+    """Its triangles as a mesh."""
     tints: Array
     """(P, 4) linear, with the material's colour and alpha."""
     uvs: Array
     """(S, P, 2) in the images, for each of the `_placements` of its maps."""
     outline_widths: Array | None = None
     """(P,) if it is a toon outline: the backs of a hull that is so much larger, which show only round the edges."""
+
+    def normals(self, clip: Clip) -> Array:
+        """(P, 3) before skinning, as the shape keys of the clip's first frame turn them."""
+        return self.surface.shaped(clip.shape_values(self.surface.triangles.name, 0))[self.corners]
 
     @property
     def is_blended(self) -> bool:
@@ -119,7 +128,8 @@ def _surface_and_outline(avatar: Avatar, mesh: Mesh, material: Material, first_v
         maps=maps,
         vertices=first_vertex + mesh.corners[corners],
         triangles=points.reshape(-1, 3),
-        normals=mesh.normals[corners],
+        corners=corners,
+        surface=KeyNormals(mesh, _NOTICED_TURN_RADIANS),
         tints=tints[corners],
         uvs=np.array([each[corners] for each in uvs]),
     )

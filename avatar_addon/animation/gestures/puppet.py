@@ -20,7 +20,7 @@ from ...model.avatar import Avatar
 from ...model.clip import Clip
 from ...model.components.humanoid_map import HumanoidMap
 from .. import limbs
-from . import score
+from . import fitting, score
 from .score import CURLS, FINGERS_AIM, PALM, PITCH, ROLL, WRIST, YAW, Poses
 
 FPS = 30.0
@@ -114,11 +114,23 @@ def times_for(seconds: float) -> Array:
     return np.arange(last_frame + 1) / FPS
 
 
-def starter(name: str) -> Avatar:
+@cache
+def _own_build() -> fitting.Build:
+    return fitting.build_of(puppet())
+
+
+def fit(poses: Poses, avatar: Avatar) -> None:
+    """Change the poses in place, so that they suit the humanoid that is to take them."""
+    fitting.fit_hands(poses, fitting.build_of(avatar), _own_build())
+
+
+def starter(name: str, suiting: Avatar | None = None) -> Avatar:
     """The puppet with one gesture as a clip, from rest to rest."""
     (stroke,) = score.repeated(name)
     _, end = stroke.span
     poses = score.performed([stroke], times_for(end))
+    if suiting:
+        fit(poses, suiting)
     return playing(poses, name)
 
 

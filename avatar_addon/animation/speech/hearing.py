@@ -15,8 +15,8 @@ from ...geometry.arrays import Array
 from .utterance import VISEME_OF, VOWELS, Phone, Utterance, aligned_times, first_letters
 from .voices import phones_of, sounds_of
 
-_EARLY_SECONDS = 0.035
-"""The recogniser tells a letter as its sound begins, about so long before its middle."""
+_EARLY_SECONDS = 0.01
+"""The recogniser tells a letter about so long before its sound's middle, by the labels of TIMIT's "si" sentences."""
 _USUAL_HALF_SECONDS = 0.04
 _LONGEST_HALF_SECONDS = 0.09
 """From the middle of a sound to its start or its end."""

@@ -177,6 +177,7 @@ def body_clip(avatar: Avatar, performance: Performance, name: str) -> Clip:
     """The gestures and the looks, played on the puppet and retargeted. It has the avatar's frame rate, and the eyes."""
     times = puppet.times_for(performance.seconds)
     poses = _body_poses(performance, times)
+    puppet.fit(poses, avatar)
     (clip,) = retarget(puppet.playing(poses, name), avatar, Report())
     clip = clip.at(np.arange(np.ceil(clip.span) + 1))
     whole = completed(avatar.with_clips(clip))

@@ -2,17 +2,15 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry import rotations
 from ...geometry.arrays import Array, find, length, number_by_first_use, number_rows, unit
-from ...geometry.polygons import Polygons
 from ...geometry.surface import area_normals
 from ...model.avatar import Avatar
+from ...model.key_normals import KeyNormals, NormalChange
 from ...model.material import Material
-from ...model.mesh import SAME_NORMAL_RADIANS, Mesh, ShapeKey
+from ...model.mesh import Mesh
 from .builder import Builder, Json, json_object
 from .joint_columns import in_steady_columns
 from .material_writing import named_uv_maps
@@ -30,15 +28,6 @@ _FLAT_RADIANS = np.radians(1)
 """A mesh whose normals are all so near to their triangles' is flat."""
 _COARSEST_UV_STEP = 2**-12
 _UV_STEP_IN_TEXELS = 0.5
-
-
-class _NormalChange(NamedTuple):
-    """What one shape key does to a mesh's normals."""
-
-    corners: Array
-    """(N,) those that it turns noticeably, ascending."""
-    offsets: Array
-    """(N, 3) what it adds to them."""
 
 
 def mesh_entry(
@@ -79,7 +68,7 @@ class _PrimitiveWriter:
         vertices: Array,
         corners: Array,
         layers: dict[str, Array],
-        normal_changes: list[_NormalChange],
+        normal_changes: list[NormalChange],
         *,
         uv_step: float,
         is_blended: bool,
@@ -215,38 +204,10 @@ def _colour_layers(
     return {f"COLOR_{number}": layer.clip(0, 1) for number, layer in enumerate(layers)}
 
 
-def _normal_changes(triangles: Mesh) -> list[_NormalChange]:
+def _normal_changes(triangles: Mesh) -> list[NormalChange]:
     """For each shape key."""
-    if not triangles.shape_keys:
-        return []
-    fans = triangles.normal_fans(SAME_NORMAL_RADIANS)
-    return [_normal_change(triangles, key, fans) for key in triangles.shape_keys]
-
-
-def _normal_change(triangles: Mesh, key: ShapeKey, fans: Array) -> _NormalChange:
-    """A mesh's own normals may be any, so each is turned as far as the key turns the smooth normal of its fan.
-
-    `fans` (C,) labels the corners that share a normal. Only the triangles near the key's vertices are worked on.
-    """
-    in_moved_triangle = _whole_triangles(np.isin(triangles.corners, key.vertices))
-    in_moved_fan = np.isin(fans, fans[in_moved_triangle])
-    near = np.flatnonzero(_whole_triangles(in_moved_fan))
-    patch = Polygons(np.full(len(near) // 3, 3), triangles.corners[near])
-    moved_positions = triangles.positions + key.dense(len(triangles.positions))
-    before = patch.smooth_normals(triangles.positions, fans[near])
-    after = patch.smooth_normals(moved_positions, fans[near])
-
-    has_normals = before.any(axis=1) & after.any(axis=1)
-    is_turned = in_moved_fan[near] & has_normals & (length(after - before) > _NOTICED_TURN_RADIANS)
-    turns = rotations.to_matrix(rotations.between(before[is_turned], after[is_turned]))
-    corners = near[is_turned]
-    normals = triangles.normals[corners]
-    return _NormalChange(corners, np.einsum("cij,cj->ci", turns, normals) - normals)
-
-
-def _whole_triangles(mask: Array) -> Array:
-    """(C,) widen a mask of corners to all three of each triangle."""
-    return mask.reshape(-1, 3).any(axis=1).repeat(3)
+    normals = KeyNormals(triangles, _NOTICED_TURN_RADIANS)
+    return [normals.change(key) for key in triangles.shape_keys]
 
 
 def _with_columns(values: Array, count: int) -> Array:

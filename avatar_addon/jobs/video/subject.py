@@ -50,7 +50,7 @@ def starter_name_for(avatar: Avatar, wanted: str) -> str | None:
 def starter_for(avatar: Avatar, wanted: str) -> Avatar | None:
     """The puppet with that gesture."""
     gesture = starter_name_for(avatar, wanted)
-    return puppet.starter(gesture) if gesture else None
+    return puppet.starter(gesture, suiting=avatar) if gesture else None
 
 
 def with_swing(avatar: Avatar, clip: Clip) -> Clip:

@@ -8,6 +8,26 @@
 
 [[clang::no_destroy]] inline constinit Array<Part> drawn_parts;
 
+struct SolidFace {
+    const Part *part;
+    i32 number;
+    // Its three posed points, and the first once more.
+    Int4 points;
+};
+
+// The first stands for no face.
+inline Array<SolidFace> list_solid_faces() {
+    Array<SolidFace> faces(1, SolidFace{nullptr, 0, Int4{} - 1});
+    for (const Part &part : drawn_parts) {
+        if (part.is_blended) continue;
+        for (i32 number = 0; number < part.triangle_count(); number++) {
+            const i32 *corners = &part.corners[3 * number];
+            faces.push({&part, number, Int4{corners[0], corners[1], corners[2], corners[0]} + part.first_point});
+        }
+    }
+    return faces;
+}
+
 class Picture {
     static constexpr i32 NO_FACE = 0;
 
@@ -16,21 +36,31 @@ class Picture {
     ShadowMap shadows{drawn_parts, points, lights.to_key, given_float("shadow_texel"), given_float("shadow_strength")};
     // The sRGB byte for evenly spaced square roots of linear light.
     Span<u8> srgb_of_root = host::bytes("srgb_of_root");
+    Array<SolidFace> solid_faces = list_solid_faces();
     DepthBuffer buffer;
     // For each pixel's samples: the number of the nearest solid face, and the colour.
     Array<Int4> owners;
     Array<Int4> colours;
 
-    // Calls `visit` with each solid face that is `wanted` by its number, and with that number.
-    template <class Wanted, class Visit> void each_solid_face(Wanted wanted, Visit visit) const {
-        i32 owner = NO_FACE;
-        for (const Part &part : drawn_parts) {
-            if (part.is_blended) continue;
-            for (i32 number = 0; number < part.triangle_count(); number++) {
-                owner++;
-                if (wanted(owner)) visit(Face(part, number, points, buffer), owner);
-            }
+    Face face_of(i32 owner) const { return {*solid_faces[owner].part, solid_faces[owner].number, points, buffer}; }
+
+    // The solid faces in a few layers from the front, so that most that are hidden are found to be so at once.
+    Array<i32> nearest_first() const {
+        constexpr i32 LAYER_COUNT = 32;
+        Float4 nearest = splat(FAR_AWAY);
+        Float4 furthest = splat(-FAR_AWAY);
+        for (const PosedPoint &point : points) {
+            nearest = max(nearest, point.place);
+            furthest = min(furthest, point.place);
         }
+        float layers_a_pixel = LAYER_COUNT / at_least((nearest - furthest)[DEPTH_LANE], 1);
+        Array<i32> layers(solid_faces.size, -1);
+        for (i32 owner = NO_FACE + 1; owner < layers.size; owner++) {
+            float behind = (nearest - points[solid_faces[owner].points[0]].place)[DEPTH_LANE];
+            layers[owner] = clip(i32(behind * layers_a_pixel), 0, LAYER_COUNT - 1);
+        }
+        Lists by_layer = group_by(layers, LAYER_COUNT);
+        return move(by_layer.members);
     }
 
     void claim_samples(const Face &face, i32 owner) {
@@ -44,6 +74,22 @@ class Picture {
             Int4 &nearest = owners.items[fragment.pixel];
             nearest = fragment.covered ? Int4{} + owner : nearest;
         });
+    }
+
+    // Faces that share a point are one smooth surface with one texture. Where they meet in a pixel, one of them is
+    // shaded for all, which spares a fine mesh much of its shading.
+    Int4 with_neighbours_joined(Int4 nearest) const {
+        // The third sample's face takes over if it has more samples than the first's.
+        auto sample_count = [&](i32 lane) { return __builtin_popcount(bits_of(nearest == nearest[lane])); };
+        i32 chief = sample_count(2) > sample_count(0) ? nearest[2] : nearest[0];
+        Int4 chiefs_points = solid_faces.items[chief].points;
+        Int4 is_neighbour{};
+        for (i32 lane = 0; lane < SAMPLE_COUNT; lane++) {
+            Int4 own = solid_faces.items[nearest[lane]].points;
+            Int4 shared = (chiefs_points == own[0]) | (chiefs_points == own[1]) | (chiefs_points == own[2]);
+            is_neighbour[lane] = -i32(bits_of(shared) != 0);
+        }
+        return is_neighbour ? Int4{} + chief : nearest;
     }
 
     // The colour as sRGB bytes with full alpha, and the alpha from 0 to 1.
@@ -74,16 +120,15 @@ class Picture {
     }
 
     void draw_solids() {
-        each_solid_face([](i32) { return true; }, [&](const Face &face, i32 owner) { claim_samples(face, owner); });
-        i32 face_count = 0;
-        for (const Part &part : drawn_parts) face_count += part.triangle_count();
-        Array<u8> shows(face_count + 1);
-        for (const Int4 &nearest : owners) {
+        for (i32 owner : nearest_first()) claim_samples(face_of(owner), owner);
+        Array<u8> shows(solid_faces.size);
+        for (Int4 &nearest : owners) {
+            if (bits_of(nearest != nearest[0])) nearest = with_neighbours_joined(nearest);
             if (!bits_of(nearest != NO_FACE)) continue;
             for (i32 lane = 0; lane < SAMPLE_COUNT; lane++) shows.items[nearest[lane]] = true;
         }
-        each_solid_face([&](i32 owner) { return shows[owner]; },
-                        [&](const Face &face, i32 owner) { shade_samples(face, owner); });
+        for (i32 owner = NO_FACE + 1; owner < shows.size; owner++)
+            if (shows[owner]) shade_samples(face_of(owner), owner);
     }
 
     void blend(const Part &part, i32 number) {
@@ -126,7 +171,8 @@ EXPORT(draw_picture) {
     Picture picture(host::integer("width"), host::integer("height"));
     picture.draw_solids();
     Span<i32> blended = host::view<i32>("blended");
-    for (i32 first = 0; first < blended.size; first += 2) picture.blend(drawn_parts[blended[first]], blended[first + 1]);
+    for (i32 first = 0; first < blended.size; first += 2)
+        picture.blend(drawn_parts[blended[first]], blended[first + 1]);
     host::give("pixels", picture.averaged().as<u8>());
 }
 

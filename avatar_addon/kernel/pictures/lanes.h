@@ -69,7 +69,7 @@ inline u32 packed(Float4 bytes) {
     return __builtin_bit_cast(Int4, gathered)[0];
 }
 
-// To about three places, for a base from 0 to 1. It is 2 to a whole power, times a parabola for the fraction.
+// To about three places, for a base that is not negative. It is 2 to a whole power, times a parabola for the fraction.
 inline float power(float base, float exponent) {
     constexpr i32 MANTISSA_BITS = 23;
     constexpr i32 EXPONENT_BIAS = 127;

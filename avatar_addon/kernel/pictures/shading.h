@@ -141,6 +141,12 @@ inline Float4 with_bounces(float open, Float4 albedo) {
     return max(splat(open), ((cubic * open + square) * open + linear) * open);
 }
 
+// A smooth surface that is seen head on mirrors past its occluders. The fit is that of Lagarde and de Rousiers, "Moving
+// Frostbite to Physically Based Rendering", 2014.
+inline float open_to_mirroring(float open, float roughness, float towards_viewer) {
+    return saturated(power(towards_viewer + open, power(0.5F, 16 * roughness + 1)) - 1 + open);
+}
+
 PER_PIXEL inline Float4 physical_light(const Material &material, const SurfacePoint &point, const Lights &lights) {
     constexpr float LEAST_ROUGHNESS = 0.045F;
     // The Principled BSDF's usual specular, and the reflectance that it stands for.
@@ -162,11 +168,14 @@ PER_PIXEL inline Float4 physical_light(const Material &material, const SurfacePo
 
     Float4 by_coat = reflected_share(coat, grazing, gloss);
     Float4 by_all = metallic > 0 ? mix(by_coat, reflected_share(point.colour, grazing, gloss), metallic) : by_coat;
-    Float4 light = lights.ambient(point.normal) * albedo * (1 - by_coat) + lights.mirrored(point.normal, alpha) * by_all;
+    Float4 scattered = lights.ambient(point.normal) * albedo * (1 - by_coat);
+    Float4 mirrored = lights.mirrored(point.normal, alpha) * by_all;
     if (material.maps[OCCLUSION_MAP].exists()) {
         float open = mix(1.0F, material.number(OCCLUSION_MAP, point), material.occlusion_strength);
-        light *= with_bounces(open, point.colour);
+        scattered *= with_bounces(open, albedo);
+        mirrored *= with_bounces(open_to_mirroring(open, roughness, towards_viewer), head_on);
     }
+    Float4 light = scattered + mirrored;
 
     float towards_key = dot(point.normal, lights.to_key);
     if (towards_key > 0) {

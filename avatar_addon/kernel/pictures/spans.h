@@ -1,8 +1,8 @@
 // Which pixels of each row a triangle covers. rendering/rasteriser.py rests on it.
 //
 // A triangle is scanned row by row, and gives one run of pixels on each. There are two rules. `Centres` takes the
-// pixels whose centres lie inside, for baking and for checks. `touched_spans` takes every pixel that the triangle touches
-// at all, for knowing which texels are in use.
+// pixels whose centres lie inside, for baking and for checks. `touched_spans` takes every pixel that the triangle
+// touches at all, for knowing which texels are in use.
 #pragma once
 #include "../base/host.h"
 

@@ -24,19 +24,47 @@ struct Part {
     bool shows_fronts = host::integer("shows_fronts");
     bool shows_backs = host::integer("shows_backs");
     bool is_outline = host::integer("is_outline");
+    // For each triangle, whether the cutoff may take anything from it. Of a garment, it mostly takes only from the hems.
+    Array<u8> may_be_cut;
+
+    Part() : may_be_cut(triangle_count()) {
+        for (i32 number = 0; number < triangle_count(); number++) may_be_cut[number] = !is_whole(number);
+    }
 
     i32 triangle_count() const { return corners.size / 3; }
+
+    Float4 uv(const Map &map, i32 point) const {
+        i32 first = 2 * (map.uv_set * tints.size + point);
+        return Float4{uvs[first], uvs[first + 1]};
+    }
+
+  private:
+    bool is_whole(i32 number) const {
+        if (cutoff <= 0) return true;
+        i32 a = corners[3 * number];
+        i32 b = corners[3 * number + 1];
+        i32 c = corners[3 * number + 2];
+        float least_tint = min(tints[a], min(tints[b], tints[c]))[ALPHA_LANE];
+        const Map &map = material.maps[ALPHA_MAP];
+        if (least_tint < cutoff) return false;
+        if (!map.exists()) return true;
+        Float4 low = min(uv(map, a), min(uv(map, b), uv(map, c)));
+        Float4 high = max(uv(map, a), max(uv(map, b), uv(map, c)));
+        return textures[map.texture].reaches(cutoff / least_tint, map.channel, low, high, map.wrap);
+    }
 };
 
 // One triangle of a part, as it lies over a depth buffer.
 struct Face {
     const Part &part;
+    // 0 where all of it shows.
+    float cutoff;
     const i32 *corners;
     Span<PosedPoint> points;
     SampledTriangle triangle;
 
     Face(const Part &of, i32 number, Span<PosedPoint> all_points, const DepthBuffer &target)
-        : part(of), corners(&of.corners[3 * number]), points(all_points.part(of.first_point, of.tints.size)),
+        : part(of), cutoff(of.may_be_cut[number] ? of.cutoff : 0), corners(&of.corners[3 * number]), points(all_points.part(of.first_point, of.tints.size)),
           triangle(points[corners[0]].place, points[corners[1]].place, points[corners[2]].place, target) {}
 
     bool is_shown() const {
@@ -53,8 +81,7 @@ struct Face {
     }
 
     Lookup lookup(const Map &map) const {
-        Span<float> uvs = part.uvs.part(2 * map.uv_set * points.size, 2 * points.size);
-        return {map, plane([&](i32 point) { return Float4{uvs[2 * point], uvs[2 * point + 1]}; })};
+        return {map, plane([&](i32 point) { return part.uv(map, point); })};
     }
 };
 
@@ -77,7 +104,7 @@ class Cutout {
     }
 
   public:
-    explicit Cutout(const Face &face) : map(face.part.material.maps[ALPHA_MAP]), cutoff(face.part.cutoff) {
+    explicit Cutout(const Face &face) : map(face.part.material.maps[ALPHA_MAP]), cutoff(face.cutoff) {
         if (cutoff <= 0) return;
         tints = face.tints();
         if (map.exists()) lookup = face.lookup(map);

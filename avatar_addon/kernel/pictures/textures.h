@@ -102,6 +102,23 @@ class Texture {
         return finer + saturated(0.5F + (exact - finer - 0.5F) / PASSING_SPAN);
     }
 
+    // Whether a channel reaches a value on all texels in and around a box of UVs. It does not search a large box.
+    bool reaches(float least, i32 channel, Float4 low, Float4 high, Wrap wrap) const {
+        constexpr float MOST_TEXELS = 4096;
+        const Level &level = levels[0];
+        Float4 first = __builtin_elementwise_floor(low * level.size) - 1;
+        Float4 counts = __builtin_elementwise_floor(high * level.size) + 2 - first;
+        if (wrap == Wrap::CLIP || channel < 0 || !(counts[0] * counts[1] <= MOST_TEXELS)) return false;
+        for (i32 up = 0; up < i32(counts[1]); up++) {
+            i32 row = wrapped(i32(first[1]) + up, level.height, wrap);
+            for (i32 across = 0; across < i32(counts[0]); across++) {
+                i32 column = wrapped(i32(first[0]) + across, level.width, wrap);
+                if (linear(level.texels[row * level.width + column])[channel] < least) return false;
+            }
+        }
+        return true;
+    }
+
     // Trilinear, and in linear light.
     PER_PIXEL Float4 at(Float4 uv, float level, Wrap wrap, bool is_nearest) const {
         // Many avatars have their UVs in another repeat of the image than the first.
@@ -147,6 +164,8 @@ struct Lookup {
     Lookup() = default;
     Lookup(const Map &of, const Plane &plane) : map(&of), uvs(plane), level(textures[of.texture].level_for(plane)) {}
 
-    PER_PIXEL Float4 at_uv(Float4 uv) const { return textures.items[map->texture].at(uv, level, map->wrap, map->is_nearest); }
+    PER_PIXEL Float4 at_uv(Float4 uv) const {
+        return textures.items[map->texture].at(uv, level, map->wrap, map->is_nearest);
+    }
     PER_PIXEL Float4 at(Offset spot) const { return at_uv(uvs.at(spot)); }
 };
