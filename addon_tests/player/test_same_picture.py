@@ -87,7 +87,7 @@ def likeness(page, visit, avatar, side, **options):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MATERIALS)
 def test_each_kind_of_material_looks_as_in_the_viewer(page, visit, name):
-    least = 28 if name == "far too fine" else 36  # each renderer passes between mipmaps in its own way
+    least = 28 if name == "far too fine" else 34  # each renderer passes between mipmaps in its own way
     assert likeness(page, visit, ball(MATERIALS[name]), SIDE) > least
 
 

@@ -62,7 +62,7 @@ def test_what_is_blended_goes_from_the_back_whatever_the_meshes_order(order):
 
 def test_a_shape_key_turns_the_normals_with_the_surface():
     flat = card("Card", 0.5)
-    offsets = np.outer(flat.positions[:, 0], (0, -1, 0))
+    offsets = np.outer(flat.positions[:, 0], (0, 1, 0))
     keyed = replace(flat, shape_keys=(replace(ShapeKey.of("Turn", offsets), value=1.0),))
     turned = replace(mesh_of(flat.positions + offsets, [range(4)]), slots=(0,))
     before, by_key, wanted = (painted((mesh,), (Material("White"),))[32, 32, 0] for mesh in (flat, keyed, turned))

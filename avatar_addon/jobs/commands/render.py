@@ -17,7 +17,7 @@ class RenderCommand(Command):
     message: Path = positional("MESSAGE.toml")
     target: Path = output("OUT.mp4")
     draft: bool = flag("--draft", help="small and quick", default=False)
-    cycles: bool = flag("--cycles", help="slow, but with shadows and metal", default=False)
+    cycles: bool = flag("--cycles", help="slow, but with light that bounces", default=False)
 
     manual = "videos.md"
     options = (options_of_stages("reading") | {"force"}) - {"object"}

@@ -118,7 +118,7 @@ def write_pictures(
         if _shows_floor(view, size, stage):
             picture.paste(_SHADOW_COLOUR, mask=_shadow_mask(painter, view, size, stage))
         pixels = photograph(frame) if photograph else painter.picture(view, size)
-        figures = Image.fromarray(pixels[::-1])
+        figures = ImageOps.flip(Image.fromarray(pixels))  # Pillow is slow to read a reversed array
         picture.paste(figures, mask=figures)
         for plate in plates:
             if frame in plate.frames:

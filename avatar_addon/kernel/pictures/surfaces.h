@@ -24,7 +24,8 @@ struct Part {
     bool shows_fronts = host::integer("shows_fronts");
     bool shows_backs = host::integer("shows_backs");
     bool is_outline = host::integer("is_outline");
-    // For each triangle, whether the cutoff may take anything from it. Of a garment, it mostly takes only from the hems.
+    // For each triangle, whether the cutoff may take anything from it. Of a garment, it mostly takes only from the
+    // hems.
     Array<u8> may_be_cut;
 
     Part() : may_be_cut(triangle_count()) {
@@ -64,7 +65,8 @@ struct Face {
     SampledTriangle triangle;
 
     Face(const Part &of, i32 number, Span<PosedPoint> all_points, const DepthBuffer &target)
-        : part(of), cutoff(of.may_be_cut[number] ? of.cutoff : 0), corners(&of.corners[3 * number]), points(all_points.part(of.first_point, of.tints.size)),
+        : part(of), cutoff(of.may_be_cut[number] ? of.cutoff : 0), corners(&of.corners[3 * number]),
+          points(all_points.part(of.first_point, of.tints.size)),
           triangle(points[corners[0]].place, points[corners[1]].place, points[corners[2]].place, target) {}
 
     bool is_shown() const {
