@@ -10,7 +10,8 @@ from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.create.characters import recipe
-from avatar_addon.create.characters.assembling import character
+from avatar_addon.create.characters.assembling import character, shape_of
+from avatar_addon.create.characters.body import dense_skin
 from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mp4.kinds import Kind
@@ -120,5 +121,8 @@ def test_a_light_look_covers_dark_noisy_skin_evenly_and_colours_eyes_and_clothes
     assert fitting.taken.keys() == wanted.keys()
     body = next(mesh for mesh in fitting.avatar.meshes if mesh.name == "Body")
     shades = to_srgb(face_colours(fitting.avatar, body)[body.face_slots == 0, :3]).mean(axis=1)
-    in_mouth = raster.sample(base.mask("inside-mouth"), by_face(body, body.uv_maps["UVMap"])[body.face_slots == 0]) > 0
+    dense, mask_uvs = dense_skin(shape_of(CharacterRecipe(), {}))
+    mouth_uvs = dense.uv_maps["UVMap"][raster.sample(base.mask("inside-mouth"), mask_uvs) > 0]
+    uvs = by_face(body, body.uv_maps["UVMap"])[body.face_slots == 0]
+    in_mouth = np.abs(uvs[:, None] - mouth_uvs).max(axis=2).min(axis=1) < 0.02
     assert np.mean(shades[~in_mouth] < 0.35) < 0.06  # the brows and the scalp

@@ -19,8 +19,10 @@ from bpy.props import (
 from ..blender.build import aids
 from ..core.report import Report, words
 from ..core.steps import Steps
-from ..create.characters import hair, recipe, wardrobe
-from ..create.characters.recipe import COLOURS, GROUPS, PAINTED, RANGES, SLOTS, CharacterRecipe
+from ..create.characters import recipe
+from ..create.characters.clothes import wardrobe
+from ..create.characters.hair.styles import STYLES
+from ..create.characters.recipe import CHOICES, COLOURS, GROUPS, PAINTED, RANGES, SLOTS, CharacterRecipe
 from ..create.characters.sketching import sketch
 from ..create.rigging import markers as joint_markers
 from ..geometry.arrays import Array
@@ -33,8 +35,8 @@ from .copies import FromFile, scene_settings
 from .files import file_filter, hidden, path_of
 from .running import JobOperator
 
-_FIRST = ("height", "age", "gender", "build", "skin")
-_CHOICES: dict[str, Iterable[str]] = {"hair": hair.STYLES, **wardrobe.PIECES}
+_FIRST = ("style", "height", "age", "gender", "build", "skin")
+_CHOICES: dict[str, Iterable[str]] = {"hair": STYLES, **wardrobe.PIECES}
 _UPS = dict(zip(("X", "Y", "Z", "-X", "-Y", "-Z"), np.vstack([np.eye(3), -np.eye(3)]), strict=True))
 
 _Fold: TypeAlias = Callable[[types.UILayout, str], types.UILayout | None]
@@ -42,7 +44,7 @@ _Fold: TypeAlias = Callable[[types.UILayout, str], types.UILayout | None]
 
 
 def recipe_of(saved: Any) -> CharacterRecipe:
-    values: dict[str, Any] = {name: getattr(saved, name) for name in (*RANGES, *SLOTS)}
+    values: dict[str, Any] = {name: getattr(saved, name) for name in (*RANGES, *SLOTS, *CHOICES)}
     values |= {name: to_hex(np.array(getattr(saved, name))) for name in COLOURS}
     slider_names = [name for name in GROUPS if name not in PAINTED or saved.is_property_set(name)]
     sliders = {name: getattr(saved, name) for name in slider_names}
@@ -60,7 +62,7 @@ def _seeded(saved: Any, _context: types.Context) -> None:
     chosen = recipe.from_seed(saved.seed)
     was_shown = saved.preview
     saved.preview = False  # or each value would build the preview again
-    for name in (*RANGES, *SLOTS):
+    for name in (*RANGES, *SLOTS, "beard", "glasses"):
         setattr(saved, name, getattr(chosen, name))
     for name in COLOURS:
         setattr(saved, name, from_hex(getattr(chosen, name)))
@@ -86,6 +88,11 @@ def _slot_property(slot: str) -> object:
     return StringProperty(name=words(slot), default=getattr(CharacterRecipe, slot), search=choices, update=_changed)
 
 
+def _choice_property(name: str) -> object:
+    items = [(choice, choice.title(), "") for choice in CHOICES[name]]
+    return EnumProperty(name=words(name), items=items, default=getattr(CharacterRecipe, name), update=_changed)
+
+
 def _slider_property(name: str) -> object:
     return FloatProperty(name=name, default=0.5, min=0, max=1, subtype="FACTOR", update=_changed)
 
@@ -95,6 +102,7 @@ class Character(types.PropertyGroup):
         **{name: _range_property(name) for name in RANGES},
         **{name: _colour_property(name) for name in COLOURS},
         **{slot: _slot_property(slot) for slot in SLOTS},
+        **{name: _choice_property(name) for name in CHOICES},
         **{name: _slider_property(name) for name in GROUPS},
         "seed": IntProperty(
             name="Seed", description="Each number sets all sliders to another person", min=0, update=_seeded
@@ -250,7 +258,8 @@ def _draw_wardrobe(layout: types.UILayout, saved: Character) -> None:
     for slot in SLOTS:
         layout.prop(saved, slot)
         layout.prop(saved, f"{slot}_colour")
-    layout.prop(saved, "library")
+    for name in ("beard", "glasses", "library"):
+        layout.prop(saved, name)
 
 
 def _draw_sliders(layout: types.UILayout, saved: Character, fold: _Fold) -> None:

@@ -1,12 +1,14 @@
 """From a recipe to a dressed, rigged character with a face.
 
-Clothes come first, from the inside out, and then the hair, which falls over them. The body comes last, without the skin
-that the clothes hide. All is made at the base's natural size, and then scaled to the recipe's height.
+Clothes come first, from the inside out, and then the hair, which falls over them. The body follows, without the skin
+that the clothes hide. Textures are painted last, with the shadows that all of these cast. All is made at the base's
+natural size, and then scaled to the recipe's height.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,72 +21,89 @@ from ...humanoid import measuring
 from ...humanoid.face.mixes import key_of, mixes_of
 from ...humanoid.labels import VISEMES
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
-from ...humanoid.template import base, person
+from ...humanoid.template import base
 from ...humanoid.template.base import Shape
+from ...humanoid.template.skull import Skull
 from ...model import edits
 from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.joining import concatenate
-from ...model.material import Image, Map, Material, from_hex, to_srgb
+from ...model.material import Map, Material
 from ...model.mesh import Mesh, ShapeKey
 from ..dressing.dressing import fitted, trial_poses, wearing
 from ..dressing.wearer import Wearer
-from . import hair, head, wardrobe
-from .complexion import skin_image
-from .fabrics import fabric_image
+from . import body, toon
+from .clothes import wardrobe
+from .clothes.fabrics import fabric_textures
+from .clothes.sewing import Garment, sewn
+from .face import beard, eyes, glasses, mouth
+from .face.complexion import skin_textures
+from .figure import Figure
+from .hair import styles
+from .hair.combing import Loose, Tied
 from .library import Part, on_shape
+from .occlusion import shadows_on
+from .painting import Textures
 from .recipe import CharacterRecipe
-from .sewing import sewn
+from .sheets import joined
 
+_Piece: TypeAlias = tuple[Mesh, Material, Textures | None]
+
+_MOST_TRIANGLES = 24_900
+"""The hair makes do with what the rest leaves of these."""
 _HIDDEN_MARGIN_M = 0.03
 """Skin stays for so far inside a piece's edges, where one may look in."""
-_BY_FEMININITY = {  # the value for a masculine character, and what it gains for a feminine one
-    "EyebrowSize": (0.75, -0.45),
-    "LipPinkness": (0.2, 0.5),
-    "RosyComplexion": (0.5, 0.0),
-    "Freckles": (0.0, 0.0),
-    "FacialHairThickness": (0.0, 0.0),
-}
-_LASH_LENGTH = 0.3  # of the base's
-_LASH_LENGTH_PER_FEMININITY = 0.3
 _FEMALE_BELOW = 0.35  # between these, no gender is stated
 _MALE_ABOVE = 0.65
 
-_BODY_GROUPS = (  # the base's groups for each of the body's materials
-    ("body",),
-    head.UPPER_LASHES,
-    ("helper-upper-teeth", "helper-lower-teeth"),
-    ("helper-tongue",),
-)
-_SKIN = Material("Skin", roughness=0.62, specular=0.3)
-_LASHES = Material("Lashes", (0.015, 0.01, 0.008), roughness=0.9, specular=0.1)
-_TEETH = Material("Teeth", (0.8, 0.77, 0.7), roughness=0.35)
-_TONGUE = Material("Tongue", (0.45, 0.12, 0.13), roughness=0.4)
-_HAIR = Material("Hair", roughness=0.6, specular=0.2)
-_EYES = Material("Eyes", roughness=0.15)
+_SKIN = Material("Skin", roughness=0.48, specular=0.26)
+_LASHES = Material("Lashes", roughness=0.9, specular=0, alpha_mode="blend")
+_TEETH = Material("Teeth", roughness=0.4, specular=0.15)
+_TONGUE = Material("Tongue", roughness=0.6, specular=0.03)
+_HAIR = Material("Hair", roughness=0.4, specular=0.13, alpha_mode="mask", cutoff=0.45)
+_BEARD = replace(_HAIR, name="Beard", roughness=0.7, specular=0.04)
+_CURLS = replace(_BEARD, name="Hair")
+_EYES = Material("Eyes", roughness=0.12)
 _CLOTHES = {
     "shoes": Material("Shoes", roughness=0.55),
-    "legs": Material("Legs", roughness=0.9),
-    "top": Material("Top", roughness=0.9),
+    "legs": Material("Legs", roughness=0.85, specular=0.25),
+    "top": Material("Top", roughness=0.85, specular=0.25),
 }
+_SMALL_TEXTURE = 2  # times less along each side, for hair, shoes and linings
+_BEARD_TEXTURE = 4
 
 _NONE = ("none", "")
 _MOST_LISTED = 20
-_STAGES = 5  # of progress; each slot of clothes is one
-_DONE_BEFORE_BODY = 0.7
+_STAGES = 8  # of progress; each slot of clothes is one
+_DONE_BEFORE_PAINTING = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class _Worn:
+    slot: str
+    pattern: str
+    garment: Garment
+    mesh: Mesh
+    """The garment's, with weights."""
 
 
 def shape_of(recipe: CharacterRecipe, measures: Mapping[str, float]) -> Shape:
     """At its natural height. `measures` are the values of the sliders that set lengths."""
-    build = {"Masculinity": recipe.gender, "Age": recipe.age, "BodyFat": recipe.build, "TorsoMuscles": recipe.muscle}
-    return Shape(person.points_of(recipe.sliders | build | dict(measures)))
+    return Figure.of(recipe, measures).shape
 
 
 def bare(shape: Shape) -> Humanoid:
     avatar = Avatar("", shape.skeleton, (shape.mesh("Body", "body"),))
     return require_humanoid(avatar.with_components(HumanoidMap({name: name for name in shape.skeleton.names})))
+
+
+def has_hanging_parts(recipe: CharacterRecipe) -> bool:
+    """Whether its hair or its skirt is long enough to swing."""
+    style = styles.STYLES.get(recipe.hair)
+    legs = wardrobe.PIECES["legs"].get(recipe.legs.partition(".")[0])
+    has_tail = isinstance(style, Tied) and style.tail > 0
+    return isinstance(style, Loose) or has_tail or bool(legs and legs.is_skirt)
 
 
 def character(
@@ -95,19 +114,38 @@ def character(
     progress: Progress = unwatched,
 ) -> Avatar:
     """`parts` are from a library, by slot. `side` is the skin's texture's; with 0 there are no textures or keys."""
-    shape = shape_of(recipe, measures)
+    figure = Figure.of(recipe, measures)
+    shape = figure.shape
     humanoid = bare(shape)
     wearer = Wearer(humanoid)
-    avatar, is_hidden = _clothes(recipe, shape, wearer, parts, side // 2 if side else None, progress)
-    has_hair = "hair" not in parts and recipe.hair not in _NONE
-    if has_hair:
-        avatar = _with_hair(avatar, recipe, shape, humanoid)
+    clothes = _clothes(recipe, shape, wearer, parts, progress)
+    (skin, _, _), *features = _body_parts(recipe, figure, _visible_skin(figure, clothes), side)
+    rigid_parts = _eyes_and_glasses(recipe, shape)
+    meshes = [worn.mesh for worn in clothes]
+    hair = None
+    if "hair" not in parts and recipe.hair not in _NONE:
+        spent = sum(mesh.triangle_count for mesh in (*meshes, skin, *(part[0] for part in features + rigid_parts)))
+        hair = _hair(recipe, shape, meshes[-1], _MOST_TRIANGLES - spent)
+    progress(_DONE_BEFORE_PAINTING)
+
+    dense_skin, mask_uvs = body.dense_skin(shape)
+    shadows = shadows_on([*meshes, dense_skin], [*meshes, skin, *([hair] if hair else [])]) if side else []
+    avatar = replace(humanoid.avatar, meshes=())
+    for index, worn in enumerate(clothes):
+        textures = _clothes_textures(recipe, shape, worn, shadows[index], side) if side else None
+        avatar = _with_part(avatar, recipe, [(worn.mesh, _CLOTHES[worn.slot], textures)])
+    if hair:
+        material = _CURLS if recipe.hair == "curls" else _HAIR
+        avatar = _with_part(avatar, recipe, [(hair, material, _strands(recipe, recipe.hair, side // _SMALL_TEXTURE))])
     for slot, part in parts.items():
-        garment = on_shape(part, shape_of(CharacterRecipe(), {}), shape, _srgb(recipe.colour_of(slot)))
+        garment = on_shape(part, shape_of(CharacterRecipe(), {}), shape, recipe.srgb(slot + "_colour"))
         avatar = wearing(avatar, garment, [fitted(wearer, mesh) for mesh in garment.meshes])
-    progress(_DONE_BEFORE_BODY)
-    avatar = _with_body(avatar, recipe, shape, is_hidden, side, has_hair=has_hair)
-    avatar = _with_part(avatar, head.eyes(shape), _EYES, head.eye_image(_srgb(recipe.eyes)))
+    complexion = None
+    if side:
+        complexion = skin_textures(recipe, shape, dense_skin, mask_uvs, shadows[-1], side, has_hair=bool(hair))
+    avatar = _with_part(avatar, recipe, [(skin, _SKIN, complexion), *features], "Body")
+    for rigid_part in rigid_parts:
+        avatar = _with_part(avatar, recipe, [rigid_part])
 
     low, high = measuring.extent(replace(humanoid, avatar=avatar))
     scale = recipe.height / (high - low)
@@ -131,12 +169,6 @@ def _gender_word(gender: float) -> str:
     return "Male" if gender > _MALE_ABOVE else ""
 
 
-def _srgb(text: str) -> Array:
-    colour = from_hex(text)
-    assert colour is not None
-    return to_srgb(colour)
-
-
 def _require(name: str, known: Collection[str], slot: str) -> None:
     if name not in known:
         choices = listed([*known, "none"], _MOST_LISTED)
@@ -144,30 +176,20 @@ def _require(name: str, known: Collection[str], slot: str) -> None:
 
 
 def _clothes(
-    recipe: CharacterRecipe,
-    shape: Shape,
-    wearer: Wearer,
-    library_slots: Collection[str],
-    texture_side: int | None,
-    progress: Progress,
-) -> tuple[Avatar, Array]:
-    """The skeleton with the wardrobe's pieces on it, and (V,) which of the base's points they hide."""
-    avatar = replace(wearer.humanoid.avatar, meshes=())
-    is_hidden = np.zeros(len(shape.points), bool)
+    recipe: CharacterRecipe, shape: Shape, wearer: Wearer, library_slots: Collection[str], progress: Progress
+) -> list[_Worn]:
+    """The wardrobe's pieces, the innermost first."""
+    clothes = []
     outermost = None
     for index, slot in enumerate(wardrobe.INNERMOST_FIRST):
         progress(index / _STAGES)
         for piece, pattern in _pieces(recipe, slot, is_from_library=slot in library_slots):
             is_lining = piece is wardrobe.BASE_LAYERS["legs"]
-            mesh = sewn(shape, piece, wearer.surface, None if is_lining else outermost)
-            colour = _srgb(recipe.colour_of(slot))
-            image = None if texture_side is None else fabric_image(mesh, piece, colour, pattern, texture_side)
-            mesh = wearer.worn(mesh, trial_poses(wearer.humanoid) if piece.is_skirt else None)
-            avatar = _with_part(avatar, mesh, _CLOTHES[slot], image)
-            outermost = Surface(mesh.positions, mesh.corners.reshape(-1, 3))
-            if not piece.is_skirt:
-                is_hidden |= wardrobe.coverage(shape, piece) > _HIDDEN_MARGIN_M
-    return avatar, is_hidden
+            garment = sewn(shape, piece, wearer.surface, None if is_lining else outermost)
+            mesh = wearer.worn(garment.mesh, trial_poses(wearer.humanoid) if piece.is_skirt else None)
+            clothes.append(_Worn(slot, pattern, garment, mesh))
+            outermost = Surface(mesh.positions, garment.cloth.triangles)
+    return clothes
 
 
 def _pieces(recipe: CharacterRecipe, slot: str, *, is_from_library: bool) -> list[tuple[wardrobe.Cut, str]]:
@@ -183,63 +205,88 @@ def _pieces(recipe: CharacterRecipe, slot: str, *, is_from_library: bool) -> lis
     return [*base_layers, (piece, pattern)] if piece.is_skirt else [(piece, pattern)]
 
 
-def _with_hair(avatar: Avatar, recipe: CharacterRecipe, shape: Shape, humanoid: Humanoid) -> Avatar:
-    _require(recipe.hair, hair.STYLES, "hair")
-    body_and_top = concatenate([head.without_ears(shape), *avatar.meshes[-1:]])
-    mesh = hair.hair(shape, recipe.hair, Wearer(humanoid, body_and_top).surface)
-    return _with_part(avatar, mesh, _HAIR, hair.hair_image(_srgb(recipe.hair_colour)))
+def _clothes_textures(recipe: CharacterRecipe, shape: Shape, worn: _Worn, shadows: Array, side: int) -> Textures:
+    if worn.garment.piece.is_shoe or not worn.garment.piece.drape:
+        side //= _SMALL_TEXTURE
+    colour = recipe.srgb(worn.slot + "_colour")
+    return fabric_textures(worn.garment, shape, colour, worn.pattern, shadows, side, is_toon=recipe.is_toon)
 
 
-def _with_part(avatar: Avatar, mesh: Mesh, material: Material, image: Image | None) -> Avatar:
-    """The mesh and the image are named after the material."""
-    part = _materials_only([material], replace(image, name=material.name) if image else None)
-    return wearing(avatar, part, [replace(mesh, name=material.name, slots=(0,))])
+def _hair(recipe: CharacterRecipe, shape: Shape, top: Mesh, most_triangles: int) -> Mesh:
+    """It falls over the top."""
+    _require(recipe.hair, styles.STYLES, "hair")
+    below_head = shape.body.triangles[shape.weight_on("head")[shape.body.triangles].max(axis=1) == 0]
+    triangles = np.vstack([below_head, top.corners.reshape(-1, 3) + len(shape.points)])
+    obstacle = Surface(np.vstack([shape.points, top.positions]), triangles)
+    return styles.hair(shape, recipe.hair, obstacle, most_triangles, is_toon=recipe.is_toon)
 
 
-def _materials_only(materials: list[Material], image: Image | None) -> Avatar:
-    """The image colours the first."""
-    first, *others = materials
-    if not image:
-        return Avatar("", materials=tuple(materials))
-    return Avatar("", materials=(replace(first, maps={"colour": Map(0)}), *others), images=(image,))
+def _strands(recipe: CharacterRecipe, style: str, side: int) -> Textures | None:
+    if not side:
+        return None
+    return styles.hair_textures(style, recipe.srgb("hair_colour"), recipe.greying, side, is_toon=recipe.is_toon)
 
 
-def _with_body(
-    avatar: Avatar, recipe: CharacterRecipe, shape: Shape, is_hidden: Array, side: int, *, has_hair: bool
-) -> Avatar:
-    femininity = 1 - recipe.gender
-    image = None
-    if side:
-        defaults = {name: masculine + gain * femininity for name, (masculine, gain) in _BY_FEMININITY.items()}
-        sliders = defaults | recipe.sliders
-        image = skin_image(shape, _srgb(recipe.skin), _srgb(recipe.hair_colour), sliders, side, has_hair=has_hair)
-
-    mesh = _body_mesh(shape, lash_length=_LASH_LENGTH + _LASH_LENGTH_PER_FEMININITY * femininity)
-    if side:
-        mesh = replace(mesh, shape_keys=_face_keys())
-    is_face_hidden = is_hidden[mesh.corners].reshape(-1, 4).all(axis=1)
-    mesh = mesh.with_faces(np.flatnonzero(~is_face_hidden)).without_loose_vertices()
-    keys = (*_speaking_keys(mesh), *mesh.shape_keys)
-
-    materials = [_SKIN, _LASHES, _TEETH, _TONGUE]
-    mesh = replace(mesh, name="Body", slots=tuple(range(len(materials))), shape_keys=keys)
-    return wearing(avatar, _materials_only(materials, image), [mesh])
+def _visible_skin(figure: Figure, clothes: list[_Worn]) -> Mesh:
+    """It has all vertices of the base."""
+    shape = figure.shape
+    pieces = [worn.garment.piece for worn in clothes if not worn.garment.piece.is_skirt]
+    is_hidden = np.any([wardrobe.coverage(shape, piece) > _HIDDEN_MARGIN_M for piece in pieces], axis=0)
+    skin = body.light_skin(shape)
+    skin = skin.with_faces(np.flatnonzero(~is_hidden[skin.corners].reshape(-1, 3).all(axis=1)))
+    return toon.with_round_face(skin, shape) if figure.is_toon else skin
 
 
-def _body_mesh(shape: Shape, lash_length: float) -> Mesh:
-    """One mesh has the skin, the lashes, the teeth and the tongue, so that they share their keys."""
-    mesh = shape.mesh("", *(name for groups in _BODY_GROUPS for name in groups))
-    first_vertices = mesh.corners[mesh.polygons.starts]
-    face_slots = np.zeros(len(first_vertices), int)
-    for slot, groups in enumerate(_BODY_GROUPS):
-        face_slots[np.isin(first_vertices, base.quads_of(*groups))] = slot
-    return replace(mesh, positions=head.with_short_lashes(shape, lash_length), face_slots=face_slots)
+def _eyes_and_glasses(recipe: CharacterRecipe, shape: Shape) -> list[_Piece]:
+    iris = Textures(eyes.eye_image(recipe.srgb("eyes"), is_toon=recipe.is_toon))
+    pieces: list[_Piece] = [(eyes.eyeballs(shape), _EYES, iris)]
+    if frame := glasses.FRAMES.get(recipe.glasses):
+        pieces.append((glasses.glasses(shape, frame), frame.material, None))
+    return pieces
 
 
-def _face_keys() -> tuple[ShapeKey, ...]:
-    """ARKit's, without those for the gaze, which the eyes' bones give."""
-    shapes = base.face_shapes()
-    return tuple(ShapeKey.of(name, offsets) for name, offsets in shapes.items() if not name.startswith("eyeLook"))
+def _body_parts(recipe: CharacterRecipe, figure: Figure, skin: Mesh, side: int) -> list[_Piece]:
+    """All that the face's shapes move, with the unpainted skin first. They become one mesh, to share their keys."""
+    shape = figure.shape
+    keys = tuple(ShapeKey.of(name, offsets) for name, offsets in figure.face_shapes().items()) if side else ()
+    images = (
+        eyes.lash_image(1 - recipe.gender, is_toon=recipe.is_toon),
+        mouth.teeth_image(is_toon=recipe.is_toon),
+        mouth.tongue_image(),
+    )
+    meshes = [skin, eyes.lashes(shape), mouth.teeth(shape), mouth.tongue(shape)]
+    meshes = [replace(mesh, shape_keys=keys) for mesh in meshes]
+    textures = [None, *map(Textures, images)]
+    light = [mesh.without_loose_vertices() for mesh in meshes]
+    parts = list(zip(light, (_SKIN, _LASHES, _TEETH, _TONGUE), textures, strict=True))
+    if recipe.beard in beard.WITH_CARDS:
+        cards = beard.beard_cards(meshes[0], recipe.beard, Skull.of(shape).size)
+        parts.append((cards, _BEARD, _strands(recipe, "", side // _BEARD_TEXTURE)))
+    return parts
+
+
+def _with_part(avatar: Avatar, recipe: CharacterRecipe, pieces: list[_Piece], name: str = "") -> Avatar:
+    """With one more mesh, which by default is named after its first material. Images are named after theirs."""
+    meshes = []
+    materials = []
+    images = []
+    for mesh, material, textures in pieces:
+        maps = {}
+        if textures:
+            maps["colour"] = Map(len(images))
+            if material.alpha_mode != "opaque":
+                maps["alpha"] = Map(len(images), "a")
+            images.append(replace(textures.colour, name=material.name))
+        if textures and textures.normal:
+            maps["normal"] = Map(len(images))
+            images.append(replace(textures.normal, name=f"{material.name} Normal"))
+        meshes.append(replace(mesh, slots=(len(materials),), face_slots=np.zeros_like(mesh.face_slots)))
+        textured = replace(material, maps=maps)
+        materials.append(toon.as_toon(textured) if recipe.is_toon else textured)
+    whole = replace(joined(meshes), name=name or materials[0].name)
+    if whole.shape_keys:
+        whole = replace(whole, shape_keys=(*_speaking_keys(whole), *whole.shape_keys))
+    return wearing(avatar, Avatar("", materials=tuple(materials), images=tuple(images)), [whole])
 
 
 def _speaking_keys(mesh: Mesh) -> list[ShapeKey]:

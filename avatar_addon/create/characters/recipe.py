@@ -9,14 +9,19 @@ import numpy as np
 
 from ...core.report import Report, listed
 from ...core.tables import Table
+from ...geometry.arrays import Array
+from ...geometry.signals import fade
 from ...humanoid.template.base import FEATURES, MEASURES, NEUTRAL, SLIDERS
 from ...model.components.characteristics import Characteristics
-from ...model.material import from_hex, to_hex
-from .hair import STYLES
-from .wardrobe import PATTERNS, PIECES
+from ...model.material import from_hex, to_hex, to_linear, to_srgb
+from .clothes.wardrobe import PATTERNS, PIECES
+from .face.beard import BEARDS
+from .face.glasses import FRAMES
+from .hair.styles import STYLES
 
 SLOTS = ("hair", *PIECES)
 COLOURS = ("skin", "eyes", *(slot + "_colour" for slot in SLOTS))
+CHOICES = {"beard": BEARDS, "glasses": ("none", *FRAMES), "style": ("realistic", "toon")}
 PAINTED = {
     "EyebrowSize": "EyeBrows",
     "LipPinkness": "MouthLip",
@@ -50,20 +55,42 @@ _PARAMETERS = {  # each field's group and name in a sidecar
     "legs_colour": ("Clothes", "LowerClothesColor"),
     "shoes": ("Clothes", "Shoes"),
     "shoes_colour": ("Clothes", "ShoesColor"),
+    "beard": ("FacialHair", "BeardStyle"),
+    "glasses": ("Clothes", "Glasses"),
+    "style": ("BodyLook", "Style"),
 }
 _WORDS = {"low": 0.15, "medium": 0.5, "high": 0.85, "female": 0, "male": 1, "slim": 0.25, "average": 0.5, "heavy": 0.9}
 
 _SKINS = ("#F6DCCB", "#EBC3A6", "#D9A583", "#BC8560", "#96613F", "#6E452D", "#4A2E20")  # from light to dark
-_HAIRS = ("#1E1916", "#33241B", "#553823", "#7A5230", "#9A4A24", "#C9A363")  # from dark to light
-_GREY_HAIR = "#A9A6A2"
+_HAIRS = ("#1E1916", "#33241B", "#553823", "#7A5230", "#84432A", "#B8955F")  # from dark to light
+_GREY_HAIR = "#B6B3AE"
+_GREYING_YEARS = (40, 78)
+_AGEING_YEARS = (30, 80)
 _EYES = ("#4A2E1A", "#6B4423", "#6F7A3C", "#4F7F9F")  # the browns first
-_TOPS = ("#2F6F73", "#C4553B", "#E3B23C", "#3D5A98", "#EDE7DA", "#6B8E4E", "#8A4F7D", "#D98E9B", "#2B2F38")
-_LEGS = ("#34486B", "#2A2D35", "#5B6E91", "#B29B78", "#4C5544")
-_SHOES = ("#EDEAE4", "#5A3A26", "#26262A", "#A63D35")
+_TEAL = "#2F6F73"
+_DENIM = "#34486B"
+_FADED = "#5B7394"
+_CHARCOAL = "#30333B"
+_KHAKI = "#B29B78"
+_OLIVE = "#4C5544"
+_WHITE = "#EDEAE4"
+_BROWN = "#5A3A26"
+_BLACK = "#26262A"
+_OUTFITS = {  # for each top, the legs and the shoes that go with it
+    _TEAL: ((_CHARCOAL, _KHAKI), (_WHITE, _BROWN)),
+    "#A9503A": ((_DENIM, _CHARCOAL), (_WHITE, _BROWN)),  # rust
+    "#CF9F3E": ((_DENIM, _CHARCOAL), (_BROWN, _BLACK)),  # mustard
+    "#35497A": ((_KHAKI, _CHARCOAL), (_WHITE, _BROWN)),  # navy
+    "#E4DDCE": ((_DENIM, _FADED, _OLIVE), (_BROWN, _BLACK)),  # cream
+    "#667B55": ((_CHARCOAL, _DENIM), (_WHITE, _BROWN)),  # moss
+    "#772F40": ((_CHARCOAL, _FADED), (_WHITE, _BLACK)),  # wine
+    "#CF979B": ((_FADED, _CHARCOAL), (_WHITE,)),  # rose
+    "#33373F": ((_FADED, _KHAKI), (_WHITE, _BLACK)),  # slate
+}
 
 # What a seed draws from. Triples are the least, the likeliest and the most.
 _MASCULINE_CHANCE = 0.5
-_AGES = (19, 24, 68)
+_AGES = (19, 20, 82)
 _BUILDS = (0.3, 0.5, 1)
 _MUSCLES = (0.35, 0.5, 0.8)
 _MASCULINE_HEIGHT_M = 1.79
@@ -76,7 +103,19 @@ _BEARD_RANGE = (-0.5, 0.8)  # below 0 there is none
 _FRECKLES_CHANCE = 0.4
 _FRECKLES_BELOW_TONE = 0.3
 _LIGHT_BELOW_TONE = 0.4
-_GREY_ABOVE_YEARS = 58
+_TIGHT_CURLS_FROM_TONE = 0.45
+_GLASSES_CHANCES = (20, 70), (0.18, 0.6)  # ages, and chances
+_BEARD_FROM_THICKNESS = {"full": 0.5, "moustache": 0.4, "stubble": 0.12, "none": 0}
+_MOST_DRAWN_STUBBLE = 0.12
+_LEAST_BEARDED_GENDER = 0.5
+_SLIDER_GAINS = {  # for a man, and for a woman
+    "EyeSize": (0.08, 0.16),
+    "EyeOpening": (0.12, 0.16),
+    "MouthCorner": (0.12, 0.12),
+    "NoseSize": (-0.03, -0.12),
+    "ChinHeight": (0, -0.1),
+    "NeckThickness": (0, -0.1),
+}
 _MASCULINE_STYLES = list(STYLES)[:3]
 _FEMININE_STYLES = list(STYLES)[2:]
 _PATTERN_ENDINGS = ("", "", "", "", *(f".{pattern}" for pattern in PATTERNS))
@@ -110,17 +149,35 @@ class CharacterRecipe:
     hair: str = "shoulder-length"
     hair_colour: str = _HAIRS[2]
     top: str = "t-shirt"
-    top_colour: str = _TOPS[0]
+    top_colour: str = _TEAL
     legs: str = "jeans"
-    legs_colour: str = _LEGS[0]
+    legs_colour: str = _DENIM
     shoes: str = "trainers"
-    shoes_colour: str = _SHOES[0]
+    shoes_colour: str = _WHITE
+    beard: str = "none"
+    glasses: str = "none"
+    style: str = "realistic"
     sliders: dict[str, float] = field(default_factory=dict)
     lengths: dict[str, float] = field(default_factory=dict)
     """In metres, as a sidecar measures them."""
 
-    def colour_of(self, slot: str) -> str:
-        return getattr(self, slot + "_colour")
+    @property
+    def is_toon(self) -> bool:
+        return self.style == "toon"
+
+    @property
+    def oldness(self) -> float:
+        """From 0 to 1: how far age shows in the skin and the posture."""
+        return float(np.interp(self.age, _AGEING_YEARS, (0, 1)))
+
+    @property
+    def greying(self) -> float:
+        """From 0 to 1: how much of the hair would have turned."""
+        return float(fade(self.age, *_GREYING_YEARS))
+
+    def srgb(self, key: str) -> Array:
+        """(3,) one of `COLOURS`."""
+        return _srgb(getattr(self, key))
 
     def appearance(self) -> dict[str, dict[str, str]]:
         """A sidecar's texts by group and name. The height is left out, since it is measured."""
@@ -137,7 +194,7 @@ class CharacterRecipe:
         return found
 
 
-def from_seed(seed: int) -> CharacterRecipe:
+def _drawn(seed: int) -> CharacterRecipe:
     """The order of the draws, also among the arguments, decides which character a seed gives."""
     random = np.random.default_rng(seed)
 
@@ -151,7 +208,7 @@ def from_seed(seed: int) -> CharacterRecipe:
     sliders = _drawn_sliders(random, tone, is_masculine=is_masculine)
     height = random.normal(_MASCULINE_HEIGHT_M if is_masculine else _FEMININE_HEIGHT_M, _HEIGHT_DEVIATION_M)
     androgyny = _MOST_ANDROGYNY * random.random()
-    return CharacterRecipe(
+    drawn = CharacterRecipe(
         name=f"Character {seed}",
         height=round(height, 2),
         age=age,
@@ -161,19 +218,49 @@ def from_seed(seed: int) -> CharacterRecipe:
         skin=skin_tone(tone),
         eyes=pick(_EYES, 1 if is_light else _DARK_EYES_SHARE),
         hair=pick(_MASCULINE_STYLES if is_masculine else _FEMININE_STYLES),
-        hair_colour=_GREY_HAIR if age > _GREY_ABOVE_YEARS else pick(_HAIRS, 1 if is_light else _DARK_HAIRS_SHARE),
+        hair_colour=pick(_HAIRS, 1 if is_light else _DARK_HAIRS_SHARE),
         top=pick(PIECES["top"], _MASCULINE_TOPS_SHARE if is_masculine else 1) + pick(_PATTERN_ENDINGS, _PATTERNS_SHARE),
-        top_colour=pick(_TOPS),
+        top_colour=(top_colour := pick(_OUTFITS)),
         legs=pick(PIECES["legs"], _MASCULINE_LEGS_SHARE if is_masculine else 1),
-        legs_colour=pick(_LEGS),
+        legs_colour=pick(_OUTFITS[top_colour][0]),
         shoes=pick(PIECES["shoes"]),
-        shoes_colour=pick(_SHOES),
+        shoes_colour=pick(_OUTFITS[top_colour][1]),
         sliders=sliders,
     )
+    growth = sliders["FacialHairThickness"]
+    beard = next(name for name, least in _BEARD_FROM_THICKNESS.items() if growth >= least)
+    glasses = pick(FRAMES) if random.random() < np.interp(age, *_GLASSES_CHANCES) else "none"
+    sliders |= {"FacialHairThickness": min(growth, _MOST_DRAWN_STUBBLE)}
+    if drawn.hair == "curls" and tone < _TIGHT_CURLS_FROM_TONE:
+        drawn = replace(drawn, hair="short" if is_masculine else CharacterRecipe.hair)
+    return replace(drawn, beard=beard, glasses=glasses, sliders=sliders)
+
+
+def from_seed(seed: int) -> CharacterRecipe:
+    return _with_values(_drawn(seed), {})
+
+
+def _with_values(defaults: CharacterRecipe, values: dict[str, Any]) -> CharacterRecipe:
+    """Hair greys with age, and a drawn beard suits the gender, unless the values state them."""
+    chosen = replace(defaults, **values)
+    if "hair_colour" not in values:
+        colour = chosen.srgb("hair_colour")
+        greyed = colour + chosen.greying * (_srgb(_GREY_HAIR) - colour)
+        chosen = replace(chosen, hair_colour=to_hex(to_linear(greyed)))
+    if "beard" not in values and chosen.gender < _LEAST_BEARDED_GENDER:
+        chosen = replace(chosen, beard="none")
+    return chosen
+
+
+def _srgb(text: str) -> Array:
+    colour = from_hex(text)
+    assert colour is not None
+    return to_srgb(colour)
 
 
 def _drawn_sliders(random: np.random.Generator, tone: float, *, is_masculine: bool) -> dict[str, float]:
     sliders = {name: np.clip(random.normal(NEUTRAL, _SLIDER_DEVIATION), *_DRAWN_SLIDER_RANGE) for name in _SHAPING}
+    sliders |= {name: sliders[name] + gains[not is_masculine] for name, gains in _SLIDER_GAINS.items()}
     african = _LEAST_CONCENTRATION + _AFRICAN_GAIN * tone**2
     european = _LEAST_CONCENTRATION + _EUROPEAN_GAIN * (1 - tone) ** 2
     sliders.update(zip(FEATURES, random.dirichlet([african, _ASIAN_CONCENTRATION, european]), strict=True))
@@ -198,7 +285,7 @@ def from_toml(path: Path, seed: int | None) -> CharacterRecipe:
     table.allow(["seed", *(each.name for each in fields(CharacterRecipe))])
     if seed is None:
         seed = table.number("seed", *_SEED_RANGE, None, int)
-    defaults = CharacterRecipe(name=path.stem) if seed is None else from_seed(seed)
+    defaults = CharacterRecipe(name=path.stem) if seed is None else _drawn(seed)
 
     values = {}
     for key in ("name", *_PARAMETERS):
@@ -212,7 +299,7 @@ def from_toml(path: Path, seed: int | None) -> CharacterRecipe:
     length_table.allow(MEASURES)
     sliders = {name: slider_table.number(name, *_SLIDER_RANGE) for name in GROUPS if name in slider_table}
     lengths = {name: length_table.number(name, *_LENGTH_RANGE_M) for name in MEASURES if name in length_table}
-    return replace(defaults, **values, sliders=defaults.sliders | sliders, lengths=lengths)
+    return _with_values(defaults, values | {"sliders": defaults.sliders | sliders, "lengths": lengths})
 
 
 def from_look(look: Characteristics, seed: int | None, report: Report) -> CharacterRecipe:
@@ -240,7 +327,7 @@ def from_look(look: Characteristics, seed: int | None, report: Report) -> Charac
     if unused:
         report.warn(f"The generator has no use for these values of {listed(name for name, _ in unused.values())}.")
     name = look.name or defaults.name
-    return replace(defaults, **values, name=name, sliders=defaults.sliders | sliders, lengths=lengths)
+    return _with_values(defaults, values | {"name": name, "sliders": defaults.sliders | sliders, "lengths": lengths})
 
 
 def _defaults_for(gender_word: str, seed: int | None) -> CharacterRecipe:
@@ -249,7 +336,7 @@ def _defaults_for(gender_word: str, seed: int | None) -> CharacterRecipe:
         gender = NEUTRAL
     if seed is None:
         return CharacterRecipe(gender=gender, hair="short" if gender == 1 else CharacterRecipe.hair)
-    return replace(from_seed(seed), gender=gender) if gender_word else from_seed(seed)
+    return replace(_drawn(seed), gender=gender) if gender_word else _drawn(seed)
 
 
 def part_name(text: str) -> str:
@@ -263,6 +350,9 @@ def _parsed(key: str, text: str) -> Any:
         return text.strip()
     if key in SLOTS:
         return part_name(text.strip())
+    if key in CHOICES:
+        word = text.strip().lower()
+        return word if word in CHOICES[key] else None
     if key in COLOURS:
         colour = from_hex(text)
         if colour is not None:
@@ -284,6 +374,8 @@ def _number(key: str, text: str) -> float | None:
 
 
 def _expected(key: str) -> str:
+    if key in CHOICES:
+        return f"must be one of {', '.join(CHOICES[key])}"
     if key in COLOURS:
         colour = 'must be a colour such as "#C68642"'
         return f"{colour}, or from 0 for light to 1 for dark" if key == "skin" else colour

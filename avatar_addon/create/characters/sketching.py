@@ -11,8 +11,8 @@ from ...humanoid.template.skull import Skull
 from ...model.avatar import Avatar
 from ...model.material import Material, from_hex
 from ...model.mesh import Skin
-from . import wardrobe
 from .assembling import shape_of
+from .clothes import wardrobe
 from .recipe import CharacterRecipe
 
 _COLOURS = ("skin", "hair_colour", "shoes_colour", "legs_colour", "top_colour", "eyes")

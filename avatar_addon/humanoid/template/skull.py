@@ -14,15 +14,18 @@ _MIDDLE_BEHIND_EYES_M = 0.068
 _MIDDLE_ABOVE_EYES_M = 0.02
 
 _HAIRLINE_DEGREES = (  # the azimuth from the front, and the elevation above the middle
-    (0, 27),  # forehead
-    (25, 27),
-    (45, 21),
-    (60, 4),  # temple
-    (72, -15),  # sideburn
-    (82, -2),  # over the ear
-    (98, -2),
-    (115, -24),
-    (150, -47),
+    (0, 31),  # forehead
+    (22, 32),
+    (40, 30),
+    (50, 16),  # temple
+    (58, 3),
+    (68, -8),
+    (74, -27),  # sideburn
+    (82, -27),
+    (85, -8),  # over the ear
+    (104, -8),
+    (116, -28),
+    (145, -47),
     (180, -50),  # nape
 )
 

@@ -12,6 +12,7 @@ from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...create.characters import assembling, library, matching, recipe
 from ...create.characters.recipe import CharacterRecipe
+from ...create.springs.springing import with_springs
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
 from ...model.avatar import Avatar
@@ -19,7 +20,7 @@ from ..pipeline import registry
 from ..pipeline.sidecars import read_sidecar
 
 _Opener: TypeAlias = Callable[[Path], Steps[Avatar]]
-_TEXTURE_SIDE = 2048
+_TEXTURE_SIDE = 1024
 _NEAR_ENOUGH_M = 0.01
 _PICTURE_ENDINGS = {".png", ".jpg", ".jpeg", ".webp"}
 
@@ -45,7 +46,9 @@ def make_character(chosen: CharacterRecipe, folder: Path | None, open_part: _Ope
     assemble = partial(assembling.character, chosen, measures, parts, _TEXTURE_SIDE)
     avatar = yield from offload("Making the character", assemble)
     _report_lengths(avatar, chosen, report)
-    return avatar
+    if not parts and not assembling.has_hanging_parts(chosen):
+        return avatar
+    return (yield from offload("Adding springs", lambda _: with_springs(require_humanoid(avatar))))
 
 
 def _report_lengths(avatar: Avatar, chosen: CharacterRecipe, report: Report) -> None:

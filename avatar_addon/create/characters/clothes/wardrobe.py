@@ -1,12 +1,13 @@
 """The starter wardrobe, and the part of the body that each piece covers. `sewing` and `fabrics` make them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from ...geometry.arrays import Array, length, unit
-from ...humanoid.roles import ARM, FINGERS
-from ...humanoid.template.base import Shape
+from ....geometry.arrays import Array, length, unit
+from ....humanoid.roles import ARM, FINGERS
+from ....humanoid.template.base import Shape
 
 PATTERNS = ("stripes", "checks", "dots")
 
@@ -24,7 +25,7 @@ _BARE_ARM_WEIGHT = 0.8
 _CUFF_WEIGHT = 0.02
 
 _ARMHOLE_CENTRE_M = (0.035, 0, -0.02)  # from the shoulder
-_ARMHOLE_RADII_M = (0.085, 0.2, 0.125)
+_ARMHOLE_RADII_M = (0.1, 0.2, 0.125)
 _ARMHOLE_M_PER_RADIUS = 0.07
 
 # The neck's opening is an ellipsoid on a plane that dips towards the chest. A neckline enlarges it.
@@ -32,13 +33,14 @@ _COLLAR_AHEAD_M = 0.012
 _COLLAR_AHEAD_PER_NECKLINE = 0.5
 _COLLAR_SLOPE = 0.45
 _COLLAR_BELOW_NECK_M = 0.004
-_COLLAR_RADIUS_M = 0.072
+_COLLAR_RADIUS_M = 0.069
 _COLLAR_RADIUS_PER_NECKLINE = 0.25
 _COLLAR_WIDTH_PER_LENGTH = 0.8
 _COLLAR_DEPTH_M = 0.03
 _COLLAR_DEPTH_PER_NECKLINE = 1.3
 _COLLAR_M_PER_DEPTH = 0.075
-_COLLAR_HEIGHT_M = 0.03
+_COLLAR_HEIGHT_M = 0.002
+_OPENING_SLOPE = 0.36  # of its edges, sideways for each unit of height
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,13 @@ class Cut:
     """What the gap gains towards the hem."""
     is_skirt: bool = False
     trim: str = ""
+    drape: float = 1.0
+    """From 0 for cloth that clings to 1 for cloth that hangs and folds."""
+    collar: Literal["", "band", "folded", "standing"] = ""
+    opening: float = 0.0
+    """How far it is open below the neck's joint."""
+    cuff: float = 0.0
+    """The width of the ribbed bands that are added at its ends."""
 
     @property
     def is_top(self) -> bool:
@@ -69,19 +78,19 @@ class Cut:
 
 PIECES = {
     "top": {
-        "t-shirt": Cut(low=1.98, sleeve=0.52, neckline=0.012, gap=0.008, flare=0.006),
-        "sweater": Cut(low=1.98, sleeve=1.9, neckline=0.002, gap=0.012, trim="ribs"),
-        "shirt": Cut(low=1.94, sleeve=1.85, neckline=0.03, gap=0.008, flare=0.006, trim="buttons"),
-        "jacket": Cut(low=1.96, sleeve=1.9, neckline=0.004, gap=0.015, trim="zip"),
-        "tank-top": Cut(low=2.02, neckline=0.05, gap=0.005, flare=0.004),
+        "t-shirt": Cut(low=1.99, sleeve=0.55, neckline=0.012, gap=0.007, flare=0.004, collar="band"),
+        "sweater": Cut(low=2.07, sleeve=1.8, neckline=0.004, gap=0.011, trim="ribs", collar="band", cuff=0.035),
+        "shirt": Cut(low=1.97, sleeve=1.9, gap=0.007, flare=0.004, trim="buttons", collar="folded", opening=0.075),
+        "jacket": Cut(low=2.06, sleeve=1.82, gap=0.014, trim="zip", collar="standing", opening=0.17, cuff=0.032),
+        "tank-top": Cut(low=2.02, neckline=0.05, gap=0.004, flare=0.004, drape=0.4),
     },
     "legs": {
-        "jeans": Cut(low=0.06, high=2.2, gap=0.006, flare=0.017, trim="denim"),
-        "trousers": Cut(low=0.04, high=2.2, gap=0.008, flare=0.022),
-        "shorts": Cut(low=1.25, high=2.2, gap=0.007, flare=0.012),
-        "leggings": Cut(low=0.12, high=2.2, gap=0.003),
-        "skirt": Cut(low=1.05, high=2.2, gap=0.008, flare=0.03, is_skirt=True, trim="pleats"),
-        "long-skirt": Cut(low=0.25, high=2.2, gap=0.008, flare=0.04, is_skirt=True, trim="pleats"),
+        "jeans": Cut(low=0.06, high=2.2, gap=0.006, flare=0.008, trim="denim"),
+        "trousers": Cut(low=0.04, high=2.2, gap=0.008, flare=0.012, trim="crease"),
+        "shorts": Cut(low=1.25, high=2.2, gap=0.007, flare=0.008, trim="pockets"),
+        "leggings": Cut(low=0.12, high=2.2, gap=0.003, drape=0),
+        "skirt": Cut(low=1.05, high=2.2, gap=0.008, flare=0.075, is_skirt=True, trim="pleats"),
+        "long-skirt": Cut(low=0.25, high=2.2, gap=0.008, flare=0.09, is_skirt=True, trim="pleats"),
     },
     "shoes": {
         "trainers": Cut(high=0.07, gap=0.007, trim="laces"),
@@ -90,8 +99,13 @@ PIECES = {
     },
 }
 """By slot and name. Their order decides what a seed gives."""
-BASE_LAYERS = {"top": Cut(low=2.08, neckline=0.04, gap=0.003), "legs": Cut(low=1.6, high=2.2, gap=0.003)}
+BASE_LAYERS = {
+    "top": Cut(low=2.08, neckline=0.04, gap=0.003, drape=0),
+    "legs": Cut(low=1.6, high=2.2, gap=0.003, drape=0),
+}
 """What is worn where a recipe names nothing, and under a skirt."""
+UNDERSHIRT = Cut(low=2.6, sleeve=0.1, neckline=0.012, gap=0.004, drape=0)
+"""What shows of it in an open jacket is part of the jacket."""
 INNERMOST_FIRST = ("shoes", "legs", "top")
 
 
@@ -112,7 +126,14 @@ def coverage(shape: Shape, piece: Cut) -> Array:
     else:
         inside_hems = np.where(on_arm > _BARE_ARM_WEIGHT, _OUTSIDE, inside_hems)
         inside_arms = _outside_armhole(shape, points)
-    return np.minimum.reduce([inside_hems, inside_arms, _below_collar(shape, points, piece.neckline)])
+    inside = np.minimum.reduce([inside_hems, inside_arms, _below_collar(shape, points, piece.neckline)])
+    return np.minimum(inside, beside_opening(shape, piece)) if piece.opening else inside
+
+
+def beside_opening(shape: Shape, piece: Cut) -> Array:
+    """(V,) about how many metres each of the base's points is outside the V in the front of a top."""
+    x, y, z = (shape.points - shape.joints["neck"]).T
+    return np.maximum(np.abs(x) - _OPENING_SLOPE * (z + piece.opening), y + _COLLAR_AHEAD_M)
 
 
 def _inside_cuff(shape: Shape, points: Array, sleeve: float) -> Array:

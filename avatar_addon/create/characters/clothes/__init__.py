@@ -1,0 +1,1 @@
+"""The wardrobe: what each piece covers, its mesh and its textures."""

@@ -1,0 +1,1 @@
+"""The skin, the eyes, the mouth, beards and glasses."""

@@ -1,0 +1,1 @@
+"""Hair of cards: its styles, how it is combed, and its strands."""
