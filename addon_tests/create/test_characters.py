@@ -11,21 +11,23 @@ from avatar_addon.core.options import Settings
 from avatar_addon.core.report import Report
 from avatar_addon.create.characters import recipe
 from avatar_addon.create.characters.assembling import character, shape_of
-from avatar_addon.create.characters.body import dense_skin
+from avatar_addon.create.characters.body import light_skin
 from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mp4.kinds import Kind
-from avatar_addon.geometry import raster
+from avatar_addon.geometry.arrays import length
+from avatar_addon.geometry.cutting import rim_of
+from avatar_addon.geometry.surface import Surface
 from avatar_addon.humanoid.face.mixes import mixes_of
 from avatar_addon.humanoid.labels import VISEMES
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
-from avatar_addon.humanoid.template import base
 from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver
 from avatar_addon.model import pictures
 from avatar_addon.model.components.characteristics import Characteristics
+from avatar_addon.model.components.springs import Springs
 from avatar_addon.model.material import to_srgb
-from avatar_addon.rendering.face_colours import by_face, face_colours
+from avatar_addon.rendering.face_colours import face_colours
 from avatar_addon.teleport.look import describing, features, personalising
 from avatar_addon.teleport.look.colours.taking import take_colours
 
@@ -60,7 +62,12 @@ def test_a_recipe_as_people_write_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("age = 9", "from 18 to 90"), ("hight = 2", "did you mean height"), ('skin = "teal"', "must be a colour")],
+    [
+        ("age = 9", "from 18 to 90"),
+        ("hight = 2", "did you mean height"),
+        ('skin = "teal"', "must be a colour"),
+        ('beard = "long"', "one of none, stubble"),
+    ],
 )
 def test_mistakes_in_a_recipe_are_named(tmp_path, line, message):
     (tmp_path / "a.toml").write_text(line)
@@ -119,10 +126,89 @@ def test_a_light_look_covers_dark_noisy_skin_evenly_and_colours_eyes_and_clothes
     )
     take_colours(fitting)
     assert fitting.taken.keys() == wanted.keys()
-    body = next(mesh for mesh in fitting.avatar.meshes if mesh.name == "Body")
-    shades = to_srgb(face_colours(fitting.avatar, body)[body.face_slots == 0, :3]).mean(axis=1)
-    dense, mask_uvs = dense_skin(shape_of(CharacterRecipe(), {}))
-    mouth_uvs = dense.uv_maps["UVMap"][raster.sample(base.mask("inside-mouth"), mask_uvs) > 0]
-    uvs = by_face(body, body.uv_maps["UVMap"])[body.face_slots == 0]
-    in_mouth = np.abs(uvs[:, None] - mouth_uvs).max(axis=2).min(axis=1) < 0.02
-    assert np.mean(shades[~in_mouth] < 0.35) < 0.06  # the brows and the scalp
+
+    def dark_share(avatar):
+        """The brows, the scalp, the rims of the eyes and the inside of the mouth."""
+        body = mesh_of(avatar, "Body")
+        return np.mean(to_srgb(face_colours(avatar, body)[body.face_slots == 0, :3]).mean(axis=1) < 0.35)
+
+    assert dark_share(fitting.avatar) < dark_share(person) + 0.02
+
+
+HEAVIEST = CharacterRecipe(
+    gender=1, hair="short", top="jacket", legs="long-skirt", shoes="none", beard="full", glasses="square"
+)
+
+
+@pytest.fixture(scope="module")
+def heaviest():
+    return character(HEAVIEST, {}, {}, 32)
+
+
+def mesh_of(avatar, name):
+    return next(mesh for mesh in avatar.meshes if mesh.name == name)
+
+
+def test_the_heaviest_outfit_is_within_the_budget_and_still_has_hair(heaviest):
+    assert heaviest.triangle_count < 25_000
+    assert mesh_of(heaviest, "Hair").triangle_count > 1000
+
+
+def test_a_beard_follows_the_jaw(heaviest):
+    body = mesh_of(heaviest, "Body")
+    beard = [material.name for material in heaviest.materials].index("Beard")
+    vertices = body.corners.reshape(-1, 3)[body.face_materials == beard]
+    assert (body.shaped() - body.shaped({"jawOpen": 1}))[vertices, 2].max() > 0.015
+
+
+def test_glasses_stand_clear_of_the_eyes(heaviest):
+    frames, eyes = (mesh_of(heaviest, name).positions for name in ("Glasses", "Eyes"))
+    before_eyes = np.abs(frames[:, 0]) < eyes[:, 0].max()
+    assert 0.003 < eyes[:, 1].min() - frames[before_eyes, 1].max() < 0.02
+
+
+def test_the_light_skin_is_closed_and_near_the_dense_one():
+    shape = shape_of(CharacterRecipe(), {})
+    light = Surface(shape.points, light_skin(shape).corners.reshape(-1, 3))
+    dense = shape.points[np.unique(shape.body.triangles)]
+    assert len(light.triangles) < 0.7 * len(shape.body.triangles)
+    assert not len(rim_of(light.triangles))
+    assert np.percentile(length(light.at(light.nearest(dense)) - dense), 99) < 0.003
+
+
+def test_a_toon_has_a_large_head_and_mtoon_and_the_same_keys(person):
+    toon = character(CharacterRecipe(style="toon", hair="none", gender=0.8), {}, {}, 32)
+    assert toon.shape_key_names == person.shape_key_names
+    assert all(material.toon for material in toon.materials)
+    toon_eyes, eyes = (np.ptp(mesh_of(each, "Eyes").positions[:, 2]) for each in (toon, person))
+    assert toon_eyes > 1.8 * eyes
+
+
+def test_beard_glasses_and_style_travel_in_the_sidecar():
+    made = replace(HEAVIEST, style="toon")
+    report = Report()
+    read = recipe.from_look(Characteristics(appearance=made.appearance()), None, report)
+    assert (read.beard, read.glasses, read.style) == ("full", "square", "toon")
+    assert not report.warnings
+
+
+@pytest.mark.parametrize(("lines", "is_grey"), [("age = 80", True), ('age = 80\nhair_colour = "#553823"', False)])
+def test_hair_greys_with_age_unless_its_colour_is_stated(tmp_path, lines, is_grey):
+    (tmp_path / "a.toml").write_text(lines)
+    assert (recipe.from_toml(tmp_path / "a.toml", None).srgb("hair_colour").min() > 0.6) == is_grey
+
+
+def test_a_woman_gets_no_beard_from_a_seed(tmp_path):
+    seed = next(seed for seed in range(100) if recipe.from_seed(seed).beard == "full")
+    (tmp_path / "a.toml").write_text('gender = "female"')
+    assert recipe.from_toml(tmp_path / "a.toml", seed).beard == "none"
+
+
+@pytest.mark.slow
+def test_long_hair_and_a_skirt_swing_and_the_file_is_small(tmp_path):
+    (tmp_path / "a.toml").write_text('hair = "long"\nlegs = "skirt"\nage = 75')
+    api.create(tmp_path / "a.toml", tmp_path / "a.mp4")
+    springs = opened(tmp_path / "a.mp4").component(Springs)
+    names = " ".join(chain.name for chain in springs.chains).lower()
+    assert "hair" in names and "skirt" in names and springs.colliders
+    assert (tmp_path / "a.mp4").stat().st_size < 600_000

@@ -57,7 +57,7 @@ _HIDDEN_MARGIN_M = 0.03
 _FEMALE_BELOW = 0.35  # between these, no gender is stated
 _MALE_ABOVE = 0.65
 
-_SKIN = Material("Skin", roughness=0.48, specular=0.26)
+_SKIN = Material("Skin", roughness=0.45, specular=0.3)
 _LASHES = Material("Lashes", roughness=0.9, specular=0, alpha_mode="blend")
 _TEETH = Material("Teeth", roughness=0.4, specular=0.15)
 _TONGUE = Material("Tongue", roughness=0.6, specular=0.03)
@@ -70,7 +70,7 @@ _CLOTHES = {
     "legs": Material("Legs", roughness=0.85, specular=0.25),
     "top": Material("Top", roughness=0.85, specular=0.25),
 }
-_SMALL_TEXTURE = 2  # times less along each side, for hair, shoes and linings
+_SMALL_TEXTURE = 2  # times less along each side, for hair, legs and shoes
 _BEARD_TEXTURE = 4
 
 _NONE = ("none", "")
@@ -206,7 +206,7 @@ def _pieces(recipe: CharacterRecipe, slot: str, *, is_from_library: bool) -> lis
 
 
 def _clothes_textures(recipe: CharacterRecipe, shape: Shape, worn: _Worn, shadows: Array, side: int) -> Textures:
-    if worn.garment.piece.is_shoe or not worn.garment.piece.drape:
+    if worn.slot != "top":
         side //= _SMALL_TEXTURE
     colour = recipe.srgb(worn.slot + "_colour")
     return fabric_textures(worn.garment, shape, colour, worn.pattern, shadows, side, is_toon=recipe.is_toon)

@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from ...geometry.arrays import Array, components, length, number_rows
+from ...geometry.arrays import Array, components, length, number_rows, unit
 from ...geometry.surface import Surface
 from ...humanoid.roles import FINGERS
 from ...humanoid.template.base import Shape
 from ...model.mesh import Mesh
 from .face import chart
+from .painting import bell
 from .thinning import thinned
 
 _TOLERANCES_M = {"limbs": 0.0013, "hands": 0.0009, "feet": 0.0016, "ears": 0.0008, "lining": 0.002}
@@ -19,6 +20,11 @@ _EYE_CENTRE_MM = (29, 0, 0)
 _SOCKET_RADIUS_MM = 19
 _SOCKET_BEHIND_MM = -4
 _MOUTH_BEHIND_MM = -12
+
+# Keys do not turn normals, so the fold of an upper lid would still look down, and be dark, when a blink has opened it.
+_LID_CENTRE_MM = (30, -13, 5.5)
+_LID_RADII_MM = (20, 14, 6)
+_LID_NORMAL = (0, -1, 0.1)
 
 # The head's island is turned upright over the top of the texture, and stretched where the face is.
 _HEAD_ACROSS = (-0.335, -0.14, 0, 0.14, 0.335), (0.004, 0.17, 0.5, 0.83, 0.996)  # the base's v from the nose, and u
@@ -42,7 +48,10 @@ def light_skin(shape: Shape) -> Mesh:
     triangles, wedges = _thinned_layout()
     *_, uvs = _layout()
     mesh = _mesh(shape, triangles, uvs[wedges.ravel()])
-    return replace(mesh, normals=shape.body.vertex_normals[mesh.corners])
+    normals = shape.body.vertex_normals
+    x, y, z = chart.places().T
+    on_lids = bell(length((np.column_stack([np.abs(x), y, z]) - _LID_CENTRE_MM) / _LID_RADII_MM), 1)[:, None]
+    return replace(mesh, normals=unit(normals + on_lids * (_LID_NORMAL - normals))[mesh.corners])
 
 
 def _mesh(shape: Shape, triangles: Array, uvs: Array) -> Mesh:

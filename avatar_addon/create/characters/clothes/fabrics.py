@@ -117,7 +117,7 @@ def fabric_textures(
     if not is_toon:
         fabric.paint_grain()
     fabric.tint(fade(fabric.interpolated(shadows), *_SHADOW_FADE), _SHADOW_SHADE)
-    return fabric.textures(has_relief=not is_toon)
+    return fabric.textures(has_relief=not is_toon and not piece.is_shoe and piece.drape > 0)
 
 
 def _bands(values: Array, period: float, width: float) -> Array:
@@ -258,7 +258,7 @@ class _Fabric(Canvas):
             cloth = self.garment.cloth
             rim = Surface(cloth.points, rim_of(cloth.triangles)[:, [0, 1, 1]])  # each edge as a flat triangle
             from_rim = self.interpolated(length(rim.at(rim.nearest(cloth.points)) - cloth.points))
-            below_neck = self.z < self.shape.joints["leftUpperArm"][2]
+            below_neck = self.z < self.shape.joints["leftUpperArm" if self.piece.sleeve else "chest"][2]
             self._seam(from_rim - _HEM_WIDTH_M, below_neck if self.piece.is_top else self.is_cloth)
         self._rib(self._is("ribs"), _RIB_PERIOD_M, _RIB_SHADE)
         self.tint(self._is("collar"), _COLLAR_SHADE)

@@ -30,12 +30,12 @@ _THROAT_FADE = (-146, -128)
 _BACK_FADE = (62, 50)
 _LOWEST_FADE = (-128, -116)
 
-_MOUSTACHE_CARDS = 90
-_BEARD_CARDS = 480
+_MOUSTACHE_CARDS = 120
+_BEARD_CARDS = 520
 _LEAST_DENSITY = 0.85
-_MOUSTACHE_LENGTH = 7.5
+_MOUSTACHE_LENGTH = 6.5
 _LENGTHS = (-110, -85, -45), (19, 14, 10)  # z, and lengths
-_HALF_WIDTH = 0.3  # of the length
+_HALF_WIDTH = 0.24  # of the length
 _RISE = np.array([0.03, 0.22])  # of the length, at the root and the tip
 _MOUSTACHE_SPREAD = 0.035  # sideways, for each millimetre from the middle
 _FORWARDS = 0.35

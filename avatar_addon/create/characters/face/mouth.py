@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ....geometry.arrays import unit
 from ....geometry.signals import fade
 from ....humanoid.template.base import Shape, quads_of
 from ....model.material import Image
@@ -15,9 +16,10 @@ from ....model.mesh import Mesh
 from ..painting import bell, picture
 from . import chart
 
-_MOVES = {"helper-upper-teeth": (0, -1.5, -2.6), "helper-lower-teeth": (0, 0, 1.5)}  # so that they show in speech
+_MOVES = {"helper-upper-teeth": (0, -1.5, -3.2), "helper-lower-teeth": (0, 0, 1.5)}  # so that they show in speech
 _PIXELS = (64, 128)
 _ARCH_CENTRE_Y = 14
+_SHADED_FROM_Y = 40
 _MM_PER_RADIAN = 33
 _HALF_ARCH = 70
 _BITE_Z = -66.2  # at the front
@@ -57,7 +59,8 @@ def teeth(shape: Shape) -> Mesh:
     positions = mesh.positions.copy()
     for group, move in _MOVES.items():
         positions[np.unique(quads_of(group))] += np.divide(move, chart.MM_PER_M)
-    return replace(mesh, positions=positions, uv_maps={"UVMap": uvs.clip(0, 1)}).triangulated()
+    normals = unit(np.column_stack([x, y - _SHADED_FROM_Y, np.zeros_like(x)]))  # the helper's look down at the edge
+    return replace(mesh, positions=positions, normals=normals, uv_maps={"UVMap": uvs.clip(0, 1)}).triangulated()
 
 
 def teeth_image(*, is_toon: bool) -> Image:
