@@ -2,6 +2,8 @@
 
     python blender_scripts/picture_people.py SHEET.png [realistic|toon]
 
+With no arguments, it draws the picture of docs/making.md.
+
 It needs Chromium, and `npm install` in avatar_addon/player.
 """
 
@@ -32,6 +34,14 @@ from avatar_addon.model import edits, posing  # noqa: E402
 from avatar_addon.model.avatar import Avatar  # noqa: E402
 
 SEEDS = range(1, 13)
+IN_MANUAL = (
+    (5, "realistic", "Idle"),
+    (3, "realistic", "Idle"),
+    (6, "toon", "Wave"),
+    (11, "realistic", "Explain"),
+    (4, "realistic", "Idle"),
+    (12, "toon", "ThumbsUp"),
+)
 TEXTURE_SIDE = 1024
 OVERSAMPLING = 2  # it smooths the edges of cut-out hair too, which multisampling does not
 STRIDE = exercises.Angles(stride=np.array([16.0]), arms=-76)
@@ -104,7 +114,7 @@ def sheet_of(tiles: list[Image.Image], width: int) -> Image.Image:
     return sheet
 
 
-def main(target: str, style: str = "realistic") -> None:
+def draw_sheet(target: str, style: str = "realistic") -> None:
     shots = []
     for seed in SEEDS:
         made = character(replace(from_seed(seed), style=style), {}, {}, TEXTURE_SIDE)
@@ -118,5 +128,16 @@ def main(target: str, style: str = "realistic") -> None:
     sheet_of(photographs(shots), width=2 * sum(shot.size[0] for shot in shots[:4])).save(target)
 
 
+def draw_for_manual() -> None:
+    shots = []
+    for seed, style, gesture in IN_MANUAL:
+        made = frozen(character(replace(from_seed(seed), style=style), {}, {}, TEXTURE_SIDE), gesture)
+        shots += [Shot(made, (170, 330)), close_up(made, (270, 330))]
+    sheet_of(photographs(shots), width=3 * (170 + 270)).save(ROOT / "docs" / "pictures" / "characters.webp", quality=85)
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1:]:
+        draw_sheet(*sys.argv[1:])
+    else:
+        draw_for_manual()

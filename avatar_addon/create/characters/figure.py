@@ -22,8 +22,8 @@ from .recipe import CharacterRecipe
 from .toon import TOON_SLIDERS, Caricature
 
 _USUAL_MEASURES = {"Shoulders": 0.25}  # the base has an athlete's
-_DELTOID_SLIMMING = 0.28  # of the distance from the arm's axis
-_DELTOID_ALONG_M = 0.035  # from the shoulder's joint
+_DELTOID_SLIMMING = 0.33  # of the distance from the arm's axis
+_DELTOID_ALONG_M = 0.025  # from the shoulder's joint
 _DELTOID_LENGTH_M = 0.085
 _DELTOID_OUTWARDS_FADE = (-0.3, 0.7)  # the cosine from the arm's upper side
 _DELTOID_REACH_FADE = (0.14, 0.09)

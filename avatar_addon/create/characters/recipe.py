@@ -66,7 +66,7 @@ _HAIRS = ("#1E1916", "#33241B", "#553823", "#7A5230", "#84432A", "#B8955F")  # f
 _GREY_HAIR = "#B6B3AE"
 _GREYING_YEARS = (44, 76)
 _AGEING_YEARS = (30, 80)
-_EYES = ("#4A2E1A", "#6B4423", "#6F7A3C", "#4F7F9F")  # the browns first
+_EYES = ("#4A2E1A", "#6B4423", "#68704A", "#56788F")  # the browns first
 _TEAL = "#2F6F73"
 _DENIM = "#34486B"
 _FADED = "#5B7394"
@@ -128,7 +128,7 @@ _EUROPEAN_GAIN = 4
 
 # How far into a list a draw may reach.
 _DARK_EYES_SHARE = 0.5
-_DARK_HAIRS_SHARE = 0.4
+_DARK_HAIRS_SHARE = 0.33
 _MASCULINE_TOPS_SHARE = 0.8
 _MASCULINE_LEGS_SHARE = 0.5
 _PATTERNS_SHARE = 0.85

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ....geometry.arrays import Array, components, unit
+from ....geometry.arrays import Array, components, sum_by, unit
 from ....geometry.cutting import rim_of
 from ....geometry.smoothing import blurred, neighbours_of
 from ....geometry.surface import Surface
@@ -33,7 +33,7 @@ _HEM_PROFILE = ((0, 0), (0.0018, -0.002))
 _HEM_DEPTH = 0.85  # of the gap
 _DEEPEST_HEM = 0.011
 _NECKBAND_PROFILE = ((0, 0), (0.002, 0.0012), (0.012, 0.0006))
-_CUFF_STEP = (0.004, -0.004)
+_CUFF_STEP = (0.004, -0.006)
 
 _COLLAR_POINTS = 27
 _COLLAR_AXIS_AHEAD = 0.012
@@ -109,6 +109,9 @@ class Trimmer:
         tangents, normals = np.hsplit(blurred(frames, neighbours_of(edges, len(points)), _FRAME_SMOOTHING_ROUNDS), 2)
         normals = unit(normals)
         beyond = unit(np.cross(tangents, normals))
+        if self.piece.cuff and not self._is_on_neck[is_chosen].any():  # a wide band runs straight on, or it would frill
+            loops = components(len(points), *edges.T)
+            beyond = unit(sum_by(loops, beyond, len(points)))[loops]
         rows = [points + along * beyond + above * normals for along, above in profile]
         depths = np.minimum(_HEM_DEPTH * self.gaps[vertices, None], _DEEPEST_HEM)
         rows.append(rows[-1] - depths * normals)

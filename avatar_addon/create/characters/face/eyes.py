@@ -32,7 +32,7 @@ _WHITE = (0.92, 0.9, 0.88)
 _RIM_REDDENING = (-0.1, -0.26, -0.26)
 _PUPIL_SHADE = 0.04
 _FIBRE_CELLS = (0.07, 0.07, 0.6)  # round the iris, and outwards
-_IRIS_SHADES = (0.35, 0.55, 0.8, 1), (0.8, 1.2, 1, 0.3)  # distances from the middle in its radii, and factors
+_IRIS_SHADES = (0.35, 0.55, 0.8, 1), (0.75, 1.1, 0.95, 0.3)  # distances from the middle in its radii, and factors
 _IRIS_GLOW = 0.3  # light gathers at the bottom, across from where it comes in
 
 # In radii of the eyeball.

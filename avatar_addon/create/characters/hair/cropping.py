@@ -25,6 +25,7 @@ _HAIRLINE_AZIMUTHS = np.linspace(-46, 46, 36)
 _TOP_BY_Z_FADE = (0.25, 0.68)
 _FORELOCK_BY_Y_FADE = (-0.3, -0.85)
 _BACK_BY_Y_FADE = (0.1, 0.6)
+_VOLUME_BY_Y_FADE = (0.55, -0.7)
 _CROWN = direction(180, 58)
 _SIDE_FLOW = np.array([0, 0.75, -0.8])
 _SWEEP_BACK = 0.45
@@ -42,7 +43,7 @@ _SIDE_HALF_WIDTH = 0.0065
 _TOP_HALF_WIDTH = 0.0095
 _LEAST_LENGTH = 0.008
 _PAST_HAIRLINE = 0.002
-_ROLL_RADIANS = 0.15
+_ROLL_RADIANS = 0.1
 _SHADE_SCATTER = 0.5  # columns
 
 _CURL_LAYERS = (  # how many over a whole ball, the share of the thickness, the half width, the columns and the tilt
@@ -105,7 +106,7 @@ def short_cards(style: Short, dome: Dome) -> list[Cards]:
     arcs = arcs_of((lengths - overshoots).clip(_LEAST_LENGTH))
 
     heights = random.uniform(*_LIFT_RANGE, len(roots))
-    volumes = _SIDE_VOLUME + on_top * (style.volume - _SIDE_VOLUME)
+    volumes = _SIDE_VOLUME + on_top * fade(roots[:, 1], *_VOLUME_BY_Y_FADE) * (style.volume - _SIDE_VOLUME)
     volumes *= heights * (1 + _FORELOCK_VOLUME * on_forelock + _TUFT_VOLUME * tufts[:, 0])
     lines = dome.at(arcs, _ROOT_LIFT + np.outer(volumes, np.interp(steps, *_LIFT_PROFILE)))
     shades = np.interp(heights, _LIFT_RANGE, (LOCK_COLUMNS[0], LOCK_COLUMNS[-1])) + on_top - 1
