@@ -1,4 +1,4 @@
-"""The pictures of generated characters, and of the starter gestures."""
+"""The picture of the starter gestures."""
 
 from dataclasses import replace
 
@@ -9,14 +9,13 @@ from avatar_addon.animation.gestures import puppet, score
 from avatar_addon.animation.retarget.retargeting import retarget
 from avatar_addon.core.report import Report
 from avatar_addon.create.characters.assembling import character
-from avatar_addon.create.characters.recipe import CharacterRecipe, from_seed
+from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.geometry import framing
 from avatar_addon.model.avatar import Avatar
 from avatar_addon.rendering.painter import Painter
 from blender_scripts.measuring import PICTURES
 
 PAPER = 236, 238, 242
-SEEDS = {16: "Wave", 2: "Explain", 13: "Think", 7: "ThumbsUp", 3: "Idle", 8: "Listen"}
 
 
 def acting(avatar: Avatar, gesture: str, view: framing.View, size: tuple[int, int]) -> Image.Image:
@@ -35,11 +34,6 @@ def save(tiles: list[Image.Image], columns: int, name: str) -> None:
 
 if __name__ == "__main__":
     view = framing.View(framing.looking(np.eye(3), 10, 4), np.array([-0.04, 0, 0.96]), 2.02)
-    save(
-        [acting(character(from_seed(seed), {}, {}, 1024), name, view, (240, 460)) for seed, name in SEEDS.items()],
-        6,
-        "characters.webp",
-    )
     actor, close = character(CharacterRecipe(), {}, {}, 512), replace(view, centre=np.array([0, 0, 1.36]), side=1.25)
     names = ("Wave", "Bow", "Point", "Shrug", "Clap", "Cheer", "Salute", "Dance")
     save([acting(actor, name, close, (180, 220)) for name in names], 8, "gestures.webp")

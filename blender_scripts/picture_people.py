@@ -133,7 +133,8 @@ def draw_for_manual() -> None:
     for seed, style, gesture in IN_MANUAL:
         made = frozen(character(replace(from_seed(seed), style=style), {}, {}, TEXTURE_SIDE), gesture)
         shots += [Shot(made, (170, 330)), close_up(made, (270, 330))]
-    sheet_of(photographs(shots), width=3 * (170 + 270)).save(ROOT / "docs" / "pictures" / "characters.webp", quality=85)
+    sheet = sheet_of(photographs(shots), width=sum(shot.size[0] for shot in shots) // 2)
+    sheet.save(ROOT / "docs" / "pictures" / "characters.webp", quality=85)
 
 
 if __name__ == "__main__":

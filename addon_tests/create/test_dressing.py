@@ -115,7 +115,7 @@ def test_a_part_is_picked_by_its_mesh_or_its_material(person):
     assert file_and_part(Path("a:b/coat.glb:mixamo:Top")) == (Path("a:b/coat.glb"), "mixamo:Top")
     assert file_and_part(Path("a:b/coat.glb")) == (Path("a:b/coat.glb"), "")
     top = part_called(person, "Top")
-    assert [each.name for each in (*top.meshes, *top.materials, *top.images)] == ["Top"] * 3
+    assert [each.name for each in (*top.meshes, *top.materials, *top.images)] == ["Top", "Top", "Top", "Top Normal"]
     assert [each.name for each in part_called(person, "Teeth").materials] == ["Teeth"]
     with pytest.raises(AvaportError, match=r'choose from .*"Top"'):
         part_called(person, "Coat")

@@ -29,7 +29,7 @@ from ...model.avatar import Avatar
 from ...model.components.characteristics import Characteristics
 from ...model.components.credits import Credits
 from ...model.components.humanoid_map import HumanoidMap
-from ...model.material import Map, Material
+from ...model.material import Image, Map, Material
 from ...model.mesh import Mesh, ShapeKey
 from ..dressing.dressing import fitted, trial_poses, wearing
 from ..dressing.wearer import Wearer
@@ -268,8 +268,8 @@ def _body_parts(recipe: CharacterRecipe, figure: Figure, skin: Mesh, side: int) 
 def _with_part(avatar: Avatar, recipe: CharacterRecipe, pieces: list[_Piece], name: str = "") -> Avatar:
     """With one more mesh, which by default is named after its first material. Images are named after theirs."""
     meshes = []
-    materials = []
-    images = []
+    materials: list[Material] = []
+    images: list[Image] = []
     for mesh, material, textures in pieces:
         maps = {}
         if textures:

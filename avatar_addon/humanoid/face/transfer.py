@@ -69,6 +69,7 @@ def transferred(fit: HeadFit, parts: Parts, names: list[str]) -> dict[str, Array
         own = spots.blend(fit.template.triangles, in_template)
         joined = fade(parts.gaps[parts.lining], *_AT_SKIN_FADE)[:, None]
         offsets[parts.lining] = own + joined * (at_roots[parts.lining] - own)
+        offsets = offsets[head.welded]  # the two sides of a seam may have been told apart
 
     # The teeth of a small mouth are wider than it is, and would come through unless they went with the lips.
     offsets[parts.inside] = _smallness(fit) * _lip_means(fit, parts, offsets)[parts.is_lower[parts.inside].astype(int)]

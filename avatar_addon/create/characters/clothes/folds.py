@@ -17,7 +17,7 @@ class _Gathering(NamedTuple):
     start: str
     end: str
     places: tuple[float, float]
-    count: int
+    folds: int
     degrees: float
     """0 runs round the line, and 90 along it."""
     half_length: float
@@ -59,15 +59,15 @@ def fold_heights(shape: Shape, cloth: Surface, points: Array, *, is_top: bool) -
         for side, sign in SIDE_SIGNS.items():
             start = shape.joints[side + gathering.start]
             span = shape.joints[side + gathering.end] - start
-            on_line = start + np.outer(random.uniform(*gathering.places, gathering.count), span)
+            on_line = start + np.outer(random.uniform(*gathering.places, gathering.folds), span)
             spots = cloth.nearest(on_line + _FROM_LINE * unit(np.cross(span, random.normal(size=on_line.shape))))
             for centre, normal in zip(cloth.at(spots), cloth.normals[spots.triangles], strict=True):
                 angle = np.radians(random.normal(gathering.degrees, _TILT_SCATTER_DEGREES))
                 level = unit(np.cross(span, normal))
                 along = np.cos(angle) * level - sign * np.sign(normal[1]) * np.sin(angle) * np.cross(normal, level)
-                axes = np.float32([along, np.cross(normal, along), normal])
+                axes = np.array([along, np.cross(normal, along), normal], np.float32)
                 reach = _REACH * gathering.half_length
-                low, high = np.searchsorted(levels, np.float32([centre[2] - reach, centre[2] + reach]))
+                low, high = np.searchsorted(levels, np.array([centre[2] - reach, centre[2] + reach], np.float32))
                 heights[low:high] += _ridge((rising[low:high] - np.float32(centre)) @ axes.T, gathering, random)
     return heights[inverse_order(order)]
 

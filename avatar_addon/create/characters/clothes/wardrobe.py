@@ -80,7 +80,7 @@ PIECES = {
     "top": {
         "t-shirt": Cut(low=1.99, sleeve=0.55, neckline=0.012, gap=0.007, flare=0.004, collar="band"),
         "sweater": Cut(low=2.07, sleeve=1.8, neckline=0.004, gap=0.011, trim="ribs", collar="band", cuff=0.035),
-        "shirt": Cut(low=1.97, sleeve=1.9, gap=0.007, flare=0.004, trim="buttons", collar="folded", opening=0.075),
+        "shirt": Cut(low=1.97, sleeve=1.85, gap=0.007, flare=0.004, trim="buttons", collar="folded", opening=0.075),
         "jacket": Cut(low=2.06, sleeve=1.82, gap=0.014, trim="zip", collar="standing", opening=0.17, cuff=0.032),
         "tank-top": Cut(low=2.02, neckline=0.05, gap=0.004, flare=0.004, drape=0.4),
     },

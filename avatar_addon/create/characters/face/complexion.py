@@ -234,7 +234,9 @@ class _Face:
         factors = np.ones_like(self.places)
         for cell, contrast in _MOTTLING:
             factors += (
-                noise(self.places, cell)[:, None] * np.float32(contrast) * (1 + _MOTTLING_GAIN_WITH_AGE * oldness)
+                noise(self.places, cell)[:, None]
+                * np.array(contrast, np.float32)
+                * (1 + _MOTTLING_GAIN_WITH_AGE * oldness)
             )
         self.canvas.colours[self.texels] *= factors
         pores = self.in_front * fade(noise(self.places, _PORE_CELL), *_PORE_NOISE_FADE)

@@ -125,7 +125,7 @@ def curl_textures(colour: Array, side: int, *, is_toon: bool) -> Textures:
         turns = random.random((_CURLS, 1)) + np.linspace(0, _CURL_TURNS, _CURL_SAMPLES)
         points = centres + random.uniform(*_CURL_RADIUS_RANGE, (_CURLS, 1)) * np.exp(2j * np.pi * turns)
         lines = width * (0.5 + np.stack([points.real, points.imag], axis=-1))
-        inks.append(1 - np.exp(-stroked(lines, np.float64(_CURL_INK), (width, width))))
+        inks.append(1 - np.exp(-stroked(lines, np.array(_CURL_INK), (width, width))))
     ink = np.hstack(inks)
     shades = np.interp(ink, (0, 1), _CURL_SHADES) * np.repeat(_COLUMN_SHADES, width)
     alpha = np.maximum(ink, np.tile(fade(radii, *_CURL_CORE_FADE), COLUMN_COUNT))
