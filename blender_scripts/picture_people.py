@@ -35,12 +35,12 @@ from avatar_addon.model.avatar import Avatar  # noqa: E402
 
 SEEDS = range(1, 13)
 IN_MANUAL = (
-    (5, "realistic", "Idle"),
-    (3, "realistic", "Idle"),
-    (6, "toon", "Wave"),
-    (11, "realistic", "Explain"),
-    (4, "realistic", "Idle"),
-    (12, "toon", "ThumbsUp"),
+    (5, "realistic"),
+    (3, "realistic"),
+    (6, "toon"),
+    (9, "realistic"),
+    (4, "realistic"),
+    (11, "toon"),
 )
 TEXTURE_SIDE = 1024
 OVERSAMPLING = 2  # it smooths the edges of cut-out hair too, which multisampling does not
@@ -130,8 +130,8 @@ def draw_sheet(target: str, style: str = "realistic") -> None:
 
 def draw_for_manual() -> None:
     shots = []
-    for seed, style, gesture in IN_MANUAL:
-        made = frozen(character(replace(from_seed(seed), style=style), {}, {}, TEXTURE_SIDE), gesture)
+    for seed, style in IN_MANUAL:
+        made = frozen(character(replace(from_seed(seed), style=style), {}, {}, TEXTURE_SIDE), "Idle")
         shots += [Shot(made, (170, 330)), close_up(made, (270, 330))]
     sheet = sheet_of(photographs(shots), width=sum(shot.size[0] for shot in shots) // 2)
     sheet.save(ROOT / "docs" / "pictures" / "characters.webp", quality=85)

@@ -79,7 +79,9 @@ def test_a_shirt_covers_a_heavier_body_in_motion_and_does_not_tear(person, weare
     whole = wearer.avatar.meshes[0]
     is_gone = ~np.isin(whole.positions @ (1, 2**0.5, 3**0.5), body.positions @ (1, 2**0.5, 3**0.5))
     assert is_gone.sum() > 500
-    assert not (is_gone & belongs_to(whole, wearer.region(*HEAD, *HANDS, *FEET, "leftLowerLeg"))).any()
+    is_under_cuff = np.any([length(whole.positions - wearer.at(hand)) < 0.04 for hand in ("leftHand", "rightHand")], 0)
+    is_bare = belongs_to(whole, wearer.region(*HEAD, *HANDS, *FEET, "leftLowerLeg")) & ~is_under_cuff
+    assert not (is_gone & is_bare).any()
 
 
 def test_a_tight_shirt_goes_over_a_padded_belt(person, wearer):

@@ -27,6 +27,8 @@ TOON_SLIDERS = {
     "Cheeks": 0.35,
     "CheekBones": -0.4,
     "ChinHeight": -0.2,
+    "NeckThickness": -0.5,
+    "NeckLength": -0.6,
 }
 """What each gains."""
 

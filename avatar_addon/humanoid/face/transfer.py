@@ -69,7 +69,6 @@ def transferred(fit: HeadFit, parts: Parts, names: list[str]) -> dict[str, Array
         own = spots.blend(fit.template.triangles, in_template)
         joined = fade(parts.gaps[parts.lining], *_AT_SKIN_FADE)[:, None]
         offsets[parts.lining] = own + joined * (at_roots[parts.lining] - own)
-        offsets = offsets[head.welded]  # the two sides of a seam may have been told apart
 
     # The teeth of a small mouth are wider than it is, and would come through unless they went with the lips.
     offsets[parts.inside] = _smallness(fit) * _lip_means(fit, parts, offsets)[parts.is_lower[parts.inside].astype(int)]
@@ -87,7 +86,8 @@ def transferred(fit: HeadFit, parts: Parts, names: list[str]) -> dict[str, Array
             _keep_behind_skin(fit, parts, shapes[name])
     if "tongueOut" in shapes:
         shapes["tongueOut"] = _tongue_out(fit, parts)
-    return shapes
+    # The two sides of a seam in the mouth may have been taken for different parts.
+    return {name: shape[head.welded] for name, shape in shapes.items()}
 
 
 def _on_drawn_mouth(fit: HeadFit, parts: Parts, in_template: Array) -> Array:
