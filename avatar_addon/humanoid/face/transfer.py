@@ -86,8 +86,7 @@ def transferred(fit: HeadFit, parts: Parts, names: list[str]) -> dict[str, Array
             _keep_behind_skin(fit, parts, shapes[name])
     if "tongueOut" in shapes:
         shapes["tongueOut"] = _tongue_out(fit, parts)
-    # The two sides of a seam in the mouth may have been taken for different parts.
-    return {name: shape[head.welded] for name, shape in shapes.items()}
+    return shapes
 
 
 def _on_drawn_mouth(fit: HeadFit, parts: Parts, in_template: Array) -> Array:
@@ -173,7 +172,8 @@ def _on_skin(fit: HeadFit, parts: Parts, vertices: Array, in_template: Array) ->
     gaps = length(points - fit.template.at(spots)) / marks.spacing
     in_mouth = ~parts.is_front[vertices] & (length(points - marks.lips.middle) < _MOUTH_REACH * marks.spacing)
     weights = np.where(in_mouth, 1, fade(gaps, *_NEAR_TEMPLATE_FADE))
-    weights *= fade(head.share_on("head", "jaw", "neck", "leftEye", "rightEye")[vertices], *_HEAD_WEIGHT_FADE)
+    on_head = head.share_on("head", "jaw", "neck", "leftEye", "rightEye")[vertices]
+    weights *= fade(on_head, *_HEAD_WEIGHT_FADE)
     offsets = spots.blend(fit.template.triangles, in_template) * weights[:, None]
 
     # Nearest spots jump where the two surfaces part, so there the offsets are smoothed along the avatar's own.
@@ -183,6 +183,7 @@ def _on_skin(fit: HeadFit, parts: Parts, vertices: Array, in_template: Array) ->
     to_corners = np.minimum(*(length(points - corner) for corner in marks.lips.line[[0, -1]]))
     rates = np.maximum(rates, fade(to_corners / marks.lips.half_width, *_AT_CORNER_FADE))
     rates = np.maximum(rates, _INSIDE_SMOOTHING * in_mouth)
+    rates[on_head == 0] = 0  # the rim of the neck must stay with the body beyond it
     return blurred(offsets.astype(np.float32), neighbours_of(edges, len(vertices)), _SMOOTHING_ROUNDS, rates)
 
 
