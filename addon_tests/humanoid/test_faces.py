@@ -1,3 +1,6 @@
+import gc
+import re
+import weakref
 from dataclasses import replace
 from functools import cache
 
@@ -135,6 +138,22 @@ def test_the_fit_is_the_same_at_any_size_and_facing():
     found = fit_head(require_humanoid(moved)).landmarks
     offsets = (found.key_points - found.nose) / 100 - (expected.key_points - expected.nose)
     assert length(offsets).max() < 0.002
+
+
+def test_a_fit_is_remembered_for_the_same_roles_and_goes_with_its_avatar():
+    humanoid = require_humanoid(replace(painted()))
+    fit = fit_head(humanoid)
+    assert fit_head(replace(humanoid)).points is fit.points
+
+    sides = {"left": "right", "right": "left"}
+    swapped = {re.sub("left|right", lambda side: sides[side[0]], role): bone for role, bone in humanoid.roles.items()}
+    from_behind = fit_head(replace(humanoid, roles=swapped))
+    assert from_behind is None or from_behind.landmarks is not fit.landmarks
+
+    remembered = weakref.ref(fit.points)
+    del humanoid, fit, from_behind
+    gc.collect()
+    assert remembered() is None
 
 
 def test_a_painted_face_blinks_and_its_mouth_gets_an_inside():

@@ -42,16 +42,17 @@ _USUAL_NOSE_LEVEL = 0.6
 _GUESSED_EYE_LEVEL = 0.5  # of the picture
 _GUESSED_SPACING = 0.42  # of the head's width
 
-
-_FOUND: WeakKeyDictionary[Avatar, Landmarks | None] = WeakKeyDictionary()
+_FOUND: WeakKeyDictionary[Avatar, dict[frozenset[tuple[str, int]], Landmarks | None]] = WeakKeyDictionary()
+"""By the roles and their bones, which decide where the head is and which way it faces."""
 
 
 def landmarks_of(head: Head) -> Landmarks | None:
     """As `find_landmarks`, and remembered for as long as the avatar lives."""
-    avatar = head.humanoid.avatar
-    if avatar not in _FOUND:
-        _FOUND[avatar] = find_landmarks(head)
-    return _FOUND[avatar]
+    by_roles = _FOUND.setdefault(head.humanoid.avatar, {})
+    roles = frozenset(head.humanoid.roles.items())
+    if roles not in by_roles:
+        by_roles[roles] = find_landmarks(head)
+    return by_roles[roles]
 
 
 def find_landmarks(head: Head, *, at_any_cost: bool = False) -> Landmarks | None:

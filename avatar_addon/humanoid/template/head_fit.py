@@ -42,7 +42,8 @@ _KEY_WEIGHT = 2.0  # against a match
 _GUESS_WEIGHT = 0.2
 _WARP_STRIDE = 3  # the warp takes one match in so many
 
-_FITS: WeakKeyDictionary[Avatar, "tuple[dict[str, int], Landmarks, Setting, Array] | None"] = WeakKeyDictionary()
+_FITS: WeakKeyDictionary[Landmarks, tuple[Setting, Array]] = WeakKeyDictionary()
+"""It holds no `HeadFit`, which would keep its own key and the avatar alive."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,15 +154,15 @@ def fit_head(humanoid: Humanoid) -> HeadFit | None:
     head = Head.of(humanoid)
     if not head:
         return None
-    if humanoid.avatar not in _FITS:
-        landmarks = landmarks_of(head)
-        _FITS[humanoid.avatar] = (humanoid.roles, landmarks, *_fitted(head, landmarks)) if landmarks else None
-    known = _FITS[humanoid.avatar]
-    return HeadFit(head, *known[1:]) if known else None
+    landmarks = landmarks_of(head)
+    return fit_to(head, landmarks) if landmarks else None
 
 
 def fit_to(head: Head, landmarks: Landmarks) -> HeadFit:
-    return HeadFit(head, landmarks, *_fitted(head, landmarks))
+    """The landmarks are this head's."""
+    if landmarks not in _FITS:
+        _FITS[landmarks] = _fitted(head, landmarks)
+    return HeadFit(head, landmarks, *_FITS[landmarks])
 
 
 def _fitted(head: Head, landmarks: Landmarks) -> tuple[Setting, Array]:

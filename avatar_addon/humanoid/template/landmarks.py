@@ -71,7 +71,7 @@ class Lips:
         return points[:, 2] - np.interp(points[:, 0], self.line[:, 0], self.line[:, 2])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Landmarks:
     eyes: tuple[Eye, Eye]
     """The left and the right."""
