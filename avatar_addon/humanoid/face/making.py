@@ -143,10 +143,8 @@ def _own_mix(name: str, mixes: dict[str, Mix]) -> Mix:
 
 def _half_of(head: Head, name: str, mix: Mix) -> Array:
     """What the mix does; for a shape with a side, only on that side."""
-    meshes = head.humanoid.avatar.meshes
-    offsets = np.concatenate([key_of(mesh, mix, "").dense(len(mesh.positions)) for mesh in meshes]) @ head.humanoid.axes
     sign = name.endswith("Left") - name.endswith("Right")
-    return offsets * (sign * (head.points[:, :1] - head.joint[0]) >= 0)
+    return head.offsets_of(mix) * (sign * (head.points[:, :1] - head.joint[0]) >= 0)
 
 
 def _prepared(fit: HeadFit, names: Collection[str], made: MadeFace) -> HeadFit:

@@ -23,7 +23,7 @@ from .. import measuring
 from ..recognition.recognise import Humanoid
 from ..roles import ARM, LEG, LIMBS, SIDES, opposite
 from . import base, person
-from .estimating import Estimate, gauss_newton_step
+from .estimating import Estimate, cauchy_weights, gauss_newton_step
 from .person import Sample, Values
 
 SPREADS = {
@@ -418,7 +418,7 @@ def _weights(gaps: Array, is_hit: Array, is_bare: Array, regions: Array) -> tupl
     for region in np.unique(regions[is_hit]):
         rows = np.flatnonzero(is_hit & (regions == region))
         noise = float(np.hypot(np.abs(gaps[rows]).mean(), _LEAST_NOISE))
-        cauchy = 1 / (1 + (gaps[rows] / (_OUTLIER_NOISES * noise)) ** 2)
+        cauchy = cauchy_weights(gaps[rows], _OUTLIER_NOISES * noise)
         sides = np.where((gaps[rows] > 0) & ~is_bare[rows], _LOOSE_WEIGHT, 1)
         weights[rows] = cauchy * sides * _INDEPENDENT_SAMPLES / (regions == region).sum() / noise**2
         noises[region] = noise

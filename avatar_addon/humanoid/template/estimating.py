@@ -32,3 +32,8 @@ def gauss_newton_step(
     covariance = np.linalg.inv(weighted @ scaled + np.eye(len(spreads)))
     step = spreads * (covariance @ (weighted @ gaps - offsets / spreads))
     return step, 1 - np.diag(covariance)
+
+
+def cauchy_weights(gaps: Array, half_weight_gaps: Array | float) -> Array:
+    """(N,) from 1 down to 0 as (N,) gaps grow, so that outliers hardly pull on a fit."""
+    return 1 / (1 + (gaps / half_weight_gaps) ** 2)

@@ -15,7 +15,7 @@ from ...geometry.signals import fade
 from ...geometry.warps import Warp
 from ..recognition.recognise import Humanoid
 from . import base, person
-from .estimating import Estimate, gauss_newton_step
+from .estimating import Estimate, cauchy_weights, gauss_newton_step
 from .finding import landmarks_of
 from .head import Head
 from .landmarks import Landmarks
@@ -184,7 +184,7 @@ def _fitted(head: Head, landmarks: Landmarks, given: Values) -> FaceFit:
         weights, noises = _weights(gaps, is_matched)
 
         key_gaps = (landmarks.key_points - shift) @ back - keys
-        key_weights = _cauchy(key_gaps, key_noises) / key_noises**2
+        key_weights = cauchy_weights(key_gaps, _OUTLIER_NOISES * key_noises) / key_noises**2
         point_slopes = np.concatenate([point_slopes - middle_slopes, _placing_slopes(points)])
         key_slopes = np.concatenate([key_slopes - middle_slopes, _placing_slopes(keys)])
         slopes = np.hstack([dot(point_slopes, normals), key_slopes.reshape(len(spreads), -1)])
@@ -238,8 +238,5 @@ def _weights(gaps: Array, is_matched: Array) -> tuple[Array, Array]:
     means = np.bincount(regions, np.abs(gaps) * is_matched) / np.maximum(counts, 1)
     noises = np.where(counts > 0, np.hypot(means, _LEAST_NOISE_M), _HOPELESS_NOISE_M)
     shares = _INDEPENDENT_SHARE * np.where(regions == REGIONS.index("ears"), _EAR_WEIGHT, 1)
-    return shares * is_matched * _cauchy(gaps, noises[regions]) / noises[regions] ** 2, noises
-
-
-def _cauchy(gaps: Array, noises: Array) -> Array:
-    return 1 / (1 + (gaps / (_OUTLIER_NOISES * noises)) ** 2)
+    cauchy = cauchy_weights(gaps, _OUTLIER_NOISES * noises[regions])
+    return shares * is_matched * cauchy / noises[regions] ** 2, noises

@@ -10,8 +10,7 @@ import numpy as np
 
 from ...geometry.arrays import Array, length
 from ...model.avatar import Avatar
-from ...model.components.expressions import KeyBind
-from ..face.mixes import key_of, mixes_of
+from ..face.mixes import mixes_of
 from .eye_finding import eye_pieces, eyes_of_pieces, eyes_with_whites, eyes_without_whites
 from .head import Frame, Head, Picture
 from .landmarks import CURVE_POINTS, Eye, Landmarks, Lips
@@ -144,24 +143,18 @@ def _in_front(head: Head, skin: Array) -> Array:
     return skin & (depths <= on_head.min() + _MOST_FRONT_DEPTH * np.ptp(on_head))
 
 
-def _offsets_of(head: Head, mix: tuple[KeyBind, ...]) -> Array:
-    """(V, 3) in the body's axes."""
-    meshes = head.humanoid.avatar.meshes
-    return np.concatenate([key_of(mesh, mix, "").dense(len(mesh.positions)) for mesh in meshes]) @ head.humanoid.axes
-
-
 def _middle_of_blink(head: Head) -> Array | None:
     """(3,) of what the avatar's own blink moves."""
     mix = mixes_of(head.humanoid.avatar).get("blink")
     if not mix:
         return None
-    return np.average(head.points, axis=0, weights=length(_offsets_of(head, mix)) ** 2)
+    return np.average(head.points, axis=0, weights=length(head.offsets_of(mix)) ** 2)
 
 
 def _drops(head: Head) -> Array | None:
     """(V,) how far the avatar's own key for an open mouth lowers each vertex."""
     mix = mixes_of(head.humanoid.avatar).get("aa")
-    return -_offsets_of(head, mix)[:, 2] if mix else None
+    return -head.offsets_of(mix)[:, 2] if mix else None
 
 
 def _guessed_eyes(picture: Picture) -> tuple[Eye, Eye]:

@@ -14,6 +14,7 @@ from ...geometry.surface import Spots, Surface
 from ...model.joining import owners_of_vertices
 from ...model.mesh import Mesh
 from ...rendering import rasteriser, sampling
+from ..face.mixes import Mix, key_of
 from ..measuring import HEAD, MOSTLY, share_in
 from ..recognition.recognise import Humanoid
 
@@ -61,6 +62,11 @@ class Head:
     def by_mesh(self, values: Array) -> list[Array]:
         """(V, ...) values cut into those of each mesh."""
         return np.split(values, self.first_vertices[1:])
+
+    def offsets_of(self, mix: Mix) -> Array:
+        """(V, 3) what a mix of shape keys does."""
+        by_mesh = [key_of(mesh, mix, "").dense(len(mesh.positions)) for mesh in self.humanoid.avatar.meshes]
+        return np.concatenate(by_mesh) @ self.humanoid.axes
 
     @cached_property
     def joint(self) -> Array:
