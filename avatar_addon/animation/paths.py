@@ -13,6 +13,7 @@ import numpy as np
 from ..core.errors import AvaportError
 from ..geometry import rotations
 from ..geometry.arrays import Array, length
+from ..geometry.polylines import arc_lengths
 from ..geometry.signals import sampled, trend
 from ..humanoid.role_axes import UP
 from ..humanoid.walker import Walker
@@ -113,17 +114,12 @@ def along(body: Walker, clip: Clip, points: Array) -> Clip:
 
 def _course_through(corners: Array) -> _Course:
     """From (N, 3) points in floor space."""
-    corner_distances = _distances_along(corners)
+    corner_distances = arc_lengths(corners)
     total = corner_distances[-1]
     even = np.linspace(0, total, int(total * _SAMPLES_PER_LEG_LENGTH) + 3)
     points = trend(even, sampled(even, corner_distances, corners), _CORNER_LENGTH)
     headings = np.unwrap(np.angle(np.gradient(as_complex(points))))
-    return _Course(_distances_along(points), points, headings)
-
-
-def _distances_along(points: Array) -> Array:
-    """(N,) from the first of (N, 3) points."""
-    return np.r_[0, np.cumsum(length(np.diff(points, axis=0)))]
+    return _Course(arc_lengths(points), points, headings)
 
 
 def _add_travel(body: Walker, skinning: Array) -> None:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..geometry import rotations
-from ..geometry.arrays import TINY, Array, dot, length, unit
+from ..geometry.arrays import Array, dot, length, unit
+from ..geometry.polylines import from_segments
 from ..model.clip import ROTATION, Clip
 from ..model.components.springs import Springs
 from ..model.posing import skinning_matrices
@@ -31,14 +32,6 @@ _STEPS_AT_ONCE = 256
 _STILL_QUATERNION = 2e-3  # about a quarter of a degree
 _SAME_POSE = 0.1  # between the entries of two rotation matrices
 _FRAME_DECIMALS = 3
-
-
-def from_segments(points: Array, starts: Array, ends: Array) -> Array:
-    """(..., 3) to each point from the nearest spot of its segment. All three are (..., 3)."""
-    spans = ends - starts
-    offsets = points - starts
-    along = (dot(offsets, spans) / (dot(spans, spans) + TINY)).clip(0, 1)
-    return np.asarray(offsets - along[..., None] * spans)
 
 
 @dataclass(frozen=True)

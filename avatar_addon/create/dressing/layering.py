@@ -6,8 +6,8 @@ away from the skeleton, and goes beyond the last surface of its own limb that fa
 
 import numpy as np
 
-from ...animation.swinging import from_segments
 from ...geometry.arrays import Array, dot, length, unit
+from ...geometry.polylines import from_segments
 from ...geometry.smoothing import blurred
 from ...geometry.surface import Surface
 from ...humanoid.measuring import HEAD, extent

@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.arrays import Array, length, unit
+from ...geometry.polylines import arc_lengths, points_along
 from .figure import Figure
-from .volume import Branch, arc_lengths, points_along
+from .volume import Branch
 
 # In heights of the figure.
 _LEAST_ASIDE = 0.05

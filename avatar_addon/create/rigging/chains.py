@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.arrays import Array, components, length
+from ...geometry.polylines import points_along
 from ...humanoid.roles import SIDES, opposite
 from ...model.skeleton import Skeleton
 from .bones import Bone
-from .volume import Branch, Volume, points_along
+from .volume import Branch, Volume
 
 # In heights of the body.
 _LEAST_LENGTH = 0.09

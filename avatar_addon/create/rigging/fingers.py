@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...geometry.arrays import Array, dot, length, unit
+from ...geometry.polylines import points_along
 from ...geometry.signals import fade
 from ...humanoid.roles import FINGERS
-from .volume import Branch, Volume, points_along
+from .volume import Branch, Volume
 
 # In lengths of the hand, from the wrist to the tip.
 _BEHIND_WRIST = 0.1

@@ -10,11 +10,12 @@ from itertools import pairwise
 import numpy as np
 
 from ...geometry.arrays import Array, components, length
+from ...geometry.polylines import arc_lengths, points_along
 from ...humanoid.roles import SIDE_SIGNS, SIDES
 from ...model.skeleton import Skeleton
 from .bones import Bone, with_bones
 from .figure import NoBodyError
-from .volume import Volume, arc_lengths, points_along
+from .volume import Volume
 
 _TRUNK = ("hips", "spine", "chest", "neck", "head", "headEnd")
 _LEG_PARTS = ("UpperLeg", "LowerLeg", "Foot", "Toes", "ToesEnd")

@@ -62,17 +62,6 @@ def _enclosed_along(shell: Array, axis: int) -> Array:
     return after_first & before_last
 
 
-def arc_lengths(line: Array) -> Array:
-    """(N,) how far along an (N, 3) polyline each of its points is."""
-    return np.append(0, np.cumsum(length(np.diff(line, axis=0))))
-
-
-def points_along(line: Array, shares: Array) -> Array:
-    """(S, 3) the points at (S,) shares of an (N, 3) polyline's length."""
-    along = arc_lengths(line)
-    return np.column_stack([np.interp(shares * along[-1], along, column) for column in line.T])
-
-
 @dataclass(frozen=True, eq=False)
 class Branch:
     """A limb or a finger, from where it leaves the rest to its tip."""

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...animation.swinging import from_segments
 from ...geometry.arrays import Array, length, unit
+from ...geometry.polylines import from_segments
 from ...geometry.surface import Surface
 from ...humanoid.measuring import HEAD, TORSO, share_in
 from ...humanoid.recognition.recognise import Humanoid

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...animation.swinging import from_segments
 from ...geometry.arrays import Array, length, unit
+from ...geometry.polylines import from_segments
 from ...humanoid.measuring import FEET, HANDS, HEAD, MOSTLY
 from ...humanoid.recognition.recognise import Humanoid
 from ...humanoid.recognition.tree import Tree

@@ -7,6 +7,7 @@ import numpy as np
 from ...core.names import distinct
 from ...geometry import rotations
 from ...geometry.arrays import TINY, Array, length, starts_of
+from ...geometry.polylines import points_at_levels
 from ...geometry.signals import fade
 from ...geometry.surface import Surface
 from ...humanoid.role_axes import BACK
@@ -118,8 +119,7 @@ def _with_weights(skin: Skin, points: Array, hanging: Hanging, lines: list[Array
     distances = []
     along_lines = []
     for line in lines:
-        beside = np.column_stack([np.interp(levels, line[::-1, 2], line[::-1, axis]) for axis in range(3)])
-        distances.append(length(points - beside))
+        distances.append(length(points - points_at_levels(line, levels)))
         middles = (line[:-1, 2] + line[1:, 2]) / 2
         hats = [np.interp(levels, middles[::-1], one_bone[::-1]) for one_bone in np.eye(len(middles))]
         along_lines.append(np.column_stack(hats))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.arrays import Array, components, length, number_rows
+from ...geometry.polylines import points_at_levels
 from ...geometry.surface import Surface
 from ...humanoid.measuring import HEAD, MOSTLY, extent, share_in
 from ...humanoid.recognition.recognise import Humanoid
@@ -156,7 +157,7 @@ def _skirt(figure: Figure) -> Hanging:
     drops = pieces.most(top - figure.points[:, 2])
 
     levels = np.linspace(top, ankles[2], _PROBES)
-    on_left, on_right = (_at_levels(leg, levels) for leg in (left, right))
+    on_left, on_right = (points_at_levels(leg, levels) for leg in (left, right))
     probed = (top - levels <= drops[:, None]).sum(axis=1)
     has_wall = pieces.hits(on_left, on_right - on_left) > _MOST_WALLED * probed
     sideways = (figure.points[:, 0] - hips[0]) / (left[0, 0] - hips[0])
@@ -181,8 +182,3 @@ def _skirt(figure: Figure) -> Hanging:
         is_near[others] = gaps < _TRIMMING_GAP * figure.height
     is_skirt |= (pieces.mean(is_near) > MOSTLY) | (is_loose & spans_legs & (drops > 0))
     return Hanging("skirt", np.flatnonzero(is_skirt[pieces.of_vertex] & pieces.is_below), top)
-
-
-def _at_levels(joints: Array, levels: Array) -> Array:
-    """(N, 3) on a leg whose (3, 3) joints go downwards."""
-    return np.column_stack([np.interp(levels, joints[::-1, 2], joints[::-1, axis]) for axis in range(3)])
