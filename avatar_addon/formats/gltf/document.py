@@ -14,6 +14,7 @@ from ...core.errors import AvaportError, DamagedFileError, require
 from ...geometry.arrays import Array
 from . import glb, meshopt
 from .entries import Entry
+from .reader_profiles import MESHOPT_NAMES
 from .terms import COMPONENT_TYPES, UNSIGNED_INT, WIDTHS
 
 DracoDecoder: TypeAlias = Callable[[bytes, dict[str, tuple[int, int, str]]], dict[str, bytes]]
@@ -76,7 +77,7 @@ class Document:
         index = owner.required_index("bufferView", "bufferViews")
         if index not in self._views:
             view = self.root.row("bufferViews", index)
-            compressed = view.extension("EXT_meshopt_compression") or view.extension("KHR_meshopt_compression")
+            compressed = next(filter(None, map(view.extension, MESHOPT_NAMES)), None)
             if compressed:
                 stored = bytes(self._stored_bytes(compressed))
                 self._views[index] = memoryview(meshopt.decode(stored, compressed))

@@ -11,10 +11,10 @@ from typing import Any
 from ..image_metadata import stripped
 from . import glb
 from .extras import CREDITS
+from .reader_profiles import MESHOPT_NAMES
 
 _KEPT_EXTRAS = {"targetNames", CREDITS}
 _STANDARD_EXTENSION = re.compile(r"(KHR_(?!xmp)|EXT_|VRM)")
-_CODED_VIEWS = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 _FOLDERS = re.compile(r"^([A-Za-z]:|~|\.\.?|file:)?[\\/].*[\\/]")
 """The part of a name up to its last slash, if the name begins as a path does."""
 
@@ -60,7 +60,7 @@ def _gather_views(root: dict[str, Any], binary: bytes) -> bytes:
     gathered = bytearray()
     for index, view in enumerate(root.get("bufferViews", ())):
         extensions = view.get("extensions", {})
-        stored = next((extensions[name] for name in _CODED_VIEWS if name in extensions), view)
+        stored = next((extensions[name] for name in MESHOPT_NAMES if name in extensions), view)
         start = stored.pop("byteOffset", 0)
         data = binary[start : start + stored["byteLength"]]
         if index in image_views:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 QUANTISATION = "KHR_mesh_quantization"
 MESHOPT = "EXT_meshopt_compression"
+MESHOPT_NAMES = (MESHOPT, "KHR_meshopt_compression")
+"""Both are read, and the first is written."""
 DRACO = "KHR_draco_mesh_compression"
 WEBP = "EXT_texture_webp"
 KTX2 = "KHR_texture_basisu"

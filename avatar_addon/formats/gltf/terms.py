@@ -2,6 +2,8 @@
 
 from ...geometry.arrays import Array
 
+GLTF_ENDINGS = (".glb", ".gltf")
+VRM_ENDING = ".vrm"
 UNSIGNED_INT = 5125
 COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", UNSIGNED_INT: "<u4", 5126: "<f4"}
 """NumPy's type for each `componentType` of an accessor."""

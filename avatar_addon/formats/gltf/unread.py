@@ -11,16 +11,16 @@ from ...core.errors import AvaportError
 from ...core.report import Report, listed
 from .document import Document
 from .entries import LONGEST_QUOTED_KEY, Entry, valid_text
+from .reader_profiles import DRACO, MESHOPT_NAMES, QUANTISATION
 
 _OPTIONAL_PREFIXES = ("VRM", "KHR_materials_", "KHR_texture_", "EXT_texture_", "KHR_lights_")
 """The shapes and the motion are right without these, even where a file requires them."""
 _KNOWN_EXTENSIONS = {
+    DRACO,
+    QUANTISATION,
+    *MESHOPT_NAMES,
     "EXT_mesh_gpu_instancing",
-    "EXT_meshopt_compression",
     "KHR_animation_pointer",
-    "KHR_draco_mesh_compression",
-    "KHR_mesh_quantization",
-    "KHR_meshopt_compression",
     "KHR_node_visibility",
 }
 _LABELS = {"name", "extras"}

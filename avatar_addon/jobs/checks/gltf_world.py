@@ -6,7 +6,8 @@ from pathlib import Path
 from ...core import files
 from ...core.report import listed
 from ...formats.gltf import glb
-from ...formats.gltf.reader_profiles import DRACO, KTX2, MESHOPT
+from ...formats.gltf.reader_profiles import DRACO, KTX2, MESHOPT_NAMES
+from ...formats.gltf.terms import GLTF_ENDINGS
 from ...humanoid.body import Body
 from ...humanoid.face.mixes import term_of
 from ...humanoid.labels import RESTING
@@ -16,13 +17,13 @@ from ...model.components.expressions import Expressions
 from ...teleport.worlds.checking import limb_faults
 from ...teleport.worlds.definitions import World
 
-_NEED_A_DECODER = {DRACO, KTX2, MESHOPT, "KHR_meshopt_compression"}
+_NEED_A_DECODER = {DRACO, KTX2, *MESHOPT_NAMES}
 _SAME_SCALE = 1e-3
 
 
 def armature_faults(source: Path, world: World) -> Iterator[tuple[str, str]]:
     """For a world that loads a glTF with no decoders, and looks only below the armature's node."""
-    if source.suffix.lower() not in {".glb", ".gltf"}:
+    if source.suffix.lower() not in GLTF_ENDINGS:
         yield "Format", "it takes only a .glb or a .gltf"
         return
     root = glb.root_of(files.read_bytes(source))

@@ -8,6 +8,7 @@ from ...core import files
 from ...core.report import Report, listed
 from ...formats import fbx
 from ...formats.gltf import glb
+from ...formats.gltf.terms import GLTF_ENDINGS
 from ...formats.second_life import uploads
 from ...model.avatar import Avatar
 from ...teleport.worlds.checking import faults_of, lacking_dance_keys, lacking_face_keys
@@ -52,7 +53,7 @@ def _upload_faults(source: Path, avatar: Avatar) -> Iterator[tuple[str, str]]:
     """For Second Life. Another kind of file is tested as the avatar that it holds."""
     if source.suffix.lower() == ".dae":
         upload = uploads.collada_upload(source)
-    elif source.suffix.lower() in {".glb", ".gltf"}:
+    elif source.suffix.lower() in GLTF_ENDINGS:
         upload = uploads.gltf_upload(avatar)
         root = glb.root_of(files.read_bytes(source))
         if loose := [str(node.get("name")) for node in root["nodes"] if "mesh" in node and "skin" not in node]:

@@ -10,10 +10,10 @@ from ...core.options import Settings
 from ...core.report import Report
 from ...formats.gltf import draco, glb, meshopt_encoding, reader_profiles
 from ...formats.gltf.reader_profiles import DRACO, KTX2, MESHOPT, QUANTISATION, WEBP, ReaderProfile
+from ...formats.gltf.terms import GLTF_ENDINGS, VRM_ENDING
 from ...model.avatar import Avatar
 from ...model.components.conventions import Conventions
 
-_GLTF_ENDINGS = {".glb", ".gltf", ".vrm"}
 _EXTENSION_FOR_TEXTURES = {"webp": WEBP, "ktx2": KTX2}
 _CORE_IMAGES = frozenset({"image/png", "image/jpeg"})
 
@@ -51,13 +51,13 @@ def image_codings(reader: ReaderProfile) -> frozenset[str]:
 def gltf_source(report: Report) -> Path | None:
     """The file that the job's avatar came from, if that is a glTF."""
     first = next(iter(report.inputs), None)
-    return first if first and first.suffix.lower() in _GLTF_ENDINGS else None
+    return first if first and first.suffix.lower() in (*GLTF_ENDINGS, VRM_ENDING) else None
 
 
 def _required_by_source(report: Report, *, for_vrm: bool) -> frozenset[str]:
     """Whatever opened the source opens these. But what opened a .glb is no VRM app, which mostly lack them."""
     source = gltf_source(report)
-    if not source or (for_vrm and source.suffix.lower() != ".vrm"):
+    if not source or (for_vrm and source.suffix.lower() != VRM_ENDING):
         return frozenset()
     required = glb.root_of(files.read_bytes(source)).get("extensionsRequired") or ()
     return frozenset({QUANTISATION, MESHOPT, DRACO, WEBP}.intersection(required))

@@ -13,6 +13,7 @@ from ...core.steps import Steps
 from ...formats.bvh import reading as bvh_reading
 from ...formats.collada import reading as collada_reading
 from ...formats.gltf import document
+from ...formats.gltf.terms import GLTF_ENDINGS, VRM_ENDING
 from ...formats.x3d import appearance, hanim_reading, hanim_writing
 from ...model.avatar import Avatar
 from ...model.components.acting import Acting
@@ -115,7 +116,7 @@ FORMATS = (
     Format(
         title="glTF",
         purpose="For the web and most engines",
-        endings=(".glb", ".gltf"),
+        endings=GLTF_ENDINGS,
         number=1,
         read=readers.read_gltf,
         load=readers.load_gltf,
@@ -126,7 +127,7 @@ FORMATS = (
     Format(
         title="VRM",
         purpose="For VTubing and social apps, with expressions, springs and toon shading",
-        endings=(".vrm",),
+        endings=(VRM_ENDING,),
         number=6,
         read=readers.read_gltf,
         load=readers.load_gltf,
