@@ -12,7 +12,7 @@ from avatar_addon.core.report import Report
 from avatar_addon.create.characters.assembling import bare, shape_of
 from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.create.springs.finding import find_strands
-from avatar_addon.create.springs.springing import sprung, with_springs
+from avatar_addon.create.springs.springing import sprung
 from avatar_addon.create.springs.tuning import trial
 from avatar_addon.geometry.arrays import dot, length
 from avatar_addon.geometry.rotations import transform
@@ -58,6 +58,10 @@ def test_chains_are_found_by_name_or_shape_and_the_bodys_are_left(body, role, na
     avatar = with_strand(body, role, names, *place)
     strands = find_strands(avatar, require_humanoid(avatar))
     assert [(strand.kind, list(strand.bones)) for strand in strands] == [(kind, names) for kind in kinds]
+
+
+def with_springs(humanoid):
+    return sprung(humanoid.avatar, humanoid, may_add_bones=True).avatar
 
 
 def test_a_body_in_trousers_gets_nothing(body, person):

@@ -7,9 +7,6 @@ from ...geometry.surface import Surface
 from ...model.avatar import Avatar
 from ...model.separation import surface_of
 
-_ROUNDING_MARGIN = 1.0001
-"""So that the vertex that set the worst gap is not searched for again in every state that leaves it in place."""
-
 
 def _distances(points: Array, surface: Surface) -> Array:
     """(N,) from (N, 3) points to the nearest spot of the surface."""

@@ -15,7 +15,7 @@ from ...model import edits
 from ...model.avatar import Avatar
 from ...model.mesh import Skin
 from .finding import Strand
-from .hanging import Figure, Hanging
+from .hanging import BodySurface, Hanging
 
 _SECTORS = {"hair": 8, "skirt": 10}
 """Even numbers, so that no chain is in the middle, where a skirt's would belong to neither thigh."""
@@ -32,22 +32,22 @@ _LOWEST_PERCENTILE = 2
 _LEVEL_BLUR = 0.35  # in bone lengths
 
 
-def with_grown_bones(figure: Figure, hangings: list[Hanging]) -> tuple[Avatar, list[Strand]]:
-    """The figure's avatar with the new bones and weights, and the strands that those bones are."""
-    humanoid = figure.humanoid
+def with_grown_bones(body: BodySurface, hangings: list[Hanging]) -> tuple[Avatar, list[Strand]]:
+    """The body's avatar with the new bones and weights, and the strands that those bones are."""
+    humanoid = body.humanoid
     avatar = humanoid.avatar
-    skin = figure.mesh.skin
+    skin = body.mesh.skin
     strands = []
     parents: list[int] = []
     world_lines = []
     for hanging in hangings:
-        lines = _lines(figure, hanging)
+        lines = _lines(body, hanging)
         if not lines:
             continue
-        skin = _with_weights(skin, figure.points[hanging.vertices], hanging, lines, len(avatar.skeleton) + len(parents))
+        skin = _with_weights(skin, body.points[hanging.vertices], hanging, lines, len(avatar.skeleton) + len(parents))
         for number, line in enumerate(lines, 1):
             first_bone = len(avatar.skeleton) + len(parents)
-            parents += [_carrier(figure, hanging, line), *range(first_bone, first_bone + len(line) - 2)]
+            parents += [_carrier(body, hanging, line), *range(first_bone, first_bone + len(line) - 2)]
             names = distinct([f"{hanging.kind}{number}_{each}" for each in range(1, len(line))], avatar.skeleton.names)
             world_lines.append(line @ humanoid.axes.T)
             strands.append(Strand(hanging.kind, tuple(names), world_lines[-1][-1]))
@@ -69,29 +69,29 @@ def with_grown_bones(figure: Figure, hangings: list[Hanging]) -> tuple[Avatar, l
     return edits.add_bones(skinned, names, np.array(parents), rest, length(spans)), strands
 
 
-def _carrier(figure: Figure, hanging: Hanging, line: Array) -> int:
+def _carrier(body: BodySurface, hanging: Hanging, line: Array) -> int:
     """A skirt hangs from the thighs, since colliders alone would let a knee slip between two chains."""
     if hanging.kind == "hair":
-        return figure.humanoid.roles["head"]
-    side = "left" if line[:, 0].mean() > _middle(figure, hanging)[0] else "right"
-    return figure.humanoid.roles[side + "UpperLeg"]
+        return body.humanoid.roles["head"]
+    side = "left" if line[:, 0].mean() > _middle(body, hanging)[0] else "right"
+    return body.humanoid.roles[side + "UpperLeg"]
 
 
-def _middle(figure: Figure, hanging: Hanging) -> Array:
+def _middle(body: BodySurface, hanging: Hanging) -> Array:
     """(3,) a point of the upright round which it hangs."""
     if hanging.kind == "hair":
-        return figure.joint("head")
-    return (figure.joint("leftUpperLeg") + figure.joint("rightUpperLeg")) / 2
+        return body.joint("head")
+    return (body.joint("leftUpperLeg") + body.joint("rightUpperLeg")) / 2
 
 
-def _lines(figure: Figure, hanging: Hanging) -> list[Array]:
+def _lines(body: BodySurface, hanging: Hanging) -> list[Array]:
     """For each sector in which enough hangs: the (N + 1, 3) heads and tip of its chain, in the body's axes."""
-    triangles = figure.surface.triangles
-    sheet = Surface(figure.points, triangles[np.isin(triangles, hanging.vertices).any(axis=1)])
-    thirds = np.ceil(sheet.areas / (_SAMPLE_SPACING * figure.height) ** 2 / 3).astype(np.int64)
+    triangles = body.surface.triangles
+    sheet = Surface(body.points, triangles[np.isin(triangles, hanging.vertices).any(axis=1)])
+    thirds = np.ceil(sheet.areas / (_SAMPLE_SPACING * body.height) ** 2 / 3).astype(np.int64)
     spots, areas = sheet.scatter((3 * thirds).clip(0, _MOST_SAMPLES_A_TRIANGLE))
     samples = sheet.at(spots)
-    left, back, _ = (samples - _middle(figure, hanging)).T
+    left, back, _ = (samples - _middle(body, hanging)).T
     sector_count = _SECTORS[hanging.kind]
     sectors = np.floor(np.arctan2(left, back) / (2 * np.pi) * sector_count) % sector_count
     is_below = samples[:, 2] < hanging.top
@@ -103,9 +103,9 @@ def _lines(figure: Figure, hanging: Hanging) -> list[Array]:
             continue
         points = samples[rows]
         drop = hanging.top - np.percentile(points[:, 2], _LOWEST_PERCENTILE)
-        if drop < _SHORTEST_CHAIN * figure.height:
+        if drop < _SHORTEST_CHAIN * body.height:
             continue
-        bone_count = int(np.clip(round(drop / figure.height / _BONE_LENGTH), *_BONE_COUNTS))
+        bone_count = int(np.clip(round(drop / body.height / _BONE_LENGTH), *_BONE_COUNTS))
         levels = np.linspace(hanging.top, hanging.top - drop, bone_count + 1)
         gaps = (points[:, 2] - levels[:, None]) / (_LEVEL_BLUR * drop / bone_count)
         weights = areas[rows] * np.exp(-(gaps**2 - (gaps**2).min(axis=1, keepdims=True)))

@@ -45,7 +45,7 @@ class Hanging:
     """The level from which it hangs, along the body's up axis."""
 
 
-class Figure:
+class BodySurface:
     """All of a humanoid's meshes as one surface, in the body's axes."""
 
     def __init__(self, humanoid: Humanoid, swings: Array) -> None:
@@ -89,13 +89,13 @@ class Figure:
 class _Pieces:
     """The P connected pieces of what lies below a level. Each vertex above it is a piece of its own."""
 
-    def __init__(self, figure: Figure, level: float) -> None:
-        self.figure = figure
-        self.is_below = figure.points[:, 2] < level
-        edges = figure.edges[self.is_below[figure.edges].all(axis=1)]
-        _, self.of_vertex = np.unique(components(len(figure.points), *edges.T), return_inverse=True)
-        triangles = figure.surface.triangles
-        lowest_corners = figure.points[triangles, 2].argmin(axis=1)
+    def __init__(self, body: BodySurface, level: float) -> None:
+        self.body = body
+        self.is_below = body.points[:, 2] < level
+        edges = body.edges[self.is_below[body.edges].all(axis=1)]
+        _, self.of_vertex = np.unique(components(len(body.points), *edges.T), return_inverse=True)
+        triangles = body.surface.triangles
+        lowest_corners = body.points[triangles, 2].argmin(axis=1)
         self.of_triangle = self.of_vertex[triangles[np.arange(len(triangles)), lowest_corners]]
         self.count = int(self.of_vertex.max()) + 1
 
@@ -111,74 +111,74 @@ class _Pieces:
 
     def hits(self, origins: Array, steps: Array) -> Array:
         """(P,) how many of the segments from (N, 3) origins by (N, 3) steps cross each."""
-        rows, spots, _ = self.figure.surface.cast(origins, steps)
+        rows, spots, _ = self.body.surface.cast(origins, steps)
         pairs = np.unique(np.column_stack([rows, self.of_triangle[spots.triangles]]), axis=0)
         return np.bincount(pairs[:, 1], minlength=self.count)
 
 
-def find_hanging(figure: Figure) -> list[Hanging]:
-    found = [each for each in (_hair(figure), _skirt(figure)) if len(each.vertices)]
-    return [each for each in found if figure.swinging[each.vertices].mean() < _MOST_SWINGING]
+def find_hanging(body: BodySurface) -> list[Hanging]:
+    found = [each for each in (_hair(body), _skirt(body)) if len(each.vertices)]
+    return [each for each in found if body.swinging[each.vertices].mean() < _MOST_SWINGING]
 
 
-def _hair(figure: Figure) -> Hanging:
-    head = figure.joint("head")
-    top = head[2] + _EAR_LEVEL * (figure.crown - head[2])
-    pieces = _Pieces(figure, top)
-    drops = pieces.most(head[2] - figure.points[:, 2]) / figure.height
-    is_named = pieces.mean(figure.named("hair")) > MOSTLY
+def _hair(body: BodySurface) -> Hanging:
+    head = body.joint("head")
+    top = head[2] + _EAR_LEVEL * (body.crown - head[2])
+    pieces = _Pieces(body, top)
+    drops = pieces.most(head[2] - body.points[:, 2]) / body.height
+    is_named = pieces.mean(body.named("hair")) > MOSTLY
 
-    shoulders = (figure.joint("leftUpperArm") + figure.joint("rightUpperArm")) / 2
-    throat = np.linspace(shoulders, head + (top - head[2]) * UP, _PROBES) + _OFF_SEAM * figure.height * LEFT
-    has_throat = pieces.hits(throat, np.tile(-figure.height * BACK, (_PROBES, 1))) > 0
-    is_at_cut = np.zeros(len(figure.points))
-    is_at_cut[figure.edges[np.ptp(pieces.is_below[figure.edges].astype(int), axis=1) > 0]] = 1
-    hangs_from_head = pieces.most(is_at_cut * figure.share_on(*HEAD)) > MOSTLY
-    is_rigid = pieces.mean(figure.named(None)) > MOSTLY
+    shoulders = (body.joint("leftUpperArm") + body.joint("rightUpperArm")) / 2
+    throat = np.linspace(shoulders, head + (top - head[2]) * UP, _PROBES) + _OFF_SEAM * body.height * LEFT
+    has_throat = pieces.hits(throat, np.tile(-body.height * BACK, (_PROBES, 1))) > 0
+    is_at_cut = np.zeros(len(body.points))
+    is_at_cut[body.edges[np.ptp(pieces.is_below[body.edges].astype(int), axis=1) > 0]] = 1
+    hangs_from_head = pieces.most(is_at_cut * body.share_on(*HEAD)) > MOSTLY
+    is_rigid = pieces.mean(body.named(None)) > MOSTLY
     is_long = hangs_from_head & ~has_throat & ~is_rigid & (drops > _SHORTEST_NAMELESS_HAIR)
 
     is_hair = (is_long | is_named)[pieces.of_vertex]
     if not (is_long | (is_named & (drops > _SHORTEST_HAIR))).any():
         return Hanging("hair", np.zeros(0, np.int64), top)
     # Shorter locks go along, where the hair has a material that the face does not share.
-    own_materials = np.setdiff1d(figure.materials[is_hair], figure.materials[has_throat[pieces.of_vertex]])
-    is_hair |= np.isin(figure.materials, own_materials) & (figure.share_on(*HEAD) > MOSTLY)
+    own_materials = np.setdiff1d(body.materials[is_hair], body.materials[has_throat[pieces.of_vertex]])
+    is_hair |= np.isin(body.materials, own_materials) & (body.share_on(*HEAD) > MOSTLY)
     return Hanging("hair", np.flatnonzero(is_hair & pieces.is_below), top)
 
 
-def _skirt(figure: Figure) -> Hanging:
-    left, right = (np.array([figure.joint(side + part) for part in LEG]) for side in SIDES)
+def _skirt(body: BodySurface) -> Hanging:
+    left, right = (np.array([body.joint(side + part) for part in LEG]) for side in SIDES)
     hips, _, ankles = (left + right) / 2
-    start = ankles + _OFF_SEAM * figure.height * LEFT
-    _, _, fractions = figure.surface.cast(start[None], (hips - ankles)[None])
+    start = ankles + _OFF_SEAM * body.height * LEFT
+    _, _, fractions = body.surface.cast(start[None], (hips - ankles)[None])
     crotch = ankles[2] + fractions.min(initial=1 - _CROTCH_BELOW_HIPS) * (hips - ankles)[2]
-    top = crotch - _UNDER_CROTCH * figure.height
-    pieces = _Pieces(figure, top)
-    drops = pieces.most(top - figure.points[:, 2])
+    top = crotch - _UNDER_CROTCH * body.height
+    pieces = _Pieces(body, top)
+    drops = pieces.most(top - body.points[:, 2])
 
     levels = np.linspace(top, ankles[2], _PROBES)
     on_left, on_right = (points_at_levels(leg, levels) for leg in (left, right))
     probed = (top - levels <= drops[:, None]).sum(axis=1)
     has_wall = pieces.hits(on_left, on_right - on_left) > _MOST_WALLED * probed
-    sideways = (figure.points[:, 0] - hips[0]) / (left[0, 0] - hips[0])
+    sideways = (body.points[:, 0] - hips[0]) / (left[0, 0] - hips[0])
     spans_legs = np.minimum(pieces.most(sideways), pieces.most(-sideways)) > _LEAST_SPAN
     carriers = ("hips", "spine", *(side + part for side in SIDES for part in LEG[:2]))
-    is_loose = ~has_wall & (pieces.mean(figure.share_on(*carriers)) > MOSTLY)
-    is_loose &= pieces.mean(figure.named(None)) < MOSTLY
-    is_named = pieces.mean(figure.named("skirt")) > MOSTLY
-    is_cut = pieces.most(figure.points[:, 2]) > top - (top - ankles[2]) / 2
+    is_loose = ~has_wall & (pieces.mean(body.share_on(*carriers)) > MOSTLY)
+    is_loose &= pieces.mean(body.named(None)) < MOSTLY
+    is_named = pieces.mean(body.named("skirt")) > MOSTLY
+    is_cut = pieces.most(body.points[:, 2]) > top - (top - ankles[2]) / 2
     hangs = np.zeros(pieces.count, bool)
-    hangs[pieces.of_triangle[~pieces.is_below[figure.surface.triangles].all(axis=1)]] = True
-    is_skirt = is_loose & (spans_legs | is_named) & (hangs | is_cut) & (drops > _SHORTEST_SKIRT * figure.height)
+    hangs[pieces.of_triangle[~pieces.is_below[body.surface.triangles].all(axis=1)]] = True
+    is_skirt = is_loose & (spans_legs | is_named) & (hangs | is_cut) & (drops > _SHORTEST_SKIRT * body.height)
     if not is_skirt.any():
         return Hanging("skirt", np.zeros(0, np.int64), top)
 
     # Frills, pockets and the hem of a shirt go along.
-    cloth = Surface(figure.points, figure.surface.triangles[is_skirt[pieces.of_triangle]])
+    cloth = Surface(body.points, body.surface.triangles[is_skirt[pieces.of_triangle]])
     others = np.flatnonzero((is_loose & ~is_skirt)[pieces.of_vertex] & pieces.is_below)
-    is_near = np.zeros(len(figure.points))
+    is_near = np.zeros(len(body.points))
     if len(others):
-        gaps = length(cloth.at(cloth.nearest(figure.points[others])) - figure.points[others])
-        is_near[others] = gaps < _TRIMMING_GAP * figure.height
+        gaps = length(cloth.at(cloth.nearest(body.points[others])) - body.points[others])
+        is_near[others] = gaps < _TRIMMING_GAP * body.height
     is_skirt |= (pieces.mean(is_near) > MOSTLY) | (is_loose & spans_legs & (drops > 0))
     return Hanging("skirt", np.flatnonzero(is_skirt[pieces.of_vertex] & pieces.is_below), top)

@@ -12,7 +12,7 @@ from ...model.components.springs import Chain, Joint, Springs
 from .colliders import colliding, fitted_colliders
 from .finding import Strand, find_strands, swinging_bones
 from .growing import with_grown_bones
-from .hanging import Figure, find_hanging
+from .hanging import BodySurface, find_hanging
 from .naming import Kind
 from .tuning import Behaviour, tuned
 
@@ -26,17 +26,15 @@ class Sprung:
     """None where nothing was found to swing."""
 
 
-def with_springs(humanoid: Humanoid) -> Avatar:
-    """Its hair, skirts, tails, ears and ribbons swing, on new bones where need be. Springs that it has stay."""
-    return sprung(humanoid.avatar, humanoid, may_add_bones=True).avatar
-
-
 def sprung(avatar: Avatar, humanoid: Humanoid | None, *, may_add_bones: bool) -> Sprung:
-    """`humanoid` is None for any other body, which gets no new bones."""
+    """Its hair, skirts, tails, ears and ribbons swing. Springs that it has stay.
+
+    `humanoid` is None for any other body, which gets no new bones.
+    """
     strands = find_strands(avatar, humanoid)
     if humanoid and may_add_bones and avatar.triangle_count:
-        figure = Figure(humanoid, swinging_bones(avatar, strands))
-        avatar, grown = with_grown_bones(figure, find_hanging(figure))
+        body = BodySurface(humanoid, swinging_bones(avatar, strands))
+        avatar, grown = with_grown_bones(body, find_hanging(body))
         humanoid = same_humanoid(humanoid, avatar)
         strands += grown
     if not strands:
