@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...geometry.arrays import Array, dot, length, unit
-from ...geometry.polylines import points_along
+from ...geometry.polylines import from_segments, points_along
 from ...geometry.signals import fade
 from ...humanoid.roles import FINGERS
 from .volume import Branch, Volume
@@ -60,10 +60,8 @@ class Finger:
 
     def distances(self, points: Array) -> Array:
         """(N,) from (N, 3) points to its nearest bone, in its radii."""
-        bones = np.diff(self.joints, axis=0)
-        offsets = points[:, None] - self.joints[:-1]
-        along = (dot(offsets, bones) / dot(bones, bones)).clip(0, 1)
-        return length(offsets - along[..., None] * bones).min(axis=1) / self.radius
+        offsets = from_segments(points[:, None], self.joints[:-1], self.joints[1:])
+        return length(offsets).min(axis=1) / self.radius
 
 
 @dataclass(frozen=True)
