@@ -100,6 +100,15 @@ def test_a_sheer_garment_hides_nothing(person, wearer):
     assert dress(wearer, sheer, Report()).meshes[0].triangle_count == wearer.avatar.triangle_count
 
 
+def test_a_garment_that_is_sheer_by_its_vertex_colours_hides_nothing(person, wearer):
+    shoes = part_called(person, "Shoes")
+    (mesh,) = shoes.meshes
+    faded = replace(mesh, colours={"Fade": np.tile([1, 1, 1, 0.5], (len(mesh.corners), 1))})
+    material = replace(shoes.materials[0], alpha_mode="blend", vertex_alpha="Fade")
+    sheer = replace(shoes, meshes=(faded,), materials=(material,))
+    assert dress(wearer, sheer, Report()).meshes[0].triangle_count == wearer.avatar.triangle_count
+
+
 def test_a_dressed_person_is_stripped_of_the_body_or_asked_about(person, wearer):
     report = Report()
     without_hair = replace(person, meshes=tuple(mesh for mesh in person.meshes if mesh.name in {"Body", "Shoes"}))
