@@ -30,7 +30,7 @@ def test_seconds_are_read_as_people_type_them(typed):
     assert span_of(typed) == (0.5, 2)
 
 
-@pytest.mark.parametrize("typed", ["2-1", "", "soon", (1, 2, 3), "nan"])
+@pytest.mark.parametrize("typed", ["2-1", "", "soon", (1, 2, 3), "nan", "1,5"])
 def test_other_seconds_are_refused(typed):
     with pytest.raises(SettingsError, match="a start and a later end"):
         span_of(typed)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from avatar_addon.core.errors import AvaportError
 from avatar_addon.core.names import distinct
 from avatar_addon.core.report import Report
-from avatar_addon.core.tables import Table
+from avatar_addon.core.tables import Table, find
 from avatar_addon.formats.bvh import reading as bvh
 
 
@@ -48,6 +48,12 @@ def test_toml_in_another_encoding_is_told_so(tmp_path, encoding, line):
 )
 def test_a_bvh_is_read_as_it_was_saved(name, encoding):
     assert bone_name(name, encoding) == name
+
+
+@pytest.mark.parametrize("typed", ["Second Life", "secondlife", " second_life "])
+def test_a_data_file_is_found_however_its_words_are_parted(tmp_path, typed):
+    (tmp_path / "second-life.toml").write_text("")
+    assert find("place", typed, tmp_path).file.name == "second-life.toml"
 
 
 def test_a_number_never_takes_a_name_that_comes_later():

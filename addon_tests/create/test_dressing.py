@@ -128,6 +128,7 @@ def test_a_part_is_picked_by_its_mesh_or_its_material(person):
     top = part_called(person, "Top")
     assert [each.name for each in (*top.meshes, *top.materials, *top.images)] == ["Top", "Top", "Top", "Top Normal"]
     assert [each.name for each in part_called(person, "Teeth").materials] == ["Teeth"]
+    assert [each.name for each in part_called(person, " top").meshes] == ["Top"]
     with pytest.raises(AvaportError, match=r'choose from .*"Top"'):
         part_called(person, "Coat")
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,11 +9,13 @@ from addon_tests.support.bodies import beast, cartoon, tube
 from addon_tests.support.corpus import AVATAR_FOLDER, SHARED
 from avatar_addon import api
 from avatar_addon.core.errors import AvaportError
+from avatar_addon.create.rigging import markers as marker_files
 from avatar_addon.create.rigging.rigging import rig, without_rig
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.geometry.arrays import length
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.humanoid.roles import LIMBS
+from avatar_addon.jobs.commands.rig import _direction_of
 from avatar_addon.model import edits
 from avatar_addon.model.joining import concatenate
 from avatar_addon.model.material import Material
@@ -36,9 +39,10 @@ def test_an_obj_is_rigged_and_a_marker_overrules_the_guess(person, tmp_path, ava
         f"f {a} {b} {c}" for a, b, c in mesh.corners.reshape(-1, 3) + 1
     ]
     (tmp_path / "Bare.OBJ").write_text("\r\n".join(lines))
-    (tmp_path / "joints.toml").write_text("LeftLowerLeg = [0.12, -0.02, 0.55]")
+    (tmp_path / "joints.toml").write_text("LeftLowerLeg = [0.12, -0.02, 0.55]\nleftFrontFoot = [0.1, 0, 0]")
     result = avaport("rig", "Bare.OBJ", "-o", "out.mp4", "--markers", "joints.toml", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
+    assert 'The markers "leftFrontFoot" were not used' in result.stderr
     skeleton = avatar_file.unpack((tmp_path / "out.mp4").read_bytes(), "out").avatar.skeleton
     assert skeleton.heads[skeleton.names.index("leftLowerLeg")] == pytest.approx([0.12, -0.02, 0.55], abs=2e-3)
 
@@ -49,10 +53,23 @@ def test_what_is_no_humanoid_is_refused_with_the_reason(person):
         rig(shoes, {})
 
 
-def test_a_marker_that_is_no_point_is_named(tmp_path):
-    (tmp_path / "joints.toml").write_text("hips = [1, 2]")
-    with pytest.raises(AvaportError, match="hips must be three numbers"):
-        api.rig(tmp_path / "a.obj", tmp_path / "out.glb", markers=tmp_path / "joints.toml")
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("hips = [1, 2]", "hips must be three numbers"),
+        ("hips = [0, 0, 1]\nHips = [0, 0, 2]", "Hips repeats hips"),
+        ("hips = [0, 0, 1]\n[markers]\nhead = [0, 0, 2]", "hips is unknown"),
+    ],
+)
+def test_a_marker_that_cannot_be_read_is_named(tmp_path, text, fault):
+    (tmp_path / "joints.toml").write_text(text)
+    with pytest.raises(AvaportError, match=fault):
+        marker_files.read(tmp_path / "joints.toml")
+
+
+@pytest.mark.parametrize("name", ["a.glb", "a.x3d", "a.X3DZ", "a.x3dvz", "a.wrz"])
+def test_y_is_up_in_a_file_whether_or_not_it_is_gzipped(name):
+    assert _direction_of("y", Path(name)).tolist() == [0, 0, 1]
 
 
 def weight_on(rigged, mesh, word):

@@ -197,6 +197,12 @@ def test_a_blank_head_is_left_alone_until_markers_are_placed():
         with_full_face(require_humanoid(blank), markers | {"chin": markers["leftEyeTop"]})
 
 
+def test_a_bare_skeleton_is_told_that_it_gets_no_face():
+    report = Report()
+    steps.run(run_steps(edits.remap_meshes(person(), [], {}), report, MakeFullFace()))
+    assert "has no mesh" in report.warnings[0] and not report.findings
+
+
 def test_a_vrm_gets_an_expression_for_each_new_shape():
     result = steps.run(run_steps(painted().with_components(VrmOrigin(1)), Report(), MakeFullFace()))
     names = {each.name for each in result.component(Expressions).items if each.keys}

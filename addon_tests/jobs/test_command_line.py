@@ -93,6 +93,14 @@ def test_a_wrong_call_exits_with_2(avaport, source, tmp_path, options):
     assert result.returncode == 2 and not json.loads(result.stdout)["ok"]
 
 
+def test_a_choice_may_have_any_case(avaport, source, tmp_path):
+    assert avaport("convert", source, "-o", tmp_path / "a.glb", "--textures", "None").returncode == 0
+
+
+def test_a_value_with_a_minus_sign_is_told_its_remedy(avaport, source, tmp_path):
+    assert 'with "="' in avaport("rig", source, "-o", tmp_path / "a.glb", "--up", "-Z").stderr
+
+
 def test_an_input_or_a_blend_is_replaced_only_by_force(avaport, source, tmp_path, worm_bytes):
     (tmp_path / "a.blend").write_text("work")
     for target in (source, tmp_path / "a.blend"):

@@ -16,6 +16,8 @@ from .serve import ServeCommand
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.endswith("expected one argument"):
+            message += '; join one that starts with a minus sign to the option with "="'
         raise SettingsError(f'{message[0].upper()}{message[1:]}. See "{self.prog} --help".')
 
 
@@ -85,7 +87,7 @@ def _syntax(kind: Kind) -> dict[str, Any]:
         case Switch():
             return {"action": "store_true"}
         case Choice():
-            return {"choices": kind.values}
+            return {"choices": kind.values, "type": str.lower}
         case Names():
             return {"metavar": kind.metavar, "nargs": "*" if kind.may_be_empty else "+", "action": "extend"}
     return {"metavar": kind.metavar, "type": {Number: float, Count: int}.get(type(kind), str)}

@@ -185,6 +185,11 @@ def values_by_name(entries: tuple[str, ...]) -> dict[str, float]:
 def span_of(wanted: object) -> tuple[float, float]:
     """Seconds such as (1, 2.5), "1 2.5", "1-2.5" or "1:2.5". An end that is left out is infinite."""
     text = " ".join(map(str, wanted)) if isinstance(wanted, tuple) else str(wanted)
+    if re.fullmatch(r" *\d+,\d+ *", text):
+        raise SettingsError(
+            f'"{text}" may be one number or two. Give seconds as a start and a later end, such as 0.5-2, '
+            "with a point for decimals."
+        )
     number = r"(\d{1,9}\.?\d{0,20}|\.\d{1,20})"
     separator = r"(?: ?[-:,] ?| )"
     match = re.fullmatch(rf"{number}?(?:{separator}{number}?)?", " ".join(text.split()))

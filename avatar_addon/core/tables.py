@@ -1,6 +1,7 @@
 """Read TOML as people save it, and report mistakes by key."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -57,7 +58,11 @@ class Table:
 
     def allow(self, keys: Iterable[str]) -> None:
         known = {_plain(key): key for key in keys}
+        spellings: dict[str, str] = {}
         for key in self.values:
+            first = spellings.setdefault(_plain(key), key)
+            if first != key:
+                raise self.fault(key, f"repeats {first}; remove one of them")
             if _plain(key) in known:
                 continue
             near = get_close_matches(_plain(key), known, n=1)
@@ -113,6 +118,11 @@ def _plain(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
+def _run_together(name: str) -> str:
+    """So that "Second Life" finds second-life."""
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
 def users_folder(name: str) -> Path:
     return Path(os.environ.get("AVAPORT_HOME") or os.path.expanduser("~/.config/avaport"), name)  # noqa: PTH111
 
@@ -129,7 +139,8 @@ def files_by_name(kind: str, built_in: Path) -> dict[str, Path]:
 def find(kind: str, name: str, built_in: Path) -> Table:
     """By name, or by path."""
     files = files_by_name(kind, built_in)
-    path = files.get(name.strip().lower().replace("_", "-")) or files.get(name.lower())
+    loosely = {_run_together(each): path for each, path in files.items()}
+    path = files.get(name.lower()) or loosely.get(_run_together(name))
     if path:
         return Table.read(path)
     if name.lower().endswith(".toml"):

@@ -40,7 +40,11 @@ def part_names(garment: Avatar) -> list[str]:
 
 
 def part_called(garment: Avatar, name: str) -> Avatar:
-    """The mesh of that name, or else the faces with that material."""
+    """The mesh of that name, or else the faces with that material. Case counts only where it tells two apart."""
+    names = [each.name for each in (*garment.meshes, *garment.materials)]
+    alike = {each for each in names if each.strip().casefold() == name.strip().casefold()}
+    if len(alike) == 1:
+        name = alike.pop()
     is_mesh = any(mesh.name == name for mesh in garment.meshes)
     part = _with_parts(garment, lambda mesh, material: name == (mesh if is_mesh else material))
     if not part.meshes:

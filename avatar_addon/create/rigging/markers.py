@@ -18,6 +18,7 @@ def read(path: Path) -> dict[str, Array]:
     """(3,) by name, where the mesh is. The heading `[markers]` may be left out."""
     table = Table.read(path)
     if "markers" in table:
+        table.allow(["markers"])
         table = table.table("markers")
     table.allow(NAMES)
     markers = {name: table.get(name, list) for name in NAMES if name in table}

@@ -13,6 +13,7 @@ from ...core.steps import Steps
 from ...create.rigging import markers as marker_files
 from ...geometry.arrays import Array
 from ..command import Command, flag, output, positional
+from ..pipeline import registry
 from ..pipeline.sources import open_source
 from ..pipeline.targets import check_target, deliver
 from ..steps.making.rig import Rig
@@ -20,7 +21,7 @@ from ..steps.runner import run_steps
 
 _FROM_Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 """Where a file's X, Y and Z point once it is read."""
-_Y_UP_ENDINGS = {".glb", ".gltf", ".vrm", ".obj", ".fbx", ".x3d", ".x3dv", ".wrl"}
+_Y_UP_ENDINGS = {".glb", ".gltf", ".vrm", ".obj", ".fbx", *registry.READ[".x3d"].endings}
 
 
 def _direction_of(axis: str, source: Path) -> Array:

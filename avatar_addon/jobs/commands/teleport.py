@@ -52,6 +52,8 @@ class TeleportCommand(Command):
                 f'"{self.source}" holds only a look; put it on a template with --onto, or give the avatar.'
             )
         destination = check_target(self.target, [self.source], settings)
+        if self.proportions:
+            report.warn("--proportions was not used, since it is for a look that goes --onto a template.")
         definitions.load(world)  # its faults are told before the avatar is opened
         avatar = yield from open_humanoid(self.source, settings, report, motion_only=holds_only_motion(self.target))
         report.source_bytes = self.source.stat().st_size

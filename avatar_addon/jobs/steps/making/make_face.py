@@ -37,6 +37,8 @@ class MakeFullFace(Step):
                 f'The {", ".join(made.unsure)} of "{avatar.name}" could not be found for sure, and got no shapes. '
                 "In the panel, place the face's markers by hand."
             )
+        elif not avatar.triangle_count:
+            report.warn(f'"{avatar.name}" has no mesh, so it got no face; give an avatar that has one.')
         elif not made.sources:
             report.findings["Made for the face"] = {"Keys": "none, since it has all of ARKit's and the visemes"}
         if made.confidence:

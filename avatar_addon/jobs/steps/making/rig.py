@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ....core.report import Change, Report
+from ....core.report import Change, Report, listed
 from ....core.steps import Progress
 from ....create.rigging import rigging
 from ....geometry.arrays import Array
@@ -42,6 +42,9 @@ class Rig(Step):
             rows["Fingers"] = "not rigged, since they are not apart"
         report.findings["Rig"] = rows
         report.findings["Joints"] = {role: "[{:.4g}, {:.4g}, {:.4g}]".format(*at) for role, at in found.joints.items()}
+        unused = [name for name in self.markers if name.removesuffix("End") not in skeleton.names]
+        if unused:
+            report.warn(f"The markers {listed(unused)} were not used, since the rig has no such joints.")
         if rigged.doubts:
             doubts = "; ".join(f"{name} {doubt}" for name, doubt in rigged.doubts.items())
             report.warn(
