@@ -41,7 +41,7 @@ def part_names(garment: Avatar) -> list[str]:
 
 def part_called(garment: Avatar, name: str) -> Avatar:
     """The mesh of that name, or else the faces with that material. Case counts only where it tells two apart."""
-    names = [each.name for each in (*garment.meshes, *garment.materials)]
+    names = [mesh.name for mesh in garment.meshes] + [material.name for material in garment.materials]
     alike = {each for each in names if each.strip().casefold() == name.strip().casefold()}
     if len(alike) == 1:
         name = alike.pop()
