@@ -18,8 +18,8 @@ from avatar_addon.formats.mp4.kinds import Kind
 from avatar_addon.geometry.arrays import length
 from avatar_addon.geometry.cutting import rim_of
 from avatar_addon.geometry.surface import Surface
-from avatar_addon.humanoid.face.mixes import mixes_of
 from avatar_addon.humanoid.labels import VISEMES
+from avatar_addon.humanoid.mixes import mixes_of
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.jobs.outputs.destination import Destination
 from avatar_addon.jobs.pipeline.targets import deliver

@@ -10,7 +10,7 @@ const three = await import(new URL("../../../build/three.module.js", pathToFileU
 
 const { skeleton, clip } = new BVHLoader().parse(readFileSync(process.argv[2], "utf8"));
 const places = () =>
-    Object.fromEntries(skeleton.bones.map((bone) => [bone.name, bone.getWorldPosition(new three.Vector3()).toArray()]));
+  Object.fromEntries(skeleton.bones.map((bone) => [bone.name, bone.getWorldPosition(new three.Vector3()).toArray()]));
 const rest = places();
 const mixer = new three.AnimationMixer(skeleton.bones[0]);
 const action = mixer.clipAction(clip).setLoop(three.LoopOnce);

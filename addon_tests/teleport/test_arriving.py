@@ -14,7 +14,7 @@ from avatar_addon.core.steps import run
 from avatar_addon.formats import fbx
 from avatar_addon.geometry import rotations
 from avatar_addon.geometry.arrays import unit
-from avatar_addon.humanoid.face.mixes import mixes_of
+from avatar_addon.humanoid.mixes import mixes_of
 from avatar_addon.jobs.pipeline.sources import open_source
 from avatar_addon.jobs.steps.making.enter_world import go_to_world
 from avatar_addon.model import pictures

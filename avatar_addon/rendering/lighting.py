@@ -1,4 +1,4 @@
-"""The lights, which are those of the viewer (player/viewer/stage.js), and the tables that the kernel shades with.
+"""The lights, which are those of the viewer (player/loader/lights.js), and the tables that the kernel shades with.
 
 A key light goes with the camera, and a white sky stands over a grey ground. Colours are linear, and are what a white,
 matt surface that faces the light sends back: three.js's colour times its intensity, over pi.

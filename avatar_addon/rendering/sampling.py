@@ -106,3 +106,18 @@ def tangent_axes(mesh: Mesh, uvs: Array, spots: Spots) -> tuple[Array, Array, Ar
     red = at_spots(mean_tangents[wedges], spots)
     blue = at_spots(mesh.normals, spots)
     return red, np.cross(blue, red) * signs[3 * spots.triangles], blue
+
+
+def alpha_at(avatar: Avatar, mesh: Mesh, material: Material, spots: Spots, shrink: int = 1) -> Array:
+    """(S,) before any cutoff. Its map is first made so many times smaller."""
+    tints = mesh.tints(material, np.arange(len(mesh.corners)))[:, 3:]
+    mapped = role_at(avatar, mesh, material, "alpha", spots, shrink)
+    return np.asarray(material.alpha * mapped * at_spots(tints, spots))[:, 0]
+
+
+def opacity_at(avatar: Avatar, mesh: Mesh, material: Material, spots: Spots) -> Array:
+    """(S,) how much it hides of what is behind it."""
+    if material.alpha_mode == "opaque":
+        return np.ones(len(spots.triangles))
+    alpha = alpha_at(avatar, mesh, material, spots)
+    return (alpha >= material.cutoff).astype(float) if material.alpha_mode == "mask" else alpha.clip(0, 1)

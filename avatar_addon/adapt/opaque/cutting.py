@@ -19,8 +19,9 @@ from ...model.material import Image, Material, channel_columns
 from ...model.mesh import Mesh
 from ...model.splitting import split_edges
 from ...model.texture_use import placement_of, uvs_for
+from ...rendering.sampling import alpha_at, opacity_at
 from ..pieces import connected_pieces
-from .opacity import alpha_at, cutoff_of, opacity_at, scattered, see_through, surface_in_mm, texel_mm
+from .opacity import cutoff_of, scattered, see_through, surface_in_mm, texel_mm
 
 _FINEST_MM = 0.35
 _DETAIL_MM = _FINEST_MM * 2.0 ** np.arange(4)

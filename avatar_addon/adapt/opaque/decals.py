@@ -23,12 +23,13 @@ from ...model.mesh import Mesh
 from ...model.posing import blended
 from ...model.texture_use import moving_materials
 from ...rendering import sampling
+from ...rendering.sampling import opacity_at
 from ...rendering.unwrapping import repack
 from ..materials.baking import covered_texels, in_tangent_space, with_uvs
 from ..materials.textures import role_bytes
 from ..pieces import connected_pieces
 from ..poses import judging_poses
-from .opacity import cutoff_of, opacity_at, scattered, see_through, surface_in_mm, texel_mm
+from .opacity import cutoff_of, scattered, see_through, surface_in_mm, texel_mm
 
 _REACH_MM = 5.0
 """How far above a surface a decal may lie."""

@@ -8,7 +8,6 @@ from ...model.avatar import Avatar
 from ...model.material import Material
 from ...model.mesh import Mesh
 from ...model.texture_use import uvs_for
-from ...rendering import sampling
 from ...rendering.unwrapping import signed_areas
 
 _BLENDED_CUTOFF = 0.5
@@ -28,21 +27,6 @@ def see_through(avatar: Avatar) -> list[int]:
 def cutoff_of(material: Material) -> float:
     """The least alpha that counts as solid."""
     return material.cutoff if material.alpha_mode == "mask" else _BLENDED_CUTOFF
-
-
-def alpha_at(avatar: Avatar, mesh: Mesh, material: Material, spots: Spots, shrink: int = 1) -> Array:
-    """(S,) before any cutoff. Its map is first made so many times smaller."""
-    tints = mesh.tints(material, np.arange(len(mesh.corners)))[:, 3:]
-    mapped = sampling.role_at(avatar, mesh, material, "alpha", spots, shrink)
-    return np.asarray(material.alpha * mapped * sampling.at_spots(tints, spots))[:, 0]
-
-
-def opacity_at(avatar: Avatar, mesh: Mesh, material: Material, spots: Spots) -> Array:
-    """(S,) how much it hides of what is behind it."""
-    if material.alpha_mode == "opaque":
-        return np.ones(len(spots.triangles))
-    alpha = alpha_at(avatar, mesh, material, spots)
-    return (alpha >= material.cutoff).astype(float) if material.alpha_mode == "mask" else alpha.clip(0, 1)
 
 
 def surface_in_mm(avatar: Avatar, mesh: Mesh) -> Surface:

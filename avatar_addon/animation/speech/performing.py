@@ -9,7 +9,7 @@ from ...core.report import Report, listed
 from ...geometry.arrays import Array
 from ...geometry.signals import fade
 from ...humanoid.completing import completed
-from ...humanoid.face.mixes import mixes_of
+from ...humanoid.mixes import mixes_of
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.clip import Clip, ShapeTrack

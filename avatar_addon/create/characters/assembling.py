@@ -18,8 +18,8 @@ from ...core.steps import Progress, unwatched
 from ...geometry.arrays import Array
 from ...geometry.surface import Surface
 from ...humanoid import measuring
-from ...humanoid.face.mixes import key_of, mixes_of
 from ...humanoid.labels import VISEMES
+from ...humanoid.mixes import key_of, mixes_of
 from ...humanoid.recognition.recognise import Humanoid, require_humanoid
 from ...humanoid.template import base
 from ...humanoid.template.base import Shape

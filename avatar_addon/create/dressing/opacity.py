@@ -6,7 +6,7 @@ from ...geometry.arrays import Array
 from ...geometry.surface import Surface
 from ...model.avatar import Avatar
 from ...model.mesh import Mesh
-from ...rendering.sampling import at_spots, role_at
+from ...rendering.sampling import opacity_at
 
 _SAMPLES_A_TRIANGLE = 12
 _FAINTEST = 0.05
@@ -26,10 +26,7 @@ def shown_and_solid(avatar: Avatar, mesh: Mesh) -> tuple[Array, Array]:
             continue
         material = avatar.materials[index]
         spots, _ = surface.scatter(_SAMPLES_A_TRIANGLE * (triangulated.face_materials == index))
-        tints = at_spots(triangulated.tints(material, np.arange(corners.size)), spots)
-        alphas = material.alpha * role_at(avatar, triangulated, material, "alpha", spots)[:, 0] * tints[:, 3]
-        if material.alpha_mode == "mask":
-            alphas = (alphas >= material.cutoff).astype(float)
+        alphas = opacity_at(avatar, triangulated, material, spots)
         np.minimum.at(least, faces[spots.triangles], alphas)
         np.maximum.at(most, faces[spots.triangles], alphas)
     return most > _FAINTEST, least > _SOLID

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from ...model.avatar import Avatar
 from ...model.components.expressions import KeyBind
 from ..key_movement import moves
+from ..mixes import Mix, mixes_of
 from ..recognition.recognise import require_humanoid
 from .making import MadeFace, with_shapes_for
-from .mixes import Mix, mixes_of
 
 
 @dataclass(frozen=True)

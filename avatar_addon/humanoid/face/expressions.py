@@ -7,8 +7,8 @@ from ...model.components.gaze import Gaze, GazeRange
 from ...model.components.vrm_origin import VrmOrigin
 from ..key_movement import moves
 from ..labels import RESTING, key_stem
+from ..mixes import mixes_of, term_of
 from ..recognition.recognise import Humanoid
-from .mixes import mixes_of, term_of
 
 _FULL_GAZE_DEGREES = 45.0  # a look so far aside takes the eyes to the end of their range
 _EYE_DEGREES = {"inner": 10.0, "outer": 12.0, "down": 10.0, "up": 8.0}

@@ -16,6 +16,7 @@ from ...model.avatar import Avatar
 from ...model.mesh import ShapeKey
 from ..key_movement import moves
 from ..labels import VISEMES, key_labels, key_stem
+from ..mixes import Mix, arkit_shapes_of, key_of, mixes_of
 from ..recognition.recognise import Humanoid
 from ..template import base
 from ..template.head import Head
@@ -23,7 +24,6 @@ from ..template.head_fit import SURE, HeadFit, fit_head
 from ..template.markers import with_markers
 from .eyes import eye_shapes
 from .inside import with_inside
-from .mixes import Mix, arkit_shapes_of, key_of, mixes_of
 from .opening import with_room_to_move
 from .parts import parts_of
 from .transfer import transferred

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...geometry.arrays import Array, length
 from ...model.avatar import Avatar
-from ..face.mixes import mixes_of
+from ..mixes import mixes_of
 from .eye_finding import eye_pieces, eyes_of_pieces, eyes_with_whites, eyes_without_whites
 from .head import Frame, Head, Picture
 from .landmarks import CURVE_POINTS, Eye, Landmarks, Lips

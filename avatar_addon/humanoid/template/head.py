@@ -14,8 +14,8 @@ from ...geometry.surface import Spots, Surface
 from ...model.joining import owners_of_vertices
 from ...model.mesh import Mesh
 from ...rendering import rasteriser, sampling
-from ..face.mixes import Mix, key_of
 from ..measuring import HEAD, MOSTLY, share_in
+from ..mixes import Mix, key_of
 from ..recognition.recognise import Humanoid
 
 _TOO_FEW_TRIANGLES = 40  # for a head to have a face

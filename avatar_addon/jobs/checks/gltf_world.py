@@ -9,8 +9,8 @@ from ...formats.gltf import glb
 from ...formats.gltf.reader_profiles import DRACO, KTX2, MESHOPT_NAMES
 from ...formats.gltf.terms import GLTF_ENDINGS
 from ...humanoid.body import Body
-from ...humanoid.face.mixes import term_of
 from ...humanoid.labels import RESTING
+from ...humanoid.mixes import term_of
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model.avatar import Avatar
 from ...model.components.expressions import Expressions

@@ -20,8 +20,8 @@ from ...geometry import framing
 from ...geometry.arrays import Array
 from ...humanoid.body import facing_axes
 from ...humanoid.completing import completed
-from ...humanoid.face.mixes import Mix, key_of, mixes_of
 from ...humanoid.measuring import HEAD, body_points
+from ...humanoid.mixes import Mix, key_of, mixes_of
 from ...humanoid.recognition.four_legs import recognise_quadruped
 from ...humanoid.recognition.recognise import recognise, require_humanoid
 from ...model import edits, pictures

@@ -1,15 +1,7 @@
 // The preview. It decides nothing: places, camera, times and captions are the plan's, which the video follows too.
 
-import {
-  DirectionalLight,
-  HemisphereLight,
-  MathUtils,
-  OrthographicCamera,
-  Raycaster,
-  Scene,
-  Vector2,
-  WebGLRenderer,
-} from "three";
+import { MathUtils, OrthographicCamera, Raycaster, Scene, Vector2, WebGLRenderer } from "three";
+import { addLights } from "../loader/lights.js";
 
 import { Actor, fetchItem } from "./actor.js";
 import { showCaption } from "./captions.js";
@@ -45,8 +37,6 @@ const CAMERA_DISTANCE = 50;
 const LEAST_FRAME_SECONDS = 1 / 32;
 /** Denser screens are drawn at this ratio, which trades sharpness for speed. */
 const HIGHEST_PIXEL_RATIO = 2;
-const SUN = { colour: 0xfff4e5, intensity: 2.2, position: [-1, 1.2, 1.8] };
-const FILL_LIGHT = { sky: 0xf0f4ff, ground: 0x8a8078, intensity: 1.5 };
 
 export class Stage {
   /** @type {Map<string, Promise<Item>>} */
@@ -68,9 +58,7 @@ export class Stage {
   /** @param {HTMLCanvasElement} canvas a square one */
   constructor(canvas) {
     this.renderer = new WebGLRenderer({ canvas, alpha: true, antialias: true });
-    const sun = new DirectionalLight(SUN.colour, SUN.intensity);
-    sun.position.fromArray(SUN.position);
-    this.#scene.add(sun, new HemisphereLight(FILL_LIGHT.sky, FILL_LIGHT.ground, FILL_LIGHT.intensity));
+    addLights(this.#scene, this.#camera);
     this.renderer.setAnimationLoop(() => this.#draw());
     canvas.onpointerdown = (event) => this.#touch(event);
     canvas.onpointermove = (event) => this.#drag(event);

@@ -1,9 +1,7 @@
 // The picture: lights, the ground, and the avatar on show.
 
 import {
-  DirectionalLight,
   Group,
-  HemisphereLight,
   InstancedMesh,
   Scene,
   ShaderMaterial,
@@ -13,6 +11,7 @@ import {
   Vector3,
   WebGLRenderer,
 } from "three";
+import { addLights } from "../loader/lights.js";
 
 import { Ground } from "./ground.js";
 import { meshesOf, spread } from "./parts.js";
@@ -26,9 +25,6 @@ import { Viewpoint } from "./viewpoint.js";
 const POINTS_PER_MESH = 240;
 /** Denser screens are drawn at this ratio, which trades sharpness for speed. */
 const HIGHEST_PIXEL_RATIO = 2;
-/** It goes with the camera, and shines from its upper left. */
-const KEY_LIGHT = { colour: 0xffffff, intensity: 2, position: new Vector3(-1, 1.2, 2) };
-const FILL_LIGHT = { sky: 0xffffff, ground: 0x70747c, intensity: 1.5 };
 
 export class Stage {
   /** Whether the picture is out of date. A still one is not drawn again, which spares a phone's battery. */
@@ -53,11 +49,8 @@ export class Stage {
     this.viewpoint = new Viewpoint(canvas);
     this.pointer = new Pointer(canvas);
     this.viewpoint.controls.addEventListener("change", () => (this.stale = true));
-    const keyLight = new DirectionalLight(KEY_LIGHT.colour, KEY_LIGHT.intensity);
-    keyLight.position.copy(KEY_LIGHT.position);
-    this.viewpoint.camera.add(keyLight, keyLight.target);
-    const fillLight = new HemisphereLight(FILL_LIGHT.sky, FILL_LIGHT.ground, FILL_LIGHT.intensity);
-    this.scene.add(this.viewpoint.camera, fillLight, this.ground);
+    addLights(this.scene, this.viewpoint.camera);
+    this.scene.add(this.ground);
     new ResizeObserver(() => this.#resize()).observe(canvas);
     this.#resize();
   }

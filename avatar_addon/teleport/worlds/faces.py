@@ -10,8 +10,8 @@ from ...core.names import distinct
 from ...core.report import Report, listed
 from ...humanoid.face.dancing import with_dance_shapes
 from ...humanoid.face.making import with_working_face
-from ...humanoid.face.mixes import Mix, key_of, mixes_of
 from ...humanoid.labels import RESTING, VISEMES, key_labels
+from ...humanoid.mixes import Mix, key_of, mixes_of
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
 from ...model.avatar import Avatar

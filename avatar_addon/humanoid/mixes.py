@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ...model.avatar import Avatar
-from ...model.components.expressions import Expressions, KeyBind
-from ...model.mesh import Mesh, ShapeKey
-from ..key_movement import move_alike, moves, overlap, shows, travel
-from ..labels import EXPRESSIONS, VISEMES, VRM_NAMES, key_labels, key_stem, labels_by_name
+from ..model.avatar import Avatar
+from ..model.components.expressions import Expressions, KeyBind
+from ..model.mesh import Mesh, ShapeKey
+from .key_movement import move_alike, moves, overlap, shows, travel
+from .labels import EXPRESSIONS, VISEMES, VRM_NAMES, key_labels, key_stem, labels_by_name
 
 Mix: TypeAlias = tuple[KeyBind, ...]
 _Keys: TypeAlias = dict[tuple[str, str], ShapeKey]
