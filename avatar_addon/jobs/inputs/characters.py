@@ -12,7 +12,7 @@ from ...core.report import Report
 from ...core.steps import Steps, offload
 from ...create.characters import assembling, library, matching, recipe
 from ...create.characters.recipe import CharacterRecipe
-from ...create.springs.springing import with_springs
+from ...create.springs.springing import sprung
 from ...humanoid.recognition.recognise import require_humanoid
 from ...model import edits
 from ...model.avatar import Avatar
@@ -48,7 +48,11 @@ def make_character(chosen: CharacterRecipe, folder: Path | None, open_part: _Ope
     _report_lengths(avatar, chosen, report)
     if not parts and not assembling.has_hanging_parts(chosen):
         return avatar
-    return (yield from offload("Adding springs", lambda _: with_springs(require_humanoid(avatar))))
+    return (yield from offload("Adding springs", lambda _: _with_springs(avatar)))
+
+
+def _with_springs(avatar: Avatar) -> Avatar:
+    return sprung(avatar, require_humanoid(avatar), may_add_bones=True).avatar
 
 
 def _report_lengths(avatar: Avatar, chosen: CharacterRecipe, report: Report) -> None:
