@@ -9,8 +9,12 @@ from avatar_addon.adapt.materials.compressing import compress
 from avatar_addon.core.report import Change, Report
 from avatar_addon.core.steps import unwatched
 from avatar_addon.create.characters.assembling import character
+from avatar_addon.create.characters.body import dense_skin
+from avatar_addon.create.characters.face import chart
 from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.geometry import raster
+from avatar_addon.geometry.arrays import unit
+from avatar_addon.geometry.surface import Surface
 from avatar_addon.humanoid.recognition.recognise import require_humanoid
 from avatar_addon.humanoid.template import base
 from avatar_addon.model import pictures
@@ -90,9 +94,32 @@ def body_colours(avatar):
     return lab.from_linear(face_colours(avatar, body_of(avatar))[:, :3])
 
 
-def on_mask(name):
+@cache
+def mask_uvs():
+    """(F, 2) where the body's faces lie in the base's masks, whose UVs are not the character's."""
+    dense, base_uvs = dense_skin(chart.average())
+    corners = np.arange(len(base_uvs)).reshape(-1, 3)
+    layout = Surface(np.pad(dense.uv_maps["UVMap"], ((0, 0), (0, 1))), corners)
     body = body_of(person())
-    return (raster.sample(base.mask(name), by_face(body, body.uv_maps["UVMap"])) > 250) & (body.face_slots == 0)
+    spots = layout.nearest(np.pad(by_face(body, body.uv_maps["UVMap"]), ((0, 0), (0, 1))))
+    return spots.blend(corners, base_uvs)
+
+
+def on_mask(name):
+    return (raster.sample(base.mask(name), mask_uvs()) > 250) & (body_of(person()).face_slots == 0)
+
+
+def lip_colour(avatar):
+    """Of what shows from the front. The lips' mask goes on into the dark mouth."""
+    body = body_of(person())
+    faces_forwards = unit(body.polygons.face_normals(body.positions))[:, 1] < -0.7
+    return lab.median(body_colours(avatar)[on_mask("lips") & faces_forwards])
+
+
+def shin_colour(avatar):
+    body = body_of(avatar)
+    below_knee = require_humanoid(avatar).at("leftLowerLeg")[2] - by_face(body, body.positions[body.corners])[:, 2]
+    return lab.median(body_colours(avatar)[(below_knee > 0.1) & (below_knee < 0.25)])
 
 
 @pytest.mark.parametrize("text, expected", [("#FF0000", (53.24, 80.09, 67.2)), ("#0000FF", (32.3, 79.19, -107.86))])
@@ -123,8 +150,8 @@ def test_a_hairline_gets_no_rim_of_the_old_skin():
 
 def test_lips_brows_and_a_painted_scalp_are_measured():
     found = colours_of(require_humanoid(person()))
-    lips = lab.median(body_colours(person())[on_mask("lips")])
-    assert lab.delta_e(colour(found["SkinColor"]), colour(LIGHT)) < 5
+    lips = lip_colour(person())
+    assert lab.delta_e(colour(found["SkinColor"]), shin_colour(person())) < 5
     assert lab.delta_e(colour(found["LipColor"]), lips) < 5
     assert colour(found["HairColor"])[0] < 20 and colour(found["EyebrowColor"])[0] < 45
 
@@ -146,7 +173,7 @@ def test_the_scalp_takes_the_hair_s_colour_and_the_lips_suit_the_skin():
     body = body_of(result)
     heights = by_face(body, body.positions[body.corners])[:, 2]
     assert body_colours(result)[heights > heights.max() - 0.02, 0].min() > 70
-    lips = lab.median(body_colours(result)[on_mask("lips")])
+    lips = lip_colour(result)
     assert lips[0] < colour(DARK)[0] + 3 and lips[1] > lips[2] > 0  # dark, and redder than it is yellow
 
 
@@ -154,7 +181,7 @@ def test_stated_lips_and_brows_arrive_and_leave_the_skin_alone():
     wanted = {"LipColor": "#A02040", "EyebrowColor": "#A05020"}
     fitting = taken(person(), **wanted)
     assert fitting.taken.keys() == wanted.keys()
-    assert lab.delta_e(lab.median(body_colours(fitting.avatar)[on_mask("lips")]), colour("#A02040")) < 10
+    assert lab.delta_e(lip_colour(fitting.avatar), colour("#A02040")) < 10
     assert np.mean(lab.delta_e(body_colours(fitting.avatar), body_colours(person())) > 2) < 0.08
 
 
