@@ -60,10 +60,10 @@ def as_on_quest(avatar):
     return replace(avatar, materials=tuple(materials))
 
 
-def share_wrong(source, result, yaw=0, pitch=0, centre=(0, 0, 0), side=0.11):
+def share_wrong(source, result, yaw=0, pitch=0, centre=(0, 0, 0), side=0.11, pixels=96):
     view = framing.View(framing.looking(np.eye(3), yaw, pitch), np.array(centre), side)
     still = Clip.still("", np.zeros(1), len(source.skeleton))
-    wanted, found = (portrait(each, view, 96, still).astype(int) for each in (source, as_on_quest(result)))
+    wanted, found = (portrait(each, view, pixels, still).astype(int) for each in (source, as_on_quest(result)))
     return (np.abs(wanted - found).max(axis=2) > 100).mean()
 
 
@@ -120,7 +120,8 @@ def test_a_pile_of_thin_hair_cards_keeps_its_length():
         replace(hair, name=f"Hair{n}", positions=np.add(hair.positions, (n * 4e-4, -n * 1e-3, 0))) for n in range(8)
     ]
     source = replace(source, meshes=(wall, replace(concatenate(pile), slots=(1,) * 8)))
-    assert share_wrong(source, adapted(source, triangles=600)) < 0.12
+    # In a smaller picture, mipmaps would darken the source's hairs with the black between them.
+    assert share_wrong(source, adapted(source, triangles=600), pixels=384) < 0.12
 
 
 def test_glass_that_lies_on_nothing_goes_with_a_warning():
