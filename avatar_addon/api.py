@@ -212,8 +212,8 @@ def retarget(  # type: ignore[misc]  # bone_map is among the keywords too
     target: _File,
     *,
     in_place: bool = False,
-    contacts: bool = True,
     bone_map: _File | None = None,
+    contacts: bool = True,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:
@@ -296,8 +296,8 @@ def teleport(  # type: ignore[misc]  # bone_map is among the keywords too
     *,
     to: _File | None = None,
     onto: _File | None = None,
-    proportions: bool = False,
     bone_map: _File | None = None,
+    proportions: bool = False,
     progress: _Progress = None,
     **options: Unpack[_Keywords],
 ) -> Report:

@@ -51,12 +51,14 @@ def _function(command: type[Command]) -> str:
     else:
         by_name.append("**options: Unpack[_Keywords]")
         options = "options"
-    if command.shows_bone_map:
-        by_name.insert(len(by_name) - 2, "bone_map: _File | None = None")
+    remark = ""
+    if command.shows_bone_map_after:
+        names = [parameter.partition(":")[0] for parameter in by_name]
+        remark = "  # type: ignore[misc]  # bone_map is among the keywords too\n"
+        by_name.insert(names.index(command.shows_bone_map_after) + 1, "bone_map: _File | None = None")
         options = "{**options, 'bone_map': bone_map}"
     passed = ", ".join(f"{argument.name}={argument.name}" for argument in own)
     parameters = ", ".join([*by_place, "*", *by_name])
-    remark = "  # type: ignore[misc]  # bone_map is among the keywords too\n" if command.shows_bone_map else ""
     return (
         f"def {command.name()}({remark}{parameters}) -> Report:\n"
         f'    """{command.__doc__}"""\n'

@@ -81,8 +81,8 @@ def flag(name: str, metavar: str = "", help: str = "", *, default: Any = MISSING
 class Command(ABC):
     """The API takes the fields that have no default by their place, in this order."""
 
-    shows_bone_map: ClassVar[bool] = False
-    """Its function has that option in its signature, and not only among the keywords."""
+    shows_bone_map_after: ClassVar[str] = ""
+    """The argument after which its function has that option in its signature, and not only among the keywords."""
     manual: ClassVar[str] = ""
     """Its page in docs/."""
     options: ClassVar[frozenset[str]] = frozenset()

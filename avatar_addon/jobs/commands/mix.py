@@ -48,7 +48,7 @@ class MixCommand(Command):
     along: tuple[str, ...] = flag("--along", "CURVE|X,Y", "a curve of the scene, or points", default=())
     speed: float | None = flag("--speed", "M/S", "default: the clip's own", default=None)
 
-    shows_bone_map = True
+    shows_bone_map_after = "speed"
     manual = "motion.md#mixing"
     options = EVERY_OPTION
 

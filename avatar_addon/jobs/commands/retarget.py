@@ -29,7 +29,7 @@ class RetargetCommand(Command):
     in_place: bool = flag("--in-place", help="take the travel out of the clips", default=False)
     contacts: bool = flag("--no-contacts", help="hold only the feet; limbs may pass through things", default=True)
 
-    shows_bone_map = True
+    shows_bone_map_after = "in_place"
     manual = "motion.md#retargeting"
     options = EVERY_OPTION
 

@@ -35,7 +35,7 @@ class TeleportCommand(Command):
         "--proportions", help="take a look's proportions also onto a template of another style", default=False
     )
 
-    shows_bone_map = True
+    shows_bone_map_after = "onto"
     manual = "teleport.md"
     options = EVERY_OPTION
 
