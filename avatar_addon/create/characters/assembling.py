@@ -57,13 +57,13 @@ _HIDDEN_MARGIN_M = 0.03
 _FEMALE_BELOW = 0.35  # between these, no gender is stated
 _MALE_ABOVE = 0.65
 
-_SKIN = Material("Skin", roughness=0.45, specular=0.3)
+_SKIN = Material("Skin", roughness=0.52, specular=0.2)
 _LASHES = Material("Lashes", roughness=0.9, specular=0, alpha_mode="blend")
 _TEETH = Material("Teeth", roughness=0.4, specular=0.15)
 _TONGUE = Material("Tongue", roughness=0.6, specular=0.03)
-_HAIR = Material("Hair", roughness=0.4, specular=0.13, alpha_mode="mask", cutoff=0.45)
-_BEARD = replace(_HAIR, name="Beard", roughness=0.7, specular=0.04)
-_CURLS = replace(_BEARD, name="Hair")
+_HAIR = Material("Hair", roughness=0.4, specular=0.17, alpha_mode="mask", cutoff=0.45)
+_BEARD = replace(_HAIR, name="Beard", roughness=0.7, specular=0.1, culled=True)  # their backs would be black
+_CURLS = replace(_HAIR, roughness=0.7, specular=0.04)
 _EYES = Material("Eyes", roughness=0.12)
 _CLOTHES = {
     "shoes": Material("Shoes", roughness=0.55),
@@ -184,8 +184,8 @@ def _clothes(
     for index, slot in enumerate(wardrobe.INNERMOST_FIRST):
         progress(index / _STAGES)
         for piece, pattern in _pieces(recipe, slot, is_from_library=slot in library_slots):
-            is_lining = piece is wardrobe.BASE_LAYERS["legs"]
-            garment = sewn(shape, piece, wearer.surface, None if is_lining else outermost)
+            is_tucked_in = slot == "legs" and not piece.drape  # leggings go inside boots
+            garment = sewn(shape, piece, wearer.surface, None if is_tucked_in else outermost)
             mesh = wearer.worn(garment.mesh, trial_poses(wearer.humanoid) if piece.is_skirt else None)
             clothes.append(_Worn(slot, pattern, garment, mesh))
             outermost = Surface(mesh.positions, garment.cloth.triangles)
@@ -280,6 +280,9 @@ def _with_part(avatar: Avatar, recipe: CharacterRecipe, pieces: list[_Piece], na
         if textures and textures.normal:
             maps["normal"] = Map(len(images))
             images.append(replace(textures.normal, name=f"{material.name} Normal"))
+        if textures and textures.outline:
+            maps["outline_width"] = Map(len(images), "g")
+            images.append(replace(textures.outline, name=f"{material.name} Outline"))
         meshes.append(replace(mesh, slots=(len(materials),), face_slots=np.zeros_like(mesh.face_slots)))
         textured = replace(material, maps=maps)
         materials.append(toon.as_toon(textured) if recipe.is_toon else textured)

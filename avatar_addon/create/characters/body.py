@@ -26,6 +26,11 @@ _LID_CENTRE_MM = (30, -13, 5.5)
 _LID_RADII_MM = (20, 14, 6)
 _LID_NORMAL = (0, -1, 0.1)
 
+# The underside of the jaw is shaded as if it sloped, or it would be a dark line between the face and the neck.
+_JAW_CENTRE_MM = (0, 20, -108)
+_JAW_RADII_MM = (90, 65, 28)
+_JAW_TURN = (0, -0.3, 0.5)
+
 # The head's island is turned upright over the top of the texture, and stretched where the face is.
 _HEAD_ACROSS = (-0.335, -0.14, 0, 0.14, 0.335), (0.004, 0.17, 0.5, 0.83, 0.996)  # the base's v from the nose, and u
 _HEAD_DOWN = (0.635, 0.74, 0.93, 0.995), (0.996, 0.92, 0.4, 0.29)  # the base's u, and v
@@ -51,6 +56,8 @@ def light_skin(shape: Shape) -> Mesh:
     normals = shape.body.vertex_normals
     x, y, z = chart.places().T
     on_lids = bell(length((np.column_stack([np.abs(x), y, z]) - _LID_CENTRE_MM) / _LID_RADII_MM), 1)[:, None]
+    on_jaw = bell(length((chart.places() - _JAW_CENTRE_MM) / _JAW_RADII_MM), 1) * (-normals[:, 2]).clip(0)
+    normals = normals + on_jaw[:, None] * _JAW_TURN
     return replace(mesh, normals=unit(normals + on_lids * (_LID_NORMAL - normals))[mesh.corners])
 
 

@@ -1,4 +1,4 @@
-"""A recipe's body: the template's person, with easy shoulders and hands, the marks of age, and a style.
+"""A recipe's body: the template's person, with easy shoulders, hands and face, the marks of age, and a style.
 
 Lengths are metres, places on the face are `chart`'s millimetres, and the values are matters of taste. A pair that ends
 in `_FADE` says where an effect is absent, and where it is full.
@@ -21,12 +21,22 @@ from .painting import bell
 from .recipe import CharacterRecipe
 from .toon import TOON_SLIDERS, Caricature
 
-_USUAL_MEASURES = {"Shoulders": 0.25}  # the base has an athlete's
-_DELTOID_SLIMMING = 0.33  # of the distance from the arm's axis
+_USUAL_MEASURES = {"Shoulders": 0.15, "NeckLength": 0.35}  # the base has an athlete's
+_DELTOID_SLIMMING = 0.38  # of the distance from the arm's axis
 _DELTOID_ALONG_M = 0.025  # from the shoulder's joint
 _DELTOID_LENGTH_M = 0.085
 _DELTOID_OUTWARDS_FADE = (-0.3, 0.7)  # the cosine from the arm's upper side
 _DELTOID_REACH_FADE = (0.14, 0.09)
+
+_SHOULDER_DROP_M = 0.013
+_SHOULDER_DROP_FROM_M = 0.05  # aside from the neck's axis
+_SHOULDER_DROP_FADE = (-0.25, -0.06)  # above the shoulder's joint
+_ARM_SLOPE = 2  # no part of an arm falls more steeply from the shoulder
+_SHIN_SWELLING = 0.09  # of the distance from its axis
+_SHIN_PROFILE = (-0.4, 0.1, 0.7, 1), (0, 0.7, 1, 0)  # from the knee to the ankle, and shares
+
+_RESTING_BLINK = 0.12  # a lid at ease covers the top of the iris
+_RESTING_MOUTH = {"mouthClose": 0.02, "mouthRollLower": 0.1, "mouthSmileLeft": 0.12, "mouthSmileRight": 0.12}
 
 _FINGER_CLOSING = {"Index": 0.7, "Ring": 0.7, "Little": 0.75}  # of the angle from the middle finger
 _THUMB_CLOSING = 0.3
@@ -60,7 +70,10 @@ class Figure:
         if recipe.is_toon:
             values |= {name: values.get(name, NEUTRAL) + gain for name, gain in TOON_SLIDERS.items()}
         shape = Shape(person.points_of(values))
-        moves = _slimmer_shoulders(shape) + _closer_fingers(shape) + recipe.oldness * _ageing(shape)
+        moves = _slimmer_shoulders(shape) + _lower_shoulders(shape) + _fuller_shins(shape) + _closer_fingers(shape)
+        moves += _resting_lids() + sum(weight * base.face_shape(name) for name, weight in _RESTING_MOUTH.items())
+        if not recipe.is_toon:
+            moves += recipe.oldness * _ageing(shape)
         return Figure(Shape(shape.points + moves), recipe.is_toon)
 
     @cached_property
@@ -70,10 +83,9 @@ class Figure:
     def face_shapes(self) -> dict[str, Array]:
         """(V, 3) offsets for ARKit's, without those for the gaze, which the eyes' bones give."""
         shapes = {name: base.face_shape(name) for name in base.face_shape_names() if not name.startswith("eyeLook")}
+        whole_blink = eyes.opening(self.natural.points - _resting_lids()) / eyes.opening(chart.average().points)
         for side in SIDES:
-            shapes["eyeBlink" + side.title()] *= eyes.opening(self.natural.points) / eyes.opening(
-                chart.average().points
-            )
+            shapes["eyeBlink" + side.title()] *= whole_blink - _RESTING_BLINK
         if not self.is_toon:
             return shapes
         caricature = Caricature(self.natural)
@@ -94,6 +106,32 @@ def _slimmer_shoulders(shape: Shape) -> Array:
         share *= fade(sign * shape.points[:, 0], shape.joints["leftShoulder"][0], abs(shoulder[0]))
         moves -= _DELTOID_SLIMMING * share[:, None] * from_axis
     return moves
+
+
+def _lower_shoulders(shape: Shape) -> Array:
+    """(V, 3) moves, which take the arms and their joints along. The base holds its shoulders square."""
+    shoulder = shape.joints["leftUpperArm"]
+    aside = np.abs(shape.points[:, 0])
+    above = shape.points[:, 2] - shoulder[2] + _ARM_SLOPE * (aside - shoulder[0]).clip(0)
+    share = fade(aside, _SHOULDER_DROP_FROM_M, shoulder[0]) * fade(above, *_SHOULDER_DROP_FADE)
+    return np.outer(share * (1 - shape.weight_on("head")), (0, 0, -_SHOULDER_DROP_M))
+
+
+def _fuller_shins(shape: Shape) -> Array:
+    """(V, 3) moves. Bare shins would look thin under a trunk that clothes have widened."""
+    moves = np.zeros_like(shape.points)
+    for side in SIDES:
+        knee = shape.joints[side + "LowerLeg"]
+        shin = shape.joints[side + "Foot"] - knee
+        along = (shape.points - knee) @ shin / (shin @ shin)
+        share = np.interp(along, *_SHIN_PROFILE) * shape.weight_on(side + "UpperLeg", side + "LowerLeg")
+        moves += _SHIN_SWELLING * share[:, None] * (shape.points - knee - np.outer(along, shin))
+    return moves
+
+
+def _resting_lids() -> Array:
+    """(V, 3) moves."""
+    return _RESTING_BLINK * (base.face_shape("eyeBlinkLeft") + base.face_shape("eyeBlinkRight"))
 
 
 def _closer_fingers(shape: Shape) -> Array:

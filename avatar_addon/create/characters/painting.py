@@ -16,13 +16,15 @@ from ...rendering import rasteriser
 _LEAST_OPACITY = 0.004  # about one step of a byte
 _BLEEDING_ROUNDS = 2
 _PNG_EFFORT = 1  # of 9; it trades size for speed
-_NOISE_CELLS = 32  # along each axis, before the noise repeats
+_NOISE_CELLS = 32  # along each axis, before the noise repeats; a power of 2
 
 
 @dataclass(frozen=True)
 class Textures:
     colour: Image
     normal: Image | None = None
+    outline: Image | None = None
+    """Factors on the width of a toon's outline."""
 
 
 class Canvas:
@@ -114,13 +116,13 @@ def picture(colours: Array, alpha: Array | None = None) -> Image:
 
 def noise(points: Array, cell: tuple[float, ...] | float) -> Array:
     """(N,) value noise from -1 to 1 at (N, 3) points. Each axis may have its own size of cell."""
-    places = points.astype(np.float32) / np.asarray(cell, np.float32)
+    places = np.array(points.T, np.float32, order="C") / np.asarray(cell, np.float32).reshape(-1, 1)
     floors = np.floor(places)
     fractions = places - floors
-    eased = (fractions * fractions * (3 - 2 * fractions)).T
+    eased = fractions * fractions * (3 - 2 * fractions)
     strides = np.array([(_NOISE_CELLS + 1) ** 2, _NOISE_CELLS + 1, 1], np.int32)
-    first = floors.astype(np.int32) % _NOISE_CELLS @ strides
-    values = [_lattice().take(first + strides @ corner) for corner in product((0, 1), repeat=3)]
+    first = ((floors.astype(np.int32) & (_NOISE_CELLS - 1)) * strides[:, None]).sum(axis=0, dtype=np.intp)
+    values = [_lattice()[strides @ corner :].take(first) for corner in product((0, 1), repeat=3)]
     for shares in eased[::-1]:
         values = [low + shares * (high - low) for low, high in zip(values[::2], values[1::2], strict=True)]
     return values[0]

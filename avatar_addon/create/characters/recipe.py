@@ -91,8 +91,8 @@ _OUTFITS = {  # for each top, the legs and the shoes that go with it
 # What a seed draws from. Triples are the least, the likeliest and the most.
 _MASCULINE_CHANCE = 0.5
 _AGES = (19, 20, 82)
-_BUILDS = (0.3, 0.5, 1)
-_MUSCLES = (0.35, 0.5, 0.8)
+_BUILDS = (0.25, 0.4, 0.9)
+_MUSCLES = (0.35, 0.5, 0.7)
 _MASCULINE_HEIGHT_M = 1.79
 _FEMININE_HEIGHT_M = 1.67
 _HEIGHT_DEVIATION_M = 0.055
@@ -109,8 +109,11 @@ _BEARD_FROM_THICKNESS = {"full": 0.5, "moustache": 0.4, "stubble": 0.12, "none":
 _MOST_DRAWN_STUBBLE = 0.12
 _LEAST_BEARDED_GENDER = 0.5
 _SLIDER_GAINS = {  # for a man, and for a woman
-    "EyeSize": (0.08, 0.16),
-    "EyeOpening": (0.12, 0.16),
+    "HeadWidth": (0.08, 0.06),
+    "EyeSize": (0.14, 0.22),
+    "LipFullness": (-0.08, -0.06),
+    "ArmMuscles": (-0.12, -0.15),
+    "EyeOpening": (0.12, 0.12),
     "MouthCorner": (0.12, 0.12),
     "NoseSize": (-0.03, -0.12),
     "ChinHeight": (0, -0.1),
@@ -118,6 +121,8 @@ _SLIDER_GAINS = {  # for a man, and for a woman
 }
 _MASCULINE_STYLES = list(STYLES)[:3]
 _FEMININE_STYLES = list(STYLES)[2:]
+_MASCULINE_TOPS = (*2 * ("t-shirt", "shirt", "sweater"), "jacket")
+_FEMININE_TOPS = (*_MASCULINE_TOPS, "tank-top")
 _PATTERN_ENDINGS = ("", "", "", "", *(f".{pattern}" for pattern in PATTERNS))
 
 # The concentrations of the Dirichlet distribution of the three features, which follow the skin's tone.
@@ -129,7 +134,6 @@ _EUROPEAN_GAIN = 4
 # How far into a list a draw may reach.
 _DARK_EYES_SHARE = 0.5
 _DARK_HAIRS_SHARE = 0.33
-_MASCULINE_TOPS_SHARE = 0.8
 _MASCULINE_LEGS_SHARE = 0.5
 _PATTERNS_SHARE = 0.85
 
@@ -219,7 +223,7 @@ def _drawn(seed: int) -> CharacterRecipe:
         eyes=pick(_EYES, 1 if is_light else _DARK_EYES_SHARE),
         hair=pick(_MASCULINE_STYLES if is_masculine else _FEMININE_STYLES),
         hair_colour=pick(_HAIRS, 1 if is_light else _DARK_HAIRS_SHARE),
-        top=pick(PIECES["top"], _MASCULINE_TOPS_SHARE if is_masculine else 1) + pick(_PATTERN_ENDINGS, _PATTERNS_SHARE),
+        top=pick(_MASCULINE_TOPS if is_masculine else _FEMININE_TOPS) + pick(_PATTERN_ENDINGS, _PATTERNS_SHARE),
         top_colour=(top_colour := pick(_OUTFITS)),
         legs=pick(PIECES["legs"], _MASCULINE_LEGS_SHARE if is_masculine else 1),
         legs_colour=pick(_OUTFITS[top_colour][0]),

@@ -18,7 +18,7 @@ from .face import chart
 from .painting import bell
 
 TOON_SLIDERS = {
-    "EyeOpening": 0.5,
+    "EyeOpening": 0.85,
     "LipFullness": -0.5,
     "LipThickness": -0.3,
     "MouthCorner": 0.6,
@@ -28,24 +28,24 @@ TOON_SLIDERS = {
     "CheekBones": -0.4,
     "ChinHeight": -0.2,
     "NeckThickness": -0.5,
-    "NeckLength": -0.6,
+    "NeckLength": -0.5,
 }
 """What each gains."""
 
 _HEAD_SCALE = 1.52
-_EYE_SCALE = 1.5
-_EYE_FADE = (0.05, 0.019)  # from its centre
+_EYE_SCALE = 1.45
+_EYE_FADE = (0.06, 0.019)  # from its centre
 _EYE_SHIFT = (0.004, 0.008, -0.003)  # it must not bulge, or meet the other
 _NOSE_BRIDGE_FADE = (0, 0.014)
 _NOSE_CENTRE = (0, -0.032, -0.036)
 _NOSE_ROOT = (0, -0.02, -0.038)
 _NOSE_RADIUS = 0.026
-_NOSE_SHRINKING = 0.42
+_NOSE_SHRINKING = 0.36
 _JAW_FADE = (-0.015, -0.115)
 _JAW_NARROWING = 0.12
 _JAW_SHORTENING = 0.022
 
-_FACE_ROUNDNESS = 0.8  # how far its normals are those of a ball, so that the edge of the shade is a clean curve
+_FACE_ROUNDNESS = 0.75  # how far its normals are those of a ball, so that the edge of the shade is a clean curve
 _BALL_BEHIND_EYES = 0.075
 _BALL_SQUASH = (1, 1, 0.35)
 _SKIN_SHADE = (0.8, 0.6, 0.58)

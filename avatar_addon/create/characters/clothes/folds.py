@@ -53,7 +53,7 @@ def fold_heights(shape: Shape, cloth: Surface, points: Array, *, is_top: bool) -
     random = np.random.default_rng(0)
     order = np.argsort(points[:, 2])
     rising = points[order]
-    levels = np.ascontiguousarray(rising[:, 2])
+    asides, _, levels = np.ascontiguousarray(rising.T)
     heights = np.zeros(len(points), np.float32)
     for gathering in _OF_TOPS if is_top else _OF_LEGS:
         for side, sign in SIDE_SIGNS.items():
@@ -68,7 +68,8 @@ def fold_heights(shape: Shape, cloth: Surface, points: Array, *, is_top: bool) -
                 axes = np.array([along, np.cross(normal, along), normal], np.float32)
                 reach = _REACH * gathering.half_length
                 low, high = np.searchsorted(levels, np.array([centre[2] - reach, centre[2] + reach], np.float32))
-                heights[low:high] += _ridge((rising[low:high] - np.float32(centre)) @ axes.T, gathering, random)
+                rows = low + np.flatnonzero(np.abs(asides[low:high] - float(centre[0])) < reach)
+                heights[rows] += _ridge((rising.take(rows, axis=0) - np.float32(centre)) @ axes.T, gathering, random)
     return heights[inverse_order(order)]
 
 

@@ -26,7 +26,7 @@ from .wardrobe import UNDERSHIRT, Cut, beside_opening, coverage
 _TOP_FLARE_HEIGHT_M = 0.2
 _FLARE_HEIGHT = 0.6  # of any other piece's height
 _SHOULDERS_BELOW_NECK_FADE = (0.07, 0.22)  # the gap is narrow above this, since cloth rests on them
-_GAP_ON_SHOULDERS = 0.45
+_GAP_ON_SHOULDERS = 0.5
 _YOKE_M = 0.14  # the part of a skirt that lies close
 _SKIRT_SPREAD = 0.65  # of its flare; it goes away from the body's axis
 _WIDEST_SKIRT_GAP_M = 0.016
@@ -41,14 +41,15 @@ _BODY_REACH_M = 0.05
 _LAYER_GAP_M = 0.008
 _LAYER_REACH_M = 0.03
 
-_TRUNK_HANG_SLOPE = 0.2  # how fast hanging cloth may come inwards
+_TRUNK_HANG_SLOPE = 0.28  # how fast hanging cloth may come inwards
 _LEG_HANG_SLOPE = 0.09
 _HANG_COSINE = 0.975  # between the bearings of a point and of one that holds it out
 _HANG_SMOOTHING_ROUNDS = 3
 _HANG_BELOW_SHOULDERS_FADE = (0.06, 0.12)
 _HANG_BELOW_HIPS_FADE = (0.14, 0.26)
 _MOST_ARM_WEIGHT = 0.1
-_UNDERSHIRT_OVERLAP_M = 0.03
+_UNDERSHIRT_OVERLAP_M = 0.022
+_OVER_UNDERSHIRT_M = 0.005
 _UV_MARGIN = 0.003
 
 
@@ -68,17 +69,22 @@ class Garment:
 
 def sewn(shape: Shape, piece: Cut, body: Surface, under: Surface | None) -> Garment:
     """It lies over the body, and over the piece `under` it."""
-    patches = shoes(shape, piece) if piece.is_shoe else _patches(shape, piece, coverage(shape, piece), body, under)
+    layers = [(under, _LAYER_GAP_M)] if under else []
+    undershirt = []
     if piece.trim == "zip":
         showing = np.minimum(coverage(shape, UNDERSHIRT), _UNDERSHIRT_OVERLAP_M - beside_opening(shape, piece))
-        patches += [Patch("undershirt", mesh) for _, mesh in _patches(shape, UNDERSHIRT, showing, body, None)]
+        undershirt = [Patch("undershirt", mesh) for _, mesh in _patches(shape, UNDERSHIRT, showing, body, [])]
+        cloth = undershirt[0].mesh
+        layers.append((Surface(cloth.positions, cloth.corners.reshape(-1, 3)), _OVER_UNDERSHIRT_M))
+    patches = shoes(shape, piece) if piece.is_shoe else _patches(shape, piece, coverage(shape, piece), body, layers)
+    patches += undershirt
     mesh = joined([patch.mesh for patch in patches])
     mesh = replace(mesh, uv_maps={"UVMap": repack(mesh, np.ones(len(mesh.sizes)), _UV_MARGIN)})
     return Garment(piece, mesh, tuple(patch.kind for patch in patches))
 
 
-def _patches(shape: Shape, piece: Cut, inside: Array, body: Surface, under: Surface | None) -> list[Patch]:
-    """The cloth where a (V,) field is positive, and its trimmings."""
+def _patches(shape: Shape, piece: Cut, inside: Array, body: Surface, layers: list[tuple[Surface, float]]) -> list[Patch]:
+    """The cloth where a (V,) field is positive, and its trimmings. Each of the layers under it comes with a gap."""
     shell = shape.triangles_of("helper-skirt" if piece.is_skirt else "helper-tights")
     cloth = Cloth(Mesh.smooth("", *cut(shape.points, shell, inside)), height=1.0)
     points = cloth.points
@@ -98,9 +104,10 @@ def _patches(shape: Shape, piece: Cut, inside: Array, body: Surface, under: Surf
     elif piece.drape:
         moves = _hanging_from_chest(shape, points) if piece.is_top else _hanging_from_thighs(shape, points)
         points = points + piece.drape * blurred(moves, cloth.neighbours, _HANG_SMOOTHING_ROUNDS)
-    if under:
-        points = pushed_out(cloth, points, under, _LAYER_GAP_M, _LAYER_REACH_M)
-    trimmings = Trimmer(Surface(points, cloth.triangles), piece, gaps, neck).patches()
+    for layer, gap in layers:
+        points = pushed_out(cloth, points, layer, gap, _LAYER_REACH_M)
+    under = layers[0][0] if layers else None
+    trimmings = Trimmer(Surface(points, cloth.triangles), piece, gaps, neck, under).patches()
     return [Patch("cloth", Mesh.smooth("", points, cloth.triangles)), *trimmings]
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ....geometry.arrays import Array
-from ....humanoid.template.base import Shape, quads_of
+from ....geometry.cutting import cut
+from ....humanoid.template.base import Shape
 from ...sample.solids import mirrored
 from ..sheets import circle, sheet
 from .trimming import Patch
@@ -28,8 +29,10 @@ _LACE_ARCH = ((-1, -0.005), (-0.55, 0.003), (0.55, 0.003), (1, -0.005))  # aside
 
 
 def shoes(shape: Shape, piece: Cut) -> list[Patch]:
-    skin = np.unique(quads_of("body"))
-    foot = shape.points[skin[(coverage(shape, piece)[skin] > 0) & (shape.points[skin, 0] > 0)]]
+    # The skin's own vertices are too far apart on a shin to give the top ring points on every side.
+    points, triangles = cut(shape.points, shape.body.triangles, coverage(shape, piece))
+    feet = points[np.unique(triangles)]
+    foot = feet[feet[:, 0] > 0]
     top = foot[:, 2].max()
     ankle = min(top, shape.joints["leftFoot"][2] + _SHAFT_SPACING / 2)
     sole_profile = np.array(_SOLE_PROFILE)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ....geometry.arrays import Array, components, sum_by, unit
+from ....geometry.arrays import Array, components, dot, length, sum_by, unit
 from ....geometry.cutting import rim_of
 from ....geometry.smoothing import blurred, neighbours_of
 from ....geometry.surface import Surface
@@ -33,7 +33,9 @@ _HEM_PROFILE = ((0, 0), (0.0018, -0.002))
 _HEM_DEPTH = 0.85  # of the gap
 _DEEPEST_HEM = 0.011
 _NECKBAND_PROFILE = ((0, 0), (0.002, 0.0012), (0.012, 0.0006))
-_CUFF_STEP = (0.004, -0.006)
+_CUFF_STEP = (0.004, -0.004)
+_OVER_UNDER = 0.006
+_UNDER_REACH = 0.03
 
 _COLLAR_POINTS = 27
 _COLLAR_AXIS_AHEAD = 0.012
@@ -68,6 +70,8 @@ class Trimmer:
     """(V,) from the skin."""
     neck: Array
     """(3,) its joint."""
+    under: Surface | None
+    """The piece that it is worn over."""
 
     def patches(self) -> list[Patch]:
         piece = self.piece
@@ -113,10 +117,21 @@ class Trimmer:
             loops = components(len(points), *edges.T)
             beyond = unit(sum_by(loops, beyond, len(points)))[loops]
         rows = [points + along * beyond + above * normals for along, above in profile]
+        rows[1:] = map(self._clear_of_under, rows[1:])
         depths = np.minimum(_HEM_DEPTH * self.gaps[vertices, None], _DEEPEST_HEM)
         rows.append(rows[-1] - depths * normals)
         numbers = edges[:, None, ::-1] + len(points) * np.arange(len(rows))[:, None]
         return Mesh.smooth("", np.vstack(rows), grid_triangles(numbers))
+
+    def _clear_of_under(self, points: Array) -> Array:
+        """(N, 3) A band reaches beyond the cloth, to where the piece under it may be wider."""
+        if self.under is None:
+            return points
+        spots = self.under.nearest(points)
+        normals = unit(spots.blend(self.under.triangles, self.under.vertex_normals))
+        offsets = points - self.under.at(spots)
+        lacking = (_OVER_UNDER - dot(offsets, normals)).clip(0) * (length(offsets) < _UNDER_REACH)
+        return points + lacking[:, None] * normals
 
     def _collar(self) -> Mesh:
         """It stands on the rim, from one tip round the back to the other. A folded one then falls onto the cloth."""
@@ -158,7 +173,7 @@ class Trimmer:
 
         line = on_seam(np.linspace(bottom, top, _FASTENING_POINTS))
         if self.piece.trim == "zip":
-            line = np.vstack([line[0] - self.piece.cuff * _Z, line])
+            line = np.vstack([self._clear_of_under(line[:1] - self.piece.cuff * _Z), line])
             pull = (on_seam(top - _ZIP_PULL[:, 0]) - _ZIP_PULL[:, 1:] * _Y)[::-1]
             flat = ((-_ZIP_PULL_HALF_WIDTH, 0), (_ZIP_PULL_HALF_WIDTH, 0))
             return [Patch("zip", strip(line, _ZIP_SECTION)), Patch("button", strip(pull, flat))]

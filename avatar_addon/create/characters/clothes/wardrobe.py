@@ -79,9 +79,9 @@ class Cut:
 PIECES = {
     "top": {
         "t-shirt": Cut(low=1.99, sleeve=0.55, neckline=0.012, gap=0.007, flare=0.004, collar="band"),
-        "sweater": Cut(low=2.07, sleeve=1.8, neckline=0.004, gap=0.011, trim="ribs", collar="band", cuff=0.035),
+        "sweater": Cut(low=2.07, sleeve=1.8, neckline=0.004, gap=0.008, trim="ribs", collar="band", cuff=0.035),
         "shirt": Cut(low=1.97, sleeve=1.85, gap=0.007, flare=0.004, trim="buttons", collar="folded", opening=0.075),
-        "jacket": Cut(low=2.06, sleeve=1.82, gap=0.014, trim="zip", collar="standing", opening=0.17, cuff=0.032),
+        "jacket": Cut(low=2.06, sleeve=1.82, gap=0.011, trim="zip", collar="standing", opening=0.17, cuff=0.032),
         "tank-top": Cut(low=2.02, neckline=0.05, gap=0.004, flare=0.004, drape=0.4),
     },
     "legs": {
@@ -94,11 +94,11 @@ PIECES = {
     },
     "shoes": {
         "trainers": Cut(high=0.07, gap=0.007, trim="laces"),
-        "boots": Cut(high=0.36, gap=0.007, trim="sole"),
+        "boots": Cut(high=0.3, gap=0.007, trim="sole"),
         "loafers": Cut(high=0.01, gap=0.005, trim="sole"),
     },
 }
-"""By slot and name. Their order decides what a seed gives."""
+"""By slot and name. The order of the legs and the shoes decides what a seed gives."""
 BASE_LAYERS = {
     "top": Cut(low=2.08, neckline=0.04, gap=0.003, drape=0),
     "legs": Cut(low=1.6, high=2.2, gap=0.003, drape=0),

@@ -24,7 +24,7 @@ _MOUSTACHE_BOTTOM = (0, 12, 23, 29), (-58, -59, -64, -69)
 _MOUSTACHE_END_FADE = (31, 26)
 _MOUSTACHE_SOFTNESS = 2
 _CHEEK_LINE = (0, 7, 14, 22, 29, 42, 56, 64, 70), (-78, -79, -85, -80, -62, -58, -44, -22, -8)
-_CHEEK_FADE = (7, -9)
+_CHEEK_FADE = (8, -13)
 _THROAT_SLOPE = 0.6
 _THROAT_FADE = (-146, -128)
 _BACK_FADE = (62, 50)
@@ -32,14 +32,15 @@ _LOWEST_FADE = (-128, -116)
 
 _MOUSTACHE_CARDS = 120
 _BEARD_CARDS = 520
-_LEAST_DENSITY = 0.85
+_LEAST_DENSITY = 0.93
+_LEAST_MOUSTACHE_DENSITY = 0.85
 _MOUSTACHE_LENGTH = 6.5
-_LENGTHS = (-110, -85, -45), (19, 14, 10)  # z, and lengths
-_HALF_WIDTH = 0.24  # of the length
-_RISE = np.array([0.03, 0.22])  # of the length, at the root and the tip
+_LENGTHS = (-110, -85, -45), (11, 9, 6)  # z, and lengths
+_HALF_WIDTH = 0.36  # of the length
+_RISE = np.array([0.06, 0.16])  # of the length, at the root and the tip
 _MOUSTACHE_SPREAD = 0.035  # sideways, for each millimetre from the middle
 _FORWARDS = 0.35
-_UNTIDINESS = 0.14
+_UNTIDINESS = 0.08
 
 
 def region(places: Array, beard: str) -> Array:
@@ -61,7 +62,7 @@ def beard_cards(skin: Mesh, beard: str, scale: float) -> Mesh:
     surface = Surface(skin.positions, skin.corners.reshape(-1, 3))
     centres = chart.places()[surface.triangles].mean(axis=1)
     is_bare = (chart.vertices_in("inside-mouth") | chart.vertices_in("lips"))[surface.triangles].any(axis=1)
-    on_lip = region(centres, "moustache") > _LEAST_DENSITY
+    on_lip = region(centres, "moustache") > _LEAST_MOUSTACHE_DENSITY
     patches = [(on_lip, _MOUSTACHE_CARDS)]
     if beard == "full":
         patches.append(((region(centres, beard) > _LEAST_DENSITY) & ~on_lip, _BEARD_CARDS))
@@ -81,7 +82,7 @@ def beard_cards(skin: Mesh, beard: str, scale: float) -> Mesh:
     lengths = scale * np.where(on_lip[triangles], _MOUSTACHE_LENGTH, np.interp(z, *_LENGTHS))[:, None] / chart.MM_PER_M
     steps = np.array([-0.25, 0.75])[:, None] * flow[:, None] + _RISE[:, None] * normals[:, None]
     lines = surface.at(spots)[:, None] + lengths[..., None] * steps
-    columns = random.choice(LOCK_COLUMNS, len(lines))
+    columns = random.choice(LOCK_COLUMNS[2:], len(lines))
     mesh = Cards(lines, normals[:, None].repeat(2, axis=1), _HALF_WIDTH * lengths, columns).mesh()
 
     roots = spots.take(np.arange(len(lines)).repeat(len(mesh.positions) // len(lines)))

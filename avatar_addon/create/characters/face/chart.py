@@ -51,9 +51,12 @@ def decal(lines: Array, strengths: Array, blur_mm: float = 0) -> Array:
 def projected(image: Array, points: Array) -> Array:
     """(N,) a decal at (N, 3) places, filtered bilinearly."""
     last = np.array(image.shape[::-1]) - 2
-    pixels = ((points[:, ::2] - _DECAL_CORNER) * _DECAL_PIXELS_PER_MM).clip(0, last)
-    columns, rows = pixels.astype(np.int64).T
-    right, up = (pixels % 1).T
-    below = image[rows, columns] * (1 - right) + image[rows, columns + 1] * right
-    above = image[rows + 1, columns] * (1 - right) + image[rows + 1, columns + 1] * right
+    axes = zip(points.T[::2], _DECAL_CORNER.tolist(), last.tolist(), strict=True)
+    x, z = (((values - corner) * _DECAL_PIXELS_PER_MM).clip(0, most) for values, corner, most in axes)
+    right = x - np.floor(x)
+    up = z - np.floor(z)
+    width = image.shape[1]
+    first = z.astype(np.intp) * width + x.astype(np.intp)
+    flat = image.ravel()
+    below, above = (flat.take(row) * (1 - right) + flat.take(row + 1) * right for row in (first, first + width))
     return below + up * (above - below)

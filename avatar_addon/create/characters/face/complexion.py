@@ -4,6 +4,7 @@ Colours are sRGB, and a `_TINT` multiplies what is under it. Places and lengths 
 values are matters of taste. A pair that ends in `_FADE` says where an effect is absent, and where it is full.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ....geometry.signals import fade
 from ....geometry.smoothing import blurred, neighbours_of
 from ....humanoid.template.base import Shape, mask
 from ....humanoid.template.skull import Skull
+from ....model.material import Image
 from ....model.mesh import Mesh
 from ..painting import Canvas, Textures, bell, noise
 from ..recipe import CharacterRecipe
@@ -29,12 +31,12 @@ _BY_FEMININITY = {  # a slider's value for a masculine character, and what it ga
 
 _BLOOD_TINT = (1.0, 0.97, 0.945)  # light that has passed under the skin, which a viewer's shading lacks
 _SHADOW_FADE = (0.03, 0.85)
-_SHADOW_TINT = (0.66, 0.57, 0.54)
+_SHADOW_TINT = (0.72, 0.68, 0.67)
 _TOON_SHADOW_FADE = (0.4, 0.7)
-_TOON_SHADOW_TINT = (0.9, 0.8, 0.79)
+_TOON_SHADOW_TINT = (0.92, 0.86, 0.85)
 _CREASE_BLUR_ROUNDS = 5
 _CREASE_DEPTH_FADE_M = (0.0002, 0.0028)
-_CREASE_TINT = (0.9, 0.81, 0.78)
+_CREASE_TINT = (0.9, 0.85, 0.83)
 _EAR_TINT = (1.0, 0.92, 0.91)
 _NAIL_OPACITY = 0.5
 _NAIL_COLOUR = (0.93, 0.76, 0.72)
@@ -77,7 +79,19 @@ _MODELLING = (
 _UPPER_LID = _Zone((30, -13, 5), (24, 16, 10))
 """It takes no shadow from its fold, since a blink brings it into the light."""
 _EYE_SHADOW = _Zone((37, -13, 5), (11, 12, 4.5), (0.87, 0.81, 0.82))
-_TOON_NOSE = _Zone((0, -35, -44), (6, 8, 2.5), (0.85, 0.72, 0.7))
+_TOON_NOSE = _Zone((0, -35, -42), (8, 10, 3.4), (0.7, 0.56, 0.54))
+_TOON_NOSE_SIDE = _Zone((9, -27, -28), (4, 12, 13), (0.93, 0.87, 0.86))
+_TOON_NOSE_TIP = _Zone((0, -40, -33), (4, 10, 6), (1.08, 1.1, 1.1))
+_UNDER_JAW = _Zone((0, 20, -112), (75, 60, 26))
+"""The viewer's own shading is enough there, and more would look like dirt."""
+_UNDER_JAW_LIGHTENING = 0.3
+_JAW_LINE = (-10, 15, 45, 70), (-104, -97, -80, -50)  # y, and z
+_TOON_NECK_SHADE = (0, 3, 48, 60), (0, 1, 1, 0)  # below that line, and opacities
+_TOON_NECK_TINT = (0.84, 0.78, 0.78)
+_OUTLINE_PIXELS = 128
+_FEATURES = _Zone((0, 5, -15), (100, 90, 72))
+_THROAT = _Zone((0, 45, -160), (90, 80, 42))
+_OUTLINE_FADE = (0.4, 0.2)  # by the share of either zone
 _FLUSH_RANGE = (0.3, 1.3)  # at the ends of the slider
 
 _MOTTLING = ((17, (0.012, 0.028, 0.03)), (4.5, (0.012, 0.02, 0.022)))  # the size of a cell, and the contrast
@@ -92,9 +106,9 @@ _FRECKLED = _Zone((18, -22, -24), (36, 36, 19), (0.8, 0.7, 0.6))
 _AGE_SPOT_CELL = 4.2
 _AGE_SPOT_NOISE_FADE = (0.62, 0.9)
 _AGE_SPOT_TINT = (0.88, 0.83, 0.76)
-_WRINKLE_DEPTH = 0.42
+_WRINKLE_DEPTH = 0.34
 _FOLD_DEPTH = 1.1
-_WRINKLE_TINT = (0.83, 0.76, 0.74)
+_WRINKLE_TINT = (0.87, 0.82, 0.8)
 _FOLD_TINT = (0.87, 0.82, 0.81)
 _CREPE_CELLS = (3.5, 3.5, 1.1)
 _CREPE_DEPTH = 0.09
@@ -105,10 +119,11 @@ _LIP_LINE_CELLS = (0.8, 6, 6)
 _LIP_LINE_DEPTH = 0.06
 _LIP_LINE_TINT = (0.94, 0.9, 0.9)
 _LIPS_MEET_Z = -64.8
-_LIP_SEAM_WIDTH = 1.3
-_LIP_SEAM_TINT = (0.62, 0.5, 0.5)
-_LIP_SHEEN = _Zone((0, -32, -70.5), (11, 10, 2.4), (1.1, 1.16, 1.16))
-_TOON_LIP_OPACITY = 0.55
+_LIP_SEAM_WIDTH = 0.9
+_LIP_SEAM_TINT = (0.62, 0.52, 0.52)
+_LIP_SHEEN = _Zone((0, -32, -70.5), (11, 10, 2.4), (1.05, 1.07, 1.07))
+_TOON_LIP_SEAM_WIDTH = 2.2
+_TOON_LIP_OPACITY = 0.42
 
 _LID_X = (15.5, 19.6, 25.5, 31, 36, 39, 42, 45)
 _UPPER_LID_Z = (-2.6, -0.6, 2.1, 2.7, 2.2, 1.4, -0.6, -0.6)
@@ -121,23 +136,24 @@ _LOWER_LINER_TINT = (0.74, 0.62, 0.62)
 _SOCKET = _Zone((29, 0, -2), (15, 10, 8), (0.6, 0.35, 0.35))
 
 _BROW_HAIR_SHADE = 0.75  # a brow is the darker of these shades of the hair and of the skin
-_BROW_SKIN_SHADE = 0.6
-_BROW_UNDERCOAT = 0.4
+_BROW_SKIN_SHADE = 0.42
+_BROW_UNDERCOAT = 0.58
 _BROW_HAIR_OPACITY = 0.85
 
-_STUBBLE_CELL = 0.55
+_STUBBLE_CELL = (0.55, 0.55, 1.1)
 _STUBBLE_CONTRAST = 0.75
 _STUBBLE_MOST_OPACITY = 0.92
-_STUBBLE_SHADE = 0.8
-_SHAVEN_TINT = (0.93, 0.945, 0.96)
+_STUBBLE_SHADE = 0.9
+_SHAVEN_TINT = (0.96, 0.965, 0.975)
 
 _HAIRLINE_CELLS = (0.8, 5, 5)
-_HAIRLINE_UNEVENNESS_M = 0.0035
+_HAIRLINE_UNEVENNESS_M = 0.002
 _HAIRLINE_FADE_M = (-0.005, 0.007)
 _TOON_HAIRLINE_FADE_M = (0, 0.001)
-_SCALP_SHADE = 0.74
+_SCALP_SHADE = 0.8
+_TOON_SCALP_SHADE = 0.94
 _SCALP_CELLS = (0.9, 1.6, 4)
-_SCALP_CONTRAST = 0.3
+_SCALP_CONTRAST = 0.18
 
 
 def skin_textures(
@@ -158,14 +174,16 @@ def skin_textures(
     on_lips = fade(masked("lips")[face.texels], *_LIP_MASK_FADE)
     face.paint_flush_and_freckles()
     if recipe.is_toon:
-        face.paint_zone(_TOON_NOSE)
+        for zone in (_TOON_NOSE, _TOON_NOSE_SIDE, _TOON_NOSE_TIP):
+            face.paint_zone(zone)
+        face.paint_shade_of_chin()
         face.paint_lips(on_lips, _TOON_LIP_OPACITY)
     else:
         canvas.tint(canvas.interpolated(off_lids * _creases(shape, skin)), _CREASE_TINT)
         face.paint_modelling()
         face.paint_grain()
         face.paint_lips(on_lips)
-    if recipe.oldness:
+    if recipe.oldness and not recipe.is_toon:
         face.paint_wrinkles()
     face.paint_lids()
     face.paint_brows()
@@ -175,9 +193,20 @@ def skin_textures(
     shadow_fade, shadow_tint = (
         (_TOON_SHADOW_FADE, _TOON_SHADOW_TINT) if recipe.is_toon else (_SHADOW_FADE, _SHADOW_TINT)
     )
-    canvas.tint(fade(canvas.interpolated(off_lids * shadows), *shadow_fade), shadow_tint)
+    off_jaw = 1 - _UNDER_JAW_LIGHTENING * _UNDER_JAW.share(np.abs(x), y, z)
+    canvas.tint(fade(canvas.interpolated(off_lids * off_jaw * shadows), *shadow_fade), shadow_tint)
     face.paint_mouth(masked("inside-mouth")[face.texels])
-    return canvas.textures(has_relief=not recipe.is_toon)
+    textures = canvas.textures(has_relief=not recipe.is_toon)
+    return replace(textures, outline=_outline_widths(skin)) if recipe.is_toon else textures
+
+
+def _outline_widths(skin: Mesh) -> Image:
+    """Black over the features and the throat, where an outline would come through in scraps."""
+    canvas = Canvas(skin, _OUTLINE_PIXELS, np.zeros(3))
+    x, y, z = chart.places().T
+    shares = np.maximum(_FEATURES.share(np.abs(x), y, z), _THROAT.share(np.abs(x), y, z))
+    canvas.paint(canvas.interpolated(fade(shares, *_OUTLINE_FADE)), (1, 1, 1))
+    return replace(canvas.textures(has_relief=False).colour, srgb=False)
 
 
 def _creases(shape: Shape, skin: Mesh) -> Array:
@@ -222,6 +251,10 @@ class _Face:
             spots = fade(noise(self.places, _FRECKLE_CELL), *_FRECKLE_NOISE_FADE)
             self.paint_zone(_FRECKLED, self.sliders["Freckles"] * spots)
 
+    def paint_shade_of_chin(self) -> None:
+        """For a toon, whose flat shading would not part the chin from the neck."""
+        self._tint(np.interp(np.interp(self.y, *_JAW_LINE) - self.z, *_TOON_NECK_SHADE), _TOON_NECK_TINT)
+
     def paint_modelling(self) -> None:
         for zone in _MODELLING:
             self.paint_zone(zone)
@@ -256,7 +289,8 @@ class _Face:
     def paint_lips(self, on_lips: Array, opacity: float = 1.0) -> None:
         pale, pink = np.array(_LIP_TINTS)
         self._tint(opacity * on_lips, pale + self.sliders["LipPinkness"] * (pink - pale))
-        self._tint(on_lips * bell(self.z - _LIPS_MEET_Z, _LIP_SEAM_WIDTH), _LIP_SEAM_TINT)
+        seam_width = _TOON_LIP_SEAM_WIDTH if self.recipe.is_toon else _LIP_SEAM_WIDTH
+        self._tint(on_lips * bell(self.z - _LIPS_MEET_Z, seam_width), _LIP_SEAM_TINT)
         self.paint_zone(_LIP_SHEEN, opacity * on_lips)
         grooves = opacity**2 * on_lips * noise(self.places, _LIP_LINE_CELLS)
         self._tint(grooves, _LIP_LINE_TINT)
@@ -291,19 +325,23 @@ class _Face:
             density = np.maximum(density, beard.PAINTED_DENSITY[recipe.beard] * under_beard)
         if not recipe.is_toon:
             self._tint(recipe.gender * growing, _SHAVEN_TINT)
-            density *= 1 + _STUBBLE_CONTRAST * (1 - density) * 2 * noise(self.places, _STUBBLE_CELL)
+            rows = np.flatnonzero(density)
+            density[rows] *= 1 + _STUBBLE_CONTRAST * (1 - density[rows]) * 2 * noise(self.places[rows], _STUBBLE_CELL)
         self._paint(density.clip(0, _STUBBLE_MOST_OPACITY), _STUBBLE_SHADE * recipe.srgb("hair_colour"))
 
     def paint_scalp(self, skull: Skull) -> None:
         inside = skull.inside_hairline(self.canvas.points[self.texels])
         colour = self.recipe.srgb("hair_colour")
         if self.recipe.is_toon:
-            self._paint(fade(inside, *_TOON_HAIRLINE_FADE_M), _STUBBLE_SHADE * colour)
+            self._paint(fade(inside, *_TOON_HAIRLINE_FADE_M), _TOON_SCALP_SHADE * colour)
             return
-        on_scalp = fade(inside + _HAIRLINE_UNEVENNESS_M * noise(self.places, _HAIRLINE_CELLS), *_HAIRLINE_FADE_M)
-        self._paint(on_scalp, _SCALP_SHADE * colour)
-        strands = on_scalp * noise(self.places, _SCALP_CELLS)
-        self.canvas.colours[self.texels] *= 1 + _SCALP_CONTRAST * strands[:, None]
+        near = np.flatnonzero(inside > _HAIRLINE_FADE_M[0] - _HAIRLINE_UNEVENNESS_M)
+        places = self.places[near]
+        texels = self.texels[near]
+        on_scalp = fade(inside[near] + _HAIRLINE_UNEVENNESS_M * noise(places, _HAIRLINE_CELLS), *_HAIRLINE_FADE_M)
+        self.canvas.paint(on_scalp, _SCALP_SHADE * colour, texels)
+        strands = on_scalp * noise(places, _SCALP_CELLS)
+        self.canvas.colours[texels] *= 1 + _SCALP_CONTRAST * strands[:, None]
 
     def paint_mouth(self, in_mouth: Array) -> None:
         near, deep = _MOUTH_COLOURS

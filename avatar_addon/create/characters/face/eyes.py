@@ -28,18 +28,17 @@ _AT_POLE = 1e-6
 
 _EYE_PIXELS = 256
 _EYE_RADIUS_PIXELS = 125
-_WHITE = (0.92, 0.9, 0.88)
-_RIM_REDDENING = (-0.1, -0.26, -0.26)
+_RIM_REDDENING = (-0.26, -0.36, -0.36)
 _PUPIL_SHADE = 0.04
 _FIBRE_CELLS = (0.07, 0.07, 0.6)  # round the iris, and outwards
-_IRIS_SHADES = (0.35, 0.55, 0.8, 1), (0.75, 1.1, 0.95, 0.3)  # distances from the middle in its radii, and factors
-_IRIS_GLOW = 0.3  # light gathers at the bottom, across from where it comes in
+_IRIS_SHADES = (0.35, 0.55, 0.8, 1), (0.6, 0.85, 0.72, 0.25)  # distances from the middle in its radii, and factors
+_IRIS_GLOW = 0.25  # light gathers at the bottom, across from where it comes in
 
 # In radii of the eyeball.
 _EDGE_SOFTNESS = 0.015
-_RIM_FADE = (0.55, 1)
-_LID_SHADOW_FADE = (-0.05, 0.3)
-_LID_SHADOW = 0.42
+_RIM_FADE = (0.45, 0.95)
+_LID_SHADOW_FADE = (-0.15, 0.25)
+_LID_SHADOW = 0.5
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,14 @@ class _Look:
 
     iris: float
     pupil: float
+    white: tuple[float, float, float]
     fibre_contrast: float
     highlight: tuple[float, float]
     highlight_radius: float
 
 
-_REALISTIC = _Look(iris=0.44, pupil=0.18, fibre_contrast=0.3, highlight=(-0.13, 0.07), highlight_radius=0.045)
-_TOON = _Look(iris=0.55, pupil=0.27, fibre_contrast=0.06, highlight=(-0.19, 0.12), highlight_radius=0.1)
+_REALISTIC = _Look(iris=0.48, pupil=0.2, white=(0.82, 0.79, 0.76), fibre_contrast=0.3, highlight=(-0.14, 0.04), highlight_radius=0.045)
+_TOON = _Look(iris=0.58, pupil=0.27, white=(1, 0.99, 0.98), fibre_contrast=0.06, highlight=(-0.19, 0.08), highlight_radius=0.1)
 
 _UPPER_LASHES = ("helper-l-eyelashes-2", "helper-r-eyelashes-2")
 _LOWER_LASHES = ("helper-l-eyelashes-1", "helper-r-eyelashes-1")
@@ -116,7 +116,7 @@ def eye_image(iris_colour: Array, *, is_toon: bool) -> Image:
     fibres = noise(np.column_stack([u / radii, v / radii, radii]), _FIBRE_CELLS)
     shades = (1 + look.fibre_contrast * fibres) * np.interp(radii / look.iris, *_IRIS_SHADES)
     shades *= 1 - _IRIS_GLOW * v / look.iris
-    colours = _WHITE + fade(radii, *_RIM_FADE)[:, None] * _RIM_REDDENING
+    colours = look.white + fade(radii, *_RIM_FADE)[:, None] * _RIM_REDDENING
     colours += inside(radii, look.iris) * (iris_colour * shades[:, None] - colours)
     colours += inside(radii, look.pupil) * (_PUPIL_SHADE - colours)
     colours *= 1 - _LID_SHADOW * fade(v, *_LID_SHADOW_FADE)[:, None]

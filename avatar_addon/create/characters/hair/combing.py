@@ -31,10 +31,10 @@ class _Layer(NamedTuple):
 
 
 _LAYERS = (
-    _Layer(0.2, (0.15, 0.3), 0.021, (UNDER_COLUMN,), 0),
-    _Layer(0.34, (0.45, 0.8), 0.0145, LOCK_COLUMNS[:4], 0.6),
-    _Layer(0.34, (0.8, 1.2), 0.011, LOCK_COLUMNS[2:], 1),
-    _Layer(0.12, (1.0, 1.25), 0.009, (WISP_COLUMN,), 1.6),
+    _Layer(0.2, (0.25, 0.4), 0.021, (UNDER_COLUMN,), 0),
+    _Layer(0.34, (0.5, 0.8), 0.0145, LOCK_COLUMNS[:4], 0.6),
+    _Layer(0.34, (0.8, 1.0), 0.011, LOCK_COLUMNS[2:], 1),
+    _Layer(0.12, (0.92, 1.05), 0.009, (WISP_COLUMN,), 1.6),
 )
 _ROOT_LIFT = 0.0008
 
@@ -43,14 +43,15 @@ _ARC_STEPS = np.array([0, 0.07, 0.18, 0.32, 0.48, 0.65, 0.82, 1])
 _HANGING_RING_SPACING = 0.036
 _PARTING_ELEVATIONS = (33, 118)  # from the front, over the top
 _PARTED_SHARE = 0.62  # of the cards; the others spread from the crown
-_PARTING_OVERLAP = 0.025
+_PARTING_OVERLAP = 0.04
 _FALL_AZIMUTHS = (66, 181)
 _FALL_ELEVATION = -12
 _FRONT_CROWDING = 1.35  # more cards frame the face
 _FRONT_FADE = (0.4, 0)
 _FRONT_ARCH = np.array([0.16, -0.04, 0.2])  # it keeps the foremost locks out of the eyes
+_FRONT_HALF_WIDTHS = (0, 0.15), (0.01, 0.022)  # a wide card at the front would cut a notch into the hairline
 _FALL_SCATTER = 4
-_LIFT_PROFILE = (0, 0.07, 0.2, 0.5, 1), (0, 0.55, 0.95, 1, 0.85)
+_LIFT_PROFILE = (0, 0.07, 0.2, 0.5, 1), (0.15, 0.5, 0.8, 1, 0.9)
 _WIDTH_PROFILE = (0, 0.25, 0.8, 1), (0.7, 1, 1.05, 0.85)
 _RAGGEDNESS = 0.16  # of the drop
 _FRONT_SHORTENING = 0.16
@@ -153,7 +154,7 @@ def _arcs(starts: Array, ends: Array, steps: Array, bends: Array | float = 0.0) 
 def loose_cards(style: Loose, dome: Dome, body: Surface) -> list[Cards]:
     """`body` is what the hair must not enter."""
     cards = [_curtain(style, dome, body, side) for side in (1, -1)]
-    return [*cards, _fringe(style, dome)] if style.has_fringe else cards
+    return [*cards, fringe(style.volume, dome)] if style.has_fringe else cards
 
 
 def _curtain(style: Loose, dome: Dome, body: Surface, side: int) -> Cards:
@@ -188,6 +189,7 @@ def _curtain(style: Loose, dome: Dome, body: Surface, side: int) -> Cards:
     places = np.linspace(0, 1, rings)
     rolls = (locks.scatter(_ROLL_RADIANS) - side * _FACE_ROLL_RADIANS * in_front) * fade(places, 0.15, 0.6)
     half_widths = skull.size * locks.half_widths * np.interp(places, *_WIDTH_PROFILE)
+    half_widths = np.minimum(half_widths, skull.size * np.interp(backwards, *_FRONT_HALF_WIDTHS))
     return Cards(lines, normals, half_widths, locks.columns, rolls)
 
 
@@ -224,15 +226,16 @@ def _over_shoulders(
     return hanging + pushes[..., None] * ways, unit(outwards + 2 * lying * ways)
 
 
-def _fringe(style: Loose, dome: Dome) -> Cards:
+def fringe(volume: float, dome: Dome, shortening: float = 0) -> Cards:
+    """It ends `shortening` degrees above the brows."""
     locks = _Locks(_FRINGE_CARDS, seed=3)
     azimuths = _FRINGE_HALF_AZIMUTH * (2 * locks.places - 1)
-    elevations = np.interp(np.abs(azimuths), *_FRINGE_TIP_ELEVATIONS) + locks.scatter(1.5)
+    elevations = np.interp(np.abs(azimuths), *_FRINGE_TIP_ELEVATIONS) + shortening + locks.scatter(1.5)
     elevations += np.where(locks.columns == UNDER_COLUMN, 8, 0)[:, None]
     steps = np.linspace(0, 1, len(_ARC_STEPS))
     roots = direction(azimuths * 0.6, _FRINGE_ROOT_ELEVATION)
     arcs = _arcs(roots, direction(azimuths + _FRINGE_SWEEP + locks.scatter(2), elevations), steps)
-    lines = dome.at(arcs, _ROOT_LIFT + style.volume * locks.lifts * np.interp(steps, *_FRINGE_LIFT_PROFILE))
+    lines = dome.at(arcs, _ROOT_LIFT + volume * locks.lifts * np.interp(steps, *_FRINGE_LIFT_PROFILE))
     return Cards(lines, arcs, dome.skull.size * _FRINGE_WIDTH * locks.half_widths, locks.columns)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ....geometry import raster
 from ....geometry.arrays import Array, unit
 from ....geometry.signals import fade
-from ..painting import Textures, bell, picture, stroked
+from ..painting import Textures, picture, stroked
 from .cards import COLUMN_COUNT, UNDER_COLUMN, WISP_COLUMN
 
 
@@ -24,14 +24,14 @@ class Lock(NamedTuple):
     """The ranges in which strands begin and end."""
 
 
-LONG = Lock(1.5, 3, (0, 0.09), (0.66, 1))
-SHORT = Lock(0.4, 5, (0, 0.3), (0.55, 1))
+LONG = Lock(2, 2, (0, 0.04), (0.72, 1))
+SHORT = Lock(0.7, 3, (0, 0.3), (0.55, 1))
 
-_COLUMN_SHADES = (0.62, 0.82, 0.9, 0.97, 1.03, 1.09, 1.18, 1.08)
-_SHADE_PROFILE = (0, 0.12, 0.27, 0.42, 0.7, 1), (0.74, 0.95, 1.16, 0.96, 1, 1.1)
+_COLUMN_SHADES = (0.7, 0.86, 0.92, 0.98, 1.03, 1.08, 1.14, 1.06)
+_SHADE_PROFILE = (0, 0.12, 0.27, 0.42, 0.7, 1), (0.84, 0.97, 1.18, 0.96, 0.98, 1.08)
 _SHEEN = 0.22  # added for each unit of shade, so that strands show in black hair too
 _GREY_SHARE = 0.3  # of the strands, when half of the hair has turned
-_GREY_CONTRAST = 0.5
+_GREY_CONTRAST = 0.2
 
 _LEAST_SIDE = 32
 _OVERSAMPLING = 2
@@ -39,13 +39,13 @@ _DENSITIES = {UNDER_COLUMN: 2.5, WISP_COLUMN: 0.2}  # against a lock's
 _BUNDLES = 4  # in a lock
 _BUNDLING = 0.7  # how far the tips gather
 _UNDER_BUNDLING = 0.15
-_BUNDLE_CONTRAST = 0.07
-_STRAND_CONTRAST = 0.13
-_DEPTH_SHADES = (0.8, 1.08)  # of the first strand, which lies under the others, and the last
-_WAVE_AMPLITUDE = 0.035
+_BUNDLE_CONTRAST = 0.03
+_STRAND_CONTRAST = 0.1
+_DEPTH_SHADES = (0.88, 1.05)  # of the first strand, which lies under the others, and the last
+_WAVE_AMPLITUDE = 0.014
 _WAVE_TURNS = (0.4, 1.8)
 _EDGE_MARGIN = 0.04
-_STRAND_TILT = 0.3  # of its normal, sideways. It draws the highlight out into a band across the strands.
+_STRAND_TILT = 0.2  # of its normal, sideways. It draws the highlight out into a band across the strands.
 
 _CURLS = 26  # on a card
 _CURL_SAMPLES = 48
@@ -56,13 +56,13 @@ _CURL_INK = 2.0
 _CURL_CORE_FADE = (0.3, 0.12)
 _CURL_SHADES = (0.7, 1.3)
 
-_TOON_PROFILE = (0, 0.08, 0.6, 0.85, 1), (0.5, 1, 1, 0.6, 0)  # places, and widths
+_TOON_PROFILE = (0, 0.08, 0.5, 0.8, 1), (0.7, 1, 1, 0.6, 0)  # places, and widths
 _TOON_EDGE_FADE = (0.72, 0.9)
-_TOON_EDGE_SHADE = 0.3
-_TOON_SHINE = (0.27, 0.035, 0.3)  # its place, its half length and its strength
-_TOON_SHINE_FADE = (0.2, 0.4)
+_TOON_EDGE_SHADE = 0.36
+_TOON_EDGE_ALONG_FADE = (0.15, 0.7)  # locks part only towards their tips, so that the roots are one mass
+_TOON_SHADES = (0, 0.2, 0.4, 0.6, 1), (0.95, 1.02, 1.2, 1.02, 0.88)  # places, and factors
 _TOON_ALPHA_FADE = (1, 0.9)
-_TOON_CONTRAST = 0.5  # of the columns' shades
+_TOON_CONTRAST = 0.25  # of the columns' shades
 
 
 def strand_textures(colour: Array, greying: float, lock: Lock, side: int) -> Textures:
@@ -117,7 +117,7 @@ def curl_textures(colour: Array, side: int, *, is_toon: bool) -> Textures:
     width = max(side, _LEAST_SIDE) // COLUMN_COUNT
     radii = np.hypot(*np.mgrid[-0.5 : 0.5 : width * 1j, -0.5 : 0.5 : width * 1j])
     if is_toon:
-        return _toon_textures(colour, np.tile(2 * radii, COLUMN_COUNT), 0)
+        return _toon_textures(colour, np.tile(2 * radii, COLUMN_COUNT), 1, 1)
     inks = []
     for _ in range(COLUMN_COUNT):
         bearings = 2 * np.pi * random.random((_CURLS, 1))
@@ -133,18 +133,17 @@ def curl_textures(colour: Array, side: int, *, is_toon: bool) -> Textures:
 
 
 def toon_textures(colour: Array, side: int) -> Textures:
-    """Each column is one pointed lock, with a drawn edge and a patch of shine."""
+    """Each column is one pointed lock, with a drawn edge."""
     width = max(side, _LEAST_SIDE) // COLUMN_COUNT
     along = np.linspace(0, 1, side)[:, None]
     aside = np.abs(np.linspace(-1, 1, width))
     from_middle = np.tile(aside, COLUMN_COUNT) / np.interp(along, *_TOON_PROFILE).clip(1 / width)
-    place, half_length, strength = _TOON_SHINE
-    shine = strength * fade(bell(along - place, half_length) * (1 - from_middle), *_TOON_SHINE_FADE)
-    return _toon_textures(colour, from_middle, shine)
+    return _toon_textures(colour, from_middle, fade(along, *_TOON_EDGE_ALONG_FADE), np.interp(along, *_TOON_SHADES))
 
 
-def _toon_textures(colour: Array, from_middle: Array, shine: Array | float) -> Textures:
+def _toon_textures(colour: Array, from_middle: Array, edge_opacity: Array | float, shade: Array | float) -> Textures:
     """`from_middle` (H, W) is 1 at the edge of a lock."""
     by_column = np.repeat(_COLUMN_SHADES, from_middle.shape[1] // COLUMN_COUNT)
-    shades = 1 + _TOON_CONTRAST * (by_column - 1) + shine - _TOON_EDGE_SHADE * fade(from_middle, *_TOON_EDGE_FADE)
+    edges = edge_opacity * fade(from_middle, *_TOON_EDGE_FADE)
+    shades = shade + _TOON_CONTRAST * (by_column - 1) - _TOON_EDGE_SHADE * edges
     return Textures(picture(_shaded(colour, shades), fade(from_middle, *_TOON_ALPHA_FADE)))

@@ -13,12 +13,12 @@ from ....model.mesh import Mesh, Skin
 from ..painting import Textures
 from ..sheets import joined
 from . import strands
-from .combing import Loose, Tied, loose_cards, tied_cards
+from .combing import Loose, Tied, fringe, loose_cards, tied_cards
 from .cropping import Curls, Short, curl_cards, short_cards
 from .dome import Dome
 
 STYLES: dict[str, Short | Curls | Loose | Tied] = {
-    "short": Short(top=0.075, sides=0.026, volume=0.014, rings=5, parting=0.42),
+    "short": Short(top=0.075, sides=0.026, volume=0.012, rings=5, parting=0.42),
     "cropped": Short(top=0.03, sides=0.018, volume=0.006, rings=3),
     "curls": Curls(thickness=0.036),
     "bob": Loose(drop=0.135, volume=0.016, parting=0, wave=0.002, has_fringe=True),
@@ -31,6 +31,9 @@ STYLES: dict[str, Short | Curls | Loose | Tied] = {
 
 _TOON_CARD_STEP = 2
 _TOON_WIDENING = 1.45
+_TOON_FRINGES = {"short": 11, "cropped": 20, "ponytail": 6, "bun": 6}
+"""Degrees above the brows. They hide the hairline, which is bare and square on a toon's large forehead."""
+_TOON_FRINGE_VOLUME = 0.016
 _CHEST_WEIGHT = 0.85  # of hair that lies on the body
 _CHEST_WEIGHT_FADE = (0.1, 0.24)  # below the middle of the skull: where there is none, and where it is full
 
@@ -49,6 +52,8 @@ def hair(shape: Shape, name: str, body: Surface, most_triangles: int, *, is_toon
         case Tied():
             parts = tied_cards(style, dome)
     if is_toon:
+        if name in _TOON_FRINGES:
+            parts.append(fringe(_TOON_FRINGE_VOLUME, dome, _TOON_FRINGES[name]))
         parts = [cards.bolder(_TOON_CARD_STEP, _TOON_WIDENING) for cards in parts]
     share = most_triangles / sum(cards.triangle_count for cards in parts)
     parts = [cards.thinned(share) for cards in parts]
