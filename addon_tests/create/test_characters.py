@@ -15,7 +15,7 @@ from avatar_addon.create.characters.body import light_skin
 from avatar_addon.create.characters.recipe import CharacterRecipe
 from avatar_addon.formats.mp4 import avatar_file
 from avatar_addon.formats.mp4.kinds import Kind
-from avatar_addon.geometry.arrays import length
+from avatar_addon.geometry.arrays import dot, length
 from avatar_addon.geometry.cutting import rim_of
 from avatar_addon.geometry.surface import Surface
 from avatar_addon.humanoid.labels import VISEMES
@@ -167,6 +167,27 @@ def test_glasses_stand_clear_of_the_eyes(heaviest):
     assert 0.003 < eyes[:, 1].min() - frames[before_eyes, 1].max() < 0.02
 
 
+def showing_through(inner, outer):
+    """How many faces of the inner mesh have the outer one just beneath them."""
+    inner, outer = (Surface(mesh.positions, mesh.corners.reshape(-1, 3)) for mesh in (inner, outer))
+    faces, spots, _ = outer.cast(inner.corners.mean(axis=1), -0.01 * inner.normals)
+    return np.count_nonzero(dot(inner.normals[faces], outer.normals[spots.triangles]) > 0.7)
+
+
+@pytest.mark.parametrize(
+    ("seed", "top", "legs", "shoes", "pairs"),
+    [
+        (3, "jacket", "skirt", "boots", [("Body", "Shoes"), ("Legs", "Top")]),
+        (8, "sweater", "trousers", "trainers", [("Body", "Legs"), ("Shoes", "Legs"), ("Legs", "Top")]),
+        (6, "t-shirt", "leggings", "boots", [("Legs", "Shoes"), ("Body", "Top")]),
+    ],
+)
+def test_no_part_shows_through_the_one_over_it(seed, top, legs, shoes, pairs):
+    made = character(replace(recipe.from_seed(seed), top=top, legs=legs, shoes=shoes, hair="none"), {}, {}, 0)
+    meshes = {mesh.name.partition(".")[0]: mesh for mesh in made.meshes}  # a skirt comes after its lining
+    assert [pair for pair in pairs if showing_through(*map(meshes.get, pair))] == []
+
+
 def test_the_light_skin_is_closed_and_near_the_dense_one():
     shape = shape_of(CharacterRecipe(), {})
     light = Surface(shape.points, light_skin(shape).corners.reshape(-1, 3))
@@ -180,6 +201,7 @@ def test_a_toon_has_a_large_head_and_mtoon_and_the_same_keys(person):
     toon = character(CharacterRecipe(style="toon", hair="none", gender=0.8), {}, {}, 32)
     assert toon.shape_key_names == person.shape_key_names
     assert all(material.toon for material in toon.materials)
+    assert "outline_width" in next(each for each in toon.materials if each.name == "Skin").maps
     toon_eyes, eyes = (np.ptp(mesh_of(each, "Eyes").positions[:, 2]) for each in (toon, person))
     assert toon_eyes > 1.8 * eyes
 

@@ -83,7 +83,9 @@ def sewn(shape: Shape, piece: Cut, body: Surface, under: Surface | None) -> Garm
     return Garment(piece, mesh, tuple(patch.kind for patch in patches))
 
 
-def _patches(shape: Shape, piece: Cut, inside: Array, body: Surface, layers: list[tuple[Surface, float]]) -> list[Patch]:
+def _patches(
+    shape: Shape, piece: Cut, inside: Array, body: Surface, layers: list[tuple[Surface, float]]
+) -> list[Patch]:
     """The cloth where a (V,) field is positive, and its trimmings. Each of the layers under it comes with a gap."""
     shell = shape.triangles_of("helper-skirt" if piece.is_skirt else "helper-tights")
     cloth = Cloth(Mesh.smooth("", *cut(shape.points, shell, inside)), height=1.0)

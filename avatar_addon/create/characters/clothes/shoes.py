@@ -53,7 +53,11 @@ def shoes(shape: Shape, piece: Cut) -> list[Patch]:
     upper[1 : len(levels) - 1] = (
         upper[: len(levels) - 2] + 6 * upper[1 : len(levels) - 1] + upper[2 : len(levels)]
     ) / 8
-    left = [Patch("sole", sheet(sole, is_closed=True)), Patch("cloth", sheet(upper, is_closed=True))]
+    left = [
+        Patch("sole", sheet(sole, is_closed=True)),
+        Patch("cloth", sheet(upper[: len(levels)], is_closed=True)),
+        Patch("hem", sheet(upper[len(levels) - 1 :], is_closed=True)),  # as cloth, it would push trousers inwards
+    ]
     if piece.trim == "laces" or top > ankle + _SHAFT_SPACING:
         left.append(Patch("lace", sheet(_laces(upper))))
     return [*left, *(Patch(kind, mirrored(mesh, np.zeros(1, int))) for kind, mesh in left)]

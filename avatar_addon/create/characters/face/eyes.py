@@ -53,8 +53,12 @@ class _Look:
     highlight_radius: float
 
 
-_REALISTIC = _Look(iris=0.48, pupil=0.2, white=(0.82, 0.79, 0.76), fibre_contrast=0.3, highlight=(-0.14, 0.04), highlight_radius=0.045)
-_TOON = _Look(iris=0.58, pupil=0.27, white=(1, 0.99, 0.98), fibre_contrast=0.06, highlight=(-0.19, 0.08), highlight_radius=0.1)
+_REALISTIC = _Look(
+    iris=0.48, pupil=0.2, white=(0.82, 0.79, 0.76), fibre_contrast=0.3, highlight=(-0.14, 0.04), highlight_radius=0.045
+)
+_TOON = _Look(
+    iris=0.58, pupil=0.27, white=(1, 0.99, 0.98), fibre_contrast=0.06, highlight=(-0.19, 0.08), highlight_radius=0.1
+)
 
 _UPPER_LASHES = ("helper-l-eyelashes-2", "helper-r-eyelashes-2")
 _LOWER_LASHES = ("helper-l-eyelashes-1", "helper-r-eyelashes-1")
