@@ -72,6 +72,7 @@ _CLOTHES = {
 }
 _SMALL_TEXTURE = 2  # times less along each side, for hair, legs and shoes
 _BEARD_TEXTURE = 4
+_LINING_TEXTURE = 4
 
 _NONE = ("none", "")
 _MOST_LISTED = 20
@@ -206,7 +207,9 @@ def _pieces(recipe: CharacterRecipe, slot: str, *, is_from_library: bool) -> lis
 
 
 def _clothes_textures(recipe: CharacterRecipe, shape: Shape, worn: _Worn, shadows: Array, side: int) -> Textures:
-    if worn.slot != "top":
+    if worn.garment.piece is wardrobe.BASE_LAYERS["legs"]:
+        side //= _LINING_TEXTURE
+    elif worn.slot != "top":
         side //= _SMALL_TEXTURE
     colour = recipe.srgb(worn.slot + "_colour")
     return fabric_textures(worn.garment, shape, colour, worn.pattern, shadows, side, is_toon=recipe.is_toon)

@@ -1,4 +1,4 @@
-"""A recipe's body: the template's person, with easy shoulders, hands and face, the marks of age, and a style.
+"""A recipe's body: the template's person, with easy shoulders, hands and lips, the marks of age, and a style.
 
 Lengths are metres, places on the face are `chart`'s millimetres, and the values are matters of taste. A pair that ends
 in `_FADE` says where an effect is absent, and where it is full.
@@ -35,8 +35,7 @@ _ARM_SLOPE = 2  # no part of an arm falls more steeply from the shoulder
 _SHIN_SWELLING = 0.09  # of the distance from its axis
 _SHIN_PROFILE = (-0.4, 0.1, 0.7, 1), (0, 0.7, 1, 0)  # from the knee to the ankle, and shares
 
-_RESTING_BLINK = 0.12  # a lid at ease covers the top of the iris
-_RESTING_MOUTH = {"mouthClose": 0.02, "mouthRollLower": 0.1, "mouthSmileLeft": 0.12, "mouthSmileRight": 0.12}
+_RESTING_MOUTH = {"mouthClose": 0.02, "mouthRollLower": 0.1}  # the lips meet
 
 _FINGER_CLOSING = {"Index": 0.7, "Ring": 0.7, "Little": 0.75}  # of the angle from the middle finger
 _THUMB_CLOSING = 0.3
@@ -71,7 +70,7 @@ class Figure:
             values |= {name: values.get(name, NEUTRAL) + gain for name, gain in TOON_SLIDERS.items()}
         shape = Shape(person.points_of(values))
         moves = _slimmer_shoulders(shape) + _lower_shoulders(shape) + _fuller_shins(shape) + _closer_fingers(shape)
-        moves += _resting_lids() + sum(weight * base.face_shape(name) for name, weight in _RESTING_MOUTH.items())
+        moves += sum(weight * base.face_shape(name) for name, weight in _RESTING_MOUTH.items())
         if not recipe.is_toon:
             moves += recipe.oldness * _ageing(shape)
         return Figure(Shape(shape.points + moves), recipe.is_toon)
@@ -83,9 +82,9 @@ class Figure:
     def face_shapes(self) -> dict[str, Array]:
         """(V, 3) offsets for ARKit's, without those for the gaze, which the eyes' bones give."""
         shapes = {name: base.face_shape(name) for name in base.face_shape_names() if not name.startswith("eyeLook")}
-        whole_blink = eyes.opening(self.natural.points - _resting_lids()) / eyes.opening(chart.average().points)
+        whole_blink = eyes.opening(self.natural.points) / eyes.opening(chart.average().points)
         for side in SIDES:
-            shapes["eyeBlink" + side.title()] *= whole_blink - _RESTING_BLINK
+            shapes["eyeBlink" + side.title()] *= whole_blink
         if not self.is_toon:
             return shapes
         caricature = Caricature(self.natural)
@@ -127,11 +126,6 @@ def _fuller_shins(shape: Shape) -> Array:
         share = np.interp(along, *_SHIN_PROFILE) * shape.weight_on(side + "UpperLeg", side + "LowerLeg")
         moves += _SHIN_SWELLING * share[:, None] * (shape.points - knee - np.outer(along, shin))
     return moves
-
-
-def _resting_lids() -> Array:
-    """(V, 3) moves."""
-    return _RESTING_BLINK * (base.face_shape("eyeBlinkLeft") + base.face_shape("eyeBlinkRight"))
 
 
 def _closer_fingers(shape: Shape) -> Array:

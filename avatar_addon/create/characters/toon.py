@@ -18,7 +18,7 @@ from .face import chart
 from .painting import bell
 
 TOON_SLIDERS = {
-    "EyeOpening": 0.85,
+    "EyeOpening": 0.75,
     "LipFullness": -0.5,
     "LipThickness": -0.3,
     "MouthCorner": 0.6,

@@ -43,6 +43,8 @@ _SIDE_HALF_WIDTH = 0.0065
 _TOP_HALF_WIDTH = 0.0095
 _LEAST_LENGTH = 0.008
 _PAST_HAIRLINE = 0.002
+_ROOT_INSET = 0.006  # from the hairline, so that the soft one that is painted shows, and not the corners of cards
+_FRONT_ROW_INSET_DEGREES = 1.5
 _ROLL_RADIANS = 0.05
 _SHADE_SCATTER = 0.5  # columns
 
@@ -86,8 +88,8 @@ def _roots(count: int, random: np.random.Generator) -> Array:
 def short_cards(style: Short, dome: Dome) -> list[Cards]:
     random = np.random.default_rng(0)
     roots = _roots(round(_TRIANGLES / (2 * (style.rings - 1)) / _SCALP_SHARE), random)
-    along_hairline = direction(_HAIRLINE_AZIMUTHS, hairline_elevation(_HAIRLINE_AZIMUTHS))
-    roots = np.vstack([roots[_inside_hairline(dome, roots) > _PAST_HAIRLINE], along_hairline])
+    along_hairline = direction(_HAIRLINE_AZIMUTHS, hairline_elevation(_HAIRLINE_AZIMUTHS) + _FRONT_ROW_INSET_DEGREES)
+    roots = np.vstack([roots[_inside_hairline(dome, roots) > _ROOT_INSET], along_hairline])
     on_top = fade(roots[:, 2], *_TOP_BY_Z_FADE)
     on_forelock = fade(roots[:, 1], *_FORELOCK_BY_Y_FADE) * fade(roots[:, 2], 0.2, 0.4)
     on_top = np.maximum(on_top, on_forelock)
