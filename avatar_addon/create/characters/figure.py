@@ -69,7 +69,9 @@ class Figure:
         if recipe.is_toon:
             values |= {name: values.get(name, NEUTRAL) + gain for name, gain in TOON_SLIDERS.items()}
         shape = Shape(person.points_of(values))
-        moves = _slimmer_shoulders(shape) + _lower_shoulders(shape) + _fuller_shins(shape) + _closer_fingers(shape)
+        moves: Array = _slimmer_shoulders(shape) + _lower_shoulders(shape)
+        moves += _fuller_shins(shape)
+        moves += _closer_fingers(shape)
         moves += sum(weight * base.face_shape(name) for name, weight in _RESTING_MOUTH.items())
         if not recipe.is_toon:
             moves += recipe.oldness * _ageing(shape)
