@@ -114,7 +114,7 @@ def assert_same_avatar(ours, data):
     for own, clip in zip(ours["clips"], avatar.clips, strict=True):
         assert_same_clip(own, clip, avatar)
     stored = {kind: json.loads(text) for kind, text in storage.texts_of(avatar.components).items()}
-    for kind in ("root_unit", "first_keys"):  # they are only for writing other formats
+    for kind in ("root_unit", "first_keys", "unity_settings"):  # they are only for writing other formats
         stored.pop(kind, None)
     text = json.dumps(ours.get("components", {}))
     assert json.loads(re.sub(r'"(override\w+|gravityDirection)":', lambda field: snake_case(field[0]), text)) == stored
