@@ -114,6 +114,7 @@ def test_indices_and_rows_keep_their_order(faces, seed):
 
 
 @pytest.mark.parametrize("ending", [".dae", ".x3d"])
+@pytest.mark.slow
 def test_the_commands_with_images(sample, tmp_path, avaport, ending):
     text, images = collada_files(sample, "a b") if ending == ".dae" else (hanim_writing.encode(sample, Report()), {})
     for name, data in {f"a{ending}": text, **images}.items():

@@ -38,6 +38,7 @@ def test_verify_fails_on_a_tighter_tolerance(avaport, source, tmp_path):
     assert result.returncode == 1 and "over the tolerance of 0.5 mm" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_largest_size_is_met_or_refused(source, tmp_path):
     most = api.convert(source, tmp_path / "a.mp4").files[str(tmp_path / "a.mp4")] - 300
     api.convert(source, tmp_path / "a.mp4", max_size=f"{most / 1000}kB")

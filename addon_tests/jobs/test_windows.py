@@ -68,6 +68,7 @@ def test_more_vertices_than_the_root_of_2_to_the_31_are_adapted_and_coded(avapor
     assert [mesh.triangle_count for mesh in result.meshes][1:] == [1] and result.changes[-1].error_mm < 2
 
 
+@pytest.mark.slow
 def test_the_sample_is_adapted_joined_and_verified(avaport, sample, tmp_path):
     (tmp_path / "a.mp4").write_bytes(packed(sample.with_clips(sample.clips[0])))
     options = "--triangles", "40%", "--join", "--materials", "1", "--json"

@@ -148,6 +148,7 @@ def test_a_hairline_gets_no_rim_of_the_old_skin():
     assert _remixed((skin + hair) / 2, np.array([0.5]), *sides) == pytest.approx((0.3 * skin + hair) / 2)
 
 
+@pytest.mark.slow
 def test_lips_brows_and_a_painted_scalp_are_measured():
     found = colours_of(require_humanoid(person()))
     lips = lip_colour(person())
@@ -156,6 +157,7 @@ def test_lips_brows_and_a_painted_scalp_are_measured():
     assert colour(found["HairColor"])[0] < 20 and colour(found["EyebrowColor"])[0] < 45
 
 
+@pytest.mark.slow
 def test_all_skin_changes_with_its_red_knees_and_no_clothes_do():
     result = darkened().avatar
     assert darkened().taken.keys() == {"SkinColor", "HairColor", "EyeColor"}
@@ -168,6 +170,7 @@ def test_all_skin_changes_with_its_red_knees_and_no_clothes_do():
             assert face_colours(result, new) == pytest.approx(face_colours(person(), old))
 
 
+@pytest.mark.slow
 def test_the_scalp_takes_the_hair_s_colour_and_the_lips_suit_the_skin():
     result = darkened().avatar
     body = body_of(result)
@@ -177,6 +180,7 @@ def test_the_scalp_takes_the_hair_s_colour_and_the_lips_suit_the_skin():
     assert lips[0] < colour(DARK)[0] + 3 and lips[1] > lips[2] > 0  # dark, and redder than it is yellow
 
 
+@pytest.mark.slow
 def test_stated_lips_and_brows_arrive_and_leave_the_skin_alone():
     wanted = {"LipColor": "#A02040", "EyebrowColor": "#A05020"}
     fitting = taken(person(), **wanted)
