@@ -140,7 +140,11 @@ class Walker:
         skin = SkinPoints.of(self.avatar.meshes, masks)
         if not len(skin.points):
             return None
-        return skin.outermost(_SOLE_DIRECTIONS @ frame.T)
+        directions = _SOLE_DIRECTIONS @ frame.T
+        # The end of a shin that is hidden in the shoe would lift the foot off the floor as it leans.
+        is_shown = foot[skin.bones[:, 0]]
+        is_shown[(skin.points @ directions.T).argmax(axis=0)] = True
+        return skin.take(is_shown).outermost(directions)
 
     @cached_property
     def carriers(self) -> Array:

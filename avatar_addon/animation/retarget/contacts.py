@@ -265,6 +265,18 @@ def _raise_elbow(scene: _Scene, side: str) -> None:
     limbs.turn_about(scene.skinning, scene.body.carried_by(upper_arm), shoulder, unit(axes) * tilts[:, None])
 
 
+def _hovering(scene: _Scene, side: str) -> Array:
+    """(F,) how far a foot's own skin is above the source's sole, as when a thick shin leans on the floor."""
+    body = scene.body
+    sole = body.sole(side)
+    own_skin = sole.on(body.figure.region(side + "Foot", side + "Toes"))
+    if not len(own_skin.points):
+        return np.zeros(len(scene.skinning))
+    up = body.frames[side + "Foot"][:, 2]
+    at_rest = ((own_skin.points @ up).min() - (sole.points @ up).min()) / body.leg
+    return np.asarray(own_skin.lowest(scene.skinning, UP) - at_rest - scene.motion.feet[side].height)
+
+
 def _unmet(scene: _Scene) -> dict[str, Array]:
     """An (F,) mask for each thing that is still wrong on some frame, by the words for it."""
     volumes = scene.volumes
@@ -277,6 +289,7 @@ def _unmet(scene: _Scene) -> dict[str, Array]:
     unmet["what it wears has no bones to keep it above the floor"] = _drapery_depth(scene) > noticed
     for side in SIDES:
         foot_error = length(body.joint(scene.skinning, side + "Foot") - scene.ankles[side])
+        foot_error = np.maximum(foot_error, _hovering(scene, side))
         is_standing = scene.standing[side] > _FIRM
         unmet[f"the {side} foot cannot stay on the floor"] = is_standing & (foot_error > noticed_at_feet)
         hand = side + "Hand"
