@@ -41,6 +41,7 @@ def ribbed(uvs):
 
 
 @pytest.mark.parametrize("uvs", ["own", "mirrored", "one spot", "none"])
+@pytest.mark.slow
 def test_baked_normals_bring_the_lost_detail_back_on_any_uvs(uvs):
     source = ribbed(uvs)
     light, baked = (adapted(source, triangles=300, bake_normals=bake, texture_size=384) for bake in (False, True))
@@ -68,6 +69,7 @@ def test_a_profile_bakes_only_within_the_memory_that_the_source_had(tmp_path):
         assert devices.texture_memory_mb(result) <= devices.texture_memory_mb(source)
 
 
+@pytest.mark.slow
 def test_a_profile_s_atlas_takes_no_more_memory_than_the_source():
     meshes = tuple(tube(chain(), f"Mesh{index}", material=index) for index in range(2))
     materials = tuple(Material(f"M{n}", roughness=n / 2, maps={"colour": Map(0, scale=(n + 1, 1))}) for n in range(2))

@@ -40,6 +40,7 @@ def finished(avatar, settings, report):
     return run(finish_clips(avatar, settings, report))
 
 
+@pytest.mark.slow
 def test_another_rate_records_how_far_the_frames_between_are_off():
     turned = {"spine": ((1, 0, 0), 90)}
     twitch = keyed(BODY, "Twitch", 1, [{}, turned, {}])

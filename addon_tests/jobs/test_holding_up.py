@@ -92,6 +92,7 @@ def test_a_worker_that_is_stopped_leaves_no_drafts(source, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_huge_image_is_named_when_memory_runs_out(avaport, tmp_path, monkeypatch):
     def run_out(*_arguments):
         raise MemoryError

@@ -54,6 +54,7 @@ def test_a_look_s_picture_shows_source_template_and_result(avaport, folder):
     assert [(face[..., 0] > face[..., 1] + 20).mean() > 0.02 for face in faces] == [True, True, False]  # brown hair
 
 
+@pytest.mark.slow
 def test_a_look_needs_only_its_sidecar(avaport, folder):
     text = """<Avatar ID="7" Name="Bo"><Appereance><Body><BodyHeight>150</BodyHeight><BodyFat>high</BodyFat>
         <NeckThikness>1.23</NeckThikness></Body></Appereance></Avatar>"""

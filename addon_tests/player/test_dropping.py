@@ -26,6 +26,7 @@ def title_and_label(page):
 
 
 @pytest.mark.parametrize("shares", [(0.9,), pytest.param((0.01, 0.25, 0.5, 0.75, 0.99), marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_file_that_is_cut_off_leaves_the_avatar_in_place(page, visit, worm, shares):
     visit(replace(avatars.worm(sides=4, rings=3), clips=()))
     before = texts(page, SHOWN), of_stage(page, "[stage.avatar.uuid, ...camera.position]")

@@ -118,6 +118,7 @@ def test_maps_are_placed_and_read_as_the_file_says(page, visit):
     np.testing.assert_allclose(quarters, [expected for _, expected in cases], atol=12)
 
 
+@pytest.mark.slow
 def test_the_stand_in_shows_nothing_and_compiles_every_shader(page, visit, sample):
     visit(avatars.worm())
     compiled, pixels = zip(

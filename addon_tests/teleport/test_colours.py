@@ -206,6 +206,7 @@ def test_a_colour_that_is_lost_later_is_not_called_taken():
     assert not fitting.taken and f"result {LIGHT}" in fitting.refused["SkinColor"]
 
 
+@pytest.mark.slow
 def test_a_new_look_is_compressed_finely_enough_to_keep_its_colours():
     plain = darkened().avatar
     fresh = replace(plain, changes=(Change("look", 0, 0, is_intended=True),))

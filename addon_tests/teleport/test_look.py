@@ -75,6 +75,7 @@ def test_a_height_alone_scales_everything(sample):
     assert result.meshes[1].shape_keys[0].offsets == pytest.approx(sample.meshes[1].shape_keys[0].offsets * ratio)
 
 
+@pytest.mark.slow
 def test_lengths_that_do_not_add_up_leave_the_height_right(sample):
     lengths = {name: text for name, text in measured(sample).items() if not name.endswith("Color")}
     result, refused = fitted(sample, **lengths | {"BodyHeight": 2.1})
@@ -123,6 +124,7 @@ def test_what_makes_no_sense_is_listed_and_changes_nothing(sample):
     assert result.meshes[0].positions == pytest.approx(sample.meshes[0].positions)
 
 
+@pytest.mark.slow
 def test_colours_change_and_textures_keep_their_detail(sample):
     wanted = {"SkinColor": "#7A4A2E", "HairColor": "#E0C060", "EyeColor": "#2050D0"}
     result, refused = fitted(sample, **wanted)
