@@ -14,7 +14,7 @@ import numpy as np
 
 from ...core.errors import SettingsError
 from ...core.report import listed
-from ...core.steps import Progress, unwatched
+from ...core.steps import Progress, beside, unwatched
 from ...geometry.arrays import Array
 from ...geometry.surface import Surface
 from ...humanoid import measuring
@@ -132,18 +132,23 @@ def character(
     dense_skin, mask_uvs = body.dense_skin(shape)
     shadows = shadows_on([*meshes, dense_skin], [*meshes, skin, *([hair] if hair else [])]) if side else []
     avatar = replace(humanoid.avatar, meshes=())
-    for index, worn in enumerate(clothes):
-        textures = _clothes_textures(recipe, shape, worn, shadows[index], side) if side else None
-        avatar = _with_part(avatar, recipe, [(worn.mesh, _CLOTHES[worn.slot], textures)])
+
+    def paint_skin(_progress: Progress) -> Textures | None:
+        if not side:
+            return None
+        return skin_textures(recipe, shape, dense_skin, mask_uvs, shadows[-1], side, has_hair=bool(hair))
+
+    with beside(paint_skin) as painting:
+        for index, worn in enumerate(clothes):
+            textures = _clothes_textures(recipe, shape, worn, shadows[index], side) if side else None
+            avatar = _with_part(avatar, recipe, [(worn.mesh, _CLOTHES[worn.slot], textures)])
+        complexion = painting.result()
     if hair:
         material = _CURLS if recipe.hair == "curls" else _HAIR
         avatar = _with_part(avatar, recipe, [(hair, material, _strands(recipe, recipe.hair, side // _SMALL_TEXTURE))])
     for slot, part in parts.items():
         garment = on_shape(part, shape_of(CharacterRecipe(), {}), shape, recipe.srgb(slot + "_colour"))
         avatar = wearing(avatar, garment, [fitted(wearer, mesh) for mesh in garment.meshes])
-    complexion = None
-    if side:
-        complexion = skin_textures(recipe, shape, dense_skin, mask_uvs, shadows[-1], side, has_hair=bool(hair))
     avatar = _with_part(avatar, recipe, [(skin, _SKIN, complexion), *features], "Body")
     for rigid_part in rigid_parts:
         avatar = _with_part(avatar, recipe, [rigid_part])
