@@ -123,6 +123,10 @@ class Walker:
         points = self.skeleton.heads[foot] + np.array([ball, heel]) @ self.frames[side + "Foot"].T
         return SkinPoints(points, np.full((2, 1), foot), np.ones((2, 1)))
 
+    def own_sole(self, side: str) -> SkinPoints:
+        """The points of the sole that go with the foot or its toes, and not with the shin. There may be none."""
+        return self.sole(side).on(self.figure.region(side + "Foot", side + "Toes"))
+
     @cached_property
     def _skin_soles(self) -> dict[str, SkinPoints | None]:
         return {side: self._skin_sole(side) for side in self.legs}

@@ -269,7 +269,7 @@ def _hovering(scene: _Scene, side: str) -> Array:
     """(F,) how far a foot's own skin is above the source's sole, as when a thick shin leans on the floor."""
     body = scene.body
     sole = body.sole(side)
-    own_skin = sole.on(body.figure.region(side + "Foot", side + "Toes"))
+    own_skin = body.own_sole(side)
     if not len(own_skin.points):
         return np.zeros(len(scene.skinning))
     up = body.frames[side + "Foot"][:, 2]

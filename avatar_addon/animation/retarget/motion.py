@@ -210,7 +210,7 @@ def skinned_foot(body: Walker, side: str, skinning: Array) -> Foot:
         ball = ankle + skinning[:, body.roles[foot], :3, :3] @ (body.frames[foot] @ body.ball(side))
     sole = body.sole(side)
     # A heel that is bound to the shin rolls while the foot stands flat, and must not drag that along.
-    own_skin = sole.on(body.figure.region(foot, side + "Toes"))
+    own_skin = body.own_sole(side)
     bearing = own_skin if len(own_skin.points) else sole
     return Foot(ankle, ball, sole.lowest(skinning, UP), creep(bearing.posed(skinning)))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...geometry.arrays import Array, components, dot, length, number_rows, spread_along, sum_by, unit
+from ...geometry.arrays import TINY, Array, components, dot, length, number_rows, spread_along, sum_by, unit
 from ...geometry.rotations import transform
 from ...geometry.smoothing import blurred, neighbours_of
 from ...geometry.surface import Spots, Surface
@@ -44,7 +44,6 @@ _OVER_SKIN_SQUARED_COSINE = 0.3  # cloth that lies more to the side is beyond an
 _FACE_GAP = 0.5  # of the least gap of the vertices
 _FACE_REACHES = 6  # a face reaches this many times less far than a vertex
 _INSIDE_FACE = 1e-3  # the least barycentric coordinate; a spot on an edge may be beyond the cloth's rim
-_TINY = 1e-30
 
 
 class Cloth:
@@ -211,7 +210,7 @@ def _inpainted(cloth: Cloth, values: Array, is_matched: Array) -> Array:
     distances, sources = spread_along(cloth.edges, edge_lengths, np.where(is_matched, 0, np.inf))
     values = np.where(sources[:, None] >= 0, values[sources], values)
     furthest = distances[np.isfinite(distances)].max(initial=0)
-    furthest_edges = furthest / max(float(np.median(edge_lengths)), _TINY)
+    furthest_edges = furthest / max(float(np.median(edge_lengths)), TINY)
     rounds = int(np.clip(furthest_edges**2, *_INPAINTING_ROUNDS))  # diffusion reaches as far as the root of its rounds
     values = blurred(values, cloth.neighbours, rounds, ~is_matched)
     return blurred(values, cloth.neighbours, rounds=1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry.arrays import Array, number_rows
+from ...geometry.arrays import TINY, Array, number_rows
 from .volume import dilated, sample_triangles
 
 _SAMPLES_ALONG = 100  # the longest side
@@ -41,7 +41,6 @@ _FLAT_WEIGHT = 0.3
 
 _PROPLESS_LEVELS = (0, 0.05, 0.1, 0.15, 0.85, 0.9, 0.95)  # where slabs of the feet and of the crown begin
 _SLAB_THICKNESS = 0.05
-_TINY = 1e-30
 
 
 class Stance(NamedTuple):
@@ -88,8 +87,8 @@ def _likeness(points: Array) -> float:
     aside = points[:, 0] - middle_of(points)
     from_middle = np.abs(aside)
 
-    crown = from_middle[level > _CROWN_LEVEL] / max(height, _TINY)
-    soles = from_middle[level < _SOLES_LEVEL] / max(height, _TINY)
+    crown = from_middle[level > _CROWN_LEVEL] / max(height, TINY)
+    soles = from_middle[level < _SOLES_LEVEL] / max(height, TINY)
     upper_width = from_middle[level > _ARMS_LEVEL].max(initial=0)
     lower_width = from_middle[level < _SHINS_LEVEL].max(initial=0)
     on_midline = from_middle < _MIDLINE_HALF_WIDTH * height
@@ -100,8 +99,8 @@ def _likeness(points: Array) -> float:
         _ONE_HEAD_WEIGHT * (_central_share(crown) - _central_share(soles)),
         _LEGS_APART_WEIGHT * (is_filled[_TRUNK_LAYERS].mean() - is_filled[_LEG_LAYERS].mean()),
         _WIDER_ABOVE_WEIGHT * (upper_width > lower_width),
-        _TALL_WEIGHT * min(1, height / max(_HEIGHT_PER_DEPTH * depth, _TINY)),
-        _FLAT_WEIGHT * min(1, width / max(_WIDTH_PER_DEPTH * depth, _TINY)),
+        _TALL_WEIGHT * min(1, height / max(_HEIGHT_PER_DEPTH * depth, TINY)),
+        _FLAT_WEIGHT * min(1, width / max(_WIDTH_PER_DEPTH * depth, TINY)),
     )
     return float(sum(cues))
 
@@ -126,7 +125,7 @@ def _central_share(from_middle: Array) -> float:
 
 def _levels(points: Array) -> Array:
     heights = points[:, 2]
-    return (heights - heights.min()) / max(np.ptp(heights), _TINY)
+    return (heights - heights.min()) / max(np.ptp(heights), TINY)
 
 
 def middle_of(points: Array) -> float:

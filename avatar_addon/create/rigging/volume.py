@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...geometry.arrays import Array, Groups, components, least_by, length, ranges, spread_along, sum_by
+from ...geometry.arrays import TINY, Array, Groups, components, least_by, length, ranges, spread_along, sum_by
 
 _MARGIN_CELLS = 3
 """Empty cells round the solid, so that neighbours can be looked up and `dilated` does not wrap around."""
@@ -21,7 +21,6 @@ _RING_THICKNESS_CELLS = 2
 _SEEDED_PART = (0.04, 0.96)
 """Of a bone. Its ends are shared with its neighbours."""
 _LEAST_BRANCH_RINGS = 3
-_TINY = 1e-30
 _NEIGHBOUR_OFFSETS = np.array([cell for cell in np.ndindex(3, 3, 3) if cell > (1, 1, 1) and 1 in cell]) - 1
 """(9, 3) to the cells that share a face or an edge; one of each opposite pair."""
 
@@ -31,7 +30,7 @@ def sample_triangles(corners: Array, spacing: float) -> Array:
     sides = length(corners - np.roll(corners, -1, axis=1))
     longest_first = (sides.argmax(axis=1)[:, None] + np.arange(3)) % 3
     a, b, apex = np.take_along_axis(corners, longest_first[..., None], axis=1).swapaxes(0, 1)
-    altitudes = length(np.cross(b - a, apex - a)) / (sides.max(axis=1) + _TINY)
+    altitudes = length(np.cross(b - a, apex - a)) / (sides.max(axis=1) + TINY)
 
     triangles, rises = _subdivide(altitudes, spacing)
     starts = a[triangles] + (apex - a)[triangles] * rises[:, None]
